@@ -1,0 +1,1 @@
+//! What each tool of an MCP server may do.

@@ -1,0 +1,1 @@
+//! The fuzzing engine of toolcanary.

@@ -1,0 +1,1 @@
+//! MCP on the wire for toolcanary: messages, revisions, transports and a client.

@@ -1,0 +1,1 @@
+//! The findings and reports of toolcanary.

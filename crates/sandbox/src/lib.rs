@@ -1,0 +1,1 @@
+//! Launches a command among decoys and observes what it does.
