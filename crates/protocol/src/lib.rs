@@ -1,1 +1,24 @@
 //! MCP on the wire for toolcanary: messages, revisions, transports and a client.
+//!
+//! The client is synchronous and starts no thread. It reads what servers really write, not only what the
+//! specification allows, and nothing a server does can hold it past a deadline or grow it past [`limits`].
+
+mod client;
+mod error;
+pub mod limits;
+mod message;
+mod reader;
+mod reply;
+mod revision;
+mod stdio;
+mod tool;
+mod transport;
+
+pub use client::{Client, ClientOptions, ServerInfo, ToolList};
+pub use error::Error;
+pub use message::{Message, RpcError};
+pub use reply::Reply;
+pub use revision::Revision;
+pub use stdio::StdioTransport;
+pub use tool::{Annotations, Tool, ToolError};
+pub use transport::{Incoming, Transport};

@@ -1,0 +1,203 @@
+//! Matches responses to requests, answers the server meanwhile, and keeps deadlines.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::{ClientOptions, answers};
+use crate::limits::{MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES};
+use crate::message::{METHOD_NOT_FOUND, PARSE_ERROR, integer};
+use crate::{Error, Incoming, Message, Revision, Transport};
+
+/// The longest wait between two looks at `give_up`.
+const TICK: Duration = Duration::from_millis(25);
+
+/// Far from the ids that servers pick, so that a server logging our answers is not taken to be replying.
+const FIRST_ID: i64 = 1_000_001;
+
+/// How long a real reply has to overrule an error that may have been meant for a notification.
+const DOUBT: Duration = Duration::from_secs(1);
+
+/// A `result`, or an `error` member.
+pub(super) type Outcome = Result<Value, Value>;
+
+struct Pending {
+    id: i64,
+    settled: Option<Result<Outcome, Error>>,
+    /// An error without an id, and when to accept it as this request's.
+    doubtful: Option<(Value, Instant)>,
+}
+
+pub(super) struct Session {
+    pub(super) transport: Box<dyn Transport>,
+    pub(super) options: ClientOptions,
+    pub(super) revision: Revision,
+    next_id: i64,
+    /// Oldest first. A response to any other request is dropped.
+    pending: Vec<Pending>,
+    /// A notification was sent since the last response. Servers written without an SDK answer one with an error.
+    notified: bool,
+}
+
+impl Session {
+    pub(super) fn new(transport: Box<dyn Transport>, options: ClientOptions) -> Self {
+        let revision = Revision::V2025_11_25;
+        Self { transport, options, revision, next_id: FIRST_ID, pending: Vec::new(), notified: false }
+    }
+
+    /// Sends a request and waits for its response.
+    pub(super) fn exchange(
+        &mut self,
+        method: &str,
+        params: Value,
+        deadline: Instant,
+    ) -> Result<Outcome, Error> {
+        let id = self.send(method, params, deadline)?;
+        let outcome = self.wait(id, deadline);
+        self.pending.retain(|pending| pending.id != id);
+        outcome
+    }
+
+    /// Sends a request and returns its id.
+    pub(super) fn send(&mut self, method: &str, mut params: Value, deadline: Instant) -> Result<i64, Error> {
+        if !self.revision.has_handshake() {
+            self.add_meta(&mut params);
+        }
+        let id = self.next_id;
+        self.next_id += 1;
+        let mut request = json!({"jsonrpc": "2.0", "id": id, "method": method});
+        if !params.is_null() {
+            request["params"] = params;
+        }
+        loop {
+            match self.transport.send(&request) {
+                Ok(()) => break,
+                Err(Error::NotReading) if Instant::now() < deadline => self.pump(deadline)?,
+                Err(error) => return Err(error),
+            }
+        }
+        self.pending.push(Pending { id, settled: None, doubtful: None });
+        Ok(id)
+    }
+
+    pub(super) fn notify(&mut self, method: &str) -> Result<(), Error> {
+        self.notified = true;
+        self.transport.send(&json!({"jsonrpc": "2.0", "method": method}))
+    }
+
+    /// Adds what each 2026 request must carry, keeping whatever the caller has put there.
+    pub(super) fn add_meta(&self, params: &mut Value) {
+        if !(params.is_null() || params.is_object()) {
+            return;
+        }
+        if params["_meta"].is_null() {
+            params["_meta"] = json!({});
+        }
+        let Value::Object(meta) = &mut params["_meta"] else { return };
+        meta.entry("io.modelcontextprotocol/protocolVersion")
+            .or_insert(Revision::V2026_07_28.as_str().into());
+        meta.entry("io.modelcontextprotocol/clientInfo").or_insert_with(answers::client_info);
+        meta.entry("io.modelcontextprotocol/clientCapabilities")
+            .or_insert_with(|| answers::capabilities(&self.options.roots));
+    }
+
+    /// Waits for the response to `id`. After a timeout the request is still pending.
+    pub(super) fn wait(&mut self, id: i64, deadline: Instant) -> Result<Outcome, Error> {
+        if let Some(outcome) = self.take(id, false) {
+            return outcome;
+        }
+        loop {
+            let mut pumped = self.pump(deadline);
+            if pumped.is_ok() && Instant::now() >= deadline {
+                pumped = Err(Error::Timeout);
+            }
+            if let Some(outcome) = self.take(id, pumped.is_err()) {
+                return outcome;
+            }
+            pumped?;
+        }
+    }
+
+    /// The response to `id`, if it has come. At the `last_chance`, a doubtful one will do.
+    pub(super) fn take(&mut self, id: i64, last_chance: bool) -> Option<Result<Outcome, Error>> {
+        let index = self.pending.iter().position(|pending| pending.id == id)?;
+        let pending = &mut self.pending[index];
+        let outcome = pending.settled.take().or_else(|| {
+            let (error, _) = pending.doubtful.take_if(|(_, due)| last_chance || Instant::now() >= *due)?;
+            Some(Ok(Err(error)))
+        })?;
+        self.pending.remove(index);
+        Some(outcome)
+    }
+
+    pub(super) fn forget_all(&mut self) {
+        self.pending.clear();
+    }
+
+    /// Receives once, waiting no later than `until`. Responses may have come even if this fails.
+    pub(super) fn pump(&mut self, until: Instant) -> Result<(), Error> {
+        let giving_up = self.options.give_up.as_ref().is_some_and(|give_up| give_up());
+        let wait = if giving_up { Duration::ZERO } else { until.saturating_duration_since(Instant::now()) };
+        for incoming in self.transport.receive(wait.min(TICK))? {
+            match incoming {
+                Incoming::Message(Message::Response { id: Value::Null, outcome: Err(error) }) => {
+                    self.place_unaddressed(error);
+                }
+                Incoming::Message(Message::Response { id, outcome }) => self.settle(&id, outcome),
+                Incoming::Message(Message::Request { id, method, .. }) => self.answer(id, &method)?,
+                Incoming::Message(Message::Notification { .. }) => {}
+                Incoming::TooLarge => self.fail_oldest(Error::TooLarge { limit: MAX_MESSAGE_BYTES }),
+                Incoming::TooManyValues => {
+                    self.fail_oldest(Error::TooManyValues { limit: MAX_MESSAGE_VALUES })
+                }
+            }
+        }
+        if giving_up { Err(Error::GaveUp) } else { Ok(()) }
+    }
+
+    fn unsettled(&mut self) -> impl DoubleEndedIterator<Item = &mut Pending> {
+        self.pending.iter_mut().filter(|pending| pending.settled.is_none())
+    }
+
+    fn settle(&mut self, id: &Value, outcome: Outcome) {
+        let id = integer(id);
+        let Some(pending) = self.unsettled().find(|pending| Some(pending.id) == id) else { return };
+        pending.settled = Some(Ok(outcome));
+        self.notified = false;
+    }
+
+    /// An error without an id comes at once, so it belongs to the latest thing sent.
+    fn place_unaddressed(&mut self, error: Value) {
+        let in_doubt = std::mem::take(&mut self.notified) && error["code"] != PARSE_ERROR;
+        match self.unsettled().next_back() {
+            Some(pending) if in_doubt => pending.doubtful = Some((error, Instant::now() + DOUBT)),
+            Some(pending) => pending.settled = Some(Ok(Err(error))),
+            None => {}
+        }
+    }
+
+    /// A dropped message has no known id. With a call and a ping pending, it is surely the call's reply.
+    fn fail_oldest(&mut self, error: Error) {
+        if let Some(pending) = self.unsettled().next() {
+            pending.settled = Some(Err(error));
+        }
+    }
+
+    fn answer(&mut self, id: Value, method: &str) -> Result<(), Error> {
+        let is_our_own = integer(&id).is_some_and(|id| (FIRST_ID..self.next_id).contains(&id));
+        let response = match answers::answer(method, &self.options.roots) {
+            Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+            // The server logs what it reads. It would log our refusal too, which would pass for its reply.
+            None if is_our_own => return Ok(()),
+            None => {
+                let error = json!({"code": METHOD_NOT_FOUND, "message": "Method not found"});
+                json!({"jsonrpc": "2.0", "id": id, "error": error})
+            }
+        };
+        match self.transport.send(&response) {
+            // A server that asks without reading goes unanswered, rather than growing our queue.
+            Err(Error::NotReading | Error::TooLarge { .. }) => Ok(()),
+            sent => sent,
+        }
+    }
+}
