@@ -1,0 +1,19 @@
+"""Probes that run inside a Python server.
+
+They are compiled at every start, and a module that they import hides a server's module of the
+same name, so they import little.
+"""
+
+import sys
+
+
+def install() -> None:
+    """Starts to record the coverage of the server's own code."""
+    if sys.version_info >= (3, 12):
+        from . import monitoring
+
+        monitoring.install()
+    else:
+        from . import loading
+
+        loading.install()
