@@ -35,14 +35,15 @@ pub(super) struct Session {
     next_id: i64,
     /// Oldest first. A response to any other request is dropped.
     pending: Vec<Pending>,
-    /// A notification was sent since the last response. Servers written without an SDK answer one with an error.
-    notified: bool,
+    /// Servers written without an SDK answer a notification with an error. That may still happen until a
+    /// request with this id, or a later one, is answered.
+    notified_before: Option<i64>,
 }
 
 impl Session {
     pub(super) fn new(transport: Box<dyn Transport>, options: ClientOptions) -> Self {
         let revision = Revision::V2025_11_25;
-        Self { transport, options, revision, next_id: FIRST_ID, pending: Vec::new(), notified: false }
+        Self { transport, options, revision, next_id: FIRST_ID, pending: Vec::new(), notified_before: None }
     }
 
     /// Sends a request and waits for its response.
@@ -81,7 +82,7 @@ impl Session {
     }
 
     pub(super) fn notify(&mut self, method: &str) -> Result<(), Error> {
-        self.notified = true;
+        self.notified_before = Some(self.next_id);
         self.transport.send(&json!({"jsonrpc": "2.0", "method": method}))
     }
 
@@ -163,12 +164,12 @@ impl Session {
         let id = integer(id);
         let Some(pending) = self.unsettled().find(|pending| Some(pending.id) == id) else { return };
         pending.settled = Some(Ok(outcome));
-        self.notified = false;
+        self.notified_before.take_if(|first| id >= Some(*first));
     }
 
     /// An error without an id comes at once, so it belongs to the latest thing sent.
     fn place_unaddressed(&mut self, error: Value) {
-        let in_doubt = std::mem::take(&mut self.notified) && error["code"] != PARSE_ERROR;
+        let in_doubt = self.notified_before.take().is_some() && error["code"] != PARSE_ERROR;
         match self.unsettled().next_back() {
             Some(pending) if in_doubt => pending.doubtful = Some((error, Instant::now() + DOUBT)),
             Some(pending) => pending.settled = Some(Ok(Err(error))),

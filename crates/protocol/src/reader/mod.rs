@@ -1,6 +1,8 @@
 //! Turns a byte stream into messages, one line at a time, and keeps the end of everything else.
 
 mod json;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 

@@ -1,0 +1,8 @@
+//! The client against scripted servers over pipes.
+#![cfg(test)]
+
+mod calls;
+mod faults;
+mod handshake;
+mod listing;
+mod peer;
