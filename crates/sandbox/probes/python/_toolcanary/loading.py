@@ -13,10 +13,15 @@ if TYPE_CHECKING:
 else:
     from _frozen_importlib_external import SourceFileLoader
 
+# Rewriting takes about 0.4 s a megabyte at every start. Later imports run as they are.
+_bytes_left = 4 << 20
+
 
 def _rewritten(filename: str) -> "CodeType | None":
+    global _bytes_left
     try:
-        if is_own(filename):
+        if is_own(filename) and (size := os.path.getsize(filename)) <= _bytes_left:
+            _bytes_left -= size
             with open(filename, "rb") as file:
                 return compile_with_probes(file.read(), filename)
     except Exception:  # Python then loads the file itself, and reports any fault in it.

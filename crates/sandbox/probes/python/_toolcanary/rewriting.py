@@ -33,8 +33,7 @@ class _Rewriter:
         """The map, a fresh slot and the value to store."""
         self._slot = (self._slot + 1) % SLOTS
         return [
-            ast.Constant(value, lineno=at.lineno, col_offset=0)
-            for value in (_PLACEHOLDER, self._slot, 1)
+            ast.Constant(value, lineno=at.lineno, col_offset=0) for value in (_PLACEHOLDER, self._slot, 1)
         ]
 
     def _probe(self, at: ast.stmt) -> ast.stmt:

@@ -90,6 +90,7 @@ if (n) return
 #[test]
 fn named_exports_of_compiled_commonjs_are_still_found() {
     let compiled = r#"
+0 && (module.exports = { c });
 var _inner = require("./inner.cjs");
 Object.defineProperty(exports, "a", { enumerable: true, get: function () { return _inner.b; } });
 Object.keys(_inner).forEach(function (key) {
@@ -97,7 +98,6 @@ Object.keys(_inner).forEach(function (key) {
   exports[key] = _inner[key];
 });
 exports["c" + ""] = 2;
-0 && (module.exports = { c });
 "#;
     let mut project = Project::new(&[
         ("inner.cjs", "exports.b = 1"),

@@ -145,3 +145,12 @@ fn an_existing_sitecustomize_still_runs() {
     assert_eq!(output, "first\nsecond\n");
     assert!(!slots.is_empty());
 }
+
+#[test]
+fn a_file_too_large_to_rewrite_still_runs() {
+    let source = format!("#{}\nif __name__: print('ran')", " ".repeat(5 << 20));
+    let mut project = Project::new(&[("large.py", &source), ("main.py", "if 1: import large")]);
+    let (output, slots) = project.assert_unchanged("python3 main.py");
+    assert_eq!(output, "ran\n");
+    assert!(!slots.is_empty());
+}
