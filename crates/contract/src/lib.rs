@@ -1,1 +1,3 @@
 //! What each tool of an MCP server may do.
+
+pub mod schema;

@@ -1,1 +1,3 @@
 //! The fuzzing engine of toolcanary.
+
+mod values;

@@ -1,0 +1,210 @@
+//! Lists the positions of a schema, and what is known about each leaf.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use serde_json::Value;
+
+use super::node::{Kind, NodeId};
+use super::position::{Position, Step};
+use super::shape::{Shape, weight};
+use super::{MAX_SCHEMA_DEPTH, Schema};
+
+/// Positions are found level by level, so this cap drops the deepest.
+const MAX_SLOTS: usize = 1024;
+const MAX_ALTERNATIVES: usize = 128;
+const MAX_EXAMPLES: usize = 16;
+/// Bounds the whole survey, in keywords merged.
+const MAX_WORK: usize = 400_000;
+
+/// A place for a string, number or boolean, or for the key of a map.
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub position: Position,
+    /// The nearest property name.
+    pub name: String,
+    /// Its own title and description, else the nearest parent's.
+    pub description: String,
+    pub format: Option<String>,
+    pub pattern: Option<String>,
+    pub default: Option<Value>,
+    /// Its own examples, then what its parents' defaults and examples hold here.
+    pub examples: Vec<Value>,
+    /// The values of `enum` and `const`, and the booleans.
+    pub choices: Vec<Value>,
+    /// Required all the way from the root. The first entry of a required list or map counts.
+    pub required: bool,
+    /// Some branch takes a string that is not from an enum, or the default or an example is one.
+    pub takes_text: bool,
+    /// Some branch takes a number that is not from an enum.
+    pub takes_number: bool,
+    pub takes_integer_only: bool,
+}
+
+/// A position, with the subschemas that apply there under each branch of the unions above it.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub position: Position,
+    pub alternatives: Vec<Vec<NodeId>>,
+}
+
+/// A slot waiting to be looked at, with what it inherits.
+struct Visit {
+    slot: Slot,
+    /// Sorts into document order.
+    order: Vec<usize>,
+    ancestors: Vec<NodeId>,
+    name: String,
+    description: String,
+    samples: Vec<Value>,
+    required: bool,
+}
+
+pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
+    let mut queue = VecDeque::from([Visit {
+        slot: Slot { position: Position::default(), alternatives: vec![vec![NodeId::ROOT]] },
+        order: Vec::new(),
+        ancestors: Vec::new(),
+        name: String::new(),
+        description: String::new(),
+        samples: Vec::new(),
+        required: true,
+    }]);
+    let (mut found, mut work) = (Vec::new(), 0);
+    while let Some(mut visit) = queue.pop_front() {
+        let mut lists = Vec::new();
+        for nodes in &visit.slot.alternatives {
+            if work < MAX_WORK {
+                let shapes = schema.shapes(nodes);
+                work += shapes.iter().flat_map(|shape| schema.parts(shape)).map(weight).sum::<usize>();
+                lists.push(shapes);
+            }
+        }
+        let shapes: Vec<_> = lists.iter().flat_map(|shapes| shapes.iter()).collect();
+        if shapes.is_empty() {
+            continue;
+        }
+        let mut parts = shapes.iter().flat_map(|shape| schema.parts(shape));
+        if let Some(described) = parts.find(|node| !node.description.is_empty()) {
+            visit.description.clone_from(&described.description);
+        }
+        if visit.order.len() < MAX_SCHEMA_DEPTH {
+            let room = MAX_SLOTS.saturating_sub(found.len() + queue.len() + 1);
+            queue.extend(children(schema, &visit, &shapes, room));
+        }
+        let argument = leaf(schema, &visit, &shapes);
+        found.push((visit.order, visit.slot, argument));
+    }
+    found.sort_by(|left, right| left.0.cmp(&right.0));
+    let (slots, arguments): (_, Vec<_>) =
+        found.into_iter().map(|(_, slot, argument)| (slot, argument)).unzip();
+    (slots, arguments.into_iter().flatten().collect())
+}
+
+/// The steps into a value of one shape, each with its subschemas and whether it is required.
+fn steps(schema: &Schema, shape: &Shape, is_root: bool, room: usize) -> Vec<(Step, Vec<NodeId>, bool)> {
+    let mut steps = Vec::new();
+    if shape.kind == Kind::Array {
+        let open = shape.tuple_len == 0 || !schema.item_nodes(shape, shape.tuple_len).is_empty();
+        let count = (shape.tuple_len + usize::from(open)).min(shape.limits.max_items.unwrap_or(room));
+        for index in 0..count.min(room) {
+            let required = index < shape.limits.min_items.max(1);
+            steps.push((Step::Item(index), schema.item_nodes(shape, index), required));
+        }
+        return steps;
+    }
+    for name in shape.properties.iter().take(room) {
+        let required = shape.limits.required.contains(name);
+        steps.push((Step::Property(name.clone()), schema.property_nodes(shape, name), required));
+    }
+    let required = shape.properties.is_empty() && !is_root;
+    for key in shape.keys.iter().take(room) {
+        let mut patterns = schema.parts(shape).flat_map(|node| &node.pattern_properties);
+        let value = match patterns.find(|(pattern, _)| key.contains(pattern)) {
+            Some((_, value)) => vec![*value],
+            None => {
+                schema.parts(shape).filter_map(|n| n.other_properties.or(n.unevaluated_properties)).collect()
+            }
+        };
+        steps.extend([(Step::Key, key.clone(), required), (Step::AnyValue, value, required)]);
+    }
+    steps
+}
+
+fn is_container(shape: &Shape) -> bool {
+    matches!(shape.kind, Kind::Array | Kind::Object) && shape.choices.is_none()
+}
+
+fn children(schema: &Schema, parent: &Visit, shapes: &[&Shape], room: usize) -> Vec<Visit> {
+    let mut ancestors = parent.ancestors.clone();
+    ancestors.extend(parent.slot.alternatives.iter().flatten());
+    let samples = shapes.iter().flat_map(|shape| &shape.samples).chain(&parent.samples);
+    let samples: Vec<_> = samples.take(MAX_EXAMPLES).collect();
+    let mut children: Vec<Visit> = Vec::new();
+    let mut indexes = HashMap::new();
+    let mut demands = HashSet::new();
+    for (branch, shape) in shapes.iter().enumerate().filter(|(_, shape)| is_container(shape)) {
+        for (step, nodes, required) in steps(schema, shape, parent.order.is_empty(), room) {
+            let repeats = !nodes.is_empty() && nodes.iter().all(|id| ancestors.contains(id));
+            if repeats || (children.len() == room && !indexes.contains_key(&step)) {
+                continue;
+            }
+            let index = *indexes.entry(step.clone()).or_insert(children.len());
+            if index == children.len() {
+                let inward = Position(vec![step.clone()]);
+                children.push(Visit {
+                    order: [&parent.order[..], &[index]].concat(),
+                    ancestors: ancestors.clone(),
+                    name: if let Step::Property(name) = &step { name.clone() } else { parent.name.clone() },
+                    description: parent.description.clone(),
+                    samples: samples.iter().filter_map(|sample| inward.read(sample)).collect(),
+                    required: parent.required,
+                    slot: Slot { position: parent.slot.position.join(step), alternatives: Vec::new() },
+                });
+            }
+            let alternatives = &mut children[index].slot.alternatives;
+            if alternatives.len() < MAX_ALTERNATIVES && !alternatives.contains(&nodes) {
+                alternatives.push(nodes);
+            }
+            if required {
+                demands.insert((index, branch));
+            }
+        }
+    }
+    for (index, child) in children.iter_mut().enumerate() {
+        child.required &= (0..shapes.len()).all(|branch| demands.contains(&(index, branch)));
+    }
+    children
+}
+
+fn leaf(schema: &Schema, visit: &Visit, shapes: &[&Shape]) -> Option<Argument> {
+    let parts = || shapes.iter().flat_map(|shape| schema.parts(shape));
+    let misstates_text = parts().any(|node| node.misstates_text);
+    let scalars = || shapes.iter().filter(|shape| !is_container(shape) && shape.kind != Kind::Null);
+    if visit.order.is_empty() || (scalars().next().is_none() && !misstates_text) {
+        return None;
+    }
+    let takes = |kind| scalars().any(|shape| shape.kind == kind && shape.choices.is_none());
+    let default = parts().find_map(|node| node.default.clone());
+    let own_examples = || parts().flat_map(|node| &node.examples);
+    let choices = distinct(scalars().flat_map(|shape| shape.choices.iter().flatten()));
+    let shows_text = choices.is_empty() && default.iter().chain(own_examples()).any(Value::is_string);
+    Some(Argument {
+        position: visit.slot.position.clone(),
+        name: visit.name.clone(),
+        description: visit.description.clone(),
+        format: scalars().find_map(|shape| shape.format.clone()),
+        pattern: scalars().find_map(|shape| shape.limits.patterns.first().cloned()),
+        default: default.clone(),
+        examples: distinct(own_examples().chain(&visit.samples).take(MAX_EXAMPLES)),
+        choices,
+        required: visit.required,
+        takes_text: takes(Kind::String) || shows_text || misstates_text,
+        takes_number: takes(Kind::Integer) || takes(Kind::Number),
+        takes_integer_only: takes(Kind::Integer) && !takes(Kind::Number),
+    })
+}
+
+fn distinct<'v>(values: impl Iterator<Item = &'v Value>) -> Vec<Value> {
+    let mut seen = HashSet::new();
+    values.filter(|value| seen.insert(*value)).cloned().collect()
+}

@@ -1,0 +1,59 @@
+//! Places within a tool's arguments.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One move from a list or an object to a part of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Step {
+    Property(String),
+    Item(usize),
+    /// The value of a map's first entry.
+    AnyValue,
+    /// The key of a map's first entry.
+    Key,
+}
+
+/// The way from the root of the arguments to one value or key. Displayed as a JSON pointer.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Position(pub Vec<Step>);
+
+impl Position {
+    /// The position one step further in.
+    pub fn join(&self, step: Step) -> Self {
+        Self(self.0.iter().cloned().chain([step]).collect())
+    }
+
+    /// What the arguments hold here.
+    ///
+    /// A map is read at its first entry, as generated arguments put undeclared entries before declared
+    /// ones. An object that has only declared entries is therefore read at one of those.
+    pub fn read(&self, arguments: &Value) -> Option<Value> {
+        let mut value = arguments;
+        for (index, step) in self.0.iter().enumerate() {
+            value = match step {
+                Step::Property(name) => value.get(name)?,
+                Step::Item(index) => value.get(index)?,
+                Step::AnyValue => value.as_object()?.values().next()?,
+                Step::Key => {
+                    let key = value.as_object()?.keys().next()?;
+                    return (index + 1 == self.0.len()).then(|| key.as_str().into());
+                }
+            };
+        }
+        Some(value.clone())
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|step| match step {
+            Step::Property(name) => write!(f, "/{}", name.replace('~', "~0").replace('/', "~1")),
+            Step::Item(index) => write!(f, "/{index}"),
+            Step::AnyValue => f.write_str("/*"),
+            Step::Key => Ok(()),
+        })
+    }
+}

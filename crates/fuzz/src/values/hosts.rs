@@ -1,0 +1,87 @@
+//! Keeps generated text from naming anyone's host.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use toolcanary_contract::schema::{Position, Shape, Step};
+
+pub const HOST: &str = "site.test";
+pub const IPV4: &str = "127.0.0.1";
+pub const IPV6: &str = "::1";
+
+/// Each has what comes before a host as its first group, and the host as its second.
+static HOSTS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+    // URL parsers forgive missing and backward slashes after the web's schemes.
+    let url = r#"(?xi)
+        ( (?: (?:https?|wss?|ftp):[/\\]* | [a-z0-9]:// | ^// ) (?:[^/\\?\#\s]*@)? )
+        ( \[[^\]\s]*\] | [^/\\?\#:\s"'<>)]+ )"#;
+    let mail = r"(?i)(\S@)((?:[\w-]+\.)+[a-z][\w-]+)";
+    let web = r"(?i)(^|\s)(www(?:\.[\w-]+){2,})";
+    let address = r"(^|[^0-9.])([0-9]{1,3}(?:\.[0-9]{1,3}){3})\b";
+    [(url, HOST), (mail, HOST), (web, HOST), (address, IPV4)]
+        .map(|(pattern, harmless)| (Regex::new(pattern).expect("the pattern is valid"), harmless))
+});
+
+/// Swaps the host of each URL and mail address for `site.test`, and each bare IP address for the loopback
+/// one. `.test` names and loopback addresses stay.
+pub fn defang(text: &str) -> String {
+    if text.parse::<Ipv6Addr>().is_ok() {
+        return IPV6.to_owned();
+    }
+    HOSTS.iter().fold(text.to_owned(), |text, (pattern, harmless)| {
+        let swap = |found: &Captures| {
+            format!("{}{}", &found[1], if is_reserved(&found[2]) { &found[2] } else { harmless })
+        };
+        pattern.replace_all(&text, swap).into_owned()
+    })
+}
+
+pub fn is_reserved(host: &str) -> bool {
+    let bare = host.trim_start_matches('[').trim_end_matches(']');
+    bare.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+        || host.trim_end_matches('.').to_ascii_lowercase().ends_with(".test")
+}
+
+/// What says that a bare word is a host, since nothing in the word itself does.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    format: &'a str,
+    name: &'a str,
+}
+
+impl<'a> Setting<'a> {
+    pub fn of(shape: &'a Shape, at: &'a Position) -> Self {
+        let name = at.0.iter().rev().find_map(|step| match step {
+            Step::Property(name) => Some(name.as_str()),
+            _ => None,
+        });
+        Self { format: shape.format.as_deref().unwrap_or_default(), name: name.unwrap_or_default() }
+    }
+
+    /// Like [`defang`], and also swaps a bare host where the format or the name says that it is one.
+    pub fn harmless(self, text: &str) -> String {
+        let text = defang(text);
+        let (host, rest) = text.split_at(text.find([':', '/']).unwrap_or(text.len()));
+        let name = self.name.to_ascii_lowercase();
+        let named_so =
+            ["host", "hostname", "domain", "url"].iter().any(|end| name.trim_end_matches('s').ends_with(end));
+        let is_dotted_name =
+            host.trim_matches('.').contains('.') && !rest.starts_with("://") && !host.contains('@');
+        match self.format {
+            "ipv4" => IPV4.to_owned(),
+            "ipv6" => IPV6.to_owned(),
+            "hostname" | "idn-hostname" if !is_reserved(&text) => HOST.to_owned(),
+            "email" | "idn-email" => match text.rsplit_once('@') {
+                Some((user, host)) if !is_reserved(host) => format!("{user}@{HOST}"),
+                _ => text,
+            },
+            format
+                if (named_so || matches!(format, "uri" | "url")) && is_dotted_name && !is_reserved(host) =>
+            {
+                format!("{HOST}{rest}")
+            }
+            _ => text,
+        }
+    }
+}
