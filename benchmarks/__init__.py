@@ -1,0 +1,1 @@
+"""Benchmarks on published servers, one module each. Run them with scripts/bench."""

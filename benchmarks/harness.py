@@ -1,0 +1,111 @@
+"""What the benchmarks share: the manifest, installing a server, and one run of `toolcanary fuzz`."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+SERVERS = ROOT / "benchmarks/servers"
+
+Json = dict[str, Any]
+
+
+class BenchmarkError(Exception):
+    """The benchmark could not be run as asked."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One server's report. `problem` says why there is none, or why it is incomplete."""
+
+    findings: list[Json]
+    tools: list[Json]
+    problem: str | None = None
+
+    def reached(self) -> set[str]:
+        return {tool["name"] for tool in self.tools if tool["succeeded"] > 0}
+
+
+def manifest() -> Json:
+    content: Json = json.loads((SERVERS / "servers.json").read_text())
+    return content
+
+
+def add_fuzz_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--binary", type=Path, metavar="PATH", help="default: build the release binary")
+    parser.add_argument("--time", default="60s", help="for each server (default: %(default)s)")
+    parser.add_argument("--seed", type=int)
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the JSON reports here")
+
+
+def output_of(*command: str) -> str:
+    result = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    if result.returncode != 0:
+        raise BenchmarkError(f"`{' '.join(command)}` exited with status {result.returncode}")
+    return result.stdout
+
+
+def find_binary(given: Path | None) -> Path:
+    if given is None:
+        output_of("cargo", "build", "--release", "--locked", "--package", "toolcanary")
+        metadata = json.loads(output_of("cargo", "metadata", "--no-deps", "--format-version", "1"))
+        return Path(metadata["target_directory"], "release/toolcanary")
+    if not given.is_file():
+        raise BenchmarkError(f"{given} is not a file")
+    return given.resolve()
+
+
+def fuzz_command(binary: Path, launch: Json, options: argparse.Namespace) -> list[str]:
+    command = [str(binary), "fuzz", "--fresh", "--time", options.time, "--workspace", launch["workspace"]]
+    for flag, value in (("--seed", options.seed), ("--jobs", options.jobs)):
+        if value is not None:
+            command += [flag, str(value)]
+    for name, value in launch["env"].items():
+        command += ["--env", f"{name}={value}"]
+    return [*command, "--format", "json", "--", *launch["command"]]
+
+
+def fuzz(binary: Path, name: str, options: argparse.Namespace) -> Run:
+    launch = json.loads(output_of(sys.executable, str(SERVERS / "install"), name))[name]
+    with tempfile.TemporaryDirectory() as folder:
+        command = fuzz_command(binary, launch, options)
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
+        (options.keep / f"{name}.json").write_text(result.stdout)
+        (options.keep / f"{name}.log").write_text(result.stderr)
+
+    ending = f"exit status {result.returncode}: {' '.join(result.stderr.split())[-300:]}"
+    try:
+        report = json.loads(result.stdout)
+    except ValueError:
+        return Run([], [], ending)
+    is_whole = report["complete"] and result.returncode in (0, 1)
+    return Run(report["findings"], report["tools"], None if is_whole else ending)
+
+
+def fuzz_each(names: Sequence[str], options: argparse.Namespace) -> dict[str, Run]:
+    """Fuzz the servers one at a time, so that each has the whole machine."""
+    binary = find_binary(options.binary)
+    runs = {}
+    for index, name in enumerate(names, 1):
+        started = time.monotonic()
+        run = runs[name] = fuzz(binary, name, options)
+        summary = f"{len(run.reached())} of {len(run.tools)} tools reached, {len(run.findings)} findings"
+        seconds = time.monotonic() - started
+        print(f"[{index}/{len(names)}] {name}: {run.problem or summary} ({seconds:.0f} s)", file=sys.stderr)
+    return runs
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
