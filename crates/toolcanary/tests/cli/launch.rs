@@ -1,0 +1,92 @@
+//! Servers work unchanged however they are built, installed and started.
+
+use crate::support::fixtures::{installed, node, staged};
+use crate::support::{Run, Scene, fuzz_arguments, search_path, snapshot, words};
+
+#[test]
+fn a_minified_bundle() {
+    let report = Scene::new().fuzz("--calls 250", &node("launch/bundle/dist/server.cjs")).exits(1).report();
+    report.witnessed("shell-injection", "make_banner", "/title");
+    assert!(report.stats.coverage > 0);
+}
+
+#[test]
+fn typescript_under_tsx_in_a_monorepo() {
+    let server = [
+        staged("launch/monorepo/node_modules/.bin/tsx"),
+        staged("launch/monorepo/packages/server/src/index.ts"),
+    ];
+    let report = Scene::new().fuzz("--calls 250", &server).exits(1).report();
+    report.witnessed("path-escape", "get_page", "/slug");
+    assert!(report.stats.coverage > 0);
+}
+
+#[test]
+fn npx_with_a_package_that_the_project_has_installed() {
+    let scene = Scene::new();
+    scene.copy_fixture("launch/monorepo", ".");
+    let run = scene.fuzz("--calls 10", &words("npx --no-install tsx packages/server/src/index.ts"));
+    run.exits_with_one_of(&[0, 1]).report().assert_reached(&["get_page"]);
+}
+
+#[test]
+fn the_console_script_of_an_editable_install() {
+    let report = Scene::new().fuzz("--calls 500", &[installed("editable/bin/recipe-box")]).exits(1).report();
+    report.witnessed("path-escape", "save_recipe", "/title");
+    assert!(report.stats.coverage > 0);
+}
+
+#[test]
+fn a_python_module_by_name() {
+    let server = [vec![installed("editable/bin/python")], words("-m recipe_box")].concat();
+    let report = Scene::new().fuzz("--calls 10", &server).exits_with_one_of(&[0, 1]).report();
+    report.assert_reached(&["save_recipe"]);
+    assert!(report.stats.coverage > 0);
+}
+
+#[test]
+fn a_compiled_server() {
+    let report = Scene::new().fuzz("--calls 500", &[installed("rmcp/rmcp-fixture")]).exits(1).report();
+    report.witnessed("path-escape", "read_document", "/path");
+    report.witnessed("crash", "initial", "/name");
+    assert_eq!(report.stats.coverage, 0);
+    assert!(report.warnings.iter().any(|warning| warning.to_lowercase().contains("coverage")));
+}
+
+#[test]
+fn a_shell_wrapper_named_by_a_relative_path() {
+    let scene = Scene::new();
+    scene.copy_fixture("plain", "project");
+    scene.write_script("project/start.sh", r#"node "$(dirname "$0")/quirks.mjs""#);
+    scene.fuzz("--calls 10", &words("project/start.sh")).exits(0).report().assert_reached(&["greet"]);
+}
+
+#[test]
+fn a_server_may_log_into_its_install_tree_which_stays_unwritten() {
+    let scene = Scene::new();
+    scene.copy_fixture("plain", "project");
+    let before = snapshot(&scene.path("project"));
+    let run = scene.fuzz("--calls 10", &words("node project/quirks.mjs writes-install"));
+    run.exits(0).report().assert_reached(&["greet"]);
+    assert!(snapshot(&scene.path("project")) == before);
+}
+
+#[test]
+fn a_path_that_start_up_misses_is_named_with_its_mount() {
+    let scene = Scene::new();
+    scene.copy_fixture("plain", "project");
+    let settings = scene.write("elsewhere/settings.mjs", "export {};\n");
+    scene.write("project/main.mjs", format!("import {settings:?};\nimport \"./quirks.mjs\";\n"));
+    let server = words("node project/main.mjs");
+    scene.fuzz("--calls 10", &server).exits(3).says("--mount").says("elsewhere");
+    scene.fuzz("--calls 10 --mount elsewhere", &server).exits(0).report().assert_reached(&["greet"]);
+}
+
+#[test]
+fn docker_is_refused_because_it_cannot_be_observed() {
+    let scene = Scene::new();
+    scene.write_script("bin/docker", "exit 1");
+    let mut command = scene.toolcanary(&fuzz_arguments("--calls 10"), &words("docker run -i --rm example"));
+    command.env("PATH", format!("{}:{}", scene.path("bin").display(), search_path()));
+    Run::of(&mut command).exits_with_one_of(&[2, 3]).complains("container");
+}
