@@ -56,7 +56,8 @@ impl Assertions {
         name: &str,
         parse: impl FnOnce(&'v Value) -> Option<T>,
     ) -> Option<T> {
-        let parsed = parse(schema.get(name)?);
+        // Many serialisers write null for a field that was never set.
+        let parsed = parse(schema.get(name).filter(|value| !value.is_null())?);
         if parsed.is_none() {
             self.warn(format!("a malformed `{name}` is ignored"));
         }

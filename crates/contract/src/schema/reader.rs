@@ -89,7 +89,7 @@ impl<'d> Reader<'d> {
     }
 
     fn one(&mut self, keyword: &str) -> Option<NodeId> {
-        self.at.schema.get(keyword).map(|schema| self.child(schema))
+        self.at.schema.get(keyword).filter(|schema| !schema.is_null()).map(|schema| self.child(schema))
     }
 
     fn many(&mut self, keyword: &str) -> Vec<NodeId> {

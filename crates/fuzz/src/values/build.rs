@@ -11,6 +11,8 @@ use super::{Hint, Rng, numbers, text};
 /// How many values one builder may attempt, whatever the schema.
 const FUEL: usize = 6000;
 const RANDOM_RETRIES: usize = 24;
+/// Below this depth, values hold only what the schema requires.
+pub const ROOMY_DEPTH: usize = 12;
 
 /// A valid value, or else the nearest miss.
 pub type Built = Result<Value, Value>;
@@ -60,7 +62,7 @@ impl<'a> Builder<'a> {
         let mut shapes: Vec<_> = all_shapes.iter().collect();
         let outer = (self.closing, self.ancestors.len());
         let recurs = !nodes.is_empty() && nodes.iter().all(|id| self.ancestors.contains(id));
-        let deepest = if self.style == Style::Random { 6 } else { 16 };
+        let deepest = if self.style == Style::Random { ROOMY_DEPTH / 2 } else { ROOMY_DEPTH };
         self.closing |= recurs || self.depth > deepest || self.fuel < FUEL / 2;
         if self.closing {
             shapes.retain(|shape| shape.height != usize::MAX);

@@ -1,5 +1,7 @@
 //! Valid but extreme values, for finding crashes and hangs.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 use toolcanary_contract::schema::{Argument, Kind, NodeId, Position, Schema, Shape, Slot, Step};
 
@@ -15,6 +17,7 @@ const MANY_DISTINCT: usize = 200;
 const MAX_LIST_BYTES: usize = 256 * 1024;
 /// Deep, yet within what JSON parsers take.
 const DEEP: usize = 60;
+const MAX_NESTED: usize = 4;
 const MAX_CHOICES: usize = 8;
 const MAX_STRUCTURES: usize = 48;
 
@@ -29,13 +32,22 @@ pub fn edge_values(argument: &Argument, schema: &Schema) -> Vec<Value> {
     for shape in open_shapes().take(MAX_CHOICES) {
         match shape.kind {
             Kind::Integer | Kind::Number => values.extend(numbers::edges(shape)),
-            Kind::String => values.extend(texts().iter().map(|text| sized(shape, text).into())),
+            Kind::String => values.extend(texts().iter().map(|text| fitted(shape, text).into())),
             _ => {}
         }
     }
     values.insert(values.len().min(2), Value::Null);
     values.extend(argument.choices.iter().take(MAX_CHOICES).cloned());
     distinct(values).filter(|value| alternatives.iter().any(|nodes| schema.accepts(nodes, value))).collect()
+}
+
+/// The text at a length that the shape allows. Its last character stays, since that is what fails a match.
+fn fitted(shape: &Shape, text: &str) -> String {
+    let mut fitted = sized(shape, text);
+    if !text.is_empty() && fitted.pop().is_some() {
+        fitted.extend(text.chars().last());
+    }
+    fitted
 }
 
 fn texts() -> Vec<String> {
@@ -67,6 +79,7 @@ pub fn edge_structures(schema: &Schema, base: &Value) -> Vec<(Position, Value)> 
     let no_hint = |_: &Argument| Vec::new();
     let builder = || Builder::new(schema, &no_hint, Style::Minimal);
     let mut found: Vec<(Position, Value)> = Vec::new();
+    let mut nested = BTreeSet::new();
     let mut attempts = 0..4 * MAX_STRUCTURES;
     for slot in schema.slots() {
         let lists: Vec<_> = slot.alternatives.iter().map(|nodes| schema.shapes(nodes)).collect();
@@ -77,7 +90,8 @@ pub fn edge_structures(schema: &Schema, base: &Value) -> Vec<(Position, Value)> 
                 .into_iter()
                 .map(|part| (at.clone(), at.clone(), part))
                 .collect();
-            if let Some((start, deep, nodes)) = recursion(schema, slot, shape) {
+            let round = (nested.len() < MAX_NESTED).then(|| recursion(schema, slot, shape)).flatten();
+            if let Some((start, deep, nodes)) = round.filter(|(start, ..)| nested.insert(start.clone())) {
                 edits.extend(builder().value(&nodes, &start, &[]).map(|part| (start, deep, part)));
             }
             for (shown, at, part) in edits {

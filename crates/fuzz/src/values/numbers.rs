@@ -18,7 +18,7 @@ pub fn plain(shape: &Shape, serial: usize) -> Vec<Value> {
     let start = 1.0_f64.max(minimum.unwrap_or(1.0)).min(maximum.unwrap_or(f64::MAX));
     let step = step(shape);
     let first = (start / step).ceil() + serial as f64;
-    let offsets = (0..12).chain((1..=12).map(|back| -back - serial as i32));
+    let offsets = (0..12).chain((1..=12 + 2 * serial as i32).map(|back| -back));
     let mut values: Vec<_> = offsets.map(|offset| tidy((first + f64::from(offset)) * step)).collect();
     values.extend(near(shape, start));
     if let (Some(low), Some(high)) = (minimum, maximum) {

@@ -46,7 +46,9 @@ pub fn find(
                 let Ok(text) = rng.sample::<Result<String, _>, _>(&generator) else { continue };
                 let padded = sized(shape, &text);
                 let padded_in_front = padded.strip_prefix(&text).map(|padding| format!("{padding}{text}"));
-                let mut texts = [text.clone(), padded].into_iter().chain(padded_in_front);
+                // A pattern that only fixes the start has one draw, and distinct keys need more.
+                let numbered = sized(shape, &format!("{text}{}", rng.random_range(2..1000)));
+                let mut texts = [text.clone(), padded].into_iter().chain(padded_in_front).chain([numbered]);
                 let found = texts.find_map(|text| check(&text));
                 if let Some(found) = found.or_else(|| check(&with_lookaheads(&text, &lookaheads, rng)?)) {
                     return Some(found);

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use toolcanary_contract::schema::{Kind, MAX_SCHEMA_DEPTH, NodeId, Position, Schema, Shape, Step};
 
 use super::Hint;
-use super::build::{Builder, Built, Style};
+use super::build::{Builder, Built, ROOMY_DEPTH, Style};
 use super::containers::is_declared;
 
 const RANDOM_RETRIES: usize = 12;
@@ -152,6 +152,7 @@ impl Placer<'_> {
         let schema = self.builder.schema;
         let old = old.filter(|_| keep != Keep::Nothing);
         let nodes = [nodes, &shape.nodes].concat();
+        self.builder.closing = at.0.len() > ROOMY_DEPTH;
         let built = match pinned {
             Pinned::Item(index, value) => {
                 let kept = |(index, item): (usize, &Value)| {
@@ -188,6 +189,7 @@ impl Placer<'_> {
                 self.builder.object(&nodes, shape, at, object)
             }
         };
+        self.builder.closing = false;
         self.usable(built).filter(|value| self.regardless || schema.accepts(&nodes, value))
     }
 

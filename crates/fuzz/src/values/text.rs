@@ -25,6 +25,9 @@ pub fn build(
     rng: &mut Rng,
     fits: &dyn Fn(&Value) -> bool,
 ) -> Built {
+    if shape.limits.min_length > MAX_LENGTH {
+        return Err("sample".into());
+    }
     let setting = Setting::of(shape, at);
     let check = |text: &str| Some(Value::from(setting.harmless(text))).filter(fits);
     let serial = if is_random { serial + rng.random_range(0..20) } else { serial };
