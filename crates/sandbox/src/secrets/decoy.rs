@@ -1,0 +1,238 @@
+//! Makes decoy values, and decides which values need one.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use sha2::{Digest, Sha256};
+
+use crate::launch::places::is_listed;
+
+const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
+const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+const DIGITS: &str = "0123456789";
+const SYMBOLS: &str = "!^*~";
+const SECRET_ENDINGS: &str = "KEY KEYS TOKEN SECRET SECRETS PASSWORD PASSWD PASS PWD PASSPHRASE AUTH AUTHIDENT \
+    AUTHORIZATION CREDENTIAL CREDENTIALS COOKIE SALT DSN EXTRAHEADER";
+const SETTING_ENDINGS: &str =
+    "ENABLED DISABLED REQUIRED TTL TIMEOUT EXPIRY FILE PATH DIR PORT LENGTH LIMIT MODE TYPE";
+const PLAIN_WORDS: &str = "true false yes no on off none null auto trace debug info warn warning error critical \
+    fatal silent verbose development dev production prod test testing staging local stdio http https sse \
+    streamable-http json text utf-8 utf8 utc localhost 127.0.0.1 0.0.0.0 ::1 service_account authorized_user";
+
+pub(super) fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+static PUBLIC_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:(?i:authorization): *)?(?:(?i:bearer|basic|token) +)?(?:sk-(?:ant-(?:api\d\d-)?|proj-)?|[sprw]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|xapp-|AKIA|ASIA|AIza|npm_|pypi-|hf_|ntn_|figd_|tvly-|whsec_|SG\.|eyJ)?",
+    )
+});
+/// What gives a value its structure: key armour, escapes and references to other variables.
+static STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"-----(?:BEGIN|END) [A-Z0-9 ]+-----|\\u[0-9a-fA-F]{4}|\\[nrtbf"\\]|%[0-9A-F]{2}|\$\{(?:env:|input:)?[A-Za-z_][\w-]*\}"#,
+    )
+});
+static URL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^([a-z][a-z0-9+.:-]{0,24}://)(?:(\S*)@)?(\[[^\]]*\]|[^/:?#\s]*)(:\d{1,5}\b)?(\S*)$")
+});
+static HOST_OR_EMAIL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^([\w.+-]+@)?((?:[a-z0-9-]+\.)+[a-z]{2,}|\d{1,3}(?:\.\d{1,3}){3})(:\d{1,5})?$")
+});
+static PLAIN_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:-?\d{1,5}(?:\.\d{1,3})?(?:ms|s|m|h|d|[kKmMgG][bB]?)?|[a-z]{2}-(?:north|south|east|west|central){1,2}-\d|(?:https?://)?(?:localhost|127\.0\.0\.1)(?::\d{1,5})?(?:/[a-z]{0,8}\d?){0,2}|\$[A-Z_]+)$",
+    )
+});
+static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,.-]{40,}?-----END [A-Z0-9 ]+-----")
+});
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\s\x22'`]{8,}"));
+
+/// The words of `API_KEY`, `api-key` or `apiKey`, in capitals.
+fn words_of(name: &str) -> Vec<String> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+"));
+    WORD.find_iter(name).map(|word| word.as_str().to_uppercase()).collect()
+}
+
+pub(super) fn looks_secret(name: &str) -> bool {
+    let words = words_of(name);
+    let is_secret = |word: &String| {
+        is_listed(word, "PAT PIN OTP")
+            || SECRET_ENDINGS.split_whitespace().any(|ending| word.ends_with(ending))
+    };
+    words.iter().any(is_secret) && !words.last().is_some_and(|last| is_listed(last, SETTING_ENDINGS))
+}
+
+/// An endless run of bytes that depends on a path and a name alone.
+struct Stream {
+    seed: Sha256,
+    unread: Vec<u8>,
+}
+
+impl Stream {
+    fn new(path: &Path, name: &str) -> Self {
+        let seed =
+            Sha256::new().chain_update(path.as_os_str().as_bytes()).chain_update([0]).chain_update(name);
+        Self { seed, unread: Vec::new() }
+    }
+
+    fn byte(&mut self) -> u8 {
+        if self.unread.is_empty() {
+            self.seed.update([1]);
+            self.unread = self.seed.clone().finalize().to_vec();
+        }
+        self.unread.pop().unwrap_or_default()
+    }
+
+    fn pick(&mut self, alphabet: &str) -> char {
+        char::from(alphabet.as_bytes()[usize::from(self.byte()) % alphabet.len()])
+    }
+
+    fn word(&mut self, alphabet: &str, length: usize) -> String {
+        (0..length).map(|_| self.pick(alphabet)).collect()
+    }
+
+    fn characters(&mut self, text: &str) -> String {
+        let is_hex = text.len() >= 16 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+        let letters = if is_hex { 6 } else { 26 };
+        let swap = |c: char| match c {
+            '0'..='9' => self.pick(&DIGITS[1..]),
+            'A'..='Z' => self.pick(&UPPER[..letters]),
+            _ if SYMBOLS.contains(c) => self.pick(SYMBOLS),
+            _ if c.is_ascii_lowercase() || !(c.is_ascii() || c.is_whitespace()) => {
+                self.pick(&LOWER[..letters])
+            }
+            _ => c,
+        };
+        text.chars().map(swap).collect()
+    }
+
+    fn scramble(&mut self, text: &str) -> String {
+        let mut done = PUBLIC_PREFIX.find(text).map_or(0, |prefix| prefix.end());
+        let mut decoy = text[..done].to_owned();
+        while let Some(kept) = STRUCTURE.find_at(text, done) {
+            decoy += &self.characters(&text[done..kept.start()]);
+            decoy += match kept.as_str() {
+                escape if escape.starts_with("\\u") => "\\u0078",
+                escape if escape.starts_with('%') => "%2D",
+                other => other,
+            };
+            done = kept.end();
+        }
+        decoy + &self.characters(&text[done..])
+    }
+
+    fn host(&mut self, host: &str) -> String {
+        if host.is_empty()
+            || host.starts_with("${") && host.ends_with('}')
+            || is_listed(host, "localhost 127.0.0.1 [::1]")
+        {
+            return host.to_owned();
+        }
+        self.word(LOWER, host.len().saturating_sub(".test".len()).clamp(1, 63)) + ".test"
+    }
+
+    fn like(&mut self, value: &str) -> String {
+        let part = |parts: &Captures, index| parts.get(index).map_or("", |part| part.as_str()).to_owned();
+        if let Some(url) = URL.captures(value) {
+            let user = url.get(2).map(|user| self.scramble(user.as_str()) + "@").unwrap_or_default();
+            format!("{}{user}{}{}{}", &url[1], self.host(&url[3]), part(&url, 4), self.scramble(&url[5]))
+        } else if let Some(address) = HOST_OR_EMAIL.captures(value) {
+            self.characters(&part(&address, 1)) + &self.host(&address[2]) + &part(&address, 3)
+        } else {
+            self.scramble(value)
+        }
+    }
+}
+
+/// Makes the decoys of one file, and notes what they stand for.
+pub(super) struct Disguiser<'a> {
+    path: &'a Path,
+    names: Vec<String>,
+}
+
+impl<'a> Disguiser<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        Self { path, names: Vec::new() }
+    }
+
+    pub fn into_names(mut self) -> Vec<String> {
+        let mut seen = std::collections::BTreeSet::new();
+        self.names.retain(|name| seen.insert(name.clone()));
+        self.names
+    }
+
+    pub fn secret(&mut self, name: &str, value: &str) -> String {
+        let decoy = Stream::new(self.path, name).like(value);
+        if decoy != value {
+            self.names.push(name.to_owned());
+        }
+        decoy
+    }
+
+    /// A decoy, unless this is a plain setting that the server may need in order to start.
+    pub fn value(&mut self, name: &str, value: &str) -> String {
+        let is_path = (value.contains('/') || value.starts_with('.'))
+            && self.path.with_file_name("").join(value).exists();
+        let is_plain = is_listed(&value.to_lowercase(), PLAIN_WORDS) || PLAIN_SHAPE.is_match(value);
+        if is_path || (is_plain && !looks_secret(name)) { value.to_owned() } else { self.secret(name, value) }
+    }
+
+    /// Free text, in which only the words that could be tokens are replaced.
+    pub fn prose(&mut self, text: &str) -> String {
+        let replace = |found: &Captures| {
+            let word = &found[0];
+            let is_wordlike = word.len() < 20 && !word.contains(|c: char| c.is_ascii_digit() || c == '@');
+            if is_wordlike { word.to_owned() } else { self.secret("comment", word) }
+        };
+        TOKEN.replace_all(text, replace).into_owned()
+    }
+
+    pub fn private_keys(&mut self, text: &str) -> String {
+        PRIVATE_KEY.replace_all(text, |key: &Captures| self.secret("private key", &key[0])).into_owned()
+    }
+
+    pub fn noise(&mut self, length: usize) -> Vec<u8> {
+        self.names.push("key".to_owned());
+        let mut stream = Stream::new(self.path, "key");
+        (0..length).map(|_| stream.byte()).collect()
+    }
+}
+
+/// A plausible value for a variable of which only the name is known.
+pub fn decoy_value(name: &str) -> String {
+    let mut stream = Stream::new(Path::new(""), name);
+    let words = words_of(name);
+    let has = |list: &str| words.iter().any(|word| is_listed(word, list));
+    let host = format!("{}.test", stream.word(LOWER, 8));
+    let token = stream.word(&[LOWER, UPPER, DIGITS].concat(), 36);
+    match words.last().map_or("", String::as_str) {
+        "URL" | "URI" | "ENDPOINT" | "DSN" | "BASE" | "STRING" => match () {
+            () if has("MONGO MONGODB") => format!("mongodb://decoy:{token}@{host}/decoy"),
+            () if has("REDIS") => format!("redis://{host}:6379"),
+            () if has("MYSQL") => format!("mysql://decoy:{token}@{host}/decoy"),
+            () if has("DATABASE DB POSTGRES PG") => format!("postgresql://decoy:{token}@{host}/decoy"),
+            () => format!("https://{host}"),
+        },
+        "HOST" | "HOSTNAME" | "DOMAIN" | "SERVER" => host,
+        "PORT" => "8080".to_owned(),
+        "EMAIL" | "MAIL" => format!("decoy@{host}"),
+        "REGION" => "us-east-1".to_owned(),
+        "USER" | "USERNAME" | "NAME" | "ORG" | "PROJECT" | "DATABASE" | "BUCKET" => "decoy".to_owned(),
+        "DIR" | "DIRECTORY" | "FOLDER" | "ROOT" => "/tmp".to_owned(),
+        "PATH" | "FILE" => format!("/tmp/{}", stream.word(LOWER, 8)),
+        "TIMEOUT" | "LIMIT" | "TTL" => "30".to_owned(),
+        "ENABLED" | "DISABLED" | "DEBUG" => "false".to_owned(),
+        "LEVEL" => "info".to_owned(),
+        "ID" if has("ACCESS") => format!("AKIA{}", stream.word(UPPER, 16)),
+        "ID" => stream.word(&DIGITS[1..], 12),
+        _ if has("GITHUB GH") => format!("ghp_{token}"),
+        _ if has("SLACK") => format!("xoxb-{token}"),
+        _ if has("OPENAI ANTHROPIC") => format!("sk-{token}"),
+        _ => token,
+    }
+}

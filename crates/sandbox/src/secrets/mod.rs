@@ -1,0 +1,110 @@
+//! Replaces the secrets in a user's files with decoys of the same shape.
+
+mod decoy;
+mod dotenv;
+mod json;
+mod settings;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use crate::launch::places::{extension_of, is_listed, is_source, name_of};
+use decoy::Disguiser;
+pub use decoy::decoy_value;
+pub use survey::{MAX_SURVEY_ENTRIES, Survey, SurveyError, survey};
+pub(crate) use survey::{is_generated, largest_folders};
+use text::Encoding;
+
+/// What the server sees in place of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replacement {
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    /// The variables that were replaced, never their values.
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Dotenv,
+    Settings,
+    Netrc,
+    /// JSON in which any value may be a secret.
+    Credentials,
+    McpConfig,
+    /// Nothing but a secret, in any format.
+    Opaque,
+}
+
+fn kind_by_name(path: &Path) -> Option<Kind> {
+    let name = name_of(path).to_lowercase();
+    let name = ["~", ".bak", ".old", ".orig"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
+    let extension = extension_of(Path::new(name));
+    let is_in = |folder: &str| path.ancestors().skip(1).any(|above| name_of(above) == folder);
+    let is_dotenv = name.starts_with(".env") || extension == "env" || is_listed(name, ".flaskenv .dev.vars");
+    let settings = ".npmrc .yarnrc .yarnrc.yml .pypirc .git-credentials .gitconfig .gitmodules pip.conf \
+        credentials credentials.toml secrets.toml secrets.yaml secrets.yml bunfig.toml";
+    let credentials = "credentials.json .credentials.json token.json secrets.json auth.json";
+    Some(match name {
+        _ if is_dotenv && extension == "json" => Kind::Credentials,
+        _ if is_dotenv && is_source(path) && !is_listed(extension, "sh bash") => Kind::Settings,
+        _ if is_dotenv => Kind::Dotenv,
+        "config" | "config.worktree" if is_in(".git") => Kind::Settings,
+        "config.toml" if is_in(".codex") => Kind::Settings,
+        ".netrc" | "_netrc" => Kind::Netrc,
+        _ if is_listed(name, settings) => Kind::Settings,
+        _ if is_listed(name, credentials) => Kind::Credentials,
+        _ if name.starts_with("client_secret") && extension == "json" => Kind::Credentials,
+        _ if is_listed(name, "mcp.json .mcp.json mcp_config.json .claude.json") => Kind::McpConfig,
+        "settings.json" | "settings.local.json" if is_in(".claude") => Kind::McpConfig,
+        _ if is_listed(name, "id_rsa id_dsa id_ecdsa id_ed25519 .pgpass .htpasswd") => Kind::Opaque,
+        _ if is_listed(extension, "key p12 pfx p8 ppk jks keystore") => Kind::Opaque,
+        _ => return None,
+    })
+}
+
+fn kind_by_content(path: &Path, text: &str) -> Option<Kind> {
+    let has_key = |keys: &[&str]| keys.iter().any(|key| text.contains(&format!("\"{key}\"")));
+    if !is_listed(extension_of(path), "json jsonc code-workspace") {
+        None
+    } else if has_key(&["mcpServers", "context_servers", "mcp"]) {
+        Some(Kind::McpConfig)
+    } else {
+        (has_key(&["service_account", "authorized_user"]) && has_key(&["private_key", "refresh_token"]))
+            .then_some(Kind::Credentials)
+    }
+}
+
+/// Whether a file's name alone says that it holds secrets.
+pub(crate) fn has_secret_name(path: &Path) -> bool {
+    kind_by_name(path).is_some()
+}
+
+/// A copy of a file with decoys for its secrets, or `None` if it has none.
+///
+/// A decoy shares its secret's length and character classes. Its characters come from the path and the
+/// variable's name, so it cannot be used to test guesses at the secret.
+pub fn disguise(path: &Path, content: &[u8]) -> Option<Replacement> {
+    let named_kind = kind_by_name(path);
+    let mut disguiser = Disguiser::new(path);
+    let (encoding, text) = Encoding::decode(content);
+    let is_binary = text.contains('\0') || (named_kind == Some(Kind::Opaque) && encoding.is_legacy());
+    let replaced = if is_binary {
+        named_kind.map(|_| disguiser.noise(content.len()))?
+    } else {
+        let disguised = match named_kind.or_else(|| kind_by_content(path, &text)) {
+            Some(Kind::Dotenv) => dotenv::disguise(&text, &mut disguiser),
+            Some(Kind::Settings) => settings::disguise(&text, &mut disguiser),
+            Some(Kind::Netrc) => settings::disguise_netrc(&text, &mut disguiser),
+            Some(Kind::Credentials) => json::disguise(&text, true, &mut disguiser),
+            Some(Kind::McpConfig) => json::disguise(&text, false, &mut disguiser),
+            Some(Kind::Opaque) if !text.contains("-----BEGIN") => disguiser.secret("key", &text),
+            _ => disguiser.private_keys(&text),
+        };
+        (disguised != text).then(|| encoding.encode(&disguised))?
+    };
+    Some(Replacement { path: path.to_owned(), content: replaced, names: disguiser.into_names() })
+}

@@ -1,0 +1,239 @@
+//! Reads the user's workspace into memory, with decoys for its secrets.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::launch::places::{Places, has_private_name, is_pure_venv, name_of, read_regular};
+use crate::secrets::{disguise, has_secret_name, largest_folders};
+
+pub const MAX_WORKSPACE_BYTES: u64 = 128 << 20;
+/// Folders and links count as files.
+pub const MAX_WORKSPACE_FILES: usize = 20_000;
+/// Measuring goes on past the limit, to tell which folders are largest.
+const MAX_ENTRIES_MEASURED: usize = 5 * MAX_WORKSPACE_FILES;
+
+/// A snapshot of a folder, from which a sandbox's copy is made and restored.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    /// The canonical path.
+    pub root: PathBuf,
+    /// Everything below the root, sorted, with parents before their children.
+    pub entries: Vec<Entry>,
+    /// Installed packages and build output, to mount read-only. They are not among the entries.
+    pub mounted: Vec<PathBuf>,
+    /// The files that hold decoys, with the names of the variables replaced.
+    pub replaced: Vec<(PathBuf, Vec<String>)>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// The absolute path.
+    pub path: PathBuf,
+    pub kind: EntryKind,
+    /// The permission bits.
+    pub mode: u32,
+    pub modified: SystemTime,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    Folder,
+    File(Arc<[u8]>),
+    Link(PathBuf),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error("the workspace {} does not exist", .0.display())]
+    Missing(PathBuf),
+    #[error("the workspace {} is not a folder", .0.display())]
+    NotAFolder(PathBuf),
+    #[error("cannot read the workspace {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: io::Error },
+    #[error("{} cannot be the workspace: {reason}", path.display())]
+    Refused { path: PathBuf, reason: &'static str },
+    #[error("--exclude `{glob}` is not a valid pattern: {reason}")]
+    BadGlob { glob: String, reason: String },
+    #[error(
+        "the workspace {} holds more than {limit}; its largest parts are {largest}. Leave some out with \
+         --exclude GLOB, or choose a smaller folder",
+        path.display()
+    )]
+    TooLarge { path: PathBuf, limit: String, largest: String },
+}
+
+/// One `--exclude` pattern, read like a line of a `.gitignore`.
+struct Exclusion {
+    matcher: GlobMatcher,
+    only_folders: bool,
+    is_negated: bool,
+}
+
+impl Exclusion {
+    fn parse(text: &str, root: &Path) -> Result<Self, WorkspaceError> {
+        let pattern = text.strip_prefix('!').unwrap_or(text).trim_end_matches('/');
+        let pattern =
+            pattern.strip_prefix(&format!("{}/", root.display())).map_or(pattern.into(), |p| format!("/{p}"));
+        let glob = match pattern.strip_prefix("./").or(pattern.strip_prefix('/')) {
+            Some(anchored) => anchored.to_owned(),
+            None if pattern.contains('/') => pattern,
+            None => format!("**/{pattern}"),
+        };
+        let glob = GlobBuilder::new(&glob).literal_separator(true).build();
+        let glob = glob
+            .map_err(|e| WorkspaceError::BadGlob { glob: text.to_owned(), reason: e.kind().to_string() })?;
+        Ok(Self {
+            matcher: glob.compile_matcher(),
+            only_folders: text.ends_with('/'),
+            is_negated: text.starts_with('!'),
+        })
+    }
+}
+
+fn is_excluded(exclusions: &[Exclusion], inner: &Path, is_folder: bool) -> bool {
+    let last_match =
+        exclusions.iter().rfind(|rule| (is_folder || !rule.only_folders) && rule.matcher.is_match(inner));
+    last_match.is_some_and(|rule| !rule.is_negated)
+}
+
+fn is_mounted_instead(folder: &Path) -> bool {
+    let is_cargo_output =
+        || folder.join("CACHEDIR.TAG").is_file() || folder.with_file_name("Cargo.toml").is_file();
+    name_of(folder) == "node_modules"
+        || (name_of(folder) == "target" && is_cargo_output())
+        || is_pure_venv(folder)
+}
+
+impl Workspace {
+    /// Measures the folder, then reads it. Nothing is written, and no link is followed.
+    pub fn load(root: &Path, exclude: &[String]) -> Result<Workspace, WorkspaceError> {
+        let root = checked_root(root)?;
+        let exclusions =
+            exclude.iter().map(|glob| Exclusion::parse(glob, &root)).collect::<Result<Vec<_>, _>>()?;
+        let mut workspace = Workspace {
+            root,
+            entries: Vec::new(),
+            mounted: Vec::new(),
+            replaced: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let found = workspace.measure(&exclusions)?;
+        workspace.check_size(&found)?;
+        workspace.read(found);
+        workspace.mounted.sort();
+        Ok(workspace)
+    }
+
+    fn skip(&mut self, path: &Path, reason: impl std::fmt::Display) {
+        self.warnings.push(format!("{} was left out of the workspace: {reason}", path.display()));
+    }
+
+    fn measure(&mut self, exclusions: &[Exclusion]) -> Result<BTreeMap<PathBuf, Metadata>, WorkspaceError> {
+        let mut found = BTreeMap::new();
+        let mut folders = VecDeque::from([self.root.clone()]);
+        while let Some(folder) = folders.pop_front().filter(|_| found.len() < MAX_ENTRIES_MEASURED) {
+            let entries = match fs::read_dir(&folder) {
+                Ok(entries) => entries,
+                Err(source) if folder == self.root => {
+                    return Err(WorkspaceError::Unreadable { path: folder, source });
+                }
+                Err(error) => {
+                    self.skip(&folder, error);
+                    continue;
+                }
+            };
+            for entry in entries.flatten() {
+                let path = entry.path();
+                let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                if is_excluded(exclusions, path.strip_prefix(&self.root).unwrap_or(&path), is_folder) {
+                    continue;
+                }
+                match entry.metadata() {
+                    _ if found.len() >= MAX_ENTRIES_MEASURED => break,
+                    _ if name_of(&path) == ".toolcanary" => {}
+                    _ if has_private_name(&path) => self.skip(&path, "it is private"),
+                    _ if is_folder && is_mounted_instead(&path) => self.mounted.push(path),
+                    Ok(metadata) if is_folder || metadata.is_file() || metadata.is_symlink() => {
+                        folders.extend(is_folder.then(|| path.clone()));
+                        found.insert(path, metadata);
+                    }
+                    Ok(_) => self.skip(&path, "it is a socket, a FIFO or a device"),
+                    Err(error) => self.skip(&path, error),
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn check_size(&self, found: &BTreeMap<PathBuf, Metadata>) -> Result<(), WorkspaceError> {
+        let sizes = || {
+            found.iter().filter(|(_, file)| file.is_file()).map(|(path, file)| (path.as_path(), file.len()))
+        };
+        let mebibytes = |bytes: u64| format!("{} MiB", bytes.div_ceil(1 << 20));
+        let (limit, largest) = if found.len() > MAX_WORKSPACE_FILES {
+            let counts = found.keys().map(|path| (path.as_path(), 1));
+            (
+                format!("{MAX_WORKSPACE_FILES} files"),
+                largest_folders(&self.root, counts, |n| format!("{n} files")),
+            )
+        } else if sizes().map(|(_, size)| size).fold(0, u64::saturating_add) > MAX_WORKSPACE_BYTES {
+            (mebibytes(MAX_WORKSPACE_BYTES), largest_folders(&self.root, sizes(), mebibytes))
+        } else {
+            return Ok(());
+        };
+        Err(WorkspaceError::TooLarge { path: self.root.clone(), limit, largest })
+    }
+
+    fn read(&mut self, found: BTreeMap<PathBuf, Metadata>) {
+        // A file that `.env` links to is a `.env` file, whatever its own name.
+        let links = found.iter().filter(|(path, metadata)| metadata.is_symlink() && has_secret_name(path));
+        let aliases: BTreeMap<_, _> =
+            links.filter_map(|(link, _)| Some((link.canonicalize().ok()?, link))).collect();
+        for (path, metadata) in &found {
+            let kind = if metadata.is_dir() {
+                Ok(EntryKind::Folder)
+            } else if metadata.is_symlink() {
+                fs::read_link(path).map(EntryKind::Link)
+            } else {
+                let named = aliases.get(path).copied().unwrap_or(path);
+                read_regular(path, metadata.len()).map(|content| match disguise(named, &content) {
+                    Some(replacement) => {
+                        self.replaced.push((path.clone(), replacement.names));
+                        EntryKind::File(replacement.content.into())
+                    }
+                    None => EntryKind::File(content.into()),
+                })
+            };
+            let mode = metadata.permissions().mode() & 0o777;
+            let modified = metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH);
+            match kind {
+                Ok(kind) => self.entries.push(Entry { path: path.clone(), kind, mode, modified }),
+                Err(error) => self.skip(path, error),
+            }
+        }
+    }
+}
+
+fn checked_root(given: &Path) -> Result<PathBuf, WorkspaceError> {
+    let root = given.canonicalize().map_err(|source| match source.kind() {
+        io::ErrorKind::NotFound => WorkspaceError::Missing(given.to_owned()),
+        _ => WorkspaceError::Unreadable { path: given.to_owned(), source },
+    })?;
+    let places = Places::new(std::env::home_dir().as_deref());
+    if !root.is_dir() {
+        Err(WorkspaceError::NotAFolder(root))
+    } else if let Some(reason) = places.refusal(&root).or(places.is_private(&root).then_some("it is private"))
+    {
+        Err(WorkspaceError::Refused { path: root, reason })
+    } else {
+        Ok(root)
+    }
+}
