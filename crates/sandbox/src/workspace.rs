@@ -237,3 +237,82 @@ fn checked_root(given: &Path) -> Result<PathBuf, WorkspaceError> {
         Ok(root)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::{fs::symlink, net::UnixListener};
+
+    use super::*;
+
+    fn tree(files: &str) -> tempfile::TempDir {
+        let folder = tempfile::tempdir().unwrap();
+        for path in files.split(' ').map(|name| folder.path().join(name)) {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "KEY=Zq7wXv93Lm").unwrap();
+        }
+        folder
+    }
+
+    fn listed<'p>(workspace: &Workspace, paths: impl Iterator<Item = &'p PathBuf>) -> String {
+        paths
+            .map(|path| path.strip_prefix(&workspace.root).unwrap().to_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    #[test]
+    fn copies_files_and_leaves_out_the_rest() {
+        let folder =
+            tree("a/.env a/values a.txt node_modules/d/i.js v/pyvenv.cfg v/bin/x .ssh/k .toolcanary/s");
+        symlink("a/values", folder.path().join(".env")).unwrap();
+        let _socket = UnixListener::bind(folder.path().join("socket")).unwrap();
+        let workspace = Workspace::load(folder.path(), &[]).unwrap();
+        assert_eq!(
+            listed(&workspace, workspace.entries.iter().map(|e| &e.path)),
+            ".env a a/.env a/values a.txt"
+        );
+        assert_eq!(listed(&workspace, workspace.mounted.iter()), "node_modules v");
+        assert_eq!(listed(&workspace, workspace.replaced.iter().map(|r| &r.0)), "a/.env a/values");
+        assert_eq!(workspace.entries[0].kind, EntryKind::Link("a/values".into()));
+        let original = EntryKind::File(b"KEY=Zq7wXv93Lm"[..].into());
+        assert_eq!(
+            listed(&workspace, workspace.entries.iter().filter(|e| e.kind == original).map(|e| &e.path)),
+            "a.txt"
+        );
+        assert_eq!(workspace.warnings.len(), 2);
+    }
+
+    #[test]
+    fn excludes_like_gitignore() {
+        let folder = tree("a.log keep.log top d/b.log d/top d/out out/x");
+        let exclude = ["*.log", "!keep.log", "/top", "out/"].map(String::from);
+        let workspace = Workspace::load(folder.path(), &exclude).unwrap();
+        assert_eq!(listed(&workspace, workspace.entries.iter().map(|e| &e.path)), "d d/out d/top keep.log");
+    }
+
+    #[test]
+    fn refuses_too_much_and_names_the_largest_folder() {
+        let folder = tree("big/a small/a");
+        fs::File::create(folder.path().join("big/b")).unwrap().set_len(MAX_WORKSPACE_BYTES).unwrap();
+        let error = Workspace::load(folder.path(), &[]).unwrap_err().to_string();
+        assert!(error.contains("are big (129 MiB)") && error.contains("--exclude"), "{error}");
+        assert!(Workspace::load(folder.path(), &["big".into()]).is_ok());
+        for index in 0..MAX_WORKSPACE_FILES {
+            fs::hard_link(folder.path().join("small/a"), folder.path().join(format!("small/{index}")))
+                .unwrap();
+        }
+        let error = Workspace::load(folder.path(), &[]).unwrap_err().to_string();
+        assert!(error.contains("are small (20002 files)"), "{error}");
+    }
+
+    #[test]
+    fn bad_input_is_named() {
+        let folder = tree("a");
+        let load =
+            |path: &str, glob: &str| Workspace::load(&folder.path().join(path), &[glob.into()]).unwrap_err();
+        assert!(matches!(load("gone", "x"), WorkspaceError::Missing(_)));
+        assert!(matches!(load("a", "x"), WorkspaceError::NotAFolder(_)));
+        assert!(matches!(load("/", "x"), WorkspaceError::Refused { .. }));
+        assert!(matches!(load(".", "[x"), WorkspaceError::BadGlob { .. }));
+    }
+}

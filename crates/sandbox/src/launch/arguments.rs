@@ -5,9 +5,9 @@ use std::path::Path;
 use super::LaunchError;
 use super::node::with_extension;
 use super::package::is_package;
-use super::places::{is_executable, is_kernel, is_listed, is_source, is_system, name_of, word_for};
+use super::places::{is_kernel, is_listed, is_source, is_system, name_of, word_for};
 use super::plan::{Plan, Resolved};
-use super::program::SHELLS;
+use super::program::{SHELLS, is_program};
 use super::python::is_python;
 use crate::secrets::has_secret_name;
 
@@ -139,7 +139,7 @@ impl Plan<'_> {
         let path = completed.unwrap_or(typed);
         let resolved = Resolved::of(&path).ok_or_else(|| LaunchError::MissingScript(path.clone()))?;
         let real = &resolved.real;
-        let is_code = is_source(real) || is_executable(real) || is_package(real);
+        let is_code = is_source(real) || is_program(real) || is_package(real);
         if self.is_off_limits(real) || (self.is_diverted(&resolved) && !is_code) {
             return Err(LaunchError::Refused { path, reason: "it leads to a private place, or to no code" });
         }

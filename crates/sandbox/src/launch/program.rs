@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::LaunchError;
+use super::package::has_marker;
 use super::places::{is_executable, is_installed, is_listed, is_system, name_of, read_regular, word_for};
 use super::plan::{Plan, Resolved};
 use super::python::{is_python, library_folders, venv_of};
@@ -116,7 +117,10 @@ impl Plan<'_> {
                 self.mount_if_plain(library, false);
             }
         } else if !libraries.is_empty() || signs.iter().any(|sign| prefix.join(sign).exists()) {
-            self.mount(prefix, false);
+            self.mount(
+                prefix,
+                prefix.join(".env").is_file() || has_marker(prefix, "package.json pyproject.toml"),
+            );
         }
     }
 

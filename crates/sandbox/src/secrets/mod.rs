@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use crate::launch::places::{extension_of, is_listed, is_source, name_of};
 use decoy::Disguiser;
 pub use decoy::decoy_value;
-pub use survey::{MAX_SURVEY_ENTRIES, Survey, SurveyError, survey};
+pub use survey::{Survey, SurveyError, survey};
 pub(crate) use survey::{is_generated, largest_folders};
 use text::Encoding;
 
@@ -70,7 +70,9 @@ fn kind_by_content(path: &Path, text: &str) -> Option<Kind> {
     let has_key = |keys: &[&str]| keys.iter().any(|key| text.contains(&format!("\"{key}\"")));
     if !is_listed(extension_of(path), "json jsonc code-workspace") {
         None
-    } else if has_key(&["mcpServers", "context_servers", "mcp"]) {
+    } else if has_key(&["mcpServers", "context_servers"])
+        || text.contains("\"mcp\": {") && name_of(path) != "package.json"
+    {
         Some(Kind::McpConfig)
     } else {
         (has_key(&["service_account", "authorized_user"]) && has_key(&["private_key", "refresh_token"]))

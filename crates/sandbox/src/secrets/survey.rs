@@ -8,7 +8,7 @@ use super::{Replacement, disguise, has_secret_name};
 use crate::launch::places::{extension_of, has_private_name, is_listed, is_pure_venv, name_of, read_regular};
 
 /// The most files and folders that one mounted tree may hold, installed packages and caches aside.
-pub const MAX_SURVEY_ENTRIES: usize = 200_000;
+const MAX_SURVEY_ENTRIES: usize = 200_000;
 const MAX_SECRET_FILE_BYTES: u64 = 8 << 20;
 /// Files that their names do not give away are read only up to this size.
 const MAX_SNIFFED_BYTES: u64 = 64 << 10;
