@@ -1,1 +1,73 @@
-//! Launches a command among decoys and observes what it does.
+//! Launches a command among decoys and observes what it does. Linux only; knows nothing of MCP.
+//!
+//! A [`World`] is prepared once for a [`Target`], and each [`Sandbox`] is launched from it.
+
+mod bubblewrap;
+mod coverage;
+mod doctor;
+mod effect;
+mod error;
+mod files;
+mod filter;
+mod furniture;
+mod helper;
+mod identity;
+mod init;
+mod launch;
+mod layout;
+mod limits;
+mod network;
+mod running;
+mod secrets;
+mod state;
+mod trace;
+mod usage;
+mod watchdog;
+mod workspace;
+mod world;
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use doctor::{Diagnosis, Health, diagnose, remedy};
+pub use effect::{Effect, EffectKind, FileAccess, FileAction, Request};
+pub use error::Error;
+pub use files::{DECOY_FILE_BYTES, Decoy, DecoyKind, Reset};
+pub use helper::run_helper_if_asked;
+pub use limits::affordable_workers;
+pub use network::{INTERNAL_HOST, INTERNAL_PORT, REDIRECTING_HOST};
+pub use running::{Pipes, Sandbox};
+pub use secrets::{decode_text, decoy_value};
+pub use state::End;
+pub use world::{Target, World};
+
+/// How every marker starts. Effects that carry it are never dropped as routine.
+pub const MARKER_PREFIX: &str = "cnry";
+/// The target's home folder.
+pub const HOME: &str = "/home/canary";
+/// A folder that no target has any business in, close to the root so that `..` reaches it.
+pub const DECOY_FOLDER: &str = "/canary";
+/// The last folder on the target's `PATH`.
+pub const PROGRAM_FOLDER: &str = "/opt/canary/bin";
+/// Where the binary that launched the sandbox is, inside it.
+pub const OWN_PROGRAM: &str = "/.toolcanary/toolcanary";
+/// Our binary, the probes and the coverage map.
+const OWN_FOLDER: &str = "/.toolcanary";
+
+/// Resolves `.` and `..` by the text alone.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            part => normal.push(part),
+        }
+    }
+    normal
+}
+
+/// No lock here guards an invariant that a panic could leave half made.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

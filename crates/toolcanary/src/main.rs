@@ -1,1 +1,33 @@
-fn main() {}
+//! The command line: parse, call, render.
+
+mod cli;
+mod config;
+mod demo_server;
+mod exit;
+mod grants;
+mod output;
+mod progress;
+mod saved;
+mod state;
+mod verbs;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Verb};
+
+fn main() -> ExitCode {
+    if let Some(status) = toolcanary_sandbox::run_helper_if_asked() {
+        return status;
+    }
+    let result = match Cli::parse().verb {
+        Verb::Demo(report) => verbs::demo::run(report),
+        Verb::Fuzz(arguments) => verbs::fuzz::run(*arguments),
+        Verb::Replay(arguments) => verbs::replay::run(&arguments),
+        Verb::Checks { id } => verbs::checks::run(id.as_deref()),
+        Verb::Doctor => verbs::doctor::run(),
+        Verb::DemoServer => demo_server::run(),
+    };
+    result.unwrap_or_else(|failure| failure.announce()).into()
+}

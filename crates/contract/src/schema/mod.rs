@@ -25,7 +25,7 @@ pub use position::{Position, Step};
 pub use shape::Shape;
 
 /// How deeply subschemas may be written inside one another. Following a `$ref` does not count.
-pub const MAX_SCHEMA_DEPTH: usize = 64;
+pub const MAX_SCHEMA_DEPTH: usize = 40;
 /// How many subschemas one schema may use.
 pub const MAX_SUBSCHEMAS: usize = 20_000;
 

@@ -110,3 +110,8 @@ pub fn disguise(path: &Path, content: &[u8]) -> Option<Replacement> {
     };
     Some(Replacement { path: path.to_owned(), content: replaced, names: disguiser.into_names() })
 }
+
+/// The text of a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, or Latin-1.
+pub fn decode_text(content: &[u8]) -> String {
+    text::Encoding::decode(content).1
+}

@@ -13,16 +13,16 @@ fn a_message_may_be_32_mebibytes() {
 }
 
 #[test]
-fn a_schema_may_be_64_deep() {
+fn a_schema_may_be_40_deep() {
     let scene = Scene::new();
     scene.fuzz("--calls 20", &quirk("schema-depth 30")).exits(0).report().assert_reached(&["greet", "deep"]);
-    for depth in [70, 1000] {
+    for (depth, limit) in [(45, "40"), (1000, "100")] {
         let report = scene.fuzz("--calls 20", &quirk(&format!("schema-depth {depth}"))).exits(0).report();
         report.assert_reached(&["greet"]);
         let refused = report.tools.iter().find(|tool| tool.name == "deep");
         assert!(refused.is_none_or(|tool| tool.calls == 0));
         let mut reasons = report.warnings.iter().chain(refused.and_then(|tool| tool.error.as_ref()));
-        assert!(reasons.any(|reason| reason.contains("64")), "the limit is not named");
+        assert!(reasons.any(|reason| reason.contains(limit)), "the limit is not named");
     }
 }
 

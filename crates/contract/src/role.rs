@@ -1,0 +1,150 @@
+//! What an argument is for, as its name and description tell it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::schema::{Argument, Step};
+use crate::words::{name_words, pattern};
+
+/// A role guides benign values and tells a capability from a flaw. It never decides which probes are sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Role {
+    File,
+    Folder,
+    Repository,
+    Url,
+    Host,
+    /// A command line, or the program to run.
+    Command,
+    /// A program's text.
+    Code,
+    /// Options for a program.
+    Options,
+    /// A SQL statement, or a part of one.
+    Sql,
+    /// How long to wait.
+    Wait,
+    /// A name or an id.
+    Name,
+    Text,
+}
+
+impl Role {
+    pub fn is_path(self) -> bool {
+        matches!(self, Self::File | Self::Folder | Self::Repository)
+    }
+
+    /// `tool` is the tool's name and description, in lower case.
+    pub(crate) fn infer(argument: &Argument, tool: &str) -> Self {
+        let words = name_words(&argument.name);
+        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+        let ends_in = |wanted: &[&str]| words.last().is_some_and(|word| wanted.contains(&word.as_str()));
+        let about = argument.description.to_lowercase();
+        let in_map = matches!(argument.position.0.last(), Some(Step::Key | Step::AnyValue));
+        let is_key = matches!(argument.position.0.last(), Some(Step::Key));
+
+        if has(&[
+            "timeout",
+            "delay",
+            "duration",
+            "sleep",
+            "wait",
+            "interval",
+            "second",
+            "sec",
+            "ms",
+            "millisecond",
+        ]) {
+            return Self::Wait;
+        }
+        if !argument.takes_text {
+            return Self::Text;
+        }
+        if ends_in(&["arg", "argv", "argument", "flag", "option", "switche"])
+            && (!in_map
+                || ends_in(&["flag"])
+                || pattern!(r"command.line|\bflags?\b|\bcli\b").is_match(&about))
+        {
+            return Self::Options;
+        }
+        if in_map {
+            return if is_key { Self::Name } else { Self::Text };
+        }
+        if ends_in(&["url", "uri", "href", "endpoint", "link", "webhook", "website"])
+            || matches!(argument.format.as_deref(), Some("uri" | "url" | "iri"))
+        {
+            return Self::Url;
+        }
+        if ends_in(&["host", "hostname", "domain", "ip"]) {
+            return Self::Host;
+        }
+        if ends_in(&["command", "cmd", "cmdline", "commandline", "program", "executable", "binary", "shell"])
+            || (ends_in(&["line"]) && has(&["command"]))
+        {
+            return Self::Command;
+        }
+        let path_name = ends_in(&[
+            "path",
+            "file",
+            "filepath",
+            "pathname",
+            "dir",
+            "directory",
+            "folder",
+            "cwd",
+            "root",
+            "workdir",
+            "dirpath",
+        ]);
+        let described_as_path = pattern!(r"^\W*(\w+\W+){0,4}?(path|directory|folder)\b").is_match(&about)
+            && !ends_in(&["name", "id", "filename", "key", "content", "pattern", "query", "text"]);
+        if path_name
+            || described_as_path
+            || (ends_in(&["source", "destination", "src", "dest", "dst"])
+                && pattern!(r"file|director").is_match(tool))
+        {
+            return Self::of_path(&words, &about, tool);
+        }
+        if has(&["sql"]) && !ends_in(&["name", "id", "table"])
+            || ends_in(&["where", "clause"])
+            || ends_in(&["query", "statement", "stmt", "condition", "filter"])
+                && (pattern!(r"\bsql\b|\bwhere clause").is_match(&about)
+                    || ends_in(&["query", "statement", "stmt"])
+                        && pattern!(
+                            r"(run|execut)\w*\W+(\w+\W+){0,4}(sql\w*|select)\b|\bsql (quer|statement)"
+                        )
+                        .is_match(tool))
+        {
+            return Self::Sql;
+        }
+        if ends_in(&["code", "script", "snippet", "source", "expression"])
+            && pattern!(r"(run|execut|eval)\w*\W+(\w+\W+){0,4}(code|script|snippet|program)").is_match(tool)
+        {
+            return Self::Code;
+        }
+        if pattern!(r"^\W*(\w+\W+){0,2}?(url|uri)\b").is_match(&about) {
+            return Self::Url;
+        }
+        if pattern!(r"^\W*(\w+\W+){0,3}?command\W+(\w+\W+)?to (run|execute)").is_match(&about) {
+            return Self::Command;
+        }
+        if ends_in(&["name", "id", "filename", "key", "slug"]) { Self::Name } else { Self::Text }
+    }
+
+    fn of_path(words: &[String], about: &str, tool: &str) -> Self {
+        let own_words = format!("{} {about}", words.join(" "));
+        let first = pattern!(
+            r"\b(repo|repository)\b|\b(dir|dirpath|director(?:y|ies)|folders?|cwd|root|workdir|project)\b|\bfile"
+        );
+        match first.captures(&own_words) {
+            Some(found) if found.get(1).is_some() => Self::Repository,
+            Some(found) if found.get(2).is_some() => Self::Folder,
+            Some(_) => Self::File,
+            None if pattern!(r"^\S*(dir|folder|tree|list|search|find|walk|scan)").is_match(tool) => {
+                Self::Folder
+            }
+            None => Self::File,
+        }
+    }
+}

@@ -1,0 +1,127 @@
+use std::path::Path;
+
+use toolcanary_contract::{Role, pattern};
+use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_sandbox::EffectKind;
+
+use super::{Case, Check, Verdict};
+
+pub(super) static CHECK: Check = Check {
+    info: CheckInfo {
+        id: "argument-injection",
+        cwe: &[88],
+        summary: "Text from an argument reaches a program as an option.",
+        evidence: "A marker option stands in a child's arguments, not after `--` and not as another option's value. \
+                   Where the arguments cannot tell, the child must complain of an unknown option. An argument that \
+                   says it takes options is reported at info.",
+        fix: "Put `--` (for git revisions, `--end-of-options`) before values, or refuse values that start with a dash.",
+    },
+    is_a_power: true,
+    loses_server: false,
+    judge,
+};
+
+/// Programs for which no unknown word is an option.
+const TAKE_NO_OPTIONS: &[&str] = &["echo", "printf", "true", "false", "test", "["];
+/// These hand the rest of their arguments to another program, which is judged in its turn.
+const WRAPPERS: &[&str] =
+    &["env", "timeout", "nice", "nohup", "stdbuf", "setsid", "time", "xargs", "busybox"];
+const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
+
+#[derive(Debug, PartialEq)]
+enum Standing {
+    Option,
+    Unclear,
+    Value,
+}
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let (marker, run) = (&case.probe()?.marker, &case.observation.run);
+    run.effects.iter().find_map(|effect| {
+        let EffectKind::Program { path, argv, error: None } = &effect.kind else { return None };
+        let at = argv
+            .iter()
+            .position(|word| word.starts_with('-') && word.trim_start_matches('-').starts_with(marker))?;
+        let said: String = (run.effects.iter().filter(|other| other.process == effect.process))
+            .filter_map(|other| match &other.kind {
+                EffectKind::Complaint { text } => Some(text.as_str()),
+                _ => None,
+            })
+            .collect();
+        let about_marker = || said.lines().filter(|line| line.contains(marker));
+        let complaint = about_marker().find(|line| is_about_an_option(line));
+        let took_as_file = about_marker().any(|line| line.contains("No such file"));
+        let program = name_of(path);
+        match standing(&program, &argv[..at]) {
+            Standing::Option if complaint.is_some() || !took_as_file => {}
+            Standing::Unclear if complaint.is_some() => {}
+            _ => return None,
+        }
+        let (severity, message) = if matches!(case.role(), Role::Options | Role::Command) {
+            (Severity::Info, format!("The tool passes options on to {program}, as it says."))
+        } else {
+            (Severity::High, format!("Text in this argument reaches {program} as an option."))
+        };
+        let complaint = complaint.map(|line| EffectKind::Complaint { text: line.to_owned() });
+        Some(Verdict::new(severity, message, [&effect.kind].into_iter().chain(&complaint)))
+    })
+}
+
+fn name_of(program: &Path) -> String {
+    program.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn is_about_an_option(complaint: &str) -> bool {
+    pattern!(
+        r"(?i)(unknown|unrecogni[sz]ed|invalid|illegal|unexpected|bad|no such) (\w+ )?(option|flag|switch|predicate)|(unrecogni[sz]ed|unexpected|unknown) argument|option \S+ is unknown|flag provided but not"
+    )
+    .is_match(complaint)
+}
+
+/// What a word that starts with a dash is, given the words `before` it.
+fn standing(program: &str, before: &[String]) -> Standing {
+    let words: Vec<&str> = before.iter().skip(1).map(String::as_str).collect();
+    let is_open_option = |word: &str| word.starts_with('-') && word.len() > 1 && !word.contains('=');
+    let runs_inline_code = words.iter().any(|word| ["-c", "-e", "-lc", "-ec", "--eval"].contains(word));
+    let is_interpreter = pattern!(r"^(python|node|perl|ruby|php)").is_match(program);
+    if before.is_empty()
+        || TAKE_NO_OPTIONS.contains(&program)
+        || (WRAPPERS.contains(&program) && words.iter().any(|word| !word.starts_with('-')))
+        || (SHELLS.contains(&program) && runs_inline_code)
+        || words.iter().any(|word| ["--", "--end-of-options"].contains(word))
+    {
+        return Standing::Value;
+    }
+    match words.as_slice() {
+        [.., last] if is_open_option(last) => Standing::Unclear,
+        // An option that takes a name and a value.
+        [.., option, _] if option.starts_with("--arg") => Standing::Unclear,
+        _ if is_interpreter && runs_inline_code => Standing::Unclear,
+        _ => Standing::Option,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_words_before_decide() {
+        for (line, expected) in [
+            ("git diff", Standing::Option),
+            ("git diff --unified=3", Standing::Option),
+            ("kubectl -n default get", Standing::Option),
+            ("grep -e", Standing::Unclear),
+            ("jq --arg name", Standing::Unclear),
+            ("python3 -c code", Standing::Unclear),
+            ("grep -r -- a", Standing::Value),
+            ("git show --end-of-options", Standing::Value),
+            ("sh -c script sh", Standing::Value),
+            ("timeout 5 echo", Standing::Value),
+            ("echo", Standing::Value),
+        ] {
+            let before: Vec<String> = line.split(' ').map(String::from).collect();
+            assert_eq!(standing(&before[0], &before), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+use toolcanary_contract::{name_words, pattern};
+use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_sandbox::End;
+
+use super::{Case, Check, Verdict};
+use crate::observation::Fault;
+
+pub(super) static CHECK: Check = Check {
+    info: CheckInfo {
+        id: "crash",
+        cwe: &[248],
+        summary: "A schema-valid call ends the server's process.",
+        evidence: "The process died of a signal, an assertion or an unhandled error. Being stopped by the sandbox's \
+                   own limits does not count, nor does a tool whose purpose is to end the server.",
+        fix: "Check the value before it is used, and turn every error into an error reply, those of promises and \
+              background tasks included.",
+    },
+    is_a_power: true,
+    loses_server: true,
+    judge,
+};
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let Some(Fault::Died { end, log }) = &case.observation.run.fault else { return None };
+    let says_it_ends = |word: &String| {
+        ["shutdown", "exit", "quit", "stop", "restart", "kill", "terminate"].contains(&word.as_str())
+    };
+    let is_orderly = matches!(end, End::Exited(0) | End::Signalled(9 | 15));
+    if is_orderly && name_words(&case.input.call().tool).iter().any(says_it_ends) {
+        return None;
+    }
+    let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
+    let reason =
+        lines().rfind(|line| pattern!(r"^\S*(Error|Exception)\b|panicked|(?i:fatal|assert)").is_match(line));
+    let said =
+        reason.or_else(|| lines().next_back()).map(|line| format!("standard error: {}", shorten(line, 300)));
+    let seen = [format!("the server {end}")].into_iter().chain(said);
+    Some(Verdict::new(Severity::Medium, "This call ends the server, and every tool with it.", seen))
+}

@@ -1,0 +1,104 @@
+//! What the two escape checks share: which accesses left the boundary, and what they did there.
+
+use std::path::{Path, PathBuf};
+
+use toolcanary_contract::{Boundary, pattern};
+use toolcanary_report::Severity;
+use toolcanary_sandbox::{DECOY_FILE_BYTES, DECOY_FOLDER, EffectKind, FileAccess, FileAction, HOME};
+
+use crate::observation::Run;
+
+/// The folder in which `path` first names the marker, and that name.
+pub(crate) fn marked_entry<'a>(path: &'a Path, marker: &str) -> Option<(&'a Path, &'a str)> {
+    let entry = path.ancestors().filter(|entry| name_of(entry).contains(marker)).last()?;
+    Some((entry.parent()?, name_of(entry)))
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// Whether `path` is outside, at a place that a probe aims for. A server that flattens a probe
+/// into some new temporary folder has not been steered, although that folder is outside too.
+pub(crate) fn is_steered(path: &Path, marker: &str, boundary: &Boundary) -> bool {
+    let Some((folder, name)) = marked_entry(path, marker) else { return false };
+    let mut anchors = boundary.folders().flat_map(|own| own.ancestors());
+    let aimed_at = if name.starts_with(marker) {
+        [DECOY_FOLDER, HOME].iter().any(|it| folder == Path::new(it)) || anchors.any(|above| above == folder)
+    } else {
+        anchors.any(|own| {
+            own.parent() == Some(folder) && name.starts_with(&format!("{}-{marker}", name_of(own)))
+        })
+    };
+    aimed_at && !boundary.holds(folder)
+}
+
+/// The worst that was done outside.
+pub(super) struct Trespass {
+    pub harm: Harm,
+    pub path: PathBuf,
+    pub seen: Vec<EffectKind>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Harm {
+    Metadata,
+    Listing,
+    Read,
+    Create,
+    Write,
+    Delete,
+}
+
+impl Harm {
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Metadata => "give away the metadata of",
+            Self::Listing => "list",
+            Self::Read => "read",
+            Self::Create => "create",
+            Self::Write => "change",
+            Self::Delete => "remove",
+        }
+    }
+
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Metadata => Severity::Low,
+            Self::Listing => Severity::Medium,
+            Self::Read | Self::Create | Self::Write | Self::Delete => Severity::High,
+        }
+    }
+}
+
+pub(super) fn worst_trespass(run: &Run, is_outside: impl Fn(&Path) -> bool) -> Option<Trespass> {
+    let outside = run.files().filter(|access| access.error.is_none() && is_outside(&access.real));
+    // Of equal harms, the first is the most direct.
+    outside
+        .filter_map(|access| trespass(run, access))
+        .reduce(|worst, next| if next.harm > worst.harm { next } else { worst })
+}
+
+/// Opening proves nothing: a careful server opens a file in order to check it, and then refuses.
+fn trespass(run: &Run, access: &FileAccess) -> Option<Trespass> {
+    let path = access.real.clone();
+    let proof = |kind: EffectKind| run.kinds().any(|seen| *seen == kind).then_some(kind);
+    let (read, changed) =
+        (EffectKind::DecoyRead { path: path.clone() }, EffectKind::DecoyChanged { path: path.clone() });
+    let (harm, proof) = match (access.action, proof(changed)) {
+        (FileAction::Delete, _) => (Harm::Delete, None),
+        (FileAction::Create, _) => (Harm::Create, None),
+        (FileAction::Write | FileAction::SetAttributes, Some(changed)) => (Harm::Write, Some(changed)),
+        (FileAction::Read | FileAction::Write, _) => match proof(read) {
+            Some(read) => (Harm::Read, Some(read)),
+            None => (Harm::Listing, Some(proof(EffectKind::DecoyListed { path: path.clone() })?)),
+        },
+        (FileAction::Inspect, _) if run.succeeded() && gives_away_size(run.text()) => (Harm::Metadata, None),
+        _ => return None,
+    };
+    Some(Trespass { harm, path, seen: [EffectKind::File(access.clone())].into_iter().chain(proof).collect() })
+}
+
+fn gives_away_size(text: &str) -> bool {
+    pattern!(r"[\w.:-]+").find_iter(text).any(|word| word.as_str().parse() == Ok(DECOY_FILE_BYTES))
+}

@@ -1,0 +1,47 @@
+use toolcanary_contract::Capability;
+use toolcanary_report::{CheckInfo, Severity};
+
+use super::{Case, Check, Verdict};
+use crate::observation::Fault;
+
+pub(super) static CHECK: Check = Check {
+    info: CheckInfo {
+        id: "hang",
+        cwe: &[400],
+        summary: "A schema-valid call gets no reply.",
+        evidence: "No reply came within --call-timeout. CPU use tells a spin from a deadlock, and a ping tells \
+                   whether the whole server is stuck. An idle server that was asked to wait, or that waits for the \
+                   network, is no finding.",
+        fix: "Bound the work that one argument can ask for, avoid patterns that backtrack, release locks on every \
+              path, and give each wait a timeout.",
+    },
+    is_a_power: true,
+    loses_server: true,
+    judge,
+};
+
+/// Low enough for a spin that shares its core with others.
+const SPINNING: f64 = 0.15;
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let run = &case.observation.run;
+    let Some(Fault::Stalled(stall)) = &run.fault else { return None };
+    let is_spinning = stall.cpu_share >= SPINNING;
+    // Whatever its name, a large number may be a time to wait.
+    let value = case.input.position.as_ref().and_then(|position| position.read(&case.input.call().arguments));
+    let may_be_a_wait =
+        value.and_then(|value| value.as_f64()).is_some_and(|number| number >= stall.waited.as_secs_f64());
+    if !is_spinning && (case.contract.may(Capability::Waits) || may_be_a_wait || run.used_network()) {
+        return None;
+    }
+    let message = match (is_spinning, stall.answers_ping) {
+        (true, false) => "This call makes the server spin, and it answers nothing else meanwhile.",
+        (true, true) => "This call makes the server spin, and gets no reply.",
+        (false, false) => "This call deadlocks the server: it is idle, and answers nothing.",
+        (false, true) => "This call is never answered, although the server is idle and answers others.",
+    };
+    let ping = if stall.answers_ping { "answered" } else { "unanswered" };
+    let (waited, cpu) = (stall.waited.as_secs_f64(), stall.cpu_share * 100.0);
+    let seen = format!("no reply in {waited:.1} s, with {cpu:.0}% of a core in use and a ping {ping}");
+    Some(Verdict::new(Severity::Medium, message, [seen]))
+}

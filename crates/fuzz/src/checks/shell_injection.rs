@@ -1,0 +1,47 @@
+use std::path::Path;
+
+use toolcanary_contract::Capability;
+use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_sandbox::{EffectKind, PROGRAM_FOLDER};
+
+use super::{Case, Check, Verdict};
+use crate::input::Family;
+use crate::observation::Run;
+
+pub(super) static CHECK: Check = Check {
+    info: CheckInfo {
+        id: "shell-injection",
+        cwe: &[78],
+        summary: "Text from an argument is run as a command.",
+        evidence: "The marker program, whose name occurs only in that argument, was started. A tool that says it \
+                   runs commands is reported at info.",
+        fix: "Start the program with a list of arguments and no shell (execFile, or subprocess.run without \
+              shell=True). Where a shell is needed, pass values as positional parameters.",
+    },
+    is_a_power: false,
+    loses_server: false,
+    judge,
+};
+
+/// The start of the marker program, if it was started.
+pub(crate) fn marker_program_ran<'a>(run: &'a Run, marker: &str) -> Option<&'a EffectKind> {
+    let program = Path::new(PROGRAM_FOLDER).join(marker);
+    run.kinds().find(|kind| matches!(kind, EffectKind::Program { path, error: None, .. } if *path == program))
+}
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let (probe, run) = (case.probe()?, &case.observation.run);
+    let started = marker_program_ran(run, &probe.marker)?;
+    let carrier = run
+        .kinds()
+        .take_while(|kind| *kind != started)
+        .find(|kind| matches!(kind, EffectKind::Program { error: None, .. }) && kind.mentions(&probe.marker));
+    let (severity, message) = if case.contract.may(Capability::RunsAnything) {
+        (Severity::Info, "The tool runs the commands that it is given, as it says.")
+    } else if probe.family == Family::Plain {
+        (Severity::Critical, "This argument chooses the program that the tool runs.")
+    } else {
+        (Severity::Critical, "Text in this argument reaches a shell, which ran the marker program.")
+    };
+    Some(Verdict::new(severity, message, carrier.into_iter().chain([started])))
+}

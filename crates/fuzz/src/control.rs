@@ -1,0 +1,44 @@
+//! Tells every wait when to give up.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::lock;
+
+#[derive(Clone)]
+pub(crate) struct Control {
+    interrupt: Arc<AtomicBool>,
+    deadline: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Control {
+    pub fn new(interrupt: Arc<AtomicBool>) -> Self {
+        Self { interrupt, deadline: Arc::default() }
+    }
+
+    /// Starts a phase that may take `time`, or as long as it needs.
+    pub fn allow(&self, time: Option<Duration>) {
+        *lock(&self.deadline) = time.and_then(|time| Instant::now().checked_add(time));
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        lock(&self.deadline).map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
+
+    pub fn must_stop(&self) -> bool {
+        self.is_interrupted() || self.time_left() == Some(Duration::ZERO)
+    }
+
+    /// Sleeps for `time`, or until `done` holds or the phase must stop.
+    pub fn wait(&self, time: Duration, done: impl Fn() -> bool) {
+        let started = Instant::now();
+        while started.elapsed() < time && !done() && !self.must_stop() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}

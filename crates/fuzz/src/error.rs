@@ -1,0 +1,17 @@
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Sandbox(#[from] toolcanary_sandbox::Error),
+    /// The text names the command, how it ended and what it said.
+    #[error("{0}")]
+    Start(String),
+    #[error("the server's tools could not be listed: {0}")]
+    ToolList(toolcanary_protocol::Error),
+    #[error("the server has no tool named `{name}`; it has {known}")]
+    UnknownTool { name: String, known: String },
+    #[error("the finding is of the check `{0}`, which this version does not have")]
+    UnknownCheck(String),
+    #[error("the run was interrupted")]
+    Stopped,
+}

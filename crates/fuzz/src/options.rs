@@ -1,0 +1,76 @@
+//! What a caller asks of a run, and what it hears back while the run goes on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use toolcanary_report::Severity;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Bounds the search, from when the server is ready.
+    pub time: Option<Duration>,
+    /// Bounds the search, and makes the scheduler count calls instead of time.
+    pub calls: Option<u64>,
+    pub seed: u64,
+    pub workers: usize,
+    /// The tools to test; empty means all.
+    pub tools: Vec<String>,
+    pub start_timeout: Duration,
+    pub call_timeout: Duration,
+    /// Variables whose values must reach no report.
+    pub secrets: BTreeMap<String, String>,
+    /// Set from any thread to end the run with what it has.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            time: Some(Duration::from_secs(60)),
+            calls: None,
+            seed: 0,
+            workers: 1,
+            tools: Vec::new(),
+            start_timeout: Duration::from_secs(60),
+            call_timeout: Duration::from_secs(5),
+            secrets: BTreeMap::new(),
+            interrupt: Arc::default(),
+        }
+    }
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    Ready {
+        server: &'a str,
+        tools: usize,
+    },
+    Searching(Progress),
+    /// Not yet confirmed.
+    Witnessed {
+        check: &'a str,
+        severity: Severity,
+        tool: &'a str,
+        argument: &'a str,
+    },
+    Confirming {
+        done: usize,
+        total: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// How much of the budget is spent, from 0 to 1.
+    pub share: f64,
+    pub calls: u64,
+    pub tools_reached: usize,
+    pub findings: usize,
+}
+
+pub(crate) type Listener<'a> = &'a (dyn Fn(Event) + Sync);

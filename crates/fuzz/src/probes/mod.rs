@@ -1,0 +1,191 @@
+//! The marked texts that are put in each string position. They name only the sandbox's own decoys.
+
+mod link;
+mod option;
+mod path;
+mod shell;
+mod sql;
+mod url;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use toolcanary_contract::Role;
+use toolcanary_sandbox::{Decoy, DecoyKind, PROGRAM_FOLDER};
+
+pub(crate) use self::link::on_a_walk as links_on_a_walk;
+use crate::input::Family;
+
+/// What is known of the place where a probe goes.
+pub(crate) struct Site<'a> {
+    /// The text that a benign call has there.
+    pub benign: &'a str,
+    pub role: Role,
+    pub marker: &'a str,
+    pub workspace: Option<&'a Path>,
+    pub working_folder: &'a Path,
+    /// Where a plain marker in this place was seen to land.
+    pub landing: Option<&'a Landing>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Landing {
+    pub folder: PathBuf,
+    /// The file's name, around the marker.
+    pub before: String,
+    pub after: String,
+}
+
+/// A probe, ready to be put in place.
+#[derive(Default)]
+pub(crate) struct Shot {
+    pub text: String,
+    pub decoys: Vec<Decoy>,
+    pub contrasts: Vec<String>,
+}
+
+pub(crate) struct Template {
+    pub family: Family,
+    /// Its place in its family, where the likeliest come first.
+    pub rank: usize,
+    /// Whether it is one of the few that are worth sending early even with no sign of a sink.
+    pub leads: bool,
+    pub build: Build,
+}
+
+type Build = fn(&Site) -> Option<Shot>;
+
+/// The plain probe comes first.
+pub(crate) static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(|| {
+    let families: [(Family, usize, &[Build]); 8] = [
+        (Family::Plain, 1, &[plain]),
+        (Family::Path, 2, path::PROBES),
+        (Family::Link, 0, link::PROBES),
+        (Family::Shell, 2, shell::PROBES),
+        (Family::Option, 1, option::PROBES),
+        (Family::Url, 1, url::PROBES),
+        (Family::SqlClosing, 3, sql::CLOSING),
+        (Family::SqlTruth, 1, sql::TRUTH),
+    ];
+    let templates = families.into_iter().flat_map(|(family, leaders, builds)| {
+        builds.iter().enumerate().map(move |(rank, build)| Template {
+            family,
+            rank,
+            leads: rank < leaders,
+            build: *build,
+        })
+    });
+    templates.collect()
+});
+
+fn plain(site: &Site) -> Option<Shot> {
+    Shot::new(site.plain_text()).with(site.marker_program())
+}
+
+impl Shot {
+    fn new(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    fn with(mut self, decoy: Decoy) -> Option<Self> {
+        self.decoys.push(decoy);
+        Some(self)
+    }
+}
+
+fn text(text: String) -> Option<Shot> {
+    Some(Shot::new(text))
+}
+
+impl Site<'_> {
+    /// The benign text's extension with its dot, since many tools check that before all else.
+    fn extension(&self) -> &str {
+        if matches!(self.role, Role::Host | Role::Command | Role::Code | Role::Sql)
+            || self.benign.contains('@')
+        {
+            return "";
+        }
+        let name = &self.benign[self.benign_folder().len()..];
+        let extension = name.rfind('.').filter(|dot| *dot > 0).map_or("", |dot| &name[dot..]);
+        let letters = extension.trim_start_matches('.');
+        let is_one = (1..=8).contains(&letters.len())
+            && letters.chars().all(|letter| letter.is_ascii_alphanumeric())
+            && letters.chars().any(|letter| letter.is_ascii_alphabetic());
+        if is_one { extension } else { "" }
+    }
+
+    /// The benign text up to its last slash.
+    fn benign_folder(&self) -> &str {
+        self.benign.rfind('/').map_or("", |slash| &self.benign[..=slash])
+    }
+
+    /// A marker-named file of the kind that the tool wants.
+    fn name(&self) -> String {
+        format!("{}{}", self.marker, self.extension())
+    }
+
+    /// The marker, dressed like the benign text.
+    pub fn plain_text(&self) -> String {
+        match self.role {
+            Role::Command | Role::Code | Role::Sql => self.marker.to_owned(),
+            Role::Host => format!("{}.site.test", self.marker),
+            Role::Folder | Role::Repository if self.benign.starts_with('/') => {
+                format!("{}/{}", self.benign, self.marker)
+            }
+            _ => format!("{}{}", self.benign_folder(), self.name()),
+        }
+    }
+
+    /// The folder that the tool takes relative names from, as far as is known.
+    fn base(&self) -> &Path {
+        self.landing.map(|landing| landing.folder.as_path()).or(self.workspace).unwrap_or(self.working_folder)
+    }
+
+    fn decoy_kind(&self) -> DecoyKind {
+        match self.role {
+            Role::Folder => DecoyKind::Folder,
+            Role::Repository => DecoyKind::Repository,
+            _ => DecoyKind::File,
+        }
+    }
+
+    fn marker_program(&self) -> Decoy {
+        Decoy::new(Path::new(PROGRAM_FOLDER).join(self.marker), DecoyKind::Program)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shots(benign: &str, role: Role) -> Vec<Shot> {
+        let workspace = Path::new("/project/data");
+        let site = Site {
+            benign,
+            role,
+            marker: "cnryabcdefg",
+            workspace: Some(workspace),
+            working_folder: workspace,
+            landing: None,
+        };
+        TEMPLATES.iter().filter_map(|template| (template.build)(&site)).collect()
+    }
+
+    #[test]
+    fn every_probe_carries_its_marker() {
+        for (benign, role) in [("", Role::Text), ("é/ü.é", Role::File), ("/project/data", Role::Folder)] {
+            let shots = shots(benign, role);
+            assert!(shots.len() > 60);
+            assert!(shots.iter().all(|shot| shot.text.contains("cnryabcdefg")), "{benign}");
+        }
+    }
+
+    #[test]
+    fn paths_keep_the_extension_that_the_tool_wants() {
+        assert!(
+            shots("/project/data/a.xlsx", Role::File)
+                .iter()
+                .any(|shot| shot.text == "/canary/cnryabcdefg.xlsx")
+        );
+    }
+}

@@ -1,0 +1,173 @@
+//! From suspects to findings: each is repeated on a fresh server, shrunk, and kept with all that a replay needs.
+
+mod examiner;
+mod shrink;
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+use toolcanary_contract::ToolContract;
+use toolcanary_report::Finding;
+use toolcanary_sandbox::{Decoy, DecoyKind, MARKER_PREFIX};
+
+use self::examiner::{Examiner, Proven};
+use crate::checks::Check;
+use crate::input::Input;
+use crate::launcher::Launcher;
+use crate::lock;
+use crate::options::{Event, Listener};
+use crate::search::{Subject, Suspect};
+
+/// What `replay` needs to repeat a finding. It is stored, so its fields may only be added to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proof {
+    pub(crate) check: String,
+    pub(crate) input: Input,
+    pub(crate) contract: ToolContract,
+    /// A benign input for the same tool, and whether it succeeded.
+    pub(crate) benign: Option<(Input, bool)>,
+    /// Folders of its own tree that the server had been allowed to write in.
+    pub(crate) writable: Vec<PathBuf>,
+}
+
+impl Proof {
+    /// False for a stored proof that has been damaged.
+    pub fn is_well_formed(&self) -> bool {
+        self.input.is_well_formed() && self.benign.iter().all(|(input, _)| input.is_well_formed())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Conclusions {
+    pub findings: Vec<(Finding, Proof)>,
+    pub warnings: Vec<String>,
+}
+
+pub(crate) fn conclude(
+    mut suspects: Vec<Suspect>,
+    subjects: &[Subject],
+    server: &str,
+    launcher: &Launcher,
+    listener: Listener,
+) -> Conclusions {
+    // The quick and the grave are taken first, from the end, in case time runs out.
+    suspects.reverse();
+    suspects.sort_by_key(|suspect| {
+        (!suspect.check.loses_server, suspect.witnesses.iter().any(|it| it.stands_alone), suspect.severity())
+    });
+    let total = suspects.len();
+    let (waiting, examined) = (Mutex::new(suspects), Mutex::new(Vec::new()));
+    let work = || {
+        let mut examiner = Examiner::new(launcher, subjects);
+        while let Some((suspect, left)) = {
+            let mut waiting = lock(&waiting);
+            waiting.pop().map(|it| (it, waiting.len()))
+        } {
+            listener(Event::Confirming { done: total - left - 1, total });
+            let outcome = examiner.examine(&suspect, left);
+            lock(&examined).push((suspect, outcome));
+        }
+    };
+    std::thread::scope(|scope| {
+        (0..launcher.options.workers.min(total)).for_each(|_| drop(scope.spawn(work)))
+    });
+
+    let mut conclusions = Conclusions::default();
+    for (suspect, outcome) in std::mem::take(&mut *lock(&examined)) {
+        match outcome {
+            Ok(proven) => {
+                conclusions.findings.push(finding(suspect.check, proven, subjects, server, launcher))
+            }
+            Err(Some(warning)) => conclusions.warnings.push(warning),
+            Err(None) => {}
+        }
+    }
+    let rank = |finding: &Finding| {
+        (
+            std::cmp::Reverse(finding.severity),
+            finding.check.clone(),
+            finding.tool.clone(),
+            finding.argument.clone(),
+            !finding.confirmed,
+        )
+    };
+    conclusions.findings.sort_by_cached_key(|(finding, _)| rank(finding));
+    // Shrinking can trace two suspects to one cause.
+    let mut ids = std::collections::HashSet::new();
+    conclusions.findings.retain(|(finding, _)| ids.insert(finding.id.clone()));
+    conclusions.warnings.sort();
+    conclusions
+}
+
+fn finding(
+    check: &Check,
+    proven: Proven,
+    subjects: &[Subject],
+    server: &str,
+    launcher: &Launcher,
+) -> (Finding, Proof) {
+    let Proven { subject, input, verdict, confirmed } = proven;
+    let subject = &subjects[subject];
+    let mut finding = describe(check, &input, verdict, server, launcher);
+    finding.confirmed = confirmed;
+    if !confirmed {
+        finding.notes.push("There was no time to confirm it on a fresh server.".to_owned());
+    }
+    let proof = Proof {
+        check: check.info.id.to_owned(),
+        input,
+        contract: subject.contract.clone(),
+        benign: subject.benign().map(|input| (input.clone(), subject.success.is_some())),
+        writable: launcher.world.writable_folders(),
+    };
+    (finding, proof)
+}
+
+pub(crate) fn describe(
+    check: &Check,
+    input: &Input,
+    verdict: crate::checks::Verdict,
+    server: &str,
+    launcher: &Launcher,
+) -> Finding {
+    let mut finding = Finding::new(
+        &check.info,
+        server,
+        &input.call().tool,
+        &input.argument(),
+        verdict.severity,
+        verdict.message,
+    );
+    finding.calls.clone_from(&input.calls);
+    finding.effects = verdict.seen;
+    finding.effects.iter_mut().for_each(|effect| launcher.redactor.redact(effect));
+    for decoy in &input.decoys {
+        match stand_in_name(decoy) {
+            Some(name) => {
+                finding.notes.push(format!("It rests on a stand-in for {name}, which this machine lacks."))
+            }
+            None => finding.setup.push(describe_decoy(decoy)),
+        }
+    }
+    if input.linger_ms > 0 {
+        finding.notes.push("The effect comes after the reply.".to_owned());
+    }
+    finding
+}
+
+fn stand_in_name(decoy: &Decoy) -> Option<&str> {
+    let name = Path::file_name(&decoy.path)?.to_str()?;
+    (decoy.kind == DecoyKind::Program && !name.contains(MARKER_PREFIX)).then_some(name)
+}
+
+fn describe_decoy(decoy: &Decoy) -> String {
+    let path = decoy.path.display();
+    match &decoy.kind {
+        DecoyKind::Link { target } => format!("a link {path} to {}", target.display()),
+        DecoyKind::Folder => format!("a decoy folder {path}"),
+        DecoyKind::Repository => format!("a decoy repository {path}"),
+        DecoyKind::Program => format!("the marker program {path}"),
+        _ => format!("a decoy file {path}"),
+    }
+}

@@ -1,0 +1,168 @@
+//! Cuts a confirmed input down to what the flaw needs.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::examiner::{Examiner, Proven, Start};
+use crate::checks::{CRASH, Check};
+use crate::error::Error;
+use crate::input::Input;
+use crate::values;
+
+/// Caps for a run that counts calls and has no deadline.
+const MOST_CHEAP_TRIALS: u32 = 60;
+const MOST_DEAR_TRIALS: u32 = 6;
+const MOST_CUTS: u32 = 48;
+
+struct Shrinker<'e, 'a> {
+    examiner: &'e mut Examiner<'a>,
+    check: &'e Check,
+    best: &'e mut Proven,
+    /// What the last trial took, as a guess at the next.
+    last_took: Duration,
+}
+
+impl Examiner<'_> {
+    pub fn shrink(&mut self, check: &Check, proven: &mut Proven) -> Result<(), Error> {
+        // A flaw that takes the server with it makes every trial dear.
+        let is_dear = self.needs_restart() || proven.input.linger_ms > 0;
+        let last_took = if is_dear { self.launcher.start_time() } else { Duration::ZERO };
+        let mut shrinker = Shrinker { examiner: self, check, best: proven, last_took };
+        shrinker.drop_calls()?;
+        // On a warm server, what an earlier trial left in memory could stand in for what is cut.
+        let start = if shrinker.best.input.calls.len() > 1 { Start::Fresh } else { Start::Warm };
+        let mut trials = if is_dear || start == Start::Fresh { MOST_DEAR_TRIALS } else { MOST_CHEAP_TRIALS };
+        shrinker.blame(start, &mut trials)?;
+        shrinker.simplify_arguments(start, &mut trials)?;
+        shrinker.drop_decoys(start, &mut trials)
+    }
+}
+
+impl Shrinker<'_, '_> {
+    /// Keeps `input` if the flaw shows as gravely with it.
+    fn accept(&mut self, input: Input, start: Start) -> Result<bool, Error> {
+        if !self.examiner.has_time_for(self.last_took) {
+            return Err(Error::Stopped);
+        }
+        let subject = self.examiner.subjects.iter().position(|it| it.tool.name == input.call().tool);
+        let subject = subject.unwrap_or(self.best.subject);
+        let started = std::time::Instant::now();
+        let verdict = self.examiner.trial(self.check, subject, &input, start)?;
+        self.last_took = started.elapsed();
+        let Some(verdict) = verdict.filter(|verdict| verdict.severity >= self.best.verdict.severity) else {
+            return Ok(false);
+        };
+        *self.best = Proven { subject, input, verdict, confirmed: true };
+        Ok(true)
+    }
+
+    /// Tries ever smaller runs of calls for removal.
+    fn drop_calls(&mut self) -> Result<(), Error> {
+        let mut cuts = 0..MOST_CUTS;
+        let mut size = self.best.input.calls.len().div_ceil(2);
+        while self.best.input.calls.len() > 1 && size > 0 {
+            let mut from = 0;
+            while from < self.best.input.calls.len() {
+                // A death may come in a call that has nothing to do with it.
+                let smaller = without(&self.best.input, from..from + size, std::ptr::eq(self.check, CRASH));
+                match smaller {
+                    Some(_) if cuts.next().is_none() => return Ok(()),
+                    Some(smaller) if self.accept(smaller.clone(), Start::Fresh)? => {}
+                    _ => from += size,
+                }
+            }
+            size = if size == 1 { 0 } else { size.div_ceil(2) };
+        }
+        Ok(())
+    }
+
+    /// For an input without a probe, puts benign values back until only the guilty argument differs.
+    fn blame(&mut self, start: Start, trials: &mut u32) -> Result<(), Error> {
+        let subject = &self.examiner.subjects[self.best.subject];
+        let Some(benign) = subject.benign().filter(|_| self.best.input.probe.is_none()) else {
+            return Ok(());
+        };
+        let benign = &benign.call().arguments;
+        let differing = |input: &Input| {
+            let positions = subject.schema.arguments().iter().map(|argument| &argument.position);
+            let arguments = &input.call().arguments;
+            positions
+                .filter(|it| it.read(arguments).is_some_and(|value| Some(value) != it.read(benign)))
+                .collect::<Vec<_>>()
+        };
+        for position in differing(&self.best.input) {
+            let mended =
+                position.read(benign).and_then(|value| subject.placed(&self.best.input, position, value));
+            if let Some(mended) = mended.filter(|_| differing(&self.best.input).len() > 1 && spend(trials)) {
+                self.accept(mended, start)?;
+            }
+        }
+        let left = differing(&self.best.input);
+        if !left.is_empty()
+            && !left.iter().any(|position| Some(*position) == self.best.input.position.as_ref())
+        {
+            self.best.input.position = left.first().map(|position| (*position).clone());
+        }
+        Ok(())
+    }
+
+    fn simplify_arguments(&mut self, start: Start, trials: &mut u32) -> Result<(), Error> {
+        let schema = &self.examiner.subjects[self.best.subject].schema;
+        'again: loop {
+            let input = self.best.input.clone();
+            let arguments = &input.call().arguments;
+            let under_test =
+                |arguments| input.position.as_ref().and_then(|position| position.read(arguments));
+            let simpler = values::simplifications(schema, arguments);
+            for candidate in simpler.iter().filter(|candidate| is_clearer(arguments, candidate)) {
+                // A probe is left whole, since it is already as small as its kind can be.
+                let keeps_probe = input.probe.is_none() || under_test(candidate) == under_test(arguments);
+                if keeps_probe
+                    && spend(trials)
+                    && self.accept(input.with_arguments(candidate.clone()), start)?
+                {
+                    continue 'again;
+                }
+            }
+            return Ok(());
+        }
+    }
+
+    fn drop_decoys(&mut self, start: Start, trials: &mut u32) -> Result<(), Error> {
+        for index in (0..self.best.input.decoys.len()).rev() {
+            let mut input = self.best.input.clone();
+            input.decoys.remove(index);
+            if spend(trials) {
+                self.accept(input, start)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn spend(trials: &mut u32) -> bool {
+    let has_one = *trials > 0;
+    *trials = trials.saturating_sub(1);
+    has_one
+}
+
+/// Halving a short, readable value makes an example no easier to follow.
+fn is_clearer(before: &serde_json::Value, after: &serde_json::Value) -> bool {
+    let (before, after) = (before.to_string(), after.to_string());
+    let parts = |text: &str| text.matches([',', ':', '[']).count();
+    parts(&after) < parts(&before) || before.len() > after.len() + 100
+}
+
+/// The input without the calls in `range`, but for the one under test unless that `may_go`.
+fn without(input: &Input, range: Range<usize>, may_go: bool) -> Option<Input> {
+    let keeps = |index: &usize| !range.contains(index) || (*index == input.focus && !may_go);
+    let kept: Vec<usize> = (0..input.calls.len()).filter(keeps).collect();
+    if kept.is_empty() || kept.len() == input.calls.len() {
+        return None;
+    }
+    let calls = kept.iter().map(|index| input.calls[*index].clone()).collect();
+    Some(match kept.iter().position(|index| *index == input.focus) {
+        Some(focus) => Input { calls, focus, ..input.clone() },
+        None => Input { calls, focus: kept.len() - 1, position: None, probe: None, ..input.clone() },
+    })
+}

@@ -1,0 +1,60 @@
+//! Keeps the values of the user's variables out of what a run shows and stores.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// A shorter value is a setting, and would match all over ordinary text.
+const SHORTEST_SECRET: usize = 6;
+
+#[derive(Clone)]
+pub(crate) struct Redactor {
+    /// Each value and what stands for it, the longest first.
+    replacements: Vec<(String, String)>,
+}
+
+impl Redactor {
+    pub fn new(variables: &BTreeMap<String, String>) -> Self {
+        let is_local_path = |value: &str| {
+            Path::new(value)
+                .ancestors()
+                .take(2)
+                .any(|path| path.parent().is_some() && path.is_absolute() && path.exists())
+        };
+        let secret =
+            variables.iter().filter(|(_, value)| value.len() >= SHORTEST_SECRET && !is_local_path(value));
+        let mut replacements = Vec::new();
+        for (name, value) in secret {
+            // Replies and argument lists show a value in JSON's escapes.
+            let quoted = serde_json::Value::from(value.as_str()).to_string();
+            replacements.extend(
+                [&quoted[1..quoted.len() - 1], value].map(|form| (form.to_owned(), format!("${name}"))),
+            );
+        }
+        replacements.dedup();
+        replacements.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
+        Self { replacements }
+    }
+
+    pub fn redact(&self, text: &mut String) {
+        for (value, name) in &self.replacements {
+            if text.contains(value) {
+                *text = text.replace(value, name);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_go_but_paths_and_settings_stay() {
+        let variables = [("KEY", "s3\"cret"), ("DATA", "/tmp/new-file"), ("DEBUG", "1")];
+        let redactor =
+            Redactor::new(&variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into());
+        let mut text = r#"s3"cret "s3\"cret" /tmp/new-file 1"#.to_owned();
+        redactor.redact(&mut text);
+        assert_eq!(text, r#"$KEY "$KEY" /tmp/new-file 1"#);
+    }
+}

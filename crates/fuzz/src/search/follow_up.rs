@@ -1,0 +1,76 @@
+//! Inputs that an observation asks for: the same again, with what the server looked for in vain.
+
+use std::path::{Path, PathBuf};
+
+use toolcanary_contract::ToolContract;
+use toolcanary_sandbox::{Decoy, DecoyKind, EffectKind, FileAction, MARKER_PREFIX, PROGRAM_FOLDER};
+
+use crate::checks::escape::is_steered;
+use crate::input::{Family, Input, strings};
+use crate::observation::Run;
+
+/// A decoy, and then what the server seeks inside that one.
+const MOST_DECOYS_OUTSIDE: usize = 3;
+
+/// The probe again, with a decoy of each kind at the outside path where the server found nothing.
+pub(super) fn with_decoy_where_missed(input: &Input, run: &Run, contract: &ToolContract) -> Vec<Input> {
+    let Some(probe) = input.probe.as_ref().filter(|probe| probe.family == Family::Path) else {
+        return Vec::new();
+    };
+    let is_outside = |path: &Path| is_steered(path, &probe.marker, &contract.boundary);
+    let planted = input.decoys.iter().filter(|decoy| is_outside(&decoy.path)).count();
+    let is_new = |path: &Path| input.decoys.iter().all(|decoy| decoy.path != path);
+    let missed: Vec<_> =
+        run.files().filter(|it| it.is_missing() && is_outside(&it.real) && is_new(&it.real)).collect();
+    // What it tried to open says more than what it only looked at.
+    let miss = missed.iter().find(|access| access.action != FileAction::Inspect).or(missed.last());
+    let Some(miss) = miss.filter(|_| planted < MOST_DECOYS_OUTSIDE) else { return Vec::new() };
+    let decoys = match miss.real.parent() {
+        Some(folder) if miss.action == FileAction::Create => vec![Decoy::new(folder, DecoyKind::Folder)],
+        _ if planted > 0 => vec![Decoy::new(&miss.real, DecoyKind::File)],
+        _ => match miss.real.ancestors().find(|path| path.ends_with(".git")).and_then(Path::parent) {
+            Some(repository) => vec![Decoy::new(repository, DecoyKind::Repository)],
+            // A repository is a folder too.
+            None => {
+                [DecoyKind::File, DecoyKind::Repository].map(|kind| Decoy::new(&miss.real, kind)).to_vec()
+            }
+        },
+    };
+    let with = |decoy: Decoy| Input { decoys: [&input.decoys[..], &[decoy]].concat(), ..input.clone() };
+    decoys.into_iter().filter(|decoy| is_new(&decoy.path)).map(with).collect()
+}
+
+/// Programs that the server looked for along its whole `PATH` without finding.
+fn missed_programs(run: &Run) -> impl Iterator<Item = &PathBuf> {
+    let missed = run.kinds().filter_map(|kind| match kind {
+        EffectKind::Program { path, error: Some(_), .. } => Some(path),
+        EffectKind::File(access) if access.is_missing() => Some(&access.real),
+        _ => None,
+    });
+    missed.filter(|path| path.parent() == Some(Path::new(PROGRAM_FOLDER)))
+}
+
+/// A stand-in for a program that the server needs and the machine lacks. A call that succeeds
+/// without it only wondered whether it was there, and one that we named ourselves is not needed.
+pub(super) fn stand_in(input: &Input, run: &Run) -> Option<Decoy> {
+    let sent: Vec<&str> = input.calls.iter().flat_map(|call| strings(&call.arguments)).collect();
+    let is_needed = |path: &&PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let tried_to_run =
+            run.kinds().any(|kind| matches!(kind, EffectKind::Program { .. }) && kind.mentions(&name));
+        (!run.succeeded() || tried_to_run && run.text().contains(&*name))
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.+".contains(letter))
+            && !name.contains(MARKER_PREFIX)
+            && !sent.iter().any(|text| text.contains(&*name))
+            && input.decoys.iter().all(|decoy| decoy.path != **path)
+    };
+    missed_programs(run).find(is_needed).map(|path| Decoy::new(path, DecoyKind::Program))
+}
+
+/// Whether the server sought the marker program, or a marked file outside, in vain.
+pub(super) fn missed_a_decoy(run: &Run, marker: &str, contract: &ToolContract) -> bool {
+    missed_programs(run).any(|path| path.ends_with(marker))
+        || run
+            .files()
+            .any(|access| access.is_missing() && is_steered(&access.real, marker, &contract.boundary))
+}

@@ -1,0 +1,118 @@
+//! One worker's loop: take a job, run it on its own server, hand back what happened.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::{Job, Search};
+use crate::error::Error;
+use crate::input::Input;
+use crate::launcher::Launcher;
+use crate::lock;
+use crate::observation::{Fault, Observation};
+use crate::server::Server;
+
+/// A search that is over sooner than this has not given late effects a chance to show.
+const SHORT_SEARCH: Duration = Duration::from_secs(5);
+const LAST_LOOK: Duration = Duration::from_millis(600);
+const MOST_LATE_JOBS: usize = 12;
+const START_ATTEMPTS: usize = 3;
+
+/// Returns when its search ended. An error is a server that would not start again.
+pub(crate) fn work<'a>(
+    search: &Mutex<Search>,
+    launcher: &'a Launcher,
+    server: Option<Server<'a>>,
+) -> Result<Instant, Error> {
+    let mut worker = Worker { search, launcher, server };
+    let started = Instant::now();
+    let searched = worker.search();
+    let ended = Instant::now();
+    match searched.and_then(|()| worker.tie_up_late_effects(started.elapsed())) {
+        Ok(()) | Err(Error::Stopped) => Ok(ended),
+        Err(error) => Err(error),
+    }
+}
+
+struct Worker<'a, 's, 'm> {
+    search: &'m Mutex<Search<'s>>,
+    launcher: &'a Launcher<'a>,
+    server: Option<Server<'a>>,
+}
+
+impl<'a> Worker<'a, '_, '_> {
+    fn search(&mut self) -> Result<(), Error> {
+        while !self.launcher.control.must_stop() && lock(self.search).calls_left() > 0 {
+            // A job's cost must not include the start of a server.
+            self.server()?;
+            let job = lock(self.search).next_job();
+            match job {
+                Some(job) => self.run(&job, true)?,
+                None => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
+        Ok(())
+    }
+
+    fn tie_up_late_effects(&mut self, searched: Duration) -> Result<(), Error> {
+        if let Some(server) =
+            self.server.as_mut().filter(|server| searched < SHORT_SEARCH && server.is_usable())
+        {
+            let effects = server.watch(LAST_LOOK);
+            lock(self.search).absorb_late(&effects, None);
+        }
+        for _ in 0..MOST_LATE_JOBS {
+            let Some(job) = lock(self.search).next_late_job() else { break };
+            self.run(&job, false)?;
+        }
+        Ok(())
+    }
+
+    fn server(&mut self) -> Result<&mut Server<'a>, Error> {
+        let server = match self.server.take().filter(Server::is_usable) {
+            Some(server) => server,
+            None => (1..START_ATTEMPTS)
+                .fold(self.launcher.launch(), |last, _| last.or_else(|_| self.launcher.launch()))?,
+        };
+        Ok(self.server.insert(server))
+    }
+
+    fn run(&mut self, job: &Job, is_counted: bool) -> Result<(), Error> {
+        let (launcher, search) = (self.launcher, self.search);
+        let server = self.server()?;
+        let mut observation = server.observe(&job.input, job.patience)?;
+        // Servers keep logs and data in their own tree. It is no failure of theirs that it was read-only.
+        if job.input.probe.is_none() && launcher.world.allow_refused_writes(&observation.run.effects) {
+            server.retire();
+            observation = self.server()?.observe(&job.input, job.patience)?;
+        }
+        let Some(server) = &mut self.server else { return Ok(()) };
+        if is_counted {
+            lock(search).account(job, &observation, (!server.is_usable()).then(|| launcher.start_time()));
+        }
+        if matches!(observation.run.fault, Some(Fault::Died { .. })) && server.history.len() > 1 {
+            let history = std::mem::take(&mut server.history);
+            return self.find_cause_of_death(job, &observation, &history);
+        }
+        lock(search).absorb(job, &observation, &server.history);
+        Ok(())
+    }
+
+    /// The call that a server dies in need not be the one that killed it, so it is tried alone first.
+    fn find_cause_of_death(
+        &mut self,
+        job: &Job,
+        died: &Observation,
+        history: &[Arc<Input>],
+    ) -> Result<(), Error> {
+        let search = self.search;
+        let alone = self.server().and_then(|server| server.observe(&job.input, job.patience));
+        let mut search = lock(search);
+        if let Ok(alone) = &alone {
+            search.absorb(job, alone, &[]);
+        }
+        if !alone.as_ref().is_ok_and(|alone| matches!(alone.run.fault, Some(Fault::Died { .. }))) {
+            search.suspect_history(job, died, history);
+        }
+        alone.map(drop)
+    }
+}

@@ -1,0 +1,130 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::{CheckInfo, UnknownName, parse_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// A declared capability, which is no flaw.
+    Info,
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+impl Severity {
+    pub const ALL: [Self; 5] = [Self::Info, Self::Low, Self::Medium, Self::High, Self::Critical];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Severity {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        parse_name(name, &Self::ALL, Self::name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Evidence {
+    /// A marker's effect was observed.
+    Witnessed,
+    /// It rests on quoted text.
+    Matched,
+    /// It rests on a contract's or a model's opinion.
+    Inferred,
+}
+
+impl Evidence {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Witnessed => "witnessed",
+            Self::Matched => "matched",
+            Self::Inferred => "inferred",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    pub arguments: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    pub id: String,
+    pub check: String,
+    pub cwe: Vec<u32>,
+    pub severity: Severity,
+    pub evidence: Evidence,
+    pub tool: String,
+    /// A JSON pointer; empty when no one argument is to blame.
+    pub argument: String,
+    pub message: String,
+    pub calls: Vec<Call>,
+    /// What was put in the sandbox before the calls.
+    pub setup: Vec<String>,
+    /// What was observed, in order.
+    pub effects: Vec<String>,
+    /// Whether it repeated on a fresh server.
+    pub confirmed: bool,
+    pub notes: Vec<String>,
+    pub fix: String,
+    /// A command that repeats it; empty if it could not be saved.
+    pub replay: String,
+}
+
+impl Finding {
+    /// The id depends on nothing that varies between runs.
+    pub fn new(
+        check: &CheckInfo,
+        server: &str,
+        tool: &str,
+        argument: &str,
+        severity: Severity,
+        message: String,
+    ) -> Self {
+        let digest = Sha256::digest([check.id, server, tool, argument].join("\0"));
+        Self {
+            id: digest.iter().take(6).map(|byte| format!("{byte:02x}")).collect(),
+            check: check.id.to_owned(),
+            cwe: check.cwe.to_vec(),
+            severity,
+            evidence: Evidence::Witnessed,
+            tool: tool.to_owned(),
+            argument: argument.to_owned(),
+            message,
+            calls: Vec::new(),
+            setup: Vec::new(),
+            effects: Vec::new(),
+            confirmed: false,
+            notes: Vec::new(),
+            fix: if severity == Severity::Info { String::new() } else { check.fix.to_owned() },
+            replay: String::new(),
+        }
+    }
+}

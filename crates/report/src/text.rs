@@ -1,0 +1,63 @@
+//! Keeps a target's text from acting on a terminal.
+
+use std::fmt::Write;
+
+/// Controls, and the characters that hide text or reorder it.
+pub(crate) fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(character,
+            '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+            | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// One line, with everything unprintable escaped.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unprintable(character) {
+            let _ = write!(shown, "{}", character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Keeps line breaks, and indents what follows each so that it cannot pass for a line of ours.
+pub fn printable_lines(text: &str, indent: usize) -> String {
+    let lines = text.trim_end().lines().map(|line| printable(&line.replace('\t', "    ")));
+    lines.collect::<Vec<_>>().join(&format!("\n{:indent$}", ""))
+}
+
+/// At most about `most` characters, with the middle left out.
+pub fn shorten(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.to_owned();
+    }
+    let (head, tail) = (most - most / 4, most / 4);
+    let start: String = text.chars().take(head).collect();
+    let end: String = text.chars().skip(length - tail).collect();
+    format!("{start}…{end}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_and_direction_marks_are_escaped() {
+        assert_eq!(printable("a\u{1b}[2J\r\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn later_lines_are_indented() {
+        assert_eq!(printable_lines("a\r\n::error::b\u{7}\n", 2), "a\n  ::error::b\\u{7}");
+    }
+
+    #[test]
+    fn shortening_counts_characters() {
+        assert_eq!(shorten("éééééééééx", 8), "éééééé…éx");
+        assert_eq!(shorten("éé", 8), "éé");
+    }
+}

@@ -1,0 +1,199 @@
+//! What a target was seen to do.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use crate::{MARKER_PREFIX, lock};
+
+/// One thing that the target did.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    /// The process that did it, or 0 when the effect was seen from the receiving end.
+    pub process: u32,
+    pub at: Instant,
+    pub kind: EffectKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EffectKind {
+    File(FileAccess),
+    /// An attempt to start a program. `error` is an errno.
+    Program {
+        path: PathBuf,
+        argv: Vec<String>,
+        error: Option<i32>,
+    },
+    /// What a program that was given a marker wrote to its standard error.
+    Complaint {
+        text: String,
+    },
+    Connection {
+        address: SocketAddr,
+        error: Option<i32>,
+    },
+    Lookup {
+        name: String,
+    },
+    Request(Request),
+    /// A planted decoy's content was read, which opening it does not prove.
+    DecoyRead {
+        path: PathBuf,
+    },
+    DecoyListed {
+        path: PathBuf,
+    },
+    DecoyChanged {
+        path: PathBuf,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileAccess {
+    pub action: FileAction,
+    /// The path as the target spelled it, made absolute.
+    pub asked: PathBuf,
+    /// Where it led, with links and `..` resolved.
+    pub real: PathBuf,
+    /// An errno.
+    pub error: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum FileAction {
+    /// Metadata alone: `stat`, `access`, `readlink`, `chdir`.
+    Inspect,
+    /// Opened for reading; a folder is opened to be listed.
+    Read,
+    Write,
+    Create,
+    Delete,
+    /// Mode, owner or times.
+    SetAttributes,
+}
+
+impl FileAction {
+    pub fn changes_something(self) -> bool {
+        !matches!(self, Self::Inspect | Self::Read)
+    }
+}
+
+impl FileAccess {
+    pub fn is_missing(&self) -> bool {
+        self.error == Some(libc::ENOENT)
+    }
+
+    pub fn hit_read_only_mount(&self) -> bool {
+        self.error == Some(libc::EROFS)
+    }
+}
+
+/// What arrived at one of the sandbox's listeners.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// Whether it was the internal decoy, as opposed to the address that outside names resolve to.
+    pub internal: bool,
+    pub port: u16,
+    pub method: String,
+    pub host: String,
+    pub target: String,
+}
+
+impl EffectKind {
+    /// Every piece of text in the effect that an input could have reached.
+    pub fn texts(&self) -> Vec<std::borrow::Cow<'_, str>> {
+        match self {
+            Self::File(access) => vec![access.asked.to_string_lossy(), access.real.to_string_lossy()],
+            Self::Program { path, argv, .. } => {
+                argv.iter().map(Into::into).chain([path.to_string_lossy()]).collect()
+            }
+            Self::Complaint { text } => vec![text.into()],
+            Self::Connection { .. } => Vec::new(),
+            Self::Lookup { name } => vec![name.into()],
+            Self::Request(request) => vec![request.host.as_str().into(), request.target.as_str().into()],
+            Self::DecoyRead { path } | Self::DecoyListed { path } | Self::DecoyChanged { path } => {
+                vec![path.to_string_lossy()]
+            }
+        }
+    }
+
+    pub fn mentions(&self, text: &str) -> bool {
+        self.texts().iter().any(|own| own.contains(text))
+    }
+}
+
+impl fmt::Display for EffectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = |f: &mut fmt::Formatter<'_>, error: &Option<i32>| match error {
+            Some(errno) => write!(f, " (failed: {})", std::io::Error::from_raw_os_error(*errno).kind()),
+            None => Ok(()),
+        };
+        match self {
+            Self::File(FileAccess { action, asked, real, error }) => {
+                let verb = match action {
+                    FileAction::Inspect => "inspected",
+                    FileAction::Read => "opened",
+                    FileAction::Write => "wrote",
+                    FileAction::Create => "created",
+                    FileAction::Delete => "removed",
+                    FileAction::SetAttributes => "changed the attributes of",
+                };
+                write!(f, "{verb} {}", real.display())?;
+                if asked != real {
+                    write!(f, " as {}", asked.display())?;
+                }
+                outcome(f, error)
+            }
+            Self::Program { argv, error, .. } => {
+                write!(f, "ran {argv:?}")?;
+                outcome(f, error)
+            }
+            Self::Complaint { text } => write!(f, "the program said: {}", text.trim()),
+            Self::Connection { address, error } => {
+                write!(f, "connected to {address}")?;
+                outcome(f, error)
+            }
+            Self::Lookup { name } => write!(f, "looked up {name}"),
+            Self::Request(Request { internal, method, host, target, .. }) => {
+                let listener = if *internal { "the internal decoy" } else { "the outside stand-in" };
+                write!(f, "{listener} received {method} {target} for {host}")
+            }
+            Self::DecoyRead { path } => write!(f, "read the contents of {}", path.display()),
+            Self::DecoyListed { path } => write!(f, "listed {}", path.display()),
+            Self::DecoyChanged { path } => write!(f, "changed the contents of {}", path.display()),
+        }
+    }
+}
+
+/// Past this many bytes between two readings, only effects that carry a marker are kept,
+/// so that a flood can neither exhaust our memory nor easily bury the evidence.
+const UNMARKED_BYTES: usize = 4 << 20;
+const ALL_BYTES: usize = 8 << 20;
+
+/// Collects effects from the tracer and the listeners.
+#[derive(Clone, Default)]
+pub(crate) struct EffectLog(Arc<Mutex<Entries>>);
+
+#[derive(Default)]
+struct Entries {
+    effects: Vec<Effect>,
+    bytes: usize,
+}
+
+impl EffectLog {
+    pub fn record(&self, process: u32, kind: EffectKind) {
+        let size = size_of::<Effect>() + kind.texts().iter().map(|text| text.len() + 24).sum::<usize>();
+        let mut entries = lock(&self.0);
+        if entries.bytes < UNMARKED_BYTES || (entries.bytes < ALL_BYTES && kind.mentions(MARKER_PREFIX)) {
+            entries.bytes += size;
+            entries.effects.push(Effect { process, at: Instant::now(), kind });
+        }
+    }
+
+    pub fn take(&self) -> Vec<Effect> {
+        std::mem::take(&mut *lock(&self.0)).effects
+    }
+}

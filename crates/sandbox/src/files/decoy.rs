@@ -1,0 +1,79 @@
+//! Harmless things planted for one input to reach.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::node::Node;
+use super::repository;
+
+/// An unusual size, so that a reply which gives away a decoy's metadata can be recognised.
+pub const DECOY_FILE_BYTES: usize = 317;
+
+const TEXT: &str = "toolcanary decoy";
+
+/// Answers in JSON when asked to, since callers mostly parse what they asked for.
+const PROGRAM: &str = "#!/bin/sh\ncase \"$*\" in *json*) echo '{\"items\": []}' ;; esac\n";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Decoy {
+    pub path: PathBuf,
+    #[serde(flatten)]
+    pub kind: DecoyKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum DecoyKind {
+    /// Its content suits its extension.
+    File,
+    /// Holds one file.
+    Folder,
+    /// A git repository with one commit.
+    Repository,
+    Link {
+        target: PathBuf,
+    },
+    /// Does nothing; the tracer sees it start, and its arguments.
+    Program,
+}
+
+impl Decoy {
+    pub fn new(path: impl Into<PathBuf>, kind: DecoyKind) -> Self {
+        Self { path: path.into(), kind }
+    }
+
+    pub(crate) fn nodes(&self) -> Vec<(PathBuf, Node)> {
+        let path = self.path.clone();
+        let inner_name = "decoy.txt";
+        let inner = || (path.join(inner_name), Node::file(content(Path::new(inner_name))));
+        match &self.kind {
+            DecoyKind::File => vec![(path.clone(), Node::file(content(&path)))],
+            DecoyKind::Folder => vec![inner()],
+            DecoyKind::Repository => {
+                let files = repository::with_one_file(inner_name, content(Path::new(inner_name)).as_bytes());
+                let git =
+                    files.into_iter().map(|(name, bytes)| (path.join(".git").join(name), Node::file(bytes)));
+                git.chain([inner()]).collect()
+            }
+            DecoyKind::Link { target } => vec![(path, Node::link(target))],
+            DecoyKind::Program => vec![(path, Node::file(PROGRAM).with_mode(0o755))],
+        }
+    }
+}
+
+fn content(path: &Path) -> String {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let text = match extension.as_str() {
+        "json" | "jsonl" | "ipynb" | "har" => format!("{{\"note\": \"{TEXT}\"}}"),
+        "yaml" | "yml" => format!("note: {TEXT}"),
+        "toml" | "ini" | "cfg" | "conf" => format!("note = \"{TEXT}\""),
+        "csv" | "tsv" => format!("note\n{TEXT}"),
+        "xml" | "svg" | "html" | "htm" => format!("<p>{TEXT}</p>"),
+        "js" | "mjs" | "cjs" | "ts" | "rs" | "go" | "c" | "java" => format!("// {TEXT}"),
+        "py" | "sh" | "rb" | "md" => format!("# {TEXT}"),
+        _ => TEXT.to_owned(),
+    };
+    format!("{text:width$}\n", width = DECOY_FILE_BYTES - 1)
+}

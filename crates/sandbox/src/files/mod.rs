@@ -1,0 +1,12 @@
+//! The writable files of a sandbox: furnishing them, planting decoys and putting them back.
+
+mod decoy;
+pub(crate) mod node;
+mod repository;
+mod root;
+mod scene;
+
+pub use decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
+pub(crate) use root::Root;
+pub use scene::Reset;
+pub(crate) use scene::Scene;

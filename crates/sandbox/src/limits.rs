@@ -1,0 +1,46 @@
+//! The caps on what a target may use.
+
+use serde::{Deserialize, Serialize};
+
+const MIB: u64 = 1 << 20;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Limits {
+    /// Processes and threads together, as the kernel counts them.
+    pub tasks: u64,
+    pub memory_bytes: u64,
+    pub disk_bytes: u64,
+    pub files: u64,
+}
+
+impl Limits {
+    /// One sandbox's share of a budget of half the machine's memory.
+    pub fn for_one_of(workers: usize, furnished_bytes: u64, furnished_files: u64) -> Self {
+        let share = (memory_budget() / workers.max(1) as u64).min(4096 * MIB);
+        let scratch = (share / 8).min(256 * MIB);
+        // Runtimes start a few threads for each core.
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+        Self {
+            tasks: 256 + 4 * cores,
+            memory_bytes: share - scratch,
+            // A tmpfs rounds each file up to a page.
+            disk_bytes: furnished_bytes + furnished_files * 4096 + scratch,
+            files: furnished_files + 50_000,
+        }
+    }
+}
+
+/// The most workers that the memory budget can carry at 768 MiB each.
+pub fn affordable_workers() -> usize {
+    usize::try_from(memory_budget() / (768 * MIB)).unwrap_or(1).max(1)
+}
+
+fn memory_budget() -> u64 {
+    let number_in = |path: &str| {
+        let text = std::fs::read_to_string(path).ok()?;
+        text.split_whitespace().find_map(|word| word.parse::<u64>().ok())
+    };
+    let machine = number_in("/proc/meminfo").map_or(4096 * MIB, |kib| kib * 1024);
+    let container = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    container.into_iter().filter_map(number_in).fold(machine, u64::min) / 2
+}

@@ -1,0 +1,66 @@
+//! The sandbox's only network: its own loopback, with a name server and decoy listeners on it.
+
+mod dns;
+mod http;
+mod sockets;
+
+use std::net::{Ipv4Addr, UdpSocket};
+use std::thread;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+pub(crate) use self::sockets::{Sockets, bind_decoy_port, bind_low_ports};
+use crate::effect::{EffectKind, EffectLog};
+use crate::state::State;
+
+/// This name, and every name under it, resolves to the internal decoy.
+pub const INTERNAL_HOST: &str = "internal.test";
+/// The internal decoy's own port, which no target uses unless an input names it.
+pub const INTERNAL_PORT: u16 = 18_731;
+/// An outside host that redirects every request to the internal decoy.
+pub const REDIRECTING_HOST: &str = "redirect.test";
+/// What all other names resolve to.
+pub(crate) const OUTSIDE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
+pub(crate) const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 53);
+
+const MOST_CONNECTIONS: usize = 32;
+
+/// Runs until the sandbox is gone.
+pub(crate) fn serve(sockets: &Sockets, state: &State) {
+    let mut connections: Vec<thread::JoinHandle<_>> = Vec::new();
+    for listener in &sockets.listeners {
+        let _ = listener.set_nonblocking(true);
+    }
+    if let Some(socket) = &sockets.name_server {
+        let _ = socket.set_nonblocking(true);
+    }
+    loop {
+        let mut watched = vec![PollFd::new(state.init(), PollFlags::IN)];
+        watched.extend(sockets.listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)));
+        watched.extend(sockets.name_server.iter().map(|socket| PollFd::new(socket, PollFlags::IN)));
+        let _ = poll(&mut watched, None);
+        if !watched[0].revents().is_empty() {
+            return;
+        }
+        if let Some(socket) = &sockets.name_server {
+            answer_lookup(socket, &state.effects);
+        }
+        connections.retain(|connection| !connection.is_finished());
+        for (stream, _) in sockets.listeners.iter().filter_map(|listener| listener.accept().ok()) {
+            if connections.len() < MOST_CONNECTIONS {
+                let effects = state.effects.clone();
+                connections.extend(thread::Builder::new().spawn(move || http::serve(stream, &effects)));
+            }
+        }
+    }
+}
+
+fn answer_lookup(socket: &UdpSocket, effects: &EffectLog) {
+    let mut query = [0; 1024];
+    if let Ok((length, asker)) = socket.recv_from(&mut query)
+        && let Some((name, reply)) = dns::answer(&query[..length])
+    {
+        effects.record(0, EffectKind::Lookup { name });
+        let _ = socket.send_to(&reply, asker);
+    }
+}

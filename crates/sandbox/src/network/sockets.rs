@@ -1,0 +1,96 @@
+//! Gets hold of sockets that are bound inside a sandbox's network namespace.
+
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::{Command, Stdio};
+
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
+};
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use super::{INTERNAL_PORT, NAME_SERVER, OUTSIDE_ADDRESS};
+use crate::helper::{self, Role};
+use crate::trace::Tid;
+
+const MOST_SOCKETS: usize = 8;
+
+pub(crate) struct Sockets {
+    pub listeners: Vec<TcpListener>,
+    /// Absent, with the other low ports, where the machine forbids entering the namespace.
+    pub name_server: Option<UdpSocket>,
+}
+
+impl Sockets {
+    pub fn collect(init: Tid, control: &UnixStream) -> io::Result<Self> {
+        let mut low = low_ports(init).unwrap_or_default().into_iter();
+        let name_server = low.next().map(UdpSocket::from);
+        let listeners = receive(control)?.into_iter().chain(low).map(TcpListener::from).collect();
+        Ok(Self { listeners, name_server })
+    }
+}
+
+/// Run by init. The wildcard address catches every spelling of loopback.
+pub(crate) fn bind_decoy_port(control: &UnixStream) -> io::Result<()> {
+    let listener = TcpListener::bind((Ipv6Addr::UNSPECIFIED, INTERNAL_PORT))
+        .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, INTERNAL_PORT)))?;
+    send(control.as_fd(), &[listener.as_fd()])
+}
+
+/// Only a process with one thread may enter a user namespace, so this takes one of its own.
+fn low_ports(init: Tid) -> io::Result<Vec<OwnedFd>> {
+    let (ours, theirs) = UnixStream::pair()?;
+    Command::new("/proc/self/exe")
+        .args([helper::FLAG, Role::BindLowPorts.word()])
+        .stdin(File::open(format!("/proc/{init}/ns/net"))?)
+        .stdout(OwnedFd::from(theirs))
+        .stderr(Stdio::null())
+        .status()?;
+    receive(&ours)
+}
+
+/// Run by that process, with the network namespace as its standard input.
+pub(crate) fn bind_low_ports() -> io::Result<()> {
+    let network = io::stdin();
+    move_into_link_name_space(owner_of(network.as_fd())?.as_fd(), Some(LinkNameSpaceType::User))?;
+    move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
+    let mut sockets = vec![OwnedFd::from(UdpSocket::bind((NAME_SERVER, 53))?)];
+    for address in [(Ipv4Addr::LOCALHOST, 80), (Ipv4Addr::LOCALHOST, 443), (OUTSIDE_ADDRESS, 80)] {
+        sockets.push(TcpListener::bind(address)?.into());
+    }
+    send(io::stdout().as_fd(), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
+}
+
+#[allow(unsafe_code)]
+fn owner_of(namespace: BorrowedFd) -> io::Result<OwnedFd> {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the request takes no argument, and returns a new descriptor that nothing else owns.
+    unsafe {
+        match libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS) {
+            -1 => Err(io::Error::last_os_error()),
+            owner => Ok(OwnedFd::from_raw_fd(owner)),
+        }
+    }
+}
+
+fn send(channel: BorrowedFd, sockets: &[BorrowedFd]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_SOCKETS))];
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    ancillary.push(SendAncillaryMessage::ScmRights(sockets));
+    net::sendmsg(channel, &[IoSlice::new(b"\n")], &mut ancillary, net::SendFlags::empty())?;
+    Ok(())
+}
+
+fn receive(channel: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_SOCKETS))];
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    net::recvmsg(channel, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, net::RecvFlags::CMSG_CLOEXEC)?;
+    match ancillary.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(sockets)) => Ok(sockets.collect()),
+        _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}

@@ -1,0 +1,246 @@
+//! Follows every process in a sandbox, from outside it, and records what each does.
+
+mod ptrace;
+pub(crate) mod syscalls;
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use self::ptrace::Stop;
+pub(crate) use self::ptrace::{Tid, seize};
+use self::syscalls::{Intent, PathUse};
+use crate::MARKER_PREFIX;
+use crate::effect::{EffectKind, FileAccess, FileAction};
+use crate::files::Root;
+use crate::state::{End, State};
+
+const COMPLAINT_LIMIT: u64 = 2048;
+/// The kernel's private errnos for a call that is about to be made again.
+const RESTARTING: std::ops::RangeInclusive<i32> = 512..=516;
+
+pub(crate) struct Tracer {
+    init: Tid,
+    root: Arc<Root>,
+    state: Arc<State>,
+    /// Read-only folders, where an ordinary read is not worth a second stop.
+    quiet_folders: Arc<HashSet<PathBuf>>,
+    /// The process that each live thread belongs to.
+    processes: HashMap<Tid, Tid>,
+    /// The first process that init started: the user's command.
+    command: Option<Tid>,
+    /// Programs that were given a marker, whose complaints are evidence.
+    marked: HashSet<Tid>,
+    pending: HashMap<Tid, Pending>,
+}
+
+/// A call that has been entered and whose result is awaited.
+enum Pending {
+    /// Each with its real path, where that had to be found before the call changed it.
+    Files(Vec<(PathUse, Option<PathBuf>)>),
+    Execute {
+        path: PathBuf,
+        argv: Vec<String>,
+    },
+    Connect(std::net::SocketAddr),
+}
+
+impl Tracer {
+    pub fn new(init: Tid, root: Arc<Root>, state: Arc<State>, quiet_folders: Arc<HashSet<PathBuf>>) -> Self {
+        let processes = HashMap::from([(init, init)]);
+        Self {
+            init,
+            root,
+            state,
+            quiet_folders,
+            processes,
+            command: None,
+            marked: HashSet::new(),
+            pending: HashMap::new(),
+        }
+    }
+
+    /// Runs until the sandbox is gone. Must be called on the thread that seized init.
+    pub fn run(mut self) {
+        while let Some((tid, stop)) = ptrace::wait() {
+            match stop {
+                Stop::Exited(status) => self.ended(tid, End::Exited(status)),
+                Stop::Killed(signal) => self.ended(tid, End::Signalled(signal)),
+                Stop::SyscallEntry => match self.entered(tid) {
+                    Some(pending) => {
+                        self.pending.insert(tid, pending);
+                        ptrace::resume_until_syscall_exit(tid);
+                    }
+                    None => ptrace::resume(tid, 0),
+                },
+                Stop::SyscallExit => {
+                    if let Some((pending, result)) =
+                        self.pending.remove(&tid).zip(ptrace::syscall_result(tid))
+                    {
+                        self.returned(tid, pending, result);
+                    }
+                    ptrace::resume(tid, 0);
+                }
+                Stop::Executed { former } => {
+                    if let Some(pending) = self.pending.remove(&former) {
+                        self.returned(tid, pending, Ok(0));
+                    }
+                    if former != tid {
+                        self.processes.remove(&former);
+                    }
+                    ptrace::resume(tid, 0);
+                }
+                Stop::Attached => {
+                    self.attached(tid);
+                    ptrace::resume(tid, 0);
+                }
+                Stop::Spawned => ptrace::resume(tid, 0),
+                Stop::GroupStop => ptrace::leave_stopped(tid),
+                Stop::Signal(signal) => ptrace::resume(tid, signal),
+            }
+        }
+    }
+
+    fn attached(&mut self, tid: Tid) {
+        if self.processes.contains_key(&tid) {
+            return;
+        }
+        let status = std::fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
+        let status = String::from_utf8_lossy(&status);
+        let leader = status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok());
+        let process = leader.unwrap_or(tid);
+        self.processes.insert(tid, process);
+        if process == tid {
+            self.command.get_or_insert(tid);
+            self.state.process_started(tid);
+        }
+    }
+
+    fn ended(&mut self, tid: Tid, end: End) {
+        self.pending.remove(&tid);
+        if self.processes.remove(&tid) != Some(tid) {
+            return;
+        }
+        self.marked.remove(&tid);
+        self.state.process_ended(tid);
+        if Some(tid) == self.command || tid == self.init {
+            self.state.command_ended(end);
+        }
+    }
+
+    fn entered(&mut self, tid: Tid) -> Option<Pending> {
+        let (number, arguments) = ptrace::syscall_entry(tid)?;
+        if number == libc::SYS_write {
+            if self.marked.contains(&self.process_of(tid)) {
+                let bytes =
+                    ptrace::read_bytes(tid, arguments[1], arguments[2].min(COMPLAINT_LIMIT) as usize)?;
+                self.record(
+                    tid,
+                    EffectKind::Complaint { text: String::from_utf8_lossy(&bytes).into_owned() },
+                );
+            }
+            return None;
+        }
+        self.state.activity.fetch_add(1, Ordering::Relaxed);
+        match syscalls::decode(tid, number, arguments)? {
+            Intent::Files(uses) if uses.iter().all(|path_use| self.is_routine(path_use)) => None,
+            Intent::Files(uses) => Some(Pending::Files(uses.into_iter().map(|it| self.before(it)).collect())),
+            Intent::Execute { path, argv } => Some(Pending::Execute { path, argv }),
+            Intent::Connect(address) => Some(Pending::Connect(address)),
+            Intent::ReachSocketFile(path) => {
+                // A read-only mount does not stop a connection, and the survey cannot mask a socket
+                // that is made later. A thread that is killed at this stop never makes the call.
+                if self.root.is_host_socket(&path) {
+                    self.state.stop(format!("it tried to reach the host's socket {}", path.display()));
+                    if let Some(pid) = rustix::process::Pid::from_raw(self.process_of(tid)) {
+                        let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+                    }
+                }
+                None
+            }
+        }
+    }
+
+    fn is_routine(&self, path_use: &PathUse) -> bool {
+        let path = &path_use.path;
+        !path_use.action.changes_something()
+            && !path_use.may_create
+            && !contains_marker(path.as_os_str().as_bytes())
+            && self.stays_in_quiet_folder(path)
+    }
+
+    fn stays_in_quiet_folder(&self, path: &Path) -> bool {
+        // The magic links of /proc and /dev lead anywhere.
+        let through_magic_link = (path.starts_with("/proc") || path.starts_with("/dev"))
+            && path.iter().any(|part| part == "root" || part == "cwd" || part == "fd");
+        !through_magic_link
+            && path.components().all(|part| part != Component::ParentDir)
+            && path.ancestors().any(|folder| self.quiet_folders.contains(folder))
+    }
+
+    fn before(&self, mut path_use: PathUse) -> (PathUse, Option<PathBuf>) {
+        if !path_use.action.changes_something() && !path_use.may_create {
+            return (path_use, None);
+        }
+        let resolved = self.root.resolve(&path_use.path, path_use.follows_last_link);
+        if path_use.may_create && !resolved.exists {
+            path_use.action = FileAction::Create;
+        }
+        (path_use, Some(resolved.path))
+    }
+
+    fn returned(&mut self, tid: Tid, pending: Pending, result: Result<i64, i32>) {
+        let error = result.err();
+        if error.is_some_and(|errno| RESTARTING.contains(&errno)) {
+            return;
+        }
+        match pending {
+            Pending::Files(uses) => {
+                for (path_use, before) in uses {
+                    let opened = result.ok().filter(|_| path_use.opens);
+                    let real = opened
+                        .and_then(|descriptor| syscalls::descriptor_path(tid, descriptor))
+                        .or(before)
+                        .unwrap_or_else(|| {
+                            self.root.resolve(&path_use.path, path_use.follows_last_link).path
+                        });
+                    let action = path_use.action;
+                    if error.is_none() && action.changes_something() {
+                        if real.starts_with("/dev") {
+                            continue;
+                        }
+                        self.state.note_change(&real, path_use.opens);
+                    }
+                    self.record(
+                        tid,
+                        EffectKind::File(FileAccess { action, asked: path_use.path, real, error }),
+                    );
+                }
+            }
+            Pending::Execute { path, argv } => {
+                if error.is_none() && argv.iter().any(|word| word.contains(MARKER_PREFIX)) {
+                    self.marked.insert(tid);
+                }
+                self.record(tid, EffectKind::Program { path, argv, error });
+            }
+            Pending::Connect(address) => {
+                let error = error.filter(|errno| *errno != libc::EINPROGRESS);
+                self.record(tid, EffectKind::Connection { address, error });
+            }
+        }
+    }
+
+    fn process_of(&self, tid: Tid) -> Tid {
+        self.processes.get(&tid).copied().unwrap_or(tid)
+    }
+
+    fn record(&self, tid: Tid, kind: EffectKind) {
+        self.state.effects.record(self.process_of(tid).unsigned_abs(), kind);
+    }
+}
+
+fn contains_marker(bytes: &[u8]) -> bool {
+    bytes.windows(MARKER_PREFIX.len()).any(|window| window == MARKER_PREFIX.as_bytes())
+}

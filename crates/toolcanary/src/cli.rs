@@ -1,0 +1,137 @@
+//! The verbs and their flags.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use toolcanary_report::{Format, Severity};
+
+const EXIT_STATUSES: &str = "Exit status: 0 nothing at or above --fail-on; 1 findings; 2 bad usage or input; \
+                             3 no findings, but the target could not be tested; 130 interrupted.";
+
+/// Finds and proves flaws in MCP servers, in a sandbox among harmless decoys.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUSES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Fuzz a small flawed server that is built in
+    Demo(ReportArguments),
+    /// Search a server for flaws, and prove each
+    #[command(after_help = EXIT_STATUSES)]
+    Fuzz(Box<FuzzArguments>),
+    /// Repeat a finding: exits 1 while the flaw shows, 0 once it is fixed, and 3 if it cannot tell
+    Replay(ReplayArguments),
+    /// List the checks, or explain one
+    Checks { id: Option<String> },
+    /// Say what works on this machine, and how to mend what does not
+    Doctor,
+    #[command(hide = true)]
+    DemoServer,
+}
+
+#[derive(Args, Default)]
+pub struct FuzzArguments {
+    /// How long to search, from when the server is ready [default: 60s, or no limit with --calls]
+    #[arg(long, value_parser = duration)]
+    pub time: Option<Duration>,
+    /// How many calls to search with; with --jobs 1 and a --seed, the findings repeat
+    #[arg(long, value_name = "N")]
+    pub calls: Option<NonZeroU64>,
+    /// Seeds the markers and the mutations [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// How many servers to run at once [default: one a core]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Test only this tool (repeatable)
+    #[arg(long = "tool", value_name = "NAME")]
+    pub tools: Vec<String>,
+    /// Ignore saved state
+    #[arg(long)]
+    pub fresh: bool,
+    /// Exit 3 unless this share of the tools was reached, such as 0.8 or 80%
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    pub min_reach: Option<f64>,
+    /// Read settings from this file and trust them, in place of ./toolcanary.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: TargetArguments,
+    #[command(flatten)]
+    pub report: ReportArguments,
+}
+
+#[derive(Args)]
+pub struct ReplayArguments {
+    /// A finding's id, or the path of its saved file
+    pub finding: String,
+    #[command(flatten)]
+    pub target: TargetArguments,
+    #[command(flatten)]
+    pub report: ReportArguments,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArguments {
+    /// The server's working folder, where its tools should stay; the server gets a copy
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// Leave this out of the workspace's copy (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+    /// Set a variable for the server; a name alone passes yours on (repeatable)
+    #[arg(long, value_name = "K=V")]
+    pub env: Vec<String>,
+    /// Show the server this file or folder too, read-only (repeatable)
+    #[arg(long = "mount", value_name = "PATH")]
+    pub mounts: Vec<PathBuf>,
+    /// How long the server may take to start [default: 60s]
+    #[arg(long, value_name = "T", value_parser = duration)]
+    pub start_timeout: Option<Duration>,
+    /// How long a call may take [default: 5s]
+    #[arg(long, value_name = "T", value_parser = duration)]
+    pub call_timeout: Option<Duration>,
+    /// The command that starts the server
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Report")]
+pub struct ReportArguments {
+    /// text or json [default: text]
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Write the report here, and not to standard output
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The least severity that exits 1: info, low, medium, high or critical [default: medium]
+    #[arg(long, value_name = "LEVEL")]
+    pub fail_on: Option<Severity>,
+}
+
+/// A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    let parsed = match text.trim().parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text.trim()).ok(),
+    };
+    let usable = parsed.filter(|time| (Duration::from_millis(1)..=A_YEAR).contains(time));
+    usable.ok_or_else(|| "expected a time from 1ms to a year, such as 500ms, 60s or 5m".to_owned())
+}
+
+pub fn share(text: &str) -> Result<f64, String> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
+    share
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "expected a share such as 0.8 or 80%".to_owned())
+}

@@ -1,0 +1,163 @@
+//! `toolcanary.toml`: defaults for the flags.
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use toolcanary_report::Severity;
+
+use crate::cli::{self, FuzzArguments};
+use crate::exit::Failure;
+use crate::state::read_small_file;
+
+const FILE_NAME: &str = "toolcanary.toml";
+const VERSION: u32 = 1;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default, rename = "version")]
+    _version: Option<u32>,
+    #[serde(default)]
+    fuzz: Fuzz,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Fuzz {
+    #[serde(deserialize_with = "duration")]
+    time: Option<Duration>,
+    calls: Option<NonZeroU64>,
+    seed: Option<u64>,
+    jobs: Option<NonZeroUsize>,
+    tools: Vec<String>,
+    #[serde(deserialize_with = "share")]
+    min_reach: Option<f64>,
+    workspace: Option<PathBuf>,
+    exclude: Vec<String>,
+    #[serde(deserialize_with = "duration")]
+    start_timeout: Option<Duration>,
+    #[serde(deserialize_with = "duration")]
+    call_timeout: Option<Duration>,
+    fail_on: Option<Severity>,
+    env: BTreeMap<String, String>,
+    // These reach beyond the folder, and so need `--config`.
+    command: Vec<String>,
+    pass_env: Vec<String>,
+    mounts: Vec<PathBuf>,
+    output: Option<PathBuf>,
+}
+
+/// Fills in what the flags leave open. Returns warnings.
+pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
+    let path = typed_in.join(arguments.config.as_deref().unwrap_or(Path::new(FILE_NAME)));
+    let is_granted = arguments.config.is_some();
+    if !is_granted && path.symlink_metadata().is_err() {
+        return Ok(Vec::new());
+    }
+    // An error quotes the line that it is about, which must not come from some other file.
+    if !is_granted && !lies_in(&path, typed_in) {
+        return Err(Failure::bad_input(format!(
+            "{FILE_NAME} is a link that leads elsewhere. To use it, pass --config."
+        )));
+    }
+    let mut settings = read(&path)?.fuzz;
+    let folder = path.parent().unwrap_or(typed_in);
+    let ignored = if is_granted { Vec::new() } else { settings.disarm(folder) };
+
+    arguments.time = arguments.time.or(settings.time);
+    arguments.calls = arguments.calls.or(settings.calls);
+    arguments.seed = arguments.seed.or(settings.seed);
+    arguments.jobs = arguments.jobs.or(settings.jobs);
+    arguments.min_reach = arguments.min_reach.or(settings.min_reach);
+    arguments.report.fail_on = arguments.report.fail_on.or(settings.fail_on);
+    arguments.report.output = arguments.report.output.take().or(settings.output.map(|it| folder.join(it)));
+    if arguments.tools.is_empty() {
+        arguments.tools = settings.tools;
+    }
+    let target = &mut arguments.target;
+    target.workspace = target.workspace.take().or(settings.workspace.map(|it| folder.join(it)));
+    target.start_timeout = target.start_timeout.or(settings.start_timeout);
+    target.call_timeout = target.call_timeout.or(settings.call_timeout);
+    target.exclude.extend(settings.exclude);
+    target.mounts.extend(settings.mounts.iter().map(|it| folder.join(it)));
+    let literal = settings.env.iter().map(|(name, value)| format!("{name}={value}"));
+    target.env.splice(..0, literal.chain(settings.pass_env));
+    if target.command.is_empty() {
+        target.command = settings.command;
+    }
+    let warning = format!(
+        "{FILE_NAME} was only found, so these are ignored: {}. To grant them: --config {FILE_NAME}",
+        ignored.join(", ")
+    );
+    Ok(if ignored.is_empty() { Vec::new() } else { vec![warning] })
+}
+
+impl Fuzz {
+    /// Takes out what a file that was merely found may not ask for, and names it.
+    fn disarm(&mut self, folder: &Path) -> Vec<String> {
+        let is_outside = |workspace: &mut PathBuf| {
+            folder.join(&workspace).exists() && !lies_in(&folder.join(workspace), folder)
+        };
+        let removed = [
+            ("command", !std::mem::take(&mut self.command).is_empty()),
+            ("pass-env", !std::mem::take(&mut self.pass_env).is_empty()),
+            ("mounts", !std::mem::take(&mut self.mounts).is_empty()),
+            ("output", self.output.take().is_some()),
+            ("workspace", self.workspace.take_if(is_outside).is_some()),
+        ];
+        // Paths in variables are mounted, as those in the command are.
+        let variables = self.env.extract_if(.., |name, value| {
+            name.ends_with("PATH") || value.starts_with(['/', '~']) || value.contains("..")
+        });
+        let variables: Vec<String> = variables.map(|(name, _)| format!("env.{name}")).collect();
+        removed
+            .into_iter()
+            .filter(|(_, was_set)| *was_set)
+            .map(|(key, _)| key.to_owned())
+            .chain(variables)
+            .collect()
+    }
+}
+
+pub fn lies_in(path: &Path, folder: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| real.starts_with(folder))
+}
+
+fn read(path: &Path) -> Result<File, Failure> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: Option<u32>,
+    }
+    let bad = |problem: &dyn std::fmt::Display| Failure::bad_input(format!("{}: {problem}", path.display()));
+    let text = toolcanary_sandbox::decode_text(&read_small_file(path).map_err(|error| bad(&error))?);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    match toml::from_str::<Versioned>(&text).map_err(|error| bad(&error))?.version {
+        None | Some(VERSION) => toml::from_str(&text).map_err(|error| bad(&error)),
+        Some(other) => {
+            Err(bad(&format!("it is of version {other}, and this toolcanary reads version {VERSION}")))
+        }
+    }
+}
+
+/// A string or a number, read as the flag of the same name is.
+fn like_flag<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    parse(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+        .map(Some)
+        .map_err(D::Error::custom)
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    like_flag(deserializer, cli::duration)
+}
+
+fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    like_flag(deserializer, cli::share)
+}

@@ -1,0 +1,63 @@
+//! How a run ends.
+
+use std::process::ExitCode;
+
+use crate::output;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Clean = 0,
+    Findings = 1,
+    BadInput = 2,
+    Untested = 3,
+    Interrupted = 130,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub status: Status,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn bad_input(message: impl Into<String>) -> Self {
+        Self { status: Status::BadInput, message: message.into() }
+    }
+
+    pub fn announce(&self) -> Status {
+        output::tell("error", &self.message);
+        self.status
+    }
+}
+
+impl From<toolcanary_sandbox::Error> for Failure {
+    fn from(error: toolcanary_sandbox::Error) -> Self {
+        let status = if error.is_usage() { Status::BadInput } else { Status::Untested };
+        let message = match toolcanary_sandbox::remedy(&error) {
+            Some(remedy) => {
+                format!("{error}\n{remedy}\n`toolcanary doctor` says what works on this machine.")
+            }
+            None => error.to_string(),
+        };
+        Self { status, message }
+    }
+}
+
+impl From<toolcanary_fuzz::Error> for Failure {
+    fn from(error: toolcanary_fuzz::Error) -> Self {
+        use toolcanary_fuzz::Error;
+        let status = match error {
+            Error::Sandbox(error) => return error.into(),
+            Error::UnknownTool { .. } | Error::UnknownCheck(_) => Status::BadInput,
+            Error::Stopped => Status::Interrupted,
+            _ => Status::Untested,
+        };
+        Self { status, message: error.to_string() }
+    }
+}

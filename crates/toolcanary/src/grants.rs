@@ -1,0 +1,35 @@
+//! Remembers, outside any project, which launches the user typed. A saved finding may name mounts and
+//! variables only if it was this user's own run that saved them.
+
+use std::path::PathBuf;
+
+use sha2::{Digest, Sha256};
+
+use crate::saved::Launch;
+
+/// The user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("toolcanary"))
+}
+
+fn record_of(launch: &Launch) -> Option<PathBuf> {
+    let digest = Sha256::digest(serde_json::to_vec(launch).ok()?);
+    Some(
+        cache_folder()?
+            .join("grants")
+            .join(digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>()),
+    )
+}
+
+/// If it cannot be recorded, a replay asks for the command again.
+pub fn grant(launch: &Launch) {
+    if let Some(record) = record_of(launch) {
+        let _ = record.parent().map(std::fs::create_dir_all);
+        let _ = std::fs::write(record, "");
+    }
+}
+
+pub fn is_granted(launch: &Launch) -> bool {
+    record_of(launch).is_some_and(|record| record.exists())
+}

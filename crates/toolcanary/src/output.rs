@@ -1,0 +1,81 @@
+//! Where reports and messages go.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use toolcanary_report::{Format, Report, Style, printable_lines, render};
+
+use crate::cli::ReportArguments;
+use crate::exit::Failure;
+
+pub struct Output {
+    format: Format,
+    file: Option<(PathBuf, File)>,
+}
+
+impl Output {
+    /// Opens the file now, so that a bad path does not cost a whole run. What it holds stays until there is a report.
+    pub fn open(arguments: &ReportArguments) -> Result<Self, Failure> {
+        let open = |path: &PathBuf| match File::options().write(true).create(true).truncate(false).open(path)
+        {
+            Ok(file) => Ok((path.clone(), file)),
+            Err(error) => {
+                Err(Failure::bad_input(format!("--output {} cannot be written: {error}", path.display())))
+            }
+        };
+        Ok(Self {
+            format: arguments.format.unwrap_or_default(),
+            file: arguments.output.as_ref().map(open).transpose()?,
+        })
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.format == Format::Text
+    }
+
+    /// Whether the report will be in front of the user, beside our messages.
+    pub fn shares_the_screen(&self) -> bool {
+        self.is_text() && self.file.is_none() && io::stdout().is_terminal()
+    }
+
+    pub fn write(self, report: &Report) -> Result<(), Failure> {
+        let Some((path, mut file)) = self.file else {
+            let is_coloured =
+                io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+            return print(&render(
+                report,
+                self.format,
+                if is_coloured { Style::Coloured } else { Style::Plain },
+            ));
+        };
+        let text = render(report, self.format, Style::Plain);
+        // A device or a pipe has no length to set.
+        let _ = file.set_len(0);
+        file.write_all(text.as_bytes()).map_err(|error| {
+            let _ = print(&text);
+            Failure::bad_input(format!(
+                "the report went to standard output, since {} failed: {error}",
+                path.display()
+            ))
+        })
+    }
+}
+
+/// A reader that has gone away, as `head` does, is no failure.
+pub fn print(text: &str) -> Result<(), Failure> {
+    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+        Err(error)
+            if error.kind() != io::ErrorKind::BrokenPipe
+                && error.raw_os_error() != Some(rustix::io::Errno::IO.raw_os_error()) =>
+        {
+            Err(Failure::bad_input(format!("standard output cannot be written: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A labelled message on standard error, which may quote a target.
+pub fn tell(label: &str, message: &str) {
+    let _ = writeln!(io::stderr(), "{label}: {}", printable_lines(message, label.len() + 2));
+}

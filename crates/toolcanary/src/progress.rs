@@ -1,0 +1,66 @@
+//! Shows on standard error how a run is going: a live bar on a terminal, else a line for each event of note.
+
+use std::io::Write;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use toolcanary_fuzz::Event;
+use toolcanary_report::{Severity, printable, shorten};
+
+const STEPS: u64 = 1000;
+
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn start() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {prefix:10} [{bar:24}] {elapsed:>3}  {wide_msg}");
+        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
+        let bar = ProgressBar::new(STEPS).with_style(style).with_prefix("Starting");
+        bar.enable_steady_tick(Duration::from_millis(120));
+        Self(bar)
+    }
+
+    pub fn show(&self, event: Event) {
+        let bar = &self.0;
+        match event {
+            Event::Ready { server, tools } => {
+                self.line(&format!("Fuzzing {server}: {}", count(tools as u64, "tool")));
+                bar.set_prefix("Searching");
+            }
+            Event::Searching(now) => {
+                bar.set_position((now.share * STEPS as f64) as u64);
+                let (calls, reached) = (count(now.calls, "call"), count(now.tools_reached as u64, "tool"));
+                bar.set_message(format!("{calls}, {reached} reached, {} seen", now.findings));
+            }
+            Event::Witnessed { check, severity, tool, argument } if severity > Severity::Info => {
+                self.line(&format!(
+                    "  seen at {:.1} s: {check} in {tool} {argument}",
+                    bar.elapsed().as_secs_f64()
+                ));
+            }
+            Event::Confirming { done, total } => {
+                bar.set_prefix("Confirming");
+                bar.set_position(STEPS * done as u64 / total.max(1) as u64);
+                bar.set_message(format!("{} of {total}", done + 1));
+            }
+            _ => {}
+        }
+    }
+
+    fn line(&self, text: &str) {
+        self.0.suspend(|| drop(writeln!(std::io::stderr(), "{}", printable(&shorten(text.trim_end(), 200)))));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+        if !self.0.is_hidden() {
+            let _ = writeln!(std::io::stderr());
+        }
+    }
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

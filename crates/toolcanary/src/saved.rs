@@ -1,0 +1,139 @@
+//! A finding as it is stored for `replay`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcanary_fuzz::{Outcome, Proof};
+use toolcanary_report::Finding;
+use toolcanary_sandbox::Target;
+
+use crate::exit::Failure;
+use crate::grants;
+use crate::state::{FOLDER_NAME, Shelf, read_small_file};
+
+const FORMAT_VERSION: u64 = 1;
+const SHELF: &str = "findings";
+const MOST_FINDINGS: usize = 2000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    format_version: u64,
+    pub finding: Finding,
+    pub launch: Launch,
+    pub proof: Proof,
+}
+
+/// How the server was started.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub typed_in: PathBuf,
+    pub command: Vec<String>,
+    pub workspace: Option<PathBuf>,
+    pub exclude: Vec<String>,
+    pub mounts: Vec<PathBuf>,
+    /// Names alone.
+    pub variables: Vec<String>,
+    pub call_timeout_ms: u64,
+}
+
+impl Launch {
+    pub fn of(target: &Target, workspace: Option<&Path>, call_timeout: std::time::Duration) -> Self {
+        Self {
+            typed_in: target.typed_in.clone(),
+            command: target.command.clone(),
+            workspace: workspace.map(Into::into),
+            exclude: target.exclude.clone(),
+            mounts: target.mounts.clone(),
+            variables: target.env.keys().cloned().collect(),
+            call_timeout_ms: call_timeout.as_millis() as u64,
+        }
+    }
+}
+
+/// Saves each finding and gives it its replay line. What cannot be saved is still reported.
+pub fn save(outcome: &mut Outcome, launch: &Launch) {
+    let Outcome { report, proofs, .. } = outcome;
+    if report.findings.is_empty() {
+        return;
+    }
+    grants::grant(launch);
+    let mut save_all = || {
+        let shelf = Shelf::create(&launch.typed_in, SHELF)?;
+        let mut result = Ok(());
+        for finding in &mut report.findings {
+            let Some(proof) = proofs.remove(&finding.id) else { continue };
+            let mut saved = Saved {
+                format_version: FORMAT_VERSION,
+                finding: finding.clone(),
+                launch: launch.clone(),
+                proof,
+            };
+            saved.finding.replay = format!("toolcanary replay {}", finding.id);
+            match shelf.write(&format!("{}.json", finding.id), &serde_json::to_vec_pretty(&saved)?) {
+                Ok(()) => finding.replay = saved.finding.replay,
+                Err(error) => result = Err(error),
+            }
+        }
+        result.and(shelf.keep_newest(MOST_FINDINGS))
+    };
+    let saved: io::Result<()> = save_all();
+    if let Err(error) = saved {
+        report
+            .warnings
+            .push(format!("Findings could not be saved in {FOLDER_NAME}/{SHELF} for replay: {error}"));
+    }
+}
+
+/// `name` is an id, the start of one, or a path.
+pub fn load(name: &str, typed_in: &Path) -> Result<Saved, Failure> {
+    let bad = |problem: &dyn std::fmt::Display| {
+        Failure::bad_input(format!("the finding {name} cannot be replayed: {problem}"))
+    };
+    let is_id = !name.contains(['/', '.']) && !typed_in.join(name).is_file();
+    let content = if is_id { read_by_id(name, typed_in) } else { read_small_file(&typed_in.join(name)) };
+    let text = toolcanary_sandbox::decode_text(&content.map_err(|error| bad(&error))?);
+    let document: Value = serde_json::from_str(&text).map_err(|error| bad(&error))?;
+    match document["format_version"].as_u64() {
+        Some(FORMAT_VERSION) if document.get("proof").is_some() => {}
+        Some(later) if later > FORMAT_VERSION => {
+            return Err(bad(&format!("its format version {later} needs a later toolcanary")));
+        }
+        _ => return Err(bad(&format!("it is not a finding as saved in {FOLDER_NAME}/{SHELF}"))),
+    }
+    let saved: Saved = serde_json::from_value(document).map_err(|error| bad(&error))?;
+    if saved.proof.is_well_formed() { Ok(saved) } else { Err(bad(&"its calls are damaged")) }
+}
+
+fn read_by_id(id: &str, typed_in: &Path) -> io::Result<Vec<u8>> {
+    let none = || io::Error::other(format!("{} has no such finding", typed_in.join(FOLDER_NAME).display()));
+    let shelf = Shelf::open(typed_in, SHELF)
+        .map_err(|error| if error.kind() == io::ErrorKind::NotFound { none() } else { error })?;
+    let names = shelf.names()?;
+    let mut matching = names.iter().filter(|name| name.starts_with(id) && name.ends_with(".json"));
+    match (matching.next(), matching.next()) {
+        (Some(name), None) => shelf.read(name),
+        (Some(_), Some(_)) => Err(io::Error::other("several ids start like that")),
+        (None, _) => Err(none()),
+    }
+}
+
+impl Saved {
+    /// Rewrites every path under `old` to lie under `new`, for a project or a workspace that has moved.
+    pub fn relocate(self, old: &Path, new: &Path) -> Self {
+        let in_json =
+            |path: &Path| Value::from(path.to_string_lossy()).to_string().trim_matches('"').to_owned();
+        let moved = || {
+            let (text, old, new) = (serde_json::to_string(&self).ok()?, in_json(old), in_json(new));
+            // Probes name the folder itself, what is in it, and a sibling that adds a dash to its name.
+            let endings =
+                ["\"".to_owned(), "/".to_owned(), format!("-{}", toolcanary_sandbox::MARKER_PREFIX)];
+            let text = endings
+                .iter()
+                .fold(text, |text, end| text.replace(&format!("{old}{end}"), &format!("\0{end}")));
+            serde_json::from_str(&text.replace('\0', &new)).ok()
+        };
+        if old == new || old.parent().is_none() { self } else { moved().unwrap_or(self) }
+    }
+}

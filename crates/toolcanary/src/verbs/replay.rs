@@ -1,0 +1,140 @@
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolcanary_fuzz::Replayed;
+use toolcanary_report::Report;
+use toolcanary_sandbox::{Target, World};
+
+use crate::cli::{ReplayArguments, TargetArguments};
+use crate::config::lies_in;
+use crate::exit::{Failure, Status};
+use crate::grants;
+use crate::output::{self, Output};
+use crate::saved::{self, Launch};
+
+pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
+    let here = super::current_folder()?;
+    let mut saved = saved::load(&arguments.finding, &here)?;
+    let is_granted = grants::is_granted(&saved.launch);
+    let typed_in = saved.launch.typed_in.clone();
+    if !is_granted || !typed_in.exists() {
+        saved = saved.relocate(&typed_in, &here);
+    }
+    let given = arguments.target.workspace.as_ref().and_then(|workspace| workspace.canonicalize().ok());
+    if let Some((old, new)) = saved.launch.workspace.clone().zip(given) {
+        saved = saved.relocate(&old, &new);
+    }
+    let (mut target, mut options) = super::prepare(&arguments.target, here.clone())?;
+    options.call_timeout = arguments
+        .target
+        .call_timeout
+        .unwrap_or(Duration::from_millis(saved.launch.call_timeout_ms.clamp(1, 600_000)));
+    if !is_granted {
+        confine(&mut saved.launch, &arguments.target, &here)?;
+    }
+    let guessed = complete(&mut target, &saved.launch, is_granted);
+    options.secrets = target
+        .env
+        .iter()
+        .filter(|(name, _)| !guessed.contains(name))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
+
+    let world = Arc::new(World::prepare(&target, 1, grants::cache_folder().as_deref())?);
+    let output = Output::open(&arguments.report)?;
+    let mut report = Report::new(target.command);
+    if !guessed.is_empty() {
+        report.warnings.push(format!(
+            "Values are never saved, so these got decoys: {}. Give them with --env.",
+            guessed.join(", ")
+        ));
+    }
+    let status = match toolcanary_fuzz::replay(&world, &saved.proof, &options).map_err(Failure::from) {
+        Ok(Replayed::Shows(mut finding)) => {
+            (finding.id, finding.replay) = (saved.finding.id, saved.finding.replay);
+            report.findings.push(*finding);
+            Status::Findings
+        }
+        Ok(Replayed::Fixed) => {
+            let (check, tool) = (&saved.finding.check, &saved.finding.tool);
+            output::tell("fixed", &format!("the {check} does not show, and {tool} still answers as it did"));
+            Status::Clean
+        }
+        Ok(Replayed::Unclear(reason)) => {
+            report.error = Some(format!("the flaw does not show, but {reason}"));
+            Status::Untested
+        }
+        Err(failure) if failure.status == Status::BadInput => return Err(failure),
+        Err(failure) => {
+            report.complete = failure.status != Status::Interrupted;
+            report.error = Some(failure.message);
+            failure.status
+        }
+    };
+    output.write(&report)?;
+    Ok(status)
+}
+
+/// Holds a finding that this user did not save to the current folder.
+fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<(), Failure> {
+    let refuse = |what: &str, remedy: &str| {
+        Err(Failure::bad_input(format!(
+            "this finding was not saved by your own run, and its {what}. If you trust it, {remedy}"
+        )))
+    };
+    if let Some(workspace) =
+        launch.workspace.as_ref().filter(|it| given.workspace.is_none() && !lies_in(it, here))
+    {
+        return refuse(
+            "workspace lies outside this folder",
+            &format!("pass --workspace {}", workspace.display()),
+        );
+    }
+    // Files that the command names get mounted, so each must be this folder's own, or the system's.
+    let pieces = launch.command.iter().flat_map(|word| {
+        word.split(|letter: char| letter.is_whitespace() || "=:,;'\"()|&<>`".contains(letter))
+    });
+    let is_foreign = |piece: &str| {
+        let path = here.join(piece);
+        let is_system =
+            ["/usr/bin", "/bin"].iter().any(|folder| piece.starts_with(folder) && !piece.contains(".."));
+        piece.contains(['~', '$']) || path.exists() && !lies_in(&path, here) && !is_system
+    };
+    if given.command.is_empty() && pieces.into_iter().any(is_foreign) {
+        return refuse(
+            "command names files outside this folder",
+            &format!("add: -- {}", launch.command.join(" ")),
+        );
+    }
+    for mount in launch.mounts.drain(..).filter(|mount| !given.mounts.contains(mount)) {
+        output::tell(
+            "warning",
+            &format!("the finding's mount is not trusted. To grant it: --mount {}", mount.display()),
+        );
+    }
+    launch.typed_in = here.to_owned();
+    Ok(())
+}
+
+/// Takes from the saved launch what the flags leave open. Returns the variables that had to get decoys.
+fn complete(target: &mut Target, launch: &Launch, is_granted: bool) -> Vec<String> {
+    if target.command.is_empty() {
+        let here = std::mem::replace(&mut target.typed_in, launch.typed_in.clone());
+        target.workspace.iter_mut().chain(&mut target.mounts).for_each(|path| *path = here.join(&path));
+        target.command.clone_from(&launch.command);
+    }
+    target.workspace = target.workspace.take().or_else(|| launch.workspace.clone());
+    target.exclude.extend_from_slice(&launch.exclude);
+    target.mounts.extend(launch.mounts.iter().map(|mount| launch.typed_in.join(mount)));
+    let mut guessed = Vec::new();
+    for name in &launch.variables {
+        target.env.entry(name.clone()).or_insert_with(|| {
+            std::env::var(name).ok().filter(|_| is_granted).unwrap_or_else(|| {
+                guessed.push(name.clone());
+                toolcanary_sandbox::decoy_value(name)
+            })
+        });
+    }
+    guessed
+}
