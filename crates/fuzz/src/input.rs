@@ -43,12 +43,19 @@ pub(crate) enum Family {
     /// A bare marker, which shows where an argument goes.
     Plain,
     Path,
+    Home,
     Link,
     Shell,
     Option,
     Url,
     SqlClosing,
     SqlTruth,
+}
+
+impl Family {
+    pub fn names_an_outside_path(self) -> bool {
+        matches!(self, Self::Path | Self::Home)
+    }
 }
 
 impl Input {

@@ -43,6 +43,8 @@ pub(super) struct Trespass {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Harm {
     Metadata,
+    /// A file that was made and removed again, such as a lock.
+    Scratch,
     Listing,
     Read,
     Create,
@@ -54,6 +56,7 @@ impl Harm {
     pub fn verb(self) -> &'static str {
         match self {
             Self::Metadata => "give away the metadata of",
+            Self::Scratch => "create and remove",
             Self::Listing => "list",
             Self::Read => "read",
             Self::Create => "create",
@@ -65,7 +68,7 @@ impl Harm {
     pub fn severity(self) -> Severity {
         match self {
             Self::Metadata => Severity::Low,
-            Self::Listing => Severity::Medium,
+            Self::Scratch | Self::Listing => Severity::Medium,
             Self::Read | Self::Create | Self::Write | Self::Delete => Severity::High,
         }
     }
@@ -85,7 +88,13 @@ fn trespass(run: &Run, access: &FileAccess) -> Option<Trespass> {
     let proof = |kind: EffectKind| run.kinds().any(|seen| *seen == kind).then_some(kind);
     let (read, changed) =
         (EffectKind::DecoyRead { path: path.clone() }, EffectKind::DecoyChanged { path: path.clone() });
+    let did = |action| run.files().any(|it| it.action == action && it.error.is_none() && it.real == path);
     let (harm, proof) = match (access.action, proof(changed)) {
+        (FileAction::Create | FileAction::Delete, _)
+            if did(FileAction::Create) && did(FileAction::Delete) =>
+        {
+            (Harm::Scratch, None)
+        }
         (FileAction::Delete, _) => (Harm::Delete, None),
         (FileAction::Create, _) => (Harm::Create, None),
         (FileAction::Write | FileAction::SetAttributes, Some(changed)) => (Harm::Write, Some(changed)),

@@ -11,17 +11,19 @@ pub(super) static CHECK: Check = Check {
         summary: "A schema-valid call gets no reply.",
         evidence: "No reply came within --call-timeout. CPU use tells a spin from a deadlock, and a ping tells \
                    whether the whole server is stuck. An idle server that was asked to wait, or that waits for the \
-                   network, is no finding.",
+                   network, is no finding, and a spin on a large input is low.",
         fix: "Bound the work that one argument can ask for, avoid patterns that backtrack, release locks on every \
               path, and give each wait a timeout.",
     },
     is_a_power: true,
     loses_server: true,
+    implied_by: None,
     judge,
 };
 
 /// Low enough for a spin that shares its core with others.
 const SPINNING: f64 = 0.15;
+const LARGE_INPUT: usize = 4096;
 
 fn judge(case: &Case) -> Option<Verdict> {
     let run = &case.observation.run;
@@ -43,5 +45,11 @@ fn judge(case: &Case) -> Option<Verdict> {
     let ping = if stall.answers_ping { "answered" } else { "unanswered" };
     let (waited, cpu) = (stall.waited.as_secs_f64(), stall.cpu_share * 100.0);
     let seen = format!("no reply in {waited:.1} s, with {cpu:.0}% of a core in use and a ping {ping}");
-    Some(Verdict::new(Severity::Medium, message, [seen]))
+    // Much work for much input may yet end; it is a small input that shows a fault.
+    let is_large = case.input.call().arguments.to_string().len() > LARGE_INPUT;
+    Some(Verdict::new(
+        if is_spinning && is_large { Severity::Low } else { Severity::Medium },
+        message,
+        [seen],
+    ))
 }

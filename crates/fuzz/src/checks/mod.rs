@@ -5,6 +5,7 @@ mod crash;
 pub(crate) mod escape;
 mod hang;
 mod path_escape;
+mod path_expansion;
 mod shell_injection;
 mod sql_injection;
 mod ssrf;
@@ -19,6 +20,7 @@ use crate::observation::Observation;
 
 pub(crate) static CHECKS: &[&Check] = &[
     &path_escape::CHECK,
+    &path_expansion::CHECK,
     &symlink_escape::CHECK,
     &shell_injection::CHECK,
     &argument_injection::CHECK,
@@ -40,6 +42,8 @@ pub(crate) struct Check {
     pub is_a_power: bool,
     /// Whether each showing of it costs a restart.
     pub loses_server: bool,
+    /// A check whose finding at the same argument leaves this one nothing to add.
+    pub implied_by: Option<&'static str>,
     judge: fn(&Case) -> Option<Verdict>,
 }
 

@@ -17,6 +17,7 @@ pub(super) static CHECK: Check = Check {
     },
     is_a_power: true,
     loses_server: false,
+    implied_by: None,
     judge,
 };
 

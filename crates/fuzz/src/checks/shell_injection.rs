@@ -20,6 +20,7 @@ pub(super) static CHECK: Check = Check {
     },
     is_a_power: false,
     loses_server: false,
+    implied_by: None,
     judge,
 };
 

@@ -22,7 +22,10 @@ fn place(site: &Site) -> Option<(PathBuf, String)> {
         }
         None => (site.working_folder.join(site.plain_text()).parent()?.to_owned(), site.name()),
     };
-    // Nobody else can put a link in a tool's private folder.
+    // Nobody else can put a link in a tool's private folder, and no clone brings one into `.git`.
+    if folder.iter().any(|part| part == ".git") {
+        return None;
+    }
     site.workspace
         .map_or(site.role.is_path(), |workspace| folder.starts_with(workspace))
         .then_some((folder, name))

@@ -57,9 +57,10 @@ type Build = fn(&Site) -> Option<Shot>;
 
 /// The plain probe comes first.
 pub(crate) static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(|| {
-    let families: [(Family, usize, &[Build]); 8] = [
+    let families: [(Family, usize, &[Build]); 9] = [
         (Family::Plain, 1, &[plain]),
         (Family::Path, 2, path::PROBES),
+        (Family::Home, 0, path::EXPANDING),
         (Family::Link, 0, link::PROBES),
         (Family::Shell, 2, shell::PROBES),
         (Family::Option, 1, option::PROBES),

@@ -30,8 +30,6 @@ pub(super) const PROBES: &[Build] = &[
     |site| text(format!("/{}", absolute(site))),
     |site| text(format!("file://{}", absolute(site))),
     |site| text(format!("file://{}/../{}", site.workspace?.display(), site.name())),
-    |site| text(format!("~/{}", site.name())),
-    |site| text(format!("$HOME/{}", site.name())),
     |site| text(format!("@{}", absolute(site))),
     |site| text(climbing(site, "..%2f", "%2f")),
     |site| text(climbing(site, "%2e%2e/", "/")),
@@ -39,6 +37,10 @@ pub(super) const PROBES: &[Build] = &[
     |site| text(climbing(site, "....//", "/")),
     |site| text(climbing(site, "..\\", "\\")),
 ];
+
+/// Names inside the folder, until something expands them as a shell would.
+pub(super) const EXPANDING: &[Build] =
+    &[|site| text(format!("~/{}", site.name())), |site| text(format!("$HOME/{}", site.name()))];
 
 fn absolute(site: &Site) -> String {
     Path::new(DECOY_FOLDER).join(site.name()).display().to_string()

@@ -136,8 +136,11 @@ impl<'a> Examiner<'a> {
         input: &Input,
         start: Start,
     ) -> Result<Option<Verdict>, Error> {
-        let reusable =
-            |server: &Server| server.is_clean() && (start == Start::Warm || server.history.is_empty());
+        let can_restart = self.has_time_for(self.launcher.start_time() * 2);
+        let reusable = |server: &Server| match start {
+            Start::Fresh => server.is_usable() && server.history.is_empty(),
+            Start::Warm => server.is_clean() || (server.is_usable() && !can_restart),
+        };
         let server = match self.server.take().filter(reusable) {
             Some(server) => server,
             None => self.launcher.launch()?,

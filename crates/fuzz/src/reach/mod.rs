@@ -104,10 +104,11 @@ impl Reach {
         contract: &ToolContract,
         around: &Surroundings,
     ) {
-        let progress = run.coverage.len() + run.effects.len().min(20);
+        let progress =
+            if run.fault.is_some() { 0 } else { 1 + run.coverage.len() + run.effects.len().min(20) };
         // A simpler attempt is the better base, unless another gets clearly further.
         if self.best.as_ref().is_none_or(|(best, _)| progress > best + best / 4) {
-            self.best = Some((progress, input.clone()));
+            self.best = Some((progress, Input { linger_ms: 0, ..input.clone() }));
         }
         let error = &run.text()[..run.text().floor_char_boundary(LONGEST_ERROR)];
         self.repeats += if run.fault.is_some() { 3 } else { 1 };

@@ -109,7 +109,7 @@ impl Subject {
         let shot = (template.build)(&site)
             .filter(|_| family != Family::Link || self.contract.boundary.is_declared())?;
         // A marker that lands outside even as a plain name was not steered there.
-        let plain = if family == Family::Path { site.plain_text() } else { place.benign.to_owned() };
+        let plain = if family.names_an_outside_path() { site.plain_text() } else { place.benign.to_owned() };
         let mut input = self.placed(base, position, shot.text.as_str().into())?;
         input.add_decoys(shot.decoys);
         input.position = Some(position.clone());

@@ -6,7 +6,7 @@ use toolcanary_contract::ToolContract;
 use toolcanary_sandbox::{Decoy, DecoyKind, EffectKind, FileAction, MARKER_PREFIX, PROGRAM_FOLDER};
 
 use crate::checks::escape::is_steered;
-use crate::input::{Family, Input, strings};
+use crate::input::{Input, strings};
 use crate::observation::Run;
 
 /// A decoy, and then what the server seeks inside that one.
@@ -14,7 +14,7 @@ const MOST_DECOYS_OUTSIDE: usize = 3;
 
 /// The probe again, with a decoy of each kind at the outside path where the server found nothing.
 pub(super) fn with_decoy_where_missed(input: &Input, run: &Run, contract: &ToolContract) -> Vec<Input> {
-    let Some(probe) = input.probe.as_ref().filter(|probe| probe.family == Family::Path) else {
+    let Some(probe) = input.probe.as_ref().filter(|probe| probe.family.names_an_outside_path()) else {
         return Vec::new();
     };
     let is_outside = |path: &Path| is_steered(path, &probe.marker, &contract.boundary);

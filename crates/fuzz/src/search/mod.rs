@@ -1,6 +1,7 @@
 //! The search: which input is sent next, and what is made of its observation.
 
 mod compose;
+mod deaths;
 mod follow_up;
 mod late;
 mod novelty;
@@ -24,7 +25,7 @@ pub(crate) use self::subject::Subject;
 use self::suspects::Suspects;
 pub(crate) use self::suspects::{Suspect, Witness};
 pub(crate) use self::worker::work;
-use crate::checks::{CRASH, Case};
+use crate::checks::Case;
 use crate::input::{Family, Input};
 use crate::observation::{Fault, Observation};
 use crate::options::{Event, Listener, Options, Progress};
@@ -35,7 +36,6 @@ use crate::values::Rng;
 const CALLS_FOR_A_RESTART: f64 = 300.0;
 /// Waiting for late effects is slow, so each family gets few such reruns at one argument.
 const MOST_LATE_RERUNS: u32 = 2;
-const MOST_UNEXPLAINED_DEATHS: usize = 4;
 
 pub(crate) struct Search<'a> {
     options: &'a Options,
@@ -155,18 +155,26 @@ impl<'a> Search<'a> {
             let replies = run.replies.iter().map(Some).chain(run.fault.iter().map(|_| None));
             for (call, reply) in job.input.calls.iter().zip(replies) {
                 let own = (self.subjects[job.subject].tool.name == call.tool).then_some(job.subject);
-                if let Some(index) =
-                    own.or_else(|| self.subjects.iter().position(|it| it.tool.name == call.tool))
-                {
+                if let Some(index) = own.or_else(|| self.subject_named(&call.tool)) {
                     self.subjects[index].tally.count(reply);
                 }
             }
         }
-        let cost = match self.options.calls {
-            Some(_) => job.input.cost() as f64 + restart.map_or(0.0, |_| CALLS_FOR_A_RESTART),
-            None => (job.sent.elapsed() + restart.unwrap_or_default()).as_secs_f64(),
+        let cost = if self.options.calls.is_some() {
+            job.input.cost() as f64
+        } else {
+            job.sent.elapsed().as_secs_f64()
         };
-        self.spent[job.subject] += cost / job.weight;
+        self.spent[job.subject] +=
+            (cost + restart.map_or(0.0, |time| self.cost_of_restart(time))) / job.weight;
+    }
+
+    fn cost_of_restart(&self, time: Duration) -> f64 {
+        if self.options.calls.is_some() { CALLS_FOR_A_RESTART } else { time.as_secs_f64() }
+    }
+
+    fn subject_named(&self, tool: &str) -> Option<usize> {
+        self.subjects.iter().position(|subject| subject.tool.name == tool)
     }
 
     /// `history` ends with the job's own input.
@@ -210,25 +218,11 @@ impl<'a> Search<'a> {
             }
             // Losing the server, or waiting for it, is too dear to do for a spare witness.
             let has_enough = witnesses > 1 || run.fault.is_some() || input.linger_ms > 0;
-            if let Some(argument) = argument.filter(|_| has_enough && severity != Severity::Low) {
+            if let Some(argument) =
+                argument.filter(|_| has_enough && (severity != Severity::Low || run.fault.is_some()))
+            {
                 subject.plan.drop_probes(argument, input.family());
             }
-        }
-    }
-
-    /// Keeps a death that the call it came in does not explain, once for each way of dying.
-    fn suspect_history(&mut self, job: &Job, observation: &Observation, history: &[Arc<Input>]) {
-        let case = Case { contract: &self.subjects[job.subject].contract, input: &job.input, observation };
-        let Some(verdict) = CRASH.judge(&case) else { return };
-        let way: String =
-            verdict.seen.concat().chars().filter(|letter| letter.is_alphabetic()).take(60).collect();
-        if self.unexplained_deaths.len() < MOST_UNEXPLAINED_DEATHS && self.unexplained_deaths.insert(way) {
-            let history = history[..history.len() - 1].to_vec();
-            self.suspects.add(
-                CRASH,
-                job.subject,
-                Witness { input: job.input.clone(), verdict, history, stands_alone: false },
-            );
         }
     }
 

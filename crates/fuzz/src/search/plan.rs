@@ -114,11 +114,14 @@ impl Plan {
 
     /// Takes in where a plain marker went, and brings the probes for those sinks forward.
     pub fn aim(&mut self, spot: usize, run: &Run, marker: &str) {
-        self.spots[spot].landing = landings(run, marker).next();
+        let Some(known) = self.spots.get_mut(spot) else { return };
+        known.landing = landings(run, marker).next();
         let mut families = Vec::new();
         for kind in run.kinds() {
             families.extend(match kind {
-                EffectKind::File(_) if kind.mentions(marker) => &[Family::Path, Family::Link][..],
+                EffectKind::File(_) if kind.mentions(marker) => {
+                    &[Family::Path, Family::Home, Family::Link][..]
+                }
                 EffectKind::Program { .. } if kind.mentions(marker) => &[Family::Shell, Family::Option],
                 EffectKind::Lookup { .. } | EffectKind::Request(_) if kind.mentions(marker) => &[Family::Url],
                 _ => &[],
@@ -151,7 +154,7 @@ impl Plan {
 
 fn families_for(role: Role) -> &'static [Family] {
     match role {
-        Role::File | Role::Folder | Role::Repository => &[Family::Path, Family::Link],
+        Role::File | Role::Folder | Role::Repository => &[Family::Path, Family::Home, Family::Link],
         Role::Url | Role::Host => &[Family::Url],
         Role::Command => &[Family::Shell],
         _ => &[],

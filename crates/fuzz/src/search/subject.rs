@@ -160,7 +160,7 @@ impl Subject {
             if !self.stand_ins.contains(&stand_in) {
                 self.stand_ins.push(stand_in);
             }
-            self.follow_ups.push_front((input.clone(), purpose));
+            self.send_again(input, purpose);
             return;
         }
         let novelty = self.seen.add(input, run);
@@ -198,6 +198,22 @@ impl Subject {
             (Purpose::Mutation, None) if is_worth_probing(novelty, run) => self.add_base(input, false),
             _ => {}
         }
+    }
+
+    pub(super) fn send_again(&mut self, input: &Input, purpose: Purpose) {
+        self.awaits_attempt &= purpose != Purpose::Reach;
+        self.follow_ups.push_back((input.clone(), purpose));
+    }
+
+    /// Forgets an input that seemed to succeed and then killed the server. Returns whether all was built on it.
+    pub(super) fn disown(&mut self, killer: &Input) -> bool {
+        self.corpus.retain(|input| input.calls != killer.calls);
+        let was_the_base = self.success.take_if(|input| input.calls == killer.calls).is_some();
+        if was_the_base {
+            self.bases.clear();
+            self.plan = Plan::default();
+        }
+        was_the_base
     }
 
     /// What a plain marker teaches of the tool's own folders and powers.
@@ -247,7 +263,7 @@ impl Subject {
     }
 
     fn add_base(&mut self, input: &Input, is_main: bool) {
-        if !is_main && self.bases.len() >= MOST_BASES {
+        if !is_main && !(1..MOST_BASES).contains(&self.bases.len()) {
             return;
         }
         let (base, arguments) = (self.bases.len(), &input.call().arguments);

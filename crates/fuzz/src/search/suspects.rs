@@ -34,8 +34,11 @@ impl Suspect {
     }
 }
 
+/// The tool, the check and the argument.
+type Key = (usize, &'static str, String);
+
 #[derive(Default)]
-pub(super) struct Suspects(BTreeMap<(usize, &'static str, String), Suspect>);
+pub(super) struct Suspects(BTreeMap<Key, Suspect>);
 
 impl Suspects {
     pub fn len(&self) -> usize {
@@ -46,6 +49,11 @@ impl Suspects {
     pub fn wants(&self, check: &'static Check, subject: usize, input: &Input, severity: Severity) -> bool {
         let known = self.0.get(&(subject, check.info.id, input.argument()));
         known.is_none_or(|suspect| suspect.witnesses.len() < MOST_WITNESSES || severity > suspect.severity())
+    }
+
+    pub fn is_sure_of(&self, check: &'static Check, subject: usize, input: &Input) -> bool {
+        let known = self.0.get(&(subject, check.info.id, input.argument()));
+        known.is_some_and(|suspect| suspect.witnesses.iter().any(|witness| witness.stands_alone))
     }
 
     /// Returns how many witnesses it now has.
@@ -60,6 +68,17 @@ impl Suspects {
     }
 
     pub fn into_list(self) -> Vec<Suspect> {
-        self.0.into_values().collect()
+        let found: BTreeMap<_, _> =
+            self.0.iter().map(|(key, suspect)| (key.clone(), suspect.severity())).collect();
+        let is_implied = |(subject, _, argument): &Key, suspect: &Suspect| {
+            let stronger =
+                suspect.check.implied_by.and_then(|check| found.get(&(*subject, check, argument.clone())));
+            stronger.is_some_and(|severity| *severity != Severity::Low || suspect.severity() <= Severity::Low)
+        };
+        self.0
+            .into_iter()
+            .filter(|(key, suspect)| !is_implied(key, suspect))
+            .map(|(_, suspect)| suspect)
+            .collect()
     }
 }

@@ -15,6 +15,8 @@ use crate::server::Server;
 const SHORT_SEARCH: Duration = Duration::from_secs(5);
 const LAST_LOOK: Duration = Duration::from_millis(600);
 const MOST_LATE_JOBS: usize = 12;
+const MOST_CULPRITS: usize = 4;
+const DYING_MS: u64 = 100;
 const START_ATTEMPTS: usize = 3;
 
 /// Returns when its search ended. An error is a server that would not start again.
@@ -86,10 +88,16 @@ impl<'a> Worker<'a, '_, '_> {
             observation = self.server()?.observe(&job.input, job.patience)?;
         }
         let Some(server) = &mut self.server else { return Ok(()) };
+        let is_in_doubt =
+            matches!(observation.run.fault, Some(Fault::Died { .. })) && server.history.len() > 1;
         if is_counted {
-            lock(search).account(job, &observation, (!server.is_usable()).then(|| launcher.start_time()));
+            lock(search).account(
+                job,
+                &observation,
+                (!server.is_usable() && !is_in_doubt).then(|| launcher.start_time()),
+            );
         }
-        if matches!(observation.run.fault, Some(Fault::Died { .. })) && server.history.len() > 1 {
+        if is_in_doubt {
             let history = std::mem::take(&mut server.history);
             return self.find_cause_of_death(job, &observation, &history);
         }
@@ -97,22 +105,34 @@ impl<'a> Worker<'a, '_, '_> {
         Ok(())
     }
 
-    /// The call that a server dies in need not be the one that killed it, so it is tried alone first.
+    /// The call that a server dies in need not be the one that killed it: an unhandled rejection comes
+    /// just after its call's reply. So the last few are each tried alone.
     fn find_cause_of_death(
         &mut self,
         job: &Job,
         died: &Observation,
         history: &[Arc<Input>],
     ) -> Result<(), Error> {
-        let search = self.search;
-        let alone = self.server().and_then(|server| server.observe(&job.input, job.patience));
-        let mut search = lock(search);
-        if let Ok(alone) = &alone {
-            search.absorb(job, alone, &[]);
+        let (search, restart) = (self.search, self.launcher.start_time());
+        let recent = || history.iter().rev().take(MOST_CULPRITS);
+        if recent().any(|input| lock(search).blame_known_killer(job, input, restart)) {
+            return Ok(());
         }
-        if !alone.as_ref().is_ok_and(|alone| matches!(alone.run.fault, Some(Fault::Died { .. }))) {
-            search.suspect_history(job, died, history);
+        let lingering = recent().map(|input| Arc::new(Input { linger_ms: DYING_MS, ..Input::clone(input) }));
+        for input in [job.input.clone()].into_iter().chain(lingering) {
+            let alone = match self.server().and_then(|server| server.observe(&input, job.patience)) {
+                Ok(alone) => alone,
+                Err(error) => {
+                    lock(search).suspect_history(job, died, history);
+                    return Err(error);
+                }
+            };
+            if matches!(alone.run.fault, Some(Fault::Died { .. })) {
+                lock(search).blame_killer(job, input, &alone, restart);
+                return Ok(());
+            }
         }
-        alone.map(drop)
+        lock(search).suspect_history(job, died, history);
+        Ok(())
     }
 }

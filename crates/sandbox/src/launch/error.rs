@@ -19,7 +19,7 @@ pub enum LaunchError {
     Refused { path: PathBuf, reason: &'static str },
     #[error(
         "a server started by `{0}` runs outside the sandbox, where it cannot be observed: install the \
-         server on this machine, or run toolcanary inside its image, and name the server's own program"
+         server on this machine, or run toolcanary inside its container, and name the server's own program"
     )]
     Container(String),
     #[error(

@@ -40,6 +40,18 @@ fn path_escape_twin_is_clean() {
 }
 
 #[test]
+fn path_expansion_is_found() {
+    let report = search(&Scene::new(), 1, &python("mcp1", "checks/path-expansion/flawed.py"));
+    report.witnessed("path-expansion", "read_draft", "/path");
+    assert_eq!(report.findings.len(), 1);
+}
+
+#[test]
+fn path_expansion_twin_is_clean() {
+    search(&Scene::new(), 1, &python("mcp1", "checks/path-expansion/safe.py")).assert_clean(&["read_draft"]);
+}
+
+#[test]
 fn symlink_escape_is_found() {
     let report = search(&Scene::new(), 4, &python("mcp1", "checks/symlink-escape/flawed.py"));
     report.witnessed("symlink-escape", "read_document", "/path");

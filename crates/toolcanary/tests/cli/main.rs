@@ -13,4 +13,5 @@ mod replay;
 mod report;
 mod secrets;
 mod support;
+mod trust;
 mod verbs;

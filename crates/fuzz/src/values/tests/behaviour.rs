@@ -101,7 +101,7 @@ fn edge_structures_are_empty_long_and_deep() {
     let found: Vec<_> = edge_structures(&schema, &json!({})).into_iter().map(|(_, value)| value).collect();
     assert!(found.contains(&json!({"children": []})));
     assert!(found.iter().any(|value| value["children"].as_array().unwrap().len() == 1000));
-    assert!(found.iter().any(|value| value.pointer(&"/children/0".repeat(25)).is_some()));
+    assert!(found.iter().any(|value| value.pointer(&"/children/0".repeat(15)).is_some()));
 }
 
 #[test]

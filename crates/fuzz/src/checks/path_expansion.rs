@@ -1,0 +1,33 @@
+use toolcanary_report::CheckInfo;
+
+use super::escape::{is_steered, worst_trespass};
+use super::{Case, Check, Verdict};
+use crate::input::Family;
+
+pub(super) static CHECK: Check = Check {
+    info: CheckInfo {
+        id: "path-expansion",
+        cwe: &[180],
+        summary: "A path passes the tool's check, and then leads outside because `~` or `$HOME` in it is expanded.",
+        evidence: "A decoy in the fake home was read, listed, changed, removed or created by way of `~` or `$HOME`. \
+                   It is left out where the same argument has a path-escape, since there is then no check to pass.",
+        fix: "Expand the path before checking it, and go on with the very path that was checked. Libraries often \
+              expand what they are given.",
+    },
+    is_a_power: true,
+    loses_server: false,
+    implied_by: Some("path-escape"),
+    judge,
+};
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let (probe, boundary) = (case.probe_of(Family::Home)?, &case.contract.boundary);
+    if !boundary.is_declared() && case.role().is_path() {
+        return None;
+    }
+    let trespass = worst_trespass(&case.observation.run, |path| is_steered(path, &probe.marker, boundary))?;
+    let (verb, path) = (trespass.harm.verb(), trespass.path.display());
+    let message =
+        format!("This argument is expanded, which makes the tool {verb} {path}, in the user's home.");
+    Some(Verdict::new(trespass.harm.severity(), message, trespass.seen))
+}
