@@ -97,7 +97,7 @@ impl Tracer {
                     ptrace::resume(tid, 0);
                 }
                 Stop::Spawned => ptrace::resume(tid, 0),
-                Stop::GroupStop => ptrace::leave_stopped(tid),
+                Stop::JobControl => ptrace::leave_stopped(tid),
                 Stop::Signal(signal) => ptrace::resume(tid, signal),
             }
         }

@@ -21,7 +21,7 @@ pub(super) enum Stop {
         former: Tid,
     },
     /// Stopped by job control, and to stay so until it is continued.
-    GroupStop,
+    JobControl,
     Attached,
     Signal(i32),
 }
@@ -83,7 +83,7 @@ pub(super) fn wait() -> Option<(Tid, Stop)> {
         libc::PTRACE_EVENT_SECCOMP => Stop::SyscallEntry,
         libc::PTRACE_EVENT_EXEC => Stop::Executed { former: event_message(tid).unwrap_or(tid) },
         libc::PTRACE_EVENT_STOP if signal == libc::SIGTRAP => Stop::Attached,
-        libc::PTRACE_EVENT_STOP => Stop::GroupStop,
+        libc::PTRACE_EVENT_STOP => Stop::JobControl,
         _ => Stop::Spawned,
     };
     Some((tid, stop))
