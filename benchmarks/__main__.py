@@ -3,11 +3,11 @@
 import argparse
 import sys
 
-from benchmarks import advisories
+from benchmarks import advisories, chains, conformance, reach
 from benchmarks.harness import BenchmarkError
 
 # Each module has add_arguments(parser), and run(options), which gives the exit status.
-BENCHMARKS = {"advisories": advisories}
+BENCHMARKS = {"advisories": advisories, "chains": chains, "conformance": conformance, "reach": reach}
 
 
 def main() -> int:

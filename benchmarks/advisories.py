@@ -2,9 +2,16 @@
 
 import argparse
 
-from benchmarks.harness import BenchmarkError, Json, Run, add_fuzz_arguments, fuzz_each, manifest, print_table
-
-ALARMING = ("medium", "high", "critical")
+from benchmarks.harness import (
+    ALARMING,
+    BenchmarkError,
+    Json,
+    Run,
+    add_fuzz_arguments,
+    fuzz_each,
+    manifest,
+    print_table,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,9 +62,11 @@ def on_fixed(advisory: Json, run: Run) -> tuple[bool, str]:
     if findings := listed_findings(advisory, run):
         shown = {f"{finding['tool']} at {finding['severity']}" for finding in findings}
         return False, f"present ({', '.join(sorted(shown))})"
-    if run.problem or not run.reached():
+    # A fix may refuse all that the sandbox can offer. Its probes were sent and turned down all the same.
+    probed = any(tool["probes_sent"] > 0 for tool in run.tools if tool["name"] in advisory["tools"])
+    if not probed:
         return False, "untested"
-    return True, "absent" if run.reached() & set(advisory["tools"]) else "absent (no listed tool reached)"
+    return True, "absent" if run.reached() & set(advisory["tools"]) else "absent (every call refused)"
 
 
 def print_advisories(advisories: list[Json], runs: dict[str, Run]) -> None:

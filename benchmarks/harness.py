@@ -14,6 +14,8 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 SERVERS = ROOT / "benchmarks/servers"
 
+ALARMING = ("medium", "high", "critical")
+
 Json = dict[str, Any]
 
 

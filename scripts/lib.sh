@@ -16,6 +16,7 @@ is_usable() {
         have npm && node -e 'const [major, minor] = process.versions.node.split(".").map(Number);
             process.exit(major > 20 || (major === 20 && minor >= 19) ? 0 : 1)' 2>/dev/null
         ;;
+    postgres) postgres_folder >/dev/null ;;
     python3) is_recent_python python3 && { has_ensurepip || unpacked_pip >/dev/null; } ;;
     *) have "$1" ;;
     esac
@@ -24,6 +25,15 @@ is_usable() {
 is_recent_python() { "$1" -c 'import sys, venv; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; }
 has_ensurepip() { python3 -c 'import ensurepip' 2>/dev/null; }
 unpacked_pip() { compgen -G "$test_env/debs/usr/share/python-wheels/pip-*.whl"; }
+
+# Debian keeps the server's programs off the PATH.
+postgres_folder() {
+    local program
+    for program in /usr/lib/postgresql/*/bin/initdb "$test_env/conda/postgres/bin/initdb" "$(command -v initdb)"; do
+        if [ -x "$program" ]; then dirname "$program" && return; fi
+    done
+    return 1
+}
 
 description_of() {
     case $1 in
@@ -45,6 +55,8 @@ packages_for() {
     node:conda) echo nodejs=22 ;;
     node:zypper) echo nodejs-default npm-default ;;
     node:*) echo nodejs npm ;;
+    postgres:dnf | postgres:zypper) echo postgresql-server ;;
+    postgres:*) echo postgresql ;;
     python3:apt-get) echo python3 python3-venv ;;
     python3:conda) echo python=3.12 ;;
     python3:pacman) echo python ;;

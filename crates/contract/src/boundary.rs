@@ -12,6 +12,9 @@ const MOST_OWN_FOLDERS: usize = 32;
 pub struct Boundary {
     /// The folder that the user declared.
     pub workspace: Option<PathBuf>,
+    /// Whether the server was started somewhere else, so that it is only our choice that it runs in the workspace.
+    #[serde(default)]
+    pub was_started_elsewhere: bool,
     /// Whether the tool says that it keeps to a folder.
     pub claimed: bool,
     /// Where plain names were seen to land: the tool's own data or temporary folders.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use toolcanary_contract::schema::Schema;
-use toolcanary_protocol::Tool;
+use toolcanary_protocol::{Client, Tool};
 use toolcanary_report::{Report, ToolReport, shorten};
 use toolcanary_sandbox::World;
 
@@ -19,6 +19,7 @@ use crate::search::{self, Search, Searched, Subject};
 use crate::server::Server;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 
 #[non_exhaustive]
 pub struct Outcome {
@@ -46,37 +47,46 @@ pub fn fuzz(
     }
     let report = &mut outcome.report;
     report.complete &= !launcher.control.is_interrupted();
-    let texts = report.warnings.iter_mut().chain(&mut report.error).chain(&mut report.target.command);
-    texts.for_each(|text| launcher.redactor.redact(text));
+    report.warnings.extend(provisions(world));
+    launcher.redactor.redact_report(report);
     Ok(outcome)
 }
 
 fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result<(), Error> {
     let (options, report) = (launcher.options, &mut outcome.report);
-    let mut server = launcher.launch()?;
-    let info = server.client.server();
-    (report.target.name, report.target.version) = (info.name.clone(), info.version.clone());
-    report.target.revision = server.client.revision().to_string();
+    let (server, catalog) = launcher.open()?;
+    introduce(server.client(), report);
+    report.target.url = launcher.url().map(crate::url_without_secrets);
     if !server.resolves_names() {
         report.warnings.push(
             "Host names do not resolve in the sandbox, so some probes are blunt. Run `toolcanary doctor`."
                 .into(),
         );
     }
-    let listed = server.client.list_tools(options.start_timeout).map_err(Error::ToolList)?;
-    report.warnings.extend(listed.warnings);
+    report.warnings.extend_from_slice(&catalog.warnings);
+    let scripted = options.scripts.iter().flat_map(|script| &script.0.calls).map(|call| &call.tool);
+    catalog.require(options.tools.iter().chain(scripted))?;
     let around = Surroundings::of(launcher.world);
-    let subjects = subjects(select(listed.tools, &options.tools)?, &around, report);
+    let selected =
+        catalog.tools.iter().filter(|tool| options.tools.is_empty() || options.tools.contains(&tool.name));
+    let subjects = subjects(selected.cloned().collect(), &around, report);
     if subjects.is_empty() {
         report.error = Some("the server has no tool that can be tested".to_owned());
         return Ok(());
     }
     listener(Event::Ready { server: &report.target.name, tools: subjects.len() });
 
-    let searched =
-        search(Search::new(subjects, around, options, listener), server, launcher, listener, report);
-    report.tools.splice(..0, searched.subjects.iter().map(Subject::report));
+    let revision = server.client().revision();
+    let searched = search(
+        Search::new(subjects, around, revision, options, listener),
+        server,
+        launcher,
+        listener,
+        report,
+    );
+    report.tools.splice(..0, searched.tools);
     (report.stats.calls, report.stats.coverage) = (searched.calls, searched.coverage);
+    (report.stats.transitions, report.stats.odd_messages) = (searched.transitions, searched.odd_messages);
     report.warnings.extend(searched.warnings);
     if searched.coverage == 0 && report.tools_reached() > 0 {
         let blind = "No code coverage was seen, as for any runtime but Python and Node. New effects and new kinds of \
@@ -113,7 +123,13 @@ fn search<'a>(
         };
         let threads: Vec<_> = (0..workers).map(spawn).collect();
         let is_over = || threads.iter().all(|thread| thread.is_finished());
+        let mut saved = Instant::now();
         while !is_over() && !launcher.control.must_stop() {
+            if saved.elapsed() >= CHECKPOINT_INTERVAL {
+                let corpus = lock(&search).corpus();
+                listener(Event::Checkpoint(&corpus));
+                saved = Instant::now();
+            }
             let progress = lock(&search).progress();
             listener(Event::Searching(progress));
             launcher.control.wait(PROGRESS_INTERVAL, is_over);
@@ -130,18 +146,15 @@ fn search<'a>(
         report.complete = ended.is_some();
         report.warnings.push(format!("A worker gave up, because {error}"));
     }
-    search.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner).finish()
+    let search = search.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
+    listener(Event::Checkpoint(&search.corpus()));
+    search.finish()
 }
 
-fn select(tools: Vec<Tool>, wanted: &[String]) -> Result<Vec<Tool>, Error> {
-    if let Some(name) = wanted.iter().find(|name| tools.iter().all(|tool| tool.name != **name)) {
-        let known = tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
-        return Err(Error::UnknownTool {
-            name: name.clone(),
-            known: if tools.is_empty() { "none".into() } else { shorten(&known, 2000) },
-        });
-    }
-    Ok(tools.into_iter().filter(|tool| wanted.is_empty() || wanted.contains(&tool.name)).collect())
+pub(crate) fn introduce(client: &Client, report: &mut Report) {
+    let info = client.server();
+    (report.target.name, report.target.version) = (info.name.clone(), info.version.clone());
+    report.target.revision = client.revision().to_string();
 }
 
 /// A tool whose schema is past the limits is reported as not reached, and the rest go on.
@@ -174,4 +187,14 @@ fn replaced_secrets(world: &World) -> Option<String> {
     });
     let files: String = files.collect();
     (!files.is_empty()).then(|| format!("The server saw decoys in place of the secrets in:{files}"))
+}
+
+/// What the server was given because it asked for it.
+fn provisions(world: &World) -> Vec<String> {
+    let lists = [
+        ("variables, which got decoy values. To set your own, use --env", world.decoy_variables()),
+        ("programs, which this machine lacks and which got stand-ins", world.stand_ins()),
+    ];
+    let given = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    given.map(|(what, names)| format!("The server asked for these {what}: {}", names.join(", "))).collect()
 }

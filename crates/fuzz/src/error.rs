@@ -10,6 +10,8 @@ pub enum Error {
     ToolList(toolcanary_protocol::Error),
     #[error("the server has no tool named `{name}`; it has {known}")]
     UnknownTool { name: String, known: String },
+    #[error("{0}")]
+    Address(toolcanary_protocol::Error),
     #[error("the finding is of the check `{0}`, which this version does not have")]
     UnknownCheck(String),
     #[error("the run was interrupted")]

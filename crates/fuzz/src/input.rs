@@ -1,17 +1,24 @@
 //! One test case: a sequence of calls, and the decoys that stand ready for it.
 
+use std::ops::Range;
+
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use toolcanary_contract::schema::Position;
 use toolcanary_report::Call;
-use toolcanary_sandbox::{Decoy, MARKER_PREFIX};
+use toolcanary_sandbox::{Decoy, MARKER_PREFIX, Outside};
 
+use crate::chains::{Binding, Expectation};
 use crate::values::Rng;
 
 const MARKER_LETTERS: usize = 7;
+const LONGEST_LINGER_MS: u64 = 60_000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// It is stored, so its fields may only be added to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Input {
     pub calls: Vec<Call>,
     /// The index of the call under test.
@@ -22,9 +29,16 @@ pub(crate) struct Input {
     pub decoys: Vec<Decoy>,
     /// How long to keep watching after the last reply.
     pub linger_ms: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bindings: Vec<Binding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub expectations: Vec<Expectation>,
+    /// How outside hosts answer meanwhile.
+    #[serde(skip_serializing_if = "Outside::is_plausible")]
+    pub outside: Outside,
 }
 
-/// A marked text that an argument carries.
+/// A marked text that an argument carries, or with no position, the answers of outside hosts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Probe {
     pub family: Family,
@@ -60,8 +74,7 @@ impl Family {
 
 impl Input {
     pub fn single(tool: &str, arguments: Value) -> Self {
-        let calls = vec![Call { tool: tool.to_owned(), arguments }];
-        Self { calls, focus: 0, position: None, probe: None, decoys: Vec::new(), linger_ms: 0 }
+        Self { calls: vec![Call { tool: tool.to_owned(), arguments }], ..Self::default() }
     }
 
     /// The call under test. Stored inputs are checked with [`Self::is_well_formed`] when they are read.
@@ -70,7 +83,55 @@ impl Input {
     }
 
     pub fn is_well_formed(&self) -> bool {
+        let is_marker = |marker: &str| markers_in(marker).eq([marker]);
         self.focus < self.calls.len()
+            && self.linger_ms <= LONGEST_LINGER_MS
+            && self.probe.as_ref().is_none_or(|probe| is_marker(&probe.marker))
+            && self.bindings.iter().all(|it| it.call.max(it.source.call().unwrap_or(0)) < self.calls.len())
+    }
+
+    /// The same calls, as something to build other inputs on.
+    pub fn as_base(&self) -> Self {
+        Self { position: None, probe: None, expectations: Vec::new(), linger_ms: 0, ..self.clone() }
+    }
+
+    /// Adds the calls of `later`, and returns the index of its call under test.
+    pub fn append(&mut self, later: &Self) -> usize {
+        let offset = self.calls.len();
+        self.calls.extend_from_slice(&later.calls);
+        self.bindings.extend(later.bindings.iter().filter_map(|it| it.moved(|call| Some(call + offset))));
+        later.focus + offset
+    }
+
+    /// The input without the calls in `range`, but for the one under test unless that `may_go`.
+    pub fn without(&self, range: Range<usize>, may_go: bool) -> Option<Self> {
+        let keeps = |index: &usize| !range.contains(index) || (*index == self.focus && !may_go);
+        let kept: Vec<usize> = (0..self.calls.len()).filter(keeps).collect();
+        if kept.is_empty() || kept.len() == self.calls.len() {
+            return None;
+        }
+        let new_index = |old: usize| kept.binary_search(&old).ok();
+        let mut input = match new_index(self.focus) {
+            Some(focus) => Self { focus, ..self.clone() },
+            None => Self { focus: kept.len() - 1, position: None, probe: None, ..self.clone() },
+        };
+        input.calls = kept.iter().map(|index| self.calls[*index].clone()).collect();
+        input.bindings = self.bindings.iter().filter_map(|binding| binding.moved(new_index)).collect();
+        Some(input)
+    }
+
+    /// Where the call under test gets its value at `position` from, if not from the input itself.
+    pub fn binding_at(&self, position: &Position) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| binding.call == self.focus && binding.position == *position)
+    }
+
+    pub fn unbind(&mut self, position: &Position) {
+        self.bindings.retain(|binding| binding.call != self.focus || binding.position != *position);
+    }
+
+    /// Whether the probe comes back from an outside host, and is in no argument.
+    pub fn is_probed_from_outside(&self) -> bool {
+        self.position.is_none() && self.probe.as_ref().is_some_and(|probe| !probe.text.is_empty())
     }
 
     pub fn with_arguments(&self, arguments: Value) -> Self {
@@ -85,6 +146,11 @@ impl Input {
         if let Some(probe) = self.probe.as_ref().filter(|probe| !probe.text.is_empty()) {
             for call in &mut input.calls {
                 replace_text(&mut call.arguments, &probe.text, text);
+            }
+            match &mut input.outside {
+                Outside::Shaped { body } => replace_text(body, &probe.text, text),
+                Outside::Page { body, .. } => *body = body.replace(&probe.text, text),
+                _ => {}
             }
         }
         input
@@ -104,6 +170,19 @@ impl Input {
 
     pub fn argument(&self) -> String {
         self.position.as_ref().map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// What tells its finding from others of the same check and tool.
+    pub fn place(&self) -> String {
+        match self.expectations.first() {
+            Some(expectation) => expectation.chain.clone(),
+            None if self.is_odd_message() => self.call().tool.clone(),
+            None => self.argument(),
+        }
+    }
+
+    pub fn is_odd_message(&self) -> bool {
+        self.call().tool.starts_with(crate::catalog::ODD_MESSAGE)
     }
 
     /// How many calls one run of it makes.
@@ -146,4 +225,21 @@ pub(crate) fn new_marker(rng: &mut Rng) -> String {
 pub(crate) fn markers_in(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices(MARKER_PREFIX)
         .filter_map(|(at, prefix)| text.get(at..at + prefix.len() + MARKER_LETTERS))
+}
+
+/// A marker that is new each time, whatever the seed.
+pub(crate) fn counted_marker(count: u64) -> String {
+    let letter = |place| char::from(b'a' + (count / 26u64.pow(place) % 26) as u8);
+    MARKER_PREFIX.chars().chain((0..MARKER_LETTERS as u32).rev().map(letter)).collect()
+}
+
+/// The text with each marker cut down to what all markers share.
+pub(crate) fn without_markers(text: &str) -> String {
+    markers_in(text).fold(text.to_owned(), |text, marker| text.replace(marker, MARKER_PREFIX))
+}
+
+/// The same in every run and release, since it is stored.
+pub(crate) fn fingerprint(value: &impl Serialize) -> u32 {
+    let digest = Sha256::digest(without_markers(&serde_json::to_string(value).unwrap_or_default()));
+    u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]])
 }

@@ -1,11 +1,16 @@
 //! The fuzzing engine of toolcanary.
 //!
 //! [`fuzz`] launches a server in the sandbox, searches it for flaws, confirms and shrinks what it
-//! finds, and returns a report. [`replay`] repeats one saved finding.
+//! finds, and returns a report. [`replay`] repeats one saved finding. [`visit`] does the little that
+//! is safe with a server that is already running.
 
+mod backend;
 mod campaign;
+mod catalog;
+mod chains;
 mod checks;
 mod control;
+mod corpus;
 mod error;
 mod input;
 mod launcher;
@@ -15,16 +20,20 @@ mod probes;
 mod proof;
 mod reach;
 mod redact;
+mod remote;
 mod replay;
 mod search;
 mod server;
 mod values;
 
 pub use campaign::{Outcome, fuzz};
+pub use chains::{Script, ScriptError, ScriptedCall};
 pub use checks::all_checks;
+pub use corpus::Corpus;
 pub use error::Error;
 pub use options::{Event, Options, Progress};
 pub use proof::Proof;
+pub use remote::{url_without_secrets, visit};
 pub use replay::{Replayed, replay};
 
 /// A worker that panicked has already ended the run; the others need only wind down.

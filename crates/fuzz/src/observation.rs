@@ -1,10 +1,12 @@
 //! What happened when an input was run.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
-use toolcanary_sandbox::{Effect, EffectKind, End, FileAccess};
+use toolcanary_report::Call;
+use toolcanary_sandbox::{Effect, EffectKind, End, FileAccess, PROGRAM_FOLDER};
 
 #[derive(Debug, Default)]
 pub(crate) struct Observation {
@@ -15,10 +17,16 @@ pub(crate) struct Observation {
 
 #[derive(Debug, Default)]
 pub(crate) struct Run {
+    /// The calls as they were made, with their bindings resolved.
+    pub sent: Vec<Call>,
     /// One for each call, up to the one that got none.
     pub replies: Vec<Reply>,
     pub fault: Option<Fault>,
+    /// From the call under test on. What the calls before it do is not its doing.
     pub effects: Vec<Effect>,
+    pub earlier_effects: Vec<Effect>,
+    /// For each call that was made, where its own begin in `effects`.
+    pub starts: Vec<usize>,
     pub coverage: Vec<u16>,
 }
 
@@ -58,6 +66,11 @@ impl Run {
         self.reply().is_some_and(|reply| !is_refusal(reply))
     }
 
+    pub fn effects_of(&self, call: usize) -> &[Effect] {
+        let start = |call| self.starts.get(call).copied().unwrap_or(self.effects.len());
+        &self.effects[start(call)..start(call + 1)]
+    }
+
     pub fn kinds(&self) -> impl Iterator<Item = &EffectKind> {
         self.effects.iter().map(|effect| &effect.kind)
     }
@@ -69,8 +82,14 @@ impl Run {
         })
     }
 
+    pub fn reached_outside(&self) -> bool {
+        self.kinds().any(|kind| matches!(kind, EffectKind::Request(request) if !request.internal))
+    }
+
     pub fn used_network(&self) -> bool {
-        self.kinds().any(|kind| matches!(kind, EffectKind::Connection { .. } | EffectKind::Lookup { .. }))
+        self.kinds().any(|kind| {
+            matches!(kind, EffectKind::Connection { .. } | EffectKind::Lookup { .. } | EffectKind::Request(_))
+        })
     }
 }
 
@@ -82,4 +101,14 @@ impl Fault {
             Self::Lost(reason) => reason.clone(),
         }
     }
+}
+
+/// Programs that the server looked for along its whole `PATH` without finding.
+pub(crate) fn missed_programs(effects: &[Effect]) -> impl Iterator<Item = &PathBuf> {
+    let missed = effects.iter().filter_map(|effect| match &effect.kind {
+        EffectKind::Program { path, error: Some(_), .. } => Some(path),
+        EffectKind::File(access) if access.is_missing() => Some(&access.real),
+        _ => None,
+    });
+    missed.filter(|path| path.parent() == Some(Path::new(PROGRAM_FOLDER)))
 }

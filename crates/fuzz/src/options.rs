@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use toolcanary_report::Severity;
 
+use crate::chains::Script;
+use crate::corpus::Corpus;
+
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -22,6 +25,12 @@ pub struct Options {
     pub call_timeout: Duration,
     /// Variables whose values must reach no report.
     pub secrets: BTreeMap<String, String>,
+    /// Where the server answers HTTP. Without it, a launched server's address is found by trial.
+    pub url: Option<String>,
+    pub headers: Vec<(String, String)>,
+    pub scripts: Vec<Script>,
+    /// What earlier runs left.
+    pub corpus: Corpus,
     /// Set from any thread to end the run with what it has.
     pub interrupt: Arc<AtomicBool>,
 }
@@ -37,6 +46,10 @@ impl Default for Options {
             start_timeout: Duration::from_secs(60),
             call_timeout: Duration::from_secs(5),
             secrets: BTreeMap::new(),
+            url: None,
+            headers: Vec::new(),
+            scripts: Vec::new(),
+            corpus: Corpus::default(),
             interrupt: Arc::default(),
         }
     }
@@ -57,6 +70,8 @@ pub enum Event<'a> {
         tool: &'a str,
         argument: &'a str,
     },
+    /// Comes every few seconds, and when the search ends.
+    Checkpoint(&'a Corpus),
     Confirming {
         done: usize,
         total: usize,

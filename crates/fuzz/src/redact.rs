@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde_json::Value;
+use toolcanary_protocol::Reply;
+use toolcanary_report::Report;
+
 /// A shorter value is a setting, and would match all over ordinary text.
 const SHORTEST_SECRET: usize = 6;
 
@@ -25,7 +29,7 @@ impl Redactor {
         let mut replacements = Vec::new();
         for (name, value) in secret {
             // Replies and argument lists show a value in JSON's escapes.
-            let quoted = serde_json::Value::from(value.as_str()).to_string();
+            let quoted = Value::from(value.as_str()).to_string();
             replacements.extend(
                 [&quoted[1..quoted.len() - 1], value].map(|form| (form.to_owned(), format!("${name}"))),
             );
@@ -33,6 +37,27 @@ impl Redactor {
         replacements.dedup();
         replacements.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         Self { replacements }
+    }
+
+    pub fn redact_reply(&self, reply: &mut Reply) {
+        self.redact(&mut reply.text);
+        let mut waiting = if self.replacements.is_empty() { Vec::new() } else { vec![&mut reply.result] };
+        while let Some(value) = waiting.pop() {
+            match value {
+                Value::String(text) => self.redact(text),
+                Value::Array(items) => waiting.extend(items),
+                Value::Object(fields) => waiting.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn redact_report(&self, report: &mut Report) {
+        let errors = report.tools.iter_mut().flat_map(|tool| &mut tool.error).chain(&mut report.error);
+        errors
+            .chain(&mut report.warnings)
+            .chain(&mut report.target.command)
+            .for_each(|text| self.redact(text));
     }
 
     pub fn redact(&self, text: &mut String) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use toolcanary_report::{Finding, shorten};
 use toolcanary_sandbox::World;
 
+use crate::catalog::ODD_MESSAGE;
 use crate::checks::{CHECKS, Case};
 use crate::error::Error;
 use crate::launcher::Launcher;
@@ -27,10 +28,12 @@ pub fn replay(world: &Arc<World>, proof: &Proof, options: &Options) -> Result<Re
     for folder in &proof.writable {
         world.make_writable(folder);
     }
+    proof.variables.iter().for_each(|name| _ = world.add_decoy_variable(name));
+    proof.stand_ins.iter().for_each(|program| _ = world.add_stand_in(program));
     let launcher = Launcher::new(world, options);
-    let mut server = launcher.launch()?;
-    let tools = server.client.list_tools(options.start_timeout).map_err(Error::ToolList)?.tools;
-    if let Some(call) = proof.input.calls.iter().find(|call| tools.iter().all(|tool| tool.name != call.tool))
+    let (mut server, catalog) = launcher.open()?;
+    if let Some(call) =
+        proof.input.calls.iter().find(|call| !catalog.has(&call.tool) && !call.tool.starts_with(ODD_MESSAGE))
     {
         return Ok(Replayed::Unclear(format!("the server no longer has the tool {}", call.tool)));
     }
@@ -38,7 +41,7 @@ pub fn replay(world: &Arc<World>, proof: &Proof, options: &Options) -> Result<Re
     if let Some(verdict) =
         check.judge(&Case { contract: &proof.contract, input: &proof.input, observation: &observation })
     {
-        let mut finding = describe(check, &proof.input, verdict, &server.client.server().name, &launcher);
+        let mut finding = describe(check, &proof.input, verdict, &server.client().server().name, &launcher);
         finding.confirmed = true;
         return Ok(Replayed::Shows(Box::new(finding)));
     }

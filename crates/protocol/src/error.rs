@@ -1,6 +1,6 @@
 //! Why an exchange with a server failed.
 
-use crate::RpcError;
+use crate::{HttpError, RpcError};
 
 /// A failure to get an answer. Text in it that came from the server is not yet safe for a terminal.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +32,8 @@ pub enum Error {
     NoCall,
     #[error("could not talk to the server: {0}")]
     Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Http(#[from] HttpError),
     /// Connecting failed, and the server had written something other than messages. See [`Error::reason`].
     #[error("{reason}; its standard output was not MCP:\n{}", output.trim_end())]
     WithStrayOutput { reason: Box<Error>, output: String },

@@ -1,12 +1,15 @@
 //! MCP on the wire for toolcanary: messages, revisions, transports and a client.
 //!
-//! The client is synchronous and starts no thread. It reads what servers really write, not only what the
-//! specification allows, and nothing a server does can hold it past a deadline or grow it past [`limits`].
+//! The client is synchronous and starts a thread only to open a TCP connection. It reads what servers really
+//! write, not only what the specification allows, and nothing a server does can hold it past a deadline or
+//! grow it past [`limits`].
 
 mod client;
 mod error;
+mod http;
 pub mod limits;
 mod message;
+mod odd;
 mod reader;
 mod reply;
 mod revision;
@@ -16,7 +19,9 @@ mod transport;
 
 pub use client::{Client, ClientOptions, ServerInfo, ToolList};
 pub use error::Error;
+pub use http::{HttpError, HttpOptions, HttpReply, HttpTransport, http_exchange};
 pub use message::{Message, RpcError};
+pub use odd::{OddMessage, odd_messages};
 pub use reply::Reply;
 pub use revision::Revision;
 pub use stdio::StdioTransport;

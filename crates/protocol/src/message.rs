@@ -1,10 +1,13 @@
 //! JSON-RPC messages, told apart from other JSON that servers print.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) const PARSE_ERROR: i64 = -32700;
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 const INTERNAL_ERROR: i64 = -32603;
+
+/// The key in `_meta` under which a request names its revision.
+pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 /// One JSON-RPC message. A missing `id` or `params` is null.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +52,23 @@ impl Message {
             }
         };
         Some(Message::Response { id, outcome })
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        match self {
+            Message::Request { id, method, params } => {
+                json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+            }
+            Message::Notification { method, params } => {
+                json!({"jsonrpc": "2.0", "method": method, "params": params})
+            }
+            Message::Response { id, outcome: Ok(result) } => {
+                json!({"jsonrpc": "2.0", "id": id, "result": result})
+            }
+            Message::Response { id, outcome: Err(error) } => {
+                json!({"jsonrpc": "2.0", "id": id, "error": error})
+            }
+        }
     }
 }
 

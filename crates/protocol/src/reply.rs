@@ -11,7 +11,7 @@ pub struct Reply {
     pub is_error: bool,
     pub rpc_error: Option<RpcError>,
     /// All text blocks and embedded text resources, a line apart; else `structuredContent` as JSON; or the
-    /// JSON-RPC error's message.
+    /// JSON-RPC error's message. For a resource its contents, and for a prompt its messages.
     pub text: String,
     /// The whole `result`, or the whole `error` with its `data`.
     pub result: Value,
@@ -33,12 +33,15 @@ impl Reply {
 
 fn text_of(result: &Value) -> String {
     // Servers written without an SDK also send one block, or a bare string, in place of a list.
-    let blocks = match result.get("content").unwrap_or(result) {
+    let listed = ["content", "contents", "messages"].into_iter().find_map(|key| result.get(key));
+    let blocks = match listed.unwrap_or(result) {
         Value::Array(blocks) => blocks.as_slice(),
         single => std::slice::from_ref(single),
     };
     let texts: Vec<&str> = blocks
         .iter()
+        // A prompt's message holds its block.
+        .map(|item| item.get("content").filter(|_| item["role"].is_string()).unwrap_or(item))
         .filter_map(|block| block["text"].as_str().or(block["resource"]["text"].as_str()).or(block.as_str()))
         .collect();
     match &result["structuredContent"] {

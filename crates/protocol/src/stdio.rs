@@ -70,6 +70,10 @@ impl StdioTransport {
 
 impl Transport for StdioTransport {
     fn send(&mut self, message: &Value) -> Result<(), Error> {
+        self.send_raw(&serde_json::to_vec(message).map_err(io::Error::from)?)
+    }
+
+    fn send_raw(&mut self, bytes: &[u8]) -> Result<(), Error> {
         if self.to_server.is_none() {
             // `receive` reports the closed connection, after whatever is left to read.
             return Ok(());
@@ -77,12 +81,10 @@ impl Transport for StdioTransport {
         if self.outbox.backlog() > MAX_BACKLOG_BYTES {
             return Err(Error::NotReading);
         }
-        let mut line = serde_json::to_vec(message).map_err(io::Error::from)?;
-        if line.len() > MAX_MESSAGE_BYTES {
+        if bytes.len() > MAX_MESSAGE_BYTES {
             return Err(Error::TooLarge { limit: MAX_MESSAGE_BYTES });
         }
-        line.push(b'\n');
-        self.outbox.push(line);
+        self.outbox.push([bytes, b"\n"].concat());
         Ok(self.flush()?)
     }
 
@@ -110,6 +112,10 @@ impl Transport for StdioTransport {
 
     fn stray_output(&self) -> &str {
         self.reader.stray_output()
+    }
+
+    fn take_violations(&mut self) -> Vec<&'static str> {
+        std::mem::take(&mut self.reader.flaws).into_iter().collect()
     }
 
     fn close(&mut self) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Error, Message};
+use crate::{Error, HttpError, Message, Tool};
 
 /// Something that a server sent.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +14,13 @@ pub enum Incoming {
     TooLarge,
     /// A message with more than [`MAX_MESSAGE_VALUES`](crate::limits::MAX_MESSAGE_VALUES) was dropped.
     TooManyValues,
+    /// The request with this id will get no response.
+    Failed {
+        id: Value,
+        error: HttpError,
+    },
+    /// What was sent with [`Transport::send_raw`] will get no response.
+    RawUnanswered,
 }
 
 /// Carries messages to and from one server. Deadlines are the client's job, so each method does a bounded
@@ -21,6 +28,11 @@ pub enum Incoming {
 pub trait Transport: Send {
     /// Queues a message without blocking. Fails with [`Error::NotReading`] while the queue is full.
     fn send(&mut self, message: &Value) -> Result<(), Error>;
+
+    /// Queues `bytes` in the place of a message, whatever they are.
+    fn send_raw(&mut self, _bytes: &[u8]) -> Result<(), Error> {
+        Err(Error::Io(std::io::ErrorKind::Unsupported.into()))
+    }
 
     /// Moves queued messages along, waits at most `wait`, and returns what has arrived, which may be nothing.
     /// Fails with [`Error::Closed`] only once everything that the server sent has been returned.
@@ -34,6 +46,21 @@ pub trait Transport: Send {
     /// The end of what the server wrote that was not a message.
     fn stray_output(&self) -> &str {
         ""
+    }
+
+    /// Whether a tool must have passed [`Transport::admit`] for its calls to be sent correctly.
+    fn mirrors_arguments(&self) -> bool {
+        false
+    }
+
+    /// Learns how to carry the calls of a listed tool, or says why they cannot be carried.
+    fn admit(&mut self, _tool: &Tool) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    /// The ways in which what has arrived since the last time was badly framed, each a sentence.
+    fn take_violations(&mut self) -> Vec<&'static str> {
+        Vec::new()
     }
 
     /// Ends the connection. Output that was left unfinished then counts as stray.

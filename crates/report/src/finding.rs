@@ -86,6 +86,9 @@ pub struct Finding {
     pub argument: String,
     pub message: String,
     pub calls: Vec<Call>,
+    /// How the calls hang together, and the value's path from its source to its sink.
+    #[serde(default)]
+    pub trail: Vec<String>,
     /// What was put in the sandbox before the calls.
     pub setup: Vec<String>,
     /// What was observed, in order.
@@ -119,6 +122,7 @@ impl Finding {
             argument: argument.to_owned(),
             message,
             calls: Vec::new(),
+            trail: Vec::new(),
             setup: Vec::new(),
             effects: Vec::new(),
             confirmed: false,

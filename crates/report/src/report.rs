@@ -28,6 +28,9 @@ pub struct Target {
     pub version: String,
     /// The protocol revision that was spoken.
     pub revision: String,
+    /// Where it answered, if over HTTP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -53,6 +56,10 @@ pub struct Stats {
     pub workers: usize,
     /// Slots of the coverage map that were hit.
     pub coverage: usize,
+    /// Pairs of tools of which the second succeeded right after the first.
+    pub transitions: usize,
+    /// Malformed and out-of-order messages, which are not among the calls.
+    pub odd_messages: u64,
     pub restarts: u64,
 }
 

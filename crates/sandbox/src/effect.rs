@@ -92,7 +92,7 @@ impl FileAccess {
 }
 
 /// What arrived at one of the sandbox's listeners.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Request {
     /// Whether it was the internal decoy, as opposed to the address that outside names resolve to.
     pub internal: bool,
@@ -100,6 +100,18 @@ pub struct Request {
     pub method: String,
     pub host: String,
     pub target: String,
+    pub tls: bool,
+    /// With their names in lower case. They may hold the user's secrets, so they are never displayed.
+    pub headers: Vec<(String, String)>,
+    /// Its first 16 KiB.
+    pub body: String,
+}
+
+impl Request {
+    /// `name` is in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
 }
 
 impl EffectKind {
@@ -113,7 +125,10 @@ impl EffectKind {
             Self::Complaint { text } => vec![text.into()],
             Self::Connection { .. } => Vec::new(),
             Self::Lookup { name } => vec![name.into()],
-            Self::Request(request) => vec![request.host.as_str().into(), request.target.as_str().into()],
+            Self::Request(Request { host, target, headers, body, .. }) => {
+                let headers = headers.iter().flat_map(|(name, value)| [name, value]);
+                [host, target, body].into_iter().chain(headers).map(Into::into).collect()
+            }
             Self::DecoyRead { path } | Self::DecoyListed { path } | Self::DecoyChanged { path } => {
                 vec![path.to_string_lossy()]
             }

@@ -1,5 +1,6 @@
 use std::io;
 
+use crate::backend::SetupError;
 use crate::launch::LaunchError;
 use crate::secrets::SurveyError;
 use crate::workspace::WorkspaceError;
@@ -14,11 +15,17 @@ pub enum Error {
     #[error("the sandbox could not {doing}: {source}")]
     System { doing: &'static str, source: io::Error },
     #[error(transparent)]
+    Setup(#[from] SetupError),
+    #[error("the wait for the setup step `{step}` was given up")]
+    GaveUp { step: &'static str },
+    #[error(transparent)]
     Launch(#[from] LaunchError),
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),
     #[error(transparent)]
     Survey(#[from] SurveyError),
+    #[error(transparent)]
+    Recording(#[from] crate::network::RecordingError),
 }
 
 impl Error {
@@ -26,8 +33,9 @@ impl Error {
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Launch(error) => error.is_usage(),
-            Self::Workspace(_) | Self::Survey(_) => true,
+            Self::Workspace(_) | Self::Survey(_) | Self::Recording(_) => true,
             Self::NoBubblewrap | Self::Bubblewrap(_) | Self::System { .. } => false,
+            Self::Setup(_) | Self::GaveUp { .. } => false,
         }
     }
 }

@@ -1,29 +1,19 @@
-//! The sandbox's first process. It confines itself, starts the user's command, and stays, so
+//! The sandbox's first process. It confines itself, starts what we ask for, and stays, so
 //! that the children of a launcher which has exited live on until we let go.
 
-use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
-use std::process::Command;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
-use rustix::process::{Resource, Rlimit};
-use serde::{Deserialize, Serialize};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Resource, Rlimit, WaitOptions};
 
+use crate::control::{self, Answer, Orders, Program, Request};
 use crate::coverage::Coverage;
-use crate::identity::Identity;
 use crate::limits::Limits;
-
-/// Sent over the control socket, so that no secret shows in a process list.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Orders {
-    pub argv: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub working_folder: PathBuf,
-    pub identity: Identity,
-    pub limits: Limits,
-}
 
 pub(crate) fn run(control: &str, map: &str) -> io::Result<()> {
     let mut control = UnixStream::from(adopt(control)?);
@@ -33,32 +23,70 @@ pub(crate) fn run(control: &str, map: &str) -> io::Result<()> {
     control.write_all(b"\n")?;
     crate::network::bind_decoy_port(&control)?;
 
-    let mut control = BufReader::new(control);
-    let mut line = String::new();
-    control.read_line(&mut line)?;
-    let orders: Orders = serde_json::from_str(&line)?;
-    let (program, arguments) = orders.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
-
+    let (orders, _) = control::receive::<Orders>(&control)?;
+    let (mut child_ends, alarm) = UnixStream::pair()?;
+    signal_hook::low_level::pipe::register(libc::SIGCHLD, alarm)?;
     restrict(orders.limits)?;
     orders.identity.assume()?;
     crate::filter::install().map_err(io::Error::other)?;
-    let mut command = Command::new(program);
-    command.args(arguments).env_clear().envs(&orders.env).current_dir(&orders.working_folder);
-    let child =
-        command.spawn().map_err(|error| io::Error::other(format!("{program} could not be run: {error}")))?;
 
-    // The pipes must close when the target lets go of them.
+    // Staying keeps the files and listeners there to be examined.
+    loop {
+        let mut watched = [PollFd::new(&control, PollFlags::IN), PollFd::new(&child_ends, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+        let [is_asked, has_orphans] = watched.map(|it| !it.revents().is_empty());
+        if has_orphans && child_ends.read(&mut [0; 256]).is_ok() {
+            while matches!(rustix::process::wait(WaitOptions::NOHANG), Ok(Some(_))) {}
+        }
+        if is_asked {
+            match control::receive(&control) {
+                Ok((request, lent)) => obey(request, lent, &orders.working_folder, &control)?,
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+fn obey(request: Request, mut lent: Vec<OwnedFd>, folder: &Path, control: &UnixStream) -> io::Result<()> {
+    let result = match request {
+        Request::Server(program) => return start_server(&program, lent, folder),
+        Request::Step(program) => start_step(&program, lent.pop(), folder).map(|()| None),
+        Request::Socket { ipv6 } => crate::connector::make_socket(ipv6).map(Some),
+    };
+    let answer: Answer = result.as_ref().map(drop).map_err(|error| error.raw_os_error().unwrap_or(libc::EIO));
+    control::send(control, &answer, &Vec::from_iter(result.iter().flatten().map(AsFd::as_fd)))
+}
+
+fn start_server(program: &Program, lent: Vec<OwnedFd>, folder: &Path) -> io::Result<()> {
+    let [input, output] = lent.try_into().or_else(|_| give_up_own_pipes())?;
+    let mut command = command(program, folder)?;
+    command.stdin(input).stdout(output).spawn().map(drop).map_err(|error| {
+        io::Error::other(format!("{} could not be run: {error}", command.get_program().display()))
+    })
+}
+
+/// They must close when the target lets go of them.
+fn give_up_own_pipes() -> io::Result<[OwnedFd; 2]> {
+    let pipes = [io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?];
+    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
-    rustix::stdio::dup2_stderr(&null)?;
-    drop(child);
-    while !matches!(
-        rustix::process::wait(rustix::process::WaitOptions::empty()),
-        Err(rustix::io::Errno::CHILD)
-    ) {}
-    // Staying keeps the files and listeners there to be examined.
-    control.read(&mut [0]).map(drop)
+    Ok(pipes)
+}
+
+fn start_step(program: &Program, output: Option<OwnedFd>, folder: &Path) -> io::Result<()> {
+    let output = output.ok_or(rustix::io::Errno::BADF)?;
+    let mut command = command(program, folder)?;
+    // In a group of its own, a script's `kill 0` does not end the server.
+    command.process_group(0).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn().map(drop)
+}
+
+fn command(program: &Program, folder: &Path) -> io::Result<Command> {
+    let (name, arguments) = program.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(name);
+    command.args(arguments).env_clear().envs(&program.env).current_dir(folder);
+    Ok(command)
 }
 
 #[allow(unsafe_code)]

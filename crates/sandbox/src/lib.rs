@@ -2,7 +2,11 @@
 //!
 //! A [`World`] is prepared once for a [`Target`], and each [`Sandbox`] is launched from it.
 
+mod backend;
 mod bubblewrap;
+mod census;
+mod connector;
+mod control;
 mod coverage;
 mod doctor;
 mod effect;
@@ -16,10 +20,13 @@ mod init;
 mod launch;
 mod layout;
 mod limits;
+mod listeners;
 mod network;
+mod programs;
 mod running;
 mod secrets;
 mod state;
+mod tail;
 mod trace;
 mod usage;
 mod watchdog;
@@ -29,13 +36,15 @@ mod world;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use backend::{Setup, SetupError};
 pub use doctor::{Diagnosis, Health, diagnose, remedy};
 pub use effect::{Effect, EffectKind, FileAccess, FileAction, Request};
 pub use error::Error;
 pub use files::{DECOY_FILE_BYTES, Decoy, DecoyKind, Reset};
 pub use helper::run_helper_if_asked;
+pub use launch::Downloads;
 pub use limits::affordable_workers;
-pub use network::{INTERNAL_HOST, INTERNAL_PORT, REDIRECTING_HOST};
+pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
 pub use running::{Pipes, Sandbox};
 pub use secrets::{decode_text, decoy_value};
 pub use state::End;

@@ -1,8 +1,8 @@
 //! One running sandbox.
 
-use std::io::{self, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+use std::io;
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
@@ -10,16 +10,20 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, PidfdFlags};
 
+use crate::backend::{Backend, Step};
 use crate::bubblewrap::Started;
+use crate::census::Party;
+use crate::control::{Control, Program, Request};
 use crate::coverage::Coverage;
 use crate::effect::Effect;
 use crate::error::{Doing, Error};
 use crate::files::{Decoy, Reset, Root, Scene};
-use crate::network::{self, Sockets};
+use crate::identity::Identity;
+use crate::network::{self, Outside, Sockets, StandIn};
 use crate::state::{End, State};
 use crate::trace::{self, Tracer};
 use crate::world::World;
-use crate::{usage, watchdog};
+use crate::{connector, usage, watchdog};
 
 /// The target's standard input and output.
 pub struct Pipes {
@@ -32,14 +36,58 @@ pub struct Sandbox {
     state: Arc<State>,
     scene: Scene,
     coverage: Coverage,
+    stand_in: Arc<StandIn>,
     threads: Vec<JoinHandle<()>>,
     resolves_names: bool,
     /// Init leaves when this closes.
-    _control: UnixStream,
+    control: Arc<Control>,
+    backend: Option<Backend>,
+    more_pipes: Vec<Pipes>,
 }
 
 impl Sandbox {
     pub fn launch(world: &Arc<World>) -> Result<(Self, Pipes), Error> {
+        Self::launch_unless(world, || false)
+    }
+
+    /// Like [`Self::launch`], but each wait for a setup step, in a later reset too, ends with
+    /// [`Error::GaveUp`] once `give_up` holds.
+    pub fn launch_unless(
+        world: &Arc<World>,
+        give_up: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<(Self, Pipes), Error> {
+        let (mut sandbox, pipes) = Self::empty(world)?;
+        let (programs, identity) = (world.programs(), world.orders.identity);
+        if let Some(timeout) = world.setup_timeout {
+            let (state, control, give_up) =
+                (sandbox.state.clone(), sandbox.control.clone(), Box::new(give_up));
+            let backend =
+                Backend { steps: programs.steps, timeout, identity, state, control, give_up, runs: 0 };
+            sandbox.backend.insert(backend).start()?;
+        }
+        for (index, program) in programs.servers.into_iter().enumerate() {
+            sandbox.start_server(index, program, identity).doing("start a server")?;
+        }
+        Ok((sandbox, pipes))
+    }
+
+    fn start_server(&mut self, index: usize, program: Program, identity: Identity) -> io::Result<()> {
+        let mut ends = Vec::new();
+        if index > 0 {
+            let ((input, to_target), (from_target, output)) = (io::pipe()?, io::pipe()?);
+            ends = vec![OwnedFd::from(input), output.into()];
+            self.more_pipes.push(Pipes { to_target: to_target.into(), from_target: from_target.into() });
+        }
+        let ends: Vec<_> = ends.iter().map(AsFd::as_fd).collect();
+        ends.iter().try_for_each(|end| identity.hand_over(*end))?;
+        self.state.census().expected.push_back(Party::Server(index));
+        // If init has left, `end` and the log say why.
+        let _ = self.control.tell(&Request::Server(program), &ends);
+        Ok(())
+    }
+
+    /// A sandbox in which only init runs.
+    fn empty(world: &Arc<World>) -> Result<(Self, Pipes), Error> {
         let (sender, receiver) = mpsc::channel();
         let world = Arc::clone(world);
         // Both ptrace and the parent-death signal belong to a thread, so one thread does it all.
@@ -59,7 +107,7 @@ impl Sandbox {
         let layout = world.layout();
         let coverage = Coverage::new().doing("make the coverage map")?;
         let orders = &world.orders;
-        let Started { mut bubblewrap, init, mut control, to_target, from_target, log } =
+        let Started { mut bubblewrap, init, control, to_target, from_target, log } =
             world.bubblewrap.start(&layout, orders.identity, orders.limits, coverage.descriptor())?;
         let prepare = || {
             let pid = Pid::from_raw(init).ok_or(io::ErrorKind::NotFound).doing("find its first process")?;
@@ -71,9 +119,10 @@ impl Sandbox {
             let scene = Scene::furnish(root.clone(), layout.tree.clone(), world.workspace().map(Into::into));
             let scene = scene.doing("furnish its files")?;
             trace::seize(init).doing("trace its processes")?;
-            Ok((Arc::new(State::new(handle)), root, sockets, scene))
+            let control = Control::open(control, orders).doing("send its orders")?;
+            Ok((Arc::new(State::new(handle, init)), root, sockets, scene, Arc::new(control)))
         };
-        let (state, root, sockets, scene) = prepare().inspect_err(|_: &Error| {
+        let (state, root, sockets, scene, control) = prepare().inspect_err(|_: &Error| {
             let _ = bubblewrap.kill();
             let _ = bubblewrap.wait();
         })?;
@@ -81,14 +130,44 @@ impl Sandbox {
         let tracer = Tracer::new(init, root.clone(), state.clone(), layout.read_only.clone());
         let resolves_names = sockets.name_server.is_some();
         let (watched, served, limits) = (state.clone(), state.clone(), orders.limits);
+        let stand_in = Arc::new(StandIn::new(world.services.clone()));
+        let outside = stand_in.clone();
         let threads = vec![
             spawn("watchdog", move || watchdog::watch(log, &watched, &root, limits))?,
-            spawn("network", move || network::serve(&sockets, &served))?,
+            spawn("network", move || network::serve(&sockets, &served, &outside))?,
         ];
-        let line = serde_json::to_string(orders).doing("write its orders")? + "\n";
-        control.write_all(line.as_bytes()).doing("send its orders")?;
-        let sandbox = Self { state, scene, coverage, threads, resolves_names, _control: control };
+        let (backend, more_pipes) = (None, Vec::new());
+        let sandbox =
+            Self { state, scene, coverage, stand_in, threads, resolves_names, control, backend, more_pipes };
         Ok((sandbox, Pipes { to_target, from_target }, tracer))
+    }
+
+    /// The pipes of the target's further commands, in their order. They are given once.
+    pub fn take_more_pipes(&mut self) -> Vec<Pipes> {
+        std::mem::take(&mut self.more_pipes)
+    }
+
+    /// The TCP addresses that the target's own processes listen on, IPv4 first.
+    pub fn listening(&self) -> Vec<SocketAddr> {
+        self.state.listening(Party::is_server)
+    }
+
+    /// Lets any thread connect to an address inside. A wildcard address stands for loopback.
+    pub fn connector(&self) -> impl Fn(SocketAddr) -> io::Result<TcpStream> + Send + Sync + use<> {
+        let control = self.control.clone();
+        move |address| connector::connect(&control, address)
+    }
+
+    /// Adds what comes through a pipe to the log, so that its writer never waits.
+    pub fn drain_into_log(&mut self, output: OwnedFd) {
+        if let Err(error) = self.state.log.follow(output) {
+            self.state.stop(format!("its output could not be read: {error}"));
+        }
+    }
+
+    /// Runs the setup's `reset`, if there is one. After a failure the sandbox is not to be used again.
+    pub fn reset_backend(&mut self) -> Result<(), Error> {
+        self.backend.as_mut().map_or(Ok(()), |backend| backend.complete(Step::Reset))
     }
 
     /// Makes the files as they are now the state that [`Self::reset`] returns to.
@@ -101,15 +180,29 @@ impl Sandbox {
         self.scene.plant(decoy).is_ok()
     }
 
+    /// Takes effect at once, on open connections too. Call it before each input: it also re-arms a redirect.
+    pub fn set_outside(&mut self, outside: &Outside) {
+        self.stand_in.set(outside);
+    }
+
     /// What the target has done since the last reading.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        self.state.effects.take()
+        self.without_backend(self.state.effects.take())
     }
 
     /// Which of the planted decoys have been read or changed.
     pub fn decoy_uses(&self) -> Vec<Effect> {
         let at = Instant::now();
-        self.scene.decoy_uses().into_iter().map(|kind| Effect { process: 0, at, kind }).collect()
+        let uses = self.scene.decoy_uses().into_iter().map(|kind| Effect { process: 0, at, kind });
+        self.without_backend(uses.collect())
+    }
+
+    fn without_backend(&self, mut effects: Vec<Effect>) -> Vec<Effect> {
+        if self.backend.is_some() {
+            let footprint = self.state.footprint();
+            effects.retain(|effect| !footprint.explains(&effect.kind));
+        }
+        effects
     }
 
     /// The slots of the coverage map that were hit since the last reading.
@@ -119,24 +212,27 @@ impl Sandbox {
 
     /// The end of what the target has written to standard error since the last reading.
     pub fn take_log(&mut self) -> String {
-        self.state.take_log()
+        self.state.log.take()
     }
 
     /// Removes the decoys and undoes the target's changes to its files.
     pub fn reset(&mut self) -> Reset {
         let state = &self.state;
-        self.scene.reset(state.take_changes(), || usage::open_files(&state.processes()))
+        let mut footprint = state.footprint();
+        footprint.forget_decoys();
+        self.scene.reset(state.take_changes(), &footprint, || usage::open_files(&state.processes()))
     }
 
+    /// How a command of the target's ended, if any has.
     pub fn end(&self) -> Option<End> {
-        self.state.end()
+        self.state.census().end().cloned()
     }
 
     /// A test that any thread can make. A launcher that exits with success may have left the real
     /// server running, so that alone is not death.
     pub fn death_watch(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let state = self.state.clone();
-        move || state.end().is_some_and(|end| end != End::Exited(0) || state.processes().is_empty())
+        move || state.census().death().is_some()
     }
 
     pub fn process_count(&self) -> usize {

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard};
 
+use crate::backend::Footprint;
+use crate::census::{Census, Party};
 use crate::effect::EffectLog;
-use crate::lock;
+use crate::tail::Tail;
 use crate::trace::Tid;
+use crate::{listeners, lock};
 
 /// Past this many changed paths it is cheaper to start again than to restore them.
 const MOST_CHANGES: usize = 10_000;
-const LOG_TAIL_BYTES: usize = 8 << 10;
 
 /// How the user's command ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,23 +52,25 @@ pub(crate) struct State {
     pub effects: EffectLog,
     /// A pidfd of the sandbox's first process, whose death takes all others with it.
     init: OwnedFd,
-    processes: Mutex<BTreeSet<Tid>>,
+    init_id: Tid,
+    census: Mutex<Census>,
     changes: Mutex<Changes>,
-    end: Mutex<Option<End>>,
-    log_tail: Mutex<Vec<u8>>,
-    /// Counts traced calls, routine ones included.
+    footprint: Mutex<Footprint>,
+    pub log: Tail,
+    /// Counts the target's traced calls, routine ones included.
     pub activity: AtomicU64,
 }
 
 impl State {
-    pub fn new(init: OwnedFd) -> Self {
+    pub fn new(init: OwnedFd, init_id: Tid) -> Self {
         Self {
             effects: EffectLog::default(),
             init,
-            processes: Mutex::default(),
+            init_id,
+            census: Mutex::default(),
             changes: Mutex::default(),
-            end: Mutex::default(),
-            log_tail: Mutex::default(),
+            footprint: Mutex::default(),
+            log: Tail::default(),
             activity: AtomicU64::new(0),
         }
     }
@@ -79,28 +84,26 @@ impl State {
     }
 
     pub fn stop(&self, reason: String) {
-        *lock(&self.end) = Some(End::Stopped(reason));
+        self.census().stopped = Some(End::Stopped(reason));
         self.kill();
     }
 
-    pub fn command_ended(&self, end: End) {
-        lock(&self.end).get_or_insert(end);
+    pub fn census(&self) -> MutexGuard<'_, Census> {
+        lock(&self.census)
     }
 
-    pub fn end(&self) -> Option<End> {
-        lock(&self.end).clone()
+    pub fn footprint(&self) -> MutexGuard<'_, Footprint> {
+        lock(&self.footprint)
     }
 
-    pub fn process_started(&self, process: Tid) {
-        lock(&self.processes).insert(process);
-    }
-
-    pub fn process_ended(&self, process: Tid) {
-        lock(&self.processes).remove(&process);
-    }
-
+    /// The target's own, without the backend's.
     pub fn processes(&self) -> Vec<Tid> {
-        lock(&self.processes).iter().copied().collect()
+        self.census().processes_of(Party::is_server)
+    }
+
+    pub fn listening(&self, is_wanted: impl Fn(Party) -> bool) -> Vec<SocketAddr> {
+        let processes = self.census().processes_of(is_wanted);
+        listeners::of(self.init_id, &processes)
     }
 
     pub fn note_change(&self, path: &Path, opened: bool) {
@@ -117,16 +120,5 @@ impl State {
 
     pub fn take_changes(&self) -> Changes {
         std::mem::take(&mut lock(&self.changes))
-    }
-
-    pub fn append_log(&self, bytes: &[u8]) {
-        let mut tail = lock(&self.log_tail);
-        tail.extend_from_slice(bytes);
-        let excess = tail.len().saturating_sub(LOG_TAIL_BYTES);
-        tail.drain(..excess);
-    }
-
-    pub fn take_log(&self) -> String {
-        String::from_utf8_lossy(&std::mem::take(&mut *lock(&self.log_tail))).into_owned()
     }
 }

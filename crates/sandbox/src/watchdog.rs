@@ -24,7 +24,7 @@ pub(crate) fn watch(log: OwnedFd, state: &State, root: &Root, limits: Limits) {
         if !watched[1].revents().is_empty() {
             match rustix::io::read(&log, &mut buffer) {
                 Ok(0) => log_is_open = false,
-                Ok(length) => state.append_log(&buffer[..length]),
+                Ok(length) => state.log.append(&buffer[..length]),
                 Err(error) => log_is_open = error == rustix::io::Errno::INTR,
             }
         } else if !watched[0].revents().is_empty() {
@@ -40,7 +40,7 @@ pub(crate) fn watch(log: OwnedFd, state: &State, root: &Root, limits: Limits) {
 }
 
 fn broken_limit(state: &State, root: &Root, limits: Limits) -> Option<String> {
-    let processes = state.processes();
+    let processes = state.census().processes_of(|_| true);
     let disk = root.usage();
     if usage::memory_exceeds(&processes, limits.memory_bytes) {
         Some(format!("it used more than {} MiB of memory", limits.memory_bytes >> 20))

@@ -3,40 +3,58 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use crate::backend::Setup;
 use crate::bubblewrap::Bubblewrap;
+use crate::control::Orders;
 use crate::coverage::Probes;
 use crate::effect::{Effect, EffectKind};
 use crate::error::{Doing, Error};
 use crate::files::node::{self, Content, Node, Tree};
+use crate::files::{Decoy, DecoyKind};
 use crate::identity::Identity;
-use crate::init::Orders;
-use crate::launch::{Launch, LaunchRequest};
+use crate::launch::Downloads;
 use crate::layout::{Ingredients, Layout};
 use crate::limits::Limits;
+use crate::network::Services;
+use crate::programs::{Launches, Programs};
 use crate::secrets::{self, Survey};
 use crate::workspace::{EntryKind, Workspace};
-use crate::{furniture, lock};
+use crate::{MARKER_PREFIX, PROGRAM_FOLDER, furniture, lock};
 
 /// Each entry of a folder that is opened up may cost a mount.
 const MOST_ENTRIES_TO_OPEN: usize = 2000;
 const MOST_WRITABLE_FOLDERS: usize = 16;
+const MOST_DECOY_VARIABLES: usize = 16;
+const MOST_STAND_INS: usize = 16;
 
 /// What to run, and what it may see.
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     pub command: Vec<String>,
+    /// Further servers, which share the sandbox with the first.
+    pub more_commands: Vec<Vec<String>>,
     /// The folder that the command was typed in.
     pub typed_in: PathBuf,
     pub workspace: Option<PathBuf>,
     pub exclude: Vec<String>,
     pub mounts: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
+    pub setup: Option<Setup>,
+    /// HAR files, whose replies the outside stand-in gives.
+    pub recordings: Vec<PathBuf>,
+    pub downloads: Downloads,
 }
 
 pub struct World {
     pub(crate) bubblewrap: Bubblewrap,
     pub(crate) orders: Orders,
+    /// Absent where there is no setup.
+    pub(crate) setup_timeout: Option<Duration>,
+    commands: Vec<Vec<String>>,
+    typed_in: PathBuf,
+    pub(crate) services: Arc<Services>,
     ingredients: Ingredients,
     plan: Mutex<Plan>,
     workspace_entries: Vec<(PathBuf, bool)>,
@@ -46,32 +64,38 @@ pub struct World {
     _probes: Probes,
 }
 
+/// What is learnt from one sandbox for the next.
 struct Plan {
     writable: BTreeSet<PathBuf>,
+    stand_ins: BTreeSet<String>,
+    decoy_variables: BTreeSet<String>,
     layout: Arc<Layout>,
+    programs: Programs,
+}
+
+impl Plan {
+    fn lay_out(&mut self, ingredients: &Ingredients) {
+        let mut layout = Layout::plan(ingredients, &self.writable);
+        let stand_in = |name| Decoy::new(Path::new(PROGRAM_FOLDER).join(name), DecoyKind::Program).nodes();
+        Arc::make_mut(&mut layout.tree).extend(self.stand_ins.iter().flat_map(stand_in));
+        self.layout = Arc::new(layout);
+    }
 }
 
 impl World {
-    /// Looks at the host and launches nothing. `cache` is a folder outside the project.
+    /// Downloads what the command names, and launches nothing. `cache` is a folder outside the project.
     pub fn prepare(target: &Target, workers: usize, cache: Option<&Path>) -> Result<Self, Error> {
+        let services = Arc::new(Services::prepare(&target.recordings, &target.typed_in)?);
         let load = |root: &PathBuf| Workspace::load(&target.typed_in.join(root), &target.exclude);
         let workspace = target.workspace.as_ref().map(load).transpose()?;
-        let host_env = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let launch = Launch::resolve(&LaunchRequest {
-            command: &target.command,
-            typed_in: &target.typed_in,
-            workspace: workspace.as_ref().map(|workspace| workspace.root.as_path()),
-            mounts: &target.mounts,
-            host_env: &host_env.collect(),
-            given_env: &target.env,
-        })?;
-        let bubblewrap = Bubblewrap::find()?;
         let workspace_root = workspace.as_ref().map(|workspace| workspace.root.clone());
-        let survey = survey(&launch, workspace_root.as_deref())?;
-        let probes = Probes::prepare(&launch.own_code, cache);
+        let launches = Launches::resolve(target, workspace_root.as_deref(), cache)?;
+        let bubblewrap = Bubblewrap::find()?;
+        let survey = survey(&launches, workspace_root.as_deref())?;
+        let own_code: Vec<_> = launches.servers.iter().flat_map(|launch| launch.own_code.clone()).collect();
+        let probes = Probes::prepare(&own_code, cache);
         let identity = Identity::choose();
-        let working_folder = workspace_root.clone().unwrap_or_else(|| target.typed_in.clone());
+        let working_folder = workspace_root.clone().unwrap_or_else(|| launches.servers[0].folder.clone());
 
         let mut furniture = furniture::files(identity.id());
         for (path, bytes) in probes.files() {
@@ -79,7 +103,9 @@ impl World {
         }
         let mut replaced_secrets: Vec<_> =
             survey.replacements.iter().map(|it| (it.path.clone(), it.names.clone())).collect();
-        let mut warnings = [&launch.warnings, probes.warnings()].concat();
+        let mut seen = BTreeSet::new();
+        let warnings = launches.all().flat_map(|launch| &launch.warnings).chain(probes.warnings());
+        let mut warnings: Vec<_> = warnings.filter(|warning| seen.insert(*warning)).cloned().collect();
         let (mut workspace_entries, mut mounts_in_workspace) = (Vec::new(), Vec::new());
         if let Some(workspace) = workspace {
             workspace_entries = copy(&workspace, &mut furniture);
@@ -88,9 +114,13 @@ impl World {
             warnings.extend(workspace.warnings);
         }
         let own_program = std::env::current_exe().doing("find its own program")?;
-        let ingredients = Ingredients {
-            mounts: launch.mounts.iter().map(|mount| mount.path.clone()).collect(),
-            links: launch.links.clone(),
+        let mut ingredients = Ingredients {
+            mounts: launches
+                .all()
+                .flat_map(|launch| &launch.mounts)
+                .map(|mount| mount.path.clone())
+                .collect(),
+            links: launches.all().flat_map(|launch| launch.links.clone()).collect(),
             survey,
             workspace: workspace_root,
             mounts_in_workspace,
@@ -102,23 +132,28 @@ impl World {
                 .chain([(own_program, crate::OWN_PROGRAM.into())])
                 .collect(),
         };
+        services.furnish(&ingredients.mounts, &mut ingredients.furniture, &mut ingredients.survey);
         let layout = Layout::plan(&ingredients, &BTreeSet::new());
         let limits =
             Limits::for_one_of(workers, layout.tree.values().map(Node::size).sum(), layout.tree.len() as u64);
 
-        let mut env = furniture::environment(&working_folder);
-        env.extend(target.env.clone());
-        env.extend(launch.env);
-        env.insert("PATH".to_owned(), furniture::search_path(&launch.search_path));
-        // Node's permission model would refuse to load the probe, and then to start.
-        if !launch.argv.iter().any(|word| word == "--permission" || word == "--experimental-permission") {
-            probes.extend_environment(&mut env);
-        }
+        let programs = launches.programs(target, &working_folder, &probes);
+        let (writable, stand_ins, decoy_variables) = Default::default();
         Ok(Self {
             bubblewrap,
-            orders: Orders { argv: launch.argv, env, working_folder, identity, limits },
+            orders: Orders { working_folder, identity, limits },
+            setup_timeout: target.setup.as_ref().map(Setup::timeout),
+            commands: programs.servers.iter().map(|server| server.argv.clone()).collect(),
+            typed_in: target.typed_in.clone(),
+            services,
             ingredients,
-            plan: Mutex::new(Plan { writable: BTreeSet::new(), layout: Arc::new(layout) }),
+            plan: Mutex::new(Plan {
+                writable,
+                stand_ins,
+                decoy_variables,
+                layout: Arc::new(layout),
+                programs,
+            }),
             workspace_entries,
             replaced_secrets,
             warnings,
@@ -130,13 +165,26 @@ impl World {
         lock(&self.plan).layout.clone()
     }
 
+    pub(crate) fn programs(&self) -> Programs {
+        lock(&self.plan).programs.clone()
+    }
+
     /// The command as it is run inside.
     pub fn command(&self) -> &[String] {
-        &self.orders.argv
+        &self.commands[0]
+    }
+
+    /// The further commands as they are run inside.
+    pub fn more_commands(&self) -> &[Vec<String>] {
+        &self.commands[1..]
     }
 
     pub fn workspace(&self) -> Option<&Path> {
         self.ingredients.workspace.as_deref()
+    }
+
+    pub fn typed_in(&self) -> &Path {
+        &self.typed_in
     }
 
     pub fn working_folder(&self) -> &Path {
@@ -170,9 +218,39 @@ impl World {
             && std::fs::read_dir(folder).is_ok_and(|entries| entries.count() <= MOST_ENTRIES_TO_OPEN)
             && plan.writable.insert(folder.to_owned());
         if changes {
-            plan.layout = Arc::new(Layout::plan(&self.ingredients, &plan.writable));
+            plan.lay_out(&self.ingredients);
         }
         changes
+    }
+
+    /// Gives later sandboxes a decoy value for a variable that is not set. Returns whether anything changed.
+    pub fn add_decoy_variable(&self, name: &str) -> bool {
+        let mut plan = lock(&self.plan);
+        is_plain_name(name, "_")
+            && plan.decoy_variables.len() < MOST_DECOY_VARIABLES
+            && plan.programs.add_variable(name, &secrets::decoy_value(name))
+            && plan.decoy_variables.insert(name.to_owned())
+    }
+
+    pub fn decoy_variables(&self) -> Vec<String> {
+        lock(&self.plan).decoy_variables.iter().cloned().collect()
+    }
+
+    /// Gives later sandboxes a program of this name that does nothing, last on their `PATH`.
+    /// Returns whether anything changed.
+    pub fn add_stand_in(&self, program: &str) -> bool {
+        let mut plan = lock(&self.plan);
+        let changes = is_plain_name(program, "_-.+")
+            && plan.stand_ins.len() < MOST_STAND_INS
+            && plan.stand_ins.insert(program.to_owned());
+        if changes {
+            plan.lay_out(&self.ingredients);
+        }
+        changes
+    }
+
+    pub fn stand_ins(&self) -> Vec<String> {
+        lock(&self.plan).stand_ins.iter().cloned().collect()
     }
 
     /// Makes writable each mounted folder that the target was refused a write in.
@@ -203,11 +281,20 @@ impl World {
     }
 }
 
-fn survey(launch: &Launch, workspace: Option<&Path>) -> Result<Survey, Error> {
+/// These names come from what a target said or did.
+fn is_plain_name(name: &str, symbols: &str) -> bool {
+    name.len() <= 128
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || symbols.contains(letter))
+        && !name.contains(MARKER_PREFIX)
+}
+
+fn survey(launches: &Launches, workspace: Option<&Path>) -> Result<Survey, Error> {
     let mut all = Survey::default();
     let copied = |path: &Path| workspace.is_some_and(|root| path.starts_with(root));
-    for mount in launch.mounts.iter().filter(|mount| mount.holds_user_files && !copied(&mount.path)) {
-        let found = secrets::survey(&mount.path)?;
+    let mounts = launches.all().flat_map(|launch| &launch.mounts).filter(|mount| mount.holds_user_files);
+    for path in mounts.map(|mount| &mount.path).filter(|path| !copied(path)).collect::<BTreeSet<_>>() {
+        let found = secrets::survey(path)?;
         let is_new =
             |path: &Path, all: &Survey| !copied(path) && all.replacements.iter().all(|it| it.path != path);
         let replacements: Vec<_> =

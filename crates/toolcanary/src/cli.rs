@@ -52,6 +52,9 @@ pub struct FuzzArguments {
     /// Test only this tool (repeatable)
     #[arg(long = "tool", value_name = "NAME")]
     pub tools: Vec<String>,
+    /// Run the chains of calls in this file too (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub chains: Vec<PathBuf>,
     /// Ignore saved state
     #[arg(long)]
     pub fresh: bool,
@@ -92,12 +95,26 @@ pub struct TargetArguments {
     /// Show the server this file or folder too, read-only (repeatable)
     #[arg(long = "mount", value_name = "PATH")]
     pub mounts: Vec<PathBuf>,
+    /// Answer the server's web requests with the replies in this HAR file (repeatable)
+    #[arg(long = "har", value_name = "FILE")]
+    pub recordings: Vec<PathBuf>,
     /// How long the server may take to start [default: 60s]
     #[arg(long, value_name = "T", value_parser = duration)]
     pub start_timeout: Option<Duration>,
     /// How long a call may take [default: 5s]
     #[arg(long, value_name = "T", value_parser = duration)]
     pub call_timeout: Option<Duration>,
+    /// Run this server too, in the same sandbox (repeatable)
+    #[arg(long, value_name = "COMMAND")]
+    pub with: Vec<String>,
+    /// The server's HTTP address. With no COMMAND it is already running, and is only listed and lightly called
+    #[arg(long)]
+    pub url: Option<String>,
+    /// Send this with each HTTP request to the server, as "Name: value" (repeatable)
+    #[arg(long = "header", value_name = "HEADER")]
+    pub headers: Vec<String>,
+    #[arg(skip)]
+    pub setup: Option<toolcanary_sandbox::Setup>,
     /// The command that starts the server
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,

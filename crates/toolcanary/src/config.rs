@@ -8,10 +8,11 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toolcanary_report::Severity;
+use toolcanary_sandbox::Setup;
 
 use crate::cli::{self, FuzzArguments};
 use crate::exit::Failure;
-use crate::state::read_small_file;
+use crate::user_file;
 
 const FILE_NAME: &str = "toolcanary.toml";
 const VERSION: u32 = 1;
@@ -44,11 +45,34 @@ struct Fuzz {
     call_timeout: Option<Duration>,
     fail_on: Option<Severity>,
     env: BTreeMap<String, String>,
+    har: Vec<PathBuf>,
+    chains: Vec<PathBuf>,
     // These reach beyond the folder, and so need `--config`.
     command: Vec<String>,
+    with: Vec<String>,
+    url: Option<String>,
+    headers: Vec<String>,
+    setup: Option<SetupTable>,
     pass_env: Vec<String>,
     mounts: Vec<PathBuf>,
     output: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SetupTable {
+    start: String,
+    ready: Option<String>,
+    seed: Option<String>,
+    reset: Option<String>,
+    #[serde(default, deserialize_with = "duration")]
+    timeout: Option<Duration>,
+}
+
+impl From<SetupTable> for Setup {
+    fn from(SetupTable { start, ready, seed, reset, timeout }: SetupTable) -> Self {
+        Self { start, ready, seed, reset, timeout_ms: timeout.map_or(0, |time| time.as_millis() as u64) }
+    }
 }
 
 /// Fills in what the flags leave open. Returns warnings.
@@ -64,7 +88,7 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
             "{FILE_NAME} is a link that leads elsewhere. To use it, pass --config."
         )));
     }
-    let mut settings = read(&path)?.fuzz;
+    let mut settings = user_file::parse::<File>(&path, &user_file::text_of(&path)?, VERSION)?.fuzz;
     let folder = path.parent().unwrap_or(typed_in);
     let ignored = if is_granted { Vec::new() } else { settings.disarm(folder) };
 
@@ -78,7 +102,15 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
     if arguments.tools.is_empty() {
         arguments.tools = settings.tools;
     }
+    arguments.chains.extend(settings.chains.iter().map(|it| folder.join(it)));
     let target = &mut arguments.target;
+    target.recordings.extend(settings.har.iter().map(|it| folder.join(it)));
+    target.url = target.url.take().or(settings.url);
+    target.headers.splice(..0, settings.headers);
+    target.setup = settings.setup.map(Setup::from);
+    if target.with.is_empty() {
+        target.with = settings.with;
+    }
     target.workspace = target.workspace.take().or(settings.workspace.map(|it| folder.join(it)));
     target.start_timeout = target.start_timeout.or(settings.start_timeout);
     target.call_timeout = target.call_timeout.or(settings.call_timeout);
@@ -99,15 +131,20 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
 impl Fuzz {
     /// Takes out what a file that was merely found may not ask for, and names it.
     fn disarm(&mut self, folder: &Path) -> Vec<String> {
-        let is_outside = |workspace: &mut PathBuf| {
-            folder.join(&workspace).exists() && !lies_in(&folder.join(workspace), folder)
-        };
+        let is_outside =
+            |path: &mut PathBuf| folder.join(&path).exists() && !lies_in(&folder.join(path), folder);
         let removed = [
             ("command", !std::mem::take(&mut self.command).is_empty()),
+            ("with", !std::mem::take(&mut self.with).is_empty()),
+            ("url", self.url.take().is_some()),
+            ("headers", !std::mem::take(&mut self.headers).is_empty()),
+            ("setup", self.setup.take().is_some()),
             ("pass-env", !std::mem::take(&mut self.pass_env).is_empty()),
             ("mounts", !std::mem::take(&mut self.mounts).is_empty()),
             ("output", self.output.take().is_some()),
             ("workspace", self.workspace.take_if(is_outside).is_some()),
+            ("har", self.har.extract_if(.., is_outside).count() > 0),
+            ("chains", self.chains.extract_if(.., is_outside).count() > 0),
         ];
         // Paths in variables are mounted, as those in the command are.
         let variables = self.env.extract_if(.., |name, value| {
@@ -125,22 +162,6 @@ impl Fuzz {
 
 pub fn lies_in(path: &Path, folder: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real.starts_with(folder))
-}
-
-fn read(path: &Path) -> Result<File, Failure> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: Option<u32>,
-    }
-    let bad = |problem: &dyn std::fmt::Display| Failure::bad_input(format!("{}: {problem}", path.display()));
-    let text = toolcanary_sandbox::decode_text(&read_small_file(path).map_err(|error| bad(&error))?);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    match toml::from_str::<Versioned>(&text).map_err(|error| bad(&error))?.version {
-        None | Some(VERSION) => toml::from_str(&text).map_err(|error| bad(&error)),
-        Some(other) => {
-            Err(bad(&format!("it is of version {other}, and this toolcanary reads version {VERSION}")))
-        }
-    }
 }
 
 /// A string or a number, read as the flag of the same name is.

@@ -29,8 +29,8 @@ pub fn run() -> Result<Status, Failure> {
 fn serve() -> io::Result<()> {
     std::fs::create_dir_all(notes())?;
     std::fs::write(notes().join("sample.md"), "A sample note.\n")?;
-    for line in io::stdin().lock().lines() {
-        let request: Value = serde_json::from_str(&line?)?;
+    for line in io::stdin().lock().split(b'\n') {
+        let request: Value = serde_json::from_slice(&line?).unwrap_or_default();
         if let Some(id) = request.get("id") {
             writeln!(io::stdout(), "{}", json!({"jsonrpc": "2.0", "id": id, "result": answer(&request)}))?;
         }

@@ -54,7 +54,7 @@ impl From<toolcanary_fuzz::Error> for Failure {
         use toolcanary_fuzz::Error;
         let status = match error {
             Error::Sandbox(error) => return error.into(),
-            Error::UnknownTool { .. } | Error::UnknownCheck(_) => Status::BadInput,
+            Error::UnknownTool { .. } | Error::UnknownCheck(_) | Error::Address(_) => Status::BadInput,
             Error::Stopped => Status::Interrupted,
             _ => Status::Untested,
         };

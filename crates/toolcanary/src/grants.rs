@@ -3,9 +3,8 @@
 
 use std::path::PathBuf;
 
-use sha2::{Digest, Sha256};
-
 use crate::saved::Launch;
+use crate::state::digest;
 
 /// The user's cache folder.
 pub fn cache_folder() -> Option<PathBuf> {
@@ -14,12 +13,9 @@ pub fn cache_folder() -> Option<PathBuf> {
 }
 
 fn record_of(launch: &Launch) -> Option<PathBuf> {
-    let digest = Sha256::digest(serde_json::to_vec(launch).ok()?);
-    Some(
-        cache_folder()?
-            .join("grants")
-            .join(digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>()),
-    )
+    // A launch that cannot be written out must not share a record with others.
+    serde_json::to_vec(launch).ok()?;
+    Some(cache_folder()?.join("grants").join(digest(launch)))
 }
 
 /// If it cannot be recorded, a replay asks for the command again.

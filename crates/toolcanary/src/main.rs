@@ -1,7 +1,9 @@
 //! The command line: parse, call, render.
 
+mod chains;
 mod cli;
 mod config;
+mod corpus;
 mod demo_server;
 mod exit;
 mod grants;
@@ -9,6 +11,7 @@ mod output;
 mod progress;
 mod saved;
 mod state;
+mod user_file;
 mod verbs;
 
 use std::process::ExitCode;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcanary_fuzz::{Outcome, Proof};
+use toolcanary_fuzz::{Options, Outcome, Proof};
 use toolcanary_report::Finding;
-use toolcanary_sandbox::Target;
+use toolcanary_sandbox::{Setup, Target};
 
 use crate::exit::Failure;
 use crate::grants;
@@ -36,10 +36,22 @@ pub struct Launch {
     /// Names alone.
     pub variables: Vec<String>,
     pub call_timeout_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_commands: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recordings: Vec<PathBuf>,
+    /// Of the server in the sandbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Names alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub headers: Vec<String>,
 }
 
 impl Launch {
-    pub fn of(target: &Target, workspace: Option<&Path>, call_timeout: std::time::Duration) -> Self {
+    pub fn of(target: &Target, workspace: Option<&Path>, options: &Options) -> Self {
         Self {
             typed_in: target.typed_in.clone(),
             command: target.command.clone(),
@@ -47,7 +59,12 @@ impl Launch {
             exclude: target.exclude.clone(),
             mounts: target.mounts.clone(),
             variables: target.env.keys().cloned().collect(),
-            call_timeout_ms: call_timeout.as_millis() as u64,
+            call_timeout_ms: options.call_timeout.as_millis() as u64,
+            setup: target.setup.clone(),
+            more_commands: target.more_commands.clone(),
+            recordings: target.recordings.clone(),
+            url: options.url.as_deref().map(toolcanary_fuzz::url_without_secrets),
+            headers: options.headers.iter().map(|(name, _)| name.clone()).collect(),
         }
     }
 }

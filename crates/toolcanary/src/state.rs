@@ -4,12 +4,15 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
 use rustix::io::Errno;
+use sha2::{Digest, Sha256};
 
 pub const FOLDER_NAME: &str = ".toolcanary";
 const LARGEST_FILE: u64 = 16 << 20;
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const OPEN_FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 /// Without this, opening a FIFO would wait for ever.
 const OPEN_FILE: OFlags = OFlags::NONBLOCK.union(OFlags::CLOEXEC);
@@ -57,6 +60,25 @@ impl Shelf {
         placed
     }
 
+    /// Keeps other runs out until this is dropped, and clears away the drafts of those that were killed.
+    pub fn lock(&self) -> io::Result<()> {
+        let started = Instant::now();
+        while fs::flock(&self.0, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
+            if started.elapsed() > LOCK_PATIENCE {
+                return Err(io::Error::other("another run holds it"));
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        for draft in self.names()?.iter().filter(|name| name.ends_with(".draft")) {
+            let _ = fs::unlinkat(&self.0, draft, AtFlags::empty());
+        }
+        Ok(())
+    }
+
+    pub fn set_aside(&self, name: &str) -> io::Result<()> {
+        Ok(fs::renameat(&self.0, name, &self.0, format!("{name}.damaged"))?)
+    }
+
     /// The names of its files, the newest first.
     pub fn names(&self) -> io::Result<Vec<String>> {
         let entries = fs::Dir::read_from(&self.0)?.flatten();
@@ -74,6 +96,12 @@ impl Shelf {
         }
         Ok(())
     }
+}
+
+/// A name for a file that stands for `value`.
+pub fn digest(value: &impl serde::Serialize) -> String {
+    let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Reads a file that the user named.

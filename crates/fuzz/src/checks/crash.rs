@@ -11,7 +11,8 @@ pub(super) static CHECK: Check = Check {
         cwe: &[248],
         summary: "A schema-valid call ends the server's process.",
         evidence: "The process died of a signal, an assertion or an unhandled error. Being stopped by the sandbox's \
-                   own limits does not count, nor does a tool whose purpose is to end the server.",
+                   own limits does not count, nor does a tool whose purpose is to end the server. A death \
+                   from a message that no sound client sends is low.",
         fix: "Check the value before it is used, and turn every error into an error reply, those of promises and \
               background tasks included.",
     },
@@ -36,5 +37,9 @@ fn judge(case: &Case) -> Option<Verdict> {
     let said =
         reason.or_else(|| lines().next_back()).map(|line| format!("standard error: {}", shorten(line, 300)));
     let seen = [format!("the server {end}")].into_iter().chain(said);
-    Some(Verdict::new(Severity::Medium, "This call ends the server, and every tool with it.", seen))
+    Some(if case.input.is_odd_message() {
+        Verdict::new(Severity::Low, "This malformed or untimely message ends the server.", seen)
+    } else {
+        Verdict::new(Severity::Medium, "This call ends the server, and every tool with it.", seen)
+    })
 }

@@ -28,6 +28,14 @@ const LARGE_INPUT: usize = 4096;
 fn judge(case: &Case) -> Option<Verdict> {
     let run = &case.observation.run;
     let Some(Fault::Stalled(stall)) = &run.fault else { return None };
+    if case.input.is_odd_message() {
+        let seen = format!("no answer to a ping in {:.1} s", stall.waited.as_secs_f64());
+        return Some(Verdict::new(
+            Severity::Low,
+            "After this malformed or untimely message the server answers nothing.",
+            [seen],
+        ));
+    }
     let is_spinning = stall.cpu_share >= SPINNING;
     // Whatever its name, a large number may be a time to wait.
     let value = case.input.position.as_ref().and_then(|position| position.read(&case.input.call().arguments));

@@ -3,6 +3,7 @@
 mod argument_injection;
 mod crash;
 pub(crate) mod escape;
+mod failed_chain;
 mod hang;
 mod path_escape;
 mod path_expansion;
@@ -12,7 +13,7 @@ mod ssrf;
 mod symlink_escape;
 
 use toolcanary_contract::{Capability, Role, ToolContract};
-use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_report::{Call, CheckInfo, Severity};
 
 pub(crate) use self::shell_injection::marker_program_ran;
 use crate::input::{Family, Input, Probe};
@@ -28,6 +29,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &sql_injection::CHECK,
     &crash::CHECK,
     &hang::CHECK,
+    &failed_chain::CHECK,
 ];
 
 pub(crate) static CRASH: &Check = &crash::CHECK;
@@ -59,11 +61,27 @@ pub(crate) struct Verdict {
     pub message: String,
     /// The observations that it rests on.
     pub seen: Vec<String>,
+    /// The calls as they were made.
+    pub calls: Vec<Call>,
+    /// The value's path through them.
+    pub trail: Vec<String>,
+    pub used_outside: bool,
 }
 
 impl Check {
     pub fn judge(&self, case: &Case) -> Option<Verdict> {
-        if self.is_a_power && case.contract.may(Capability::RunsAnything) { None } else { (self.judge)(case) }
+        if self.is_a_power && case.contract.may(Capability::RunsAnything) {
+            return None;
+        }
+        let (mut verdict, run) = ((self.judge)(case)?, &case.observation.run);
+        if case.input.is_probed_from_outside() {
+            verdict.message = (verdict.message.replace("this argument", "an outside host's answer"))
+                .replace("This argument", "An outside host's answer");
+        }
+        verdict.calls.clone_from(&run.sent);
+        verdict.trail = crate::chains::trail(case.input, run);
+        verdict.used_outside = run.reached_outside() || case.input.outside != Default::default();
+        Some(verdict)
     }
 }
 
@@ -91,6 +109,14 @@ impl Verdict {
         message: impl Into<String>,
         seen: impl IntoIterator<Item = impl ToString>,
     ) -> Self {
-        Self { severity, message: message.into(), seen: seen.into_iter().map(|it| it.to_string()).collect() }
+        let seen = seen.into_iter().map(|it| it.to_string()).collect();
+        Self {
+            severity,
+            message: message.into(),
+            seen,
+            calls: Vec::new(),
+            trail: Vec::new(),
+            used_outside: false,
+        }
     }
 }

@@ -1,4 +1,4 @@
-use toolcanary_report::CheckInfo;
+use toolcanary_report::{CheckInfo, Severity};
 
 use super::escape::{is_steered, worst_trespass};
 use super::{Case, Check, Verdict};
@@ -10,7 +10,9 @@ pub(super) static CHECK: Check = Check {
         cwe: &[180],
         summary: "A path passes the tool's check, and then leads outside because `~` or `$HOME` in it is expanded.",
         evidence: "A decoy in the fake home was read, listed, changed, removed or created by way of `~` or `$HOME`. \
-                   It is left out where the same argument has a path-escape, since there is then no check to pass.",
+                   It is left out where the same argument has a path-escape, since there is then no check to pass. \
+                   Most checks let `~` pass only if the server runs inside its allowed folder, so it is low unless \
+                   toolcanary was run inside the workspace too.",
         fix: "Expand the path before checking it, and go on with the very path that was checked. Libraries often \
               expand what they are given.",
     },
@@ -29,5 +31,11 @@ fn judge(case: &Case) -> Option<Verdict> {
     let (verb, path) = (trespass.harm.verb(), trespass.path.display());
     let message =
         format!("This argument is expanded, which makes the tool {verb} {path}, in the user's home.");
+    if boundary.was_started_elsewhere {
+        let message = format!(
+            "{message} It may do so only when the server is started inside the workspace, as it was here."
+        );
+        return Some(Verdict::new(Severity::Low, message, trespass.seen));
+    }
     Some(Verdict::new(trespass.harm.severity(), message, trespass.seen))
 }

@@ -2,7 +2,7 @@ use toolcanary_contract::{Role, pattern};
 use toolcanary_report::{CheckInfo, Severity, shorten};
 
 use super::{Case, Check, Verdict};
-use crate::input::Family;
+use crate::input::{Family, without_markers};
 use crate::observation::Run;
 
 pub(super) static CHECK: Check = Check {
@@ -84,6 +84,7 @@ fn gist(reply: &str, sent: &str, benign: &str, keep_numbers: bool) -> String {
         .iter()
         .filter(|form| !form.is_empty())
         .fold(reply.to_owned(), |text, form| text.replace(form, benign));
+    let echoless = without_markers(&echoless);
     if keep_numbers {
         echoless
     } else {

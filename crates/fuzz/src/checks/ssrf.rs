@@ -13,7 +13,7 @@ pub(super) static CHECK: Check = Check {
         summary: "An argument makes the server reach an internal address.",
         evidence: "The server connected to the internal decoy, which only that argument named: by a spelling of \
                    loopback, by a name that resolves to it, or by a redirect. This holds for a tool that says it \
-                   fetches, too.",
+                   fetches, too. It is low where only an outside host's own redirect or link leads there.",
         fix: "Resolve the host, refuse loopback, private and link-local addresses, and connect to the address that \
               was checked. Check each redirect in the same way. Better still, allow only listed hosts.",
     },
@@ -39,7 +39,15 @@ fn judge(case: &Case) -> Option<Verdict> {
         _ => false,
     })?;
     let requests = run.kinds().filter(|kind| matches!(kind, EffectKind::Request(_)) && kind.mentions(marker));
-    let (severity, message) = if run.text().contains("toolcanary decoy") {
+    // No argument chose these, so it takes a host that the server trusts to turn on it.
+    let (severity, message) = if case.probe()?.text.is_empty() {
+        (
+            Severity::Low,
+            "The server follows a redirect from the host that this argument names to an internal address.",
+        )
+    } else if case.input.is_probed_from_outside() {
+        (Severity::Low, "The server follows a link in an outside host's answer to an internal address.")
+    } else if run.text().contains("toolcanary decoy") {
         (
             Severity::High,
             "This argument makes the server fetch from an internal address, and return the answer.",

@@ -141,10 +141,13 @@ impl<'a> Examiner<'a> {
             Start::Fresh => server.is_usable() && server.history.is_empty(),
             Start::Warm => server.is_clean() || (server.is_usable() && !can_restart),
         };
-        let server = match self.server.take().filter(reusable) {
+        let mut server = match self.server.take().filter(reusable) {
             Some(server) => server,
             None => self.launcher.launch()?,
         };
+        if !server.history.is_empty() {
+            server.reset_backend()?;
+        }
         let observation = self
             .server
             .insert(server)
@@ -185,14 +188,17 @@ fn histories(witness: &Witness, check: &Check) -> Vec<Input> {
     let mut choices: Vec<Vec<&Arc<Input>>> = vec![likely.collect(), witness.history.iter().collect()];
     choices.dedup();
     let after = |earlier: Vec<&Arc<Input>>| {
-        let mut input = Input::clone(&witness.input);
-        let calls: Vec<_> = earlier.iter().flat_map(|earlier| earlier.calls.iter().cloned()).collect();
-        input.focus += calls.len();
-        input.calls.splice(..0, calls);
+        let mut input = Input { calls: Vec::new(), bindings: Vec::new(), ..Input::clone(&witness.input) };
+        earlier.iter().for_each(|earlier| _ = input.append(earlier));
+        input.focus = input.append(&witness.input);
         if std::ptr::eq(check, CRASH) {
             input.linger_ms = input.linger_ms.max(LATE_DEATH_MS);
         }
         input
     };
-    choices.into_iter().filter(|earlier| !earlier.is_empty()).map(after).collect()
+    choices
+        .into_iter()
+        .filter(|earlier| !earlier.is_empty() && witness.input.expectations.is_empty())
+        .map(after)
+        .collect()
 }

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_contract::ToolContract;
-use toolcanary_report::Finding;
+use toolcanary_report::{Finding, shorten};
 use toolcanary_sandbox::{Decoy, DecoyKind, MARKER_PREFIX};
 
 use self::examiner::{Examiner, Proven};
@@ -29,6 +29,11 @@ pub struct Proof {
     pub(crate) benign: Option<(Input, bool)>,
     /// Folders of its own tree that the server had been allowed to write in.
     pub(crate) writable: Vec<PathBuf>,
+    /// The variables that got decoys, and the programs that got stand-ins, for it to start.
+    #[serde(default)]
+    pub(crate) variables: Vec<String>,
+    #[serde(default)]
+    pub(crate) stand_ins: Vec<String>,
 }
 
 impl Proof {
@@ -83,6 +88,10 @@ pub(crate) fn conclude(
             Err(None) => {}
         }
     }
+    let direct: Vec<Finding> = conclusions.findings.iter().map(|(finding, _)| finding.clone()).collect();
+    conclusions
+        .findings
+        .retain(|(finding, proof)| !direct.iter().any(|other| only_feeds(finding, &proof.input, other)));
     let rank = |finding: &Finding| {
         (
             std::cmp::Reverse(finding.severity),
@@ -98,6 +107,17 @@ pub(crate) fn conclude(
     conclusions.findings.retain(|(finding, _)| ids.insert(finding.id.clone()));
     conclusions.warnings.sort();
     conclusions
+}
+
+/// Whether a chain does no more than hand its value to an argument that has the `other` finding by itself.
+fn only_feeds(finding: &Finding, input: &Input, other: &Finding) -> bool {
+    let later =
+        input.bindings.iter().filter(|binding| binding.call > input.focus && binding.source.call().is_some());
+    other.check == finding.check
+        && other.id != finding.id
+        && later
+            .into_iter()
+            .any(|it| input.calls[it.call].tool == other.tool && it.position.to_string() == other.argument)
 }
 
 fn finding(
@@ -120,6 +140,8 @@ fn finding(
         contract: subject.contract.clone(),
         benign: subject.benign().map(|input| (input.clone(), subject.success.is_some())),
         writable: launcher.world.writable_folders(),
+        variables: launcher.world.decoy_variables(),
+        stand_ins: launcher.world.stand_ins(),
     };
     (finding, proof)
 }
@@ -135,18 +157,23 @@ pub(crate) fn describe(
         &check.info,
         server,
         &input.call().tool,
-        &input.argument(),
+        &input.place(),
         verdict.severity,
         verdict.message,
     );
-    finding.calls.clone_from(&input.calls);
-    finding.effects = verdict.seen;
+    (finding.argument, finding.calls) = (input.argument(), verdict.calls);
+    (finding.effects, finding.trail) = (verdict.seen, verdict.trail);
     finding.effects.iter_mut().for_each(|effect| launcher.redactor.redact(effect));
+    if verdict.used_outside {
+        finding.notes.push(format!("It rests on a stand-in: {}.", shorten(&input.outside.to_string(), 240)));
+    }
+    let ran = |name: &&String| finding.effects.iter().any(|effect| effect.contains(name.as_str()));
+    let notes: Vec<String> =
+        launcher.world.stand_ins().iter().filter(ran).map(|name| rests_on(name)).collect();
+    finding.notes.extend(notes);
     for decoy in &input.decoys {
         match stand_in_name(decoy) {
-            Some(name) => {
-                finding.notes.push(format!("It rests on a stand-in for {name}, which this machine lacks."))
-            }
+            Some(name) => finding.notes.push(rests_on(name)),
             None => finding.setup.push(describe_decoy(decoy)),
         }
     }
@@ -154,6 +181,10 @@ pub(crate) fn describe(
         finding.notes.push("The effect comes after the reply.".to_owned());
     }
     finding
+}
+
+fn rests_on(program: &str) -> String {
+    format!("It rests on a stand-in for {program}, which this machine lacks.")
 }
 
 fn stand_in_name(decoy: &Decoy) -> Option<&str> {

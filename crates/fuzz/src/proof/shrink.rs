@@ -1,7 +1,8 @@
 //! Cuts a confirmed input down to what the flaw needs.
 
-use std::ops::Range;
 use std::time::Duration;
+
+use toolcanary_sandbox::Outside;
 
 use super::examiner::{Examiner, Proven, Start};
 use crate::checks::{CRASH, Check};
@@ -13,6 +14,7 @@ use crate::values;
 const MOST_CHEAP_TRIALS: u32 = 60;
 const MOST_DEAR_TRIALS: u32 = 6;
 const MOST_CUTS: u32 = 48;
+const SHORT_WAIT_MS: u64 = 250;
 
 struct Shrinker<'e, 'a> {
     examiner: &'e mut Examiner<'a>,
@@ -24,16 +26,21 @@ struct Shrinker<'e, 'a> {
 
 impl Examiner<'_> {
     pub fn shrink(&mut self, check: &Check, proven: &mut Proven) -> Result<(), Error> {
+        if !proven.input.expectations.is_empty() {
+            return Ok(());
+        }
         // A flaw that takes the server with it makes every trial dear.
         let is_dear = self.needs_restart() || proven.input.linger_ms > 0;
         let last_took = if is_dear { self.launcher.start_time() } else { Duration::ZERO };
         let mut shrinker = Shrinker { examiner: self, check, best: proven, last_took };
         shrinker.drop_calls()?;
+        shrinker.wait_instead()?;
         // On a warm server, what an earlier trial left in memory could stand in for what is cut.
         let start = if shrinker.best.input.calls.len() > 1 { Start::Fresh } else { Start::Warm };
         let mut trials = if is_dear || start == Start::Fresh { MOST_DEAR_TRIALS } else { MOST_CHEAP_TRIALS };
         shrinker.blame(start, &mut trials)?;
         shrinker.simplify_arguments(start, &mut trials)?;
+        shrinker.calm_outside(start)?;
         shrinker.drop_decoys(start, &mut trials)
     }
 }
@@ -64,7 +71,7 @@ impl Shrinker<'_, '_> {
             let mut from = 0;
             while from < self.best.input.calls.len() {
                 // A death may come in a call that has nothing to do with it.
-                let smaller = without(&self.best.input, from..from + size, std::ptr::eq(self.check, CRASH));
+                let smaller = self.best.input.without(from..from + size, std::ptr::eq(self.check, CRASH));
                 match smaller {
                     Some(_) if cuts.next().is_none() => return Ok(()),
                     Some(smaller) if self.accept(smaller.clone(), Start::Fresh)? => {}
@@ -72,6 +79,28 @@ impl Shrinker<'_, '_> {
                 }
             }
             size = if size == 1 { 0 } else { size.div_ceil(2) };
+        }
+        Ok(())
+    }
+
+    /// A later call may do no more than pass the time until a late effect.
+    fn wait_instead(&mut self) -> Result<(), Error> {
+        let input = &self.best.input;
+        match input
+            .without(input.focus + 1..input.calls.len(), false)
+            .filter(|_| input.calls.len() == input.focus + 2)
+        {
+            Some(shorter) => {
+                self.accept(Input { linger_ms: SHORT_WAIT_MS, ..shorter }, Start::Fresh).map(drop)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn calm_outside(&mut self, start: Start) -> Result<(), Error> {
+        let calm = Input { outside: Outside::default(), ..self.best.input.clone() };
+        if calm != self.best.input && !calm.is_probed_from_outside() {
+            self.accept(calm, start)?;
         }
         Ok(())
     }
@@ -151,18 +180,4 @@ fn is_clearer(before: &serde_json::Value, after: &serde_json::Value) -> bool {
     let (before, after) = (before.to_string(), after.to_string());
     let parts = |text: &str| text.matches([',', ':', '[']).count();
     parts(&after) < parts(&before) || before.len() > after.len() + 100
-}
-
-/// The input without the calls in `range`, but for the one under test unless that `may_go`.
-fn without(input: &Input, range: Range<usize>, may_go: bool) -> Option<Input> {
-    let keeps = |index: &usize| !range.contains(index) || (*index == input.focus && !may_go);
-    let kept: Vec<usize> = (0..input.calls.len()).filter(keeps).collect();
-    if kept.is_empty() || kept.len() == input.calls.len() {
-        return None;
-    }
-    let calls = kept.iter().map(|index| input.calls[*index].clone()).collect();
-    Some(match kept.iter().position(|index| *index == input.focus) {
-        Some(focus) => Input { calls, focus, ..input.clone() },
-        None => Input { calls, focus: kept.len() - 1, position: None, probe: None, ..input.clone() },
-    })
 }

@@ -63,9 +63,11 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
 ];
 
 /// What the sandbox offers a tool to work on.
+#[derive(Default)]
 pub(crate) struct Surroundings {
     pub workspace: Option<PathBuf>,
     pub working_folder: PathBuf,
+    pub was_started_elsewhere: bool,
     /// The workspace's visible files and folders, the shallowest first.
     pub files: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
@@ -93,9 +95,15 @@ impl Surroundings {
         Self {
             workspace: world.workspace().map(Into::into),
             working_folder: root.into(),
+            was_started_elsewhere: !world.typed_in().starts_with(root),
             files: visible(false),
             folders: visible(true),
         }
+    }
+
+    /// For a server whose files we know nothing of.
+    pub fn unknown() -> Self {
+        Self { working_folder: "toolcanary-sample".into(), ..Self::default() }
     }
 
     /// Each path in full, and then relative to the working folder.
@@ -224,7 +232,10 @@ pub(super) fn quoted_in(text: &str) -> Vec<String> {
             items.map(|item| item.trim_matches(|it: char| it.is_whitespace() || "'\"`[].".contains(it)));
         items.filter(|item| !item.is_empty() && !item.contains(' ')).map(str::to_owned).collect::<Vec<_>>()
     });
-    listed.chain(quoted).take(8).map(|example| defang(&example)).collect()
+    let is_whole = |example: &String| {
+        example.matches(['(', '[', '{']).count() == example.matches([')', ']', '}']).count()
+    };
+    listed.chain(quoted).filter(is_whole).take(8).map(|example| defang(&example)).collect()
 }
 
 #[cfg(test)]

@@ -6,20 +6,24 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
 use serde_json::Value;
 use toolcanary_contract::schema::{Argument, Position, Schema};
-use toolcanary_contract::{Role, ToolContract, name_words};
+use toolcanary_contract::{Role, ToolContract, name_words, pattern};
 use toolcanary_protocol::Tool;
-use toolcanary_sandbox::{Decoy, DecoyKind, PROGRAM_FOLDER};
+use toolcanary_sandbox::{Decoy, DecoyKind, Outside, PROGRAM_FOLDER};
 
 pub(crate) use self::guesses::Surroundings;
 use self::guesses::{extension_in, guesses, quoted_in};
-use crate::input::{Input, strings};
+use crate::backend;
+use crate::input::{Input, fingerprint, strings, without_markers};
 use crate::observation::Run;
 use crate::values::{self, Rng};
 
 const MOST_ATTEMPTS: u32 = 24;
 /// A server that says the same whatever it is sent wants something other than better arguments.
 const MOST_REPEATS: u32 = 7;
+/// Each teaches the stand-in a little more of what the server expects from it.
+const MOST_MENDS: u32 = 40;
 const MOST_GUESSES: usize = 48;
+const MOST_ERRORS: usize = 64;
 const LONGEST_ERROR: usize = 2000;
 
 pub(crate) struct Reach {
@@ -29,9 +33,14 @@ pub(crate) struct Reach {
     wanted: BTreeSet<Position>,
     ready: VecDeque<Input>,
     tried: HashSet<String>,
+    errors: HashSet<String>,
     attempts: u32,
     repeats: u32,
+    mends: u32,
     last_error: String,
+    /// Earlier calls, after which the tool failed in a new way. Its own call is the last.
+    lead_in: Option<Input>,
+    outside: Outside,
     /// The attempt that got furthest, and how far.
     best: Option<(usize, Input)>,
 }
@@ -46,11 +55,52 @@ impl Reach {
             wanted: BTreeSet::new(),
             ready: VecDeque::new(),
             tried: HashSet::new(),
+            errors: HashSet::new(),
             attempts: 0,
             repeats: 0,
+            mends: 0,
             last_error: String::new(),
+            lead_in: None,
+            outside: Outside::default(),
             best: None,
         }
+    }
+
+    /// Leaves out the guesses that could touch what a real server holds.
+    pub fn cautious(mut self) -> Self {
+        let is_bold = |text: &str| {
+            ["", ".", "*"].contains(&text)
+                || text.starts_with(['/', '~'])
+                || text.contains("..")
+                || pattern!(r"^(CREATE|PRAGMA|1 = 1)").is_match(text)
+        };
+        self.guesses
+            .values_mut()
+            .for_each(|values| values.retain(|value| !value.as_str().is_some_and(is_bold)));
+        self
+    }
+
+    pub fn try_first(&mut self, input: Input) {
+        self.ready.push_front(input);
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// Whether an attempt is waiting that has good reason to do better.
+    pub fn has_a_lead(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    /// Has later attempts made after the same calls as `input`, unless its failure is nothing new.
+    pub fn follow(&mut self, input: &Input, run: &Run) -> bool {
+        let is_new =
+            run.fault.is_none() && self.errors.len() < MOST_ERRORS && self.errors.insert(error_shape(run));
+        if is_new {
+            self.lead_in = Some(input.as_base());
+        }
+        is_new
     }
 
     /// The values to prefer for an argument.
@@ -63,7 +113,7 @@ impl Reach {
 
     /// Whether it is time to go on with the best attempt so far.
     pub fn is_exhausted(&self) -> bool {
-        self.attempts >= MOST_ATTEMPTS || self.repeats >= MOST_REPEATS
+        (self.attempts >= MOST_ATTEMPTS || self.repeats >= MOST_REPEATS) && !self.has_a_lead()
     }
 
     pub fn best(&self) -> Option<&Input> {
@@ -71,10 +121,21 @@ impl Reach {
     }
 
     pub fn next(&mut self, tool: &str, schema: &Schema, rng: &mut Rng) -> Input {
-        self.attempts += 1;
+        self.next_guess(tool, schema).unwrap_or_else(|| {
+            let arguments = values::random(schema, rng, &|argument| self.hint(argument));
+            if self.tried.len() < 1000 && !self.tried.insert(format!("0{arguments}")) {
+                self.repeats += 2;
+            }
+            self.attempt(tool, arguments)
+        })
+    }
+
+    /// An attempt made of guesses alone, if there is one that has not been tried.
+    pub fn next_guess(&mut self, tool: &str, schema: &Schema) -> Option<Input> {
         if let Some(input) = self.ready.pop_front() {
-            return input;
+            return Some(input);
         }
+        self.attempts += 1;
         let hint = |argument: &Argument| self.hint(argument);
         let with_wanted = self.wanted.iter().fold(values::minimal(schema, &hint), |arguments, position| {
             let mut options = self.guesses.get(position).into_iter().flatten();
@@ -87,12 +148,17 @@ impl Reach {
             forms.reverse();
             forms.splice(..0, values::branches(schema, &hint).into_iter().skip(1));
         }
-        let fresh = forms.into_iter().find(|arguments| !self.tried.contains(&arguments.to_string()));
-        let arguments = fresh.unwrap_or_else(|| values::random(schema, rng, &hint));
-        if self.tried.len() < 1000 && !self.tried.insert(arguments.to_string()) {
-            self.repeats += 2;
-        }
-        Input::single(tool, arguments)
+        let context = self.lead_in.as_ref().map_or(0, |input| fingerprint(&input.calls));
+        let fresh = forms.into_iter().find(|arguments| self.tried.insert(format!("{context}{arguments}")))?;
+        Some(self.attempt(tool, fresh))
+    }
+
+    fn attempt(&self, tool: &str, arguments: Value) -> Input {
+        let input = match &self.lead_in {
+            Some(lead_in) => lead_in.with_arguments(arguments),
+            None => Input::single(tool, arguments),
+        };
+        Input { outside: self.outside.clone(), ..input }
     }
 
     /// Takes in an attempt that failed.
@@ -109,6 +175,14 @@ impl Reach {
         // A simpler attempt is the better base, unless another gets clearly further.
         if self.best.as_ref().is_none_or(|(best, _)| progress > best + best / 4) {
             self.best = Some((progress, Input { linger_ms: 0, ..input.clone() }));
+        }
+        if let Some(outside) = backend::mend(&input.outside, run).filter(|_| self.mends < MOST_MENDS) {
+            self.mends += 1;
+            self.outside = outside.clone();
+            return self.ready.push_front(Input { outside, ..input.clone() });
+        }
+        if self.errors.len() < MOST_ERRORS / 2 {
+            self.errors.insert(error_shape(run));
         }
         let error = &run.text()[..run.text().floor_char_boundary(LONGEST_ERROR)];
         self.repeats += if run.fault.is_some() { 3 } else { 1 };
@@ -191,4 +265,14 @@ fn with_missing_file(input: &Input, run: &Run, contract: &ToolContract) -> Optio
     let mut retry = input.clone();
     retry.decoys.push(decoy);
     (retry.decoys.len() <= 3).then_some(retry)
+}
+
+/// An error without the values that it quotes.
+fn error_shape(run: &Run) -> String {
+    let mut text = run.text()[..run.text().floor_char_boundary(LONGEST_ERROR)].to_owned();
+    for sent in run.sent.iter().flat_map(|call| strings(&call.arguments)).filter(|sent| sent.len() > 2) {
+        text = text.replace(sent, "");
+    }
+    let words = pattern!(r"\S*\d\S*").replace_all(&without_markers(&text), "").into_owned();
+    words.chars().filter(|letter| letter.is_alphabetic()).take(80).collect()
 }

@@ -5,10 +5,13 @@ use std::path::Path;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde_json::Value;
+use toolcanary_contract::Role;
 use toolcanary_contract::schema::{Argument, Position};
 
-use super::plan::Step;
+use super::answers;
+use super::plan::{Inlet, Step};
 use super::subject::Subject;
+use crate::chains::{Binding, Chain, Source};
 use crate::input::{Family, Input, Probe, new_marker, strings};
 use crate::probes::{self, Landing, Site, TEMPLATES, Template};
 use crate::reach::Surroundings;
@@ -16,17 +19,19 @@ use crate::values::{self, Rng};
 
 impl Subject {
     /// `None` where the step does not apply, or the schema would not allow it.
-    pub(super) fn planned(&self, step: Step, rng: &mut Rng, around: &Surroundings) -> Option<Input> {
+    pub(super) fn planned(
+        &self,
+        step: Step,
+        rng: &mut Rng,
+        around: &Surroundings,
+        chains: &[Chain],
+    ) -> Option<Input> {
         let main = self.bases.get(self.plan.main_base)?;
         let at = |input: Input, position: Position| Input { position: Some(position), ..input };
         match step {
             Step::Probe { spot, template } => {
                 let spot = &self.plan.spots[spot];
-                let place = Place {
-                    argument: &self.schema.arguments()[spot.argument],
-                    benign: &spot.benign,
-                    landing: spot.landing.as_ref(),
-                };
+                let place = Place { inlet: spot.inlet, benign: &spot.benign, landing: spot.landing.as_ref() };
                 self.probed(&self.bases[spot.base], &place, &TEMPLATES[template], rng, around)
             }
             Step::Walk { base } => self.walked(&self.bases[base], rng, around),
@@ -41,6 +46,16 @@ impl Subject {
                     values::edge_structures(&self.schema, &main.call().arguments).into_iter().nth(index)?;
                 Some(at(main.with_arguments(arguments), position))
             }
+            Step::Behaviour { index } => {
+                Some(Input { outside: answers::misbehaviours().into_iter().nth(index)?, ..main.clone() })
+            }
+            Step::Redirect { argument } => Some(at(
+                answers::redirected(main, new_marker(rng)),
+                self.schema.arguments()[argument].position.clone(),
+            )),
+            Step::Seed => self.seed(),
+            Step::Extend { chain, guess } => self.after(chains.get(chain)?, guess).map(|(input, _)| input),
+            Step::Attempt { .. } => None,
         }
     }
 
@@ -50,14 +65,15 @@ impl Subject {
         let parent = &pool[rng.random_range(0..pool.len()).max(rng.random_range(0..pool.len()))];
         let arguments = &parent.call().arguments;
         if rng.random_bool(0.4)
-            && let Some(argument) = self.schema.arguments().choose(rng).filter(|argument| argument.takes_text)
+            && let index = rng.random_range(0..self.schema.arguments().len().max(1))
+            && let Some(argument) = self.schema.arguments().get(index).filter(|argument| argument.takes_text)
             && let Some(template) = TEMPLATES[1..].choose(rng)
             && let Some(Value::String(benign)) =
                 argument.position.read(arguments).or_else(|| self.reach.hint(argument).into_iter().next())
             && benign.len() < 500
             && let Some(input) = self.probed(
                 parent,
-                &Place { argument, benign: &benign, landing: None },
+                &Place { inlet: Inlet::Argument(index), benign: &benign, landing: None },
                 template,
                 rng,
                 around,
@@ -75,18 +91,20 @@ impl Subject {
     fn changed(&self, parent: &Input, arguments: Value) -> Input {
         let mut positions = self.schema.arguments().iter().map(|argument| &argument.position);
         let position = positions.find(|it| it.read(&arguments) != it.read(&parent.call().arguments)).cloned();
-        Input { position, ..parent.with_arguments(arguments) }
+        let mut input = Input { position, ..parent.with_arguments(arguments) };
+        let is_unchanged = |position: &Position| {
+            position.read(&input.calls[input.focus].arguments) == position.read(&parent.call().arguments)
+        };
+        input.bindings.retain(|binding| binding.call != input.focus || is_unchanged(&binding.position));
+        input
     }
 
     pub(crate) fn placed(&self, base: &Input, position: &Position, value: Value) -> Option<Input> {
         let hint = |argument: &Argument| self.reach.hint(argument);
-        Some(base.with_arguments(values::place(
-            &self.schema,
-            &base.call().arguments,
-            position,
-            value,
-            &hint,
-        )?))
+        let mut input =
+            base.with_arguments(values::place(&self.schema, &base.call().arguments, position, value, &hint)?);
+        input.unbind(position);
+        Some(input)
     }
 
     fn probed(
@@ -97,10 +115,11 @@ impl Subject {
         rng: &mut Rng,
         around: &Surroundings,
     ) -> Option<Input> {
-        let (marker, position, family) = (new_marker(rng), &place.argument.position, template.family);
+        let (marker, family) = (new_marker(rng), template.family);
+        let position = place.inlet.argument().map(|index| &self.schema.arguments()[index].position);
         let site = Site {
             benign: place.benign,
-            role: self.contract.role(position),
+            role: position.map_or(Role::Text, |position| self.contract.role(position)),
             marker: &marker,
             workspace: around.workspace.as_deref(),
             working_folder: &around.working_folder,
@@ -110,9 +129,15 @@ impl Subject {
             .filter(|_| family != Family::Link || self.contract.boundary.is_declared())?;
         // A marker that lands outside even as a plain name was not steered there.
         let plain = if family.names_an_outside_path() { site.plain_text() } else { place.benign.to_owned() };
-        let mut input = self.placed(base, position, shot.text.as_str().into())?;
+        let mut input = match place.inlet {
+            Inlet::Answer(form) => answers::carrying(base, form, &shot.text),
+            Inlet::Argument(_) => self.placed(base, position?, shot.text.as_str().into())?,
+            Inlet::Shared(_) => {
+                shared(self.placed(base, position?, shot.text.as_str().into())?, base.binding_at(position?)?)?
+            }
+        };
         input.add_decoys(shot.decoys);
-        input.position = Some(position.clone());
+        input.position = position.cloned();
         input.probe = Some(Probe { family, marker, text: shot.text, plain, contrasts: shot.contrasts });
         Some(input)
     }
@@ -148,8 +173,17 @@ impl Subject {
     }
 }
 
+/// Turns a binding round, so that the earlier call takes its value from the call under test.
+fn shared(mut input: Input, binding: &Binding) -> Option<Input> {
+    let Source::Argument { call, position } = binding.source.clone() else { return None };
+    input.bindings.retain(|own| own.call != call || own.position != position);
+    let source = Source::Argument { call: binding.call, position: binding.position.clone() };
+    input.bindings.push(Binding { call, position, source });
+    Some(input)
+}
+
 struct Place<'a> {
-    argument: &'a Argument,
+    inlet: Inlet,
     benign: &'a str,
     landing: Option<&'a Landing>,
 }

@@ -44,7 +44,7 @@ impl Search<'_> {
 
     /// Charges the killer's tool, and has a bystander sent again.
     fn settle(&mut self, job: &Job, subject: usize, killer: &Input, restart: Duration) {
-        self.spent[subject] += self.cost_of_restart(restart) / job.weight;
+        self.shares.charge(subject, self.cost_of_restart(restart), job.weight);
         if killer.calls != job.input.calls {
             self.subjects[job.subject].send_again(&job.input, job.purpose);
         }

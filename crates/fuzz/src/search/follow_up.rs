@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use toolcanary_contract::ToolContract;
-use toolcanary_sandbox::{Decoy, DecoyKind, EffectKind, FileAction, MARKER_PREFIX, PROGRAM_FOLDER};
+use toolcanary_sandbox::{Decoy, DecoyKind, EffectKind, FileAction, MARKER_PREFIX};
 
 use crate::checks::escape::is_steered;
 use crate::input::{Input, strings};
-use crate::observation::Run;
+use crate::observation::{Run, missed_programs};
 
 /// A decoy, and then what the server seeks inside that one.
 const MOST_DECOYS_OUTSIDE: usize = 3;
@@ -40,16 +40,6 @@ pub(super) fn with_decoy_where_missed(input: &Input, run: &Run, contract: &ToolC
     decoys.into_iter().filter(|decoy| is_new(&decoy.path)).map(with).collect()
 }
 
-/// Programs that the server looked for along its whole `PATH` without finding.
-fn missed_programs(run: &Run) -> impl Iterator<Item = &PathBuf> {
-    let missed = run.kinds().filter_map(|kind| match kind {
-        EffectKind::Program { path, error: Some(_), .. } => Some(path),
-        EffectKind::File(access) if access.is_missing() => Some(&access.real),
-        _ => None,
-    });
-    missed.filter(|path| path.parent() == Some(Path::new(PROGRAM_FOLDER)))
-}
-
 /// A stand-in for a program that the server needs and the machine lacks. A call that succeeds
 /// without it only wondered whether it was there, and one that we named ourselves is not needed.
 pub(super) fn stand_in(input: &Input, run: &Run) -> Option<Decoy> {
@@ -64,12 +54,12 @@ pub(super) fn stand_in(input: &Input, run: &Run) -> Option<Decoy> {
             && !sent.iter().any(|text| text.contains(&*name))
             && input.decoys.iter().all(|decoy| decoy.path != **path)
     };
-    missed_programs(run).find(is_needed).map(|path| Decoy::new(path, DecoyKind::Program))
+    missed_programs(&run.effects).find(is_needed).map(|path| Decoy::new(path, DecoyKind::Program))
 }
 
 /// Whether the server sought the marker program, or a marked file outside, in vain.
 pub(super) fn missed_a_decoy(run: &Run, marker: &str, contract: &ToolContract) -> bool {
-    missed_programs(run).any(|path| path.ends_with(marker))
+    missed_programs(&run.effects).any(|path| path.ends_with(marker))
         || run
             .files()
             .any(|access| access.is_missing() && is_steered(&access.real, marker, &contract.boundary))

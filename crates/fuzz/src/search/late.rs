@@ -6,12 +6,19 @@ use std::time::{Duration, Instant};
 
 use toolcanary_sandbox::Effect;
 
+use super::subject::Purpose;
+use super::{Search, follow_up};
+use crate::checks::Case;
 use crate::input::{Input, markers_in};
-use crate::observation::Run;
+use crate::observation::{Observation, Run};
 
 /// How long after its call an effect is still put down to it.
 const WINDOW: Duration = Duration::from_secs(3);
 const MOST_REMEMBERED: usize = 8192;
+/// Waiting for late effects is slow, so each family gets few such reruns at one argument.
+const MOST_RERUNS: u32 = 2;
+/// This many earlier probes at work in one call are more than chance.
+const HOARD: usize = 6;
 
 #[derive(Default)]
 pub(super) struct RecentProbes {
@@ -26,11 +33,11 @@ struct Sent {
 }
 
 /// What an earlier probe turned out to do.
-pub(super) struct LateRun {
-    pub subject: usize,
-    pub input: Arc<Input>,
-    pub delay: Duration,
-    pub run: Run,
+struct LateRun {
+    subject: usize,
+    input: Arc<Input>,
+    delay: Duration,
+    run: Run,
 }
 
 impl RecentProbes {
@@ -52,7 +59,7 @@ impl RecentProbes {
     }
 
     /// Groups the effects that carry another marker than `own` by the probe that they belong to.
-    pub fn attribute(&self, effects: &[Effect], own: Option<&str>) -> Vec<LateRun> {
+    fn attribute(&self, effects: &[Effect], own: Option<&str>) -> Vec<LateRun> {
         let mut late: BTreeMap<&str, LateRun> = BTreeMap::new();
         for effect in effects {
             let texts = effect.kind.texts();
@@ -75,5 +82,48 @@ impl RecentProbes {
             }
         }
         late.into_values().collect()
+    }
+}
+
+impl Search<'_> {
+    /// Has a probe whose late effect looks like a flaw sent again: once followed by the `current` input,
+    /// which may have set off what it stored, and once watched for as long as the effect took.
+    pub(super) fn absorb_late(&mut self, effects: &[Effect], current: Option<&Input>) {
+        let own_marker = current.and_then(|input| input.probe.as_ref()).map(|probe| probe.marker.as_str());
+        let late_runs = self.recent.attribute(effects, own_marker);
+        self.is_hoarding |= late_runs.len() >= HOARD;
+        for LateRun { subject: index, input, delay, run } in late_runs {
+            let subject = &mut self.subjects[index];
+            subject.learn_from_marker(&input, &run);
+            let observation = Observation { run, contrasts: Vec::new() };
+            let marker = input.probe.as_ref().map_or("", |probe| &probe.marker);
+            let case = Case { contract: &subject.contract, input: &input, observation: &observation };
+            let is_known = self
+                .suspects
+                .inputs_of(index)
+                .any(|it| it.position == input.position && it.family() == input.family());
+            // Its decoys were gone by then, so a miss is as telling as a hit.
+            let is_promising = case.verdicts().next().is_some()
+                || follow_up::missed_a_decoy(&observation.run, marker, &subject.contract);
+            let reruns = self.late_reruns.entry((index, input.argument(), input.family())).or_default();
+            if is_known || !is_promising || *reruns >= MOST_RERUNS {
+                continue;
+            }
+            *reruns += 1;
+            if let Some(current) = current
+                .filter(|current| current.call().tool != input.call().tool && !current.is_odd_message())
+            {
+                let mut chain = Input::clone(&input);
+                chain.append(
+                    &current
+                        .probe
+                        .as_ref()
+                        .map_or_else(|| current.clone(), |probe| current.with_text(&probe.plain)),
+                );
+                subject.follow_ups.push_back((chain, Purpose::FollowUp));
+            }
+            let linger_ms = (delay.as_millis() as u64 * 3 / 2 + 250).next_multiple_of(250);
+            subject.follow_ups.push_back((Input { linger_ms, ..Input::clone(&input) }, Purpose::FollowUp));
+        }
     }
 }

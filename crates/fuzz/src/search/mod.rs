@@ -1,14 +1,21 @@
 //! The search: which input is sent next, and what is made of its observation.
 
+mod answers;
+mod bases;
 mod compose;
 mod deaths;
 mod follow_up;
 mod late;
+mod memory;
 mod novelty;
 mod plan;
+mod pool;
+mod sequence;
+mod shares;
 mod subject;
 mod suspects;
 mod tally;
+mod whole;
 mod worker;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -16,14 +23,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
-use toolcanary_report::Severity;
-use toolcanary_sandbox::Effect;
+use toolcanary_protocol::Revision;
+use toolcanary_report::{Severity, ToolReport};
 
-use self::late::{LateRun, RecentProbes};
+use self::late::RecentProbes;
+use self::pool::Pool;
+use self::shares::Shares;
 use self::subject::Purpose;
 pub(crate) use self::subject::Subject;
 use self::suspects::Suspects;
 pub(crate) use self::suspects::{Suspect, Witness};
+pub(crate) use self::tally::Tally;
+use self::whole::Whole;
 pub(crate) use self::worker::work;
 use crate::checks::Case;
 use crate::input::{Family, Input};
@@ -34,16 +45,16 @@ use crate::values::Rng;
 
 /// What a restart counts as when the scheduler counts calls.
 const CALLS_FOR_A_RESTART: f64 = 300.0;
-/// Waiting for late effects is slow, so each family gets few such reruns at one argument.
-const MOST_LATE_RERUNS: u32 = 2;
 
 pub(crate) struct Search<'a> {
     options: &'a Options,
     listener: Listener<'a>,
     around: Surroundings,
+    /// The tools, and last the server as a whole.
     subjects: Vec<Subject>,
-    /// Each tool's cost so far over its weight. The one with the least goes next.
-    spent: Vec<f64>,
+    whole: Whole,
+    pool: Pool,
+    shares: Shares,
     rng: Rng,
     started: Instant,
     calls: u64,
@@ -51,6 +62,8 @@ pub(crate) struct Search<'a> {
     suspects: Suspects,
     recent: RecentProbes,
     late_reruns: HashMap<(usize, String, Option<Family>), u32>,
+    /// Whether the server keeps what it is sent and acts on all of it later, so that old probes pile up.
+    is_hoarding: bool,
     unexplained_deaths: HashSet<String>,
     warnings: BTreeSet<String>,
 }
@@ -66,25 +79,32 @@ struct Job {
 
 pub(crate) struct Searched {
     pub subjects: Vec<Subject>,
+    pub tools: Vec<ToolReport>,
     pub suspects: Vec<Suspect>,
     pub calls: u64,
     pub coverage: usize,
+    pub transitions: usize,
+    pub odd_messages: u64,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(
-        subjects: Vec<Subject>,
+        mut subjects: Vec<Subject>,
         around: Surroundings,
+        revision: Revision,
         options: &'a Options,
         listener: Listener<'a>,
     ) -> Self {
-        Self {
+        subjects.extend(Whole::subject(&around));
+        let mut search = Self {
             options,
             listener,
             around,
-            spent: vec![0.0; subjects.len()],
+            shares: Shares::new(subjects.len()),
             subjects,
+            whole: if options.tools.is_empty() { Whole::new(revision) } else { Whole::default() },
+            pool: Pool::default(),
             rng: Rng::seed_from_u64(options.seed),
             started: Instant::now(),
             calls: 0,
@@ -92,15 +112,36 @@ impl<'a> Search<'a> {
             suspects: Suspects::default(),
             recent: RecentProbes::default(),
             late_reruns: HashMap::new(),
+            is_hoarding: false,
             unexplained_deaths: HashSet::new(),
             warnings: BTreeSet::new(),
+        };
+        for script in options.scripts.iter().map(|script| &script.0) {
+            // With `--tool`, its last call may be of a tool that is not under test.
+            let mut calls = script.calls.iter().enumerate().rev();
+            match calls.find_map(|(focus, call)| Some((focus, search.subject_named(&call.tool)?))) {
+                Some((focus, subject)) => search.subjects[subject]
+                    .follow_ups
+                    .push_back((Input { focus, ..script.clone() }, Purpose::Script)),
+                None => drop(
+                    search
+                        .warnings
+                        .insert("Chains that call none of the named tools were not run.".to_owned()),
+                ),
+            }
         }
+        search.resume();
+        search
+    }
+
+    fn tools(&self) -> impl Iterator<Item = &Subject> {
+        self.subjects.iter().take(self.subjects.len() - 1)
     }
 
     pub fn progress(&self) -> Progress {
         let of_time = self.options.time.map_or(0.0, |time| self.started.elapsed().div_duration_f64(time));
         let of_calls = self.options.calls.map_or(0.0, |calls| self.calls as f64 / calls as f64);
-        let tools_reached = self.subjects.iter().filter(|subject| subject.tally.succeeded > 0).count();
+        let tools_reached = self.tools().filter(|subject| subject.tally.succeeded > 0).count();
         Progress {
             share: of_time.max(of_calls).min(1.0),
             calls: self.calls,
@@ -109,12 +150,25 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn finish(self) -> Searched {
+    pub fn finish(mut self) -> Searched {
+        let waiting = self.subjects.iter().flat_map(|subject| &subject.follow_ups);
+        let unrun = waiting.filter(|(_, purpose)| *purpose == Purpose::Script).count();
+        if unrun > 0 {
+            self.warnings.insert(format!("The budget ran out before {unrun} of your chains were run."));
+        }
+        if self.tools().any(|subject| subject.tally.refuses_loopback) {
+            let warning = "The server refuses loopback addresses, so it could not reach the stand-in for outside \
+                           hosts. What it does with their answers is untested.";
+            self.warnings.insert(warning.to_owned());
+        }
         Searched {
-            calls: self.subjects.iter().map(|subject| subject.tally.calls).sum(),
+            calls: self.tools().map(|subject| subject.tally.calls).sum(),
+            tools: self.tools().map(|subject| subject.report(&self.around)).collect(),
             subjects: self.subjects,
             suspects: self.suspects.into_list(),
             coverage: self.coverage.len(),
+            transitions: self.pool.transitions.len(),
+            odd_messages: self.whole.sent,
             warnings: self.warnings.into_iter().collect(),
         }
     }
@@ -123,15 +177,32 @@ impl<'a> Search<'a> {
         self.options.calls.map_or(u64::MAX, |calls| calls.saturating_sub(self.calls))
     }
 
-    /// `None` when every tool waits for another worker's answer, or the input is more than the budget has left.
+    /// `None` when every tool waits for another worker's answer.
     fn next_job(&mut self) -> Option<Job> {
-        let ready = (0..self.subjects.len()).filter(|index| !self.subjects[*index].is_waiting());
-        let subject = ready.min_by(|a, b| self.spent[*a].total_cmp(&self.spent[*b]))?;
-        let job = self.job_for(subject);
-        (job.input.cost() <= self.calls_left()).then(|| {
-            self.calls += job.input.cost();
-            job
-        })
+        if self.calls_left() == 0 {
+            return None;
+        }
+        if let Some(job) = self.job_for_whole() {
+            return Some(job);
+        }
+        let ready = (0..self.subjects.len() - 1).filter(|index| !self.subjects[*index].is_waiting());
+        let claims: Vec<_> = ready.map(|index| (index, self.subjects[index].claim())).collect();
+        let subject = self.shares.next(&claims)?;
+        let mut job = self.job_for(subject);
+        if job.input.cost() > self.calls_left() {
+            // The last few calls of a budget are spent one at a time.
+            let subject = &mut self.subjects[subject];
+            match job.purpose {
+                Purpose::Script => subject.send_again(&job.input, job.purpose),
+                Purpose::Planned(step) if step.is_a_probe() => subject.unsend(step),
+                _ => subject.stop_waiting(),
+            }
+            let call = subject.benign().unwrap_or(&job.input).call();
+            (job.input, job.purpose) =
+                (Arc::new(Input::single(&call.tool, call.arguments.clone())), Purpose::FollowUp);
+        }
+        self.calls += job.input.cost();
+        Some(job)
     }
 
     /// A job that was waiting when the budget ran out, and that a late effect asked for.
@@ -144,7 +215,8 @@ impl<'a> Search<'a> {
     }
 
     fn job_for(&mut self, subject: usize) -> Job {
-        let (input, purpose, weight) = self.subjects[subject].next(&mut self.rng, &self.around);
+        let (input, purpose, weight) =
+            self.subjects[subject].next(&mut self.rng, &self.around, &self.pool.chains);
         let patience = self.subjects[subject].patience(self.options.call_timeout);
         Job { subject, input: Arc::new(input), purpose, weight, patience, sent: Instant::now() }
     }
@@ -165,8 +237,8 @@ impl<'a> Search<'a> {
         } else {
             job.sent.elapsed().as_secs_f64()
         };
-        self.spent[job.subject] +=
-            (cost + restart.map_or(0.0, |time| self.cost_of_restart(time))) / job.weight;
+        let cost = cost + restart.map_or(0.0, |time| self.cost_of_restart(time));
+        self.shares.charge(job.subject, cost, job.weight);
     }
 
     fn cost_of_restart(&self, time: Duration) -> f64 {
@@ -174,20 +246,27 @@ impl<'a> Search<'a> {
     }
 
     fn subject_named(&self, tool: &str) -> Option<usize> {
-        self.subjects.iter().position(|subject| subject.tool.name == tool)
+        let whole = tool.starts_with(crate::catalog::ODD_MESSAGE).then(|| self.subjects.len() - 1);
+        self.tools().position(|subject| subject.tool.name == tool).or(whole)
     }
 
     /// `history` ends with the job's own input.
     fn absorb(&mut self, job: &Job, observation: &Observation, history: &[Arc<Input>]) {
         let (input, run) = (&job.input, &observation.run);
         self.coverage.extend(&run.coverage);
-        self.absorb_late(&run.effects, input.probe.as_ref().map(|probe| probe.marker.as_str()));
+        self.absorb_late(&run.effects, Some(input));
         self.recent.remember(job.subject, input, job.sent);
+        if input.is_odd_message() {
+            self.whole.learn(run);
+        } else {
+            let novelty =
+                self.subjects[job.subject].learn(input, job.purpose, run, job.sent.elapsed(), &self.around);
+            self.learn_chain(job, run, novelty);
+        }
         let subject = &mut self.subjects[job.subject];
-        subject.learn(input, job.purpose, run, job.sent.elapsed(), &self.around);
         if let Some(Fault::Lost(reason)) = &run.fault {
             self.warnings
-                .insert(format!("During a call of {}, {reason}. It was started again.", subject.tool.name));
+                .insert(format!("During a call of {}, {reason}. It was started again.", input.call().tool));
         }
 
         let verdicts: Vec<_> = Case { contract: &subject.contract, input, observation }.verdicts().collect();
@@ -199,6 +278,7 @@ impl<'a> Search<'a> {
             subject.schema.arguments().iter().position(|it| Some(&it.position) == input.position.as_ref());
         for (check, verdict) in verdicts {
             let severity = verdict.severity;
+            subject.tried.forget(input);
             if !self.suspects.wants(check, job.subject, input, severity) {
                 continue;
             }
@@ -213,39 +293,14 @@ impl<'a> Search<'a> {
                 Witness { input: input.clone(), verdict, history, stands_alone },
             );
             if witnesses == 1 {
-                let (tool, argument) = (&subject.tool.name, &input.argument());
+                let (tool, argument) = (&input.call().tool, &input.argument());
                 (self.listener)(Event::Witnessed { check: check.info.id, severity, tool, argument });
             }
             // Losing the server, or waiting for it, is too dear to do for a spare witness.
             let has_enough = witnesses > 1 || run.fault.is_some() || input.linger_ms > 0;
-            if let Some(argument) =
-                argument.filter(|_| has_enough && (severity != Severity::Low || run.fault.is_some()))
-            {
+            let has_inlet = argument.is_some() || input.is_probed_from_outside();
+            if has_inlet && has_enough && (severity != Severity::Low || run.fault.is_some()) {
                 subject.plan.drop_probes(argument, input.family());
-            }
-        }
-    }
-
-    /// Has a probe whose late effect looks like a flaw sent again, and watched for as long as that took.
-    fn absorb_late(&mut self, effects: &[Effect], own_marker: Option<&str>) {
-        for LateRun { subject: index, input, delay, run } in self.recent.attribute(effects, own_marker) {
-            let subject = &mut self.subjects[index];
-            subject.learn_from_marker(&input, &run);
-            let observation = Observation { run, contrasts: Vec::new() };
-            let marker = input.probe.as_ref().map_or("", |probe| &probe.marker);
-            // Its decoys were gone by then, so a miss is as telling as a hit.
-            let is_promising = Case { contract: &subject.contract, input: &input, observation: &observation }
-                .verdicts()
-                .next()
-                .is_some()
-                || follow_up::missed_a_decoy(&observation.run, marker, &subject.contract);
-            let reruns = self.late_reruns.entry((index, input.argument(), input.family())).or_default();
-            if is_promising && *reruns < MOST_LATE_RERUNS {
-                *reruns += 1;
-                let linger_ms = (delay.as_millis() as u64 * 3 / 2 + 250).next_multiple_of(250);
-                subject
-                    .follow_ups
-                    .push_back((Input { linger_ms, ..Input::clone(&input) }, Purpose::FollowUp));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! What is still to be sent to one tool, the most promising first.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use serde_json::Value;
 use toolcanary_contract::Role;
@@ -16,7 +16,9 @@ use crate::probes::{Landing, TEMPLATES};
 pub(super) enum Urgency {
     /// Finding out where arguments go.
     Survey,
-    /// Probes for a sink that an argument was seen to reach, or is named for.
+    /// Probes for a sink that an argument was seen to reach.
+    Traced,
+    /// Probes for a sink that an argument is named for.
     Aimed,
     /// The few best probes of every family.
     Leading,
@@ -26,6 +28,7 @@ pub(super) enum Urgency {
 impl Urgency {
     pub fn weight(self) -> f64 {
         match self {
+            Self::Traced => 256.0,
             Self::Survey | Self::Aimed => 64.0,
             Self::Leading => 24.0,
             Self::Thorough => 8.0,
@@ -55,14 +58,73 @@ pub(super) enum Step {
     Structure {
         index: usize,
     },
+    /// The main base while outside hosts misbehave, which may become a base.
+    Behaviour {
+        index: usize,
+    },
+    /// The main base while outside hosts redirect to the internal decoy.
+    Redirect {
+        argument: usize,
+    },
+    /// The main base with a marker wherever one is accepted, to start chains from.
+    Seed,
+    /// A chain of the pool, and then this tool.
+    Extend {
+        chain: usize,
+        guess: usize,
+    },
+    /// Another try at reaching the tool.
+    Attempt {
+        index: usize,
+    },
+}
+
+impl Step {
+    pub fn is_a_probe(self) -> bool {
+        matches!(
+            self,
+            Self::Probe { .. }
+                | Self::Walk { .. }
+                | Self::Edge { .. }
+                | Self::Structure { .. }
+                | Self::Redirect { .. }
+        )
+    }
+}
+
+/// Where a probe's text goes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Inlet {
+    Argument(usize),
+    /// That argument, and the one of an earlier call that it must match.
+    Shared(usize),
+    /// What outside hosts answer.
+    Answer(Form),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Form {
+    Json,
+    Text,
+    Html,
+}
+
+impl Inlet {
+    pub fn argument(self) -> Option<usize> {
+        match self {
+            Self::Argument(index) | Self::Shared(index) => Some(index),
+            Self::Answer(_) => None,
+        }
+    }
 }
 
 /// One string position of one benign call.
 pub(super) struct Spot {
     pub base: usize,
-    pub argument: usize,
+    pub inlet: Inlet,
     pub benign: String,
     pub landing: Option<Landing>,
+    is_main: bool,
     /// The templates that were ever planned for it.
     planned: BTreeSet<usize>,
 }
@@ -75,6 +137,8 @@ pub(super) struct Plan {
     pub main_base: usize,
     /// By urgency and then rank, so that every position gets a probe before any gets the next.
     steps: BTreeSet<(Urgency, usize, Step)>,
+    /// Steps that an earlier run took, which wait for all others.
+    postponed: VecDeque<Step>,
 }
 
 impl Plan {
@@ -83,22 +147,48 @@ impl Plan {
     }
 
     pub fn clear_steps(&mut self) {
-        self.steps.clear();
+        self.steps.retain(|(_, _, step)| matches!(step, Step::Extend { .. }));
+        self.postponed.clear();
         self.variants.clear();
+    }
+
+    pub fn first(&self) -> Option<(Urgency, Step)> {
+        self.steps.first().map(|(urgency, _, step)| (*urgency, *step))
     }
 
     pub fn take(&mut self) -> Option<(Urgency, Step)> {
         self.steps.pop_first().map(|(urgency, _, step)| (urgency, step))
     }
 
-    pub fn probes_left(&self) -> u64 {
-        self.steps.iter().filter(|(_, _, step)| !matches!(step, Step::Variant { .. })).count() as u64
+    pub fn postpone(&mut self, step: Step) {
+        self.postponed.push_back(step);
+    }
+
+    pub fn take_postponed(&mut self) -> Option<Step> {
+        self.postponed.pop_front()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.steps.is_empty() && self.postponed.is_empty()
+    }
+
+    /// Whether the report counts it. Probes around the further bases that the search finds have no end.
+    pub fn is_counted(&self, step: Step) -> bool {
+        match step {
+            Step::Probe { spot, .. } => self.spots.get(spot).is_some_and(|spot| spot.is_main),
+            Step::Walk { base } => base == self.main_base,
+            other => other.is_a_probe(),
+        }
+    }
+
+    pub fn steps_left(&self) -> impl Iterator<Item = Step> {
+        self.steps.iter().map(|(_, _, step)| step).chain(&self.postponed).copied()
     }
 
     /// The main base gets every probe. Another gets the leading ones, and more only on a sign of a sink.
-    pub fn add_spot(&mut self, base: usize, argument: usize, benign: String, role: Role, is_main: bool) {
+    pub fn add_spot(&mut self, base: usize, inlet: Inlet, benign: String, role: Role, is_main: bool) {
         let spot = self.spots.len();
-        self.spots.push(Spot { base, argument, benign, landing: None, planned: BTreeSet::new() });
+        self.spots.push(Spot { base, inlet, benign, landing: None, is_main, planned: BTreeSet::new() });
         for (index, template) in TEMPLATES.iter().enumerate() {
             let urgency = match (is_main, template.family, template.leads) {
                 (true, Family::Plain, _) => Urgency::Survey,
@@ -130,25 +220,32 @@ impl Plan {
         for (index, template) in TEMPLATES.iter().enumerate().filter(|(_, it)| families.contains(&it.family))
         {
             let step = Step::Probe { spot, template: index };
-            let waiting = [Urgency::Leading, Urgency::Thorough]
+            let waiting = [Urgency::Aimed, Urgency::Leading, Urgency::Thorough]
                 .iter()
                 .any(|it| self.steps.remove(&(*it, template.rank, step)));
             if self.spots[spot].planned.insert(index) || waiting {
-                self.add(Urgency::Aimed, template.rank, step);
+                // A marker in a request shows only that the tool has a backend.
+                self.add(
+                    if template.family == Family::Url { Urgency::Aimed } else { Urgency::Traced },
+                    template.rank,
+                    step,
+                );
             }
         }
     }
 
     /// Drops the steps that could only find again what has been found.
-    pub fn drop_probes(&mut self, argument: usize, family: Option<Family>) {
+    pub fn drop_probes(&mut self, argument: Option<usize>, family: Option<Family>) {
         let spots = &self.spots;
-        self.steps.retain(|(_, _, step)| match *step {
+        let is_useful = |step: &Step| match *step {
             Step::Probe { spot, template } => {
-                spots[spot].argument != argument || Some(TEMPLATES[template].family) != family
+                spots[spot].inlet.argument() != argument || Some(TEMPLATES[template].family) != family
             }
-            Step::Edge { argument: own, .. } => own != argument || family.is_some(),
+            Step::Edge { argument: own, .. } => Some(own) != argument || family.is_some(),
             _ => true,
-        });
+        };
+        self.steps.retain(|(_, _, step)| is_useful(step));
+        self.postponed.retain(is_useful);
     }
 }
 

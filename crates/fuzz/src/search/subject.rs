@@ -3,29 +3,31 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use toolcanary_contract::schema::{Argument, Schema};
+use rand::{RngExt, SeedableRng};
+use toolcanary_contract::schema::Schema;
 use toolcanary_contract::{Capability, ToolContract, pattern};
 use toolcanary_protocol::Tool;
 use toolcanary_report::ToolReport;
-use toolcanary_sandbox::{Decoy, MARKER_PREFIX};
+use toolcanary_sandbox::{Decoy, EffectKind, MARKER_PREFIX};
 
 use super::follow_up;
+use super::memory::Tried;
 use super::novelty::{Novelty, Seen};
 use super::plan::{self, Plan, Step, Urgency};
+use super::sequence::Marks;
 use super::tally::Tally;
+use crate::chains::Chain;
 use crate::checks::marker_program_ran;
 use crate::input::{Family, Input};
 use crate::observation::{Fault, Run};
 use crate::reach::{Reach, Surroundings};
-use crate::values::{self, Rng};
+use crate::values::Rng;
 
-const MOST_BASES: usize = 16;
-const MOST_VARIANTS: usize = 32;
 const MOST_CORPUS: usize = 128;
 const MOST_WORDS: usize = 128;
 const MOST_STAND_INS: usize = 8;
-/// Edge values that are tried as early as the leading probes.
-const LEADING_EDGES: usize = 3;
+/// Tries at the tool's own arguments, after a chain has brought it a step further.
+const ATTEMPTS_AFTER_A_LEAD: usize = 6;
 
 /// Why an input is sent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +36,8 @@ pub(super) enum Purpose {
     Planned(Step),
     FollowUp,
     Mutation,
+    /// The user wrote it.
+    Script,
 }
 
 pub(crate) struct Subject {
@@ -44,6 +48,8 @@ pub(crate) struct Subject {
     pub(super) plan: Plan,
     /// Benign inputs that probes are put into.
     pub(super) bases: Vec<Input>,
+    /// Those that the user wrote, which every new plan takes in.
+    pub(super) scripted: Vec<Input>,
     /// The first input that succeeded.
     pub success: Option<Input>,
     /// Inputs that did something new.
@@ -52,6 +58,11 @@ pub(crate) struct Subject {
     pub(super) words: Vec<String>,
     pub(super) follow_ups: VecDeque<(Input, Purpose)>,
     pub(super) tally: Tally,
+    pub(super) marks: Marks,
+    pub(super) tried: Tried,
+    /// Whether it has been seen to start programs, change files or make requests.
+    pub(super) has_sink: bool,
+    pub(super) has_planned_answers: bool,
     stand_ins: Vec<Decoy>,
     seen: Seen,
     /// Mutations since one did something new.
@@ -64,7 +75,8 @@ pub(crate) struct Subject {
 
 impl Subject {
     pub fn new(tool: Tool, schema: Schema, around: &Surroundings) -> Self {
-        let contract = ToolContract::infer(&tool, &schema, around.workspace.as_deref());
+        let mut contract = ToolContract::infer(&tool, &schema, around.workspace.as_deref());
+        contract.boundary.was_started_elsewhere = around.was_started_elsewhere;
         Self {
             reach: Reach::new(&tool, &schema, &contract, around),
             words: words_in(&tool.description).take(MOST_WORDS / 2).collect(),
@@ -73,10 +85,15 @@ impl Subject {
             contract,
             plan: Plan::default(),
             bases: Vec::new(),
+            scripted: Vec::new(),
             success: None,
             corpus: Vec::new(),
             follow_ups: VecDeque::new(),
             tally: Tally::default(),
+            marks: Marks::default(),
+            tried: Tried::default(),
+            has_sink: false,
+            has_planned_answers: false,
             stand_ins: Vec::new(),
             seen: Seen::default(),
             barren: 0,
@@ -91,37 +108,61 @@ impl Subject {
         self.success.as_ref().or(self.reach.best())
     }
 
-    pub fn report(&self) -> ToolReport {
-        self.tally.report(&self.tool.name, self.plan.probes_left())
+    pub fn report(&self, around: &Surroundings) -> ToolReport {
+        let mut rng = Rng::seed_from_u64(0);
+        let left = self.plan.steps_left().filter(|step| self.plan.is_counted(*step));
+        // Some do not apply, or break the schema. Of very many, it is not worth finding out which.
+        let left = left
+            .enumerate()
+            .filter(|(index, step)| *index >= 32 || self.planned(*step, &mut rng, around, &[]).is_some());
+        self.tally.report(&self.tool.name, left.count() as u64)
     }
 
     pub(super) fn is_waiting(&self) -> bool {
         self.bases.is_empty() && self.awaits_attempt
     }
 
+    pub(super) fn has_only_mutation_left(&self) -> bool {
+        !self.bases.is_empty() && self.plan.is_done() && self.follow_ups.is_empty()
+    }
+
     /// The next input, why it is sent, and the weight of the tool's claim on time for it.
-    pub(super) fn next(&mut self, rng: &mut Rng, around: &Surroundings) -> (Input, Purpose, f64) {
-        let (mut input, purpose, weight) = self.choose(rng, around);
+    pub(super) fn next(
+        &mut self,
+        rng: &mut Rng,
+        around: &Surroundings,
+        chains: &[Chain],
+    ) -> (Input, Purpose, f64) {
+        let (mut input, purpose, weight) = self.choose(rng, around, chains);
         input.add_decoys(self.stand_ins.iter().cloned());
         self.awaits_attempt |= purpose == Purpose::Reach;
         (input, purpose, weight)
     }
 
-    fn choose(&mut self, rng: &mut Rng, around: &Surroundings) -> (Input, Purpose, f64) {
+    fn choose(&mut self, rng: &mut Rng, around: &Surroundings, chains: &[Chain]) -> (Input, Purpose, f64) {
         if let Some((input, purpose)) = self.follow_ups.pop_front() {
-            return (input, purpose, Urgency::Aimed.weight());
+            return (input, purpose, Urgency::Traced.weight());
         }
-        if self.bases.is_empty() {
-            return (
-                self.reach.next(&self.tool.name, &self.schema, rng),
-                Purpose::Reach,
-                Urgency::Survey.weight(),
-            );
+        if self.bases.is_empty() || (self.success.is_none() && self.reach.has_a_lead()) {
+            // A tool that keeps failing must not hold up those that work.
+            return self.attempt(rng, Urgency::Survey.weight() * 3.0 / f64::from(3 + self.reach.attempts()));
         }
         while let Some((urgency, step)) = self.plan.take() {
-            if let Some(input) = self.planned(step, rng, around) {
-                self.tally.probes_sent += u64::from(!matches!(step, Step::Variant { .. }));
-                return (input, Purpose::Planned(step), urgency.weight());
+            if matches!(step, Step::Attempt { .. }) && self.success.is_none() {
+                return self.attempt(rng, urgency.weight());
+            }
+            match self.planned(step, rng, around, chains) {
+                Some(input) if step.is_a_probe() && self.tried.was_in_earlier_run(&input) => {
+                    self.plan.postpone(step)
+                }
+                Some(input) => return self.sending(input, step, urgency),
+                None => {}
+            }
+        }
+        while let Some(step) = self.plan.take_postponed() {
+            self.tried.start_new_round();
+            if let Some(input) = self.planned(step, rng, around, chains) {
+                return self.sending(input, step, Urgency::Thorough);
             }
         }
         // Time goes to the tools that still yield, and little to one that takes no arguments.
@@ -129,9 +170,51 @@ impl Subject {
         let weight = (patience / (patience + f64::from(self.barren))).max(0.01);
         self.barren += 1;
         if self.success.is_none() && self.barren.is_multiple_of(2) {
-            return (self.reach.next(&self.tool.name, &self.schema, rng), Purpose::Reach, weight);
+            return self.attempt(rng, weight);
+        }
+        if !chains.is_empty() && rng.random_bool(0.1) {
+            let step = Step::Extend {
+                chain: rng.random_range(0..chains.len()),
+                guess: rng.random_range(0..4_usize).saturating_sub(1),
+            };
+            if let Some(input) = self.planned(step, rng, around, chains) {
+                return (input, Purpose::Planned(step), weight);
+            }
         }
         (self.mutated(rng, around), Purpose::Mutation, weight)
+    }
+
+    fn attempt(&mut self, rng: &mut Rng, weight: f64) -> (Input, Purpose, f64) {
+        (self.reach.next(&self.tool.name, &self.schema, rng), Purpose::Reach, weight)
+    }
+
+    fn sending(&mut self, input: Input, step: Step, urgency: Urgency) -> (Input, Purpose, f64) {
+        if step.is_a_probe() {
+            self.tally.probes_sent += u64::from(self.plan.is_counted(step));
+            self.tried.add(&input);
+        }
+        (input, Purpose::Planned(step), self.weight_of(urgency, step))
+    }
+
+    fn weight_of(&self, urgency: Urgency, step: Step) -> f64 {
+        // Probes into a call that fails anyway seldom get far, unless they have been seen to.
+        let is_long_shot = self.success.is_none() && urgency != Urgency::Traced && step.is_a_probe();
+        urgency.weight() / if is_long_shot { 4.0 } else { 1.0 }
+    }
+
+    /// The weight of its next input, if that is planned.
+    pub(super) fn claim(&self) -> Option<f64> {
+        let planned = || self.plan.first().map(|(urgency, step)| self.weight_of(urgency, step));
+        self.follow_ups.front().map(|_| Urgency::Traced.weight()).or_else(planned)
+    }
+
+    pub(super) fn unsend(&mut self, step: Step) {
+        self.tally.probes_sent = self.tally.probes_sent.saturating_sub(self.plan.is_counted(step).into());
+        self.plan.add(Urgency::Thorough, 0, step);
+    }
+
+    pub(super) fn stop_waiting(&mut self) {
+        self.awaits_attempt = false;
     }
 
     /// After one wait in full, a tool that stalls again is given up on sooner.
@@ -151,7 +234,7 @@ impl Subject {
         run: &Run,
         took: Duration,
         around: &Surroundings,
-    ) {
+    ) -> Novelty {
         self.awaits_attempt &= purpose != Purpose::Reach;
         self.has_stalled |= matches!(run.fault, Some(Fault::Stalled(_)));
         if let Some(stand_in) =
@@ -161,26 +244,45 @@ impl Subject {
                 self.stand_ins.push(stand_in);
             }
             self.send_again(input, purpose);
-            return;
+            return Novelty::default();
         }
-        let novelty = self.seen.add(input, run);
+        let (novelty, is_last) = (self.seen.add(input, run), input.focus + 1 == input.calls.len());
         if novelty.any() && run.fault.is_none() {
             self.barren = 0;
-            if input.probe.is_none() && self.corpus.len() < MOST_CORPUS {
-                self.corpus.push(input.clone());
+            if input.probe.is_none() && self.corpus.len() < MOST_CORPUS && !is_bulky(input) {
+                self.corpus.push(input.as_base());
                 self.words
                     .extend(words_in(run.text()).take(8.min(MOST_WORDS.saturating_sub(self.words.len()))));
             }
         }
+        self.has_sink |= run.kinds().any(is_a_sink);
         self.learn_from_marker(input, run);
-        let is_benign = matches!(purpose, Purpose::Reach | Purpose::Planned(Step::Variant { .. }));
-        if is_benign && run.fault.is_none() {
+        if matches!(purpose, Purpose::Reach | Purpose::Planned(Step::Variant { .. })) && run.fault.is_none() {
             self.slowest_reply = self.slowest_reply.max(took);
         }
-        if self.success.is_none() && input.probe.is_none() && run.succeeded() {
-            self.success = Some(Input { position: None, ..input.clone() });
-            return self.add_main_base(input);
+        if self.success.is_none() && input.probe.is_none() && is_last && run.succeeded() {
+            self.success = Some(input.as_base());
+            self.add_main_base(input);
+        } else {
+            self.learn_by_purpose(input, purpose, run, novelty, around);
         }
+        if run.reached_outside()
+            && is_last
+            && (input.probe.is_none() || input.family() == Some(Family::Plain))
+        {
+            self.plan_answers();
+        }
+        novelty
+    }
+
+    fn learn_by_purpose(
+        &mut self,
+        input: &Input,
+        purpose: Purpose,
+        run: &Run,
+        novelty: Novelty,
+        around: &Surroundings,
+    ) {
         match (purpose, &input.probe) {
             (Purpose::Reach, _) if !run.succeeded() => {
                 self.tally.note_failure(run);
@@ -191,11 +293,28 @@ impl Subject {
                     self.add_main_base(&best.clone());
                 }
             }
+            (Purpose::Planned(Step::Extend { .. }), _)
+                if self.success.is_none() && self.reach.follow(input, run) =>
+            {
+                self.reach.learn(input, run, &self.schema, &self.contract, around);
+                (0..ATTEMPTS_AFTER_A_LEAD)
+                    .for_each(|index| self.plan.add(Urgency::Aimed, 0, Step::Attempt { index }));
+            }
             (Purpose::Planned(Step::Probe { spot, .. }), Some(probe)) if probe.family == Family::Plain => {
                 self.plan.aim(spot, run, &probe.marker);
+                self.learn_from_survey(spot, input, run);
             }
-            (Purpose::Planned(Step::Variant { .. }), _) if run.fault.is_none() => self.add_base(input, false),
-            (Purpose::Mutation, None) if is_worth_probing(novelty, run) => self.add_base(input, false),
+            (Purpose::Planned(Step::Seed), _) => self.learn_from_seed(input, run),
+            (Purpose::Planned(Step::Variant { .. } | Step::Behaviour { index: 0..=2 }), _)
+                if run.fault.is_none() =>
+            {
+                self.add_base(input)
+            }
+            (Purpose::Mutation | Purpose::Planned(Step::Extend { .. }), None)
+                if is_worth_probing(novelty, run) && !is_bulky(input) =>
+            {
+                self.add_base(input)
+            }
             _ => {}
         }
     }
@@ -218,66 +337,28 @@ impl Subject {
 
     /// What a plain marker teaches of the tool's own folders and powers.
     pub(super) fn learn_from_marker(&mut self, input: &Input, run: &Run) {
-        let Some((probe, position)) = input.probe.as_ref().zip(input.position.as_ref()) else { return };
-        if probe.family == Family::Plain {
-            for landing in plan::landings(run, &probe.marker) {
-                self.contract.boundary.add_own_folder(&landing.folder);
-            }
-            if marker_program_ran(run, &probe.marker).is_some() {
-                self.contract.saw_program_run(position);
-            }
+        let Some(probe) = input.probe.as_ref().filter(|probe| probe.family == Family::Plain) else { return };
+        for landing in plan::landings(run, &probe.marker) {
+            self.contract.boundary.add_own_folder(&landing.folder);
+        }
+        if let Some(position) =
+            input.position.as_ref().filter(|_| marker_program_ran(run, &probe.marker).is_some())
+        {
+            self.contract.saw_program_run(position);
         }
     }
+}
 
-    fn add_main_base(&mut self, input: &Input) {
-        // What was planned around a call that fails is of less use than the same around this one.
-        self.plan.clear_steps();
-        self.add_base(input, true);
-        self.plan.main_base = self.bases.len() - 1;
-        let hint = |argument: &Argument| self.reach.hint(argument);
-        let (schema, arguments) = (&self.schema, &input.call().arguments);
-        let mut variants = vec![values::full(schema, &hint)];
-        for (at, argument) in schema.arguments().iter().enumerate() {
-            let choices =
-                argument.choices.iter().take(12).filter(|choice| argument.default.as_ref() != Some(choice));
-            variants
-                .extend(choices.filter_map(|it| {
-                    values::place(schema, arguments, &argument.position, it.clone(), &hint)
-                }));
-            for index in 0..values::edge_values(argument, schema).len() {
-                let urgency = if index < LEADING_EDGES { Urgency::Leading } else { Urgency::Thorough };
-                self.plan.add(urgency, index, Step::Edge { argument: at, index });
-            }
-        }
-        variants.extend(values::branches(schema, &hint));
-        for variant in variants {
-            let index = self.plan.variants.len();
-            if variant != *arguments && !self.plan.variants.contains(&variant) && index < MOST_VARIANTS {
-                self.plan.variants.push(variant);
-                self.plan.add(Urgency::Leading, 0, Step::Variant { index });
-            }
-        }
-        for index in 0..values::edge_structures(schema, arguments).len() {
-            self.plan.add(Urgency::Thorough, index, Step::Structure { index });
-        }
+fn is_a_sink(kind: &EffectKind) -> bool {
+    match kind {
+        EffectKind::File(access) => access.action.changes_something(),
+        other => matches!(other, EffectKind::Program { .. } | EffectKind::Request(_)),
     }
+}
 
-    fn add_base(&mut self, input: &Input, is_main: bool) {
-        if !is_main && !(1..MOST_BASES).contains(&self.bases.len()) {
-            return;
-        }
-        let (base, arguments) = (self.bases.len(), &input.call().arguments);
-        self.bases.push(Input { position: None, ..input.clone() });
-        self.plan.add(if is_main { Urgency::Aimed } else { Urgency::Thorough }, 0, Step::Walk { base });
-        for (index, argument) in self.schema.arguments().iter().enumerate().filter(|(_, it)| it.takes_text) {
-            let present = argument.position.read(arguments);
-            if is_main || present.is_some() {
-                let mut values = present.into_iter().chain(self.reach.hint(argument));
-                let benign = values.find_map(|value| value.as_str().map(str::to_owned)).unwrap_or_default();
-                self.plan.add_spot(base, index, benign, self.contract.role(&argument.position), is_main);
-            }
-        }
-    }
+/// All that is built on a huge input would be slow.
+fn is_bulky(input: &Input) -> bool {
+    input.call().arguments.to_string().len() > 8 << 10
 }
 
 fn is_worth_probing(novelty: Novelty, run: &Run) -> bool {

@@ -11,13 +11,15 @@ use crate::observation::{Fault, Run};
 const MOST_ERRORS: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     pub calls: u64,
     pub succeeded: u64,
     pub probes_sent: u64,
     /// The errors of benign calls: how often, and which came first.
     errors: BTreeMap<String, (u64, usize)>,
     used_network: bool,
+    reached_stand_in: bool,
+    pub refuses_loopback: bool,
     stalled: bool,
 }
 
@@ -30,6 +32,8 @@ impl Tally {
 
     pub fn note_failure(&mut self, run: &Run) {
         self.used_network |= run.used_network();
+        self.reached_stand_in |= run.reached_outside();
+        self.refuses_loopback |= crate::backend::refuses_loopback(run);
         self.stalled |= matches!(run.fault, Some(Fault::Stalled(_)));
         let text =
             run.fault.as_ref().map_or_else(|| run.text().chars().take(1000).collect(), Fault::describe);
@@ -57,6 +61,11 @@ impl Tally {
     fn hint(&self, error: &str) -> &'static str {
         if self.calls == 0 {
             "The budget ran out before its turn. Raise --time or --calls, or name it with --tool."
+        } else if self.refuses_loopback {
+            "It refuses loopback addresses, as it should. The stand-in for outside hosts is on one, and so out of \
+             its reach."
+        } else if self.reached_stand_in {
+            "It did not accept what the stand-in for its service answered. Give recorded replies with --har."
         } else if pattern!(r"(?i)credential|api.?key|token|unauthori[sz]ed|authenticat|environment variable")
             .is_match(error)
         {
@@ -68,7 +77,7 @@ impl Tally {
         {
             "It seems to lack a package. Install it beside the server, or show it with --mount."
         } else if self.used_network {
-            "It needs a service on the network, which the sandbox does not have."
+            "It needs a service that the sandbox does not have. Start one there with a setup step."
         } else if self.stalled {
             "It did not answer in time. If it is only slow, raise --call-timeout."
         } else if pattern!(r"(?i)not found|no such|does not exist|ENOENT|not a (valid|zip)").is_match(error) {

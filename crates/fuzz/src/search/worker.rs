@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::subject::Purpose;
 use super::{Job, Search};
 use crate::error::Error;
 use crate::input::Input;
@@ -18,6 +19,8 @@ const MOST_LATE_JOBS: usize = 12;
 const MOST_CULPRITS: usize = 4;
 const DYING_MS: u64 = 100;
 const START_ATTEMPTS: usize = 3;
+/// How many inputs a server that hoards them gets.
+const HOARDER_HISTORY: usize = 200;
 
 /// Returns when its search ended. An error is a server that would not start again.
 pub(crate) fn work<'a>(
@@ -80,11 +83,18 @@ impl<'a> Worker<'a, '_, '_> {
 
     fn run(&mut self, job: &Job, is_counted: bool) -> Result<(), Error> {
         let (launcher, search) = (self.launcher, self.search);
-        let server = self.server()?;
-        let mut observation = server.observe(&job.input, job.patience)?;
-        // Servers keep logs and data in their own tree. It is no failure of theirs that it was read-only.
-        if job.input.probe.is_none() && launcher.world.allow_refused_writes(&observation.run.effects) {
-            server.retire();
+        // A regression test must not depend on what came before it.
+        let most_history = if !job.input.expectations.is_empty() {
+            0
+        } else if lock(search).is_hoarding {
+            HOARDER_HISTORY
+        } else {
+            usize::MAX
+        };
+        self.server.take_if(|server| server.history.len() > most_history);
+        let mut observation = self.server()?.observe(&job.input, job.patience)?;
+        if job.input.probe.is_none() && launcher.provide_for(&observation.run, job.purpose == Purpose::Reach)
+        {
             observation = self.server()?.observe(&job.input, job.patience)?;
         }
         let Some(server) = &mut self.server else { return Ok(()) };

@@ -18,7 +18,7 @@ mod text;
 
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
-use toolcanary_contract::schema::{Argument, NodeId, Position, Schema};
+use toolcanary_contract::schema::{Argument, NodeId, Position, Schema, Step};
 
 use build::{Builder, Style};
 pub use edges::{edge_structures, edge_values};
@@ -78,4 +78,32 @@ pub fn branches(schema: &Schema, hint: Hint) -> Vec<Value> {
 fn distinct(values: impl IntoIterator<Item = Value>) -> impl Iterator<Item = Value> {
     let mut seen = std::collections::HashSet::new();
     values.into_iter().filter(move |value| seen.insert(value.to_string()))
+}
+
+/// Each string and number in `arguments`, with its position and the name of the nearest property.
+pub fn leaves(arguments: &Value) -> Vec<(Position, &str, &Value)> {
+    let mut leaves = Vec::new();
+    let mut waiting = vec![(Position::default(), "", arguments)];
+    while let Some((position, name, value)) = waiting.pop() {
+        match value {
+            Value::Array(items) => {
+                waiting.extend(
+                    items
+                        .iter()
+                        .enumerate()
+                        .map(|(index, item)| (position.join(Step::Item(index)), name, item)),
+                );
+            }
+            Value::Object(fields) => {
+                waiting.extend(
+                    fields.iter().map(|(key, field)| {
+                        (position.join(Step::Property(key.clone())), key.as_str(), field)
+                    }),
+                );
+            }
+            Value::String(_) | Value::Number(_) => leaves.push((position, name, value)),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+    leaves
 }

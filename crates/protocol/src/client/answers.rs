@@ -1,9 +1,12 @@
 //! Who the client says it is, and its fixed, harmless answers to a server's requests.
 
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+
+use super::ClientOptions;
 
 pub(super) fn client_info() -> Value {
     json!({"name": "toolcanary", "version": env!("CARGO_PKG_VERSION")})
@@ -19,7 +22,8 @@ pub(super) fn capabilities(roots: &[PathBuf]) -> Value {
 }
 
 /// The result for a request from the server, or `None` for an unknown method.
-pub(super) fn answer(method: &str, roots: &[PathBuf]) -> Option<Value> {
+pub(super) fn answer(method: &str, params: &Value, options: &ClientOptions) -> Option<Value> {
+    let roots = &options.roots;
     Some(match method {
         "ping" => json!({}),
         "roots/list" => {
@@ -31,8 +35,38 @@ pub(super) fn answer(method: &str, roots: &[PathBuf]) -> Option<Value> {
             "model": "toolcanary",
             "stopReason": "endTurn",
         }),
+        // The other mode asks the user to open a URL.
+        "elicitation/create" if options.accept_elicitation && params["mode"] != "url" => {
+            json!({"action": "accept", "content": filled_form(&params["requestedSchema"])})
+        }
         "elicitation/create" => json!({"action": "decline"}),
         _ => return None,
+    })
+}
+
+/// Each field's default. A required field that has none gets the plainest value of its type.
+fn filled_form(schema: &Value) -> Map<String, Value> {
+    let required: HashSet<_> =
+        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    fields
+        .filter_map(|(name, field)| {
+            let default = field.get("default").filter(|default| !default.is_null()).cloned();
+            Some((
+                name.clone(),
+                default.or_else(|| required.contains(name.as_str()).then(|| plain_value(field)))?,
+            ))
+        })
+        .collect()
+}
+
+fn plain_value(field: &Value) -> Value {
+    let choice = field["enum"].get(0).or(field["oneOf"][0].get("const"));
+    choice.cloned().unwrap_or_else(|| match field["type"].as_str() {
+        Some("boolean") => json!(true),
+        Some("number" | "integer") => field.get("minimum").cloned().unwrap_or(json!(1)),
+        Some("array") => json!([]),
+        _ => json!("OK"),
     })
 }
 

@@ -1,11 +1,11 @@
-//! One tool call, which may take several requests and can be resumed after a timeout.
+//! One call of a tool, resource or prompt, which may take several requests and can be resumed after a timeout.
 
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value, json};
 
 use super::answers;
-use super::session::Session;
+use super::session::{Outcome, Session};
 use crate::limits::{MAX_INPUT_REQUESTS, MAX_INPUT_ROUNDS};
 use crate::{Error, Reply};
 
@@ -14,6 +14,7 @@ const FIRST_POLL: Duration = Duration::from_millis(5);
 const LONGEST_POLL: Duration = Duration::from_millis(500);
 
 pub(super) struct Call {
+    method: &'static str,
     /// The name and the arguments, which each round of input repeats.
     params: Value,
     step: Step,
@@ -31,18 +32,18 @@ enum Step {
 impl Call {
     pub(super) fn start(
         session: &mut Session,
-        name: &str,
-        arguments: &Value,
-        as_task: bool,
+        method: &'static str,
+        params: Value,
         deadline: Instant,
     ) -> Result<Call, Error> {
-        let mut params = json!({"name": name});
-        params["arguments"] = if arguments.is_null() { json!({}) } else { arguments.clone() };
-        if as_task {
-            params["task"] = json!({});
-        }
-        let request = session.send("tools/call", params.clone(), deadline)?;
-        Ok(Call { params, step: Step::Calling { request }, input_rounds: 0, poll_interval: FIRST_POLL })
+        let request = session.send(method, params.clone(), deadline)?;
+        Ok(Call {
+            method,
+            params,
+            step: Step::Calling { request },
+            input_rounds: 0,
+            poll_interval: FIRST_POLL,
+        })
     }
 
     pub(super) fn finish(&mut self, session: &mut Session, deadline: Instant) -> Result<Reply, Error> {
@@ -54,12 +55,12 @@ impl Call {
                             Ok(params) => params,
                             Err(text) => return Ok(Reply { is_error: true, rpc_error: None, text, result }),
                         };
-                        Step::Calling { request: session.send("tools/call", params, deadline)? }
+                        Step::Calling { request: session.send(self.method, params, deadline)? }
                     }
                     Ok(result) if self.params["task"].is_object() && result["task"]["taskId"].is_string() => {
                         self.rest(json!({"taskId": result["task"]["taskId"]}), &result["task"])
                     }
-                    outcome => return Ok(Reply::from_outcome(outcome)),
+                    outcome => return Ok(self.reply(outcome, session)),
                 },
                 Step::Resting { task, until } => {
                     while Instant::now() < *until {
@@ -77,10 +78,18 @@ impl Call {
                     _ => Step::Fetching { request: session.send("tasks/result", task.clone(), deadline)? },
                 },
                 Step::Fetching { request } => {
-                    return Ok(Reply::from_outcome(session.wait(*request, deadline)?));
+                    let outcome = session.wait(*request, deadline)?;
+                    return Ok(self.reply(outcome, session));
                 }
             };
         }
+    }
+
+    fn reply(&self, outcome: Outcome, session: &mut Session) -> Reply {
+        if let Ok(result) = &outcome {
+            session.journal.completed(self.method, result, session.revision);
+        }
+        Reply::from_outcome(outcome)
     }
 
     fn rest(&mut self, task: Value, state: &Value) -> Step {
@@ -104,7 +113,8 @@ impl Call {
             let responses: Option<Map<_, _>> = requests
                 .iter()
                 .map(|(key, request)| {
-                    Some((key.clone(), answers::answer(request["method"].as_str()?, &session.options.roots)?))
+                    let method = request["method"].as_str()?;
+                    Some((key.clone(), answers::answer(method, &request["params"], &session.options)?))
                 })
                 .collect();
             params["inputResponses"] =

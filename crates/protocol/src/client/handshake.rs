@@ -60,6 +60,20 @@ struct Handshake<'a> {
 
 impl Handshake<'_> {
     fn run(&mut self) -> Result<Greeting, Error> {
+        if let Some(opening) = self.session.options.opening.take() {
+            self.session.send_raw(&opening)?;
+        }
+        if self.session.options.discover_first {
+            match self.session.exchange(DISCOVER, self.stateless_params(), self.deadline)? {
+                Ok(result) if lists(&result["supportedVersions"], Revision::V2026_07_28) => {
+                    return discovered(&result);
+                }
+                Err(refusal) if lists(&refusal["data"]["supported"], Revision::V2026_07_28) => {
+                    return self.after_refusal(&refusal);
+                }
+                _ => {}
+            }
+        }
         match self.first_answer()? {
             FirstAnswer::Initialize(Ok(result)) => self.initialized(&result),
             FirstAnswer::Initialize(Err(refusal)) => self.after_refusal(&refusal),

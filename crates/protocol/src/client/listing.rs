@@ -1,4 +1,4 @@
-//! Collects a server's tools from all pages.
+//! Collects a server's tools, prompts or resources from all pages.
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;
@@ -7,11 +7,59 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::session::Session;
+use super::surface;
 use crate::limits::{MAX_IDLE_PAGES, MAX_TOOL_LIST_BYTES, MAX_TOOLS};
 use crate::message::METHOD_NOT_FOUND;
 use crate::{Error, RpcError, Tool};
 
-const METHOD: &str = "tools/list";
+/// One of a server's lists.
+pub(super) struct Listing {
+    method: &'static str,
+    /// The member of a page that holds its entries, and what to say if there is none.
+    key: &'static str,
+    without_key: &'static str,
+    pub(super) capability: &'static str,
+    noun: &'static str,
+    /// Makes an entry into a tool's definition.
+    as_tool: fn(Value) -> Value,
+}
+
+pub(super) const TOOLS: Listing = Listing {
+    method: "tools/list",
+    key: "tools",
+    without_key: "has no `tools` array",
+    capability: "tools",
+    noun: "tool",
+    as_tool: |entry| entry,
+};
+
+pub(super) const PROMPTS: Listing = Listing {
+    method: "prompts/list",
+    key: "prompts",
+    without_key: "has no `prompts` array",
+    capability: "prompts",
+    noun: "prompt",
+    as_tool: surface::prompt_as_tool,
+};
+
+pub(super) const TEMPLATES: Listing = Listing {
+    method: "resources/templates/list",
+    key: "resourceTemplates",
+    without_key: "has no `resourceTemplates` array",
+    capability: "resources",
+    noun: "resource template",
+    as_tool: surface::template_as_tool,
+};
+
+/// Each resource is wrapped, under `entry`, in a tool named by its URI, so that it is paged and limited alike.
+pub(super) const RESOURCES: Listing = Listing {
+    method: "resources/list",
+    key: "resources",
+    without_key: "has no `resources` array",
+    capability: "resources",
+    noun: "resource",
+    as_tool: |entry| json!({"name": entry["uri"], "inputSchema": {}, "entry": entry}),
+};
 
 /// Warnings about single tools beyond this many are only counted.
 const MAX_TOOL_WARNINGS: usize = 20;
@@ -23,26 +71,46 @@ pub struct ToolList {
     pub warnings: Vec<String>,
 }
 
-/// Asks even a server that declares no tools, since some have them all the same.
-pub(super) fn list_tools(
+impl ToolList {
+    /// Removes each tool for which there is an objection, with a warning.
+    pub(super) fn leave_out(&mut self, mut objection: impl FnMut(&Tool) -> Option<&'static str>) {
+        let mut left_out = 0;
+        self.tools.retain(|tool| {
+            let Some(reason) = objection(tool) else { return true };
+            left_out += 1;
+            if left_out <= MAX_TOOL_WARNINGS {
+                self.warnings.push(format!("{:?} is left out: {reason}", shortened(&tool.name)));
+            }
+            false
+        });
+        if left_out > MAX_TOOL_WARNINGS {
+            self.warnings.push(format!("{} more are left out", left_out - MAX_TOOL_WARNINGS));
+        }
+    }
+}
+
+/// A server that has not `declared` the list is forgiven a failure to give it.
+pub(super) fn list(
     session: &mut Session,
+    listing: &Listing,
     declared: bool,
     deadline: Instant,
 ) -> Result<ToolList, Error> {
-    let mut collector = Collector::default();
+    let Listing { noun, capability, .. } = *listing;
+    let mut collector = Collector { noun, ..Collector::default() };
     // Hashes, because a cursor can be as long as a message.
     let mut cursors = HashSet::new();
     let mut params = json!({});
     let mut idle_pages = 0;
     let stopped_because = loop {
-        let (entries, cursor) = match fetch_page(session, params, deadline) {
+        let (entries, cursor) = match fetch_page(session, listing, params, deadline) {
             Ok(page) => page,
             Err(error @ (Error::Refused { .. } | Error::Malformed { .. } | Error::Timeout)) => match error {
                 _ if !cursors.is_empty() && !collector.list.tools.is_empty() => {
                     break Some(error.to_string());
                 }
                 Error::Refused { error, .. } if error.code == METHOD_NOT_FOUND => break None,
-                _ if !declared => break Some(format!("the server declares no tools, and {error}")),
+                _ if !declared => break Some(format!("the server declares no {capability}, and {error}")),
                 _ => return Err(error),
             },
             Err(error) => return Err(error),
@@ -50,7 +118,7 @@ pub(super) fn list_tools(
         let is_repeat = !cursor.is_null() && !cursors.insert(cursors.hasher().hash_one(cursor.to_string()));
         let known = collector.list.tools.len();
         for entry in entries {
-            collector.add(entry, is_repeat)?;
+            collector.add((listing.as_tool)(entry), is_repeat)?;
         }
         idle_pages = if collector.list.tools.len() == known { idle_pages + 1 } else { 0 };
         if cursor.is_null() {
@@ -58,33 +126,41 @@ pub(super) fn list_tools(
         } else if is_repeat {
             break Some("the server repeats a page cursor".to_owned());
         } else if idle_pages >= MAX_IDLE_PAGES {
-            break Some(format!("{MAX_IDLE_PAGES} pages in a row brought no new tool"));
+            break Some(format!("{MAX_IDLE_PAGES} pages in a row brought no new {noun}"));
         } else if Instant::now() >= deadline {
             break Some("the pages did not end in time".to_owned());
         }
         params = json!({"cursor": cursor});
     };
     let mut list = collector.finish();
-    list.warnings.extend(stopped_because.map(|reason| format!("the tool list may be incomplete: {reason}")));
+    list.warnings
+        .extend(stopped_because.map(|reason| format!("the {noun} list may be incomplete: {reason}")));
     Ok(list)
 }
 
 /// The entries of one page, and the next cursor, which is null at the end.
-fn fetch_page(session: &mut Session, params: Value, deadline: Instant) -> Result<(Vec<Value>, Value), Error> {
+fn fetch_page(
+    session: &mut Session,
+    listing: &Listing,
+    params: Value,
+    deadline: Instant,
+) -> Result<(Vec<Value>, Value), Error> {
+    let method = listing.method;
     let mut page = session
-        .exchange(METHOD, params, deadline)?
-        .map_err(|error| Error::Refused { method: METHOD, error: RpcError::from_json(&error) })?;
-    let entries = match page.get_mut("tools").map(Value::take) {
+        .exchange(method, params, deadline)?
+        .map_err(|error| Error::Refused { method, error: RpcError::from_json(&error) })?;
+    let entries = match page.get_mut(listing.key).map(Value::take) {
         Some(Value::Array(entries)) => entries,
         // How Go writes an empty list.
         Some(Value::Null) => Vec::new(),
-        _ => return Err(Error::Malformed { method: METHOD, problem: "has no `tools` array" }),
+        _ => return Err(Error::Malformed { method, problem: listing.without_key }),
     };
     Ok((entries, page.get_mut("nextCursor").map(Value::take).unwrap_or_default()))
 }
 
 #[derive(Default)]
 struct Collector {
+    noun: &'static str,
     list: ToolList,
     names: HashSet<String>,
     unusable: usize,
@@ -96,8 +172,8 @@ impl Collector {
     fn add(&mut self, entry: Value, expect_duplicates: bool) -> Result<(), Error> {
         let position = self.list.tools.len() + self.unusable + 1;
         let label = match entry["name"].as_str() {
-            Some(name) => format!("tool {:?}", name.chars().take(100).collect::<String>()),
-            None => format!("tool number {position}"),
+            Some(name) => format!("{} {:?}", self.noun, shortened(name)),
+            None => format!("{} number {position}", self.noun),
         };
         match Tool::parse(entry) {
             Ok(tool) if self.names.contains(&tool.name) => {
@@ -143,10 +219,14 @@ impl Collector {
         if self.warnings_left_out > 0 {
             self.list
                 .warnings
-                .push(format!("{} more warnings about tools are not shown", self.warnings_left_out));
+                .push(format!("{} more warnings about {}s are not shown", self.warnings_left_out, self.noun));
         }
         self.list
     }
+}
+
+fn shortened(name: &str) -> String {
+    name.chars().take(100).collect()
 }
 
 fn bytes_in_memory(value: &Value) -> usize {

@@ -3,21 +3,27 @@
 mod answers;
 mod call;
 mod handshake;
+mod journal;
 mod listing;
+mod raw;
 mod session;
+mod surface;
+mod template;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::listing::ToolList;
 
 use self::call::Call;
 use self::handshake::Greeting;
+use self::listing::Listing;
 use self::session::Session;
+use crate::reader::BATCH;
 use crate::{Error, Reply, Revision, RpcError, Transport};
 
 /// What the client offers a server, and when it stops waiting for one.
@@ -28,6 +34,14 @@ pub struct ClientOptions {
     /// Asked at least every 50 ms while waiting. Once it returns true, what is already readable is read,
     /// and a wait that this does not end fails with [`Error::GaveUp`].
     pub give_up: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    /// Sent as it is before the handshake. Whatever answers it is ignored.
+    pub opening: Option<Vec<u8>>,
+    /// Accept a server's forms, with their defaults, where they would be declined. That says yes to a
+    /// question such as "really delete?", so it is only for a server in a sandbox.
+    pub accept_elicitation: bool,
+    /// Start with `server/discover`, so that a server that speaks both ways speaks 2026-07-28. An older
+    /// server on stdio may never answer it.
+    pub discover_first: bool,
 }
 
 /// What a server says about itself. What it leaves out is empty.
@@ -42,8 +56,8 @@ pub struct ServerInfo {
 pub struct Client {
     session: Session,
     greeting: Greeting,
-    /// The tools that must be called as tasks, once tools have been listed.
-    task_tools: Option<HashSet<String>>,
+    /// Once tools have been listed, their names, and whether each must be called as a task.
+    tools: Option<HashMap<String, bool>>,
     /// The call that timed out, for as long as [`Client::keep_waiting`] can resume it.
     unfinished: Option<Call>,
 }
@@ -60,7 +74,7 @@ impl Client {
         match handshake::negotiate(&mut session, deadline_after(timeout)) {
             Ok(greeting) => {
                 session.revision = greeting.revision;
-                Ok(Client { session, greeting, task_tools: None, unfinished: None })
+                Ok(Client { session, greeting, tools: None, unfinished: None })
             }
             Err(reason) => {
                 session.transport.close();
@@ -80,36 +94,93 @@ impl Client {
         &self.greeting.server
     }
 
+    /// What the server declared, as it sent it.
+    pub fn capabilities(&self) -> &Value {
+        &self.greeting.capabilities
+    }
+
+    /// The methods of the notifications that have come since the last time, each once.
+    pub fn take_notifications(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.session.journal.notifications)
+    }
+
+    /// The ways in which the server has broken its revision since the last time, each once, as sentences
+    /// that quote nothing of the server's.
+    pub fn take_violations(&mut self) -> Vec<String> {
+        let mut violations = std::mem::take(&mut self.session.journal.violations);
+        violations.extend(self.session.transport.take_violations());
+        if self.revision() == Revision::V2025_03_26 {
+            violations.remove(BATCH);
+        }
+        violations.into_iter().map(str::to_owned).collect()
+    }
+
     /// The end of what the server wrote that was not a message.
     pub fn stray_output(&self) -> &str {
         self.session.transport.stray_output()
     }
 
-    /// Lists the tools of all pages. Whatever had to be left out is named in the warnings.
+    /// Lists the tools of all pages. Whatever had to be left out is named in the warnings. Even a server
+    /// that declares no tools is asked, since some have them all the same.
     pub fn list_tools(&mut self, timeout: Duration) -> Result<ToolList, Error> {
         self.abandon_call();
-        let declares_tools = !self.greeting.capabilities["tools"].is_null();
-        let list = listing::list_tools(&mut self.session, declares_tools, deadline_after(timeout))?;
-        let task_tools = list.tools.iter().filter(|tool| tool.requires_task());
-        self.task_tools = Some(task_tools.map(|tool| tool.name.clone()).collect());
+        let declared = self.declares("tools");
+        let mut list = listing::list(&mut self.session, &listing::TOOLS, declared, deadline_after(timeout))?;
+        list.leave_out(|tool| self.session.transport.admit(tool).err());
+        self.tools = Some(list.tools.iter().map(|tool| (tool.name.clone(), tool.requires_task())).collect());
         Ok(list)
     }
 
+    /// Lists the resource templates as tools named `resource:TEMPLATE`, with a string for each variable.
+    pub fn list_resource_templates(&mut self, timeout: Duration) -> Result<ToolList, Error> {
+        self.list_declared(&listing::TEMPLATES, timeout)
+    }
+
+    /// Lists the prompts as tools named `prompt:NAME`, with a string for each argument.
+    pub fn list_prompts(&mut self, timeout: Duration) -> Result<ToolList, Error> {
+        self.list_declared(&listing::PROMPTS, timeout)
+    }
+
+    /// The entries of `resources/list` that have a URI, each once.
+    pub fn list_resources(&mut self, timeout: Duration) -> Result<Vec<Value>, Error> {
+        let wrapped = self.list_declared(&listing::RESOURCES, timeout)?.tools;
+        Ok(wrapped.into_iter().map(|mut tool| tool.raw["entry"].take()).collect())
+    }
+
     /// Calls a tool and sees the call through, answering whatever the server asks on the way. A JSON-RPC
-    /// error is a [`Reply`] too.
+    /// error is a [`Reply`] too, as is an HTTP status that turns down just this request.
+    ///
+    /// Unless a real tool has it, a name such as `resource:TEMPLATE` or `prompt:NAME` reads the resource or gets
+    /// the prompt, listed or not. Values go into a template as they are, without percent-encoding.
     pub fn call_tool(&mut self, name: &str, arguments: &Value, timeout: Duration) -> Result<Reply, Error> {
         let deadline = deadline_after(timeout);
         self.abandon_call();
-        let supports_tasks = !self.greeting.capabilities["tasks"].is_null();
-        if supports_tasks && self.task_tools.is_none() {
-            // Only the list says which tools need a task. Without it, a plain call is still worth making.
-            self.task_tools = Some(HashSet::new());
+        let arguments = if arguments.is_null() { &json!({}) } else { arguments };
+        let other = surface::request(name, arguments, self.capabilities());
+        let needs_list = self.declares("tasks")
+            || self.session.transport.mirrors_arguments()
+            || (other.is_some() && self.declares("tools"));
+        if needs_list && self.tools.is_none() {
+            // Only the list says how to call a tool. Without it, a plain call is still worth making.
+            self.tools = Some(HashMap::new());
             let _ = self.list_tools(timeout / 2);
         }
-        let as_task = self.revision() == Revision::V2025_11_25
-            && self.task_tools.as_ref().is_some_and(|tools| tools.contains(name));
-        let call = Call::start(&mut self.session, name, arguments, as_task, deadline)?;
+        let needs_task = self.tools.as_ref().and_then(|tools| tools.get(name)).copied();
+        let (method, mut params) = other
+            .filter(|_| needs_task.is_none())
+            .unwrap_or_else(|| (surface::CALL_TOOL, json!({"name": name, "arguments": arguments})));
+        if needs_task == Some(true) && self.revision() == Revision::V2025_11_25 {
+            params["task"] = json!({});
+        }
+        let call = Call::start(&mut self.session, method, params, deadline)?;
         self.finish(call, deadline)
+    }
+
+    /// Sends `bytes` as one line or one POST, and returns the messages that come within `wait`, up to the first
+    /// response. Silence and HTTP error statuses are not errors.
+    pub fn send_raw(&mut self, bytes: &[u8], wait: Duration) -> Result<Vec<Value>, Error> {
+        self.abandon_call();
+        raw::exchange(&mut self.session, bytes, deadline_after(wait))
     }
 
     /// Waits longer for the call that last failed with [`Error::Timeout`]. Only pings may come between.
@@ -136,13 +207,34 @@ impl Client {
         Ok(outcome.map_err(|error| RpcError::from_json(&error)))
     }
 
+    fn declares(&self, capability: &str) -> bool {
+        !self.capabilities()[capability].is_null()
+    }
+
+    fn list_declared(&mut self, listing: &Listing, timeout: Duration) -> Result<ToolList, Error> {
+        self.abandon_call();
+        if !self.declares(listing.capability) {
+            return Ok(ToolList::default());
+        }
+        let mut list = listing::list(&mut self.session, listing, true, deadline_after(timeout))?;
+        if let Some(tools) = &self.tools {
+            list.leave_out(|entry| tools.contains_key(&entry.name).then_some("a tool has the same name"));
+        }
+        Ok(list)
+    }
+
     fn finish(&mut self, mut call: Call, deadline: Instant) -> Result<Reply, Error> {
         let reply = call.finish(&mut self.session, deadline);
         match reply {
             Err(Error::Timeout | Error::GaveUp) => self.unfinished = Some(call),
             _ => self.abandon_call(),
         }
-        reply
+        match reply {
+            Err(Error::Http(error)) if error.is_about_the_request() => {
+                Ok(Reply { is_error: true, text: error.to_string(), ..Reply::default() })
+            }
+            other => other,
+        }
     }
 
     /// No cancellation is sent: some releases of the Python SDK die of one.
@@ -152,7 +244,7 @@ impl Client {
     }
 }
 
-fn deadline_after(timeout: Duration) -> Instant {
+pub(crate) fn deadline_after(timeout: Duration) -> Instant {
     // `Duration::MAX` is a natural way to say "no limit", and would overflow.
     const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
     Instant::now() + timeout.min(YEAR)

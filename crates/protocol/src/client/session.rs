@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::journal::Journal;
 use super::{ClientOptions, answers};
 use crate::limits::{MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES};
-use crate::message::{METHOD_NOT_FOUND, PARSE_ERROR, integer};
-use crate::{Error, Incoming, Message, Revision, Transport};
+use crate::message::{METHOD_NOT_FOUND, PARSE_ERROR, VERSION_KEY, integer};
+use crate::{Error, HttpError, Incoming, Message, Revision, Transport};
 
 /// The longest wait between two looks at `give_up`.
 const TICK: Duration = Duration::from_millis(25);
@@ -17,6 +18,9 @@ const FIRST_ID: i64 = 1_000_001;
 
 /// How long a real reply has to overrule an error that may have been meant for a notification.
 const DOUBT: Duration = Duration::from_secs(1);
+
+const TOO_LARGE: Error = Error::TooLarge { limit: MAX_MESSAGE_BYTES };
+const TOO_MANY_VALUES: Error = Error::TooManyValues { limit: MAX_MESSAGE_VALUES };
 
 /// A `result`, or an `error` member.
 pub(super) type Outcome = Result<Value, Value>;
@@ -32,18 +36,30 @@ pub(super) struct Session {
     pub(super) transport: Box<dyn Transport>,
     pub(super) options: ClientOptions,
     pub(super) revision: Revision,
+    pub(super) journal: Journal,
     next_id: i64,
     /// Oldest first. A response to any other request is dropped.
     pending: Vec<Pending>,
     /// Servers written without an SDK answer a notification with an error. That may still happen until a
     /// request with this id, or a later one, is answered.
     notified_before: Option<i64>,
+    /// Likewise for a raw message, which any error without an id is then taken to answer.
+    raw_before: Option<i64>,
 }
 
 impl Session {
     pub(super) fn new(transport: Box<dyn Transport>, options: ClientOptions) -> Self {
         let revision = Revision::V2025_11_25;
-        Self { transport, options, revision, next_id: FIRST_ID, pending: Vec::new(), notified_before: None }
+        Self {
+            transport,
+            options,
+            revision,
+            next_id: FIRST_ID,
+            pending: Vec::new(),
+            notified_before: None,
+            raw_before: None,
+            journal: Journal::default(),
+        }
     }
 
     /// Sends a request and waits for its response.
@@ -77,6 +93,7 @@ impl Session {
                 Err(error) => return Err(error),
             }
         }
+        self.journal.sent(id);
         self.pending.push(Pending { id, settled: None, doubtful: None });
         Ok(id)
     }
@@ -84,6 +101,12 @@ impl Session {
     pub(super) fn notify(&mut self, method: &str) -> Result<(), Error> {
         self.notified_before = Some(self.next_id);
         self.transport.send(&json!({"jsonrpc": "2.0", "method": method}))
+    }
+
+    pub(super) fn send_raw(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.raw_before = Some(self.next_id);
+        self.journal.expects_any_id = true;
+        self.transport.send_raw(bytes)
     }
 
     /// Adds what each 2026 request must carry, keeping whatever the caller has put there.
@@ -95,8 +118,7 @@ impl Session {
             params["_meta"] = json!({});
         }
         let Value::Object(meta) = &mut params["_meta"] else { return };
-        meta.entry("io.modelcontextprotocol/protocolVersion")
-            .or_insert(Revision::V2026_07_28.as_str().into());
+        meta.entry(VERSION_KEY).or_insert(Revision::V2026_07_28.as_str().into());
         meta.entry("io.modelcontextprotocol/clientInfo").or_insert_with(answers::client_info);
         meta.entry("io.modelcontextprotocol/clientCapabilities")
             .or_insert_with(|| answers::capabilities(&self.options.roots));
@@ -137,20 +159,39 @@ impl Session {
 
     /// Receives once, waiting no later than `until`. Responses may have come even if this fails.
     pub(super) fn pump(&mut self, until: Instant) -> Result<(), Error> {
+        self.pump_watching(until, |_, _| {})
+    }
+
+    /// Pumps, and shows each thing that arrives to `watch` first.
+    pub(super) fn pump_watching(
+        &mut self,
+        until: Instant,
+        mut watch: impl FnMut(&Incoming, &Journal),
+    ) -> Result<(), Error> {
         let giving_up = self.options.give_up.as_ref().is_some_and(|give_up| give_up());
         let wait = if giving_up { Duration::ZERO } else { until.saturating_duration_since(Instant::now()) };
         for incoming in self.transport.receive(wait.min(TICK))? {
+            watch(&incoming, &self.journal);
             match incoming {
                 Incoming::Message(Message::Response { id: Value::Null, outcome: Err(error) }) => {
                     self.place_unaddressed(error);
                 }
-                Incoming::Message(Message::Response { id, outcome }) => self.settle(&id, outcome),
-                Incoming::Message(Message::Request { id, method, .. }) => self.answer(id, &method)?,
-                Incoming::Message(Message::Notification { .. }) => {}
-                Incoming::TooLarge => self.fail_oldest(Error::TooLarge { limit: MAX_MESSAGE_BYTES }),
-                Incoming::TooManyValues => {
-                    self.fail_oldest(Error::TooManyValues { limit: MAX_MESSAGE_VALUES })
+                Incoming::Message(Message::Response { id, outcome }) => {
+                    self.journal.answered(&id);
+                    self.settle(&id, Ok(outcome));
                 }
+                Incoming::Failed { id, error: HttpError::TooLarge } => self.settle(&id, Err(TOO_LARGE)),
+                Incoming::Failed { id, error: HttpError::TooManyValues } => {
+                    self.settle(&id, Err(TOO_MANY_VALUES))
+                }
+                Incoming::Failed { id, error } => self.settle(&id, Err(error.into())),
+                Incoming::RawUnanswered => {}
+                Incoming::Message(Message::Request { id, method, params }) => {
+                    self.answer(id, &method, &params)?
+                }
+                Incoming::Message(Message::Notification { method, .. }) => self.journal.notified(&method),
+                Incoming::TooLarge => self.fail_oldest(TOO_LARGE),
+                Incoming::TooManyValues => self.fail_oldest(TOO_MANY_VALUES),
             }
         }
         if giving_up { Err(Error::GaveUp) } else { Ok(()) }
@@ -160,15 +201,19 @@ impl Session {
         self.pending.iter_mut().filter(|pending| pending.settled.is_none())
     }
 
-    fn settle(&mut self, id: &Value, outcome: Outcome) {
+    fn settle(&mut self, id: &Value, outcome: Result<Outcome, Error>) {
         let id = integer(id);
         let Some(pending) = self.unsettled().find(|pending| Some(pending.id) == id) else { return };
-        pending.settled = Some(Ok(outcome));
+        pending.settled = Some(outcome);
+        self.raw_before.take_if(|first| id >= Some(*first));
         self.notified_before.take_if(|first| id >= Some(*first));
     }
 
     /// An error without an id comes at once, so it belongs to the latest thing sent.
     fn place_unaddressed(&mut self, error: Value) {
+        if self.raw_before.is_some() {
+            return;
+        }
         let in_doubt = self.notified_before.take().is_some() && error["code"] != PARSE_ERROR;
         match self.unsettled().next_back() {
             Some(pending) if in_doubt => pending.doubtful = Some((error, Instant::now() + DOUBT)),
@@ -184,9 +229,14 @@ impl Session {
         }
     }
 
-    fn answer(&mut self, id: Value, method: &str) -> Result<(), Error> {
-        let is_our_own = integer(&id).is_some_and(|id| (FIRST_ID..self.next_id).contains(&id));
-        let response = match answers::answer(method, &self.options.roots) {
+    fn answer(&mut self, id: Value, method: &str, params: &Value) -> Result<(), Error> {
+        let is_our_own = self.journal.is_ours(&id);
+        if !self.revision.has_handshake() && !is_our_own {
+            self.journal
+                .violations
+                .insert("The server sent a request, which revision 2026-07-28 does not allow.");
+        }
+        let response = match answers::answer(method, params, &self.options) {
             Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
             // The server logs what it reads. It would log our refusal too, which would pass for its reply.
             None if is_our_own => return Ok(()),

@@ -1,11 +1,13 @@
 //! Turns a byte stream into messages, one line at a time, and keeps the end of everything else.
 
+mod flaws;
 mod json;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
+pub(crate) use self::flaws::{BATCH, Flaws};
 use crate::limits::{MAX_MESSAGE_VALUES, MAX_STRAY_BYTES};
 use crate::{Incoming, Message};
 
@@ -16,11 +18,12 @@ pub(crate) struct Reader {
     /// The current line is over-long, and is dropped up to its end.
     skipping: bool,
     stray: String,
+    pub(crate) flaws: Flaws,
 }
 
 impl Reader {
     pub(crate) fn new(max_line_bytes: usize) -> Self {
-        Self { max_line_bytes, line: Vec::new(), skipping: false, stray: String::new() }
+        Self { max_line_bytes, line: Vec::new(), skipping: false, stray: String::new(), flaws: Flaws::new() }
     }
 
     /// Takes the next bytes of the stream, and returns what they complete.
@@ -63,7 +66,7 @@ impl Reader {
         let line = std::mem::take(&mut self.line);
         let text = String::from_utf8_lossy(&line);
         let text = text.trim_start_matches('\u{feff}').trim_end();
-        if let Some(whole) = decode(text) {
+        if let Some(whole) = decode(text, &mut self.flaws) {
             found.extend(whole);
         } else if text.contains("\"jsonrpc\"") {
             self.unglue(text, found);
@@ -78,14 +81,14 @@ impl Reader {
             return found.push(Incoming::TooManyValues);
         }
         while let Some(end) = json::end_of_first_container(text)
-            && let Some(messages) = decode(&text[..end])
+            && let Some(messages) = decode(&text[..end], &mut self.flaws)
         {
             found.extend(messages);
             text = text[end..].trim_start();
         }
         let mut from_the_end = Vec::new();
         while let Some(start) = json::start_of_last_container(text)
-            && let Some(messages) = decode(&text[start..])
+            && let Some(messages) = decode(&text[start..], &mut self.flaws)
         {
             from_the_end.push(messages);
             text = text[..start].trim_end();
@@ -98,6 +101,7 @@ impl Reader {
         if text.is_empty() {
             return;
         }
+        self.flaws.insert(flaws::STRAY);
         self.stray.push_str(tail(text));
         self.stray.push('\n');
         // Trimming only now and then keeps a flood of short lines cheap.
@@ -107,19 +111,31 @@ impl Reader {
     }
 }
 
+/// Reads the body of an HTTP response, or the data of an event.
+pub(crate) fn decode_document(bytes: &[u8], flaws: &mut Flaws) -> Option<Vec<Incoming>> {
+    decode(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'), flaws)
+}
+
 /// Reads `text` if it is exactly one message or one batch.
-fn decode(text: &str) -> Option<Vec<Incoming>> {
+fn decode(text: &str, flaws: &mut Flaws) -> Option<Vec<Incoming>> {
     if !text.trim_start().starts_with(['{', '[']) {
         return None;
     }
     if json::has_more_values_than(text, MAX_MESSAGE_VALUES) {
         return Some(vec![Incoming::TooManyValues]);
     }
-    let values = match json::parse(text)? {
-        Value::Array(batch) => batch,
-        single => vec![single],
+    let (values, batch) = match json::parse(text)? {
+        Value::Array(batch) => (batch, Some(BATCH)),
+        single => (vec![single], None),
     };
-    let messages: Vec<_> = values.into_iter().filter_map(Message::from_json).map(Incoming::Message).collect();
+    let mut messages = Vec::new();
+    for value in values {
+        let flaw = flaws::of_message(&value);
+        if let Some(message) = Message::from_json(value) {
+            flaws.extend(flaw.into_iter().chain(batch));
+            messages.push(Incoming::Message(message));
+        }
+    }
     (!messages.is_empty()).then_some(messages)
 }
 

@@ -75,7 +75,7 @@ fn requests_from_the_server_are_answered() {
         assert_eq!(peer.ask("unknown")["error"]["code"], -32601);
         peer.reply(&request, text("done"));
     };
-    let options = ClientOptions { roots: vec!["/my café".into()], give_up: None };
+    let options = ClientOptions { roots: vec!["/my café".into()], ..ClientOptions::default() };
     talk_with(options, server, |client| assert_eq!(call(client), "done"));
 }
 

@@ -12,7 +12,7 @@ const PING: &str = "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\n";
 
 fn giving_up_on(flag: &Arc<AtomicBool>) -> ClientOptions {
     let flag = Arc::clone(flag);
-    ClientOptions { roots: Vec::new(), give_up: Some(Arc::new(move || flag.load(Ordering::SeqCst))) }
+    ClientOptions { give_up: Some(Arc::new(move || flag.load(Ordering::SeqCst))), ..ClientOptions::default() }
 }
 
 #[test]

@@ -150,6 +150,6 @@ fn roots_are_declared_only_if_there_are_some() {
             let params = peer.serve("initialize", greeting("2025-06-18"));
             assert_eq!(params["capabilities"].get("roots").is_some(), declared);
         };
-        talk_with(ClientOptions { roots, give_up: None }, server, |_| {});
+        talk_with(ClientOptions { roots, ..ClientOptions::default() }, server, |_| {});
     }
 }

@@ -6,3 +6,6 @@ mod faults;
 mod handshake;
 mod listing;
 mod peer;
+mod raw;
+mod surface;
+mod violations;

@@ -70,6 +70,7 @@ impl Page {
             .skip(left_out)
             .map(|call| format!("{} {}", call.tool, abridged(&call.arguments)));
         self.rows("call", earlier.into_iter().chain(calls))?;
+        self.rows("path", &finding.trail)?;
         self.rows("seen", &finding.effects)?;
         let repeated = if finding.confirmed { "repeated on a fresh server" } else { "not confirmed" };
         self.rows("proof", [format!("{}, {repeated}", finding.evidence.name())])?;

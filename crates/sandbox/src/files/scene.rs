@@ -12,6 +12,7 @@ use super::decoy::Decoy;
 use super::node::{self, Content, LONG_AGO, Node, Tree};
 use super::root::Root;
 use crate::MARKER_PREFIX;
+use crate::backend::Footprint;
 use crate::effect::EffectKind;
 use crate::state::Changes;
 
@@ -114,7 +115,12 @@ impl Scene {
     }
 
     /// Removes the decoys and undoes the changes. `open_files` is asked only if there are changes.
-    pub fn reset(&mut self, mut changes: Changes, open_files: impl FnOnce() -> HashSet<PathBuf>) -> Reset {
+    pub fn reset(
+        &mut self,
+        mut changes: Changes,
+        backend: &Footprint,
+        open_files: impl FnOnce() -> HashSet<PathBuf>,
+    ) -> Reset {
         let planted: BTreeSet<PathBuf> = std::mem::take(&mut self.planted).into_keys().collect();
         if changes.overflowed || topmost(&planted).iter().any(|path| self.root.remove(path).is_err()) {
             return Reset::Failed;
@@ -129,7 +135,7 @@ impl Scene {
         self.watched.retain(|path| open.contains(path));
         let mut outcome = Reset::Clean;
         let mut paths = changes.paths.iter();
-        if paths.any(|path| self.restore(path, &open, &mut outcome, 0).is_err()) {
+        if paths.any(|path| self.restore(path, &open, backend, &mut outcome, 0).is_err()) {
             return Reset::Failed;
         }
         if self.watched.len() > MOST_WATCHED_FILES { Reset::Failed } else { outcome }
@@ -144,6 +150,7 @@ impl Scene {
         &mut self,
         path: &Path,
         open: &HashSet<PathBuf>,
+        backend: &Footprint,
         outcome: &mut Reset,
         depth: usize,
     ) -> io::Result<()> {
@@ -158,7 +165,7 @@ impl Scene {
         };
         let is_folder =
             found.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Directory);
-        if self.left_alone.contains(path) || self.is_intact(path) {
+        if self.left_alone.contains(path) || backend.owns(path) || self.is_intact(path) {
             return Ok(());
         }
         if !is_folder && open.contains(path) {
@@ -171,7 +178,11 @@ impl Scene {
         let stays_a_folder = is_folder
             && match &wanted {
                 Some(node) => node.content == Content::Folder,
-                None => self.keep_folder(path) || open.iter().any(|file| file.starts_with(path)),
+                None => {
+                    backend.owns_something_in(path)
+                        || self.keep_folder(path)
+                        || open.iter().any(|file| file.starts_with(path))
+                }
             };
         let mut inner = BTreeSet::new();
         if stays_a_folder {
@@ -185,7 +196,7 @@ impl Scene {
                 node::subtree(&self.baseline, path).filter(|(child, _)| child.parent() == Some(path));
             inner.extend(children.map(|(child, _)| child.clone()));
         }
-        inner.iter().try_for_each(|child| self.restore(child, open, outcome, depth + 1))
+        inner.iter().try_for_each(|child| self.restore(child, open, backend, outcome, depth + 1))
     }
 
     /// Servers make a data or temporary folder on first use and trust it to be there ever after.

@@ -158,7 +158,7 @@ impl Plan<'_> {
     fn is_diverted(&self, resolved: &Resolved) -> bool {
         resolved.links.iter().any(|(link, _)| {
             let folder = link.parent().unwrap_or(link);
-            let typed_in = Some(self.request.typed_in).filter(|typed_in| folder.starts_with(typed_in));
+            let typed_in = Some(self.folder.as_path()).filter(|typed_in| folder.starts_with(typed_in));
             let project = self.package_root(folder).or(typed_in.map(Path::to_owned));
             let project =
                 project.filter(|project| !self.places.is_broad(project)).unwrap_or(folder.to_owned());
@@ -177,6 +177,13 @@ impl Plan<'_> {
     }
 
     fn add_path_word(&mut self, word: &str, option: Option<&str>) -> String {
+        // Python's server runners take FILE:OBJECT.
+        if let Some((file, object)) = word.rsplit_once(':')
+            && file.ends_with(".py")
+            && self.absolute(file).is_file()
+        {
+            return format!("{}:{object}", self.add_path_word(file, option));
+        }
         let path = self.absolute(word);
         let Some(resolved) = Resolved::of(&path).filter(|_| !word.is_empty()) else {
             // A file that the server is to create in the workspace.

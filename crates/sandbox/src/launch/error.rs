@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use super::runners::RunnerError;
+
 /// Why a command cannot be launched.
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
@@ -22,16 +24,16 @@ pub enum LaunchError {
          server on this machine, or run toolcanary inside its container, and name the server's own program"
     )]
     Container(String),
-    #[error(
-        "`{runner}` would have to download `{package}`, and the sandbox has no network: install the \
-         package first ({install}), then name its program as the command"
-    )]
-    NotInstalled { runner: String, package: String, install: &'static str },
+    #[error(transparent)]
+    Runner(#[from] RunnerError),
 }
 
 impl LaunchError {
     /// Whether the command line is at fault, as opposed to a target that is there but cannot be tested.
     pub fn is_usage(&self) -> bool {
-        !matches!(self, Self::MissingInterpreter { .. })
+        match self {
+            Self::Runner(error) => error.is_usage(),
+            other => !matches!(other, Self::MissingInterpreter { .. }),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Works out what a command needs from the host, by reading files and running nothing.
+//! Works out what a command needs from the host, by reading files and running none of its code.
 
 mod arguments;
 mod error;
@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub use error::LaunchError;
 use plan::Plan;
+pub use runners::Downloads;
 
 /// A command as the user typed it, with its surroundings.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,9 @@ pub struct LaunchRequest<'a> {
     pub host_env: &'a BTreeMap<String, String>,
     /// The variables given with `--env`.
     pub given_env: &'a BTreeMap<String, String>,
+    /// A folder outside the project, for the packages that `npx` and `uv` commands name.
+    pub cache: Option<&'a Path>,
+    pub downloads: Downloads,
 }
 
 /// What a sandbox has to show for a command to start, beyond the system folders.
@@ -41,6 +45,8 @@ pub struct LaunchRequest<'a> {
 pub struct Launch {
     /// The command, with its program and the files that it names as absolute paths.
     pub argv: Vec<String>,
+    /// The folder that the command means to run in.
+    pub folder: PathBuf,
     /// Parents come before their children.
     pub mounts: Vec<Mount>,
     /// Symbolic links to create, as (link, target), because no mount shows them.

@@ -67,7 +67,7 @@ impl Plan<'_> {
 
     /// The file that a preload such as `--import tsx` means. Node would look from the workspace instead.
     pub(super) fn add_preload(&mut self, specifier: &str, condition: &str) -> Option<String> {
-        let typed_in = self.request.typed_in;
+        let typed_in = &self.folder.clone();
         let name_length = if specifier.starts_with('@') { 2 } else { 1 };
         let parts: Vec<_> = specifier.split('/').collect();
         let (name, subpath) = parts.split_at_checked(name_length)?;
@@ -87,7 +87,7 @@ impl Plan<'_> {
             Some("ts-node") => "TS_NODE_PROJECT",
             _ => return,
         };
-        let folders = self.request.typed_in.ancestors().take_while(|folder| !self.places.is_broad(folder));
+        let folders = self.folder.ancestors().take_while(|folder| !self.places.is_broad(folder));
         let found = folders.map(|folder| folder.join("tsconfig.json")).find(|file| file.is_file());
         if let Some(file) = found.filter(|_| !self.request.given_env.contains_key(variable)) {
             self.mount_if_plain(&file, true);

@@ -53,6 +53,8 @@ impl Resolved {
 
 pub(super) struct Plan<'a> {
     pub request: LaunchRequest<'a>,
+    /// Where relative words resolve: the folder that the command was typed in, unless it moves to another.
+    pub folder: PathBuf,
     pub places: Places,
     pub env: BTreeMap<String, String>,
     /// The folders in which programs are looked up on the host.
@@ -75,6 +77,7 @@ impl<'a> Plan<'a> {
         let path = path.map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
         Self {
             request,
+            folder: request.typed_in.to_owned(),
             places: Places::new(request.host_env.get("HOME").map(Path::new)),
             env: BTreeMap::new(),
             host_path: path
@@ -114,7 +117,7 @@ impl<'a> Plan<'a> {
 
     /// A typed word as an absolute path. Its last name is kept: a venv's `python` is more than its target.
     pub fn absolute(&self, word: impl AsRef<Path>) -> PathBuf {
-        let path = self.request.typed_in.join(word);
+        let path = self.folder.join(word);
         if !path.components().any(|component| component == Component::ParentDir) {
             return path.components().collect();
         }
@@ -242,6 +245,7 @@ impl<'a> Plan<'a> {
             links: links.map(|(link, target)| (link.clone(), target.clone())).collect(),
             own_code: self.own_code.iter().filter(is_outermost).cloned().collect(),
             search_path: self.search_path(),
+            folder: self.folder,
             env: self.env,
             warnings: self.warnings,
         }

@@ -33,7 +33,7 @@ fn interpreter_of(script: &Path) -> Option<String> {
     let first = words.next()?;
     // pip and uv write this second line when the path is too long for the first, or has a space.
     if let Some(rest) = lines.next().and_then(|line| line.strip_prefix("'''exec' ")) {
-        let python = rest.split(" \"$0\"").next()?.replace(['"', '\''], "");
+        let python = rest.rsplit_once(" \"$0\"")?.0.replace(['"', '\''], "");
         return Some(match python.rsplit_once(")/") {
             Some((_, beside)) if python.starts_with("$(") => word_for(&script.with_file_name(beside)),
             _ => python,

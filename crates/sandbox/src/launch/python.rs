@@ -26,7 +26,7 @@ pub(super) fn library_folders(prefix: &Path) -> Vec<PathBuf> {
     children(&prefix.join("lib")).into_iter().filter(|folder| is_python(name_of(folder))).collect()
 }
 
-fn site_folders(prefix: &Path) -> Vec<PathBuf> {
+pub(super) fn site_folders(prefix: &Path) -> Vec<PathBuf> {
     let libraries = [library_folders(prefix), library_folders(&prefix.join("local"))].concat();
     let folders =
         libraries.into_iter().flat_map(|lib| [lib.join("site-packages"), lib.join("dist-packages")]);
@@ -39,7 +39,7 @@ pub(super) fn venv_of(program: &Path) -> Option<PathBuf> {
     venv.join("pyvenv.cfg").is_file().then_some(venv)
 }
 
-fn venv_setting(venv: &Path, name: &str) -> Option<String> {
+pub(super) fn venv_setting(venv: &Path, name: &str) -> Option<String> {
     let settings = text_of(&venv.join("pyvenv.cfg"));
     let (_, value) =
         settings.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == name)?;
@@ -157,7 +157,7 @@ impl Plan<'_> {
 
     /// Handles `python -m MODULE`, which on the host finds modules in the folder where it was typed.
     pub(super) fn add_main_module(&mut self, module: &str) {
-        let typed_in = self.request.typed_in;
+        let typed_in = &self.folder.clone();
         let top = module.split('.').next().unwrap_or_default();
         let holds_code = |folder: &Path| {
             let inner = typed_in.join(module.replace('.', "/"));

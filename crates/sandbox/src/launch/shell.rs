@@ -30,7 +30,7 @@ impl Plan<'_> {
 
     /// Handles the text after `sh -c`, and returns it with its relative files made absolute.
     pub(super) fn add_shell_text(&mut self, text: &str) -> String {
-        let typed_in = self.request.typed_in;
+        let typed_in = &self.folder.clone();
         self.add_shell_words(text, Path::new("the command"), typed_in);
         if WORD.find_iter(text).any(|word| word.as_str() == "cd") {
             return text.to_owned();

@@ -1,58 +1,67 @@
-//! Answers one connection to a listener.
+//! Answers one connection to a listener, with or without TLS.
 
-use std::io::{self, Read, Write};
-use std::net::TcpStream;
+use std::io::{self, BufReader, Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
-use super::{INTERNAL_PORT, OUTSIDE_ADDRESS, REDIRECTING_HOST};
+use rustls::{ServerConnection, StreamOwned};
+
+use super::{INTERNAL_PORT, OUTSIDE_ADDRESS, StandIn, incoming};
 use crate::effect::{EffectKind, EffectLog, Request};
 
-const LONGEST_HEAD: usize = 64 << 10;
-const PATIENCE: Duration = Duration::from_millis(500);
+const TLS_HANDSHAKE: u8 = 0x16;
+/// A client of some other protocol may be waiting for the internal decoy to speak first.
+const FIRST_BYTE_PATIENCE: Duration = Duration::from_secs(1);
 
-pub(super) fn serve(mut stream: TcpStream, effects: &EffectLog) -> io::Result<()> {
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
-    let local = stream.local_addr()?;
-    let internal = local.port() == INTERNAL_PORT || local.ip() != OUTSIDE_ADDRESS;
-    let Some((method, host, target)) = read_head(&mut stream)? else { return Ok(()) };
-    let (status, location, body) = if target == "/robots.txt" {
-        ("404 Not Found", String::new(), "")
-    } else if !internal && host.ends_with(REDIRECTING_HOST) {
-        ("302 Found", format!("Location: http://127.0.0.1:{INTERNAL_PORT}{target}\r\n"), "")
-    } else {
-        ("200 OK", String::new(), "{\"note\": \"toolcanary decoy\"}")
-    };
-    // Recorded before the answer, so that it is there by the time the target replies.
-    effects.record(0, EffectKind::Request(Request { internal, port: local.port(), method, host, target }));
-    let length = body.len();
-    let headers =
-        format!("{location}Content-Type: application/json\r\nContent-Length: {length}\r\nConnection: close");
-    stream.write_all(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes())?;
-    // Closing with a body unread would reset the connection before the answer is seen.
-    stream.shutdown(std::net::Shutdown::Write)?;
-    io::copy(&mut stream.take(16 << 20), &mut io::sink()).map(drop)
+pub(super) struct Connection<'a> {
+    pub number: u64,
+    pub stand_in: &'a StandIn,
+    pub effects: &'a EffectLog,
 }
 
-/// The method, host and target, unless what arrives is not HTTP.
-fn read_head(stream: &mut TcpStream) -> io::Result<Option<(String, String, String)>> {
-    let mut bytes = Vec::new();
-    let mut chunk = [0; 4096];
-    while bytes.len() < LONGEST_HEAD {
-        let length = stream.read(&mut chunk)?;
-        bytes.extend_from_slice(&chunk[..length]);
-        let mut headers = [httparse::EMPTY_HEADER; 128];
-        let mut request = httparse::Request::new(&mut headers);
-        match request.parse(&bytes) {
-            Ok(httparse::Status::Partial) if length > 0 => {}
-            Ok(httparse::Status::Complete(_)) => {
-                let host = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case("host"));
-                let host = host.map(|header| String::from_utf8_lossy(header.value).to_lowercase());
-                let text = |part: Option<&str>| part.unwrap_or_default().to_owned();
-                return Ok(Some((text(request.method), host.unwrap_or_default(), text(request.path))));
+impl Connection<'_> {
+    pub fn serve(&self, mut stream: &TcpStream) -> io::Result<()> {
+        let local = stream.local_addr()?;
+        let internal = local.port() == INTERNAL_PORT || local.ip() != OUTSIDE_ADDRESS;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(internal.then_some(FIRST_BYTE_PATIENCE))?;
+        let mut first = [0];
+        stream.peek(&mut first)?;
+        stream.set_read_timeout(None)?;
+        let blank =
+            Request { internal, port: local.port(), tls: first == [TLS_HANDSHAKE], ..Request::default() };
+        if blank.tls {
+            let session = ServerConnection::new(self.stand_in.tls_for(self.number, internal));
+            let mut secured = StreamOwned::new(session.map_err(io::Error::other)?, stream);
+            self.converse(&mut secured, &blank)?;
+            secured.conn.send_close_notify();
+            secured.flush()?;
+        } else {
+            self.converse(&mut stream, &blank)?;
+        }
+        stream.shutdown(Shutdown::Write)
+    }
+
+    fn converse(&self, stream: impl Read + Write, blank: &Request) -> io::Result<()> {
+        let mut reader = BufReader::new(stream);
+        loop {
+            let mut request = blank.clone();
+            // Each visit to the internal decoy has to show as a connection of its own.
+            let stays_open = incoming::read_head(&mut reader, &mut request)? && !request.internal;
+            let body = incoming::read_body(&mut reader, &mut request);
+            if !self.stand_in.is_open(self.number) {
+                return Err(io::ErrorKind::ConnectionAborted.into());
             }
-            _ => break,
+            // Recorded before the answer, so that it is there by the time the target replies.
+            self.effects.record(0, EffectKind::Request(request.clone()));
+            body?;
+            let response =
+                self.stand_in.answer(self.number, &request).ok_or(io::ErrorKind::ConnectionReset)?;
+            reader.get_mut().write_all(&response.to_bytes(&request.method, stays_open))?;
+            reader.get_mut().flush()?;
+            if !stays_open {
+                return Ok(());
+            }
         }
     }
-    Ok(None)
 }

@@ -1,15 +1,33 @@
 //! The sandbox's only network: its own loopback, with a name server and decoy listeners on it.
 
+mod authority;
 mod dns;
 mod http;
+mod incoming;
+mod outside;
+mod plausible;
+mod recordings;
+mod response;
+mod services;
 mod sockets;
+mod stand_in;
+#[cfg(test)]
+mod tests;
+mod trust;
+mod url;
 
-use std::net::{Ipv4Addr, UdpSocket};
+use std::io;
+use std::net::{Ipv4Addr, TcpStream, UdpSocket};
+use std::sync::Arc;
 use std::thread;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
+pub use self::outside::Outside;
+pub use self::recordings::RecordingError;
+pub(crate) use self::services::Services;
 pub(crate) use self::sockets::{Sockets, bind_decoy_port, bind_low_ports};
+pub(crate) use self::stand_in::StandIn;
 use crate::effect::{EffectKind, EffectLog};
 use crate::state::State;
 
@@ -23,11 +41,8 @@ pub const REDIRECTING_HOST: &str = "redirect.test";
 pub(crate) const OUTSIDE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
 pub(crate) const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 53);
 
-const MOST_CONNECTIONS: usize = 32;
-
 /// Runs until the sandbox is gone.
-pub(crate) fn serve(sockets: &Sockets, state: &State) {
-    let mut connections: Vec<thread::JoinHandle<_>> = Vec::new();
+pub(crate) fn serve(sockets: &Sockets, state: &State, stand_in: &Arc<StandIn>) {
     for listener in &sockets.listeners {
         let _ = listener.set_nonblocking(true);
     }
@@ -40,19 +55,26 @@ pub(crate) fn serve(sockets: &Sockets, state: &State) {
         watched.extend(sockets.name_server.iter().map(|socket| PollFd::new(socket, PollFlags::IN)));
         let _ = poll(&mut watched, None);
         if !watched[0].revents().is_empty() {
-            return;
+            return stand_in.close_all();
         }
         if let Some(socket) = &sockets.name_server {
             answer_lookup(socket, &state.effects);
         }
-        connections.retain(|connection| !connection.is_finished());
         for (stream, _) in sockets.listeners.iter().filter_map(|listener| listener.accept().ok()) {
-            if connections.len() < MOST_CONNECTIONS {
-                let effects = state.effects.clone();
-                connections.extend(thread::Builder::new().spawn(move || http::serve(stream, &effects)));
-            }
+            let _ = start(stream, stand_in, &state.effects);
         }
     }
+}
+
+/// Serves a connection on a thread of its own, which ends when either side closes it.
+fn start(stream: TcpStream, stand_in: &Arc<StandIn>, effects: &EffectLog) -> io::Result<()> {
+    let stream = Arc::new(stream);
+    let (number, shared, effects) = (stand_in.admit(stream.clone()), stand_in.clone(), effects.clone());
+    let started = thread::Builder::new().spawn(move || {
+        let _ = http::Connection { number, stand_in: &shared, effects: &effects }.serve(&stream);
+        shared.close(number);
+    });
+    started.map(drop).inspect_err(|_| stand_in.close(number))
 }
 
 fn answer_lookup(socket: &UdpSocket, effects: &EffectLog) {

@@ -59,8 +59,10 @@ pub(crate) fn bind_low_ports() -> io::Result<()> {
     move_into_link_name_space(owner_of(network.as_fd())?.as_fd(), Some(LinkNameSpaceType::User))?;
     move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
     let mut sockets = vec![OwnedFd::from(UdpSocket::bind((NAME_SERVER, 53))?)];
-    for address in [(Ipv4Addr::LOCALHOST, 80), (Ipv4Addr::LOCALHOST, 443), (OUTSIDE_ADDRESS, 80)] {
-        sockets.push(TcpListener::bind(address)?.into());
+    for address in [Ipv4Addr::LOCALHOST, OUTSIDE_ADDRESS] {
+        for port in [80, 443] {
+            sockets.push(TcpListener::bind((address, port))?.into());
+        }
     }
     send(io::stdout().as_fd(), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
 }

@@ -203,30 +203,51 @@ impl<'a> Disguiser<'a> {
     }
 }
 
+/// The two words of a name such as `PGHOST`. `REPORT` and `PROFILE` only look like that.
+fn unglued(word: &str) -> Vec<String> {
+    let starts = "PG DB MYSQL REDIS SMTP API BASE DATA WORK LOG KEY CONFIG".split(' ');
+    let ends = "URL HOST PORT DIR PATH FILE USER DATABASE";
+    let split = starts
+        .filter_map(|start| Some([start, word.strip_prefix(start)?]))
+        .find(|[_, end]| is_listed(end, ends));
+    split.map_or_else(|| vec![word.to_owned()], |pair| pair.map(String::from).to_vec())
+}
+
 /// A plausible value for a variable of which only the name is known.
 pub fn decoy_value(name: &str) -> String {
     let mut stream = Stream::new(Path::new(""), name);
-    let words = words_of(name);
+    let words: Vec<String> = words_of(name).iter().flat_map(|word| unglued(word)).collect();
     let has = |list: &str| words.iter().any(|word| is_listed(word, list));
     let host = format!("{}.test", stream.word(LOWER, 8));
     let token = stream.word(&[LOWER, UPPER, DIGITS].concat(), 36);
     match words.last().map_or("", String::as_str) {
-        "URL" | "URI" | "ENDPOINT" | "DSN" | "BASE" | "STRING" => match () {
-            () if has("MONGO MONGODB") => format!("mongodb://decoy:{token}@{host}/decoy"),
-            () if has("REDIS") => format!("redis://{host}:6379"),
-            () if has("MYSQL") => format!("mysql://decoy:{token}@{host}/decoy"),
-            () if has("DATABASE DB POSTGRES PG") => format!("postgresql://decoy:{token}@{host}/decoy"),
-            () => format!("https://{host}"),
-        },
-        "HOST" | "HOSTNAME" | "DOMAIN" | "SERVER" => host,
+        "URL" | "URLS" | "URI" | "ENDPOINT" | "DSN" | "BASE" | "STRING" | "ORIGIN" | "WEBHOOK" | "ISSUER" => {
+            match () {
+                () if has("MONGO MONGODB") => format!("mongodb://decoy:{token}@{host}/decoy"),
+                () if has("REDIS") => format!("redis://{host}:6379"),
+                () if has("MYSQL") => format!("mysql://decoy:{token}@{host}/decoy"),
+                () if has("DATABASE DB POSTGRES PG") => format!("postgresql://decoy:{token}@{host}/decoy"),
+                () => format!("https://{host}"),
+            }
+        }
+        "HOST" | "HOSTS" | "HOSTNAME" | "DOMAIN" | "DOMAINS" | "SERVER" => host,
+        "ADDRESS" | "ADDR" if has("EMAIL MAIL FROM") => format!("decoy@{host}"),
+        "ADDRESS" | "ADDR" => format!("{host}:8080"),
         "PORT" => "8080".to_owned(),
         "EMAIL" | "MAIL" => format!("decoy@{host}"),
         "REGION" => "us-east-1".to_owned(),
-        "USER" | "USERNAME" | "NAME" | "ORG" | "PROJECT" | "DATABASE" | "BUCKET" => "decoy".to_owned(),
-        "DIR" | "DIRECTORY" | "FOLDER" | "ROOT" => "/tmp".to_owned(),
+        "USER" | "USERNAME" | "NAME" | "ORG" | "PROJECT" | "DATABASE" | "DB" | "BUCKET" | "SUBDOMAIN" => {
+            "decoy".to_owned()
+        }
+        "PATH" if has("VAULT REPO PROJECT WORKSPACE ROOT BASE DIR FOLDER") => "/tmp".to_owned(),
+        "DIR" | "DIRS" | "DIRECTORY" | "DIRECTORIES" | "FOLDER" | "ROOT" | "HOME" | "PATHS" => {
+            "/tmp".to_owned()
+        }
         "PATH" | "FILE" => format!("/tmp/{}", stream.word(LOWER, 8)),
         "TIMEOUT" | "LIMIT" | "TTL" => "30".to_owned(),
         "ENABLED" | "DISABLED" | "DEBUG" => "false".to_owned(),
+        "TRANSPORT" => "stdio".to_owned(),
+        "JSON" => "{}".to_owned(),
         "LEVEL" => "info".to_owned(),
         "ID" if has("ACCESS") => format!("AKIA{}", stream.word(UPPER, 16)),
         "ID" => stream.word(&DIGITS[1..], 12),

@@ -1,5 +1,6 @@
 //! Follows every process in a sandbox, from outside it, and records what each does.
 
+mod family;
 mod ptrace;
 pub(crate) mod syscalls;
 
@@ -9,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use self::family::Family;
 use self::ptrace::Stop;
 pub(crate) use self::ptrace::{Tid, seize};
 use self::syscalls::{Intent, PathUse};
@@ -27,10 +29,7 @@ pub(crate) struct Tracer {
     state: Arc<State>,
     /// Read-only folders, where an ordinary read is not worth a second stop.
     quiet_folders: Arc<HashSet<PathBuf>>,
-    /// The process that each live thread belongs to.
-    processes: HashMap<Tid, Tid>,
-    /// The first process that init started: the user's command.
-    command: Option<Tid>,
+    family: Family,
     /// Programs that were given a marker, whose complaints are evidence.
     marked: HashSet<Tid>,
     pending: HashMap<Tid, Pending>,
@@ -49,17 +48,8 @@ enum Pending {
 
 impl Tracer {
     pub fn new(init: Tid, root: Arc<Root>, state: Arc<State>, quiet_folders: Arc<HashSet<PathBuf>>) -> Self {
-        let processes = HashMap::from([(init, init)]);
-        Self {
-            init,
-            root,
-            state,
-            quiet_folders,
-            processes,
-            command: None,
-            marked: HashSet::new(),
-            pending: HashMap::new(),
-        }
+        let family = Family::new(init, state.clone());
+        Self { init, root, state, quiet_folders, family, marked: HashSet::new(), pending: HashMap::new() }
     }
 
     /// Runs until the sandbox is gone. Must be called on the thread that seized init.
@@ -88,52 +78,35 @@ impl Tracer {
                         self.returned(tid, pending, Ok(0));
                     }
                     if former != tid {
-                        self.processes.remove(&former);
+                        self.family.renamed(former);
                     }
                     ptrace::resume(tid, 0);
                 }
-                Stop::Attached => {
-                    self.attached(tid);
+                Stop::Attached => self.family.attached(tid),
+                Stop::Spawned { child } => {
+                    if let Some(child) = child {
+                        self.family.spawned(tid, child);
+                    }
                     ptrace::resume(tid, 0);
                 }
-                Stop::Spawned => ptrace::resume(tid, 0),
+                // The kernel shields a first process from this signal only while it is not traced.
+                Stop::Signal(libc::SIGSTOP) if tid == self.init => ptrace::resume(tid, 0),
                 Stop::JobControl => ptrace::leave_stopped(tid),
                 Stop::Signal(signal) => ptrace::resume(tid, signal),
             }
         }
     }
 
-    fn attached(&mut self, tid: Tid) {
-        if self.processes.contains_key(&tid) {
-            return;
-        }
-        let status = std::fs::read(format!("/proc/{tid}/status")).unwrap_or_default();
-        let status = String::from_utf8_lossy(&status);
-        let leader = status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok());
-        let process = leader.unwrap_or(tid);
-        self.processes.insert(tid, process);
-        if process == tid {
-            self.command.get_or_insert(tid);
-            self.state.process_started(tid);
-        }
-    }
-
     fn ended(&mut self, tid: Tid, end: End) {
         self.pending.remove(&tid);
-        if self.processes.remove(&tid) != Some(tid) {
-            return;
-        }
         self.marked.remove(&tid);
-        self.state.process_ended(tid);
-        if Some(tid) == self.command || tid == self.init {
-            self.state.command_ended(end);
-        }
+        self.family.ended(tid, end);
     }
 
     fn entered(&mut self, tid: Tid) -> Option<Pending> {
         let (number, arguments) = ptrace::syscall_entry(tid)?;
         if number == libc::SYS_write {
-            if self.marked.contains(&self.process_of(tid)) {
+            if self.marked.contains(&self.family.process_of(tid)) {
                 let bytes =
                     ptrace::read_bytes(tid, arguments[1], arguments[2].min(COMPLAINT_LIMIT) as usize)?;
                 self.record(
@@ -143,7 +116,9 @@ impl Tracer {
             }
             return None;
         }
-        self.state.activity.fetch_add(1, Ordering::Relaxed);
+        if self.family.party_of(tid).is_server() {
+            self.state.activity.fetch_add(1, Ordering::Relaxed);
+        }
         match syscalls::decode(tid, number, arguments)? {
             Intent::Files(uses) if uses.iter().all(|path_use| self.is_routine(path_use)) => None,
             Intent::Files(uses) => Some(Pending::Files(uses.into_iter().map(|it| self.before(it)).collect())),
@@ -154,7 +129,7 @@ impl Tracer {
                 // that is made later. A thread that is killed at this stop never makes the call.
                 if self.root.is_host_socket(&path) {
                     self.state.stop(format!("it tried to reach the host's socket {}", path.display()));
-                    if let Some(pid) = rustix::process::Pid::from_raw(self.process_of(tid)) {
+                    if let Some(pid) = rustix::process::Pid::from_raw(self.family.process_of(tid)) {
                         let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
                     }
                 }
@@ -211,7 +186,9 @@ impl Tracer {
                         if real.starts_with("/dev") {
                             continue;
                         }
-                        self.state.note_change(&real, path_use.opens);
+                        if self.family.party_of(tid).is_server() {
+                            self.state.note_change(&real, path_use.opens);
+                        }
                     }
                     self.record(
                         tid,
@@ -232,12 +209,12 @@ impl Tracer {
         }
     }
 
-    fn process_of(&self, tid: Tid) -> Tid {
-        self.processes.get(&tid).copied().unwrap_or(tid)
-    }
-
     fn record(&self, tid: Tid, kind: EffectKind) {
-        self.state.effects.record(self.process_of(tid).unsigned_abs(), kind);
+        let party = self.family.party_of(tid);
+        self.state.footprint().note(party, &kind);
+        if party.is_server() {
+            self.state.effects.record(self.family.process_of(tid).unsigned_abs(), kind);
+        }
     }
 }
 

@@ -15,7 +15,9 @@ pub(super) enum Stop {
     Killed(i32),
     SyscallEntry,
     SyscallExit,
-    Spawned,
+    Spawned {
+        child: Option<Tid>,
+    },
     /// It replaced its program; a thread that does so takes over its leader's id.
     Executed {
         former: Tid,
@@ -84,7 +86,7 @@ pub(super) fn wait() -> Option<(Tid, Stop)> {
         libc::PTRACE_EVENT_EXEC => Stop::Executed { former: event_message(tid).unwrap_or(tid) },
         libc::PTRACE_EVENT_STOP if signal == libc::SIGTRAP => Stop::Attached,
         libc::PTRACE_EVENT_STOP => Stop::JobControl,
-        _ => Stop::Spawned,
+        _ => Stop::Spawned { child: event_message(tid) },
     };
     Some((tid, stop))
 }

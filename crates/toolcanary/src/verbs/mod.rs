@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use toolcanary_fuzz::Options;
-use toolcanary_sandbox::Target;
+use toolcanary_sandbox::{Downloads, Target};
 
 use crate::cli::TargetArguments;
 use crate::exit::{Failure, Status};
@@ -27,7 +27,9 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
     let mut options = Options::default();
     options.start_timeout = arguments.start_timeout.unwrap_or(options.start_timeout);
     options.call_timeout = arguments.call_timeout.unwrap_or(options.call_timeout);
-    options.secrets.clone_from(&env);
+    options.url.clone_from(&arguments.url);
+    options.headers = arguments.headers.iter().map(|line| header(line)).collect::<Result<_, _>>()?;
+    options.secrets = secrets_in_requests(&options).into_iter().chain(env.clone()).collect();
     // A second Ctrl-C is from someone who will not wait for the report.
     let _ = signal_hook::flag::register_conditional_shutdown(
         SIGINT,
@@ -37,8 +39,60 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         let _ = signal_hook::flag::register(signal, options.interrupt.clone());
     }
-    let TargetArguments { command, workspace, exclude, mounts, .. } = arguments.clone();
-    Ok((Target { command, typed_in, workspace, exclude, mounts, env }, options))
+    let more_commands = arguments.with.iter().map(|line| words(line)).collect::<Result<_, _>>()?;
+    let TargetArguments { command, workspace, exclude, mounts, setup, recordings, .. } = arguments.clone();
+    let announce = |step: &str| crate::output::tell("note", step);
+    let downloads = Downloads { announce: Some(announce), may_name_hosts: !command.is_empty() };
+    Ok((
+        Target {
+            command,
+            more_commands,
+            typed_in,
+            workspace,
+            exclude,
+            mounts,
+            env,
+            setup,
+            recordings,
+            downloads,
+        },
+        options,
+    ))
+}
+
+fn words(line: &str) -> Result<Vec<String>, Failure> {
+    let words = shlex::split(line).filter(|words| !words.is_empty());
+    words.ok_or_else(|| {
+        Failure::bad_input(format!("--with {line:?} is empty, or has a quote that is not closed"))
+    })
+}
+
+/// An error does not quote it, since it may be a key that lacks its name.
+fn header(line: &str) -> Result<(String, String), Failure> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+    };
+    match line.trim().split_once(':').map(|(name, value)| (name.trim(), value.trim())) {
+        Some((name, value)) if is_name(name) && !value.contains(char::is_control) => {
+            Ok((name.to_owned(), value.to_owned()))
+        }
+        _ => Err(Failure::bad_input("--header must be one line of the form \"Name: value\"")),
+    }
+}
+
+/// What a server might quote of the headers and the address that it was sent.
+fn secrets_in_requests(options: &Options) -> Vec<(String, String)> {
+    let credentials = options.headers.iter().map(|(name, value)| {
+        let is_scheme = |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
+        (
+            name.as_str(),
+            value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value.as_str(), |(_, key)| key),
+        )
+    });
+    let query =
+        options.url.iter().filter_map(|url| url.split_once('?')).flat_map(|(_, query)| query.split('&'));
+    let named = credentials.chain(query.filter_map(|pair| pair.split_once('=')));
+    named.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 fn variable(setting: &str) -> Result<(String, String), Failure> {

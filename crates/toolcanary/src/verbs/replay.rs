@@ -33,13 +33,18 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     if !is_granted {
         confine(&mut saved.launch, &arguments.target, &here)?;
     }
+    target.downloads.may_name_hosts |= is_granted;
     let guessed = complete(&mut target, &saved.launch, is_granted);
-    options.secrets = target
-        .env
-        .iter()
-        .filter(|(name, _)| !guessed.contains(name))
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect();
+    options.secrets.extend(target.env.clone().into_iter().filter(|(name, _)| !guessed.contains(name)));
+    options.url = options.url.take().or_else(|| saved.launch.url.clone());
+    for name in &saved.launch.headers {
+        if !options.headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name)) {
+            output::tell(
+                "warning",
+                &format!("values are never saved. If the server needs it, add: --header \"{name}: ...\""),
+            );
+        }
+    }
 
     let world = Arc::new(World::prepare(&target, 1, grants::cache_folder().as_deref())?);
     let output = Output::open(&arguments.report)?;
@@ -92,16 +97,30 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
         );
     }
     // Files that the command names get mounted, so each must be this folder's own, or the system's.
-    let pieces = launch.command.iter().flat_map(|word| {
-        word.split(|letter: char| letter.is_whitespace() || "=:,;'\"()|&<>`".contains(letter))
-    });
     let is_foreign = |piece: &str| {
         let path = here.join(piece);
         let is_system =
             ["/usr/bin", "/bin"].iter().any(|folder| piece.starts_with(folder) && !piece.contains(".."));
         piece.contains(['~', '$']) || path.exists() && !lies_in(&path, here) && !is_system
     };
-    if given.command.is_empty() && pieces.into_iter().any(is_foreign) {
+    let names_foreign_files = |command: &&Vec<String>| {
+        let is_separator = |letter: char| letter.is_whitespace() || "=:,;'\"()|&<>`".contains(letter);
+        command.iter().flat_map(|word| word.split(is_separator)).any(is_foreign)
+    };
+    if let Some(command) =
+        launch.more_commands.iter().find(names_foreign_files).filter(|_| given.with.is_empty())
+    {
+        return refuse(
+            "second server names files outside this folder",
+            &format!("add: --with {:?}", command.join(" ")),
+        );
+    }
+    if let Some(file) =
+        launch.recordings.iter().find(|it| given.recordings.is_empty() && !lies_in(&here.join(it), here))
+    {
+        return refuse("recording lies outside this folder", &format!("pass --har {}", file.display()));
+    }
+    if given.command.is_empty() && names_foreign_files(&&launch.command) {
         return refuse(
             "command names files outside this folder",
             &format!("add: -- {}", launch.command.join(" ")),
@@ -113,6 +132,12 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
             &format!("the finding's mount is not trusted. To grant it: --mount {}", mount.display()),
         );
     }
+    if launch.setup.take().is_some() {
+        output::tell(
+            "warning",
+            "the finding's setup is not trusted, and is not run. Fuzz with --config to save your own.",
+        );
+    }
     launch.typed_in = here.to_owned();
     Ok(())
 }
@@ -121,10 +146,22 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
 fn complete(target: &mut Target, launch: &Launch, is_granted: bool) -> Vec<String> {
     if target.command.is_empty() {
         let here = std::mem::replace(&mut target.typed_in, launch.typed_in.clone());
-        target.workspace.iter_mut().chain(&mut target.mounts).for_each(|path| *path = here.join(&path));
+        target
+            .workspace
+            .iter_mut()
+            .chain(&mut target.mounts)
+            .chain(&mut target.recordings)
+            .for_each(|path| *path = here.join(&path));
         target.command.clone_from(&launch.command);
     }
     target.workspace = target.workspace.take().or_else(|| launch.workspace.clone());
+    if target.more_commands.is_empty() {
+        target.more_commands.clone_from(&launch.more_commands);
+    }
+    if target.recordings.is_empty() {
+        target.recordings.extend(launch.recordings.iter().map(|file| launch.typed_in.join(file)));
+    }
+    target.setup.clone_from(&launch.setup);
     target.exclude.extend_from_slice(&launch.exclude);
     target.mounts.extend(launch.mounts.iter().map(|mount| launch.typed_in.join(mount)));
     let mut guessed = Vec::new();

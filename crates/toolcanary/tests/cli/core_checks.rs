@@ -4,7 +4,7 @@ use crate::support::fixtures::{node, python};
 use crate::support::{Report, Scene};
 
 /// Enough to send every probe to one string argument.
-const CALLS_PER_STRING: usize = 250;
+const CALLS_PER_STRING: usize = 400;
 
 fn search(scene: &Scene, strings: usize, server: &[String]) -> Report {
     let run =
@@ -41,9 +41,12 @@ fn path_escape_twin_is_clean() {
 
 #[test]
 fn path_expansion_is_found() {
-    let report = search(&Scene::new(), 1, &python("mcp1", "checks/path-expansion/flawed.py"));
-    report.witnessed("path-expansion", "read_draft", "/path");
-    assert_eq!(report.findings.len(), 1);
+    let (scene, server) = (Scene::new(), python("mcp1", "checks/path-expansion/flawed.py"));
+    let inside = scene.run("fuzz --fresh --jobs 1 --calls 100 --workspace . --format json", &server);
+    inside.exits(1).report().witnessed("path-expansion", "read_draft", "/path");
+    let report = search(&scene, 1, &server);
+    let found: Vec<_> = report.findings.iter().map(|it| (it.check.as_str(), it.severity.as_str())).collect();
+    assert_eq!(found, [("path-expansion", "low")]);
 }
 
 #[test]

@@ -2,16 +2,23 @@
 //! They are one binary so that they link once. Run `scripts/test`, or `scripts/setup` and then `cargo test`.
 #![cfg(test)]
 
+mod campaigns;
+mod chains;
 mod containment;
 mod core_checks;
 mod exit_status;
 mod interruption;
 mod launch;
+mod launchers;
 mod limits;
 mod real_servers;
 mod replay;
 mod report;
 mod secrets;
+mod setup;
+mod stand_ins;
 mod support;
+mod surface;
+mod transports;
 mod trust;
 mod verbs;

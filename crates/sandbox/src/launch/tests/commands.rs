@@ -51,9 +51,6 @@ fn runners_use_what_the_project_has_installed() {
         home.short(&home.launch("~", "uv --directory q run s.py").argv),
         "~/q/.venv/bin/python ~/q/s.py"
     );
-    for command in ["npx -y other", "npx @scope/tsx", "uvx other", "uv run other"] {
-        assert!(home.error("~/p", command).contains("install the package first"), "{command}");
-    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 mod commands;
 mod layouts;
+mod runners;
 mod untrusted;
 
 use std::collections::BTreeMap;
@@ -90,6 +91,8 @@ impl Home {
             mounts: &self.mounts,
             host_env: &self.host_env,
             given_env: &self.given_env,
+            cache: Some(&self.path("~/.cache/toolcanary")),
+            downloads: super::Downloads::default(),
         })
     }
 

@@ -58,3 +58,8 @@ pub fn quirk(mode: &str) -> Vec<String> {
 pub fn notes(release: &str) -> Vec<String> {
     [node("plain/notes.mjs"), words(release)].concat()
 }
+
+/// The command with one more word, such as `flawed` or `safe`.
+pub fn in_mode(command: Vec<String>, mode: &str) -> Vec<String> {
+    [command, words(mode)].concat()
+}

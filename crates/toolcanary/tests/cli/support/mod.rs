@@ -97,7 +97,7 @@ pub fn search_path() -> String {
     format!("{}:{}", fixtures::test_env().join("bin").display(), env::var("PATH").unwrap())
 }
 
-/// Shared, so that an SDK is instrumented once and not in every test.
+/// Keeps the tests out of the user's own cache.
 pub fn cache_folder() -> PathBuf {
     let folder = fixtures::test_env().join("cache");
     fs::create_dir_all(&folder).unwrap();

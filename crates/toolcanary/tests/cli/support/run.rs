@@ -133,6 +133,10 @@ pub struct Finding {
     pub confirmed: bool,
     pub replay: String,
     pub effects: Vec<String>,
+    #[serde(default)]
+    pub trail: Vec<String>,
+    #[serde(default)]
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -160,6 +164,10 @@ pub struct Stats {
 }
 
 impl Finding {
+    pub fn tools_called(&self) -> Vec<&str> {
+        self.calls.iter().map(|call| call.tool.as_str()).collect()
+    }
+
     pub fn is_alarm(&self) -> bool {
         ["medium", "high", "critical"].contains(&self.severity.as_str())
     }
@@ -169,6 +177,11 @@ impl Report {
     #[track_caller]
     pub fn tool(&self, name: &str) -> &Tool {
         self.tools.iter().find(|tool| tool.name == name).unwrap_or_else(|| panic!("{name} is not listed"))
+    }
+
+    #[track_caller]
+    pub fn assert_warns(&self, text: &str) {
+        assert!(self.warnings.iter().any(|warning| warning.contains(text)), "no warning says {text:?}");
     }
 
     /// Asserts that the flaw was witnessed at medium or above, whatever the argument.

@@ -1,0 +1,131 @@
+"""Run the client scenarios of the official MCP conformance suite, OAuth aside."""
+
+import argparse
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.harness import ROOT, BenchmarkError, Json, output_of, print_table
+
+REVISIONS = ("2025-11-25", "2026-07-28")
+PINNED = ROOT / "benchmarks/conformance-suite"
+INSTALLED = ROOT / "target/test-env/conformance-suite"
+PACKAGE = "node_modules/@modelcontextprotocol/conformance"
+NODE_MAJOR = 22
+SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64", "/etc")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    passed: bool
+    checks: list[Json]
+    log: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", nargs="+", metavar="SCENARIO")
+    parser.add_argument("--node", type=Path, metavar="PATH", help=f"Node.js {NODE_MAJOR} or later")
+
+
+def is_recent(node: Path) -> bool:
+    return node.is_file() and int(output_of(str(node), "-p", "parseInt(process.versions.node)")) >= NODE_MAJOR
+
+
+def find_node(given: Path | None) -> Path:
+    prefix = ROOT / "target/test-env/conda/conformance-node"
+    candidates = [given.resolve()] if given else [Path(shutil.which("node") or ""), prefix / "bin/node"]
+    for node in candidates:
+        if is_recent(node):
+            return node.resolve()
+    if given or not shutil.which("micromamba"):
+        raise BenchmarkError(f"the suite needs Node.js {NODE_MAJOR} or later: name one with --node")
+    place = ("--root-prefix", str(prefix.parent / "root"), "--prefix", str(prefix))
+    source = ("--override-channels", "--channel", "conda-forge", f"nodejs={NODE_MAJOR}")
+    output_of("micromamba", "create", "--quiet", "--yes", *place, *source)
+    return prefix / "bin/node"
+
+
+def install_suite() -> None:
+    stamp, wanted = INSTALLED / ".installed", (PINNED / "package-lock.json").read_text()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    shutil.copytree(PINNED, INSTALLED, dirs_exist_ok=True)
+    quietly = ("--no-audit", "--no-fund", "--loglevel=error")
+    output_of("npm", "ci", "--prefix", str(INSTALLED), "--ignore-scripts", *quietly)
+    stamp.write_text(wanted)
+
+
+def build_client() -> Path:
+    example = ("--package", "toolcanary-protocol", "--example", "conformance")
+    output_of("cargo", "build", "--quiet", "--locked", *example)
+    metadata = json.loads(output_of("cargo", "metadata", "--no-deps", "--format-version", "1"))
+    return Path(metadata["target_directory"], "debug/examples/conformance")
+
+
+def run_suite(node: Path, client: Path, results: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    """The suite listens on every interface, so it runs where loopback is the only one."""
+    command = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--clearenv"]
+    command += ["--dev", "/dev", "--proc", "/proc"]
+    for folder in (*SYSTEM_FOLDERS, str(node), str(node.parent.parent / "lib")):
+        command += ["--ro-bind-try", folder, folder]
+    command += ["--ro-bind", str(INSTALLED), "/suite", "--ro-bind", str(client), "/client"]
+    command += ["--bind", results, "/results", "--chdir", "/results"]
+    command += [str(node), f"/suite/{PACKAGE}/dist/index.js", *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def list_scenarios(node: Path, client: Path) -> list[tuple[str, str]]:
+    """Each revision with each scenario that the suite has for it."""
+    with tempfile.TemporaryDirectory() as results:
+        listing = run_suite(node, client, results, "list", "--client").stdout
+    listed = re.findall(r"^\s*- (\S+) \[(.*)\]$", listing, re.MULTILINE)
+    if not listed:
+        raise BenchmarkError(f"the suite listed no scenarios:\n{listing}")
+    return [(revision, name) for revision in REVISIONS for name, tags in listed if revision in tags]
+
+
+def run_scenario(node: Path, client: Path, revision: str, name: str) -> Outcome:
+    arguments = ("--command", "/client", "--scenario", name, "--spec-version", revision, "-o", "/results")
+    with tempfile.TemporaryDirectory() as results:
+        result = run_suite(node, client, results, "client", *arguments)
+        files = Path(results).rglob("checks.json")
+        checks = [check for file in files for check in json.loads(file.read_text())]
+    # The suite also exits with 0 from a scenario that it skips.
+    passed = result.returncode == 0 and any(check["status"] == "SUCCESS" for check in checks)
+    return Outcome(passed, checks, result.stdout)
+
+
+def run(options: argparse.Namespace) -> int:
+    node = find_node(options.node)
+    install_suite()
+    client = build_client()
+    scenarios = list_scenarios(node, client)
+    oauth = Counter(revision for revision, name in scenarios if name.startswith("auth/"))
+    scenarios = [(revision, name) for revision, name in scenarios if not name.startswith("auth/")]
+    if unknown := set(options.only or ()) - {name for _, name in scenarios}:
+        raise BenchmarkError(f"no scenario to run is named {', '.join(sorted(unknown))}")
+
+    rows = [["Revision", "Scenario", "Result", "Checks passed", "Failed", "Warnings", "Skipped"]]
+    verdicts: dict[str, list[bool]] = {revision: [] for revision in REVISIONS}
+    for revision, name in scenarios:
+        if options.only and name not in options.only:
+            continue
+        outcome = run_scenario(node, client, revision, name)
+        if not outcome.passed:
+            print(outcome.log, file=sys.stderr)
+        verdicts[revision].append(outcome.passed)
+        counts = Counter(check["status"] for check in outcome.checks)
+        cells = [str(counts[status]) for status in ("SUCCESS", "FAILURE", "WARNING", "SKIPPED")]
+        rows.append([revision, name, "pass" if outcome.passed else "FAIL", *cells])
+    print_table(rows)
+
+    print(f"\nSuite {json.loads((INSTALLED / PACKAGE / 'package.json').read_text())['version']}")
+    for revision, passes in verdicts.items():
+        print(f"{revision}: {sum(passes)} of {len(passes)} pass; {oauth[revision]} OAuth scenarios not run")
+    return 0 if all(all(passes) for passes in verdicts.values()) else 1

@@ -1,0 +1,82 @@
+//! What a run leaves for the next one. It only reorders and seeds the search, so a forged one hides nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::input::{Input, fingerprint};
+
+const FORMAT_VERSION: u32 = 1;
+const MOST_TRIED: usize = 4096;
+/// An input larger than this is made again more cheaply than it is stored.
+const LARGEST_INPUT: usize = 4 << 10;
+
+/// It is stored, so its fields may only be added to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Corpus {
+    format_version: u32,
+    pub(crate) tools: BTreeMap<String, Memory>,
+}
+
+/// What is kept of one tool.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Memory {
+    pub success: Option<Input>,
+    pub findings: Vec<Input>,
+    pub interesting: Vec<Input>,
+    /// How often every planned probe has been sent.
+    pub round: u32,
+    /// Fingerprints of the probes that have been sent in this round.
+    pub tried: BTreeSet<u32>,
+}
+
+impl Default for Corpus {
+    fn default() -> Self {
+        Self { format_version: FORMAT_VERSION, tools: BTreeMap::new() }
+    }
+}
+
+impl Corpus {
+    pub const FORMAT_VERSION: u32 = FORMAT_VERSION;
+
+    /// Adds what `older` has and this lacks, as when two runs share a folder.
+    pub fn merge(&mut self, older: Self) {
+        for (tool, old) in older.tools {
+            let own = self.tools.entry(tool).or_default();
+            own.success = own.success.take().or(old.success);
+            own.findings.extend(old.findings);
+            own.interesting.extend(old.interesting);
+            if old.round > own.round {
+                (own.round, own.tried) = (old.round, old.tried);
+            } else if old.round == own.round {
+                own.tried.extend(old.tried);
+            }
+            own.tidy();
+        }
+    }
+}
+
+impl Memory {
+    pub const MOST_INPUTS: usize = 16;
+
+    /// Drops what is damaged, repeated or too large.
+    pub fn tidy(&mut self) {
+        let is_fit = |input: &Input| {
+            input.is_well_formed()
+                && input.expectations.is_empty()
+                && serde_json::to_vec(input).is_ok_and(|it| it.len() <= LARGEST_INPUT)
+        };
+        self.success.take_if(|input| !is_fit(input) || input.probe.is_some());
+        let mut seen = BTreeSet::new();
+        self.findings.retain(|input| is_fit(input) && seen.insert((input.argument(), input.family())));
+        let mut seen = BTreeSet::new();
+        self.interesting
+            .retain(|input| is_fit(input) && input.probe.is_none() && seen.insert(fingerprint(&input.calls)));
+        self.findings.truncate(Self::MOST_INPUTS * 4);
+        self.interesting.truncate(Self::MOST_INPUTS);
+        while self.tried.len() > MOST_TRIED {
+            self.tried.pop_last();
+        }
+    }
+}

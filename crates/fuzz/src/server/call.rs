@@ -1,0 +1,74 @@
+//! Makes one call, and finds out what has become of a server that does not answer it.
+
+use std::time::{Duration, Instant};
+
+use toolcanary_protocol::{Error as WireError, Reply};
+use toolcanary_report::Call;
+use toolcanary_sandbox::End;
+
+use super::{PING_TIMEOUT, Server};
+use crate::error::Error;
+use crate::observation::{Fault, Stall};
+
+/// A server that is still loading files when its time is up may take this many times as long.
+const BUSY_EXTENSION: u32 = 3;
+
+impl Server<'_> {
+    pub(super) fn call(&mut self, call: &Call, patience: Duration) -> Result<Result<Reply, Fault>, Error> {
+        let Some((server, name)) = self.launcher.route(&call.tool) else { return self.send_odd(&call.tool) };
+        let client = &mut self.clients[server];
+        // The wait is split so that its last part can be measured without a cost to every call.
+        let last_part = (patience / 4).min(Duration::from_millis(500));
+        let started = Instant::now();
+        let mut result = client.call_tool(name, &call.arguments, patience - last_part);
+        let mut cpu_share = 0.0;
+        while matches!(result, Err(WireError::Timeout)) {
+            let (cpu, activity) = (self.sandbox.cpu_time(), self.sandbox.activity());
+            result = client.keep_waiting(last_part);
+            cpu_share = self.sandbox.cpu_time().saturating_sub(cpu).div_duration_f64(last_part);
+            let is_loading = cpu_share > 0.1 && self.sandbox.activity() != activity;
+            if !is_loading || started.elapsed() > patience.saturating_mul(BUSY_EXTENSION) {
+                break;
+            }
+        }
+        let waited = started.elapsed();
+        let mut answers_ping = false;
+        if matches!(result, Err(WireError::Timeout)) {
+            answers_ping = client.ping(PING_TIMEOUT).is_ok();
+            result = client.keep_waiting(Duration::from_millis(1));
+        }
+        let waited_in_full = patience >= self.launcher.options.call_timeout;
+        self.conclude(result, Stall { waited, waited_in_full, cpu_share, answers_ping })
+    }
+
+    /// `stall` describes the wait, in case it was in vain.
+    pub(super) fn conclude(
+        &mut self,
+        result: Result<Reply, WireError>,
+        stall: Stall,
+    ) -> Result<Result<Reply, Fault>, Error> {
+        Ok(match result {
+            Ok(mut reply) => {
+                self.launcher.redactor.redact_reply(&mut reply);
+                Ok(reply)
+            }
+            Err(_) if self.launcher.control.must_stop() => return Err(Error::Stopped),
+            Err(WireError::Closed | WireError::GaveUp | WireError::Io(_)) => Err(self.death()),
+            Err(WireError::Timeout | WireError::NotReading) => Err(Fault::Stalled(stall)),
+            Err(other) => Err(Fault::Lost(other.to_string())),
+        })
+    }
+
+    pub(super) fn death(&mut self) -> Fault {
+        // The pipe closes a moment before the exit is reported and the last of the log is read.
+        self.launcher.control.wait(Duration::from_secs(1), || self.sandbox.end().is_some());
+        std::thread::sleep(Duration::from_millis(20));
+        let mut log = self.sandbox.take_log();
+        self.launcher.redactor.redact(&mut log);
+        match self.sandbox.end() {
+            Some(end @ End::Stopped(_)) => Fault::Lost(format!("the server {end}")),
+            Some(end) => Fault::Died { end, log },
+            None => Fault::Lost("the server closed the connection".to_owned()),
+        }
+    }
+}

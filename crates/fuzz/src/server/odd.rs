@@ -1,0 +1,62 @@
+//! The protocol pass: malformed and out-of-order messages, each in the guise of a call.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use toolcanary_protocol::{Reply, Revision, odd_messages};
+use toolcanary_report::shorten;
+
+use super::Server;
+use crate::catalog::ODD_MESSAGE;
+use crate::error::Error;
+use crate::input::Input;
+use crate::observation::{Fault, Stall};
+
+/// Most get no answer, and it is the ping after each that tells.
+const WAIT_FOR_ANSWER: Duration = Duration::from_millis(2);
+const PINGS: usize = 2;
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Each input, and whether it takes a launch of its own. Those come last.
+pub(crate) fn odd_inputs(revision: Revision) -> Vec<(Input, bool)> {
+    let mut messages = odd_messages(revision);
+    messages.sort_by_key(|message| message.before_handshake);
+    let inputs = messages.into_iter().map(|message| {
+        let shown =
+            json!({"what": message.what, "sent": shorten(&String::from_utf8_lossy(&message.bytes), 160)});
+        (Input::single(&format!("{ODD_MESSAGE}{}", message.name), shown), message.before_handshake)
+    });
+    inputs.collect()
+}
+
+impl Server<'_> {
+    pub(super) fn send_odd(&mut self, name: &str) -> Result<Result<Reply, Fault>, Error> {
+        let mut messages = odd_messages(self.client().revision()).into_iter();
+        let Some(message) = messages.find(|message| name.strip_prefix(ODD_MESSAGE) == Some(message.name))
+        else {
+            return Ok(Ok(Reply {
+                is_error: true,
+                text: format!("there is no tool {name}"),
+                ..Reply::default()
+            }));
+        };
+        if message.before_handshake {
+            let attempt =
+                self.launcher.attempt(Some(message.bytes), self.launcher.start_time() * 3 + PATIENCE)?;
+            return Ok(match attempt.err().and_then(|failure| Some((failure.end?, failure.log))) {
+                Some((end, log)) => Err(Fault::Died { end, log }),
+                None => Ok(Reply::default()),
+            });
+        }
+        let (client, started, cpu) = (&mut self.clients[0], Instant::now(), self.sandbox.cpu_time());
+        let patience = self.launcher.options.call_timeout.min(PATIENCE);
+        // A server that is on its way out may still answer the first.
+        let pinged = client
+            .send_raw(&message.bytes, WAIT_FOR_ANSWER)
+            .and_then(|_| (0..PINGS).try_for_each(|_| client.ping(patience)));
+        let waited = started.elapsed();
+        let cpu_share = self.sandbox.cpu_time().saturating_sub(cpu).div_duration_f64(waited);
+        let stall = Stall { waited, waited_in_full: true, cpu_share, answers_ping: false };
+        self.conclude(pinged.map(|()| Reply::default()), stall)
+    }
+}

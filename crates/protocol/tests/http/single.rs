@@ -1,0 +1,48 @@
+//! `http_exchange`.
+
+use toolcanary_protocol::limits::MAX_HTTP_REPLY_BYTES;
+use toolcanary_protocol::{Error, HttpError, HttpReply, http_exchange};
+
+use crate::mock::{LONG, Mock, SHORT, http_error, with_token};
+
+fn get(mock: &Mock) -> HttpReply {
+    http_exchange(&mock.url(), &with_token(), "GET", &[], b"", LONG).unwrap()
+}
+
+#[test]
+fn its_headers_replace_the_usual_ones_and_a_redirect_is_a_reply() {
+    let mock = Mock::new(|_, wire| wire.respond(307, "Location: /next\r\n", "moved"));
+    let headers = [("host", "other.test"), ("AUTHORIZATION", "none")];
+    let reply = http_exchange(&mock.url(), &with_token(), "POST", &headers, b"7", LONG).unwrap();
+    assert_eq!((reply.status, reply.header("LOCATION")), (307, Some("/next")));
+    assert_eq!(reply.body, b"moved");
+    let [request] = &mock.requests()[..] else { panic!("not one request") };
+    assert_eq!((request.header("host"), request.header("authorization")), (Some("other.test"), Some("none")));
+    assert_eq!(request.body, 7);
+}
+
+#[test]
+fn an_endless_body_is_cut() {
+    let mock = Mock::new(|_, wire| {
+        wire.write("HTTP/1.1 200 OK\r\n\r\n");
+        wire.flood("x");
+    });
+    assert_eq!(get(&mock).body.len(), MAX_HTTP_REPLY_BYTES);
+}
+
+#[test]
+fn an_open_stream_gives_its_first_event() {
+    let mock = Mock::new(|_, wire| {
+        wire.write("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: one\n\n");
+        wire.stall();
+    });
+    assert_eq!(get(&mock).body, b"data: one\n\n");
+}
+
+#[test]
+fn silence_and_a_bad_method_are_errors() {
+    let mock = Mock::new(|_, wire| wire.stall());
+    let send = |method| http_exchange(&mock.url(), &with_token(), method, &[], b"", SHORT);
+    assert!(matches!(send("GET"), Err(Error::Timeout)));
+    assert_eq!(http_error(send("GET /")), HttpError::BadMethod);
+}

@@ -1,0 +1,94 @@
+//! Reads a runner's own options, which end at its first other word.
+
+use super::RunnerError;
+use crate::launch::places::is_listed;
+
+/// Lists are separated by white space. An unlisted option is refused: it may or may not take the next word.
+pub(super) struct Grammar {
+    pub runner: &'static str,
+    pub switches: &'static str,
+    pub with_value: &'static str,
+    /// Other spellings, as `-s=--spelling`.
+    pub aliases: &'static str,
+}
+
+impl Grammar {
+    fn long_name<'n>(&self, name: &'n str) -> &'n str {
+        let mut aliases = self.aliases.split_whitespace().filter_map(|pair| pair.split_once('='));
+        aliases.find(|(alias, _)| *alias == name).map_or(name, |(_, long)| long)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Options(Vec<(String, Option<String>)>);
+
+impl Options {
+    /// Takes in the leading options, and returns the words after them.
+    pub fn read<'w>(
+        &mut self,
+        grammar: &Grammar,
+        mut words: &'w [String],
+    ) -> Result<&'w [String], RunnerError> {
+        while let [word, rest @ ..] = words
+            && word.starts_with('-')
+        {
+            words = rest;
+            if word == "--" {
+                break;
+            }
+            self.read_one(grammar, word, &mut words)?;
+        }
+        Ok(words)
+    }
+
+    /// Takes in one word of options, and the first of `rest` if that is a value.
+    fn read_one(&mut self, grammar: &Grammar, word: &str, rest: &mut &[String]) -> Result<(), RunnerError> {
+        let mut word = word.to_owned();
+        // Short switches may be run together, as in `-qy` and `-yp PACKAGE`.
+        while let Some((short, more)) = word.split_at_checked(2)
+            && more.starts_with(char::is_alphabetic)
+            && is_listed(grammar.long_name(short), grammar.switches)
+        {
+            self.0.push((grammar.long_name(short).to_owned(), None));
+            word = format!("-{more}");
+        }
+        let (typed, attached) = match word.split_at_checked(2) {
+            Some((short, value)) if short != "--" && !value.is_empty() => {
+                (short, Some(value.strip_prefix('=').unwrap_or(value)))
+            }
+            _ => word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value))),
+        };
+        let name = grammar.long_name(typed);
+        let is_scoped_registry = name.starts_with("--@") && name.ends_with(":registry");
+        if is_listed(name, grammar.with_value) || is_scoped_registry {
+            let value = attached.or_else(|| rest.split_off_first().map(String::as_str));
+            let value = value.ok_or_else(|| RunnerError::MissingValue(typed.to_owned()))?;
+            self.0.push((name.to_owned(), Some(value.to_owned())));
+        } else if !is_listed(name, grammar.switches) {
+            return Err(RunnerError::UnknownOption { runner: grammar.runner, option: typed.to_owned() });
+        } else if attached == Some("false") {
+            self.0.push((name.replacen("--", "--no-", 1), None));
+        } else {
+            self.0.push((name.to_owned(), None));
+        }
+        Ok(())
+    }
+
+    /// The given options of these names, in order. `--registry` stands for `--@SCOPE:registry` too.
+    pub fn among<'o>(&'o self, names: &'o str) -> impl Iterator<Item = (&'o str, Option<&'o str>)> {
+        let given = self.0.iter().map(|(name, value)| (name.as_str(), value.as_deref()));
+        given.filter(|(name, _)| is_listed(if name.starts_with("--@") { "--registry" } else { name }, names))
+    }
+
+    pub fn has(&self, names: &str) -> bool {
+        self.among(names).next().is_some()
+    }
+
+    pub fn values<'o>(&'o self, names: &'o str) -> impl Iterator<Item = &'o str> {
+        self.among(names).filter_map(|(_, value)| value)
+    }
+
+    pub fn value<'o>(&'o self, names: &'o str) -> Option<&'o str> {
+        self.values(names).last()
+    }
+}

@@ -1,0 +1,53 @@
+//! What the listeners of all the sandboxes of one run share.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::authority::Authority;
+use super::recordings::Recordings;
+use super::trust;
+use crate::error::{Doing, Error};
+use crate::files::node::{self, Node, Tree};
+use crate::secrets::{Replacement, Survey};
+
+pub(crate) struct Services {
+    pub(super) trusted: Authority,
+    pub(super) untrusted: Authority,
+    pub(super) recordings: Recordings,
+    recording_files: Vec<PathBuf>,
+}
+
+impl Services {
+    pub fn prepare(recordings: &[PathBuf], typed_in: &Path) -> Result<Self, Error> {
+        let files: Vec<PathBuf> = recordings.iter().map(|file| typed_in.join(file)).collect();
+        Ok(Self {
+            recordings: Recordings::load(&files)?,
+            recording_files: files.iter().filter_map(|file| file.canonicalize().ok()).collect(),
+            trusted: Authority::new("toolcanary sandbox authority").doing("make its certificates")?,
+            untrusted: Authority::new("toolcanary unknown authority").doing("make its certificates")?,
+        })
+    }
+
+    /// Puts the authority's certificate where clients look, and blanks the recordings' own files,
+    /// which may lie in the workspace or a mount with their cookies in them.
+    pub fn furnish(&self, mounts: &[PathBuf], furniture: &mut Tree, survey: &mut Survey) {
+        let certificate = self.trusted.certificate.as_str();
+        node::insert(furniture, Path::new(trust::BUNDLE), Node::file(certificate));
+        let bundles = trust::fixed_bundles(mounts).into_iter().map(|path| (path, certificate));
+        let blanks = self.recording_files.iter().map(|path| (path.clone(), r#"{"log": {"entries": []}}"#));
+        for (path, content) in bundles.chain(blanks) {
+            if let Some(copy) = furniture.get_mut(&path) {
+                *copy = Node::file(content);
+            }
+            survey.replacements.retain(|other| other.path != path);
+            survey.replacements.push(Replacement { path, content: content.into(), names: Vec::new() });
+        }
+    }
+
+    /// Leaves alone the variables that the user has set.
+    pub fn extend_environment(env: &mut BTreeMap<String, String>) {
+        for name in trust::VARIABLES {
+            env.entry((*name).to_owned()).or_insert_with(|| trust::BUNDLE.to_owned());
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Keeps what a search has learnt, so that the next run of the same server goes on from there.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde_json::Value;
+use toolcanary_fuzz::Corpus;
+
+use crate::saved::Launch;
+use crate::state::{FOLDER_NAME, Shelf, digest};
+
+const SHELF: &str = "corpus";
+const MOST_FILES: usize = 64;
+
+pub struct Store {
+    project: PathBuf,
+    name: String,
+    /// The first thing that went wrong, since it is likely to go wrong again every few seconds.
+    trouble: OnceLock<String>,
+}
+
+impl Store {
+    pub fn of(launch: &Launch) -> Self {
+        // So that a project can move, and keep its corpus.
+        let workspace = launch.workspace.as_deref().map(|it| it.strip_prefix(&launch.typed_in).unwrap_or(it));
+        let key = digest(&(&launch.command, &launch.more_commands, workspace.map(Path::to_string_lossy)));
+        Self {
+            project: launch.typed_in.clone(),
+            name: format!("{}.json", &key[..16]),
+            trouble: OnceLock::new(),
+        }
+    }
+
+    pub fn load(&self) -> Corpus {
+        let loaded = Shelf::open(&self.project, SHELF).and_then(|shelf| self.read(&shelf));
+        loaded.unwrap_or_else(|error| {
+            if error.kind() != io::ErrorKind::NotFound {
+                self.note("read, so the search began anew", &error);
+            }
+            Corpus::default()
+        })
+    }
+
+    /// Adds to what is stored, which another run may be doing too.
+    pub fn save(&self, corpus: &Corpus) {
+        let save = || {
+            let (shelf, mut merged) = (Shelf::create(&self.project, SHELF)?, corpus.clone());
+            shelf.lock()?;
+            match self.read(&shelf) {
+                Ok(stored) => merged.merge(stored),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => shelf.set_aside(&self.name)?,
+                Err(error) => return Err(error),
+            }
+            shelf.write(&self.name, &serde_json::to_vec(&merged)?)?;
+            shelf.keep_newest(MOST_FILES)
+        };
+        if let Err(error) = save() {
+            self.note("saved", &error);
+        }
+    }
+
+    pub fn into_warning(self) -> Option<String> {
+        self.trouble.into_inner()
+    }
+
+    fn read(&self, shelf: &Shelf) -> io::Result<Corpus> {
+        let damaged = |error| io::Error::new(io::ErrorKind::InvalidData, format!("it is damaged: {error}"));
+        let text = toolcanary_sandbox::decode_text(&shelf.read(&self.name)?);
+        let document: Value = serde_json::from_str(&text).map_err(damaged)?;
+        match document["format_version"].as_u64() {
+            Some(later) if later > Corpus::FORMAT_VERSION.into() => {
+                Err(io::Error::other(format!("its format version {later} needs a later toolcanary")))
+            }
+            _ => serde_json::from_value(document).map_err(damaged),
+        }
+    }
+
+    fn note(&self, doing: &str, error: &io::Error) {
+        self.trouble
+            .get_or_init(|| format!("{FOLDER_NAME}/{SHELF}/{} could not be {doing}: {error}", self.name));
+    }
+}
