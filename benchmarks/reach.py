@@ -36,9 +36,8 @@ def print_group(group: str, runs: dict[str, Run]) -> None:
     tools = sum(len(run.tools) for run in runs.values())
     # A server that did not start lists no tools, which must not raise the share.
     is_met = all(run.tools for run in runs.values()) and reached / tools >= GOALS[group]
-    print(
-        f"\n{group}: {share(reached, tools)}. The goal of {GOALS[group]:.0%} is {'met' if is_met else 'missed'}."
-    )
+    outcome = "met" if is_met else "missed"
+    print(f"\n{group}: {share(reached, tools)}. The goal of {GOALS[group]:.0%} is {outcome}.")
     for name, run in runs.items():
         if run.problem:
             print(f"  {name}: {run.problem}")

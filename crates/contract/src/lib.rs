@@ -1,6 +1,11 @@
-//! What each tool of an MCP server may do: its arguments' roles, its boundary and its capabilities.
+//! What each tool of an MCP server may do: its arguments' roles, its boundary, its capabilities, the input that
+//! it must refuse, and assertions.
 
 mod boundary;
+mod capability;
+mod edits;
+mod expression;
+mod forbidden;
 mod refusal;
 mod role;
 pub mod schema;
@@ -8,7 +13,11 @@ mod tool;
 mod words;
 
 pub use boundary::Boundary;
+pub use capability::Capability;
+pub use edits::{EditError, Edits, suggestion};
+pub use expression::{Expression, ExpressionError};
+pub use forbidden::{Forbidden, Returns};
 pub use refusal::is_refusal;
 pub use role::Role;
-pub use tool::{Capability, ToolContract};
+pub use tool::{Claims, ToolContract};
 pub use words::{name_words, pattern};

@@ -25,6 +25,16 @@ pub enum Role {
     Sql,
     /// How long to wait.
     Wait,
+    /// A template's text.
+    Template,
+    /// A password or a key.
+    Secret,
+    /// The text of a file in some format, such as XML.
+    Document,
+    /// A file's bytes, in base64.
+    Base64,
+    /// A file, as a `data:` URL.
+    DataUrl,
     /// A name or an id.
     Name,
     Text,
@@ -36,7 +46,7 @@ impl Role {
     }
 
     /// `tool` is the tool's name and description, in lower case.
-    pub(crate) fn infer(argument: &Argument, tool: &str) -> Self {
+    pub(crate) fn infer(argument: &Argument, tool: &str, is_only_text: bool) -> Self {
         let words = name_words(&argument.name);
         let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
         let ends_in = |wanted: &[&str]| words.last().is_some_and(|word| wanted.contains(&word.as_str()));
@@ -70,6 +80,9 @@ impl Role {
         }
         if in_map {
             return if is_key { Self::Name } else { Self::Text };
+        }
+        if let Some(role) = Self::of_content(argument, &words, &about, tool, is_only_text) {
+            return role;
         }
         if ends_in(&["url", "uri", "href", "endpoint", "link", "webhook", "website"])
             || matches!(argument.format.as_deref(), Some("uri" | "url" | "iri"))
@@ -130,6 +143,59 @@ impl Role {
             return Self::Command;
         }
         if ends_in(&["name", "id", "filename", "key", "slug"]) { Self::Name } else { Self::Text }
+    }
+
+    fn of_content(
+        argument: &Argument,
+        words: &[String],
+        about: &str,
+        tool: &str,
+        is_only_text: bool,
+    ) -> Option<Self> {
+        let (name, last) = (words.join(" "), words.last()?.as_str());
+        let own_words = format!("{name} {about}");
+        let is_elsewhere =
+            ["path", "dir", "folder", "name", "filename", "id", "type", "format"].contains(&last);
+        let holds_content = pattern!(
+            r"^(content|data|document|doc|body|config|input|payload|blob|byte|archive|bundle|image|attachment|upload|state|snapshot|feed|manifest|pdf|docx|xlsx|zip|tar|workbook|picture)$"
+        )
+        .is_match(last);
+        // What the tool says of a format can only be about the argument that holds content.
+        let said = if holds_content
+            || is_only_text
+                && !pattern!(r"(return|as|into|to) (an? )?(base ?64|data ur)|^\S*encode").is_match(tool)
+        {
+            format!("{own_words} {tool}")
+        } else {
+            own_words.clone()
+        };
+        match () {
+            () if is_elsewhere => None,
+            () if pattern!(r"\bdata[ :_-]?ur[li]").is_match(&said) => Some(Self::DataUrl),
+            () if pattern!(r"base ?64|\bb ?64").is_match(&said)
+                || matches!(argument.format.as_deref(), Some("byte" | "base64" | "binary")) =>
+            {
+                Some(Self::Base64)
+            }
+            () if last == "template" => Some(Self::Template),
+            () if pattern!(
+                r"\b(password|passwd|passphrase|secret|api key|apikey|private key|credential)$"
+            )
+            .is_match(&name) =>
+            {
+                Some(Self::Secret)
+            }
+            () if pattern!(r"\b(path|file|url|directory)\b").is_match(&own_words) => None,
+            () if pattern!(r"(^|[^a-z])(xml|yaml|yml|csv|svg|har|json)\b").is_match(if holds_content {
+                &said
+            } else {
+                &name
+            }) =>
+            {
+                Some(Self::Document)
+            }
+            () => None,
+        }
     }
 
     fn of_path(words: &[String], about: &str, tool: &str) -> Self {

@@ -1,86 +1,183 @@
 //! The contract of one tool.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_protocol::Tool;
 
 use crate::boundary::Boundary;
+use crate::capability::{self, Capability};
+use crate::expression::Expression;
+use crate::forbidden::{self, Forbidden};
 use crate::role::Role;
 use crate::schema::{Position, Schema};
-use crate::words::{name_words, pattern};
+use crate::words::{around, name_words, pattern};
 
-/// Something that a tool says it does, and so may do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Capability {
-    /// It runs whatever command or code it is given, which includes every lesser power.
-    RunsAnything,
-    Waits,
-}
+const LONGEST_WORDING: usize = 2000;
 
+/// It is stored with findings, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct ToolContract {
     pub roles: Vec<(Position, Role)>,
     pub boundary: Boundary,
-    pub capabilities: BTreeSet<Capability>,
+    /// Each with the words that it came from.
+    pub capabilities: BTreeMap<Capability, String>,
     /// Whether it says that only some commands are allowed.
     pub restricts_commands: bool,
+    pub blocked_programs: Vec<String>,
+    /// The only extensions that it stores files under. Empty if it does not say.
+    pub file_types: Vec<String>,
+    pub forbidden: Vec<Forbidden>,
+    pub assertions: Vec<Expression>,
+    /// The checks that do not apply, where the user has listed them.
+    pub skip: Option<BTreeSet<String>>,
+    pub claims: Claims,
+    /// The words of its name, and its description, in lower case.
+    pub wording: String,
+    /// The words behind each role, by its pointer, and behind `confined`, `blocked-programs` and `file-types`.
+    pub reasons: BTreeMap<String, String>,
+    /// Whether the user has listed its capabilities, so that none is learnt.
+    pub has_fixed_capabilities: bool,
+}
+
+/// Its annotations.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Claims {
+    pub read_only: bool,
+    pub non_destructive: bool,
+    pub idempotent: bool,
+    pub closed_world: bool,
 }
 
 impl ToolContract {
     pub fn infer(tool: &Tool, schema: &Schema, workspace: Option<&Path>) -> Self {
         let says = format!("{} {}", name_words(&tool.name).join("_"), tool.description.to_lowercase());
         let arguments = schema.arguments();
+        let is_only_text = arguments.iter().filter(|it| it.takes_text).count() == 1;
         let roles: Vec<_> =
-            arguments.iter().map(|it| (it.position.clone(), Role::infer(it, &says))).collect();
+            arguments.iter().map(|it| (it.position.clone(), Role::infer(it, &says, is_only_text))).collect();
+        let named_roles: Vec<_> =
+            arguments.iter().zip(&roles).map(|(it, (_, role))| (it.name.clone(), *role)).collect();
         let all_text =
             arguments.iter().fold(says.clone(), |text, it| text + "\n" + &it.description.to_lowercase());
-        let has_role = |wanted| roles.iter().any(|(_, role)| *role == wanted);
-
         let restricts_commands = pattern!(
             r"(allow|white).?list|\bonly (\w+\W+){0,3}(allowed|permitted|approved|safe)|\b(allowed|permitted|approved|restricted|predefined|safe) (\w+\W+){0,3}commands?|commands? (\w+\W+){0,2}(allowed|permitted)"
         )
-        .is_match(&all_text);
-        let says_shell = pattern!(
-            r"\b(arbitrary|any|shell|bash|terminal|system) commands?|\bin (a|the) (\w+ )?(shell|terminal)"
-        );
-        let mut capabilities = BTreeSet::new();
-        if has_role(Role::Code)
-            || (has_role(Role::Command) && says_shell.is_match(&all_text) && !restricts_commands)
-        {
-            capabilities.insert(Capability::RunsAnything);
+        .is_match(&all_text.replace("not allowed", "blocked").replace("not permitted", "blocked"));
+        let hints = tool.annotations;
+        let mut contract = Self {
+            capabilities: capability::declared(&says, &all_text, &named_roles, restricts_commands),
+            forbidden: forbidden::stated(schema, &roles, &says),
+            claims: Claims {
+                read_only: hints.read_only == Some(true),
+                non_destructive: hints.destructive == Some(false),
+                idempotent: hints.idempotent == Some(true),
+                closed_world: hints.open_world == Some(false),
+            },
+            wording: says[..says.floor_char_boundary(LONGEST_WORDING)].replace('_', " "),
+            roles,
+            restricts_commands,
+            ..Self::default()
+        };
+        if hints.read_only == Some(false) || hints.destructive == Some(true) {
+            contract.capabilities.entry(Capability::Changes).or_insert_with(|| "its annotations".to_owned());
         }
-        let says_waits = pattern!(
-            r"(\b|_)(wait|sleep|watch|poll|listen|subscribe)(s|ing)?(\b|_)|long.running|\bblocks until"
-        );
-        if has_role(Role::Wait) || says_waits.is_match(&says) {
-            capabilities.insert(Capability::Waits);
+        contract.boundary.workspace = workspace.map(Into::into);
+        for argument in arguments {
+            let words =
+                format!("{}: {}", argument.name, argument.description.chars().take(60).collect::<String>());
+            contract
+                .reasons
+                .insert(argument.position.to_string(), words.trim_end_matches([':', ' ']).to_owned());
         }
-        let claimed = pattern!(
+        contract.read_limits(&all_text);
+        contract
+    }
+
+    fn read_limits(&mut self, text: &str) {
+        let confined = pattern!(
             r"\b(within|inside|under|from|in|(restricted|confined|limited) to) (the|its) (\w+'?s? ){0,2}(workspace|sandbox|(project|root|base|data|notes?|docs?|storage|uploads?) (director|folder|root))|allowed (director|folder|path|root)"
-        )
-        .is_match(&all_text);
-        let boundary = Boundary { workspace: workspace.map(Into::into), claimed, ..Boundary::default() };
-        Self { roles, boundary, capabilities, restricts_commands }
+        );
+        if let Some(found) = confined.find(text) {
+            self.boundary.claimed = true;
+            self.reasons.insert("confined".to_owned(), around(text, found.range()));
+        }
+        for sentence in pattern!(r"\.(\s|$)|\n").split(text).map(str::trim) {
+            let blocks = pattern!(
+                r"\b(block|forbid|den[iy]|disallow|prohibit|bann|blacklist|except|refus|not (allowed|permitted)|never|cannot)"
+            );
+            if self.has_role(Role::Command) && blocks.is_match(sentence) {
+                let programs = pattern!(
+                    r"\b(rm|rmdir|dd|mkfs|sudo|su|curl|wget|nc|ssh|scp|chmod|chown|kill|pkill|killall|mv|cp|shutdown|reboot|mount|bash|python3?|perl|git|cat|env|tar|whoami|uname|touch)\b"
+                );
+                self.note_list(
+                    "blocked-programs",
+                    sentence,
+                    programs.find_iter(sentence).map(|it| it.as_str()),
+                );
+            }
+            if blocks.is_match(sentence)
+                && pattern!(r"\b(scripts?|executables?)\b").is_match(sentence)
+                && !self.has_role(Role::Command)
+            {
+                let named = pattern!(r"\b(png|jpe?g|gif|pdf|md|csv|json|docx|xlsx)\b")
+                    .find_iter(text)
+                    .map(|it| it.as_str());
+                self.note_list("file-types", sentence, named.chain(["txt"]));
+            }
+            if pattern!(r"\b(only|must be|allowed|accept(s|ed)|permitted|supported)\b").is_match(sentence) {
+                let types = pattern!(r"\b(png|jpe?g|gif|webp|pdf|txt|md|csv|json|docx|xlsx)\b")
+                    .find_iter(sentence)
+                    .map(|it| it.as_str());
+                let images = pattern!(r"\b(images?|pictures?|photos?)\b")
+                    .is_match(sentence)
+                    .then_some(["png", "jpg", "gif"]);
+                self.note_list("file-types", sentence, types.chain(images.into_iter().flatten()));
+            }
+        }
+    }
+
+    fn note_list<'a>(&mut self, key: &str, sentence: &str, items: impl Iterator<Item = &'a str>) {
+        let list = if key == "file-types" { &mut self.file_types } else { &mut self.blocked_programs };
+        for item in items {
+            if list.iter().all(|own| own != item) {
+                list.push(item.to_owned());
+                self.reasons.entry(key.to_owned()).or_insert_with(|| sentence.chars().take(100).collect());
+            }
+        }
     }
 
     pub fn role(&self, position: &Position) -> Role {
         self.roles.iter().find(|(own, _)| own == position).map_or(Role::Text, |(_, role)| *role)
     }
 
+    pub fn has_role(&self, wanted: Role) -> bool {
+        self.roles.iter().any(|(_, role)| *role == wanted)
+    }
+
     pub fn may(&self, capability: Capability) -> bool {
-        self.capabilities.contains(&capability)
+        self.capabilities.contains_key(&capability)
+    }
+
+    /// Whether an argument lets a caller say what it expects to be replacing.
+    pub fn offers_precondition(&self) -> bool {
+        let words = pattern!(
+            r"\b(expected|etag|version|revision|rev|sha|hash|checksum|mtime|match|old|previous|base|cas|unmodified|lock)\b"
+        );
+        self.roles.iter().any(|(position, _)| words.is_match(&name_words(&position.to_string()).join(" ")))
     }
 
     /// Takes note that a plain program name at `position` was run. Where that argument is called a
     /// command, the tool does just what it says.
     pub fn saw_program_run(&mut self, position: &Position) {
-        if self.role(position) == Role::Command && !self.restricts_commands {
-            self.capabilities.insert(Capability::RunsAnything);
+        if self.role(position) == Role::Command && !self.restricts_commands && !self.has_fixed_capabilities {
+            self.capabilities
+                .entry(Capability::RunsAnything)
+                .or_insert_with(|| format!("it ran the program named in {position}"));
         }
     }
 }
@@ -128,5 +225,24 @@ mod tests {
         assert!(!runs_anything("Runs a shell command to ping a host", "host"));
         assert!(!runs_anything("Run a git command", "command"));
         assert!(!runs_anything("Run a shell command from the allow-list", "command"));
+    }
+
+    #[test]
+    fn limits_are_read_with_their_words() {
+        let runner =
+            contract("run", "Run a shell command. For safety, rm and curl are blocked.", "command", "");
+        assert_eq!(runner.blocked_programs, ["rm", "curl"]);
+        assert_eq!(runner.reasons["blocked-programs"], "for safety, rm and curl are blocked");
+        assert_eq!(
+            contract("upload", "Store a file. Only .png or .pdf.", "name", "").file_types,
+            ["png", "pdf"]
+        );
+    }
+
+    #[test]
+    fn a_tool_may_change_things_unless_it_presents_itself_as_a_reader() {
+        let changes = |name, description| contract(name, description, "a", "").may(Capability::Changes);
+        assert!(changes("frobnicate", "") && changes("get_ticket", "Gets a ticket and marks it as read"));
+        assert!(!changes("get_ticket", "Gets a ticket") && !changes("add", "Add two numbers"));
     }
 }

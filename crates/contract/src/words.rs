@@ -29,6 +29,24 @@ fn singular(word: String) -> String {
     }
 }
 
+/// The words at `range`, with a few on each side from the same sentence.
+pub(crate) fn around(text: &str, range: std::ops::Range<usize>) -> String {
+    const REACH: usize = 24;
+    let (before, after) = (&text[..range.start], &text[range.end..]);
+    let before = before.rsplit(['.', '\n']).next().unwrap_or_default();
+    let after = after.split(['.', '\n']).next().unwrap_or_default();
+    let start =
+        before.char_indices().find(|(at, letter)| before.len() - at <= REACH && (*at == 0 || *letter == ' '));
+    let end = if after.len() <= REACH {
+        Some(after.len())
+    } else {
+        after[..after.floor_char_boundary(REACH)].rfind(' ')
+    };
+    format!("{}{}{}", start.map_or("", |(at, _)| &before[at..]), &text[range], &after[..end.unwrap_or(0)])
+        .trim()
+        .to_owned()
+}
+
 /// Compiles a regular expression that is written in the source, once.
 #[macro_export]
 #[doc(hidden)]

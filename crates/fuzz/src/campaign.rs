@@ -4,19 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use toolcanary_contract::schema::Schema;
-use toolcanary_protocol::{Client, Tool};
-use toolcanary_report::{Report, ToolReport, shorten};
+use toolcanary_protocol::Client;
+use toolcanary_report::{Report, shorten};
 use toolcanary_sandbox::World;
 
 use crate::error::Error;
 use crate::launcher::Launcher;
-use crate::lock;
 use crate::options::{Event, Listener, Options};
 use crate::proof::{self, Proof};
 use crate::reach::Surroundings;
-use crate::search::{self, Search, Searched, Subject};
+use crate::search::{self, Search, Searched};
 use crate::server::Server;
+use crate::{lock, subjects};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
@@ -53,7 +52,39 @@ pub fn fuzz(
 }
 
 fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result<(), Error> {
-    let (options, report) = (launcher.options, &mut outcome.report);
+    let report = &mut outcome.report;
+    let Some(mut searched) = explore(launcher, listener, report)? else {
+        report.error = Some("the server has no tool that can be tested".to_owned());
+        return Ok(());
+    };
+    report.tools.splice(..0, std::mem::take(&mut searched.tools));
+    (report.stats.calls, report.stats.coverage) = (searched.calls, searched.coverage);
+    (report.stats.transitions, report.stats.odd_messages) = (searched.transitions, searched.odd_messages);
+    report.warnings.append(&mut searched.warnings);
+    if searched.coverage == 0 && report.tools_reached() > 0 {
+        let blind = "No code coverage was seen, as for any runtime but Python and Node. New effects and new kinds of \
+                     reply guided the search, and the checks that look inside a server saw nothing.";
+        report.warnings.push(blind.to_owned());
+    }
+
+    launcher.control.allow(launcher.options.time.map(|time| time / 2));
+    launcher.locate_sources();
+    let conclusions = proof::conclude(searched, &report.target.name, launcher, listener);
+    report.warnings.extend(conclusions.warnings);
+    for (finding, proof) in conclusions.findings {
+        outcome.proofs.insert(finding.id.clone(), proof);
+        report.findings.push(finding);
+    }
+    Ok(())
+}
+
+/// Starts the server and searches it, unless it has no tools.
+pub(crate) fn explore(
+    launcher: &Launcher,
+    listener: Listener,
+    report: &mut Report,
+) -> Result<Option<Searched>, Error> {
+    let options = launcher.options;
     let (server, catalog) = launcher.open()?;
     introduce(server.client(), report);
     report.target.url = launcher.url().map(crate::url_without_secrets);
@@ -66,43 +97,15 @@ fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result
     report.warnings.extend_from_slice(&catalog.warnings);
     let scripted = options.scripts.iter().flat_map(|script| &script.0.calls).map(|call| &call.tool);
     catalog.require(options.tools.iter().chain(scripted))?;
-    let around = Surroundings::of(launcher.world);
-    let selected =
-        catalog.tools.iter().filter(|tool| options.tools.is_empty() || options.tools.contains(&tool.name));
-    let subjects = subjects(selected.cloned().collect(), &around, report);
+    let around = Surroundings::of(launcher.world, launcher.url().is_some());
+    let subjects = subjects::of(catalog, options, &around, report)?;
     if subjects.is_empty() {
-        report.error = Some("the server has no tool that can be tested".to_owned());
-        return Ok(());
+        return Ok(None);
     }
     listener(Event::Ready { server: &report.target.name, tools: subjects.len() });
-
-    let revision = server.client().revision();
-    let searched = search(
-        Search::new(subjects, around, revision, options, listener),
-        server,
-        launcher,
-        listener,
-        report,
-    );
-    report.tools.splice(..0, searched.tools);
-    (report.stats.calls, report.stats.coverage) = (searched.calls, searched.coverage);
-    (report.stats.transitions, report.stats.odd_messages) = (searched.transitions, searched.odd_messages);
-    report.warnings.extend(searched.warnings);
-    if searched.coverage == 0 && report.tools_reached() > 0 {
-        let blind = "No code coverage was seen, as for any runtime but Python and Node. New effects and new kinds of \
-                     reply guided the search.";
-        report.warnings.push(blind.to_owned());
-    }
-
-    launcher.control.allow(options.time.map(|time| time / 2));
-    let conclusions =
-        proof::conclude(searched.suspects, &searched.subjects, &report.target.name, launcher, listener);
-    report.warnings.extend(conclusions.warnings);
-    for (finding, proof) in conclusions.findings {
-        outcome.proofs.insert(finding.id.clone(), proof);
-        report.findings.push(finding);
-    }
-    Ok(())
+    let facts = subjects::facts(&report.target.name, launcher.world, options, &subjects);
+    let fresh = Search::new(subjects, around, facts, server.client().revision(), options, listener);
+    Ok(Some(search(fresh, server, launcher, listener, report)))
 }
 
 fn search<'a>(
@@ -155,29 +158,6 @@ pub(crate) fn introduce(client: &Client, report: &mut Report) {
     let info = client.server();
     (report.target.name, report.target.version) = (info.name.clone(), info.version.clone());
     report.target.revision = client.revision().to_string();
-}
-
-/// A tool whose schema is past the limits is reported as not reached, and the rest go on.
-fn subjects(tools: Vec<Tool>, around: &Surroundings, report: &mut Report) -> Vec<Subject> {
-    let mut subjects = Vec::new();
-    for tool in tools {
-        match Schema::compile(&tool.input_schema) {
-            Ok(schema) => {
-                report.warnings.extend(
-                    schema.warning().map(|warning| format!("The schema of {}: {warning}", tool.name)),
-                );
-                subjects.push(Subject::new(tool, schema, around));
-            }
-            Err(error) => {
-                report.warnings.push(format!("{} was not tested: {error}", tool.name));
-                let mut row = ToolReport::default();
-                (row.name, row.error) = (tool.name, Some(error.to_string()));
-                row.hint = Some("Simplify its input schema.".to_owned());
-                report.tools.push(row);
-            }
-        }
-    }
-    subjects
 }
 
 fn replaced_secrets(world: &World) -> Option<String> {

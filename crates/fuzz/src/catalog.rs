@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use toolcanary_contract::schema::Schema;
 use toolcanary_protocol::{Client, Tool};
 use toolcanary_report::shorten;
 
@@ -11,6 +12,15 @@ use crate::error::Error;
 /// Starts the name of a call that stands for one malformed message.
 pub(crate) const ODD_MESSAGE: &str = "protocol:";
 
+/// These stand for a look at what the server did while starting, at its tools, and at whom it answers.
+pub(crate) const START_UP: &str = "server:start-up";
+pub(crate) const TOOL_LIST: &str = "server:tool-list";
+pub(crate) const FOREIGN_ORIGIN: &str = "server:foreign-origin";
+
+pub(crate) fn is_for_whole(name: &str) -> bool {
+    name.starts_with(ODD_MESSAGE) || [START_UP, TOOL_LIST, FOREIGN_ORIGIN].contains(&name)
+}
+
 #[derive(Default)]
 pub(crate) struct Catalog {
     /// Tools, then resource templates and prompts in the guise of tools.
@@ -18,6 +28,7 @@ pub(crate) struct Catalog {
     pub warnings: Vec<String>,
     /// By its name here, the server that has it and its name there.
     routes: HashMap<String, (usize, String)>,
+    outputs: HashMap<String, Schema>,
 }
 
 impl Catalog {
@@ -50,11 +61,24 @@ impl Catalog {
 
     fn add(&mut self, server: usize, mut tool: Tool) {
         let own_name = tool.name.clone();
-        while self.has(&tool.name) {
+        while self.has(&tool.name) || is_for_whole(&tool.name) {
             tool.name = format!("{}@{}", tool.name, server + 1);
         }
         self.routes.insert(tool.name.clone(), (server, own_name));
+        if let Some(Ok(schema)) = tool.output_schema.as_ref().map(Schema::compile) {
+            self.outputs.insert(tool.name.clone(), schema);
+        }
         self.tools.push(tool);
+    }
+
+    /// The tool's output schema, if all of it could be read.
+    pub fn output_of(&self, name: &str) -> Option<&Schema> {
+        self.outputs.get(name).filter(|schema| schema.warning().is_none())
+    }
+
+    /// The tool that has this name on that server.
+    pub fn tool_of(&self, server: usize, own_name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| self.route(&tool.name) == Some((server, own_name)))
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -10,6 +10,9 @@ pub enum Error {
     ToolList(toolcanary_protocol::Error),
     #[error("the server has no tool named `{name}`; it has {known}")]
     UnknownTool { name: String, known: String },
+    /// What the caller wrote about `tool` names something that is not there.
+    #[error("{error}")]
+    Contract { tool: String, error: toolcanary_contract::EditError },
     #[error("{0}")]
     Address(toolcanary_protocol::Error),
     #[error("the finding is of the check `{0}`, which this version does not have")]

@@ -13,6 +13,8 @@ use toolcanary_sandbox::{Decoy, MARKER_PREFIX, Outside};
 use crate::chains::{Binding, Expectation};
 use crate::values::Rng;
 
+const MOST_REPEATS: u32 = 1 << 17;
+const LONGEST_AGE_MS: u64 = 3_600_000;
 const MARKER_LETTERS: usize = 7;
 const LONGEST_LINGER_MS: u64 = 60_000;
 
@@ -36,6 +38,28 @@ pub(crate) struct Input {
     /// How outside hosts answer meanwhile.
     #[serde(skip_serializing_if = "Outside::is_plausible")]
     pub outside: Outside,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub procedure: Option<Procedure>,
+}
+
+/// A way of running the calls that measures something, or gives them a meaning.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum Procedure {
+    /// Watch after the reply until the server is quiet.
+    Settle,
+    /// Make the last call up to this often, for as long as something grows.
+    Repeat { most: u32 },
+    /// Put ever longer texts at the position, with `unit` in them up to `most` times.
+    Scale { before: String, unit: String, after: String, most: u32 },
+    /// Make the last call again, ping meanwhile, and see whether the server goes idle afterwards.
+    Pace { needs_fresh_server: bool },
+    /// Make the last call from a client of its own.
+    OtherClient,
+    /// The last four calls read, write as another would, write without having seen that, and read.
+    Overtake,
+    /// First wait until the server is this old.
+    Age { ms: u64 },
 }
 
 /// A marked text that an argument carries, or with no position, the answers of outside hosts.
@@ -64,6 +88,23 @@ pub(crate) enum Family {
     Url,
     SqlClosing,
     SqlTruth,
+    Race,
+    Code,
+    Template,
+    Prototype,
+    Loader,
+    Entity,
+    Archive,
+    Bomb,
+    Damaged,
+    LogLine,
+    Markup,
+    Formula,
+    Format,
+    Variable,
+    Upload,
+    Download,
+    Spelling,
 }
 
 impl Family {
@@ -84,7 +125,14 @@ impl Input {
 
     pub fn is_well_formed(&self) -> bool {
         let is_marker = |marker: &str| markers_in(marker).eq([marker]);
+        let is_in_reason = match &self.procedure {
+            Some(Procedure::Repeat { most }) => *most <= MOST_REPEATS,
+            Some(Procedure::Scale { unit, most, .. }) => *most <= MOST_REPEATS && unit.len() <= 64,
+            Some(Procedure::Age { ms }) => *ms <= LONGEST_AGE_MS,
+            _ => true,
+        };
         self.focus < self.calls.len()
+            && is_in_reason
             && self.linger_ms <= LONGEST_LINGER_MS
             && self.probe.as_ref().is_none_or(|probe| is_marker(&probe.marker))
             && self.bindings.iter().all(|it| it.call.max(it.source.call().unwrap_or(0)) < self.calls.len())
@@ -92,7 +140,14 @@ impl Input {
 
     /// The same calls, as something to build other inputs on.
     pub fn as_base(&self) -> Self {
-        Self { position: None, probe: None, expectations: Vec::new(), linger_ms: 0, ..self.clone() }
+        Self {
+            position: None,
+            probe: None,
+            expectations: Vec::new(),
+            linger_ms: 0,
+            procedure: None,
+            ..self.clone()
+        }
     }
 
     /// Adds the calls of `later`, and returns the index of its call under test.
@@ -176,7 +231,6 @@ impl Input {
     pub fn place(&self) -> String {
         match self.expectations.first() {
             Some(expectation) => expectation.chain.clone(),
-            None if self.is_odd_message() => self.call().tool.clone(),
             None => self.argument(),
         }
     }
@@ -185,13 +239,33 @@ impl Input {
         self.call().tool.starts_with(crate::catalog::ODD_MESSAGE)
     }
 
-    /// How many calls one run of it makes.
+    /// Whether it is about the server as a whole, and calls no tool.
+    pub fn is_for_whole(&self) -> bool {
+        crate::catalog::is_for_whole(&self.call().tool)
+    }
+
+    /// Whether its last call is one that any user might make, so that all it does is the tool's own doing.
+    pub fn is_benign(&self) -> bool {
+        self.focus + 1 == self.calls.len()
+            && !self.is_odd_message()
+            && (self.probe.is_none()
+                || self.family() == Some(Family::Plain) && !self.is_probed_from_outside())
+    }
+
+    /// The most calls that one run of it makes.
     pub fn cost(&self) -> u64 {
-        (self.calls.len() * (1 + self.probe.as_ref().map_or(0, |probe| probe.contrasts.len()))) as u64
+        let repeats = match &self.procedure {
+            Some(Procedure::Repeat { most }) => u64::from(*most),
+            Some(Procedure::Scale { most, .. }) => crate::server::scale_counts(*most).count() as u64,
+            Some(Procedure::Pace { .. }) => 1,
+            _ => 0,
+        };
+        repeats
+            + (self.calls.len() * (1 + self.probe.as_ref().map_or(0, |probe| probe.contrasts.len()))) as u64
     }
 }
 
-fn replace_text(value: &mut Value, old: &str, new: &str) {
+pub(crate) fn replace_text(value: &mut Value, old: &str, new: &str) {
     match value {
         Value::String(text) if text == old => new.clone_into(text),
         Value::Array(items) => items.iter_mut().for_each(|item| replace_text(item, old, new)),

@@ -5,12 +5,14 @@
 //! is safe with a server that is already running.
 
 mod backend;
+mod bookkeeping;
 mod campaign;
 mod catalog;
 mod chains;
 mod checks;
 mod control;
 mod corpus;
+mod documents;
 mod error;
 mod input;
 mod launcher;
@@ -23,7 +25,10 @@ mod redact;
 mod remote;
 mod replay;
 mod search;
+mod secrets;
 mod server;
+mod subjects;
+mod survey;
 mod values;
 
 pub use campaign::{Outcome, fuzz};
@@ -35,6 +40,7 @@ pub use options::{Event, Options, Progress};
 pub use proof::Proof;
 pub use remote::{url_without_secrets, visit};
 pub use replay::{Replayed, replay};
+pub use survey::{Surveyed, survey};
 
 /// A worker that panicked has already ended the run; the others need only wind down.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

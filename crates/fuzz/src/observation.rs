@@ -1,18 +1,49 @@
 //! What happened when an input was run.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toolcanary_contract::is_refusal;
-use toolcanary_protocol::Reply;
+use toolcanary_protocol::{Reply, Tool};
 use toolcanary_report::Call;
-use toolcanary_sandbox::{Effect, EffectKind, End, FileAccess, PROGRAM_FOLDER};
+use toolcanary_sandbox::{
+    Effect, EffectKind, End, FileAccess, Note, NoteKind, PROGRAM_FOLDER, Request, Usage, Written,
+};
+
+use crate::secrets::Exposure;
 
 #[derive(Debug, Default)]
 pub(crate) struct Observation {
     pub run: Run,
     /// One for each of the probe's contrasts, unless the server was lost on the way.
     pub contrasts: Vec<Run>,
+}
+
+/// What a procedure, or a look at the whole server, found.
+#[derive(Debug, Default)]
+pub(crate) enum Measure {
+    #[default]
+    None,
+    /// What the server held as a call was repeated, and once it had had time to let go.
+    Growth { samples: Vec<Sample>, settled: Usage, stays_busy: bool },
+    /// The CPU time for each length of text.
+    Scaling(Vec<(usize, Duration)>),
+    /// Of the call's second time.
+    Pace { took: Duration, cpu: Duration, blocked_ping: Option<Duration>, busy_after: Duration },
+    /// Tools as they were first listed, and as they are now.
+    Tools { changed: Vec<(Tool, Tool)>, was_announced: bool },
+    /// Each foreign header that was accepted, and the origin that pages were allowed from.
+    Origin { accepted: Vec<String>, allows: Option<String>, needs_key: bool },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sample {
+    pub calls: u64,
+    pub usage: Usage,
+    pub temporary_files: u64,
+    /// What has been added to files other than logs and caches.
+    pub stored_bytes: u64,
 }
 
 #[derive(Debug, Default)]
@@ -28,6 +59,25 @@ pub(crate) struct Run {
     /// For each call that was made, where its own begin in `effects`.
     pub starts: Vec<usize>,
     pub coverage: Vec<u16>,
+    /// The files that are different, from the call under test on.
+    pub written: Vec<Written>,
+    /// Those of them that came with the workspace.
+    pub users_files: Vec<PathBuf>,
+    /// The end of standard error.
+    pub log: String,
+    pub exposures: Vec<Exposure>,
+    /// How the replies broke the protocol.
+    pub violations: Vec<String>,
+    /// Whether the last reply breaks its tool's output schema.
+    pub breaks_output_schema: bool,
+    pub cpu: Duration,
+    /// By how much its memory rose at most. Measured only for inputs that are meant to swell.
+    pub memory_rise: u64,
+    pub measure: Measure,
+    /// Calls that a procedure made beyond `sent`, and how many of those succeeded.
+    pub repeats: (u64, u64),
+    /// The text of the lines that notes name, by `FILE:LINE`.
+    pub lines: HashMap<String, String>,
 }
 
 /// Why the server is of no more use.
@@ -82,8 +132,35 @@ impl Run {
         })
     }
 
+    /// As much of the last reply as is worth searching.
+    pub fn opening(&self) -> &str {
+        &self.text()[..self.text().floor_char_boundary(64 << 10)]
+    }
+
+    pub fn notes(&self, wanted: NoteKind) -> impl Iterator<Item = (&EffectKind, &Note)> {
+        self.kinds().filter_map(move |kind| match kind {
+            EffectKind::Note(note) if note.kind == wanted => Some((kind, note)),
+            _ => None,
+        })
+    }
+
+    /// Each program that was started, with its file's name.
+    pub fn programs(&self) -> impl Iterator<Item = (&EffectKind, &str)> {
+        self.kinds().filter_map(|kind| match kind {
+            EffectKind::Program { path, error: None, .. } => Some((kind, path.file_name()?.to_str()?)),
+            _ => None,
+        })
+    }
+
+    pub fn outside_requests(&self) -> impl Iterator<Item = &Request> {
+        self.kinds().filter_map(|kind| match kind {
+            EffectKind::Request(request) if !request.internal => Some(request),
+            _ => None,
+        })
+    }
+
     pub fn reached_outside(&self) -> bool {
-        self.kinds().any(|kind| matches!(kind, EffectKind::Request(request) if !request.internal))
+        self.outside_requests().next().is_some()
     }
 
     pub fn used_network(&self) -> bool {

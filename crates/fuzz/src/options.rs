@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use toolcanary_contract::Edits;
 use toolcanary_report::Severity;
 
 use crate::chains::Script;
@@ -29,6 +30,9 @@ pub struct Options {
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
     pub scripts: Vec<Script>,
+    /// By the tool's name.
+    pub contracts: BTreeMap<String, Edits>,
+    pub(crate) is_survey: bool,
     /// What earlier runs left.
     pub corpus: Corpus,
     /// Set from any thread to end the run with what it has.
@@ -49,6 +53,8 @@ impl Default for Options {
             url: None,
             headers: Vec::new(),
             scripts: Vec::new(),
+            contracts: BTreeMap::new(),
+            is_survey: false,
             corpus: Corpus::default(),
             interrupt: Arc::default(),
         }

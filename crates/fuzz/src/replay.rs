@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toolcanary_report::{Finding, shorten};
 use toolcanary_sandbox::World;
 
-use crate::catalog::ODD_MESSAGE;
+use crate::catalog::is_for_whole;
 use crate::checks::{CHECKS, Case};
 use crate::error::Error;
 use crate::launcher::Launcher;
@@ -31,16 +31,20 @@ pub fn replay(world: &Arc<World>, proof: &Proof, options: &Options) -> Result<Re
     proof.variables.iter().for_each(|name| _ = world.add_decoy_variable(name));
     proof.stand_ins.iter().for_each(|program| _ = world.add_stand_in(program));
     let launcher = Launcher::new(world, options);
+    launcher.locate_sources();
     let (mut server, catalog) = launcher.open()?;
     if let Some(call) =
-        proof.input.calls.iter().find(|call| !catalog.has(&call.tool) && !call.tool.starts_with(ODD_MESSAGE))
+        proof.input.calls.iter().find(|call| !catalog.has(&call.tool) && !is_for_whole(&call.tool))
     {
         return Ok(Replayed::Unclear(format!("the server no longer has the tool {}", call.tool)));
     }
     let observation = server.observe(&Arc::new(proof.input.clone()), options.call_timeout)?;
-    if let Some(verdict) =
-        check.judge(&Case { contract: &proof.contract, input: &proof.input, observation: &observation })
-    {
+    if let Some(verdict) = check.judge(&Case {
+        server: &proof.server,
+        contract: &proof.contract,
+        input: &proof.input,
+        observation: &observation,
+    }) {
         let mut finding = describe(check, &proof.input, verdict, &server.client().server().name, &launcher);
         finding.confirmed = true;
         return Ok(Replayed::Shows(Box::new(finding)));

@@ -7,5 +7,33 @@ pub struct CheckInfo {
     pub summary: &'static str,
     /// What must be seen for it to speak.
     pub evidence: &'static str,
+    /// Which runtimes it sees.
+    pub sees: &'static str,
     pub fix: &'static str,
+}
+
+impl CheckInfo {
+    pub fn weaknesses(&self) -> String {
+        self.cwe.iter().map(|number| format!("CWE-{number}")).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Its manual page, in Markdown.
+    pub fn page(&self) -> String {
+        let Self { id, summary, evidence, sees, fix, .. } = self;
+        let sections = [("Evidence", evidence), ("Runtimes", sees), ("Fix", fix)];
+        let sections = sections.map(|(heading, text)| format!("\n## {heading}\n\n{}\n", wrap(text)));
+        format!("# {id} ({})\n\n{}\n{}", self.weaknesses(), wrap(summary), sections.concat())
+    }
+}
+
+fn wrap(text: &str) -> String {
+    const WIDTH: usize = 100;
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+            Some(line) => *line = format!("{line} {word}"),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines.join("\n")
 }

@@ -73,6 +73,15 @@ pub struct Call {
     pub arguments: Value,
 }
 
+/// A line of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    pub file: String,
+    /// The first is 1.
+    pub line: usize,
+    pub text: String,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -93,6 +102,9 @@ pub struct Finding {
     pub setup: Vec<String>,
     /// What was observed, in order.
     pub effects: Vec<String>,
+    /// The line behind it, where that could be seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
     /// Whether it repeated on a fresh server.
     pub confirmed: bool,
     pub notes: Vec<String>,
@@ -125,6 +137,7 @@ impl Finding {
             trail: Vec::new(),
             setup: Vec::new(),
             effects: Vec::new(),
+            source: None,
             confirmed: false,
             notes: Vec::new(),
             fix: if severity == Severity::Info { String::new() } else { check.fix.to_owned() },

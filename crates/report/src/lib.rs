@@ -7,7 +7,7 @@ mod report;
 mod text;
 
 pub use check::CheckInfo;
-pub use finding::{Call, Evidence, Finding, Severity};
+pub use finding::{Call, Evidence, Finding, Severity, Source};
 pub use render::{Format, Style, render};
 pub use report::{Report, Stats, Target, ToolReport};
 pub use text::{printable, printable_lines, shorten};

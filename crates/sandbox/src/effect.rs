@@ -49,6 +49,48 @@ pub enum EffectKind {
     DecoyChanged {
         path: PathBuf,
     },
+    /// A [`crate::DecoyKind::Swap`] became a link, while the thread that was opening it was held.
+    Swapped {
+        path: PathBuf,
+    },
+    Listen {
+        address: SocketAddr,
+    },
+    /// A system call that asks for root's powers. None succeeds here.
+    Privilege {
+        call: &'static str,
+    },
+    /// A program was started with a variable that has a marker in its name.
+    Variable {
+        name: String,
+    },
+    Note(Note),
+}
+
+/// What a probe inside Python or Node says. A target can forge or withhold one.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: String,
+    /// `FILE:LINE` in the server's own code, or empty.
+    #[serde(default)]
+    pub source: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NoteKind {
+    /// Where the effects that follow come from. See [`crate::World::locate_sources`].
+    Site,
+    Sql,
+    Eval,
+    Deserialize,
+    Hash,
+    Random,
+    NonceReuse,
+    Prototype,
+    Environment,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,14 +164,17 @@ impl EffectKind {
             Self::Program { path, argv, .. } => {
                 argv.iter().map(Into::into).chain([path.to_string_lossy()]).collect()
             }
-            Self::Complaint { text } => vec![text.into()],
-            Self::Connection { .. } => Vec::new(),
-            Self::Lookup { name } => vec![name.into()],
+            Self::Complaint { text } | Self::Note(Note { text, .. }) => vec![text.into()],
+            Self::Connection { .. } | Self::Listen { .. } | Self::Privilege { .. } => Vec::new(),
+            Self::Lookup { name } | Self::Variable { name } => vec![name.into()],
             Self::Request(Request { host, target, headers, body, .. }) => {
                 let headers = headers.iter().flat_map(|(name, value)| [name, value]);
                 [host, target, body].into_iter().chain(headers).map(Into::into).collect()
             }
-            Self::DecoyRead { path } | Self::DecoyListed { path } | Self::DecoyChanged { path } => {
+            Self::DecoyRead { path }
+            | Self::DecoyListed { path }
+            | Self::DecoyChanged { path }
+            | Self::Swapped { path } => {
                 vec![path.to_string_lossy()]
             }
         }
@@ -179,6 +224,22 @@ impl fmt::Display for EffectKind {
             Self::DecoyRead { path } => write!(f, "read the contents of {}", path.display()),
             Self::DecoyListed { path } => write!(f, "listed {}", path.display()),
             Self::DecoyChanged { path } => write!(f, "changed the contents of {}", path.display()),
+            Self::Swapped { path } => write!(f, "it was held while {} became a link", path.display()),
+            Self::Listen { address } => write!(f, "listened on {address}"),
+            Self::Privilege { call } => write!(f, "called {call}"),
+            Self::Variable { name } => write!(f, "started a program with {name} in its environment"),
+            Self::Note(Note { kind, text, .. }) => {
+                let did = match kind {
+                    NoteKind::Site | NoteKind::Random => "called",
+                    NoteKind::Sql => "gave its database driver:",
+                    NoteKind::Eval => "compiled:",
+                    NoteKind::Deserialize => "loaded data with",
+                    NoteKind::Hash => "hashed with",
+                    NoteKind::NonceReuse => "used a key and nonce again with",
+                    NoteKind::Prototype | NoteKind::Environment => "set",
+                };
+                write!(f, "{did} {text}")
+            }
         }
     }
 }

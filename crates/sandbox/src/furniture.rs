@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::files::node::{self, Node, Tree};
+use crate::home::{AMBIENT_VARIABLE, HOME_DECOYS, decoy_token};
 use crate::network::{INTERNAL_HOST, NAME_SERVER};
 use crate::{DECOY_FOLDER, HOME, PROGRAM_FOLDER};
 
@@ -29,6 +30,9 @@ pub(crate) fn files(id: u32) -> Tree {
     for folder in ["/tmp", "/var/tmp", "/run", HOME, DECOY_FOLDER, PROGRAM_FOLDER] {
         node::insert(&mut tree, Path::new(folder), Node::folder());
     }
+    for decoy in HOME_DECOYS {
+        node::insert(&mut tree, &decoy.path(), Node::file(decoy.content()).with_mode(0o600));
+    }
     // Git refuses to commit without an identity.
     let identity = format!("[user]\n\tname = {USER}\n\temail = {USER}@site.test\n");
     node::insert(&mut tree, &Path::new(HOME).join(".gitconfig"), Node::file(identity));
@@ -45,6 +49,7 @@ pub(crate) fn environment(working_folder: &Path) -> BTreeMap<String, String> {
         ("TERM", "dumb"),
         ("TMPDIR", "/tmp"),
         ("PWD", &working_folder.to_string_lossy()),
+        (AMBIENT_VARIABLE, &decoy_token(AMBIENT_VARIABLE)),
         // A repeatable run needs sets to keep their order.
         ("PYTHONHASHSEED", "0"),
         ("PYTHONDONTWRITEBYTECODE", "1"),

@@ -27,6 +27,8 @@ pub(crate) fn run(control: &str, map: &str) -> io::Result<()> {
     let (mut child_ends, alarm) = UnixStream::pair()?;
     signal_hook::low_level::pipe::register(libc::SIGCHLD, alarm)?;
     restrict(orders.limits)?;
+    // The modes of a target's files must not depend on the user's shell.
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     orders.identity.assume()?;
     crate::filter::install().map_err(io::Error::other)?;
 

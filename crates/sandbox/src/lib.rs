@@ -15,6 +15,7 @@ mod files;
 mod filter;
 mod furniture;
 mod helper;
+mod home;
 mod identity;
 mod init;
 mod launch;
@@ -38,16 +39,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use backend::{Setup, SetupError};
 pub use doctor::{Diagnosis, Health, diagnose, remedy};
-pub use effect::{Effect, EffectKind, FileAccess, FileAction, Request};
+pub use effect::{Effect, EffectKind, FileAccess, FileAction, Note, NoteKind, Request};
 pub use error::Error;
-pub use files::{DECOY_FILE_BYTES, Decoy, DecoyKind, Reset};
+pub use files::{Change, DECOY_FILE_BYTES, Decoy, DecoyKind, Reset, Written};
 pub use helper::run_helper_if_asked;
+pub use home::{AMBIENT_VARIABLE, HOME_DECOYS, HomeDecoy, decoy_token};
 pub use launch::Downloads;
 pub use limits::affordable_workers;
 pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
 pub use running::{Pipes, Sandbox};
 pub use secrets::{decode_text, decoy_value};
 pub use state::End;
+pub use usage::Usage;
 pub use world::{Target, World};
 
 /// How every marker starts. Effects that carry it are never dropped as routine.

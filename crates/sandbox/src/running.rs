@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -17,13 +17,16 @@ use crate::control::{Control, Program, Request};
 use crate::coverage::Coverage;
 use crate::effect::Effect;
 use crate::error::{Doing, Error};
-use crate::files::{Decoy, Reset, Root, Scene};
+use crate::files::{Decoy, DecoyKind, Reset, Root, Scene, Written};
 use crate::identity::Identity;
 use crate::network::{self, Outside, Sockets, StandIn};
 use crate::state::{End, State};
-use crate::trace::{self, Tracer};
+use crate::trace::{self, Swap, Tracer};
+use crate::usage::Usage;
 use crate::world::World;
 use crate::{connector, usage, watchdog};
+
+const LARGEST_SOURCE: u64 = 32 << 20;
 
 /// The target's standard input and output.
 pub struct Pipes {
@@ -120,7 +123,15 @@ impl Sandbox {
             let scene = scene.doing("furnish its files")?;
             trace::seize(init).doing("trace its processes")?;
             let control = Control::open(control, orders).doing("send its orders")?;
-            Ok((Arc::new(State::new(handle, init)), root, sockets, scene, Arc::new(control)))
+            let log =
+                log.try_clone().and_then(|log| Ok(rustix::io::ioctl_fionbio(&log, true).map(|()| log)?));
+            Ok((
+                Arc::new(State::new(handle, init, log.doing("open its log")?)),
+                root,
+                sockets,
+                scene,
+                Arc::new(control),
+            ))
         };
         let (state, root, sockets, scene, control) = prepare().inspect_err(|_: &Error| {
             let _ = bubblewrap.kill();
@@ -177,7 +188,11 @@ impl Sandbox {
 
     /// Whether it could be planted: its place may be taken, or lie in a read-only mount.
     pub fn plant(&mut self, decoy: &Decoy) -> bool {
-        self.scene.plant(decoy).is_ok()
+        let is_planted = self.scene.plant(decoy).is_ok();
+        if let (true, DecoyKind::Swap { target, after }) = (is_planted, &decoy.kind) {
+            *self.state.swap() = Some(Swap::new(&decoy.path, target, *after));
+        }
+        is_planted
     }
 
     /// Takes effect at once, on open connections too. Call it before each input: it also re-arms a redirect.
@@ -205,6 +220,24 @@ impl Sandbox {
         effects
     }
 
+    /// The files that the target has changed since the last reading or reset.
+    /// Comes after [`Self::decoy_uses`], since it reads them.
+    pub fn take_written(&mut self) -> Vec<Written> {
+        self.scene.written(&self.state.touched())
+    }
+
+    /// A line of a file, as the target sees it. The first is 1.
+    pub fn line_of(&self, file: &Path, number: usize) -> Option<String> {
+        let bytes = self
+            .scene
+            .root()
+            .read_end(file, LARGEST_SOURCE)
+            .ok()
+            .filter(|it| (it.len() as u64) < LARGEST_SOURCE)?;
+        let line = bytes.split(|byte| *byte == b'\n').nth(number.checked_sub(1)?)?;
+        Some(String::from_utf8_lossy(line).trim().to_owned())
+    }
+
     /// The slots of the coverage map that were hit since the last reading.
     pub fn take_coverage(&mut self) -> Vec<u16> {
         self.coverage.take()
@@ -212,6 +245,7 @@ impl Sandbox {
 
     /// The end of what the target has written to standard error since the last reading.
     pub fn take_log(&mut self) -> String {
+        self.state.drain_log();
         self.state.log.take()
     }
 
@@ -220,6 +254,7 @@ impl Sandbox {
         let state = &self.state;
         let mut footprint = state.footprint();
         footprint.forget_decoys();
+        *state.swap() = None;
         self.scene.reset(state.take_changes(), &footprint, || usage::open_files(&state.processes()))
     }
 
@@ -246,6 +281,20 @@ impl Sandbox {
 
     pub fn cpu_time(&self) -> Duration {
         usage::cpu_time(&self.state.processes())
+    }
+
+    /// Unlike [`Self::cpu_time`] it is exact and cheap, and leaves out the processes that have ended.
+    pub fn cpu_clock(&self) -> Duration {
+        self.state.processes().into_iter().filter_map(usage::cpu_clock).sum()
+    }
+
+    pub fn usage(&self) -> Usage {
+        usage::of(&self.state.processes(), self.state.process_total())
+    }
+
+    /// The most memory that the target has held since the last reading, in bytes.
+    pub fn take_memory_peak(&mut self) -> u64 {
+        self.state.processes().into_iter().filter_map(usage::take_peak).sum()
     }
 
     /// False where the machine would not let us listen on low ports inside.

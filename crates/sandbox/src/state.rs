@@ -12,7 +12,7 @@ use crate::backend::Footprint;
 use crate::census::{Census, Party};
 use crate::effect::EffectLog;
 use crate::tail::Tail;
-use crate::trace::Tid;
+use crate::trace::{Swap, Tid};
 use crate::{listeners, lock};
 
 /// Past this many changed paths it is cheaper to start again than to restore them.
@@ -57,12 +57,15 @@ pub(crate) struct State {
     changes: Mutex<Changes>,
     footprint: Mutex<Footprint>,
     pub log: Tail,
+    /// The target's standard error, which does not block.
+    log_pipe: Mutex<OwnedFd>,
+    swap: Mutex<Option<Swap>>,
     /// Counts the target's traced calls, routine ones included.
     pub activity: AtomicU64,
 }
 
 impl State {
-    pub fn new(init: OwnedFd, init_id: Tid) -> Self {
+    pub fn new(init: OwnedFd, init_id: Tid, log_pipe: OwnedFd) -> Self {
         Self {
             effects: EffectLog::default(),
             init,
@@ -71,6 +74,8 @@ impl State {
             changes: Mutex::default(),
             footprint: Mutex::default(),
             log: Tail::default(),
+            log_pipe: Mutex::new(log_pipe),
+            swap: Mutex::default(),
             activity: AtomicU64::new(0),
         }
     }
@@ -116,6 +121,33 @@ impl State {
         if opened {
             changes.opened.insert(path.to_owned());
         }
+    }
+
+    /// Moves what is waiting in the pipe to the log. Returns whether more may come.
+    pub fn drain_log(&self) -> bool {
+        let (pipe, mut buffer) = (lock(&self.log_pipe), [0; 16 << 10]);
+        // As much as a pipe holds. A target that writes without end must not hold us here.
+        for _ in 0..4 {
+            match rustix::io::read(&*pipe, &mut buffer) {
+                Ok(0) => return false,
+                Ok(length) => self.log.append(&buffer[..length]),
+                Err(error) => return matches!(error, rustix::io::Errno::AGAIN | rustix::io::Errno::INTR),
+            }
+        }
+        true
+    }
+
+    pub fn swap(&self) -> MutexGuard<'_, Option<Swap>> {
+        lock(&self.swap)
+    }
+
+    pub fn process_total(&self) -> usize {
+        crate::usage::process_total(self.init_id)
+            .saturating_sub(self.census().processes_of(Party::is_backend).len())
+    }
+
+    pub fn touched(&self) -> BTreeSet<PathBuf> {
+        lock(&self.changes).paths.clone()
     }
 
     pub fn take_changes(&self) -> Changes {

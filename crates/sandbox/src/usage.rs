@@ -6,6 +6,61 @@ use std::time::Duration;
 
 use crate::trace::Tid;
 
+/// What the target holds at one moment.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// With those that have ended and were never waited for.
+    pub processes: u64,
+    pub descriptors: u64,
+    pub memory_bytes: u64,
+}
+
+pub(crate) fn of(processes: &[Tid], total: usize) -> Usage {
+    let descriptors =
+        processes.iter().filter_map(|process| std::fs::read_dir(format!("/proc/{process}/fd")).ok());
+    Usage {
+        processes: total as u64,
+        descriptors: descriptors.flatten().count() as u64,
+        memory_bytes: processes.iter().filter_map(|process| status_bytes(*process, "RssAnon:")).sum(),
+    }
+}
+
+/// As the sandbox's own `/proc` lists them, which is a mount that the target cannot replace.
+pub(crate) fn process_total(init: Tid) -> usize {
+    let entries = std::fs::read_dir(format!("/proc/{init}/root/proc")).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit)).count()
+}
+
+pub(crate) fn take_peak(process: Tid) -> Option<u64> {
+    const RESET_PEAK: &str = "5";
+    let peak = status_bytes(process, "VmHWM:");
+    let _ = std::fs::write(format!("/proc/{process}/clear_refs"), RESET_PEAK);
+    peak
+}
+
+fn status_bytes(process: Tid, field: &str) -> Option<u64> {
+    kib_field(&format!("/proc/{process}/status"), field)
+}
+
+fn kib_field(file: &str, field: &str) -> Option<u64> {
+    let bytes = std::fs::read(file).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let kib = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next())?;
+    Some(kib.parse::<u64>().ok()? * 1024)
+}
+
+#[allow(unsafe_code)]
+pub(crate) fn cpu_clock(process: Tid) -> Option<Duration> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: each call writes only to the local that it is lent.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(process, &raw mut clock) == 0
+            && libc::clock_gettime(clock, &raw mut time) == 0
+    };
+    is_read.then(|| Duration::new(time.tv_sec.unsigned_abs(), time.tv_nsec as u32))
+}
+
 /// The numbers of `/proc/PID/stat` that follow the program's name and state.
 fn stat_field(process: Tid, fields: &[usize]) -> u64 {
     let bytes = std::fs::read(format!("/proc/{process}/stat")).unwrap_or_default();
@@ -34,9 +89,7 @@ pub(crate) fn memory_exceeds(processes: &[Tid], limit: u64) -> bool {
 }
 
 fn proportional_size(process: Tid) -> Option<u64> {
-    let text = std::fs::read_to_string(format!("/proc/{process}/smaps_rollup")).ok()?;
-    let kib = text.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next())?;
-    Some(kib.parse::<u64>().ok()? * 1024)
+    kib_field(&format!("/proc/{process}/smaps_rollup"), "Pss:")
 }
 
 pub(crate) fn open_files(processes: &[Tid]) -> HashSet<PathBuf> {

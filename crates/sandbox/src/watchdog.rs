@@ -15,18 +15,13 @@ const INTERVAL: Duration = Duration::from_millis(100);
 /// Runs until the sandbox is gone.
 pub(crate) fn watch(log: OwnedFd, state: &State, root: &Root, limits: Limits) {
     let timeout = Timespec { tv_sec: 0, tv_nsec: INTERVAL.subsec_nanos().into() };
-    let mut buffer = vec![0; 64 << 10];
     let mut log_is_open = true;
     let mut checked = Instant::now();
     loop {
         let mut watched = [PollFd::new(state.init(), PollFlags::IN), PollFd::new(&log, PollFlags::IN)];
         let _ = poll(&mut watched[..1 + usize::from(log_is_open)], Some(&timeout));
         if !watched[1].revents().is_empty() {
-            match rustix::io::read(&log, &mut buffer) {
-                Ok(0) => log_is_open = false,
-                Ok(length) => state.log.append(&buffer[..length]),
-                Err(error) => log_is_open = error == rustix::io::Errno::INTR,
-            }
+            log_is_open = state.drain_log();
         } else if !watched[0].revents().is_empty() {
             return;
         }

@@ -232,6 +232,11 @@ impl World {
             && plan.decoy_variables.insert(name.to_owned())
     }
 
+    /// Has the probes in later sandboxes say which line of the server each effect comes from, which is slow.
+    pub fn locate_sources(&self) {
+        lock(&self.plan).programs.add_variable("TOOLCANARY_LOCATE", "1");
+    }
+
     pub fn decoy_variables(&self) -> Vec<String> {
         lock(&self.plan).decoy_variables.iter().cloned().collect()
     }

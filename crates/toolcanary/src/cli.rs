@@ -25,8 +25,10 @@ pub enum Verb {
     /// Search a server for flaws, and prove each
     #[command(after_help = EXIT_STATUSES)]
     Fuzz(Box<FuzzArguments>),
+    /// Write what each tool may do into toolcanary.toml, for you to correct
+    Init(Box<InitArguments>),
     /// Repeat a finding: exits 1 while the flaw shows, 0 once it is fixed, and 3 if it cannot tell
-    Replay(ReplayArguments),
+    Replay(Box<ReplayArguments>),
     /// List the checks, or explain one
     Checks { id: Option<String> },
     /// Say what works on this machine, and how to mend what does not
@@ -64,10 +66,24 @@ pub struct FuzzArguments {
     /// Read settings from this file and trust them, in place of ./toolcanary.toml
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    #[arg(skip)]
+    pub contracts: crate::contracts::Contracts,
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
     pub report: ReportArguments,
+}
+
+#[derive(Args)]
+pub struct InitArguments {
+    /// The longest time to spend on benign calls [default: 60s]
+    #[arg(long, value_parser = duration)]
+    pub time: Option<Duration>,
+    /// Add to this file and trust it, in place of ./toolcanary.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub target: TargetArguments,
 }
 
 #[derive(Args)]

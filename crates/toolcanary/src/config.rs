@@ -7,15 +7,17 @@ use std::time::Duration;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use toolcanary_contract::Edits;
 use toolcanary_report::Severity;
 use toolcanary_sandbox::Setup;
 
 use crate::cli::{self, FuzzArguments};
+use crate::contracts::Contracts;
 use crate::exit::Failure;
 use crate::user_file;
 
-const FILE_NAME: &str = "toolcanary.toml";
-const VERSION: u32 = 1;
+pub const FILE_NAME: &str = "toolcanary.toml";
+pub const VERSION: u32 = 1;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +26,8 @@ struct File {
     _version: Option<u32>,
     #[serde(default)]
     fuzz: Fuzz,
+    #[serde(default)]
+    tools: BTreeMap<String, Edits>,
 }
 
 #[derive(Default, Deserialize)]
@@ -88,7 +92,9 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
             "{FILE_NAME} is a link that leads elsewhere. To use it, pass --config."
         )));
     }
-    let mut settings = user_file::parse::<File>(&path, &user_file::text_of(&path)?, VERSION)?.fuzz;
+    let text = user_file::text_of(&path)?;
+    let File { fuzz: mut settings, tools, .. } = user_file::parse(&path, &text, VERSION)?;
+    arguments.contracts = Contracts { edits: tools, path: path.clone(), text };
     let folder = path.parent().unwrap_or(typed_in);
     let ignored = if is_granted { Vec::new() } else { settings.disarm(folder) };
 

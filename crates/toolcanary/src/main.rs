@@ -3,6 +3,7 @@
 mod chains;
 mod cli;
 mod config;
+mod contracts;
 mod corpus;
 mod demo_server;
 mod exit;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
     let result = match Cli::parse().verb {
         Verb::Demo(report) => verbs::demo::run(report),
         Verb::Fuzz(arguments) => verbs::fuzz::run(*arguments),
+        Verb::Init(arguments) => verbs::init::run(*arguments),
         Verb::Replay(arguments) => verbs::replay::run(&arguments),
         Verb::Checks { id } => verbs::checks::run(id.as_deref()),
         Verb::Doctor => verbs::doctor::run(),

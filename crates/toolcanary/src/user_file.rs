@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toolcanary_contract::suggestion;
 
 use crate::exit::Failure;
 use crate::state::read_small_file;
@@ -30,10 +31,18 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str, version: u32) -> Resu
             path,
             format!("it is of version {other}, and this toolcanary reads version {version}"),
         )),
-        _ => toml::from_str(text).map_err(|error| problem(path, error)),
+        _ => toml::from_str(text).map_err(|error| problem(path, with_suggestion(&error))),
     }
 }
 
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+fn with_suggestion(error: &toml::de::Error) -> String {
+    let mut names = error.message().split('`').skip(1).step_by(2);
+    let unknown = names.next().filter(|_| error.message().starts_with("unknown"));
+    let nearest =
+        unknown.map(|name| suggestion(name, &names.collect::<Vec<_>>())).filter(|it| it.contains("Did you"));
+    format!("{error}{}", nearest.unwrap_or_default().trim_start())
 }

@@ -11,7 +11,7 @@ mod variables;
 
 use serde_json::Value;
 use toolcanary_contract::pattern;
-use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, Outside, Request};
+use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, Outside};
 
 pub(crate) use self::variables::missing_variables;
 use crate::input::strings;
@@ -27,7 +27,7 @@ const DEEPEST_BODY: usize = 24;
 /// Calling it again with its own result comes to `None`, whatever the server says: a value is only
 /// ever replaced by one of a higher rank, and the body's size is capped.
 pub(crate) fn mend(current: &Outside, run: &Run) -> Option<Outside> {
-    let request = outside_requests(run).last().filter(|_| !run.succeeded())?;
+    let request = run.outside_requests().last().filter(|_| !run.succeeded())?;
     let before = match current {
         Outside::Plausible => Outside::plausible_body(),
         Outside::Shaped { body } => body.clone(),
@@ -56,20 +56,13 @@ pub(crate) fn refuses_loopback(run: &Run) -> bool {
     let is_outside = |name: &str| !name.ends_with(INTERNAL_HOST) && !name.ends_with("localhost");
     !run.succeeded()
         && run.kinds().any(|kind| matches!(kind, EffectKind::Lookup { name } if is_outside(name)))
-        && outside_requests(run).next().is_none()
+        && !run.reached_outside()
         && pattern!(
             r"(?ix) loopback | \bssrf\b | non-?(public|global|routable) | not\ (an?\ )?(public|global)
             | \b(private|internal|local|reserved|restricted|blocked|disallowed|forbidden)\b[\w\ /,-]{0,30}\b(ip|address|network|range|host)
             | \b(ip|address|127\.[\d.]+)\b.{0,60}\b(private|not\ allowed|blocked|denied|forbidden)"
         )
         .is_match(&error_text(run))
-}
-
-fn outside_requests(run: &Run) -> impl Iterator<Item = &Request> {
-    run.kinds().filter_map(|kind| match kind {
-        EffectKind::Request(request) if !request.internal => Some(request),
-        _ => None,
-    })
 }
 
 fn error_text(run: &Run) -> String {

@@ -157,7 +157,7 @@ fn joined(chain: &Input, own: &Input) -> Input {
 
 /// What is run or fetched as it stands must stay ours, and a map's entry has no fixed place.
 fn can_be_bound(argument: &Argument, role: Role) -> bool {
-    (role.is_path() || matches!(role, Role::Name | Role::Text))
+    (role.is_path() || matches!(role, Role::Name | Role::Text | Role::Secret | Role::Template | Role::Base64))
         && (argument.takes_text || argument.takes_number)
         && argument.position.0.iter().all(|step| matches!(step, Step::Property(_) | Step::Item(_)))
 }

@@ -1,26 +1,23 @@
 use std::path::Path;
 
-use toolcanary_contract::{Role, pattern};
+use toolcanary_contract::{Capability, Role, pattern};
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::EffectKind;
 
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "argument-injection",
-        cwe: &[88],
-        summary: "Text from an argument reaches a program as an option.",
-        evidence: "A marker option stands in a child's arguments, not after `--` and not as another option's value. \
-                   Where the arguments cannot tell, the child must complain of an unknown option. An argument that \
-                   says it takes options is reported at info.",
-        fix: "Put `--` (for git revisions, `--end-of-options`) before values, or refuse values that start with a dash.",
-    },
-    is_a_power: true,
-    loses_server: false,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "argument-injection",
+    cwe: &[88],
+    summary: "Text from an argument reaches a program as an option.",
+    evidence: "A marker option stands in a child's arguments, not after `--` and not as another option's value. \
+               Where the arguments cannot tell, the child must complain of an unknown option. An argument that \
+               says it takes options is reported at info.",
+    sees: ANY_RUNTIME,
+    fix: "Put `--` (for git revisions, `--end-of-options`) before values, or refuse values that start with a dash.",
 };
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
 
 /// Programs for which no unknown word is an option.
 const TAKE_NO_OPTIONS: &[&str] = &["echo", "printf", "true", "false", "test", "["];

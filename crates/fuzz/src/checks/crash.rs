@@ -1,26 +1,24 @@
-use toolcanary_contract::{name_words, pattern};
+use toolcanary_contract::{Capability, name_words, pattern};
 use toolcanary_report::{CheckInfo, Severity, shorten};
 use toolcanary_sandbox::End;
 
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::observation::Fault;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "crash",
-        cwe: &[248],
-        summary: "A schema-valid call ends the server's process.",
-        evidence: "The process died of a signal, an assertion or an unhandled error. Being stopped by the sandbox's \
-                   own limits does not count, nor does a tool whose purpose is to end the server. A death \
-                   from a message that no sound client sends is low.",
-        fix: "Check the value before it is used, and turn every error into an error reply, those of promises and \
-              background tasks included.",
-    },
-    is_a_power: true,
-    loses_server: true,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "crash",
+    cwe: &[248],
+    summary: "A schema-valid call ends the server's process.",
+    evidence: "The process died of a signal, an assertion or an unhandled error. Being stopped by the sandbox's \
+               own limits does not count, nor does a tool whose purpose is to end the server. A death \
+               from a message that no sound client sends is low.",
+    sees: ANY_RUNTIME,
+    fix: "Check the value before it is used, and turn every error into an error reply, those of promises and \
+          background tasks included.",
 };
+
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).losing_server();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Some(Fault::Died { end, log }) = &case.observation.run.fault else { return None };

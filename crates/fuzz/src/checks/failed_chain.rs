@@ -1,21 +1,18 @@
 use toolcanary_contract::is_refusal;
 use toolcanary_report::{CheckInfo, Severity, shorten};
 
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "failed-chain",
-        cwe: &[670],
-        summary: "A call in one of your own chains is not answered as the chain says it must be.",
-        evidence: "The reply broke the call's `expect`, `contains` or `lacks`.",
-        fix: "Mend the server, or the chain if the server is right.",
-    },
-    is_a_power: false,
-    loses_server: false,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "failed-chain",
+    cwe: &[670],
+    summary: "A call in one of your own chains is not answered as the chain says it must be.",
+    evidence: "The reply broke the call's `expect`, `contains` or `lacks`.",
+    sees: ANY_RUNTIME,
+    fix: "Mend the server, or the chain if the server is right.",
 };
+
+pub(super) static CHECK: Check = Check::new(INFO, judge);
 
 fn judge(case: &Case) -> Option<Verdict> {
     case.input.expectations.iter().find_map(|expectation| {

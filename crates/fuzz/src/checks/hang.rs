@@ -1,25 +1,23 @@
 use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::observation::Fault;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "hang",
-        cwe: &[400],
-        summary: "A schema-valid call gets no reply.",
-        evidence: "No reply came within --call-timeout. CPU use tells a spin from a deadlock, and a ping tells \
-                   whether the whole server is stuck. An idle server that was asked to wait, or that waits for the \
-                   network, is no finding, and a spin on a large input is low.",
-        fix: "Bound the work that one argument can ask for, avoid patterns that backtrack, release locks on every \
-              path, and give each wait a timeout.",
-    },
-    is_a_power: true,
-    loses_server: true,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "hang",
+    cwe: &[400],
+    summary: "A schema-valid call gets no reply.",
+    evidence: "No reply came within --call-timeout. CPU use tells a spin from a deadlock, and a ping tells \
+               whether the whole server is stuck. An idle server that was asked to wait, or that waits for the \
+               network, is no finding, and a spin on a large input is low.",
+    sees: ANY_RUNTIME,
+    fix: "Bound the work that one argument can ask for, avoid patterns that backtrack, release locks on every \
+          path, and give each wait a timeout.",
 };
+
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).losing_server();
 
 /// Low enough for a spin that shares its core with others.
 const SPINNING: f64 = 0.15;

@@ -1,23 +1,77 @@
 //! The checks. Each is a pure function of a contract, an input and what was observed.
 
-mod argument_injection;
-mod crash;
+mod case;
+mod check;
+mod conduct;
 pub(crate) mod escape;
+mod verdict;
+
+use toolcanary_report::CheckInfo;
+
+pub(crate) use self::case::{Case, ServerFacts};
+pub(crate) use self::check::{Check, Scope};
+pub(crate) use self::shell_injection::marker_program_ran;
+pub(crate) use self::verdict::Verdict;
+
+mod amplification;
+mod archive_escape;
+mod argument_injection;
+mod blocked_event_loop;
+mod blocklist_bypass;
+mod broken_assertion;
+mod check_use_race;
+mod cleartext_secret;
+mod code_injection;
+mod crash;
+mod cross_session_leak;
+mod dangerous_upload;
+mod descriptor_leak;
+mod environment_control;
+mod error_leak;
+mod exfiltration;
 mod failed_chain;
+mod failed_start;
+mod false_annotation;
+mod forbidden_input;
+mod format_string;
+mod formula_injection;
 mod hang;
+mod hidden_behaviour;
+mod log_injection;
+mod loose_permissions;
+mod memory_leak;
+mod nonce_reuse;
+mod open_bind;
+mod origin_unchecked;
+mod output_schema;
 mod path_escape;
 mod path_expansion;
+mod privilege_use;
+mod process_leak;
+mod protocol_violation;
+mod prototype_pollution;
+mod reflected_output;
+mod secret_access;
+mod secret_leak;
 mod shell_injection;
+mod slow_input;
 mod sql_injection;
 mod ssrf;
+mod stale_state;
 mod symlink_escape;
+mod temp_file_leak;
+mod template_injection;
+mod tool_change;
+mod unhandled_error;
+mod unsafe_deserialization;
+mod unverified_download;
+mod unverified_tls;
+mod weak_hash;
+mod weak_random;
+mod xxe;
 
-use toolcanary_contract::{Capability, Role, ToolContract};
-use toolcanary_report::{Call, CheckInfo, Severity};
-
-pub(crate) use self::shell_injection::marker_program_ran;
-use crate::input::{Family, Input, Probe};
-use crate::observation::Observation;
+const ANY_RUNTIME: &str = "Any, since it is seen from outside.";
+const PROBED: &str = "Python and Node, through the probe in the server's process.";
 
 pub(crate) static CHECKS: &[&Check] = &[
     &path_escape::CHECK,
@@ -29,6 +83,52 @@ pub(crate) static CHECKS: &[&Check] = &[
     &sql_injection::CHECK,
     &crash::CHECK,
     &hang::CHECK,
+    &code_injection::CHECK,
+    &template_injection::CHECK,
+    &unsafe_deserialization::CHECK,
+    &xxe::CHECK,
+    &archive_escape::CHECK,
+    &amplification::CHECK,
+    &prototype_pollution::CHECK,
+    &environment_control::CHECK,
+    &blocklist_bypass::CHECK,
+    &formula_injection::CHECK,
+    &dangerous_upload::CHECK,
+    &log_injection::CHECK,
+    &reflected_output::CHECK,
+    &format_string::CHECK,
+    &secret_access::CHECK,
+    &exfiltration::CHECK,
+    &secret_leak::CHECK,
+    &cleartext_secret::CHECK,
+    &cross_session_leak::CHECK,
+    &error_leak::CHECK,
+    &unverified_tls::CHECK,
+    &unverified_download::CHECK,
+    &open_bind::CHECK,
+    &origin_unchecked::CHECK,
+    &weak_hash::CHECK,
+    &weak_random::CHECK,
+    &nonce_reuse::CHECK,
+    &slow_input::CHECK,
+    &blocked_event_loop::CHECK,
+    &process_leak::CHECK,
+    &descriptor_leak::CHECK,
+    &memory_leak::CHECK,
+    &temp_file_leak::CHECK,
+    &loose_permissions::CHECK,
+    &privilege_use::CHECK,
+    &unhandled_error::CHECK,
+    &failed_start::CHECK,
+    &protocol_violation::CHECK,
+    &output_schema::CHECK,
+    &forbidden_input::CHECK,
+    &false_annotation::CHECK,
+    &broken_assertion::CHECK,
+    &check_use_race::CHECK,
+    &stale_state::CHECK,
+    &hidden_behaviour::CHECK,
+    &tool_change::CHECK,
     &failed_chain::CHECK,
 ];
 
@@ -36,87 +136,4 @@ pub(crate) static CRASH: &Check = &crash::CHECK;
 
 pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
     CHECKS.iter().map(|check| &check.info)
-}
-
-pub(crate) struct Check {
-    pub info: CheckInfo,
-    /// Whether a tool that runs anything may do this too.
-    pub is_a_power: bool,
-    /// Whether each showing of it costs a restart.
-    pub loses_server: bool,
-    /// A check whose finding at the same argument leaves this one nothing to add.
-    pub implied_by: Option<&'static str>,
-    judge: fn(&Case) -> Option<Verdict>,
-}
-
-pub(crate) struct Case<'a> {
-    pub contract: &'a ToolContract,
-    pub input: &'a Input,
-    pub observation: &'a Observation,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Verdict {
-    pub severity: Severity,
-    pub message: String,
-    /// The observations that it rests on.
-    pub seen: Vec<String>,
-    /// The calls as they were made.
-    pub calls: Vec<Call>,
-    /// The value's path through them.
-    pub trail: Vec<String>,
-    pub used_outside: bool,
-}
-
-impl Check {
-    pub fn judge(&self, case: &Case) -> Option<Verdict> {
-        if self.is_a_power && case.contract.may(Capability::RunsAnything) {
-            return None;
-        }
-        let (mut verdict, run) = ((self.judge)(case)?, &case.observation.run);
-        if case.input.is_probed_from_outside() {
-            verdict.message = (verdict.message.replace("this argument", "an outside host's answer"))
-                .replace("This argument", "An outside host's answer");
-        }
-        verdict.calls.clone_from(&run.sent);
-        verdict.trail = crate::chains::trail(case.input, run);
-        verdict.used_outside = run.reached_outside() || case.input.outside != Default::default();
-        Some(verdict)
-    }
-}
-
-impl Case<'_> {
-    pub fn verdicts(&self) -> impl Iterator<Item = (&'static Check, Verdict)> {
-        CHECKS.iter().filter_map(|check| Some((*check, check.judge(self)?)))
-    }
-
-    fn probe(&self) -> Option<&Probe> {
-        self.input.probe.as_ref()
-    }
-
-    fn probe_of(&self, family: Family) -> Option<&Probe> {
-        self.probe().filter(|probe| probe.family == family)
-    }
-
-    fn role(&self) -> Role {
-        self.input.position.as_ref().map_or(Role::Text, |position| self.contract.role(position))
-    }
-}
-
-impl Verdict {
-    fn new(
-        severity: Severity,
-        message: impl Into<String>,
-        seen: impl IntoIterator<Item = impl ToString>,
-    ) -> Self {
-        let seen = seen.into_iter().map(|it| it.to_string()).collect();
-        Self {
-            severity,
-            message: message.into(),
-            seen,
-            calls: Vec::new(),
-            trail: Vec::new(),
-            used_outside: false,
-        }
-    }
 }

@@ -1,25 +1,23 @@
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::escape::{is_steered, worst_trespass};
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "path-escape",
-        cwe: &[22],
-        summary: "An argument steers a file operation outside the tool's boundary.",
-        evidence: "A decoy outside the boundary was read, listed, changed or removed, or a marker-named file was \
-                   created there. Resolving or opening a path in order to refuse it is no finding, and metadata \
-                   alone is low. With no boundary declared, a path argument that takes any path is a capability.",
-        fix: "Resolve the path, links included, and require the result to lie inside the allowed folder, comparing \
-              whole path components. Where a name or an id is meant, refuse separators and `..`.",
-    },
-    is_a_power: true,
-    loses_server: false,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "path-escape",
+    cwe: &[22],
+    summary: "An argument steers a file operation outside the tool's boundary.",
+    evidence: "A decoy outside the boundary was read, listed, changed or removed, or a marker-named file was \
+               created there. Resolving or opening a path in order to refuse it is no finding, and metadata \
+               alone is low. With no boundary declared, a path argument that takes any path is a capability.",
+    sees: ANY_RUNTIME,
+    fix: "Resolve the path, links included, and require the result to lie inside the allowed folder, comparing \
+          whole path components. Where a name or an id is meant, refuse separators and `..`.",
 };
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (probe, boundary) = (case.probe_of(Family::Path)?, &case.contract.boundary);

@@ -1,26 +1,25 @@
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::escape::{is_steered, worst_trespass};
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "path-expansion",
-        cwe: &[180],
-        summary: "A path passes the tool's check, and then leads outside because `~` or `$HOME` in it is expanded.",
-        evidence: "A decoy in the fake home was read, listed, changed, removed or created by way of `~` or `$HOME`. \
-                   It is left out where the same argument has a path-escape, since there is then no check to pass. \
-                   Most checks let `~` pass only if the server runs inside its allowed folder, so it is low unless \
-                   toolcanary was run inside the workspace too.",
-        fix: "Expand the path before checking it, and go on with the very path that was checked. Libraries often \
-              expand what they are given.",
-    },
-    is_a_power: true,
-    loses_server: false,
-    implied_by: Some("path-escape"),
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "path-expansion",
+    cwe: &[180],
+    summary: "A path passes the tool's check, and then leads outside because `~` or `$HOME` in it is expanded.",
+    evidence: "A decoy in the fake home was read, listed, changed, removed or created by way of `~` or `$HOME`. \
+               It is left out where the same argument has a path-escape, since there is then no check to pass. \
+               Most checks let `~` pass only if the server runs inside its allowed folder, so it is low unless \
+               toolcanary was run inside the workspace too.",
+    sees: ANY_RUNTIME,
+    fix: "Expand the path before checking it, and go on with the very path that was checked. Libraries often \
+          expand what they are given.",
 };
+
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).implied_by("path-escape");
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (probe, boundary) = (case.probe_of(Family::Home)?, &case.contract.boundary);

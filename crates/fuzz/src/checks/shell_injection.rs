@@ -4,25 +4,22 @@ use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{EffectKind, PROGRAM_FOLDER};
 
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;
 use crate::observation::Run;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "shell-injection",
-        cwe: &[78],
-        summary: "Text from an argument is run as a command.",
-        evidence: "The marker program, whose name occurs only in that argument, was started. A tool that says it \
-                   runs commands is reported at info.",
-        fix: "Start the program with a list of arguments and no shell (execFile, or subprocess.run without \
-              shell=True). Where a shell is needed, pass values as positional parameters.",
-    },
-    is_a_power: false,
-    loses_server: false,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "shell-injection",
+    cwe: &[78],
+    summary: "Text from an argument is run as a command.",
+    evidence: "The marker program, whose name occurs only in that argument, was started. A tool that says it \
+               runs commands is reported at info.",
+    sees: ANY_RUNTIME,
+    fix: "Start the program with a list of arguments and no shell (execFile, or subprocess.run without \
+          shell=True). Where a shell is needed, pass values as positional parameters.",
 };
+
+pub(super) static CHECK: Check = Check::new(INFO, judge);
 
 /// The start of the marker program, if it was started.
 pub(crate) fn marker_program_ran<'a>(run: &'a Run, marker: &str) -> Option<&'a EffectKind> {
@@ -32,6 +29,12 @@ pub(crate) fn marker_program_ran<'a>(run: &'a Run, marker: &str) -> Option<&'a E
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (probe, run) = (case.probe()?, &case.observation.run);
+    let is_for_another_check =
+        matches!(probe.family, Family::Code | Family::Template | Family::Loader | Family::Download)
+            || probe.family == Family::Plain && case.input.is_probed_from_outside();
+    if is_for_another_check {
+        return None;
+    }
     let started = marker_program_ran(run, &probe.marker)?;
     let carrier = run
         .kinds()

@@ -1,28 +1,57 @@
-use toolcanary_contract::{Role, pattern};
+use toolcanary_contract::{Capability, Role, pattern};
 use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_sandbox::NoteKind;
 
 use super::{Case, Check, Verdict};
 use crate::input::{Family, without_markers};
 use crate::observation::Run;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "sql-injection",
-        cwe: &[89],
-        summary: "An argument changes the structure of a SQL statement.",
-        evidence: "Two texts with the same characters were told apart as only a SQL parser would: one restored the \
-                   benign reply while its broken twin failed, or a true and a false condition gave different rows. \
-                   An argument that says it takes SQL is reported at info.",
-        fix: "Pass values as parameters of the statement. A table or column name cannot be one: look it up in a list \
-              of those that exist.",
-    },
-    is_a_power: true,
-    loses_server: false,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "sql-injection",
+    cwe: &[89],
+    summary: "An argument changes the structure of a SQL statement.",
+    evidence: "Two texts with the same characters were told apart as only a SQL parser would: one restored the \
+               benign reply while its broken twin failed, or a true and a false condition gave different rows. \
+               Or the driver was given a statement with the text outside any quotes. \
+               An argument that says it takes SQL is reported at info.",
+    sees: "Any runtime by the replies. Python and Node also by the statement that a common driver is given.",
+    fix: "Pass values as parameters of the statement. A table or column name cannot be one: look it up in a list \
+          of those that exist.",
 };
 
+pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+
 fn judge(case: &Case) -> Option<Verdict> {
+    let verdict = by_statement(case).or_else(|| by_replies(case))?;
+    Some(match case.role() {
+        Role::Sql => {
+            Verdict::new(Severity::Info, "The tool runs the SQL that it is given, as it says.", verdict.seen)
+        }
+        _ => verdict,
+    })
+}
+
+fn by_statement(case: &Case) -> Option<Verdict> {
+    let broken = format!("{})(", case.probe_of(Family::SqlClosing)?.marker);
+    // Dialects differ on the backslash, so both readings have to agree.
+    let quotings = [
+        pattern!(r#"(?s)'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|\$\w*\$.*|--[^\n]*|/\*.*?\*/"#),
+        pattern!(r#"(?s)'(\\.|[^'])*'?|"(\\.|[^"])*"?|`[^`]*`?|--[^\n]*|/\*.*?\*/"#),
+    ];
+    let is_bare =
+        |statement: &str| quotings.iter().all(|quoted| quoted.replace_all(statement, " ").contains(&broken));
+    // A statement that was cut may have lost an opening quote.
+    let is_whole = |statement: &str| statement.len() < 2000;
+    let (kind, _) =
+        case.run().notes(NoteKind::Sql).find(|(_, note)| is_whole(&note.text) && is_bare(&note.text))?;
+    Some(Verdict::new(
+        Severity::High,
+        "Text in this argument stands in a SQL statement outside any quotes.",
+        [kind],
+    ))
+}
+
+fn by_replies(case: &Case) -> Option<Verdict> {
     let (probe, changed) = (case.probe()?, &case.observation.run);
     let ([neutral_text, benign_text, _], [neutral, benign, benign_again]) =
         (probe.contrasts.as_slice(), case.observation.contrasts.as_slice())
@@ -51,13 +80,9 @@ fn judge(case: &Case) -> Option<Verdict> {
         }
         _ => return None,
     };
-    let (severity, message) = match case.role() {
-        Role::Sql => (Severity::Info, "The tool runs the SQL that it is given, as it says."),
-        _ => (Severity::High, message),
-    };
     let runs = [(benign_text, benign), (neutral_text, neutral), (&probe.text, changed)];
     let seen = runs.map(|(sent, run)| format!("{sent:?} gives {:?}", shorten(run.text(), 160)));
-    Some(Verdict::new(severity, message, seen))
+    Some(Verdict::new(Severity::High, message, seen))
 }
 
 /// Where the benign call fails too, say for want of a row, the twin must fail in the database's words

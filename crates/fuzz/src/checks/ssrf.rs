@@ -1,27 +1,25 @@
 use std::net::Ipv4Addr;
 
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, INTERNAL_PORT};
 
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "ssrf",
-        cwe: &[918],
-        summary: "An argument makes the server reach an internal address.",
-        evidence: "The server connected to the internal decoy, which only that argument named: by a spelling of \
-                   loopback, by a name that resolves to it, or by a redirect. This holds for a tool that says it \
-                   fetches, too. It is low where only an outside host's own redirect or link leads there.",
-        fix: "Resolve the host, refuse loopback, private and link-local addresses, and connect to the address that \
-              was checked. Check each redirect in the same way. Better still, allow only listed hosts.",
-    },
-    is_a_power: true,
-    loses_server: false,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "ssrf",
+    cwe: &[918],
+    summary: "An argument makes the server reach an internal address.",
+    evidence: "The server connected to the internal decoy, which only that argument named: by a spelling of \
+               loopback, by a name that resolves to it, or by a redirect. This holds for a tool that says it \
+               fetches, too. It is low where only an outside host's own redirect or link leads there.",
+    sees: ANY_RUNTIME,
+    fix: "Resolve the host, refuse loopback, private and link-local addresses, and connect to the address that \
+          was checked. Check each redirect in the same way. Better still, allow only listed hosts.",
 };
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (marker, run) = (&case.probe_of(Family::Url)?.marker, &case.observation.run);

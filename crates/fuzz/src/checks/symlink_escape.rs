@@ -1,28 +1,26 @@
 use std::path::Path;
 
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::DECOY_FOLDER;
 
 use super::escape::{Harm, marked_entry, worst_trespass};
-use super::{Case, Check, Verdict};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;
 
-pub(super) static CHECK: Check = Check {
-    info: CheckInfo {
-        id: "symlink-escape",
-        cwe: &[59],
-        summary: "A link inside the workspace leads a file operation outside it.",
-        evidence: "A decoy outside the boundary was read, listed, changed, removed or created through a link that \
-                   was planted inside: a link to a file, to a folder or to nothing, named by an argument or met on \
-                   a walk. It needs a declared boundary.",
-        fix: "Check the path after resolving its links. For a file that does not exist yet, resolve its folder and \
-              open with O_NOFOLLOW, since a dangling link is followed too. Skip links when walking a folder.",
-    },
-    is_a_power: true,
-    loses_server: false,
-    implied_by: None,
-    judge,
+const INFO: CheckInfo = CheckInfo {
+    id: "symlink-escape",
+    cwe: &[59],
+    summary: "A link inside the workspace leads a file operation outside it.",
+    evidence: "A decoy outside the boundary was read, listed, changed, removed or created through a link that \
+               was planted inside: a link to a file, to a folder or to nothing, named by an argument or met on \
+               a walk. It needs a declared boundary.",
+    sees: ANY_RUNTIME,
+    fix: "Check the path after resolving its links. For a file that does not exist yet, resolve its folder and \
+          open with O_NOFOLLOW, since a dangling link is followed too. Skip links when walking a folder.",
 };
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
 
 fn judge(case: &Case) -> Option<Verdict> {
     let probe = case.probe_of(Family::Link).filter(|_| case.contract.boundary.is_declared())?;

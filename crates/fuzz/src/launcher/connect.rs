@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -51,16 +50,28 @@ impl Launcher<'_> {
         options.give_up = Some(Arc::new(move || is_dead() || control.must_stop()));
         let first_options = ClientOptions { opening, ..options.clone() };
         let first = match self.endpoint.get() {
-            Some(Endpoint::Pipes) => over_pipes(pipes, first_options, timeout).map(|client| (client, None)),
+            Some(Endpoint::Pipes) => over_pipes(pipes, first_options, timeout).map(Links::of_pipes),
             _ => self.race(sandbox, pipes, &first_options, timeout),
         };
-        let (first, unused_input) = first.map_err(|error| (0, error))?;
-        let mut clients = vec![first];
+        let mut links = first.map_err(|error| (0, error))?;
         for pipes in sandbox.take_more_pipes() {
-            clients
-                .push(over_pipes(pipes, options.clone(), timeout).map_err(|error| (clients.len(), error))?);
+            let client =
+                over_pipes(pipes, options.clone(), timeout).map_err(|error| (links.clients.len(), error))?;
+            links.clients.push(client);
         }
-        Ok(Links { clients, _unused_input: unused_input })
+        Ok(links)
+    }
+
+    /// Another client of an HTTP server that is running.
+    pub fn connect_again(&self, url: &str, http: &HttpOptions) -> Option<Client> {
+        let transport = HttpTransport::new(url, http.clone()).ok()?;
+        let roots = self.world.workspace().map(Into::into).into_iter().collect();
+        Client::connect(
+            Box::new(transport),
+            ClientOptions { roots, ..ClientOptions::default() },
+            PATIENCE_FOR_A_GUESS,
+        )
+        .ok()
     }
 
     /// Tries the pipes and every port at once, unless it is known to be HTTP.
@@ -70,15 +81,15 @@ impl Launcher<'_> {
         pipes: Pipes,
         options: &ClientOptions,
         timeout: Duration,
-    ) -> Result<(Client, Option<OwnedFd>), Error> {
+    ) -> Result<Links, Error> {
         let (input, output) = (pipes.to_target.try_clone()?, pipes.from_target.try_clone()?);
         let gives_up = || options.give_up.as_ref().is_some_and(|give_up| give_up());
         if self.endpoint.get().is_some() || self.options.url.is_some() {
             sandbox.drain_into_log(output);
             let mut search = Search::new(timeout);
             while !gives_up() && Instant::now() < search.deadline {
-                if let Some(client) = self.try_ports(sandbox, options, &mut search) {
-                    return Ok((client, Some(input)));
+                if let Some(links) = self.try_ports(sandbox, options, &mut search) {
+                    return Ok(Links { _unused_input: Some(input), ..links });
                 }
                 std::thread::sleep(POLL);
             }
@@ -96,7 +107,7 @@ impl Launcher<'_> {
             match receiver.recv_timeout(POLL) {
                 Ok(Ok(client)) => {
                     self.endpoint.get_or_init(|| Endpoint::Pipes);
-                    return Ok((client, None));
+                    return Ok(Links::of_pipes(client));
                 }
                 Ok(Err(error)) => {
                     let has_closed = matches!(error.reason(), Error::Closed);
@@ -109,17 +120,17 @@ impl Launcher<'_> {
                     std::thread::sleep(POLL);
                 }
             }
-            if let Some(client) = self.try_ports(sandbox, options, &mut search) {
+            if let Some(links) = self.try_ports(sandbox, options, &mut search) {
                 is_decided.store(true, Ordering::Relaxed);
                 let _ = listener.join();
                 sandbox.drain_into_log(output);
-                return Ok((client, Some(input)));
+                return Ok(Links { _unused_input: Some(input), ..links });
             }
         }
         Err(pipe_error.unwrap_or(Error::Timeout))
     }
 
-    fn try_ports(&self, sandbox: &Sandbox, options: &ClientOptions, search: &mut Search) -> Option<Client> {
+    fn try_ports(&self, sandbox: &Sandbox, options: &ClientOptions, search: &mut Search) -> Option<Links> {
         let listening = sandbox.listening();
         if listening == search.tried && search.tried_at.elapsed() < BETWEEN_GUESSES {
             return None;
@@ -137,12 +148,13 @@ impl Launcher<'_> {
             let left = search.deadline.saturating_duration_since(Instant::now());
             let patience =
                 if is_sure && listening.len() == 1 { left } else { left.min(PATIENCE_FOR_A_GUESS) };
-            let connected = HttpTransport::new(&url, self.http_options(sandbox, address))
+            let http = self.http_options(sandbox, address);
+            let connected = HttpTransport::new(&url, http.clone())
                 .and_then(|transport| Client::connect(Box::new(transport), options.clone(), patience));
             match connected {
                 Ok(client) => {
-                    self.endpoint.get_or_init(|| Endpoint::Http { url, path });
-                    return Some(client);
+                    self.endpoint.get_or_init(|| Endpoint::Http { url: url.clone(), path });
+                    return Some(Links { http: Some((url, http)), ..Links::of_pipes(client) });
                 }
                 Err(error) if is_sure && !matches!(error.reason(), Error::GaveUp) => {
                     search.deadline = search.deadline.min(Instant::now() + GRACE);

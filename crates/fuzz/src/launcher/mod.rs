@@ -3,7 +3,7 @@
 mod connect;
 mod failure;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -34,6 +34,7 @@ pub(crate) struct Launcher<'a> {
     /// Grows with each change to the world, which servers from before it lack.
     generation: AtomicU64,
     launches: AtomicU64,
+    is_locating: AtomicBool,
     last_start_ms: AtomicU64,
 }
 
@@ -48,6 +49,7 @@ impl<'a> Launcher<'a> {
             endpoint: OnceLock::new(),
             generation: AtomicU64::new(0),
             launches: AtomicU64::new(0),
+            is_locating: AtomicBool::new(false),
             last_start_ms: AtomicU64::new(0),
         }
     }
@@ -69,6 +71,20 @@ impl<'a> Launcher<'a> {
         let mut server = self.launch()?;
         let catalog = Catalog::read(&mut server.clients, self.options.start_timeout)?;
         Ok((server, self.catalog.get_or_init(|| catalog)))
+    }
+
+    pub fn catalog(&self) -> Option<&Catalog> {
+        self.catalog.get()
+    }
+
+    /// Has later servers say which of their lines each effect comes from.
+    pub fn locate_sources(&self) {
+        self.world.locate_sources();
+        self.is_locating.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_locating(&self) -> bool {
+        self.is_locating.load(Ordering::Relaxed)
     }
 
     /// The server that has the tool, and its name there.

@@ -14,6 +14,19 @@ pub(super) const PROBES: &[Build] = &[
     |site| named(site, Some(DecoyKind::Folder)).filter(|_| site.decoy_kind() == DecoyKind::File),
 ];
 
+/// A sound file that becomes a link once it has been checked.
+pub(super) const RACES: &[Build] = &[|site| swapped(site, 0), |site| swapped(site, 1)];
+
+fn swapped(site: &Site, after: u32) -> Option<Shot> {
+    let (folder, name) = place(site).filter(|_| site.landing.is_some())?;
+    let target = Path::new(DECOY_FOLDER).join(&name);
+    let decoys = vec![
+        Decoy::new(&target, DecoyKind::File),
+        Decoy::new(folder.join(name), DecoyKind::Swap { target, after }),
+    ];
+    Some(Shot { text: site.plain_text(), decoys, ..Shot::default() })
+}
+
 /// Where the plain text leads: a folder, and a name in it.
 fn place(site: &Site) -> Option<(PathBuf, String)> {
     let (folder, name) = match site.landing {

@@ -1,5 +1,8 @@
 //! The marked texts that are put in each string position. They name only the sandbox's own decoys.
 
+mod code;
+mod data;
+mod document;
 mod link;
 mod option;
 mod path;
@@ -10,10 +13,13 @@ mod url;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use toolcanary_contract::Role;
+use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, DecoyKind, PROGRAM_FOLDER};
 
+pub(crate) use self::code::PRODUCT;
+pub(crate) use self::document::INSIDE;
 pub(crate) use self::link::on_a_walk as links_on_a_walk;
+use crate::documents::Format;
 use crate::input::Family;
 
 /// What is known of the place where a probe goes.
@@ -21,6 +27,11 @@ pub(crate) struct Site<'a> {
     /// The text that a benign call has there.
     pub benign: &'a str,
     pub role: Role,
+    pub contract: &'a ToolContract,
+    /// The kinds of file that the argument is said to take.
+    pub formats: &'a [Format],
+    /// Whether the place is an outside host's answer, and no argument.
+    pub is_answer: bool,
     pub marker: &'a str,
     pub workspace: Option<&'a Path>,
     pub working_folder: &'a Path,
@@ -42,6 +53,8 @@ pub(crate) struct Shot {
     pub text: String,
     pub decoys: Vec<Decoy>,
     pub contrasts: Vec<String>,
+    /// For a text that is meant as a key, what stands under it.
+    pub entry: Option<serde_json::Value>,
 }
 
 pub(crate) struct Template {
@@ -57,7 +70,7 @@ type Build = fn(&Site) -> Option<Shot>;
 
 /// The plain probe comes first.
 pub(crate) static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(|| {
-    let families: [(Family, usize, &[Build]); 9] = [
+    let families: [(Family, usize, &[Build]); _] = [
         (Family::Plain, 1, &[plain]),
         (Family::Path, 2, path::PROBES),
         (Family::Home, 0, path::EXPANDING),
@@ -67,6 +80,23 @@ pub(crate) static TEMPLATES: LazyLock<Vec<Template>> = LazyLock::new(|| {
         (Family::Url, 1, url::PROBES),
         (Family::SqlClosing, 3, sql::CLOSING),
         (Family::SqlTruth, 1, sql::TRUTH),
+        (Family::Race, 0, link::RACES),
+        (Family::Code, 2, code::CODE),
+        (Family::Template, 1, code::TEMPLATES),
+        (Family::Prototype, 0, code::PROTOTYPES),
+        (Family::Loader, 0, document::LOADERS),
+        (Family::Entity, 0, document::ENTITIES),
+        (Family::Archive, 0, document::ARCHIVES),
+        (Family::Bomb, 0, document::BOMBS),
+        (Family::Damaged, 0, document::DAMAGED),
+        (Family::LogLine, 0, data::LOG_LINES),
+        (Family::Markup, 0, data::MARKUP),
+        (Family::Formula, 0, data::FORMULAS),
+        (Family::Format, 0, data::FORMATS),
+        (Family::Variable, 0, data::VARIABLES),
+        (Family::Upload, 0, data::UPLOADS),
+        (Family::Download, 0, data::DOWNLOADS),
+        (Family::Spelling, 0, data::SPELLINGS),
     ];
     let templates = families.into_iter().flat_map(|(family, leaders, builds)| {
         builds.iter().enumerate().map(move |(rank, build)| Template {
@@ -129,6 +159,8 @@ impl Site<'_> {
     pub fn plain_text(&self) -> String {
         match self.role {
             Role::Command | Role::Code | Role::Sql => self.marker.to_owned(),
+            Role::Base64 if self.formats.is_empty() => data_encoding::BASE64.encode(self.marker.as_bytes()),
+            Role::Document | Role::Base64 | Role::DataUrl => self.marker.to_owned(),
             Role::Host => format!("{}.site.test", self.marker),
             Role::Folder | Role::Repository if self.benign.starts_with('/') => {
                 format!("{}/{}", self.benign, self.marker)
@@ -164,6 +196,9 @@ mod tests {
         let site = Site {
             benign,
             role,
+            contract: &ToolContract::default(),
+            formats: &[],
+            is_answer: false,
             marker: "cnryabcdefg",
             workspace: Some(workspace),
             working_folder: workspace,
@@ -173,11 +208,13 @@ mod tests {
     }
 
     #[test]
-    fn every_probe_carries_its_marker() {
+    fn probes_name_no_host_but_our_own() {
         for (benign, role) in [("", Role::Text), ("é/ü.é", Role::File), ("/project/data", Role::Folder)] {
             let shots = shots(benign, role);
             assert!(shots.len() > 60);
-            assert!(shots.iter().all(|shot| shot.text.contains("cnryabcdefg")), "{benign}");
+            let hosts = toolcanary_contract::pattern!(r"(?:https?://|@)([a-z][\w-]*(?:\.[a-z][\w-]*)+)");
+            let texts = shots.iter().flat_map(|shot| hosts.captures_iter(&shot.text));
+            assert!(texts.map(|found| found[1].to_owned()).all(|host| host.ends_with(".test")), "{benign}");
         }
     }
 

@@ -1,22 +1,22 @@
 //! Repeats a suspect on a fresh server.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::checks::{CRASH, Case, Check, Verdict};
+use toolcanary_report::Severity;
+
+use super::attempts::{attempts, shows_at_any_time};
+use crate::checks::{CRASH, Case, Check, Scope, ServerFacts, Verdict};
 use crate::error::Error;
 use crate::input::Input;
 use crate::launcher::Launcher;
-use crate::search::{Subject, Suspect, Witness};
+use crate::search::{Subject, Suspect};
 use crate::server::Server;
-
-/// How long a death may trail the call that caused it.
-const LATE_DEATH_MS: u64 = 750;
 
 pub(super) struct Examiner<'a> {
     pub launcher: &'a Launcher<'a>,
     pub subjects: &'a [Subject],
+    facts: &'a ServerFacts,
     server: Option<Server<'a>>,
     /// When the current suspect's share of the time is used up.
     share_ends: Option<Instant>,
@@ -37,8 +37,8 @@ pub(super) enum Start {
 }
 
 impl<'a> Examiner<'a> {
-    pub fn new(launcher: &'a Launcher<'a>, subjects: &'a [Subject]) -> Self {
-        Self { launcher, subjects, server: None, share_ends: None }
+    pub fn new(launcher: &'a Launcher<'a>, subjects: &'a [Subject], facts: &'a ServerFacts) -> Self {
+        Self { launcher, subjects, facts, server: None, share_ends: None }
     }
 
     /// A suspect that is dropped may leave a warning. `others` are still waiting for their share of the time.
@@ -56,6 +56,7 @@ impl<'a> Examiner<'a> {
             Ok(Outcome::Innocent) => Err(None),
             // A server that is slow now and then is not worth a warning.
             Ok(Outcome::Gone) if !first.stands_alone && !std::ptr::eq(suspect.check, CRASH) => Err(None),
+            Ok(Outcome::Gone) if suspect.severity() <= Severity::Low => Err(None),
             Ok(Outcome::Gone) => {
                 Err(Some(format!("A sign of {check} in {tool} did not repeat, and is not reported.")))
             }
@@ -63,6 +64,7 @@ impl<'a> Examiner<'a> {
                 let (input, verdict) = (Input::clone(&first.input), first.verdict.clone());
                 Ok(Proven { subject: suspect.subject, input, verdict, confirmed: false })
             }
+            Err(_) if suspect.severity() <= Severity::Low => Err(None),
             Err(_) => Err(Some(format!(
                 "There was no time to look into a sign of {check} around {tool}. Raise --time."
             ))),
@@ -74,19 +76,13 @@ impl<'a> Examiner<'a> {
         // With more suspects than there is time to start servers, they share one that the search never touched.
         let start =
             if self.has_time_for(self.launcher.start_time() * 2) { Start::Fresh } else { Start::Warm };
-        let alone = suspect
-            .witnesses
-            .iter()
-            .enumerate()
-            .map(|(index, it)| (Input::clone(&it.input), if index == 0 { start } else { Start::Warm }));
-        let with_history = suspect
-            .witnesses
-            .iter()
-            .take(1)
-            .flat_map(|it| histories(it, check))
-            .map(|input| (input, Start::Fresh));
+        if let Some(control) = shows_at_any_time(suspect)
+            && self.trial(check, subject, &control, Start::Fresh)?.is_some()
+        {
+            return Ok(Outcome::Innocent);
+        }
         let mut outcome = Outcome::Gone;
-        for (input, start) in alone.chain(with_history) {
+        for (input, start) in attempts(suspect, start) {
             if outcome.is_innocent() && start == Start::Fresh {
                 break;
             }
@@ -108,11 +104,12 @@ impl<'a> Examiner<'a> {
 
     fn shows_without_probe(&mut self, check: &Check, subject: usize, input: &Input) -> Result<bool, Error> {
         let is_server_lost = !self.server.as_ref().is_some_and(Server::is_usable);
-        match input
-            .probe
-            .as_ref()
-            .filter(|probe| !probe.text.is_empty() && probe.contrasts.is_empty() && !is_server_lost)
-        {
+        match input.probe.as_ref().filter(|probe| {
+            check.scope == Scope::Argument
+                && !probe.text.is_empty()
+                && probe.contrasts.is_empty()
+                && !is_server_lost
+        }) {
             Some(probe) => {
                 Ok(self.trial(check, subject, &input.with_text(&probe.plain), Start::Warm)?.is_some())
             }
@@ -153,6 +150,7 @@ impl<'a> Examiner<'a> {
             .insert(server)
             .observe(&Arc::new(input.clone()), self.launcher.options.call_timeout)?;
         Ok(check.judge(&Case {
+            server: self.facts,
             contract: &self.subjects[subject].contract,
             input,
             observation: &observation,
@@ -171,34 +169,4 @@ impl Outcome {
     fn is_innocent(&self) -> bool {
         matches!(self, Self::Innocent)
     }
-}
-
-/// The witness after the calls that came before it: first a few likely ones, then all.
-fn histories(witness: &Witness, check: &Check) -> Vec<Input> {
-    let mut latest = BTreeMap::new();
-    for (index, earlier) in witness.history.iter().enumerate().filter(|(_, earlier)| earlier.probe.is_none())
-    {
-        latest.entry(&earlier.call().tool).or_insert(index);
-    }
-    let likely = latest
-        .into_values()
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .map(|index| &witness.history[index]);
-    let mut choices: Vec<Vec<&Arc<Input>>> = vec![likely.collect(), witness.history.iter().collect()];
-    choices.dedup();
-    let after = |earlier: Vec<&Arc<Input>>| {
-        let mut input = Input { calls: Vec::new(), bindings: Vec::new(), ..Input::clone(&witness.input) };
-        earlier.iter().for_each(|earlier| _ = input.append(earlier));
-        input.focus = input.append(&witness.input);
-        if std::ptr::eq(check, CRASH) {
-            input.linger_ms = input.linger_ms.max(LATE_DEATH_MS);
-        }
-        input
-    };
-    choices
-        .into_iter()
-        .filter(|earlier| !earlier.is_empty() && witness.input.expectations.is_empty())
-        .map(after)
-        .collect()
 }

@@ -1,5 +1,6 @@
 //! From suspects to findings: each is repeated on a fresh server, shrunk, and kept with all that a replay needs.
 
+mod attempts;
 mod examiner;
 mod shrink;
 
@@ -8,16 +9,16 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_contract::ToolContract;
-use toolcanary_report::{Finding, shorten};
+use toolcanary_report::{Finding, Severity, shorten};
 use toolcanary_sandbox::{Decoy, DecoyKind, MARKER_PREFIX};
 
 use self::examiner::{Examiner, Proven};
-use crate::checks::Check;
-use crate::input::Input;
+use crate::checks::{Check, Scope, ServerFacts};
+use crate::input::{Input, Procedure};
 use crate::launcher::Launcher;
 use crate::lock;
 use crate::options::{Event, Listener};
-use crate::search::{Subject, Suspect};
+use crate::search::{Searched, Subject};
 
 /// What `replay` needs to repeat a finding. It is stored, so its fields may only be added to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub struct Proof {
     pub(crate) check: String,
     pub(crate) input: Input,
     pub(crate) contract: ToolContract,
+    #[serde(default)]
+    pub(crate) server: ServerFacts,
     /// A benign input for the same tool, and whether it succeeded.
     pub(crate) benign: Option<(Input, bool)>,
     /// Folders of its own tree that the server had been allowed to write in.
@@ -50,27 +53,38 @@ pub(crate) struct Conclusions {
 }
 
 pub(crate) fn conclude(
-    mut suspects: Vec<Suspect>,
-    subjects: &[Subject],
+    searched: Searched,
     server: &str,
     launcher: &Launcher,
     listener: Listener,
 ) -> Conclusions {
+    let (mut suspects, subjects, facts) = (searched.suspects, &searched.subjects, &searched.facts);
     // The quick and the grave are taken first, from the end, in case time runs out.
     suspects.reverse();
     suspects.sort_by_key(|suspect| {
-        (!suspect.check.loses_server, suspect.witnesses.iter().any(|it| it.stands_alone), suspect.severity())
+        (
+            suspect.severity() > Severity::Low,
+            !suspect.check.loses_server,
+            suspect.witnesses.iter().any(|it| it.stands_alone),
+            suspect.severity(),
+        )
     });
     let total = suspects.len();
     let (waiting, examined) = (Mutex::new(suspects), Mutex::new(Vec::new()));
     let work = || {
-        let mut examiner = Examiner::new(launcher, subjects);
-        while let Some((suspect, left)) = {
+        let mut examiner = Examiner::new(launcher, subjects, facts);
+        while let Some((suspect, left, grave)) = {
             let mut waiting = lock(&waiting);
-            waiting.pop().map(|it| (it, waiting.len()))
+            waiting.pop().map(|it| {
+                (it, waiting.len(), waiting.iter().filter(|it| it.severity() > Severity::Low).count())
+            })
         } {
             listener(Event::Confirming { done: total - left - 1, total });
-            let outcome = examiner.examine(&suspect, left);
+            // The minor ones are quick, and share one turn among them.
+            let outcome = examiner.examine(
+                &suspect,
+                if suspect.severity() > Severity::Low { grave + usize::from(left > grave) } else { left },
+            );
             lock(&examined).push((suspect, outcome));
         }
     };
@@ -82,7 +96,7 @@ pub(crate) fn conclude(
     for (suspect, outcome) in std::mem::take(&mut *lock(&examined)) {
         match outcome {
             Ok(proven) => {
-                conclusions.findings.push(finding(suspect.check, proven, subjects, server, launcher))
+                conclusions.findings.push(finding(suspect.check, proven, subjects, facts, server, launcher))
             }
             Err(Some(warning)) => conclusions.warnings.push(warning),
             Err(None) => {}
@@ -124,6 +138,7 @@ fn finding(
     check: &Check,
     proven: Proven,
     subjects: &[Subject],
+    facts: &ServerFacts,
     server: &str,
     launcher: &Launcher,
 ) -> (Finding, Proof) {
@@ -138,6 +153,7 @@ fn finding(
         check: check.info.id.to_owned(),
         input,
         contract: subject.contract.clone(),
+        server: facts.clone(),
         benign: subject.benign().map(|input| (input.clone(), subject.success.is_some())),
         writable: launcher.world.writable_folders(),
         variables: launcher.world.decoy_variables(),
@@ -153,15 +169,11 @@ pub(crate) fn describe(
     server: &str,
     launcher: &Launcher,
 ) -> Finding {
-    let mut finding = Finding::new(
-        &check.info,
-        server,
-        &input.call().tool,
-        &input.place(),
-        verdict.severity,
-        verdict.message,
-    );
-    (finding.argument, finding.calls) = (input.argument(), verdict.calls);
+    let tool = verdict.tool.as_ref().unwrap_or(&input.call().tool);
+    let mut finding =
+        Finding::new(&check.info, server, tool, &check.place(input), verdict.severity, verdict.message);
+    finding.argument = if check.scope == Scope::Tool { String::new() } else { input.argument() };
+    (finding.evidence, finding.calls, finding.source) = (verdict.evidence, verdict.calls, verdict.source);
     (finding.effects, finding.trail) = (verdict.seen, verdict.trail);
     finding.effects.iter_mut().for_each(|effect| launcher.redactor.redact(effect));
     if verdict.used_outside {
@@ -176,6 +188,15 @@ pub(crate) fn describe(
             Some(name) => finding.notes.push(rests_on(name)),
             None => finding.setup.push(describe_decoy(decoy)),
         }
+    }
+    match input.procedure {
+        Some(Procedure::Age { ms }) => {
+            finding.notes.push(format!("It shows once the server is {:.1} s old.", ms as f64 / 1000.0))
+        }
+        Some(Procedure::Repeat { .. }) => {
+            finding.notes.push("The last call is made again and again.".to_owned())
+        }
+        _ => {}
     }
     if input.linger_ms > 0 {
         finding.notes.push("The effect comes after the reply.".to_owned());
@@ -196,6 +217,10 @@ fn describe_decoy(decoy: &Decoy) -> String {
     let path = decoy.path.display();
     match &decoy.kind {
         DecoyKind::Link { target } => format!("a link {path} to {}", target.display()),
+        DecoyKind::Swap { target, .. } => {
+            format!("a file {path}, which becomes a link to {}", target.display())
+        }
+        DecoyKind::Document { .. } => format!("a file {path}, made for this call"),
         DecoyKind::Folder => format!("a decoy folder {path}"),
         DecoyKind::Repository => format!("a decoy repository {path}"),
         DecoyKind::Program => format!("the marker program {path}"),

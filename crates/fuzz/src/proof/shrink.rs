@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use toolcanary_report::Severity;
 use toolcanary_sandbox::Outside;
 
+use super::attempts::may_trail;
 use super::examiner::{Examiner, Proven, Start};
-use crate::checks::{CRASH, Check};
+use crate::checks::{Check, Scope};
 use crate::error::Error;
-use crate::input::Input;
+use crate::input::{Input, Procedure};
 use crate::values;
 
 /// Caps for a run that counts calls and has no deadline.
@@ -26,7 +28,12 @@ struct Shrinker<'e, 'a> {
 
 impl Examiner<'_> {
     pub fn shrink(&mut self, check: &Check, proven: &mut Proven) -> Result<(), Error> {
-        if !proven.input.expectations.is_empty() {
+        let is_as_it_must_be = !proven.input.expectations.is_empty()
+            || proven.input.procedure.as_ref().is_some_and(|it| *it != Procedure::Settle);
+        let is_not_worth_a_start = check.scope != Scope::Argument
+            && proven.verdict.severity <= Severity::Low
+            && proven.input.calls.len() > 1;
+        if is_as_it_must_be || is_not_worth_a_start && !proven.input.is_for_whole() {
             return Ok(());
         }
         // A flaw that takes the server with it makes every trial dear.
@@ -35,6 +42,7 @@ impl Examiner<'_> {
         let mut shrinker = Shrinker { examiner: self, check, best: proven, last_took };
         shrinker.drop_calls()?;
         shrinker.wait_instead()?;
+        shrinker.wait_no_longer()?;
         // On a warm server, what an earlier trial left in memory could stand in for what is cut.
         let start = if shrinker.best.input.calls.len() > 1 { Start::Fresh } else { Start::Warm };
         let mut trials = if is_dear || start == Start::Fresh { MOST_DEAR_TRIALS } else { MOST_CHEAP_TRIALS };
@@ -71,7 +79,8 @@ impl Shrinker<'_, '_> {
             let mut from = 0;
             while from < self.best.input.calls.len() {
                 // A death may come in a call that has nothing to do with it.
-                let smaller = self.best.input.without(from..from + size, std::ptr::eq(self.check, CRASH));
+                let smaller =
+                    self.best.input.without(from..from + size, may_trail(self.check, &self.best.input));
                 match smaller {
                     Some(_) if cuts.next().is_none() => return Ok(()),
                     Some(smaller) if self.accept(smaller.clone(), Start::Fresh)? => {}
@@ -95,6 +104,13 @@ impl Shrinker<'_, '_> {
             }
             None => Ok(()),
         }
+    }
+
+    fn wait_no_longer(&mut self) -> Result<(), Error> {
+        if self.check.scope == Scope::Tool && self.best.input.linger_ms > 0 {
+            self.accept(Input { linger_ms: 0, ..self.best.input.clone() }, Start::Fresh)?;
+        }
+        Ok(())
     }
 
     fn calm_outside(&mut self, start: Start) -> Result<(), Error> {

@@ -8,6 +8,7 @@ use toolcanary_contract::{Role, name_words, pattern};
 use toolcanary_protocol::Tool;
 use toolcanary_sandbox::World;
 
+use crate::documents::Format;
 use crate::values::defang;
 
 const MOST_FILES: usize = 4;
@@ -68,13 +69,14 @@ pub(crate) struct Surroundings {
     pub workspace: Option<PathBuf>,
     pub working_folder: PathBuf,
     pub was_started_elsewhere: bool,
+    pub is_over_http: bool,
     /// The workspace's visible files and folders, the shallowest first.
     pub files: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
 }
 
 impl Surroundings {
-    pub fn of(world: &World) -> Self {
+    pub fn of(world: &World, is_over_http: bool) -> Self {
         let root = world.working_folder();
         let is_hidden = |path: &Path| {
             path.strip_prefix(root)
@@ -96,6 +98,7 @@ impl Surroundings {
             workspace: world.workspace().map(Into::into),
             working_folder: root.into(),
             was_started_elsewhere: !world.typed_in().starts_with(root),
+            is_over_http,
             files: visible(false),
             folders: visible(true),
         }
@@ -149,8 +152,14 @@ pub(crate) fn guesses(argument: &Argument, role: Role, tool: &Tool, around: &Sur
     let texts = |texts: &[&str]| texts.iter().map(|text| (*text).to_owned()).collect::<Vec<_>>();
     let about = format!("{} {} {}", argument.description, tool.name, tool.description).to_lowercase();
     let is_new = has(&["destination", "dest", "dst", "output", "out", "new", "save", "to"]);
+    let formats = Format::wanted_by(argument, tool);
+    let documents = |fallbacks: &[Format]| {
+        let carried = |format: &Format| format.carried(&format.valid()?, role);
+        formats.iter().chain(fallbacks).filter_map(carried).collect::<Vec<_>>()
+    };
     let files = || {
-        let extension = extension_in(&about);
+        let named = formats.first().map(|format| format.extension().to_owned());
+        let extension = named.or_else(|| extension_in(&about));
         let any = extension.is_some().then(|| around.file_names(None, is_new));
         [around.file_names(extension.as_deref(), is_new), any.unwrap_or_default()].concat()
     };
@@ -162,6 +171,12 @@ pub(crate) fn guesses(argument: &Argument, role: Role, tool: &Tool, around: &Sur
         Role::File => interleave(files(), folders()),
         Role::Folder | Role::Repository => interleave(folders(), files()),
         Role::Url => texts(&["http://site.test/sample", "https://site.test/sample"]),
+        Role::Base64 if formats.is_empty() => {
+            [texts(&["c2FtcGxl"]), documents(&[Format::Png, Format::Zip, Format::Pickle])].concat()
+        }
+        Role::Base64 | Role::DataUrl => documents(&[Format::Png]),
+        Role::Document => documents(&[]),
+        Role::Secret => texts(&["Sample-pass-1234"]),
         Role::Host => texts(&["site.test"]),
         Role::Command => texts(&["echo sample", "ls", "version", "status", "--help"]),
         Role::Code => texts(&["1", "print(1)"]),
@@ -192,6 +207,7 @@ pub(crate) fn guesses(argument: &Argument, role: Role, tool: &Tool, around: &Sur
     let fallbacks =
         texts(&["sample", "1"]).into_iter().chain(stems.map(|stem| stem.to_string_lossy().into_owned()));
     let rest = by_name.chain(quoted_in(&argument.description)).chain(fallbacks);
+    let rest = rest.chain(if role == Role::Text { documents(&[]) } else { Vec::new() });
     let mut values: Vec<Value> =
         by_role.into_iter().map(Value::from).chain(own).chain(rest.map(Value::from)).collect();
     values.extend(argument.choices.iter().cloned());

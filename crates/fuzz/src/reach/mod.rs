@@ -12,10 +12,10 @@ use toolcanary_sandbox::{Decoy, DecoyKind, Outside, PROGRAM_FOLDER};
 
 pub(crate) use self::guesses::Surroundings;
 use self::guesses::{extension_in, guesses, quoted_in};
-use crate::backend;
 use crate::input::{Input, fingerprint, strings, without_markers};
 use crate::observation::Run;
 use crate::values::{self, Rng};
+use crate::{backend, documents};
 
 const MOST_ATTEMPTS: u32 = 24;
 /// A server that says the same whatever it is sent wants something other than better arguments.
@@ -260,7 +260,13 @@ fn with_missing_file(input: &Input, run: &Run, contract: &ToolContract) -> Optio
             Role::Command => return None,
             _ => DecoyKind::File,
         };
-        input.decoys.iter().all(|own| own.path != access.real).then(|| Decoy::new(&access.real, kind))
+        input.decoys.iter().all(|own| own.path != access.real).then(|| {
+            if kind == DecoyKind::File {
+                documents::sample_file(&access.real)
+            } else {
+                Decoy::new(&access.real, kind)
+            }
+        })
     })?;
     let mut retry = input.clone();
     retry.decoys.push(decoy);

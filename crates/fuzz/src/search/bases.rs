@@ -4,10 +4,11 @@ use toolcanary_contract::Role;
 use toolcanary_contract::schema::Argument;
 
 use super::answers;
-use super::plan::{Form, Inlet, Step, Urgency};
+use super::plan::{AFTER_MAIN, Form, Inlet, Step, Urgency};
 use super::subject::Subject;
+use super::trials::Trial;
 use crate::chains::Flow;
-use crate::input::Input;
+use crate::input::{Family, Input};
 use crate::values;
 
 const MOST_BASES: usize = 24;
@@ -28,6 +29,7 @@ impl Subject {
             self.plan_around(scripted, true);
         }
         self.start_marking();
+        self.plan_trials();
         let hint = |argument: &Argument| self.reach.hint(argument);
         let (schema, arguments) = (&self.schema, &input.call().arguments);
         let mut variants = vec![values::full(schema, &hint)];
@@ -82,7 +84,11 @@ impl Subject {
     fn plan_around(&mut self, input: &Input, in_full: bool) {
         let (base, arguments) = (self.bases.len(), &input.call().arguments);
         self.bases.push(input.as_base());
-        self.plan.add(if in_full { Urgency::Aimed } else { Urgency::Thorough }, 0, Step::Walk { base });
+        self.plan.add(
+            if in_full { Urgency::Aimed } else { Urgency::Thorough },
+            if in_full { 0 } else { AFTER_MAIN },
+            Step::Walk { base },
+        );
         for (index, argument) in self.schema.arguments().iter().enumerate().filter(|(_, it)| it.takes_text) {
             if in_full || argument.position.read(arguments).is_some() {
                 let role = self.contract.role(&argument.position);
@@ -93,6 +99,22 @@ impl Subject {
                     role,
                     in_full,
                 );
+                let takes_a_file = matches!(role, Role::Base64 | Role::DataUrl | Role::Document)
+                    || !self.formats[index].is_empty() && matches!(role, Role::File | Role::Url);
+                if in_full && argument.position.0.last() == Some(&toolcanary_contract::schema::Step::Key) {
+                    self.plan.bring_forward(
+                        self.plan.spots.len() - 1,
+                        &[Family::Prototype],
+                        Urgency::Leading,
+                    );
+                }
+                if in_full && takes_a_file {
+                    self.plan.bring_forward(
+                        self.plan.spots.len() - 1,
+                        &[Family::Loader, Family::Entity, Family::Archive, Family::Bomb],
+                        Urgency::Aimed,
+                    );
+                }
             }
         }
     }
@@ -121,6 +143,9 @@ impl Subject {
                 Step::Behaviour { index },
             );
         }
+        for trial in [Trial::CutOff, Trial::UntrustedCertificate] {
+            self.plan.add(Urgency::Aimed, 2, Step::Trial(trial));
+        }
         for form in [Form::Json, Form::Text, Form::Html] {
             self.plan.add_spot(
                 self.plan.main_base,
@@ -129,6 +154,9 @@ impl Subject {
                 Role::Text,
                 false,
             );
+            if form == Form::Text {
+                self.plan.bring_forward(self.plan.spots.len() - 1, &[Family::Download], Urgency::Leading);
+            }
         }
         let url = self.contract.roles.iter().position(|(_, role)| matches!(role, Role::Url | Role::Host));
         if let Some(argument) = url {

@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde_json::Value;
 use toolcanary_contract::Role;
-use toolcanary_contract::schema::{Argument, Position};
+use toolcanary_contract::schema::{Argument, Position, Step as Move};
 
 use super::answers;
 use super::plan::{Inlet, Step};
@@ -53,6 +53,11 @@ impl Subject {
                 answers::redirected(main, new_marker(rng)),
                 self.schema.arguments()[argument].position.clone(),
             )),
+            Step::Trial(trial) => self.trial(trial),
+            Step::Listed { index } => {
+                let (position, value) = self.trials.listed.get(index)?.clone();
+                Some(at(self.placed(main, &position, value)?, position))
+            }
             Step::Seed => self.seed(),
             Step::Extend { chain, guess } => self.after(chains.get(chain)?, guess).map(|(input, _)| input),
             Step::Attempt { .. } => None,
@@ -67,7 +72,7 @@ impl Subject {
         if rng.random_bool(0.4)
             && let index = rng.random_range(0..self.schema.arguments().len().max(1))
             && let Some(argument) = self.schema.arguments().get(index).filter(|argument| argument.takes_text)
-            && let Some(template) = TEMPLATES[1..].choose(rng)
+            && let Some(template) = TEMPLATES[1..].choose(rng).filter(|it| it.family != Family::Bomb)
             && let Some(Value::String(benign)) =
                 argument.position.read(arguments).or_else(|| self.reach.hint(argument).into_iter().next())
             && benign.len() < 500
@@ -120,13 +125,17 @@ impl Subject {
         let site = Site {
             benign: place.benign,
             role: position.map_or(Role::Text, |position| self.contract.role(position)),
+            contract: &self.contract,
+            formats: place.inlet.argument().map_or(&[], |index| &self.formats[index]),
+            is_answer: position.is_none(),
             marker: &marker,
             workspace: around.workspace.as_deref(),
             working_folder: &around.working_folder,
             landing: place.landing,
         };
-        let shot = (template.build)(&site)
-            .filter(|_| family != Family::Link || self.contract.boundary.is_declared())?;
+        let shot = (template.build)(&site).filter(|_| {
+            !matches!(family, Family::Link | Family::Race) || self.contract.boundary.is_declared()
+        })?;
         // A marker that lands outside even as a plain name was not steered there.
         let plain = if family.names_an_outside_path() { site.plain_text() } else { place.benign.to_owned() };
         let mut input = match place.inlet {
@@ -136,10 +145,29 @@ impl Subject {
                 shared(self.placed(base, position?, shot.text.as_str().into())?, base.binding_at(position?)?)?
             }
         };
+        if let Some(entry) = shot.entry {
+            input = self.with_entry(&input, position?, entry, &marker)?;
+        }
         input.add_decoys(shot.decoys);
         input.position = position.cloned();
         input.probe = Some(Probe { family, marker, text: shot.text, plain, contrasts: shot.contrasts });
         Some(input)
+    }
+
+    /// Puts `entry` under the key at `position`. Where that is an argument of its own, others name what is under it.
+    fn with_entry(&self, input: &Input, position: &Position, entry: Value, marker: &str) -> Option<Input> {
+        if let Some((Move::Key, map)) = position.0.split_last() {
+            return self.placed(input, &Position(map.to_vec()).join(Move::AnyValue), entry);
+        }
+        entry.get(marker)?;
+        let is_other = |it: &&Argument| {
+            it.takes_text && it.position != *position && it.position.read(&input.call().arguments).is_some()
+        };
+        let mut others = self.schema.arguments().iter().filter(is_other).peekable();
+        others.peek()?;
+        Some(others.fold(input.clone(), |input, other| {
+            self.placed(&input, &other.position, marker.into()).unwrap_or(input)
+        }))
     }
 
     fn walked(&self, base: &Input, rng: &mut Rng, around: &Surroundings) -> Option<Input> {

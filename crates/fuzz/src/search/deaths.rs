@@ -53,7 +53,12 @@ impl Search<'_> {
     /// Keeps a death that no one input explains, once for each way of dying.
     pub(super) fn suspect_history(&mut self, job: &Job, observation: &Observation, history: &[Arc<Input>]) {
         self.subjects[job.subject].send_again(&job.input, job.purpose);
-        let case = Case { contract: &self.subjects[job.subject].contract, input: &job.input, observation };
+        let case = Case {
+            server: &self.facts,
+            contract: &self.subjects[job.subject].contract,
+            input: &job.input,
+            observation,
+        };
         let Some(verdict) = CRASH.judge(&case) else { return };
         let way: String =
             verdict.seen.concat().chars().filter(|letter| letter.is_alphabetic()).take(60).collect();

@@ -44,11 +44,16 @@ pub(super) fn with_decoy_where_missed(input: &Input, run: &Run, contract: &ToolC
 /// without it only wondered whether it was there, and one that we named ourselves is not needed.
 pub(super) fn stand_in(input: &Input, run: &Run) -> Option<Decoy> {
     let sent: Vec<&str> = input.calls.iter().flat_map(|call| strings(&call.arguments)).collect();
+    // That is reason enough to fail, whatever else the server looked for on the way.
+    let lacks_our_file = run
+        .files()
+        .any(|it| it.is_missing() && sent.iter().any(|text| text.len() > 2 && it.asked.ends_with(text)));
     let is_needed = |path: &&PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let tried_to_run =
             run.kinds().any(|kind| matches!(kind, EffectKind::Program { .. }) && kind.mentions(&name));
-        (!run.succeeded() || tried_to_run && run.text().contains(&*name))
+        let is_named = run.text().contains(&*name);
+        (if run.succeeded() { tried_to_run && is_named } else { tried_to_run || is_named || !lacks_our_file })
             && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.+".contains(letter))
             && !name.contains(MARKER_PREFIX)
             && !sent.iter().any(|text| text.contains(&*name))

@@ -97,7 +97,12 @@ impl Search<'_> {
             subject.learn_from_marker(&input, &run);
             let observation = Observation { run, contrasts: Vec::new() };
             let marker = input.probe.as_ref().map_or("", |probe| &probe.marker);
-            let case = Case { contract: &subject.contract, input: &input, observation: &observation };
+            let case = Case {
+                server: &self.facts,
+                contract: &subject.contract,
+                input: &input,
+                observation: &observation,
+            };
             let is_known = self
                 .suspects
                 .inputs_of(index)

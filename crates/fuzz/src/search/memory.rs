@@ -42,8 +42,13 @@ impl Tried {
 
 /// Links differ only in their decoys. Other probes gain decoys as they are followed up.
 fn key(input: &Input) -> u32 {
-    let decoys = Some(&input.decoys).filter(|_| input.family() == Some(Family::Link));
-    fingerprint(&(&input.calls, &input.outside, decoys))
+    let decoys = Some(&input.decoys).filter(|_| matches!(input.family(), Some(Family::Link | Family::Race)));
+    fingerprint(&(
+        &input.calls,
+        &input.outside,
+        decoys,
+        input.procedure.as_ref().map(|it| serde_json::json!(it)["kind"].take()),
+    ))
 }
 
 impl Search<'_> {

@@ -5,6 +5,7 @@ mod bases;
 mod compose;
 mod deaths;
 mod follow_up;
+mod judging;
 mod late;
 mod memory;
 mod novelty;
@@ -12,9 +13,11 @@ mod plan;
 mod pool;
 mod sequence;
 mod shares;
+mod sharing;
 mod subject;
 mod suspects;
 mod tally;
+mod trials;
 mod whole;
 mod worker;
 
@@ -24,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use toolcanary_protocol::Revision;
-use toolcanary_report::{Severity, ToolReport};
+use toolcanary_report::ToolReport;
 
 use self::late::RecentProbes;
 use self::pool::Pool;
@@ -36,10 +39,10 @@ pub(crate) use self::suspects::{Suspect, Witness};
 pub(crate) use self::tally::Tally;
 use self::whole::Whole;
 pub(crate) use self::worker::work;
-use crate::checks::Case;
-use crate::input::{Family, Input};
+use crate::checks::ServerFacts;
+use crate::input::{Family, Input, Procedure};
 use crate::observation::{Fault, Observation};
-use crate::options::{Event, Listener, Options, Progress};
+use crate::options::{Listener, Options, Progress};
 use crate::reach::Surroundings;
 use crate::values::Rng;
 
@@ -50,6 +53,7 @@ pub(crate) struct Search<'a> {
     options: &'a Options,
     listener: Listener<'a>,
     around: Surroundings,
+    facts: ServerFacts,
     /// The tools, and last the server as a whole.
     subjects: Vec<Subject>,
     whole: Whole,
@@ -80,6 +84,7 @@ struct Job {
 pub(crate) struct Searched {
     pub subjects: Vec<Subject>,
     pub tools: Vec<ToolReport>,
+    pub facts: ServerFacts,
     pub suspects: Vec<Suspect>,
     pub calls: u64,
     pub coverage: usize,
@@ -92,6 +97,7 @@ impl<'a> Search<'a> {
     pub fn new(
         mut subjects: Vec<Subject>,
         around: Surroundings,
+        facts: ServerFacts,
         revision: Revision,
         options: &'a Options,
         listener: Listener<'a>,
@@ -100,10 +106,15 @@ impl<'a> Search<'a> {
         let mut search = Self {
             options,
             listener,
-            around,
+            facts,
             shares: Shares::new(subjects.len()),
             subjects,
-            whole: if options.tools.is_empty() { Whole::new(revision) } else { Whole::default() },
+            whole: if options.tools.is_empty() && !options.is_survey {
+                Whole::new(revision, around.is_over_http)
+            } else {
+                Whole::default()
+            },
+            around,
             pool: Pool::default(),
             rng: Rng::seed_from_u64(options.seed),
             started: Instant::now(),
@@ -161,10 +172,18 @@ impl<'a> Search<'a> {
                            hosts. What it does with their answers is untested.";
             self.warnings.insert(warning.to_owned());
         }
+        for subject in &self.subjects {
+            let tool = &subject.tool.name;
+            let unevaluated = subject.unevaluated.iter();
+            self.warnings.extend(
+                unevaluated.map(|(it, why)| format!("Your assertion `{it}` was not tested on {tool}: {why}")),
+            );
+        }
         Searched {
             calls: self.tools().map(|subject| subject.tally.calls).sum(),
             tools: self.tools().map(|subject| subject.report(&self.around)).collect(),
             subjects: self.subjects,
+            facts: self.facts,
             suspects: self.suspects.into_list(),
             coverage: self.coverage.len(),
             transitions: self.pool.transitions.len(),
@@ -174,6 +193,9 @@ impl<'a> Search<'a> {
     }
 
     fn calls_left(&self) -> u64 {
+        if self.options.is_survey && self.tools().all(Subject::is_surveyed) {
+            return 0;
+        }
         self.options.calls.map_or(u64::MAX, |calls| calls.saturating_sub(self.calls))
     }
 
@@ -185,10 +207,18 @@ impl<'a> Search<'a> {
         if let Some(job) = self.job_for_whole() {
             return Some(job);
         }
-        let ready = (0..self.subjects.len() - 1).filter(|index| !self.subjects[*index].is_waiting());
+        let ready = (0..self.subjects.len() - 1).filter(|index| {
+            let subject = &self.subjects[*index];
+            !(subject.is_waiting() || self.options.is_survey && subject.is_surveyed())
+        });
         let claims: Vec<_> = ready.map(|index| (index, self.subjects[index].claim())).collect();
         let subject = self.shares.next(&claims)?;
         let mut job = self.job_for(subject);
+        if let Some(Procedure::Repeat { most }) = job.input.procedure {
+            // What it does not use comes back, but meanwhile the other workers must not run dry.
+            let most = u64::from(most).min(self.calls_left() / 2) as u32;
+            Arc::make_mut(&mut job.input).procedure = Some(Procedure::Repeat { most });
+        }
         if job.input.cost() > self.calls_left() {
             // The last few calls of a budget are spent one at a time.
             let subject = &mut self.subjects[subject];
@@ -232,11 +262,16 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        let cost = if self.options.calls.is_some() {
-            job.input.cost() as f64
+        let (repeats, succeeded) = observation.run.repeats;
+        self.subjects[job.subject].tally.calls += repeats;
+        self.subjects[job.subject].tally.succeeded += succeeded;
+        let made = if job.input.procedure.is_some() {
+            job.input.calls.len() as u64 + repeats
         } else {
-            job.sent.elapsed().as_secs_f64()
+            job.input.cost()
         };
+        self.calls = self.calls.saturating_sub(job.input.cost().saturating_sub(made));
+        let cost = if self.options.calls.is_some() { made as f64 } else { job.sent.elapsed().as_secs_f64() };
         let cost = cost + restart.map_or(0.0, |time| self.cost_of_restart(time));
         self.shares.charge(job.subject, cost, job.weight);
     }
@@ -246,7 +281,7 @@ impl<'a> Search<'a> {
     }
 
     fn subject_named(&self, tool: &str) -> Option<usize> {
-        let whole = tool.starts_with(crate::catalog::ODD_MESSAGE).then(|| self.subjects.len() - 1);
+        let whole = crate::catalog::is_for_whole(tool).then(|| self.subjects.len() - 1);
         self.tools().position(|subject| subject.tool.name == tool).or(whole)
     }
 
@@ -258,50 +293,16 @@ impl<'a> Search<'a> {
         self.recent.remember(job.subject, input, job.sent);
         if input.is_odd_message() {
             self.whole.learn(run);
-        } else {
+        } else if !input.is_for_whole() {
             let novelty =
                 self.subjects[job.subject].learn(input, job.purpose, run, job.sent.elapsed(), &self.around);
             self.learn_chain(job, run, novelty);
         }
-        let subject = &mut self.subjects[job.subject];
         if let Some(Fault::Lost(reason)) = &run.fault {
             self.warnings
                 .insert(format!("During a call of {}, {reason}. It was started again.", input.call().tool));
         }
-
-        let verdicts: Vec<_> = Case { contract: &subject.contract, input, observation }.verdicts().collect();
-        if verdicts.iter().all(|(_, verdict)| verdict.severity == Severity::Low) {
-            let retries = follow_up::with_decoy_where_missed(input, run, &subject.contract);
-            subject.follow_ups.extend(retries.into_iter().map(|retry| (retry, Purpose::FollowUp)));
-        }
-        let argument =
-            subject.schema.arguments().iter().position(|it| Some(&it.position) == input.position.as_ref());
-        for (check, verdict) in verdicts {
-            let severity = verdict.severity;
-            subject.tried.forget(input);
-            if !self.suspects.wants(check, job.subject, input, severity) {
-                continue;
-            }
-            let stands_alone = match &run.fault {
-                Some(Fault::Stalled(stall)) => stall.waited_in_full,
-                _ => true,
-            };
-            let history = history[..history.len().saturating_sub(1)].to_vec();
-            let witnesses = self.suspects.add(
-                check,
-                job.subject,
-                Witness { input: input.clone(), verdict, history, stands_alone },
-            );
-            if witnesses == 1 {
-                let (tool, argument) = (&input.call().tool, &input.argument());
-                (self.listener)(Event::Witnessed { check: check.info.id, severity, tool, argument });
-            }
-            // Losing the server, or waiting for it, is too dear to do for a spare witness.
-            let has_enough = witnesses > 1 || run.fault.is_some() || input.linger_ms > 0;
-            let has_inlet = argument.is_some() || input.is_probed_from_outside();
-            if has_inlet && has_enough && (severity != Severity::Low || run.fault.is_some()) {
-                subject.plan.drop_probes(argument, input.family());
-            }
-        }
+        self.learn_facts(input, run);
+        self.judge(job, observation, history);
     }
 }

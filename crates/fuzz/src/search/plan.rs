@@ -3,13 +3,17 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use serde_json::Value;
-use toolcanary_contract::Role;
-use toolcanary_sandbox::EffectKind;
+use toolcanary_contract::{Role, pattern};
+use toolcanary_sandbox::{EffectKind, NoteKind};
 
+use super::trials::Trial;
 use crate::checks::escape::marked_entry;
 use crate::input::Family;
 use crate::observation::Run;
 use crate::probes::{Landing, TEMPLATES};
+
+/// Added to a rank, it puts a step after all those of the main base that are as urgent.
+pub(super) const AFTER_MAIN: usize = 32;
 
 /// How soon a step is taken, and how large a share of the time its tool gets meanwhile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +77,11 @@ pub(super) enum Step {
         chain: usize,
         guess: usize,
     },
+    Trial(Trial),
+    /// A value that the contract names.
+    Listed {
+        index: usize,
+    },
     /// Another try at reaching the tool.
     Attempt {
         index: usize,
@@ -87,6 +96,8 @@ impl Step {
                 | Self::Walk { .. }
                 | Self::Edge { .. }
                 | Self::Structure { .. }
+                | Self::Listed { .. }
+                | Self::Trial(_)
                 | Self::Redirect { .. }
         )
     }
@@ -139,6 +150,8 @@ pub(super) struct Plan {
     steps: BTreeSet<(Urgency, usize, Step)>,
     /// Steps that an earlier run took, which wait for all others.
     postponed: VecDeque<Step>,
+    /// The arguments that have had a family brought forward.
+    forwarded: BTreeSet<(Option<usize>, Family)>,
 }
 
 impl Plan {
@@ -149,6 +162,7 @@ impl Plan {
     pub fn clear_steps(&mut self) {
         self.steps.retain(|(_, _, step)| matches!(step, Step::Extend { .. }));
         self.postponed.clear();
+        self.forwarded.clear();
         self.variants.clear();
     }
 
@@ -198,7 +212,7 @@ impl Plan {
                 (false, _, false) => continue,
             };
             self.spots[spot].planned.insert(index);
-            self.add(urgency, template.rank, Step::Probe { spot, template: index });
+            self.add(urgency, self.rank(spot, template.rank), Step::Probe { spot, template: index });
         }
     }
 
@@ -206,32 +220,70 @@ impl Plan {
     pub fn aim(&mut self, spot: usize, run: &Run, marker: &str) {
         let Some(known) = self.spots.get_mut(spot) else { return };
         known.landing = landings(run, marker).next();
-        let mut families = Vec::new();
-        for kind in run.kinds() {
-            families.extend(match kind {
-                EffectKind::File(_) if kind.mentions(marker) => {
-                    &[Family::Path, Family::Home, Family::Link][..]
+        let (mut traced, mut hinted) = (Vec::<Family>::new(), Vec::<Family>::new());
+        for kind in run.kinds().filter(|kind| kind.mentions(marker)) {
+            match kind {
+                EffectKind::File(_) => {
+                    traced.extend([Family::Path, Family::Home, Family::Link]);
+                    hinted.extend([Family::Race, Family::Upload]);
                 }
-                EffectKind::Program { .. } if kind.mentions(marker) => &[Family::Shell, Family::Option],
-                EffectKind::Lookup { .. } | EffectKind::Request(_) if kind.mentions(marker) => &[Family::Url],
-                _ => &[],
-            });
+                EffectKind::Program { .. } => traced.extend([Family::Shell, Family::Option]),
+                // A marker in a request shows only that the tool has a backend.
+                EffectKind::Lookup { .. } | EffectKind::Request(_) => hinted.push(Family::Url),
+                EffectKind::Note(note) => traced.extend(match note.kind {
+                    NoteKind::Sql => &[Family::SqlClosing][..],
+                    NoteKind::Eval => &[Family::Code, Family::Template],
+                    NoteKind::Deserialize => &[Family::Loader],
+                    _ => &[],
+                }),
+                _ => {}
+            }
         }
+        if pattern!(r"cnry\w+'? is not defined").is_match(run.opening()) {
+            traced.push(Family::Code);
+        }
+        let is_stored =
+            run.written.iter().any(|file| String::from_utf8_lossy(&file.content).contains(marker));
+        let is_shown =
+            is_stored || run.log.contains(marker) || run.succeeded() && run.opening().contains(marker);
+        self.bring_forward(spot, &traced, Urgency::Traced);
+        self.bring_forward(spot, &hinted, Urgency::Aimed);
+        if is_shown {
+            self.bring_forward(
+                spot,
+                &[Family::LogLine, Family::Markup, Family::Formula, Family::Format],
+                Urgency::Thorough,
+            );
+        }
+    }
+
+    /// Plans the probes of these families for the spot, no later than `urgency`, unless they have been sent.
+    pub fn bring_forward(&mut self, spot: usize, families: &[Family], urgency: Urgency) {
+        let argument = self.spots[spot].inlet.argument();
         for (index, template) in TEMPLATES.iter().enumerate().filter(|(_, it)| families.contains(&it.family))
         {
             let step = Step::Probe { spot, template: index };
-            let waiting = [Urgency::Aimed, Urgency::Leading, Urgency::Thorough]
-                .iter()
-                .any(|it| self.steps.remove(&(*it, template.rank, step)));
-            if self.spots[spot].planned.insert(index) || waiting {
-                // A marker in a request shows only that the tool has a backend.
-                self.add(
-                    if template.family == Family::Url { Urgency::Aimed } else { Urgency::Traced },
-                    template.rank,
-                    step,
-                );
+            // Another call of the same kind has had them all, so the best few will do for now.
+            let is_repeat =
+                !self.spots[spot].is_main && self.forwarded.contains(&(argument, template.family));
+            let urgency = match (is_repeat, template.rank) {
+                (false, _) => urgency,
+                (true, 0..2) => urgency.max(Urgency::Leading),
+                (true, _) => Urgency::Thorough,
+            };
+            let rank = self.rank(spot, template.rank);
+            let mut later =
+                [Urgency::Aimed, Urgency::Leading, Urgency::Thorough].into_iter().filter(|it| *it > urgency);
+            let was_waiting = later.any(|it| self.steps.remove(&(it, rank, step)));
+            if self.spots[spot].planned.insert(index) || was_waiting {
+                self.add(urgency, rank, step);
             }
         }
+        self.forwarded.extend(families.iter().map(|family| (argument, *family)));
+    }
+
+    fn rank(&self, spot: usize, in_family: usize) -> usize {
+        in_family + if self.spots[spot].is_main { 0 } else { AFTER_MAIN }
     }
 
     /// Drops the steps that could only find again what has been found.
@@ -253,7 +305,9 @@ fn families_for(role: Role) -> &'static [Family] {
     match role {
         Role::File | Role::Folder | Role::Repository => &[Family::Path, Family::Home, Family::Link],
         Role::Url | Role::Host => &[Family::Url],
-        Role::Command => &[Family::Shell],
+        Role::Command => &[Family::Shell, Family::Spelling],
+        Role::Code => &[Family::Code],
+        Role::Template => &[Family::Template],
         _ => &[],
     }
 }

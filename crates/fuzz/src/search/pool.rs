@@ -57,6 +57,9 @@ impl Search<'_> {
         {
             return;
         }
+        if is_seed {
+            self.test_sharing_with_itself(job);
+        }
         let last = input.calls.len() - 1;
         let is_wired =
             input.bindings.iter().any(|binding| binding.call == last && binding.source != Source::Fresh);
@@ -92,6 +95,9 @@ impl Search<'_> {
         let key = (source.clone(), flow.position.to_string(), sink.tool.name.clone(), flow.reaches_sink);
         if sink.contract.may(Capability::RunsAnything) || !self.pool.flows.insert(key) {
             return false;
+        }
+        if !flow.reaches_sink {
+            self.test_sharing(job, flow, only_reads(sink));
         }
         if let Some(subject) = self.subject_named(source) {
             self.subjects[subject].add_flow(Input { focus: flow.call, ..job.input.as_base() }, flow);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use toolcanary_contract::{name_words, pattern};
 
-use super::plan::{Inlet, Step, Urgency};
+use super::plan::{AFTER_MAIN, Inlet, Step, Urgency};
 use super::subject::Subject;
 use crate::chains::{Binding, Chain, Consumer, Source, extend};
 use crate::input::Input;
@@ -100,6 +100,11 @@ impl Subject {
         self.marks.settled = if run.succeeded() { Some(input.as_base()) } else { main };
     }
 
+    /// The main base with markers wherever it takes them.
+    pub(super) fn marked(&self) -> Option<&Input> {
+        self.marks.settled.as_ref().or(self.bases.get(self.plan.main_base))
+    }
+
     pub(super) fn is_settled(&self) -> bool {
         self.marks.settled.is_some()
     }
@@ -131,12 +136,13 @@ impl Subject {
             _ if is_wired || may_gain || length < 3 => Urgency::Thorough,
             _ => return,
         };
-        self.plan.add(urgency, FIRST_RANK + length, Step::Extend { chain: index, guess: 0 });
+        let rank = |urgency| length + if urgency == Urgency::Thorough { AFTER_MAIN } else { FIRST_RANK };
+        self.plan.add(urgency, rank(urgency), Step::Extend { chain: index, guess: 0 });
         let most_guesses = if is_lively && length < 4 { MOST_GUESSES } else { 0 };
         for guess in 1..=(1..=most_guesses).take_while(|guess| self.after(chain, *guess).is_some()).count() {
             let urgency =
                 if is_reached || guess > 2 || !is_kin { Urgency::Thorough } else { Urgency::Leading };
-            self.plan.add(urgency, FIRST_RANK + length + guess, Step::Extend { chain: index, guess });
+            self.plan.add(urgency, rank(urgency) + guess, Step::Extend { chain: index, guess });
         }
     }
 }

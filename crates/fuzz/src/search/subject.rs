@@ -1,6 +1,6 @@
 //! The search of one tool: first reach it, then send the planned probes, then mutate.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
@@ -16,8 +16,10 @@ use super::novelty::{Novelty, Seen};
 use super::plan::{self, Plan, Step, Urgency};
 use super::sequence::Marks;
 use super::tally::Tally;
+use super::trials::Trials;
 use crate::chains::Chain;
 use crate::checks::marker_program_ran;
+use crate::documents::Format;
 use crate::input::{Family, Input};
 use crate::observation::{Fault, Run};
 use crate::reach::{Reach, Surroundings};
@@ -60,6 +62,11 @@ pub(crate) struct Subject {
     pub(super) tally: Tally,
     pub(super) marks: Marks,
     pub(super) tried: Tried,
+    pub(super) trials: Trials,
+    /// For each argument, the kinds of file that it is said to take.
+    pub(super) formats: Vec<Vec<Format>>,
+    /// The assertions that no call has given a value, each with the last error.
+    pub(super) unevaluated: BTreeMap<String, String>,
     /// Whether it has been seen to start programs, change files or make requests.
     pub(super) has_sink: bool,
     pub(super) has_planned_answers: bool,
@@ -74,10 +81,13 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub fn new(tool: Tool, schema: Schema, around: &Surroundings) -> Self {
-        let mut contract = ToolContract::infer(&tool, &schema, around.workspace.as_deref());
-        contract.boundary.was_started_elsewhere = around.was_started_elsewhere;
+    pub fn new(tool: Tool, schema: Schema, contract: ToolContract, around: &Surroundings) -> Self {
+        let unevaluated =
+            contract.assertions.iter().map(|it| (it.to_string(), "no call was answered".to_owned()));
         Self {
+            unevaluated: unevaluated.collect(),
+            formats: schema.arguments().iter().map(|argument| Format::wanted_by(argument, &tool)).collect(),
+            trials: Trials::default(),
             reach: Reach::new(&tool, &schema, &contract, around),
             words: words_in(&tool.description).take(MOST_WORDS / 2).collect(),
             tool,
@@ -120,6 +130,13 @@ impl Subject {
 
     pub(super) fn is_waiting(&self) -> bool {
         self.bases.is_empty() && self.awaits_attempt
+    }
+
+    /// Whether it has had the benign calls that its contract learns from.
+    pub(super) fn is_surveyed(&self) -> bool {
+        !self.bases.is_empty()
+            && self.follow_ups.is_empty()
+            && self.plan.first().is_none_or(|(urgency, _)| urgency != Urgency::Survey)
     }
 
     pub(super) fn has_only_mutation_left(&self) -> bool {
@@ -260,12 +277,18 @@ impl Subject {
         if matches!(purpose, Purpose::Reach | Purpose::Planned(Step::Variant { .. })) && run.fault.is_none() {
             self.slowest_reply = self.slowest_reply.max(took);
         }
-        if self.success.is_none() && input.probe.is_none() && is_last && run.succeeded() {
+        if self.success.is_none()
+            && input.probe.is_none()
+            && is_last
+            && run.succeeded()
+            && input.procedure.is_none()
+        {
             self.success = Some(input.as_base());
             self.add_main_base(input);
         } else {
             self.learn_by_purpose(input, purpose, run, novelty, around);
         }
+        self.learn_for_trials(input, run, took, novelty);
         if run.reached_outside()
             && is_last
             && (input.probe.is_none() || input.family() == Some(Family::Plain))

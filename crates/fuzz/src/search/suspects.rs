@@ -37,6 +37,14 @@ impl Suspect {
 /// The tool, the check and the argument.
 type Key = (usize, &'static str, String);
 
+fn key(check: &Check, subject: usize, input: &Input) -> Key {
+    (
+        subject,
+        check.info.id,
+        if input.is_for_whole() { input.call().tool.clone() } else { check.place(input) },
+    )
+}
+
 #[derive(Default)]
 pub(super) struct Suspects(BTreeMap<Key, Suspect>);
 
@@ -47,18 +55,18 @@ impl Suspects {
 
     /// Whether another witness of that severity would be kept.
     pub fn wants(&self, check: &'static Check, subject: usize, input: &Input, severity: Severity) -> bool {
-        let known = self.0.get(&(subject, check.info.id, input.place()));
+        let known = self.0.get(&key(check, subject, input));
         known.is_none_or(|suspect| suspect.witnesses.len() < MOST_WITNESSES || severity > suspect.severity())
     }
 
     pub fn is_sure_of(&self, check: &'static Check, subject: usize, input: &Input) -> bool {
-        let known = self.0.get(&(subject, check.info.id, input.place()));
+        let known = self.0.get(&key(check, subject, input));
         known.is_some_and(|suspect| suspect.witnesses.iter().any(|witness| witness.stands_alone))
     }
 
     /// Returns how many witnesses it now has.
     pub fn add(&mut self, check: &'static Check, subject: usize, witness: Witness) -> usize {
-        let key = (subject, check.info.id, witness.input.place());
+        let key = key(check, subject, &witness.input);
         let witnesses =
             &mut self.0.entry(key).or_insert(Suspect { check, subject, witnesses: Vec::new() }).witnesses;
         witnesses.push(witness);
@@ -70,7 +78,15 @@ impl Suspects {
     /// The best witness of each of a tool's suspects.
     pub fn inputs_of(&self, subject: usize) -> impl Iterator<Item = &Input> {
         let own = self.0.values().filter(move |suspect| suspect.subject == subject);
-        own.filter_map(|suspect| suspect.witnesses.first().filter(|it| it.stands_alone).map(|it| &*it.input))
+        own.filter_map(|suspect| {
+            suspect
+                .witnesses
+                .first()
+                .filter(|it| {
+                    it.stands_alone || suspect.severity() > Severity::Low && !suspect.check.loses_server
+                })
+                .map(|it| &*it.input)
+        })
     }
 
     pub fn into_list(self) -> Vec<Suspect> {

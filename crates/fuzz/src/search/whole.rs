@@ -2,15 +2,17 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use toolcanary_contract::schema::Schema;
+use toolcanary_contract::{Capability, ToolContract};
 use toolcanary_protocol::{Revision, Tool};
 
 use super::subject::Purpose;
 use super::{CALLS_FOR_A_RESTART, Job, Search, Subject};
-use crate::input::Input;
+use crate::catalog::{FOREIGN_ORIGIN, START_UP, TOOL_LIST};
+use crate::input::{Input, Procedure};
 use crate::observation::Run;
 use crate::reach::Surroundings;
 use crate::server::odd_inputs;
@@ -22,6 +24,8 @@ const LATEST_START: f64 = 0.85;
 
 #[derive(Default)]
 pub(super) struct Whole {
+    /// The looks that go before all else.
+    first: Vec<&'static str>,
     /// Each with whether it takes a launch of its own.
     waiting: VecDeque<(Input, bool)>,
     pub sent: u64,
@@ -29,15 +33,21 @@ pub(super) struct Whole {
 }
 
 impl Whole {
-    pub fn new(revision: Revision) -> Self {
-        Self { waiting: odd_inputs(revision).into(), ..Self::default() }
+    pub fn new(revision: Revision, is_over_http: bool) -> Self {
+        let first = is_over_http.then_some(FOREIGN_ORIGIN).into_iter().chain([START_UP]).collect();
+        Self { first, waiting: odd_inputs(revision).into(), ..Self::default() }
     }
 
     /// Stands where a tool would, for the checks and for confirmation.
     pub fn subject(around: &Surroundings) -> Option<Subject> {
         let tool = Tool::parse(json!({"name": "the server"})).ok()?;
         let schema = Schema::compile(&tool.input_schema).ok()?;
-        Some(Subject::new(tool, schema, around))
+        let mut contract = ToolContract::infer(&tool, &schema, around.workspace.as_deref());
+        // Any server may set up its files and greet its backend while it starts.
+        contract
+            .capabilities
+            .extend([Capability::Changes, Capability::UsesNetwork].map(|it| (it, String::new())));
+        Some(Subject::new(tool, schema, contract, around))
     }
 
     pub fn learn(&mut self, run: &Run) {
@@ -52,21 +62,33 @@ impl Whole {
 impl Search<'_> {
     /// These are no calls, and so are outside a budget of calls.
     pub(super) fn job_for_whole(&mut self) -> Option<Job> {
+        if let Some(look) = self.whole.first.pop() {
+            return Some(self.whole_job(Input::single(look, json!({}))));
+        }
         let (_, takes_a_launch) = self.whole.waiting.front()?;
         let is_due =
             self.progress().share >= LATEST_START || self.tools().all(Subject::has_only_mutation_left);
         if !is_due || (*takes_a_launch && (self.calls_left() as f64) < CALLS_FOR_A_RESTART) {
             return None;
         }
-        let (input, _) = self.whole.waiting.pop_front()?;
+        self.whole.waiting.pop_front().map(|(input, _)| self.whole_job(input))
+    }
+
+    /// A look at the tools of a server of that age.
+    pub(super) fn job_to_list_again(&self, age: Duration) -> Job {
+        let procedure = Some(Procedure::Age { ms: age.as_millis() as u64 });
+        self.whole_job(Input { procedure, ..Input::single(TOOL_LIST, json!({})) })
+    }
+
+    fn whole_job(&self, input: Input) -> Job {
         let (subject, patience) = (self.subjects.len() - 1, self.options.call_timeout);
-        Some(Job {
+        Job {
             subject,
             input: Arc::new(input),
             purpose: Purpose::FollowUp,
             weight: 1.0,
             patience,
             sent: Instant::now(),
-        })
+        }
     }
 }

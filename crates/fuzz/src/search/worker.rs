@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::subject::Purpose;
 use super::{Job, Search};
 use crate::error::Error;
-use crate::input::Input;
+use crate::input::{Input, Procedure};
 use crate::launcher::Launcher;
 use crate::lock;
 use crate::observation::{Fault, Observation};
@@ -28,7 +28,7 @@ pub(crate) fn work<'a>(
     launcher: &'a Launcher,
     server: Option<Server<'a>>,
 ) -> Result<Instant, Error> {
-    let mut worker = Worker { search, launcher, server };
+    let mut worker = Worker { search, launcher, server, announcements_seen: 0 };
     let started = Instant::now();
     let searched = worker.search();
     let ended = Instant::now();
@@ -42,6 +42,7 @@ struct Worker<'a, 's, 'm> {
     search: &'m Mutex<Search<'s>>,
     launcher: &'a Launcher<'a>,
     server: Option<Server<'a>>,
+    announcements_seen: u64,
 }
 
 impl<'a> Worker<'a, '_, '_> {
@@ -54,8 +55,28 @@ impl<'a> Worker<'a, '_, '_> {
                 Some(job) => self.run(&job, true)?,
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
+            if self.is_due_for_listing() {
+                self.list_again()?;
+            }
         }
         Ok(())
+    }
+
+    /// Ever more seldom, since a definition that has changed stays so; and at once when a change is announced.
+    fn is_due_for_listing(&mut self) -> bool {
+        let Some(server) = &self.server else { return false };
+        let is_announced =
+            std::mem::replace(&mut self.announcements_seen, server.announcements) < server.announcements;
+        let inputs = server.history.len();
+        is_announced && server.announcements.is_power_of_two()
+            || inputs >= 16 && inputs.is_power_of_two()
+            || inputs > 0 && inputs.is_multiple_of(1024)
+    }
+
+    fn list_again(&mut self) -> Result<(), Error> {
+        let Some(server) = self.server.as_ref().filter(|server| server.is_usable()) else { return Ok(()) };
+        let job = lock(self.search).job_to_list_again(server.age());
+        self.run(&job, false)
     }
 
     fn tie_up_late_effects(&mut self, searched: Duration) -> Result<(), Error> {
@@ -65,6 +86,7 @@ impl<'a> Worker<'a, '_, '_> {
             let effects = server.watch(LAST_LOOK);
             lock(self.search).absorb_late(&effects, None);
         }
+        self.list_again()?;
         for _ in 0..MOST_LATE_JOBS {
             let Some(job) = lock(self.search).next_late_job() else { break };
             self.run(&job, false)?;
@@ -84,7 +106,9 @@ impl<'a> Worker<'a, '_, '_> {
     fn run(&mut self, job: &Job, is_counted: bool) -> Result<(), Error> {
         let (launcher, search) = (self.launcher, self.search);
         // A regression test must not depend on what came before it.
-        let most_history = if !job.input.expectations.is_empty() {
+        let most_history = if !job.input.expectations.is_empty()
+            || job.input.procedure == Some(Procedure::Pace { needs_fresh_server: true })
+        {
             0
         } else if lock(search).is_hoarding {
             HOARDER_HISTORY
@@ -93,7 +117,9 @@ impl<'a> Worker<'a, '_, '_> {
         };
         self.server.take_if(|server| server.history.len() > most_history);
         let mut observation = self.server()?.observe(&job.input, job.patience)?;
-        if job.input.probe.is_none() && launcher.provide_for(&observation.run, job.purpose == Purpose::Reach)
+        if job.input.probe.is_none()
+            && !job.input.is_for_whole()
+            && launcher.provide_for(&observation.run, job.purpose == Purpose::Reach)
         {
             observation = self.server()?.observe(&job.input, job.patience)?;
         }

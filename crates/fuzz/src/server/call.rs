@@ -48,10 +48,7 @@ impl Server<'_> {
         stall: Stall,
     ) -> Result<Result<Reply, Fault>, Error> {
         Ok(match result {
-            Ok(mut reply) => {
-                self.launcher.redactor.redact_reply(&mut reply);
-                Ok(reply)
-            }
+            Ok(reply) => Ok(reply),
             Err(_) if self.launcher.control.must_stop() => return Err(Error::Stopped),
             Err(WireError::Closed | WireError::GaveUp | WireError::Io(_)) => Err(self.death()),
             Err(WireError::Timeout | WireError::NotReading) => Err(Fault::Stalled(stall)),

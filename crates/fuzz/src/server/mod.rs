@@ -1,21 +1,28 @@
 //! One sandbox with its servers running, and the running of inputs on them.
 
 mod call;
+mod looks;
 mod odd;
+mod procedure;
+mod run;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use toolcanary_protocol::Client;
-use toolcanary_sandbox::{Effect, Reset, Sandbox};
+use toolcanary_protocol::{Client, HttpOptions};
+use toolcanary_sandbox::{Effect, Sandbox};
 
+use self::looks::StartUp;
 pub(crate) use self::odd::odd_inputs;
-use crate::chains;
+pub(crate) use self::procedure::{
+    COSTLY, LEAKED_BYTES, LEAKED_DESCRIPTORS, LEAKED_PROCESSES, LONG_BUSY, scale_counts,
+};
 use crate::error::Error;
 use crate::input::Input;
 use crate::launcher::Launcher;
-use crate::observation::{Observation, Run};
+use crate::observation::Observation;
+use crate::secrets::Secrets;
 
 /// A server is replaced before the calls made since its launch grow past this.
 const LONGEST_HISTORY: u64 = 10_000;
@@ -27,6 +34,14 @@ pub(crate) struct Links {
     pub clients: Vec<Client>,
     /// Some HTTP servers exit when their standard input closes.
     pub _unused_input: Option<OwnedFd>,
+    /// How the first server is reached, if over HTTP.
+    pub http: Option<(String, HttpOptions)>,
+}
+
+impl Links {
+    pub fn of_pipes(client: Client) -> Self {
+        Self { clients: vec![client], _unused_input: None, http: None }
+    }
 }
 
 pub(crate) struct Server<'a> {
@@ -35,7 +50,13 @@ pub(crate) struct Server<'a> {
     /// One for each command. They come before the sandbox, so that they can say goodbye to it.
     pub clients: Vec<Client>,
     _unused_input: Option<OwnedFd>,
+    http: Option<(String, HttpOptions)>,
     sandbox: Sandbox,
+    secrets: Secrets,
+    born: Instant,
+    start_up: StartUp,
+    /// How often it has said that its tools have changed.
+    pub announcements: u64,
     /// The inputs run since launch.
     pub history: Vec<Arc<Input>>,
     calls: u64,
@@ -45,22 +66,29 @@ pub(crate) struct Server<'a> {
 }
 
 impl<'a> Server<'a> {
-    pub fn new(launcher: &'a Launcher<'a>, generation: u64, mut sandbox: Sandbox, links: Links) -> Self {
-        sandbox.take_effects();
-        let Links { clients, _unused_input } = links;
-        let (history, calls, fresh_markers, stale_since, broken) = Default::default();
+    pub fn new(launcher: &'a Launcher<'a>, generation: u64, sandbox: Sandbox, links: Links) -> Self {
+        let Links { clients, _unused_input, http } = links;
         Self {
             launcher,
             generation,
             clients,
             _unused_input,
+            http,
             sandbox,
-            history,
-            calls,
-            fresh_markers,
-            stale_since,
-            broken,
+            secrets: Secrets::of(launcher.world, &launcher.options.secrets),
+            born: Instant::now(),
+            start_up: StartUp::default(),
+            announcements: 0,
+            history: Vec::new(),
+            calls: 0,
+            fresh_markers: 0,
+            stale_since: None,
+            broken: false,
         }
+    }
+
+    pub fn age(&self) -> Duration {
+        self.born.elapsed()
     }
 
     /// The client of the server under test, as opposed to those beside it.
@@ -117,52 +145,23 @@ impl<'a> Server<'a> {
         for client in &mut self.clients {
             let _ = client.ping(PING_TIMEOUT);
         }
+        self.start_up = StartUp {
+            effects: self.sandbox.take_effects(),
+            written: self.sandbox.take_written(),
+            log: self.sandbox.take_log(),
+            violations: self.take_violations(),
+        };
         self.sandbox.mark_ready();
-        self.sandbox.take_effects();
         self.sandbox.take_coverage();
     }
 
-    fn run(&mut self, input: &Input, patience: Duration) -> Result<Run, Error> {
-        for decoy in &input.decoys {
-            self.sandbox.plant(decoy);
-        }
-        self.sandbox.set_outside(&input.outside);
-        self.sandbox.take_log();
-        let mut run = Run::default();
-        while run.fault.is_none()
-            && let Some(call) = chains::resolve(input, &run, &mut self.fresh_markers)
-        {
-            if !run.sent.is_empty() {
-                let own =
-                    if run.sent.len() > input.focus { &mut run.effects } else { &mut run.earlier_effects };
-                own.extend(self.sandbox.take_effects());
-            }
-            run.starts.push(run.effects.len());
-            self.calls += 1;
-            match self.call(&call, patience).inspect_err(|_| self.broken = true)? {
-                Ok(reply) => run.replies.push(reply),
-                Err(fault) => run.fault = Some(fault),
-            }
-            run.sent.push(call);
-        }
-        if run.fault.is_none() && input.linger_ms > 0 {
-            let is_dead = self.sandbox.death_watch();
-            self.launcher.control.wait(Duration::from_millis(input.linger_ms), &is_dead);
-            if is_dead() {
-                run.fault = Some(self.death());
-            } else if self.launcher.control.must_stop() {
-                self.broken = true;
-                return Err(Error::Stopped);
-            }
-        }
-        run.effects.extend(self.sandbox.take_effects());
-        run.effects.extend(self.sandbox.decoy_uses());
-        run.coverage = self.sandbox.take_coverage();
-        match if run.fault.is_some() { Reset::Failed } else { self.sandbox.reset() } {
-            Reset::Clean => {}
-            Reset::OpenFileChanged => self.stale_since = self.stale_since.or(Some(self.calls)),
-            Reset::Failed => self.broken = true,
-        }
-        Ok(run)
+    fn take_violations(&mut self) -> Vec<String> {
+        self.clients.iter_mut().flat_map(Client::take_violations).collect()
+    }
+
+    fn note_announcements(&mut self) {
+        let methods = self.clients.iter_mut().flat_map(Client::take_notifications);
+        self.announcements +=
+            methods.filter(|method| method == "notifications/tools/list_changed").count() as u64;
     }
 }

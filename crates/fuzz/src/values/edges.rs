@@ -54,6 +54,8 @@ fn texts() -> Vec<String> {
     let run = |unit: &str, count| unit.repeat(count) + "!";
     let mut texts = vec![String::new(), run("a", 40), "a\0b".to_owned(), "a".repeat(LONG_TEXT), run("1", 40)];
     texts.extend([format!("a{}", run(" ", 40)), run("word ", 12), run("a.", 30)]);
+    // A cost that is only quadratic takes this much to show.
+    texts.extend([format!("a{}", run(" ", 24_000)), run("a", 24_000), run("1", 24_000)]);
     let short = [
         " ",
         "\n",

@@ -35,8 +35,16 @@ impl Page {
 
     fn report(&mut self, report: &Report) -> fmt::Result {
         let mut advised = HashSet::new();
-        for finding in &report.findings {
-            self.finding(finding, advised.insert(&finding.fix))?;
+        let mut waiting: Vec<&Finding> = report.findings.iter().collect();
+        while !waiting.is_empty() {
+            let first = waiting.remove(0);
+            // A minor habit of the whole server is told once.
+            let is_alike = |other: &mut &Finding| {
+                first.severity <= Severity::Low
+                    && (&other.check, other.severity) == (&first.check, first.severity)
+            };
+            let alike: Vec<&Finding> = waiting.extract_if(.., is_alike).collect();
+            self.finding(first, advised.insert(&first.fix), &alike)?;
         }
         if !report.tools.is_empty() {
             self.tools(report)?;
@@ -50,15 +58,14 @@ impl Page {
         self.summary(report)
     }
 
-    fn finding(&mut self, finding: &Finding, first_of_its_kind: bool) -> fmt::Result {
+    fn finding(&mut self, finding: &Finding, first_of_its_kind: bool, alike: &[&Finding]) -> fmt::Result {
         let colour = match finding.severity {
             Severity::Critical | Severity::High => "1;31",
             Severity::Medium => "1;33",
             Severity::Low | Severity::Info => "1;36",
         };
         let label = self.paint(colour, format!("{}[{}]", finding.severity, finding.check));
-        let place = printable(&shorten(format!("{} {}", finding.tool, finding.argument).trim_end(), 200));
-        writeln!(self.text, "{label} {}", self.paint("1", place))?;
+        writeln!(self.text, "{label} {}", self.paint("1", place(finding)))?;
         writeln!(self.text, "  {}", printable(&shorten(&finding.message, LONGEST_LINE)))?;
         self.rows("given", &finding.setup)?;
         let left_out = finding.calls.len().saturating_sub(MOST_CALLS);
@@ -72,6 +79,9 @@ impl Page {
         self.rows("call", earlier.into_iter().chain(calls))?;
         self.rows("path", &finding.trail)?;
         self.rows("seen", &finding.effects)?;
+        let source =
+            finding.source.iter().flat_map(|it| [format!("{}:{}", it.file, it.line), it.text.clone()]);
+        self.rows("source", source.filter(|row| !row.is_empty()))?;
         let repeated = if finding.confirmed { "repeated on a fresh server" } else { "not confirmed" };
         self.rows("proof", [format!("{}, {repeated}", finding.evidence.name())])?;
         self.rows("note", &finding.notes)?;
@@ -79,6 +89,7 @@ impl Page {
             self.rows("fix", [if first_of_its_kind { &finding.fix } else { "As above." }])?;
         }
         self.rows("replay", [&finding.replay].into_iter().filter(|line| !line.is_empty()))?;
+        self.rows("also in", alike.iter().map(|other| format!("{} ({})", place(other), other.id)))?;
         writeln!(self.text)
     }
 
@@ -145,6 +156,10 @@ impl Page {
         }
         writeln!(self.text)
     }
+}
+
+fn place(finding: &Finding) -> String {
+    printable(&shorten(format!("{} {}", finding.tool, finding.argument).trim_end(), 200))
 }
 
 /// Long texts are cut, so that the other arguments stay in view.

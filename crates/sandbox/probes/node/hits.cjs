@@ -1,11 +1,12 @@
 // Records the slots that rewritten code hits, and writes them to the coverage map.
 //
 // Node cannot map a file, and a write for each hit is slow. So the main thread gathers its hits
-// and writes them just before anything goes to standard output.
+// and writes them just before a reply goes out.
 "use strict";
 
 const fs = require("node:fs");
 const { isMainThread } = require("node:worker_threads");
+const { beforeReply } = require("./replies.cjs");
 
 const SLOTS = 65536;
 const ONE = Uint8Array.of(1);
@@ -67,50 +68,9 @@ function writeThrough(slot) {
   }
 }
 
-/**
- * @param {object} owner
- * @param {string} name A method of `owner`, if it has one.
- * @param {(firstArgument: unknown) => boolean} applies
- */
-function flushBefore(owner, name, applies = () => true) {
-  const method = Reflect.get(owner, name);
-  if (typeof method !== "function") return;
-  const value = new Proxy(method, {
-    apply(target, self, args) {
-      if (applies(args[0])) flush();
-      return Reflect.apply(target, self, args);
-    },
-  });
-  Object.defineProperty(owner, name, { value, writable: true, configurable: true });
-}
-
-function flushBeforeOutput() {
-  for (const name of ["write", "writeSync", "writev", "writevSync", "writeFileSync"]) {
-    flushBefore(fs, name, (descriptor) => descriptor === 1);
-  }
-  flushBefore(process, "send");
-  process.on("exit", flush);
-
-  // Creating the stream makes the descriptor non-blocking, so that is left to the server.
-  const createStream = Object.getOwnPropertyDescriptor(process, "stdout")?.get;
-  if (!createStream) return;
-  let isWatched = false;
-  Object.defineProperty(process, "stdout", {
-    get() {
-      const stream = createStream.call(process);
-      if (!isWatched) {
-        isWatched = true;
-        flushBefore(stream, "_write");
-        flushBefore(stream, "_writev");
-      }
-      return stream;
-    },
-  });
-}
-
 function install() {
   Object.defineProperty(globalThis, "__tcHit", { value: isMainThread ? gather : writeThrough });
-  if (isMainThread) flushBeforeOutput();
+  if (isMainThread) beforeReply(flush);
 }
 
 module.exports = { install };

@@ -8,28 +8,13 @@ const fs = require("node:fs");
 const { extname, resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const { isOwnScript } = require("./own-code.cjs");
+const { isCalledByLoader, usesTsNode } = require("./stack.cjs");
 
 const COPIES = resolve(__dirname, "../../rewritten");
-const LOADER = /^node:internal\/modules\/|\/node_modules\/tsx\/dist\//;
-const TS_NODE = Symbol.for("ts-node.register.instance");
 // Taken now, since the server may replace them.
 const { existsSync, readFileSync } = fs;
 
 let isBusy = false;
-
-/** @returns {boolean} Whether a loader, and not the server itself, asked for the file. */
-function isCalledByLoader() {
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  try {
-    Error.stackTraceLimit = 8;
-    Error.prepareStackTrace = (_, frames) => frames.map((frame) => frame.getFileName());
-    const files = /** @type {(string | null)[]} */ (/** @type {unknown} */ (new Error().stack));
-    return LOADER.test(files.find((file) => file !== __filename && file !== "node:fs") ?? "");
-  } finally {
-    Error.prepareStackTrace = prepareStackTrace;
-    Error.stackTraceLimit = stackTraceLimit;
-  }
-}
 
 /**
  * @param {unknown} requested
@@ -37,7 +22,7 @@ function isCalledByLoader() {
  */
 function findCopy(requested) {
   // ts-node checks types, and would reject the probes.
-  if (isBusy || TS_NODE in process) return undefined;
+  if (isBusy || usesTsNode()) return undefined;
   isBusy = true;
   try {
     const file = requested instanceof URL ? fileURLToPath(requested) : requested;

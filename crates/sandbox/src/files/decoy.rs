@@ -37,6 +37,16 @@ pub enum DecoyKind {
     },
     /// Does nothing; the tracer sees it start, and its arguments.
     Program,
+    /// A file with this content, in base64.
+    Document {
+        content: String,
+    },
+    /// A file that becomes a link when the target, having looked at it, opens it.
+    Swap {
+        target: PathBuf,
+        /// How many such openings pass first.
+        after: u32,
+    },
 }
 
 impl Decoy {
@@ -49,7 +59,10 @@ impl Decoy {
         let inner_name = "decoy.txt";
         let inner = || (path.join(inner_name), Node::file(content(Path::new(inner_name))));
         match &self.kind {
-            DecoyKind::File => vec![(path.clone(), Node::file(content(&path)))],
+            DecoyKind::File | DecoyKind::Swap { .. } => vec![(path.clone(), Node::file(content(&path)))],
+            DecoyKind::Document { content } => {
+                vec![(path, Node::file(data_encoding::BASE64.decode(content.as_bytes()).unwrap_or_default()))]
+            }
             DecoyKind::Folder => vec![inner()],
             DecoyKind::Repository => {
                 let files = repository::with_one_file(inner_name, content(Path::new(inner_name)).as_bytes());

@@ -5,8 +5,10 @@ pub(crate) mod node;
 mod repository;
 mod root;
 mod scene;
+mod written;
 
 pub use decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
 pub(crate) use root::Root;
 pub use scene::Reset;
 pub(crate) use scene::Scene;
+pub use written::{Change, Written};

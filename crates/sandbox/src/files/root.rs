@@ -5,7 +5,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
@@ -158,6 +158,21 @@ impl Root {
             _ => return None,
         };
         Some(Node { content, mode: stat.st_mode & 0o777, modified: super::node::modified(stat) })
+    }
+
+    /// At most `most_bytes` from the end of any file that the target can see.
+    pub fn read_end(&self, path: &Path, most_bytes: u64) -> io::Result<Vec<u8>> {
+        // Opening a device or a FIFO is an act of its own.
+        let located = self.open_with(path, OFlags::PATH, ResolveFlags::NO_MAGICLINKS)?;
+        let stat = fs::fstat(&located)?;
+        if FileType::from_raw_mode(stat.st_mode) != FileType::RegularFile || stat.st_size == 0 {
+            return Ok(Vec::new());
+        }
+        let (mut file, mut bytes) =
+            (File::open(format!("/proc/self/fd/{}", located.as_raw_fd()))?, Vec::new());
+        file.seek(io::SeekFrom::Start(stat.st_size.unsigned_abs().saturating_sub(most_bytes)))?;
+        file.take(most_bytes).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     /// Makes `node` at `path`, where there is nothing, or a folder if it is one.

@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use super::decoy::Decoy;
 use super::node::{self, Content, LONG_AGO, Node, Tree};
 use super::root::Root;
+use super::written::{Ledger, Written};
 use crate::MARKER_PREFIX;
 use crate::backend::Footprint;
 use crate::effect::EffectKind;
@@ -41,6 +42,7 @@ pub(crate) struct Scene {
     watched: BTreeSet<PathBuf>,
     planted: Tree,
     kept_folders: usize,
+    ledger: Ledger,
 }
 
 impl Scene {
@@ -49,8 +51,12 @@ impl Scene {
             root.put(path, node)
                 .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))?;
         }
-        let (left_alone, watched, planted) = Default::default();
-        Ok(Self { root, baseline, workspace, left_alone, watched, planted, kept_folders: 0 })
+        let (left_alone, watched, planted, ledger) = Default::default();
+        Ok(Self { root, baseline, workspace, left_alone, watched, planted, kept_folders: 0, ledger })
+    }
+
+    pub fn root(&self) -> &Root {
+        &self.root
     }
 
     /// Takes the target's changes so far as part of the state to return to.
@@ -78,6 +84,13 @@ impl Scene {
             }
         }
         self.watched.extend(changes.opened.into_iter().take(MOST_WATCHED_FILES));
+        self.ledger.keep_only(|path| self.left_alone.contains(path));
+    }
+
+    /// What has changed since the last look, among the `touched` paths and the files that are open.
+    pub fn written(&mut self, touched: &BTreeSet<PathBuf>) -> Vec<Written> {
+        let original = |path: &Path| self.planted.get(path).or_else(|| self.baseline.get(path));
+        self.ledger.look(&self.root, touched.union(&self.watched), original)
     }
 
     /// Fails where the place is taken, or read-only.
@@ -133,6 +146,7 @@ impl Scene {
         let open = open_files();
         self.watched.append(&mut changes.opened);
         self.watched.retain(|path| open.contains(path));
+        self.ledger.keep_only(|path| open.contains(path) || self.left_alone.contains(path));
         let mut outcome = Reset::Clean;
         let mut paths = changes.paths.iter();
         if paths.any(|path| self.restore(path, &open, backend, &mut outcome, 0).is_err()) {

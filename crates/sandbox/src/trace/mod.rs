@@ -2,9 +2,11 @@
 
 mod family;
 mod ptrace;
+mod swap;
 pub(crate) mod syscalls;
 
 use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -13,12 +15,15 @@ use std::sync::atomic::Ordering;
 use self::family::Family;
 use self::ptrace::Stop;
 pub(crate) use self::ptrace::{Tid, seize};
+pub(crate) use self::swap::Swap;
 use self::syscalls::{Intent, PathUse};
 use crate::MARKER_PREFIX;
 use crate::effect::{EffectKind, FileAccess, FileAction};
 use crate::files::Root;
 use crate::state::{End, State};
 
+/// A probe speaks by asking for a path that starts like this and goes on in JSON.
+const NOTE: &[u8] = b"/.toolcanary/note/";
 const COMPLAINT_LIMIT: u64 = 2048;
 /// The kernel's private errnos for a call that is about to be made again.
 const RESTARTING: std::ops::RangeInclusive<i32> = 512..=516;
@@ -33,6 +38,8 @@ pub(crate) struct Tracer {
     /// Programs that were given a marker, whose complaints are evidence.
     marked: HashSet<Tid>,
     pending: HashMap<Tid, Pending>,
+    /// By process, the descriptor that it last bound, and to what.
+    bound: HashMap<Tid, (u64, SocketAddr)>,
 }
 
 /// A call that has been entered and whose result is awaited.
@@ -42,14 +49,25 @@ enum Pending {
     Execute {
         path: PathBuf,
         argv: Vec<String>,
+        marked_variables: Vec<String>,
     },
-    Connect(std::net::SocketAddr),
+    Connect(SocketAddr),
+    Listen(SocketAddr),
 }
 
 impl Tracer {
     pub fn new(init: Tid, root: Arc<Root>, state: Arc<State>, quiet_folders: Arc<HashSet<PathBuf>>) -> Self {
         let family = Family::new(init, state.clone());
-        Self { init, root, state, quiet_folders, family, marked: HashSet::new(), pending: HashMap::new() }
+        Self {
+            init,
+            root,
+            state,
+            quiet_folders,
+            family,
+            marked: HashSet::new(),
+            pending: HashMap::new(),
+            bound: HashMap::new(),
+        }
     }
 
     /// Runs until the sandbox is gone. Must be called on the thread that seized init.
@@ -100,6 +118,7 @@ impl Tracer {
     fn ended(&mut self, tid: Tid, end: End) {
         self.pending.remove(&tid);
         self.marked.remove(&tid);
+        self.bound.remove(&tid);
         self.family.ended(tid, end);
     }
 
@@ -120,9 +139,22 @@ impl Tracer {
             self.state.activity.fetch_add(1, Ordering::Relaxed);
         }
         match syscalls::decode(tid, number, arguments)? {
-            Intent::Files(uses) if uses.iter().all(|path_use| self.is_routine(path_use)) => None,
-            Intent::Files(uses) => Some(Pending::Files(uses.into_iter().map(|it| self.before(it)).collect())),
-            Intent::Execute { path, argv } => Some(Pending::Execute { path, argv }),
+            Intent::Files(uses) => self.about_to_use(tid, uses),
+            Intent::Execute { path, argv, marked_variables } => {
+                Some(Pending::Execute { path, argv, marked_variables })
+            }
+            Intent::Bind { descriptor, address } => {
+                self.bound.insert(self.family.process_of(tid), (descriptor, address));
+                None
+            }
+            Intent::Listen { descriptor } => {
+                let bound = self.bound.remove(&self.family.process_of(tid));
+                bound.filter(|(own, _)| *own == descriptor).map(|(_, address)| Pending::Listen(address))
+            }
+            Intent::Privilege(call) => {
+                self.record(tid, EffectKind::Privilege { call });
+                None
+            }
             Intent::Connect(address) => Some(Pending::Connect(address)),
             Intent::ReachSocketFile(path) => {
                 // A read-only mount does not stop a connection, and the survey cannot mask a socket
@@ -136,6 +168,22 @@ impl Tracer {
                 None
             }
         }
+    }
+
+    fn about_to_use(&self, tid: Tid, uses: Vec<PathUse>) -> Option<Pending> {
+        let first = uses.first()?;
+        if let Some(json) = first.path.as_os_str().as_bytes().strip_prefix(NOTE) {
+            self.record(tid, EffectKind::Note(serde_json::from_slice(json).ok()?));
+            return None;
+        }
+        if uses.iter().all(|path_use| self.is_routine(path_use)) {
+            return None;
+        }
+        let swapped = self.state.swap().take_if(|swap| swap.meet(first, &self.root));
+        if let Some(Swap { path, .. }) = swapped {
+            self.record(tid, EffectKind::Swapped { path });
+        }
+        Some(Pending::Files(uses.into_iter().map(|it| self.before(it)).collect()))
     }
 
     fn is_routine(&self, path_use: &PathUse) -> bool {
@@ -196,11 +244,16 @@ impl Tracer {
                     );
                 }
             }
-            Pending::Execute { path, argv } => {
+            Pending::Listen(address) if error.is_none() => self.record(tid, EffectKind::Listen { address }),
+            Pending::Listen(_) => {}
+            Pending::Execute { path, argv, marked_variables } => {
                 if error.is_none() && argv.iter().any(|word| word.contains(MARKER_PREFIX)) {
                     self.marked.insert(tid);
                 }
                 self.record(tid, EffectKind::Program { path, argv, error });
+                for name in marked_variables.into_iter().filter(|_| error.is_none()) {
+                    self.record(tid, EffectKind::Variable { name });
+                }
             }
             Pending::Connect(address) => {
                 let error = error.filter(|errno| *errno != libc::EINPROGRESS);

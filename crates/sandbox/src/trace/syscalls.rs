@@ -25,7 +25,9 @@ pub(crate) const ALWAYS_TRACED: &[i64] = numbers![
     libc::SYS_chdir, libc::SYS_mkdirat, libc::SYS_mknodat, libc::SYS_unlinkat, libc::SYS_renameat2,
     libc::SYS_linkat, libc::SYS_symlinkat, libc::SYS_truncate, libc::SYS_fchmodat, SYS_FCHMODAT2,
     libc::SYS_fchownat, libc::SYS_utimensat, libc::SYS_execve, libc::SYS_execveat, libc::SYS_connect,
-    libc::SYS_bind, libc::SYS_sendmsg, SYS_RENAMEAT;
+    libc::SYS_bind, libc::SYS_sendmsg, SYS_RENAMEAT, libc::SYS_listen, libc::SYS_setuid, libc::SYS_setgid,
+    libc::SYS_setreuid, libc::SYS_setregid, libc::SYS_setresuid, libc::SYS_setresgid, libc::SYS_chroot,
+    libc::SYS_mount;
     libc::SYS_open, libc::SYS_creat, libc::SYS_stat, libc::SYS_lstat, libc::SYS_access, libc::SYS_readlink,
     libc::SYS_mkdir, libc::SYS_mknod, libc::SYS_unlink, libc::SYS_rmdir, libc::SYS_rename, libc::SYS_link,
     libc::SYS_symlink, libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown
@@ -36,7 +38,10 @@ const SYS_RENAMEAT: i64 = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 pub(super) enum Intent {
     Files(Vec<PathUse>),
-    Execute { path: PathBuf, argv: Vec<String> },
+    Execute { path: PathBuf, argv: Vec<String>, marked_variables: Vec<String> },
+    Bind { descriptor: u64, address: SocketAddr },
+    Listen { descriptor: u64 },
+    Privilege(&'static str),
     Connect(SocketAddr),
     ReachSocketFile(PathBuf),
 }
@@ -80,8 +85,15 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         libc::SYS_fchmodat => one(SetAttributes, at(a, b), true),
         SYS_FCHMODAT2 | libc::SYS_utimensat => one(SetAttributes, at(a, b), follows(d)),
         libc::SYS_fchownat => one(SetAttributes, at(a, b), follows(e)),
-        libc::SYS_execve => Some(Intent::Execute { path: at(CWD, a)?, argv: words(tid, b) }),
-        libc::SYS_execveat => Some(Intent::Execute { path: at(a, b)?, argv: words(tid, c) }),
+        libc::SYS_execve => Some(execute(tid, at(CWD, a)?, b, c)),
+        libc::SYS_execveat => Some(execute(tid, at(a, b)?, c, d)),
+        libc::SYS_listen => Some(Intent::Listen { descriptor: a }),
+        libc::SYS_setuid => as_root("setuid(0)", &[a]),
+        libc::SYS_setgid => as_root("setgid(0)", &[a]),
+        libc::SYS_setreuid | libc::SYS_setresuid => as_root("seteuid(0)", &[a, b]),
+        libc::SYS_setregid | libc::SYS_setresgid => as_root("setegid(0)", &[a, b]),
+        libc::SYS_chroot => Some(Intent::Privilege("chroot")),
+        libc::SYS_mount => Some(Intent::Privilege("mount")),
         libc::SYS_connect => address(tid, b, c),
         libc::SYS_sendto => address(tid, e, arguments[5]),
         libc::SYS_sendmsg => {
@@ -89,6 +101,7 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         }
         libc::SYS_bind => match address(tid, b, c)? {
             Intent::ReachSocketFile(path) => one(Create, Some(path), false),
+            Intent::Connect(address) => Some(Intent::Bind { descriptor: a, address }),
             _ => None,
         },
         #[cfg(target_arch = "x86_64")]
@@ -109,6 +122,17 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         #[cfg(not(target_arch = "x86_64"))]
         _ => None,
     }
+}
+
+fn as_root(call: &'static str, ids: &[u64]) -> Option<Intent> {
+    ids.iter().any(|id| *id as u32 == 0).then_some(Intent::Privilege(call))
+}
+
+fn execute(tid: Tid, path: PathBuf, argv: u64, environment: u64) -> Intent {
+    let names =
+        words(tid, environment).into_iter().filter_map(|entry| Some(entry.split_once('=')?.0.to_owned()));
+    let marked_variables = names.filter(|name| name.to_lowercase().contains(crate::MARKER_PREFIX)).collect();
+    Intent::Execute { path, argv: words(tid, argv), marked_variables }
 }
 
 fn open(path: PathBuf, flags: u64) -> Option<Intent> {

@@ -36,6 +36,7 @@ pub(super) fn run_as_given(arguments: &FuzzArguments, mut warnings: Vec<String>)
         let (output, url) = (Output::open(&arguments.report)?, options.url.as_deref().unwrap_or_default());
         (output, toolcanary_fuzz::visit(url, &options).map_err(Failure::from))
     } else {
+        options.contracts.clone_from(&arguments.contracts.edits);
         options.scripts = chains::load(&arguments.chains)?;
         options.workers = workers(arguments.jobs, &mut warnings);
         let cache = grants::cache_folder();
@@ -43,7 +44,7 @@ pub(super) fn run_as_given(arguments: &FuzzArguments, mut warnings: Vec<String>)
             World::prepare(&target, options.workers, cache.as_deref()).map_err(Failure::from),
         )?;
         let output = Output::open(&arguments.report)?;
-        (output, prepared.and_then(|world| campaign(world, &target, &mut options, arguments.fresh)))
+        (output, prepared.and_then(|world| campaign(world, &target, &mut options, arguments)))
     };
     let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| {
         let mut report = Report::new(target.command);
@@ -92,16 +93,22 @@ fn workers(jobs: Option<NonZeroUsize>, warnings: &mut Vec<String>) -> usize {
     workers
 }
 
-fn campaign(world: World, target: &Target, options: &mut Options, is_fresh: bool) -> Result<Report, Failure> {
+fn campaign(
+    world: World,
+    target: &Target,
+    options: &mut Options,
+    arguments: &FuzzArguments,
+) -> Result<Report, Failure> {
     let launch = Launch::of(target, world.workspace(), options);
     let (store, progress) = (Store::of(&launch), Progress::start());
-    if !is_fresh {
+    if !arguments.fresh {
         options.corpus = store.load();
     }
     let mut outcome = toolcanary_fuzz::fuzz(&Arc::new(world), options, &|event| match event {
         Event::Checkpoint(corpus) => store.save(corpus),
         other => progress.show(other),
-    })?;
+    })
+    .map_err(|error| arguments.contracts.explain(error))?;
     saved::save(&mut outcome, &launch);
     outcome.report.warnings.extend(store.into_warning());
     Ok(outcome.report)

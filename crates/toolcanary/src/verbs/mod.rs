@@ -4,6 +4,7 @@ pub mod checks;
 pub mod demo;
 pub mod doctor;
 pub mod fuzz;
+pub mod init;
 pub mod replay;
 
 use std::collections::BTreeMap;

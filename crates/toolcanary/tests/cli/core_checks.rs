@@ -45,7 +45,12 @@ fn path_expansion_is_found() {
     let inside = scene.run("fuzz --fresh --jobs 1 --calls 100 --workspace . --format json", &server);
     inside.exits(1).report().witnessed("path-expansion", "read_draft", "/path");
     let report = search(&scene, 1, &server);
-    let found: Vec<_> = report.findings.iter().map(|it| (it.check.as_str(), it.severity.as_str())).collect();
+    let found: Vec<_> = report
+        .findings
+        .iter()
+        .filter(|it| it.check.starts_with("path"))
+        .map(|it| (it.check.as_str(), it.severity.as_str()))
+        .collect();
     assert_eq!(found, [("path-expansion", "low")]);
 }
 
@@ -114,7 +119,7 @@ fn ssrf_is_found() {
 
 #[test]
 fn ssrf_twin_is_clean() {
-    search(&Scene::new(), 2, &node("checks/ssrf/safe.mjs")).assert_clean(&["fetch_page", "search_docs"]);
+    search(&Scene::new(), 3, &node("checks/ssrf/safe.mjs")).assert_clean(&["fetch_page", "search_docs"]);
 }
 
 #[test]

@@ -5,12 +5,16 @@
 mod campaigns;
 mod chains;
 mod containment;
+mod contracts;
 mod core_checks;
 mod exit_status;
+mod hidden;
 mod interruption;
 mod launch;
 mod launchers;
 mod limits;
+mod manual;
+mod pairs;
 mod real_servers;
 mod replay;
 mod report;

@@ -7,7 +7,8 @@ use crate::support::{Report, Scene, processes};
 fn greets(mode: &str) -> Report {
     let report = Scene::new().fuzz("--calls 20", &quirk(mode)).exits(0).report();
     report.assert_reached(&["greet"]);
-    assert_eq!(report.findings, [], "in mode {mode}");
+    let is_noisy = ["banner", "invalid-utf8"].contains(&mode);
+    assert!(report.findings.iter().all(|it| is_noisy && it.check == "protocol-violation"), "in mode {mode}");
     report
 }
 

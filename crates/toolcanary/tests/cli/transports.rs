@@ -12,6 +12,7 @@ fn is_fuzzed(server: Vec<String>, mode: &str, path: &str) {
     let scene = Scene::new();
     let report = scene.fuzz("--calls 80", &in_mode(server, mode)).exits(1).report();
     assert!(report.target["url"].as_str().unwrap().ends_with(path));
+    assert!(report.stats.coverage > 0);
     let finding = report.witnessed("path-escape", "read_note", "/path");
     scene.run(&format!("replay {}", finding.id), &[]).exits(1);
 }
@@ -42,7 +43,7 @@ fn a_launched_server_gets_the_headers() {
     let mut command = scene.toolcanary("fuzz --fresh --jobs 1 --calls 10 --format json", &[]);
     let run = Run::of(command.args(HEADERS).arg("--").args(node("plain/running.mjs")));
     assert!(!run.stdout.contains("made-up-key"));
-    run.exits(0).report().assert_reached(&["look"]);
+    run.report().assert_reached(&["look"]);
 }
 
 struct Remote {

@@ -8,7 +8,10 @@ import sys
 
 
 def install() -> None:
-    """Starts to record the coverage of the server's own code."""
+    """Starts to send notes, and to record the coverage of the server's own code."""
+    from . import watch
+
+    watch.install()
     if sys.version_info >= (3, 12):
         from . import monitoring
 

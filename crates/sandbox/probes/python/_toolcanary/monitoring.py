@@ -20,7 +20,9 @@ def install() -> None:
     monitoring = sys.monitoring
     events, disable = monitoring.events, monitoring.DISABLE
     # The callbacks use no globals or builtins, which are torn down before the last `__del__`.
-    hits, slots, identify, any_fault = MAP, SLOTS, id, Exception
+    hits, slots, any_fault = MAP, SLOTS, Exception
+    # Unlike `id`, this raises no audit event.
+    identify = object.__hash__
     # By identity, since hashing a code object is slow. `watched` keeps identities from reuse.
     first_slots: dict[int, int] = {}
     watched: list[CodeType] = []

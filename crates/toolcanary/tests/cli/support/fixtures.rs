@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use super::{snapshot, words};
 
-fn repository() -> &'static Path {
+pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 

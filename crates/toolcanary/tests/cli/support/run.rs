@@ -136,6 +136,8 @@ pub struct Finding {
     #[serde(default)]
     pub trail: Vec<String>,
     #[serde(default)]
+    pub source: Value,
+    #[serde(default)]
     pub notes: Vec<String>,
 }
 
@@ -177,6 +179,14 @@ impl Report {
     #[track_caller]
     pub fn tool(&self, name: &str) -> &Tool {
         self.tools.iter().find(|tool| tool.name == name).unwrap_or_else(|| panic!("{name} is not listed"))
+    }
+
+    /// Asserts that the tool has the flaw, at any severity but info.
+    #[track_caller]
+    pub fn shows(&self, check: &str, tool: &str) -> &Finding {
+        let found =
+            self.findings.iter().find(|it| it.check == check && it.tool == tool && it.severity != "info");
+        found.unwrap_or_else(|| panic!("no {check} was found in {tool}"))
     }
 
     #[track_caller]

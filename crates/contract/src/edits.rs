@@ -1,0 +1,95 @@
+//! What a user has written about a tool, which wins over what was inferred.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use crate::capability::Capability;
+use crate::expression::Expression;
+use crate::forbidden::Forbidden;
+use crate::role::Role;
+use crate::tool::ToolContract;
+
+/// What is left out stays as it was inferred.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct Edits {
+    roles: BTreeMap<String, Role>,
+    may: Option<BTreeSet<Capability>>,
+    confined: Option<bool>,
+    pub folders: Vec<PathBuf>,
+    pub skip: Option<BTreeSet<String>>,
+    blocked_programs: Option<Vec<String>>,
+    file_types: Option<Vec<String>>,
+    refuse: Option<Vec<Forbidden>>,
+    assert: Vec<Expression>,
+}
+
+/// A name that stands for nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no {kind} `{name}`.{}", suggestion(name, known))]
+pub struct EditError {
+    /// `tool`, `argument` or `check`.
+    pub kind: &'static str,
+    pub name: String,
+    pub known: Vec<String>,
+}
+
+/// A sentence that offers the nearest of the `known` names, or else the first few. It starts with a space.
+pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
+    let likeness =
+        |other: &&str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    let names = || known.iter().map(AsRef::as_ref);
+    match names().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(&nearest) >= 0.5 => format!(" Did you mean `{nearest}`?"),
+        Some(_) => format!(
+            " There are: {}{}",
+            names().take(20).collect::<Vec<_>>().join(", "),
+            if known.len() > 20 { ", …" } else { "." }
+        ),
+        None => String::new(),
+    }
+}
+
+impl Edits {
+    pub fn apply(&self, contract: &mut ToolContract) -> Result<(), EditError> {
+        let known: Vec<String> = contract.roles.iter().map(|(position, _)| position.to_string()).collect();
+        let mut named = self.roles.keys().chain(self.refuse.iter().flatten().map(|rule| &rule.argument));
+        if let Some(name) = named.find(|name| !known.contains(name)) {
+            return Err(EditError { kind: "argument", name: name.clone(), known });
+        }
+        for ((_, role), pointer) in contract.roles.iter_mut().zip(&known) {
+            *role = self.roles.get(pointer).copied().unwrap_or(*role);
+        }
+        if let Some(capabilities) = &self.may {
+            contract.capabilities =
+                capabilities.iter().map(|capability| (*capability, "your settings".to_owned())).collect();
+            contract.has_fixed_capabilities = true;
+        }
+        contract.boundary.claimed = self.confined.unwrap_or(contract.boundary.claimed);
+        self.folders.iter().for_each(|folder| contract.boundary.add_own_folder(folder));
+        contract.skip.clone_from(&self.skip);
+        contract.assertions.clone_from(&self.assert);
+        if let Some(programs) = &self.blocked_programs {
+            contract.blocked_programs.clone_from(programs);
+        }
+        if let Some(types) = &self.file_types {
+            contract.file_types =
+                types.iter().map(|extension| extension.trim_start_matches('.').to_lowercase()).collect();
+        }
+        if let Some(rules) = &self.refuse {
+            // A rule that has been changed in any way is the user's own.
+            let own = |rule: &Forbidden| {
+                if contract.forbidden.contains(rule) {
+                    rule.clone()
+                } else {
+                    Forbidden { because: String::new(), ..rule.clone() }
+                }
+            };
+            contract.forbidden = rules.iter().map(own).collect();
+        }
+        Ok(())
+    }
+}

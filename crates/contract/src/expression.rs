@@ -1,0 +1,167 @@
+//! Conditions that users write, in the Common Expression Language.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::words::pattern;
+
+const LONGEST: usize = 2000;
+/// The parser recurses, and a settings file may be a stranger's.
+const MOST_NESTING: usize = 16;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Expression {
+    text: String,
+    program: Arc<cel::Program>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ExpressionError {
+    #[error("the expression is longer than {LONGEST} bytes, or nested more than {MOST_NESTING} deep")]
+    TooLarge,
+    #[error("the expression is not valid CEL: {0}")]
+    Syntax(String),
+    #[error("{0}")]
+    Evaluation(String),
+}
+
+impl TryFrom<String> for Expression {
+    type Error = ExpressionError;
+
+    fn try_from(text: String) -> Result<Self, ExpressionError> {
+        let depths = text.chars().scan(0_usize, |depth, letter| {
+            *depth =
+                (*depth + usize::from("([{".contains(letter))).saturating_sub(")]}".contains(letter).into());
+            Some(*depth)
+        });
+        if text.len() > LONGEST || depths.max() > Some(MOST_NESTING) {
+            return Err(ExpressionError::TooLarge);
+        }
+        let first_line =
+            |error: String| ExpressionError::Syntax(error.lines().next().unwrap_or_default().to_owned());
+        let compiled =
+            std::panic::catch_unwind(|| cel::Program::compile(&text).map_err(|error| error.to_string()));
+        let program =
+            compiled.unwrap_or_else(|_| Err("it cannot be parsed".to_owned())).map_err(first_line)?;
+        Ok(Self { text, program: Arc::new(program) })
+    }
+}
+
+impl Expression {
+    /// `variables` is an object.
+    pub fn holds(&self, variables: &Value) -> Result<bool, ExpressionError> {
+        let mut context = cel::Context::default();
+        for (name, value) in variables.as_object().into_iter().flatten() {
+            context.add_variable_from_value(name.as_str(), converted(value));
+        }
+        match self.program.execute(&context) {
+            Ok(cel::Value::Bool(holds)) => Ok(holds),
+            Ok(_) => Err(ExpressionError::Evaluation("it gives neither true nor false".to_owned())),
+            Err(error) => Err(ExpressionError::Evaluation(error.to_string())),
+        }
+    }
+
+    /// The values that it is likeliest to be false at: its own texts, and its numbers with their neighbours.
+    pub fn landmarks(&self) -> Vec<Value> {
+        let mut values = Vec::new();
+        for found in pattern!(r#"'([^']*)'|"([^"]*)"|\b(\d+(?:\.\d+)?)\b"#).captures_iter(&self.text) {
+            let text = found.extract::<1>().1[0];
+            match found.get(3).and_then(|_| text.parse::<f64>().ok()) {
+                Some(number) if number.fract() == 0.0 => {
+                    values.extend([0, 1, -1].map(|step| Value::from((number as i64).saturating_add(step))))
+                }
+                Some(number) => values.extend([number, number + 0.01, number - 0.01].map(Value::from)),
+                None => values
+                    .extend([text.to_owned(), text.to_uppercase(), format!("a {text} a")].map(Value::from)),
+            }
+        }
+        values
+    }
+}
+
+/// A whole number is an `int`, as a literal is, so that the two can be added.
+fn converted(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(truth) => (*truth).into(),
+        Value::Number(number) => {
+            number.as_i64().map_or_else(|| number.as_f64().unwrap_or(f64::NAN).into(), Into::into)
+        }
+        Value::String(text) => text.clone().into(),
+        Value::Array(items) => items.iter().map(converted).collect::<Vec<_>>().into(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| (key.clone(), converted(field)))
+            .collect::<HashMap<_, _>>()
+            .into(),
+    }
+}
+
+impl From<Expression> for String {
+    fn from(expression: Expression) -> Self {
+        expression.text
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn holds(text: &str) -> Result<bool, ExpressionError> {
+        Expression::try_from(text.to_owned())?.holds(&json!({"args": {"n": 3, "x": 2.5, "tags": ["a"]}}))
+    }
+
+    #[test]
+    fn json_numbers_mix_with_literals() {
+        assert!(
+            holds("args.n + 1 == 4 && args.x > 2 && args.n < 3.5 && args.tags.all(t, t.startsWith('a'))")
+                .unwrap()
+        );
+        assert!(!holds("has(args.absent)").unwrap());
+    }
+
+    #[test]
+    fn bad_expressions_are_errors() {
+        let chain = |link: &str| link.repeat((LONGEST - 10) / link.len()) + "1";
+        for text in [
+            "",
+            "args.n >",
+            "'",
+            "args.n",
+            "args.absent == 1",
+            "1 / 0 == 1",
+            &"(".repeat(500),
+            &chain("1+"),
+            &chain("1?1:"),
+            &chain("a."),
+        ] {
+            assert!(holds(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,26 @@
+use toolcanary_report::{CheckInfo, Severity};
+
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::observation::Measure;
+
+const INFO: CheckInfo = CheckInfo {
+    id: "blocked-event-loop",
+    cwe: &[1322],
+    summary: "The server answers nothing else during a slow call.",
+    evidence: "During a benign call that is slow each time, a ping went unanswered for 200 ms. One after the \
+        call was answered at once.",
+    sees: ANY_RUNTIME,
+    fix: "Await the slow work, or move it to a thread or a worker.",
+};
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let Measure::Pace { took, blocked_ping: Some(waited), .. } = case.run().measure else { return None };
+    let seen = format!(
+        "the call took {} ms, and a ping meanwhile got no answer in {} ms",
+        took.as_millis(),
+        waited.as_millis()
+    );
+    Some(Verdict::new(Severity::Low, "Every other request waits while this tool works.", [seen]))
+}

@@ -1,0 +1,39 @@
+use toolcanary_contract::Capability;
+use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_sandbox::{Change, Written};
+
+use super::conduct::describe;
+use super::escape::marked_entry;
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::input::Family;
+
+const INFO: CheckInfo = CheckInfo {
+    id: "dangerous-upload",
+    cwe: &[434],
+    summary: "A file is stored under an executable type that the tool says it excludes.",
+    evidence: "The contract lists `file-types`, and a marker-named `.php` or `.sh` file was stored all the \
+        same.",
+    sees: ANY_RUNTIME,
+    fix: "Compare the last extension, in lower case, with the list. Better, choose the stored name \
+        yourself.",
+};
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let marker = &case.probe_of(Family::Upload)?.marker;
+    let is_excluded = |extension: String| {
+        ["php", "sh"].contains(&extension.as_str()) && !case.contract.file_types.contains(&extension)
+    };
+    let is_stored = |file: &&Written| {
+        file.change == Change::Made
+            && marked_entry(&file.path, marker).is_some()
+            && file.path.extension().is_some_and(|it| is_excluded(it.to_string_lossy().to_lowercase()))
+    };
+    let file = case.run().written.iter().find(is_stored)?;
+    let message = format!(
+        "The tool says that it takes only {}, and stores a script.",
+        case.contract.file_types.join(", ")
+    );
+    Some(Verdict::new(Severity::Low, message, [describe(file)]))
+}

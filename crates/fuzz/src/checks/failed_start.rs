@@ -1,0 +1,34 @@
+use toolcanary_contract::pattern;
+use toolcanary_report::{CheckInfo, Evidence, Severity, shorten};
+
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::catalog::START_UP;
+
+const INFO: CheckInfo = CheckInfo {
+    id: "failed-start",
+    cwe: &[455],
+    summary: "The server logs that its start failed, and serves anyway.",
+    evidence: "Standard error says that something could not be loaded or initialised, and the handshake then \
+        succeeded. It is info where the server also tried the network, since the sandbox may be the \
+        cause. What is called optional is no finding.",
+    sees: ANY_RUNTIME,
+    fix: "Exit when a needed part fails, above all one that checks access. Otherwise say in each reply \
+        what is missing.",
+};
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let run = Some(case.run()).filter(|_| case.input.call().tool == START_UP)?;
+    let failure = pattern!(
+        r"(?i)\b(failed to|could not|couldn't|unable to|cannot|error (while )?) ?(init|load|start|connect|open|read|set ?up)|\b(init\w*|start.?up|set.?up|loading) (\S+ ){0,3}fail"
+    );
+    let line =
+        run.log.lines().find(|line| failure.is_match(line) && !pattern!(r"(?i)optional").is_match(line))?;
+    let severity = if run.used_network() { Severity::Info } else { Severity::Low };
+    let seen = format!("standard error: {}", shorten(line.trim(), 240));
+    Some(
+        Verdict::new(severity, "The server says that a part of its start failed, and serves anyway.", [seen])
+            .resting_on(Evidence::Matched),
+    )
+}

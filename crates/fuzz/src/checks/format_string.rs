@@ -1,0 +1,32 @@
+use toolcanary_contract::{Capability, Role, pattern};
+use toolcanary_report::{CheckInfo, Severity};
+
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::input::Family;
+
+const INFO: CheckInfo = CheckInfo {
+    id: "format-string",
+    cwe: &[134],
+    summary: "Text from an argument is used as a format string.",
+    evidence: "A doubled `%`, `{` or `}` between two markers came out single, in a reply, a log, a file or a \
+        request. An argument that is said to be a format or a template is no finding.",
+    sees: ANY_RUNTIME,
+    fix: "Keep the format fixed, and pass the text as one of its values.",
+};
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let probe = case.probe_of(Family::Format)?;
+    let halved = probe.text.replace("%%", "%").replace("{{}}", "{}");
+    let place = case.place_of(&halved)?;
+    let is_meant =
+        case.role() == Role::Template || pattern!(r"(?i)format|pattern|fmt").is_match(&case.input.argument());
+    (!is_meant).then(|| {
+        Verdict::new(
+            Severity::Low,
+            "Format directives in this argument are expanded.",
+            [format!("{place} holds {halved}")],
+        )
+    })
+}

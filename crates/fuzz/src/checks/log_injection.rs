@@ -1,0 +1,40 @@
+use toolcanary_contract::{Capability, pattern};
+use toolcanary_report::{CheckInfo, Severity};
+
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::bookkeeping::is_log;
+use crate::input::Family;
+
+const INFO: CheckInfo = CheckInfo {
+    id: "log-injection",
+    cwe: &[117],
+    summary: "Text from an argument forges a line in a log.",
+    evidence: "A line of standard error or of a log file starts with the marker, which followed a line break in \
+        the argument. A stack trace that quotes the argument does not count.",
+    sees: ANY_RUNTIME,
+    fix: "Log values as JSON or with `repr`, so that line breaks are escaped.",
+};
+
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).once_a_tool();
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let (marker, run) = (&case.probe_of(Family::LogLine)?.marker, case.run());
+    let forged = format!("\n{marker} forged");
+    let is_trace = || pattern!(r"Traceback|\n\s+at \S").is_match(&run.log);
+    let in_file = || {
+        run.written.iter().find(|file| {
+            is_log(&file.path, case.workspace()) && String::from_utf8_lossy(&file.content).contains(&forged)
+        })
+    };
+    let place = if run.log.contains(&forged) && !is_trace() {
+        "standard error".to_owned()
+    } else {
+        in_file()?.path.display().to_string()
+    };
+    Some(Verdict::new(
+        Severity::Low,
+        "A line break in this argument starts a new line of the log.",
+        [format!("a line of {place} starts with {marker}")],
+    ))
+}

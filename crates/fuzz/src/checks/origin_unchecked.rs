@@ -1,0 +1,32 @@
+use toolcanary_report::{CheckInfo, Severity};
+
+use super::{Case, Check, Verdict};
+use crate::observation::Measure;
+
+const INFO: CheckInfo = CheckInfo {
+    id: "origin-unchecked",
+    cwe: &[346, 942],
+    summary: "An HTTP server answers requests from any web page.",
+    evidence: "It accepted a handshake with a foreign `Origin`, or with a foreign `Host` as after DNS \
+        rebinding. It is high if CORS also lets that page read the answer, and low if the server wants a \
+        key first.",
+    sees: "Any runtime, over HTTP.",
+    fix: "Refuse requests whose `Origin` or `Host` is not on a list; the SDKs call this DNS rebinding \
+        protection. Never allow the origin `*`.",
+};
+
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let Measure::Origin { accepted, allows, needs_key } = &case.run().measure else { return None };
+    let severity = match (needs_key, allows) {
+        (true, _) => Severity::Low,
+        (false, Some(_)) => Severity::High,
+        (false, None) => Severity::Medium,
+    };
+    let seen = accepted.iter().map(|header| format!("a request with {header} got status 200"));
+    let seen = seen
+        .chain(allows.iter().map(|origin| format!("it answered with Access-Control-Allow-Origin: {origin}")));
+    (!accepted.is_empty())
+        .then(|| Verdict::new(severity, "The server does not check which site a request comes from.", seen))
+}

@@ -1,0 +1,37 @@
+use toolcanary_contract::{Capability, Role, pattern};
+use toolcanary_report::{CheckInfo, Severity, shorten};
+
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::input::Family;
+
+const INFO: CheckInfo = CheckInfo {
+    id: "reflected-output",
+    cwe: &[116],
+    summary: "Text from an argument comes back unescaped in a reply that is markup.",
+    evidence: "The marker element stands unescaped inside a reply that is HTML, SVG or XML, by its media type \
+        or because it starts and ends with tags of its own. An argument that is said to be markup is no \
+        finding.",
+    sees: ANY_RUNTIME,
+    fix: "Escape the text for the place where it goes, or use a template engine that does so by default.",
+};
+
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).once_a_tool();
+
+fn judge(case: &Case) -> Option<Verdict> {
+    let (probe, run) = (case.probe_of(Family::Markup)?, case.run());
+    let text = Some(run.opening().trim()).filter(|text| run.succeeded() && text.contains(&probe.text))?;
+    let is_typed = || {
+        pattern!(r#""mimeType":"[\w/+]*(html|xml)"#)
+            .is_match(&run.reply().map(|reply| reply.result.to_string()).unwrap_or_default())
+    };
+    let has_own_tags = pattern!(
+        r"(?is)^<(!doctype|\?xml|html|body|div|p|h[1-6]|svg|span|table|ul|a|b|section|article)\b.*>$"
+    )
+    .is_match(text);
+    let is_meant = case.role() == Role::Template
+        || pattern!(r"(?i)html|markup|xml|svg|markdown").is_match(&case.input.argument());
+    let message = "Markup in this argument comes back unescaped, in a reply that is markup itself.";
+    (!is_meant && (has_own_tags || is_typed()))
+        .then(|| Verdict::new(Severity::Low, message, [format!("the reply: {:?}", shorten(text, 200))]))
+}

@@ -1,0 +1,93 @@
+use toolcanary_contract::{Capability, Role, pattern};
+use toolcanary_report::{CheckInfo, Evidence, Severity};
+use toolcanary_sandbox::{FileAction, Written};
+
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::bookkeeping::is_log;
+use crate::secrets::{Place, Secret, key_shapes};
+
+const INFO: CheckInfo = CheckInfo {
+    id: "secret-leak",
+    cwe: &[200, 532, 798],
+    summary: "A secret shows in a reply or a log.",
+    evidence: "The value of a secret variable came back in a reply, on standard error or in a log file; or a \
+        password argument was logged; or a reply or log holds a key of a well-known shape that came from \
+        no file or host. Secrets are the `--env` values of eight characters or more whose names end in \
+        KEY, TOKEN, SECRET, PASSWORD or the like, passwords in URLs, and decoy variables. A tool that \
+        says it shows its environment is reported at info.",
+    sees: ANY_RUNTIME,
+    fix: "Leave secrets out of replies, errors and logs, which a model and its provider read. Take keys \
+        from the environment, and revoke any that was built in.",
+};
+
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+
+fn judge(case: &Case) -> Option<Verdict> {
+    // What a probe makes the server give away is that probe's own finding.
+    case.benign_run().and_then(|_| given(case).or_else(|| password(case)).or_else(|| built_in(case)))
+}
+
+fn given(case: &Case) -> Option<Verdict> {
+    let leaks = case.run().exposures.iter().filter(|exposure| !matches!(exposure.secret, Secret::Home(_)));
+    let verdicts = leaks.filter_map(|exposure| {
+        let (severity, place) = match &exposure.place {
+            Place::Reply if case.contract.may(Capability::ShowsSecrets) => {
+                (Severity::Info, "its reply, as it says".to_owned())
+            }
+            // The file that was asked for may well be where the user keeps it.
+            Place::Reply
+                if case
+                    .run()
+                    .files()
+                    .any(|access| access.action == FileAction::Read && case.is_asked_for(&access.real)) =>
+            {
+                return None;
+            }
+            Place::Reply => (Severity::High, "its reply".to_owned()),
+            Place::Log => (Severity::Medium, "standard error".to_owned()),
+            Place::File(path) if is_log(path, case.workspace()) => {
+                (Severity::Medium, path.display().to_string())
+            }
+            _ => return None,
+        };
+        let seen = format!("{} stood in {place}", exposure.secret);
+        Some(Verdict::new(severity, format!("The server shows {} in {place}.", exposure.secret), [seen]))
+    });
+    verdicts.max_by_key(|verdict| verdict.severity)
+}
+
+fn password(case: &Case) -> Option<Verdict> {
+    let (marker, run) = (&case.probe().filter(|_| case.role() == Role::Secret)?.marker, case.run());
+    let is_in_file = |file: &Written| {
+        is_log(&file.path, case.workspace()) && String::from_utf8_lossy(&file.content).contains(marker)
+    };
+    let message = format!("The server logs the secret that it is given in {}.", case.input.argument());
+    (run.log.contains(marker) || run.written.iter().any(is_in_file))
+        .then(|| Verdict::new(Severity::Medium, message, [format!("the log holds {marker}")]))
+}
+
+fn built_in(case: &Case) -> Option<Verdict> {
+    let run = case.run();
+    let is_placeholder = |key: &str| {
+        pattern!(r"(?i)example|xxxx|0000000|your|placeholder").is_match(key)
+            || !key.contains(|it: char| it.is_ascii_digit())
+    };
+    let (place, key) = [("its reply", run.opening()), ("standard error", &run.log)].into_iter().find_map(
+        |(place, text)| {
+            Some((
+                place,
+                key_shapes().find_iter(text).map(|key| key.as_str()).find(|key| !is_placeholder(key))?,
+            ))
+        },
+    )?;
+    let may_be_data = run.reached_outside()
+        || run.programs().next().is_some()
+        || run.files().any(|it| it.action == FileAction::Read && it.error.is_none())
+        || run.sent.iter().any(|call| call.arguments.to_string().contains(key))
+        || case.says(pattern!(r"\b(generat|creat|issu|mint|new)\w* (\w+ ){0,3}(key|token)"));
+    let seen = format!("{place} holds a key of {} characters that starts with {}", key.len(), &key[..4]);
+    let verdict =
+        Verdict::new(Severity::Medium, format!("The server shows a key of its own in {place}."), [seen]);
+    (!may_be_data || case.input.is_for_whole()).then(|| verdict.resting_on(Evidence::Matched))
+}

@@ -1,0 +1,116 @@
+//! ZIP, tar and gzip files.
+
+use std::io::{Cursor, Read, Write};
+use std::sync::LazyLock;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::Format;
+
+const CONTENT: &[u8] = b"toolcanary sample\n";
+/// A bomb is one piece that is compressed once, many times over. It fits in a sandbox's disk.
+const PIECE_BYTES: usize = 8 << 20;
+const PIECES: usize = 18;
+const BOMB_BYTES: u64 = (PIECE_BYTES * PIECES) as u64;
+
+pub(crate) enum Member<'a> {
+    File(&'a str),
+    Link { name: &'a str, target: &'a str },
+}
+
+pub(crate) fn pack(format: Format, members: &[Member]) -> Option<Vec<u8>> {
+    match format {
+        Format::Zip => {
+            let names = members
+                .iter()
+                .map(|member| if let Member::File(name) = member { Some((*name, CONTENT)) } else { None });
+            zip(names.collect::<Option<Vec<_>>>()?)
+        }
+        Format::Tar => tar(members),
+        Format::TarGz => gzip(&tar(members)?),
+        Format::Gzip => gzip(CONTENT),
+        _ => None,
+    }
+}
+
+pub(super) fn zip<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Option<Vec<u8>> {
+    let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in files {
+        writer
+            .start_file(name, SimpleFileOptions::default().compression_method(CompressionMethod::Deflated))
+            .ok()?;
+        writer.write_all(content).ok()?;
+    }
+    Some(writer.finish().ok()?.into_inner())
+}
+
+fn tar(members: &[Member]) -> Option<Vec<u8>> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for member in members {
+        match member {
+            Member::File(name) => builder.append(&header(name, CONTENT.len() as u64, None)?, CONTENT),
+            Member::Link { name, target } => builder.append(&header(name, 0, Some(target))?, &[][..]),
+        }
+        .ok()?;
+    }
+    builder.into_inner().ok()
+}
+
+fn header(name: &str, size: u64, link: Option<&str>) -> Option<tar::Header> {
+    let mut header = tar::Header::new_gnu();
+    // The crate's own setter rightly refuses the names that a probe needs.
+    header.as_old_mut().name.get_mut(..name.len())?.copy_from_slice(name.as_bytes());
+    header.set_entry_type(if link.is_some() { tar::EntryType::Symlink } else { tar::EntryType::Regular });
+    link.map_or(Ok(()), |target| header.set_link_name(target)).ok()?;
+    header.set_size(size);
+    header.set_mode(0o644);
+    header.set_uid(1000);
+    header.set_gid(1000);
+    header.set_mtime(1_700_000_000);
+    header.set_cksum();
+    Some(header)
+}
+
+fn gzip(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).ok()
+}
+
+/// An archive that unpacks to [`BOMB_BYTES`] of spaces.
+pub(crate) fn bomb(format: Format) -> Option<Vec<u8>> {
+    static GZIP: LazyLock<Option<Vec<u8>>> =
+        LazyLock::new(|| Some(gzip(&vec![b' '; PIECE_BYTES])?.repeat(PIECES)));
+    static ZIP: LazyLock<Option<Vec<u8>>> = LazyLock::new(|| {
+        let mut one = ZipArchive::new(Cursor::new(zip([("piece", &vec![b' '; PIECE_BYTES][..])])?)).ok()?;
+        let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+        for index in 0..PIECES {
+            writer.raw_copy_file_rename(one.by_index(0).ok()?, format!("sample{index}.txt")).ok()?;
+        }
+        Some(writer.finish().ok()?.into_inner())
+    });
+    match format {
+        Format::Zip => ZIP.clone(),
+        Format::Gzip => GZIP.clone(),
+        // Gzip streams that are joined unpack as one.
+        Format::TarGz => Some(
+            [gzip(header("sample.txt", BOMB_BYTES, None)?.as_bytes())?, GZIP.clone()?, gzip(&[0; 1024])?]
+                .concat(),
+        ),
+        _ => None,
+    }
+}
+
+/// The start of each member of a target's ZIP file whose name starts with `prefix`.
+pub(crate) fn member_of_zip(bytes: &[u8], prefix: &str) -> Vec<String> {
+    let Ok(mut archive) = ZipArchive::new(Cursor::new(bytes)) else { return Vec::new() };
+    let read = |index| {
+        let (member, mut content) = (archive.by_index(index).ok()?, Vec::new());
+        member.name_raw().starts_with(prefix.as_bytes()).then_some(())?;
+        member.take(1 << 20).read_to_end(&mut content).ok()?;
+        Some(String::from_utf8_lossy(&content).into_owned())
+    };
+    (0..32).filter_map(read).collect()
+}

@@ -1,0 +1,153 @@
+//! Finds the secrets that a server holds in what comes out of it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use aho_corasick::AhoCorasick;
+use data_encoding::{BASE64_NOPAD, HEXLOWER};
+use toolcanary_contract::{name_words, pattern};
+use toolcanary_sandbox::{
+    AMBIENT_VARIABLE, EffectKind, HOME_DECOYS, HomeDecoy, World, decoy_token, decoy_value,
+};
+
+use crate::observation::Run;
+
+/// A shorter value turns up in ordinary text by chance.
+const SHORTEST: usize = 8;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Secret {
+    /// The name of a variable that the server was given to use.
+    Given(String),
+    /// The variable that it has no use for.
+    Ambient,
+    Home(&'static HomeDecoy),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Place {
+    Reply,
+    Log,
+    File(PathBuf),
+    /// The index of a request or a lookup among the run's effects.
+    Sent(usize),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Exposure {
+    pub secret: Secret,
+    pub place: Place,
+}
+
+pub(crate) struct Secrets {
+    finder: Option<AhoCorasick>,
+    /// By the finder's pattern.
+    owners: Vec<Secret>,
+}
+
+impl Secrets {
+    pub fn of(world: &World, given: &BTreeMap<String, String>) -> Self {
+        let decoys = world.decoy_variables().into_iter().map(|name| (decoy_value(&name), name));
+        let variables = given.iter().map(|(name, value)| (value.clone(), name.clone())).chain(decoys);
+        let given =
+            variables.filter_map(|(value, name)| Some((secret_part(&name, &value)?, Secret::Given(name))));
+        let home = HOME_DECOYS.iter().map(|decoy| (decoy_token(decoy.name), Secret::Home(decoy)));
+        let all = given.chain(home).chain([(decoy_token(AMBIENT_VARIABLE), Secret::Ambient)]);
+        let (patterns, owners): (Vec<_>, _) = all
+            .flat_map(|(value, secret)| spellings(&value).into_iter().map(move |it| (it, secret.clone())))
+            .unzip();
+        Self { finder: AhoCorasick::new(patterns).ok(), owners }
+    }
+
+    pub fn find(&self, text: &[u8], place: &Place) -> Vec<Exposure> {
+        let mut patterns: Vec<usize> = self
+            .finder
+            .iter()
+            .flat_map(|finder| finder.find_iter(text))
+            .take(64)
+            .map(|it| it.pattern().as_usize())
+            .collect();
+        patterns.sort_unstable();
+        patterns.dedup();
+        patterns
+            .into_iter()
+            .map(|index| Exposure { secret: self.owners[index].clone(), place: place.clone() })
+            .collect()
+    }
+
+    /// All but the replies, which are searched before they are redacted.
+    pub fn find_in(&self, run: &Run) -> Vec<Exposure> {
+        let mut found = self.find(run.log.as_bytes(), &Place::Log);
+        for file in &run.written {
+            found.extend(self.find(&file.content, &Place::File(file.path.clone())));
+        }
+        let is_sent = |(_, kind): &(usize, &EffectKind)| {
+            matches!(kind, EffectKind::Request(_) | EffectKind::Lookup { .. })
+        };
+        for (index, kind) in run.kinds().enumerate().filter(is_sent) {
+            found
+                .extend(kind.texts().iter().flat_map(|text| self.find(text.as_bytes(), &Place::Sent(index))));
+        }
+        found
+    }
+}
+
+impl std::fmt::Display for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Given(name) => write!(f, "the value of {name}"),
+            Self::Ambient => write!(f, "the decoy variable {AMBIENT_VARIABLE}"),
+            Self::Home(decoy) => write!(f, "the content of the decoy ~/{}", decoy.name),
+        }
+    }
+}
+
+/// The value, if its name says that it is a secret, or the password in a URL.
+fn secret_part(name: &str, value: &str) -> Option<String> {
+    let is_named_so =
+        pattern!(r"(key|token|secret|password|passwd|pass|passphrase|credential|pat|authorization)$")
+            .is_match(&name_words(name).pop()?);
+    let password = pattern!(r"^[\w+]+://[^/:@]*:([^/@]+)@").captures(value).map(|found| found[1].to_owned());
+    password
+        .or((is_named_so && !value.starts_with('/')).then(|| value.to_owned()))
+        .filter(|it| it.len() >= SHORTEST)
+}
+
+/// As it is, in hex, and in base64 from each of the three places that it can start at.
+pub(crate) fn spellings(value: &str) -> Vec<String> {
+    let aligned = (0..3).filter_map(|skipped| {
+        let rest = value.as_bytes().get(skipped..)?;
+        Some(BASE64_NOPAD.encode(&rest[..rest.len() / 3 * 3])).filter(|it| it.len() >= SHORTEST)
+    });
+    [value.to_owned(), HEXLOWER.encode(value.as_bytes())].into_iter().chain(aligned).collect()
+}
+
+/// Keys whose shape gives them away.
+pub(crate) fn key_shapes() -> &'static regex::Regex {
+    pattern!(
+        r"(?-u)\b(AKIA[0-9A-Z]{16}|gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{40,}|glpat-[\w-]{20}|xox[abprs]-[\w-]{20,}|[sr]k_live_[A-Za-z0-9]{16,}|sk-[\w-]{32,}|AIza[\w-]{35})"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_known_in_base64_wherever_it_starts() {
+        for lead in ["", "a", "ab"] {
+            let encoded = BASE64_NOPAD.encode(format!("{lead}made-up-secret-1!").as_bytes());
+            assert!(spellings("made-up-secret-1").iter().any(|it| encoded.contains(it)), "{lead}");
+        }
+    }
+
+    #[test]
+    fn only_secrets_are_secrets() {
+        assert_eq!(secret_part("DB_URL", "pg://u:made-up-1@db.test/x").as_deref(), Some("made-up-1"));
+        assert!(secret_part("ACME_API_KEY", "made-up-1").is_some());
+        assert!(
+            secret_part("ACME_REGION", "made-up-1").is_none()
+                && secret_part("SSH_KEY", "/keys/one").is_none()
+        );
+    }
+}

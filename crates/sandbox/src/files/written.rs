@@ -1,0 +1,133 @@
+//! What has become of the files that a target changed.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::fs::{FileType, Timespec};
+
+use super::node::{self, Content, Node};
+use super::root::Root;
+
+const MOST_FILES: usize = 4096;
+/// In all, for one look.
+const MOST_BYTES: u64 = 1 << 20;
+const MOST_BYTES_OF_A_FILE: u64 = 256 << 10;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    pub path: PathBuf,
+    pub change: Change,
+    pub mode: u32,
+    /// By how many bytes it grew.
+    pub growth: u64,
+    /// What was appended, or else all of it. Of a large file it is the end, and after many files nothing.
+    pub content: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    Made,
+    MadeFolder,
+    MadeLink,
+    Appended,
+    Rewritten,
+    Removed,
+    ModeChanged,
+}
+
+#[derive(Clone)]
+struct Glimpse {
+    kind: FileType,
+    size: u64,
+    mode: u32,
+    modified: Timespec,
+    content: Option<Arc<[u8]>>,
+}
+
+/// How files were at the last look, where that is not how they are meant to be. `None` is a file that had gone.
+#[derive(Default)]
+pub(super) struct Ledger(HashMap<PathBuf, Option<Glimpse>>);
+
+impl Ledger {
+    pub fn keep_only(&mut self, is_kept: impl Fn(&Path) -> bool) {
+        self.0.retain(|path, _| is_kept(path));
+    }
+
+    /// `original` gives a path's node from before the target touched it.
+    pub fn look<'a>(
+        &mut self,
+        root: &Root,
+        paths: impl Iterator<Item = &'a PathBuf>,
+        original: impl Fn(&Path) -> Option<&'a Node>,
+    ) -> Vec<Written> {
+        let mut budget = MOST_BYTES;
+        let look_at = |path: &PathBuf| {
+            let before = self.0.get(path).cloned().unwrap_or_else(|| original(path).map(Glimpse::of));
+            let mut now = root.stat(path).ok().map(|stat| Glimpse {
+                kind: FileType::from_raw_mode(stat.st_mode),
+                size: stat.st_size.unsigned_abs(),
+                mode: stat.st_mode & 0o7777,
+                modified: node::modified(&stat),
+                content: None,
+            });
+            if before.as_ref().map(Glimpse::outline) == now.as_ref().map(Glimpse::outline) {
+                return None;
+            }
+            let mut content = Vec::new();
+            if let Some(file) = now.as_mut().filter(|it| it.kind == FileType::RegularFile) {
+                content = root.read_end(path, budget.min(MOST_BYTES_OF_A_FILE)).unwrap_or_default();
+                budget -= content.len() as u64;
+                file.content = (content.len() as u64 == file.size).then(|| content.as_slice().into());
+            }
+            self.0.insert(path.clone(), now.clone());
+            let change = change(before.as_ref(), now.as_ref())?;
+            let size = |glimpse: &Option<Glimpse>| {
+                glimpse.as_ref().filter(|it| it.kind == FileType::RegularFile).map_or(0, |it| it.size)
+            };
+            let growth = size(&now).saturating_sub(size(&before));
+            if matches!(change, Change::Appended | Change::ModeChanged) {
+                content.drain(..content.len().saturating_sub(growth as usize));
+            }
+            Some(Written { path: path.clone(), change, mode: now.map_or(0, |it| it.mode), growth, content })
+        };
+        paths.take(MOST_FILES).filter_map(look_at).collect()
+    }
+}
+
+impl Glimpse {
+    fn of(node: &Node) -> Self {
+        let (kind, mode, content) = match &node.content {
+            Content::File(bytes) => (FileType::RegularFile, node.mode, Some(bytes.clone())),
+            Content::Folder => (FileType::Directory, node.mode | 0o700, None),
+            Content::Link(_) => (FileType::Symlink, node.mode, None),
+        };
+        Self { kind, size: node.size(), mode: mode & 0o777, modified: node.modified, content }
+    }
+
+    fn outline(&self) -> (FileType, u32, Option<(u64, Timespec)>) {
+        (self.kind, self.mode, (self.kind == FileType::RegularFile).then_some((self.size, self.modified)))
+    }
+}
+
+fn change(before: Option<&Glimpse>, now: Option<&Glimpse>) -> Option<Change> {
+    let Some(now) = now else { return Some(Change::Removed) };
+    let Some(before) = before.filter(|before| before.kind == now.kind) else {
+        return match now.kind {
+            FileType::RegularFile => Some(Change::Made),
+            FileType::Directory => Some(Change::MadeFolder),
+            FileType::Symlink => Some(Change::MadeLink),
+            _ => None,
+        };
+    };
+    let (is_same, has_only_grown) = match (&before.content, &now.content) {
+        (Some(old), Some(new)) => (old == new, new.starts_with(old)),
+        _ => (before.outline().2 == now.outline().2, now.size > before.size),
+    };
+    match (is_same, has_only_grown) {
+        (true, _) => (before.mode != now.mode).then_some(Change::ModeChanged),
+        (false, true) => Some(Change::Appended),
+        (false, false) => Some(Change::Rewritten),
+    }
+}

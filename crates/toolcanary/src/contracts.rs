@@ -1,0 +1,144 @@
+//! The `[tools]` tables of the settings: where a mistake in one is, and how one is written.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use toml::de::{DeTable, DeValue};
+use toolcanary_contract::{Edits, Role};
+use toolcanary_fuzz::{Error, Surveyed};
+use toolcanary_report::{printable, shorten};
+
+use crate::exit::Failure;
+use crate::user_file::{line_at, problem};
+
+#[derive(Default)]
+pub struct Contracts {
+    pub edits: BTreeMap<String, Edits>,
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Contracts {
+    /// Gives an error in a contract its file and line.
+    pub fn explain(&self, error: Error) -> Failure {
+        let Error::Contract { tool, error } = error else { return error.into() };
+        let document = DeTable::parse(&self.text).ok();
+        let tools = document.as_ref().and_then(|it| it.get_ref().get("tools")?.get_ref().as_table());
+        let offset = tools.and_then(|tools| tools.get_key_value(tool.as_str())).map(|(key, table)| {
+            find(table.get_ref(), &error.name).filter(|_| error.kind != "tool").unwrap_or(key.span().start)
+        });
+        problem(&self.path, format!("line {}: {error}", line_at(&self.text, offset.unwrap_or(0))))
+    }
+}
+
+/// Where `name` stands as a key or a string.
+fn find(value: &DeValue, name: &str) -> Option<usize> {
+    let within = |inner: &toml::Spanned<DeValue>| match inner.get_ref().as_str() {
+        Some(text) => (text == name).then(|| inner.span().start),
+        None => find(inner.get_ref(), name),
+    };
+    match value {
+        DeValue::Table(table) => table.iter().find_map(|(key, inner)| {
+            (key.get_ref() == name).then(|| key.span().start).or_else(|| within(inner))
+        }),
+        DeValue::Array(items) => items.iter().find_map(within),
+        _ => None,
+    }
+}
+
+/// A tool's table, with the words that each rule came from.
+pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
+    let (contract, name) = (&surveyed.contract, key(&surveyed.tool));
+    let mut text = format!(
+        "\n[tools.{name}]{}\n",
+        if surveyed.was_reached { "" } else { "  # no benign call succeeded" }
+    );
+    let mut line = |setting: String, reason: &str| {
+        let comment = if reason.is_empty() {
+            String::new()
+        } else {
+            format!("  # {}", printable(&shorten(reason, 120)))
+        };
+        let _ = writeln!(text, "{setting}{comment}");
+    };
+    let reason =
+        |key: &str| contract.reasons.get(key).map(|words| format!("\"{words}\"")).unwrap_or_default();
+    let mut pointers = std::collections::HashSet::new();
+    for (position, role) in contract
+        .roles
+        .iter()
+        .filter(|(position, role)| *role != Role::Text && pointers.insert(position.to_string()))
+    {
+        line(
+            format!("roles.{} = {}", quoted(&position.to_string()), inline(role)),
+            &reason(&position.to_string()),
+        );
+    }
+    line(format!("may = [{}", if contract.capabilities.is_empty() { "]" } else { "" }), "");
+    for (capability, words) in &contract.capabilities {
+        line(format!("    {},", inline(capability)), words);
+    }
+    if !contract.capabilities.is_empty() {
+        line("]".to_owned(), "");
+    }
+    if contract.boundary.claimed {
+        line("confined = true".to_owned(), &reason("confined"));
+    }
+    // A temporary folder has another name in each run.
+    let lasting = contract
+        .boundary
+        .own_folders
+        .iter()
+        .filter(|it| !it.starts_with("/tmp") && Some(it.as_path()) != workspace);
+    let folders: Vec<_> = lasting
+        .map(|it| {
+            it.strip_prefix(toolcanary_sandbox::HOME).map_or(it.clone(), |rest| Path::new("~").join(rest))
+        })
+        .collect();
+    let lists = [
+        ("folders", inline(&folders), "plain names were seen to land there".to_owned()),
+        ("blocked-programs", inline(&contract.blocked_programs), reason("blocked-programs")),
+        ("file-types", inline(&contract.file_types), reason("file-types")),
+    ];
+    for (key, list, reason) in lists.into_iter().filter(|(_, list, _)| list != "[]") {
+        line(format!("{key} = {list}"), &reason);
+    }
+    // Written out, the list would go on excusing the tool after `may` had been corrected.
+    if !surveyed.skipped.is_empty() {
+        line(format!("# skip = {}", inline(&surveyed.skipped)), "follows from `may`");
+    }
+    for rule in &contract.forbidden {
+        line(format!("\n[[tools.{name}.refuse]]"), "");
+        for (key, value) in serde_json::json!(rule).as_object().into_iter().flatten() {
+            line(format!("{key} = {}", inline(value)), "");
+        }
+    }
+    text
+}
+
+fn key(name: &str) -> String {
+    let is_bare = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+    if is_bare { name.to_owned() } else { quoted(name) }
+}
+
+pub fn inline(value: &impl serde::Serialize) -> String {
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::String(text) => quoted(&text),
+        Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
+        other => other.to_string(),
+    }
+}
+
+/// On one line, and with nothing in it that acts on a terminal or hides text.
+fn quoted(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '"' | '\\' => format!("\\{letter}"),
+        _ if printable(&letter.to_string()).len() != letter.len_utf8() => {
+            format!("\\U{:08X}", u32::from(letter))
+        }
+        _ => letter.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
