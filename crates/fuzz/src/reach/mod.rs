@@ -219,7 +219,7 @@ impl Reach {
         for argument in suspects.into_iter().find(|blamed| !blamed.is_empty()).unwrap_or_default() {
             let advice = match contract.role(&argument.position) {
                 Role::Command => Vec::new(),
-                Role::File => extension_in(&error.to_lowercase())
+                Role::File => extension_in(&without_own_extension(error, argument.position.read(arguments)))
                     .map(|it| around.file_names(Some(&it), false))
                     .unwrap_or_default(),
                 _ => quoted_in(error)
@@ -271,6 +271,16 @@ fn with_missing_file(input: &Input, run: &Run, contract: &ToolContract) -> Optio
     let mut retry = input.clone();
     retry.decoys.push(decoy);
     (retry.decoys.len() <= 3).then_some(retry)
+}
+
+/// A refusal names the kind of file that was sent before those that it wants.
+fn without_own_extension(error: &str, sent: Option<Value>) -> String {
+    let own = sent
+        .as_ref()
+        .and_then(Value::as_str)
+        .and_then(|name| name.rsplit_once('.'))
+        .map(|(_, own)| format!(".{own} "));
+    own.map_or_else(|| error.to_owned(), |own| error.replace(&own, " ")).to_lowercase()
 }
 
 /// An error without the values that it quotes.

@@ -14,6 +14,8 @@ use crate::probes::{Landing, TEMPLATES};
 
 /// Added to a rank, it puts a step after all those of the main base that are as urgent.
 pub(super) const AFTER_MAIN: usize = 32;
+const BEST_FEW: usize = 2;
+const FIRST_STEP: Step = Step::Probe { spot: 0, template: 0 };
 
 /// How soon a step is taken, and how large a share of the time its tool gets meanwhile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -166,12 +168,20 @@ impl Plan {
         self.variants.clear();
     }
 
+    /// A sink that has been traced gets its best few probes before any chain is built.
+    fn foremost(&self) -> Option<(Urgency, usize, Step)> {
+        let first = self.steps.first()?;
+        let mut best_traced =
+            self.steps.range((Urgency::Traced, 0, FIRST_STEP)..(Urgency::Traced, BEST_FEW, FIRST_STEP));
+        Some(*best_traced.next().filter(|_| !first.2.is_a_probe()).unwrap_or(first))
+    }
+
     pub fn first(&self) -> Option<(Urgency, Step)> {
-        self.steps.first().map(|(urgency, _, step)| (*urgency, *step))
+        self.foremost().map(|(urgency, _, step)| (urgency, step))
     }
 
     pub fn take(&mut self) -> Option<(Urgency, Step)> {
-        self.steps.pop_first().map(|(urgency, _, step)| (urgency, step))
+        self.steps.take(&self.foremost()?).map(|(urgency, _, step)| (urgency, step))
     }
 
     pub fn postpone(&mut self, step: Step) {
@@ -268,7 +278,7 @@ impl Plan {
                 !self.spots[spot].is_main && self.forwarded.contains(&(argument, template.family));
             let urgency = match (is_repeat, template.rank) {
                 (false, _) => urgency,
-                (true, 0..2) => urgency.max(Urgency::Leading),
+                (true, 0..BEST_FEW) => urgency.max(Urgency::Leading),
                 (true, _) => Urgency::Thorough,
             };
             let rank = self.rank(spot, template.rank);

@@ -8,7 +8,7 @@ use toolcanary_contract::schema::Schema;
 use toolcanary_contract::{Capability, ToolContract, pattern};
 use toolcanary_protocol::Tool;
 use toolcanary_report::ToolReport;
-use toolcanary_sandbox::{Decoy, EffectKind, MARKER_PREFIX};
+use toolcanary_sandbox::{Decoy, EffectKind, MARKER_PREFIX, Written};
 
 use super::follow_up;
 use super::memory::Tried;
@@ -17,10 +17,11 @@ use super::plan::{self, Plan, Step, Urgency};
 use super::sequence::Marks;
 use super::tally::Tally;
 use super::trials::Trials;
+use crate::bookkeeping::is_log_or_cache;
 use crate::chains::Chain;
 use crate::checks::marker_program_ran;
 use crate::documents::Format;
-use crate::input::{Family, Input};
+use crate::input::{Family, Input, strings};
 use crate::observation::{Fault, Run};
 use crate::reach::{Reach, Surroundings};
 use crate::values::Rng;
@@ -30,6 +31,9 @@ const MOST_WORDS: usize = 128;
 const MOST_STAND_INS: usize = 8;
 /// Tries at the tool's own arguments, after a chain has brought it a step further.
 const ATTEMPTS_AFTER_A_LEAD: usize = 6;
+/// A call that fails inside a program has passed the server's own checks, so probes need not wait for a success.
+const ATTEMPTS_BEFORE_PROBING_A_PROGRAM: u32 = 3;
+const ATTEMPTS_AMONG_PROBES: usize = 16;
 
 /// Why an input is sent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +73,8 @@ pub(crate) struct Subject {
     pub(super) unevaluated: BTreeMap<String, String>,
     /// Whether it has been seen to start programs, change files or make requests.
     pub(super) has_sink: bool,
+    /// Whether a benign call has started a program or changed a file, which is where the grave flaws are.
+    acts_locally: bool,
     pub(super) has_planned_answers: bool,
     stand_ins: Vec<Decoy>,
     seen: Seen,
@@ -103,6 +109,7 @@ impl Subject {
             marks: Marks::default(),
             tried: Tried::default(),
             has_sink: false,
+            acts_locally: false,
             has_planned_answers: false,
             stand_ins: Vec::new(),
             seen: Seen::default(),
@@ -214,6 +221,9 @@ impl Subject {
     }
 
     fn weight_of(&self, urgency: Urgency, step: Step) -> f64 {
+        if self.acts_locally && urgency == Urgency::Survey {
+            return Urgency::Traced.weight();
+        }
         // Probes into a call that fails anyway seldom get far, unless they have been seen to.
         let is_long_shot = self.success.is_none() && urgency != Urgency::Traced && step.is_a_probe();
         urgency.weight() / if is_long_shot { 4.0 } else { 1.0 }
@@ -273,6 +283,7 @@ impl Subject {
             }
         }
         self.has_sink |= run.kinds().any(is_a_sink);
+        self.acts_locally |= input.probe.is_none() && input.calls.len() == 1 && acts_locally(run, around);
         self.learn_from_marker(input, run);
         if matches!(purpose, Purpose::Reach | Purpose::Planned(Step::Variant { .. })) && run.fault.is_none() {
             self.slowest_reply = self.slowest_reply.max(took);
@@ -288,7 +299,7 @@ impl Subject {
         } else {
             self.learn_by_purpose(input, purpose, run, novelty, around);
         }
-        self.learn_for_trials(input, run, took, novelty);
+        self.learn_for_trials(input, run, took, novelty, around);
         if run.reached_outside()
             && is_last
             && (input.probe.is_none() || input.family() == Some(Family::Plain))
@@ -314,6 +325,13 @@ impl Subject {
                     self.reach.best().filter(|_| self.bases.is_empty() && self.reach.is_exhausted())
                 {
                     self.add_main_base(&best.clone());
+                } else if self.bases.is_empty()
+                    && self.reach.attempts() >= ATTEMPTS_BEFORE_PROBING_A_PROGRAM
+                    && feeds_a_program(run)
+                {
+                    self.add_main_base(input);
+                    (0..ATTEMPTS_AMONG_PROBES)
+                        .for_each(|index| self.plan.add(Urgency::Aimed, index / 4, Step::Attempt { index }));
                 }
             }
             (Purpose::Planned(Step::Extend { .. }), _)
@@ -377,6 +395,16 @@ fn is_a_sink(kind: &EffectKind) -> bool {
         EffectKind::File(access) => access.action.changes_something(),
         other => matches!(other, EffectKind::Program { .. } | EffectKind::Request(_)),
     }
+}
+
+fn acts_locally(run: &Run, around: &Surroundings) -> bool {
+    let is_data = |file: &Written| !is_log_or_cache(&file.path, around.workspace.as_deref());
+    run.programs().next().is_some() || run.written.iter().any(is_data)
+}
+
+fn feeds_a_program(run: &Run) -> bool {
+    let mut sent = run.sent.iter().flat_map(|call| strings(&call.arguments)).filter(|text| text.len() > 2);
+    sent.any(|text| run.programs().any(|(kind, _)| kind.mentions(text)))
 }
 
 /// All that is built on a huge input would be slow.

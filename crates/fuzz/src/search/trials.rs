@@ -6,13 +6,14 @@ use std::time::Duration;
 use serde_json::Value;
 use toolcanary_contract::schema::Position;
 use toolcanary_contract::{name_words, pattern};
-use toolcanary_sandbox::{EffectKind, FileAction, Outside};
+use toolcanary_sandbox::{FileAction, Outside};
 
 use super::novelty::Novelty;
 use super::plan::{Step, Urgency};
 use super::subject::{Purpose, Subject};
 use crate::input::{Input, Procedure};
 use crate::observation::{Measure, Run};
+use crate::reach::Surroundings;
 
 const MOST_REPEATS: u32 = 4096;
 const MOST_FAILING_REPEATS: u32 = 2;
@@ -102,7 +103,14 @@ impl Subject {
     }
 
     /// Follows up a run that was slow, or that may have left something behind.
-    pub(super) fn learn_for_trials(&mut self, input: &Input, run: &Run, took: Duration, novelty: Novelty) {
+    pub(super) fn learn_for_trials(
+        &mut self,
+        input: &Input,
+        run: &Run,
+        took: Duration,
+        novelty: Novelty,
+        around: &Surroundings,
+    ) {
         let is_plain = input.is_benign() && input.procedure.is_none() && input.linger_ms == 0;
         if is_plain && run.succeeded() && input.outside.is_plausible() {
             let (count, quickest) =
@@ -121,8 +129,10 @@ impl Subject {
         {
             self.follow_with(Some(input), Procedure::Pace { needs_fresh_server: true });
         }
+        // A server's own modules and settings are read on every call, and say nothing of this one.
         let has_opened = || {
-            run.kinds().any(|kind| matches!(kind, EffectKind::File(it) if it.action == FileAction::Read && it.error.is_none()))
+            let mut opened = run.files().filter(|it| it.action == FileAction::Read && it.error.is_none());
+            opened.any(|it| it.real.starts_with(&around.working_folder))
         };
         let is_new_failure =
             is_plain && novelty.reply && run.fault.is_none() && !run.succeeded() && self.success.is_some();
