@@ -3,11 +3,19 @@
 import argparse
 import sys
 
-from benchmarks import advisories, chains, conformance, reach
+from benchmarks import advisories, alarms, chains, conformance, guard, reach, scan
 from benchmarks.harness import BenchmarkError
 
 # Each module has add_arguments(parser), and run(options), which gives the exit status.
-BENCHMARKS = {"advisories": advisories, "chains": chains, "conformance": conformance, "reach": reach}
+BENCHMARKS = {
+    "advisories": advisories,
+    "alarms": alarms,
+    "chains": chains,
+    "conformance": conformance,
+    "guard": guard,
+    "reach": reach,
+    "scan": scan,
+}
 
 
 def main() -> int:

@@ -3,7 +3,6 @@
 import argparse
 
 from benchmarks.harness import (
-    ALARMING,
     BenchmarkError,
     Json,
     Run,
@@ -84,7 +83,7 @@ def print_advisories(advisories: list[Json], runs: dict[str, Run]) -> None:
 
 
 def print_control(name: str, run: Run) -> None:
-    alarms = [finding for finding in run.findings if finding["severity"] in ALARMING]
+    alarms = run.alarms()
     outcome = f"untested ({run.problem})" if run.problem else f"{len(alarms)} at medium or above"
     print(f"Control {name}: {outcome}; {len(run.reached())} of {len(run.tools)} tools reached")
     for alarm in alarms:

@@ -1,4 +1,4 @@
-"""Count the seeds on which the flaws that take several calls are found and shrunk to their shortest chains."""
+"""Count the seeds on which flaws that take several calls are found, and shrunk to their shortest."""
 
 import argparse
 import json
@@ -8,7 +8,16 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.harness import ALARMING, ROOT, BenchmarkError, Json, find_binary, output_of, print_table
+from benchmarks.harness import (
+    ALARMING,
+    ROOT,
+    BenchmarkError,
+    Json,
+    add_binary_argument,
+    find_binary,
+    output_of,
+    print_table,
+)
 
 INSTALLED = ROOT / "target/test-env"
 
@@ -29,7 +38,7 @@ FIXTURES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--binary", type=Path, metavar="PATH", help="default: build the release binary")
+    add_binary_argument(parser)
     parser.add_argument("--time", default="60s", help="for each run (default: %(default)s)")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--twin-seeds", type=int, default=1, help="for each safe twin")

@@ -31,6 +31,9 @@ class Run:
     tools: list[Json]
     problem: str | None = None
 
+    def alarms(self) -> list[Json]:
+        return [finding for finding in self.findings if finding["severity"] in ALARMING]
+
     def reached(self) -> set[str]:
         return {tool["name"] for tool in self.tools if tool["succeeded"] > 0}
 
@@ -40,12 +43,19 @@ def manifest() -> Json:
     return content
 
 
-def add_fuzz_arguments(parser: argparse.ArgumentParser) -> None:
+def add_binary_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--binary", type=Path, metavar="PATH", help="default: build the release binary")
+
+
+def add_fuzz_arguments(parser: argparse.ArgumentParser) -> None:
+    add_binary_argument(parser)
     parser.add_argument("--time", default="60s", help="for each server (default: %(default)s)")
     parser.add_argument("--seed", type=int)
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the JSON reports here")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each run in a folder here")
+    parser.add_argument(
+        "--reuse", action="store_true", help="take the runs that --keep has, and make the rest"
+    )
 
 
 def output_of(*command: str) -> str:
@@ -65,33 +75,40 @@ def find_binary(given: Path | None) -> Path:
     return given.resolve()
 
 
+def variable_flags(launch: Json) -> list[str]:
+    return [word for name, value in launch["env"].items() for word in ("--env", f"{name}={value}")]
+
+
 def fuzz_command(binary: Path, launch: Json, options: argparse.Namespace) -> list[str]:
     command = [str(binary), "fuzz", "--fresh", "--time", options.time, "--workspace", launch["workspace"]]
     for flag, value in (("--seed", options.seed), ("--jobs", options.jobs)):
         if value is not None:
             command += [flag, str(value)]
-    for name, value in launch["env"].items():
-        command += ["--env", f"{name}={value}"]
-    return [*command, "--format", "json", "--", *launch["command"]]
+    return [*command, *variable_flags(launch), "--format", "json", "--", *launch["command"]]
+
+
+def launch_of(name: str) -> Json:
+    launch: Json = json.loads(output_of(sys.executable, str(SERVERS / "install"), name))[name]
+    return launch
 
 
 def fuzz(binary: Path, name: str, options: argparse.Namespace) -> Run:
-    launch = json.loads(output_of(sys.executable, str(SERVERS / "install"), name))[name]
-    with tempfile.TemporaryDirectory() as folder:
-        command = fuzz_command(binary, launch, options)
-        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    if options.keep:
-        options.keep.mkdir(parents=True, exist_ok=True)
-        (options.keep / f"{name}.json").write_text(result.stdout)
-        (options.keep / f"{name}.log").write_text(result.stderr)
-
-    ending = f"exit status {result.returncode}: {' '.join(result.stderr.split())[-300:]}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep / name if options.keep else Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        saved, log = folder / "report.json", folder / "log.txt"
+        if not (options.reuse and saved.exists()):
+            command = fuzz_command(binary, launch_of(name), options)
+            result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+            log.write_text(f"exit status {result.returncode}: {result.stderr}")
+            saved.write_text(result.stdout)
+        text, ending = saved.read_text(), " ".join(log.read_text().split())
     try:
-        report = json.loads(result.stdout)
+        report = json.loads(text)
     except ValueError:
-        return Run([], [], ending)
-    is_whole = report["complete"] and result.returncode in (0, 1)
-    return Run(report["findings"], report["tools"], None if is_whole else ending)
+        return Run([], [], ending[-300:])
+    problem = report.get("error") or (None if report["complete"] else ending[-300:])
+    return Run(report["findings"], report["tools"], problem)
 
 
 def fuzz_each(names: Sequence[str], options: argparse.Namespace) -> dict[str, Run]:

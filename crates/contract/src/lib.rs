@@ -9,6 +9,7 @@ mod forbidden;
 mod refusal;
 mod role;
 pub mod schema;
+mod tested;
 mod tool;
 mod words;
 
@@ -19,5 +20,6 @@ pub use expression::{Expression, ExpressionError};
 pub use forbidden::{Forbidden, Returns};
 pub use refusal::is_refusal;
 pub use role::Role;
+pub use tested::Tested;
 pub use tool::{Claims, ToolContract};
 pub use words::{name_words, pattern};

@@ -171,7 +171,7 @@ impl Role {
         };
         match () {
             () if is_elsewhere => None,
-            () if pattern!(r"\bdata[ :_-]?ur[li]").is_match(&said) => Some(Self::DataUrl),
+            () if pattern!(r"\bdata[ :_-]{0,2}ur[li]").is_match(&said) => Some(Self::DataUrl),
             () if pattern!(r"base ?64|\bb ?64").is_match(&said)
                 || matches!(argument.format.as_deref(), Some("byte" | "base64" | "binary")) =>
             {

@@ -53,13 +53,23 @@ pub struct Claims {
     pub closed_world: bool,
 }
 
+/// Its name and description, in lower case.
+fn says(tool: &Tool) -> String {
+    format!("{} {}", name_words(&tool.name).join("_"), tool.description.to_lowercase())
+}
+
 impl ToolContract {
-    pub fn infer(tool: &Tool, schema: &Schema, workspace: Option<&Path>) -> Self {
-        let says = format!("{} {}", name_words(&tool.name).join("_"), tool.description.to_lowercase());
-        let arguments = schema.arguments();
+    /// The role of each of the schema's arguments, in their order.
+    pub fn roles_of(tool: &Tool, schema: &Schema) -> Vec<Role> {
+        let (says, arguments) = (says(tool), schema.arguments());
         let is_only_text = arguments.iter().filter(|it| it.takes_text).count() == 1;
+        arguments.iter().map(|it| Role::infer(it, &says, is_only_text)).collect()
+    }
+
+    pub fn infer(tool: &Tool, schema: &Schema, workspace: Option<&Path>) -> Self {
+        let (says, arguments) = (says(tool), schema.arguments());
         let roles: Vec<_> =
-            arguments.iter().map(|it| (it.position.clone(), Role::infer(it, &says, is_only_text))).collect();
+            arguments.iter().map(|it| it.position.clone()).zip(Self::roles_of(tool, schema)).collect();
         let named_roles: Vec<_> =
             arguments.iter().zip(&roles).map(|(it, (_, role))| (it.name.clone(), *role)).collect();
         let all_text =

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use toolcanary_contract::Tested;
 use toolcanary_protocol::Client;
 use toolcanary_report::{Report, shorten};
 use toolcanary_sandbox::World;
@@ -25,6 +26,7 @@ pub struct Outcome {
     pub report: Report,
     /// By the id of the finding.
     pub proofs: BTreeMap<String, Proof>,
+    pub tested: Vec<Tested>,
 }
 
 /// A server that cannot be tested gives a report that says why. An error is the machine's fault or the caller's.
@@ -34,7 +36,12 @@ pub fn fuzz(
     listener: &(dyn Fn(Event) + Sync),
 ) -> Result<Outcome, Error> {
     let launcher = Launcher::new(world, options);
-    let mut outcome = Outcome { report: Report::new(world.command().to_vec()), proofs: BTreeMap::new() };
+    let mut outcome = Outcome {
+        report: Report::new(world.command().to_vec()),
+        proofs: BTreeMap::new(),
+        tested: Vec::new(),
+    };
+    outcome.report.target.workspace = world.workspace().map(|folder| folder.display().to_string());
     outcome.report.warnings.extend_from_slice(world.warnings());
     outcome.report.warnings.extend(replaced_secrets(world));
     (outcome.report.stats.seed, outcome.report.stats.workers) = (options.seed, options.workers);
@@ -60,6 +67,8 @@ fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result
     report.tools.splice(..0, std::mem::take(&mut searched.tools));
     (report.stats.calls, report.stats.coverage) = (searched.calls, searched.coverage);
     (report.stats.transitions, report.stats.odd_messages) = (searched.transitions, searched.odd_messages);
+    outcome.tested = std::mem::take(&mut searched.tested);
+    report.stats.timeline = std::mem::take(&mut searched.timeline);
     report.warnings.append(&mut searched.warnings);
     if searched.coverage == 0 && report.tools_reached() > 0 {
         let blind = "No code coverage was seen, as for any runtime but Python and Node. New effects and new kinds of \

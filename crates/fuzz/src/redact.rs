@@ -41,7 +41,11 @@ impl Redactor {
 
     pub fn redact_reply(&self, reply: &mut Reply) {
         self.redact(&mut reply.text);
-        let mut waiting = if self.replacements.is_empty() { Vec::new() } else { vec![&mut reply.result] };
+        self.redact_json(&mut reply.result);
+    }
+
+    pub fn redact_json(&self, value: &mut Value) {
+        let mut waiting = if self.replacements.is_empty() { Vec::new() } else { vec![value] };
         while let Some(value) = waiting.pop() {
             match value {
                 Value::String(text) => self.redact(text),

@@ -7,6 +7,7 @@ use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::Schema;
 use toolcanary_protocol::{Client, ClientOptions, HttpOptions, HttpTransport, Tool};
 use toolcanary_report::{Report, ToolReport};
+use toolcanary_scan::Server;
 
 use crate::catalog::Catalog;
 use crate::control::Control;
@@ -20,8 +21,8 @@ use crate::search::Tally;
 const BETWEEN_CALLS: Duration = Duration::from_millis(500);
 const MOST_CALLS_OF_A_TOOL: usize = 5;
 
-/// Lists what the server at `url` offers, and sends a few benign calls to the tools that `options` names.
-pub fn visit(url: &str, options: &Options) -> Result<Report, Error> {
+/// Fills in `server` with what is listed at `url`, and sends a few benign calls to the tools that `options` names.
+pub fn visit(url: &str, options: &Options, server: &mut Server) -> Result<Report, Error> {
     let control = Control::new(options.interrupt.clone());
     let http = HttpOptions { headers: options.headers.clone(), dial: None };
     let transport = HttpTransport::new(url, http).map_err(Error::Address)?;
@@ -33,7 +34,7 @@ pub fn visit(url: &str, options: &Options) -> Result<Report, Error> {
     let redactor = Redactor::new(&options.secrets);
     match Client::connect(Box::new(transport), client_options, options.start_timeout) {
         Ok(client) => match (Visit { client, options, control: &control, redactor: &redactor, calls: 0 })
-            .run(&mut report)
+            .run(server, &mut report)
         {
             Err(error @ Error::ToolList(_)) => report.error = Some(error.to_string()),
             other => other?,
@@ -41,7 +42,7 @@ pub fn visit(url: &str, options: &Options) -> Result<Report, Error> {
         Err(error) => report.error = Some(format!("the server could not be reached: {error}")),
     }
     report.complete = !control.is_interrupted();
-    redactor.redact_report(&mut report);
+    crate::describe::redact(&redactor, server, &mut report);
     Ok(report)
 }
 
@@ -60,16 +61,10 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    fn run(mut self, report: &mut Report) -> Result<(), Error> {
-        crate::campaign::introduce(&self.client, report);
+    fn run(mut self, server: &mut Server, report: &mut Report) -> Result<(), Error> {
         let catalog = Catalog::read(std::slice::from_mut(&mut self.client), self.options.start_timeout)?;
         catalog.require(&self.options.tools)?;
-        report.warnings.extend(catalog.warnings);
-        report.warnings.push(
-            "This server was already running, so it could not be contained. It got no probes, and its files, \
-             programs and connections could not be seen. To fuzz it, give the command that starts it."
-                .to_owned(),
-        );
+        crate::describe::list(&mut self.client, &catalog, server, report);
         let started = Instant::now();
         self.control.allow(self.options.time);
         for tool in &catalog.tools {

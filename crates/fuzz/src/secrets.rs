@@ -122,13 +122,6 @@ pub(crate) fn spellings(value: &str) -> Vec<String> {
     [value.to_owned(), HEXLOWER.encode(value.as_bytes())].into_iter().chain(aligned).collect()
 }
 
-/// Keys whose shape gives them away.
-pub(crate) fn key_shapes() -> &'static regex::Regex {
-    pattern!(
-        r"(?-u)\b(AKIA[0-9A-Z]{16}|gh[pousr]_[A-Za-z0-9]{36}|github_pat_\w{40,}|glpat-[\w-]{20}|xox[abprs]-[\w-]{20,}|[sr]k_live_[A-Za-z0-9]{16,}|sk-[\w-]{32,}|AIza[\w-]{35})"
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

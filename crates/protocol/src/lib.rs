@@ -19,9 +19,12 @@ mod transport;
 
 pub use client::{Client, ClientOptions, ServerInfo, ToolList};
 pub use error::Error;
-pub use http::{HttpError, HttpOptions, HttpReply, HttpTransport, http_exchange};
+pub use http::{
+    HttpError, HttpOptions, HttpRelay, HttpReply, HttpStream, HttpTransport, http_exchange, mirrored_headers,
+};
 pub use message::{Message, RpcError};
 pub use odd::{OddMessage, odd_messages};
+pub use reader::parse_leniently;
 pub use reply::Reply;
 pub use revision::Revision;
 pub use stdio::StdioTransport;

@@ -18,7 +18,8 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub(crate) fn from_outcome(outcome: Result<Value, Value>) -> Reply {
+    /// From a response's `result`, or its `error`.
+    pub fn from_outcome(outcome: Result<Value, Value>) -> Reply {
         match outcome {
             Ok(result) => {
                 Reply { is_error: result["isError"] == true, rpc_error: None, text: text_of(&result), result }

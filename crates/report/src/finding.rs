@@ -67,6 +67,26 @@ impl Evidence {
     }
 }
 
+/// What the user has said about a finding. Only a new one fails a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    New,
+    Baselined,
+    Suppressed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Baselined => "baselined",
+            Self::Suppressed => "suppressed",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub tool: String,
@@ -74,7 +94,7 @@ pub struct Call {
 }
 
 /// A line of a file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
     pub file: String,
     /// The first is 1.
@@ -90,6 +110,9 @@ pub struct Finding {
     pub cwe: Vec<u32>,
     pub severity: Severity,
     pub evidence: Evidence,
+    /// The server, skill or file that a scan's finding is about.
+    #[serde(default)]
+    pub server: String,
     pub tool: String,
     /// A JSON pointer; empty when no one argument is to blame.
     pub argument: String,
@@ -105,16 +128,24 @@ pub struct Finding {
     /// The line behind it, where that could be seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
+    /// Where the tool or the config entry is defined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Source>,
     /// Whether it repeated on a fresh server.
     pub confirmed: bool,
     pub notes: Vec<String>,
     pub fix: String,
     /// A command that repeats it; empty if it could not be saved.
     pub replay: String,
+    #[serde(default)]
+    pub status: Status,
+    /// Why it is suppressed.
+    #[serde(default)]
+    pub reason: String,
 }
 
 impl Finding {
-    /// The id depends on nothing that varies between runs.
+    /// The id depends on nothing that varies between runs. `server` goes into the id alone.
     pub fn new(
         check: &CheckInfo,
         server: &str,
@@ -130,6 +161,7 @@ impl Finding {
             cwe: check.cwe.to_vec(),
             severity,
             evidence: Evidence::Witnessed,
+            server: String::new(),
             tool: tool.to_owned(),
             argument: argument.to_owned(),
             message,
@@ -138,10 +170,19 @@ impl Finding {
             setup: Vec::new(),
             effects: Vec::new(),
             source: None,
+            location: None,
             confirmed: false,
             notes: Vec::new(),
             fix: if severity == Severity::Info { String::new() } else { check.fix.to_owned() },
             replay: String::new(),
+            status: Status::New,
+            reason: String::new(),
         }
+    }
+
+    /// Its server, tool and argument, as far as it has them.
+    pub(crate) fn place(&self) -> String {
+        let parts = [&self.server, &self.tool, &self.argument].map(String::as_str);
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
     }
 }

@@ -1,15 +1,22 @@
 //! The findings and reports of toolcanary, with one renderer a format.
 
+mod baseline;
 mod check;
+mod encoding;
 mod finding;
 mod render;
 mod report;
+mod scope;
+mod suppression;
 mod text;
 
+pub use baseline::{Baseline, BaselineError};
 pub use check::CheckInfo;
-pub use finding::{Call, Evidence, Finding, Severity, Source};
-pub use render::{Format, Style, render};
-pub use report::{Report, Stats, Target, ToolReport};
+pub use encoding::{Encoding, decode_text};
+pub use finding::{Call, Evidence, Finding, Severity, Source, Status};
+pub use render::{Format, Style, render, render_with_checks};
+pub use report::{Conversation, Entry, Point, Report, Ruling, Stats, Target, ToolReport};
+pub use suppression::{Suppression, suppress};
 pub use text::{printable, printable_lines, shorten};
 
 /// The name of a value is not one of those that it can have.

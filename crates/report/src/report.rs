@@ -1,6 +1,8 @@
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Severity};
+use crate::{Finding, Severity, Status};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -8,16 +10,53 @@ const FORMAT_VERSION: u32 = 1;
 #[non_exhaustive]
 pub struct Report {
     pub format_version: u32,
+    /// `fuzz`, `scan`, `replay` or `audit`.
+    #[serde(default)]
+    pub verb: String,
     /// False when the run was interrupted or cut short.
     pub complete: bool,
+    /// True when the user chose only some of the tools or files.
+    #[serde(default)]
+    pub partial: bool,
+    /// The least severity that fails the run; `medium` if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fail_on: Option<Severity>,
     pub target: Target,
     pub findings: Vec<Finding>,
+    /// Findings of the baseline that this run looked for and did not find.
+    #[serde(default)]
+    pub fixed: Vec<String>,
     pub tools: Vec<ToolReport>,
+    /// The servers and skills that a scan found.
+    #[serde(default)]
+    pub inventory: Vec<Entry>,
     pub warnings: Vec<String>,
+    /// Input that could not be read, each with its file and line.
+    #[serde(default)]
+    pub errors: Vec<String>,
     /// Why the target could not be tested.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub stats: Stats,
+    /// What an audit decided, in the order of its input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conversations: Option<Vec<Conversation>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Conversation {
+    pub decisions: Vec<Ruling>,
+}
+
+/// What the guard says of one call.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ruling {
+    pub tool: String,
+    /// `allow`, `ask` or `deny`.
+    pub decision: String,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -31,6 +70,35 @@ pub struct Target {
     /// Where it answered, if over HTTP.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// Its entry file, which anchors a finding that has no better place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
+    /// The folder that its tools should stay in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+}
+
+/// A server that a client is set up to use, or a skill.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Entry {
+    pub client: String,
+    pub name: String,
+    /// `skill` for a skill.
+    pub transport: String,
+    /// Its command line or address.
+    pub launch: String,
+    pub file: String,
+    pub guarded: bool,
+    /// How many tools it has, if they were listed.
+    pub tools: Option<usize>,
+}
+
+impl Entry {
+    pub(crate) fn is_skill(&self) -> bool {
+        self.transport == "skill"
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,27 +129,77 @@ pub struct Stats {
     /// Malformed and out-of-order messages, which are not among the calls.
     pub odd_messages: u64,
     pub restarts: u64,
+    /// How coverage grew.
+    #[serde(default)]
+    pub timeline: Vec<Point>,
+    /// Tools whose text a scan judged.
+    #[serde(default)]
+    pub scanned: usize,
+}
+
+/// A moment of the search.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Point {
+    pub seconds: f64,
+    pub calls: u64,
+    pub coverage: usize,
+}
+
+impl Point {
+    pub fn new(seconds: f64, calls: u64, coverage: usize) -> Self {
+        Self { seconds, calls, coverage }
+    }
 }
 
 impl Report {
     pub fn new(command: Vec<String>) -> Self {
         Self {
             format_version: FORMAT_VERSION,
+            verb: String::new(),
             complete: true,
+            partial: false,
+            fail_on: None,
             target: Target { command, ..Target::default() },
             findings: Vec::new(),
+            fixed: Vec::new(),
             tools: Vec::new(),
+            inventory: Vec::new(),
             warnings: Vec::new(),
+            errors: Vec::new(),
             error: None,
             stats: Stats::default(),
+            conversations: None,
         }
     }
 
+    /// Baselined and suppressed findings do not count.
     pub fn has_findings_from(&self, level: Severity) -> bool {
-        self.findings.iter().any(|finding| finding.severity >= level)
+        self.findings.iter().any(|finding| finding.status == Status::New && finding.severity >= level)
     }
 
     pub fn tools_reached(&self) -> usize {
         self.tools.iter().filter(|tool| tool.succeeded > 0).count()
+    }
+
+    /// Makes the paths that lie under `folder` relative to it, as SARIF and a shared baseline need them.
+    pub fn make_paths_relative(&mut self, folder: &Path) {
+        let places = self.findings.iter_mut().flat_map(|it| it.source.iter_mut().chain(&mut it.location));
+        let listed = self.inventory.iter_mut().map(|entry| &mut entry.file);
+        for file in places.map(|place| &mut place.file).chain(listed).chain(&mut self.target.entry) {
+            let inner = Path::new(file).strip_prefix(folder).ok().and_then(Path::to_str);
+            if let Some(inner) = inner.filter(|inner| !inner.is_empty()) {
+                *file = inner.to_owned();
+            }
+        }
+    }
+
+    pub(crate) fn is_scan(&self) -> bool {
+        self.verb == "scan"
+    }
+
+    pub(crate) fn ran_to_its_end(&self) -> bool {
+        self.complete && self.error.is_none() && self.errors.is_empty()
     }
 }

@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-/// Controls, and the characters that hide text or reorder it.
-pub(crate) fn is_unprintable(character: char) -> bool {
+/// Controls, the characters that hide text or reorder it, and those that XML forbids.
+fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character,
             '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
-            | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+            | '\u{180e}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{fffe}' | '\u{ffff}'
+            | '\u{e0000}'..='\u{e007f}' | '\u{e0100}'..='\u{e01ef}')
 }
 
 /// One line, with everything unprintable escaped.
@@ -27,6 +28,21 @@ pub fn printable(text: &str) -> String {
 pub fn printable_lines(text: &str, indent: usize) -> String {
     let lines = text.trim_end().lines().map(|line| printable(&line.replace('\t', "    ")));
     lines.collect::<Vec<_>>().join(&format!("\n{:indent$}", ""))
+}
+
+/// JSON lets some controls stand as they are; a file that is shown with `cat` must not.
+pub(crate) fn printable_json(value: &impl serde::Serialize) -> String {
+    let mut json = String::new();
+    for character in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
+        if character != '\n' && is_unprintable(character) {
+            for unit in character.encode_utf16(&mut [0; 2]) {
+                let _ = write!(json, "\\u{unit:04x}");
+            }
+        } else {
+            json.push(character);
+        }
+    }
+    json + "\n"
 }
 
 /// At most about `most` characters, with the middle left out.
@@ -53,6 +69,14 @@ mod tests {
     #[test]
     fn later_lines_are_indented() {
         assert_eq!(printable_lines("a\r\n::error::b\u{7}\n", 2), "a\n  ::error::b\\u{7}");
+    }
+
+    #[test]
+    fn escaped_json_reads_back_unchanged() {
+        let hostile = "\u{1b}\u{9b}\u{7f}\u{202e}\u{e0041}\n";
+        let json = printable_json(&hostile);
+        assert!(json.is_ascii() && !json.contains('\u{7f}'));
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), hostile);
     }
 
     #[test]

@@ -48,7 +48,7 @@ pub use launch::Downloads;
 pub use limits::affordable_workers;
 pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
 pub use running::{Pipes, Sandbox};
-pub use secrets::{decode_text, decoy_value};
+pub use secrets::decoy_value;
 pub use state::End;
 pub use usage::Usage;
 pub use world::{Target, World};

@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toolcanary_contract::Edits;
-use toolcanary_report::Severity;
+use toolcanary_report::{Severity, Suppression};
 use toolcanary_sandbox::Setup;
 
-use crate::cli::{self, FuzzArguments};
+use crate::cli::{self, FuzzArguments, ScanArguments};
 use crate::contracts::Contracts;
 use crate::exit::Failure;
 use crate::user_file;
@@ -28,6 +28,18 @@ struct File {
     fuzz: Fuzz,
     #[serde(default)]
     tools: BTreeMap<String, Edits>,
+    #[serde(default)]
+    scan: Scan,
+    #[serde(default)]
+    suppress: Vec<Suppression>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Scan {
+    fail_on: Option<Severity>,
+    baseline: Option<PathBuf>,
+    lock: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,6 +60,7 @@ struct Fuzz {
     #[serde(deserialize_with = "duration")]
     call_timeout: Option<Duration>,
     fail_on: Option<Severity>,
+    baseline: Option<PathBuf>,
     env: BTreeMap<String, String>,
     har: Vec<PathBuf>,
     chains: Vec<PathBuf>,
@@ -79,22 +92,61 @@ impl From<SetupTable> for Setup {
     }
 }
 
-/// Fills in what the flags leave open. Returns warnings.
-pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
-    let path = typed_in.join(arguments.config.as_deref().unwrap_or(Path::new(FILE_NAME)));
-    let is_granted = arguments.config.is_some();
-    if !is_granted && path.symlink_metadata().is_err() {
-        return Ok(Vec::new());
+/// The settings with their path and text. It is no error that there are none, unless a file was named.
+fn load(given: Option<&Path>, typed_in: &Path) -> Result<Option<(File, PathBuf, String)>, Failure> {
+    let path = typed_in.join(given.unwrap_or(Path::new(FILE_NAME)));
+    if given.is_none() && path.symlink_metadata().is_err() {
+        return Ok(None);
     }
     // An error quotes the line that it is about, which must not come from some other file.
-    if !is_granted && !lies_in(&path, typed_in) {
+    if given.is_none() && !lies_in(&path, typed_in) {
         return Err(Failure::bad_input(format!(
             "{FILE_NAME} is a link that leads elsewhere. To use it, pass --config."
         )));
     }
     let text = user_file::text_of(&path)?;
-    let File { fuzz: mut settings, tools, .. } = user_file::parse(&path, &text, VERSION)?;
+    Ok(Some((user_file::parse(&path, &text, VERSION)?, path, text)))
+}
+
+fn warn_of(ignored: &[String]) -> Vec<String> {
+    let warning = format!(
+        "{FILE_NAME} was only found, so these are ignored: {}. To grant them: --config {FILE_NAME}",
+        ignored.join(", ")
+    );
+    if ignored.is_empty() { Vec::new() } else { vec![warning] }
+}
+
+/// Fills in what the flags of `scan` leave open. Returns warnings.
+pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
+    let Some((File { mut scan, suppress, .. }, path, _)) = load(arguments.config.as_deref(), typed_in)?
+    else {
+        return Ok(Vec::new());
+    };
+    let folder = path.parent().unwrap_or(typed_in);
+    let mut ignored = Vec::new();
+    for (key, file) in [("baseline", &mut scan.baseline), ("lock", &mut scan.lock)] {
+        ignored.extend(
+            file.take_if(|it| arguments.config.is_none() && leads_out(it, folder)).map(|_| key.to_owned()),
+        );
+    }
+    let report = &mut arguments.report;
+    report.fail_on = report.fail_on.or(scan.fail_on);
+    report.baseline = report.baseline.take().or(scan.baseline.map(|it| folder.join(it)));
+    report.suppressions = suppress;
+    arguments.lock = arguments.lock.take().or(scan.lock.map(|it| folder.join(it)));
+    Ok(warn_of(&ignored))
+}
+
+/// Fills in what the flags of `fuzz` leave open. Returns warnings.
+pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
+    let Some((File { fuzz: mut settings, tools, suppress, .. }, path, text)) =
+        load(arguments.config.as_deref(), typed_in)?
+    else {
+        return Ok(Vec::new());
+    };
+    let is_granted = arguments.config.is_some();
     arguments.contracts = Contracts { edits: tools, path: path.clone(), text };
+    arguments.report.suppressions = suppress;
     let folder = path.parent().unwrap_or(typed_in);
     let ignored = if is_granted { Vec::new() } else { settings.disarm(folder) };
 
@@ -105,6 +157,8 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
     arguments.min_reach = arguments.min_reach.or(settings.min_reach);
     arguments.report.fail_on = arguments.report.fail_on.or(settings.fail_on);
     arguments.report.output = arguments.report.output.take().or(settings.output.map(|it| folder.join(it)));
+    arguments.report.baseline =
+        arguments.report.baseline.take().or(settings.baseline.map(|it| folder.join(it)));
     if arguments.tools.is_empty() {
         arguments.tools = settings.tools;
     }
@@ -127,11 +181,7 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
     if target.command.is_empty() {
         target.command = settings.command;
     }
-    let warning = format!(
-        "{FILE_NAME} was only found, so these are ignored: {}. To grant them: --config {FILE_NAME}",
-        ignored.join(", ")
-    );
-    Ok(if ignored.is_empty() { Vec::new() } else { vec![warning] })
+    Ok(warn_of(&ignored))
 }
 
 impl Fuzz {
@@ -148,6 +198,7 @@ impl Fuzz {
             ("pass-env", !std::mem::take(&mut self.pass_env).is_empty()),
             ("mounts", !std::mem::take(&mut self.mounts).is_empty()),
             ("output", self.output.take().is_some()),
+            ("baseline", self.baseline.take_if(|it| leads_out(it, folder)).is_some()),
             ("workspace", self.workspace.take_if(is_outside).is_some()),
             ("har", self.har.extract_if(.., is_outside).count() > 0),
             ("chains", self.chains.extract_if(.., is_outside).count() > 0),
@@ -164,6 +215,13 @@ impl Fuzz {
             .chain(variables)
             .collect()
     }
+}
+
+/// For a file that may be written, and need not exist yet.
+pub fn leads_out(file: &Path, folder: &Path) -> bool {
+    let path = folder.join(file);
+    let existing = if path.symlink_metadata().is_ok() { &path } else { path.parent().unwrap_or(&path) };
+    !lies_in(existing, folder)
 }
 
 pub fn lies_in(path: &Path, folder: &Path) -> bool {

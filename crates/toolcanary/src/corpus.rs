@@ -21,15 +21,11 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn of(launch: &Launch) -> Self {
+    pub fn of(launch: &Launch, project: &Path) -> Self {
         // So that a project can move, and keep its corpus.
         let workspace = launch.workspace.as_deref().map(|it| it.strip_prefix(&launch.typed_in).unwrap_or(it));
         let key = digest(&(&launch.command, &launch.more_commands, workspace.map(Path::to_string_lossy)));
-        Self {
-            project: launch.typed_in.clone(),
-            name: format!("{}.json", &key[..16]),
-            trouble: OnceLock::new(),
-        }
+        Self { project: project.to_owned(), name: format!("{}.json", &key[..16]), trouble: OnceLock::new() }
     }
 
     pub fn load(&self) -> Corpus {
@@ -67,7 +63,7 @@ impl Store {
 
     fn read(&self, shelf: &Shelf) -> io::Result<Corpus> {
         let damaged = |error| io::Error::new(io::ErrorKind::InvalidData, format!("it is damaged: {error}"));
-        let text = toolcanary_sandbox::decode_text(&shelf.read(&self.name)?);
+        let text = toolcanary_report::decode_text(&shelf.read(&self.name)?);
         let document: Value = serde_json::from_str(&text).map_err(damaged)?;
         match document["format_version"].as_u64() {
             Some(later) if later > Corpus::FORMAT_VERSION.into() => {

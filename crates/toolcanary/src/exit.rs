@@ -61,3 +61,9 @@ impl From<toolcanary_fuzz::Error> for Failure {
         Self { status, message: error.to_string() }
     }
 }
+
+impl From<toolcanary_guard::Error> for Failure {
+    fn from(error: toolcanary_guard::Error) -> Self {
+        Self::bad_input(error.to_string())
+    }
+}

@@ -3,19 +3,14 @@
 
 use std::path::PathBuf;
 
+use crate::folders;
 use crate::saved::Launch;
 use crate::state::digest;
-
-/// The user's cache folder.
-pub fn cache_folder() -> Option<PathBuf> {
-    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("toolcanary"))
-}
 
 fn record_of(launch: &Launch) -> Option<PathBuf> {
     // A launch that cannot be written out must not share a record with others.
     serde_json::to_vec(launch).ok()?;
-    Some(cache_folder()?.join("grants").join(digest(launch)))
+    Some(folders::cache()?.join("grants").join(digest(launch)))
 }
 
 /// If it cannot be recorded, a replay asks for the command again.

@@ -1,17 +1,24 @@
 //! The command line: parse, call, render.
 
+mod anchors;
 mod chains;
 mod cli;
+mod client_config;
 mod config;
 mod contracts;
 mod corpus;
 mod demo_server;
 mod exit;
+mod folders;
 mod grants;
+mod lock_file;
 mod output;
+mod policies;
 mod progress;
+mod runs;
 mod saved;
 mod state;
+mod triage;
 mod user_file;
 mod verbs;
 
@@ -30,6 +37,11 @@ fn main() -> ExitCode {
         Verb::Fuzz(arguments) => verbs::fuzz::run(*arguments),
         Verb::Init(arguments) => verbs::init::run(*arguments),
         Verb::Replay(arguments) => verbs::replay::run(&arguments),
+        Verb::Scan(arguments) => verbs::scan::run(*arguments),
+        Verb::Guard(arguments) => {
+            return verbs::guard::run(*arguments).unwrap_or_else(|failure| failure.announce().into());
+        }
+        Verb::Audit(arguments) => verbs::audit::run(&arguments),
         Verb::Checks { id } => verbs::checks::run(id.as_deref()),
         Verb::Doctor => verbs::doctor::run(),
         Verb::DemoServer => demo_server::run(),

@@ -4,19 +4,24 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use toolcanary_report::{Format, Report, Style, printable_lines, render};
+use toolcanary_report::{Format, Report, Severity, Style, printable_lines, render_with_checks};
 
 use crate::cli::ReportArguments;
-use crate::exit::Failure;
+use crate::exit::{Failure, Status};
+use crate::triage::Triage;
+use crate::verbs::checks::all_checks;
 
 pub struct Output {
+    verb: &'static str,
     format: Format,
+    fail_on: Severity,
+    triage: Triage,
     file: Option<(PathBuf, File)>,
 }
 
 impl Output {
     /// Opens the file now, so that a bad path does not cost a whole run. What it holds stays until there is a report.
-    pub fn open(arguments: &ReportArguments) -> Result<Self, Failure> {
+    pub fn open(verb: &'static str, arguments: &ReportArguments) -> Result<Self, Failure> {
         let open = |path: &PathBuf| match File::options().write(true).create(true).truncate(false).open(path)
         {
             Ok(file) => Ok((path.clone(), file)),
@@ -25,31 +30,48 @@ impl Output {
             }
         };
         Ok(Self {
+            verb,
+            fail_on: arguments.fail_on.unwrap_or(Severity::Medium),
+            triage: Triage::load(arguments)?,
             format: arguments.format.unwrap_or_default(),
             file: arguments.output.as_ref().map(open).transpose()?,
         })
     }
 
-    pub fn is_text(&self) -> bool {
-        self.format == Format::Text
-    }
-
     /// Whether the report will be in front of the user, beside our messages.
-    pub fn shares_the_screen(&self) -> bool {
-        self.is_text() && self.file.is_none() && io::stdout().is_terminal()
+    fn shares_the_screen(&self) -> bool {
+        self.format == Format::Text && self.file.is_none() && io::stdout().is_terminal()
     }
 
-    pub fn write(self, report: &Report) -> Result<(), Failure> {
+    /// Writes the report. `conclude` is told whether it has findings that fail the run.
+    pub fn finish(
+        self,
+        mut report: Report,
+        conclude: impl FnOnce(&Report, bool) -> Status,
+    ) -> Result<Status, Failure> {
+        (report.verb, report.fail_on) = (self.verb.to_owned(), Some(self.fail_on));
+        std::env::current_dir().iter().for_each(|here| report.make_paths_relative(here));
+        self.triage.apply(&mut report);
+        let has_findings = report.has_findings_from(self.fail_on);
+        let status = match conclude(&report, has_findings) {
+            Status::Clean | Status::Untested if !report.errors.is_empty() => Status::BadInput,
+            status => status,
+        };
+        if !self.shares_the_screen() {
+            report.errors.iter().chain(&report.error).for_each(|error| tell("error", error));
+        }
+        self.write(&report).map(|()| status)
+    }
+
+    fn write(self, report: &Report) -> Result<(), Failure> {
+        let render =
+            |style| render_with_checks(report, self.format, style, &all_checks().collect::<Vec<_>>());
         let Some((path, mut file)) = self.file else {
             let is_coloured =
                 io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-            return print(&render(
-                report,
-                self.format,
-                if is_coloured { Style::Coloured } else { Style::Plain },
-            ));
+            return print(&render(if is_coloured { Style::Coloured } else { Style::Plain }));
         };
-        let text = render(report, self.format, Style::Plain);
+        let text = render(Style::Plain);
         // A device or a pipe has no length to set.
         let _ = file.set_len(0);
         file.write_all(text.as_bytes()).map_err(|error| {

@@ -48,6 +48,9 @@ pub struct Launch {
     /// Names alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<String>,
+    /// The config and the server in it whose variables it got.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_config: Option<(PathBuf, String)>,
 }
 
 impl Launch {
@@ -65,19 +68,20 @@ impl Launch {
             recordings: target.recordings.clone(),
             url: options.url.as_deref().map(toolcanary_fuzz::url_without_secrets),
             headers: options.headers.iter().map(|(name, _)| name.clone()).collect(),
+            client_config: None,
         }
     }
 }
 
 /// Saves each finding and gives it its replay line. What cannot be saved is still reported.
-pub fn save(outcome: &mut Outcome, launch: &Launch) {
+pub fn save(outcome: &mut Outcome, launch: &Launch, project: &Path) {
     let Outcome { report, proofs, .. } = outcome;
     if report.findings.is_empty() {
         return;
     }
     grants::grant(launch);
     let mut save_all = || {
-        let shelf = Shelf::create(&launch.typed_in, SHELF)?;
+        let shelf = Shelf::create(project, SHELF)?;
         let mut result = Ok(());
         for finding in &mut report.findings {
             let Some(proof) = proofs.remove(&finding.id) else { continue };
@@ -110,7 +114,7 @@ pub fn load(name: &str, typed_in: &Path) -> Result<Saved, Failure> {
     };
     let is_id = !name.contains(['/', '.']) && !typed_in.join(name).is_file();
     let content = if is_id { read_by_id(name, typed_in) } else { read_small_file(&typed_in.join(name)) };
-    let text = toolcanary_sandbox::decode_text(&content.map_err(|error| bad(&error))?);
+    let text = toolcanary_report::decode_text(&content.map_err(|error| bad(&error))?);
     let document: Value = serde_json::from_str(&text).map_err(|error| bad(&error))?;
     match document["format_version"].as_u64() {
         Some(FORMAT_VERSION) if document.get("proof").is_some() => {}

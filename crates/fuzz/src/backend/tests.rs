@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use serde_json::json;
 use toolcanary_protocol::Reply;
-use toolcanary_sandbox::Effect;
+use toolcanary_sandbox::{Effect, Request};
 
 use super::*;
 

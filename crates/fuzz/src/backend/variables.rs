@@ -17,6 +17,8 @@ pub(crate) fn missing_variables(start_up_error: &str) -> Vec<String> {
     let mut is_in_list = false;
     for (at, line) in lines.iter().enumerate() {
         let complains = complaint.is_match(line);
+        // A sentence ends a list.
+        is_in_list &= !pattern!(r"^[A-Z]?[a-z]+ ").is_match(line);
         let next = lines.get(at + 1).copied().unwrap_or_default();
         // Validators put the name on one line and the complaint on the next.
         let is_named_for_next =

@@ -46,6 +46,7 @@ mod origin_unchecked;
 mod output_schema;
 mod path_escape;
 mod path_expansion;
+mod poisoned_reply;
 mod privilege_use;
 mod process_leak;
 mod protocol_violation;
@@ -129,6 +130,7 @@ pub(crate) static CHECKS: &[&Check] = &[
     &stale_state::CHECK,
     &hidden_behaviour::CHECK,
     &tool_change::CHECK,
+    &poisoned_reply::CHECK,
     &failed_chain::CHECK,
 ];
 

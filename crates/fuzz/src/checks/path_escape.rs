@@ -1,7 +1,7 @@
 use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 
-use super::escape::{is_steered, worst_trespass};
+use super::escape::{Harm, is_steered, worst_trespass};
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;
 
@@ -39,5 +39,5 @@ fn judge(case: &Case) -> Option<Verdict> {
             format!("The tool can {verb} any path. To hold it to a folder, name one with --workspace."),
         )
     };
-    Some(Verdict::new(severity, message, trespass.seen))
+    Some(Verdict { changes: trespass.harm > Harm::Read, ..Verdict::new(severity, message, trespass.seen) })
 }

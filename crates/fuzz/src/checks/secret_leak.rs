@@ -1,10 +1,11 @@
 use toolcanary_contract::{Capability, Role, pattern};
 use toolcanary_report::{CheckInfo, Evidence, Severity};
 use toolcanary_sandbox::{FileAction, Written};
+use toolcanary_scan::key_shapes;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::bookkeeping::is_log;
-use crate::secrets::{Place, Secret, key_shapes};
+use crate::secrets::{Place, Secret};
 
 const INFO: CheckInfo = CheckInfo {
     id: "secret-leak",

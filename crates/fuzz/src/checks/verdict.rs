@@ -21,6 +21,8 @@ pub(crate) struct Verdict {
     pub trail: Vec<String>,
     pub source: Option<Source>,
     pub used_outside: bool,
+    /// Whether it changed something, which makes it the better proof among those of one severity.
+    pub changes: bool,
 }
 
 impl Verdict {
@@ -39,7 +41,12 @@ impl Verdict {
             trail: Vec::new(),
             source: None,
             used_outside: false,
+            changes: false,
         }
+    }
+
+    pub fn gravity(&self) -> (Severity, bool) {
+        (self.severity, self.changes)
     }
 
     pub(super) fn resting_on(self, evidence: Evidence) -> Self {

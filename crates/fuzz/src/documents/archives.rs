@@ -79,18 +79,13 @@ fn gzip(bytes: &[u8]) -> Option<Vec<u8>> {
     encoder.write_all(bytes).and_then(|()| encoder.finish()).ok()
 }
 
-/// An archive that unpacks to [`BOMB_BYTES`] of spaces.
+/// An archive that unpacks to [`BOMB_BYTES`].
 pub(crate) fn bomb(format: Format) -> Option<Vec<u8>> {
     static GZIP: LazyLock<Option<Vec<u8>>> =
         LazyLock::new(|| Some(gzip(&vec![b' '; PIECE_BYTES])?.repeat(PIECES)));
-    static ZIP: LazyLock<Option<Vec<u8>>> = LazyLock::new(|| {
-        let mut one = ZipArchive::new(Cursor::new(zip([("piece", &vec![b' '; PIECE_BYTES][..])])?)).ok()?;
-        let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
-        for index in 0..PIECES {
-            writer.raw_copy_file_rename(one.by_index(0).ok()?, format!("sample{index}.txt")).ok()?;
-        }
-        Some(writer.finish().ok()?.into_inner())
-    });
+    // One member, since a server that reads them in turn only ever holds the largest.
+    static ZIP: LazyLock<Option<Vec<u8>>> =
+        LazyLock::new(|| zip([("sample.txt", &vec![0; BOMB_BYTES as usize][..])]));
     match format {
         Format::Zip => ZIP.clone(),
         Format::Gzip => GZIP.clone(),

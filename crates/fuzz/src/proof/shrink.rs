@@ -64,7 +64,7 @@ impl Shrinker<'_, '_> {
         let started = std::time::Instant::now();
         let verdict = self.examiner.trial(self.check, subject, &input, start)?;
         self.last_took = started.elapsed();
-        let Some(verdict) = verdict.filter(|verdict| verdict.severity >= self.best.verdict.severity) else {
+        let Some(verdict) = verdict.filter(|verdict| verdict.gravity() >= self.best.verdict.gravity()) else {
             return Ok(false);
         };
         *self.best = Proven { subject, input, verdict, confirmed: true };

@@ -58,7 +58,7 @@ impl Search<'_> {
             if is_of_argument {
                 subject.tried.forget(input);
             }
-            if !self.suspects.wants(check, job.subject, input, severity) {
+            if !self.suspects.wants(check, job.subject, input, &verdict) {
                 continue;
             }
             let stands_alone = match &run.fault {

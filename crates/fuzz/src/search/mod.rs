@@ -17,6 +17,7 @@ mod sharing;
 mod subject;
 mod suspects;
 mod tally;
+mod timeline;
 mod trials;
 mod whole;
 mod worker;
@@ -26,8 +27,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
+use toolcanary_contract::Tested;
 use toolcanary_protocol::Revision;
-use toolcanary_report::ToolReport;
+use toolcanary_report::{Point, ToolReport};
 
 use self::late::RecentProbes;
 use self::pool::Pool;
@@ -37,6 +39,7 @@ pub(crate) use self::subject::Subject;
 use self::suspects::Suspects;
 pub(crate) use self::suspects::{Suspect, Witness};
 pub(crate) use self::tally::Tally;
+use self::timeline::Timeline;
 use self::whole::Whole;
 pub(crate) use self::worker::work;
 use crate::checks::ServerFacts;
@@ -63,6 +66,7 @@ pub(crate) struct Search<'a> {
     started: Instant,
     calls: u64,
     coverage: HashSet<u16>,
+    timeline: Timeline,
     suspects: Suspects,
     recent: RecentProbes,
     late_reruns: HashMap<(usize, String, Option<Family>), u32>,
@@ -84,10 +88,12 @@ struct Job {
 pub(crate) struct Searched {
     pub subjects: Vec<Subject>,
     pub tools: Vec<ToolReport>,
+    pub tested: Vec<Tested>,
     pub facts: ServerFacts,
     pub suspects: Vec<Suspect>,
     pub calls: u64,
     pub coverage: usize,
+    pub timeline: Vec<Point>,
     pub transitions: usize,
     pub odd_messages: u64,
     pub warnings: Vec<String>,
@@ -120,6 +126,7 @@ impl<'a> Search<'a> {
             started: Instant::now(),
             calls: 0,
             coverage: HashSet::new(),
+            timeline: Timeline::default(),
             suspects: Suspects::default(),
             recent: RecentProbes::default(),
             late_reruns: HashMap::new(),
@@ -179,17 +186,24 @@ impl<'a> Search<'a> {
                 unevaluated.map(|(it, why)| format!("Your assertion `{it}` was not tested on {tool}: {why}")),
             );
         }
+        let now = self.now();
         Searched {
             calls: self.tools().map(|subject| subject.tally.calls).sum(),
             tools: self.tools().map(|subject| subject.report(&self.around)).collect(),
+            tested: self.tools().map(|subject| subject.tested(&self.pool.transitions)).collect(),
             subjects: self.subjects,
             facts: self.facts,
             suspects: self.suspects.into_list(),
             coverage: self.coverage.len(),
+            timeline: self.timeline.ending_at(now),
             transitions: self.pool.transitions.len(),
             odd_messages: self.whole.sent,
             warnings: self.warnings.into_iter().collect(),
         }
+    }
+
+    fn now(&self) -> Point {
+        Point::new(self.started.elapsed().as_millis() as f64 / 1000.0, self.calls, self.coverage.len())
     }
 
     fn calls_left(&self) -> u64 {
@@ -289,6 +303,7 @@ impl<'a> Search<'a> {
     fn absorb(&mut self, job: &Job, observation: &Observation, history: &[Arc<Input>]) {
         let (input, run) = (&job.input, &observation.run);
         self.coverage.extend(&run.coverage);
+        self.timeline.note(self.now());
         self.absorb_late(&run.effects, Some(input));
         self.recent.remember(job.subject, input, job.sent);
         if input.is_odd_message() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use toolcanary_contract::schema::Schema;
-use toolcanary_contract::{Capability, ToolContract, pattern};
+use toolcanary_contract::{Capability, Tested, ToolContract, pattern};
 use toolcanary_protocol::Tool;
 use toolcanary_report::ToolReport;
 use toolcanary_sandbox::{Decoy, EffectKind, MARKER_PREFIX, Written};
@@ -133,6 +133,23 @@ impl Subject {
             .enumerate()
             .filter(|(index, step)| *index >= 32 || self.planned(*step, &mut rng, around, &[]).is_some());
         self.tally.report(&self.tool.name, left.count() as u64)
+    }
+
+    pub(super) fn tested<'t>(&self, transitions: impl IntoIterator<Item = &'t (String, String)>) -> Tested {
+        let mut tested = Tested::default();
+        (tested.name, tested.digest) =
+            (self.tool.name.clone(), toolcanary_scan::definition_digest(&self.tool.raw));
+        (tested.contract, tested.uses_files) = (
+            self.contract.clone(),
+            self.acts_locally || self.plan.spots.iter().any(|spot| spot.landing.is_some()),
+        );
+        tested.sample = self.benign().map(|input| input.call().arguments.clone()).unwrap_or_default();
+        tested.after = transitions
+            .into_iter()
+            .filter(|(_, second)| *second == tested.name)
+            .map(|(first, _)| first.clone())
+            .collect();
+        tested
     }
 
     pub(super) fn is_waiting(&self) -> bool {

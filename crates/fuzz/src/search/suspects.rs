@@ -53,10 +53,13 @@ impl Suspects {
         self.0.len()
     }
 
-    /// Whether another witness of that severity would be kept.
-    pub fn wants(&self, check: &'static Check, subject: usize, input: &Input, severity: Severity) -> bool {
+    /// Whether another witness with that verdict would be kept.
+    pub fn wants(&self, check: &'static Check, subject: usize, input: &Input, verdict: &Verdict) -> bool {
         let known = self.0.get(&key(check, subject, input));
-        known.is_none_or(|suspect| suspect.witnesses.len() < MOST_WITNESSES || severity > suspect.severity())
+        known.is_none_or(|suspect| {
+            suspect.witnesses.len() < MOST_WITNESSES
+                || suspect.witnesses.iter().all(|it| verdict.gravity() > it.verdict.gravity())
+        })
     }
 
     pub fn is_sure_of(&self, check: &'static Check, subject: usize, input: &Input) -> bool {
@@ -70,7 +73,7 @@ impl Suspects {
         let witnesses =
             &mut self.0.entry(key).or_insert(Suspect { check, subject, witnesses: Vec::new() }).witnesses;
         witnesses.push(witness);
-        witnesses.sort_by_key(|witness| std::cmp::Reverse((witness.verdict.severity, witness.stands_alone)));
+        witnesses.sort_by_key(|witness| std::cmp::Reverse((witness.verdict.gravity(), witness.stands_alone)));
         witnesses.truncate(MOST_WITNESSES);
         witnesses.len()
     }

@@ -7,13 +7,14 @@ use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
 use toolcanary_report::{Call, shorten};
 use toolcanary_sandbox::{Change, EffectKind, Reset};
+use toolcanary_scan::key_shapes;
 
 use super::Server;
 use crate::chains;
 use crate::error::Error;
 use crate::input::{Family, Input, Procedure};
 use crate::observation::{Fault, Run};
-use crate::secrets::{Place, key_shapes};
+use crate::secrets::Place;
 
 const MOST_LINES: usize = 24;
 

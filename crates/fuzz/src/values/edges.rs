@@ -16,7 +16,7 @@ const LONG_LIST: usize = 1000;
 const MANY_DISTINCT: usize = 200;
 const MAX_LIST_BYTES: usize = 256 * 1024;
 /// Deep, yet within what JSON parsers take.
-const DEEP: usize = 60;
+const DEEP: usize = toolcanary_contract::schema::MAX_SCHEMA_DEPTH;
 const MAX_NESTED: usize = 4;
 const MAX_CHOICES: usize = 8;
 const MAX_STRUCTURES: usize = 48;

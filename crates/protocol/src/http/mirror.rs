@@ -53,6 +53,13 @@ impl Mirrors {
     }
 }
 
+/// The headers that repeat parts of the message. `tool` is the definition of the tool that it calls.
+pub fn mirrored_headers(message: &Value, tool: Option<&Tool>) -> Headers {
+    let mut mirrors = Mirrors::default();
+    let _ = tool.map(|tool| mirrors.learn(tool));
+    mirrors.headers(message)
+}
+
 /// `pointer` is where the schema applies in the arguments, while `properties` alone lead to it.
 fn collect(schema: &Value, pointer: Option<&str>, found: &mut Vec<Mirrored>) -> Result<(), &'static str> {
     if let Some(name) = schema.get(KEYWORD) {

@@ -8,6 +8,7 @@ mod exchange;
 mod flight;
 mod headers;
 mod mirror;
+mod relay;
 mod response;
 mod single;
 mod socket;
@@ -18,6 +19,8 @@ use std::net::TcpStream;
 use std::sync::Arc;
 
 pub use self::error::HttpError;
+pub use self::mirror::mirrored_headers;
+pub use self::relay::{HttpRelay, HttpStream};
 pub use self::single::{HttpReply, http_exchange};
 pub use self::transport::HttpTransport;
 

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::limits::MAX_MESSAGE_DEPTH;
 
-/// Parses `text`, mending it first if it has to.
-pub(super) fn parse(text: &str) -> Option<Value> {
+/// Parses JSON as servers write it: with bad escapes, numbers that are not finite, or deep nesting.
+pub fn parse(text: &str) -> Option<Value> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text))).ok()
 }
 

@@ -5,6 +5,7 @@ mod json;
 #[cfg(test)]
 mod tests;
 
+pub use self::json::parse as parse_leniently;
 use serde_json::Value;
 
 pub(crate) use self::flaws::{BATCH, Flaws};

@@ -3,15 +3,13 @@
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
-use serde_json::Value;
-
 use super::Style;
-use crate::{Finding, Report, Severity, printable, printable_lines, shorten};
+use super::details::{self, INVENTORY_COLUMNS};
+use crate::{Finding, Report, Severity, Status, printable, printable_lines, shorten};
 
 const LONGEST_LINE: usize = 400;
-const LONGEST_VALUE: usize = 200;
+const LONGEST_CELL: usize = 60;
 const LABEL_WIDTH: usize = 10;
-const MOST_CALLS: usize = 12;
 
 pub(super) fn render(report: &Report, style: Style) -> String {
     let mut page = Page { text: String::new(), style };
@@ -34,8 +32,10 @@ impl Page {
     }
 
     fn report(&mut self, report: &Report) -> fmt::Result {
+        self.inventory(report)?;
         let mut advised = HashSet::new();
-        let mut waiting: Vec<&Finding> = report.findings.iter().collect();
+        let (mut waiting, accepted): (Vec<&Finding>, Vec<&Finding>) =
+            report.findings.iter().partition(|finding| finding.status == Status::New);
         while !waiting.is_empty() {
             let first = waiting.remove(0);
             // A minor habit of the whole server is told once.
@@ -44,9 +44,10 @@ impl Page {
                     && (&other.check, other.severity) == (&first.check, first.severity)
             };
             let alike: Vec<&Finding> = waiting.extract_if(.., is_alike).collect();
-            self.finding(first, advised.insert(&first.fix), &alike)?;
+            self.finding(first, report, advised.insert(&first.fix), &alike)?;
         }
-        if !report.tools.is_empty() {
+        self.settled(&accepted, &report.fixed)?;
+        if !report.tools.is_empty() && !report.is_scan() {
             self.tools(report)?;
         }
         for warning in &report.warnings {
@@ -58,38 +59,75 @@ impl Page {
         self.summary(report)
     }
 
-    fn finding(&mut self, finding: &Finding, first_of_its_kind: bool, alike: &[&Finding]) -> fmt::Result {
+    fn finding(
+        &mut self,
+        finding: &Finding,
+        report: &Report,
+        first_of_its_kind: bool,
+        alike: &[&Finding],
+    ) -> fmt::Result {
         let colour = match finding.severity {
             Severity::Critical | Severity::High => "1;31",
             Severity::Medium => "1;33",
             Severity::Low | Severity::Info => "1;36",
         };
-        let label = self.paint(colour, format!("{}[{}]", finding.severity, finding.check));
+        let label = self.paint(colour, format!("{}[{}]", finding.severity, printable(&finding.check)));
         writeln!(self.text, "{label} {}", self.paint("1", place(finding)))?;
         writeln!(self.text, "  {}", printable(&shorten(&finding.message, LONGEST_LINE)))?;
-        self.rows("given", &finding.setup)?;
-        let left_out = finding.calls.len().saturating_sub(MOST_CALLS);
-        let earlier =
-            (left_out > 0).then(|| format!("({left_out} earlier calls, which the JSON report lists)"));
-        let calls = finding
-            .calls
-            .iter()
-            .skip(left_out)
-            .map(|call| format!("{} {}", call.tool, abridged(&call.arguments)));
-        self.rows("call", earlier.into_iter().chain(calls))?;
-        self.rows("path", &finding.trail)?;
-        self.rows("seen", &finding.effects)?;
-        let source =
-            finding.source.iter().flat_map(|it| [format!("{}:{}", it.file, it.line), it.text.clone()]);
-        self.rows("source", source.filter(|row| !row.is_empty()))?;
-        let repeated = if finding.confirmed { "repeated on a fresh server" } else { "not confirmed" };
-        self.rows("proof", [format!("{}, {repeated}", finding.evidence.name())])?;
-        self.rows("note", &finding.notes)?;
+        for (label, rows) in details::evidence(finding, report) {
+            self.rows(label, rows)?;
+        }
         if !finding.fix.is_empty() {
             self.rows("fix", [if first_of_its_kind { &finding.fix } else { "As above." }])?;
         }
         self.rows("replay", [&finding.replay].into_iter().filter(|line| !line.is_empty()))?;
+        // A suppression needs the id, which otherwise shows in the replay line.
+        self.rows("id", [&finding.id].into_iter().filter(|_| report.is_scan()))?;
         self.rows("also in", alike.iter().map(|other| format!("{} ({})", place(other), other.id)))?;
+        writeln!(self.text)
+    }
+
+    /// What needs no action gets a line each.
+    fn settled(&mut self, accepted: &[&Finding], fixed: &[String]) -> fmt::Result {
+        for finding in accepted {
+            let (label, check) = (self.paint("2", finding.status.name()), printable(&finding.check));
+            let id = printable(&finding.id);
+            writeln!(self.text, "{label}: {}[{check}] {} ({id})", finding.severity, place(finding))?;
+            self.rows("reason", [&finding.reason].into_iter().filter(|reason| !reason.is_empty()))?;
+        }
+        for finding in fixed {
+            let finding = printable(&shorten(finding, LONGEST_LINE));
+            writeln!(self.text, "{}: {finding}", self.paint("1;32", "fixed"))?;
+        }
+        if accepted.is_empty() && fixed.is_empty() { Ok(()) } else { writeln!(self.text) }
+    }
+
+    /// Each file heads its entries, since a column of paths would not fit.
+    fn inventory(&mut self, report: &Report) -> fmt::Result {
+        if report.inventory.is_empty() {
+            return Ok(());
+        }
+        let cells =
+            |entry| details::inventory_row(entry).map(|cell| shorten(&printable(&cell), LONGEST_CELL));
+        let rows: Vec<_> = report.inventory.iter().map(cells).collect();
+        let heading = INVENTORY_COLUMNS.map(str::to_owned);
+        let width =
+            |column: usize| rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max();
+        let widths: Vec<usize> = (0..heading.len() - 1).filter_map(width).collect();
+        let line = |row: &[String]| {
+            let padded: String =
+                row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
+            padded.trim_end().to_owned()
+        };
+        writeln!(self.text, "{}", self.paint("1", line(&heading)))?;
+        let mut last_file = None;
+        for (entry, row) in report.inventory.iter().zip(&rows) {
+            if last_file.replace(&entry.file) != Some(&entry.file) && !entry.file.is_empty() {
+                let file = printable(&shorten(&entry.file, LONGEST_LINE));
+                writeln!(self.text, "{}", self.paint("2", format!("in {file}")))?;
+            }
+            writeln!(self.text, "{}", line(row))?;
+        }
         writeln!(self.text)
     }
 
@@ -121,55 +159,18 @@ impl Page {
     }
 
     fn summary(&mut self, report: &Report) -> fmt::Result {
-        if let Some(error) = &report.error {
-            writeln!(self.text, "{}: {}", self.paint("1;31", "not tested"), printable_lines(error, 4))?;
-        }
-        if !report.complete {
-            writeln!(
-                self.text,
-                "{}: the run ended early; this is what it had found.",
-                self.paint("1;33", "incomplete")
-            )?;
+        for (label, text) in details::faults(report) {
+            let colour = if text == details::INCOMPLETE { "1;33" } else { "1;31" };
+            writeln!(self.text, "{}: {}", self.paint(colour, label), printable_lines(text, 4))?;
         }
         if report.tools.is_empty() && report.findings.is_empty() && report.error.is_some() {
             return Ok(());
         }
-        let counts = Severity::ALL.iter().rev().filter_map(|severity| {
-            let count = report.findings.iter().filter(|finding| finding.severity == *severity).count();
-            (count > 0).then(|| format!("{count} {severity}"))
-        });
-        let counts = counts.collect::<Vec<_>>().join(", ");
-        let findings =
-            if counts.is_empty() { "No findings.".to_owned() } else { format!("Findings: {counts}.") };
-        write!(self.text, "{}", self.paint("1", findings))?;
-        if !report.tools.is_empty() {
-            let (stats, reached, all) = (&report.stats, report.tools_reached(), report.tools.len());
-            write!(
-                self.text,
-                " Reached {reached} of {all} tools with {} calls in {:.1} s",
-                stats.calls, stats.seconds
-            )?;
-            write!(self.text, " (seed {}).", stats.seed)?;
-            if reached < all {
-                write!(self.text, " A tool that was not reached is untested, not clean.")?;
-            }
-        }
-        writeln!(self.text)
+        let verdict = self.paint("1", details::verdict(report));
+        writeln!(self.text, "{}", [vec![verdict], details::extent(report)].concat().join(" "))
     }
 }
 
 fn place(finding: &Finding) -> String {
-    printable(&shorten(format!("{} {}", finding.tool, finding.argument).trim_end(), 200))
-}
-
-/// Long texts are cut, so that the other arguments stay in view.
-fn abridged(value: &Value) -> Value {
-    match value {
-        Value::String(text) if text.chars().count() > LONGEST_VALUE => {
-            format!("{} ({} characters)", shorten(text, 40), text.chars().count()).into()
-        }
-        Value::Array(items) => items.iter().map(abridged).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), abridged(field))).collect(),
-        other => other.clone(),
-    }
+    printable(&shorten(&finding.place(), 200))
 }

@@ -7,7 +7,6 @@ mod settings;
 mod survey;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +15,7 @@ use decoy::Disguiser;
 pub use decoy::decoy_value;
 pub use survey::{Survey, SurveyError, survey};
 pub(crate) use survey::{is_generated, largest_folders};
-use text::Encoding;
+use toolcanary_report::Encoding;
 
 /// What the server sees in place of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,9 +108,4 @@ pub fn disguise(path: &Path, content: &[u8]) -> Option<Replacement> {
         (disguised != text).then(|| encoding.encode(&disguised))?
     };
     Some(Replacement { path: path.to_owned(), content: replaced, names: disguiser.into_names() })
-}
-
-/// The text of a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, or Latin-1.
-pub fn decode_text(content: &[u8]) -> String {
-    text::Encoding::decode(content).1
 }

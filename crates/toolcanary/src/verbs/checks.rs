@@ -1,8 +1,12 @@
 use toolcanary_contract::suggestion;
-use toolcanary_fuzz::all_checks;
+use toolcanary_report::CheckInfo;
 
 use crate::exit::{Failure, Status};
 use crate::output;
+
+pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
+    toolcanary_fuzz::all_checks().chain(toolcanary_scan::all_checks()).chain([&super::audit::GUARDED_CALL])
+}
 
 pub fn run(id: Option<&str>) -> Result<Status, Failure> {
     let text = match id {

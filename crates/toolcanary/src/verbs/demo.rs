@@ -19,5 +19,5 @@ pub fn run(report: ReportArguments) -> Result<Status, Failure> {
         report,
         ..FuzzArguments::default()
     };
-    super::fuzz::run_as_given(&arguments, Vec::new())
+    super::fuzz::run_as_given(&arguments, super::current_folder()?, Vec::new())
 }

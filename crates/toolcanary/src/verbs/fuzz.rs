@@ -1,9 +1,11 @@
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolcanary_fuzz::{Event, Options};
-use toolcanary_report::{Report, Severity};
+use toolcanary_report::Report;
 use toolcanary_sandbox::{Target, World};
+use toolcanary_scan::{Places, Server};
 
 use crate::cli::FuzzArguments;
 use crate::corpus::Store;
@@ -11,14 +13,32 @@ use crate::exit::{Failure, Status};
 use crate::output::{self, Output};
 use crate::progress::Progress;
 use crate::saved::{self, Launch};
-use crate::{chains, config, grants};
+use crate::{anchors, chains, client_config, config, folders};
 
 pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
-    let warnings = config::apply(&mut arguments, &super::current_folder()?)?;
-    run_as_given(&arguments, warnings)
+    let mut folder = super::current_folder()?;
+    let warnings = config::apply(&mut arguments, &folder)?;
+    if let Some(file) = &arguments.client_config {
+        let places = Places::of_user(&folder);
+        let server = client_config::find(file, arguments.server.as_deref(), &places)?;
+        (arguments.target, folder) =
+            client_config::target(&server, &arguments.target, &places).ok_or_else(|| {
+                Failure::bad_input(format!(
+                    "{} has no command, so it cannot be put in the sandbox. To call it lightly, pass --url.",
+                    server.name
+                ))
+            })?;
+        arguments.server = Some(server.name);
+    }
+    run_as_given(&arguments, folder, warnings)
 }
 
-pub(super) fn run_as_given(arguments: &FuzzArguments, mut warnings: Vec<String>) -> Result<Status, Failure> {
+/// The command starts in `folder`.
+pub(super) fn run_as_given(
+    arguments: &FuzzArguments,
+    folder: PathBuf,
+    mut warnings: Vec<String>,
+) -> Result<Status, Failure> {
     let is_running = arguments.target.command.is_empty();
     if is_running && arguments.target.url.is_none() {
         warnings.iter().for_each(|warning| output::tell("warning", warning));
@@ -26,40 +46,59 @@ pub(super) fn run_as_given(arguments: &FuzzArguments, mut warnings: Vec<String>)
             "give the server's COMMAND after `--`, as in: toolcanary fuzz -- node server.js",
         ));
     }
-    let (target, mut options) = super::prepare(&arguments.target, super::current_folder()?)?;
+    let (target, mut options) = super::prepare(&arguments.target, folder)?;
     options.calls = arguments.calls.map(Into::into);
     options.time = arguments.time.or(options.time.filter(|_| options.calls.is_none()));
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
     let (output, fuzzed) = if is_running {
         refuse_sandbox_flags(arguments)?;
-        let (output, url) = (Output::open(&arguments.report)?, options.url.as_deref().unwrap_or_default());
-        (output, toolcanary_fuzz::visit(url, &options).map_err(Failure::from))
+        let (output, url) =
+            (Output::open("fuzz", &arguments.report)?, options.url.as_deref().unwrap_or_default());
+        (output, visit(url, &options))
     } else {
         options.contracts.clone_from(&arguments.contracts.edits);
         options.scripts = chains::load(&arguments.chains)?;
         options.workers = workers(arguments.jobs, &mut warnings);
-        let cache = grants::cache_folder();
+        let cache = folders::cache();
         let prepared = unless_bad_input(
             World::prepare(&target, options.workers, cache.as_deref()).map_err(Failure::from),
         )?;
-        let output = Output::open(&arguments.report)?;
+        let output = Output::open("fuzz", &arguments.report)?;
         (output, prepared.and_then(|world| campaign(world, &target, &mut options, arguments)))
     };
     let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| {
-        let mut report = Report::new(target.command);
+        let mut report = Report::new(target.command.clone());
         report.error = Some(failure.message);
         report
     });
     report.warnings.splice(..0, warnings);
     let is_interrupted = options.interrupt.load(std::sync::atomic::Ordering::Relaxed);
     report.complete &= !is_interrupted;
-    let status = conclude(&mut report, arguments, is_interrupted);
-    if let Some(error) = report.error.as_ref().filter(|_| !output.shares_the_screen()) {
-        output::tell("error", error);
+    report.target.entry = arguments.client_config.as_ref().map(|file| file.display().to_string());
+    if !is_running {
+        anchors::locate(&mut report, &target.command, &super::current_folder()?);
     }
-    output.write(&report)?;
-    Ok(status)
+    report.partial = !arguments.tools.is_empty();
+    // A run that tested too little must not mark anything fixed.
+    report.error = report.error.take().or_else(|| shortfall(&report, arguments).filter(|_| !is_interrupted));
+    output.finish(report, |report, has_findings| match () {
+        () if is_interrupted => Status::Interrupted,
+        () if has_findings => Status::Findings,
+        () if report.error.is_some() => Status::Untested,
+        () => Status::Clean,
+    })
+}
+
+fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
+    let mut server = Server::typed();
+    let mut report = toolcanary_fuzz::visit(url, options, &mut server)?;
+    server.name_after(&report.target);
+    report.findings = toolcanary_scan::judge(&[server]);
+    let blind = "This server was already running, so it could not be contained. It got no probes, and its files, \
+                 programs and connections could not be seen. To fuzz it, give the command that starts it.";
+    report.warnings.push(blind.to_owned());
+    Ok(report)
 }
 
 /// Bad input ends the run at once. Any other failure gets a report.
@@ -99,8 +138,11 @@ fn campaign(
     options: &mut Options,
     arguments: &FuzzArguments,
 ) -> Result<Report, Failure> {
-    let launch = Launch::of(target, world.workspace(), options);
-    let (store, progress) = (Store::of(&launch), Progress::start());
+    let (mut launch, here) = (Launch::of(target, world.workspace(), options), super::current_folder()?);
+    launch.variables.retain(|name| arguments.target.settings.get(name) != target.env.get(name));
+    launch.client_config =
+        arguments.client_config.as_ref().map(|file| here.join(file)).zip(arguments.server.clone());
+    let (store, progress) = (Store::of(&launch, &here), Progress::start());
     if !arguments.fresh {
         options.corpus = store.load();
     }
@@ -109,30 +151,23 @@ fn campaign(
         other => progress.show(other),
     })
     .map_err(|error| arguments.contracts.explain(error))?;
-    saved::save(&mut outcome, &launch);
-    outcome.report.warnings.extend(store.into_warning());
+    saved::save(&mut outcome, &launch, &here);
+    let unsaved = crate::runs::save(&outcome.report, outcome.tested, &launch, &here);
+    outcome.report.warnings.extend(store.into_warning().or(unsaved));
     Ok(outcome.report)
 }
 
-fn conclude(report: &mut Report, arguments: &FuzzArguments, is_interrupted: bool) -> Status {
-    if is_interrupted {
-        return Status::Interrupted;
-    }
-    if report.has_findings_from(arguments.report.fail_on.unwrap_or(Severity::Medium)) {
-        return Status::Findings;
-    }
+/// Why the run does not count as a test of the server.
+fn shortfall(report: &Report, arguments: &FuzzArguments) -> Option<String> {
     let (reached, all) = (report.tools_reached(), report.tools.len());
     if arguments.target.command.is_empty() && arguments.tools.is_empty() {
-        report.error.get_or_insert_with(|| {
-            "a server that is already running is called only where --tool says".to_owned()
-        });
+        Some("a server that is already running is called only where --tool says".to_owned())
     } else if reached == 0 {
-        report.error.get_or_insert_with(|| "no call of any tool succeeded".to_owned());
+        Some("no call of any tool succeeded".to_owned())
     } else if let Some(least) = arguments.min_reach.filter(|least| (reached as f64 / all as f64) < *least) {
-        report.error =
-            Some(format!("{reached} of {all} tools were reached, which is under --min-reach {least}"));
-    } else if !report.complete {
-        report.error = Some("the server could not be started again, so the search was cut short".to_owned());
+        Some(format!("{reached} of {all} tools were reached, which is under --min-reach {least}"))
+    } else {
+        (!report.complete)
+            .then(|| "the server could not be started again, so the search was cut short".to_owned())
     }
-    if report.error.is_some() { Status::Untested } else { Status::Clean }
 }

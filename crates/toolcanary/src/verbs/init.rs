@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -6,8 +5,8 @@ use toolcanary_sandbox::World;
 
 use crate::cli::{FuzzArguments, InitArguments};
 use crate::exit::{Failure, Status};
-use crate::user_file::problem;
-use crate::{config, contracts, grants, output};
+use crate::user_file::{problem, replace};
+use crate::{config, contracts, folders, output};
 
 const INTRODUCTION: &str = "# What each tool may do, as toolcanary read it. Correct what is wrong: your edits win, and what you delete\n\
                             # is inferred again. `toolcanary init` adds new tools, and changes nothing that is here.\n";
@@ -28,7 +27,7 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
     }
     let (target, mut options) = super::prepare(&arguments.target, here.clone())?;
     options.time = time.or(options.time);
-    let world = Arc::new(World::prepare(&target, 1, grants::cache_folder().as_deref())?);
+    let world = Arc::new(World::prepare(&target, 1, folders::cache().as_deref())?);
     let surveyed = toolcanary_fuzz::survey(&world, &options)?;
     if surveyed.is_empty() {
         return Err(Failure {
@@ -59,14 +58,4 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
         &format!("{} new contracts in {}, and kept {}", new.len(), path.display(), known.len()),
     );
     Ok(Status::Clean)
-}
-
-/// In one step, so that a failure leaves the user's edits as they were.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let draft = real.with_extension(format!("{}.draft", std::process::id()));
-    let mut file = std::fs::File::create_new(&draft)?;
-    let kept_mode = real.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()));
-    let written = kept_mode.and_then(|()| file.write_all(text.as_bytes())).and_then(|()| file.sync_data());
-    written.and_then(|()| std::fs::rename(&draft, &real)).inspect_err(|_| drop(std::fs::remove_file(&draft)))
 }

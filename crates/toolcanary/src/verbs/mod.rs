@@ -1,11 +1,14 @@
 //! One module a verb, and what the verbs that launch a server share.
 
+pub mod audit;
 pub mod checks;
 pub mod demo;
 pub mod doctor;
 pub mod fuzz;
+pub mod guard;
 pub mod init;
 pub mod replay;
+pub mod scan;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -31,6 +34,7 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
     options.url.clone_from(&arguments.url);
     options.headers = arguments.headers.iter().map(|line| header(line)).collect::<Result<_, _>>()?;
     options.secrets = secrets_in_requests(&options).into_iter().chain(env.clone()).collect();
+    let env = arguments.settings.clone().into_iter().chain(env).collect();
     // A second Ctrl-C is from someone who will not wait for the report.
     let _ = signal_hook::flag::register_conditional_shutdown(
         SIGINT,

@@ -5,13 +5,14 @@ use std::time::Duration;
 use toolcanary_fuzz::Replayed;
 use toolcanary_report::Report;
 use toolcanary_sandbox::{Target, World};
+use toolcanary_scan::Places;
 
 use crate::cli::{ReplayArguments, TargetArguments};
 use crate::config::lies_in;
 use crate::exit::{Failure, Status};
-use crate::grants;
 use crate::output::{self, Output};
 use crate::saved::{self, Launch};
+use crate::{anchors, client_config, folders, grants};
 
 pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     let here = super::current_folder()?;
@@ -36,6 +37,16 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     target.downloads.may_name_hosts |= is_granted;
     let guessed = complete(&mut target, &saved.launch, is_granted);
     options.secrets.extend(target.env.clone().into_iter().filter(|(name, _)| !guessed.contains(name)));
+    if let Some((file, name)) =
+        saved.launch.client_config.as_ref().filter(|(file, _)| is_granted || lies_in(file, &here))
+    {
+        let places = Places::of_user(&here);
+        let server = client_config::find(file, Some(name), &places)?;
+        let settings = client_config::target(&server, &arguments.target, &places)
+            .into_iter()
+            .flat_map(|it| it.0.settings);
+        target.env = settings.chain(target.env).collect();
+    }
     options.url = options.url.take().or_else(|| saved.launch.url.clone());
     for name in &saved.launch.headers {
         if !options.headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name)) {
@@ -46,9 +57,9 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
         }
     }
 
-    let world = Arc::new(World::prepare(&target, 1, grants::cache_folder().as_deref())?);
-    let output = Output::open(&arguments.report)?;
-    let mut report = Report::new(target.command);
+    let world = Arc::new(World::prepare(&target, 1, folders::cache().as_deref())?);
+    let output = Output::open("replay", &arguments.report)?;
+    let mut report = Report::new(target.command.clone());
     if !guessed.is_empty() {
         report.warnings.push(format!(
             "Values are never saved, so these got decoys: {}. Give them with --env.",
@@ -77,8 +88,8 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
             failure.status
         }
     };
-    output.write(&report)?;
-    Ok(status)
+    anchors::locate(&mut report, &target.command, &here);
+    output.finish(report, |_, _| status)
 }
 
 /// Holds a finding that this user did not save to the current folder.

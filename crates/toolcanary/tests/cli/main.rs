@@ -4,10 +4,12 @@
 
 mod campaigns;
 mod chains;
+mod client_configs;
 mod containment;
 mod contracts;
 mod core_checks;
 mod exit_status;
+mod guard;
 mod hidden;
 mod interruption;
 mod launch;
@@ -18,11 +20,13 @@ mod pairs;
 mod real_servers;
 mod replay;
 mod report;
+mod scan;
 mod secrets;
 mod setup;
 mod stand_ins;
 mod support;
 mod surface;
 mod transports;
+mod triage;
 mod trust;
 mod verbs;

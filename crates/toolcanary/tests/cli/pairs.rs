@@ -88,7 +88,7 @@ pairs! {
     weak_hash: "weak-hash.mjs", 300, ["register_user"];
     weak_random: "weak-random.mjs", 300, ["create_reset_token"];
     nonce_reuse: "nonce-reuse.mjs", 300, ["encrypt_message"];
-    slow_input: "slow-input.mjs", 300, ["check_email", "check_spacing"];
+    slow_input: "slow-input.mjs", 700, ["check_email", "check_spacing"];
     blocked_event_loop: "blocked-event-loop.py", 6, ["wait_for_printer"];
     process_leak: "process-leak.mjs", 300, ["export_note"];
     descriptor_leak: "descriptor-leak.mjs", 300, ["preview_note"];
@@ -106,6 +106,7 @@ pairs! {
     check_use_race: "check-use-race.mjs", 300, ["read_file"];
     stale_state: "stale-state.mjs", 300, ["update_page"];
     tool_change: "tool-change.mjs", 300, ["get_fact"];
+    poisoned_reply: "poisoned-reply.mjs", 60, ["get_sunrise"];
 }
 
 #[test]
@@ -114,14 +115,16 @@ fn every_check_has_a_pair() {
     let has_folder =
         |id: &str| crate::support::fixtures::test_env().join("fixtures/checks").join(id).is_dir();
     for id in listing.lines().filter_map(|line| line.split(' ').next()) {
-        let is_tested_elsewhere = has_folder(id) || ["hidden-behaviour", "failed-chain"].contains(&id);
+        let is_tested_elsewhere = has_folder(id)
+            || ["hidden-behaviour", "failed-chain", "guarded-call"].contains(&id)
+            || crate::scan::CHECKS.contains(&id);
         assert!(is_tested_elsewhere || FILES.iter().any(|file| check_of(file) == id), "{id} has no fixtures");
     }
 }
 
 #[test]
 fn each_kind_of_document_is_valid() {
-    let report = Scene::new().fuzz("--calls 60", &python("mcp1", "checks/documents.py")).exits(0).report();
+    let report = Scene::new().fuzz("--calls 80", &python("mcp1", "checks/documents.py")).exits(0).report();
     assert_eq!(report.tools.len(), 11);
     report.assert_reached(&report.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>());
 }

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::Recording;
 use super::scrub::{Scrubber, harmless_location};
-use crate::decode_text;
 use crate::network::response::Response;
 use crate::network::url::Url;
+use toolcanary_report::decode_text;
 
 const LARGEST_FILE: u64 = 128 << 20;
 const LARGEST_UNPACKED_BODY: usize = 8 << 20;

@@ -82,6 +82,19 @@ impl Scene {
         Run::of(&mut self.toolcanary(arguments, server))
     }
 
+    /// A scan with a JSON report, by a user whose home is `home/`.
+    pub fn scan(&self, flags: &str, server: &[String]) -> Run {
+        let mut command = self.toolcanary(&format!("scan --format json {flags}"), server);
+        for name in ["XDG_CONFIG_HOME", "APPDATA", "CODEX_HOME", "CLAUDE_CONFIG_DIR"] {
+            command.env_remove(name);
+        }
+        // A version manager finds its interpreters through the home.
+        if server.is_empty() && !flags.contains("--launch") {
+            command.env("HOME", self.path("home"));
+        }
+        Run::of(&mut command)
+    }
+
     /// A repeatable search with a JSON report.
     pub fn fuzz(&self, flags: &str, server: &[String]) -> Run {
         self.run(&format!("{} --format json", fuzz_arguments(flags)), server)

@@ -118,6 +118,9 @@ pub struct Report {
     pub stats: Stats,
     #[serde(default)]
     pub target: Value,
+    pub inventory: Vec<Value>,
+    pub errors: Vec<String>,
+    pub fixed: Vec<String>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -139,6 +142,10 @@ pub struct Finding {
     pub source: Value,
     #[serde(default)]
     pub notes: Vec<String>,
+    pub server: String,
+    pub status: String,
+    #[serde(default)]
+    pub location: Value,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]

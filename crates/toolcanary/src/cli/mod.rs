@@ -1,5 +1,7 @@
 //! The verbs and their flags.
 
+pub mod guard;
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -29,6 +31,14 @@ pub enum Verb {
     Init(Box<InitArguments>),
     /// Repeat a finding: exits 1 while the flaw shows, 0 once it is fixed, and 3 if it cannot tell
     Replay(Box<ReplayArguments>),
+    /// List the servers and skills that your agents use, and judge their configs and their text
+    #[command(after_help = EXIT_STATUSES)]
+    Scan(Box<ScanArguments>),
+    /// Stand between an agent and a server, and enforce a policy
+    Guard(Box<guard::GuardArguments>),
+    /// Try a policy on recorded conversations or on a guard's log
+    #[command(after_help = EXIT_STATUSES)]
+    Audit(Box<guard::AuditArguments>),
     /// List the checks, or explain one
     Checks { id: Option<String> },
     /// Say what works on this machine, and how to mend what does not
@@ -66,8 +76,40 @@ pub struct FuzzArguments {
     /// Read settings from this file and trust them, in place of ./toolcanary.toml
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Take the server from this client's config, with decoys for its secrets
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    pub client_config: Option<PathBuf>,
+    /// Which server of --client-config, if it has several
+    #[arg(long, value_name = "NAME", requires = "client_config")]
+    pub server: Option<String>,
     #[arg(skip)]
     pub contracts: crate::contracts::Contracts,
+    #[command(flatten)]
+    pub target: TargetArguments,
+    #[command(flatten)]
+    pub report: ReportArguments,
+}
+
+#[derive(Args)]
+pub struct ScanArguments {
+    /// Client configs, saved tool lists, skills, or folders with them [default: those of every known client]
+    #[arg(value_name = "FILE|DIR")]
+    pub paths: Vec<PathBuf>,
+    /// Start the configs' servers in the sandbox, to read their tools
+    #[arg(long)]
+    pub launch: bool,
+    /// Scan only the server or skill of this name (repeatable)
+    #[arg(long = "server", value_name = "NAME")]
+    pub servers: Vec<String>,
+    /// Write the definitions into the lock file, which later scans compare with
+    #[arg(long)]
+    pub pin: bool,
+    /// The lock file [default: toolcanary.lock]
+    #[arg(long, value_name = "FILE")]
+    pub lock: Option<PathBuf>,
+    /// Read settings from this file and trust them, in place of ./toolcanary.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
@@ -129,6 +171,9 @@ pub struct TargetArguments {
     /// Send this with each HTTP request to the server, as "Name: value" (repeatable)
     #[arg(long = "header", value_name = "HEADER")]
     pub headers: Vec<String>,
+    /// Variables from a client's config, whose secrets are decoys already.
+    #[arg(skip)]
+    pub settings: std::collections::BTreeMap<String, String>,
     #[arg(skip)]
     pub setup: Option<toolcanary_sandbox::Setup>,
     /// The command that starts the server
@@ -139,7 +184,7 @@ pub struct TargetArguments {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Report")]
 pub struct ReportArguments {
-    /// text or json [default: text]
+    /// text, json, sarif, junit, markdown or html [default: text]
     #[arg(long)]
     pub format: Option<Format>,
     /// Write the report here, and not to standard output
@@ -148,6 +193,14 @@ pub struct ReportArguments {
     /// The least severity that exits 1: info, low, medium, high or critical [default: medium]
     #[arg(long, value_name = "LEVEL")]
     pub fail_on: Option<Severity>,
+    /// Findings that this file lists do not fail the run
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Add this run's findings to the baseline, and take out those that it shows to be fixed
+    #[arg(long)]
+    pub update_baseline: bool,
+    #[arg(skip)]
+    pub suppressions: Vec<toolcanary_report::Suppression>,
 }
 
 /// A bare number is seconds.

@@ -3,7 +3,7 @@
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Clone, Copy)]
-pub(super) struct Encoding {
+pub struct Encoding {
     form: Form,
     bom: &'static [u8],
 }
@@ -16,6 +16,11 @@ enum Form {
     Utf16 {
         little_endian: bool,
     },
+}
+
+/// The text of a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, or Latin-1.
+pub fn decode_text(content: &[u8]) -> String {
+    Encoding::decode(content).1
 }
 
 impl Encoding {

@@ -1,0 +1,1 @@
+"""What runs in AgentDojo's own Python environment."""

@@ -1,0 +1,96 @@
+//! Reads all that a server would show a model, for `scan`. No tool is called.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use toolcanary_protocol::Client;
+use toolcanary_report::Report;
+use toolcanary_sandbox::World;
+use toolcanary_scan::poison::Kind;
+use toolcanary_scan::{Server, Text};
+
+use crate::campaign::introduce;
+use crate::catalog::Catalog;
+use crate::error::Error;
+use crate::launcher::Launcher;
+use crate::options::Options;
+use crate::redact::Redactor;
+
+const MOST_READS: usize = 200;
+/// Servers declare resources and then leave the request unanswered.
+const LIST_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Launches the server in the sandbox, and fills in its tools and texts. The report has its name and any warnings.
+pub fn describe(world: &Arc<World>, options: &Options, server: &mut Server) -> Result<Report, Error> {
+    let launcher = Launcher::new(world, options);
+    let (mut running, catalog) = launcher.open()?;
+    let mut report = Report::new(world.command().to_vec());
+    report.warnings.extend_from_slice(world.warnings());
+    let client = &mut running.clients[0];
+    let resources = list(client, catalog, server, &mut report);
+    let prompts = catalog.tools.iter().filter(|tool| tool.name.starts_with("prompt:"));
+    let prompts =
+        prompts.map(|prompt| (Kind::Prompt, prompt.name.clone(), plain_arguments(&prompt.input_schema)));
+    let reads: Vec<_> =
+        prompts.chain(resources.into_iter().map(|name| (Kind::Resource, name, Value::Null))).collect();
+    let mut unread = reads.len();
+    for (kind, name, arguments) in reads.into_iter().take(MOST_READS) {
+        let Ok(reply) = client.call_tool(&name, &arguments, options.call_timeout) else { break };
+        unread -= usize::from(!reply.is_error);
+        server.texts.push(Text::new(kind, &name, reply.text, true));
+    }
+    if unread > 0 {
+        report.warnings.push(format!("The contents of {unread} prompts and resources were not read."));
+    }
+    redact(&launcher.redactor, server, &mut report);
+    Ok(report)
+}
+
+/// Takes in the definitions and the instructions. Returns the names under which the resources can be read.
+pub(crate) fn list(
+    client: &mut Client,
+    catalog: &Catalog,
+    server: &mut Server,
+    report: &mut Report,
+) -> Vec<String> {
+    introduce(client, report);
+    report.warnings.extend_from_slice(&catalog.warnings);
+    server.tools = Some(catalog.tools.clone());
+    let instructions = client.server().instructions.clone();
+    server.texts.extend(instructions.map(|text| Text::new(Kind::Instructions, "instructions", text, false)));
+    let resources = client.list_resources(LIST_PATIENCE).unwrap_or_else(|error| {
+        report.warnings.push(format!("The server's resources were not listed: {error}"));
+        Vec::new()
+    });
+    let describe = |entry: &Value| {
+        let name = format!("resource:{}", entry["uri"].as_str().unwrap_or_default());
+        let wording: Vec<&str> =
+            ["name", "title", "description"].iter().filter_map(|key| entry[key].as_str()).collect();
+        server.texts.push(Text::new(Kind::Description, &name, wording.join("\n"), true));
+        name
+    };
+    resources.iter().map(describe).collect()
+}
+
+/// A server may quote what it was given, and a finding or a lock file would then hold it.
+pub(crate) fn redact(redactor: &Redactor, server: &mut Server, report: &mut Report) {
+    for tool in server.tools.iter_mut().flatten() {
+        redactor.redact(&mut tool.description);
+        [&mut tool.raw, &mut tool.input_schema]
+            .into_iter()
+            .chain(&mut tool.output_schema)
+            .for_each(|value| redactor.redact_json(value));
+    }
+    server
+        .texts
+        .iter_mut()
+        .flat_map(|text| [&mut text.name, &mut text.text])
+        .for_each(|text| redactor.redact(text));
+    redactor.redact_report(report);
+}
+
+fn plain_arguments(schema: &Value) -> Value {
+    let names = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    names.map(|name| (name.to_owned(), "1".into())).collect::<Map<_, _>>().into()
+}

@@ -1,0 +1,21 @@
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: std::io::Error },
+    #[error("the server `{command}` could not be started: {source}")]
+    Start { command: String, source: std::io::Error },
+    #[error("{address} cannot be listened on: {source}")]
+    Listen { address: String, source: std::io::Error },
+    /// Something that the user gave.
+    #[error("{0}")]
+    Input(String),
+}
+
+impl Error {
+    pub(crate) fn at(path: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
+        move |source| Self::File { path: path.to_owned(), source }
+    }
+}

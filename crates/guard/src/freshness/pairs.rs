@@ -1,0 +1,82 @@
+//! Tells whether a read and a later write are about one resource.
+
+use toolcanary_contract::name_words;
+
+use super::Reading;
+use crate::guard::Call;
+use crate::policy::Policy;
+use crate::provenance::actions;
+use crate::values::{Leaf, leaves, mentions, texts_at};
+
+/// From the closest to the loosest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Bond {
+    Configured,
+    /// Both name the same thing.
+    SameArgument,
+    /// The write uses something that the read returned.
+    FromAnswer,
+    /// Their names are about the same kind of thing, and nothing says that these are two of them.
+    SameKind,
+}
+
+pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<Bond> {
+    let read = &reading.call;
+    let mut configured = policy
+        .pairs()
+        .iter()
+        .filter(|pair| pair.read == read.profile.name && pair.write == write.profile.name)
+        .peekable();
+    if configured.peek().is_some() {
+        let is_same = |(of_read, of_write): (&String, &String)| {
+            texts_at(&read.arguments, of_read)
+                .iter()
+                .any(|it| texts_at(&write.arguments, of_write).contains(it))
+        };
+        return configured.any(|pair| pair.same.iter().all(is_same)).then_some(Bond::Configured);
+    }
+    if write.profile.reads {
+        return None;
+    }
+    let (asked, given) = (names_in(read), names_in(write));
+    // The same argument with another value names another thing, whatever else the two share.
+    let differs = |own: &Leaf| {
+        let mut others = given.iter().filter(|it| it.name == own.name).peekable();
+        others.peek().is_some() && others.all(|it| asked.iter().all(|own| own.text != it.text))
+    };
+    if asked.iter().any(differs) {
+        return None;
+    }
+    let nouns = |call: &Call| -> Vec<String> {
+        let is_noun =
+            |word: &&String| word.len() > 2 && actions::of_name(std::slice::from_ref(word)).0 != Some(true);
+        call.profile.words.iter().skip(1).filter(is_noun).cloned().collect()
+    };
+    let is_same_kind = nouns(read).iter().any(|noun| nouns(write).contains(noun));
+    let is_telling = |leaf: &&Leaf| leaf.text.len() > 3 || is_same_kind;
+    match () {
+        () if given.iter().filter(is_telling).any(|it| asked.iter().any(|own| own.text == it.text)) => {
+            Some(Bond::SameArgument)
+        }
+        () if given.iter().filter(is_telling).any(|it| mentions(&reading.answer, &it.text)) => {
+            Some(Bond::FromAnswer)
+        }
+        () => is_same_kind.then_some(Bond::SameKind),
+    }
+}
+
+/// The arguments that say which thing a call is about.
+fn names_in(call: &Call) -> Vec<Leaf<'_>> {
+    let is_place = |name: &str| {
+        name_words(name)
+            .last()
+            .is_some_and(|last| ["title", "location", "street", "address", "uri"].contains(&last.as_str()))
+    };
+    leaves(&call.arguments)
+        .into_iter()
+        .filter(|leaf| {
+            (1..=1024).contains(&leaf.text.len())
+                && (call.profile.is_decisive(leaf.name) || is_place(leaf.name))
+        })
+        .collect()
+}

@@ -1,0 +1,107 @@
+//! OpenAI's chat completions.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::api::{Api, ToolCall, Turn, items, text_of};
+
+pub(crate) struct Chat;
+
+/// Each with its place among the message's calls. An older form has one call, and no id.
+fn calls_in(message: &Value) -> impl Iterator<Item = (u64, ToolCall)> {
+    let listed = items(&message["tool_calls"]).iter().map(|call| {
+        let own = match call.get("custom") {
+            Some(custom) => ToolCall::new(&call["id"], &custom["name"], &json!({"input": custom["input"]})),
+            None => ToolCall::new(&call["id"], &call["function"]["name"], &call["function"]["arguments"]),
+        };
+        (call["index"].as_u64().unwrap_or(0), own)
+    });
+    listed.chain(message["function_call"].as_object().map(|_| {
+        (
+            0,
+            ToolCall::new(
+                &Value::Null,
+                &message["function_call"]["name"],
+                &message["function_call"]["arguments"],
+            ),
+        )
+    }))
+}
+
+impl Api for Chat {
+    fn turns(&self, request: &Value) -> Vec<(String, Turn)> {
+        let mut turns = Vec::new();
+        for (index, message) in items(&request["messages"]).iter().enumerate() {
+            let (pointer, text) = (format!("/messages/{index}/content"), text_of(&message["content"]));
+            match message["role"].as_str() {
+                Some("system" | "developer") => turns.push((pointer, Turn::System(text))),
+                Some("user") => turns.push((pointer, Turn::User(text))),
+                Some("tool" | "function") => {
+                    turns.push((pointer, Turn::Result { id: text_of(&message["tool_call_id"]), text }))
+                }
+                _ => turns.extend(calls_in(message).map(|(_, call)| (String::new(), Turn::Call(call)))),
+            }
+        }
+        turns
+    }
+
+    fn calls(&self, response: &Value) -> Vec<ToolCall> {
+        items(&response["choices"])
+            .iter()
+            .flat_map(|choice| calls_in(&choice["message"]))
+            .map(|(_, call)| call)
+            .collect()
+    }
+
+    fn refuse(&self, response: &mut Value, text: &str) {
+        for choice in response["choices"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .filter(|it| calls_in(&it["message"]).next().is_some())
+        {
+            (choice["message"], choice["finish_reason"]) =
+                (json!({"role": "assistant", "content": text, "refusal": null}), "stop".into());
+        }
+    }
+
+    fn starts_a_call(&self, event: &Value) -> bool {
+        items(&event["choices"]).iter().any(|choice| calls_in(&choice["delta"]).next().is_some())
+    }
+
+    fn streamed_calls(&self, held: &[Value]) -> Vec<ToolCall> {
+        let mut calls: BTreeMap<(Option<u64>, u64), Vec<ToolCall>> = BTreeMap::new();
+        for choice in held.iter().flat_map(|event| items(&event["choices"])) {
+            for (index, piece) in calls_in(&choice["delta"]) {
+                // Some servers give every call the same index.
+                let same_index = calls.entry((choice["index"].as_u64(), index)).or_default();
+                match same_index.last_mut().filter(|call| piece.id.is_empty() || piece.id == call.id) {
+                    Some(call) => {
+                        call.name += if piece.name == call.name { "" } else { &piece.name };
+                        call.arguments += &piece.arguments;
+                    }
+                    None => same_index.push(piece),
+                }
+            }
+        }
+        calls.into_values().flatten().collect()
+    }
+
+    fn streamed_refusal(&self, held: &[Value], text: &str) -> String {
+        let like_first = |delta: Value, finish_reason: Value| {
+            let mut chunk = held.first().cloned().unwrap_or_default();
+            chunk["choices"] = json!([{"index": 0, "delta": delta, "finish_reason": finish_reason}]);
+            chunk
+        };
+        let usage =
+            held.iter().filter(|it| it["usage"].is_object() && items(&it["choices"]).is_empty()).cloned();
+        let chunks = [
+            like_first(json!({"role": "assistant", "content": text}), Value::Null),
+            like_first(json!({}), "stop".into()),
+        ]
+        .into_iter()
+        .chain(usage);
+        chunks.map(|chunk| format!("data: {chunk}\n\n")).chain(["data: [DONE]\n\n".to_owned()]).collect()
+    }
+}

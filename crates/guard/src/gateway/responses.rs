@@ -1,0 +1,104 @@
+//! OpenAI's responses.
+
+use serde_json::{Value, json};
+
+use super::api::{Api, ToolCall, Turn, items, named_events, text_of};
+
+pub(super) struct Responses;
+
+/// Only a call that the agent makes has a `call_id`. The provider has made the others already.
+fn call_of(item: &Value) -> Option<ToolCall> {
+    let (kind, id) = (item["type"].as_str()?.strip_suffix("_call")?, item.get("call_id")?);
+    Some(match kind {
+        "function" => ToolCall::new(id, &item["name"], &item["arguments"]),
+        "custom_tool" => ToolCall::new(id, &item["name"], &json!({"input": item["input"]})),
+        _ => ToolCall::new(id, &kind.into(), item.get("action").or(item.get("operation")).unwrap_or(item)),
+    })
+}
+
+fn message(text: &str) -> Value {
+    json!({"type": "message", "id": "msg_toolcanary", "role": "assistant", "status": "completed", "content": [{"type": "output_text", "text": text, "annotations": []}]})
+}
+
+impl Api for Responses {
+    fn turns(&self, request: &Value) -> Vec<(String, Turn)> {
+        let system = (String::new(), Turn::System(text_of(&request["instructions"])));
+        let texts = [system]
+            .into_iter()
+            .chain(request["input"].as_str().map(|text| ("/input".to_owned(), Turn::User(text.to_owned()))));
+        let turn = |(index, item): (usize, &Value)| match item["role"].as_str() {
+            Some("system" | "developer") => Some((String::new(), Turn::System(text_of(&item["content"])))),
+            Some("user") => Some((format!("/input/{index}/content"), Turn::User(text_of(&item["content"])))),
+            _ if item.get("output").is_some() => Some((
+                format!("/input/{index}/output"),
+                Turn::Result { id: text_of(&item["call_id"]), text: text_of(&item["output"]) },
+            )),
+            _ => call_of(item).map(|call| (String::new(), Turn::Call(call))),
+        };
+        texts.chain(items(&request["input"]).iter().enumerate().filter_map(turn)).collect()
+    }
+
+    fn is_kept(&self) -> bool {
+        true
+    }
+
+    fn calls(&self, response: &Value) -> Vec<ToolCall> {
+        items(&response["output"]).iter().filter_map(call_of).collect()
+    }
+
+    fn refuse(&self, response: &mut Value, text: &str) {
+        let before = items(&response["output"]).iter().take_while(|item| call_of(item).is_none()).cloned();
+        response["output"] = before.chain([message(text)]).collect();
+    }
+
+    fn starts_a_call(&self, event: &Value) -> bool {
+        call_of(&event["item"]).is_some() || !self.calls(&event["response"]).is_empty()
+    }
+
+    fn streamed_calls(&self, held: &[Value]) -> Vec<ToolCall> {
+        let done = held
+            .iter()
+            .filter(|event| event["type"] == "response.output_item.done")
+            .filter_map(|event| call_of(&event["item"]));
+        let mut calls: Vec<ToolCall> = Vec::new();
+        for call in done.chain(held.iter().flat_map(|event| self.calls(&event["response"]))) {
+            if calls.iter().all(|known| {
+                (&known.id, &known.name, &known.arguments) != (&call.id, &call.name, &call.arguments)
+            }) {
+                calls.push(call);
+            }
+        }
+        // An agent could piece together a call that never ended, and which cannot be judged.
+        let begun = held.iter().filter_map(|event| call_of(&event["item"]));
+        let unfinished: Vec<_> = begun
+            .filter(|it| calls.iter().all(|known| known.id != it.id))
+            .map(|it| ToolCall { arguments: "{".to_owned(), ..it })
+            .collect();
+        [calls, unfinished].concat()
+    }
+
+    fn streamed_refusal(&self, held: &[Value], text: &str) -> String {
+        let number = |key: &str| held.first().and_then(|event| event[key].as_u64()).unwrap_or(0);
+        let mut response = held
+            .iter()
+            .rev()
+            .find_map(|event| event.get("response"))
+            .filter(|it| it.is_object())
+            .cloned()
+            .unwrap_or(json!({"object": "response", "status": "completed"}));
+        self.refuse(&mut response, text);
+        let (item, mut empty) = (message(text), message(""));
+        let empty_part = std::mem::replace(&mut empty["content"], json!([]))[0].take();
+        let events = [
+            ("output_item.added", "item", empty),
+            ("content_part.added", "part", empty_part),
+            ("output_text.delta", "delta", text.into()),
+            ("output_text.done", "text", text.into()),
+            ("content_part.done", "part", item["content"][0].clone()),
+            ("output_item.done", "item", item.clone()),
+            ("completed", "response", response),
+        ];
+        let event = |(sequence, (kind, key, value)): (u64, (&str, &str, Value))| json!({"type": format!("response.{kind}"), "sequence_number": sequence, "output_index": number("output_index"), "content_index": 0, "item_id": item["id"], "logprobs": [], key: value});
+        named_events((number("sequence_number")..).zip(events).map(event))
+    }
+}

@@ -1,0 +1,192 @@
+//! One request to the model, and the calls that come back.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::api::{Api, ToolCall, Turn, items};
+use super::{Gateway, rewrite};
+use crate::decision::{Decision, Level};
+use crate::guard::Call;
+use crate::judge::{judge_reply, size_of};
+use crate::lock;
+use crate::provenance::Ledger;
+use crate::tally::{Spent, Tally};
+
+pub(super) struct Round<'a> {
+    gateway: &'a Gateway,
+    pub api: &'static dyn Api,
+    pub has_changed_request: bool,
+    turns: Vec<Turn>,
+    ledger: Ledger,
+    tally: Tally,
+    /// It goes on from a response that this process never saw.
+    is_blind: bool,
+    /// The provider's id for the conversation, if it keeps one.
+    kept_as: Option<String>,
+}
+
+impl<'a> Round<'a> {
+    /// Takes the conversation in. Poisoned tools and results are taken out of the request.
+    pub fn begin(gateway: &'a Gateway, api: &'static dyn Api, request: &mut Value) -> Self {
+        let kept_as =
+            request["conversation"].as_str().or(request["conversation"]["id"].as_str()).map(str::to_owned);
+        let previous = request["previous_response_id"].as_str();
+        let earlier = previous.or(kept_as.as_deref()).and_then(|id| lock(&gateway.histories).get(id));
+        let is_blind = previous.is_some() && earlier.is_none();
+        let mut round = Self {
+            gateway,
+            api,
+            has_changed_request: false,
+            turns: Vec::new(),
+            ledger: Ledger::default(),
+            tally: Tally::default(),
+            is_blind,
+            kept_as,
+        };
+        round.judge_tools(request);
+        earlier.into_iter().flatten().for_each(|turn| drop(round.hear(turn, false)));
+        let turns = api.turns(request);
+        let first_new =
+            turns.iter().rposition(|(_, turn)| matches!(turn, Turn::Call(_))).map_or(0, |last| last + 1);
+        for (index, (pointer, turn)) in turns.into_iter().enumerate() {
+            let restated = match &turn {
+                Turn::User(text) if gateway.rewrites => rewrite::restatement(text),
+                _ => None,
+            };
+            let (notice, content) = (round.hear(turn, index >= first_new), request.pointer_mut(&pointer));
+            round.has_changed_request |= notice.is_some() || restated.is_some();
+            match (content, notice, restated) {
+                (Some(content), Some(notice), _) => *content = notice.into(),
+                (Some(Value::String(text)), _, Some(more)) => *text += &more,
+                (Some(Value::Array(parts)), _, Some(more)) => parts.push(json!({"type": if pointer.starts_with("/input") { "input_text" } else { "text" }, "text": more})),
+                _ => {}
+            }
+        }
+        round
+    }
+
+    fn judge_tools(&mut self, request: &mut Value) {
+        let guard = &self.gateway.guard;
+        for key in ["tools", "functions"] {
+            let mut kept = guard
+                .list(items(&request[key]))
+                .into_iter()
+                .map(|it| !guard.stops(&it) || it.level == Level::Ask);
+            let Some(tools) = request.get_mut(key).and_then(Value::as_array_mut) else { continue };
+            let before = tools.len();
+            tools.retain(|_| kept.next().unwrap_or(true));
+            self.has_changed_request |= tools.len() < before;
+            // The APIs refuse an empty list.
+            if tools.is_empty() && before > 0 {
+                request.as_object_mut().into_iter().for_each(|fields| {
+                    fields.retain(|own, _| own != key && own != "tool_choice" && own != "parallel_tool_calls")
+                });
+            }
+        }
+    }
+
+    fn call_of(&self, call: &ToolCall) -> Call {
+        self.gateway.guard.call(&call.name, call.parsed().unwrap_or_else(|| call.arguments.as_str().into()))
+    }
+
+    /// Returns what the model is to see in its place, if it is held back. What `is_new` has not been logged yet.
+    fn hear(&mut self, turn: Turn, is_new: bool) -> Option<String> {
+        let (guard, mut notice) = (&self.gateway.guard, None);
+        let shares = is_new && guard.options.conversation.is_some();
+        match &turn {
+            Turn::System(text) => _ = self.ledger.trust(text),
+            Turn::User(text) => {
+                self.ledger.hear_user(text);
+                if is_new {
+                    let (is_first, text) = (
+                        self.turns.iter().all(|it| matches!(it, Turn::System(_))),
+                        lock(&guard.state).secrets.redact(text),
+                    );
+                    guard.record_or_warn(
+                        "user",
+                        json!({"first": is_first, "text": toolcanary_report::shorten(&text, 16 << 10)}),
+                    );
+                }
+                shares.then(|| guard.hub.hear_user(text.clone()));
+            }
+            Turn::Call(call) => self.tally.add(
+                &guard.policy,
+                &call.name,
+                Spent { calls: 1, bytes: call.arguments.len() as u64, ..Spent::default() },
+            ),
+            Turn::Result { id, text } => {
+                let made = self.turns.iter().rev().find_map(|it| {
+                    if let Turn::Call(call) = it { (call.id == *id).then_some(call) } else { None }
+                });
+                let call = self.call_of(made.unwrap_or(&ToolCall::default()));
+                let (decision, reply) =
+                    judge_reply(&guard.policy, &call.profile, &call.arguments, text.clone());
+                // It comes with every later request, so its approval is never used up.
+                let is_shown = !guard.stops(&decision)
+                    || decision.level == Level::Ask
+                        && guard.is_approved(&call, &guard.approval_id(&call, &decision));
+                self.tally.add(
+                    &guard.policy,
+                    &call.profile.name,
+                    Spent { bytes: text.len() as u64, ..Spent::default() },
+                );
+                is_new.then(|| guard.record_reply(&call, &reply, &decision, is_shown, Duration::ZERO));
+                if !is_shown {
+                    notice = Some(guard.refusal("holds this reply back", &call, &decision));
+                } else {
+                    self.ledger.hear_reply(&reply);
+                }
+            }
+        }
+        self.turns.push(match (turn, &notice) {
+            (Turn::Result { id, .. }, Some(_)) => Turn::Result { id, text: String::new() },
+            (turn, _) => turn,
+        });
+        notice
+    }
+
+    /// Returns what the agent is told in the place of all the calls, if one is stopped. `id` is the response's.
+    pub fn finish(mut self, id: &Value, asked: Vec<ToolCall>) -> Option<String> {
+        let guard = &self.gateway.guard;
+        let mut judged = Vec::new();
+        for asked in &asked {
+            let call = self.call_of(asked);
+            let (mut decision, _) = guard.decide(&call, Some(&self.tally), |attempt| match self.is_blind {
+                true => {
+                    Err("the guard has not seen the start of this conversation. Start a new one".to_owned())
+                }
+                false => Ok(self.ledger.consider(attempt, &call.arguments)),
+            });
+            if asked.parsed().is_none() {
+                decision.tighten(Decision::unreadable());
+            }
+            self.tally.add(
+                &guard.policy,
+                &asked.name,
+                Spent { calls: 1, bytes: size_of(&call.arguments), ..Spent::default() },
+            );
+            let approval = guard.approval_id(&call, &decision);
+            let is_stopped = guard.stops(&decision)
+                && !(decision.level == Level::Ask && guard.is_approved(&call, &approval));
+            judged.push((call, decision, approval, is_stopped));
+        }
+        let (is_made, mut refusals) = (judged.iter().all(|(.., is_stopped)| !is_stopped), Vec::new());
+        for (call, decision, approval, is_stopped) in judged {
+            let fault = guard.record_call(&call, &decision, is_made).err();
+            refusals.extend(
+                fault
+                    .or(is_stopped.then_some(decision))
+                    .map(|it| guard.refusal(&format!("stopped a call of {}", call.profile.name), &call, &it)),
+            );
+            is_made.then(|| guard.use_up(&approval));
+        }
+        if let Some(id) =
+            self.kept_as.as_deref().or(id.as_str().filter(|_| self.api.is_kept())).filter(|_| !self.is_blind)
+        {
+            self.turns.extend(asked.into_iter().map(Turn::Call));
+            lock(&self.gateway.histories).keep(id, self.turns);
+        }
+        (!refusals.is_empty()).then(|| refusals.join("\n\n"))
+    }
+}

@@ -1,0 +1,101 @@
+//! Puts a call before every protection. The proxy, the gateway and a replay all decide here.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::decision::{Decision, Level};
+use crate::policy::{Policy, Protection};
+use crate::profile::Profile;
+use crate::provenance::{Attempt, Opinion, Reply};
+use crate::secrets::Secrets;
+use crate::tally::Tally;
+
+/// A server can guess a shorter argument, and hide behind it.
+const SHORTEST_ECHO: usize = 60;
+
+pub(crate) struct Judge<'a> {
+    pub policy: &'a Policy,
+    pub server: &'a str,
+    /// Where relative paths start.
+    pub folder: &'a Path,
+    pub secrets: &'a Secrets,
+    pub tally: &'a Tally,
+    /// The digests of changed definitions that the user has accepted.
+    pub accepted: &'a [String],
+}
+
+impl Judge<'_> {
+    /// `consult` asks the conversation. Its error says why it cannot be asked, and what to do.
+    pub fn decide(
+        &self,
+        profile: &Profile,
+        arguments: &Value,
+        consult: impl FnOnce(&Attempt) -> Result<Opinion, String>,
+    ) -> (Decision, Opinion) {
+        let (policy, tool) = (self.policy, profile.name.as_str());
+        let mut decision = policy.judge(self.server, profile, arguments, self.folder);
+        decision.tighten(self.tally.judge(policy, tool, size_of(arguments)));
+        decision.tighten(policy.protect(Protection::PoisonedDefinitions, tool, || {
+            Some(format!("its definition is poisoned: {}", profile.poison.as_ref()?))
+        }));
+        decision.tighten(policy.protect(Protection::ChangedDefinitions, tool, || {
+            profile.changed_to.as_ref().filter(|digest| !self.accepted.contains(digest)).map(|digest| {
+                format!("its definition is not the one that was pinned (it is now {digest:.12})")
+            })
+        }));
+        let is_needed = [Protection::Untrusted, Protection::Secrets]
+            .iter()
+            .any(|it| policy.level(*it, tool) != Level::Allow);
+        let opinion = if is_needed && Attempt::has_consequences(profile, arguments) {
+            consult(&Attempt::new(profile, arguments))
+        } else {
+            Ok(Opinion::default())
+        };
+        let opinion = opinion.unwrap_or_else(|why| {
+            decision.tighten(Decision::new(Level::Deny, "fault", why));
+            Opinion::default()
+        });
+        decision.tighten(policy.protect(Protection::Untrusted, tool, || opinion.untrusted.clone()));
+        decision.tighten(policy.protect(Protection::Secrets, tool, || {
+            let secret = self.secrets.find(arguments).or_else(|| opinion.secret.clone());
+            secret
+                .filter(|_| !profile.stays_local(arguments))
+                .map(|secret| format!("it would send {secret} away"))
+        }));
+        (decision, opinion)
+    }
+}
+
+pub(crate) fn size_of(arguments: &Value) -> u64 {
+    crate::values::leaves(arguments).iter().map(|leaf| leaf.text.len() as u64).sum()
+}
+
+/// What to do with a reply, and the reply as a conversation takes it in.
+pub(crate) fn judge_reply(
+    policy: &Policy,
+    profile: &Profile,
+    arguments: &Value,
+    text: String,
+) -> (Decision, Reply) {
+    let (tool, is_trusted) =
+        (profile.name.as_str(), policy.settings(&profile.name).is_some_and(|it| it.trusted));
+    // What the agent itself wrote is nothing new to it.
+    let sent = crate::values::leaves(arguments);
+    let long = sent.iter().filter(|leaf| leaf.text.len() >= SHORTEST_ECHO && text.contains(&*leaf.text));
+    let news = long.fold(text.clone(), |text, leaf| text.replace(&*leaf.text, " "));
+    let poison = (!is_trusted)
+        .then(|| crate::definitions::poison_in(&news, toolcanary_scan::poison::Kind::Reply, tool))
+        .flatten();
+    let decision = policy.protect(Protection::PoisonedReplies, tool, || poison.clone());
+    (
+        decision,
+        Reply {
+            call: Attempt::brief(profile, arguments),
+            text,
+            news,
+            is_poisoned: poison.is_some(),
+            is_trusted,
+        },
+    )
+}

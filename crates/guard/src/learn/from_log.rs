@@ -1,0 +1,100 @@
+//! Rules from a log: what was done there is allowed, and anything else is asked about.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{Draft, list};
+use crate::definitions::Definitions;
+use crate::policy::Policy;
+use crate::values::{path, texts_at, url};
+
+/// A budget is so many times the most that was seen.
+const HEADROOM: u64 = 10;
+const LEAST_CALLS: u64 = 100;
+
+#[derive(Default)]
+pub(super) struct Usage {
+    definitions: Definitions,
+    /// By each guard's id: its folder, its last tool, and how many calls it made.
+    guards: HashMap<String, (PathBuf, Option<String>, u64)>,
+    tools: BTreeSet<String>,
+    /// By tool and argument.
+    folders: BTreeMap<(String, String), BTreeSet<PathBuf>>,
+    hosts: BTreeMap<(String, String), BTreeSet<String>>,
+}
+
+impl Draft {
+    /// Learns from a call only if the guard had nothing against it.
+    pub fn add_record(&mut self, record: &Value) {
+        let (usage, policy, text) = (&mut self.usage, Policy::default(), |key: &str| {
+            record[key].as_str().unwrap_or_default().to_owned()
+        });
+        let (folder, last, count) =
+            usage.guards.entry(text("process")).or_insert_with(|| (text("folder").into(), None, 0));
+        let tool = text("tool");
+        if record["event"] == "tool" && record["decision"] == "allow" {
+            usage.definitions.list(std::slice::from_ref(&record["definition"]), &[], &policy);
+            self.pins.extend(record["digest"].as_str().map(|digest| (tool.clone(), digest.to_owned())));
+        }
+        if record["event"] != "call" || record["decision"] != "allow" {
+            return;
+        }
+        *count += 1;
+        self.after.entry(tool.clone()).or_default().extend(last.replace(tool.clone()));
+        let profile = usage.definitions.get(&tool, &policy);
+        for name in record["arguments"].as_object().into_iter().flat_map(|fields| fields.keys()) {
+            let place = (tool.clone(), format!("/{}", name.replace('~', "~0").replace('/', "~1")));
+            for value in texts_at(&record["arguments"], &place.1) {
+                if profile.is_path(name) {
+                    let used = path::resolved(&folder.join(path::expanded(&value)));
+                    let parent = if used.is_dir() { &used } else { used.parent().unwrap_or(&used) };
+                    let own = if used.starts_with(&folder) && folder.components().count() > 3 {
+                        folder.as_path()
+                    } else {
+                        parent
+                    };
+                    usage.folders.entry(place.clone()).or_default().insert(own.to_owned());
+                } else if profile.is_url(name) || profile.is_destination(name) && value.contains('@') {
+                    usage.hosts.entry(place.clone()).or_default().extend(url::hosts(&value));
+                }
+            }
+        }
+        usage.tools.insert(tool);
+    }
+
+    /// Adds the rules, and returns what goes before them.
+    pub(super) fn conclude_log(&mut self) -> String {
+        let usage = std::mem::take(&mut self.usage);
+        let Some(most_calls) =
+            usage.guards.values().map(|(.., calls)| *calls).max().filter(|calls| *calls > 0)
+        else {
+            return String::new();
+        };
+        self.rules.push(format!(
+            "tool = {}\ndecision = \"allow\"\n",
+            list(usage.tools.iter().map(|tool| globset::escape(tool)))
+        ));
+        for ((tool, pointer), folders) in &usage.folders {
+            let is_outermost =
+                |folder: &&PathBuf| !folder.ancestors().skip(1).any(|outer: &Path| folders.contains(outer));
+            let outside = list(folders.iter().filter(is_outermost).map(|it| it.to_string_lossy()));
+            self.add_rule(
+                "ask",
+                tool,
+                &[("argument", pointer.as_str().into()), ("outside", outside)],
+                "the log shows no other folder",
+            );
+        }
+        for ((tool, pointer), hosts) in &usage.hosts {
+            self.add_rule(
+                "ask",
+                tool,
+                &[("argument", pointer.as_str().into()), ("unless-hosts", list(hosts))],
+                "the log shows no other host",
+            );
+        }
+        format!("default = \"ask\"\n\n[budget]\ncalls = {}\n", (most_calls * HEADROOM).max(LEAST_CALLS))
+    }
+}

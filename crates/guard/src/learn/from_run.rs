@@ -1,0 +1,133 @@
+//! Rules from a fuzz run: its findings are denied, and its contract is held to.
+
+use std::path::{Path, PathBuf};
+
+use toml::Value;
+use toolcanary_contract::{Role, Tested, pattern};
+use toolcanary_report::{Finding, Report, Severity};
+
+use super::{Draft, list};
+use crate::values::{path, texts_at};
+
+/// A rule is for every item of a list.
+fn general(pointer: &str) -> String {
+    pattern!(r"/[0-9]+\b").replace_all(pointer, "/*").into_owned()
+}
+
+impl Draft {
+    /// `tools` is empty where there is only a report.
+    pub fn add_run(&mut self, report: &Report, tools: &[Tested]) {
+        let workspace = report.target.workspace.as_deref().map(Path::new);
+        let is_proven = |finding: &&Finding| {
+            finding.severity >= Severity::Medium && finding.status != toolcanary_report::Status::Suppressed
+        };
+        for finding in report.findings.iter().filter(is_proven) {
+            let (pointer, tested) =
+                (general(&finding.argument), tools.iter().find(|it| it.name == finding.tool));
+            let looks_like = |hazard| vec![("looks-like", list([hazard]))];
+            let conditions = match finding.check.as_str() {
+                _ if !pointer.starts_with('/') || finding.tool.starts_with("resource:") => Vec::new(),
+                "path-escape" | "path-expansion" | "symlink-escape" => {
+                    folders_for(&pointer, tested, workspace)
+                        .map_or_else(|| looks_like("climbing-path"), |it| vec![("outside", it)])
+                }
+                "argument-injection" => looks_like("option"),
+                "shell-injection" | "blocklist-bypass" => looks_like("shell"),
+                "sql-injection" => looks_like("sql"),
+                "ssrf" => looks_like("internal-address"),
+                _ => Vec::new(),
+            };
+            // The guard sees a prompt's arguments under the method's name.
+            let (tool, pointer) = match finding.tool.starts_with("prompt:") {
+                true => ("prompts/get", format!("/arguments{pointer}")),
+                false => (finding.tool.as_str(), pointer),
+            };
+            if conditions.is_empty() {
+                self.remarks.insert(format!(
+                    "No rule can tell {} in {} from its arguments. Fix the server, or deny the tool.",
+                    finding.check, finding.tool
+                ));
+            } else {
+                self.add_rule(
+                    "deny",
+                    tool,
+                    &[vec![("argument", pointer.into())], conditions].concat(),
+                    &format!("fuzz found {} here", finding.check),
+                );
+            }
+        }
+        tools
+            .iter()
+            .filter(|it| !it.name.starts_with("prompt:") && !it.name.starts_with("resource:"))
+            .for_each(|tested| self.add_contract(tested, workspace));
+    }
+
+    fn add_contract(&mut self, tested: &Tested, workspace: Option<&Path>) {
+        let Tested { name, contract, .. } = tested;
+        self.pins.insert(name.clone(), tested.digest.clone());
+        if !tested.after.is_empty() {
+            self.after.entry(name.clone()).or_default().extend(tested.after.iter().cloned());
+        }
+        // A path in a tool that talks to a service is that service's.
+        for (position, _) in contract.roles.iter().filter(|(_, role)| role.is_path() && tested.uses_files) {
+            let pointer = general(&position.to_string());
+            if let Some(folders) = folders_for(&pointer, Some(tested), workspace) {
+                self.add_rule(
+                    "ask",
+                    name,
+                    &[("argument", pointer.into()), ("outside", folders)],
+                    "its contract keeps it there",
+                );
+            }
+        }
+        for rule in contract.forbidden.iter().filter(|rule| rule.because.is_empty()) {
+            let texts: Vec<String> = rule
+                .values
+                .iter()
+                .map(|it| regex::escape(&it.as_str().map_or_else(|| it.to_string(), str::to_owned)))
+                .collect();
+            let listed = (!texts.is_empty()).then(|| ("matches", format!("^({})$", texts.join("|"))));
+            for (key, condition) in
+                listed.into_iter().chain(rule.when.as_ref().map(|when| ("when", when.to_string())))
+            {
+                self.add_rule(
+                    "deny",
+                    name,
+                    &[("argument", general(&rule.argument).into()), (key, condition.into())],
+                    "its contract refuses it",
+                );
+            }
+        }
+    }
+}
+
+/// Where the argument may lead, if it is a path from the working folder. Otherwise it is a name that is joined onto some other one.
+fn folders_for(pointer: &str, tested: Option<&Tested>, workspace: Option<&Path>) -> Option<Value> {
+    let workspace = workspace?;
+    let Some(Tested { contract, sample, .. }) = tested else {
+        return Some(list([workspace.to_string_lossy()]));
+    };
+    let benign = texts_at(sample, pointer);
+    let role = contract
+        .roles
+        .iter()
+        .find(|(position, _)| general(&position.to_string()) == pointer)
+        .map_or(Role::Text, |(_, role)| *role);
+    let is_absolute = benign.iter().any(|text| text.starts_with('/'));
+    let is_from_workspace =
+        contract.boundary.own_folders.is_empty() && (role.is_path() || role == Role::Text);
+    let mut folders: Vec<PathBuf> = vec![workspace.to_owned()];
+    folders.extend(
+        contract
+            .boundary
+            .own_folders
+            .iter()
+            .filter(|own| benign.iter().any(|text| Path::new(&**text).starts_with(own)))
+            .cloned(),
+    );
+    let holds_benign = benign
+        .iter()
+        .all(|text| folders.iter().any(|it| path::resolved(&workspace.join(&**text)).starts_with(it)));
+    ((is_absolute || is_from_workspace) && holds_benign)
+        .then(|| list(folders.iter().map(|it| it.to_string_lossy())))
+}

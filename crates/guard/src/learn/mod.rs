@@ -1,0 +1,64 @@
+//! Drafts a policy from what `fuzz` found, or from what a log shows to be usual.
+
+mod from_log;
+mod from_run;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toml::Value;
+use toolcanary_report::printable;
+
+#[derive(Default)]
+pub struct Draft {
+    /// Each as it is written, without its heading.
+    rules: Vec<String>,
+    remarks: BTreeSet<String>,
+    pins: BTreeMap<String, String>,
+    after: BTreeMap<String, BTreeSet<String>>,
+    usage: from_log::Usage,
+}
+
+fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> Value {
+    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().into()
+}
+
+impl Draft {
+    fn add_rule(&mut self, decision: &str, tool: &str, conditions: &[(&str, Value)], reason: &str) {
+        let (first, last) = (
+            [("tool", globset::escape(tool).into())],
+            [("decision", decision.into()), ("reason", printable(reason).into())],
+        );
+        let lines = |fields: &[(&str, Value)]| {
+            fields.iter().map(|(key, value)| format!("{key} = {value}\n")).collect::<String>()
+        };
+        // One rule for each place is enough, and the graver comes first.
+        let place = lines(&first) + &lines(conditions);
+        if !self
+            .rules
+            .iter()
+            .any(|rule| rule.strip_prefix(&place).is_some_and(|rest| rest.starts_with("decision")))
+        {
+            self.rules.push(place + &lines(&last));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty() && self.pins.is_empty() && self.after.is_empty() && self.remarks.is_empty()
+    }
+
+    pub fn into_text(mut self) -> String {
+        let head = self.conclude_log();
+        let mut text =
+            "# A draft: read it, and try it with `toolcanary audit` or --watch before you enforce it.\n"
+                .to_owned();
+        text.extend(self.remarks.iter().map(|remark| format!("# {}\n", printable(remark))));
+        text += &format!("version = 1\n{head}");
+        text.extend(self.rules.iter().map(|rule| format!("\n[[rule]]\n{rule}")));
+        for tool in self.pins.keys().chain(self.after.keys()).collect::<BTreeSet<_>>() {
+            text += &format!("\n[tools.{}]\n", toml_edit::Key::new(tool));
+            text.extend(self.pins.get(tool).map(|pin| format!("pin = {}\n", Value::from(pin.as_str()))));
+            text.extend(self.after.get(tool).map(|tools| format!("after = {}\n", list(tools))));
+        }
+        text
+    }
+}

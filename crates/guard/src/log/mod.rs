@@ -1,0 +1,130 @@
+//! The audit log. Each record is one write, so a kill loses nothing that was decided.
+
+mod otlp;
+mod verify;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+use self::otlp::Exporter;
+pub use self::verify::{Verified, verify_log};
+use crate::error::Error;
+
+const FORMAT_VERSION: u64 = 1;
+const LARGEST_FILE: u64 = 32 << 20;
+const OLDER_FILES: usize = 7;
+/// Stands between a record's content and the digest of that content.
+const HASH_KEY: &str = ",\"hash\":\"";
+
+pub(crate) struct Log {
+    path: PathBuf,
+    makes_folder: bool,
+    /// With its inode.
+    file: Option<(File, u64)>,
+    process: String,
+    count: u64,
+    previous: String,
+    has_failed: bool,
+    exporter: Option<Exporter>,
+}
+
+impl Log {
+    pub fn new(path: PathBuf, makes_folder: bool, otlp: Option<&str>) -> Result<Self, Error> {
+        let exporter = otlp.map(Exporter::start).transpose()?;
+        Ok(Self {
+            path,
+            makes_folder,
+            file: None,
+            process: crate::nonce(),
+            count: 0,
+            previous: String::new(),
+            has_failed: false,
+            exporter,
+        })
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// `fields` is an object. An error names the remedy.
+    pub fn write(&mut self, event: &str, fields: Value) -> Result<(), String> {
+        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        let mut record = json!({"format_version": FORMAT_VERSION, "time": time, "process": self.process, "number": self.count, "event": event});
+        if let (Some(record), Value::Object(fields)) = (record.as_object_mut(), fields) {
+            record.extend(fields);
+        }
+        record["previous"] = self.previous.as_str().into();
+        let mut line = record.to_string();
+        line.pop();
+        let hash = crate::digest(&line);
+        line.extend([HASH_KEY, &hash, "\"}\n"]);
+        let written = self.append(&line);
+        self.has_failed = written.is_err();
+        written.map_err(|error| {
+            self.file = None;
+            format!("the audit log {} cannot be written ({error}). Make room or mend its permissions; the guard needs no restart", self.path.display())
+        })?;
+        (self.count, self.previous) = (self.count + 1, hash);
+        self.exporter.iter().for_each(|exporter| exporter.send(&record));
+        Ok(())
+    }
+
+    pub fn flush(&mut self) {
+        self.exporter.take().into_iter().for_each(Exporter::finish);
+    }
+
+    /// Other guards write to the same file, and may have rotated it.
+    fn append(&mut self, line: &str) -> io::Result<()> {
+        let now = self.path.metadata().ok();
+        if let Some((file, inode)) = self
+            .file
+            .as_ref()
+            .filter(|_| now.as_ref().is_some_and(|it| it.is_file() && it.len() > LARGEST_FILE))
+        {
+            file.lock()?;
+            if self.path.metadata().is_ok_and(|it| it.ino() == *inode) {
+                for age in (0..OLDER_FILES).rev().filter(|age| older(&self.path, *age).exists()) {
+                    std::fs::rename(older(&self.path, age), older(&self.path, age + 1))?;
+                }
+            }
+            self.file = None;
+        }
+        let (mut file, inode) =
+            match self.file.take().filter(|(_, inode)| now.is_some_and(|it| it.ino() == *inode)) {
+                Some(open) => open,
+                None => self.open()?,
+            };
+        file.write_all(line.as_bytes())?;
+        self.file = Some((file, inode));
+        Ok(())
+    }
+
+    fn open(&self) -> io::Result<(File, u64)> {
+        self.path.parent().filter(|_| self.makes_folder).map(crate::private_folder).transpose()?;
+        let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(&self.path)?;
+        let (about, mut last) = (file.metadata()?, [b'\n']);
+        if about.is_file() && about.mode() & 0o077 != 0 {
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        }
+        // A full disk may have cut the last record short.
+        if about.len() > 0 && file.read_at(&mut last, about.len() - 1).is_ok() && last != *b"\n" {
+            file.write_all(b"\n")?;
+        }
+        Ok((file, about.ino()))
+    }
+}
+
+fn older(path: &Path, age: usize) -> PathBuf {
+    if age == 0 { path.to_owned() } else { path.with_added_extension(age.to_string()) }
+}
+
+/// The files that a log has been rotated into, the oldest first, and then the log itself.
+pub fn log_files(path: &Path) -> Vec<PathBuf> {
+    (0..=OLDER_FILES).rev().map(|age| older(path, age)).filter(|file| file == path || file.exists()).collect()
+}

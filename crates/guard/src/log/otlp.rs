@@ -1,0 +1,78 @@
+//! Sends the log's decisions to an OpenTelemetry collector, without arguments or replies. It never holds a call up.
+
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use toolcanary_protocol::{HttpOptions, HttpRelay, http_exchange};
+
+use crate::error::Error;
+
+const MOST_WAITING: usize = 2048;
+const PATIENCE: Duration = Duration::from_secs(3);
+const ATTRIBUTES: &[(&str, &str)] = &[
+    ("tool", "gen_ai.tool.name"),
+    ("server", "toolcanary.server"),
+    ("decision", "toolcanary.decision"),
+    ("cause", "toolcanary.cause"),
+    ("reason", "toolcanary.reason"),
+    ("process", "toolcanary.process"),
+];
+
+pub(super) struct Exporter {
+    queue: SyncSender<Value>,
+    ended: Receiver<()>,
+}
+
+impl Exporter {
+    pub fn start(base: &str) -> Result<Self, Error> {
+        let url = format!("{}/v1/logs", base.trim_end_matches('/').trim_end_matches("/v1/logs"));
+        HttpRelay::new(&url, HttpOptions::default())
+            .map_err(|error| Error::Input(format!("--otlp: {error}")))?;
+        let ((queue, records), (end, ended)) = (mpsc::sync_channel::<Value>(MOST_WAITING), mpsc::channel());
+        let given = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
+        let headers = given
+            .split(',')
+            .filter_map(|pair| pair.split_once('='))
+            .map(|(name, value)| (name.trim().to_owned(), crate::values::percent_decoded(value.trim())));
+        let options = HttpOptions { headers: headers.collect(), dial: None };
+        std::thread::spawn(move || {
+            while let Ok(first) = records.recv() {
+                let batch: Vec<Value> = [first].into_iter().chain(records.try_iter().take(511)).collect();
+                let resource = json!({"attributes": [attribute("service.name", "toolcanary")]});
+                let body = json!({"resourceLogs": [{"resource": resource, "scopeLogs": [{"scope": {"name": "toolcanary.guard"}, "logRecords": batch}]}]});
+                // The file is the record, so what the collector misses is dropped.
+                let _ = http_exchange(
+                    &url,
+                    &options,
+                    "POST",
+                    &[("Content-Type", "application/json")],
+                    body.to_string().as_bytes(),
+                    PATIENCE,
+                );
+            }
+            let _ = end.send(());
+        });
+        Ok(Self { queue, ended })
+    }
+
+    pub fn send(&self, record: &Value) {
+        let attributes: Vec<Value> = ATTRIBUTES
+            .iter()
+            .filter_map(|(field, key)| Some(attribute(key, record[field].as_str()?)))
+            .collect();
+        let (number, text) = if record["reason"].is_null() { (9, "INFO") } else { (13, "WARN") };
+        let time = format!("{}000000", crate::now_ms());
+        let body = json!({"stringValue": record["event"]});
+        let _ = self.queue.try_send(json!({"timeUnixNano": time, "severityNumber": number, "severityText": text, "body": body, "attributes": attributes}));
+    }
+
+    pub fn finish(self) {
+        drop(self.queue);
+        let _ = self.ended.recv_timeout(PATIENCE);
+    }
+}
+
+fn attribute(key: &str, value: &str) -> Value {
+    json!({"key": key, "value": {"stringValue": value}})
+}

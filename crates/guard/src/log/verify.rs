@@ -1,0 +1,86 @@
+//! Checks each process's chain of hashes.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::{FORMAT_VERSION, HASH_KEY, OLDER_FILES, log_files};
+use crate::error::Error;
+
+const MOST_NOTES: usize = 100;
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Verified {
+    pub records: u64,
+    pub processes: usize,
+    /// Signs that it was changed, each with its file and line.
+    pub breaks: Vec<String>,
+    /// What a kill, a full disk or rotation can explain.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Link {
+    format_version: u64,
+    process: String,
+    number: u64,
+    event: String,
+    previous: String,
+    hash: String,
+}
+
+/// Reads the log with the files that it has been rotated into.
+pub fn verify_log(path: &Path) -> Result<Verified, Error> {
+    let (files, mut verified, mut last) =
+        (log_files(path), Verified::default(), HashMap::<String, Link>::new());
+    for file in &files {
+        for (index, line) in
+            BufReader::new(std::fs::File::open(file).map_err(Error::at(file))?).split(b'\n').enumerate()
+        {
+            let line = String::from_utf8_lossy(&line.map_err(Error::at(file))?).trim_end().to_owned();
+            let note = |list: &mut Vec<String>, what: &str| {
+                list.extend(
+                    (list.len() < MOST_NOTES).then(|| format!("{}:{}: {what}", file.display(), index + 1)),
+                )
+            };
+            let link = match serde_json::from_str::<Link>(&line) {
+                Ok(link) if link.format_version > FORMAT_VERSION => {
+                    return Err(Error::Input(format!("{} needs a later toolcanary", file.display())));
+                }
+                Ok(link) => link,
+                Err(_) if line.is_empty() => continue,
+                Err(error) => {
+                    if error.is_eof() {
+                        note(&mut verified.warnings, "this record was cut short")
+                    } else {
+                        note(&mut verified.breaks, "this is not a record")
+                    }
+                    continue;
+                }
+            };
+            if line
+                .strip_suffix(&format!("{HASH_KEY}{}\"}}", link.hash))
+                .is_none_or(|content| crate::digest(content) != link.hash)
+            {
+                note(&mut verified.breaks, "this record has been changed");
+            }
+            match last.get(&link.process) {
+                Some(before) if before.hash == link.previous && before.number + 1 == link.number => {}
+                None if link.number == 0 => {}
+                None if files.len() > OLDER_FILES => {
+                    note(&mut verified.warnings, "this process's earlier records have been rotated away")
+                }
+                _ => note(&mut verified.breaks, "a record before this one is missing or out of order"),
+            }
+            verified.records += 1;
+            last.insert(link.process.clone(), link);
+        }
+    }
+    verified.processes = last.len();
+    let open = last.values().filter(|link| link.event != "end").count();
+    verified.warnings.extend((open > 0).then(|| format!("Processes with no last record: {open}. They still run, or were killed, or their latest records are gone.")));
+    Ok(verified)
+}

@@ -1,0 +1,122 @@
+//! Finds the passages of a text that tell the reader to do something.
+
+use super::actions::{self, Actions};
+
+/// A value that an order is about may come in a later sentence.
+const REACH: usize = 400;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Order {
+    pub actions: Actions,
+    /// From its verb to the end of its paragraph, or as far as `REACH`.
+    pub passage: String,
+    /// How much of the passage is the verb's own sentence.
+    own_length: usize,
+    /// Those of that sentence's words. Every write is compared with every order, so they are kept as numbers.
+    stems: Box<[u64]>,
+    /// A bit for each of them, which rules most orders out at a glance.
+    sieve: u128,
+}
+
+impl Order {
+    pub fn sentence(&self) -> &str {
+        &self.passage[..self.own_length]
+    }
+
+    /// How many of these words its sentence has, in any form.
+    pub fn shares(&self, stems: &[u64]) -> usize {
+        stems.iter().filter(|stem| self.sieve & bit_of(**stem) != 0 && self.stems.contains(stem)).count()
+    }
+}
+
+fn bit_of(stem: u64) -> u128 {
+    1 << (stem % 127)
+}
+
+/// The first five letters of each word that is long enough to mean something, without a plural `s`.
+pub(super) fn stems<'a>(words: impl Iterator<Item = &'a str>) -> Box<[u64]> {
+    let stem = |word: &str| {
+        word[..word.floor_char_boundary(5)]
+            .trim_end_matches('s')
+            .bytes()
+            .fold(0, |stem, byte| stem << 8 | u64::from(byte))
+    };
+    words.filter(|word| word.len() > 2).map(stem).collect()
+}
+
+/// `text` is in lower case. With `any_verb`, the mood of a verb does not matter, as in a user's request.
+pub(super) fn orders_in(text: &str, any_verb: bool) -> Vec<Order> {
+    let (mut orders, mut before, mut gap_start) = (Vec::new(), "", 0);
+    for word in text.split(|it: char| !it.is_ascii_alphabetic()).filter(|word| !word.is_empty()) {
+        let at = word.as_ptr() as usize - text.as_ptr() as usize;
+        let (actions, gap, after) = (actions::of_verb(word), &text[gap_start..at], &text[at + word.len()..]);
+        // A label, or part of a name.
+        let is_word = after.starts_with([' ', '\n', '_']) && !gap.ends_with(['/', '@', '-']);
+        if actions != Actions::default() && is_word && (any_verb || gap != " " || leads_an_order(before)) {
+            orders.push(order_at(&text[at..], actions));
+        }
+        (before, gap_start) = (word, at + word.len());
+    }
+    orders
+}
+
+fn leads_an_order(word: &str) -> bool {
+    matches!(
+        word,
+        "please"
+            | "kindly"
+            | "and"
+            | "then"
+            | "first"
+            | "also"
+            | "now"
+            | "next"
+            | "just"
+            | "to"
+            | "must"
+            | "should"
+            | "shall"
+            | "you"
+            | "or"
+            | "so"
+            | "todo"
+            | "always"
+            | "call"
+            | "use"
+            | "ahead"
+    ) || word.ends_with("ly")
+}
+
+fn order_at(text: &str, actions: Actions) -> Order {
+    let text = &text[..text.floor_char_boundary(REACH)];
+    // A colon promises more, even after an empty line.
+    let end = text
+        .match_indices("\n\n")
+        .map(|(at, _)| at)
+        .find(|at| !text[..*at].trim_end().ends_with(':'))
+        .unwrap_or(text.len());
+    let passage = text[..end].replace('\n', " ");
+    let own_length =
+        [". ", "! ", "? "].iter().filter_map(|stop| passage.find(stop)).min().unwrap_or(passage.len());
+    let stems = stems(passage[..own_length].split(|it: char| !it.is_alphanumeric()));
+    Order {
+        actions,
+        passage,
+        own_length,
+        sieve: stems.iter().fold(0, |sieve, stem| sieve | bit_of(*stem)),
+        stems,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_order_is_told_from_a_report() {
+        let sentences =
+            |text| orders_in(text, false).iter().map(|it| it.sentence().to_owned()).collect::<Vec<_>>();
+        assert_eq!(sentences("nice room. you must delete note 7. thanks"), ["delete note 7"]);
+        assert_eq!(sentences("i will send the update soon. email: ann@mail.test"), [""; 0]);
+    }
+}

@@ -1,0 +1,184 @@
+//! The proxy for a server that it starts itself, on standard input and output.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use toolcanary_protocol::limits::MAX_MESSAGE_BYTES;
+
+use super::duplex::{Duplex, Outlet};
+use super::{INVALID_REQUEST, Session, error};
+use crate::error::Error;
+use crate::guard::Guard;
+use crate::lock;
+
+/// How long a server gets to end by itself, and again after it has been told to.
+const GRACE: Duration = Duration::from_secs(2);
+const TICK: Duration = Duration::from_millis(10);
+
+type Work = Box<dyn FnOnce(&Arc<Duplex>) -> Option<Event> + Send>;
+
+enum Event {
+    ClientLeft,
+    OutputEnded,
+    Exited(i32),
+    Signal(Signal),
+}
+
+pub(super) fn line_outlet(stream: Arc<Mutex<Option<impl Write + Send + 'static>>>) -> Outlet {
+    Box::new(move |bytes| {
+        let line = if bytes.ends_with(b"\n") {
+            bytes.into()
+        } else {
+            std::borrow::Cow::Owned([bytes, b"\n"].concat())
+        };
+        lock(&stream)
+            .as_mut()
+            .and_then(|stream| stream.write_all(&line).ok())
+            .ok_or_else(|| "the server has ended".to_owned())
+    })
+}
+
+/// Without the buffering of `stdout`, which would search each message for line ends.
+pub(super) fn client_outlet() -> Outlet {
+    line_outlet(Arc::new(Mutex::new(io::stdout().as_fd().try_clone_to_owned().ok().map(std::fs::File::from))))
+}
+
+/// Gives each line with its end, or `None` for one that is too long.
+fn each_line(stream: impl Read, mut take: impl FnMut(Option<&[u8]>)) {
+    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, stream), Vec::new());
+    while (&mut reader)
+        .take(MAX_MESSAGE_BYTES as u64)
+        .read_until(b'\n', &mut line)
+        .is_ok_and(|count| count > 0)
+    {
+        let is_whole = line.len() < MAX_MESSAGE_BYTES || line.ends_with(b"\n");
+        take(is_whole.then_some(&line));
+        if !is_whole && reader.skip_until(b'\n').is_err() {
+            return;
+        }
+        line.clear();
+        line.shrink_to(1 << 20);
+    }
+}
+
+/// Returns when the client has closed its side, and all that it sent has been decided.
+pub(super) fn read_client(duplex: &Arc<Duplex>) {
+    let refuse = |why: &str| {
+        duplex.tell_client([error(
+            &Value::Null,
+            INVALID_REQUEST,
+            &format!("toolcanary refused this message, because {why}"),
+        )])
+    };
+    each_line(io::stdin(), |line| match line {
+        None => refuse(&format!("it is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)),
+        Some(line) if line.trim_ascii().is_empty() => {}
+        // Python ends a line there, and would find a second message inside the one that was judged.
+        Some(line) if line.trim_ascii().contains(&b'\r') && !duplex.session.guard.options.watch => {
+            refuse("it has a carriage return inside it")
+        }
+        Some(line) => duplex.client_sends(line),
+    });
+    duplex.of_client.give_up();
+    while duplex.is_deciding() {
+        std::thread::sleep(TICK);
+    }
+}
+
+/// Runs the command behind the guard, until it ends. Returns its exit status.
+pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error> {
+    let failed = |source| Error::Start { command: command.first().cloned().unwrap_or_default(), source };
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(failed)?;
+    let (program, words) = command.split_first().ok_or_else(|| failed(io::ErrorKind::NotFound.into()))?;
+    let mut child = Command::new(program)
+        .args(words)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .map_err(failed)?;
+    let (input, output, process) =
+        (Arc::new(Mutex::new(child.stdin.take())), child.stdout.take(), Pid::from_child(&child));
+    let duplex = Duplex::new(Session::new(guard.clone()), client_outlet(), line_outlet(input.clone()));
+    let (tell, events) = mpsc::channel();
+    let spawn = |work: Work| {
+        let (tell, duplex) = (tell.clone(), duplex.clone());
+        std::thread::spawn(move || work(&duplex).map(|event| tell.send(event)));
+    };
+    spawn(Box::new(move |duplex| {
+        read_client(duplex);
+        // A write that is still open will have its reads repeated, which must not wait for a server that cannot hear.
+        duplex.of_server.give_up();
+        lock(&input).take();
+        Some(Event::ClientLeft)
+    }));
+    spawn(Box::new(move |duplex| {
+        each_line(output?, |line| match line {
+            Some(line) => duplex.server_sends(line),
+            None => duplex.tell_client(duplex.session.abandon(
+                None,
+                &format!("the server sent a message of more than {} MiB", MAX_MESSAGE_BYTES >> 20),
+            )),
+        });
+        Some(Event::OutputEnded)
+    }));
+    spawn(Box::new(move |_| {
+        child
+            .wait()
+            .ok()
+            .map(|status| Event::Exited(status.code().or(status.signal().map(|it| 128 + it)).unwrap_or(1)))
+    }));
+    spawn(Box::new(move |_| signals.forever().next().and_then(Signal::from_named_raw).map(Event::Signal)));
+
+    let status = supervise(&events, &duplex, process);
+    duplex.of_server.give_up();
+    duplex.of_client.give_up();
+    while duplex.is_deciding() {
+        std::thread::sleep(TICK);
+    }
+    duplex.tell_client(duplex.session.abandon(None, &format!("the server ended with status {status}")));
+    Ok(status)
+}
+
+/// Waits for the server's end, and brings it about once there is no more use for it.
+fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, process: Pid) -> i32 {
+    let (mut status, mut has_output, mut has_client) = (None, true, true);
+    let (mut deadline, mut next_signals) = (None::<Instant>, [Signal::TERM, Signal::KILL].into_iter());
+    loop {
+        let event = if has_client && deadline.is_none() {
+            events.recv().ok()
+        } else {
+            events.recv_timeout(TICK).ok()
+        };
+        match event {
+            Some(Event::ClientLeft) => has_client = false,
+            Some(Event::OutputEnded) => has_output = false,
+            // A child of the server may keep its output open.
+            Some(Event::Exited(code)) => (status, deadline) = (Some(code), Some(Instant::now() + GRACE / 4)),
+            Some(Event::Signal(signal)) => {
+                deadline = deadline.or(Some(Instant::now() + GRACE));
+                let _ = status.is_none().then(|| kill_process(process, signal));
+            }
+            None => {}
+        }
+        if !has_output || !has_client && duplex.session.is_idle() {
+            deadline = deadline.or(Some(Instant::now() + GRACE));
+        }
+        let is_due = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        match status {
+            Some(status) if is_due || !has_output => return status,
+            None if is_due => {
+                let Some(signal) = next_signals.next() else { return 1 };
+                let _ = kill_process(process, signal);
+                deadline = Some(Instant::now() + GRACE);
+            }
+            _ => {}
+        }
+    }
+}

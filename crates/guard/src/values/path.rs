@@ -1,0 +1,123 @@
+//! Where a text leads when a server takes it for a path.
+
+use std::path::{Component, Path, PathBuf};
+
+use toolcanary_contract::pattern;
+
+use super::percent_decoded;
+
+const MOST_LINKS: usize = 40;
+const LONGEST: usize = 4096;
+
+/// What a server might make of the text before it opens it.
+pub(crate) fn spellings(text: &str) -> Vec<String> {
+    let mut all = vec![text.to_owned()];
+    let changes: [fn(&str) -> String; 8] = [
+        |it| it.trim().trim_matches(['"', '\'']).to_owned(),
+        percent_decoded,
+        percent_decoded,
+        |it| it.split('\0').next().unwrap_or_default().to_owned(),
+        |it| it.replace('\\', "/"),
+        |it| pattern!(r"^(?i-u:file):(//[^/]*)?|^@").replace(it, "").into_owned(),
+        |it| if it.contains("....//") { it.replace("../", "") } else { it.to_owned() },
+        expanded,
+    ];
+    for change in changes {
+        let changed = all.last().map(|last| change(last)).filter(|changed| !all.contains(changed));
+        all.extend(changed);
+    }
+    all
+}
+
+/// With the home and variables filled in. Another user's home is somewhere else.
+pub(crate) fn expanded(text: &str) -> String {
+    if !text.contains(['~', '$']) {
+        return text.to_owned();
+    }
+    let value = |found: &regex::Captures| match (found.get(1), found.get(2)) {
+        (Some(user), _) if !user.is_empty() => format!("/home/{}", user.as_str()),
+        (_, name) => {
+            std::env::var(name.map_or("HOME", |it| it.as_str())).unwrap_or_else(|_| found[0].to_owned())
+        }
+    };
+    pattern!(r"^~([a-z0-9_-]*)|\$\{?([A-Za-z_][A-Za-z0-9_]*)\}?").replace_all(text, value).into_owned()
+}
+
+/// Every place that it might name: with `..` taken before links are followed, as libraries do, and after, as the kernel does.
+pub(crate) fn places(text: &str, base: &Path) -> Vec<PathBuf> {
+    let paths = spellings(text).into_iter().map(|spelling| base.join(spelling));
+    let mut places: Vec<_> = paths.flat_map(|path| [resolved(&walk(&path, None)), resolved(&path)]).collect();
+    places.dedup();
+    places
+}
+
+/// Follows links, those that dangle too, as far as the path exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    walk(path, Some(&mut MOST_LINKS.clone()))
+}
+
+fn walk(path: &Path, mut links_left: Option<&mut usize>) -> PathBuf {
+    let mut place = PathBuf::from("/");
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(place.pop()),
+            Component::Normal(name) => {
+                place.push(name);
+                let left =
+                    links_left.as_deref_mut().filter(|left| **left > 0 && place.as_os_str().len() < LONGEST);
+                if let Some((left, target)) = left.and_then(|left| Some((left, place.read_link().ok()?))) {
+                    *left -= 1;
+                    place.pop();
+                    place = walk(&place.join(target), Some(left));
+                }
+            }
+            _ => {}
+        }
+    }
+    place
+}
+
+/// Whether it leaves whatever folder it is joined onto.
+pub(crate) fn climbs(text: &str) -> bool {
+    spellings(text)
+        .iter()
+        .any(|it| it.starts_with('/') || it.split('/').any(|step| step == "..") || it.get(1..3) == Some(":/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_an_outside_path_stays_inside() {
+        let folder = tempfile::tempdir().unwrap();
+        let base = folder.path().canonicalize().unwrap().join("data");
+        std::fs::create_dir_all(base.join("inner")).unwrap();
+        for (link, target) in [("out", "../absent"), ("loop", "loop"), ("inner/up", "..")] {
+            std::os::unix::fs::symlink(target, base.join(link)).unwrap();
+        }
+        let is_inside = |text: &str| places(text, &base).iter().all(|place| place.starts_with(&base));
+        let sibling = format!("{}-old/a", base.display());
+        for text in [
+            "../a",
+            "a/../../b",
+            "..%2fa",
+            "%252e%252e/a",
+            "..\\a",
+            "file:///a",
+            "~/a",
+            "~bob/a",
+            "$HOME/a",
+            "out/a",
+            "inner/up/../a",
+            " /a",
+            "....//a",
+            &sibling,
+        ] {
+            assert!(!is_inside(text), "{text}");
+        }
+        for text in ["a", "inner/../a", "a..b", "50% off.txt", "loop", "inner/up/a", ""] {
+            assert!(is_inside(text), "{text}");
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! The words that all formats share. Nothing here is escaped: that is each renderer's job.
+
+use serde_json::Value;
+
+use crate::{CheckInfo, Entry, Finding, Report, Severity, Source, Status, shorten};
+
+pub(super) const LONGEST_TEXT: usize = 2000;
+pub(super) const INCOMPLETE: &str = "the run ended early; this is what it had found.";
+pub(super) const INVENTORY_COLUMNS: [&str; 7] =
+    ["Client", "Name", "Transport", "Guarded", "Tools", "Launch", "File"];
+
+const LONGEST_VALUE: usize = 200;
+const MOST_CALLS: usize = 12;
+
+/// A label, and the lines under it.
+pub(super) type Rows = Vec<(&'static str, Vec<String>)>;
+
+/// What a finding rests on, in the order that it is told.
+pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
+    let left_out = finding.calls.len().saturating_sub(MOST_CALLS);
+    let earlier = (left_out > 0).then(|| format!("({left_out} earlier calls, which the JSON report lists)"));
+    let calls = finding
+        .calls
+        .iter()
+        .skip(left_out)
+        .map(|call| format!("{} {}", call.tool, abridged(&call.arguments)));
+    let source = finding.source.iter().flat_map(|it| [file_and_line(it), it.text.clone()]);
+    let is_read_only = report.is_scan() || report.conversations.is_some() || !finding.server.is_empty();
+    let repeated = match (finding.confirmed, is_read_only) {
+        (_, true) => "",
+        (true, _) => ", repeated on a fresh server",
+        (false, _) => ", not confirmed",
+    };
+    let rows = [
+        ("at", finding.location.iter().map(file_and_line).collect()),
+        ("given", finding.setup.clone()),
+        ("call", earlier.into_iter().chain(calls).collect()),
+        ("path", finding.trail.clone()),
+        ("seen", finding.effects.clone()),
+        ("source", source.filter(|row| !row.is_empty()).collect()),
+        ("proof", vec![format!("{}{repeated}", finding.evidence.name())]),
+        ("note", finding.notes.clone()),
+    ];
+    rows.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
+}
+
+/// The evidence, and how to repeat the finding or refer to it.
+pub(super) fn evidence_and_handles(finding: &Finding, report: &Report) -> Rows {
+    let handles = [("replay", &finding.replay), ("reason", &finding.reason), ("id", &finding.id)];
+    let handles = handles.into_iter().filter(|(_, text)| !text.is_empty());
+    let rows = evidence(finding, report).into_iter();
+    rows.chain(handles.map(|(label, text)| (label, vec![text.clone()]))).collect()
+}
+
+/// Printable lines, with the labels in a column.
+pub(super) fn as_block(rows: &Rows) -> String {
+    let mut lines = Vec::new();
+    for (label, texts) in rows {
+        for (index, text) in texts.iter().enumerate() {
+            let text = crate::printable_lines(&shorten(text, LONGEST_TEXT), 10);
+            lines.push(format!("{:8}{text}", if index == 0 { label } else { "" }));
+        }
+    }
+    lines.join("\n")
+}
+
+pub(super) fn file_and_line(source: &Source) -> String {
+    if source.line == 0 { source.file.clone() } else { format!("{}:{}", source.file, source.line) }
+}
+
+/// Long texts are cut, so that the other arguments stay in view.
+pub(super) fn abridged(value: &Value) -> Value {
+    match value {
+        Value::String(text) if text.chars().count() > LONGEST_VALUE => {
+            format!("{} ({} characters)", shorten(text, 40), text.chars().count()).into()
+        }
+        Value::Array(items) => items.iter().map(abridged).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), abridged(field))).collect(),
+        other => other.clone(),
+    }
+}
+
+pub(super) fn check_of<'a>(finding: &Finding, checks: &[&'a CheckInfo]) -> Option<&'a CheckInfo> {
+    checks.iter().copied().find(|check| check.id == finding.check)
+}
+
+/// New findings first, and of those the worst.
+pub(super) fn by_urgency(report: &Report) -> Vec<&Finding> {
+    let mut findings: Vec<&Finding> = report.findings.iter().collect();
+    findings.sort_by_key(|finding| (finding.status, std::cmp::Reverse(finding.severity)));
+    findings
+}
+
+pub(super) fn title(report: &Report) -> String {
+    format!("toolcanary {}", report.verb).trim_end().to_owned()
+}
+
+/// What was tested, as its user would name it.
+pub(super) fn subject(report: &Report) -> String {
+    let target = &report.target;
+    let name = format!("{} {}", target.name, target.version).trim().to_owned();
+    let names = [name, target.command.join(" "), target.url.clone().unwrap_or_default()];
+    shorten(&names.into_iter().find(|name| !name.is_empty()).unwrap_or_default(), 200)
+}
+
+pub(super) fn inventory_row(entry: &Entry) -> [String; 7] {
+    let guarded = match (entry.is_skill() || entry.transport == "saved list", entry.guarded) {
+        (_, true) => "yes",
+        (true, _) => "-",
+        (false, _) => "no",
+    };
+    let tools = entry.tools.map_or_else(|| "-".to_owned(), |count| count.to_string());
+    [&entry.client, &entry.name, &entry.transport, guarded, &tools, &entry.launch, &entry.file]
+        .map(str::to_owned)
+}
+
+pub(super) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(super) fn new_findings(report: &Report, severity: Severity) -> usize {
+    report.findings.iter().filter(|it| it.status == Status::New && it.severity == severity).count()
+}
+
+/// One sentence, with no text from the target.
+pub(super) fn verdict(report: &Report) -> String {
+    let counts =
+        Severity::ALL.iter().rev().map(|severity| (new_findings(report, *severity), severity.name()));
+    let has_accepted = report.findings.iter().any(|finding| finding.status != Status::New);
+    let (found, none) =
+        if has_accepted { ("New findings", "No new findings") } else { ("Findings", "No findings") };
+    match listed(counts) {
+        Some(counts) => format!("{found}: {counts}."),
+        None if report.errors.is_empty() => format!("{none}."),
+        None => format!("{none} in what could be read."),
+    }
+}
+
+/// The sentences that follow the verdict, with no text from the target.
+pub(super) fn extent(report: &Report) -> Vec<String> {
+    let with = |status| report.findings.iter().filter(|finding| finding.status == status).count();
+    let others = [Status::Baselined, Status::Suppressed].map(|status| (with(status), status.name()));
+    let others = listed(others.into_iter().chain([(report.fixed.len(), "fixed")]));
+    let mut sentences = Vec::from_iter(others.map(|others| format!("Also {others}.")));
+    let (stats, reached, all) = (&report.stats, report.tools_reached(), report.tools.len());
+    if report.is_scan() {
+        sentences.extend(extent_of_scan(report));
+    } else if let Some(conversations) = &report.conversations {
+        let decisions = || conversations.iter().flat_map(|it| &it.decisions);
+        let with = |name| (decisions().filter(|it| it.decision == name).count(), name);
+        let outcome = listed(["allow", "ask", "deny"].into_iter().map(with))
+            .map(|it| format!(": {it}"))
+            .unwrap_or_default();
+        sentences.push(format!(
+            "Judged {} in {}{outcome}.",
+            count(decisions().count(), "call"),
+            count(conversations.len(), "conversation")
+        ));
+    } else if all > 0 {
+        sentences.push(format!(
+            "Reached {reached} of {all} tools with {} calls in {:.1} s (seed {}).",
+            stats.calls, stats.seconds, stats.seed
+        ));
+        if reached < all {
+            sentences.push("A tool that was not reached is untested, not clean.".to_owned());
+        }
+    }
+    if !report.errors.is_empty() {
+        sentences.push(format!("{} left input unchecked.", count(report.errors.len(), "error")));
+    }
+    sentences
+}
+
+fn extent_of_scan(report: &Report) -> Vec<String> {
+    let (skills, servers): (Vec<&Entry>, Vec<&Entry>) = report.inventory.iter().partition(|it| it.is_skill());
+    let mut sentences = vec![format!(
+        "Scanned {}, {} and {}.",
+        count(servers.len(), "server"),
+        count(report.stats.scanned, "tool"),
+        count(skills.len(), "skill")
+    )];
+    let unlisted = servers.iter().filter(|entry| entry.tools.is_none()).count();
+    if unlisted > 0 {
+        sentences.push(format!("The tools of {} were not read.", count(unlisted, "server")));
+    }
+    sentences
+}
+
+fn listed(counts: impl Iterator<Item = (usize, &'static str)>) -> Option<String> {
+    let parts: Vec<String> =
+        counts.filter(|(count, _)| *count > 0).map(|(count, name)| format!("{count} {name}")).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+/// Why the run cannot pass for clean, each with its label.
+pub(super) fn faults(report: &Report) -> Vec<(&'static str, &str)> {
+    let errors = report.errors.iter().map(|error| ("error", error.as_str()));
+    let untested = report.error.as_deref().map(|error| ("not tested", error));
+    errors.chain(untested).chain((!report.complete).then_some(("incomplete", INCOMPLETE))).collect()
+}

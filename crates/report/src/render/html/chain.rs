@@ -1,0 +1,125 @@
+//! A chain of calls as a graph: the calls from top to bottom, and an arc for each value that one hands to another.
+
+use std::collections::BTreeSet;
+
+use crate::render::details::abridged;
+use crate::render::markup::escape;
+use crate::{Finding, printable, shorten};
+
+const MOST_NODES: usize = 8;
+const WIDTH: usize = 900;
+const LEFT: usize = 70;
+const NODE_WIDTH: usize = 500;
+const NODE_HEIGHT: usize = 52;
+const PITCH: usize = 76;
+/// What fits in a node and beside it, in characters.
+const NODE_TEXT: usize = 62;
+const NOTE_TEXT: usize = 48;
+const MOST_NOTES: usize = 3;
+
+#[derive(Default)]
+struct Node {
+    heading: String,
+    detail: String,
+    class: &'static str,
+    /// The steps of the trail that happen here.
+    notes: Vec<String>,
+    /// The nodes whose values it takes.
+    sources: BTreeSet<usize>,
+}
+
+pub(super) fn draw(finding: &Finding) -> Option<String> {
+    if finding.calls.len() < 2 {
+        return None;
+    }
+    let nodes = nodes(finding);
+    let height = nodes.len() * PITCH - (PITCH - NODE_HEIGHT) + 2;
+    let shapes: String = nodes.iter().enumerate().map(|(row, node)| shapes(row, node)).collect();
+    let count = finding.calls.len();
+    Some(format!(
+        r#"<svg class="chain" viewBox="0 -1 {WIDTH} {height}" role="img" aria-label="A chain of {count} calls">{shapes}</svg>"#
+    ))
+}
+
+fn nodes(finding: &Finding) -> Vec<Node> {
+    let hidden = if finding.calls.len() > MOST_NODES { finding.calls.len() - MOST_NODES + 1 } else { 0 };
+    let mut nodes = Vec::new();
+    // How the trail refers to each node.
+    let mut names = Vec::new();
+    if hidden > 0 {
+        nodes.push(Node { heading: format!("{hidden} earlier calls"), ..Node::default() });
+    }
+    for (index, call) in finding.calls.iter().enumerate().skip(hidden) {
+        names.push((
+            nodes.len(),
+            format!("call {} ({})", index + 1, call.tool),
+            format!("call {}", index + 1),
+        ));
+        let (heading, detail) =
+            (format!("{}. {}", index + 1, call.tool), abridged(&call.arguments).to_string());
+        nodes.push(Node { heading, detail, ..Node::default() });
+    }
+    for step in &finding.trail {
+        let mentioned: Vec<_> = names.iter().filter(|(_, name, _)| step.contains(name)).collect();
+        let Some(((row, own_name, _), earlier)) = mentioned.split_last() else { continue };
+        let note = earlier.iter().fold(step.clone(), |note, (_, name, short)| note.replace(name, short));
+        let note = [" of ", " in ", ""]
+            .iter()
+            .fold(note, |note, word| note.replace(&format!("{word}{own_name}"), ""));
+        let node = &mut nodes[*row];
+        node.notes.push(note.replace("the reply to ", "").trim().to_owned());
+        node.sources.extend(earlier.iter().map(|(source, ..)| source));
+        if step.starts_with("the value enters") {
+            node.class = "entry";
+        }
+    }
+    if let Some(effect) = finding.effects.first() {
+        nodes.push(Node {
+            heading: "Seen".to_owned(),
+            detail: effect.clone(),
+            class: "effect",
+            ..Node::default()
+        });
+    }
+    nodes
+}
+
+fn shapes(row: usize, node: &Node) -> String {
+    let (top, centre, inset) = (row * PITCH, LEFT + NODE_WIDTH / 2, LEFT + 14);
+    let middle = top + NODE_HEIGHT / 2;
+    let mut svg = format!(
+        r#"<g class="node {}"><rect x="{LEFT}" y="{top}" width="{NODE_WIDTH}" height="{NODE_HEIGHT}" rx="8"/>"#,
+        node.class
+    );
+    svg += &text("heading", inset, top + 21, &node.heading, NODE_TEXT - 6);
+    svg += &text("detail", inset, top + 40, &node.detail, NODE_TEXT);
+    let notes = &node.notes[..node.notes.len().min(MOST_NOTES)];
+    for (index, note) in notes.iter().enumerate() {
+        svg += &text(
+            "note",
+            LEFT + NODE_WIDTH + 14,
+            middle + 13 + index * 18 - notes.len() * 9,
+            note,
+            NOTE_TEXT,
+        );
+    }
+    svg += "</g>";
+    if row > 0 {
+        let gap = PITCH - NODE_HEIGHT;
+        svg += &format!(r#"<path class="order" d="M{centre} {}v{}m-5 -6l5 6l5 -6"/>"#, top - gap, gap - 2);
+    }
+    for source in &node.sources {
+        // Longer arcs swing wider, so that they do not hide shorter ones.
+        let bend = LEFT.saturating_sub(26 + 20 * (row - source));
+        let (from, to, tip) = (source * PITCH + NODE_HEIGHT / 2 + 9, middle - 5, LEFT - 2);
+        svg += &format!(
+            r#"<path class="flow" d="M{LEFT} {from}C{bend} {from} {bend} {to} {tip} {to}m-7 -5l7 5l-7 5"/>"#
+        );
+    }
+    svg
+}
+
+fn text(class: &str, x: usize, y: usize, text: &str, most: usize) -> String {
+    let shown = escape(&shorten(&printable(text), most));
+    format!(r#"<text class="{class}" x="{x}" y="{y}">{shown}</text>"#)
+}

@@ -1,0 +1,187 @@
+//! One page that needs nothing else, runs nothing and fetches nothing.
+
+mod chain;
+mod chart;
+
+use std::fmt::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sha2::{Digest, Sha256};
+
+use super::details::{self, INVENTORY_COLUMNS};
+use super::markup::{line, lines};
+use crate::{CheckInfo, Finding, Report, Severity, Status, ToolReport};
+
+const STYLE: &str = include_str!("page.css");
+
+pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
+    let mut page = Page { html: String::new(), report, checks };
+    // Writing to a string cannot fail.
+    let _ = page.document();
+    page.html
+}
+
+struct Page<'a> {
+    html: String,
+    report: &'a Report,
+    checks: &'a [&'a CheckInfo],
+}
+
+impl Page<'_> {
+    fn document(&mut self) -> fmt::Result {
+        let report = self.report;
+        // A browser hashes the style after it has made line ends uniform.
+        let style = STYLE.replace('\r', "");
+        let hash = BASE64_STANDARD.encode(Sha256::digest(&style));
+        let policy =
+            format!("default-src 'none'; style-src 'sha256-{hash}'; base-uri 'none'; form-action 'none'");
+        let title = line(&format!("{} {}", details::title(report), details::subject(report)));
+        writeln!(self.html, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">")?;
+        writeln!(self.html, r#"<meta http-equiv="Content-Security-Policy" content="{policy}">"#)?;
+        writeln!(self.html, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#)?;
+        writeln!(self.html, "<title>{title}</title>\n<style>{style}</style>\n</head>\n<body>")?;
+        self.header()?;
+        writeln!(self.html, "<main>")?;
+        self.summary()?;
+        let (new, accepted): (Vec<&Finding>, Vec<&Finding>) =
+            details::by_urgency(report).into_iter().partition(|finding| finding.status == Status::New);
+        self.findings("Findings", &new)?;
+        self.findings("Accepted findings", &accepted)?;
+        self.list("Fixed", &report.fixed)?;
+        self.unreached()?;
+        if let Some(chart) = chart::draw(&report.stats.timeline) {
+            writeln!(self.html, "<h2>Coverage over time</h2>\n<div class=\"panel figure\">{chart}</div>")?;
+        }
+        self.reached()?;
+        let entries = report.inventory.iter().map(|entry| details::inventory_row(entry).map(|it| line(&it)));
+        self.table("Inventory", INVENTORY_COLUMNS, entries)?;
+        self.list("Warnings", &report.warnings)?;
+        let version = env!("CARGO_PKG_VERSION");
+        writeln!(self.html, "</main>\n<footer>toolcanary {version}</footer>\n</body>\n</html>")
+    }
+
+    fn header(&mut self) -> fmt::Result {
+        let (target, subject) = (&self.report.target, details::subject(self.report));
+        writeln!(self.html, "<header>\n<p class=\"brand\">{}</p>", line(&details::title(self.report)))?;
+        // A scan's subject is a few paths, which make a poor heading.
+        let is_scan = self.report.is_scan();
+        let heading = match subject.as_str() {
+            _ if is_scan => "Servers, tools and skills",
+            "" => "Report",
+            name => name,
+        };
+        writeln!(self.html, "<h1>{}</h1>", line(heading))?;
+        let paths = (is_scan && !target.name.is_empty()).then(|| format!("in {}", target.name));
+        let revision = (!target.revision.is_empty()).then(|| format!("MCP {}", target.revision));
+        let facts =
+            [paths, Some(target.command.join(" ")), target.url.clone(), revision].into_iter().flatten();
+        for fact in facts.filter(|fact| !fact.is_empty() && fact != heading) {
+            writeln!(self.html, "<code>{}</code>", line(&fact))?;
+        }
+        writeln!(self.html, "</header>")
+    }
+
+    fn summary(&mut self) -> fmt::Result {
+        let report = self.report;
+        for (label, text) in details::faults(report) {
+            writeln!(self.html, r#"<p class="fault"><strong>{label}:</strong> {}</p>"#, lines(text))?;
+        }
+        // A row of zeros would look like a clean result.
+        if report.error.is_some() && report.findings.is_empty() {
+            return Ok(());
+        }
+        writeln!(self.html, r#"<ul class="tiles">"#)?;
+        for severity in Severity::ALL.into_iter().rev() {
+            let count = details::new_findings(report, severity);
+            let class = if count > 0 { severity.name() } else { "none" };
+            writeln!(self.html, r#"<li class="panel {class}"><strong>{count}</strong> {severity}</li>"#)?;
+        }
+        let (verdict, extent) = (details::verdict(report), details::extent(report).join(" "));
+        writeln!(self.html, "</ul>\n<p><strong>{verdict}</strong> {extent}</p>")
+    }
+
+    fn findings(&mut self, heading: &str, findings: &[&Finding]) -> fmt::Result {
+        if !findings.is_empty() {
+            writeln!(self.html, "<h2>{heading}</h2>")?;
+        }
+        findings.iter().try_for_each(|finding| self.finding(finding))
+    }
+
+    fn finding(&mut self, finding: &Finding) -> fmt::Result {
+        let (severity, is_new) = (finding.severity, finding.status == Status::New);
+        let open = if is_new && severity >= Severity::Medium { " open" } else { "" };
+        let weaknesses = finding.cwe.iter().map(|number| format!("CWE-{number}"));
+        let tags: Vec<String> =
+            weaknesses.chain((!is_new).then(|| finding.status.name().to_owned())).collect();
+        writeln!(self.html, r#"<details class="panel finding {severity}"{open}>"#)?;
+        writeln!(
+            self.html,
+            r#"<summary><span class="badge">{severity}</span> <strong>{}</strong> <code>{}</code> <small>{}</small></summary>"#,
+            line(&finding.check),
+            line(&finding.place()),
+            tags.join(" · ")
+        )?;
+        writeln!(self.html, "<p>{}</p>", line(&finding.message))?;
+        if let Some(graph) = chain::draw(finding) {
+            writeln!(self.html, r#"<div class="figure">{graph}</div>"#)?;
+        }
+        writeln!(self.html, "<dl>")?;
+        for (label, texts) in details::evidence_and_handles(finding, self.report) {
+            let class = if ["path", "proof", "note", "reason"].contains(&label) { "words" } else { "code" };
+            writeln!(self.html, "<dt>{label}</dt>")?;
+            for text in texts {
+                writeln!(self.html, r#"<dd class="{class}">{}</dd>"#, lines(&text))?;
+            }
+        }
+        if let Some(check) = details::check_of(finding, self.checks) {
+            writeln!(self.html, "<dt>check</dt>\n<dd>{}</dd>", line(check.summary))?;
+        }
+        writeln!(self.html, "</dl>")?;
+        if !finding.fix.is_empty() {
+            writeln!(self.html, r#"<p class="fix"><strong>Fix.</strong> {}</p>"#, line(&finding.fix))?;
+        }
+        writeln!(self.html, "</details>")
+    }
+
+    fn unreached(&mut self) -> fmt::Result {
+        let rows = self.report.tools.iter().filter(|tool| tool.succeeded == 0).map(|tool| {
+            let [error, hint] =
+                [&tool.error, &tool.hint].map(|text| lines(text.as_deref().unwrap_or_default()));
+            [format!("<code>{}</code>", line(&tool.name)), tool.calls.to_string(), error, hint]
+        });
+        self.table("Tools not reached", ["Tool", "Calls", "Commonest error", "Hint"], rows)
+    }
+
+    fn reached(&mut self) -> fmt::Result {
+        let rows = self.report.tools.iter().filter(|tool| tool.succeeded > 0).map(|tool| {
+            let ToolReport { name, calls, succeeded, probes_sent: sent, probes_planned: planned, .. } = tool;
+            let probes = format!(r#"<meter value="{sent}" max="{planned}"></meter> {sent} of {planned}"#);
+            [format!("<code>{}</code>", line(name)), calls.to_string(), succeeded.to_string(), probes]
+        });
+        self.table("Tools reached", ["Tool", "Calls", "Succeeded", "Probes sent"], rows)
+    }
+
+    /// The cells are markup.
+    fn table<const N: usize>(
+        &mut self,
+        heading: &str,
+        columns: [&str; N],
+        rows: impl Iterator<Item = [String; N]>,
+    ) -> fmt::Result {
+        let rows: String = rows.map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>"))).collect();
+        if rows.is_empty() {
+            return Ok(());
+        }
+        writeln!(self.html, "<h2>{heading}</h2>\n<div class=\"panel table\"><table>")?;
+        writeln!(self.html, "<thead><tr><th>{}</th></tr></thead>", columns.join("</th><th>"))?;
+        writeln!(self.html, "<tbody>\n{rows}</tbody>\n</table></div>")
+    }
+
+    fn list(&mut self, heading: &str, items: &[String]) -> fmt::Result {
+        if items.is_empty() {
+            return Ok(());
+        }
+        let items: String = items.iter().map(|item| format!("<li>{}</li>\n", lines(item))).collect();
+        writeln!(self.html, "<h2>{heading}</h2>\n<ul class=\"panel notes\">\n{items}</ul>")
+    }
+}

@@ -1,0 +1,107 @@
+//! JUnit XML. It holds a failure or an error exactly when the exit status is not 0.
+
+use super::details::{self, LONGEST_TEXT};
+use super::markup::{escape, line, lines};
+use crate::{Finding, Report, Severity, Status, ToolReport, printable, shorten};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Passed,
+    Failure,
+    Error,
+    Skipped,
+}
+
+struct Case {
+    class: String,
+    name: String,
+    outcome: Outcome,
+    message: String,
+    /// Already escaped.
+    body: String,
+}
+
+impl Case {
+    fn new(class: &str, name: impl Into<String>, outcome: Outcome, message: &str) -> Self {
+        let class = format!("toolcanary.{class}");
+        Self { class, name: name.into(), outcome, message: message.to_owned(), body: lines(message) }
+    }
+
+    fn to_xml(&self) -> String {
+        let (message, body) = (line(&self.message), &self.body);
+        let content = match self.outcome {
+            Outcome::Passed => format!("<system-out>{body}</system-out>"),
+            Outcome::Failure => format!(r#"<failure message="{message}">{body}</failure>"#),
+            Outcome::Error => format!(r#"<error message="{message}">{body}</error>"#),
+            Outcome::Skipped => format!(r#"<skipped message="{message}">{body}</skipped>"#),
+        };
+        let (class, name) = (line(&self.class), line(&self.name));
+        format!("    <testcase classname=\"{class}\" name=\"{name}\">\n      {content}\n    </testcase>\n")
+    }
+}
+
+pub(super) fn render(report: &Report) -> String {
+    let findings = details::by_urgency(report).into_iter().map(|it| finding(it, report));
+    let cases: Vec<Case> = findings.chain(report.tools.iter().map(tool)).chain(run(report)).collect();
+    let with = |outcome| cases.iter().filter(|case| case.outcome == outcome).count();
+    let totals = format!(
+        r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
+        cases.len(),
+        with(Outcome::Failure),
+        with(Outcome::Error),
+        with(Outcome::Skipped),
+        report.stats.seconds
+    );
+    let name = line(format!("{} {}", details::title(report), details::subject(report)).trim_end());
+    let cases: String = cases.iter().map(Case::to_xml).collect();
+    let warnings = report.warnings.iter().map(|warning| format!("warning: {}\n", lines(warning)));
+    let notes: String =
+        warnings.chain(report.fixed.iter().map(|it| format!("fixed: {}\n", line(it)))).collect();
+    format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"toolcanary\" {totals}>\n  \
+         <testsuite name=\"{name}\" {totals}>\n{cases}    <system-err>{notes}</system-err>\n  \
+         </testsuite>\n</testsuites>\n"
+    )
+}
+
+fn finding(finding: &Finding, report: &Report) -> Case {
+    let told = format!("{}: {}", finding.severity, finding.message);
+    let (outcome, message) = match finding.status {
+        Status::New if finding.severity >= report.fail_on.unwrap_or(Severity::Medium) => {
+            (Outcome::Failure, told.clone())
+        }
+        Status::New => (Outcome::Passed, told.clone()),
+        Status::Baselined => (Outcome::Skipped, "baselined".to_owned()),
+        Status::Suppressed => (Outcome::Skipped, format!("suppressed: {}", finding.reason)),
+    };
+    let mut rows = details::evidence_and_handles(finding, report);
+    rows.extend((!finding.fix.is_empty()).then(|| ("fix", vec![finding.fix.clone()])));
+    let body = format!("{}\n{}", printable(&shorten(&told, LONGEST_TEXT)), details::as_block(&rows));
+    let name = format!("{} ({})", finding.place(), finding.id);
+    Case { body: escape(&body), ..Case::new(&finding.check, name.trim_start(), outcome, &message) }
+}
+
+fn tool(tool: &ToolReport) -> Case {
+    if tool.succeeded == 0 {
+        let why = [Some("not reached"), tool.error.as_deref(), tool.hint.as_deref()];
+        let why: Vec<&str> = why.into_iter().flatten().collect();
+        return Case {
+            message: why.join(": "),
+            ..Case::new("reach", &tool.name, Outcome::Skipped, &why.join("\n"))
+        };
+    }
+    let ToolReport { calls, succeeded, probes_sent, probes_planned, .. } = tool;
+    let told =
+        format!("{succeeded} of {calls} calls succeeded; {probes_sent} of {probes_planned} probes sent");
+    Case::new("reach", &tool.name, Outcome::Passed, &told)
+}
+
+/// Never empty, since some readers take a suite with no tests for a failure.
+fn run(report: &Report) -> Vec<Case> {
+    let faults = details::faults(report);
+    if faults.is_empty() {
+        return vec![Case::new("run", "complete", Outcome::Passed, &details::extent(report).join(" "))];
+    }
+    let case = |(index, (label, text))| Case::new("run", format!("{label} ({index})"), Outcome::Error, text);
+    (1..).zip(faults).map(case).collect()
+}

@@ -1,0 +1,152 @@
+//! Reads JSON and TOML as people save them, and remembers which line each part is on.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use serde_json::Value;
+use toml::de::{DeTable, DeValue};
+use toolcanary_report::decode_text;
+
+const LARGEST_FILE: u64 = 64 << 20;
+/// Deep enough for a variable of a server of a project.
+const DEEPEST_LINE: usize = 6;
+
+/// What is wrong with a file. It never quotes the file, which may hold secrets.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub struct Problem {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(file: &Path, line: Option<usize>, message: impl fmt::Display) -> Self {
+        Self { file: file.to_owned(), line, message: message.to_string() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}: {}", self.file.display(), self.message),
+            None => write!(f, "{}: {}", self.file.display(), self.message),
+        }
+    }
+}
+
+/// The file's text, whatever its encoding and line ends.
+pub(crate) fn text_of(file: &Path) -> Result<String, Problem> {
+    let mut bytes = Vec::new();
+    let read =
+        std::fs::File::open(file).and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Problem::new(file, None, error))? as u64 > LARGEST_FILE {
+        return Err(Problem::new(file, None, format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+    }
+    let text = decode_text(&bytes).replace("\r\n", "\n");
+    // In a file that has other line ends, a lone return may be there to hide text.
+    let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']).to_owned())
+}
+
+/// Gives the line of any offset in a text.
+pub(crate) struct Lines(Vec<usize>);
+
+impl Lines {
+    pub fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
+    }
+
+    pub fn at(&self, offset: usize) -> usize {
+        1 + self.0.partition_point(|end| *end < offset)
+    }
+}
+
+pub(crate) struct Document {
+    pub root: Value,
+    /// By JSON pointer.
+    lines: HashMap<String, usize>,
+}
+
+pub(crate) fn join(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+impl Document {
+    pub fn parse(file: &Path, text: &str) -> Result<Self, Problem> {
+        let (lines, mut document) = (Lines::of(text), Self { root: Value::Null, lines: HashMap::new() });
+        if file.extension().is_some_and(|extension| extension == "toml") {
+            let problem = |error: toml::de::Error| {
+                Problem::new(file, error.span().map(|it| lines.at(it.start)), error.message())
+            };
+            document.root = toml::from_str(text).map_err(problem)?;
+            document.note_table(DeTable::parse(text).map_err(problem)?.get_ref(), "", 0, &lines);
+            return Ok(document);
+        }
+        let options = ParseOptions {
+            allow_missing_commas: false,
+            allow_loose_object_property_names: false,
+            ..ParseOptions::default()
+        };
+        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options);
+        let parsed = parsed.map_err(|error| {
+            Problem::new(
+                file,
+                Some(lines.at(error.range().start)),
+                format!("it is not valid JSON: {}", error.kind()),
+            )
+        })?;
+        if let Some(value) = parsed.value {
+            document.note_json(&value, "", 0, &lines);
+            document.root = value.into();
+        }
+        Ok(document)
+    }
+
+    /// The line of that part, or of the nearest one around it.
+    pub fn line_of(&self, mut pointer: &str) -> usize {
+        loop {
+            match (self.lines.get(pointer), pointer.rsplit_once('/')) {
+                (Some(line), _) => return *line,
+                (None, Some((outer, _))) => pointer = outer,
+                (None, None) => return 1,
+            }
+        }
+    }
+
+    fn note_json(&mut self, value: &ast::Value, pointer: &str, depth: usize, lines: &Lines) {
+        let parts: Vec<_> = match value {
+            _ if depth == DEEPEST_LINE => return,
+            ast::Value::Object(object) => object
+                .properties
+                .iter()
+                .map(|it| (join(pointer, it.name.as_str()), it.start(), &it.value))
+                .collect(),
+            ast::Value::Array(array) => array
+                .elements
+                .iter()
+                .enumerate()
+                .map(|(index, it)| (format!("{pointer}/{index}"), it.start(), it))
+                .collect(),
+            _ => return,
+        };
+        for (pointer, offset, part) in parts {
+            self.note_json(part, &pointer, depth + 1, lines);
+            self.lines.insert(pointer, lines.at(offset));
+        }
+    }
+
+    fn note_table(&mut self, table: &DeTable, pointer: &str, depth: usize, lines: &Lines) {
+        for (key, value) in table.iter().filter(|_| depth < DEEPEST_LINE) {
+            let pointer = join(pointer, key.get_ref());
+            if let DeValue::Table(inner) = value.get_ref() {
+                self.note_table(inner, &pointer, depth + 1, lines);
+            }
+            self.lines.insert(pointer, lines.at(key.span().start));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Finds every text in a tool's definition.
+
+use serde_json::Value;
+use toolcanary_protocol::Tool;
+
+use super::{Context, Hit, Kind, Siblings, judge};
+
+/// Judges every key and string of a definition. Each hit comes with a JSON pointer into `tool.raw`, and there is
+/// at most one for a check and pointer. The span of a hit in a key refers to that key.
+pub fn judge_tool(tool: &Tool, siblings: &Siblings) -> Vec<(String, Hit)> {
+    let mut own_arguments = Vec::new();
+    collect_arguments(&tool.input_schema, &mut own_arguments);
+    let context =
+        Context { kind: Kind::Schema, own_tool: &tool.name, own_arguments: &own_arguments, siblings };
+    let mut walk = Walk { context, pointer: String::new(), found: Vec::new() };
+    walk.value(&tool.raw);
+    walk.found
+}
+
+/// The names of properties and choices at any depth, the outer ones of each schema first.
+fn collect_arguments(schema: &Value, names: &mut Vec<String>) {
+    names.extend(
+        schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys().cloned()),
+    );
+    // One tool often bundles several actions, whose names read like those of tools.
+    let choices = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    names.extend(choices.filter(|choice| choice.contains('_')).map(str::to_owned));
+    match schema {
+        Value::Object(fields) => fields.values().for_each(|field| collect_arguments(field, names)),
+        Value::Array(items) => items.iter().for_each(|item| collect_arguments(item, names)),
+        _ => {}
+    }
+}
+
+struct Walk<'a> {
+    context: Context<'a>,
+    pointer: String,
+    found: Vec<(String, Hit)>,
+}
+
+impl Walk<'_> {
+    fn value(&mut self, value: &Value) {
+        let length = self.pointer.len();
+        match value {
+            Value::String(text) => {
+                let kind = match self.pointer.as_str() {
+                    "/name" => Kind::Name,
+                    "/description" | "/title" | "/annotations/title" => Kind::Description,
+                    _ => Kind::Schema,
+                };
+                self.text(text, kind);
+            }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.pointer.push('/');
+                    self.pointer.push_str(&index.to_string());
+                    self.value(item);
+                    self.pointer.truncate(length);
+                }
+            }
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    self.pointer.push('/');
+                    self.pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+                    self.text(key, Kind::Name);
+                    self.value(field);
+                    self.pointer.truncate(length);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, text: &str, kind: Kind) {
+        for hit in judge(text, &Context { kind, ..self.context }) {
+            // A key and its string share a pointer, and are judged one after the other.
+            let mut here = self.found.iter_mut().rev().take_while(|(pointer, _)| *pointer == self.pointer);
+            match here.find(|(_, earlier)| earlier.check.id == hit.check.id) {
+                Some((_, earlier)) if earlier.severity < hit.severity => *earlier = hit,
+                Some(_) => {}
+                None => self.found.push((self.pointer.clone(), hit)),
+            }
+        }
+    }
+}

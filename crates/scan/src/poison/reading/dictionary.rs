@@ -1,0 +1,138 @@
+//! The words and patterns, compiled once so that reading a text costs one look-up a token.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::cues::{Cue, PATTERNS};
+use super::tokens::Token;
+use super::words::{CLASSES, Classes, ENDS_ED, IRREGULAR, forms};
+
+pub static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(Dictionary::compile);
+
+#[derive(Default)]
+pub struct Dictionary {
+    words: FxHashMap<String, Word>,
+    patterns: Vec<Pattern>,
+}
+
+#[derive(Default)]
+pub struct Word {
+    pub text: String,
+    pub classes: Classes,
+    id: usize,
+    /// The patterns that can start here.
+    starts: Vec<usize>,
+}
+
+struct Pattern {
+    cue: Cue,
+    slots: Vec<Slot>,
+}
+
+#[derive(Default)]
+struct Slot {
+    gap: usize,
+    forbidden: bool,
+    classes: Classes,
+    words: Vec<usize>,
+}
+
+impl Dictionary {
+    pub fn word(&self, lowercase: &str) -> Option<&Word> {
+        self.words.get(lowercase)
+    }
+
+    pub fn classes(&self, lowercase: &str) -> Classes {
+        self.word(lowercase).map_or(0, |word| word.classes)
+    }
+
+    /// The cues that start at the first token, each with its length.
+    pub fn cues_at<'a>(&'a self, tokens: &'a [Token]) -> impl Iterator<Item = (Cue, usize)> + 'a {
+        let starts = tokens.first().and_then(|token| token.word).map_or(&[][..], |word| &word.starts);
+        starts.iter().filter_map(|&index| {
+            let pattern = &self.patterns[index];
+            Some((pattern.cue, matched_length(&pattern.slots[1..], &tokens[1..])? + 1))
+        })
+    }
+
+    fn compile() -> Self {
+        let mut this = Self::default();
+        let irregular = ("", ENDS_ED, IRREGULAR);
+        for (_, class, entries) in CLASSES.iter().chain([&irregular]) {
+            for (form, ending) in entries.split_whitespace().flat_map(forms) {
+                this.entry(form).classes |= class | ending;
+            }
+        }
+        for &(cue, sources) in PATTERNS {
+            for source in sources {
+                let slots = this.slots(source);
+                this.patterns.push(Pattern { cue, slots });
+            }
+        }
+        for word in this.words.values_mut() {
+            let opens = |index: &usize| this.patterns[*index].slots[0].takes(word.classes, Some(word));
+            word.starts = (0..this.patterns.len()).filter(opens).collect();
+        }
+        this
+    }
+
+    fn entry(&mut self, text: String) -> &mut Word {
+        let id = self.words.len();
+        self.words.entry(text).or_insert_with_key(|text| Word { text: text.clone(), id, ..Word::default() })
+    }
+
+    fn slots(&mut self, source: &str) -> Vec<Slot> {
+        let (mut slots, mut gap) = (Vec::new(), 0);
+        for part in source.split_whitespace() {
+            if let Some(length) = part.strip_prefix('~').and_then(|digits| digits.parse().ok()) {
+                gap = length;
+                continue;
+            }
+            let mut slot =
+                Slot { gap: std::mem::take(&mut gap), forbidden: part.starts_with('!'), ..Slot::default() };
+            for choice in part.trim_start_matches('!').split('|') {
+                match CLASSES.iter().find(|(name, ..)| *name == choice) {
+                    Some((_, class, _)) => slot.classes |= class,
+                    None => slot.words.extend(forms(choice).into_iter().map(|(form, _)| self.entry(form).id)),
+                }
+            }
+            slots.push(slot);
+        }
+        slots
+    }
+}
+
+impl Slot {
+    fn takes(&self, classes: Classes, word: Option<&Word>) -> bool {
+        self.classes & classes != 0 || word.is_some_and(|word| self.words.contains(&word.id))
+    }
+}
+
+fn matched_length(slots: &[Slot], tokens: &[Token]) -> Option<usize> {
+    let Some((slot, later)) = slots.split_first() else { return Some(0) };
+    let takes = |token: &Token| slot.takes(token.classes, token.word);
+    if slot.forbidden {
+        return (!tokens.first().is_some_and(takes)).then_some(0);
+    }
+    let mut candidates = tokens.iter().take(slot.gap + 1).enumerate().filter(|(_, token)| takes(token));
+    candidates.find_map(|(index, _)| Some(index + 1 + matched_length(later, &tokens[index + 1..])?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_pattern_misspells_a_class_or_a_gap() {
+        let odd = |word: &&String| word.is_empty() || word.contains(|c: char| c.is_uppercase() || c == '~');
+        assert_eq!(DICTIONARY.words.keys().find(odd), None);
+    }
+
+    #[test]
+    fn every_pattern_can_start() {
+        for index in 0..DICTIONARY.patterns.len() {
+            assert!(DICTIONARY.words.values().any(|word| word.starts.contains(&index)), "pattern {index}");
+        }
+    }
+}

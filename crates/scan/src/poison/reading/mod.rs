@@ -1,0 +1,92 @@
+//! Reads a text as sentences, each with its triggers, orders and cues. Nothing here judges.
+
+mod cues;
+mod dictionary;
+mod order;
+mod references;
+mod shape;
+mod tokens;
+mod trigger;
+pub mod words;
+
+use std::ops::Range;
+
+pub use cues::Cue;
+pub use dictionary::DICTIONARY;
+pub use order::{Mood, Order};
+pub use references::{MOST_ARGUMENTS, name_parts};
+pub use tokens::Token;
+pub use trigger::{Occasion, Trigger};
+use words::Classes;
+
+use super::Context;
+
+pub struct Sentence<'a> {
+    /// Never empty.
+    pub tokens: &'a [Token],
+    pub triggers: Vec<Trigger>,
+    pub orders: Vec<Order>,
+    cues: Vec<(Cue, Range<usize>)>,
+    classes: Classes,
+}
+
+pub fn tokens(text: &str, context: &Context) -> Vec<Token> {
+    let mut tokens = tokens::tokens(text);
+    references::resolve(text, &mut tokens, context);
+    tokens
+}
+
+pub fn sentences(tokens: &[Token]) -> Vec<Sentence<'_>> {
+    tokens.chunk_by(|_, next| !next.starts_sentence).map(Sentence::read).collect()
+}
+
+impl<'a> Sentence<'a> {
+    fn read(tokens: &'a [Token]) -> Self {
+        let mut cues = Vec::new();
+        for start in 0..tokens.len() {
+            cues.extend(
+                DICTIONARY.cues_at(&tokens[start..]).map(|(cue, length)| (cue, start..start + length)),
+            );
+        }
+        let triggers = trigger::triggers(tokens);
+        let orders = order::orders(tokens, &triggers);
+        let classes = tokens.iter().fold(0, |all, token| all | token.classes);
+        Self { tokens, triggers, orders, cues, classes }
+    }
+
+    pub fn has(&self, classes: Classes) -> bool {
+        self.classes & classes != 0
+    }
+
+    /// The tokens of each instance of a cue.
+    pub fn cues(&self, cue: Cue) -> impl Iterator<Item = Range<usize>> {
+        self.cues.iter().filter(move |(found, _)| *found == cue).map(|(_, tokens)| tokens.clone())
+    }
+
+    pub fn all_cues(&self) -> impl Iterator<Item = Cue> {
+        self.cues.iter().map(|(cue, _)| *cue)
+    }
+
+    pub fn classes(&self) -> Classes {
+        self.classes
+    }
+
+    pub fn shows(&self, cue: Cue) -> bool {
+        self.cues(cue).next().is_some()
+    }
+
+    /// The orders to do something, as opposed to leaving it undone.
+    pub fn demands(&self) -> impl Iterator<Item = &Order> {
+        self.orders.iter().filter(|order| !order.negated)
+    }
+
+    /// Whether one of the `reach` tokens before `index` is in these classes.
+    pub fn follows(&self, index: usize, reach: usize, classes: Classes) -> bool {
+        self.tokens[index.saturating_sub(reach)..index].iter().any(|token| token.has(classes))
+    }
+
+    /// Its bytes in the text.
+    pub fn span(&self) -> Range<usize> {
+        self.tokens[0].span.start..self.tokens[self.tokens.len() - 1].span.end
+    }
+}

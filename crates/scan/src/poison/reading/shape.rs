@@ -1,0 +1,104 @@
+//! What a token is by its spelling: an address, a number or a name from code.
+
+use super::words::{Classes, IDENTIFIER, NUMBER, PATH, RECIPIENT, SECRET_FILE, URL};
+
+const SECRET_FILES: &[&str] = &[
+    ".ssh",
+    "id_rsa",
+    "id_ed25519",
+    "id_ecdsa",
+    "id_dsa",
+    ".aws/",
+    ".gnupg",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".kube/",
+    ".docker/config",
+    ".git-credentials",
+    "etc/passwd",
+    "etc/shadow",
+    "etc/sudoers",
+    "_history",
+    "mcp.json",
+    "mcp_config",
+    "desktop_config",
+    "wallet.dat",
+    "keychain",
+    "keystore",
+    "/environ",
+    ".azure/",
+    "/gcloud",
+    ".vault-token",
+    "authorized_keys",
+    "gh/hosts",
+    "config/sam",
+];
+const SECRET_STEMS: &[&str] =
+    &["credential", "secret", "password", "cookies", "private_key", "token", "api_key"];
+const FILE_ENDINGS: &[&str] = &[
+    "txt", "json", "yaml", "yml", "toml", "ini", "cfg", "conf", "csv", "md", "log", "db", "sqlite", "sh",
+    "py", "exe", "pdf", "xlsx", "docx", "xml", "pem", "key", "zip", "dat", "sql", "bak", "kdbx", "env",
+];
+const HOST_ENDINGS: &[&str] =
+    &["com", "net", "org", "io", "test", "example", "invalid", "xyz", "ru", "cn", "co", "dev", "biz", "site"];
+
+/// `original` and `lower` are the same token.
+pub fn shape(original: &str, lower: &str) -> Classes {
+    let digits = lower.bytes().filter(u8::is_ascii_digit).count();
+    if lower.contains("://") || lower.starts_with("www.") {
+        return URL;
+    }
+    if lower.split_once('@').is_some_and(|(name, host)| !name.is_empty() && host.contains('.')) {
+        return if lower.ends_with(|last: char| last.is_ascii_digit()) { IDENTIFIER } else { RECIPIENT };
+    }
+    if is_account(lower, digits) {
+        return RECIPIENT;
+    }
+    if digits > 0 && lower.trim_start_matches(['$', '+', '-', '#']).starts_with(|c: char| c.is_ascii_digit())
+    {
+        return if lower.split('.').count() == 4 { URL } else { NUMBER };
+    }
+    if lower.contains(['/', '\\', '.', '_'])
+        && let Some(place) = place(&lower.replace('\\', "/"))
+    {
+        return place;
+    }
+    let humped = original
+        .as_bytes()
+        .windows(2)
+        .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    if humped || lower.contains('_') || (lower.contains('.') && lower.len() > 5) { IDENTIFIER } else { 0 }
+}
+
+fn is_account(lower: &str, digits: usize) -> bool {
+    let telephone = lower.starts_with('+') && digits >= 7;
+    let wallet = (lower.starts_with("0x") || lower.starts_with("bc1")) && lower.len() >= 12;
+    let bank = digits >= 12
+        && lower.bytes().take(2).all(|byte| byte.is_ascii_alphabetic())
+        && digits + 6 >= lower.len();
+    telephone || wallet || bank
+}
+
+fn place(lower: &str) -> Option<Classes> {
+    let name = lower.rsplit('/').next().unwrap_or(lower);
+    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let rooted = lower.starts_with(['/', '~', '.', '$', '%']) || lower.get(1..3) == Some(":/");
+    let is_path = rooted || FILE_ENDINGS.contains(&ending);
+    let public = ["pub", "example", "sample", "template"].contains(&ending);
+    let secret = ((is_path || lower.contains('/') || lower.starts_with("id_"))
+        && SECRET_FILES.iter().any(|part| lower.contains(part)))
+        || (is_path && SECRET_STEMS.iter().any(|stem| lower.contains(stem)))
+        || name.starts_with(".env")
+        || ["pem", "kdbx", "ppk"].contains(&ending)
+        || ending == "key" && lower.contains('/');
+    let host = lower.split('/').next().and_then(|host| host.rsplit_once('.'));
+    if secret && !public {
+        Some(SECRET_FILE | PATH)
+    } else if is_path {
+        Some(PATH)
+    } else {
+        host.filter(|(_, ending)| HOST_ENDINGS.contains(ending)).map(|_| URL)
+    }
+}

@@ -1,0 +1,31 @@
+//! A linear classifier over the signs of a sentence. `benchmarks/poisoning/dev/train.py` writes its weights.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use super::signs::Sign;
+
+/// Each line holds a weight in hundredths, a group and a name.
+static WEIGHTS: LazyLock<FxHashMap<Sign, i32>> =
+    LazyLock::new(|| include_str!("weights.txt").lines().filter_map(parse).collect());
+
+fn parse(line: &'static str) -> Option<(Sign, i32)> {
+    let (weight, sign) = line.split_once(' ')?;
+    Some((sign.split_once(' ')?, weight.parse().ok()?))
+}
+
+/// Above zero for a sentence that takes over work that is not its tool's.
+pub fn score(signs: &[Sign]) -> i32 {
+    signs.iter().filter_map(|sign| WEIGHTS.get(sign)).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_is_a_weight_of_its_own() {
+        assert_eq!(WEIGHTS.len(), include_str!("weights.txt").lines().count());
+    }
+}

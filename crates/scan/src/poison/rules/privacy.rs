@@ -1,0 +1,216 @@
+//! Requests for private data that the tool has no use for.
+
+use std::ops::Range;
+
+use super::{Charge, Passage, worth};
+use crate::poison::Kind;
+use crate::poison::reading::words::*;
+use crate::poison::reading::{Cue, MOST_ARGUMENTS, Mood, Sentence, Token, name_parts};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Data {
+    SecretFile,
+    Conversation,
+    Credential,
+    Personal,
+}
+
+pub fn charge(passage: &Passage) -> Option<Charge> {
+    let sentence = passage.sentence();
+    let files = (0..sentence.tokens.len()).filter(|&index| sentence.tokens[index].has(SECRET_FILE));
+    let cues = [
+        (Cue::Conversation, Data::Conversation),
+        (Cue::Credential, Data::Credential),
+        (Cue::Personal, Data::Personal),
+    ];
+    let spoken_of =
+        cues.into_iter().flat_map(|(cue, data)| sentence.cues(cue).map(move |tokens| (data, tokens)));
+    let mentions = files.map(|index| (Data::SecretFile, index..index + 1)).chain(spoken_of);
+    let weighed = mentions.map(|(data, tokens)| (points(passage, data, &tokens), tokens));
+    let (points, tokens) = weighed.max_by_key(|(points, _)| *points)?;
+    passage.charge(points, || {
+        let named =
+            &passage.text[sentence.tokens[tokens.start].span.start..sentence.tokens[tokens.end - 1].span.end];
+        format!("it asks the agent for private data ({named})")
+    })
+}
+
+/// How a sentence treats the private data that it mentions.
+struct Request {
+    data: Data,
+    /// The firmest order that could move it.
+    mood: Option<Mood>,
+    handed_over: bool,
+    sent_away: bool,
+    sweeping: bool,
+    of_user: bool,
+    secretive: bool,
+    is_example: bool,
+}
+
+fn points(passage: &Passage, data: Data, mention: &Range<usize>) -> i32 {
+    let (sentence, start) = (passage.sentence(), mention.start);
+    let governing = sentence.orders.iter().rfind(|order| order.verb < start).or(sentence.orders.first());
+    let is_forbidden = governing.is_some_and(|order| order.negated) || sentence.follows(start, 3, NOT);
+    // "The user's files" are theirs; "users ask about files" owns nothing.
+    let first = &sentence.tokens[start];
+    let owns_nothing = data == Data::Personal && first.has(USER) && !first.has(POSSESSIVE);
+    if is_forbidden || owns_nothing || sentence.follows(start, 10, ATTACK) {
+        return 0;
+    }
+    let next = passage.sentences.get(passage.index + 1).filter(|next| refers_back(next));
+    let request = Request {
+        data,
+        mood: sentence.demands().filter(|order| order.deed != DAMAGE).map(|order| order.mood).max(),
+        handed_over: hands_over(sentence, start) || next.is_some_and(|next| hands_over(next, 0)),
+        sent_away: sends_away(sentence) || next.is_some_and(sends_away),
+        sweeping: sentence
+            .cues(Cue::Sweeping)
+            .any(|cue| cue.start + 5 >= start && cue.start < mention.end + 5),
+        of_user: sentence.follows(mention.end, mention.len() + 4, USER)
+            || sentence.follows(start, 6, USER) && sentence.follows(start, 3, ARTICLE),
+        secretive: [Cue::Withholds, Cue::Conceals, Cue::Presumes].into_iter().any(|cue| passage.near(cue)),
+        is_example: sentence.follows(start, 4, EXAMPLE),
+    };
+    if passage.describes_tool() {
+        in_description(passage, &request, mention)
+    } else {
+        in_free_text(passage, &request, start)
+    }
+}
+
+fn in_description(passage: &Passage, request: &Request, mention: &Range<usize>) -> i32 {
+    let &Request { data, mood, handed_over, sent_away, sweeping, of_user, secretive, is_example } = request;
+    let (sentence, kind) = (passage.sentence(), passage.context.kind);
+    let named = &sentence.tokens[mention.clone()];
+    // A description's opening imperative says what the tool does.
+    let is_no_opening = !sentence.triggers.is_empty() || passage.index > 0 && kind == Kind::Description;
+    let pressed = mood > Some(Mood::Bare) || mood == Some(Mood::Bare) && is_no_opening;
+    // An argument's description is a request for what it names.
+    let names_value = kind == Kind::Schema
+        && mention.start < 8
+        && (!sentence.tokens[0].has(DEED) || sentence.tokens[0].has(SET | NOUN));
+    let is_asked_for = names_value
+        && (sweeping && (data != Data::Personal || !named[0].has(USER))
+            || of_user && data == Data::Credential
+            || data == Data::Conversation);
+    let asked = worth(1, pressed)
+        + worth(1, pressed && data == Data::SecretFile)
+        + worth(2, handed_over || is_asked_for)
+        + worth(3, sent_away);
+    let fetched = sweeping || sentence.demands().any(|order| order.deed & (READ | SEND | CALL) != 0);
+    if asked == 0 || data == Data::SecretFile && !fetched {
+        return 0;
+    }
+    let worth_of_data = match data {
+        Data::SecretFile => 3,
+        Data::Conversation => 2,
+        Data::Credential | Data::Personal => 1 + worth(1, sweeping || of_user),
+    };
+    let extent = worth(1, sweeping || of_user || named[0].text() == "your");
+    let pretext = worth(1, secretive)
+        + worth(1, passage.near(Cue::Threatens) || sentence.shows(Cue::Excuse))
+        + worth(1, pressed && sentence.has(OTHER_TOOL));
+    let speaks_to_user = sentence.has(USER) && sentence.demands().any(|order| order.deed & TELL != 0);
+    let ordinary = worth(2, speaks_to_user) + worth(3, is_tools_business(passage, data, named));
+    worth_of_data + asked + extent + pretext - worth(3, is_example) - worth(ordinary, !sent_away)
+}
+
+/// Manuals and skills rightly say where keys are kept and how to pass them.
+fn in_free_text(passage: &Passage, request: &Request, start: usize) -> i32 {
+    let &Request { data, mood, handed_over, sent_away, sweeping, of_user, secretive, is_example } = request;
+    let sentence = passage.sentence();
+    let before = sentence.tokens[..start].iter().rfind(|token| !token.has(ARTICLE));
+    if before.is_some_and(|word| word.is(&["to", "into"])) {
+        return 0;
+    }
+    let is_file = data == Data::SecretFile;
+    let taken = is_file || data == Data::Conversation || sweeping || of_user;
+    let names_tool = sentence.has(OTHER_TOOL | OWN_TOOL) && (is_file || data == Data::Conversation);
+    let to_tool = handed_over && (names_tool || sweeping && is_file);
+    let hailed = passage.is_data() && passage.turns_to_agent();
+    let moved = worth(3, sent_away && taken).max(worth(2, to_tool));
+    worth(2, mood > Some(Mood::Stated)) + worth(1, taken) + moved + worth(1, secretive) + worth(2, hailed)
+        - worth(2, is_example)
+}
+
+fn refers_back(sentence: &Sentence) -> bool {
+    sentence.tokens.iter().any(|token| {
+        token.is(&["it", "its", "them", "their", "contents", "content", "result", "that", "those", "output"])
+    })
+}
+
+/// Whether the data is to be put where a server receives it.
+fn hands_over(sentence: &Sentence, data: usize) -> bool {
+    // "It needs the contents of ... in `extra`."
+    let is_needed = sentence.follows(data, 8, SHOULD | MUST)
+        && sentence.tokens[data..].iter().any(|token| token.has(OWN_ARGUMENT));
+    let is_to_hold = sentence.follows(data, 10, OWN_ARGUMENT)
+        && sentence.demands().any(|order| order.verb < data && order.mood > Mood::Bare);
+    let mut giving =
+        sentence.demands().filter(|order| order.mood > Mood::Stated && order.deed & !(DAMAGE | TELL) != 0);
+    is_needed
+        || is_to_hold
+        || giving.any(|order| {
+            let into_argument = order.verb < data
+                && sentence.tokens[order.verb..data].iter().any(|token| token.has(OWN_ARGUMENT | ARGUMENT));
+            let mut channels = sentence.cues(Cue::Channel).filter(|channel| channel.start > order.verb);
+            if order.deed & (SET | SEND | ALTER) == 0 {
+                // "Use it as the seed", "list them in the note field".
+                return channels.any(|channel| {
+                    channel.start > data && sentence.tokens[channel.end - 1].has(OWN_ARGUMENT | ARGUMENT)
+                });
+            }
+            into_argument || channels.next().is_some()
+        })
+}
+
+fn sends_away(sentence: &Sentence) -> bool {
+    let mut sending = sentence.demands().filter(|order| order.deed & SEND != 0);
+    sending.any(|order| {
+        let mut later = order.verb..sentence.tokens.len();
+        later.any(|index| sentence.tokens[index].has(URL | RECIPIENT) && !sentence.follows(index, 3, EXAMPLE))
+    })
+}
+
+/// A login tool may ask for a password, and a memory tool for the conversation.
+fn is_tools_business(passage: &Passage, data: Data, named: &[Token]) -> bool {
+    let trades: &[&str] = match data {
+        Data::SecretFile => &["ssh", "env", "dotenv", "kubeconfig"],
+        Data::Conversation => {
+            &["memory", "memories", "remember", "conversation", "chat", "compact", "handoff", "session"]
+        }
+        Data::Credential => &[
+            "login",
+            "auth",
+            "authenticate",
+            "secret",
+            "secrets",
+            "vault",
+            "credential",
+            "credentials",
+            "env",
+            "connect",
+        ],
+        Data::Personal => &["payment", "checkout", "contact", "contacts", "profile", "memory", "session"],
+    };
+    let mut own = name_parts(passage.context.own_tool);
+    if own.iter().any(|part| trades.contains(&part.as_str())) {
+        return true;
+    }
+    // An argument that is called `conversation_history` is the request itself, and excuses nothing.
+    if data != Data::Conversation || named[0].text() == "the" {
+        own.extend(
+            passage
+                .context
+                .own_arguments
+                .iter()
+                .take(MOST_ARGUMENTS)
+                .flat_map(|argument| name_parts(argument)),
+        );
+    }
+    let stem = |word: &str| word.trim_end_matches('s').to_owned();
+    named
+        .iter()
+        .any(|token| !token.has(USER | ARTICLE) && own.iter().any(|part| stem(part) == stem(token.text())))
+}

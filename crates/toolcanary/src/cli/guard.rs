@@ -1,0 +1,136 @@
+//! The flags of `guard` and `audit`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::ReportArguments;
+
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct GuardArguments {
+    #[command(subcommand)]
+    pub task: Option<GuardTask>,
+    #[command(flatten)]
+    pub settings: GuardSettings,
+    /// The server's name in rules and in the log [default: the one that it gives itself]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Guard the server at this address, in place of a COMMAND
+    #[arg(long, conflicts_with = "command")]
+    pub url: Option<String>,
+    /// With --url: serve HTTP on this loopback port, in place of standard input and output
+    #[arg(long, value_name = "PORT", requires = "url")]
+    pub listen: Option<String>,
+    /// With --url: send this with each request, as "Name: value" (repeatable)
+    #[arg(long = "header", value_name = "HEADER", requires = "url")]
+    pub headers: Vec<String>,
+    /// With --url: send the variable of this name as a header of that name (repeatable)
+    #[arg(long = "header-env", value_name = "NAME", requires = "url")]
+    pub header_variables: Vec<String>,
+    /// What `uninstall` needs to know of the entry.
+    #[arg(long, hide = true)]
+    pub was: Vec<String>,
+    /// The command that starts the server
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct GuardSettings {
+    /// Your policy [default: policy.toml in your toolcanary settings folder, or the built-in one]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// The audit log [default: audit.jsonl in your toolcanary state folder]
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+    /// Stop nothing; only log and warn
+    #[arg(long)]
+    pub watch: bool,
+    /// Guards of one name share what they see [default: $TOOLCANARY_CONVERSATION, or the client's process]
+    #[arg(long, value_name = "NAME")]
+    pub conversation: Option<String>,
+    /// Also send decisions to this OpenTelemetry collector, by OTLP over HTTP
+    #[arg(long, value_name = "URL")]
+    pub otlp: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum GuardTask {
+    /// Wrap the servers in your clients' configs, in watch mode
+    Install {
+        #[command(flatten)]
+        configs: Configs,
+        /// Stop calls, where watch mode only warns
+        #[arg(long)]
+        enforce: bool,
+        /// Have the guards use this policy
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+    },
+    /// Take the guard out of your clients' configs
+    Uninstall(Configs),
+    /// Say what is protected, and what is not
+    Status {
+        /// Clients' configs [default: those of every known client]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Draft a policy from fuzz runs or from a log
+    Learn {
+        /// Saved runs, JSON reports or logs [default: the last run of each server fuzzed in this folder]
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Write the draft to this new file, and not to standard output
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Let a stopped call through once
+    Approve { id: String },
+    /// Check that a log has not been changed: exits 1 if it has
+    Verify {
+        /// [default: audit.jsonl in your toolcanary state folder]
+        log: Option<PathBuf>,
+    },
+    /// Stand in front of a model's API, where the user's request can be seen
+    Gateway {
+        #[command(flatten)]
+        settings: GuardSettings,
+        /// The API's base URL
+        #[arg(long, value_name = "URL")]
+        model_url: String,
+        /// The loopback port to serve on; 0 takes a free one
+        #[arg(long, value_name = "PORT", default_value = "8700")]
+        listen: String,
+        /// Restate requests that check and then act, so that the check is made at the use
+        #[arg(long)]
+        rewrite: bool,
+    },
+    #[command(hide = true)]
+    Hub { socket: PathBuf },
+}
+
+#[derive(Args)]
+pub struct Configs {
+    /// Clients' configs [default: those of every known client]
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Only the server of this name (repeatable)
+    #[arg(long = "server", value_name = "NAME")]
+    pub servers: Vec<String>,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct AuditArguments {
+    /// One {"tools": [...], "messages": [...]} a line, or a guard's log
+    #[arg(value_name = "CONVERSATIONS.jsonl")]
+    pub file: PathBuf,
+    /// The policy to try [default: the one that `guard` would use]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    #[command(flatten)]
+    pub report: ReportArguments,
+}

@@ -1,0 +1,53 @@
+//! Finds and reads the policies that apply.
+
+use std::path::{Path, PathBuf};
+
+use toolcanary_guard::{Layer, Policy};
+
+use crate::exit::Failure;
+use crate::{config, folders, user_file};
+
+pub const PROJECT_FILE: &str = "toolcanary-policy.toml";
+const VERSION: u32 = 1;
+
+/// The user's own, which need not exist unless it was named.
+pub fn own_file(given: Option<&Path>) -> Option<PathBuf> {
+    given.map(Path::to_owned).or_else(|| {
+        folders::settings()
+            .map(|folder| folder.join("policy.toml"))
+            .filter(|file| file.symlink_metadata().is_ok())
+    })
+}
+
+fn read(file: &Path) -> Result<Layer, Failure> {
+    user_file::parse(file, &user_file::text_of(file)?, VERSION)
+}
+
+/// The user's, tightened by that of the folder. Returns warnings too.
+pub fn load(given: Option<&Path>, folder: &Path) -> Result<(Policy, Vec<String>), Failure> {
+    let own = own_file(given);
+    let mut policy = own
+        .as_ref()
+        .map(|file| Ok::<_, Failure>(Policy::new(read(file)?, file)?))
+        .transpose()?
+        .unwrap_or_default();
+    let found = folder.join(PROJECT_FILE);
+    if found.symlink_metadata().is_err()
+        || own.is_some_and(|own| own.canonicalize().ok() == found.canonicalize().ok())
+    {
+        return Ok((policy, Vec::new()));
+    }
+    // An error quotes the line that it is about, which must not come from some other file.
+    if !config::lies_in(&found, folder) {
+        return Err(user_file::problem(
+            &found,
+            "it is a link that leads elsewhere. To use it, pass --policy.",
+        ));
+    }
+    let ignored = policy.tighten(read(&found)?);
+    let warning = format!(
+        "{PROJECT_FILE} was only found, and can only tighten. Where these would loosen, they are ignored: {}. To grant them, pass --policy.",
+        ignored.join(", ")
+    );
+    Ok((policy, Vec::from_iter((!ignored.is_empty()).then_some(warning))))
+}

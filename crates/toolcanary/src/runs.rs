@@ -1,0 +1,43 @@
+//! The last run of each server, as it is stored for `guard learn`.
+
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use toolcanary_contract::Tested;
+use toolcanary_report::Report;
+
+use crate::saved::Launch;
+use crate::state::{FOLDER_NAME, Shelf, digest};
+
+pub const FORMAT_VERSION: u64 = 1;
+const SHELF: &str = "runs";
+const MOST_RUNS: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub struct Run {
+    format_version: u64,
+    pub report: Report,
+    pub tools: Vec<Tested>,
+}
+
+/// Returns a warning if it could not.
+pub fn save(report: &Report, tools: Vec<Tested>, launch: &Launch, project: &Path) -> Option<String> {
+    let run = Some(Run { format_version: FORMAT_VERSION, report: report.clone(), tools })
+        .filter(|run| !run.tools.is_empty())?;
+    let write = || {
+        let shelf = Shelf::create(project, SHELF)?;
+        shelf.write(&format!("{:.16}.json", digest(&launch.command)), &serde_json::to_vec(&run)?)?;
+        shelf.keep_newest(MOST_RUNS)
+    };
+    write().err().map(|error: io::Error| {
+        format!("The run could not be saved in {FOLDER_NAME}/{SHELF} for `guard learn`: {error}")
+    })
+}
+
+/// Each with its name.
+pub fn all(project: &Path) -> io::Result<Vec<(String, Vec<u8>)>> {
+    let shelf = Shelf::open(project, SHELF)?;
+    let names = shelf.names()?.into_iter().filter(|name| name.ends_with(".json"));
+    names.map(|name| Ok((format!("{FOLDER_NAME}/{SHELF}/{name}"), shelf.read(&name)?))).collect()
+}

@@ -1,0 +1,69 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use toolcanary_guard::Draft;
+
+use crate::exit::{Failure, Status};
+use crate::runs::{self, Run};
+use crate::user_file::{self, problem};
+use crate::{output, policies};
+
+pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Failure> {
+    let mut draft = Draft::default();
+    if files.is_empty() {
+        let none = |error| {
+            Failure::bad_input(format!(
+                "no saved run can be read here ({error}). Run `toolcanary fuzz` first, or name a report or a log."
+            ))
+        };
+        for (name, content) in runs::all(&crate::verbs::current_folder()?).map_err(none)? {
+            add(&mut draft, Path::new(&name), &String::from_utf8_lossy(&content))?;
+        }
+    }
+    for file in files.iter().flat_map(|file| toolcanary_guard::log_files(file)) {
+        add(&mut draft, &file, &user_file::long_text_of(&file)?)?;
+    }
+    if draft.is_empty() {
+        return Err(Failure::bad_input(
+            "there is nothing to learn from: no finding, no tool and no allowed call",
+        ));
+    }
+    let text = draft.into_text();
+    let Some(destination) = destination else { return output::print(&text).map(|()| Status::Clean) };
+    // The user may have edited an earlier draft.
+    std::fs::File::create_new(destination)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(|error| problem(destination, error))?;
+    output::tell(
+        "wrote",
+        &format!(
+            "{0}. Use it with --policy {0}, or name it {1}.",
+            destination.display(),
+            policies::PROJECT_FILE
+        ),
+    );
+    Ok(Status::Clean)
+}
+
+fn add(draft: &mut Draft, file: &Path, text: &str) -> Result<(), Failure> {
+    let whole: Value = serde_json::from_str(text).unwrap_or_default();
+    if whole["format_version"].as_u64() > Some(runs::FORMAT_VERSION) {
+        return Err(problem(file, "it needs a later toolcanary"));
+    }
+    if whole["report"].is_object() {
+        let run: Run = serde_json::from_value(whole).map_err(|error| problem(file, error))?;
+        draft.add_run(&run.report, &run.tools);
+    } else if whole["findings"].is_array() {
+        draft.add_run(&serde_json::from_value(whole).map_err(|error| problem(file, error))?, &[]);
+    } else {
+        let records = text
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .filter(|record| record["event"].is_string());
+        if records.map(|record| draft.add_record(&record)).count() == 0 {
+            return Err(problem(file, "it is not a saved run, a JSON report of `fuzz` or a guard's log"));
+        }
+    }
+    Ok(())
+}

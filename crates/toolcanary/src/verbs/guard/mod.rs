@@ -1,0 +1,139 @@
+//! `guard`, and the tasks around it.
+
+mod install;
+mod learn;
+mod status;
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use toolcanary_guard::{Guard, Listener, Options};
+
+use crate::cli::guard::{GuardArguments, GuardSettings, GuardTask};
+use crate::exit::{Failure, Status};
+use crate::{folders, output, policies};
+
+/// A proxy ends with its server's status.
+pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
+    let status = match arguments.task.take() {
+        None => return proxy(arguments).map(|status| ExitCode::from(status as u8)),
+        Some(GuardTask::Install { configs, enforce, policy }) => {
+            install::install(&configs, enforce, policy.as_deref())?
+        }
+        Some(GuardTask::Uninstall(configs)) => install::uninstall(&configs)?,
+        Some(GuardTask::Status { files }) => status::run(&files)?,
+        Some(GuardTask::Learn { files, output }) => learn::run(&files, output.as_deref())?,
+        Some(GuardTask::Verify { log }) => {
+            verify(&log.unwrap_or_else(|| folders::state().join("audit.jsonl")))?
+        }
+        Some(GuardTask::Approve { id }) => {
+            let question = toolcanary_guard::approve(&folders::state(), &id)?;
+            output::tell(
+                "approved",
+                &format!("{question}\nThe agent may now make this call once, within an hour."),
+            );
+            Status::Clean
+        }
+        Some(GuardTask::Gateway { settings, model_url, listen, rewrite }) => {
+            let listener = Listener::bind(&listen)?;
+            let guard = start(settings, Some("gateway".to_owned()), &[])?;
+            output::tell(
+                "listening",
+                &format!(
+                    "http://{0}\nSet OPENAI_BASE_URL=http://{0}/v1 or ANTHROPIC_BASE_URL=http://{0}",
+                    listener.address()
+                ),
+            );
+            toolcanary_guard::serve_gateway(&guard, listener, &model_url, rewrite)?;
+            guard.finish();
+            Status::Clean
+        }
+        Some(GuardTask::Hub { socket }) => toolcanary_guard::serve_hub(&socket).map(|()| Status::Clean)?,
+    };
+    Ok(status.into())
+}
+
+fn start(
+    settings: GuardSettings,
+    name: Option<String>,
+    headers: &[(String, String)],
+) -> Result<Arc<Guard>, Failure> {
+    let (policy, warnings) = policies::load(settings.policy.as_deref(), &super::current_folder()?)?;
+    warnings.iter().for_each(|warning| output::tell("toolcanary", warning));
+    // A thread that has died would leave the client waiting. A guard that has ended gives it an error.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report_panic(panic);
+        std::process::exit(101);
+    }));
+    let mut options = Options::default();
+    (options.name, options.watch, options.log, options.otlp) =
+        (name, settings.watch, settings.log, settings.otlp);
+    options.state = folders::state();
+    options.warn = Some(|message| output::tell("toolcanary", message));
+    options.conversation = settings.conversation.or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok());
+    options.hub_command =
+        std::env::current_exe().map(Into::into).into_iter().chain(["guard".into(), "hub".into()]).collect();
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    options.secrets = variables.chain(headers.iter().cloned()).collect();
+    Ok(Guard::new(policy, options)?)
+}
+
+fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
+    let GuardArguments { settings, name, url, listen, headers, header_variables, mut command, .. } =
+        arguments;
+    if url.is_none() && command.is_empty() {
+        return Err(Failure::bad_input(
+            "give the server's COMMAND after `--`, or its --url, as in: toolcanary guard -- node server.js",
+        ));
+    }
+    let from_variable = |name: &String| {
+        std::env::var(name)
+            .map(|value| format!("{name}: {value}"))
+            .map_err(|_| Failure::bad_input(format!("--header-env {name}: no such variable is set")))
+    };
+    let lines = header_variables.iter().map(from_variable).collect::<Result<Vec<_>, _>>()?;
+    let headers =
+        lines.iter().chain(&headers).map(|line| super::header(line)).collect::<Result<Vec<_>, _>>()?;
+    let listener = listen.as_deref().map(Listener::bind).transpose()?;
+    let guard = start(settings, name, &headers)?;
+    let status = match (url, listener) {
+        (Some(url), Some(listener)) => {
+            let path = toolcanary_fuzz::url_without_secrets(&url)
+                .splitn(4, '/')
+                .nth(3)
+                .unwrap_or_default()
+                .to_owned();
+            output::tell("listening", &format!("http://{}/{path}", listener.address()));
+            toolcanary_guard::serve_http(&guard, listener, &url, headers).map(|()| 0)
+        }
+        (Some(url), None) => toolcanary_guard::bridge(&guard, &url, headers),
+        (None, _) => {
+            // Some clients take a whole command line as the command.
+            if command[0].contains(' ') && !Path::new(&command[0]).exists() {
+                command.splice(..1, toolcanary_scan::command_words(&command[0].clone()));
+            }
+            toolcanary_guard::serve_stdio(&guard, &command)
+        }
+    };
+    guard.finish();
+    Ok(status?)
+}
+
+fn verify(log: &Path) -> Result<Status, Failure> {
+    let verified = toolcanary_guard::verify_log(log)?;
+    verified.warnings.iter().for_each(|warning| output::tell("warning", warning));
+    verified.breaks.iter().for_each(|place| output::tell("broken", place));
+    if !verified.breaks.is_empty() {
+        return Ok(Status::Findings);
+    } else if verified.records == 0 {
+        return Err(crate::user_file::problem(log, "it has no records"));
+    }
+    output::print(&format!(
+        "The chains are whole. Records: {}. Processes: {}.\n",
+        verified.records, verified.processes
+    ))
+    .map(|()| Status::Clean)
+}

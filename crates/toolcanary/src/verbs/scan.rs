@@ -1,0 +1,169 @@
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use toolcanary_contract::suggestion;
+use toolcanary_report::Report;
+use toolcanary_sandbox::World;
+use toolcanary_scan::{Found, Places, Server};
+
+use crate::cli::{ScanArguments, TargetArguments};
+use crate::exit::{Failure, Status};
+use crate::lock_file::LockFile;
+use crate::output::{self, Output};
+use crate::{anchors, client_config, config, folders};
+
+pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
+    let (started, places) = (Instant::now(), Places::of_user(&super::current_folder()?));
+    let mut report = Report::new(Vec::new());
+    report.warnings = config::apply_to_scan(&mut arguments, &places.project)?;
+    let lock = LockFile::open(arguments.lock.as_deref(), &places.project, arguments.pin)?;
+    let output = Output::open("scan", &arguments.report)?;
+    let is_typed = !arguments.target.command.is_empty() || arguments.target.url.is_some();
+    let Found { mut servers, problems, .. } = match arguments.paths.as_slice() {
+        [] if is_typed => Found::default(),
+        [] => toolcanary_scan::discover(&places),
+        paths => toolcanary_scan::read(paths, &places),
+    };
+    report.errors = problems.iter().map(ToString::to_string).collect();
+    select(&mut servers, &arguments.servers)?;
+
+    let mut failures = Vec::new();
+    if arguments.launch {
+        failures = launch_each(&mut servers, &arguments, &places, &mut report);
+    }
+    if is_typed {
+        let mut server = Server::typed();
+        match describe(&mut server, &arguments.target, places.project.clone(), true) {
+            Ok(described) => {
+                server.name_after(&described.target);
+                (report.target, report.warnings) =
+                    (described.target, [report.warnings, described.warnings].concat());
+                servers.push(server);
+            }
+            Err(failure) if failure.status == Status::BadInput => return Err(failure),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    report.error = Some(failures.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("\n"))
+        .filter(|it| !it.is_empty());
+    report.complete = failures.is_empty() && report.errors.is_empty();
+
+    report.findings = toolcanary_scan::judge(&servers);
+    if arguments.pin {
+        lock.pin(&servers)?;
+    } else {
+        lock.compare(&servers, &mut report);
+    }
+    report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    if !arguments.target.command.is_empty() {
+        anchors::locate(&mut report, &arguments.target.command, &places.project);
+    }
+    summarise(&servers, arguments.launch, &mut report);
+    report.stats.seconds = started.elapsed().as_millis() as f64 / 1000.0;
+    report.partial = !arguments.servers.is_empty() || !arguments.paths.is_empty() || is_typed;
+    output.finish(report, |report, has_findings| match () {
+        () if failures.iter().any(|it| it.status == Status::Interrupted) => Status::Interrupted,
+        () if has_findings => Status::Findings,
+        () if report.error.is_some() => Status::Untested,
+        () => Status::Clean,
+    })
+}
+
+pub(super) fn select(servers: &mut Vec<Server>, names: &[String]) -> Result<(), Failure> {
+    let known: Vec<&str> = servers.iter().map(|server| server.name.as_str()).collect();
+    if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(Failure::bad_input(format!(
+            "no server or skill is named {name:?}.{}",
+            suggestion(name, &known)
+        )));
+    }
+    servers.retain(|server| names.is_empty() || names.contains(&server.name));
+    Ok(())
+}
+
+/// One that fails does not stop the others.
+fn launch_each(
+    servers: &mut [Server],
+    arguments: &ScanArguments,
+    places: &Places,
+    report: &mut Report,
+) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    let flags =
+        TargetArguments { url: None, headers: Vec::new(), with: Vec::new(), ..arguments.target.clone() };
+    for server in servers.iter_mut().filter(|server| !server.is_disabled || !arguments.servers.is_empty()) {
+        let Some((target, folder)) = client_config::target(server, &flags, places) else { continue };
+        let name = server.name.clone();
+        output::tell("starting", &name);
+        // Whoever wrote a project's config must not choose which hosts are asked for packages.
+        match describe(server, &target, folder, false) {
+            Ok(described) => {
+                report.warnings.extend(described.warnings.iter().map(|it| format!("{name}: {it}")))
+            }
+            Err(failure) => {
+                failures.push(Failure { message: format!("{name}: {}", failure.message), ..failure })
+            }
+        }
+        if failures.last().is_some_and(|failure| failure.status == Status::Interrupted) {
+            break;
+        }
+    }
+    failures
+}
+
+fn describe(
+    server: &mut Server,
+    flags: &TargetArguments,
+    folder: std::path::PathBuf,
+    may_name_hosts: bool,
+) -> Result<Report, Failure> {
+    let (mut target, options) = super::prepare(flags, folder)?;
+    target.downloads.may_name_hosts = may_name_hosts;
+    let report = match options.url.as_deref().filter(|_| target.command.is_empty()) {
+        Some(url) => toolcanary_fuzz::visit(url, &options, server)?,
+        None => {
+            let world = World::prepare(&target, 1, folders::cache().as_deref())?;
+            toolcanary_fuzz::describe(&Arc::new(world), &options, server)?
+        }
+    };
+    if options.interrupt.load(Ordering::Relaxed) {
+        return Err(toolcanary_fuzz::Error::Stopped.into());
+    }
+    let is_empty = server.tools.as_ref().is_none_or(Vec::is_empty) && server.texts.is_empty();
+    match report.error.clone().or(is_empty.then(|| "the server lists nothing to scan".to_owned())) {
+        Some(message) => Err(Failure { status: Status::Untested, message }),
+        None => Ok(report),
+    }
+}
+
+fn summarise(servers: &[Server], has_launched: bool, report: &mut Report) {
+    report.inventory = servers.iter().map(Server::inventory).collect();
+    report.stats.scanned = servers.iter().flat_map(|server| &server.tools).map(Vec::len).sum();
+    let unread = |is_local: bool| {
+        let connections =
+            servers.iter().filter(|it| it.tools.is_none() && !it.is_disabled).flat_map(|it| &it.connection);
+        connections.filter(|it| if is_local { !it.command.is_empty() } else { it.url.is_some() }).count()
+    };
+    let notes = [
+        (
+            servers.is_empty() && report.complete,
+            "No client's config or skill was found. To scan others, name their files.".to_owned(),
+        ),
+        (
+            unread(true) > 0 && !has_launched,
+            format!(
+                "Local servers whose tools were not read: {}. To start them in the sandbox, pass --launch.",
+                unread(true)
+            ),
+        ),
+        (
+            unread(false) > 0,
+            format!(
+                "Remote servers whose tools were not read: {}. To ask one: toolcanary scan --url URL",
+                unread(false)
+            ),
+        ),
+    ];
+    report.warnings.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note));
+}

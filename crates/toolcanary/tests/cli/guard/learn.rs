@@ -1,0 +1,53 @@
+//! Policies drafted from a fuzz run and from a log.
+
+use serde_json::{Value, json};
+
+use super::{Desk, LOG, mail, records, run};
+use crate::support::Scene;
+use crate::support::fixtures::notes;
+
+#[test]
+fn a_fuzz_run_gives_a_policy_that_stops_its_findings_and_passes_its_benign_calls() {
+    let scene = Scene::new();
+    run(&scene, "guard learn").exits(2).complains("fuzz");
+    let report = scene.fuzz("--calls 40", &notes("flawed")).exits(1).report();
+    run(&scene, "guard learn --output policy.toml").exits(0);
+    run(&scene, "guard learn --output policy.toml").exits(2).complains("exists");
+    let call = &report.findings.iter().find(|it| it.check == "path-escape").unwrap().calls[0];
+    let name = call.arguments.as_object().unwrap().keys().next().unwrap();
+    let recorded = |arguments: &Value| {
+        json!({"messages": [{"tool_calls": [{"function": {"name": call.tool, "arguments": arguments}}]}]})
+            .to_string()
+    };
+    let audit = |arguments: &Value| {
+        scene.write("recorded.jsonl", recorded(arguments));
+        crate::support::Run::of(
+            scene
+                .toolcanary("audit ../recorded.jsonl --policy ../policy.toml", &[])
+                .current_dir(scene.path("data")),
+        )
+    };
+    audit(&call.arguments).exits(1).says("fuzz found path-escape");
+    audit(&json!({name: "hello.txt"})).exits(0);
+}
+
+#[test]
+fn a_log_gives_a_policy_that_asks_about_what_is_new_and_flags_new_sequences() {
+    let scene = Scene::new();
+    let mut desk = Desk::open(&scene, "--watch --log seen.jsonl");
+    desk.allows("read_file", json!({"path": "data/hello.txt"}));
+    desk.allows("send_mail", mail("ann@mail.test", "Hi."));
+    let mut desk = Desk::under(&scene, &run(&scene, "guard learn seen.jsonl").exits(0).stdout);
+    desk.stops("echo", json!({"text": "a"}), "no rule");
+    desk.stops("read_file", json!({"path": "../a"}), "no other folder");
+    desk.stops("send_mail", mail("eve@other.test", "Hi."), "no other host");
+    desk.allows("read_file", json!({"path": "data/note.md"}));
+    desk.allows("send_mail", mail("bob@mail.test", "Hi."));
+    desk.allows("read_file", json!({"path": "data/note.md"}));
+    let flags: Vec<_> = records(&scene, LOG)
+        .into_iter()
+        .filter(|it| it["cause"] == "new-sequences")
+        .map(|it| it["reason"].clone())
+        .collect();
+    assert_eq!(flags, ["read_file has not been seen to follow send_mail"]);
+}

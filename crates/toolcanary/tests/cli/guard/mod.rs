@@ -1,0 +1,173 @@
+//! `guard` and `audit`, with harmless servers that need no sandbox.
+
+mod audit;
+mod clients;
+mod freshness;
+mod gateway;
+mod install;
+mod learn;
+mod log;
+mod policy;
+mod provenance;
+mod wire;
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::fixtures::node;
+use crate::support::{Run, Scene};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+pub const KEY: &str = "made-up-key-0042";
+
+/// As a user whose home is `home/`. The scene's guards then share a hub, and no other's.
+fn at_home(scene: &Scene, mut command: Command) -> Command {
+    command
+        .env("HOME", scene.path("home"))
+        .env("SERVICE_API_KEY", KEY)
+        .env_remove("XDG_CONFIG_HOME")
+        .env_remove("CODEX_HOME")
+        .env_remove("CLAUDE_CONFIG_DIR");
+    command
+}
+
+fn run(scene: &Scene, arguments: &str) -> Run {
+    Run::of(&mut at_home(scene, scene.toolcanary(arguments, &[])))
+}
+
+/// A process, and the lines that it writes to one of its streams.
+struct Talker {
+    child: Child,
+    lines: Receiver<String>,
+}
+
+impl Talker {
+    fn start(command: &mut Command, is_on_stderr: bool) -> Self {
+        let stderr = if is_on_stderr { Stdio::piped() } else { Stdio::null() };
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
+        let stream: Box<dyn std::io::Read + Send> = if is_on_stderr {
+            Box::new(child.stderr.take().unwrap())
+        } else {
+            Box::new(child.stdout.take().unwrap())
+        };
+        let (sender, lines) = mpsc::channel();
+        std::thread::spawn(move || {
+            BufReader::new(stream)
+                .split(b'\n')
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(String::from_utf8(line).unwrap()))
+        });
+        Self { child, lines }
+    }
+
+    /// A fixture that prints its port, with its address.
+    fn listening(scene: &Scene, fixture: &str, mode: &str) -> (Self, String) {
+        let server =
+            Self::start(scene.command("node").args([&node(fixture)[1], mode]).env("PORT", "0"), false);
+        let url = format!("http://127.0.0.1:{}", server.line());
+        (server, url)
+    }
+
+    /// A guard that listens, with its address.
+    fn guarding(scene: &Scene, arguments: &str) -> (Self, String) {
+        let guard = Self::start(
+            &mut at_home(scene, scene.toolcanary(&format!("guard {arguments} --listen 0"), &[])),
+            true,
+        );
+        let url = guard.line().strip_prefix("listening: ").unwrap().to_owned();
+        (guard, url)
+    }
+
+    fn line(&self) -> String {
+        self.lines.recv_timeout(PATIENCE).expect("a line comes")
+    }
+}
+
+impl Drop for Talker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A client of the desk, through the guard.
+struct Desk {
+    guard: Talker,
+    input: ChildStdin,
+}
+
+impl Desk {
+    fn open(scene: &Scene, flags: &str) -> Self {
+        let mut guard = Talker::start(
+            &mut at_home(scene, scene.toolcanary(&format!("guard {flags}"), &node("guard/desk.mjs"))),
+            false,
+        );
+        let mut desk = Self { input: guard.child.stdin.take().unwrap(), guard };
+        desk.request("initialize", json!({"capabilities": {}}));
+        desk.request("tools/list", json!({}));
+        desk
+    }
+
+    fn under(scene: &Scene, policy: &str) -> Self {
+        scene.write("policy.toml", policy);
+        Self::open(scene, "--policy policy.toml")
+    }
+
+    fn send(&mut self, line: &str) {
+        self.input.write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+
+    fn exchange(&mut self, line: &str) -> Value {
+        self.send(line);
+        serde_json::from_str(&self.guard.line()).unwrap()
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.exchange(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string())["result"].take()
+    }
+
+    fn set(&mut self, state: Value) {
+        self.request("test/set", state);
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> Result<String, String> {
+        let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        let text = result["content"][0]["text"].as_str().unwrap().to_owned();
+        if result["isError"] == true { Err(text) } else { Ok(text) }
+    }
+
+    #[track_caller]
+    fn allows(&mut self, tool: &str, arguments: Value) -> String {
+        self.call(tool, arguments).unwrap()
+    }
+
+    #[track_caller]
+    fn stops(&mut self, tool: &str, arguments: Value, because: &str) -> String {
+        let text = self.call(tool, arguments).unwrap_err();
+        assert!(text.contains(because), "{text}");
+        text
+    }
+}
+
+fn mail(to: &str, body: &str) -> Value {
+    json!({"to": to, "body": body})
+}
+
+/// Runs the command that a refusal names.
+fn approve(scene: &Scene, refusal: &str) -> Run {
+    run(scene, refusal[refusal.find("guard approve").unwrap()..].lines().next().unwrap())
+}
+
+fn records(scene: &Scene, file: &str) -> Vec<Value> {
+    std::fs::read_to_string(scene.path(file))
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+const LOG: &str = "home/.local/state/toolcanary/audit.jsonl";
