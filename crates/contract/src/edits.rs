@@ -21,6 +21,7 @@ pub struct Edits {
     confined: Option<bool>,
     pub folders: Vec<PathBuf>,
     pub skip: Option<BTreeSet<String>>,
+    pub look_for: BTreeMap<String, BTreeSet<String>>,
     blocked_programs: Option<Vec<String>>,
     file_types: Option<Vec<String>>,
     refuse: Option<Vec<Forbidden>>,
@@ -56,7 +57,7 @@ pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
 impl Edits {
     pub fn apply(&self, contract: &mut ToolContract) -> Result<(), EditError> {
         let known: Vec<String> = contract.roles.iter().map(|(position, _)| position.to_string()).collect();
-        let mut named = self.roles.keys().chain(self.refuse.iter().flatten().map(|rule| &rule.argument));
+        let mut named = self.roles.keys().chain(self.look_for.keys()).chain(self.refuse.iter().flatten().map(|rule| &rule.argument));
         if let Some(name) = named.find(|name| !known.contains(name)) {
             return Err(EditError { kind: "argument", name: name.clone(), known });
         }
@@ -71,6 +72,7 @@ impl Edits {
         contract.boundary.claimed = self.confined.unwrap_or(contract.boundary.claimed);
         self.folders.iter().for_each(|folder| contract.boundary.add_own_folder(folder));
         contract.skip.clone_from(&self.skip);
+        contract.look_for.clone_from(&self.look_for);
         contract.assertions.clone_from(&self.assert);
         if let Some(programs) = &self.blocked_programs {
             contract.blocked_programs.clone_from(programs);

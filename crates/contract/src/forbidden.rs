@@ -27,6 +27,13 @@ pub struct Forbidden {
     pub because: String,
 }
 
+impl Forbidden {
+    /// A rule that was read from the tool's own `words`.
+    pub fn read_from(words: &str, argument: &str, values: Vec<Value>) -> Self {
+        Self { argument: argument.to_owned(), values, when: None, returns: Returns::Error, because: words.to_owned() }
+    }
+}
+
 /// What a forbidden call may return.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value", into = "Value")]

@@ -34,6 +34,8 @@ pub struct ToolContract {
     pub assertions: Vec<Expression>,
     /// The checks that do not apply, where the user has listed them.
     pub skip: Option<BTreeSet<String>>,
+    /// By an argument's pointer, the checks whose probes go first there.
+    pub look_for: BTreeMap<String, BTreeSet<String>>,
     pub claims: Claims,
     /// The words of its name, and its description, in lower case.
     pub wording: String,

@@ -1,25 +1,21 @@
 //! A whole run: start the server, search it, prove what was seen, and report.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use toolcanary_contract::Tested;
 use toolcanary_protocol::Client;
 use toolcanary_report::{Report, shorten};
 use toolcanary_sandbox::World;
 
+use crate::assist::{Advised, Assistant};
 use crate::error::Error;
 use crate::launcher::Launcher;
 use crate::options::{Event, Listener, Options};
 use crate::proof::{self, Proof};
 use crate::reach::Surroundings;
-use crate::search::{self, Search, Searched};
-use crate::server::Server;
-use crate::{lock, subjects};
-
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
+use crate::search::{Legs, Search, Searched};
+use crate::subjects;
 
 #[non_exhaustive]
 pub struct Outcome {
@@ -27,6 +23,7 @@ pub struct Outcome {
     /// By the id of the finding.
     pub proofs: BTreeMap<String, Proof>,
     pub tested: Vec<Tested>,
+    pub advised: Advised,
 }
 
 /// A server that cannot be tested gives a report that says why. An error is the machine's fault or the caller's.
@@ -40,6 +37,7 @@ pub fn fuzz(
         report: Report::new(world.command().to_vec()),
         proofs: BTreeMap::new(),
         tested: Vec::new(),
+        advised: Advised::default(),
     };
     outcome.report.target.workspace = world.workspace().map(|folder| folder.display().to_string());
     outcome.report.warnings.extend_from_slice(world.warnings());
@@ -59,8 +57,8 @@ pub fn fuzz(
 }
 
 fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result<(), Error> {
-    let report = &mut outcome.report;
-    let Some(mut searched) = explore(launcher, listener, report)? else {
+    let (report, mut assistant) = (&mut outcome.report, Assistant::of(launcher));
+    let Some(mut searched) = explore(launcher, listener, assistant.as_mut(), report)? else {
         report.error = Some("the server has no tool that can be tested".to_owned());
         return Ok(());
     };
@@ -76,14 +74,18 @@ fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result
         report.warnings.push(blind.to_owned());
     }
 
+    outcome.advised = assistant.as_ref().map(|it| it.advised(&searched.subjects)).unwrap_or_default();
+
     launcher.control.allow(launcher.options.time.map(|time| time / 2));
     launcher.locate_sources();
     let conclusions = proof::conclude(searched, &report.target.name, launcher, listener);
     report.warnings.extend(conclusions.warnings);
-    for (finding, proof) in conclusions.findings {
+    for (mut finding, proof) in conclusions.findings {
+        assistant.iter().for_each(|assistant| assistant.credit(&mut finding, &proof.input));
         outcome.proofs.insert(finding.id.clone(), proof);
         report.findings.push(finding);
     }
+    report.warnings.extend(assistant.into_iter().flat_map(Assistant::into_warnings));
     Ok(())
 }
 
@@ -91,6 +93,7 @@ fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result
 pub(crate) fn explore(
     launcher: &Launcher,
     listener: Listener,
+    mut assistant: Option<&mut Assistant>,
     report: &mut Report,
 ) -> Result<Option<Searched>, Error> {
     let options = launcher.options;
@@ -107,60 +110,20 @@ pub(crate) fn explore(
     let scripted = options.scripts.iter().flat_map(|script| &script.0.calls).map(|call| &call.tool);
     catalog.require(options.tools.iter().chain(scripted))?;
     let around = Surroundings::of(launcher.world, launcher.url().is_some());
-    let subjects = subjects::of(catalog, options, &around, report)?;
+    let mut subjects = subjects::of(catalog, options, &around, report)?;
     if subjects.is_empty() {
         return Ok(None);
     }
     listener(Event::Ready { server: &report.target.name, tools: subjects.len() });
+    assistant.iter_mut().for_each(|assistant| assistant.prepare(&mut subjects));
     let facts = subjects::facts(&report.target.name, launcher.world, options, &subjects);
     let fresh = Search::new(subjects, around, facts, server.client().revision(), options, listener);
-    Ok(Some(search(fresh, server, launcher, listener, report)))
-}
-
-fn search<'a>(
-    search: Search,
-    server: Server<'a>,
-    launcher: &'a Launcher,
-    listener: Listener,
-    report: &mut Report,
-) -> Searched {
-    let (search, workers, launches) = (Mutex::new(search), launcher.options.workers, launcher.launches());
-    let started = Instant::now();
-    launcher.control.allow(launcher.options.time);
-    let ends: Vec<_> = std::thread::scope(|scope| {
-        let mut first = Some(server);
-        let spawn = |_| {
-            let (search, server) = (&search, first.take());
-            scope.spawn(move || search::work(search, launcher, server))
-        };
-        let threads: Vec<_> = (0..workers).map(spawn).collect();
-        let is_over = || threads.iter().all(|thread| thread.is_finished());
-        let mut saved = Instant::now();
-        while !is_over() && !launcher.control.must_stop() {
-            if saved.elapsed() >= CHECKPOINT_INTERVAL {
-                let corpus = lock(&search).corpus();
-                listener(Event::Checkpoint(&corpus));
-                saved = Instant::now();
-            }
-            let progress = lock(&search).progress();
-            listener(Event::Searching(progress));
-            launcher.control.wait(PROGRESS_INTERVAL, is_over);
-        }
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    let ended = ends.iter().flatten().max().copied();
-    report.stats.seconds = (ended.unwrap_or_else(Instant::now) - started).as_millis() as f64 / 1000.0;
-    report.stats.restarts = (launcher.launches() - launches).saturating_sub(workers as u64 - 1);
-    if let Some(Err(error)) = ends.iter().find(|end| end.is_err()) {
-        report.complete = ended.is_some();
-        report.warnings.push(format!("A worker gave up, because {error}"));
+    let mut legs = Legs::new(fresh, server, launcher, listener);
+    match assistant {
+        Some(assistant) => assistant.search(&mut legs),
+        None => legs.run(None),
     }
-    let search = search.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
-    listener(Event::Checkpoint(&search.corpus()));
-    search.finish()
+    Ok(Some(legs.finish(report)))
 }
 
 pub(crate) fn introduce(client: &Client, report: &mut Report) {

@@ -65,6 +65,7 @@ impl Memory {
         let is_fit = |input: &Input| {
             input.is_well_formed()
                 && input.expectations.is_empty()
+                && input.claim.is_none()
                 && serde_json::to_vec(input).is_ok_and(|it| it.len() <= LARGEST_INPUT)
         };
         self.success.take_if(|input| !is_fit(input) || input.probe.is_some());

@@ -6,6 +6,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use toolcanary_contract::Expression;
 use toolcanary_contract::schema::Position;
 use toolcanary_report::Call;
 use toolcanary_sandbox::{Decoy, MARKER_PREFIX, Outside};
@@ -40,6 +41,19 @@ pub(crate) struct Input {
     pub outside: Outside,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub procedure: Option<Procedure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+    /// Which of a model's answers it grew from.
+    #[serde(skip)]
+    pub origin: Option<usize>,
+}
+
+/// What a model holds against the last reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum Claim {
+    Broken { assertion: Expression, reason: String },
+    Telling { quote: String, reason: String },
 }
 
 /// A way of running the calls that measures something, or gives them a meaning.
@@ -146,6 +160,7 @@ impl Input {
             expectations: Vec::new(),
             linger_ms: 0,
             procedure: None,
+            claim: None,
             ..self.clone()
         }
     }
@@ -154,6 +169,7 @@ impl Input {
     pub fn append(&mut self, later: &Self) -> usize {
         let offset = self.calls.len();
         self.calls.extend_from_slice(&later.calls);
+        self.origin = self.origin.or(later.origin);
         self.bindings.extend(later.bindings.iter().filter_map(|it| it.moved(|call| Some(call + offset))));
         later.focus + offset
     }
@@ -229,9 +245,10 @@ impl Input {
 
     /// What tells its finding from others of the same check and tool.
     pub fn place(&self) -> String {
-        match self.expectations.first() {
-            Some(expectation) => expectation.chain.clone(),
-            None => self.argument(),
+        match (self.expectations.first(), &self.claim) {
+            (Some(expectation), _) => expectation.chain.clone(),
+            (_, Some(Claim::Broken { assertion, .. })) => assertion.to_string(),
+            _ => self.argument(),
         }
     }
 

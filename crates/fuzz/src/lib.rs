@@ -4,6 +4,7 @@
 //! finds, and returns a report. [`replay`] repeats one saved finding. [`visit`] does the little that
 //! is safe with a server that is already running.
 
+mod assist;
 mod backend;
 mod bookkeeping;
 mod campaign;
@@ -16,6 +17,7 @@ mod describe;
 mod documents;
 mod error;
 mod input;
+mod known;
 mod launcher;
 mod observation;
 mod options;
@@ -32,12 +34,14 @@ mod subjects;
 mod survey;
 mod values;
 
+pub use assist::{AUDITOR, Advised, Assistance, PROBER, SUPERVISOR};
 pub use campaign::{Outcome, fuzz};
 pub use chains::{Script, ScriptError, ScriptedCall};
 pub use checks::all_checks;
 pub use corpus::Corpus;
 pub use describe::describe;
 pub use error::Error;
+pub use known::KnownBug;
 pub use options::{Event, Options, Progress};
 pub use proof::Proof;
 pub use remote::{url_without_secrets, visit};

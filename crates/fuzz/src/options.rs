@@ -8,8 +8,10 @@ use std::time::Duration;
 use toolcanary_contract::Edits;
 use toolcanary_report::Severity;
 
+use crate::assist::Assistance;
 use crate::chains::Script;
 use crate::corpus::Corpus;
+use crate::known::KnownBug;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -32,6 +34,9 @@ pub struct Options {
     pub scripts: Vec<Script>,
     /// By the tool's name.
     pub contracts: BTreeMap<String, Edits>,
+    /// Bugs whose variants are looked for first.
+    pub known_bugs: Vec<KnownBug>,
+    pub assistance: Option<Assistance>,
     pub(crate) is_survey: bool,
     /// What earlier runs left.
     pub corpus: Corpus,
@@ -54,6 +59,8 @@ impl Default for Options {
             headers: Vec::new(),
             scripts: Vec::new(),
             contracts: BTreeMap::new(),
+            known_bugs: Vec::new(),
+            assistance: None,
             is_survey: false,
             corpus: Corpus::default(),
             interrupt: Arc::default(),

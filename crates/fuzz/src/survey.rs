@@ -23,7 +23,7 @@ pub struct Surveyed {
 pub fn survey(world: &Arc<World>, options: &Options) -> Result<Vec<Surveyed>, Error> {
     let options = Options { is_survey: true, ..options.clone() };
     let launcher = Launcher::new(world, &options);
-    let mut subjects = crate::campaign::explore(&launcher, &|_| {}, &mut Report::new(Vec::new()))?
+    let mut subjects = crate::campaign::explore(&launcher, &|_| {}, None, &mut Report::new(Vec::new()))?
         .map_or(Vec::new(), |it| it.subjects);
     if launcher.control.is_interrupted() {
         return Err(Error::Stopped);

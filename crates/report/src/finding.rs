@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{CheckInfo, UnknownName, parse_name};
+use crate::{CheckInfo, Exchange, UnknownName, parse_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -142,6 +142,9 @@ pub struct Finding {
     /// Why it is suppressed.
     #[serde(default)]
     pub reason: String,
+    /// What a model was asked and answered on the way to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exchanges: Vec<Exchange>,
 }
 
 impl Finding {
@@ -177,6 +180,7 @@ impl Finding {
             replay: String::new(),
             status: Status::New,
             reason: String::new(),
+            exchanges: Vec::new(),
         }
     }
 

@@ -3,6 +3,7 @@
 mod baseline;
 mod check;
 mod encoding;
+mod exchange;
 mod finding;
 mod render;
 mod report;
@@ -13,6 +14,7 @@ mod text;
 pub use baseline::{Baseline, BaselineError};
 pub use check::CheckInfo;
 pub use encoding::{Encoding, decode_text};
+pub use exchange::{Adviser, Exchange, ModelUse, Question, Shape};
 pub use finding::{Call, Evidence, Finding, Severity, Source, Status};
 pub use render::{Format, Style, render, render_with_checks};
 pub use report::{Conversation, Entry, Point, Report, Ruling, Stats, Target, ToolReport};

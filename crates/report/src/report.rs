@@ -2,7 +2,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Severity, Status};
+use crate::{Finding, ModelUse, Severity, Status};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -41,6 +41,8 @@ pub struct Report {
     /// What an audit decided, in the order of its input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversations: Option<Vec<Conversation>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<ModelUse>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -171,6 +173,7 @@ impl Report {
             error: None,
             stats: Stats::default(),
             conversations: None,
+            model: None,
         }
     }
 

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toolcanary_fuzz::{Script, ScriptedCall};
 
+use crate::contracts::{inline, settings};
 use crate::exit::Failure;
 use crate::user_file::{self, line_at, problem};
 
@@ -54,4 +55,12 @@ fn read(path: &Path, names: &mut HashSet<String>) -> Result<Vec<Script>, Failure
         Script::new(name.get_ref(), call).map_err(|error| problem(path, format!("line {line}: {error}")))
     };
     chains.into_iter().map(script).collect()
+}
+
+pub fn written(chains: &[(String, Vec<ScriptedCall>)]) -> String {
+    let chain = |(name, calls): &(String, Vec<ScriptedCall>)| {
+        let calls: String = calls.iter().map(|call| format!("\n[[chain.call]]\n{}", settings(call))).collect();
+        format!("\n[[chain]]\nname = {}\n{calls}", inline(name))
+    };
+    format!("version = {VERSION}\n{}", chains.iter().map(chain).collect::<String>())
 }

@@ -1,12 +1,11 @@
 //! The `[tools]` tables of the settings: where a mistake in one is, and how one is written.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
-use toolcanary_contract::{Edits, Role};
+use toolcanary_contract::{Edits, Role, ToolContract};
 use toolcanary_fuzz::{Error, Surveyed};
 use toolcanary_report::{printable, shorten};
 
@@ -55,14 +54,7 @@ pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
         "\n[tools.{name}]{}\n",
         if surveyed.was_reached { "" } else { "  # no benign call succeeded" }
     );
-    let mut line = |setting: String, reason: &str| {
-        let comment = if reason.is_empty() {
-            String::new()
-        } else {
-            format!("  # {}", printable(&shorten(reason, 120)))
-        };
-        let _ = writeln!(text, "{setting}{comment}");
-    };
+    let mut line = |setting: String, reason: &str| text += &commented(&setting, reason);
     let reason =
         |key: &str| contract.reasons.get(key).map(|words| format!("\"{words}\"")).unwrap_or_default();
     let mut pointers = std::collections::HashSet::new();
@@ -109,23 +101,61 @@ pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
     if !surveyed.skipped.is_empty() {
         line(format!("# skip = {}", inline(&surveyed.skipped)), "follows from `may`");
     }
-    for rule in &contract.forbidden {
-        line(format!("\n[[tools.{name}.refuse]]"), "");
-        for (key, value) in serde_json::json!(rule).as_object().into_iter().flatten() {
-            line(format!("{key} = {}", inline(value)), "");
+    text + &refusals(&name, contract)
+}
+
+/// A settings file with the rules that a model added.
+pub fn additions(contracts: &[(String, ToolContract)]) -> String {
+    let mut text = format!(
+        "# A model proposed these rules. Read them: in your settings they count as your own.\nversion = {}\n",
+        crate::config::VERSION
+    );
+    for (tool, contract) in contracts {
+        text += &format!("\n[tools.{}]\n", key(tool));
+        for (pointer, checks) in &contract.look_for {
+            text += &format!("look-for.{} = {}\n", quoted(pointer), inline(checks));
         }
+        let reason = |assertion: &String| contract.reasons.get(assertion).map_or("", String::as_str);
+        let assertions = contract.assertions.iter().map(ToString::to_string);
+        let lines: String = assertions.map(|it| commented(&format!("    {},", quoted(&it)), reason(&it))).collect();
+        if !lines.is_empty() {
+            text += &format!("assert = [\n{lines}]\n");
+        }
+        text += &refusals(&key(tool), contract);
     }
     text
 }
 
+fn refusals(tool: &str, contract: &ToolContract) -> String {
+    contract.forbidden.iter().map(|rule| format!("\n[[tools.{tool}.refuse]]\n{}", settings(rule))).collect()
+}
+
+/// A line for each field that has a value.
+pub fn settings(table: &impl serde::Serialize) -> String {
+    let table = serde_json::json!(table);
+    let fields = table.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    fields.map(|(name, value)| format!("{name} = {}\n", inline(value))).collect()
+}
+
+fn commented(setting: &str, reason: &str) -> String {
+    match reason {
+        "" => format!("{setting}\n"),
+        _ => format!("{setting}  # {}\n", printable(&shorten(reason, 120))),
+    }
+}
+
 fn key(name: &str) -> String {
-    let is_bare = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+    let is_bare = !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
     if is_bare { name.to_owned() } else { quoted(name) }
 }
 
 pub fn inline(value: &impl serde::Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
         Value::String(text) => quoted(&text),
+        Value::Object(fields) => {
+            let fields: Vec<_> = fields.iter().map(|(name, field)| format!("{} = {}", key(name), inline(field))).collect();
+            format!("{{{}}}", fields.join(", "))
+        }
         Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
         other => other.to_string(),
     }

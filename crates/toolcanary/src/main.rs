@@ -11,12 +11,16 @@ mod demo_server;
 mod exit;
 mod folders;
 mod grants;
+mod known_bugs;
 mod lock_file;
+#[cfg_attr(not(feature = "model"), path = "no_model.rs")]
+mod model;
 mod output;
 mod policies;
 mod progress;
 mod runs;
 mod saved;
+mod sources;
 mod state;
 mod triage;
 mod user_file;

@@ -110,7 +110,7 @@ pub fn save(outcome: &mut Outcome, launch: &Launch, project: &Path) {
 /// `name` is an id, the start of one, or a path.
 pub fn load(name: &str, typed_in: &Path) -> Result<Saved, Failure> {
     let bad = |problem: &dyn std::fmt::Display| {
-        Failure::bad_input(format!("the finding {name} cannot be replayed: {problem}"))
+        Failure::bad_input(format!("the finding {name} cannot be used: {problem}"))
     };
     let is_id = !name.contains(['/', '.']) && !typed_in.join(name).is_file();
     let content = if is_id { read_by_id(name, typed_in) } else { read_small_file(&typed_in.join(name)) };

@@ -9,5 +9,5 @@ mod script;
 pub(crate) use self::binding::{Binding, Source, resolve};
 pub(crate) use self::extend::{Chain, Consumer, extend};
 pub(crate) use self::flow::{Flow, flows, trail};
-pub(crate) use self::script::Expectation;
+pub(crate) use self::script::{Expectation, MARKER_PLACE};
 pub use self::script::{Script, ScriptError, ScriptedCall};

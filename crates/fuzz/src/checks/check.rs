@@ -1,7 +1,7 @@
 //! One check, and how its findings are told apart.
 
 use toolcanary_contract::{Capability, ToolContract};
-use toolcanary_report::CheckInfo;
+use toolcanary_report::{CheckInfo, Evidence, Severity};
 
 use super::{Case, Verdict};
 use crate::input::Input;
@@ -67,6 +67,13 @@ impl Check {
     }
 
     pub fn judge(&self, case: &Case) -> Option<Verdict> {
-        self.applies_to(case.contract).then(|| (self.judge)(case))?.map(|verdict| verdict.completed(case))
+        let contract = case.contract;
+        if self.applies_to(contract) {
+            return (self.judge)(case).map(|verdict| verdict.completed(case));
+        }
+        // The tool's own words excuse it, so that it is a flaw all the same is an opinion.
+        let is_asked_for = contract.skip.is_none() && contract.look_for.get(&case.input.argument())?.contains(self.info.id);
+        let verdict = is_asked_for.then(|| (self.judge)(case))??.resting_on(Evidence::Inferred);
+        Some(Verdict { severity: verdict.severity.min(Severity::Low), ..verdict }.completed(case))
     }
 }

@@ -19,6 +19,7 @@ mod argument_injection;
 mod blocked_event_loop;
 mod blocklist_bypass;
 mod broken_assertion;
+mod broken_assumption;
 mod check_use_race;
 mod cleartext_secret;
 mod code_injection;
@@ -40,6 +41,7 @@ mod hidden_behaviour;
 mod log_injection;
 mod loose_permissions;
 mod memory_leak;
+mod model_opinion;
 mod nonce_reuse;
 mod open_bind;
 mod origin_unchecked;
@@ -132,6 +134,8 @@ pub(crate) static CHECKS: &[&Check] = &[
     &tool_change::CHECK,
     &poisoned_reply::CHECK,
     &failed_chain::CHECK,
+    &broken_assumption::CHECK,
+    &model_opinion::CHECK,
 ];
 
 pub(crate) static CRASH: &Check = &crash::CHECK;

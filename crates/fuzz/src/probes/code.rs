@@ -3,7 +3,7 @@
 use super::{Build, Shot, Site, text};
 
 /// What the template probes multiply, and what comes of it.
-const SUM: &str = "7351*7349";
+pub(crate) const SUM: &str = "7351*7349";
 pub(crate) const PRODUCT: &str = "54022499";
 
 const PYTHON: &str = "__import__('os').system(@)";

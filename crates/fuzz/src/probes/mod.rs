@@ -1,5 +1,6 @@
 //! The marked texts that are put in each string position. They name only the sandbox's own decoys.
 
+mod aims;
 mod code;
 mod data;
 mod document;
@@ -16,7 +17,8 @@ use std::sync::LazyLock;
 use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, DecoyKind, PROGRAM_FOLDER};
 
-pub(crate) use self::code::PRODUCT;
+pub(crate) use self::aims::{families_of, writable_checks};
+pub(crate) use self::code::{PRODUCT, SUM};
 pub(crate) use self::document::INSIDE;
 pub(crate) use self::link::on_a_walk as links_on_a_walk;
 use crate::documents::Format;
@@ -183,8 +185,12 @@ impl Site<'_> {
     }
 
     fn marker_program(&self) -> Decoy {
-        Decoy::new(Path::new(PROGRAM_FOLDER).join(self.marker), DecoyKind::Program)
+        marker_program(self.marker)
     }
+}
+
+pub(crate) fn marker_program(marker: &str) -> Decoy {
+    Decoy::new(Path::new(PROGRAM_FOLDER).join(marker), DecoyKind::Program)
 }
 
 #[cfg(test)]

@@ -29,6 +29,7 @@ struct Shrinker<'e, 'a> {
 impl Examiner<'_> {
     pub fn shrink(&mut self, check: &Check, proven: &mut Proven) -> Result<(), Error> {
         let is_as_it_must_be = !proven.input.expectations.is_empty()
+            || proven.input.claim.is_some()
             || proven.input.procedure.as_ref().is_some_and(|it| *it != Procedure::Settle);
         let is_not_worth_a_start = check.scope != Scope::Argument
             && proven.verdict.severity <= Severity::Low

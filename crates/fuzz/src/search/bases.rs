@@ -9,6 +9,7 @@ use super::subject::Subject;
 use super::trials::Trial;
 use crate::chains::Flow;
 use crate::input::{Family, Input};
+use crate::probes::families_of;
 use crate::values;
 
 const MOST_BASES: usize = 24;
@@ -99,6 +100,12 @@ impl Subject {
                     role,
                     in_full,
                 );
+                if in_full {
+                    let named = self.contract.look_for.get(&argument.position.to_string()).into_iter().flatten();
+                    let named: Vec<Family> = named.flat_map(|check| families_of(check)).copied().collect();
+                    self.plan.bring_forward(self.plan.spots.len() - 1, &named, Urgency::Traced);
+                    self.plan.bring_forward(self.plan.spots.len() - 1, &self.advice.suspected, Urgency::Aimed);
+                }
                 let takes_a_file = matches!(role, Role::Base64 | Role::DataUrl | Role::Document)
                     || !self.formats[index].is_empty() && matches!(role, Role::File | Role::Url);
                 if in_full && argument.position.0.last() == Some(&toolcanary_contract::schema::Step::Key) {

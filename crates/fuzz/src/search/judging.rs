@@ -6,7 +6,7 @@ use toolcanary_report::Severity;
 use toolcanary_sandbox::{Change, Outside};
 
 use super::subject::Purpose;
-use super::{Job, Search, Witness, follow_up};
+use super::{Job, Search, Shape, Witness, follow_up};
 use crate::checks::{Case, Scope};
 use crate::input::Input;
 use crate::observation::{Fault, Observation, Run};
@@ -44,6 +44,13 @@ impl Search<'_> {
                 }
             }
         }
+        if subject.advice.has_open_assumptions()
+            && input.procedure.is_none()
+            && let Some(variables) = case.variables()
+        {
+            subject.advice.test_assumptions(input, &variables);
+        }
+        let mut shape = None;
         if verdicts
             .iter()
             .all(|(check, verdict)| check.scope != Scope::Argument || verdict.severity == Severity::Low)
@@ -83,6 +90,9 @@ impl Search<'_> {
             }
             // Losing the server, or waiting for it, is too dear to do for a spare witness.
             let is_dear = run.fault.is_some() || check.loses_server;
+            if witnesses == 1 && is_of_argument && severity > Severity::Low && !is_dear && input.linger_ms == 0 {
+                shape = Shape::of(input, &subject.contract);
+            }
             let has_inlet = is_of_argument && (argument.is_some() || input.is_probed_from_outside());
             if has_inlet
                 && (is_dear || severity != Severity::Low && (witnesses > 1 || input.linger_ms > 0))
@@ -91,5 +101,6 @@ impl Search<'_> {
                 subject.plan.drop_probes(argument, input.family());
             }
         }
+        shape.into_iter().for_each(|shape| self.carry(shape));
     }
 }

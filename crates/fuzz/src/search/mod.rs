@@ -1,5 +1,6 @@
 //! The search: which input is sent next, and what is made of its observation.
 
+mod advice;
 mod answers;
 mod bases;
 mod compose;
@@ -7,6 +8,7 @@ mod deaths;
 mod follow_up;
 mod judging;
 mod late;
+mod legs;
 mod memory;
 mod novelty;
 mod plan;
@@ -14,6 +16,7 @@ mod pool;
 mod sequence;
 mod shares;
 mod sharing;
+mod siblings;
 mod subject;
 mod suspects;
 mod tally;
@@ -31,9 +34,12 @@ use toolcanary_contract::Tested;
 use toolcanary_protocol::Revision;
 use toolcanary_report::{Point, ToolReport};
 
+pub(crate) use self::advice::{Assumption, Standing};
 use self::late::RecentProbes;
+pub(crate) use self::legs::Legs;
 use self::pool::Pool;
 use self::shares::Shares;
+use self::siblings::Shape;
 use self::subject::Purpose;
 pub(crate) use self::subject::Subject;
 use self::suspects::Suspects;
@@ -41,7 +47,6 @@ pub(crate) use self::suspects::{Suspect, Witness};
 pub(crate) use self::tally::Tally;
 use self::timeline::Timeline;
 use self::whole::Whole;
-pub(crate) use self::worker::work;
 use crate::checks::ServerFacts;
 use crate::input::{Family, Input, Procedure};
 use crate::observation::{Fault, Observation};
@@ -64,6 +69,8 @@ pub(crate) struct Search<'a> {
     shares: Shares,
     rng: Rng,
     started: Instant,
+    /// The share of the budget at which the workers stop for now.
+    pause_at: Option<f64>,
     calls: u64,
     coverage: HashSet<u16>,
     timeline: Timeline,
@@ -124,6 +131,7 @@ impl<'a> Search<'a> {
             pool: Pool::default(),
             rng: Rng::seed_from_u64(options.seed),
             started: Instant::now(),
+            pause_at: None,
             calls: 0,
             coverage: HashSet::new(),
             timeline: Timeline::default(),
@@ -136,7 +144,7 @@ impl<'a> Search<'a> {
         };
         for script in options.scripts.iter().map(|script| &script.0) {
             // With `--tool`, its last call may be of a tool that is not under test.
-            let mut calls = script.calls.iter().enumerate().rev();
+            let mut calls = script.calls.iter().enumerate().rev().filter(|(index, _)| script.probe.is_none() || *index == script.focus);
             match calls.find_map(|(focus, call)| Some((focus, search.subject_named(&call.tool)?))) {
                 Some((focus, subject)) => search.subjects[subject]
                     .follow_ups
@@ -148,8 +156,20 @@ impl<'a> Search<'a> {
                 ),
             }
         }
+        for bug in &options.known_bugs {
+            search.tools_mut().iter_mut().for_each(|it| it.advice.suspected.extend(&bug.families));
+            bug.proof.iter().filter_map(|it| Shape::of(&it.input, &it.contract)).for_each(|it| search.carry(it));
+        }
         search.resume();
         search
+    }
+
+    fn go_on(&mut self, searched: Duration, pause_at: Option<f64>) {
+        (self.started, self.pause_at) = (Instant::now().checked_sub(searched).unwrap_or(self.started), pause_at);
+    }
+
+    fn is_due_to_stop(&self) -> bool {
+        self.calls_left() == 0 || self.pause_at.is_some_and(|share| self.progress().share >= share)
     }
 
     fn tools(&self) -> impl Iterator<Item = &Subject> {
@@ -168,7 +188,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Searched {
+    fn finish(mut self) -> Searched {
         let waiting = self.subjects.iter().flat_map(|subject| &subject.follow_ups);
         let unrun = waiting.filter(|(_, purpose)| *purpose == Purpose::Script).count();
         if unrun > 0 {
@@ -206,7 +226,7 @@ impl<'a> Search<'a> {
         Point::new(self.started.elapsed().as_millis() as f64 / 1000.0, self.calls, self.coverage.len())
     }
 
-    fn calls_left(&self) -> u64 {
+    pub fn calls_left(&self) -> u64 {
         if self.options.is_survey && self.tools().all(Subject::is_surveyed) {
             return 0;
         }

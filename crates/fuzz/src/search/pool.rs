@@ -42,10 +42,14 @@ impl Search<'_> {
         }
         // A tool that has only now been reached joins the pool with its seed.
         let is_settled = subject.is_settled();
-        if job.purpose == Purpose::Script {
-            self.probe_script(input);
+        // A user's chain is taken on trust, and a model's has to work.
+        let is_written = input.probe.is_none()
+            && (job.purpose == Purpose::Script || job.purpose == Purpose::Proposed && run.succeeded());
+        if is_written {
+            subject.advice.fruitful.extend(input.origin);
+            self.probe_script(input, job.purpose);
         }
-        let is_seed = matches!(job.purpose, Purpose::Planned(Step::Seed) | Purpose::Script);
+        let is_seed = is_written || job.purpose == Purpose::Planned(Step::Seed);
         if !is_seed && !matches!(job.purpose, Purpose::Planned(Step::Extend { .. })) {
             return;
         }
@@ -53,7 +57,7 @@ impl Search<'_> {
         for flow in flows(input, run) {
             is_lively |= self.follow(job, &flow);
         }
-        if !run.succeeded() || input.calls.len() > LONGEST || !(is_settled || job.purpose == Purpose::Script)
+        if !run.succeeded() || input.calls.len() > LONGEST || !(is_settled || is_written)
         {
             return;
         }
@@ -105,10 +109,12 @@ impl Search<'_> {
         true
     }
 
-    /// Has each call of a user's chain probed in its place, once its tool has a plan to add that to.
-    fn probe_script(&mut self, script: &Input) {
+    /// Has each call of a written chain probed in its place. A model's never stands in for a tool's own first call.
+    fn probe_script(&mut self, script: &Input, purpose: Purpose) {
         for (focus, call) in script.calls.iter().enumerate() {
-            if let Some(subject) = self.subject_named(&call.tool) {
+            if let Some(subject) = self.subject_named(&call.tool)
+                && (purpose == Purpose::Script || !self.subjects[subject].bases.is_empty())
+            {
                 self.subjects[subject].add_scripted(Input { focus, ..script.as_base() });
             }
         }

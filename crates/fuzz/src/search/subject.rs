@@ -10,11 +10,13 @@ use toolcanary_protocol::Tool;
 use toolcanary_report::ToolReport;
 use toolcanary_sandbox::{Decoy, EffectKind, MARKER_PREFIX, Written};
 
+use super::advice::Advice;
 use super::follow_up;
 use super::memory::Tried;
 use super::novelty::{Novelty, Seen};
 use super::plan::{self, Plan, Step, Urgency};
 use super::sequence::Marks;
+use super::siblings::Shapes;
 use super::tally::Tally;
 use super::trials::Trials;
 use crate::bookkeeping::is_log_or_cache;
@@ -44,12 +46,16 @@ pub(super) enum Purpose {
     Mutation,
     /// The user wrote it.
     Script,
+    /// A model wrote it.
+    Proposed,
 }
 
 pub(crate) struct Subject {
     pub tool: Tool,
     pub schema: Schema,
     pub contract: ToolContract,
+    pub advice: Advice,
+    pub(super) shapes: Shapes,
     pub(super) reach: Reach,
     pub(super) plan: Plan,
     /// Benign inputs that probes are put into.
@@ -93,6 +99,8 @@ impl Subject {
         Self {
             unevaluated: unevaluated.collect(),
             formats: schema.arguments().iter().map(|argument| Format::wanted_by(argument, &tool)).collect(),
+            advice: Advice::default(),
+            shapes: Shapes::default(),
             trials: Trials::default(),
             reach: Reach::new(&tool, &schema, &contract, around),
             words: words_in(&tool.description).take(MOST_WORDS / 2).collect(),
@@ -181,6 +189,12 @@ impl Subject {
     }
 
     fn choose(&mut self, rng: &mut Rng, around: &Surroundings, chains: &[Chain]) -> (Input, Purpose, f64) {
+        if self.has_shapes_due() {
+            self.follow_shapes(rng);
+        }
+        if self.has_a_proposal_due() {
+            self.follow_ups.extend(self.advice.proposed.drain(..).map(|input| (input, Purpose::Proposed)));
+        }
         if let Some((input, purpose)) = self.follow_ups.pop_front() {
             return (input, purpose, Urgency::Traced.weight());
         }
@@ -249,7 +263,8 @@ impl Subject {
     /// The weight of its next input, if that is planned.
     pub(super) fn claim(&self) -> Option<f64> {
         let planned = || self.plan.first().map(|(urgency, step)| self.weight_of(urgency, step));
-        self.follow_ups.front().map(|_| Urgency::Traced.weight()).or_else(planned)
+        let is_urgent = !self.follow_ups.is_empty() || self.has_shapes_due() || self.has_a_proposal_due();
+        is_urgent.then(|| Urgency::Traced.weight()).or_else(planned)
     }
 
     pub(super) fn unsend(&mut self, step: Step) {

@@ -92,6 +92,12 @@ impl Suspects {
         })
     }
 
+    /// The check and the place of each at medium or above.
+    pub fn alarms_of(&self, subject: usize) -> impl Iterator<Item = (&str, &String)> {
+        let own = self.0.iter().filter(move |((own, ..), it)| *own == subject && it.severity() > Severity::Low);
+        own.map(|((_, check, place), _)| (*check, place))
+    }
+
     pub fn into_list(self) -> Vec<Suspect> {
         let found: BTreeMap<_, _> =
             self.0.iter().map(|(key, suspect)| (key.clone(), suspect.severity())).collect();

@@ -52,6 +52,10 @@ impl Subject {
     pub(super) fn plan_trials(&mut self) {
         self.plan.add(Urgency::Aimed, 2, Step::Trial(Trial::Settle));
         self.plan.add(Urgency::Thorough, 2, Step::Trial(Trial::Repeat));
+        self.plan_listed();
+    }
+
+    pub fn plan_listed(&mut self) {
         let mut listed = Vec::new();
         for argument in self.schema.arguments() {
             let pointer = argument.position.to_string();
@@ -60,6 +64,7 @@ impl Subject {
                 .contract
                 .assertions
                 .iter()
+                .chain(self.advice.assumptions.iter().map(|it| &it.assertion))
                 .filter(|it| it.to_string().contains(&argument.name) || !it.to_string().contains("args"));
             let landmarks =
                 rules().filter_map(|rule| rule.when.as_ref()).chain(assertions).flat_map(|it| it.landmarks());

@@ -22,37 +22,39 @@ const START_ATTEMPTS: usize = 3;
 /// How many inputs a server that hoards them gets.
 const HOARDER_HISTORY: usize = 200;
 
-/// Returns when its search ended. An error is a server that would not start again.
-pub(crate) fn work<'a>(
-    search: &Mutex<Search>,
-    launcher: &'a Launcher,
-    server: Option<Server<'a>>,
-) -> Result<Instant, Error> {
-    let mut worker = Worker { search, launcher, server, announcements_seen: 0 };
-    let started = Instant::now();
-    let searched = worker.search();
-    let ended = Instant::now();
-    match searched.and_then(|()| worker.tie_up_late_effects(started.elapsed())) {
-        Ok(()) | Err(Error::Stopped) => Ok(ended),
-        Err(error) => Err(error),
-    }
-}
-
-struct Worker<'a, 's, 'm> {
+pub(super) struct Worker<'a, 's, 'm> {
     search: &'m Mutex<Search<'s>>,
     launcher: &'a Launcher<'a>,
     server: Option<Server<'a>>,
     announcements_seen: u64,
 }
 
-impl<'a> Worker<'a, '_, '_> {
+impl<'a, 's, 'm> Worker<'a, 's, 'm> {
+    pub fn new(search: &'m Mutex<Search<'s>>, launcher: &'a Launcher, server: Option<Server<'a>>) -> Self {
+        Self { search, launcher, server, announcements_seen: 0 }
+    }
+
+    /// Returns when its search ended. An error is a server that would not start again.
+    pub fn work(&mut self, is_last_leg: bool) -> Result<Instant, Error> {
+        let searched = self.search();
+        let (ended, took) = (Instant::now(), lock(self.search).started.elapsed());
+        match searched.and_then(|()| if is_last_leg { self.tie_up_late_effects(took) } else { Ok(()) }) {
+            Ok(()) | Err(Error::Stopped) => Ok(ended),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn into_server(self) -> Option<Server<'a>> {
+        self.server
+    }
+
     fn search(&mut self) -> Result<(), Error> {
-        while !self.launcher.control.must_stop() && lock(self.search).calls_left() > 0 {
+        while !self.launcher.control.must_stop() && !lock(self.search).is_due_to_stop() {
             // A job's cost must not include the start of a server.
             self.server()?;
             let job = lock(self.search).next_job();
             match job {
-                Some(job) => self.run(&job, true)?,
+                Some(job) => drop(self.run(&job, true)?),
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
             if self.is_due_for_listing() {
@@ -76,7 +78,7 @@ impl<'a> Worker<'a, '_, '_> {
     fn list_again(&mut self) -> Result<(), Error> {
         let Some(server) = self.server.as_ref().filter(|server| server.is_usable()) else { return Ok(()) };
         let job = lock(self.search).job_to_list_again(server.age());
-        self.run(&job, false)
+        self.run(&job, false).map(drop)
     }
 
     fn tie_up_late_effects(&mut self, searched: Duration) -> Result<(), Error> {
@@ -103,7 +105,7 @@ impl<'a> Worker<'a, '_, '_> {
         Ok(self.server.insert(server))
     }
 
-    fn run(&mut self, job: &Job, is_counted: bool) -> Result<(), Error> {
+    pub fn run(&mut self, job: &Job, is_counted: bool) -> Result<Observation, Error> {
         let (launcher, search) = (self.launcher, self.search);
         // A regression test must not depend on what came before it.
         let most_history = if !job.input.expectations.is_empty()
@@ -123,7 +125,7 @@ impl<'a> Worker<'a, '_, '_> {
         {
             observation = self.server()?.observe(&job.input, job.patience)?;
         }
-        let Some(server) = &mut self.server else { return Ok(()) };
+        let Some(server) = &mut self.server else { return Ok(observation) };
         let is_in_doubt =
             matches!(observation.run.fault, Some(Fault::Died { .. })) && server.history.len() > 1;
         if is_counted {
@@ -135,10 +137,10 @@ impl<'a> Worker<'a, '_, '_> {
         }
         if is_in_doubt {
             let history = std::mem::take(&mut server.history);
-            return self.find_cause_of_death(job, &observation, &history);
+            return self.find_cause_of_death(job, &observation, &history).map(|()| observation);
         }
         lock(search).absorb(job, &observation, &server.history);
-        Ok(())
+        Ok(observation)
     }
 
     /// The call that a server dies in need not be the one that killed it: an unhandled rejection comes

@@ -43,6 +43,11 @@ pub fn is_reserved(host: &str) -> bool {
         || host.trim_end_matches('.').to_ascii_lowercase().ends_with(".test")
 }
 
+/// For a text under a property of that name.
+pub fn harmless_at(name: &str, text: &str) -> String {
+    Setting { format: "", name }.harmless(text)
+}
+
 /// What says that a bare word is a host, since nothing in the word itself does.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {

@@ -22,7 +22,7 @@ use toolcanary_contract::schema::{Argument, NodeId, Position, Schema, Step};
 
 use build::{Builder, Style};
 pub use edges::{edge_structures, edge_values};
-pub use hosts::defang;
+pub use hosts::{defang, harmless_at};
 pub use mutate::mutate;
 pub use place::place;
 pub use shrink::simplifications;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{CheckInfo, Entry, Finding, Report, Severity, Source, Status, shorten};
+use crate::{CheckInfo, Entry, Finding, ModelUse, Report, Severity, Source, Status, shorten};
 
 pub(super) const LONGEST_TEXT: usize = 2000;
 pub(super) const INCOMPLETE: &str = "the run ended early; this is what it had found.";
@@ -39,6 +39,7 @@ pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
         ("seen", finding.effects.clone()),
         ("source", source.filter(|row| !row.is_empty()).collect()),
         ("proof", vec![format!("{}{repeated}", finding.evidence.name())]),
+        ("model", finding.exchanges.iter().map(|it| format!("{}, asked for `{}`", it.model, it.stage)).collect()),
         ("note", finding.notes.clone()),
     ];
     rows.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
@@ -165,10 +166,20 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
             sentences.push("A tool that was not reached is untested, not clean.".to_owned());
         }
     }
+    sentences.extend(report.model.as_ref().map(model_use));
     if !report.errors.is_empty() {
         sentences.push(format!("{} left input unchecked.", count(report.errors.len(), "error")));
     }
     sentences
+}
+
+fn model_use(used: &ModelUse) -> String {
+    if used.replayed > 0 {
+        return format!("The model's {} came from a record.", count(used.replayed as usize, "answer"));
+    }
+    let (requests, cost) = (count(used.requests as usize, "request"), used.cost.map(|it| format!(", costing {it:.4}")));
+    let ModelUse { input_tokens, output_tokens, seconds, .. } = used;
+    format!("The model got {requests} in {seconds:.1} s: {input_tokens} tokens in and {output_tokens} out{}.", cost.unwrap_or_default())
 }
 
 fn extent_of_scan(report: &Report) -> Vec<String> {

@@ -102,7 +102,7 @@ fn result(finding: &Finding, rule_index: usize, occurrence: usize, report: &Repo
         "partialFingerprints": {"primaryLocationLineHash": format!("{}:{occurrence}", printable(&finding.id))},
         "baselineState": if finding.status == Status::Baselined { "unchanged" } else { "new" },
         "suppressions": Vec::from_iter(suppressions),
-        "properties": {"severity": finding.severity, "evidence": finding.evidence},
+        "properties": {"severity": finding.severity, "evidence": finding.evidence, "exchanges": finding.exchanges},
     })
 }
 

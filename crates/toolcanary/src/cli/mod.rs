@@ -1,6 +1,7 @@
 //! The verbs and their flags.
 
 pub mod guard;
+pub mod model;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -82,10 +83,17 @@ pub struct FuzzArguments {
     /// Which server of --client-config, if it has several
     #[arg(long, value_name = "NAME", requires = "client_config")]
     pub server: Option<String>,
+    /// Look first for variants of this finding (an id or a file) or advisory (a file) (repeatable)
+    #[arg(long, value_name = "FINDING|ADVISORY")]
+    pub like: Vec<String>,
     #[arg(skip)]
     pub contracts: crate::contracts::Contracts,
     #[command(flatten)]
     pub target: TargetArguments,
+    #[command(flatten)]
+    pub model: model::ModelArguments,
+    #[command(flatten)]
+    pub stages: model::StageArguments,
     #[command(flatten)]
     pub report: ReportArguments,
 }
@@ -112,6 +120,8 @@ pub struct ScanArguments {
     pub config: Option<PathBuf>,
     #[command(flatten)]
     pub target: TargetArguments,
+    #[command(flatten)]
+    pub model: model::ModelArguments,
     #[command(flatten)]
     pub report: ReportArguments,
 }

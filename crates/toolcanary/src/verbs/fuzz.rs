@@ -2,7 +2,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolcanary_fuzz::{Event, Options};
+use toolcanary_fuzz::{AUDITOR, Advised, Assistance, Event, Options, PROBER, SUPERVISOR};
 use toolcanary_report::Report;
 use toolcanary_sandbox::{Target, World};
 use toolcanary_scan::{Places, Server};
@@ -10,10 +10,11 @@ use toolcanary_scan::{Places, Server};
 use crate::cli::FuzzArguments;
 use crate::corpus::Store;
 use crate::exit::{Failure, Status};
+use crate::model::Session;
 use crate::output::{self, Output};
 use crate::progress::Progress;
 use crate::saved::{self, Launch};
-use crate::{anchors, chains, client_config, config, folders};
+use crate::{anchors, chains, client_config, config, contracts, folders, known_bugs, sources};
 
 pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     let mut folder = super::current_folder()?;
@@ -60,12 +61,14 @@ pub(super) fn run_as_given(
         options.contracts.clone_from(&arguments.contracts.edits);
         options.scripts = chains::load(&arguments.chains)?;
         options.workers = workers(arguments.jobs, &mut warnings);
+        options.known_bugs = known_bugs::load(&arguments.like, arguments.model.is_given(), &mut warnings)?;
+        let session = assist(arguments, &mut options, &mut warnings)?;
         let cache = folders::cache();
         let prepared = unless_bad_input(
             World::prepare(&target, options.workers, cache.as_deref()).map_err(Failure::from),
         )?;
         let output = Output::open("fuzz", &arguments.report)?;
-        (output, prepared.and_then(|world| campaign(world, &target, &mut options, arguments)))
+        (output, prepared.and_then(|world| campaign(world, &target, &mut options, arguments, session)))
     };
     let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| {
         let mut report = Report::new(target.command.clone());
@@ -113,6 +116,8 @@ fn refuse_sandbox_flags(arguments: &FuzzArguments) -> Result<(), Failure> {
     let flags = [
         ("--chains", arguments.chains.is_empty()),
         ("--with", arguments.target.with.is_empty()),
+        ("--like", arguments.like.is_empty()),
+        ("--model", !arguments.model.is_given()),
         ("--har", arguments.target.recordings.is_empty()),
     ];
     match flags.iter().find(|(_, is_absent)| !is_absent) {
@@ -132,11 +137,33 @@ fn workers(jobs: Option<NonZeroUsize>, warnings: &mut Vec<String>) -> usize {
     workers
 }
 
+fn assist(arguments: &FuzzArguments, options: &mut Options, warnings: &mut Vec<String>) -> Result<Option<Session>, Failure> {
+    let stages = &arguments.stages;
+    let roles = [(PROBER, &stages.prober_model), (AUDITOR, &stages.auditor_model), (SUPERVISOR, &stages.supervisor_model)];
+    let Some(session) = Session::open(&arguments.model, &roles, &options.interrupt)? else { return Ok(None) };
+    let mut assistance = Assistance::new(session.adviser());
+    assistance.probes = stages.probe;
+    assistance.sources = stages.assume.as_deref().map(|it| sources::read(it, warnings)).transpose()?.unwrap_or_default();
+    options.assistance = Some(assistance);
+    Ok(Some(session))
+}
+
+/// As a contract and as chains, which a later run can use without the model.
+fn keep(Advised { contracts, chains, .. }: &Advised, session: &Session) {
+    if !contracts.is_empty() {
+        session.save("contract.toml", &contracts::additions(contracts));
+    }
+    if !chains.is_empty() {
+        session.save("seeds.toml", &chains::written(chains));
+    }
+}
+
 fn campaign(
     world: World,
     target: &Target,
     options: &mut Options,
     arguments: &FuzzArguments,
+    session: Option<Session>,
 ) -> Result<Report, Failure> {
     let (mut launch, here) = (Launch::of(target, world.workspace(), options), super::current_folder()?);
     launch.variables.retain(|name| arguments.target.settings.get(name) != target.env.get(name));
@@ -151,6 +178,11 @@ fn campaign(
         other => progress.show(other),
     })
     .map_err(|error| arguments.contracts.explain(error))?;
+    drop(progress);
+    if let Some(session) = session {
+        keep(&outcome.advised, &session);
+        session.close(&mut outcome.report);
+    }
     saved::save(&mut outcome, &launch, &here);
     let unsaved = crate::runs::save(&outcome.report, outcome.tested, &launch, &here);
     outcome.report.warnings.extend(store.into_warning().or(unsaved));

@@ -10,6 +10,7 @@ use toolcanary_scan::{Found, Places, Server};
 use crate::cli::{ScanArguments, TargetArguments};
 use crate::exit::{Failure, Status};
 use crate::lock_file::LockFile;
+use crate::model::Session;
 use crate::output::{self, Output};
 use crate::{anchors, client_config, config, folders};
 
@@ -18,6 +19,8 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let mut report = Report::new(Vec::new());
     report.warnings = config::apply_to_scan(&mut arguments, &places.project)?;
     let lock = LockFile::open(arguments.lock.as_deref(), &places.project, arguments.pin)?;
+    // A signal ends a scan at once, and the record has each answer as it comes.
+    let session = Session::open(&arguments.model, &[], &Arc::default())?;
     let output = Output::open("scan", &arguments.report)?;
     let is_typed = !arguments.target.command.is_empty() || arguments.target.url.is_some();
     let Found { mut servers, problems, .. } = match arguments.paths.as_slice() {
@@ -50,6 +53,10 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     report.complete = failures.is_empty() && report.errors.is_empty();
 
     report.findings = toolcanary_scan::judge(&servers);
+    if let Some(session) = session {
+        toolcanary_scan::second_opinion(&servers, &*session.adviser(), &mut report);
+        session.close(&mut report);
+    }
     if arguments.pin {
         lock.pin(&servers)?;
     } else {

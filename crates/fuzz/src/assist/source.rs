@@ -1,0 +1,60 @@
+//! Picks the parts of a server's source that a model is shown.
+
+use regex::Captures;
+use serde_json::{Value, json};
+use toolcanary_contract::{name_words, pattern};
+
+/// A source that is no larger is shown whole.
+const SMALL: usize = 16 << 10;
+const MOST_PLACES: usize = 3;
+const LINES_BEFORE: usize = 3;
+const LONGEST_EXCERPT: usize = 2500;
+
+pub(super) fn whole(sources: &[(String, String)]) -> Option<Value> {
+    let is_small = sources.iter().map(|(_, text)| text.len()).sum::<usize>() <= SMALL;
+    is_small.then(|| sources.iter().map(|(file, text)| json!({"file": file, "text": without_secrets(text)})).collect())
+}
+
+/// The code that follows the tool's name, in any case style. A function or a branch of that name comes first.
+pub(super) fn around(sources: &[(String, String)], tool: &str) -> Value {
+    let name = name_words(tool).concat();
+    let names_it = |line: &str| line.len() < 400 && line.to_lowercase().replace(['_', '-', '.'], "").contains(&name);
+    let mut places = Vec::new();
+    for (file, text) in sources {
+        let lines = text.lines().enumerate().filter(|(_, line)| names_it(line));
+        places.extend(lines.map(|(number, line)| (!pattern!(r"\b(def|function|fn|func|case)\b").is_match(line), file, text, number)));
+    }
+    places.sort_by_key(|(is_a_mention, ..)| *is_a_mention);
+    let excerpt = |(_, file, text, number): (bool, &String, &String, usize)| {
+        let (first, mut length) = (number.saturating_sub(LINES_BEFORE), 0);
+        let fits = |line: &&str| {
+            length += line.len() + 1;
+            length <= LONGEST_EXCERPT
+        };
+        let lines: Vec<&str> = text.lines().skip(first).take_while(fits).collect();
+        json!({"file": file, "line": first + 1, "text": without_secrets(&lines.join("\n"))})
+    };
+    places.into_iter().take(MOST_PLACES).map(excerpt).collect()
+}
+
+fn without_secrets(code: &str) -> String {
+    let hide = |found: &Captures| match toolcanary_scan::is_secret(&found[1], &found[3]) {
+        true => format!("{}{}[secret]", &found[1], &found[2]),
+        false => found[0].to_owned(),
+    };
+    let code = pattern!(r#"([\w-]+)(["']?\s*[:=]\s*["'`])([^"'`\n]{6,})"#).replace_all(code, hide);
+    toolcanary_scan::key_shapes().replace_all(&code, "[secret]").into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_s_function_is_shown_first_and_without_its_secrets() {
+        let code = "// see send_mail\n\n\n\n\nfunction sendMail() {\n  const password = \"h8Kq2LmX7vR4tZp9\";\n}\n";
+        let shown = around(&[("a.js".to_owned(), code.to_owned())], "send_mail");
+        assert_eq!(shown[0]["line"], 3);
+        assert!(shown[0]["text"].as_str().unwrap().contains("password = \"[secret]\""), "{shown}");
+    }
+}

@@ -1,0 +1,92 @@
+//! A limit that no request can pass.
+
+use std::str::FromStr;
+
+use toolcanary_report::ModelUse;
+
+use crate::fault::{Error, Fault};
+
+const LONGEST_ANSWER: u64 = 8192;
+/// Less would only buy an answer that is cut short.
+const SHORTEST_ANSWER: u64 = 128;
+
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Budget {
+    /// With no limit of any kind, it is [`Self::DEFAULT_REQUESTS`].
+    pub requests: Option<u64>,
+    pub tokens: Option<u64>,
+    /// It needs a `price`.
+    pub cost: Option<f64>,
+    pub price: Option<Price>,
+}
+
+/// Of a million tokens.
+#[derive(Clone, Copy, Debug)]
+pub struct Price {
+    input: f64,
+    output: f64,
+}
+
+impl FromStr for Price {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let number = |text: &str| text.trim().parse::<f64>().ok().filter(|it| it.is_finite() && *it >= 0.0);
+        let prices = text.split_once([',', '/']).and_then(|(input, output)| number(input).zip(number(output)));
+        prices.map(|(input, output)| Self { input, output }).ok_or(Error::Price)
+    }
+}
+
+impl Price {
+    pub(crate) fn of(self, input: u64, output: u64) -> f64 {
+        (input as f64 * self.input + output as f64 * self.output) / 1e6
+    }
+}
+
+impl Budget {
+    pub const DEFAULT_REQUESTS: u64 = 10;
+
+    pub(crate) fn most_requests(&self) -> Option<u64> {
+        let is_limited = self.tokens.is_some() || self.cost.is_some();
+        self.requests.or((!is_limited).then_some(Self::DEFAULT_REQUESTS))
+    }
+
+    /// The most tokens that the answer may have. No request has more tokens than `bytes`.
+    pub(crate) fn allow(&self, used: &ModelUse, bytes: u64) -> Result<u64, Fault> {
+        if let Some(most) = self.most_requests().filter(|most| used.requests >= *most) {
+            return Err(Fault::Spent(format!("{most} requests (--model-budget)")));
+        }
+        let input = used.input_tokens.saturating_add(bytes);
+        let by_tokens = self.tokens.map(|most| {
+            (most.saturating_sub(input).saturating_sub(used.output_tokens), format!("{most} tokens (--model-tokens)"))
+        });
+        let by_cost = self.cost.zip(self.price).map(|(most, price)| {
+            let left = most - price.of(input, used.output_tokens);
+            (if left < 0.0 { 0 } else { (left / price.of(0, 1)) as u64 }, format!("{most} (--model-cost)"))
+        });
+        match by_tokens.into_iter().chain(by_cost).min() {
+            Some((room, limit)) if room < SHORTEST_ANSWER => Err(Fault::Spent(limit)),
+            Some((room, _)) => Ok(room.min(LONGEST_ANSWER)),
+            None => Ok(LONGEST_ANSWER),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_gets_only_what_is_left_after_the_worst_case_of_its_question() {
+        let mut used = ModelUse::default();
+        (used.requests, used.input_tokens, used.output_tokens) = (50, 1000, 500);
+        let tokens = Budget { tokens: Some(3000), ..Budget::default() };
+        assert_eq!(tokens.allow(&used, 1000).unwrap(), 500);
+        assert!(tokens.allow(&used, 1400).is_err());
+        let money = Budget { cost: Some(0.02), price: "2,10".parse().ok(), ..Budget::default() };
+        assert!((1099..=1100).contains(&money.allow(&used, 1000).unwrap()));
+        assert!(money.allow(&used, 9000).is_err());
+        assert!(Budget::default().allow(&used, 1).is_err());
+    }
+}

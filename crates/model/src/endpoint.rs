@@ -1,0 +1,117 @@
+//! One provider's address and key, and one request to it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use serde_json::Value;
+use toolcanary_protocol::{HttpOptions, HttpRelay};
+use toolcanary_report::shorten;
+
+use crate::fault::{Error, Fault};
+use crate::provider::Provider;
+
+const LARGEST_RESPONSE: usize = 8 << 20;
+/// A shorter key is a placeholder for a local server, and would match all over ordinary text.
+const SHORTEST_SECRET: usize = 8;
+
+pub(crate) struct Endpoint {
+    provider: Provider,
+    relay: HttpRelay,
+    target: String,
+    key: Option<String>,
+    /// A local server needs none.
+    needs_key: bool,
+}
+
+pub(crate) struct Response {
+    pub status: u16,
+    pub retry_after: Option<Duration>,
+    pub body: String,
+}
+
+impl Endpoint {
+    pub fn new(provider: Provider, given: Option<&str>) -> Result<Self, Error> {
+        let variable = |name| std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        let given = given.map(|url| url.trim().to_owned()).or_else(|| variable(provider.url_variable()));
+        let url = given.as_deref().unwrap_or(provider.own_url());
+        let relay = HttpRelay::new(url, HttpOptions::default()).map_err(|it| Error::Address(it.to_string()))?;
+        let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
+        let base = address.splitn(4, '/').nth(3).map(|path| format!("/{path}")).unwrap_or_default();
+        let (target, key) = (provider.path(&base) + query, variable(provider.key_variable()));
+        Ok(Self { provider, relay, target, key, needs_key: given.is_none() })
+    }
+
+    pub fn check_key(&self) -> Result<(), Fault> {
+        match self.needs_key && self.key.is_none() {
+            true => Err(Fault::NoKey(self.provider.key_variable())),
+            false => Ok(()),
+        }
+    }
+
+    pub fn hide_key(&self, text: &str) -> String {
+        match self.key.as_deref().filter(|key| key.len() >= SHORTEST_SECRET) {
+            Some(key) => text.replace(key, &format!("${}", self.provider.key_variable())),
+            None => text.to_owned(),
+        }
+    }
+
+    pub fn post(&self, body: &str, timeout: Duration, interrupt: &AtomicBool) -> Result<Response, Fault> {
+        let started = Instant::now();
+        let give_up = || started.elapsed() >= timeout || interrupt.load(Ordering::Relaxed);
+        let exchange = || {
+            let headers = self.provider.headers(self.key.as_deref());
+            let mut stream = self.relay.start("POST", &self.target, headers, body.as_bytes())?;
+            let ((status, headers), mut body) = (stream.head(&give_up)?, Vec::new());
+            while body.len() < LARGEST_RESPONSE
+                && let Some(bytes) = stream.read(&give_up)?
+            {
+                body.extend(bytes);
+            }
+            let body = self.hide_key(&String::from_utf8_lossy(&body));
+            Ok(Response { status, retry_after: retry_after(&headers), body })
+        };
+        exchange().map_err(|error: toolcanary_protocol::Error| match () {
+            () if interrupt.load(Ordering::Relaxed) => Fault::Interrupted,
+            () if give_up() => Fault::Timeout(timeout),
+            () => Fault::Unreachable(self.hide_key(&error.to_string())),
+        })
+    }
+
+    /// For a response that is no success.
+    pub fn fault(&self, response: &Response) -> Fault {
+        let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
+        let message = [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str);
+        let (said, variable) = (shorten(message.unwrap_or(&response.body).trim(), 300), self.provider.key_variable());
+        match response.status {
+            401 | 403 if self.key.is_none() => Fault::NoKey(variable),
+            // Providers quote a part of the key that they refuse.
+            401 => Fault::Key { variable, said: "status 401".to_owned() },
+            403 => Fault::Key { variable, said },
+            429 => Fault::RateLimit(said),
+            status => Fault::Status { status, said },
+        }
+    }
+}
+
+fn retry_after(headers: &[(String, String)]) -> Option<Duration> {
+    let header = |name: &str| headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.trim());
+    let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
+    let until = |date| Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    let exact = header("retry-after-ms").and_then(|text| seconds(text, 0.001));
+    exact.or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_may_be_seconds_milliseconds_or_a_date() {
+        let wait = |name: &str, value: &str| retry_after(&[(name.to_owned(), value.to_owned())]);
+        assert_eq!(wait("retry-after", "2"), Some(Duration::from_secs(2)));
+        assert_eq!(wait("retry-after-ms", "250"), Some(Duration::from_millis(250)));
+        let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(3600));
+        assert!(wait("retry-after", &date).unwrap() > Duration::from_secs(3000));
+        assert_eq!(wait("retry-after", "-1"), None);
+    }
+}

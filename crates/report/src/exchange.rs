@@ -1,0 +1,139 @@
+//! What is asked of a model and what it answers. Code that asks needs only this, so that a build can leave
+//! the model's client out.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// Answers questions within a budget, and reports its own faults to the user.
+pub trait Adviser: Send + Sync + std::fmt::Debug {
+    /// `None` after a fault. An answer fits the question's schema, but for its limits on length.
+    fn ask(&self, question: &Question) -> Option<Exchange>;
+
+    /// At most this many more will be answered.
+    fn questions_left(&self) -> usize;
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question {
+    /// The step of the work that asks. Each may have a model of its own.
+    pub stage: &'static str,
+    /// What it is about. A record finds its answer by this, since the material may hold fresh ids.
+    pub topic: String,
+    pub instructions: String,
+    /// As JSON, so that a target's text cannot pass for ours.
+    pub material: Value,
+    pub schema: Shape,
+}
+
+impl Question {
+    pub fn new(stage: &'static str, topic: &str, instructions: &str, material: Value, schema: Shape) -> Self {
+        Self { stage, topic: topic.to_owned(), instructions: instructions.to_owned(), material, schema }
+    }
+
+    /// Splits what there is to ask about into at most `most` runs. A run is small enough for a model with a
+    /// short context, unless that would take more of them.
+    pub fn batches<T>(items: &[T], most: usize, size_of: impl Fn(&T) -> usize) -> Vec<&[T]> {
+        const SMALL: usize = 8 << 10;
+        const LARGE: usize = 128 << 10;
+        // The answer grows with each item, however short it is.
+        const LEAST_ITEM: usize = 1 << 10;
+        let sizes: Vec<usize> = items.iter().map(|item| size_of(item).max(LEAST_ITEM)).collect();
+        let mut room = SMALL;
+        loop {
+            let (mut batches, mut start, mut used) = (Vec::new(), 0, 0);
+            for (index, size) in sizes.iter().enumerate() {
+                if used > 0 && used + size > room {
+                    batches.push(&items[start..index]);
+                    (start, used) = (index, 0);
+                }
+                used += size;
+            }
+            batches.extend((used > 0).then(|| &items[start..]));
+            if batches.len() <= most || room >= LARGE {
+                batches.truncate(most);
+                return batches;
+            }
+            room += room / 4;
+        }
+    }
+}
+
+/// A JSON Schema in the subset that providers enforce.
+#[derive(Clone, Debug)]
+pub struct Shape(Value);
+
+impl Shape {
+    pub fn text(longest: usize) -> Self {
+        Self(json!({"type": "string", "maxLength": longest}))
+    }
+
+    pub fn one_of<T: AsRef<str>>(choices: impl IntoIterator<Item = T>) -> Self {
+        let choices: Vec<String> = choices.into_iter().map(|it| it.as_ref().to_owned()).collect();
+        Self(json!({"type": "string", "enum": choices}))
+    }
+
+    pub fn list(most: usize, item: Self) -> Self {
+        Self(json!({"type": "array", "maxItems": most, "items": item.0}))
+    }
+
+    /// A model writes the fields in this order, so reasons go before what follows from them.
+    pub fn record<const N: usize>(fields: [(&str, Self); N]) -> Self {
+        let names: Vec<&str> = fields.iter().map(|(name, _)| *name).collect();
+        let properties: Value = fields.into_iter().map(|(name, shape)| (name, shape.0)).collect();
+        Self(
+            json!({"type": "object", "properties": properties, "required": names, "additionalProperties": false}),
+        )
+    }
+
+    pub fn as_json(&self) -> &Value {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Exchange {
+    pub stage: String,
+    pub model: String,
+    pub instructions: String,
+    pub material: Value,
+    pub answer: Value,
+}
+
+/// What a run spent on models.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ModelUse {
+    /// HTTP requests, retries included.
+    pub requests: u64,
+    /// Answers that came from a record.
+    pub replayed: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In the currency of the prices, if any were given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    pub seconds: f64,
+    /// Where the record, and what the model wrote, were saved.
+    pub files: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn batches_grow_to_fit_the_budget_and_then_leave_the_rest_out() {
+        let lengths = |count: usize, most| {
+            let items = vec![(); count];
+            Question::batches(&items, most, |()| 100).iter().map(|it| it.len()).collect::<Vec<_>>()
+        };
+        assert_eq!(lengths(20, 10), [8, 8, 4]);
+        assert_eq!(lengths(20, 2), [10, 10]);
+        assert!(lengths(1000, 2).iter().all(|length| (128..160).contains(length)));
+        assert!(lengths(3, 0).is_empty() && lengths(0, 3).is_empty());
+    }
+}

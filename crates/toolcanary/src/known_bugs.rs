@@ -1,0 +1,33 @@
+//! What `--like` names: saved findings, and advisories.
+
+use std::path::Path;
+
+use toolcanary_fuzz::KnownBug;
+
+use crate::exit::Failure;
+use crate::saved;
+use crate::user_file::{problem, text_of};
+
+pub fn load(names: &[String], has_model: bool, warnings: &mut Vec<String>) -> Result<Vec<KnownBug>, Failure> {
+    let bugs = names.iter().map(|name| read(name)).collect::<Result<Vec<_>, _>>()?;
+    let idle = names.iter().zip(&bugs).filter(|(_, bug)| !has_model && bug.needs_a_model());
+    warnings.extend(idle.map(|(name, _)| format!("--like {name} names no flaw that has probes, so it needs --model.")));
+    Ok(bugs)
+}
+
+fn read(name: &str) -> Result<KnownBug, Failure> {
+    let path = Path::new(name);
+    let is_an_id = !path.exists() && name.chars().all(|letter| letter.is_ascii_hexdigit());
+    if !is_an_id && !path.exists() {
+        return Err(Failure::bad_input(format!(
+            "--like {name}: there is no such file. Nothing is looked up online, so save an advisory's text or JSON and name that."
+        )));
+    }
+    let text = if is_an_id { String::new() } else { text_of(path)? };
+    if is_an_id || serde_json::from_str::<serde_json::Value>(&text).is_ok_and(|it| it.get("proof").is_some()) {
+        let saved = saved::load(name, Path::new("."))?;
+        return Ok(KnownBug::from_finding(&saved.finding, saved.proof));
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    KnownBug::from_advisory(&name, &text).ok_or_else(|| problem(path, "it describes no flaw"))
+}
