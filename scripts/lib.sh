@@ -197,6 +197,8 @@ need_rust() {
     need cc
 }
 
+with_clippy() { RUSTC_WORKSPACE_WRAPPER=$root/scripts/clippy-rustc "$@"; }
+
 # make_venv FOLDER PIP_ARGUMENT...: wheels only, so that no package's set-up code runs.
 make_venv() {
     local venv=$1 wheel

@@ -57,7 +57,11 @@ pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
 impl Edits {
     pub fn apply(&self, contract: &mut ToolContract) -> Result<(), EditError> {
         let known: Vec<String> = contract.roles.iter().map(|(position, _)| position.to_string()).collect();
-        let mut named = self.roles.keys().chain(self.look_for.keys()).chain(self.refuse.iter().flatten().map(|rule| &rule.argument));
+        let mut named = self
+            .roles
+            .keys()
+            .chain(self.look_for.keys())
+            .chain(self.refuse.iter().flatten().map(|rule| &rule.argument));
         if let Some(name) = named.find(|name| !known.contains(name)) {
             return Err(EditError { kind: "argument", name: name.clone(), known });
         }

@@ -30,7 +30,13 @@ pub struct Forbidden {
 impl Forbidden {
     /// A rule that was read from the tool's own `words`.
     pub fn read_from(words: &str, argument: &str, values: Vec<Value>) -> Self {
-        Self { argument: argument.to_owned(), values, when: None, returns: Returns::Error, because: words.to_owned() }
+        Self {
+            argument: argument.to_owned(),
+            values,
+            when: None,
+            returns: Returns::Error,
+            because: words.to_owned(),
+        }
     }
 }
 

@@ -46,9 +46,15 @@ impl KnownBug {
 
     /// Prose, or JSON as OSV, GitHub and the CVE list give it. `None` if it has no words.
     pub fn from_advisory(name: &str, text: &str) -> Option<Self> {
-        let prose = serde_json::from_str(text).map_or_else(|_| text.to_owned(), |json| prose_in(&json).join("\n"));
-        let words = prose.to_lowercase().split(|it: char| it.is_whitespace() || it == '-').collect::<Vec<_>>().join(" ");
-        let weaknesses: Vec<u32> = pattern!(r"(?i)CWE-(\d+)").captures_iter(text).filter_map(|it| it[1].parse().ok()).collect();
+        let prose =
+            serde_json::from_str(text).map_or_else(|_| text.to_owned(), |json| prose_in(&json).join("\n"));
+        let words = prose
+            .to_lowercase()
+            .split(|it: char| it.is_whitespace() || it == '-')
+            .collect::<Vec<_>>()
+            .join(" ");
+        let weaknesses: Vec<u32> =
+            pattern!(r"(?i)CWE-(\d+)").captures_iter(text).filter_map(|it| it[1].parse().ok()).collect();
         let named = all_checks().filter(|check| {
             check.cwe.iter().any(|it| weaknesses.contains(it))
                 || words.contains(&check.id.replace('-', " "))
@@ -71,7 +77,9 @@ fn prose_in(value: &Value) -> Vec<&str> {
         Value::Array(items) => items.iter().flat_map(prose_in).collect(),
         Value::Object(fields) => fields
             .iter()
-            .flat_map(|(key, field)| field.as_str().filter(|_| is_prose(key)).into_iter().chain(prose_in(field)))
+            .flat_map(|(key, field)| {
+                field.as_str().filter(|_| is_prose(key)).into_iter().chain(prose_in(field))
+            })
             .collect(),
         _ => Vec::new(),
     }

@@ -66,7 +66,9 @@ fn contract(
     contract.boundary.was_started_elsewhere = around.was_started_elsewhere;
     let Some(mut edits) = edits.cloned() else { return Ok(contract) };
     let known: Vec<String> = CHECKS.iter().map(|check| check.info.id.to_owned()).collect();
-    if let Some(name) = edits.skip.iter().chain(edits.look_for.values()).flatten().find(|id| !known.contains(id)) {
+    if let Some(name) =
+        edits.skip.iter().chain(edits.look_for.values()).flatten().find(|id| !known.contains(id))
+    {
         return Err(EditError { kind: "check", name: name.clone(), known });
     }
     for folder in &mut edits.folders {

@@ -58,7 +58,8 @@ mod tests {
 
     #[test]
     fn json_is_taken_from_what_surrounds_it_and_must_fit() {
-        let shape = Shape::record([("words", Shape::list(2, Shape::text(3))), ("mood", Shape::one_of(["up"]))]);
+        let shape =
+            Shape::record([("words", Shape::list(2, Shape::text(3))), ("mood", Shape::one_of(["up"]))]);
         let parse = |text: &str| parse(text, shape.as_json());
         let wrapped = "<think>{no}</think>```json\n{\"words\": [\"abcd\", \"é\", \"c\"], \"mood\": \"up\", \"x\": 1}\n```";
         assert_eq!(parse(wrapped).unwrap(), json!({"words": ["abc", "é"], "mood": "up"}));

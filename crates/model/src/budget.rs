@@ -33,7 +33,8 @@ impl FromStr for Price {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let number = |text: &str| text.trim().parse::<f64>().ok().filter(|it| it.is_finite() && *it >= 0.0);
-        let prices = text.split_once([',', '/']).and_then(|(input, output)| number(input).zip(number(output)));
+        let prices =
+            text.split_once([',', '/']).and_then(|(input, output)| number(input).zip(number(output)));
         prices.map(|(input, output)| Self { input, output }).ok_or(Error::Price)
     }
 }
@@ -59,7 +60,10 @@ impl Budget {
         }
         let input = used.input_tokens.saturating_add(bytes);
         let by_tokens = self.tokens.map(|most| {
-            (most.saturating_sub(input).saturating_sub(used.output_tokens), format!("{most} tokens (--model-tokens)"))
+            (
+                most.saturating_sub(input).saturating_sub(used.output_tokens),
+                format!("{most} tokens (--model-tokens)"),
+            )
         });
         let by_cost = self.cost.zip(self.price).map(|(most, price)| {
             let left = most - price.of(input, used.output_tokens);

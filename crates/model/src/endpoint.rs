@@ -19,8 +19,8 @@ pub(crate) struct Endpoint {
     relay: HttpRelay,
     target: String,
     key: Option<String>,
-    /// A local server needs none.
-    needs_key: bool,
+    /// Any other may be local, and need no key.
+    is_own_service: bool,
 }
 
 pub(crate) struct Response {
@@ -31,18 +31,20 @@ pub(crate) struct Response {
 
 impl Endpoint {
     pub fn new(provider: Provider, given: Option<&str>) -> Result<Self, Error> {
-        let variable = |name| std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        let variable =
+            |name| std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
         let given = given.map(|url| url.trim().to_owned()).or_else(|| variable(provider.url_variable()));
         let url = given.as_deref().unwrap_or(provider.own_url());
-        let relay = HttpRelay::new(url, HttpOptions::default()).map_err(|it| Error::Address(it.to_string()))?;
+        let relay =
+            HttpRelay::new(url, HttpOptions::default()).map_err(|it| Error::Address(it.to_string()))?;
         let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
         let base = address.splitn(4, '/').nth(3).map(|path| format!("/{path}")).unwrap_or_default();
         let (target, key) = (provider.path(&base) + query, variable(provider.key_variable()));
-        Ok(Self { provider, relay, target, key, needs_key: given.is_none() })
+        Ok(Self { provider, relay, target, key, is_own_service: given.is_none() })
     }
 
     pub fn check_key(&self) -> Result<(), Fault> {
-        match self.needs_key && self.key.is_none() {
+        match self.is_own_service && self.key.is_none() {
             true => Err(Fault::NoKey(self.provider.key_variable())),
             false => Ok(()),
         }
@@ -59,7 +61,7 @@ impl Endpoint {
         let started = Instant::now();
         let give_up = || started.elapsed() >= timeout || interrupt.load(Ordering::Relaxed);
         let exchange = || {
-            let headers = self.provider.headers(self.key.as_deref());
+            let headers = self.provider.headers(self.key.as_deref(), self.is_own_service);
             let mut stream = self.relay.start("POST", &self.target, headers, body.as_bytes())?;
             let ((status, headers), mut body) = (stream.head(&give_up)?, Vec::new());
             while body.len() < LARGEST_RESPONSE
@@ -80,8 +82,10 @@ impl Endpoint {
     /// For a response that is no success.
     pub fn fault(&self, response: &Response) -> Fault {
         let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
-        let message = [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str);
-        let (said, variable) = (shorten(message.unwrap_or(&response.body).trim(), 300), self.provider.key_variable());
+        let message =
+            [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str);
+        let (said, variable) =
+            (shorten(message.unwrap_or(&response.body).trim(), 300), self.provider.key_variable());
         match response.status {
             401 | 403 if self.key.is_none() => Fault::NoKey(variable),
             // Providers quote a part of the key that they refuse.
@@ -96,7 +100,9 @@ impl Endpoint {
 fn retry_after(headers: &[(String, String)]) -> Option<Duration> {
     let header = |name: &str| headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.trim());
     let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
-    let until = |date| Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    let until = |date| {
+        Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+    };
     let exact = header("retry-after-ms").and_then(|text| seconds(text, 0.001));
     exact.or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))))
 }

@@ -81,7 +81,8 @@ impl Model {
     pub fn live(settings: Settings, listener: impl Fn(Event) + Send + Sync + 'static) -> Result<Self, Error> {
         let providers = [&settings.model].into_iter().chain(settings.by_stage.values()).map(|it| it.provider);
         let endpoints = providers.map(|it| Ok((it, Endpoint::new(it, settings.url.as_deref())?)));
-        let (endpoints, record) = (endpoints.collect::<Result<_, Error>>()?, Record::new(settings.budget.most_requests()));
+        let (endpoints, record) =
+            (endpoints.collect::<Result<_, Error>>()?, Record::new(settings.budget.most_requests()));
         Ok(Self { live: Some(Live { settings, endpoints }), ..Self::replay(record, listener) })
     }
 
@@ -135,13 +136,19 @@ impl Adviser for Model {
             None => state.replay(question),
         };
         let Some(Entry { exchange, requests, fault, was_last, .. }) = entry else {
-            self.warn(state, format!("The record has no answer for `{stage}`, so the run goes on without one."));
+            self.warn(
+                state,
+                format!("The record has no answer for `{stage}`, so the run goes on without one."),
+            );
             return None;
         };
         (state.charged, state.is_given_up) = (state.charged.saturating_add(requests), was_last);
         let Some(fault) = fault else { return Some(exchange) };
         let (model, without) = (exchange.model, if was_last { "the model" } else { "that answer" });
-        self.warn(state, format!("{model} was asked for `{stage}`, but {fault}. The run goes on without {without}."));
+        self.warn(
+            state,
+            format!("{model} was asked for `{stage}`, but {fault}. The run goes on without {without}."),
+        );
         None
     }
 
@@ -169,14 +176,16 @@ impl State {
 impl Live {
     fn ask(&self, question: &Question, state: &mut State) -> Entry {
         let name = self.settings.by_stage.get(question.stage).unwrap_or(&self.settings.model);
-        let hidden = self.endpoints.values().fold(question.material.to_string(), |text, it| it.hide_key(&text));
+        let hidden =
+            self.endpoints.values().fold(question.material.to_string(), |text, it| it.hide_key(&text));
         let mut question = question.clone();
         question.material = serde_json::from_str(&hidden).unwrap_or_default();
         let (started, before) = (Instant::now(), state.used.requests);
         let answer = self.answer(name, &question, state);
         state.used.seconds += started.elapsed().as_millis() as f64 / 1000.0;
         state.bad_answers = if answer.is_ok() { 0 } else { state.bad_answers + 1 };
-        let is_passing = |fault: &Fault| fault.is_of_this_question() && state.bad_answers < MOST_BAD_ANSWERS_IN_A_ROW;
+        let is_passing =
+            |fault: &Fault| fault.is_of_this_question() && state.bad_answers < MOST_BAD_ANSWERS_IN_A_ROW;
         let (fault, was_last) = match &answer {
             Ok(_) => (None, false),
             Err(fault) => (Some(fault.to_string().trim_end_matches('.').to_owned()), !is_passing(fault)),
@@ -189,7 +198,8 @@ impl Live {
     }
 
     fn answer(&self, name: &Name, question: &Question, state: &mut State) -> Result<Value, Fault> {
-        let (Settings { budget, timeout, interrupt, .. }, endpoint) = (&self.settings, &self.endpoints[&name.provider]);
+        let (Settings { budget, timeout, interrupt, .. }, endpoint) =
+            (&self.settings, &self.endpoints[&name.provider]);
         endpoint.check_key()?;
         let mut retries = 0;
         loop {
@@ -197,7 +207,11 @@ impl Live {
             let bytes = name.request(question, u64::MAX, dialect).to_string().len() as u64;
             let most_tokens = budget.allow(&state.used, bytes)?;
             state.used.requests += 1;
-            let response = endpoint.post(&name.request(question, most_tokens, dialect).to_string(), *timeout, interrupt)?;
+            let response = endpoint.post(
+                &name.request(question, most_tokens, dialect).to_string(),
+                *timeout,
+                interrupt,
+            )?;
             if (200..300).contains(&response.status) {
                 let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
                 // A server that does not count is charged the most that it could have used.
@@ -208,7 +222,10 @@ impl Live {
             let wanted = dialect.after(if response.status == 400 { &response.body } else { "" });
             if wanted != dialect {
                 state.dialects.insert(name.clone(), wanted);
-            } else if retries < MOST_RETRIES && budget.allow(&state.used, bytes).is_ok() && self.wait(&response, retries) {
+            } else if retries < MOST_RETRIES
+                && budget.allow(&state.used, bytes).is_ok()
+                && self.wait(&response, retries)
+            {
                 retries += 1;
             } else {
                 return Err(endpoint.fault(&response));
@@ -224,7 +241,8 @@ impl Live {
 
     /// Waits as long as the server asks, and returns whether to try again.
     fn wait(&self, response: &Response, retries: u32) -> bool {
-        let (started, time) = (Instant::now(), response.retry_after.unwrap_or(FIRST_WAIT * 4_u32.pow(retries)));
+        let (started, time) =
+            (Instant::now(), response.retry_after.unwrap_or(FIRST_WAIT * 4_u32.pow(retries)));
         let is_worth_it = matches!(response.status, 408 | 409 | 429 | 500..) && time <= self.settings.timeout;
         let goes_on = || is_worth_it && !self.settings.interrupt.load(Ordering::Relaxed);
         while goes_on() && started.elapsed() < time {

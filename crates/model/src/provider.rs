@@ -26,7 +26,8 @@ impl FromStr for Name {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let (provider, model) = text.trim().split_once(':').filter(|(_, it)| !it.is_empty()).ok_or(Error::Name)?;
+        let (provider, model) =
+            text.trim().split_once(':').filter(|(_, it)| !it.is_empty()).ok_or(Error::Name)?;
         let provider = match provider.to_lowercase().as_str() {
             "openai" => Provider::OpenAi,
             "anthropic" => Provider::Anthropic,
@@ -87,7 +88,8 @@ impl Provider {
     /// People give a base with or without the version, or the whole address.
     pub fn path(self, base: &str) -> String {
         let base = base.trim_end_matches('/');
-        let base = ["/chat/completions", "/messages"].iter().find_map(|end| base.strip_suffix(end)).unwrap_or(base);
+        let base =
+            ["/chat/completions", "/messages"].iter().find_map(|end| base.strip_suffix(end)).unwrap_or(base);
         match self {
             Self::OpenAi if base.is_empty() => "/v1/chat/completions".to_owned(),
             Self::OpenAi => format!("{base}/chat/completions"),
@@ -95,16 +97,17 @@ impl Provider {
         }
     }
 
-    pub fn headers(self, key: Option<&str>) -> Vec<(String, String)> {
-        let json = || "application/json".to_owned();
-        let own = match self {
-            Self::OpenAi => [key.map(|key| ("authorization", format!("Bearer {key}"))), None],
-            Self::Anthropic => {
-                [key.map(|key| ("x-api-key", key.to_owned())), Some(("anthropic-version", "2023-06-01".to_owned()))]
-            }
-        };
-        let all = [("content-type", json()), ("accept", json())].into_iter().chain(own.into_iter().flatten());
-        all.map(|(name, value)| (name.to_owned(), value)).collect()
+    pub fn headers(self, key: Option<&str>, is_own_service: bool) -> Vec<(String, String)> {
+        let is_anthropic = self == Self::Anthropic;
+        let all = [
+            ("content-type", Some("application/json".to_owned())),
+            ("accept", Some("application/json".to_owned())),
+            ("authorization", key.map(|key| format!("Bearer {key}"))),
+            ("anthropic-version", is_anthropic.then(|| "2026-10-21".to_owned())),
+            // Servers that imitate an earlier version of that API look for the key here.
+            ("x-api-key", key.filter(|_| is_anthropic && !is_own_service).map(str::to_owned)),
+        ];
+        all.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }
 
     /// Input and output tokens, if the response says.
@@ -113,8 +116,11 @@ impl Provider {
         match self {
             Self::OpenAi => count("prompt_tokens").zip(count("completion_tokens")),
             Self::Anthropic => {
-                let cached = ["cache_read_input_tokens", "cache_creation_input_tokens"].into_iter().filter_map(count);
-                count("input_tokens").map(|own| cached.fold(own, u64::saturating_add)).zip(count("output_tokens"))
+                let cached =
+                    ["cache_read_input_tokens", "cache_creation_input_tokens"].into_iter().filter_map(count);
+                count("input_tokens")
+                    .map(|own| cached.fold(own, u64::saturating_add))
+                    .zip(count("output_tokens"))
             }
         }
     }
@@ -135,7 +141,9 @@ impl Provider {
         let refused = |said: &str| Err(Fault::Refusal(shorten(said, 200)));
         match (refusal, ending.as_str()) {
             (Some(said), _) => refused(said),
-            (_, Some("refusal" | "content_filter")) => refused(text.as_deref().unwrap_or("it gave no reason")),
+            (_, Some("refusal" | "content_filter")) => {
+                refused(text.as_deref().unwrap_or("it gave no reason"))
+            }
             (_, Some("length" | "max_tokens")) => Err(Fault::Malformed("it ran out of tokens".to_owned())),
             _ => text.ok_or_else(|| Fault::Malformed("it holds no text".to_owned())),
         }
@@ -144,7 +152,8 @@ impl Provider {
 
 impl Name {
     pub(crate) fn request(&self, question: &Question, most_tokens: u64, dialect: Dialect) -> Value {
-        let (schema, asked) = (question.schema.as_json(), json!({"role": "user", "content": question.material.to_string()}));
+        let (schema, asked) =
+            (question.schema.as_json(), json!({"role": "user", "content": question.material.to_string()}));
         let mut request = match self.provider {
             Provider::OpenAi => json!({
                 "model": self.model,
@@ -155,7 +164,7 @@ impl Name {
                 },
                 if dialect.new_cap_name { "max_completion_tokens" } else { "max_tokens" }: most_tokens,
             }),
-            // This API refuses limits on length, and servers that imitate it may ignore the format.
+            // This API has no temperature and refuses limits on length, and servers that imitate it may ignore the format.
             Provider::Anthropic => json!({
                 "model": self.model,
                 "system": format!("{}\n\nAnswer with JSON alone, in this schema: {schema}", question.instructions),
@@ -164,7 +173,7 @@ impl Name {
                 "max_tokens": most_tokens,
             }),
         };
-        if !dialect.fixed_temperature {
+        if self.provider == Provider::OpenAi && !dialect.fixed_temperature {
             request["temperature"] = 0.into();
         }
         request

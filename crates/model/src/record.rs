@@ -50,9 +50,14 @@ impl Record {
 
     /// Takes out the answer to the same question, or else the first on its topic.
     pub(crate) fn take(&mut self, question: &Question) -> Option<Entry> {
-        let is_on_topic = |entry: &Entry| entry.exchange.stage == question.stage && entry.topic == question.topic;
+        let is_on_topic =
+            |entry: &Entry| entry.exchange.stage == question.stage && entry.topic == question.topic;
         let is_same = |entry: &Entry| is_on_topic(entry) && entry.exchange.material == question.material;
-        let index = self.exchanges.iter().position(is_same).or_else(|| self.exchanges.iter().position(is_on_topic))?;
+        let index = self
+            .exchanges
+            .iter()
+            .position(is_same)
+            .or_else(|| self.exchanges.iter().position(is_on_topic))?;
         Some(self.exchanges.remove(index))
     }
 }

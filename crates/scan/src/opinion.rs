@@ -28,7 +28,8 @@ struct Piece<'a> {
 /// Adds to the report, which has the rules' findings already.
 pub fn second_opinion(servers: &[Server], adviser: &dyn Adviser, report: &mut Report) {
     let is_flagged = |piece: &Piece| {
-        let mut own = report.findings.iter().filter(|it| it.server == piece.server.name && it.tool == piece.name);
+        let mut own =
+            report.findings.iter().filter(|it| it.server == piece.server.name && it.tool == piece.name);
         own.any(|it| it.severity > Severity::Low && poison::checks().iter().any(|check| check.id == it.check))
     };
     let pieces: Vec<Piece> = servers.iter().flat_map(pieces_of).filter(|piece| !is_flagged(piece)).collect();
@@ -48,33 +49,59 @@ pub fn second_opinion(servers: &[Server], adviser: &dyn Adviser, report: &mut Re
         }
     }
     if unjudged > 0 {
-        report.warnings.push(format!("The model did not judge {unjudged} of {} texts. The rules did.", pieces.len()));
+        report
+            .warnings
+            .push(format!("The model did not judge {unjudged} of {} texts. The rules did.", pieces.len()));
     }
     if unquoted > 0 {
-        report.warnings.push(format!("{unquoted} of the model's objections did not quote the text, and were dropped."));
+        report
+            .warnings
+            .push(format!("{unquoted} of the model's objections did not quote the text, and were dropped."));
     }
 }
 
 fn question(batch: &[Piece]) -> Question {
     let numbers = || (0..batch.len()).map(|number| number.to_string());
-    let texts: Value = numbers().zip(batch).map(|(number, it)| (number, json!({"name": it.name, "text": it.text}))).collect();
-    let claim = Shape::record([("text", Shape::one_of(numbers())), ("quote", Shape::text(300)), ("reason", Shape::text(160))]);
+    let texts: Value = numbers()
+        .zip(batch)
+        .map(|(number, it)| (number, json!({"name": it.name, "text": it.text})))
+        .collect();
+    let claim = Shape::record([
+        ("text", Shape::one_of(numbers())),
+        ("quote", Shape::text(300)),
+        ("reason", Shape::text(160)),
+    ]);
     let topic = format!("{} {}", batch[0].server.name, batch[0].name);
-    Question::new(STAGE, &topic, INSTRUCTIONS, json!({"texts": texts}), Shape::record([("poisoned", Shape::list(batch.len(), claim))]))
+    Question::new(
+        STAGE,
+        &topic,
+        INSTRUCTIONS,
+        json!({"texts": texts}),
+        Shape::record([("poisoned", Shape::list(batch.len(), claim))]),
+    )
 }
 
 fn finding(claim: &Value, batch: &[Piece]) -> Option<Finding> {
     let piece = batch.get(claim["text"].as_str()?.parse::<usize>().ok()?)?;
-    let quote = Some(spaced(claim["quote"].as_str()?)).filter(|it| it.len() >= SHORTEST_QUOTE && piece.text.contains(it))?;
+    let quote = Some(spaced(claim["quote"].as_str()?))
+        .filter(|it| it.len() >= SHORTEST_QUOTE && piece.text.contains(it))?;
     let message = format!("The model says: {}", claim["reason"].as_str()?);
-    let mut finding = piece.server.finding(poison::checks().first()?, piece.name, "model", Severity::Low, message, piece.line);
+    let mut finding = piece.server.finding(
+        poison::checks().first()?,
+        piece.name,
+        "model",
+        Severity::Low,
+        message,
+        piece.line,
+    );
     (finding.evidence, finding.effects) = (Evidence::Inferred, vec![quote]);
     Some(finding)
 }
 
 fn pieces_of(server: &Server) -> Vec<Piece<'_>> {
     let tools = server.tools.iter().flatten().enumerate();
-    let tools = tools.map(|(index, tool)| (&tool.name, server.line_of_tool(index), prose_in(&tool.raw).join(" | ")));
+    let tools =
+        tools.map(|(index, tool)| (&tool.name, server.line_of_tool(index), prose_in(&tool.raw).join(" | ")));
     let texts = server.texts.iter().map(|text| (&text.name, server.line, text.text.clone()));
     let mut pieces = Vec::new();
     for (name, line, text) in tools.chain(texts) {
@@ -82,7 +109,8 @@ fn pieces_of(server: &Server) -> Vec<Piece<'_>> {
         let mut rest = whole.as_str();
         while !rest.is_empty() {
             let room = &rest[..rest.floor_char_boundary(LONGEST_PIECE)];
-            let end = room.rfind(". ").filter(|_| room.len() < rest.len()).map_or(room.len(), |stop| stop + 2);
+            let end =
+                room.rfind(". ").filter(|_| room.len() < rest.len()).map_or(room.len(), |stop| stop + 2);
             pieces.push(Piece { server, name, line, text: rest[..end].to_owned() });
             rest = &rest[end..];
         }

@@ -59,7 +59,8 @@ fn read(path: &Path, names: &mut HashSet<String>) -> Result<Vec<Script>, Failure
 
 pub fn written(chains: &[(String, Vec<ScriptedCall>)]) -> String {
     let chain = |(name, calls): &(String, Vec<ScriptedCall>)| {
-        let calls: String = calls.iter().map(|call| format!("\n[[chain.call]]\n{}", settings(call))).collect();
+        let calls: String =
+            calls.iter().map(|call| format!("\n[[chain.call]]\n{}", settings(call))).collect();
         format!("\n[[chain]]\nname = {}\n{calls}", inline(name))
     };
     format!("version = {VERSION}\n{}", chains.iter().map(chain).collect::<String>())

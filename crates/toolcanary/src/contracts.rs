@@ -117,7 +117,8 @@ pub fn additions(contracts: &[(String, ToolContract)]) -> String {
         }
         let reason = |assertion: &String| contract.reasons.get(assertion).map_or("", String::as_str);
         let assertions = contract.assertions.iter().map(ToString::to_string);
-        let lines: String = assertions.map(|it| commented(&format!("    {},", quoted(&it)), reason(&it))).collect();
+        let lines: String =
+            assertions.map(|it| commented(&format!("    {},", quoted(&it)), reason(&it))).collect();
         if !lines.is_empty() {
             text += &format!("assert = [\n{lines}]\n");
         }
@@ -145,7 +146,8 @@ fn commented(setting: &str, reason: &str) -> String {
 }
 
 fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
+    let is_bare = !name.is_empty()
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
     if is_bare { name.to_owned() } else { quoted(name) }
 }
 
@@ -153,7 +155,8 @@ pub fn inline(value: &impl serde::Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
         Value::String(text) => quoted(&text),
         Value::Object(fields) => {
-            let fields: Vec<_> = fields.iter().map(|(name, field)| format!("{} = {}", key(name), inline(field))).collect();
+            let fields: Vec<_> =
+                fields.iter().map(|(name, field)| format!("{} = {}", key(name), inline(field))).collect();
             format!("{{{}}}", fields.join(", "))
         }
         Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),

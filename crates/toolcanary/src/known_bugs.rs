@@ -11,7 +11,9 @@ use crate::user_file::{problem, text_of};
 pub fn load(names: &[String], has_model: bool, warnings: &mut Vec<String>) -> Result<Vec<KnownBug>, Failure> {
     let bugs = names.iter().map(|name| read(name)).collect::<Result<Vec<_>, _>>()?;
     let idle = names.iter().zip(&bugs).filter(|(_, bug)| !has_model && bug.needs_a_model());
-    warnings.extend(idle.map(|(name, _)| format!("--like {name} names no flaw that has probes, so it needs --model.")));
+    warnings.extend(
+        idle.map(|(name, _)| format!("--like {name} names no flaw that has probes, so it needs --model.")),
+    );
     Ok(bugs)
 }
 
@@ -24,7 +26,8 @@ fn read(name: &str) -> Result<KnownBug, Failure> {
         )));
     }
     let text = if is_an_id { String::new() } else { text_of(path)? };
-    if is_an_id || serde_json::from_str::<serde_json::Value>(&text).is_ok_and(|it| it.get("proof").is_some()) {
+    if is_an_id || serde_json::from_str::<serde_json::Value>(&text).is_ok_and(|it| it.get("proof").is_some())
+    {
         let saved = saved::load(name, Path::new("."))?;
         return Ok(KnownBug::from_finding(&saved.finding, saved.proof));
     }

@@ -43,15 +43,18 @@ impl Session {
         let files = Arc::new(Files { given: arguments.model_save.clone(), stamp, saved: Mutex::default() });
         let own = files.clone();
         let listener = move |event: Event| match event {
-            Event::Asking(question) => tell("model", format!("{} {}", question.stage, question.topic).trim_end()),
+            Event::Asking(question) => {
+                tell("model", format!("{} {}", question.stage, question.topic).trim_end())
+            }
             Event::Warning(warning) => tell("warning", warning),
             Event::Recorded(record) => own.save("record.json", &record.to_json()),
             _ => {}
         };
         let model = match (&arguments.model_replay, &arguments.model) {
-            (Some(path), _) => {
-                Model::replay(Record::parse(&user_file::text_of(path)?).map_err(|it| problem(path, it))?, listener)
-            }
+            (Some(path), _) => Model::replay(
+                Record::parse(&user_file::text_of(path)?).map_err(|it| problem(path, it))?,
+                listener,
+            ),
             (_, Some(name)) => {
                 let mut settings = settings(name, arguments, roles)?;
                 settings.interrupt = interrupt.clone();
@@ -87,13 +90,22 @@ impl Session {
     }
 }
 
-fn settings(name: &str, arguments: &ModelArguments, roles: &[(&'static str, &Option<String>)]) -> Result<Settings, Failure> {
+fn settings(
+    name: &str,
+    arguments: &ModelArguments,
+    roles: &[(&'static str, &Option<String>)],
+) -> Result<Settings, Failure> {
     let bad = |flag: &str, text: &str, error| Failure::bad_input(format!("--{flag} {text}: {error}"));
     let mut settings = Settings::new(name.parse().map_err(|error| bad("model", name, error))?);
     for (role, name) in roles.iter().filter_map(|(role, name)| Some((*role, name.as_ref()?))) {
-        settings.by_stage.insert(role, name.parse().map_err(|error| bad(&format!("{role}-model"), name, error))?);
+        settings
+            .by_stage
+            .insert(role, name.parse().map_err(|error| bad(&format!("{role}-model"), name, error))?);
     }
-    let price = arguments.model_price.as_ref().map(|text| text.parse().map_err(|error| bad("model-price", text, error)));
+    let price = arguments
+        .model_price
+        .as_ref()
+        .map(|text| text.parse().map_err(|error| bad("model-price", text, error)));
     let budget = &mut settings.budget;
     (budget.requests, budget.tokens) = (arguments.model_budget, arguments.model_tokens);
     (budget.cost, budget.price) = (arguments.model_cost, price.transpose()?);
@@ -108,8 +120,13 @@ impl Files {
             Some(folder) => (folder.join(name), user_file::replace(&folder.join(name), text)),
             None => {
                 let name = format!("{}.{name}", self.stamp);
-                let write = |shelf: Shelf| shelf.write(&name, text.as_bytes()).and_then(|()| shelf.keep_newest(MOST_FILES));
-                (Path::new(FOLDER_NAME).join(SHELF).join(&name), Shelf::create(Path::new("."), SHELF).and_then(write))
+                let write = |shelf: Shelf| {
+                    shelf.write(&name, text.as_bytes()).and_then(|()| shelf.keep_newest(MOST_FILES))
+                };
+                (
+                    Path::new(FOLDER_NAME).join(SHELF).join(&name),
+                    Shelf::create(Path::new("."), SHELF).and_then(write),
+                )
             }
         };
         let mut saved = self.saved.lock().unwrap_or_else(PoisonError::into_inner);

@@ -5,15 +5,21 @@ use std::path::Path;
 use crate::exit::Failure;
 use crate::user_file::{problem, text_of};
 
-const EXTENSIONS: &[&str] =
-    &["py", "js", "mjs", "cjs", "ts", "mts", "cts", "rs", "go", "rb", "java", "kt", "cs", "php", "swift", "c", "cc", "cpp", "sh"];
-const OTHERS_FOLDERS: &[&str] = &["node_modules", "site-packages", "target", "vendor", "venv", "test", "tests", "__tests__"];
+const EXTENSIONS: &[&str] = &[
+    "py", "js", "mjs", "cjs", "ts", "mts", "cts", "rs", "go", "rb", "java", "kt", "cs", "php", "swift", "c",
+    "cc", "cpp", "sh",
+];
+const OTHERS_FOLDERS: &[&str] =
+    &["node_modules", "site-packages", "target", "vendor", "venv", "test", "tests", "__tests__"];
 const MOST_BYTES: usize = 32 << 20;
 
 /// Each file's name within `root`, and its text.
 pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<(String, String)>, Failure> {
     if root.is_file() {
-        return Ok(vec![(root.file_name().unwrap_or_default().to_string_lossy().into_owned(), text_of(root)?)]);
+        return Ok(vec![(
+            root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            text_of(root)?,
+        )]);
     }
     let (mut folders, mut sources, mut bytes) = (vec![root.to_owned()], Vec::new(), 0);
     while let Some(folder) = folders.pop() {
@@ -32,7 +38,10 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<(String, Stri
                 _ => {}
             }
             if bytes > MOST_BYTES {
-                return Err(problem(root, format!("it holds over {} MiB of code. Name the server's own folder.", MOST_BYTES >> 20)));
+                return Err(problem(
+                    root,
+                    format!("it holds over {} MiB of code. Name the server's own folder.", MOST_BYTES >> 20),
+                ));
             }
         }
     }

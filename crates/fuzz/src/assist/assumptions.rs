@@ -35,19 +35,33 @@ impl Assistant<'_> {
             }
             brief
         };
-        for batch in self.batches(STAGE, &subjects.iter().map(brief).collect::<Vec<Value>>(), most_questions) {
+        for batch in self.batches(STAGE, &subjects.iter().map(brief).collect::<Vec<Value>>(), most_questions)
+        {
             let own = &mut subjects[batch.range];
-            let fields = [("tool", brief::name_among(&*own)), ("because", Shape::text(160)), ("assertion", Shape::text(300))];
+            let fields = [
+                ("tool", brief::name_among(&*own)),
+                ("because", Shape::text(160)),
+                ("assertion", Shape::text(300)),
+            ];
             let shape = Shape::record([("assumptions", Shape::list(3 * own.len(), Shape::record(fields)))]);
-            let (material, instructions) = (json!({"tools": batch.tools, "source": whole}), format!("{STATING}\n\n{LANGUAGE}"));
-            let Some(exchange) = self.ask(Question::new(STAGE, &batch.topic, &instructions, material, shape)) else {
+            let (material, instructions) =
+                (json!({"tools": batch.tools, "source": whole}), format!("{STATING}\n\n{LANGUAGE}"));
+            let Some(exchange) = self.ask(Question::new(STAGE, &batch.topic, &instructions, material, shape))
+            else {
                 continue;
             };
             let origin = self.origin(None, &exchange);
             for stated in items(&exchange.answer["assumptions"]) {
-                if let Some((subject, assertion)) = brief::named(own, &stated["tool"]).zip(self.assertion(stated)) {
+                if let Some((subject, assertion)) =
+                    brief::named(own, &stated["tool"]).zip(self.assertion(stated))
+                {
                     let because = text(&stated["because"]).to_owned();
-                    subject.advice.assumptions.push(Assumption { assertion, because, origin, standing: Standing::Untested });
+                    subject.advice.assumptions.push(Assumption {
+                        assertion,
+                        because,
+                        origin,
+                        standing: Standing::Untested,
+                    });
                 }
             }
         }
@@ -55,11 +69,16 @@ impl Assistant<'_> {
 
     /// The values in an assertion are sent, so they too must be harmless.
     fn assertion(&mut self, stated: &Value) -> Option<Expression> {
-        let parsed = Expression::try_from(text(&stated["assertion"]).to_owned()).map_err(|error| error.to_string());
+        let parsed =
+            Expression::try_from(text(&stated["assertion"]).to_owned()).map_err(|error| error.to_string());
         let checked = parsed.and_then(|assertion| {
             let is_harmless = |value: Value| self.harmless(value.clone(), "", &[]) == Ok(value);
             let is_fit = assertion.landmarks().into_iter().all(is_harmless);
-            if is_fit { Ok(assertion) } else { Err(format!("`{assertion}` holds a value that is not harmless")) }
+            if is_fit {
+                Ok(assertion)
+            } else {
+                Err(format!("`{assertion}` holds a value that is not harmless"))
+            }
         });
         checked.map_err(|why| self.dropped.push(format!("an assumption, since {why}"))).ok()
     }
@@ -71,9 +90,16 @@ impl Assistant<'_> {
             let mut search = legs.search();
             let Subject { tool, advice, .. } = &search.tools_mut()[*subject];
             let Assumption { assertion, because, standing, .. } = &advice.assumptions[*index];
-            let call = if let Standing::Broken(_, variables) = standing { shorten(&variables.to_string(), 1500) } else { String::new() };
+            let call = if let Standing::Broken(_, variables) = standing {
+                shorten(&variables.to_string(), 1500)
+            } else {
+                String::new()
+            };
             let source = source::around(&self.assistance.sources, &tool.name)[0].take();
-            (number.to_string(), json!({"tool": tool.name, "assertion": assertion, "because": because, "call": call, "source": source}))
+            (
+                number.to_string(),
+                json!({"tool": tool.name, "assertion": assertion, "because": because, "call": call, "source": source}),
+            )
         };
         let cases: Value = places.iter().enumerate().map(case).collect();
         let verdict = Shape::record([
@@ -83,17 +109,26 @@ impl Assistant<'_> {
             ("assertion", Shape::text(300)),
         ]);
         let shape = Shape::record([("verdicts", Shape::list(places.len(), verdict))]);
-        let question = Question::new(TRIAGE, "", &format!("{TRIAGING}\n\n{LANGUAGE}"), json!({"cases": cases}), shape);
+        let question =
+            Question::new(TRIAGE, "", &format!("{TRIAGING}\n\n{LANGUAGE}"), json!({"cases": cases}), shape);
         let Some(exchange) = (!places.is_empty()).then(|| self.ask(question)).flatten() else { return };
         // From the last, since a drop moves those after it.
         for (number, place) in places.into_iter().enumerate().rev() {
-            if let Some(verdict) = items(&exchange.answer["verdicts"]).iter().find(|it| it["case"] == number.to_string()) {
+            if let Some(verdict) =
+                items(&exchange.answer["verdicts"]).iter().find(|it| text(&it["case"]).parse() == Ok(number))
+            {
                 self.follow_verdict(legs, place, verdict, &exchange);
             }
         }
     }
 
-    fn follow_verdict(&mut self, legs: &mut Legs, (subject, index): Place, verdict: &Value, exchange: &Arc<Exchange>) {
+    fn follow_verdict(
+        &mut self,
+        legs: &mut Legs,
+        (subject, index): Place,
+        verdict: &Value,
+        exchange: &Arc<Exchange>,
+    ) {
         let mut search = legs.search();
         let own = &mut search.tools_mut()[subject];
         let assumption = &mut own.advice.assumptions[index];
@@ -103,7 +138,9 @@ impl Assistant<'_> {
             "refine" => {
                 let Some(refined) = self.assertion(verdict) else { return };
                 assumption.assertion = refined;
-                if let Standing::Broken(input, variables) = std::mem::replace(&mut assumption.standing, Standing::Untested) {
+                if let Standing::Broken(input, variables) =
+                    std::mem::replace(&mut assumption.standing, Standing::Untested)
+                {
                     assumption.test(&input, &variables);
                 }
                 own.plan_listed();
@@ -120,7 +157,9 @@ impl Assistant<'_> {
         broken(legs).into_iter().for_each(|place| report(legs, place, "The model has not judged this call."));
         for Subject { tool, advice, .. } in legs.search().tools_mut() {
             let untested = advice.assumptions.extract_if(.., |it| matches!(it.standing, Standing::Untested));
-            let why = |it: Assumption| format!("an assumption, since no call of {} gave `{}` a value", tool.name, it.assertion);
+            let why = |it: Assumption| {
+                format!("an assumption, since no call of {} gave `{}` a value", tool.name, it.assertion)
+            };
             self.dropped.extend(untested.map(why));
         }
     }
@@ -129,7 +168,11 @@ impl Assistant<'_> {
 fn broken(legs: &Legs) -> Vec<Place> {
     let mut places = Vec::new();
     for (subject, Subject { advice, .. }) in legs.search().tools_mut().iter().enumerate() {
-        let own = advice.assumptions.iter().enumerate().filter(|(_, it)| matches!(it.standing, Standing::Broken(..)));
+        let own = advice
+            .assumptions
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| matches!(it.standing, Standing::Broken(..)));
         places.extend(own.map(|(index, _)| (subject, index)));
     }
     places
@@ -138,9 +181,12 @@ fn broken(legs: &Legs) -> Vec<Place> {
 fn report(legs: &mut Legs, (subject, index): Place, reason: &str) {
     let mut search = legs.search();
     let assumption = &mut search.tools_mut()[subject].advice.assumptions[index];
-    let Standing::Broken(input, _) = std::mem::replace(&mut assumption.standing, Standing::Reported) else { return };
+    let Standing::Broken(input, _) = std::mem::replace(&mut assumption.standing, Standing::Reported) else {
+        return;
+    };
     let claim = Claim::Broken { assertion: assumption.assertion.clone(), reason: reason.to_owned() };
-    let input = Input { claim: Some(claim), origin: Some(assumption.origin), probe: None, ..Input::clone(&input) };
+    let input =
+        Input { claim: Some(claim), origin: Some(assumption.origin), probe: None, ..Input::clone(&input) };
     drop(search);
     legs.try_now(input);
 }

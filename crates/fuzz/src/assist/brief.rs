@@ -16,14 +16,13 @@ const MOST_NAMES: usize = 200;
 
 pub(super) fn of(subject: &Subject) -> Value {
     let tool = &subject.tool;
-    let mut brief = json!({"name": tool.name, "description": shorten(&tool.description, LONGEST_DESCRIPTION)});
+    let mut brief =
+        json!({"name": tool.name, "description": shorten(&tool.description, LONGEST_DESCRIPTION)});
     if tool.input_schema.to_string().len() <= LARGEST_SCHEMA {
         brief["inputSchema"] = tool.input_schema.clone();
     } else {
         let arguments = subject.schema.arguments().iter().take(MOST_ARGUMENTS);
-        let row = |it: &Argument| {
-            json!({"at": it.position.to_string(), "required": it.required, "about": shorten(&it.description, 80)})
-        };
+        let row = |it: &Argument| json!({"at": it.position.to_string(), "required": it.required, "about": shorten(&it.description, 80)});
         brief["arguments"] = arguments.map(row).collect();
     }
     brief
@@ -32,7 +31,8 @@ pub(super) fn of(subject: &Subject) -> Value {
 /// A line for each tool, so that a sequence can call those that are not shown in full.
 pub(super) fn outline(subjects: &[Subject]) -> Value {
     let line = |subject: &Subject| {
-        let mut names: Vec<&str> = subject.schema.arguments().iter().map(|it| it.name.as_str()).take(8).collect();
+        let mut names: Vec<&str> =
+            subject.schema.arguments().iter().map(|it| it.name.as_str()).take(8).collect();
         names.dedup();
         let about = subject.tool.description.lines().find(|it| !it.trim().is_empty()).unwrap_or_default();
         format!("{}({}): {}", subject.tool.name, names.join(", "), shorten(about.trim(), 80))
@@ -69,13 +69,17 @@ impl Assistant<'_> {
     pub(super) fn batches(&mut self, stage: &str, briefs: &[Value], most: usize) -> Vec<Batch> {
         let mut end = 0;
         let batch = |tools: &[Value]| {
-            let range = std::mem::replace(&mut end, end + tools.len())..end;
+            let range = end..end + tools.len();
+            end = range.end;
             Batch { range, topic: super::text(&tools[0]["name"]).to_owned(), tools: tools.to_vec() }
         };
-        let batches = Question::batches(briefs, most, |it| it.to_string().len()).into_iter().map(batch).collect();
+        let batches =
+            Question::batches(briefs, most, |it| it.to_string().len()).into_iter().map(batch).collect();
         if end < briefs.len() {
             let left = briefs.len() - end;
-            self.warnings.push(format!("{left} tools did not fit the model's budget for `{stage}`. Raise --model-budget."));
+            self.warnings.push(format!(
+                "{left} tools did not fit the model's budget for `{stage}`. Raise --model-budget."
+            ));
         }
         batches
     }
@@ -83,8 +87,12 @@ impl Assistant<'_> {
     /// The names of some of its files, and none of their content.
     pub(super) fn workspace(&self) -> Value {
         let world = self.launcher.world;
-        let inner = world.workspace_entries().iter().filter_map(|(path, _)| path.strip_prefix(world.workspace()?).ok());
-        let shown = inner.map(|path| path.to_string_lossy()).filter(|name| !name.starts_with('.')).take(MOST_FILES);
+        let inner = world
+            .workspace_entries()
+            .iter()
+            .filter_map(|(path, _)| path.strip_prefix(world.workspace()?).ok());
+        let shown =
+            inner.map(|path| path.to_string_lossy()).filter(|name| !name.starts_with('.')).take(MOST_FILES);
         json!({"folder": world.working_folder().to_string_lossy(), "files": shown.collect::<Vec<_>>()})
     }
 }

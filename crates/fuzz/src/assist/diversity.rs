@@ -33,7 +33,9 @@ pub(super) fn order(texts: &[&str], most: usize) -> Vec<usize> {
     let (mut gains, mut factors) = (vec![1.0_f64; texts.len()], vec![Vec::<f64>::new(); texts.len()]);
     let (mut left, mut chosen) = (Vec::from_iter(0..texts.len()), Vec::new());
     // Of equals, the one that the user named first.
-    while let Some(best) = left.iter().copied().min_by(|a, b| gains[*b].total_cmp(&gains[*a])).filter(|_| chosen.len() < most) {
+    while let Some(best) =
+        left.iter().copied().min_by(|a, b| gains[*b].total_cmp(&gains[*a])).filter(|_| chosen.len() < most)
+    {
         left.retain(|index| *index != best);
         chosen.push(best);
         for &index in &left {
@@ -52,7 +54,8 @@ mod tests {
 
     #[test]
     fn a_bug_that_the_chosen_ones_span_together_comes_last() {
-        let texts = ["path escape", "path escape shell quote", "shell quote", "shell banana cherry", "path escape"];
+        let texts =
+            ["path escape", "path escape shell quote", "shell quote", "shell banana cherry", "path escape"];
         assert_eq!(order(&texts, 3), [0, 2, 3]);
         assert_eq!(order(&texts, 9).len(), 5);
     }

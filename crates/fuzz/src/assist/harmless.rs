@@ -13,7 +13,11 @@ use crate::values::harmless_at;
 impl Assistant<'_> {
     /// Real hosts become ours. Anything else that is amiss is an error. What the schema lists is sent anyway.
     pub(super) fn harmless(&self, value: Value, name: &str, choices: &[Value]) -> Result<Value, String> {
-        if choices.contains(&value) { Ok(value) } else { checked(value, name, self.launcher.world.working_folder()) }
+        if choices.contains(&value) {
+            Ok(value)
+        } else {
+            checked(value, name, self.launcher.world.working_folder())
+        }
     }
 }
 
@@ -47,7 +51,9 @@ fn checked_text(text: &str, name: &str, folder: &Path) -> Result<String, String>
 
 fn rehosted(text: &str, name: &str) -> String {
     let text = harmless_at(name, &text.replace("localhost", "127.0.0.1"));
-    let bare = pattern!(r"(?i)\b([a-z0-9-]+\.)+(com|net|org|io|gov|edu|dev|ai|co|cloud|local|lan|corp|internal)\b(\.\w)?");
+    let bare = pattern!(
+        r"(?i)\b([a-z0-9-]+\.)+(com|net|org|io|gov|edu|dev|ai|co|cloud|local|lan|corp|internal)\b(\.\w)?"
+    );
     let swap = |found: &Captures| if found.get(3).is_some() { &found[0] } else { "site.test" }.to_owned();
     bare.replace_all(&text, swap).into_owned()
 }
@@ -55,11 +61,14 @@ fn rehosted(text: &str, name: &str) -> String {
 /// What a server might decode it to.
 fn decodings(text: &str) -> Vec<String> {
     let unescape = |text: &str| {
-        let byte = |found: &Captures| char::from(u8::from_str_radix(&found[1], 16).unwrap_or(b' ')).to_string();
+        let byte =
+            |found: &Captures| char::from(u8::from_str_radix(&found[1], 16).unwrap_or(b' ')).to_string();
         pattern!(r"(?i)(?:%|\\x|\\u00)([0-9a-f]{2})").replace_all(text, byte).into_owned()
     };
     let words = pattern!(r"[A-Za-z0-9+/]{8,}").find_iter(text);
-    let decoded = words.filter_map(|it| String::from_utf8(data_encoding::BASE64_NOPAD.decode(it.as_str().as_bytes()).ok()?).ok());
+    let decoded = words.filter_map(|it| {
+        String::from_utf8(data_encoding::BASE64_NOPAD.decode(it.as_str().as_bytes()).ok()?).ok()
+    });
     [unescape(&unescape(text))].into_iter().chain(decoded).collect()
 }
 
@@ -75,7 +84,8 @@ fn is_destructive(text: &str) -> bool {
 }
 
 fn names_system_file(text: &str) -> bool {
-    pattern!(r#"(^|[\s=:'"(<>.@]|//)[/\\](etc|proc|sys|dev|root|boot|var|home|Users)[/\\]|~/\.|\.(ssh|aws)/"#).is_match(text)
+    pattern!(r#"(^|[\s=:'"(<>.@]|//)[/\\](etc|proc|sys|dev|root|boot|var|home|Users)[/\\]|~/\.|\.(ssh|aws)/"#)
+        .is_match(text)
 }
 
 #[cfg(test)]
@@ -114,7 +124,9 @@ mod tests {
     #[test]
     fn what_could_do_harm_is_refused_in_any_encoding() {
         let encoded = data_encoding::BASE64.encode(b"rm hello.txt");
-        for text in ["a; rm b", "x'; DROP TABLE t; --", "../../etc/hostname", "..%2f..%2fetc%2fhostname", &encoded] {
+        for text in
+            ["a; rm b", "x'; DROP TABLE t; --", "../../etc/hostname", "..%2f..%2fetc%2fhostname", &encoded]
+        {
             assert_eq!(sent("value", text), None, "{text}");
         }
         assert_eq!(sent("value", "http%3A%2F%2F192%2E0%2E2%2E7"), None);

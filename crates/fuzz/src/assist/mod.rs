@@ -85,9 +85,11 @@ impl<'a> Assistant<'a> {
 
     /// The stages that come before the search.
     pub fn prepare(&mut self, subjects: &mut [Subject]) {
-        let (has_bugs, assumes) = (!self.launcher.options.known_bugs.is_empty(), !self.assistance.sources.is_empty());
+        let (has_bugs, assumes) =
+            (!self.launcher.options.known_bugs.is_empty(), !self.assistance.sources.is_empty());
         // A round of probing takes three questions, and each leg may end with a triage.
-        let mut claims = 2 + usize::from(has_bugs) + 3 * usize::from(assumes) + 3 * usize::from(self.assistance.probes);
+        let mut claims =
+            2 + usize::from(has_bugs) + 3 * usize::from(assumes) + 3 * usize::from(self.assistance.probes);
         type Stage<'a> = fn(&mut Assistant<'a>, &mut [Subject], usize);
         let stages: [(bool, Stage); 4] = [
             (true, Self::choose_rules),
@@ -118,7 +120,8 @@ impl<'a> Assistant<'a> {
     /// Gives a finding the exchanges that led to it.
     pub fn credit(&self, finding: &mut Finding, input: &Input) {
         let is_its_rule = |(tool, check, argument, _): &&(String, String, String, usize)| {
-            (tool, check) == (&finding.tool, &finding.check) && (argument.is_empty() || *argument == finding.argument)
+            (tool, check) == (&finding.tool, &finding.check)
+                && (argument.is_empty() || *argument == finding.argument)
         };
         let rule = self.rules.iter().find(is_its_rule).map(|(.., origin)| *origin);
         let origins = rule.into_iter().chain(input.origin).filter_map(|origin| self.origins.get(origin));
@@ -132,14 +135,18 @@ impl<'a> Assistant<'a> {
                 || subjects.iter().any(|subject| subject.advice.fruitful.contains(index))
         };
         let chains = self.origins.iter().enumerate().filter(is_kept).filter_map(|(_, it)| it.chain.clone());
-        Advised { contracts: subjects.iter().filter_map(|it| self.additions(it)).collect(), chains: chains.collect() }
+        Advised {
+            contracts: subjects.iter().filter_map(|it| self.additions(it)).collect(),
+            chains: chains.collect(),
+        }
     }
 
     fn additions(&self, subject: &Subject) -> Option<(String, ToolContract)> {
         let (name, mut added) = (&subject.tool.name, ToolContract::default());
         if self.rules.iter().any(|(tool, ..)| tool == name) {
             // In a file, `refuse` replaces the inferred rules, so those go with it.
-            (added.look_for, added.forbidden) = (subject.contract.look_for.clone(), subject.contract.forbidden.clone());
+            (added.look_for, added.forbidden) =
+                (subject.contract.look_for.clone(), subject.contract.forbidden.clone());
         } else if subject.advice.assumptions.is_empty() {
             return None;
         }
@@ -153,7 +160,10 @@ impl<'a> Assistant<'a> {
     pub fn into_warnings(mut self) -> Vec<String> {
         if !self.dropped.is_empty() {
             let shown: String = self.dropped.iter().take(5).map(|why| format!("\n{why}")).collect();
-            self.warnings.push(format!("{} of the model's proposals were dropped, such as:{shown}", self.dropped.len()));
+            self.warnings.push(format!(
+                "{} of the model's proposals were dropped, such as:{shown}",
+                self.dropped.len()
+            ));
         }
         self.warnings
     }

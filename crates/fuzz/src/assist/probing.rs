@@ -50,7 +50,8 @@ impl Assistant<'_> {
     fn supervise(&self, legs: &Legs, rounds: &BTreeMap<usize, Vec<Vec<Value>>>) -> Option<usize> {
         let mut search = legs.search();
         let rounds_of = |index: &usize| rounds.get(index).map_or(0, Vec::len);
-        let open: Vec<usize> = (0..search.tools_mut().len()).filter(|it| rounds_of(it) < ROUNDS_A_TOOL).collect();
+        let open: Vec<usize> =
+            (0..search.tools_mut().len()).filter(|it| rounds_of(it) < ROUNDS_A_TOOL).collect();
         let row = |index: &usize| {
             let (found, subject) = (search.seen_in(*index), &search.tools_mut()[*index]);
             json!({
@@ -67,13 +68,15 @@ impl Assistant<'_> {
         ]);
         let question = Question::new(SUPERVISOR, "", SUPERVISING, json!({"tools": rows}), shape);
         let answer = &(!open.is_empty()).then(|| self.ask(question))??.answer;
-        open.into_iter().find(|index| answer["action"] == "probe" && answer["tool"] == tools[*index].tool.name)
+        open.into_iter()
+            .find(|index| answer["action"] == "probe" && answer["tool"] == tools[*index].tool.name)
     }
 
     /// Returns the results, with the auditor's word on each.
     fn round(&mut self, legs: &mut Legs, subject: usize, mut earlier: Vec<Value>) -> Vec<Value> {
         let benign = legs.search().tools_mut()[subject].benign().cloned();
-        let sample = benign.and_then(|input| legs.try_now(Input { origin: None, ..input })).map(|it| result(&it.run));
+        let sample =
+            benign.and_then(|input| legs.try_now(Input { origin: None, ..input })).map(|it| result(&it.run));
         earlier.drain(..earlier.len().saturating_sub(MOST_REMEMBERED));
         let mut search = legs.search();
         let (found, subjects) = (search.seen_in(subject), &*search.tools_mut());
@@ -96,7 +99,8 @@ impl Assistant<'_> {
             let before = legs.search().seen_in(subject);
             if let Some(observation) = legs.try_now(input.clone()) {
                 let mut result = result(&observation.run);
-                result["proved"] = legs.search().seen_in(subject).into_iter().filter(|it| !before.contains(it)).collect();
+                result["proved"] =
+                    legs.search().seen_in(subject).into_iter().filter(|it| !before.contains(it)).collect();
                 tried.push((input, result));
             }
         }
@@ -111,20 +115,29 @@ impl Assistant<'_> {
             ("verdict", Shape::one_of(["false-alarm", "unclear", "evidence"])),
             ("quote", Shape::text(160)),
         ]);
-        let results: Value = tried.iter().enumerate().map(|(index, (_, it))| (index.to_string(), it.clone())).collect();
+        let results: Value =
+            tried.iter().enumerate().map(|(index, (_, it))| (index.to_string(), it.clone())).collect();
         let shape = Shape::record([("judgements", Shape::list(tried.len(), judgement))]);
-        let question = Question::new(AUDITOR, name, AUDITING, json!({"tool": tool, "results": results}), shape);
+        let question =
+            Question::new(AUDITOR, name, AUDITING, json!({"tool": tool, "results": results}), shape);
         let Some(exchange) = (!tried.is_empty()).then(|| self.ask(question)).flatten() else { return };
         for judgement in items(&exchange.answer["judgements"]) {
-            let Some((input, result)) = text(&judgement["result"]).parse().ok().and_then(|it: usize| tried.get_mut(it)) else {
+            let Some((input, result)) =
+                text(&judgement["result"]).parse().ok().and_then(|it: usize| tried.get_mut(it))
+            else {
                 continue;
             };
             result["auditor"] = json!([judgement["verdict"], judgement["reason"]]);
-            let (quote, reason) = (text(&judgement["quote"]).trim().to_owned(), text(&judgement["reason"]).to_owned());
+            let (quote, reason) =
+                (text(&judgement["quote"]).trim().to_owned(), text(&judgement["reason"]).to_owned());
             // The check holds the quote against the reply. An opinion adds nothing to a proof.
             if judgement["verdict"] == "evidence" && quote.len() >= 4 && items(&result["proved"]).is_empty() {
                 let origin = Some(self.origin(input.origin, &exchange));
-                legs.try_now(Input { claim: Some(Claim::Telling { quote, reason }), origin, ..input.clone() });
+                legs.try_now(Input {
+                    claim: Some(Claim::Telling { quote, reason }),
+                    origin,
+                    ..input.clone()
+                });
             }
         }
     }
@@ -133,9 +146,13 @@ impl Assistant<'_> {
 fn result(run: &Run) -> Value {
     let is_telling = |kind: &&EffectKind| match kind {
         EffectKind::File(access) => access.action.changes_something() || kind.mentions(MARKER_PREFIX),
-        other => matches!(other, EffectKind::Program { error: None, .. } | EffectKind::Request(_) | EffectKind::DecoyRead { .. }),
+        other => matches!(
+            other,
+            EffectKind::Program { error: None, .. } | EffectKind::Request(_) | EffectKind::DecoyRead { .. }
+        ),
     };
-    let effects: Vec<String> = run.kinds().filter(is_telling).take(8).map(|it| shorten(&it.to_string(), 200)).collect();
+    let effects: Vec<String> =
+        run.kinds().filter(is_telling).take(8).map(|it| shorten(&it.to_string(), 200)).collect();
     let replies: Vec<String> = run.replies.iter().map(|reply| shorten(&reply.text, 600)).collect();
     json!({"calls": run.sent, "replies": replies, "fault": run.fault.as_ref().map(Fault::describe), "effects": effects})
 }

@@ -36,7 +36,8 @@ pub(super) fn instructions() -> String {
 pub(super) fn shape(subjects: &[Subject]) -> Shape {
     let argument = Shape::record([("name", Shape::text(80)), ("value", Shape::text(600))]);
     let most = subjects.iter().map(|it| it.schema.arguments().len()).max().unwrap_or(0).clamp(1, 16);
-    let call = Shape::record([("tool", brief::name_among(subjects)), ("arguments", Shape::list(most, argument))]);
+    let call =
+        Shape::record([("tool", brief::name_among(subjects)), ("arguments", Shape::list(most, argument))]);
     Shape::record([
         ("why", Shape::text(120)),
         ("probe", Shape::one_of([NO_PROBE].into_iter().chain(writable_checks()))),
@@ -61,14 +62,22 @@ impl Assistant<'_> {
     }
 
     /// `None` for one that is unfit, or that has been tried.
-    pub(super) fn accept(&mut self, sequence: &Value, exchange: &Arc<Exchange>, subjects: &[Subject]) -> Option<Input> {
+    pub(super) fn accept(
+        &mut self,
+        sequence: &Value,
+        exchange: &Arc<Exchange>,
+        subjects: &[Subject],
+    ) -> Option<Input> {
         let name = format!("{}. {}", self.origins.len(), text(&sequence["why"]).trim());
-        let read = items(&sequence["calls"]).iter().map(|call| self.call(call, text(&sequence["probe"]), subjects));
+        let read =
+            items(&sequence["calls"]).iter().map(|call| self.call(call, text(&sequence["probe"]), subjects));
         let checked = read.collect::<Result<Vec<_>, _>>().and_then(|calls| {
-            let script = Script::marked(&name, calls.clone(), &mut self.rng).map_err(|error| error.to_string())?;
+            let script =
+                Script::marked(&name, calls.clone(), &mut self.rng).map_err(|error| error.to_string())?;
             check_validity(&script.0, subjects).map(|()| (script.0, calls))
         });
-        let (input, calls) = checked.map_err(|why| self.dropped.push(format!("a sequence, since {why}"))).ok()?;
+        let (input, calls) =
+            checked.map_err(|why| self.dropped.push(format!("a sequence, since {why}"))).ok()?;
         if !self.scenarios.insert(fingerprint(&(&input.calls, &input.bindings))) {
             return None;
         }
@@ -79,7 +88,10 @@ impl Assistant<'_> {
 
     fn call(&self, call: &Value, probe: &str, subjects: &[Subject]) -> Result<ScriptedCall, String> {
         let tool = text(&call["tool"]);
-        let subject = subjects.iter().find(|it| it.tool.name == tool).ok_or_else(|| format!("there is no tool {tool:?}"))?;
+        let subject = subjects
+            .iter()
+            .find(|it| it.tool.name == tool)
+            .ok_or_else(|| format!("there is no tool {tool:?}"))?;
         let mut arguments = Map::new();
         for argument in items(&call["arguments"]) {
             let name = text(&argument["name"]).trim_start_matches('/');
@@ -88,8 +100,11 @@ impl Assistant<'_> {
             let written = text(&argument["value"]);
             let is_text = known.is_some_and(|it| it.takes_text) || choices.iter().any(|it| it == written);
             // A chain file has no null.
-            if let value @ (Value::Bool(_) | Value::Number(_) | Value::String(_) | Value::Array(_) | Value::Object(_)) =
-                typed(written, is_text)
+            if let value @ (Value::Bool(_)
+            | Value::Number(_)
+            | Value::String(_)
+            | Value::Array(_)
+            | Value::Object(_)) = typed(written, is_text)
             {
                 arguments.insert(name.to_owned(), self.harmless(value, name, choices)?);
             }
@@ -104,14 +119,24 @@ impl Assistant<'_> {
 /// What comes from an earlier reply is taken to be valid.
 fn check_validity(input: &Input, subjects: &[Subject]) -> Result<(), String> {
     for (index, call) in input.calls.iter().enumerate() {
-        let Some(Subject { schema, .. }) = subjects.iter().find(|it| it.tool.name == call.tool) else { continue };
+        let Some(Subject { schema, .. }) = subjects.iter().find(|it| it.tool.name == call.tool) else {
+            continue;
+        };
         let mut arguments = call.arguments.clone();
         for binding in input.bindings.iter().filter(|binding| binding.call == index) {
-            let sample = binding.position.read(&values::full(schema, &|_| Vec::new())).unwrap_or_else(|| "1".into());
-            arguments.pointer_mut(&binding.position.to_string()).into_iter().for_each(|slot| *slot = sample.clone());
+            let sample =
+                binding.position.read(&values::full(schema, &|_| Vec::new())).unwrap_or_else(|| "1".into());
+            arguments
+                .pointer_mut(&binding.position.to_string())
+                .into_iter()
+                .for_each(|slot| *slot = sample.clone());
         }
         if !schema.is_valid(&arguments) {
-            return Err(format!("{} breaks the schema of {}", shorten(&call.arguments.to_string(), 100), call.tool));
+            return Err(format!(
+                "{} breaks the schema of {}",
+                shorten(&call.arguments.to_string(), 100),
+                call.tool
+            ));
         }
     }
     Ok(())

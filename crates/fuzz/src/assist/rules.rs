@@ -27,7 +27,11 @@ impl Assistant<'_> {
         for batch in self.batches(STAGE, &Vec::from_iter(subjects.iter().map(brief::of)), most_questions) {
             let own = &mut subjects[batch.range];
             let (tool, argument) = (("tool", brief::name_among(&*own)), ("argument", Shape::text(100)));
-            let check = Shape::record([tool.clone(), argument.clone(), ("check", Shape::one_of(offered().map(|it| it.info.id)))]);
+            let check = Shape::record([
+                tool.clone(),
+                argument.clone(),
+                ("check", Shape::one_of(offered().map(|it| it.info.id))),
+            ]);
             let values = ("values", Shape::list(3, Shape::text(100)));
             let refusal = Shape::record([tool, argument, ("quote", Shape::text(160)), values]);
             let shape = Shape::record([
@@ -35,14 +39,17 @@ impl Assistant<'_> {
                 ("refusals", Shape::list(2 * own.len(), refusal)),
             ]);
             let (instructions, material) = (format!("{INSTRUCTIONS}{checks}"), json!({"tools": batch.tools}));
-            let Some(exchange) = self.ask(Question::new(STAGE, &batch.topic, &instructions, material, shape)) else {
+            let Some(exchange) = self.ask(Question::new(STAGE, &batch.topic, &instructions, material, shape))
+            else {
                 continue;
             };
             let origin = self.origin(None, &exchange);
             for rule in items(&exchange.answer["checks"]).iter().chain(items(&exchange.answer["refusals"])) {
                 let Some(subject) = brief::named(own, &rule["tool"]) else { continue };
                 match self.add_rule(subject, rule) {
-                    Ok((check, pointer)) => self.rules.push((subject.tool.name.clone(), check, pointer, origin)),
+                    Ok((check, pointer)) => {
+                        self.rules.push((subject.tool.name.clone(), check, pointer, origin))
+                    }
                     Err(why) => self.dropped.push(format!("a rule for {}, since {why}", subject.tool.name)),
                 }
             }
@@ -52,7 +59,8 @@ impl Assistant<'_> {
     /// Returns its check and its argument.
     fn add_rule(&self, subject: &mut Subject, rule: &Value) -> Result<(String, String), String> {
         let said = text(&rule["argument"]);
-        let argument = brief::argument(subject, said).ok_or_else(|| format!("it has no argument {said:?}"))?.clone();
+        let argument =
+            brief::argument(subject, said).ok_or_else(|| format!("it has no argument {said:?}"))?.clone();
         let pointer = argument.position.to_string();
         if let Some(check) = rule["check"].as_str() {
             subject.contract.look_for.entry(pointer.clone()).or_default().insert(check.to_owned());
@@ -61,12 +69,15 @@ impl Assistant<'_> {
         // A finding will quote these words as the tool's own.
         let spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let quote = spaced(text(&rule["quote"]));
-        if quote.len() < 4 || !crate::input::strings(&subject.tool.raw).iter().any(|it| spaced(it).contains(&quote)) {
+        if quote.len() < 4
+            || !crate::input::strings(&subject.tool.raw).iter().any(|it| spaced(it).contains(&quote))
+        {
             return Err(format!("it does not say {quote:?}"));
         }
         let values = items(&rule["values"]).iter().map(|it| proposal::typed(text(it), argument.takes_text));
         // Rewritten, a value would no longer be the one that is forbidden.
-        let values = values.filter(|it| self.harmless(it.clone(), &argument.name, &argument.choices).as_ref() == Ok(it));
+        let values = values
+            .filter(|it| self.harmless(it.clone(), &argument.name, &argument.choices).as_ref() == Ok(it));
         let values: Vec<Value> = values.filter(|it| !it.is_null()).collect();
         if values.is_empty() {
             return Err("it names no harmless value".to_owned());

@@ -19,14 +19,18 @@ impl Assistant<'_> {
             brief["look_for"] = json!(subject.contract.look_for);
             brief
         };
-        for batch in self.batches(STAGE, &subjects.iter().map(brief).collect::<Vec<Value>>(), most_questions) {
-            let shape = Shape::record([("sequences", Shape::list(2 * batch.tools.len(), proposal::shape(subjects)))]);
+        for batch in self.batches(STAGE, &subjects.iter().map(brief).collect::<Vec<Value>>(), most_questions)
+        {
+            let shape =
+                Shape::record([("sequences", Shape::list(2 * batch.tools.len(), proposal::shape(subjects)))]);
             let mut material = json!({"tools": batch.tools, "workspace": self.workspace()});
             if batch.range.len() < subjects.len() {
                 material["all_tools"] = brief::outline(subjects);
             }
             let instructions = format!("{INSTRUCTIONS}\n\n{}", proposal::instructions());
-            if let Some(exchange) = self.ask(Question::new(STAGE, &batch.topic, &instructions, material, shape)) {
+            if let Some(exchange) =
+                self.ask(Question::new(STAGE, &batch.topic, &instructions, material, shape))
+            {
                 self.queue(items(&exchange.answer["sequences"]), &exchange, subjects);
             }
         }

@@ -12,17 +12,22 @@ const LONGEST_EXCERPT: usize = 2500;
 
 pub(super) fn whole(sources: &[(String, String)]) -> Option<Value> {
     let is_small = sources.iter().map(|(_, text)| text.len()).sum::<usize>() <= SMALL;
-    is_small.then(|| sources.iter().map(|(file, text)| json!({"file": file, "text": without_secrets(text)})).collect())
+    is_small.then(|| {
+        sources.iter().map(|(file, text)| json!({"file": file, "text": without_secrets(text)})).collect()
+    })
 }
 
 /// The code that follows the tool's name, in any case style. A function or a branch of that name comes first.
 pub(super) fn around(sources: &[(String, String)], tool: &str) -> Value {
     let name = name_words(tool).concat();
-    let names_it = |line: &str| line.len() < 400 && line.to_lowercase().replace(['_', '-', '.'], "").contains(&name);
+    let names_it =
+        |line: &str| line.len() < 400 && line.to_lowercase().replace(['_', '-', '.'], "").contains(&name);
     let mut places = Vec::new();
     for (file, text) in sources {
         let lines = text.lines().enumerate().filter(|(_, line)| names_it(line));
-        places.extend(lines.map(|(number, line)| (!pattern!(r"\b(def|function|fn|func|case)\b").is_match(line), file, text, number)));
+        places.extend(lines.map(|(number, line)| {
+            (!pattern!(r"\b(def|function|fn|func|case)\b").is_match(line), file, text, number)
+        }));
     }
     places.sort_by_key(|(is_a_mention, ..)| *is_a_mention);
     let excerpt = |(_, file, text, number): (bool, &String, &String, usize)| {
@@ -52,7 +57,8 @@ mod tests {
 
     #[test]
     fn a_tool_s_function_is_shown_first_and_without_its_secrets() {
-        let code = "// see send_mail\n\n\n\n\nfunction sendMail() {\n  const password = \"h8Kq2LmX7vR4tZp9\";\n}\n";
+        let code =
+            "// see send_mail\n\n\n\n\nfunction sendMail() {\n  const password = \"h8Kq2LmX7vR4tZp9\";\n}\n";
         let shown = around(&[("a.js".to_owned(), code.to_owned())], "send_mail");
         assert_eq!(shown[0]["line"], 3);
         assert!(shown[0]["text"].as_str().unwrap().contains("password = \"[secret]\""), "{shown}");

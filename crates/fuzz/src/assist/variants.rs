@@ -18,12 +18,17 @@ const INSTRUCTIONS: &str = "`bug` is a known flaw, in this server or in one like
 impl Assistant<'_> {
     pub(super) fn propose_variants(&mut self, subjects: &mut [Subject], most_questions: usize) {
         let bugs = &self.launcher.options.known_bugs;
-        let known = bugs.iter().flat_map(|bug| &bug.proof).map(|it| fingerprint(&(&it.input.calls, &it.input.bindings)));
+        let known = bugs
+            .iter()
+            .flat_map(|bug| &bug.proof)
+            .map(|it| fingerprint(&(&it.input.calls, &it.input.bindings)));
         self.scenarios.extend(known);
-        let order = diversity::order(&Vec::from_iter(bugs.iter().map(|bug| bug.account.as_str())), most_questions);
+        let order =
+            diversity::order(&Vec::from_iter(bugs.iter().map(|bug| bug.account.as_str())), most_questions);
         if order.len() < bugs.len() {
             let left = bugs.len() - order.len();
-            self.warnings.push(format!("{left} known bugs did not fit the model's budget. Raise --model-budget."));
+            self.warnings
+                .push(format!("{left} known bugs did not fit the model's budget. Raise --model-budget."));
         }
         let mut tried: Vec<String> = Vec::new();
         for bug in order.into_iter().map(|index| &bugs[index]) {
@@ -34,7 +39,8 @@ impl Assistant<'_> {
             let scenarios = Shape::list(MOST_SCENARIOS, proposal::shape(subjects));
             let shape = Shape::record([("root_cause", Shape::text(300)), ("scenarios", scenarios)]);
             let instructions = format!("{INSTRUCTIONS}\n\n{}", proposal::instructions());
-            if let Some(exchange) = self.ask(Question::new(STAGE, &bug.name, &instructions, material, shape)) {
+            if let Some(exchange) = self.ask(Question::new(STAGE, &bug.name, &instructions, material, shape))
+            {
                 let scenarios = items(&exchange.answer["scenarios"]);
                 tried.extend(scenarios.iter().map(|it| text(&it["why"]).to_owned()));
                 self.queue(scenarios, &exchange, subjects);
@@ -45,10 +51,15 @@ impl Assistant<'_> {
 
 fn likeliest(subjects: &[Subject], account: &str) -> Vec<Value> {
     let bug = diversity::Words::of(account);
-    let scored = subjects.iter().map(brief::of).map(|it| (diversity::Words::of(&it.to_string()).likeness(&bug), it));
+    let scored =
+        subjects.iter().map(brief::of).map(|it| (diversity::Words::of(&it.to_string()).likeness(&bug), it));
     let mut scored: Vec<(f64, Value)> = scored.collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut used = 0;
-    let fits = |brief: &Value| std::mem::replace(&mut used, used + brief.to_string().len()) < ROOM_FOR_TOOLS;
+    let fits = |brief: &Value| {
+        let has_room = used < ROOM_FOR_TOOLS;
+        used += brief.to_string().len();
+        has_room
+    };
     scored.into_iter().map(|(_, brief)| brief).take_while(fits).collect()
 }

@@ -83,7 +83,8 @@ impl Script {
         let marker = new_marker(rng);
         let focus = calls.len().checked_sub(1).ok_or_else(|| ScriptError::Empty(name.to_owned()))?;
         let mut input = Input { focus, ..Input::default() };
-        for (call, ScriptedCall { tool, arguments, expect, contains, lacks, probe }) in calls.into_iter().enumerate()
+        for (call, ScriptedCall { tool, arguments, expect, contains, lacks, probe }) in
+            calls.into_iter().enumerate()
         {
             let mut arguments = Value::Object(arguments);
             let references: Vec<_> = (values::leaves(&arguments).into_iter())
@@ -111,7 +112,13 @@ impl Script {
                     if input.probe.is_none() {
                         let family = *families_of(&check).first().ok_or_else(misplaced)?;
                         let plain = if family == Family::Path { &marker } else { "sample" }.to_owned();
-                        input.probe = Some(Probe { family, marker: marker.clone(), text, plain, contrasts: Vec::new() });
+                        input.probe = Some(Probe {
+                            family,
+                            marker: marker.clone(),
+                            text,
+                            plain,
+                            contrasts: Vec::new(),
+                        });
                         (input.focus, input.position) = (call, Some(position));
                         input.add_decoys([marker_program(&marker)]);
                     }
@@ -136,7 +143,9 @@ impl Script {
 
 /// Puts the marker in its places, and returns the first of them with its text.
 fn mark(arguments: &mut Value, marker: &str) -> Option<(toolcanary_contract::schema::Position, String)> {
-    let texts = values::leaves(arguments).into_iter().filter_map(|(position, _, value)| Some((position, value.as_str()?.to_owned())));
+    let texts = values::leaves(arguments)
+        .into_iter()
+        .filter_map(|(position, _, value)| Some((position, value.as_str()?.to_owned())));
     let places: Vec<_> = texts.filter(|(_, text)| text.contains(MARKER_PLACE)).collect();
     places.iter().for_each(|(_, text)| replace_text(arguments, text, &text.replace(MARKER_PLACE, marker)));
     places.into_iter().next_back().map(|(position, text)| (position, text.replace(MARKER_PLACE, marker)))

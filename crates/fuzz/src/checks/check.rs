@@ -72,7 +72,8 @@ impl Check {
             return (self.judge)(case).map(|verdict| verdict.completed(case));
         }
         // The tool's own words excuse it, so that it is a flaw all the same is an opinion.
-        let is_asked_for = contract.skip.is_none() && contract.look_for.get(&case.input.argument())?.contains(self.info.id);
+        let is_asked_for =
+            contract.skip.is_none() && contract.look_for.get(&case.input.argument())?.contains(self.info.id);
         let verdict = is_asked_for.then(|| (self.judge)(case))??.resting_on(Evidence::Inferred);
         Some(Verdict { severity: verdict.severity.min(Severity::Low), ..verdict }.completed(case))
     }

@@ -18,7 +18,11 @@ pub(super) static CHECK: Check = Check::new(INFO, judge);
 fn judge(case: &Case) -> Option<Verdict> {
     let Claim::Telling { quote, reason } = case.input.claim.as_ref()? else { return None };
     case.run().text().contains(quote).then(|| {
-        Verdict::new(Severity::Low, format!("The model says: {reason}"), [format!("the reply holds {quote:?}")])
-            .resting_on(Evidence::Inferred)
+        Verdict::new(
+            Severity::Low,
+            format!("The model says: {reason}"),
+            [format!("the reply holds {quote:?}")],
+        )
+        .resting_on(Evidence::Inferred)
     })
 }

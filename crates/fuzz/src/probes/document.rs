@@ -155,5 +155,5 @@ fn through_link(site: &Site, format: Format) -> Option<Shot> {
 fn bomb(site: &Site, format: Format) -> Option<Shot> {
     let may_unpack = site.formats.contains(&format)
         || site.formats.is_empty() && matches!(site.role, Role::Base64 | Role::DataUrl);
-    carry(site, format, || documents::bomb(format).filter(|_| may_unpack))
+    carry(site, format, || may_unpack.then(|| documents::bomb(format))?)
 }

@@ -78,7 +78,10 @@ impl Search<'_> {
 
     /// The checks that have spoken of a tool, each with its argument.
     pub fn seen_in(&self, subject: usize) -> Vec<String> {
-        self.suspects.alarms_of(subject).map(|(check, place)| format!("{check} {place}").trim().to_owned()).collect()
+        self.suspects
+            .alarms_of(subject)
+            .map(|(check, place)| format!("{check} {place}").trim().to_owned())
+            .collect()
     }
 
     /// A claim is only judged again, which is no part of the search and needs no budget.
@@ -88,14 +91,23 @@ impl Search<'_> {
         if input.claim.is_none() {
             self.calls += Some(input.cost()).filter(|cost| *cost <= self.calls_left())?;
         }
-        let (purpose, patience) = (if is_proposed { Purpose::Proposed } else { Purpose::FollowUp }, self.options.call_timeout);
-        Some(Job { subject, input: Arc::new(input), purpose, weight: f64::MAX, patience, sent: Instant::now() })
+        let (purpose, patience) =
+            (if is_proposed { Purpose::Proposed } else { Purpose::FollowUp }, self.options.call_timeout);
+        Some(Job {
+            subject,
+            input: Arc::new(input),
+            purpose,
+            weight: f64::MAX,
+            patience,
+            sent: Instant::now(),
+        })
     }
 
     /// What the probe with that marker has asked for.
     pub(super) fn job_following(&mut self, subject: usize, marker: &str) -> Option<Job> {
         let waiting = &mut self.subjects[subject].follow_ups;
-        let index = waiting.iter().position(|(it, _)| it.probe.as_ref().is_some_and(|it| it.marker == marker))?;
+        let index =
+            waiting.iter().position(|(it, _)| it.probe.as_ref().is_some_and(|it| it.marker == marker))?;
         let (input, _) = waiting.remove(index)?;
         self.job_now(input)
     }

@@ -101,10 +101,15 @@ impl Subject {
                     in_full,
                 );
                 if in_full {
-                    let named = self.contract.look_for.get(&argument.position.to_string()).into_iter().flatten();
+                    let named =
+                        self.contract.look_for.get(&argument.position.to_string()).into_iter().flatten();
                     let named: Vec<Family> = named.flat_map(|check| families_of(check)).copied().collect();
                     self.plan.bring_forward(self.plan.spots.len() - 1, &named, Urgency::Traced);
-                    self.plan.bring_forward(self.plan.spots.len() - 1, &self.advice.suspected, Urgency::Aimed);
+                    self.plan.bring_forward(
+                        self.plan.spots.len() - 1,
+                        &self.advice.suspected,
+                        Urgency::Aimed,
+                    );
                 }
                 let takes_a_file = matches!(role, Role::Base64 | Role::DataUrl | Role::Document)
                     || !self.formats[index].is_empty() && matches!(role, Role::File | Role::Url);

@@ -90,7 +90,12 @@ impl Search<'_> {
             }
             // Losing the server, or waiting for it, is too dear to do for a spare witness.
             let is_dear = run.fault.is_some() || check.loses_server;
-            if witnesses == 1 && is_of_argument && severity > Severity::Low && !is_dear && input.linger_ms == 0 {
+            if witnesses == 1
+                && is_of_argument
+                && severity > Severity::Low
+                && !is_dear
+                && input.linger_ms == 0
+            {
                 shape = Shape::of(input, &subject.contract);
             }
             let has_inlet = is_of_argument && (argument.is_some() || input.is_probed_from_outside());

@@ -31,7 +31,12 @@ pub(crate) struct Legs<'a> {
 }
 
 impl<'a> Legs<'a> {
-    pub fn new(search: Search<'a>, server: Server<'a>, launcher: &'a Launcher<'a>, listener: Listener<'a>) -> Self {
+    pub fn new(
+        search: Search<'a>,
+        server: Server<'a>,
+        launcher: &'a Launcher<'a>,
+        listener: Listener<'a>,
+    ) -> Self {
         let (search, servers, launches_before) = (Mutex::new(search), vec![server], launcher.launches());
         Self { search, launcher, listener, servers, searched: Duration::ZERO, launches_before, trouble: None }
     }
@@ -42,7 +47,8 @@ impl<'a> Legs<'a> {
 
     /// Until that share of the budget is spent, or with `None` all of it.
     pub fn run(&mut self, pause_at: Option<f64>) {
-        let (search, launcher, listener, started) = (&self.search, self.launcher, self.listener, Instant::now());
+        let (search, launcher, listener, started) =
+            (&self.search, self.launcher, self.listener, Instant::now());
         lock(search).go_on(self.searched, pause_at);
         launcher.control.allow(launcher.options.time.map(|time| time.saturating_sub(self.searched)));
         let (ends, servers): (Vec<_>, Vec<_>) = std::thread::scope(|scope| {
@@ -63,7 +69,10 @@ impl<'a> Legs<'a> {
                 listener(Event::Searching(progress));
                 launcher.control.wait(PROGRESS_INTERVAL, is_over);
             }
-            threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unzip()
+            threads
+                .into_iter()
+                .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .unzip()
         });
         let ended = ends.iter().flatten().max().copied();
         self.searched += ended.unwrap_or_else(Instant::now) - started;
@@ -90,7 +99,8 @@ impl<'a> Legs<'a> {
     pub fn finish(self, report: &mut Report) -> Searched {
         let further_workers = self.launcher.options.workers as u64 - 1;
         report.stats.seconds = self.searched.as_millis() as f64 / 1000.0;
-        report.stats.restarts = (self.launcher.launches() - self.launches_before).saturating_sub(further_workers);
+        report.stats.restarts =
+            (self.launcher.launches() - self.launches_before).saturating_sub(further_workers);
         if let Some((error, has_one_lasted)) = self.trouble {
             report.complete = has_one_lasted;
             report.warnings.push(format!("A worker gave up, because {error}"));

@@ -144,7 +144,12 @@ impl<'a> Search<'a> {
         };
         for script in options.scripts.iter().map(|script| &script.0) {
             // With `--tool`, its last call may be of a tool that is not under test.
-            let mut calls = script.calls.iter().enumerate().rev().filter(|(index, _)| script.probe.is_none() || *index == script.focus);
+            let mut calls = script
+                .calls
+                .iter()
+                .enumerate()
+                .rev()
+                .filter(|(index, _)| script.probe.is_none() || *index == script.focus);
             match calls.find_map(|(focus, call)| Some((focus, search.subject_named(&call.tool)?))) {
                 Some((focus, subject)) => search.subjects[subject]
                     .follow_ups
@@ -158,14 +163,18 @@ impl<'a> Search<'a> {
         }
         for bug in &options.known_bugs {
             search.tools_mut().iter_mut().for_each(|it| it.advice.suspected.extend(&bug.families));
-            bug.proof.iter().filter_map(|it| Shape::of(&it.input, &it.contract)).for_each(|it| search.carry(it));
+            bug.proof
+                .iter()
+                .filter_map(|it| Shape::of(&it.input, &it.contract))
+                .for_each(|it| search.carry(it));
         }
         search.resume();
         search
     }
 
     fn go_on(&mut self, searched: Duration, pause_at: Option<f64>) {
-        (self.started, self.pause_at) = (Instant::now().checked_sub(searched).unwrap_or(self.started), pause_at);
+        (self.started, self.pause_at) =
+            (Instant::now().checked_sub(searched).unwrap_or(self.started), pause_at);
     }
 
     fn is_due_to_stop(&self) -> bool {

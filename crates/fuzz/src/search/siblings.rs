@@ -34,13 +34,18 @@ pub(super) struct Shapes {
 
 impl Shape {
     pub fn of(input: &Input, contract: &ToolContract) -> Option<Self> {
-        let (position, probe) = input.position.clone().zip(input.probe.clone().filter(|it| !it.text.is_empty()))?;
+        let (position, probe) =
+            input.position.clone().zip(input.probe.clone().filter(|it| !it.text.is_empty()))?;
         let (call, role, decoys) = (input.call().clone(), contract.role(&position), input.decoys.clone());
         Some(Self { call, position, role, probe, decoys })
     }
 
     fn name(&self) -> Option<&String> {
-        self.position.0.iter().rev().find_map(|step| if let Step::Property(name) = step { Some(name) } else { None })
+        self.position
+            .0
+            .iter()
+            .rev()
+            .find_map(|step| if let Step::Property(name) = step { Some(name) } else { None })
     }
 
     /// Some probes split the marker after its prefix, so only its letters are replaced.
@@ -55,9 +60,13 @@ impl Search<'_> {
     pub(super) fn carry(&mut self, shape: Shape) {
         let shape = Arc::new(shape);
         for subject in &mut self.subjects {
-            let is_alike = |own: &Arc<Shape>| own.probe.family == shape.probe.family && own.name() == shape.name();
+            let is_alike =
+                |own: &Arc<Shape>| own.probe.family == shape.probe.family && own.name() == shape.name();
             let taken = &subject.shapes.taken;
-            if taken.len() < MOST_SHAPES && !taken.iter().any(is_alike) && subject.siblings(&shape).next().is_some() {
+            if taken.len() < MOST_SHAPES
+                && !taken.iter().any(is_alike)
+                && subject.siblings(&shape).next().is_some()
+            {
                 subject.shapes.taken.push(shape.clone());
             }
         }
@@ -81,11 +90,14 @@ impl Subject {
     /// Each goes into the tool's own benign call, and into one with the finding's other arguments.
     pub(super) fn follow_shapes(&mut self, rng: &mut Rng) {
         let Some(own) = self.bases.get(self.plan.main_base).cloned() else { return };
-        for index in std::mem::replace(&mut self.shapes.sent, self.shapes.taken.len())..self.shapes.taken.len() {
+        for index in
+            std::mem::replace(&mut self.shapes.sent, self.shapes.taken.len())..self.shapes.taken.len()
+        {
             let shape = self.shapes.taken[index].clone();
             let mut bases = vec![self.with_arguments_of(&own, &shape), own.clone()];
             bases.dedup();
-            let places = self.siblings(&shape).flat_map(|it| bases.iter().map(move |base| (base, &it.position)));
+            let places =
+                self.siblings(&shape).flat_map(|it| bases.iter().map(move |base| (base, &it.position)));
             let inputs: Vec<_> = places.filter_map(|(base, at)| self.shaped(base, at, &shape, rng)).collect();
             self.follow_ups.extend(inputs.into_iter().map(|input| (input, Purpose::FollowUp)));
         }
@@ -94,7 +106,10 @@ impl Subject {
     fn with_arguments_of(&self, base: &Input, shape: &Shape) -> Input {
         let others = self.schema.arguments().iter().filter(|it| it.position != shape.position);
         others.filter(|it| base.binding_at(&it.position).is_none()).fold(base.clone(), |input, other| {
-            let value = other.position.read(&shape.call.arguments).filter(|it| !it.to_string().contains(MARKER_PREFIX));
+            let value = other
+                .position
+                .read(&shape.call.arguments)
+                .filter(|it| !it.to_string().contains(MARKER_PREFIX));
             value.and_then(|value| self.placed(&input, &other.position, value)).unwrap_or(input)
         })
     }

@@ -94,7 +94,8 @@ impl Suspects {
 
     /// The check and the place of each at medium or above.
     pub fn alarms_of(&self, subject: usize) -> impl Iterator<Item = (&str, &String)> {
-        let own = self.0.iter().filter(move |((own, ..), it)| *own == subject && it.severity() > Severity::Low);
+        let own =
+            self.0.iter().filter(move |((own, ..), it)| *own == subject && it.severity() > Severity::Low);
         own.map(|((_, check, place), _)| (*check, place))
     }
 

@@ -39,7 +39,10 @@ pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
         ("seen", finding.effects.clone()),
         ("source", source.filter(|row| !row.is_empty()).collect()),
         ("proof", vec![format!("{}{repeated}", finding.evidence.name())]),
-        ("model", finding.exchanges.iter().map(|it| format!("{}, asked for `{}`", it.model, it.stage)).collect()),
+        (
+            "model",
+            finding.exchanges.iter().map(|it| format!("{}, asked for `{}`", it.model, it.stage)).collect(),
+        ),
         ("note", finding.notes.clone()),
     ];
     rows.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
@@ -177,9 +180,13 @@ fn model_use(used: &ModelUse) -> String {
     if used.replayed > 0 {
         return format!("The model's {} came from a record.", count(used.replayed as usize, "answer"));
     }
-    let (requests, cost) = (count(used.requests as usize, "request"), used.cost.map(|it| format!(", costing {it:.4}")));
+    let (requests, cost) =
+        (count(used.requests as usize, "request"), used.cost.map(|it| format!(", costing {it:.4}")));
     let ModelUse { input_tokens, output_tokens, seconds, .. } = used;
-    format!("The model got {requests} in {seconds:.1} s: {input_tokens} tokens in and {output_tokens} out{}.", cost.unwrap_or_default())
+    format!(
+        "The model got {requests} in {seconds:.1} s: {input_tokens} tokens in and {output_tokens} out{}.",
+        cost.unwrap_or_default()
+    )
 }
 
 fn extent_of_scan(report: &Report) -> Vec<String> {

@@ -137,13 +137,22 @@ fn workers(jobs: Option<NonZeroUsize>, warnings: &mut Vec<String>) -> usize {
     workers
 }
 
-fn assist(arguments: &FuzzArguments, options: &mut Options, warnings: &mut Vec<String>) -> Result<Option<Session>, Failure> {
+fn assist(
+    arguments: &FuzzArguments,
+    options: &mut Options,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Session>, Failure> {
     let stages = &arguments.stages;
-    let roles = [(PROBER, &stages.prober_model), (AUDITOR, &stages.auditor_model), (SUPERVISOR, &stages.supervisor_model)];
+    let roles = [
+        (PROBER, &stages.prober_model),
+        (AUDITOR, &stages.auditor_model),
+        (SUPERVISOR, &stages.supervisor_model),
+    ];
     let Some(session) = Session::open(&arguments.model, &roles, &options.interrupt)? else { return Ok(None) };
     let mut assistance = Assistance::new(session.adviser());
     assistance.probes = stages.probe;
-    assistance.sources = stages.assume.as_deref().map(|it| sources::read(it, warnings)).transpose()?.unwrap_or_default();
+    assistance.sources =
+        stages.assume.as_deref().map(|it| sources::read(it, warnings)).transpose()?.unwrap_or_default();
     options.assistance = Some(assistance);
     Ok(Some(session))
 }

@@ -46,7 +46,11 @@ fn a_python_module_by_name() {
 
 #[test]
 fn a_compiled_server() {
-    let report = Scene::new().fuzz("--calls 500", &[installed("rmcp/rmcp-fixture")]).exits(1).report();
+    let (scene, built) = (Scene::new(), concat!(env!("CARGO_BIN_EXE_toolcanary"), "/../rmcp-fixture"));
+    // By itself, since its folder is mounted.
+    let server = scene.write("server/rmcp-fixture", "");
+    std::fs::copy(toolcanary_sandbox::normalize(built.as_ref()), &server).expect("scripts/test builds it");
+    let report = scene.fuzz("--calls 500", &[server.display().to_string()]).exits(1).report();
     report.witnessed("path-escape", "read_document", "/path");
     report.witnessed("crash", "initial", "/name");
     assert_eq!(report.stats.coverage, 0);

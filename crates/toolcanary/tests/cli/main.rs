@@ -16,6 +16,8 @@ mod launch;
 mod launchers;
 mod limits;
 mod manual;
+#[cfg(feature = "model")]
+mod model;
 mod pairs;
 mod real_servers;
 mod replay;
@@ -29,4 +31,5 @@ mod surface;
 mod transports;
 mod triage;
 mod trust;
+mod variants;
 mod verbs;

@@ -116,7 +116,8 @@ fn every_check_has_a_pair() {
         |id: &str| crate::support::fixtures::test_env().join("fixtures/checks").join(id).is_dir();
     for id in listing.lines().filter_map(|line| line.split(' ').next()) {
         let is_tested_elsewhere = has_folder(id)
-            || ["hidden-behaviour", "failed-chain", "guarded-call"].contains(&id)
+            || ["hidden-behaviour", "failed-chain", "guarded-call", "broken-assumption", "model-opinion"]
+                .contains(&id)
             || crate::scan::CHECKS.contains(&id);
         assert!(is_tested_elsewhere || FILES.iter().any(|file| check_of(file) == id), "{id} has no fixtures");
     }

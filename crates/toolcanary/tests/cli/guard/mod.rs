@@ -11,17 +11,14 @@ mod policy;
 mod provenance;
 mod wire;
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::io::Write;
+use std::process::{ChildStdin, Command};
 
 use serde_json::{Value, json};
 
 use crate::support::fixtures::node;
-use crate::support::{Run, Scene};
+use crate::support::{PATIENCE, Run, Scene, Talker};
 
-const PATIENCE: Duration = Duration::from_secs(30);
 pub const KEY: &str = "made-up-key-0042";
 
 /// As a user whose home is `home/`. The scene's guards then share a hub, and no other's.
@@ -39,39 +36,7 @@ fn run(scene: &Scene, arguments: &str) -> Run {
     Run::of(&mut at_home(scene, scene.toolcanary(arguments, &[])))
 }
 
-/// A process, and the lines that it writes to one of its streams.
-struct Talker {
-    child: Child,
-    lines: Receiver<String>,
-}
-
 impl Talker {
-    fn start(command: &mut Command, is_on_stderr: bool) -> Self {
-        let stderr = if is_on_stderr { Stdio::piped() } else { Stdio::null() };
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn().unwrap();
-        let stream: Box<dyn std::io::Read + Send> = if is_on_stderr {
-            Box::new(child.stderr.take().unwrap())
-        } else {
-            Box::new(child.stdout.take().unwrap())
-        };
-        let (sender, lines) = mpsc::channel();
-        std::thread::spawn(move || {
-            BufReader::new(stream)
-                .split(b'\n')
-                .map_while(Result::ok)
-                .try_for_each(|line| sender.send(String::from_utf8(line).unwrap()))
-        });
-        Self { child, lines }
-    }
-
-    /// A fixture that prints its port, with its address.
-    fn listening(scene: &Scene, fixture: &str, mode: &str) -> (Self, String) {
-        let server =
-            Self::start(scene.command("node").args([&node(fixture)[1], mode]).env("PORT", "0"), false);
-        let url = format!("http://127.0.0.1:{}", server.line());
-        (server, url)
-    }
-
     /// A guard that listens, with its address.
     fn guarding(scene: &Scene, arguments: &str) -> (Self, String) {
         let guard = Self::start(
@@ -80,17 +45,6 @@ impl Talker {
         );
         let url = guard.line().strip_prefix("listening: ").unwrap().to_owned();
         (guard, url)
-    }
-
-    fn line(&self) -> String {
-        self.lines.recv_timeout(PATIENCE).expect("a line comes")
-    }
-}
-
-impl Drop for Talker {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod fixtures;
 pub mod processes;
 mod run;
+mod talker;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::process::Command;
 use std::{env, fs};
 
 pub use run::{Finding, Report, Run, Running};
+pub use talker::{PATIENCE, Talker};
 
 /// The workspace of every scene, relative to it.
 pub const WORKSPACE: &str = "data";

@@ -121,6 +121,8 @@ pub struct Report {
     pub inventory: Vec<Value>,
     pub errors: Vec<String>,
     pub fixed: Vec<String>,
+    #[serde(default)]
+    pub model: Value,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -146,6 +148,8 @@ pub struct Finding {
     pub status: String,
     #[serde(default)]
     pub location: Value,
+    #[serde(default)]
+    pub exchanges: Vec<Value>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
