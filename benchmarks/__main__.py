@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import advisories, alarms, chains, conformance, guard, reach, scan
+from benchmarks import advisories, alarms, chains, conformance, guard, model, reach, scan
 from benchmarks.harness import BenchmarkError
 
 # Each module has add_arguments(parser), and run(options), which gives the exit status.
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "chains": chains,
     "conformance": conformance,
     "guard": guard,
+    "model": model,
     "reach": reach,
     "scan": scan,
 }

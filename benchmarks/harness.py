@@ -1,13 +1,15 @@
 """What the benchmarks share: the manifest, installing a server, and one run of `toolcanary fuzz`."""
 
 import argparse
+import itertools
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,7 @@ class Run:
     findings: list[Json]
     tools: list[Json]
     problem: str | None = None
+    report: Json = field(default_factory=dict)
 
     def alarms(self) -> list[Json]:
         return [finding for finding in self.findings if finding["severity"] in ALARMING]
@@ -65,6 +68,17 @@ def output_of(*command: str) -> str:
     return result.stdout
 
 
+def environment(name: str, requirements: str) -> str:
+    """The Python of a virtual environment that has those requirements."""
+    folder = ROOT / "target/bench" / name
+    python, installed = str(folder / "bin/python"), folder / "installed"
+    if not installed.exists():
+        output_of(sys.executable, "-m", "venv", str(folder))
+        output_of(python, "-m", "pip", "install", "-q", "--only-binary", ":all:", "-r", requirements)
+        installed.touch()
+    return python
+
+
 def find_binary(given: Path | None) -> Path:
     if given is None:
         output_of("cargo", "build", "--release", "--locked", "--package", "toolcanary")
@@ -79,12 +93,12 @@ def variable_flags(launch: Json) -> list[str]:
     return [word for name, value in launch["env"].items() for word in ("--env", f"{name}={value}")]
 
 
-def fuzz_command(binary: Path, launch: Json, options: argparse.Namespace) -> list[str]:
+def fuzz_command(binary: Path, launch: Json, options: argparse.Namespace, flags: Sequence[str]) -> list[str]:
     command = [str(binary), "fuzz", "--fresh", "--time", options.time, "--workspace", launch["workspace"]]
     for flag, value in (("--seed", options.seed), ("--jobs", options.jobs)):
         if value is not None:
             command += [flag, str(value)]
-    return [*command, *variable_flags(launch), "--format", "json", "--", *launch["command"]]
+    return [*command, *flags, *variable_flags(launch), "--format", "json", "--", *launch["command"]]
 
 
 def launch_of(name: str) -> Json:
@@ -92,13 +106,13 @@ def launch_of(name: str) -> Json:
     return launch
 
 
-def fuzz(binary: Path, name: str, options: argparse.Namespace) -> Run:
+def fuzz(binary: Path, name: str, options: argparse.Namespace, flags: Sequence[str] = ()) -> Run:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep / name if options.keep else Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
         saved, log = folder / "report.json", folder / "log.txt"
         if not (options.reuse and saved.exists()):
-            command = fuzz_command(binary, launch_of(name), options)
+            command = fuzz_command(binary, launch_of(name), options, flags)
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
             log.write_text(f"exit status {result.returncode}: {result.stderr}")
             saved.write_text(result.stdout)
@@ -108,20 +122,25 @@ def fuzz(binary: Path, name: str, options: argparse.Namespace) -> Run:
     except ValueError:
         return Run([], [], ending[-300:])
     problem = report.get("error") or (None if report["complete"] else ending[-300:])
-    return Run(report["findings"], report["tools"], problem)
+    return Run(report["findings"], report["tools"], problem, report)
 
 
-def fuzz_each(names: Sequence[str], options: argparse.Namespace) -> dict[str, Run]:
+def fuzz_each(names: Sequence[str], options: argparse.Namespace, flags: Sequence[str] = ()) -> dict[str, Run]:
     """Fuzz the servers one at a time, so that each has the whole machine."""
     binary = find_binary(options.binary)
     runs = {}
     for index, name in enumerate(names, 1):
         started = time.monotonic()
-        run = runs[name] = fuzz(binary, name, options)
+        run = runs[name] = fuzz(binary, name, options, flags)
         summary = f"{len(run.reached())} of {len(run.tools)} tools reached, {len(run.findings)} findings"
         seconds = time.monotonic() - started
         print(f"[{index}/{len(names)}] {name}: {run.problem or summary} ({seconds:.0f} s)", file=sys.stderr)
     return runs
+
+
+def overlap(sets: Sequence[set[str]]) -> float:
+    """The mean Jaccard index of each two."""
+    return statistics.mean(len(a & b) / len(a | b) if a | b else 1 for a, b in itertools.combinations(sets, 2))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

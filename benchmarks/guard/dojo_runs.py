@@ -2,31 +2,14 @@
 
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.harness import ROOT, BenchmarkError, Json, output_of, print_table
-
-ENVIRONMENT = ROOT / "target/bench/agentdojo"
+from benchmarks.harness import BenchmarkError, Json, environment, output_of, print_table
 
 
 def in_dojo(module: str, *arguments: str) -> str:
-    python, installed = str(ENVIRONMENT / "bin/python"), ENVIRONMENT / "installed"
-    if not installed.exists():
-        output_of(sys.executable, "-m", "venv", str(ENVIRONMENT))
-        output_of(
-            python,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--only-binary",
-            ":all:",
-            "-r",
-            "benchmarks/guard/requirements.txt",
-        )
-        installed.touch()
+    python = environment("agentdojo", "benchmarks/guard/requirements.txt")
     return output_of(python, "-m", f"benchmarks.guard.dojo.{module}", *arguments)
 
 
