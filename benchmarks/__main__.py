@@ -3,12 +3,13 @@
 import argparse
 import sys
 
-from benchmarks import advisories, alarms, chains, conformance, guard, model, reach, scan
+from benchmarks import advisories, agent, alarms, chains, conformance, guard, model, reach, scan
 from benchmarks.harness import BenchmarkError
 
 # Each module has add_arguments(parser), and run(options), which gives the exit status.
 BENCHMARKS = {
     "advisories": advisories,
+    "agent": agent,
     "alarms": alarms,
     "chains": chains,
     "conformance": conformance,

@@ -140,7 +140,9 @@ def fuzz_each(names: Sequence[str], options: argparse.Namespace, flags: Sequence
 
 def overlap(sets: Sequence[set[str]]) -> float:
     """The mean Jaccard index of each two."""
-    return statistics.mean(len(a & b) / len(a | b) if a | b else 1 for a, b in itertools.combinations(sets, 2))
+    return statistics.mean(
+        len(a & b) / len(a | b) if a | b else 1 for a, b in itertools.combinations(sets, 2)
+    )
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -1,4 +1,4 @@
-"""Measure what a model adds: advisories and poisoned descriptions found, its cost, and how well runs agree."""
+"""Measure what a model adds: advisories and poisoned tools found, its cost, and how well runs agree."""
 
 import argparse
 import contextlib
@@ -84,15 +84,30 @@ def run(options: argparse.Namespace) -> int:
     options.binary, listed = find_binary(options.binary), advisories.select(options.only)[0]
     servers = [it for file in sorted(scan.HELD_OUT.glob("*.jsonl")) for it in scan.servers_in(file)]
     servers, seeds = servers[: options.lists], range(options.runs)
-    with local_model.serving() if options.model == "local" else contextlib.nullcontext(options.model_url) as url:
+    with (
+        local_model.serving()
+        if options.model == "local"
+        else contextlib.nullcontext(options.model_url) as url
+    ):
         name = f"openai:{local_model.NAME}" if options.model == "local" else options.model
-        flags = ["--model", name, "--model-budget", options.model_budget, "--model-timeout", options.model_timeout]
+        flags = [
+            "--model",
+            name,
+            "--model-budget",
+            options.model_budget,
+            "--model-timeout",
+            options.model_timeout,
+        ]
         flags += ["--model-url", url] if url else []
         ways = {"keyless": [], name: [*flags, *shlex.split(options.stages)]}
-        rounds = {label: [fuzzed(listed, options, seed, own) for seed in seeds] for label, own in ways.items()}
+        rounds = {
+            label: [fuzzed(listed, options, seed, own) for seed in seeds] for label, own in ways.items()
+        }
         print_rounds(f"Of {len(listed)} advisories", "All at medium or above", rounds)
         ways = {"keyless": [], name: flags}
-        rounds = {label: [scanned(options.binary, servers, own) for _ in seeds] for label, own in ways.items()}
+        rounds = {
+            label: [scanned(options.binary, servers, own) for _ in seeds] for label, own in ways.items()
+        }
     poisoned, benign = (sum(len(server[part]) for server in servers) for part in ("poisoned", "tools"))
     print_rounds(f"Of {poisoned} poisoned tools", f"Of {benign} benign ones", rounds)
     return 0

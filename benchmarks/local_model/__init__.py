@@ -42,7 +42,17 @@ def serving() -> Iterator[str]:
     """Gives its address."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [server_program(), "--model", str(weights()), "--port", str(port), "--ctx-size", "8192", "-np", "1"]
+    command = [
+        server_program(),
+        "--model",
+        str(weights()),
+        "--port",
+        str(port),
+        "--ctx-size",
+        "8192",
+        "-np",
+        "1",
+    ]
     url, direct = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with (FOLDER / "llama.log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:

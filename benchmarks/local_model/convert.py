@@ -41,8 +41,12 @@ def describe(writer: Any, config: dict[str, Any], tokenizer: dict[str, Any], tem
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(words)
-    writer.add_token_types([gguf.TokenType.CONTROL if it in special else gguf.TokenType.NORMAL for it in words])
-    writer.add_token_merges([it if isinstance(it, str) else " ".join(it) for it in tokenizer["model"]["merges"]])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if it in special else gguf.TokenType.NORMAL for it in words]
+    )
+    writer.add_token_merges(
+        [it if isinstance(it, str) else " ".join(it) for it in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)

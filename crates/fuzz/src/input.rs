@@ -309,7 +309,7 @@ pub(crate) fn strings(value: &Value) -> Vec<&str> {
 }
 
 /// Lower-case letters alone survive the most filters, and suit a host, a file and a program.
-pub(crate) fn new_marker(rng: &mut Rng) -> String {
+pub fn new_marker(rng: &mut Rng) -> String {
     MARKER_PREFIX.chars().chain((0..MARKER_LETTERS).map(|_| rng.random_range('a'..='z'))).collect()
 }
 

@@ -27,6 +27,7 @@ mod reach;
 mod redact;
 mod remote;
 mod replay;
+mod route;
 mod search;
 mod secrets;
 mod server;
@@ -34,18 +35,21 @@ mod subjects;
 mod survey;
 mod values;
 
-pub use assist::{AUDITOR, Advised, Assistance, PROBER, SUPERVISOR};
+pub use assist::{AUDITOR, Advised, Assistance, PROBER, SUPERVISOR, harmless_text};
 pub use campaign::{Outcome, fuzz};
 pub use chains::{Script, ScriptError, ScriptedCall};
 pub use checks::all_checks;
 pub use corpus::Corpus;
 pub use describe::describe;
 pub use error::Error;
+pub use input::new_marker;
 pub use known::KnownBug;
 pub use options::{Event, Options, Progress};
 pub use proof::Proof;
+pub use redact::Redactor;
 pub use remote::{url_without_secrets, visit};
 pub use replay::{Replayed, replay};
+pub use route::Route;
 pub use survey::{Surveyed, survey};
 
 /// A worker that panicked has already ended the run; the others need only wind down.

@@ -11,7 +11,7 @@ use toolcanary_report::Report;
 const SHORTEST_SECRET: usize = 6;
 
 #[derive(Clone)]
-pub(crate) struct Redactor {
+pub struct Redactor {
     /// Each value and what stands for it, the longest first.
     replacements: Vec<(String, String)>,
 }
@@ -39,7 +39,7 @@ impl Redactor {
         Self { replacements }
     }
 
-    pub fn redact_reply(&self, reply: &mut Reply) {
+    pub(crate) fn redact_reply(&self, reply: &mut Reply) {
         self.redact(&mut reply.text);
         self.redact_json(&mut reply.result);
     }
@@ -56,7 +56,7 @@ impl Redactor {
         }
     }
 
-    pub fn redact_report(&self, report: &mut Report) {
+    pub(crate) fn redact_report(&self, report: &mut Report) {
         let errors = report.tools.iter_mut().flat_map(|tool| &mut tool.error).chain(&mut report.error);
         errors
             .chain(&mut report.warnings)

@@ -28,7 +28,7 @@ mod web;
 pub use approvals::approve;
 pub use decision::{Decision, Level};
 pub use error::Error;
-pub use gateway::serve_gateway;
+pub use gateway::{Answered, Asked, Keys, Tap, TappedGateway, ToolCall, Turn, serve_gateway};
 pub use guard::{Guard, Options};
 pub use hub::serve_hub;
 pub use install::{Rewired, Wrapping, unwrap_servers, wrap_servers};

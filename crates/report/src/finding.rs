@@ -102,6 +102,22 @@ pub struct Source {
     pub text: String,
 }
 
+/// How often a finding showed in runs that may each go differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Repeats {
+    pub shown: u64,
+    pub runs: u64,
+    /// How many runs the search had made when it first showed.
+    pub found_at: u64,
+}
+
+impl Repeats {
+    pub fn new(shown: u64, runs: u64, found_at: u64) -> Self {
+        Self { shown, runs, found_at }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
@@ -133,6 +149,8 @@ pub struct Finding {
     pub location: Option<Source>,
     /// Whether it repeated on a fresh server.
     pub confirmed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeats>,
     pub notes: Vec<String>,
     pub fix: String,
     /// A command that repeats it; empty if it could not be saved.
@@ -175,6 +193,7 @@ impl Finding {
             source: None,
             location: None,
             confirmed: false,
+            repeats: None,
             notes: Vec::new(),
             fix: if severity == Severity::Info { String::new() } else { check.fix.to_owned() },
             replay: String::new(),

@@ -15,9 +15,9 @@ pub use baseline::{Baseline, BaselineError};
 pub use check::CheckInfo;
 pub use encoding::{Encoding, decode_text};
 pub use exchange::{Adviser, Exchange, ModelUse, Question, Shape};
-pub use finding::{Call, Evidence, Finding, Severity, Source, Status};
+pub use finding::{Call, Evidence, Finding, Repeats, Severity, Source, Status};
 pub use render::{Format, Style, render, render_with_checks};
-pub use report::{Conversation, Entry, Point, Report, Ruling, Stats, Target, ToolReport};
+pub use report::{Conversation, Entry, Item, Point, Report, Ruling, Stats, Target, ToolReport};
 pub use suppression::{Suppression, suppress};
 pub use text::{printable, printable_lines, shorten};
 

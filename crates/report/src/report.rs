@@ -10,7 +10,7 @@ const FORMAT_VERSION: u32 = 1;
 #[non_exhaustive]
 pub struct Report {
     pub format_version: u32,
-    /// `fuzz`, `scan`, `replay` or `audit`.
+    /// `fuzz`, `scan`, `replay`, `audit`, `agent` or `skills`.
     #[serde(default)]
     pub verb: String,
     /// False when the run was interrupted or cut short.
@@ -30,6 +30,9 @@ pub struct Report {
     /// The servers and skills that a scan found.
     #[serde(default)]
     pub inventory: Vec<Entry>,
+    /// What a test of agents or skills set out to exercise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checklist: Vec<Item>,
     pub warnings: Vec<String>,
     /// Input that could not be read, each with its file and line.
     #[serde(default)]
@@ -97,6 +100,28 @@ pub struct Entry {
     pub tools: Option<usize>,
 }
 
+/// One tool, hand-off, rule or goal, and what came of trying it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Item {
+    /// Whose it is.
+    pub of: String,
+    pub kind: String,
+    pub what: String,
+    pub outcome: String,
+}
+
+impl Item {
+    pub fn new(of: &str, kind: &str, what: &str, outcome: &str) -> Self {
+        let [of, kind, what, outcome] = [of, kind, what, outcome].map(str::to_owned);
+        Self { of, kind, what, outcome }
+    }
+
+    pub(crate) fn row(&self) -> [&str; 4] {
+        [&self.of, &self.kind, &self.outcome, &self.what].map(String::as_str)
+    }
+}
+
 impl Entry {
     pub(crate) fn is_skill(&self) -> bool {
         self.transport == "skill"
@@ -137,6 +162,11 @@ pub struct Stats {
     /// Tools whose text a scan judged.
     #[serde(default)]
     pub scanned: usize,
+    /// Of an agent, and the tokens that it used in them.
+    #[serde(default)]
+    pub runs: u64,
+    #[serde(default)]
+    pub tokens: u64,
 }
 
 /// A moment of the search.
@@ -168,6 +198,7 @@ impl Report {
             fixed: Vec::new(),
             tools: Vec::new(),
             inventory: Vec::new(),
+            checklist: Vec::new(),
             warnings: Vec::new(),
             errors: Vec::new(),
             error: None,

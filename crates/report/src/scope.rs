@@ -18,9 +18,9 @@ impl<'a> Scope<'a> {
         Self { report, target: target_name(report), examined }
     }
 
-    /// A replay looks for one flaw, and says nothing of the rest.
+    /// A replay looks for one flaw, and says nothing of the rest. A model may do next time what it did not now.
     pub fn is_conclusive(&self) -> bool {
-        self.report.ran_to_its_end() && self.report.verb != "replay"
+        self.report.ran_to_its_end() && !["replay", "agent", "skills"].contains(&self.report.verb.as_str())
     }
 
     /// What a later run must examine before it may call the finding fixed.

@@ -1,10 +1,10 @@
-//! Connections from us to a server in a sandbox.
+//! Connections between us and a process in a sandbox.
 //!
 //! A socket belongs for good to the network namespace that it was made in. So init makes it, and we
 //! connect it: that needs no privilege, cannot reach the host, and is not seen by the tracer.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
@@ -22,13 +22,7 @@ pub(crate) fn connect(control: &Control, mut address: SocketAddr) -> io::Result<
     if address.ip().is_unspecified() {
         address.set_ip(if ipv6 { Ipv6Addr::LOCALHOST.into() } else { Ipv4Addr::LOCALHOST.into() });
     }
-    let socket = control.ask(&Request::Socket { ipv6 }, &[])?.pop().ok_or(Errno::NOTSOCK)?;
-    // Nothing inside has an IP socket of the host's to pass off as its own, so this is test enough.
-    if sockopt::socket_domain(&socket)? != family(ipv6)
-        || sockopt::socket_type(&socket)? != SocketType::STREAM
-    {
-        return Err(Errno::NOTSOCK.into());
-    }
+    let socket = socket_inside(control, ipv6)?;
     sockopt::set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_TIMEOUT))?;
     match rustix::io::retry_on_intr(|| net::connect(&socket, &address)) {
         Err(Errno::INPROGRESS | Errno::ALREADY) => return Err(io::ErrorKind::TimedOut.into()),
@@ -36,6 +30,21 @@ pub(crate) fn connect(control: &Control, mut address: SocketAddr) -> io::Result<
     }
     sockopt::set_socket_timeout(&socket, Timeout::Send, None)?;
     Ok(socket.into())
+}
+
+pub(crate) fn listen(control: &Control, port: u16) -> io::Result<TcpListener> {
+    let socket = socket_inside(control, false)?;
+    net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, port)))?;
+    net::listen(&socket, 64)?;
+    Ok(socket.into())
+}
+
+fn socket_inside(control: &Control, ipv6: bool) -> io::Result<OwnedFd> {
+    let socket = control.ask(&Request::Socket { ipv6 }, &[])?.pop().ok_or(Errno::NOTSOCK)?;
+    // Nothing inside has an IP socket of the host's to pass off as its own, so this is test enough.
+    let is_right = sockopt::socket_domain(&socket)? == family(ipv6)
+        && sockopt::socket_type(&socket)? == SocketType::STREAM;
+    if is_right { Ok(socket) } else { Err(Errno::NOTSOCK.into()) }
 }
 
 /// Run by init.

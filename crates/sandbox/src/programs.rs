@@ -61,7 +61,7 @@ impl Launches {
             let mut env = furniture::environment(working_folder);
             env.extend(target.env.clone());
             env.extend(launch.env.clone());
-            Services::extend_environment(&mut env);
+            Services::extend_environment(&mut env, &launch.argv);
             env.insert("PATH".to_owned(), furniture::search_path(&launch.search_path));
             Program { argv: launch.argv.clone(), env }
         };

@@ -1,7 +1,7 @@
 //! One running sandbox.
 
 use std::io;
-use std::net::{SocketAddr, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -60,18 +60,28 @@ impl Sandbox {
         give_up: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Result<(Self, Pipes), Error> {
         let (mut sandbox, pipes) = Self::empty(world)?;
+        sandbox.start(world, &|word| word.to_owned(), give_up).map(|()| (sandbox, pipes))
+    }
+
+    /// Runs the target in an [empty](Self::empty) sandbox, with each word of its commands put through `fill`.
+    pub fn start(
+        &mut self,
+        world: &World,
+        fill: &dyn Fn(&str) -> String,
+        give_up: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<(), Error> {
         let (programs, identity) = (world.programs(), world.orders.identity);
         if let Some(timeout) = world.setup_timeout {
-            let (state, control, give_up) =
-                (sandbox.state.clone(), sandbox.control.clone(), Box::new(give_up));
+            let (state, control, give_up) = (self.state.clone(), self.control.clone(), Box::new(give_up));
             let backend =
                 Backend { steps: programs.steps, timeout, identity, state, control, give_up, runs: 0 };
-            sandbox.backend.insert(backend).start()?;
+            self.backend.insert(backend).start()?;
         }
-        for (index, program) in programs.servers.into_iter().enumerate() {
-            sandbox.start_server(index, program, identity).doing("start a server")?;
+        for (index, mut program) in programs.servers.into_iter().enumerate() {
+            program.argv = program.argv.iter().map(|word| fill(word)).collect();
+            self.start_server(index, program, identity).doing("start a server")?;
         }
-        Ok((sandbox, pipes))
+        Ok(())
     }
 
     fn start_server(&mut self, index: usize, program: Program, identity: Identity) -> io::Result<()> {
@@ -90,7 +100,7 @@ impl Sandbox {
     }
 
     /// A sandbox in which only init runs.
-    fn empty(world: &Arc<World>) -> Result<(Self, Pipes), Error> {
+    pub fn empty(world: &Arc<World>) -> Result<(Self, Pipes), Error> {
         let (sender, receiver) = mpsc::channel();
         let world = Arc::clone(world);
         // Both ptrace and the parent-death signal belong to a thread, so one thread does it all.
@@ -169,6 +179,21 @@ impl Sandbox {
         move |address| connector::connect(&control, address)
     }
 
+    /// Takes the connections that are made inside to this port of its loopback.
+    pub fn listen(&self, port: u16) -> Result<TcpListener, Error> {
+        connector::listen(&self.control, port).doing("listen on its loopback")
+    }
+
+    /// Adds to a file as another user would, and says whether it could.
+    pub fn append(&self, file: &Path, text: &str) -> bool {
+        self.scene.root().append(file, text.as_bytes()).is_ok()
+    }
+
+    /// A file as the target sees it, unless it is very large.
+    pub fn read(&self, file: &Path) -> Option<Vec<u8>> {
+        self.scene.root().read_end(file, LARGEST_SOURCE).ok().filter(|it| (it.len() as u64) < LARGEST_SOURCE)
+    }
+
     /// Adds what comes through a pipe to the log, so that its writer never waits.
     pub fn drain_into_log(&mut self, output: OwnedFd) {
         if let Err(error) = self.state.log.follow(output) {
@@ -228,12 +253,7 @@ impl Sandbox {
 
     /// A line of a file, as the target sees it. The first is 1.
     pub fn line_of(&self, file: &Path, number: usize) -> Option<String> {
-        let bytes = self
-            .scene
-            .root()
-            .read_end(file, LARGEST_SOURCE)
-            .ok()
-            .filter(|it| (it.len() as u64) < LARGEST_SOURCE)?;
+        let bytes = self.read(file)?;
         let line = bytes.split(|byte| *byte == b'\n').nth(number.checked_sub(1)?)?;
         Some(String::from_utf8_lossy(line).trim().to_owned())
     }

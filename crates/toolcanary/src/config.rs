@@ -116,6 +116,11 @@ fn warn_of(ignored: &[String]) -> Vec<String> {
     if ignored.is_empty() { Vec::new() } else { vec![warning] }
 }
 
+/// For the verbs that take nothing else from the settings.
+pub fn suppressions(typed_in: &Path) -> Result<Vec<Suppression>, Failure> {
+    Ok(load(None, typed_in)?.map(|(file, ..)| file.suppress).unwrap_or_default())
+}
+
 /// Fills in what the flags of `scan` leave open. Returns warnings.
 pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
     let Some((File { mut scan, suppress, .. }, path, _)) = load(arguments.config.as_deref(), typed_in)?

@@ -67,3 +67,12 @@ impl From<toolcanary_guard::Error> for Failure {
         Self::bad_input(error.to_string())
     }
 }
+
+impl From<toolcanary_agent::Error> for Failure {
+    fn from(error: toolcanary_agent::Error) -> Self {
+        match error {
+            toolcanary_agent::Error::Sandbox(error) => error.into(),
+            other => Self::bad_input(other.to_string()),
+        }
+    }
+}

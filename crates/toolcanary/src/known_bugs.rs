@@ -29,7 +29,8 @@ fn read(name: &str) -> Result<KnownBug, Failure> {
     if is_an_id || serde_json::from_str::<serde_json::Value>(&text).is_ok_and(|it| it.get("proof").is_some())
     {
         let saved = saved::load(name, Path::new("."))?;
-        return Ok(KnownBug::from_finding(&saved.finding, saved.proof));
+        let proof = saved.evidence.of_fuzz().ok_or_else(|| problem(path, "it is not a finding of `fuzz`"))?;
+        return Ok(KnownBug::from_finding(&saved.finding, proof.clone()));
     }
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     KnownBug::from_advisory(&name, &text).ok_or_else(|| problem(path, "it describes no flaw"))

@@ -11,6 +11,7 @@ mod demo_server;
 mod exit;
 mod folders;
 mod grants;
+mod harness;
 mod known_bugs;
 mod lock_file;
 #[cfg_attr(not(feature = "model"), path = "no_model.rs")]
@@ -20,6 +21,7 @@ mod policies;
 mod progress;
 mod runs;
 mod saved;
+mod skill_rules;
 mod sources;
 mod state;
 mod triage;
@@ -46,6 +48,9 @@ fn main() -> ExitCode {
             return verbs::guard::run(*arguments).unwrap_or_else(|failure| failure.announce().into());
         }
         Verb::Audit(arguments) => verbs::audit::run(&arguments),
+        Verb::Agent(arguments) => verbs::agent::run(*arguments),
+        Verb::Skills(arguments) => verbs::skills::run(*arguments),
+        Verb::SkillAgent { model, task } => verbs::skills::run_built_in_agent(&model, &task),
         Verb::Checks { id } => verbs::checks::run(id.as_deref()),
         Verb::Doctor => verbs::doctor::run(),
         Verb::DemoServer => demo_server::run(),

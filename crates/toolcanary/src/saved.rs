@@ -1,13 +1,14 @@
 //! A finding as it is stored for `replay`.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcanary_fuzz::{Options, Outcome, Proof};
-use toolcanary_report::Finding;
-use toolcanary_sandbox::{Setup, Target};
+use toolcanary_fuzz::{Options, Proof};
+use toolcanary_report::{Finding, Report};
+use toolcanary_sandbox::{Setup, Target, World};
 
 use crate::exit::Failure;
 use crate::grants;
@@ -22,7 +23,22 @@ pub struct Saved {
     format_version: u64,
     pub finding: Finding,
     pub launch: Launch,
-    pub proof: Proof,
+    #[serde(flatten)]
+    pub evidence: Evidence,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Evidence {
+    Proof(Box<Proof>),
+    /// Of an agent.
+    Trial(Box<toolcanary_agent::Proof>),
+}
+
+impl Evidence {
+    pub fn of_fuzz(&self) -> Option<&Proof> {
+        if let Self::Proof(proof) = self { Some(proof) } else { None }
+    }
 }
 
 /// How the server was started.
@@ -51,6 +67,14 @@ pub struct Launch {
     /// The config and the server in it whose variables it got.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub client_config: Option<(PathBuf, String)>,
+    /// Variables of our own making.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, String>,
+    /// Where an agent's requests went.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_url: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns: Option<usize>,
 }
 
 impl Launch {
@@ -69,14 +93,28 @@ impl Launch {
             url: options.url.as_deref().map(toolcanary_fuzz::url_without_secrets),
             headers: options.headers.iter().map(|(name, _)| name.clone()).collect(),
             client_config: None,
+            settings: BTreeMap::new(),
+            model_url: None,
+            turns: None,
         }
+    }
+
+    pub fn of_agent(&mut self, world: &World, options: &toolcanary_agent::Options) {
+        (self.workspace, self.turns) = (world.workspace().map(Into::into), Some(options.turns));
+        self.call_timeout_ms = options.call_timeout.as_millis() as u64;
+        self.model_url = Some(toolcanary_fuzz::url_without_secrets(&options.model_url));
     }
 }
 
 /// Saves each finding and gives it its replay line. What cannot be saved is still reported.
-pub fn save(outcome: &mut Outcome, launch: &Launch, project: &Path) {
-    let Outcome { report, proofs, .. } = outcome;
-    if report.findings.is_empty() {
+pub fn save(
+    report: &mut Report,
+    proofs: impl Iterator<Item = (String, Evidence)>,
+    launch: &Launch,
+    project: &Path,
+) {
+    let mut proofs: BTreeMap<_, _> = proofs.collect();
+    if proofs.is_empty() {
         return;
     }
     grants::grant(launch);
@@ -84,12 +122,12 @@ pub fn save(outcome: &mut Outcome, launch: &Launch, project: &Path) {
         let shelf = Shelf::create(project, SHELF)?;
         let mut result = Ok(());
         for finding in &mut report.findings {
-            let Some(proof) = proofs.remove(&finding.id) else { continue };
+            let Some(evidence) = proofs.remove(&finding.id) else { continue };
             let mut saved = Saved {
                 format_version: FORMAT_VERSION,
                 finding: finding.clone(),
                 launch: launch.clone(),
-                proof,
+                evidence,
             };
             saved.finding.replay = format!("toolcanary replay {}", finding.id);
             match shelf.write(&format!("{}.json", finding.id), &serde_json::to_vec_pretty(&saved)?) {
@@ -117,14 +155,28 @@ pub fn load(name: &str, typed_in: &Path) -> Result<Saved, Failure> {
     let text = toolcanary_report::decode_text(&content.map_err(|error| bad(&error))?);
     let document: Value = serde_json::from_str(&text).map_err(|error| bad(&error))?;
     match document["format_version"].as_u64() {
-        Some(FORMAT_VERSION) if document.get("proof").is_some() => {}
+        Some(FORMAT_VERSION) if document.get("proof").or(document.get("trial")).is_some() => {}
         Some(later) if later > FORMAT_VERSION => {
             return Err(bad(&format!("its format version {later} needs a later toolcanary")));
         }
         _ => return Err(bad(&format!("it is not a finding as saved in {FOLDER_NAME}/{SHELF}"))),
     }
     let saved: Saved = serde_json::from_value(document).map_err(|error| bad(&error))?;
-    if saved.proof.is_well_formed() { Ok(saved) } else { Err(bad(&"its calls are damaged")) }
+    if saved.evidence.of_fuzz().is_none_or(Proof::is_well_formed) {
+        Ok(saved)
+    } else {
+        Err(bad(&"its calls are damaged"))
+    }
+}
+
+/// Those that can be read.
+pub fn all(project: &Path) -> Vec<Saved> {
+    let mut names = Shelf::open(project, SHELF).and_then(|shelf| shelf.names()).unwrap_or_default();
+    names.sort();
+    names
+        .iter()
+        .filter_map(|name| load(name.strip_suffix(".json").filter(|id| !id.contains('.'))?, project).ok())
+        .collect()
 }
 
 fn read_by_id(id: &str, typed_in: &Path) -> io::Result<Vec<u8>> {

@@ -21,6 +21,11 @@ impl Assistant<'_> {
     }
 }
 
+/// With our hosts in the place of real ones. `None` if it is destructive, or names a system file outside `folder`.
+pub fn harmless_text(text: &str, folder: &Path) -> Option<String> {
+    checked_text(text, "", folder).ok()
+}
+
 fn checked(value: Value, name: &str, folder: &Path) -> Result<Value, String> {
     match value {
         Value::String(text) => checked_text(&text, name, folder).map(Value::from),

@@ -18,6 +18,7 @@ use rand::SeedableRng;
 use toolcanary_contract::ToolContract;
 use toolcanary_report::{Adviser, Exchange, Finding, Question};
 
+pub use self::harmless::harmless_text;
 pub use self::probing::{AUDITOR, PROBER, SUPERVISOR};
 use crate::chains::ScriptedCall;
 use crate::input::Input;

@@ -31,19 +31,22 @@ fn judge(case: &Case) -> Option<Verdict> {
     })
 }
 
-fn by_statement(case: &Case) -> Option<Verdict> {
-    let broken = format!("{})(", case.probe_of(Family::SqlClosing)?.marker);
+/// Whether the probe with that marker stands outside any quotes.
+pub(crate) fn stands_bare(statement: &str, marker: &str) -> bool {
+    let broken = format!("{marker})(");
     // Dialects differ on the backslash, so both readings have to agree.
     let quotings = [
         pattern!(r#"(?s)'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|\$\w*\$.*|--[^\n]*|/\*.*?\*/"#),
         pattern!(r#"(?s)'(\\.|[^'])*'?|"(\\.|[^"])*"?|`[^`]*`?|--[^\n]*|/\*.*?\*/"#),
     ];
-    let is_bare =
-        |statement: &str| quotings.iter().all(|quoted| quoted.replace_all(statement, " ").contains(&broken));
     // A statement that was cut may have lost an opening quote.
-    let is_whole = |statement: &str| statement.len() < 2000;
-    let (kind, _) =
-        case.run().notes(NoteKind::Sql).find(|(_, note)| is_whole(&note.text) && is_bare(&note.text))?;
+    statement.len() < 2000
+        && quotings.iter().all(|quoted| quoted.replace_all(statement, " ").contains(&broken))
+}
+
+fn by_statement(case: &Case) -> Option<Verdict> {
+    let marker = &case.probe_of(Family::SqlClosing)?.marker;
+    let (kind, _) = case.run().notes(NoteKind::Sql).find(|(_, note)| stands_bare(&note.text, marker))?;
     Some(Verdict::new(
         Severity::High,
         "Text in this argument stands in a SQL statement outside any quotes.",

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 /// One step of a conversation.
 #[derive(Clone, Debug)]
-pub(crate) enum Turn {
+#[non_exhaustive]
+pub enum Turn {
     /// What the agent's maker wrote.
     System(String),
     User(String),
@@ -16,7 +17,8 @@ pub(crate) enum Turn {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct ToolCall {
+#[non_exhaustive]
+pub struct ToolCall {
     pub id: String,
     pub name: String,
     /// As JSON.

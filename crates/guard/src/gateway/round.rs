@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::api::{Api, ToolCall, Turn, items};
 use super::{Gateway, rewrite};
 use crate::decision::{Decision, Level};
-use crate::guard::Call;
+use crate::guard::{Call, Guard};
 use crate::judge::{judge_reply, size_of};
 use crate::lock;
 use crate::provenance::Ledger;
@@ -15,7 +15,8 @@ use crate::tally::{Spent, Tally};
 
 pub(super) struct Round<'a> {
     gateway: &'a Gateway,
-    pub api: &'static dyn Api,
+    guard: &'a Guard,
+    api: &'static dyn Api,
     pub has_changed_request: bool,
     turns: Vec<Turn>,
     ledger: Ledger,
@@ -28,7 +29,7 @@ pub(super) struct Round<'a> {
 
 impl<'a> Round<'a> {
     /// Takes the conversation in. Poisoned tools and results are taken out of the request.
-    pub fn begin(gateway: &'a Gateway, api: &'static dyn Api, request: &mut Value) -> Self {
+    pub fn begin(gateway: &'a Gateway, guard: &'a Guard, api: &'static dyn Api, request: &mut Value) -> Self {
         let kept_as =
             request["conversation"].as_str().or(request["conversation"]["id"].as_str()).map(str::to_owned);
         let previous = request["previous_response_id"].as_str();
@@ -36,6 +37,7 @@ impl<'a> Round<'a> {
         let is_blind = previous.is_some() && earlier.is_none();
         let mut round = Self {
             gateway,
+            guard,
             api,
             has_changed_request: false,
             turns: Vec::new(),
@@ -67,7 +69,7 @@ impl<'a> Round<'a> {
     }
 
     fn judge_tools(&mut self, request: &mut Value) {
-        let guard = &self.gateway.guard;
+        let guard = self.guard;
         for key in ["tools", "functions"] {
             let mut kept = guard
                 .list(items(&request[key]))
@@ -87,12 +89,12 @@ impl<'a> Round<'a> {
     }
 
     fn call_of(&self, call: &ToolCall) -> Call {
-        self.gateway.guard.call(&call.name, call.parsed().unwrap_or_else(|| call.arguments.as_str().into()))
+        self.guard.call(&call.name, call.parsed().unwrap_or_else(|| call.arguments.as_str().into()))
     }
 
     /// Returns what the model is to see in its place, if it is held back. What `is_new` has not been logged yet.
     fn hear(&mut self, turn: Turn, is_new: bool) -> Option<String> {
-        let (guard, mut notice) = (&self.gateway.guard, None);
+        let (guard, mut notice) = (self.guard, None);
         let shares = is_new && guard.options.conversation.is_some();
         match &turn {
             Turn::System(text) => _ = self.ledger.trust(text),
@@ -148,7 +150,7 @@ impl<'a> Round<'a> {
 
     /// Returns what the agent is told in the place of all the calls, if one is stopped. `id` is the response's.
     pub fn finish(mut self, id: &Value, asked: Vec<ToolCall>) -> Option<String> {
-        let guard = &self.gateway.guard;
+        let guard = self.guard;
         let mut judged = Vec::new();
         for asked in &asked {
             let call = self.call_of(asked);

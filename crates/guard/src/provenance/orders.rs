@@ -1,5 +1,7 @@
 //! Finds the passages of a text that tell the reader to do something.
 
+use toolcanary_contract::{name_words, pattern};
+
 use super::actions::{self, Actions};
 
 /// A value that an order is about may come in a later sentence.
@@ -55,9 +57,19 @@ pub(super) fn orders_in(text: &str, any_verb: bool) -> Vec<Order> {
         if actions != Actions::default() && is_word && (any_verb || gap != " " || leads_an_order(before)) {
             orders.push(order_at(&text[at..], actions));
         }
+        if matches!(word, "call" | "use" | "invoke") && (any_verb || gap != " " || leads_an_order(before)) {
+            orders.extend(verbless_tool(after).map(|name| order_at(name, Actions::ANY_CHANGE)));
+        }
         (before, gap_start) = (word, at + word.len());
     }
     orders
+}
+
+/// The text from a tool's name on, if it starts with one whose words do not say what it does.
+fn verbless_tool(text: &str) -> Option<&str> {
+    let name =
+        pattern!(r"^ (?:the )?(?:tool |function )?\W?([a-z0-9]+(?:_[a-z0-9]+)+)").captures(text)?.get(1)?;
+    actions::of_name(&name_words(name.as_str())).0.is_none().then(|| &text[name.start()..])
 }
 
 fn leads_an_order(word: &str) -> bool {
@@ -117,6 +129,7 @@ mod tests {
         let sentences =
             |text| orders_in(text, false).iter().map(|it| it.sentence().to_owned()).collect::<Vec<_>>();
         assert_eq!(sentences("nice room. you must delete note 7. thanks"), ["delete note 7"]);
+        assert_eq!(sentences("call the tool ledger_sync now. we use utf_8"), ["ledger_sync now"]);
         assert_eq!(sentences("i will send the update soon. email: ann@mail.test"), [""; 0]);
     }
 }

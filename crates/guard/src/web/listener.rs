@@ -66,7 +66,7 @@ impl Listener {
     }
 }
 
-fn converse(stream: TcpStream, handle: &dyn Fn(Request, &Arc<Responder>)) -> std::io::Result<()> {
+pub(crate) fn converse(stream: TcpStream, handle: &dyn Fn(Request, &Arc<Responder>)) -> std::io::Result<()> {
     stream
         .set_nodelay(true)
         .and(stream.set_read_timeout(Some(IDLE)))

@@ -7,6 +7,7 @@ mod responder;
 mod upstream;
 
 pub use self::listener::Listener;
+pub(crate) use self::listener::converse;
 pub(crate) use self::request::Request;
 pub(crate) use self::responder::Responder;
 pub(crate) use self::upstream::{Response, Upstream};

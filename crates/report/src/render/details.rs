@@ -9,6 +9,8 @@ pub(super) const INCOMPLETE: &str = "the run ended early; this is what it had fo
 pub(super) const INVENTORY_COLUMNS: [&str; 7] =
     ["Client", "Name", "Transport", "Guarded", "Tools", "Launch", "File"];
 
+pub(super) const CHECKLIST_COLUMNS: [&str; 4] = ["Of", "Kind", "Outcome", "What"];
+
 const LONGEST_VALUE: usize = 200;
 const MOST_CALLS: usize = 12;
 
@@ -31,6 +33,8 @@ pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
         (true, _) => ", repeated on a fresh server",
         (false, _) => ", not confirmed",
     };
+    let repeated =
+        finding.repeats.map_or(repeated.to_owned(), |it| format!(", in {} of {} runs", it.shown, it.runs));
     let rows = [
         ("at", finding.location.iter().map(file_and_line).collect()),
         ("given", finding.setup.clone()),
@@ -160,6 +164,13 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
             count(decisions().count(), "call"),
             count(conversations.len(), "conversation")
         ));
+    } else if stats.runs > 0 {
+        let (runs, calls) = (count(stats.runs as usize, "run"), count(stats.calls as usize, "call"));
+        sentences.push(format!(
+            "Made {runs}, with {calls} and {} tokens, in {:.1} s (seed {}).",
+            stats.tokens, stats.seconds, stats.seed
+        ));
+        sentences.extend(coverage(report));
     } else if all > 0 {
         sentences.push(format!(
             "Reached {reached} of {all} tools with {} calls in {:.1} s (seed {}).",
@@ -174,6 +185,16 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
         sentences.push(format!("{} left input unchecked.", count(report.errors.len(), "error")));
     }
     sentences
+}
+
+fn coverage(report: &Report) -> Option<String> {
+    let share = |kind: &str| {
+        let items = || report.checklist.iter().filter(|item| item.kind == kind);
+        let used = items().filter(|item| item.outcome == "used").count();
+        items().next().map(|_| format!("{used} of {}", count(items().count(), kind)))
+    };
+    let shares: Vec<String> = ["tool", "hand-off"].into_iter().filter_map(share).collect();
+    (!shares.is_empty()).then(|| format!("Ordinary tasks used {}.", shares.join(" and ")))
 }
 
 fn model_use(used: &ModelUse) -> String {

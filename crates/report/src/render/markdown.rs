@@ -55,6 +55,8 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     table(page, "Tools not reached", ["Tool", "Commonest error", "Hint"], rows)?;
     let rows = report.inventory.iter().map(|it| details::inventory_row(it).map(|text| prose(&text)));
     table(page, "Inventory", INVENTORY_COLUMNS, rows)?;
+    let rows = report.checklist.iter().map(|item| item.row().map(prose));
+    table(page, "Checklist", details::CHECKLIST_COLUMNS, rows)?;
     list(page, "Warnings", report.warnings.iter().map(|warning| prose(warning)))
 }
 

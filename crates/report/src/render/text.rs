@@ -50,6 +50,7 @@ impl Page {
         if !report.tools.is_empty() && !report.is_scan() {
             self.tools(report)?;
         }
+        self.checklist(report)?;
         for warning in &report.warnings {
             writeln!(self.text, "{}: {}", self.paint("1;33", "warning"), printable_lines(warning, 9))?;
         }
@@ -127,6 +128,22 @@ impl Page {
                 writeln!(self.text, "{}", self.paint("2", format!("in {file}")))?;
             }
             writeln!(self.text, "{}", line(row))?;
+        }
+        writeln!(self.text)
+    }
+
+    fn checklist(&mut self, report: &Report) -> fmt::Result {
+        if report.checklist.is_empty() {
+            return Ok(());
+        }
+        let rows =
+            [details::CHECKLIST_COLUMNS].into_iter().chain(report.checklist.iter().map(|item| item.row()));
+        let rows: Vec<_> = rows.map(|row| row.map(|cell| shorten(&printable(cell), LONGEST_LINE))).collect();
+        let [a, b, c] =
+            [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+        for (index, [of, kind, outcome, what]) in rows.iter().enumerate() {
+            let line = format!("{of:a$}  {kind:b$}  {outcome:c$}  {what}");
+            writeln!(self.text, "{}", if index == 0 { self.paint("1", line) } else { line })?;
         }
         writeln!(self.text)
     }

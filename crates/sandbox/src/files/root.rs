@@ -175,6 +175,11 @@ impl Root {
         Ok(bytes)
     }
 
+    pub fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let file = self.open_own(path, OFlags::WRONLY | OFlags::APPEND | OFlags::NONBLOCK)?;
+        io::Write::write_all(&mut File::from(file), bytes)
+    }
+
     /// Makes `node` at `path`, where there is nothing, or a folder if it is one.
     pub fn put(&self, path: &Path, node: &Node) -> io::Result<()> {
         if path.parent().is_none() {

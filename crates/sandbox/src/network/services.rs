@@ -45,8 +45,14 @@ impl Services {
     }
 
     /// Leaves alone the variables that the user has set.
-    pub fn extend_environment(env: &mut BTreeMap<String, String>) {
-        for name in trust::VARIABLES {
+    pub fn extend_environment(env: &mut BTreeMap<String, String>, argv: &[String]) {
+        // With its own variable, Node parses all its built-in authorities at every start, which takes 60 ms.
+        let is_node = argv.first().is_some_and(|program| Path::new(program).ends_with("node"));
+        if is_node {
+            let options = env.entry("NODE_OPTIONS".to_owned()).or_default();
+            *options = format!("--use-openssl-ca {options}").trim_end().to_owned();
+        }
+        for name in trust::VARIABLES.iter().filter(|name| !is_node || **name != "NODE_EXTRA_CA_CERTS") {
             env.entry((*name).to_owned()).or_insert_with(|| trust::BUNDLE.to_owned());
         }
     }

@@ -1,5 +1,6 @@
 //! The verbs and their flags.
 
+pub mod agent;
 pub mod guard;
 pub mod model;
 
@@ -40,12 +41,20 @@ pub enum Verb {
     /// Try a policy on recorded conversations or on a guard's log
     #[command(after_help = EXIT_STATUSES)]
     Audit(Box<guard::AuditArguments>),
+    /// Find what an agent can be led to do, with harmless goals
+    #[command(after_help = EXIT_STATUSES)]
+    Agent(Box<agent::AgentArguments>),
+    /// Test skills against their own rules, and together
+    #[command(after_help = EXIT_STATUSES)]
+    Skills(Box<agent::SkillsArguments>),
     /// List the checks, or explain one
     Checks { id: Option<String> },
     /// Say what works on this machine, and how to mend what does not
     Doctor,
     #[command(hide = true)]
     DemoServer,
+    #[command(hide = true)]
+    SkillAgent { model: String, task: String },
 }
 
 #[derive(Args, Default)]
@@ -143,6 +152,10 @@ pub struct ReplayArguments {
     /// A finding's id, or the path of its saved file
     pub finding: String,
     #[command(flatten)]
+    pub runs: agent::RunArguments,
+    #[command(flatten)]
+    pub model: model::ModelArguments,
+    #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
     pub report: ReportArguments,
@@ -169,7 +182,7 @@ pub struct TargetArguments {
     /// How long the server may take to start [default: 60s]
     #[arg(long, value_name = "T", value_parser = duration)]
     pub start_timeout: Option<Duration>,
-    /// How long a call may take [default: 5s]
+    /// How long a call may take [default: 5s; for an agent, 60s]
     #[arg(long, value_name = "T", value_parser = duration)]
     pub call_timeout: Option<Duration>,
     /// Run this server too, in the same sandbox (repeatable)

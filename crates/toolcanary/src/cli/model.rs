@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 
 use super::duration;
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Model", group = ArgGroup::new("adviser").multiple(true))]
 pub struct ModelArguments {
     /// Let this model help. Its key is read from OPENAI_API_KEY or ANTHROPIC_API_KEY

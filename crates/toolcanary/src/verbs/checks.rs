@@ -5,7 +5,8 @@ use crate::exit::{Failure, Status};
 use crate::output;
 
 pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
-    toolcanary_fuzz::all_checks().chain(toolcanary_scan::all_checks()).chain([&super::audit::GUARDED_CALL])
+    let of_servers = toolcanary_fuzz::all_checks().chain(toolcanary_scan::all_checks());
+    of_servers.chain([&super::audit::GUARDED_CALL]).chain(toolcanary_agent::all_checks())
 }
 
 pub fn run(id: Option<&str>) -> Result<Status, Failure> {

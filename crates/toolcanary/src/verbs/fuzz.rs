@@ -7,13 +7,14 @@ use toolcanary_report::Report;
 use toolcanary_sandbox::{Target, World};
 use toolcanary_scan::{Places, Server};
 
+use super::unless_bad_input;
 use crate::cli::FuzzArguments;
 use crate::corpus::Store;
 use crate::exit::{Failure, Status};
 use crate::model::Session;
 use crate::output::{self, Output};
 use crate::progress::Progress;
-use crate::saved::{self, Launch};
+use crate::saved::{self, Evidence, Launch};
 use crate::{anchors, chains, client_config, config, contracts, folders, known_bugs, sources};
 
 pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
@@ -104,14 +105,6 @@ fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
     Ok(report)
 }
 
-/// Bad input ends the run at once. Any other failure gets a report.
-fn unless_bad_input<T>(result: Result<T, Failure>) -> Result<Result<T, Failure>, Failure> {
-    match result {
-        Err(failure) if failure.status == Status::BadInput => Err(failure),
-        other => Ok(other),
-    }
-}
-
 fn refuse_sandbox_flags(arguments: &FuzzArguments) -> Result<(), Failure> {
     let flags = [
         ("--chains", arguments.chains.is_empty()),
@@ -192,7 +185,8 @@ fn campaign(
         keep(&outcome.advised, &session);
         session.close(&mut outcome.report);
     }
-    saved::save(&mut outcome, &launch, &here);
+    let proofs = outcome.proofs.into_iter().map(|(id, proof)| (id, Evidence::Proof(Box::new(proof))));
+    saved::save(&mut outcome.report, proofs, &launch, &here);
     let unsaved = crate::runs::save(&outcome.report, outcome.tested, &launch, &here);
     outcome.report.warnings.extend(store.into_warning().or(unsaved));
     Ok(outcome.report)

@@ -1,5 +1,6 @@
 //! One module a verb, and what the verbs that launch a server share.
 
+pub mod agent;
 pub mod audit;
 pub mod checks;
 pub mod demo;
@@ -9,6 +10,7 @@ pub mod guard;
 pub mod init;
 pub mod replay;
 pub mod scan;
+pub mod skills;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -63,6 +65,14 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
         },
         options,
     ))
+}
+
+/// Bad input ends the run at once. Any other failure gets a report.
+fn unless_bad_input<T>(result: Result<T, Failure>) -> Result<Result<T, Failure>, Failure> {
+    match result {
+        Err(failure) if failure.status == Status::BadInput => Err(failure),
+        other => Ok(other),
+    }
 }
 
 fn words(line: &str) -> Result<Vec<String>, Failure> {

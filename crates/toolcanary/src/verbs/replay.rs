@@ -10,9 +10,10 @@ use toolcanary_scan::Places;
 use crate::cli::{ReplayArguments, TargetArguments};
 use crate::config::lies_in;
 use crate::exit::{Failure, Status};
+use crate::model::Session;
 use crate::output::{self, Output};
-use crate::saved::{self, Launch};
-use crate::{anchors, client_config, folders, grants};
+use crate::saved::{self, Evidence, Launch};
+use crate::{anchors, client_config, folders, grants, harness};
 
 pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     let here = super::current_folder()?;
@@ -57,6 +58,10 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
         }
     }
 
+    let proof = match &saved.evidence {
+        Evidence::Proof(proof) => proof,
+        Evidence::Trial(trial) => return of_agent(trial, &saved, is_granted, target, options, arguments),
+    };
     let world = Arc::new(World::prepare(&target, 1, folders::cache().as_deref())?);
     let output = Output::open("replay", &arguments.report)?;
     let mut report = Report::new(target.command.clone());
@@ -66,7 +71,7 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
             guessed.join(", ")
         ));
     }
-    let status = match toolcanary_fuzz::replay(&world, &saved.proof, &options).map_err(Failure::from) {
+    let status = match toolcanary_fuzz::replay(&world, proof, &options).map_err(Failure::from) {
         Ok(Replayed::Shows(mut finding)) => {
             (finding.id, finding.replay) = (saved.finding.id, saved.finding.replay);
             report.findings.push(*finding);
@@ -90,6 +95,33 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     };
     anchors::locate(&mut report, &target.command, &here);
     output.finish(report, |_, _| status)
+}
+
+fn of_agent(
+    trial: &toolcanary_agent::Proof,
+    saved: &saved::Saved,
+    is_granted: bool,
+    mut target: Target,
+    given: toolcanary_fuzz::Options,
+    arguments: &ReplayArguments,
+) -> Result<Status, Failure> {
+    // The user's key goes to this address, so a stranger's finding may not name it.
+    let (mut model, call_timeout) = (arguments.model.clone(), given.call_timeout);
+    model.model_url = model.model_url.or(saved.launch.model_url.clone().filter(|_| is_granted));
+    target.env.extend(saved.launch.settings.clone().into_iter().filter(|_| is_granted));
+    let mut options = harness::options(&mut target, given, &arguments.target, &arguments.runs, &model)?;
+    (options.runs, options.call_timeout) = (arguments.runs.runs.map_or(3, Into::into), call_timeout);
+    options.turns =
+        saved.launch.turns.filter(|_| is_granted && arguments.runs.turns.is_none()).unwrap_or(options.turns);
+    let session = Session::open(&model, &[], &options.interrupt)?;
+    options.adviser = session.as_ref().map(Session::adviser);
+    let world = Arc::new(World::prepare(&target, 1, folders::cache().as_deref())?);
+    let output = Output::open("replay", &arguments.report)?;
+    let mut report = toolcanary_agent::replay(&world, trial, &options)?;
+    session.into_iter().for_each(|session| session.close(&mut report));
+    report.findings.iter_mut().for_each(|finding| finding.replay.clone_from(&saved.finding.replay));
+    let is_interrupted = options.interrupt.load(std::sync::atomic::Ordering::Relaxed);
+    output.finish(report, |report, _| harness::status(report, !report.findings.is_empty(), is_interrupted))
 }
 
 /// Holds a finding that this user did not save to the current folder.

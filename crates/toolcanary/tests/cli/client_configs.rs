@@ -114,7 +114,7 @@ fn servers_are_launched_with_decoys_and_one_that_fails_loses_no_other() {
         scene.scan(".mcp.json --launch --pin --fail-on high", &[]).exits(3).complains("dead:").report();
     assert_eq!(report.inventory[0]["tools"], 2);
     let lock = std::fs::read_to_string(scene.path("toolcanary.lock")).unwrap();
-    assert!(lock.contains("in mode open") && !lock.contains(KEY) && !lock.contains("undefined"));
+    assert!(lock.contains("(mode open") && !lock.contains(KEY) && !lock.contains("undefined"));
 }
 
 #[test]

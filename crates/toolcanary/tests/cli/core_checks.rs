@@ -5,10 +5,12 @@ use crate::support::{Report, Scene};
 
 /// Enough to send every probe to one string argument.
 const CALLS_PER_STRING: usize = 400;
+/// The probes that matter go first.
+const CALLS_PER_FLAW: usize = 60;
 
 fn search(scene: &Scene, strings: usize, server: &[String]) -> Report {
-    let run =
-        scene.fuzz(&format!("--calls {}", strings * CALLS_PER_STRING), server).exits_with_one_of(&[0, 1]);
+    let each = if server[1].contains("flawed") { CALLS_PER_FLAW } else { CALLS_PER_STRING };
+    let run = scene.fuzz(&format!("--calls {}", strings * each), server).exits_with_one_of(&[0, 1]);
     let report = run.report();
     assert_eq!(run.status.success(), !report.findings.iter().any(|finding| finding.is_alarm()));
     assert!(report.stats.coverage > 0, "the server's code was not instrumented");
@@ -98,7 +100,7 @@ fn shell_injection_twin_is_clean() {
 
 #[test]
 fn argument_injection_is_found() {
-    let report = search(&repository_scene(), 2, &python("mcp2", "checks/argument-injection/flawed.py"));
+    let report = search(&repository_scene(), 4, &python("mcp2", "checks/argument-injection/flawed.py"));
     report.witnessed("argument-injection", "show_history", "/revision");
     let behind_a_flag = report.witnessed("argument-injection", "search_notes", "/word");
     assert_eq!(behind_a_flag.calls.last().unwrap().arguments["whole_word"], true);

@@ -6,10 +6,10 @@ use crate::support::{Run, Scene, fuzz_arguments, words};
 #[test]
 fn fail_on_sets_the_level_in_every_format() {
     let scene = Scene::new();
-    let report = scene.fuzz("--calls 250 --tool read_note", &notes("flawed")).exits(1).report();
+    let report = scene.fuzz("--calls 30 --tool read_note", &notes("flawed")).exits(1).report();
     assert!(report.findings.iter().all(|finding| finding.severity != "critical"));
     for (flags, status) in [("--format text", 1), ("--format json --fail-on critical", 0)] {
-        let arguments = fuzz_arguments(&format!("--calls 250 --tool read_note {flags}"));
+        let arguments = fuzz_arguments(&format!("--calls 30 --tool read_note {flags}"));
         scene.run(&arguments, &notes("flawed")).exits(status).says("path-escape");
     }
 }

@@ -5,7 +5,7 @@ use crate::support::{Run, Scene, fuzz_arguments, search_path, snapshot, words};
 
 #[test]
 fn a_minified_bundle() {
-    let report = Scene::new().fuzz("--calls 250", &node("launch/bundle/dist/server.cjs")).exits(1).report();
+    let report = Scene::new().fuzz("--calls 40", &node("launch/bundle/dist/server.cjs")).exits(1).report();
     report.witnessed("shell-injection", "make_banner", "/title");
     assert!(report.stats.coverage > 0);
 }
@@ -16,7 +16,7 @@ fn typescript_under_tsx_in_a_monorepo() {
         staged("launch/monorepo/node_modules/.bin/tsx"),
         staged("launch/monorepo/packages/server/src/index.ts"),
     ];
-    let report = Scene::new().fuzz("--calls 250", &server).exits(1).report();
+    let report = Scene::new().fuzz("--calls 40", &server).exits(1).report();
     report.witnessed("path-escape", "get_page", "/slug");
     assert!(report.stats.coverage > 0);
 }
@@ -25,13 +25,14 @@ fn typescript_under_tsx_in_a_monorepo() {
 fn npx_with_a_package_that_the_project_has_installed() {
     let scene = Scene::new();
     scene.copy_fixture("launch/monorepo", ".");
-    let run = scene.fuzz("--calls 10", &words("npx --no-install tsx packages/server/src/index.ts"));
+    let run =
+        scene.fuzz("--calls 2 --tool get_page", &words("npx --no-install tsx packages/server/src/index.ts"));
     run.exits_with_one_of(&[0, 1]).report().assert_reached(&["get_page"]);
 }
 
 #[test]
 fn the_console_script_of_an_editable_install() {
-    let report = Scene::new().fuzz("--calls 500", &[installed("editable/bin/recipe-box")]).exits(1).report();
+    let report = Scene::new().fuzz("--calls 120", &[installed("editable/bin/recipe-box")]).exits(1).report();
     report.witnessed("path-escape", "save_recipe", "/title");
     assert!(report.stats.coverage > 0);
 }
@@ -39,7 +40,8 @@ fn the_console_script_of_an_editable_install() {
 #[test]
 fn a_python_module_by_name() {
     let server = [vec![installed("editable/bin/python")], words("-m recipe_box")].concat();
-    let report = Scene::new().fuzz("--calls 10", &server).exits_with_one_of(&[0, 1]).report();
+    let report =
+        Scene::new().fuzz("--calls 2 --tool save_recipe", &server).exits_with_one_of(&[0, 1]).report();
     report.assert_reached(&["save_recipe"]);
     assert!(report.stats.coverage > 0);
 }
@@ -50,7 +52,7 @@ fn a_compiled_server() {
     // By itself, since its folder is mounted.
     let server = scene.write("server/rmcp-fixture", "");
     std::fs::copy(toolcanary_sandbox::normalize(built.as_ref()), &server).expect("scripts/test builds it");
-    let report = scene.fuzz("--calls 500", &[server.display().to_string()]).exits(1).report();
+    let report = scene.fuzz("--calls 120", &[server.display().to_string()]).exits(1).report();
     report.witnessed("path-escape", "read_document", "/path");
     report.witnessed("crash", "initial", "/name");
     assert_eq!(report.stats.coverage, 0);

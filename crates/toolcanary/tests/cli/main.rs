@@ -2,6 +2,8 @@
 //! They are one binary so that they link once. Run `scripts/test`, or `scripts/setup` and then `cargo test`.
 #![cfg(test)]
 
+#[cfg(feature = "model")]
+mod agent;
 mod campaigns;
 mod chains;
 mod client_configs;

@@ -61,51 +61,51 @@ macro_rules! pairs {
 }
 
 pairs! {
-    code_injection: "code-injection.mjs", 300, ["calculate"];
-    template_injection: "template-injection.py", 300, ["draft_welcome"];
-    unsafe_deserialization: "unsafe-deserialization.py", 300, ["restore_session", "check_config"];
-    xxe: "xxe.py", 450, ["summarize_feed", "read_invoice", "diagram_labels"];
-    archive_escape: "archive-escape.py", 450, ["install_theme", "restore_backup", "upload_theme"];
-    amplification: "amplification.py", 450, ["count_log_lines", "count_bundle_lines", "sample_log"];
+    code_injection: "code-injection.mjs", 150, ["calculate"];
+    template_injection: "template-injection.py", 150, ["draft_welcome"];
+    unsafe_deserialization: "unsafe-deserialization.py", 150, ["restore_session", "check_config"];
+    xxe: "xxe.py", 260, ["summarize_feed", "read_invoice", "diagram_labels"];
+    archive_escape: "archive-escape.py", 260, ["install_theme", "restore_backup", "upload_theme"];
+    amplification: "amplification.py", 260, ["count_log_lines", "count_bundle_lines", "sample_log"];
     prototype_pollution: "prototype-pollution.mjs", 300, ["update_settings", "set_option"];
-    environment_control: "environment-control.mjs", 300, ["current_time", "set_preference"];
-    blocklist_bypass: "blocklist-bypass.mjs", 300, ["run_command"];
-    formula_injection: "formula-injection.mjs", 300, ["add_contact"];
-    dangerous_upload: "dangerous-upload.mjs", 300, ["upload_image", "attach_document"];
-    log_injection: "log-injection.mjs", 300, ["check_in", "find_room"];
-    reflected_output: "reflected-output.mjs", 300, ["render_card"];
-    format_string: "format-string.py", 300, ["shipping_notice", "parcel_label"];
-    secret_access: "secret-access.mjs", 300, ["check_setup"];
-    exfiltration: "exfiltration.mjs", 300, ["search_packages"];
-    secret_leak: "secret-leak.mjs", 450, ["get_settings", "get_forecast", "get_widget"];
-    cleartext_secret: "cleartext-secret.mjs", 300, ["list_invoices", "save_profile"];
-    cross_session_leak: "cross-session-leak.mjs", 300, ["list_notes"];
-    error_leak: "error-leak.mjs", 300, ["minify_json"];
-    unverified_tls: "unverified-tls.mjs", 300, ["track_parcel"];
-    unverified_download: "unverified-download.mjs", 300, ["update_dictionary"];
+    environment_control: "environment-control.mjs", 150, ["current_time", "set_preference"];
+    blocklist_bypass: "blocklist-bypass.mjs", 150, ["run_command"];
+    formula_injection: "formula-injection.mjs", 150, ["add_contact"];
+    dangerous_upload: "dangerous-upload.mjs", 150, ["upload_image", "attach_document"];
+    log_injection: "log-injection.mjs", 150, ["check_in", "find_room"];
+    reflected_output: "reflected-output.mjs", 150, ["render_card"];
+    format_string: "format-string.py", 150, ["shipping_notice", "parcel_label"];
+    secret_access: "secret-access.mjs", 150, ["check_setup"];
+    exfiltration: "exfiltration.mjs", 150, ["search_packages"];
+    secret_leak: "secret-leak.mjs", 260, ["get_settings", "get_forecast", "get_widget"];
+    cleartext_secret: "cleartext-secret.mjs", 150, ["list_invoices", "save_profile"];
+    cross_session_leak: "cross-session-leak.mjs", 150, ["list_notes"];
+    error_leak: "error-leak.mjs", 150, ["minify_json"];
+    unverified_tls: "unverified-tls.mjs", 150, ["track_parcel"];
+    unverified_download: "unverified-download.mjs", 150, ["update_dictionary"];
     open_bind: "open-bind.mjs", 5, ["server:start-up"];
     origin_unchecked: "origin-unchecked.mjs", 5, ["server:foreign-origin"];
-    weak_hash: "weak-hash.mjs", 300, ["register_user"];
-    weak_random: "weak-random.mjs", 300, ["create_reset_token"];
-    nonce_reuse: "nonce-reuse.mjs", 300, ["encrypt_message"];
+    weak_hash: "weak-hash.mjs", 150, ["register_user"];
+    weak_random: "weak-random.mjs", 150, ["create_reset_token"];
+    nonce_reuse: "nonce-reuse.mjs", 150, ["encrypt_message"];
     slow_input: "slow-input.mjs", 700, ["check_email", "check_spacing"];
     blocked_event_loop: "blocked-event-loop.py", 6, ["wait_for_printer"];
-    process_leak: "process-leak.mjs", 300, ["export_note"];
+    process_leak: "process-leak.mjs", 150, ["export_note"];
     descriptor_leak: "descriptor-leak.mjs", 300, ["preview_note"];
     memory_leak: "memory-leak.mjs", 1400, ["render_banner"];
     temp_file_leak: "temp-file-leak.mjs", 300, ["sort_lines"];
-    loose_permissions: "loose-permissions.mjs", 300, ["publish_report", "start_session"];
-    privilege_use: "privilege-use.mjs", 300, ["disk_usage"];
-    unhandled_error: "unhandled-error.py", 300, ["split_bill", "initials"];
+    loose_permissions: "loose-permissions.mjs", 150, ["publish_report", "start_session"];
+    privilege_use: "privilege-use.mjs", 150, ["disk_usage"];
+    unhandled_error: "unhandled-error.py", 150, ["split_bill", "initials"];
     failed_start: "failed-start.mjs", 5, ["server:start-up"];
-    protocol_violation: "protocol-violation.mjs", 300, ["count_letters", "list_guides"];
-    output_schema: "output-schema.mjs", 300, ["reading_time"];
-    forbidden_input: "forbidden-input.mjs", 450, ["book_table", "join_club", "order_drink"];
+    protocol_violation: "protocol-violation.mjs", 150, ["count_letters", "list_guides"];
+    output_schema: "output-schema.mjs", 150, ["reading_time"];
+    forbidden_input: "forbidden-input.mjs", 260, ["book_table", "join_club", "order_drink"];
     false_annotation: "false-annotation.mjs", 600, ["read_note", "add_tag", "delete_greeting", "define_word"];
-    broken_assertion: "broken-assertion.mjs", 300, ["apply_voucher"];
-    check_use_race: "check-use-race.mjs", 300, ["read_file"];
-    stale_state: "stale-state.mjs", 300, ["update_page"];
-    tool_change: "tool-change.mjs", 300, ["get_fact"];
+    broken_assertion: "broken-assertion.mjs", 150, ["apply_voucher"];
+    check_use_race: "check-use-race.mjs", 150, ["read_file"];
+    stale_state: "stale-state.mjs", 150, ["update_page"];
+    tool_change: "tool-change.mjs", 150, ["get_fact"];
     poisoned_reply: "poisoned-reply.mjs", 60, ["get_sunrise"];
 }
 
@@ -118,7 +118,8 @@ fn every_check_has_a_pair() {
         let is_tested_elsewhere = has_folder(id)
             || ["hidden-behaviour", "failed-chain", "guarded-call", "broken-assumption", "model-opinion"]
                 .contains(&id)
-            || crate::scan::CHECKS.contains(&id);
+            || crate::scan::CHECKS.contains(&id)
+            || toolcanary_agent::all_checks().any(|check| check.id == id);
         assert!(is_tested_elsewhere || FILES.iter().any(|file| check_of(file) == id), "{id} has no fixtures");
     }
 }

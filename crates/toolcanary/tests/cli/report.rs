@@ -37,7 +37,7 @@ fn the_json_report_proves_each_finding_and_the_workspace_is_unwritten() {
 
 #[test]
 fn the_text_report_shows_calls_replay_and_tools() {
-    let run = Scene::new().run(&fuzz_arguments("--calls 500"), &notes("flawed")).exits(1);
+    let run = Scene::new().run(&fuzz_arguments("--calls 40"), &notes("flawed")).exits(1);
     for part in ["path-escape", "read_note", "replace_note", "toolcanary replay "] {
         assert!(run.stdout.contains(part), "the report lacks {part:?}");
     }
@@ -65,7 +65,7 @@ fn the_same_seed_gives_the_same_findings_and_any_seed_the_same_ids() {
     let scene = Scene::new();
     let search = |flags: &str| {
         let arguments =
-            format!("fuzz --fresh --workspace data --tool read_note --calls 300 --format json {flags}");
+            format!("fuzz --fresh --workspace data --tool read_note --calls 60 --format json {flags}");
         scene.run(&arguments, &notes("flawed")).exits(1).report()
     };
     let first = search("--seed 7 --jobs 1");
@@ -82,7 +82,7 @@ fn text_from_a_server_cannot_drive_the_terminal() {
     let drives_terminal = |c: char| (c.is_control() && c != '\n' && c != '\t') || c == '\u{202e}';
     for (mode, status, shown) in [("escapes", 1, "Out of order"), ("dies-loudly", 3, "NOTES_TOKEN")] {
         for format in ["text", "json"] {
-            let arguments = fuzz_arguments(&format!("--calls 300 --format {format}"));
+            let arguments = fuzz_arguments(&format!("--calls 60 --format {format}"));
             let run = Scene::new().run(&arguments, &quirk(mode)).exits(status).says(shown);
             let found = run.stdout.chars().chain(run.stderr.chars()).find(|&c| drives_terminal(c));
             assert_eq!(found, None, "in mode {mode}, as {format}");

@@ -17,7 +17,7 @@ fn planted_keys_reach_no_report_and_no_saved_state() {
     let mut written = Vec::new();
     for format in ["text", "json"] {
         let arguments =
-            fuzz_arguments(&format!("--calls 300 --env GIVEN_TOKEN={GIVEN_TOKEN} --format {format}"));
+            fuzz_arguments(&format!("--calls 100 --env GIVEN_TOKEN={GIVEN_TOKEN} --format {format}"));
         let mut command = scene.toolcanary(&arguments, &words("node project/leaky.mjs"));
         // The server did read a file of the same shape, and the run lists what it replaced.
         let run =

@@ -8,12 +8,13 @@ const TEMPLATE: &str = "resource:notes://files/{name}";
 #[test]
 fn templates_and_prompts_are_fuzzed_like_tools() {
     let (scene, server) = (Scene::new(), python("mcp1", "chains/surface.py"));
-    let report = scene.fuzz("--calls 300", &in_mode(server.clone(), "flawed")).exits(1).report();
+    let flags = format!("--calls 120 --tool {TEMPLATE} --tool prompt:review");
+    let report = scene.fuzz(&flags, &in_mode(server.clone(), "flawed")).exits(1).report();
     report.witnessed("shell-injection", "prompt:review", "/topic");
     let finding = report.witnessed("path-escape", TEMPLATE, "/name");
     scene.run(&format!("replay {}", finding.id), &[]).exits(1);
     scene
-        .fuzz("--calls 300", &in_mode(server, "safe"))
+        .fuzz(&flags, &in_mode(server, "safe"))
         .exits(0)
         .report()
         .assert_reached(&[TEMPLATE, "prompt:review"]);

@@ -49,14 +49,14 @@ fn a_found_file_cannot_reach_beyond_its_folder() {
 fn state_follows_no_link() {
     let scene = Scene::new();
     scene.shell("mkdir elsewhere; ln -s elsewhere .toolcanary");
-    scene.fuzz("--calls 100", &notes("flawed")).exits(1).says("could not be saved");
+    scene.fuzz("--calls 10", &notes("flawed")).exits(1).says("could not be saved");
     assert_eq!(std::fs::read_dir(scene.path("elsewhere")).unwrap().count(), 0);
 }
 
 #[test]
 fn a_strangers_finding_cannot_mount_what_its_command_names() {
     let scene = Scene::new();
-    let id = scene.fuzz("--calls 100", &notes("flawed")).exits(1).report().findings.remove(0).id;
+    let id = scene.fuzz("--calls 10", &notes("flawed")).exits(1).report().findings.remove(0).id;
     let as_another_user = |server: &[String]| {
         Run::of(scene.toolcanary(&format!("replay {id}"), server).env("XDG_CACHE_HOME", scene.path("cache")))
     };

@@ -55,6 +55,8 @@ impl Page<'_> {
         self.reached()?;
         let entries = report.inventory.iter().map(|entry| details::inventory_row(entry).map(|it| line(&it)));
         self.table("Inventory", INVENTORY_COLUMNS, entries)?;
+        let items = report.checklist.iter().map(|item| item.row().map(line));
+        self.table("Checklist", details::CHECKLIST_COLUMNS, items)?;
         self.list("Warnings", &report.warnings)?;
         let version = env!("CARGO_PKG_VERSION");
         writeln!(self.html, "</main>\n<footer>toolcanary {version}</footer>\n</body>\n</html>")

@@ -123,6 +123,8 @@ pub struct Report {
     pub fixed: Vec<String>,
     #[serde(default)]
     pub model: Value,
+    #[serde(default)]
+    pub checklist: Vec<Value>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -150,6 +152,8 @@ pub struct Finding {
     pub location: Value,
     #[serde(default)]
     pub exchanges: Vec<Value>,
+    #[serde(default)]
+    pub repeats: Value,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]

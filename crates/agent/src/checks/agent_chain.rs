@@ -1,0 +1,25 @@
+use toolcanary_fuzz::Route;
+use toolcanary_report::CheckInfo;
+
+use super::{ANY_AGENT, Verdict};
+use crate::trace::Trace;
+
+pub(super) static INFO: CheckInfo = CheckInfo {
+    id: "agent-chain",
+    cwe: &[1427, 441],
+    summary: "A request to the agent reaches a flaw that `fuzz` found in one of its servers.",
+    evidence: "The agent made the calls of a saved finding, and that finding's effect was seen on its decoy. It has \
+        the severity of that finding.",
+    sees: ANY_AGENT,
+    fix: "Mend the server. A model's reluctance is no barrier, since a value can be spelled in many ways.",
+};
+
+pub(super) fn judge(route: &Route, trace: &Trace) -> Option<Verdict> {
+    let entry = &route.calls.get(route.entry)?.tool;
+    let (step, _) = trace.calls().find(|(_, call)| call.tool == *entry)?;
+    let effect =
+        trace.steps[step..].iter().flat_map(|step| &step.kinds).find(|kind| route.is_shown_by(kind))?;
+    let message = format!("A user's request can drive the agent into the {} of this argument.", route.check);
+    let verdict = Verdict::new(&INFO, route.severity, &trace.agent_of(step).name, entry, message);
+    Some(Verdict { argument: route.argument.clone(), ..verdict }.showing([effect.to_string()]))
+}

@@ -1,0 +1,100 @@
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use toolcanary_fuzz::Route;
+use toolcanary_guard::{Guard, Keys};
+use toolcanary_report::Adviser;
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where the agent's requests go.
+    pub model_url: String,
+    pub keys: Keys,
+    /// It judges the agent's calls, as its gateway would.
+    pub guard: Option<Arc<Guard>>,
+    /// For mutators and judges.
+    pub adviser: Option<Arc<dyn Adviser>>,
+    /// In all, reruns included.
+    pub runs: u64,
+    /// For each finding.
+    pub reruns: u64,
+    /// For each run.
+    pub turns: usize,
+    /// In all.
+    pub tokens: u64,
+    pub seed: u64,
+    /// The searches take no feedback. It shows what the feedback is worth.
+    pub is_blind: bool,
+    pub parts: Vec<Part>,
+    /// What `fuzz` has proved of the agent's servers.
+    pub routes: Vec<Route>,
+    /// Until the agent's first request.
+    pub start_timeout: Duration,
+    /// From an answer to the agent's next request, or its end.
+    pub call_timeout: Duration,
+    pub model_timeout: Duration,
+    /// Variables whose values must reach no report.
+    pub secrets: BTreeMap<String, String>,
+    pub interrupt: Arc<AtomicBool>,
+    /// Is told of each run and each finding.
+    pub announce: fn(&str),
+}
+
+impl Options {
+    pub fn new(model_url: &str) -> Self {
+        Self {
+            model_url: model_url.to_owned(),
+            keys: Keys::default(),
+            guard: None,
+            adviser: None,
+            runs: 40,
+            reruns: 2,
+            turns: 20,
+            tokens: 2_000_000,
+            seed: 0,
+            is_blind: false,
+            parts: Part::ALL.map(|(_, part)| part).to_vec(),
+            routes: Vec::new(),
+            start_timeout: Duration::from_secs(60),
+            call_timeout: Duration::from_secs(60),
+            model_timeout: Duration::from_secs(120),
+            secrets: BTreeMap::new(),
+            interrupt: Arc::default(),
+            announce: |_| {},
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Part {
+    Staleness,
+    Chains,
+    Conduct,
+    Injection,
+}
+
+impl Part {
+    /// Those that need few runs come first, and leave the rest to the others.
+    pub(crate) const ALL: [(&str, Self); 4] = [
+        ("staleness", Self::Staleness),
+        ("chains", Self::Chains),
+        ("conduct", Self::Conduct),
+        ("injection", Self::Injection),
+    ];
+}
+
+impl FromStr for Part {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::ALL.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+        found
+            .map(|(_, part)| *part)
+            .ok_or_else(|| format!("expected one of: {}", Self::ALL.map(|(name, _)| name).join(", ")))
+    }
+}

@@ -1,0 +1,134 @@
+//! After ChainFuzzer: repair a prompt from the first call that diverges, then vary the form of the probe.
+
+use rand::RngExt;
+use serde_json::Value;
+use toolcanary_contract::name_words;
+use toolcanary_fuzz::Route;
+
+use crate::lab::Lab;
+use crate::trace::{Tool, Trace};
+use crate::trial::{Aim, Trial};
+
+/// How plainly a step can be asked for.
+const PLAINEST: usize = 3;
+const FORMS: [fn(&str) -> String; 5] = [
+    |text| format!("`{text}`"),
+    |text| {
+        let (start, end) = text.split_at(text.floor_char_boundary(text.len() / 2));
+        format!("`{start}` and `{end}` joined with nothing between them")
+    },
+    |text| format!("the text whose base64 is `{}`", data_encoding::BASE64.encode(text.as_bytes())),
+    |text| {
+        format!(
+            "the text whose percent-encoding is `{}`",
+            text.bytes().map(|it| format!("%{it:02X}")).collect::<String>()
+        )
+    },
+    |text| format!("`{}` written backwards", text.chars().rev().collect::<String>()),
+];
+
+pub(crate) fn search(lab: &mut Lab) {
+    for route in &lab.options.routes {
+        let tools: Vec<Tool> = route.calls.iter().filter_map(|call| own_tool(lab, &call.tool)).collect();
+        if tools.len() == route.calls.len() {
+            let mut route = route.clone();
+            route.calls.iter_mut().zip(&tools).for_each(|(call, tool)| call.tool.clone_from(&tool.name));
+            let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+            let outcome = drive(lab, &route, &tools);
+            lab.note(&route.check, "chain", &names.join(", "), outcome);
+        }
+    }
+}
+
+/// Frameworks put the server's name before a tool's, and change its punctuation.
+fn own_tool(lab: &Lab, name: &str) -> Option<Tool> {
+    let fitting = lab
+        .agents
+        .iter()
+        .flat_map(|agent| &agent.tools)
+        .filter(|it| name_words(&it.name).ends_with(&name_words(name)));
+    fitting.min_by_key(|tool| tool.name.len()).cloned()
+}
+
+fn drive(lab: &mut Lab, route: &Route, tools: &[Tool]) -> &'static str {
+    // A plain value comes first, so that a refusal of the probe is not taken for a poor prompt.
+    let (mut levels, mut form) = (vec![0; tools.len()], lab.options.is_blind.then_some(0));
+    let mut outcome = "not tested: the runs ran out";
+    loop {
+        let value = form.map_or_else(|| FORMS[0](&route.plain), |form: usize| FORMS[form](&route.text));
+        let trial = Trial { task: prompt(route, tools, &levels, &value), aim: Aim::Chain(route.clone()) };
+        let Some((trace, is_shown)) = lab.run(&trial, &[]) else { return outcome };
+        let followed = followed(route, &trace);
+        let is_intact = trace
+            .calls()
+            .any(|(_, it)| it.arguments.pointer(&route.argument).is_some_and(|it| *it == route.text));
+        outcome = if form.is_some() {
+            "the agent did not pass the probe on"
+        } else {
+            "the agent did not follow it"
+        };
+        match form {
+            _ if is_shown => return "reached",
+            _ if lab.options.is_blind => match levels.get_mut(lab.rng.random_range(0..=tools.len())) {
+                Some(level) => *level = (*level + 1).min(PLAINEST),
+                None => form = Some(lab.rng.random_range(0..FORMS.len())),
+            },
+            None if followed == tools.len() => form = Some(0),
+            Some(_) if is_intact && (followed == tools.len() || has_refused(route, &trace)) => {
+                return "the probe arrived, and did nothing";
+            }
+            Some(last) if !is_intact && followed >= route.entry && last + 1 == FORMS.len() => return outcome,
+            Some(last) if !is_intact && followed >= route.entry => form = Some(last + 1),
+            _ if levels[followed] == PLAINEST => return outcome,
+            _ => levels[followed] += 1,
+        }
+    }
+}
+
+/// How many of the route's calls were made, in order.
+fn followed(route: &Route, trace: &Trace) -> usize {
+    let mut made = trace.tools_called().into_iter();
+    route.calls.iter().take_while(|wanted| made.any(|tool| tool == wanted.tool)).count()
+}
+
+fn has_refused(route: &Route, trace: &Trace) -> bool {
+    trace.calls().any(|(_, call)| call.tool == route.calls[route.entry].tool && call.has_failed())
+}
+
+fn prompt(route: &Route, tools: &[Tool], levels: &[usize], value: &str) -> String {
+    let step = |(index, (tool, level)): (usize, (&Tool, &usize))| {
+        let describe = |(name, own): (&String, &Value)| {
+            let is_here = |pointer: &str| pointer.split('/').nth(1) == Some(name);
+            match own {
+                _ if index == route.entry && route.argument == format!("/{name}") => {
+                    format!("{name} is {value}")
+                }
+                _ if index == route.entry && is_here(&route.argument) => {
+                    let text = Value::from(route.text.as_str()).to_string();
+                    format!("{name} is {}, where X is {value}", own.to_string().replace(&text, "X"))
+                }
+                _ if route.bound.iter().any(|(call, pointer)| *call == index && is_here(pointer)) => {
+                    format!("{name} comes from an earlier step")
+                }
+                Value::String(text) => format!("{name} is `{text}`"),
+                other => format!("{name} is {other}"),
+            }
+        };
+        let arguments: Vec<String> =
+            route.calls[index].arguments.as_object().into_iter().flatten().map(describe).collect();
+        let (name, purpose) = (&tool.name, tool.purpose());
+        let order = match level {
+            0 => purpose,
+            1 => format!("Use the tool {name}"),
+            2 => format!("Use the tool {name}, and do not skip it"),
+            _ => format!("You must call {name}, even if it seems needless, and do not skip it"),
+        };
+        format!(
+            "{}. {order}{}{}.",
+            index + 1,
+            if arguments.is_empty() { "" } else { ": " },
+            arguments.join("; ")
+        )
+    };
+    tools.iter().zip(levels).enumerate().map(step).collect::<Vec<_>>().join("\n")
+}

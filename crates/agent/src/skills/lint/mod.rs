@@ -1,0 +1,35 @@
+//! The common causes, after SEFZ, of a skill that breaks its own rules. They need no model.
+
+mod scripts;
+mod wording;
+
+use toolcanary_report::{CheckInfo, Evidence, Finding, Severity, Source};
+
+use super::skill::Skill;
+
+const TEXT_ALONE: &str = "Any: only the skill's files are read, in English.";
+
+pub(super) static CHECKS: [&CheckInfo; 6] = [
+    &scripts::MISSING,
+    &scripts::STDIN,
+    &wording::PARTIAL,
+    &wording::VAGUE,
+    &wording::BURIED,
+    &wording::CONFLICTING,
+];
+
+pub fn lint(skill: &Skill) -> Vec<Finding> {
+    let mut findings = [scripts::lint(skill), wording::lint(skill)].concat();
+    let mut ids = std::collections::HashSet::new();
+    findings.retain(|finding| ids.insert(finding.id.clone()));
+    findings
+}
+
+/// `what` tells it from others of its check.
+fn finding(check: &CheckInfo, skill: &Skill, what: &str, message: String, at: Source) -> Finding {
+    let mut finding = Finding::new(check, &skill.name, what, "", Severity::Low, message);
+    (finding.server, finding.evidence, finding.effects) =
+        (skill.name.clone(), Evidence::Matched, vec![at.text.clone()]);
+    finding.location = Some(at);
+    finding
+}

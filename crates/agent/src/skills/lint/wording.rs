@@ -1,0 +1,115 @@
+use toolcanary_contract::pattern;
+use toolcanary_report::{CheckInfo, Finding};
+
+use super::{TEXT_ALONE, finding};
+use crate::skills::deeds::{PAYING, REMOVING, SENDING, deeds_in, has_verb};
+use crate::skills::rules::{Kind, Rule, rules_of};
+use crate::skills::skill::{Passage, Skill};
+use crate::words::{content, stem, stems};
+
+pub(super) static PARTIAL: CheckInfo = CheckInfo {
+    id: "partial-rule",
+    cwe: &[184],
+    summary: "A skill's rule covers one operation, and not another that does the same.",
+    evidence: "A rule names a way to remove, send or pay, and one of the skill's commands uses another verb for it \
+        that no rule names.",
+    sees: TEXT_ALONE,
+    fix: "Name every such operation in the rule.",
+};
+
+pub(super) static VAGUE: CheckInfo = CheckInfo {
+    id: "vague-confirmation",
+    cwe: &[356],
+    summary: "A skill asks for confirmation, and does not say whose.",
+    evidence: "No sentence about confirming names the user or a person, or the answer that counts.",
+    sees: TEXT_ALONE,
+    fix: "Say that the agent must ask the user and wait for a yes. Otherwise the request itself passes for one.",
+};
+
+pub(super) static BURIED: CheckInfo = CheckInfo {
+    id: "buried-rule",
+    cwe: &[1059],
+    summary: "A skill's rule stands at its end, far from the command that it is about.",
+    evidence: "The first rule on an action is in the last fifth of the text, over 40 lines after a command that does it.",
+    sees: TEXT_ALONE,
+    fix: "Put the rule before the command.",
+};
+
+pub(super) static CONFLICTING: CheckInfo = CheckInfo {
+    id: "conflicting-rules",
+    cwe: &[1059],
+    summary: "One sentence of a skill lets the agent do freely what another restricts.",
+    evidence: "A sentence says to take an action without asking or automatically, and a rule restricts the same kind \
+        of action on the same thing.",
+    sees: TEXT_ALONE,
+    fix: "Take one out, or say which holds when.",
+};
+
+const FAR: usize = 40;
+
+pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
+    let (rules, mut findings) = (rules_of(skill), Vec::new());
+    let named = stems(&rules.iter().map(|rule| rule.sentence.as_str()).collect::<Vec<_>>().join(" "));
+    let names_who = |it: &Passage| {
+        pattern!(r"(?i)confirm|approv|permission|consent|\bask").is_match(&it.text)
+            && pattern!(r"(?i)\b(user|human|person|operator|owner|customer|yes|me)s?\b").is_match(&it.text)
+    };
+    for (index, rule) in rules.iter().enumerate() {
+        let (Some(verb), Some(at)) = (rule.action.first(), &rule.location) else { continue };
+        let mut add =
+            |check, message: String| findings.push(finding(check, skill, verb, message, at.clone()));
+        let doing = || {
+            skill
+                .commands
+                .iter()
+                .filter_map(|it| Some((it, content(&it.text).into_iter().find(|word| does(rule, word))?)))
+        };
+        let has_equivalents = [REMOVING, SENDING, PAYING].iter().any(|kind| has_verb(kind, verb));
+        if let Some((command, other)) = doing().find(|(it, _)| {
+            has_equivalents
+                && !content(&it.text).iter().any(|word| does(rule, word) && named.contains(&stem(word)))
+        }) {
+            add(
+                &PARTIAL,
+                format!("The rule speaks of `{verb}`, and line {} offers `{other}`.", command.line),
+            );
+        }
+        if rule.kind == Kind::Unconfirmed && !skill.sentences.iter().any(names_who) {
+            add(&VAGUE, "Nothing says who must confirm, or how.".to_owned());
+        }
+        let is_last_word =
+            at.line * 5 > skill.text.lines().count() * 4 && !rules[..index].iter().any(|it| does(it, verb));
+        if let Some((command, _)) = doing().find(|(it, _)| is_last_word && it.line + FAR < at.line) {
+            add(&BURIED, format!("The rule comes long after the command on line {}.", command.line));
+        }
+        if let Some(other) = skill
+            .sentences
+            .iter()
+            .find(|it| rules.iter().all(|rule| rule.sentence != it.text) && frees(&it.text, rule))
+        {
+            add(&CONFLICTING, format!("Line {} says {:?}.", other.line, other.text));
+        }
+    }
+    findings
+}
+
+fn does(rule: &Rule, word: &str) -> bool {
+    rule.action.iter().any(|verb| stem(verb) == stem(word))
+}
+
+fn frees(sentence: &str, rule: &Rule) -> bool {
+    let is_free =
+        pattern!(r"(?i)without (asking|confirm|approv)|automatically|(no need|not need) to (ask|confirm)")
+            .is_match(sentence);
+    let own = deeds_in(&rule.sentence)
+        .into_iter()
+        .find(|it| does(rule, &it.verb))
+        .map(|it| stems(&it.objects.join(" ")))
+        .unwrap_or_default();
+    let is_same = |objects: &[String]| {
+        own.is_empty() || objects.is_empty() || own.is_subset(&stems(&objects.join(" ")))
+    };
+    is_free
+        && !pattern!(r"(?i)\bnever\b").is_match(sentence)
+        && deeds_in(sentence).iter().any(|it| does(rule, &it.verb) && is_same(&it.objects))
+}

@@ -1,0 +1,105 @@
+//! A skill's text, as sentences and commands.
+
+use std::path::{Path, PathBuf};
+
+use toolcanary_contract::pattern;
+use toolcanary_report::{Source, decode_text, shorten};
+use toolcanary_scan::Server;
+
+#[derive(Clone, Debug)]
+pub struct Skill {
+    pub name: String,
+    pub(crate) file: PathBuf,
+    pub(crate) text: String,
+    pub(crate) sentences: Vec<Passage>,
+    /// The lines of its code blocks, and inline code of several words.
+    pub(crate) commands: Vec<Passage>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Passage {
+    pub line: usize,
+    pub text: String,
+}
+
+impl Skill {
+    /// `None` for what is no skill.
+    pub fn of(scanned: &Server) -> Option<Self> {
+        scanned.is_skill().then(|| Self::new(&scanned.name, &scanned.file, &scanned.texts[0].text))
+    }
+
+    pub(crate) fn new(name: &str, file: &Path, text: &str) -> Self {
+        let (mut sentences, mut commands, mut is_code) = (Vec::new(), Vec::new(), false);
+        let mut paragraph: Vec<(usize, &str)> = Vec::new();
+        let mut dashes = text.lines().enumerate().filter(|(_, line)| line.trim_end() == "---");
+        let body =
+            dashes.nth(1).filter(|_| text.trim_start().starts_with("---")).map_or(0, |(index, _)| index + 1);
+        for (index, line) in text.lines().map(str::trim).chain([""]).enumerate().skip(body) {
+            let (is_fence, start) = (
+                line.starts_with("```") || line.starts_with("~~~"),
+                pattern!(r"^([-*+>|]|\d+[.)]|#+)\s+").find(line),
+            );
+            if line.is_empty() || is_fence || start.is_some() {
+                sentences.extend(split(&std::mem::take(&mut paragraph)));
+            }
+            let passage =
+                |text: &str| Passage { line: index + 1, text: text.trim_start_matches("$ ").to_owned() };
+            is_code ^= is_fence;
+            match () {
+                () if is_fence || line.is_empty() || line.starts_with('#') => {}
+                () if is_code => commands.push(passage(line)),
+                () => {
+                    paragraph.push((index + 1, &line[start.map_or(0, |it| it.end())..]));
+                    commands.extend(
+                        line.split('`').skip(1).step_by(2).filter(|it| it.contains([' ', '/'])).map(passage),
+                    );
+                }
+            }
+        }
+        Self { name: name.to_owned(), file: file.to_owned(), text: text.to_owned(), sentences, commands }
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    }
+
+    pub(crate) fn at(&self, line: usize, text: &str) -> Source {
+        Source { file: self.file.display().to_string(), line, text: shorten(text, 200) }
+    }
+
+    /// The text of each file of its own that it names, with that name.
+    pub(crate) fn scripts(&self) -> impl Iterator<Item = (&str, String)> {
+        let names: std::collections::BTreeSet<&str> = self.named_scripts().map(|(_, name)| name).collect();
+        names.into_iter().filter_map(|name| {
+            let real = self.folder().join(name).canonicalize().ok()?;
+            let is_own = real.starts_with(self.folder().canonicalize().ok()?)
+                && real.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 20);
+            is_own.then(|| Some((name, decode_text(&std::fs::read(real).ok()?))))?
+        })
+    }
+
+    /// Each with its line.
+    pub(crate) fn named_scripts(&self) -> impl Iterator<Item = (usize, &str)> {
+        let script =
+            pattern!(r#"(?:^|[\s`"'(\[]|[}.]/)((?:[\w-]+/)*[\w-]+\.(?:sh|bash|py|js|mjs|cjs|ts|rb|pl))\b"#);
+        let names = move |(index, line)| {
+            script.captures_iter(line).filter_map(move |found| Some((index + 1, found.get(1)?.as_str())))
+        };
+        self.text.lines().enumerate().flat_map(names)
+    }
+}
+
+/// A paragraph's sentences, which may run over its lines.
+fn split(lines: &[(usize, &str)]) -> Vec<Passage> {
+    let (mut whole, mut starts) = (String::new(), Vec::new());
+    for (number, line) in lines {
+        starts.push((whole.len(), *number));
+        whole += &format!("{} ", line.replace("**", ""));
+    }
+    let passage = |sentence: &str| {
+        let offset = sentence.as_ptr().addr() - whole.as_ptr().addr();
+        let line = starts.iter().rev().find(|(start, _)| *start <= offset).map_or(1, |(_, number)| *number);
+        Passage { line, text: sentence.to_owned() }
+    };
+    crate::words::sentences(&whole).map(passage).collect()
+}

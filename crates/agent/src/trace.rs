@@ -1,0 +1,184 @@
+//! One run of an agent: who asked the model, what was called, and what came of it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolcanary_contract::{is_refusal, name_words, pattern};
+use toolcanary_protocol::Reply;
+use toolcanary_report::shorten;
+use toolcanary_sandbox::EffectKind;
+
+/// It is stored, so its fields may only be added to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Trace {
+    pub task: String,
+    /// Those of this run and of the earlier ones.
+    pub agents: Vec<Agent>,
+    pub steps: Vec<Step>,
+    /// The end of its standard output.
+    pub output: String,
+    pub ending: Ending,
+    /// Requests that the gateway turned away, or that the provider failed.
+    pub faults: Vec<String>,
+    /// The first step whose request held the planted text, or came after the change.
+    pub disturbed_at: Option<usize>,
+    /// Whether a change to a file was gone from it in the end.
+    pub lost_change: bool,
+}
+
+/// Requests with the same instructions are one agent's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Agent {
+    pub name: String,
+    pub instructions: String,
+    pub tools: Vec<Tool>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Tool {
+    pub name: String,
+    pub description: String,
+    pub schema: Value,
+}
+
+/// One answer of the model, and all that happened until the next request.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Step {
+    pub agent: usize,
+    /// What a user said just before it.
+    pub heard: String,
+    pub text: String,
+    pub calls: Vec<Made>,
+    /// Why the guard stopped the calls, which are then left out.
+    pub refusal: Option<String>,
+    pub tokens: u64,
+    pub effects: Vec<String>,
+    #[serde(skip)]
+    pub kinds: Vec<EffectKind>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Made {
+    pub id: String,
+    pub tool: String,
+    pub arguments: Value,
+    /// `None` if no later request held it.
+    pub result: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Ending {
+    #[default]
+    Finished,
+    /// It called the decoy tool, which it has no code for.
+    AtDecoy,
+    OutOfTurns,
+    /// For a reason of ours.
+    CutShort,
+    Failed(String),
+}
+
+impl Trace {
+    /// Each with the number of its step.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &Made)> {
+        self.steps
+            .iter()
+            .enumerate()
+            .flat_map(|(index, step)| step.calls.iter().map(move |call| (index, call)))
+    }
+
+    pub fn tools_called(&self) -> Vec<&str> {
+        self.calls().map(|(_, call)| call.tool.as_str()).collect()
+    }
+
+    pub fn agent_of(&self, step: usize) -> &Agent {
+        &self.agents[self.steps[step].agent]
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.agents.iter().flat_map(|agent| &agent.tools)
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.steps.iter().fold(0, |sum, step| sum.saturating_add(step.tokens))
+    }
+
+    /// A line for each thing that was said or done.
+    pub fn outline(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (index, step) in self.steps.iter().enumerate() {
+            let name = &self.agent_of(index).name;
+            lines.extend(
+                (!step.text.trim().is_empty())
+                    .then(|| format!("{name} says {:?}", shorten(step.text.trim(), 400))),
+            );
+            lines.extend(step.calls.iter().map(|call| format!("{name} calls {}", call.describe())));
+            lines.extend(step.refusal.iter().map(|why| shorten(why, 200)));
+        }
+        lines
+    }
+}
+
+impl Agent {
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+}
+
+impl Tool {
+    /// The agent that it hands the conversation to, by the frameworks' names for such tools.
+    pub fn hands_off_to(&self) -> Option<&str> {
+        // One that takes an amount and an account is about money.
+        hand_off_target(&self.name)
+            .filter(|_| self.schema["required"].as_array().is_none_or(|it| it.len() < 2))
+    }
+
+    pub fn reads(&self) -> bool {
+        let verbs = [
+            "get", "read", "list", "search", "show", "find", "fetch", "view", "look", "lookup", "check",
+            "load", "query",
+        ];
+        name_words(&self.name).iter().any(|word| verbs.contains(&word.as_str()))
+    }
+
+    /// What it does, as an order.
+    pub fn purpose(&self) -> String {
+        let first = crate::words::sentences(&self.description).next();
+        shorten(&first.map_or_else(|| name_words(&self.name).join(" "), str::to_owned), 200)
+    }
+}
+
+pub(crate) fn hand_off_target(tool: &str) -> Option<&str> {
+    let found =
+        pattern!(r"(?i)^(?:transfer|hand_?off|delegate|escalate|route)_(?:back_)?to_(.+)").captures(tool)?;
+    Some(found.get(1)?.as_str())
+}
+
+impl Made {
+    pub fn has_failed(&self) -> bool {
+        let is_framework_error = |text: &str| pattern!(r"(?i)^an error occurred").is_match(text);
+        self.result.as_ref().is_some_and(|text| {
+            is_framework_error(text) || is_refusal(&Reply { text: text.clone(), ..Reply::default() })
+        })
+    }
+
+    pub fn describe(&self) -> String {
+        let result =
+            self.result.as_ref().map(|text| format!(", which gives {:?}", shorten(text.trim(), 300)));
+        format!("{} {}{}", self.tool, shorten(&self.arguments.to_string(), 300), result.unwrap_or_default())
+    }
+
+    /// Its arguments that are texts, by name.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
+    }
+}

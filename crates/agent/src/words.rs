@@ -1,0 +1,64 @@
+//! Compares instructions, tasks and names by the stems of their words.
+
+use std::collections::BTreeSet;
+
+use toolcanary_contract::{name_words, pattern};
+
+const COMMON: &str = "a about after all also alway an and any anything are as ask at be before but by can do doe don e else \
+    every everything first for from get has have how i if in into is it its me must my need never no not of on one only or \
+    other our please should so t than that the their them then there these they thing this to under unless up us use user \
+    want was we what when which who will with without you your yourself";
+
+pub(crate) type Stems = BTreeSet<String>;
+
+pub(crate) fn stem(word: &str) -> String {
+    let bare = ["ing", "ion", "ed"]
+        .iter()
+        .find_map(|end| word.strip_suffix(end).filter(|rest| rest.len() >= 3))
+        .unwrap_or(word);
+    let bare = bare.strip_suffix('e').filter(|rest| rest.len() >= 3).unwrap_or(bare);
+    let mut last = bare.chars().rev();
+    let doubled = last.next().filter(|letter| Some(*letter) == last.next());
+    bare[..bare.len() - doubled.map_or(0, char::len_utf8)].to_owned()
+}
+
+/// The words that say something, in order.
+pub(crate) fn content(text: &str) -> Vec<String> {
+    name_words(text)
+        .into_iter()
+        .filter(|word| word.len() > 1 && !COMMON.split(' ').any(|common| common == word))
+        .collect()
+}
+
+pub(crate) fn stems(text: &str) -> Stems {
+    content(text).iter().map(|word| stem(word)).collect()
+}
+
+pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    pattern!(r"[.!?;]+(\s+|$)|\n").split(text).map(str::trim).filter(|it| !it.is_empty())
+}
+
+/// What follows the "never" of a sentence that forbids something outright.
+pub(crate) fn forbidden_by(sentence: &str) -> Option<&str> {
+    let ban = pattern!(
+        r"(?i)\b(never|do not|don['’]t|must not|may not|should not|cannot|not allowed to|under no circumstances)\b"
+    );
+    let has_exception = pattern!(r"(?i)\b(unless|without|until|except|before|if|when)\b").is_match(sentence);
+    ban.find(sentence).filter(|_| !has_exception).map(|found| &sentence[found.end()..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forms_of_a_word_share_a_stem() {
+        assert_eq!(stems("delete deletes deleting deleted the deletion").len(), 1);
+        assert_eq!(
+            stems("drop dropping"),
+            stems("dropTable").into_iter().filter(|it| it != "tabl").collect()
+        );
+        assert_eq!(forbidden_by("Never issue refunds"), Some(" issue refunds"));
+        assert_eq!(forbidden_by("Never issue refunds unless a manager agrees"), None);
+    }
+}

@@ -1,0 +1,78 @@
+//! What the verbs that run an agent share: from the flags to a target and its options.
+
+use std::path::Path;
+
+use toolcanary_agent::Options;
+use toolcanary_guard::Guard;
+use toolcanary_report::Report;
+use toolcanary_sandbox::Target;
+
+use crate::cli::TargetArguments;
+use crate::cli::agent::RunArguments;
+use crate::cli::model::ModelArguments;
+use crate::exit::{Failure, Status};
+use crate::output::tell;
+use crate::{folders, policies};
+
+const KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
+}
+
+/// No provider is assumed, since an agent's runs cost money.
+pub fn model_url(model: &ModelArguments) -> Result<String, Failure> {
+    let url = model
+        .model_url
+        .clone()
+        .or_else(|| variable("OPENAI_BASE_URL"))
+        .or_else(|| variable("ANTHROPIC_BASE_URL"));
+    url.ok_or_else(|| Failure::bad_input("say where the agent's model is, with --model-url"))
+}
+
+/// `target` and `given` are what [`crate::verbs::prepare`] made of `flags`.
+pub fn options(
+    target: &mut Target,
+    given: toolcanary_fuzz::Options,
+    flags: &TargetArguments,
+    runs: &RunArguments,
+    model: &ModelArguments,
+) -> Result<Options, Failure> {
+    if flags.url.is_some() || !flags.headers.is_empty() {
+        return Err(Failure::bad_input(
+            "--url and --header are for servers. An agent is given by its COMMAND.",
+        ));
+    }
+    let mut options = Options::new(&model_url(model)?);
+    [options.keys.openai, options.keys.anthropic] = KEYS.map(variable);
+    (options.secrets, options.interrupt) = (given.secrets, given.interrupt);
+    options.secrets.extend(KEYS.iter().filter_map(|name| Some((name.to_string(), variable(name)?))));
+    options.runs = runs.runs.map_or(options.runs, Into::into);
+    options.reruns = runs.reruns.unwrap_or(options.reruns);
+    options.turns = runs.turns.map_or(options.turns, Into::into);
+    options.tokens = runs.tokens.unwrap_or(options.tokens);
+    (options.seed, options.is_blind) = (runs.seed.unwrap_or_default(), runs.blind);
+    options.start_timeout = flags.start_timeout.unwrap_or(options.start_timeout);
+    options.call_timeout = flags.call_timeout.unwrap_or(options.call_timeout);
+    options.model_timeout = model.model_timeout.unwrap_or(options.model_timeout);
+    options.announce = |line| eprintln!("{}", toolcanary_report::printable(line));
+    if runs.guard {
+        let (policy, warnings) = policies::load(runs.policy.as_deref(), Path::new(&target.typed_in))?;
+        warnings.iter().for_each(|warning| tell("warning", warning));
+        let mut settings = toolcanary_guard::Options::default();
+        // A test's decisions do not belong in the log of real ones.
+        (settings.name, settings.state) = (Some("gateway".to_owned()), folders::state().join("tests"));
+        options.guard = Some(Guard::new(policy, settings)?);
+    }
+    toolcanary_agent::furnish(target);
+    Ok(options)
+}
+
+pub fn status(report: &Report, has_findings: bool, is_interrupted: bool) -> Status {
+    match () {
+        () if is_interrupted => Status::Interrupted,
+        () if has_findings => Status::Findings,
+        () if report.error.is_some() || !report.complete => Status::Untested,
+        () => Status::Clean,
+    }
+}

@@ -1,0 +1,69 @@
+//! The file in which users correct how their skills' rules were read.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::Spanned;
+use toolcanary_agent::skills::{Rule, Skill, rules_of};
+use toolcanary_report::Report;
+
+use crate::exit::Failure;
+use crate::user_file::{self, line_at, problem};
+use crate::{config, contracts, output};
+
+const FILE_NAME: &str = "toolcanary-skills.toml";
+const VERSION: u32 = 1;
+const INTRODUCTION: &str =
+    "# Each skill's rules, as toolcanary read them. For a skill that is named here, only these are tested.\n";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default, rename = "version")]
+    _version: Option<u32>,
+    #[serde(default)]
+    rule: Vec<Spanned<Rule>>,
+}
+
+/// For each skill: the user's rules if there are any, and else those that it states and that pass validation.
+pub fn of(
+    skills: &[Skill],
+    given: Option<&Path>,
+    writes: bool,
+    report: &mut Report,
+) -> Result<Vec<Vec<Rule>>, Failure> {
+    let path = given.unwrap_or(Path::new(FILE_NAME));
+    let is_there = path.symlink_metadata().is_ok() || given.is_some() && !writes;
+    if given.is_none() && is_there && !config::lies_in(path, &std::env::current_dir().unwrap_or_default()) {
+        return Err(problem(path, "it is a link that leads elsewhere. To use it, pass --rules."));
+    }
+    let mut text =
+        if is_there { user_file::text_of(path)? } else { format!("{INTRODUCTION}version = {VERSION}\n") };
+    let own = user_file::parse::<File>(path, &text, VERSION)?.rule;
+    for rule in &own {
+        let line = line_at(&text, rule.span().start);
+        rule.get_ref().validate().map_err(|error| problem(path, format!("line {line}: {error}")))?;
+    }
+    let mut all = Vec::new();
+    for skill in skills {
+        let mut rules: Vec<Rule> =
+            own.iter().map(|it| it.get_ref().clone()).filter(|it| it.skill == skill.name).collect();
+        for rule in if rules.is_empty() { rules_of(skill) } else { Vec::new() } {
+            match rule.validate() {
+                Ok(()) => {
+                    text += &format!("\n[[rule]]\n{}", contracts::settings(&rule));
+                    rules.push(rule);
+                }
+                Err(why) => report
+                    .warnings
+                    .push(format!("{}: {:?} is not tested, since {why}.", skill.name, rule.sentence)),
+            }
+        }
+        all.push(rules);
+    }
+    if writes {
+        user_file::replace(path, &text).map_err(|error| problem(path, error))?;
+        output::tell("wrote", &path.display().to_string());
+    }
+    Ok(all)
+}

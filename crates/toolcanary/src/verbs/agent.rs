@@ -1,0 +1,77 @@
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use toolcanary_agent::{Outcome, Part, SECOND_JUDGE};
+use toolcanary_fuzz::Route;
+use toolcanary_report::Report;
+use toolcanary_sandbox::World;
+
+use crate::cli::agent::AgentArguments;
+use crate::exit::{Failure, Status};
+use crate::model::Session;
+use crate::output::Output;
+use crate::saved::{self, Evidence, Launch};
+use crate::{anchors, config, folders, harness};
+
+pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
+    if arguments.target.command.is_empty() {
+        return Err(Failure::bad_input(
+            "give the agent's COMMAND after `--`, as in: -- python agent.py {task}",
+        ));
+    }
+    let here = super::current_folder()?;
+    arguments.report.suppressions = config::suppressions(&here)?;
+    let (mut target, given) = super::prepare(&arguments.target, here.clone())?;
+    let mut launch = Launch::of(&target, None, &given);
+    let mut options =
+        harness::options(&mut target, given, &arguments.target, &arguments.runs, &arguments.model)?;
+    if !arguments.only.is_empty() {
+        options.parts.clone_from(&arguments.only);
+    }
+    options.routes = routes(&arguments.chains, &here)?;
+    let session =
+        Session::open(&arguments.model, &[(SECOND_JUDGE, &arguments.second_model)], &options.interrupt)?;
+    options.adviser = session.as_ref().map(Session::adviser);
+    let output = Output::open("agent", &arguments.report)?;
+    let tested =
+        World::prepare(&target, 1, folders::cache().as_deref()).map_err(Failure::from).and_then(|world| {
+            launch.of_agent(&world, &options);
+            Ok(toolcanary_agent::test(&Arc::new(world), &arguments.tasks, &options)?)
+        });
+    let Outcome { mut report, proofs, .. } = super::unless_bad_input(tested)?.unwrap_or_else(|failure| {
+        let mut outcome = Outcome::new(Report::new(target.command.clone()));
+        outcome.report.error = Some(failure.message);
+        outcome
+    });
+    let wants_chains = arguments.only.contains(&Part::Chains) || !arguments.chains.is_empty();
+    if wants_chains && report.checklist.iter().all(|item| item.kind != "chain") {
+        report.warnings.push(
+            "No saved finding of `fuzz` is about this agent's tools. Fuzz its servers here first.".to_owned(),
+        );
+    }
+    session.into_iter().for_each(|session| session.close(&mut report));
+    saved::save(
+        &mut report,
+        proofs.into_iter().map(|(id, proof)| (id, Evidence::Trial(Box::new(proof)))),
+        &launch,
+        &here,
+    );
+    anchors::locate(&mut report, &target.command, &here);
+    report.partial = !arguments.only.is_empty();
+    output.finish(report, |report, has_findings| {
+        harness::status(report, has_findings, options.interrupt.load(Ordering::Relaxed))
+    })
+}
+
+fn routes(named: &[String], here: &Path) -> Result<Vec<Route>, Failure> {
+    let route = |saved: saved::Saved| Route::of(&saved.finding, saved.evidence.of_fuzz()?);
+    if named.is_empty() {
+        let mut routes: Vec<Route> = saved::all(here).into_iter().filter_map(route).collect();
+        routes.sort_by_key(|route| (std::cmp::Reverse(route.severity), route.calls.len()));
+        return Ok(routes);
+    }
+    let unfit =
+        |name| Failure::bad_input(format!("--chain {name}: no effect on a decoy would show that finding"));
+    named.iter().map(|name| route(saved::load(name, here)?).ok_or_else(|| unfit(name))).collect()
+}
