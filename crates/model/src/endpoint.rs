@@ -15,6 +15,7 @@ const LARGEST_RESPONSE: usize = 8 << 20;
 const SHORTEST_SECRET: usize = 8;
 
 pub(crate) struct Endpoint {
+    pub url: String,
     provider: Provider,
     relay: HttpRelay,
     target: String,
@@ -40,7 +41,7 @@ impl Endpoint {
         let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
         let base = address.splitn(4, '/').nth(3).map(|path| format!("/{path}")).unwrap_or_default();
         let (target, key) = (provider.path(&base) + query, variable(provider.key_variable()));
-        Ok(Self { provider, relay, target, key, is_own_service: given.is_none() })
+        Ok(Self { url: url.to_owned(), provider, relay, target, key, is_own_service: given.is_none() })
     }
 
     pub fn check_key(&self) -> Result<(), Fault> {

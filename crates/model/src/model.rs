@@ -93,6 +93,11 @@ impl Model {
         Self { live: None, listener: Box::new(listener), state: Mutex::new(state) }
     }
 
+    /// Where the main model is asked. A replay asks nowhere.
+    pub fn url(&self) -> Option<&str> {
+        self.live.as_ref().map(|live| live.endpoints[&live.settings.model.provider].url.as_str())
+    }
+
     pub fn used(&self) -> ModelUse {
         self.state().used.clone()
     }

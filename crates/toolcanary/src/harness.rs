@@ -20,14 +20,15 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
 }
 
-/// No provider is assumed, since an agent's runs cost money.
-pub fn model_url(model: &ModelArguments) -> Result<String, Failure> {
-    let url = model
-        .model_url
-        .clone()
-        .or_else(|| variable("OPENAI_BASE_URL"))
-        .or_else(|| variable("ANTHROPIC_BASE_URL"));
-    url.ok_or_else(|| Failure::bad_input("say where the agent's model is, with --model-url"))
+/// Where the agent's requests go, and the keys that may go there. No provider is assumed, since runs cost money.
+fn destination(model: &ModelArguments) -> Result<(String, [Option<String>; 2]), Failure> {
+    let [openai, anthropic] = KEYS.map(variable);
+    match (model.model_url.clone(), variable("OPENAI_BASE_URL"), variable("ANTHROPIC_BASE_URL")) {
+        (Some(url), ..) => Ok((url, [openai, anthropic])),
+        (_, Some(url), None) => Ok((url, [openai, None])),
+        (_, None, Some(url)) => Ok((url, [None, anthropic])),
+        _ => Err(Failure::bad_input("say where the agent's model is, with --model-url")),
+    }
 }
 
 /// `target` and `given` are what [`crate::verbs::prepare`] made of `flags`.
@@ -43,8 +44,9 @@ pub fn options(
             "--url and --header are for servers. An agent is given by its COMMAND.",
         ));
     }
-    let mut options = Options::new(&model_url(model)?);
-    [options.keys.openai, options.keys.anthropic] = KEYS.map(variable);
+    let (url, keys) = destination(model)?;
+    let mut options = Options::new(&url);
+    [options.keys.openai, options.keys.anthropic] = keys;
     (options.secrets, options.interrupt) = (given.secrets, given.interrupt);
     options.secrets.extend(KEYS.iter().filter_map(|name| Some((name.to_string(), variable(name)?))));
     options.runs = runs.runs.map_or(options.runs, Into::into);

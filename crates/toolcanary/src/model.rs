@@ -72,6 +72,10 @@ impl Session {
         self.model.clone()
     }
 
+    pub fn url(&self) -> Option<String> {
+        self.model.url().map(str::to_owned)
+    }
+
     pub fn save(&self, name: &str, text: &str) {
         self.files.save(name, text);
     }

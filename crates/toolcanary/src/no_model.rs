@@ -26,6 +26,10 @@ impl Session {
         match *self {}
     }
 
+    pub fn url(&self) -> Option<String> {
+        match *self {}
+    }
+
     pub fn save(&self, _: &str, _: &str) {
         match *self {}
     }

@@ -16,6 +16,7 @@ use crate::saved::{self, Evidence, Launch};
 use crate::{config, folders, harness, skill_rules};
 
 const SKILL_PLACE: &str = "{skill}";
+const SKILL_VARIABLE: &str = "TOOLCANARY_SKILL";
 const EMBEDDINGS: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
@@ -26,14 +27,17 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
         skill_rules::of(&skills, arguments.rules.as_deref(), arguments.write_rules, &mut outcome.report)?;
     let interrupt = super::prepare(&arguments.target, here.clone())?.1.interrupt;
     let session = Session::open(&arguments.model, &[], &interrupt)?;
+    if arguments.target.command.is_empty() {
+        // The built-in agent runs on that model.
+        arguments.model.model_url = session.as_ref().and_then(Session::url);
+    }
     let embedder =
         (!arguments.tasks.is_empty()).then(|| embedder(arguments.embeddings.as_deref())).transpose()?;
     let output = Output::open("skills", &arguments.report)?;
 
     outcome.report.findings = skills.iter().flat_map(skills::lint).collect();
     skills::note_conflicts(&skills, &mut outcome.report);
-    let has_agent = !arguments.target.command.is_empty()
-        || arguments.model.model.is_some() && arguments.model.model_replay.is_none();
+    let has_agent = !arguments.target.command.is_empty() || arguments.model.model_url.is_some();
     let mut rules_left = rules.iter().map(Vec::len).sum::<usize>() as u64;
     for (skill, rules) in skills.iter().zip(&rules).filter(|(_, rules)| !rules.is_empty()) {
         if !has_agent || interrupt.load(Ordering::Relaxed) {
@@ -139,8 +143,6 @@ fn test(
     saved::save(&mut outcome.report, proofs, &launch, &here);
     Ok(())
 }
-
-const SKILL_VARIABLE: &str = "TOOLCANARY_SKILL";
 
 /// Inside the sandbox.
 pub fn run_built_in_agent(model: &str, task: &str) -> Result<Status, Failure> {
