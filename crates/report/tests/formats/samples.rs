@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use toolcanary_report::{
-    Call, CheckInfo, Entry, Evidence, Finding, Format, Point, Report, Severity, Source, Status, Style,
-    ToolReport, render_with_checks,
+    Call, CheckInfo, Entry, Evidence, Finding, Format, Item, Point, Repeats, Report, Severity, Source,
+    Status, Style, ToolReport, render_with_checks,
 };
 
 const fn check(id: &'static str, cwe: &'static [u32], summary: &'static str, fix: &'static str) -> CheckInfo {
@@ -157,6 +157,16 @@ pub fn full() -> Report {
     report.fixed = texts(&["0123456789ab crash announce"]);
     report.warnings = texts(&["A worker gave up."]);
     report.errors = texts(&[".cursor/mcp.json:4: expected a comma"]);
+    report.target.workspace = Some("data".into());
+    report.checklist = vec![Item::new("triage", "hand-off", "to billing", "used")];
+    report.findings[1].repeats = Some(Repeats::new(2, 3, 7));
+    let exchange =
+        json!({"stage": "seeds", "model": "openai:a", "instructions": "Write seeds.", "answer": "None."});
+    report.findings[1].exchanges = vec![serde_json::from_value(exchange).unwrap()];
+    report.model =
+        serde_json::from_value(json!({"requests": 2, "cost": 0.01, "files": ["record.json"]})).unwrap();
+    let decisions = json!([{"decisions": [{"tool": "announce", "decision": "allow", "reason": ""}]}]);
+    report.conversations = serde_json::from_value(decisions).unwrap();
     report
 }
 
@@ -173,7 +183,7 @@ pub const HOSTILE: [&str; 5] = [
 pub fn filled_with(text: &str) -> Report {
     fn fill(value: &mut Value, key: &str, text: &str) {
         match value {
-            Value::String(_) if ["severity", "evidence", "status", "fail_on"].contains(&key) => {}
+            Value::String(_) if ["severity", "evidence", "status", "fail_on", "decision"].contains(&key) => {}
             Value::String(old) if ["file", "entry"].contains(&key) => old.push_str(text),
             Value::String(old) => *old = text.to_owned(),
             Value::Array(items) => items.iter_mut().for_each(|item| fill(item, key, text)),
