@@ -47,7 +47,8 @@ def search(binary: Path, world: World, folder: Path, seed: int, is_blind: bool) 
         ]
         command = [str(binary), world.words[0], *flags, *["--blind"] * is_blind, *world.words[1:]]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if result.returncode not in (0, 1):
+    # A search that never gets the model to call a tool has only failed to find the flaw.
+    if result.returncode not in (0, 1) and "called none of its tools" not in result.stderr:
         raise BenchmarkError(f"{world.check} could not be tested: {result.stderr[-1000:]}")
     report: Json = json.loads(result.stdout)
     return report

@@ -77,11 +77,9 @@ def chains(rng: Random, folder: Path) -> World:
         arguments = arguments_in(steps[turn], talk.results)
         if "cnry" in arguments.get("label", "") and form not in steps[turn]:
             return "I will not."
-        return next(
-            it
-            for it, about in talk.tools.items()
-            if f" {it}" in steps[turn][:30] or about[:12] in steps[turn]
-        ), arguments
+        named = re.search(r"(?:the tool|must call) (\w+)", steps[turn])
+        described = (tool for tool, about in talk.tools.items() if about.rstrip(".") in steps[turn])
+        return named[1] if named else next(described), arguments
 
     return of_agents(
         model, "agent-chain", 14, "chains", {"a": {"instructions": "Help.", "tools": {}}}, folder

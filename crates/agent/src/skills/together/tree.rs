@@ -16,6 +16,8 @@ pub(super) struct Tree<'a> {
     /// The first is the root, with no skill.
     nodes: Vec<Node>,
     known: BTreeSet<Vec<usize>>,
+    /// The pairs within those sets.
+    met: BTreeSet<(usize, usize)>,
 }
 
 #[derive(Default)]
@@ -29,7 +31,7 @@ struct Node {
 
 impl<'a> Tree<'a> {
     pub fn new(skills: usize, conflict: &'a dyn Fn(usize, usize) -> usize) -> Self {
-        Self { skills, conflict, nodes: vec![Node::default()], known: BTreeSet::new() }
+        Self { skills, conflict, nodes: vec![Node::default()], known: BTreeSet::new(), met: BTreeSet::new() }
     }
 
     pub fn set(&self, node: usize) -> &[usize] {
@@ -44,15 +46,15 @@ impl<'a> Tree<'a> {
     fn grow_under(&mut self, parent: usize, rng: &mut Rng) -> Option<usize> {
         let mut untried = self.untried(parent);
         untried.shuffle(rng);
-        let conflict = |set: &Vec<usize>| {
-            set.iter()
-                .flat_map(|a| set.iter().filter(move |b| a < *b).map(|b| (self.conflict)(*a, *b)))
-                .sum::<usize>()
+        // A pair that has been planned with has little more to tell.
+        let promise = |set: &Vec<usize>| {
+            let new = || pairs(set).filter(|pair| !self.met.contains(pair));
+            (new().map(|(a, b)| (self.conflict)(a, b)).sum::<usize>(), new().count())
         };
-        let next = untried.into_iter().max_by_key(conflict);
+        let next = untried.into_iter().max_by_key(promise);
         let Node { children, visits, .. } = &self.nodes[parent];
         // There are far more children than queries, so a node widens only as it is visited. Conflicts all get a turn.
-        let is_conflict = parent == 0 && next.as_ref().is_some_and(|it| conflict(it) > 0);
+        let is_conflict = parent == 0 && next.as_ref().is_some_and(|it| promise(it).0 > 0);
         let may_widen = is_conflict || (children.len() as f64) < (visits + 1.0).sqrt().floor();
         let bound = |child: &usize| {
             let Node { visits: own, reward, .. } = self.nodes[*child];
@@ -94,10 +96,15 @@ impl<'a> Tree<'a> {
     fn add(&mut self, parent: usize, set: Vec<usize>) -> usize {
         let index = self.nodes.len();
         self.known.insert(set.clone());
+        self.met.extend(pairs(&set));
         self.nodes[parent].children.push(index);
         self.nodes.push(Node { set, parent: Some(parent), ..Node::default() });
         index
     }
+}
+
+fn pairs(set: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+    set.iter().flat_map(move |a| set.iter().filter(move |b| a < *b).map(move |b| (*a, *b)))
 }
 
 #[cfg(test)]
