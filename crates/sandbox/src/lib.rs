@@ -14,6 +14,8 @@ mod error;
 mod files;
 mod filter;
 mod furniture;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod helper;
 mod home;
 mod identity;

@@ -53,6 +53,8 @@ fn main() -> ExitCode {
         Verb::SkillAgent { model, task } => verbs::skills::run_built_in_agent(&model, &task),
         Verb::Checks { id } => verbs::checks::run(id.as_deref()),
         Verb::Doctor => verbs::doctor::run(),
+        Verb::Completions { shell } => verbs::help::completions(shell),
+        Verb::Man { folder } => verbs::help::man(folder.as_deref()),
         Verb::DemoServer => demo_server::run(),
     };
     result.unwrap_or_else(|failure| failure.announce()).into()

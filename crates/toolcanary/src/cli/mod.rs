@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod guard;
 pub mod model;
+pub mod parts;
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
@@ -51,6 +52,10 @@ pub enum Verb {
     Checks { id: Option<String> },
     /// Say what works on this machine, and how to mend what does not
     Doctor,
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one for each verb into a folder
+    Man { folder: Option<PathBuf> },
     #[command(hide = true)]
     DemoServer,
     #[command(hide = true)]
@@ -97,6 +102,8 @@ pub struct FuzzArguments {
     pub like: Vec<String>,
     #[arg(skip)]
     pub contracts: crate::contracts::Contracts,
+    #[command(flatten)]
+    pub parts: parts::PartArguments,
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]

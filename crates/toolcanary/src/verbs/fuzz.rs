@@ -48,11 +48,12 @@ pub(super) fn run_as_given(
             "give the server's COMMAND after `--`, as in: toolcanary fuzz -- node server.js",
         ));
     }
-    let (target, mut options) = super::prepare(&arguments.target, folder)?;
+    let (mut target, mut options) = super::prepare(&arguments.target, folder)?;
     options.calls = arguments.calls.map(Into::into);
     options.time = arguments.time.or(options.time.filter(|_| options.calls.is_none()));
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
+    arguments.parts.apply(&mut target, &mut options)?;
     let (output, fuzzed) = if is_running {
         refuse_sandbox_flags(arguments)?;
         let (output, url) =

@@ -7,6 +7,7 @@ pub mod demo;
 pub mod doctor;
 pub mod fuzz;
 pub mod guard;
+pub mod help;
 pub mod init;
 pub mod replay;
 pub mod scan;

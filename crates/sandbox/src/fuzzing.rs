@@ -1,0 +1,1 @@
+//! The parsers of this crate, for the targets in `fuzz/`.
