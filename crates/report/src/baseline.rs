@@ -47,7 +47,7 @@ impl Accepted {
             severity: finding.severity,
             place: finding.place(),
             verb: verb.to_owned(),
-            target: scope.target.clone(),
+            target: scope.target_of(finding),
             needs: scope.needs(finding),
         }
     }

@@ -137,3 +137,15 @@ mod tests {
         assert!(lengths(3, 0).is_empty() && lengths(0, 3).is_empty());
     }
 }
+
+impl ModelUse {
+    pub(crate) fn add(&mut self, mut more: Self) {
+        self.requests = self.requests.saturating_add(more.requests);
+        self.replayed = self.replayed.saturating_add(more.replayed);
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cost = self.cost.into_iter().chain(more.cost).reduce(|sum, cost| sum + cost);
+        self.seconds += more.seconds;
+        self.files.append(&mut more.files);
+    }
+}

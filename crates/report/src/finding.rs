@@ -126,7 +126,7 @@ pub struct Finding {
     pub cwe: Vec<u32>,
     pub severity: Severity,
     pub evidence: Evidence,
-    /// The server, skill or file that a scan's finding is about.
+    /// The server, skill or file that it is about, where a report has several.
     #[serde(default)]
     pub server: String,
     pub tool: String,
@@ -175,9 +175,8 @@ impl Finding {
         severity: Severity,
         message: String,
     ) -> Self {
-        let digest = Sha256::digest([check.id, server, tool, argument].join("\0"));
         Self {
-            id: digest.iter().take(6).map(|byte| format!("{byte:02x}")).collect(),
+            id: id_of(&[check.id, server, tool, argument]),
             check: check.id.to_owned(),
             cwe: check.cwe.to_vec(),
             severity,
@@ -203,9 +202,18 @@ impl Finding {
         }
     }
 
+    /// Makes it a finding of one server among many, with an id that none of the others can have.
+    pub fn assign_to(&mut self, server: &str) {
+        (self.id, self.server) = (id_of(&[&self.id, server]), server.to_owned());
+    }
+
     /// Its server, tool and argument, as far as it has them.
     pub(crate) fn place(&self) -> String {
         let parts = [&self.server, &self.tool, &self.argument].map(String::as_str);
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
     }
+}
+
+fn id_of(parts: &[&str]) -> String {
+    Sha256::digest(parts.join("\0")).iter().take(6).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -5,9 +5,11 @@ mod check;
 mod encoding;
 mod exchange;
 mod finding;
+mod merge;
 mod render;
 mod report;
 mod scope;
+mod servers;
 mod suppression;
 mod text;
 
@@ -16,8 +18,10 @@ pub use check::CheckInfo;
 pub use encoding::{Encoding, decode_text};
 pub use exchange::{Adviser, Exchange, ModelUse, Question, Shape};
 pub use finding::{Call, Evidence, Finding, Repeats, Severity, Source, Status};
+pub use merge::{MergeError, merge};
 pub use render::{Format, Style, render, render_with_checks};
 pub use report::{Conversation, Entry, Item, Point, Report, Ruling, Stats, Target, ToolReport};
+pub use servers::{ServerReport, Shards};
 pub use suppression::{Suppression, suppress};
 pub use text::{printable, printable_lines, shorten};
 

@@ -2,9 +2,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, ModelUse, Severity, Status};
-
-const FORMAT_VERSION: u32 = 1;
+use crate::{Finding, ModelUse, ServerReport, Severity, Shards, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -15,7 +13,7 @@ pub struct Report {
     pub verb: String,
     /// False when the run was interrupted or cut short.
     pub complete: bool,
-    /// True when the user chose only some of the tools or files.
+    /// True when the user chose only some of the tools, files or servers.
     #[serde(default)]
     pub partial: bool,
     /// The least severity that fails the run; `medium` if absent.
@@ -27,6 +25,14 @@ pub struct Report {
     #[serde(default)]
     pub fixed: Vec<String>,
     pub tools: Vec<ToolReport>,
+    /// Of `fuzz --all`, as are the next two.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<ServerReport>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<Shards>,
+    /// What the lack of findings does not show.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<String>,
     /// The servers and skills that a scan found.
     #[serde(default)]
     pub inventory: Vec<Entry>,
@@ -81,6 +87,9 @@ pub struct Target {
     /// The folder that its tools should stay in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,
+    /// Of the definitions of the tools that were searched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definitions_digest: Option<String>,
 }
 
 /// A server that a client is set up to use, or a skill.
@@ -131,6 +140,9 @@ impl Entry {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolReport {
+    /// Only in a report of many servers.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub server: String,
     pub name: String,
     pub calls: u64,
     pub succeeded: u64,
@@ -139,6 +151,13 @@ pub struct ToolReport {
     /// For a tool that never succeeded, its commonest error.
     pub error: Option<String>,
     pub hint: Option<String>,
+}
+
+impl ToolReport {
+    /// Its name, after its server's if there are many.
+    pub(crate) fn place(&self) -> String {
+        if self.server.is_empty() { self.name.clone() } else { format!("{} {}", self.server, self.name) }
+    }
 }
 
 /// Covers the search alone.
@@ -186,9 +205,11 @@ impl Point {
 }
 
 impl Report {
+    pub const FORMAT_VERSION: u32 = 1;
+
     pub fn new(command: Vec<String>) -> Self {
         Self {
-            format_version: FORMAT_VERSION,
+            format_version: Self::FORMAT_VERSION,
             verb: String::new(),
             complete: true,
             partial: false,
@@ -197,6 +218,9 @@ impl Report {
             findings: Vec::new(),
             fixed: Vec::new(),
             tools: Vec::new(),
+            servers: Vec::new(),
+            shards: None,
+            caveat: None,
             inventory: Vec::new(),
             checklist: Vec::new(),
             warnings: Vec::new(),
@@ -221,7 +245,10 @@ impl Report {
     pub fn make_paths_relative(&mut self, folder: &Path) {
         let places = self.findings.iter_mut().flat_map(|it| it.source.iter_mut().chain(&mut it.location));
         let listed = self.inventory.iter_mut().map(|entry| &mut entry.file);
-        for file in places.map(|place| &mut place.file).chain(listed).chain(&mut self.target.entry) {
+        let rows = self.servers.iter_mut().flat_map(|row| row.digest_of.iter_mut().chain([&mut row.file]));
+        for file in
+            places.map(|place| &mut place.file).chain(listed).chain(rows).chain(&mut self.target.entry)
+        {
             let inner = Path::new(file).strip_prefix(folder).ok().and_then(Path::to_str);
             if let Some(inner) = inner.filter(|inner| !inner.is_empty()) {
                 *file = inner.to_owned();
@@ -231,6 +258,11 @@ impl Report {
 
     pub(crate) fn is_scan(&self) -> bool {
         self.verb == "scan"
+    }
+
+    /// Whether a count of findings would pass an untested target off as clean.
+    pub(crate) fn has_no_result(&self) -> bool {
+        self.error.is_some() && self.findings.is_empty() && self.servers.iter().all(|row| row.error.is_some())
     }
 
     pub(crate) fn ran_to_its_end(&self) -> bool {

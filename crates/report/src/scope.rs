@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::{Entry, Finding, Report, ToolReport};
 
+const OF_MANY: &str = " (one of many)";
+
 pub(crate) struct Scope<'a> {
     report: &'a Report,
-    pub target: String,
+    target: String,
     /// The tools that got every probe, or the files and servers that a scan read.
     examined: BTreeSet<String>,
 }
@@ -16,6 +18,11 @@ impl<'a> Scope<'a> {
         let tools = report.tools.iter().filter(|tool| is_probed(tool)).map(|tool| tool.name.clone());
         let examined = tools.chain(report.inventory.iter().flat_map(parts)).collect();
         Self { report, target: target_name(report), examined }
+    }
+
+    /// What the finding is in. One of many has other ids than the same server alone, so it is another target.
+    pub fn target_of(&self, finding: &Finding) -> String {
+        if self.report.is_of_many() { format!("{}{OF_MANY}", finding.server) } else { self.target.clone() }
     }
 
     /// A replay looks for one flaw, and says nothing of the rest. A model may do next time what it did not now.
@@ -28,7 +35,8 @@ impl<'a> Scope<'a> {
         if self.report.is_scan() {
             return self.entries_behind(finding).into_iter().flat_map(parts).collect();
         }
-        let tools: BTreeSet<&String> = self.report.tools.iter().map(|tool| &tool.name).collect();
+        let is_own = |tool: &&ToolReport| tool.server.is_empty() || tool.server == finding.server;
+        let tools: BTreeSet<&String> = self.report.tools.iter().filter(is_own).map(|it| &it.name).collect();
         let used: BTreeSet<&String> =
             finding.calls.iter().map(|call| &call.tool).chain([&finding.tool]).collect();
         // A finding about the whole server needs all of it.
@@ -45,6 +53,12 @@ impl<'a> Scope<'a> {
     }
 
     pub fn covers(&self, verb: &str, target: &str, needs: &BTreeSet<String>) -> bool {
+        if self.report.is_of_many() {
+            let covers = |server| {
+                self.was_tested(server) && needs.iter().all(|tool| self.probed(Some(server), Some(tool)))
+            };
+            return verb == self.report.verb && target.strip_suffix(OF_MANY).is_some_and(covers);
+        }
         self.is_conclusive()
             && verb == self.report.verb
             && !target.is_empty()
@@ -54,8 +68,27 @@ impl<'a> Scope<'a> {
 
     /// Whether any finding about this server and tool would have shown. `None` stands for all of them.
     pub fn covers_place(&self, server: Option<&str>, tool: Option<&str>) -> bool {
+        if let Some(shards) = &self.report.shards {
+            let is_whole = || self.is_conclusive() && !self.report.partial;
+            return server.map_or_else(is_whole, |name| self.was_tested(name))
+                && (tool.is_some() || !shards.chosen)
+                && self.probed(server, tool);
+        }
         self.is_conclusive()
             && if self.report.is_scan() { self.scanned(server) } else { self.fuzzed(server, tool) }
+    }
+
+    /// Among many servers, one that was tested counts whatever became of the others.
+    fn was_tested(&self, server: &str) -> bool {
+        self.report.servers.iter().any(|row| row.name == server && row.error.is_none())
+    }
+
+    fn probed(&self, server: Option<&str>, tool: Option<&str>) -> bool {
+        let is_meant = |it: &&ToolReport| {
+            server.is_none_or(|name| name == it.server) && tool.is_none_or(|name| name == it.name)
+        };
+        let mut meant = self.report.tools.iter().filter(is_meant).peekable();
+        meant.peek().is_some() && meant.all(is_probed)
     }
 
     fn scanned(&self, server: Option<&str>) -> bool {

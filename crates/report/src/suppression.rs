@@ -114,6 +114,8 @@ pub fn suppress(report: &mut Report, suppressions: &[Suppression], today: &str) 
                 .push(format!("The suppression of {name} is stale: it matches nothing. Remove it{or_else}."));
         }
     }
+    // The shards of a merged report may have said the same.
+    warnings.retain(|warning| !report.warnings.contains(warning));
     report.warnings.append(&mut warnings);
     // In reverse, so that the first reason stands.
     for (index, rule) in marks.into_iter().rev() {

@@ -9,14 +9,14 @@ use crate::cli::TargetArguments;
 use crate::exit::Failure;
 use crate::user_file::problem;
 
-/// The server of that name, or the only one.
+/// The server of that name or JSON pointer, or the only one.
 pub fn find(file: &Path, name: Option<&str>, places: &Places) -> Result<Server, Failure> {
     let found = toolcanary_scan::read(&[file.to_owned()], places);
     let mut servers: Vec<Server> =
         found.servers.into_iter().filter(|server| server.connection.is_some()).collect();
     let names: Vec<String> = servers.iter().map(|server| server.name.clone()).collect();
     let index = match name {
-        Some(name) => names.iter().position(|it| it == name),
+        Some(name) => servers.iter().position(|it| it.name == name || it.entry == name),
         None => (names.len() == 1 && found.problems.is_empty()).then_some(0),
     };
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
@@ -27,7 +27,9 @@ pub fn find(file: &Path, name: Option<&str>, places: &Places) -> Result<Server, 
         (None, None, Some(name)) => {
             Err(problem(file, format!("it has no server {name:?}.{}", suggestion(name, &names))))
         }
-        (None, None, None) => Err(problem(file, format!("pass --server with one of: {}", names.join(", ")))),
+        (None, None, None) => {
+            Err(problem(file, format!("pass --all, or --server with one of: {}", names.join(", "))))
+        }
     }
 }
 
@@ -46,8 +48,6 @@ pub fn target(
     let (folder, command, env) = connection.with_decoys(&server.file, &variables);
     let mut target = TargetArguments { command, ..flags.clone() };
     target.settings = env;
-    // The flags were typed here, and the command may start elsewhere.
-    let paths = target.workspace.iter_mut().chain(&mut target.mounts).chain(&mut target.recordings);
-    paths.for_each(|path| *path = places.project.join(&path));
+    target.resolve_paths(&places.project);
     Some((target, folder))
 }

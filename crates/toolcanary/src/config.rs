@@ -42,7 +42,7 @@ struct Scan {
     lock: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Fuzz {
     #[serde(deserialize_with = "duration")]
@@ -75,7 +75,7 @@ struct Fuzz {
     output: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 struct SetupTable {
     start: String,
@@ -144,17 +144,50 @@ pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<V
 
 /// Fills in what the flags of `fuzz` leave open. Returns warnings.
 pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
-    let Some((File { fuzz: mut settings, tools, suppress, .. }, path, text)) =
-        load(arguments.config.as_deref(), typed_in)?
+    let Some((File { fuzz, tools, suppress, .. }, path, text)) = load(arguments.config.as_deref(), typed_in)?
     else {
         return Ok(Vec::new());
     };
-    let is_granted = arguments.config.is_some();
     arguments.contracts = Contracts { edits: tools, path: path.clone(), text };
     arguments.report.suppressions = suppress;
-    let folder = path.parent().unwrap_or(typed_in);
-    let ignored = if is_granted { Vec::new() } else { settings.disarm(folder) };
+    Ok(fill(arguments, fuzz, path.parent().unwrap_or(typed_in)))
+}
 
+/// The same for many servers, with only the settings that suit any server.
+pub fn apply_to_many(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
+    let Some((File { fuzz, tools, suppress, .. }, path, _)) = load(arguments.config.as_deref(), typed_in)?
+    else {
+        return Ok(Vec::new());
+    };
+    let Fuzz { time, calls, seed, jobs, min_reach, start_timeout, call_timeout, fail_on, .. } = fuzz;
+    let (baseline, output, exclude) = (fuzz.baseline.clone(), fuzz.output.clone(), fuzz.exclude.clone());
+    let for_any = Fuzz {
+        time,
+        calls,
+        seed,
+        jobs,
+        min_reach,
+        start_timeout,
+        call_timeout,
+        fail_on,
+        baseline,
+        output,
+        exclude,
+        ..Fuzz::default()
+    };
+    let passed_over = (for_any != fuzz || !tools.is_empty()).then(|| {
+        format!(
+            "What {} says about one server, such as its workspace, variables and contracts, is not used for many. \
+             A manifest can give each its own `config`.",
+            arguments.config.as_deref().unwrap_or(Path::new(FILE_NAME)).display()
+        )
+    });
+    arguments.report.suppressions = suppress;
+    Ok(fill(arguments, for_any, path.parent().unwrap_or(typed_in)).into_iter().chain(passed_over).collect())
+}
+
+fn fill(arguments: &mut FuzzArguments, mut settings: Fuzz, folder: &Path) -> Vec<String> {
+    let ignored = if arguments.config.is_some() { Vec::new() } else { settings.disarm(folder) };
     arguments.time = arguments.time.or(settings.time);
     arguments.calls = arguments.calls.or(settings.calls);
     arguments.seed = arguments.seed.or(settings.seed);
@@ -172,7 +205,7 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
     target.recordings.extend(settings.har.iter().map(|it| folder.join(it)));
     target.url = target.url.take().or(settings.url);
     target.headers.splice(..0, settings.headers);
-    target.setup = settings.setup.map(Setup::from);
+    target.setup = target.setup.take().or(settings.setup.map(Setup::from));
     if target.with.is_empty() {
         target.with = settings.with;
     }
@@ -186,7 +219,7 @@ pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<Strin
     if target.command.is_empty() {
         target.command = settings.command;
     }
-    Ok(warn_of(&ignored))
+    warn_of(&ignored)
 }
 
 impl Fuzz {
@@ -233,6 +266,17 @@ pub fn lies_in(path: &Path, folder: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real.starts_with(folder))
 }
 
+/// Files that a command names get mounted, so a stranger's may name only the project's own, or the system's.
+pub fn names_foreign_file(word: &str, typed_in: &Path, project: &Path) -> bool {
+    let is_foreign = |piece: &str| {
+        let path = typed_in.join(piece);
+        let is_system =
+            ["/usr/bin", "/bin"].iter().any(|folder| piece.starts_with(folder) && !piece.contains(".."));
+        piece.contains(['~', '$']) || path.exists() && !lies_in(&path, project) && !is_system
+    };
+    word.split(|letter: char| letter.is_whitespace() || "=:,;'\"()|&<>`".contains(letter)).any(is_foreign)
+}
+
 /// A string or a number, read as the flag of the same name is.
 fn like_flag<'de, D: Deserializer<'de>, T>(
     deserializer: D,
@@ -244,10 +288,10 @@ fn like_flag<'de, D: Deserializer<'de>, T>(
         .map_err(D::Error::custom)
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     like_flag(deserializer, cli::duration)
 }
 
-fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+pub fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     like_flag(deserializer, cli::share)
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use toolcanary_fuzz::Corpus;
 
 use crate::saved::Launch;
-use crate::state::{FOLDER_NAME, Shelf, digest};
+use crate::state::{FOLDER_NAME, Shelf};
 
 const SHELF: &str = "corpus";
 const MOST_FILES: usize = 64;
@@ -24,8 +24,8 @@ impl Store {
     pub fn of(launch: &Launch, project: &Path) -> Self {
         // So that a project can move, and keep its corpus.
         let workspace = launch.workspace.as_deref().map(|it| it.strip_prefix(&launch.typed_in).unwrap_or(it));
-        let key = digest(&(&launch.command, &launch.more_commands, workspace.map(Path::to_string_lossy)));
-        Self { project: project.to_owned(), name: format!("{}.json", &key[..16]), trouble: OnceLock::new() }
+        let key = (&launch.command, &launch.more_commands, workspace.map(Path::to_string_lossy));
+        Self { project: project.to_owned(), name: launch.file_name(&key), trouble: OnceLock::new() }
     }
 
     pub fn load(&self) -> Corpus {

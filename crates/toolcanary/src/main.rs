@@ -14,6 +14,7 @@ mod grants;
 mod harness;
 mod known_bugs;
 mod lock_file;
+mod many;
 #[cfg_attr(not(feature = "model"), path = "no_model.rs")]
 mod model;
 mod output;
@@ -40,7 +41,9 @@ fn main() -> ExitCode {
     }
     let result = match Cli::parse().verb {
         Verb::Demo(report) => verbs::demo::run(report),
+        Verb::Fuzz(arguments) if arguments.many.all => verbs::fuzz_all::run(*arguments),
         Verb::Fuzz(arguments) => verbs::fuzz::run(*arguments),
+        Verb::Merge(arguments) => verbs::merge::run(*arguments),
         Verb::Init(arguments) => verbs::init::run(*arguments),
         Verb::Replay(arguments) => verbs::replay::run(&arguments),
         Verb::Scan(arguments) => verbs::scan::run(*arguments),

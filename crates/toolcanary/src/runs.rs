@@ -8,7 +8,7 @@ use toolcanary_contract::Tested;
 use toolcanary_report::Report;
 
 use crate::saved::Launch;
-use crate::state::{FOLDER_NAME, Shelf, digest};
+use crate::state::{FOLDER_NAME, Shelf};
 
 pub const FORMAT_VERSION: u64 = 1;
 const SHELF: &str = "runs";
@@ -27,7 +27,7 @@ pub fn save(report: &Report, tools: Vec<Tested>, launch: &Launch, project: &Path
         .filter(|run| !run.tools.is_empty())?;
     let write = || {
         let shelf = Shelf::create(project, SHELF)?;
-        shelf.write(&format!("{:.16}.json", digest(&launch.command)), &serde_json::to_vec(&run)?)?;
+        shelf.write(&launch.file_name(&launch.command), &serde_json::to_vec(&run)?)?;
         shelf.keep_newest(MOST_RUNS)
     };
     write().err().map(|error: io::Error| {

@@ -12,7 +12,7 @@ use toolcanary_sandbox::{Setup, Target, World};
 
 use crate::exit::Failure;
 use crate::grants;
-use crate::state::{FOLDER_NAME, Shelf, read_small_file};
+use crate::state::{FOLDER_NAME, Shelf, digest, read_small_file};
 
 const FORMAT_VERSION: u64 = 1;
 const SHELF: &str = "findings";
@@ -75,6 +75,16 @@ pub struct Launch {
     pub model_url: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listed: Option<Listed>,
+}
+
+/// A server's place among many.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listed {
+    pub name: String,
+    /// Which holds the values of its variables.
+    pub manifest: Option<PathBuf>,
 }
 
 impl Launch {
@@ -96,7 +106,14 @@ impl Launch {
             settings: BTreeMap::new(),
             model_url: None,
             turns: None,
+            listed: None,
         }
+    }
+
+    /// The name of a file about this server. Among many, several may have the same command.
+    pub fn file_name(&self, key: &impl Serialize) -> String {
+        let key = self.listed.as_ref().map_or_else(|| digest(key), |listed| digest(&(key, &listed.name)));
+        format!("{key:.16}.json")
     }
 
     pub fn of_agent(&mut self, world: &World, options: &toolcanary_agent::Options) {

@@ -75,6 +75,10 @@ impl Shelf {
         Ok(())
     }
 
+    pub fn remove(&self, name: &str) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, name, AtFlags::empty())?)
+    }
+
     pub fn set_aside(&self, name: &str) -> io::Result<()> {
         Ok(fs::renameat(&self.0, name, &self.0, format!("{name}.damaged"))?)
     }
@@ -100,8 +104,11 @@ impl Shelf {
 
 /// A name for a file that stands for `value`.
 pub fn digest(value: &impl serde::Serialize) -> String {
-    let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Reads a file that the user named.

@@ -27,7 +27,8 @@ pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
         .skip(left_out)
         .map(|call| format!("{} {}", call.tool, abridged(&call.arguments)));
     let source = finding.source.iter().flat_map(|it| [file_and_line(it), it.text.clone()]);
-    let is_read_only = report.is_scan() || report.conversations.is_some() || !finding.server.is_empty();
+    let is_about_text = !finding.server.is_empty() && !report.is_of_many();
+    let is_read_only = report.is_scan() || report.conversations.is_some() || is_about_text;
     let repeated = match (finding.confirmed, is_read_only) {
         (_, true) => "",
         (true, _) => ", repeated on a fresh server",
@@ -105,6 +106,9 @@ pub(super) fn title(report: &Report) -> String {
 
 /// What was tested, as its user would name it.
 pub(super) fn subject(report: &Report) -> String {
+    if report.is_of_many() {
+        return count(report.servers.len(), "server");
+    }
     let target = &report.target;
     let name = format!("{} {}", target.name, target.version).trim().to_owned();
     let names = [name, target.command.join(" "), target.url.clone().unwrap_or_default()];
@@ -139,6 +143,7 @@ pub(super) fn verdict(report: &Report) -> String {
         if has_accepted { ("New findings", "No new findings") } else { ("Findings", "No findings") };
     match listed(counts) {
         Some(counts) => format!("{found}: {counts}."),
+        None if report.is_of_many() && report.error.is_some() => format!("{none} in what was tested."),
         None if report.errors.is_empty() => format!("{none}."),
         None => format!("{none} in what could be read."),
     }
@@ -150,6 +155,7 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
     let others = [Status::Baselined, Status::Suppressed].map(|status| (with(status), status.name()));
     let others = listed(others.into_iter().chain([(report.fixed.len(), "fixed")]));
     let mut sentences = Vec::from_iter(others.map(|others| format!("Also {others}.")));
+    sentences.extend(super::servers::extent(report));
     let (stats, reached, all) = (&report.stats, report.tools_reached(), report.tools.len());
     if report.is_scan() {
         sentences.extend(extent_of_scan(report));

@@ -2,7 +2,8 @@
 
 use super::details::{self, LONGEST_TEXT};
 use super::markup::{escape, line, lines};
-use crate::{Finding, Report, Severity, Status, ToolReport, printable, shorten};
+use super::servers;
+use crate::{Finding, Report, ServerReport, Severity, Status, ToolReport, printable, shorten};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
@@ -42,7 +43,9 @@ impl Case {
 
 pub(super) fn render(report: &Report) -> String {
     let findings = details::by_urgency(report).into_iter().map(|it| finding(it, report));
-    let cases: Vec<Case> = findings.chain(report.tools.iter().map(tool)).chain(run(report)).collect();
+    let servers = report.servers.iter().map(|it| server(it, report));
+    let cases: Vec<Case> =
+        findings.chain(servers).chain(report.tools.iter().map(tool)).chain(run(report)).collect();
     let with = |outcome| cases.iter().filter(|case| case.outcome == outcome).count();
     let totals = format!(
         r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
@@ -55,8 +58,11 @@ pub(super) fn render(report: &Report) -> String {
     let name = line(format!("{} {}", details::title(report), details::subject(report)).trim_end());
     let cases: String = cases.iter().map(Case::to_xml).collect();
     let warnings = report.warnings.iter().map(|warning| format!("warning: {}\n", lines(warning)));
-    let notes: String =
-        warnings.chain(report.fixed.iter().map(|it| format!("fixed: {}\n", line(it)))).collect();
+    let caveat = report.caveat.iter().map(|caveat| format!("note: {}\n", line(caveat)));
+    let notes: String = caveat
+        .chain(warnings)
+        .chain(report.fixed.iter().map(|it| format!("fixed: {}\n", line(it))))
+        .collect();
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"toolcanary\" {totals}>\n  \
          <testsuite name=\"{name}\" {totals}>\n{cases}    <system-err>{notes}</system-err>\n  \
@@ -81,19 +87,28 @@ fn finding(finding: &Finding, report: &Report) -> Case {
     Case { body: escape(&body), ..Case::new(&finding.check, name.trim_start(), outcome, &message) }
 }
 
+fn server(server: &ServerReport, report: &Report) -> Case {
+    let outcome = match (server.disabled, &server.error) {
+        (true, _) => Outcome::Skipped,
+        (_, Some(_)) => Outcome::Error,
+        (_, None) => Outcome::Passed,
+    };
+    Case::new("server", &server.name, outcome, &servers::sentence(server, report))
+}
+
 fn tool(tool: &ToolReport) -> Case {
     if tool.succeeded == 0 {
         let why = [Some("not reached"), tool.error.as_deref(), tool.hint.as_deref()];
         let why: Vec<&str> = why.into_iter().flatten().collect();
         return Case {
             message: why.join(": "),
-            ..Case::new("reach", &tool.name, Outcome::Skipped, &why.join("\n"))
+            ..Case::new("reach", tool.place(), Outcome::Skipped, &why.join("\n"))
         };
     }
     let ToolReport { calls, succeeded, probes_sent, probes_planned, .. } = tool;
     let told =
         format!("{succeeded} of {calls} calls succeeded; {probes_sent} of {probes_planned} probes sent");
-    Case::new("reach", &tool.name, Outcome::Passed, &told)
+    Case::new("reach", tool.place(), Outcome::Passed, &told)
 }
 
 /// Never empty, since some readers take a suite with no tests for a failure.

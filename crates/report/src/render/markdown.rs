@@ -6,6 +6,7 @@
 use std::fmt::{self, Write};
 
 use super::details::{self, INVENTORY_COLUMNS, LONGEST_TEXT};
+use super::servers;
 use crate::{Finding, Report, Status, printable, shorten};
 
 /// Forges cap the size of a comment, and nobody reads further.
@@ -26,9 +27,13 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     for (label, text) in details::faults(report) {
         writeln!(page, "> **{label}:** {}\n", prose(text))?;
     }
-    let verdict = (report.error.is_none() || !report.findings.is_empty())
-        .then(|| format!("**{}**", details::verdict(report)));
+    let verdict = (!report.has_no_result()).then(|| format!("**{}**", details::verdict(report)));
     writeln!(page, "{}", verdict.into_iter().chain(details::extent(report)).collect::<Vec<_>>().join(" "))?;
+    report.caveat.iter().try_for_each(|caveat| writeln!(page, "\n{}", prose(caveat)))?;
+    let rows = report.servers.iter().map(|it| servers::row(it, report).map(|text| prose(&text)));
+    table(page, "Servers", servers::COLUMNS, rows)?;
+    let rows = report.servers.iter().filter_map(|it| Some([cell(&it.name), prose(it.error.as_ref()?)]));
+    table(page, "Servers not tested", ["Server", "Why"], rows)?;
 
     let (new, accepted): (Vec<&Finding>, Vec<&Finding>) =
         details::by_urgency(report).into_iter().partition(|finding| finding.status == Status::New);
@@ -50,7 +55,7 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     list(page, "Fixed", report.fixed.iter().map(|fixed| code(fixed)))?;
     let rows = report.tools.iter().filter(|tool| tool.succeeded == 0).map(|tool| {
         let (error, hint) = (tool.error.as_deref(), tool.hint.as_deref());
-        [cell(&tool.name), cell(error.unwrap_or_default()), prose(hint.unwrap_or_default())]
+        [cell(&tool.place()), cell(error.unwrap_or_default()), prose(hint.unwrap_or_default())]
     });
     table(page, "Tools not reached", ["Tool", "Commonest error", "Hint"], rows)?;
     let rows = report.inventory.iter().map(|it| details::inventory_row(it).map(|text| prose(&text)));

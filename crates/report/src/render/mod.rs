@@ -4,6 +4,7 @@ mod junit;
 mod markdown;
 mod markup;
 mod sarif;
+mod servers;
 mod text;
 
 use std::str::FromStr;

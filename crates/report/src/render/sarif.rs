@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::details::{self, LONGEST_TEXT};
+use super::servers;
 use crate::text::printable_json;
 use crate::{CheckInfo, Finding, Report, Severity, Source, Status, printable, shorten};
 
@@ -137,12 +138,16 @@ fn invocation(report: &Report, left_out: usize) -> Value {
         details::faults(report).into_iter().map(|(label, text)| ("error", format!("{label}: {text}")));
     let unreached = report.tools.iter().filter(|tool| tool.succeeded == 0).map(|tool| {
         let why: Vec<&str> = tool.error.iter().chain(&tool.hint).map(String::as_str).collect();
-        format!("{} was not reached, and is untested. {}", tool.name, why.join(" "))
+        format!("{} was not reached, and is untested. {}", tool.place(), why.join(" "))
     });
     let cut = (left_out > 0).then(|| format!("{left_out} more findings are in the JSON report only."));
     let warnings = unreached.chain(report.warnings.iter().cloned()).chain(cut).map(|text| ("warning", text));
     let fixed = report.fixed.iter().map(|fixed| ("note", format!("fixed: {fixed}")));
-    let notifications = faults.chain(warnings).chain(fixed);
+    let rows = report.servers.iter().map(|row| {
+        (if row.error.is_some() && !row.disabled { "error" } else { "note" }, servers::sentence(row, report))
+    });
+    let extent = servers::extent(report).into_iter().chain(report.caveat.clone()).map(|text| ("note", text));
+    let notifications = faults.chain(rows).chain(extent).chain(warnings).chain(fixed);
     json!({
         "executionSuccessful": report.ran_to_its_end(),
         "toolExecutionNotifications": notifications

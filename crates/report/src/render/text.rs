@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
-use super::Style;
 use super::details::{self, INVENTORY_COLUMNS};
-use crate::{Finding, Report, Severity, Status, printable, printable_lines, shorten};
+use super::{Style, servers};
+use crate::{Finding, Report, Severity, Status, ToolReport, printable, printable_lines, shorten};
 
 const LONGEST_LINE: usize = 400;
 const LONGEST_CELL: usize = 60;
@@ -47,8 +47,11 @@ impl Page {
             self.finding(first, report, advised.insert(&first.fix), &alike)?;
         }
         self.settled(&accepted, &report.fixed)?;
-        if !report.tools.is_empty() && !report.is_scan() {
-            self.tools(report)?;
+        // Of many servers, the tools that were reached are only counted.
+        let is_listed = |tool: &&ToolReport| !report.is_of_many() || tool.succeeded == 0;
+        let tools: Vec<&ToolReport> = report.tools.iter().filter(is_listed).collect();
+        if !tools.is_empty() && !report.is_scan() {
+            self.tools(&tools)?;
         }
         self.checklist(report)?;
         for warning in &report.warnings {
@@ -57,7 +60,9 @@ impl Page {
         if !report.warnings.is_empty() {
             writeln!(self.text)?;
         }
-        self.summary(report)
+        self.servers(report)?;
+        self.summary(report)?;
+        report.caveat.iter().try_for_each(|caveat| writeln!(self.text, "{}", printable(caveat)))
     }
 
     fn finding(
@@ -136,13 +141,8 @@ impl Page {
         if report.checklist.is_empty() {
             return Ok(());
         }
-        let rows =
-            [details::CHECKLIST_COLUMNS].into_iter().chain(report.checklist.iter().map(|item| item.row()));
-        let rows: Vec<_> = rows.map(|row| row.map(|cell| shorten(&printable(cell), LONGEST_LINE))).collect();
-        let [a, b, c] =
-            [0, 1, 2].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-        for (index, [of, kind, outcome, what]) in rows.iter().enumerate() {
-            let line = format!("{of:a$}  {kind:b$}  {outcome:c$}  {what}");
+        let rows = report.checklist.iter().map(|it| it.row().map(|it| shorten(&printable(it), LONGEST_LINE)));
+        for (index, line) in aligned(details::CHECKLIST_COLUMNS, rows).into_iter().enumerate() {
             writeln!(self.text, "{}", if index == 0 { self.paint("1", line) } else { line })?;
         }
         writeln!(self.text)
@@ -157,13 +157,27 @@ impl Page {
         Ok(())
     }
 
-    fn tools(&mut self, report: &Report) -> fmt::Result {
-        let names: Vec<String> =
-            report.tools.iter().map(|tool| printable(&shorten(&tool.name, 48))).collect();
+    fn servers(&mut self, report: &Report) -> fmt::Result {
+        if report.servers.is_empty() {
+            return Ok(());
+        }
+        let cells = |row| servers::row(row, report).map(|cell| shorten(&printable(&cell), LONGEST_CELL));
+        let lines = aligned(servers::COLUMNS, report.servers.iter().map(cells));
+        writeln!(self.text, "{}", self.paint("1", &lines[0]))?;
+        for (server, line) in report.servers.iter().zip(&lines[1..]) {
+            let line = if server.error.is_some() { &self.paint("1;33", line) } else { line };
+            writeln!(self.text, "{line}")?;
+            self.rows("why", server.error.iter().filter(|_| !server.disabled))?;
+        }
+        writeln!(self.text)
+    }
+
+    fn tools(&mut self, tools: &[&ToolReport]) -> fmt::Result {
+        let names: Vec<String> = tools.iter().map(|tool| printable(&shorten(&tool.place(), 48))).collect();
         let width = names.iter().map(|name| name.chars().count()).fold("Tool".len(), usize::max);
         let heading = format!("{:width$}  Reached   Calls  Succeeded  Probes sent/planned", "Tool");
         writeln!(self.text, "{}", self.paint("1", heading))?;
-        for (tool, name) in report.tools.iter().zip(names) {
+        for (tool, name) in tools.iter().zip(names) {
             let reached =
                 if tool.succeeded > 0 { "yes    ".to_owned() } else { self.paint("1;33", "no     ") };
             let (calls, succeeded, sent, planned) =
@@ -180,12 +194,23 @@ impl Page {
             let colour = if text == details::INCOMPLETE { "1;33" } else { "1;31" };
             writeln!(self.text, "{}: {}", self.paint(colour, label), printable_lines(text, 4))?;
         }
-        if report.tools.is_empty() && report.findings.is_empty() && report.error.is_some() {
+        if report.tools.is_empty() && report.has_no_result() {
             return Ok(());
         }
         let verdict = self.paint("1", details::verdict(report));
         writeln!(self.text, "{}", [vec![verdict], details::extent(report)].concat().join(" "))
     }
+}
+
+/// The heading and then each row, with the columns padded.
+fn aligned<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
+    let rows: Vec<_> = [heading.map(str::to_owned)].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let padded = |row: &[String; N]| -> String {
+        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect()
+    };
+    rows.iter().map(|row| padded(row).trim_end().to_owned()).collect()
 }
 
 fn place(finding: &Finding) -> String {

@@ -2,11 +2,12 @@
 
 pub mod agent;
 pub mod guard;
+pub mod many;
 pub mod model;
 pub mod parts;
 
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
@@ -30,6 +31,9 @@ pub enum Verb {
     /// Search a server for flaws, and prove each
     #[command(after_help = EXIT_STATUSES)]
     Fuzz(Box<FuzzArguments>),
+    /// Join the reports of the shards of `fuzz --all` into one
+    #[command(after_help = EXIT_STATUSES)]
+    Merge(Box<many::MergeArguments>),
     /// Write what each tool may do into toolcanary.toml, for you to correct
     Init(Box<InitArguments>),
     /// Repeat a finding: exits 1 while the flaw shows, 0 once it is fixed, and 3 if it cannot tell
@@ -73,7 +77,7 @@ pub struct FuzzArguments {
     /// Seeds the markers and the mutations [default: 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// How many servers to run at once [default: one a core]
+    /// How many copies of the server to run at once [default: one a core]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// Test only this tool (repeatable)
@@ -94,16 +98,20 @@ pub struct FuzzArguments {
     /// Take the server from this client's config, with decoys for its secrets
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     pub client_config: Option<PathBuf>,
-    /// Which server of --client-config, if it has several
-    #[arg(long, value_name = "NAME", requires = "client_config")]
-    pub server: Option<String>,
+    /// Which server of --client-config, if it has several; with --all, only this one (repeatable)
+    #[arg(long = "server", value_name = "NAME")]
+    pub servers: Vec<String>,
     /// Look first for variants of this finding (an id or a file) or advisory (a file) (repeatable)
     #[arg(long, value_name = "FINDING|ADVISORY")]
     pub like: Vec<String>,
     #[arg(skip)]
     pub contracts: crate::contracts::Contracts,
+    #[arg(skip)]
+    pub listed: Option<crate::saved::Listed>,
     #[command(flatten)]
     pub parts: parts::PartArguments,
+    #[command(flatten)]
+    pub many: many::ManyArguments,
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
@@ -206,9 +214,20 @@ pub struct TargetArguments {
     pub settings: std::collections::BTreeMap<String, String>,
     #[arg(skip)]
     pub setup: Option<toolcanary_sandbox::Setup>,
+    /// Whether the command is from a config that the user did not name.
+    #[arg(skip)]
+    pub is_found: bool,
     /// The command that starts the server
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,
+}
+
+impl TargetArguments {
+    /// The flags were typed in one folder, and the command may start in another.
+    pub fn resolve_paths(&mut self, typed_in: &Path) {
+        let paths = self.workspace.iter_mut().chain(&mut self.mounts).chain(&mut self.recordings);
+        paths.for_each(|path| *path = typed_in.join(&path));
+    }
 }
 
 #[derive(Args, Default)]

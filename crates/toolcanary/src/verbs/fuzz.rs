@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,15 +15,20 @@ use crate::exit::{Failure, Status};
 use crate::model::Session;
 use crate::output::{self, Output};
 use crate::progress::Progress;
-use crate::saved::{self, Evidence, Launch};
-use crate::{anchors, chains, client_config, config, contracts, folders, known_bugs, sources};
+use crate::saved::{self, Evidence, Launch, Listed};
+use crate::{anchors, chains, client_config, config, contracts, folders, known_bugs, sources, state};
 
 pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     let mut folder = super::current_folder()?;
     let warnings = config::apply(&mut arguments, &folder)?;
+    if arguments.servers.len() > usize::from(arguments.client_config.is_some()) {
+        return Err(Failure::bad_input(
+            "--server picks one server of --client-config, or several with --all",
+        ));
+    }
     if let Some(file) = &arguments.client_config {
         let places = Places::of_user(&folder);
-        let server = client_config::find(file, arguments.server.as_deref(), &places)?;
+        let server = client_config::find(file, arguments.servers.first().map(String::as_str), &places)?;
         (arguments.target, folder) =
             client_config::target(&server, &arguments.target, &places).ok_or_else(|| {
                 Failure::bad_input(format!(
@@ -30,7 +36,7 @@ pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
                     server.name
                 ))
             })?;
-        arguments.server = Some(server.name);
+        arguments.servers = vec![server.name];
     }
     run_as_given(&arguments, folder, warnings)
 }
@@ -39,8 +45,35 @@ pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
 pub(super) fn run_as_given(
     arguments: &FuzzArguments,
     folder: PathBuf,
-    mut warnings: Vec<String>,
+    warnings: Vec<String>,
 ) -> Result<Status, Failure> {
+    let Examined { mut report, made: output, is_interrupted } =
+        examine(arguments, folder, warnings, |_| Output::open("fuzz", &arguments.report))?;
+    if !arguments.target.command.is_empty() {
+        anchors::locate(&mut report, &arguments.target.command, &super::current_folder()?);
+    }
+    output.finish(report, |report, has_findings| match () {
+        () if is_interrupted => Status::Interrupted,
+        () if has_findings => Status::Findings,
+        () if report.error.is_some() => Status::Untested,
+        () => Status::Clean,
+    })
+}
+
+pub struct Examined<T> {
+    pub report: Report,
+    /// What `before_launch` gave.
+    pub made: T,
+    pub is_interrupted: bool,
+}
+
+/// Tests one server. `before_launch` is called once the input is known to be good.
+pub fn examine<T>(
+    arguments: &FuzzArguments,
+    folder: PathBuf,
+    mut warnings: Vec<String>,
+    before_launch: impl FnOnce(Option<&World>) -> Result<T, Failure>,
+) -> Result<Examined<T>, Failure> {
     let is_running = arguments.target.command.is_empty();
     if is_running && arguments.target.url.is_none() {
         warnings.iter().for_each(|warning| output::tell("warning", warning));
@@ -54,11 +87,9 @@ pub(super) fn run_as_given(
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
     arguments.parts.apply(&mut target, &mut options)?;
-    let (output, fuzzed) = if is_running {
+    let (made, fuzzed) = if is_running {
         refuse_sandbox_flags(arguments)?;
-        let (output, url) =
-            (Output::open("fuzz", &arguments.report)?, options.url.as_deref().unwrap_or_default());
-        (output, visit(url, &options))
+        (before_launch(None)?, visit(options.url.as_deref().unwrap_or_default(), &options))
     } else {
         options.contracts.clone_from(&arguments.contracts.edits);
         options.scripts = chains::load(&arguments.chains)?;
@@ -69,8 +100,8 @@ pub(super) fn run_as_given(
         let prepared = unless_bad_input(
             World::prepare(&target, options.workers, cache.as_deref()).map_err(Failure::from),
         )?;
-        let output = Output::open("fuzz", &arguments.report)?;
-        (output, prepared.and_then(|world| campaign(world, &target, &mut options, arguments, session)))
+        let made = before_launch(prepared.as_ref().ok())?;
+        (made, prepared.and_then(|world| campaign(world, &target, &mut options, arguments, session)))
     };
     let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| {
         let mut report = Report::new(target.command.clone());
@@ -81,18 +112,10 @@ pub(super) fn run_as_given(
     let is_interrupted = options.interrupt.load(std::sync::atomic::Ordering::Relaxed);
     report.complete &= !is_interrupted;
     report.target.entry = arguments.client_config.as_ref().map(|file| file.display().to_string());
-    if !is_running {
-        anchors::locate(&mut report, &target.command, &super::current_folder()?);
-    }
     report.partial = !arguments.tools.is_empty();
     // A run that tested too little must not mark anything fixed.
     report.error = report.error.take().or_else(|| shortfall(&report, arguments).filter(|_| !is_interrupted));
-    output.finish(report, |report, has_findings| match () {
-        () if is_interrupted => Status::Interrupted,
-        () if has_findings => Status::Findings,
-        () if report.error.is_some() => Status::Untested,
-        () => Status::Clean,
-    })
+    Ok(Examined { report, made, is_interrupted })
 }
 
 fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
@@ -171,7 +194,8 @@ fn campaign(
     let (mut launch, here) = (Launch::of(target, world.workspace(), options), super::current_folder()?);
     launch.variables.retain(|name| arguments.target.settings.get(name) != target.env.get(name));
     launch.client_config =
-        arguments.client_config.as_ref().map(|file| here.join(file)).zip(arguments.server.clone());
+        arguments.client_config.as_ref().map(|file| here.join(file)).zip(arguments.servers.first().cloned());
+    launch.listed.clone_from(&arguments.listed);
     let (store, progress) = (Store::of(&launch, &here), Progress::start());
     if !arguments.fresh {
         options.corpus = store.load();
@@ -186,6 +210,15 @@ fn campaign(
         keep(&outcome.advised, &session);
         session.close(&mut outcome.report);
     }
+    if let Some(Listed { name, .. }) = &launch.listed {
+        for finding in &mut outcome.report.findings {
+            let proof = outcome.proofs.remove(&finding.id);
+            finding.assign_to(name);
+            outcome.proofs.extend(proof.map(|proof| (finding.id.clone(), proof)));
+        }
+    }
+    let definitions: BTreeMap<_, _> = outcome.tested.iter().map(|tool| (&tool.name, &tool.digest)).collect();
+    outcome.report.target.definitions_digest = (!definitions.is_empty()).then(|| state::digest(&definitions));
     let proofs = outcome.proofs.into_iter().map(|(id, proof)| (id, Evidence::Proof(Box::new(proof))));
     saved::save(&mut outcome.report, proofs, &launch, &here);
     let unsaved = crate::runs::save(&outcome.report, outcome.tested, &launch, &here);

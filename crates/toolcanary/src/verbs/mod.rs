@@ -6,9 +6,11 @@ pub mod checks;
 pub mod demo;
 pub mod doctor;
 pub mod fuzz;
+pub mod fuzz_all;
 pub mod guard;
 pub mod help;
 pub mod init;
+pub mod merge;
 pub mod replay;
 pub mod scan;
 pub mod skills;
@@ -50,7 +52,8 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
     let more_commands = arguments.with.iter().map(|line| words(line)).collect::<Result<_, _>>()?;
     let TargetArguments { command, workspace, exclude, mounts, setup, recordings, .. } = arguments.clone();
     let announce = |step: &str| crate::output::tell("note", step);
-    let downloads = Downloads { announce: Some(announce), may_name_hosts: !command.is_empty() };
+    let may_name_hosts = !command.is_empty() && !arguments.is_found;
+    let downloads = Downloads { announce: Some(announce), may_name_hosts };
     Ok((
         Target {
             command,

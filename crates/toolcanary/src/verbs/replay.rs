@@ -8,11 +8,12 @@ use toolcanary_sandbox::{Target, World};
 use toolcanary_scan::Places;
 
 use crate::cli::{ReplayArguments, TargetArguments};
-use crate::config::lies_in;
+use crate::config::{lies_in, names_foreign_file};
 use crate::exit::{Failure, Status};
+use crate::many::manifest;
 use crate::model::Session;
 use crate::output::{self, Output};
-use crate::saved::{self, Evidence, Launch};
+use crate::saved::{self, Evidence, Launch, Listed};
 use crate::{anchors, client_config, folders, grants, harness};
 
 pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
@@ -27,7 +28,9 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     if let Some((old, new)) = saved.launch.workspace.clone().zip(given) {
         saved = saved.relocate(&old, &new);
     }
-    let (mut target, mut options) = super::prepare(&arguments.target, here.clone())?;
+    let mut flags = arguments.target.clone();
+    flags.env.splice(..0, saved.launch.listed.iter().filter(|_| is_granted).flat_map(variables_of));
+    let (mut target, mut options) = super::prepare(&flags, here.clone())?;
     options.call_timeout = arguments
         .target
         .call_timeout
@@ -74,6 +77,7 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     let status = match toolcanary_fuzz::replay(&world, proof, &options).map_err(Failure::from) {
         Ok(Replayed::Shows(mut finding)) => {
             (finding.id, finding.replay) = (saved.finding.id, saved.finding.replay);
+            finding.notes.extend(saved.launch.listed.map(|it| format!("The server is {}.", it.name)));
             report.findings.push(*finding);
             Status::Findings
         }
@@ -95,6 +99,13 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     };
     anchors::locate(&mut report, &target.command, &here);
     output.finish(report, |_, _| status)
+}
+
+/// Those that its manifest sets. Any that is no longer there is treated like every other variable.
+fn variables_of(listed: &Listed) -> Vec<String> {
+    let members = listed.manifest.iter().flat_map(|file| manifest::read(file, Path::new(""))).flatten();
+    let recipes = members.filter(|member| member.name == listed.name).flat_map(|member| member.recipe);
+    recipes.flat_map(|recipe| recipe.env).filter(|setting| setting.contains('=')).collect()
 }
 
 fn of_agent(
@@ -139,17 +150,8 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
             &format!("pass --workspace {}", workspace.display()),
         );
     }
-    // Files that the command names get mounted, so each must be this folder's own, or the system's.
-    let is_foreign = |piece: &str| {
-        let path = here.join(piece);
-        let is_system =
-            ["/usr/bin", "/bin"].iter().any(|folder| piece.starts_with(folder) && !piece.contains(".."));
-        piece.contains(['~', '$']) || path.exists() && !lies_in(&path, here) && !is_system
-    };
-    let names_foreign_files = |command: &&Vec<String>| {
-        let is_separator = |letter: char| letter.is_whitespace() || "=:,;'\"()|&<>`".contains(letter);
-        command.iter().flat_map(|word| word.split(is_separator)).any(is_foreign)
-    };
+    let names_foreign_files =
+        |command: &&Vec<String>| command.iter().any(|it| names_foreign_file(it, here, here));
     if let Some(command) =
         launch.more_commands.iter().find(names_foreign_files).filter(|_| given.with.is_empty())
     {

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::details::{self, INVENTORY_COLUMNS};
 use super::markup::{line, lines};
+use super::servers;
 use crate::{CheckInfo, Finding, Report, Severity, Status, ToolReport};
 
 const STYLE: &str = include_str!("page.css");
@@ -43,6 +44,7 @@ impl Page<'_> {
         self.header()?;
         writeln!(self.html, "<main>")?;
         self.summary()?;
+        self.servers()?;
         let (new, accepted): (Vec<&Finding>, Vec<&Finding>) =
             details::by_urgency(report).into_iter().partition(|finding| finding.status == Status::New);
         self.findings("Findings", &new)?;
@@ -89,7 +91,7 @@ impl Page<'_> {
             writeln!(self.html, r#"<p class="fault"><strong>{label}:</strong> {}</p>"#, lines(text))?;
         }
         // A row of zeros would look like a clean result.
-        if report.error.is_some() && report.findings.is_empty() {
+        if report.has_no_result() {
             return Ok(());
         }
         writeln!(self.html, r#"<ul class="tiles">"#)?;
@@ -100,6 +102,27 @@ impl Page<'_> {
         }
         let (verdict, extent) = (details::verdict(report), details::extent(report).join(" "));
         writeln!(self.html, "</ul>\n<p><strong>{verdict}</strong> {extent}</p>")
+    }
+
+    fn servers(&mut self) -> fmt::Result {
+        let report = self.report;
+        report.caveat.iter().try_for_each(|caveat| writeln!(self.html, "<p>{}</p>", line(caveat)))?;
+        let rows = report.servers.iter().map(|server| {
+            let mut row = servers::row(server, report).map(|cell| line(&cell));
+            if let Some(digest) = &server.digest {
+                let title = line(&format!("{digest} of {}", server.digest_of.join(", ")));
+                row[2] = format!(r#"<code title="{title}">{}</code>"#, row[2]);
+            }
+            if server.error.is_some() && !server.disabled {
+                row[6] = format!(r#"<strong class="untested">{}</strong>"#, row[6]);
+            }
+            row
+        });
+        self.table("Servers", servers::COLUMNS, rows)?;
+        let rows = report.servers.iter().filter_map(|it| {
+            Some([line(&it.name), format!("<code>{}</code>", line(&it.launch)), lines(it.error.as_ref()?)])
+        });
+        self.table("Servers not tested", ["Server", "Launch", "Why"], rows)
     }
 
     fn findings(&mut self, heading: &str, findings: &[&Finding]) -> fmt::Result {
@@ -149,16 +172,21 @@ impl Page<'_> {
         let rows = self.report.tools.iter().filter(|tool| tool.succeeded == 0).map(|tool| {
             let [error, hint] =
                 [&tool.error, &tool.hint].map(|text| lines(text.as_deref().unwrap_or_default()));
-            [format!("<code>{}</code>", line(&tool.name)), tool.calls.to_string(), error, hint]
+            [format!("<code>{}</code>", line(&tool.place())), tool.calls.to_string(), error, hint]
         });
         self.table("Tools not reached", ["Tool", "Calls", "Commonest error", "Hint"], rows)
     }
 
     fn reached(&mut self) -> fmt::Result {
         let rows = self.report.tools.iter().filter(|tool| tool.succeeded > 0).map(|tool| {
-            let ToolReport { name, calls, succeeded, probes_sent: sent, probes_planned: planned, .. } = tool;
+            let ToolReport { calls, succeeded, probes_sent: sent, probes_planned: planned, .. } = tool;
             let probes = format!(r#"<meter value="{sent}" max="{planned}"></meter> {sent} of {planned}"#);
-            [format!("<code>{}</code>", line(name)), calls.to_string(), succeeded.to_string(), probes]
+            [
+                format!("<code>{}</code>", line(&tool.place())),
+                calls.to_string(),
+                succeeded.to_string(),
+                probes,
+            ]
         });
         self.table("Tools reached", ["Tool", "Calls", "Succeeded", "Probes sent"], rows)
     }

@@ -1,0 +1,134 @@
+//! Finds the code that a command runs, and makes a digest of it.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::state::{self, read_small_file};
+
+const MOST_ENTRIES: usize = 20_000;
+const CODE: &[&str] = &[
+    "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "sh", "rb", "php", "jar", "wasm", "node",
+    "so",
+];
+const PACKAGE_FILES: &[&str] = &["package.json", "pyproject.toml", "setup.py"];
+const NOT_OWN: &[&str] = &["node_modules", "site-packages", "__pycache__", "target"];
+const INTERPRETERS: &[&str] =
+    &["node", "nodejs", "python", "pypy", "sh", "dash", "bash", "env", "deno", "bun", "java", "ruby", "php"];
+
+/// The files and folders that hold the code of `command`, which starts in `folder`.
+pub fn places(command: &[String], folder: &Path) -> Vec<PathBuf> {
+    let is_separator = |letter: char| letter.is_whitespace() || "=;&|<>()'\"".contains(letter);
+    let words = command.iter().flat_map(|word| word.split(is_separator).chain([word.as_str()]));
+    let named = words.map(|word| folder.join(word)).filter(|path| path.is_file());
+    let mut places = BTreeSet::new();
+    for path in named {
+        let environment = path.ancestors().nth(2).filter(|it| is_environment(it));
+        places.extend(environment.map(Path::to_owned).or_else(|| place_of(&path)));
+    }
+    // A module is named by no file.
+    if command.iter().any(|word| word == "-m")
+        || places.iter().any(|it| is_environment(it) && it.starts_with(folder))
+    {
+        places.extend(Some(folder.to_owned()).filter(|it| is_package(it) && is_bounded(it)));
+    }
+    places.into_iter().collect()
+}
+
+fn place_of(named: &Path) -> Option<PathBuf> {
+    let file = named.canonicalize().ok()?;
+    let name = file.file_name()?.to_string_lossy();
+    if INTERPRETERS.contains(&name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.')) {
+        return None;
+    }
+    if !is_code(&file) {
+        return rustix::fs::access(&file, rustix::fs::Access::EXEC_OK).is_ok().then_some(file);
+    }
+    let folders = file.ancestors().skip(1).find(|it| is_package(it)).into_iter().chain(file.parent());
+    Some(folders.into_iter().find(|it| is_bounded(it)).unwrap_or(&file).to_owned())
+}
+
+/// `None` if there is no code, or some cannot be read. It does not depend on where the places lie.
+pub fn digest(places: &[PathBuf]) -> Option<String> {
+    let mut lines = Vec::new();
+    for place in places {
+        if is_environment(place) {
+            lines.extend(installed_in(place)?);
+            continue;
+        }
+        for file in if place.is_dir() { code_under(place)? } else { vec![place.clone()] } {
+            lines.push(format!("{},{}", file.strip_prefix(place).ok()?.display(), content_digest(&file)?));
+        }
+    }
+    lines.sort();
+    (!lines.is_empty()).then(|| state::digest(&lines))
+}
+
+/// What the installer recorded of each file of each package, hash included.
+fn installed_in(environment: &Path) -> Option<Vec<String>> {
+    let list = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let installed = list(environment.join("lib")).flat_map(|python| list(python.join("site-packages")));
+    let mut lines = Vec::new();
+    for record in installed.map(|it| it.join("RECORD")).filter(|it| it.is_file()) {
+        let text = String::from_utf8_lossy(&read_small_file(&record).ok()?).into_owned();
+        // The rest holds paths of this machine, or tells which installer it was.
+        let is_portable = |line: &&str| {
+            !line.starts_with("..") && !line.contains(".dist-info/") && !line.contains("__pycache__")
+        };
+        lines.extend(text.lines().filter(is_portable).map(str::to_owned));
+    }
+    Some(lines)
+}
+
+/// `None` if the folder is too large to be one program's. No link is followed.
+fn code_under(root: &Path) -> Option<Vec<PathBuf>> {
+    let (mut files, mut waiting, mut seen) = (Vec::new(), vec![root.to_owned()], 0);
+    while let Some(folder) = waiting.pop() {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            seen += 1;
+            let (path, name, kind) = (entry.path(), entry.file_name(), entry.file_type().ok()?);
+            let is_own = !name.as_encoded_bytes().starts_with(b".") && NOT_OWN.iter().all(|it| name != *it);
+            if seen > MOST_ENTRIES {
+                return None;
+            } else if is_own && kind.is_dir() {
+                waiting.push(path);
+            } else if is_own
+                && kind.is_file()
+                && (is_code(&path) || PACKAGE_FILES.iter().any(|it| name == *it))
+            {
+                files.push(path);
+            }
+        }
+    }
+    Some(files)
+}
+
+fn content_digest(path: &Path) -> Option<String> {
+    let (mut file, mut hasher, mut buffer) = (File::open(path).ok()?, Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match file.read(&mut buffer).ok()? {
+            0 => return Some(state::hex(&hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
+}
+
+fn is_bounded(folder: &Path) -> bool {
+    let holds_home = std::env::home_dir().is_some_and(|home| home.starts_with(folder));
+    !holds_home && folder.parent().is_some() && code_under(folder).is_some()
+}
+
+fn is_code(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| CODE.iter().any(|it| extension == *it))
+}
+
+fn is_package(folder: &Path) -> bool {
+    PACKAGE_FILES.iter().any(|name| folder.join(name).is_file())
+}
+
+fn is_environment(folder: &Path) -> bool {
+    folder.join("pyvenv.cfg").is_file()
+}

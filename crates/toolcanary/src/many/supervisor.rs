@@ -1,0 +1,71 @@
+//! Gives a server a process of its own, so that no crash or hang of ours costs more than that server.
+
+use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use super::child::Outcome;
+use super::member::Member;
+
+/// For the process to hand over what it has, once it is told to stop.
+const GRACE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(20);
+
+pub fn test(member: &Member, limit: Duration, interrupt: &AtomicBool) -> Outcome {
+    supervise(member, limit, interrupt).unwrap_or_else(|error| {
+        Outcome::untested(format!("toolcanary could not run a process for it: {error}"))
+    })
+}
+
+fn supervise(member: &Member, limit: Duration, interrupt: &AtomicBool) -> io::Result<Outcome> {
+    let line = serde_json::to_string(member)? + "\n";
+    let mut words = std::env::args_os().skip(1);
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(words.next()).arg("--one-of-all").args(words);
+    // A group of its own takes an installer that hangs down with it.
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
+    let (mut input, mut output) =
+        child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    let talk = std::thread::spawn(move || {
+        let mut text = String::new();
+        let _ = input.write_all(line.as_bytes()).and_then(|()| output.read_to_string(&mut text));
+        (text, input)
+    });
+    let (status, is_late) = wait(&mut child, limit, interrupt)?;
+    let text = talk.join().map(|(text, _)| text).unwrap_or_default();
+    let outcome = text.lines().last().and_then(|line| serde_json::from_str(line).ok());
+    let mut outcome = outcome.unwrap_or_else(|| match interrupt.load(Ordering::Relaxed) {
+        true => Outcome::untested("the run was interrupted during its test"),
+        false => Outcome::untested(format!("toolcanary's process for it ended with no report ({status})")),
+    });
+    if is_late && outcome.report.error.is_some() {
+        let limit = humantime::format_duration(limit);
+        outcome.report.error =
+            Some(format!("it was stopped after {limit}. To allow more, raise --server-timeout."));
+    }
+    Ok(outcome)
+}
+
+/// Also says whether it ran past the limit.
+fn wait(child: &mut Child, limit: Duration, interrupt: &AtomicBool) -> io::Result<(ExitStatus, bool)> {
+    let (started, pid) = (Instant::now(), Pid::from_child(child));
+    let (mut told_to_stop, mut is_late) = (None::<Instant>, false);
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok((status, is_late));
+        }
+        match told_to_stop {
+            None if started.elapsed() > limit || interrupt.load(Ordering::Relaxed) => {
+                (told_to_stop, is_late) = (Some(Instant::now()), started.elapsed() > limit);
+                let _ = kill_process(pid, Signal::TERM);
+            }
+            Some(told) if told.elapsed() > GRACE.min(limit) => _ = kill_process_group(pid, Signal::KILL),
+            _ => {}
+        }
+        std::thread::sleep(POLL);
+    }
+}
