@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use toolcanary_report::{
-    Call, CheckInfo, Entry, Evidence, Finding, Format, Item, Point, Repeats, Report, Severity, Source,
-    Status, Style, ToolReport, render_with_checks,
+    Call, CheckInfo, Entry, Evidence, Finding, Format, Item, Point, Repeats, Report, ServerReport, Severity,
+    Shards, Source, Status, Style, ToolReport, render_with_checks,
 };
 
 const fn check(id: &'static str, cwe: &'static [u32], summary: &'static str, fix: &'static str) -> CheckInfo {
@@ -167,6 +167,14 @@ pub fn full() -> Report {
         serde_json::from_value(json!({"requests": 2, "cost": 0.01, "files": ["record.json"]})).unwrap();
     let decisions = json!([{"decisions": [{"tool": "announce", "decision": "allow", "reason": ""}]}]);
     report.conversations = serde_json::from_value(decisions).unwrap();
+    (report.target.definitions_digest, report.tools[0].server) = (Some("d1".into()), "notes".into());
+    let mut tested = ServerReport::default();
+    (tested.name, tested.digest, tested.digest_of) = ("notes".into(), Some("c0de".into()), texts(&["src"]));
+    let mut untested = ServerReport::default();
+    (untested.name, untested.error) = ("wiki".into(), Some("it did not start".into()));
+    report.servers = vec![tested, untested];
+    let many = Report::of_many(Shards::new(1, 2, texts(&["notes", "time", "wiki"]), "91a4".into()));
+    (report.shards, report.caveat) = (many.shards, many.caveat);
     report
 }
 

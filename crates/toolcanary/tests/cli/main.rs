@@ -18,6 +18,7 @@ mod launch;
 mod launchers;
 mod limits;
 mod manual;
+mod many;
 #[cfg(feature = "model")]
 mod model;
 mod pairs;
