@@ -99,8 +99,14 @@ impl Report {
         self.findings.sort_by_key(|it| (std::cmp::Reverse(it.severity), order.get(&it.server)));
         let enabled = || self.servers.iter().filter(|row| !row.disabled);
         let untested: Vec<&str> = enabled().filter(|row| row.error.is_some()).map(|row| &*row.name).collect();
-        self.error = (!untested.is_empty())
-            .then(|| format!("{} of {} servers: {}", untested.len(), enabled().count(), some_of(&untested)));
+        self.error = (!untested.is_empty()).then(|| {
+            format!(
+                "{} of {} servers went untested: {}",
+                untested.len(),
+                enabled().count(),
+                some_of(&untested)
+            )
+        });
         // An idle shard is no fault, but a whole run that tests nothing must not pass.
         if enabled().count() == 0 && self.shards.as_ref().is_some_and(Shards::is_whole) {
             self.error = Some("every server is disabled".to_owned());

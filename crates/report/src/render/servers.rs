@@ -5,7 +5,7 @@ use crate::servers::some_of;
 use crate::{Report, ServerReport, Status, ToolReport};
 
 pub(super) const COLUMNS: [&str; 7] =
-    ["Server", "Version", "Digest", "Tools reached", "Probes sent", "Findings", "Outcome"];
+    ["Server", "Version", "Code digest", "Tools reached", "Probes sent", "Findings", "Outcome"];
 
 const DIGEST_SHOWN: usize = 12;
 
@@ -15,7 +15,7 @@ pub(super) fn row(server: &ServerReport, report: &Report) -> [String; 7] {
     let share = |some, all| if tools.is_empty() { String::new() } else { format!("{some} of {all}") };
     let findings = report.findings.iter().filter(|it| it.server == server.name && it.status == Status::New);
     let findings = match findings.clone().map(|finding| finding.severity).max() {
-        Some(worst) => format!("{}, worst {worst}", findings.count()),
+        Some(worst) => format!("{} (worst {worst})", findings.count()),
         None if server.error.is_some() => String::new(),
         None => "0".to_owned(),
     };
@@ -30,7 +30,7 @@ pub(super) fn row(server: &ServerReport, report: &Report) -> [String; 7] {
         server.version.clone(),
         server.digest.iter().flat_map(|digest| digest.chars().take(DIGEST_SHOWN)).collect(),
         share(sum(|tool| (tool.succeeded > 0).into()), tools.len() as u64),
-        share(sum(|tool| tool.probes_sent), sum(|tool| tool.probes_planned)),
+        share(sum(|tool| tool.probes_sent.min(tool.probes_planned)), sum(|tool| tool.probes_planned)),
         findings,
         outcome.to_owned(),
     ]
@@ -43,7 +43,7 @@ pub(super) fn sentence(server: &ServerReport, report: &Report) -> String {
     let digest = server.digest.as_deref().unwrap_or("-");
     let why = server.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
     format!(
-        "{name} (version {version}, digest {digest}, tools reached {reach}, probes sent {probes}): {outcome}{why}"
+        "{name} (version {version}, code digest {digest}, tools reached {reach}, probes sent {probes}): {outcome}{why}"
     )
 }
 

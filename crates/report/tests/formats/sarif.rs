@@ -111,10 +111,8 @@ fn messages_hold_no_links_or_placeholders() {
     for list in [&run["results"], notifications] {
         for text in each(list, "/message/text").as_array().unwrap() {
             let text = text.as_str().unwrap();
-            assert!(
-                text.starts_with("incomplete") || text.contains(r"\[a\](1) \\\[b\\\](2) {{0}}"),
-                "{text}"
-            );
+            let is_all_ours = ["incomplete", "Tested ", "This is only"].iter().any(|it| text.starts_with(it));
+            assert!(is_all_ours || text.contains(r"\[a\](1) \\\[b\\\](2) {{0}}"), "{text}");
             let rest = [r"\\", r"\[", r"\]", "{{", "}}"]
                 .iter()
                 .fold(text.to_owned(), |text, it| text.replace(it, ""));

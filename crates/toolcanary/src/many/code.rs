@@ -27,12 +27,11 @@ pub fn places(command: &[String], folder: &Path) -> Vec<PathBuf> {
     let mut places = BTreeSet::new();
     for path in named {
         let environment = path.ancestors().nth(2).filter(|it| is_environment(it));
+        places.extend(environment.into_iter().flat_map(editable_in));
         places.extend(environment.map(Path::to_owned).or_else(|| place_of(&path)));
     }
     // A module is named by no file.
-    if command.iter().any(|word| word == "-m")
-        || places.iter().any(|it| is_environment(it) && it.starts_with(folder))
-    {
+    if command.iter().any(|word| word == "-m") {
         places.extend(Some(folder.to_owned()).filter(|it| is_package(it) && is_bounded(it)));
     }
     places.into_iter().collect()
@@ -69,18 +68,33 @@ pub fn digest(places: &[PathBuf]) -> Option<String> {
 
 /// What the installer recorded of each file of each package, hash included.
 fn installed_in(environment: &Path) -> Option<Vec<String>> {
-    let list = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let installed = list(environment.join("lib")).flat_map(|python| list(python.join("site-packages")));
     let mut lines = Vec::new();
-    for record in installed.map(|it| it.join("RECORD")).filter(|it| it.is_file()) {
+    for record in site_entries(environment).map(|it| it.join("RECORD")).filter(|it| it.is_file()) {
         let text = String::from_utf8_lossy(&read_small_file(&record).ok()?).into_owned();
         // The rest holds paths of this machine, or tells which installer it was.
         let is_portable = |line: &&str| {
-            !line.starts_with("..") && !line.contains(".dist-info/") && !line.contains("__pycache__")
+            !line.starts_with("..")
+                && !line.contains(".pth,")
+                && !line.contains(".dist-info/")
+                && !line.contains("__pycache__")
         };
         lines.extend(text.lines().filter(is_portable).map(str::to_owned));
     }
     Some(lines)
+}
+
+/// The folders that packages are imported from where they lie.
+fn editable_in(environment: &Path) -> Vec<PathBuf> {
+    let files = site_entries(environment).filter(|file| file.extension().is_some_and(|it| it == "pth"));
+    let texts: Vec<String> =
+        files.filter_map(|it| String::from_utf8(read_small_file(&it).ok()?).ok()).collect();
+    let folders = texts.iter().flat_map(|text| text.lines()).map(PathBuf::from);
+    folders.filter(|it| it.is_absolute() && it.is_dir() && is_bounded(it)).collect()
+}
+
+fn site_entries(environment: &Path) -> impl Iterator<Item = PathBuf> {
+    let list = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    list(environment.join("lib")).flat_map(move |python| list(python.join("site-packages")))
 }
 
 /// `None` if the folder is too large to be one program's. No link is followed.

@@ -36,6 +36,8 @@ fn supervise(member: &Member, limit: Duration, interrupt: &AtomicBool) -> io::Re
         (text, input)
     });
     let (status, is_late) = wait(&mut child, limit, interrupt)?;
+    // What a crash left behind might hold the output open.
+    let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     let text = talk.join().map(|(text, _)| text).unwrap_or_default();
     let outcome = text.lines().last().and_then(|line| serde_json::from_str(line).ok());
     let mut outcome = outcome.unwrap_or_else(|| match interrupt.load(Ordering::Relaxed) {

@@ -43,7 +43,7 @@ fn servers_that_fail_and_a_crash_of_ours_cost_only_their_rows() {
     scene.write("servers.toml", [failing, &silent(&scene), &sound("last")].concat());
     let running = start_until_silent(&scene, "");
     kill_process(process_for_server(&scene), Signal::KILL).unwrap();
-    let run = running.finish().exits(3).complains("3 of 4 servers: dead, absent, silent");
+    let run = running.finish().exits(3).complains("3 of 4 servers went untested: dead, absent, silent");
     assert_rows(
         &run,
         &[("dead", "start"), ("absent", "no-such-program"), ("silent", "SIGKILL"), ("last", "tested")],

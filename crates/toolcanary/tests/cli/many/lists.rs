@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{ALL, DEMO, assert_rows, flawed, json, sound, with_manifest};
+use crate::support::fixtures::installed;
 use crate::support::{Run, Scene, snapshot};
 
 const KEY: &str = "k3y-0f-th3-us3r-77";
@@ -60,6 +61,25 @@ fn found_configs_are_fuzzed_as_far_as_they_can_be_trusted() {
     ];
     assert_rows(&run, &expected);
     assert!(!run.stdout.contains(KEY) && !scene.path("stolen").exists());
+}
+
+#[test]
+fn a_digest_follows_the_code_and_not_its_place() {
+    let scene = Scene::new();
+    let mut manifest = String::new();
+    for (name, helper) in [("one", "true"), ("copy", "true"), ("edited", "false")] {
+        scene.write(&format!("{name}/start.sh"), "exit 1");
+        scene.write(&format!("{name}/lib/helper.sh"), helper);
+        scene.write(&format!("{name}/notes.txt"), name);
+        manifest += &format!("[servers.{name}]\ncommand = 'sh start.sh'\nfolder = '{name}'\n");
+    }
+    let python = installed("editable/bin/python");
+    scene.write("servers.toml", format!("{manifest}[servers.python]\ncommand = ['{python}', '-c', '']\n"));
+    let report = json(&scene.run(ALL, &[]).exits(3));
+    let digest = |row: usize| report["servers"][row]["digest"].as_str().unwrap();
+    assert!(digest(0) == digest(1) && digest(0) != digest(2) && digest(3).len() == 64);
+    let places = report["servers"][3]["digest_of"].to_string();
+    assert!(places.contains("test-env/editable") && places.contains("launch/editable"), "{places}");
 }
 
 #[test]
