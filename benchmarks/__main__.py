@@ -3,7 +3,20 @@
 import argparse
 import sys
 
-from benchmarks import advisories, agent, alarms, chains, conformance, guard, model, reach, scan
+from benchmarks import (
+    advisories,
+    agent,
+    alarms,
+    chains,
+    conformance,
+    guard,
+    model,
+    parts,
+    reach,
+    scan,
+    soak,
+    speed,
+)
 from benchmarks.harness import BenchmarkError
 
 # Each module has add_arguments(parser), and run(options), which gives the exit status.
@@ -15,8 +28,11 @@ BENCHMARKS = {
     "conformance": conformance,
     "guard": guard,
     "model": model,
+    "parts": parts,
     "reach": reach,
     "scan": scan,
+    "soak": soak,
+    "speed": speed,
 }
 
 

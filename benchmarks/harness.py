@@ -79,11 +79,12 @@ def environment(name: str, requirements: str) -> str:
     return python
 
 
-def find_binary(given: Path | None) -> Path:
+def find_binary(given: Path | None, example: str | None = None) -> Path:
     if given is None:
-        output_of("cargo", "build", "--release", "--locked", "--package", "toolcanary")
+        output_of("cargo", "build", "--release", "--locked", *(["--example", example] if example else []))
         metadata = json.loads(output_of("cargo", "metadata", "--no-deps", "--format-version", "1"))
-        return Path(metadata["target_directory"], "release/toolcanary")
+        name = f"examples/{example}" if example else "toolcanary"
+        return Path(metadata["target_directory"], "release", name)
     if not given.is_file():
         raise BenchmarkError(f"{given} is not a file")
     return given.resolve()
@@ -117,6 +118,11 @@ def fuzz(binary: Path, name: str, options: argparse.Namespace, flags: Sequence[s
             log.write_text(f"exit status {result.returncode}: {result.stderr}")
             saved.write_text(result.stdout)
         text, ending = saved.read_text(), " ".join(log.read_text().split())
+    return run_from(text, ending)
+
+
+def run_from(text: str, ending: str) -> Run:
+    """`text` is a report, or else `ending` says what became of it."""
     try:
         report = json.loads(text)
     except ValueError:

@@ -69,7 +69,7 @@ fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result
     report.stats.timeline = std::mem::take(&mut searched.timeline);
     report.warnings.append(&mut searched.warnings);
     if searched.coverage == 0 && report.tools_reached() > 0 {
-        let blind = "No code coverage was seen, as for any runtime but Python and Node. New effects and new kinds of \
+        let blind = "No code coverage was seen, as for any runtime but Python and Node, or with --without coverage. New effects and new kinds of \
                      reply guided the search, and the checks that look inside a server saw nothing.";
         report.warnings.push(blind.to_owned());
     }
@@ -109,7 +109,7 @@ pub(crate) fn explore(
     report.warnings.extend_from_slice(&catalog.warnings);
     let scripted = options.scripts.iter().flat_map(|script| &script.0.calls).map(|call| &call.tool);
     catalog.require(options.tools.iter().chain(scripted))?;
-    let around = Surroundings::of(launcher.world, launcher.url().is_some());
+    let around = Surroundings::of(launcher.world, launcher.url().is_some(), options.has_stand_ins);
     let mut subjects = subjects::of(catalog, options, &around, report)?;
     if subjects.is_empty() {
         return Ok(None);

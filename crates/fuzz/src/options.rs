@@ -1,8 +1,10 @@
 //! What a caller asks of a run, and what it hears back while the run goes on.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::fs::File;
+use std::io::BufWriter;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use toolcanary_contract::Edits;
@@ -37,6 +39,13 @@ pub struct Options {
     /// Bugs whose variants are looked for first.
     pub known_bugs: Vec<KnownBug>,
     pub assistance: Option<Assistance>,
+    /// Whether tools are tried after one another.
+    pub builds_chains: bool,
+    /// Whether outside hosts answer, and missing programs and variables are made up.
+    pub has_stand_ins: bool,
+    /// Gets a line of JSON for each call of the search, and one wherever files were put back.
+    #[doc(hidden)]
+    pub call_log: Option<Arc<Mutex<BufWriter<File>>>>,
     pub(crate) is_survey: bool,
     /// What earlier runs left.
     pub corpus: Corpus,
@@ -61,6 +70,9 @@ impl Default for Options {
             contracts: BTreeMap::new(),
             known_bugs: Vec::new(),
             assistance: None,
+            builds_chains: true,
+            has_stand_ins: true,
+            call_log: None,
             is_survey: false,
             corpus: Corpus::default(),
             interrupt: Arc::default(),

@@ -30,6 +30,7 @@ pub(crate) struct Orders {
     pub working_folder: PathBuf,
     pub identity: Identity,
     pub limits: Limits,
+    pub is_observed: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

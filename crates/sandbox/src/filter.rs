@@ -41,12 +41,12 @@ const FORBIDDEN: &[i64] = &[
 const LARGEST_SHARED_SEGMENT: u64 = 64 << 10;
 
 /// Installs the filters on this process and all that it starts.
-pub(crate) fn install() -> Result<(), seccompiler::Error> {
+pub(crate) fn install(is_traced: bool) -> Result<(), seccompiler::Error> {
     #[cfg(target_arch = "x86_64")]
     seccompiler::apply_filter(&deny_x32())?;
     let errno = |errno: i32| SeccompAction::Errno(errno.unsigned_abs());
     let filters = [
-        (traced()?, SeccompAction::Trace(0)),
+        (if is_traced { traced()? } else { Rules::new() }, SeccompAction::Trace(0)),
         (always(ABSENT), errno(libc::ENOSYS)),
         (ignored()?, errno(0)),
         (forbidden()?, errno(libc::EPERM)),

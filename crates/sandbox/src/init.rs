@@ -30,7 +30,7 @@ pub(crate) fn run(control: &str, map: &str) -> io::Result<()> {
     // The modes of a target's files must not depend on the user's shell.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     orders.identity.assume()?;
-    crate::filter::install().map_err(io::Error::other)?;
+    crate::filter::install(orders.is_observed).map_err(io::Error::other)?;
 
     // Staying keeps the files and listeners there to be examined.
     loop {

@@ -56,7 +56,7 @@ impl Launches {
         self.servers.iter().chain(self.steps.iter().map(|(_, launch)| launch))
     }
 
-    pub fn programs(&self, target: &Target, working_folder: &Path, probes: &Probes) -> Programs {
+    pub fn programs(&self, target: &Target, working_folder: &Path) -> Programs {
         let plain = |launch: &Launch| {
             let mut env = furniture::environment(working_folder);
             env.extend(target.env.clone());
@@ -65,22 +65,22 @@ impl Launches {
             env.insert("PATH".to_owned(), furniture::search_path(&launch.search_path));
             Program { argv: launch.argv.clone(), env }
         };
-        let covered = |mut program: Program| {
-            // Node's permission model would refuse to load the probe, and then to start.
-            if !program.argv.iter().any(|word| word == "--permission" || word == "--experimental-permission")
-            {
-                probes.extend_environment(&mut program.env);
-            }
-            program
-        };
         Programs {
-            servers: self.servers.iter().map(plain).map(covered).collect(),
+            servers: self.servers.iter().map(plain).collect(),
             steps: self.steps.iter().map(|(step, launch)| (*step, plain(launch))).collect(),
         }
     }
 }
 
 impl Programs {
+    pub fn load_probes(&mut self, probes: &Probes) {
+        // Node's permission model would refuse to load the probe, and then to start.
+        let is_strict = |word: &String| word == "--permission" || word == "--experimental-permission";
+        for server in self.servers.iter_mut().filter(|server| !server.argv.iter().any(is_strict)) {
+            probes.extend_environment(&mut server.env);
+        }
+    }
+
     /// Sets a variable for all, unless a server has it already.
     pub fn add_variable(&mut self, name: &str, value: &str) -> bool {
         let is_new = self.servers.iter().all(|server| !server.env.contains_key(name));

@@ -131,7 +131,9 @@ impl Sandbox {
             let sockets = Sockets::collect(init, &control).doing("set up its listeners")?;
             let scene = Scene::furnish(root.clone(), layout.tree.clone(), world.workspace().map(Into::into));
             let scene = scene.doing("furnish its files")?;
-            trace::seize(init).doing("trace its processes")?;
+            if orders.is_observed {
+                trace::seize(init).doing("trace its processes")?;
+            }
             let control = Control::open(control, orders).doing("send its orders")?;
             let log =
                 log.try_clone().and_then(|log| Ok(rustix::io::ioctl_fionbio(&log, true).map(|()| log)?));
@@ -276,6 +278,13 @@ impl Sandbox {
         footprint.forget_decoys();
         *state.swap() = None;
         self.scene.reset(state.take_changes(), &footprint, || usage::open_files(&state.processes()))
+    }
+
+    /// Puts a folder back as it was, for a sandbox whose changes are [not observed](World::unobserved).
+    #[doc(hidden)]
+    pub fn restore(&mut self, folder: &Path) -> Reset {
+        self.state.note_change(folder, false);
+        self.reset()
     }
 
     /// How a command of the target's ended, if any has.

@@ -61,7 +61,7 @@ pub struct World {
     replaced_secrets: Vec<(PathBuf, Vec<String>)>,
     warnings: Vec<String>,
     /// Owns the folder of rewritten code that each sandbox mounts.
-    _probes: Probes,
+    probes: Probes,
 }
 
 /// What is learnt from one sandbox for the next.
@@ -137,11 +137,11 @@ impl World {
         let limits =
             Limits::for_one_of(workers, layout.tree.values().map(Node::size).sum(), layout.tree.len() as u64);
 
-        let programs = launches.programs(target, &working_folder, &probes);
+        let programs = launches.programs(target, &working_folder);
         let (writable, stand_ins, decoy_variables) = Default::default();
         Ok(Self {
             bubblewrap,
-            orders: Orders { working_folder, identity, limits },
+            orders: Orders { working_folder, identity, limits, is_observed: true },
             setup_timeout: target.setup.as_ref().map(Setup::timeout),
             commands: programs.servers.iter().map(|server| server.argv.clone()).collect(),
             typed_in: target.typed_in.clone(),
@@ -157,7 +157,7 @@ impl World {
             workspace_entries,
             replaced_secrets,
             warnings,
-            _probes: probes,
+            probes,
         })
     }
 
@@ -166,7 +166,25 @@ impl World {
     }
 
     pub(crate) fn programs(&self) -> Programs {
-        lock(&self.plan).programs.clone()
+        let mut programs = lock(&self.plan).programs.clone();
+        if self.orders.is_observed {
+            programs.load_probes(&self.probes);
+        }
+        programs
+    }
+
+    /// Leaves the target's code as it is. The probes still send their notes.
+    pub fn without_coverage(self) -> Self {
+        lock(&self.plan).programs.add_variable("TOOLCANARY_NO_COVERAGE", "1");
+        self
+    }
+
+    /// With no tracer and no probes, to measure what they cost. Nothing watches the caps that the kernel
+    /// cannot hold, so it is only for targets that are known to be sound.
+    #[doc(hidden)]
+    pub fn unobserved(mut self) -> Self {
+        self.orders.is_observed = false;
+        self
     }
 
     /// The command as it is run inside.

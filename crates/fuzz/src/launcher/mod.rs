@@ -3,6 +3,7 @@
 mod connect;
 mod failure;
 
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -87,6 +88,13 @@ impl<'a> Launcher<'a> {
         self.is_locating.load(Ordering::Relaxed)
     }
 
+    pub fn log(&self, entry: impl FnOnce() -> serde_json::Value) {
+        if let Some(log) = self.options.call_log.as_ref().filter(|_| !self.is_locating()) {
+            let line = entry().to_string();
+            let _ = writeln!(crate::lock(log), "{line}");
+        }
+    }
+
     /// The server that has the tool, and its name there.
     pub fn route(&self, tool: &str) -> Option<(usize, &str)> {
         self.catalog.get()?.route(tool)
@@ -149,7 +157,8 @@ impl<'a> Launcher<'a> {
         let world = self.world;
         world.allow_refused_writes(&failure.effects)
             || self.add_variables(&failure.log)
-            || failure.missing_programs().any(|program| world.add_stand_in(program))
+            || self.options.has_stand_ins
+                && failure.missing_programs().any(|program| world.add_stand_in(program))
     }
 
     /// Gives later servers what a benign run lacked. Returns whether there was anything.
@@ -163,6 +172,7 @@ impl<'a> Launcher<'a> {
     }
 
     fn add_variables(&self, error: &str) -> bool {
-        missing_variables(error).iter().filter(|name| self.world.add_decoy_variable(name)).count() > 0
+        self.options.has_stand_ins
+            && missing_variables(error).iter().filter(|name| self.world.add_decoy_variable(name)).count() > 0
     }
 }

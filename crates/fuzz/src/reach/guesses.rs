@@ -70,13 +70,14 @@ pub(crate) struct Surroundings {
     pub working_folder: PathBuf,
     pub was_started_elsewhere: bool,
     pub is_over_http: bool,
+    pub has_stand_ins: bool,
     /// The workspace's visible files and folders, the shallowest first.
     pub files: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
 }
 
 impl Surroundings {
-    pub fn of(world: &World, is_over_http: bool) -> Self {
+    pub fn of(world: &World, is_over_http: bool, has_stand_ins: bool) -> Self {
         let root = world.working_folder();
         let is_hidden = |path: &Path| {
             path.strip_prefix(root)
@@ -97,6 +98,7 @@ impl Surroundings {
         Self {
             workspace: world.workspace().map(Into::into),
             working_folder: root.into(),
+            has_stand_ins,
             was_started_elsewhere: !world.typed_in().starts_with(root),
             is_over_http,
             files: visible(false),

@@ -73,13 +73,17 @@ impl Search<'_> {
                 // With no marker to tie it to this call, it may be the late effect of another.
                 _ => check.scope != Scope::Tool || input.is_for_whole() || history.len() == 1,
             };
+            let was_news = self.suspects.severity_of(check, job.subject, input) > Severity::Info;
             let history = history[..history.len().saturating_sub(1)].to_vec();
             let witnesses = self.suspects.add(
                 check,
                 job.subject,
                 Witness { input: input.clone(), verdict, history, stands_alone },
             );
-            if witnesses == 1 && (is_of_argument || severity > Severity::Low) {
+            if !was_news
+                && (witnesses == 1 || severity > Severity::Info)
+                && (is_of_argument || severity > Severity::Low)
+            {
                 let argument = &if is_of_argument { input.argument() } else { String::new() };
                 (self.listener)(Event::Witnessed {
                     check: check.info.id,

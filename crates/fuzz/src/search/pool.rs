@@ -57,7 +57,11 @@ impl Search<'_> {
         for flow in flows(input, run) {
             is_lively |= self.follow(job, &flow);
         }
-        if !run.succeeded() || input.calls.len() > LONGEST || !(is_settled || is_written) {
+        if !self.options.builds_chains
+            || !run.succeeded()
+            || input.calls.len() > LONGEST
+            || !(is_settled || is_written)
+        {
             return;
         }
         if is_seed {

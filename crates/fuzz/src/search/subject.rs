@@ -296,8 +296,8 @@ impl Subject {
     ) -> Novelty {
         self.awaits_attempt &= purpose != Purpose::Reach;
         self.has_stalled |= matches!(run.fault, Some(Fault::Stalled(_)));
-        if let Some(stand_in) =
-            follow_up::stand_in(input, run).filter(|_| self.stand_ins.len() < MOST_STAND_INS)
+        if let Some(stand_in) = follow_up::stand_in(input, run)
+            .filter(|_| around.has_stand_ins && self.stand_ins.len() < MOST_STAND_INS)
         {
             if !self.stand_ins.contains(&stand_in) {
                 self.stand_ins.push(stand_in);

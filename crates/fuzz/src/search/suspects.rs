@@ -62,6 +62,10 @@ impl Suspects {
         })
     }
 
+    pub fn severity_of(&self, check: &'static Check, subject: usize, input: &Input) -> Severity {
+        self.0.get(&key(check, subject, input)).map_or(Severity::Info, Suspect::severity)
+    }
+
     pub fn is_sure_of(&self, check: &'static Check, subject: usize, input: &Input) -> bool {
         let known = self.0.get(&key(check, subject, input));
         known.is_some_and(|suspect| suspect.witnesses.iter().any(|witness| witness.stands_alone))

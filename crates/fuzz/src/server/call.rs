@@ -37,6 +37,9 @@ impl Server<'_> {
             answers_ping = client.ping(PING_TIMEOUT).is_ok();
             result = client.keep_waiting(Duration::from_millis(1));
         }
+        if result.is_ok() {
+            self.launcher.log(|| serde_json::json!({"tool": name, "arguments": call.arguments}));
+        }
         let waited_in_full = patience >= self.launcher.options.call_timeout;
         self.conclude(result, Stall { waited, waited_in_full, cpu_share, answers_ping })
     }

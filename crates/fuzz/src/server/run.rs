@@ -6,7 +6,7 @@ use std::time::Duration;
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
 use toolcanary_report::{Call, shorten};
-use toolcanary_sandbox::{Change, EffectKind, Reset};
+use toolcanary_sandbox::{Change, EffectKind, Outside, Reset};
 use toolcanary_scan::key_shapes;
 
 use super::Server;
@@ -23,7 +23,11 @@ impl Server<'_> {
         for decoy in &input.decoys {
             self.sandbox.plant(decoy);
         }
-        self.sandbox.set_outside(&input.outside);
+        self.sandbox.set_outside(if self.launcher.options.has_stand_ins {
+            &input.outside
+        } else {
+            &Outside::Unreachable
+        });
         if let Some(Procedure::Age { ms }) = input.procedure {
             self.launcher.control.wait(Duration::from_millis(ms).saturating_sub(self.age()), || false);
         }
@@ -48,6 +52,9 @@ impl Server<'_> {
             }
         }
         self.gather(&mut run);
+        if !run.written.is_empty() {
+            self.launcher.log(|| serde_json::json!({"restored": true}));
+        }
         match if run.fault.is_some() { Reset::Failed } else { self.sandbox.reset() } {
             Reset::Clean => {}
             Reset::OpenFileChanged => self.stale_since = self.stale_since.or(Some(self.calls)),

@@ -1,16 +1,50 @@
 //! The flags that turn parts of the search off, and show what it sends.
 
-use clap::Args;
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-#[derive(Args, Default)]
-pub struct PartArguments {}
+use clap::{Args, ValueEnum};
+use toolcanary_fuzz::Options;
+use toolcanary_sandbox::World;
+
+use crate::exit::Failure;
+use crate::user_file::problem;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct PartArguments {
+    /// Search without this part (repeatable)
+    #[arg(long, value_name = "PART", value_delimiter = ',')]
+    without: Vec<Part>,
+    /// For the speed benchmark, whose bare client sends the same calls
+    #[arg(long, hide = true)]
+    log_calls: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Part {
+    Coverage,
+    Sequences,
+    StandIns,
+}
 
 impl PartArguments {
-    pub fn apply(
-        &self,
-        _: &mut toolcanary_sandbox::Target,
-        _: &mut toolcanary_fuzz::Options,
-    ) -> Result<(), crate::exit::Failure> {
+    pub fn apply(&self, options: &mut Options) -> Result<(), Failure> {
+        options.builds_chains = !self.without.contains(&Part::Sequences);
+        options.has_stand_ins = !self.without.contains(&Part::StandIns);
+        if let Some(path) = &self.log_calls {
+            let file = File::create(path).map_err(|error| problem(path, error.to_string()))?;
+            options.call_log = Some(Arc::new(Mutex::new(BufWriter::new(file))));
+        }
         Ok(())
+    }
+
+    pub fn are_all_on(&self) -> bool {
+        self.without.is_empty()
+    }
+
+    pub fn apply_to_world(&self, world: World) -> World {
+        if self.without.contains(&Part::Coverage) { world.without_coverage() } else { world }
     }
 }

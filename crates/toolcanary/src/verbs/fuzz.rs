@@ -48,12 +48,12 @@ pub(super) fn run_as_given(
             "give the server's COMMAND after `--`, as in: toolcanary fuzz -- node server.js",
         ));
     }
-    let (mut target, mut options) = super::prepare(&arguments.target, folder)?;
+    let (target, mut options) = super::prepare(&arguments.target, folder)?;
     options.calls = arguments.calls.map(Into::into);
     options.time = arguments.time.or(options.time.filter(|_| options.calls.is_none()));
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
-    arguments.parts.apply(&mut target, &mut options)?;
+    arguments.parts.apply(&mut options)?;
     let (output, fuzzed) = if is_running {
         refuse_sandbox_flags(arguments)?;
         let (output, url) =
@@ -84,7 +84,7 @@ pub(super) fn run_as_given(
     if !is_running {
         anchors::locate(&mut report, &target.command, &super::current_folder()?);
     }
-    report.partial = !arguments.tools.is_empty();
+    report.partial = !arguments.tools.is_empty() || !arguments.parts.are_all_on();
     // A run that tested too little must not mark anything fixed.
     report.error = report.error.take().or_else(|| shortfall(&report, arguments).filter(|_| !is_interrupted));
     output.finish(report, |report, has_findings| match () {
@@ -176,10 +176,14 @@ fn campaign(
     if !arguments.fresh {
         options.corpus = store.load();
     }
-    let mut outcome = toolcanary_fuzz::fuzz(&Arc::new(world), options, &|event| match event {
-        Event::Checkpoint(corpus) => store.save(corpus),
-        other => progress.show(other),
-    })
+    let mut outcome = toolcanary_fuzz::fuzz(
+        &Arc::new(arguments.parts.apply_to_world(world)),
+        options,
+        &|event| match event {
+            Event::Checkpoint(corpus) => store.save(corpus),
+            other => progress.show(other),
+        },
+    )
     .map_err(|error| arguments.contracts.explain(error))?;
     drop(progress);
     if let Some(session) = session {

@@ -4,6 +4,7 @@ They are compiled at every start, and a module that they import hides a server's
 same name, so they import little.
 """
 
+import os
 import sys
 
 
@@ -12,6 +13,8 @@ def install() -> None:
     from . import watch
 
     watch.install()
+    if os.environ.get("TOOLCANARY_NO_COVERAGE") == "1":
+        return
     if sys.version_info >= (3, 12):
         from . import monitoring
 

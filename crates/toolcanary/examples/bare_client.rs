@@ -1,0 +1,57 @@
+//! The yardstick of `scripts/bench speed`: it sends the calls that a run logged to the same server in the
+//! same sandbox, with no tracing, probes or checks.
+//!
+//! Usage: bare_client CALL_LOG WORKSPACE [NAME=VALUE]... -- COMMAND...
+
+use std::error::Error;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use toolcanary_protocol::{Client, ClientOptions, StdioTransport};
+use toolcanary_sandbox::{Sandbox, Target, World};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn main() -> Result<ExitCode, Box<dyn Error>> {
+    if let Some(status) = toolcanary_sandbox::run_helper_if_asked() {
+        return Ok(status);
+    }
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    let (settings, command) = words.split_at(words.iter().position(|word| word == "--").ok_or("no command")?);
+    let [log, workspace, variables @ ..] = settings else { return Err("no call log or workspace".into()) };
+    let target = Target {
+        command: command[1..].to_vec(),
+        typed_in: std::env::current_dir()?,
+        workspace: Some(workspace.into()),
+        env: variables
+            .iter()
+            .filter_map(|it| it.split_once('='))
+            .map(|(name, it)| (name.into(), it.into()))
+            .collect(),
+        ..Target::default()
+    };
+    let (mut sandbox, pipes) = Sandbox::launch(&Arc::new(World::prepare(&target, 1, None)?.unobserved()))?;
+    let options = ClientOptions { roots: vec![workspace.into()], ..ClientOptions::default() };
+    let transport = StdioTransport::new(pipes.to_target, pipes.from_target)?;
+    let mut client = Client::connect(Box::new(transport), options, PATIENCE)?;
+    client.list_tools(PATIENCE)?;
+
+    // Only the calls are timed: the files are put back so that each meets the state that it met in the run.
+    let entries: Vec<Value> =
+        std::fs::read_to_string(log)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
+    let (mut calls, mut spent) = (0, Duration::ZERO);
+    for entry in &entries {
+        let Some(tool) = entry["tool"].as_str() else {
+            sandbox.restore(Path::new(workspace));
+            continue;
+        };
+        let started = Instant::now();
+        client.call_tool(tool, &entry["arguments"], PATIENCE)?;
+        (calls, spent) = (calls + 1, spent + started.elapsed());
+    }
+    println!("{}", json!({"calls": calls, "seconds": spent.as_secs_f64()}));
+    Ok(ExitCode::SUCCESS)
+}
