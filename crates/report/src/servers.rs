@@ -45,7 +45,7 @@ pub struct Shards {
     pub servers: Vec<String>,
     /// A digest of the list and the settings, which the shards of one run share.
     pub plan: String,
-    /// Whether the user chose only some of the servers, or of their tools.
+    /// Whether the user chose only some of the servers, of their tools or of the search's parts.
     pub chosen: bool,
 }
 

@@ -81,12 +81,12 @@ pub fn examine<T>(
             "give the server's COMMAND after `--`, as in: toolcanary fuzz -- node server.js",
         ));
     }
-    let (mut target, mut options) = super::prepare(&arguments.target, folder)?;
+    let (target, mut options) = super::prepare(&arguments.target, folder)?;
     options.calls = arguments.calls.map(Into::into);
     options.time = arguments.time.or(options.time.filter(|_| options.calls.is_none()));
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
-    arguments.parts.apply(&mut target, &mut options)?;
+    arguments.parts.apply(&mut options)?;
     let (made, fuzzed) = if is_running {
         refuse_sandbox_flags(arguments)?;
         (before_launch(None)?, visit(options.url.as_deref().unwrap_or_default(), &options))
@@ -112,7 +112,7 @@ pub fn examine<T>(
     let is_interrupted = options.interrupt.load(std::sync::atomic::Ordering::Relaxed);
     report.complete &= !is_interrupted;
     report.target.entry = arguments.client_config.as_ref().map(|file| file.display().to_string());
-    report.partial = !arguments.tools.is_empty();
+    report.partial = !arguments.tools.is_empty() || !arguments.parts.are_all_on();
     // A run that tested too little must not mark anything fixed.
     report.error = report.error.take().or_else(|| shortfall(&report, arguments).filter(|_| !is_interrupted));
     Ok(Examined { report, made, is_interrupted })
@@ -200,10 +200,14 @@ fn campaign(
     if !arguments.fresh {
         options.corpus = store.load();
     }
-    let mut outcome = toolcanary_fuzz::fuzz(&Arc::new(world), options, &|event| match event {
-        Event::Checkpoint(corpus) => store.save(corpus),
-        other => progress.show(other),
-    })
+    let mut outcome = toolcanary_fuzz::fuzz(
+        &Arc::new(arguments.parts.apply_to_world(world)),
+        options,
+        &|event| match event {
+            Event::Checkpoint(corpus) => store.save(corpus),
+            other => progress.show(other),
+        },
+    )
     .map_err(|error| arguments.contracts.explain(error))?;
     drop(progress);
     if let Some(session) = session {

@@ -92,7 +92,9 @@ fn shards(members: &[Member], arguments: &FuzzArguments) -> Shards {
     let names = members.iter().map(|member| member.name.clone()).collect();
     let mut shards = Shards::new(number, total, names, settings::plan(members, arguments));
     let mut recipes = members.iter().flat_map(|member| &member.recipe);
-    shards.chosen = !arguments.servers.is_empty() || recipes.any(|recipe| !recipe.tools.is_empty());
+    shards.chosen = !arguments.servers.is_empty()
+        || !arguments.parts.are_all_on()
+        || recipes.any(|recipe| !recipe.tools.is_empty());
     shards
 }
 
