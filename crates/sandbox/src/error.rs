@@ -10,6 +10,8 @@ use crate::workspace::WorkspaceError;
 pub enum Error {
     #[error("bubblewrap (`bwrap`) is not installed, and nothing is launched without a sandbox")]
     NoBubblewrap,
+    #[error("the sandbox needs Linux, and nothing is launched without a sandbox")]
+    NotLinux,
     #[error("the sandbox could not be set up: {0}")]
     Bubblewrap(String),
     #[error("the sandbox could not {doing}: {source}")]
@@ -34,7 +36,7 @@ impl Error {
         match self {
             Self::Launch(error) => error.is_usage(),
             Self::Workspace(_) | Self::Survey(_) | Self::Recording(_) => true,
-            Self::NoBubblewrap | Self::Bubblewrap(_) | Self::System { .. } => false,
+            Self::NotLinux | Self::NoBubblewrap | Self::Bubblewrap(_) | Self::System { .. } => false,
             Self::Setup(_) | Self::GaveUp { .. } => false,
         }
     }

@@ -1,40 +1,73 @@
-//! Launches a command among decoys and observes what it does. Linux only; knows nothing of MCP.
+//! Launches a command among decoys and observes what it does. Knows nothing of MCP.
 //!
-//! A [`World`] is prepared once for a [`Target`], and each [`Sandbox`] is launched from it.
+//! A [`World`] is prepared once for a [`Target`], and each [`Sandbox`] is launched from it. That takes Linux:
+//! elsewhere the interface is the same, and preparing a world fails.
+
+// Elsewhere the shared modules are there for their types.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod backend;
-mod bubblewrap;
-mod census;
-mod connector;
-mod control;
-mod coverage;
 mod doctor;
 mod effect;
+mod end;
 mod error;
-mod files;
-mod filter;
-mod furniture;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod helper;
 mod home;
-mod identity;
-mod init;
 mod launch;
-mod layout;
 mod limits;
-mod listeners;
 mod network;
-mod programs;
-mod running;
 mod secrets;
-mod state;
 mod tail;
-mod trace;
-mod usage;
-mod watchdog;
 mod workspace;
+
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+#[cfg(target_os = "linux")]
+mod census;
+#[cfg(target_os = "linux")]
+mod connector;
+#[cfg(target_os = "linux")]
+mod control;
+#[cfg(target_os = "linux")]
+mod coverage;
+#[cfg(target_os = "linux")]
+mod files;
+#[cfg(target_os = "linux")]
+mod filter;
+#[cfg(target_os = "linux")]
+mod furniture;
+#[cfg(target_os = "linux")]
+mod helper;
+#[cfg(target_os = "linux")]
+mod identity;
+#[cfg(target_os = "linux")]
+mod init;
+#[cfg(target_os = "linux")]
+mod layout;
+#[cfg(target_os = "linux")]
+mod listeners;
+#[cfg(target_os = "linux")]
+mod programs;
+#[cfg(target_os = "linux")]
+mod running;
+#[cfg(target_os = "linux")]
+mod state;
+#[cfg(target_os = "linux")]
+mod trace;
+#[cfg(target_os = "linux")]
+mod trial;
+#[cfg(target_os = "linux")]
+mod usage;
+#[cfg(target_os = "linux")]
+mod watchdog;
+#[cfg(target_os = "linux")]
 mod world;
+
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
+#[cfg(not(target_os = "linux"))]
+use unsupported::{files, helper, running, trial, usage, world};
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -42,6 +75,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use backend::{Setup, SetupError};
 pub use doctor::{Diagnosis, Health, diagnose, remedy};
 pub use effect::{Effect, EffectKind, FileAccess, FileAction, Note, NoteKind, Request};
+pub use end::End;
 pub use error::Error;
 pub use files::{Change, DECOY_FILE_BYTES, Decoy, DecoyKind, Reset, Written};
 pub use helper::run_helper_if_asked;
@@ -51,7 +85,6 @@ pub use limits::affordable_workers;
 pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
 pub use running::{Pipes, Sandbox};
 pub use secrets::decoy_value;
-pub use state::End;
 pub use usage::Usage;
 pub use world::{Target, World};
 

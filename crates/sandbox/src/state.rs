@@ -1,7 +1,6 @@
 //! What the threads that watch one sandbox share.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -11,34 +10,13 @@ use std::sync::{Mutex, MutexGuard};
 use crate::backend::Footprint;
 use crate::census::{Census, Party};
 use crate::effect::EffectLog;
+pub(crate) use crate::end::End;
 use crate::tail::Tail;
 use crate::trace::{Swap, Tid};
 use crate::{listeners, lock};
 
 /// Past this many changed paths it is cheaper to start again than to restore them.
 const MOST_CHANGES: usize = 10_000;
-
-/// How the user's command ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
-    Exited(i32),
-    Signalled(i32),
-    /// The sandbox ended it for passing a limit, so this is no crash of its own.
-    Stopped(String),
-}
-
-impl fmt::Display for End {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exited(status) => write!(f, "exited with status {status}"),
-            Self::Signalled(signal) => match signal_hook::low_level::signal_name(*signal) {
-                Some(name) => write!(f, "was killed by {name}"),
-                None => write!(f, "was killed by signal {signal}"),
-            },
-            Self::Stopped(reason) => write!(f, "was stopped by the sandbox: {reason}"),
-        }
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Changes {

@@ -1,16 +1,17 @@
 //! The user's own backend, such as a database, which runs in each sandbox beside the target.
 
+#[cfg(target_os = "linux")]
 mod footprint;
+#[cfg(target_os = "linux")]
 mod steps;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use footprint::Footprint;
-pub(crate) use steps::Backend;
-
-use crate::state::End;
+#[cfg(target_os = "linux")]
+pub(crate) use self::{footprint::Footprint, steps::Backend};
+use crate::end::End;
 
 /// Shell commands that run inside each sandbox, before the server starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

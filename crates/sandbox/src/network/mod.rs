@@ -9,6 +9,7 @@ mod plausible;
 mod recordings;
 mod response;
 mod services;
+#[cfg(target_os = "linux")]
 mod sockets;
 mod stand_in;
 #[cfg(test)]
@@ -26,9 +27,11 @@ use rustix::event::{PollFd, PollFlags, poll};
 pub use self::outside::Outside;
 pub use self::recordings::RecordingError;
 pub(crate) use self::services::Services;
+#[cfg(target_os = "linux")]
 pub(crate) use self::sockets::{Sockets, bind_decoy_port, bind_low_ports};
 pub(crate) use self::stand_in::StandIn;
 use crate::effect::{EffectKind, EffectLog};
+#[cfg(target_os = "linux")]
 use crate::state::State;
 
 /// This name, and every name under it, resolves to the internal decoy.
@@ -42,6 +45,7 @@ pub(crate) const OUTSIDE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
 pub(crate) const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 53);
 
 /// Runs until the sandbox is gone.
+#[cfg(target_os = "linux")]
 pub(crate) fn serve(sockets: &Sockets, state: &State, stand_in: &Arc<StandIn>) {
     for listener in &sockets.listeners {
         let _ = listener.set_nonblocking(true);
