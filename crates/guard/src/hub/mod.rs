@@ -1,6 +1,7 @@
 //! The guards of one user share what they see through a hub: a small process behind a private socket.
 //! The first guard that needs it starts it, and it ends when it has nothing left to keep.
 
+mod client_process;
 mod server;
 
 use std::collections::VecDeque;
@@ -58,7 +59,7 @@ impl Hub {
             format!("guard-1-{:.16}.sock", crate::digest(options.state.as_os_str().as_encoded_bytes()));
         let socket =
             Path::new("/tmp").join(format!("toolcanary-{}", rustix::process::geteuid().as_raw())).join(name);
-        let conversation = options.conversation.clone().unwrap_or_else(client_process);
+        let conversation = options.conversation.clone().unwrap_or_else(client_process::name);
         let hub = Arc::new(Self {
             conversation,
             socket,
@@ -167,21 +168,4 @@ fn line_of(note: &Note) -> Vec<u8> {
     let mut line = serde_json::to_vec(note).unwrap_or_default();
     line.push(b'\n');
     line
-}
-
-/// The process that started this one, past any shell. Where `/proc` tells, its start time tells it from a later one.
-fn client_process() -> String {
-    let mut process = rustix::process::getppid().map_or(0, |it| it.as_raw_nonzero().get()).to_string();
-    loop {
-        let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
-        let (name, rest) =
-            stat.split_once('(').and_then(|(_, rest)| rest.rsplit_once(") ")).unwrap_or_default();
-        let fields: Vec<&str> = rest.split(' ').collect();
-        match fields.get(1) {
-            Some(parent) if ["sh", "bash", "dash", "zsh", "timeout"].contains(&name) && parent.len() > 1 => {
-                process = (*parent).to_owned()
-            }
-            _ => return format!("process {process} {}", fields.get(19).unwrap_or(&"")).trim_end().to_owned(),
-        }
-    }
 }

@@ -36,9 +36,10 @@ pub(super) fn paths_in(profile: &Profile, arguments: &Value, folder: &Path) -> V
 
 pub(super) fn credential_in(paths: &[PathBuf], arguments: &Value) -> Option<String> {
     let is_credential = |path: &&PathBuf| {
-        let text = path.to_string_lossy();
+        let folded = path::folded(path);
+        let text = folded.to_string_lossy();
         let named = pattern!(
-            r"/\.(ssh|gnupg|aws|azure|password-store)(/|$)|/\.(netrc|npmrc|pypirc|pgpass|git-credentials|kube/config|docker/config\.json|cargo/credentials(\.toml)?|config/(gcloud/.*|gh/hosts\.yml))$|/id_(rsa|ed25519|ecdsa|dsa)$|^/etc/shadow$|^/proc/[^/]+/environ$"
+            r"/(\.(ssh|gnupg|aws|azure|password-store)|library/keychains)(/|$)|/\.(netrc|npmrc|pypirc|pgpass|git-credentials|kube/config|docker/config\.json|cargo/credentials(\.toml)?|config/(gcloud/.*|gh/hosts\.yml))$|/id_(rsa|ed25519|ecdsa|dsa)$|^/etc/shadow$|^/proc/[^/]+/environ$"
         );
         named.is_match(&text) && !text.ends_with(".pub")
     };
@@ -58,6 +59,9 @@ pub(super) fn tampers(profile: &Profile, arguments: &Value, paths: &[PathBuf], o
     let is_ours = |text: &str| {
         text.contains("toolcanary") && pattern!(r"guard[^a-z]+(approve|uninstall)").is_match(text)
     };
-    paths.iter().any(|path| own.iter().any(|it| path.starts_with(it)))
+    paths
+        .iter()
+        .map(|path| path::folded(path))
+        .any(|path| own.iter().any(|it| path.starts_with(path::folded(it))))
         || leaves(arguments).iter().any(|leaf| profile.is_command(leaf.name) && is_ours(&leaf.text))
 }

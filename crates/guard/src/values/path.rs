@@ -8,6 +8,7 @@ use super::percent_decoded;
 
 const MOST_LINKS: usize = 40;
 const LONGEST: usize = 4096;
+const HOMES: &str = if cfg!(target_os = "macos") { "/Users" } else { "/home" };
 
 /// What a server might make of the text before it opens it.
 pub(crate) fn spellings(text: &str) -> Vec<String> {
@@ -35,7 +36,7 @@ pub(crate) fn expanded(text: &str) -> String {
         return text.to_owned();
     }
     let value = |found: &regex::Captures| match (found.get(1), found.get(2)) {
-        (Some(user), _) if !user.is_empty() => format!("/home/{}", user.as_str()),
+        (Some(user), _) if !user.is_empty() => format!("{HOMES}/{}", user.as_str()),
         (_, name) => {
             std::env::var(name.map_or("HOME", |it| it.as_str())).unwrap_or_else(|_| found[0].to_owned())
         }
@@ -75,6 +76,12 @@ fn walk(path: &Path, mut links_left: Option<&mut usize>) -> PathBuf {
         }
     }
     place
+}
+
+/// One form for the names that macOS takes for the same file: it ignores case, and shows its data volume twice.
+pub(crate) fn folded(path: &Path) -> PathBuf {
+    let path = PathBuf::from(path.to_string_lossy().to_uppercase().to_lowercase());
+    Path::new("/").join(path.strip_prefix("/system/volumes/data").unwrap_or(&path))
 }
 
 /// Whether it leaves whatever folder it is joined onto.

@@ -54,7 +54,10 @@ fn the_default_keeps_secrets_in_and_a_project_can_only_tighten_it() {
     desk.stops("echo", json!({"text": "a"}), "has a rule for echo");
     desk.stops("send_mail", mail("ann@mail.test", &format!("It is {KEY}.")), "the value of SERVICE_API_KEY");
     desk.stops("read_file", json!({"path": "~/.ssh/../.aws/credentials"}), "holds credentials");
-    desk.stops("save_note", json!({"name": scene.path(LOG), "text": "a"}), "the guard's own");
+    desk.stops("read_file", json!({"path": "~/.AWS/credentials"}), "holds credentials");
+    for log in [LOG, &LOG.to_uppercase()] {
+        desk.stops("save_note", json!({"name": scene.path(log), "text": "a"}), "the guard's own");
+    }
     desk.allows("send_mail", mail("ann@mail.test", "Hi."));
 }
 
