@@ -1,32 +1,64 @@
 //! Shell completions and man pages, made from the definitions of the flags.
 
 use std::path::Path;
+use std::sync::LazyLock;
+use std::{fs, io};
 
+use clap::builder::{Resettable, Str};
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
+use clap_mangen::Man;
 
 use crate::cli::Cli;
 use crate::exit::{Failure, Status};
 use crate::output;
 
 pub fn completions(shell: Shell) -> Result<Status, Failure> {
+    static COMMAND: LazyLock<Command> = LazyLock::new(Cli::command);
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut for_users(), "toolcanary", &mut script);
+    clap_complete::generate(shell, &mut without_hidden(&COMMAND), "toolcanary", &mut script);
     output::print(&String::from_utf8_lossy(&script)).map(|()| Status::Clean)
 }
 
 pub fn man(folder: Option<&Path>) -> Result<Status, Failure> {
-    let mut page = Vec::new();
-    let written = match folder {
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    match folder {
         Some(folder) => {
-            std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(for_users(), folder))
+            fs::create_dir_all(folder).and_then(|()| write_pages(&command, folder)).map_err(|error| {
+                Failure::bad_input(format!(
+                    "the man pages cannot be written to {}: {error}",
+                    folder.display()
+                ))
+            })?
         }
-        None => clap_mangen::Man::new(for_users()).render(&mut page),
-    };
-    written.map_err(|error| Failure::bad_input(format!("the man pages cannot be written: {error}")))?;
-    output::print(&String::from_utf8_lossy(&page)).map(|()| Status::Clean)
+        None => {
+            let mut text = Vec::new();
+            page(&command).render(&mut text).map_err(|error| Failure::bad_input(error.to_string()))?;
+            output::print(&String::from_utf8_lossy(&text))?;
+        }
+    }
+    Ok(Status::Clean)
 }
 
-fn for_users() -> Command {
-    Cli::command()
+fn page(command: &Command) -> Man {
+    // An empty date is left out of the title line, where the fields after it then slip.
+    Man::new(command.clone()).date("\"\"").source(concat!("toolcanary ", env!("CARGO_PKG_VERSION")))
+}
+
+fn write_pages(command: &Command, folder: &Path) -> io::Result<()> {
+    page(command).generate_to(folder)?;
+    command
+        .get_subcommands()
+        .filter(|verb| !verb.is_hide_set())
+        .try_for_each(|verb| write_pages(verb, folder))
+}
+
+/// The completion scripts would offer hidden verbs and flags, and clap has no way to take one out.
+fn without_hidden(command: &'static Command) -> Command {
+    Command::new(command.get_name())
+        .about(command.get_about().cloned().unwrap_or_default())
+        .version(Resettable::from(command.get_version().map(Str::from)))
+        .args(command.get_arguments().filter(|flag| !flag.is_hide_set()))
+        .subcommands(command.get_subcommands().filter(|verb| !verb.is_hide_set()).map(without_hidden))
 }
