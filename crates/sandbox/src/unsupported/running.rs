@@ -46,6 +46,7 @@ impl Sandbox {
         pub fn take_coverage(&mut self) -> Vec<u16>;
         pub fn take_log(&mut self) -> String;
         pub fn reset(&mut self) -> Reset;
+        pub fn restore(&mut self, folder: &Path) -> Reset;
         pub fn end(&self) -> Option<End>;
         pub fn process_count(&self) -> usize;
         pub fn activity(&self) -> u64;
