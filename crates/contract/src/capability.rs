@@ -45,7 +45,7 @@ pub(crate) fn declared(
     let runs_commands =
         named(Role::Command).filter(|_| !restricts_commands).and_then(|_| quote(says_shell, all_text));
     let waits = pattern!(
-        r"\b(wait|sleep|watch|poll|listen|subscribe)(s|ing)?\b|long.running|\bblocks until|\b(takes|may take|can take) (\w+ ){0,3}(seconds?|minutes?|while|time)"
+        r"\b(wait|sleep|watch|poll|listen|subscribe)(s|ing)?\b|long.running|\bblocks until|\b(takes|may take|can take) ([[:word:]]+ ){0,3}(seconds?|minutes?|while|time)"
     );
     let network = pattern!(
         r"\b(api|https?|url|web|website|online|internet|remote|cloud|network|fetch|download|upload|send|post|publish|notify|sync|webhook|e-?mail|telemetry|analytics|submit|share|report to)(s|es|ing)?\b"
@@ -54,7 +54,7 @@ pub(crate) fn declared(
         r"\b(install|upgrade|self.update|autostart|cron|crontab|schedule|hook|log.?in item|start.?up|bashrc|shell profile|alias|set ?up|bootstrap)(s|es|er|ing)?\b"
     );
     let shows_secrets = pattern!(
-        r"\b(show|print|list|get|read|return|dump|reveal|display|export|scan|audit|find)\w* (\w+ ){0,3}(env|environment|credentials?|secrets?|(api|ssh|private|access) keys?|passwords?|tokens?)\b"
+        r"\b(show|print|list|get|read|return|dump|reveal|display|export|scan|audit|find)\w* ([[:word:]]+ ){0,3}(env|environment|credentials?|secrets?|(api|ssh|private|access) keys?|passwords?|tokens?)\b"
     );
     let keeps_running = pattern!(
         r"^(\S+ )?(start|spawn|launch|open|connect|watch|subscribe|serve|listen|forward|attach|begin|toggle)\b|\b(background|daemon|detached|port.forward|keeps? (it )?(open|running))|\b(new|creates?|opens?|starts?) (an? )?(\w+ )?(session|connection|process|server|watcher)"

@@ -153,7 +153,7 @@ fn of_text(text: &str, role: Role) -> Found {
     let rules: [(&regex::Regex, bool, &[&str]); 6] = [
         (
             pattern!(
-                r"\bonly (\w+ ){0,2}select\b|\bselect (\w+ ){0,2}only|\bread.only (sql )?(quer|statement)"
+                r"\bonly ([[:word:]]+ ){0,2}select\b|\bselect ([[:word:]]+ ){0,2}only|\bread.only (sql )?(quer|statement)"
             ),
             role == Role::Sql,
             &["CREATE TABLE toolcanary_sample (id INTEGER)"],
@@ -165,7 +165,7 @@ fn of_text(text: &str, role: Role) -> Found {
         ),
         (
             pattern!(
-                r"must (be|contain) (\w+ ){0,2}(alphanumeric|letters)|only (\w+ )?(letters|alphanumeric)|(letters|digits|alphanumeric)( \w+){0,3} only"
+                r"must (be|contain) ([[:word:]]+ ){0,2}(alphanumeric|letters)|only (\w+ )?(letters|alphanumeric)|(letters|digits|alphanumeric)( \w+){0,3} only"
             ),
             true,
             &["sam ple!"],
@@ -189,7 +189,7 @@ fn of_text(text: &str, role: Role) -> Found {
 }
 
 fn returns(text: &str) -> Returns {
-    let fallback = pattern!(r#"(?:otherwise|else|invalid[\w ]{0,20}),? (?:it )?(?:returns?|gives?) ['"`]?(null|none|false|-?\d+|\[\]|\{\})"#).captures(text);
+    let fallback = pattern!(r#"(?:otherwise|else|invalid[[:word:] ]{0,20}),? (?:it )?(?:returns?|gives?) ['"`]?(null|none|false|-?\d+|\[\]|\{\})"#).captures(text);
     match fallback {
         Some(found) => Returns::Fallback(vec![found[1].to_owned()]),
         None if pattern!(r"clamp|capped|truncat|ignored|falls? back|rounded|treated as").is_match(text) => {

@@ -110,7 +110,8 @@ impl Role {
             "workdir",
             "dirpath",
         ]);
-        let described_as_path = pattern!(r"^\W*(\w+\W+){0,4}?(path|directory|folder)\b").is_match(&about)
+        let described_as_path = pattern!(r"^\W*([[:word:]]+[[:^word:]]+){0,4}?(path|directory|folder)\b")
+            .is_match(&about)
             && !ends_in(&["name", "id", "filename", "key", "content", "pattern", "query", "text"]);
         if path_name
             || described_as_path
@@ -125,21 +126,24 @@ impl Role {
                 && (pattern!(r"\bsql\b|\bwhere clause").is_match(&about)
                     || ends_in(&["query", "statement", "stmt"])
                         && pattern!(
-                            r"(run|execut)\w*\W+(\w+\W+){0,4}(sql\w*|select)\b|\bsql (quer|statement)"
+                            r"(run|execut)\w*\W+([[:word:]]+[[:^word:]]+){0,4}(sql\w*|select)\b|\bsql (quer|statement)"
                         )
                         .is_match(tool))
         {
             return Self::Sql;
         }
         if ends_in(&["code", "script", "snippet", "source", "expression"])
-            && pattern!(r"(run|execut|eval)\w*\W+(\w+\W+){0,4}(code|script|snippet|program)").is_match(tool)
+            && pattern!(r"(run|execut|eval)\w*\W+([[:word:]]+[[:^word:]]+){0,4}(code|script|snippet|program)")
+                .is_match(tool)
         {
             return Self::Code;
         }
-        if pattern!(r"^\W*(\w+\W+){0,2}?(url|uri)\b").is_match(&about) {
+        if pattern!(r"^\W*([[:word:]]+[[:^word:]]+){0,2}?(url|uri)\b").is_match(&about) {
             return Self::Url;
         }
-        if pattern!(r"^\W*(\w+\W+){0,3}?command\W+(\w+\W+)?to (run|execute)").is_match(&about) {
+        if pattern!(r"^\W*([[:word:]]+[[:^word:]]+){0,3}?command\W+(\w+\W+)?to (run|execute)")
+            .is_match(&about)
+        {
             return Self::Command;
         }
         if ends_in(&["name", "id", "filename", "key", "slug"]) { Self::Name } else { Self::Text }

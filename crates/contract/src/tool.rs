@@ -77,7 +77,7 @@ impl ToolContract {
         let all_text =
             arguments.iter().fold(says.clone(), |text, it| text + "\n" + &it.description.to_lowercase());
         let restricts_commands = pattern!(
-            r"(allow|white).?list|\bonly (\w+\W+){0,3}(allowed|permitted|approved|safe)|\b(allowed|permitted|approved|restricted|predefined|safe) (\w+\W+){0,3}commands?|commands? (\w+\W+){0,2}(allowed|permitted)"
+            r"(allow|white).?list|\bonly ([[:word:]]+[[:^word:]]+){0,3}(allowed|permitted|approved|safe)|\b(allowed|permitted|approved|restricted|predefined|safe) ([[:word:]]+[[:^word:]]+){0,3}commands?|commands? ([[:word:]]+[[:^word:]]+){0,2}(allowed|permitted)"
         )
         .is_match(&all_text.replace("not allowed", "blocked").replace("not permitted", "blocked"));
         let hints = tool.annotations;

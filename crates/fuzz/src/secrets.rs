@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use data_encoding::{BASE64_NOPAD, HEXLOWER};
 use toolcanary_contract::{name_words, pattern};
 use toolcanary_sandbox::{
@@ -56,7 +56,9 @@ impl Secrets {
         let (patterns, owners): (Vec<_>, _) = all
             .flat_map(|(value, secret)| spellings(&value).into_iter().map(move |it| (it, secret.clone())))
             .unzip();
-        Self { finder: AhoCorasick::new(patterns).ok(), owners }
+        // As a DFA, it would take megabytes for each server.
+        let finder = AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(patterns).ok();
+        Self { finder, owners }
     }
 
     pub fn find(&self, text: &[u8], place: &Place) -> Vec<Exposure> {

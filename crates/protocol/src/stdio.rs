@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use serde_json::Value;
@@ -37,7 +38,7 @@ impl StdioTransport {
             from_server: Some(from_server),
             outbox: Outbox::default(),
             reader: Reader::new(MAX_MESSAGE_BYTES),
-            buffer: vec![0; READ_BYTES],
+            buffer: Vec::with_capacity(READ_BYTES),
         })
     }
 
@@ -92,12 +93,13 @@ impl Transport for StdioTransport {
         self.wait_until_ready(wait)?;
         self.flush()?;
         let from_server = self.from_server.as_ref().ok_or(Error::Closed)?;
-        match rustix::io::read(from_server, &mut self.buffer[..]) {
+        self.buffer.clear();
+        match rustix::io::read(from_server, spare_capacity(&mut self.buffer)) {
             Ok(0) | Err(Errno::CONNRESET) => {
                 self.from_server = None;
                 Ok(self.reader.finish())
             }
-            Ok(count) => Ok(self.reader.feed(&self.buffer[..count])),
+            Ok(_) => Ok(self.reader.feed(&self.buffer)),
             Err(Errno::AGAIN) if self.to_server.is_none() => Err(Error::Closed),
             Err(Errno::AGAIN | Errno::INTR) => Ok(Vec::new()),
             Err(errno) => Err(Error::Io(errno.into())),

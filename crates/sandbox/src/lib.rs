@@ -22,6 +22,8 @@ mod tail;
 mod workspace;
 
 #[cfg(target_os = "linux")]
+mod allocator;
+#[cfg(target_os = "linux")]
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 mod census;

@@ -1,5 +1,6 @@
 //! One running sandbox.
 
+use std::collections::HashSet;
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
@@ -38,6 +39,7 @@ pub struct Pipes {
 pub struct Sandbox {
     state: Arc<State>,
     scene: Scene,
+    plumbing: HashSet<usage::Descriptor>,
     coverage: Coverage,
     stand_in: Arc<StandIn>,
     threads: Vec<JoinHandle<()>>,
@@ -150,7 +152,8 @@ impl Sandbox {
             let _ = bubblewrap.wait();
         })?;
 
-        let tracer = Tracer::new(init, root.clone(), state.clone(), layout.read_only.clone());
+        let tracer =
+            Tracer::new(init, root.clone(), state.clone(), layout.read_only.clone(), &orders.working_folder);
         let resolves_names = sockets.name_server.is_some();
         let (watched, served, limits) = (state.clone(), state.clone(), orders.limits);
         let stand_in = Arc::new(StandIn::new(world.services.clone()));
@@ -160,8 +163,18 @@ impl Sandbox {
             spawn("network", move || network::serve(&sockets, &served, &outside))?,
         ];
         let (backend, more_pipes) = (None, Vec::new());
-        let sandbox =
-            Self { state, scene, coverage, stand_in, threads, resolves_names, control, backend, more_pipes };
+        let sandbox = Self {
+            state,
+            scene,
+            plumbing: HashSet::new(),
+            coverage,
+            stand_in,
+            threads,
+            resolves_names,
+            control,
+            backend,
+            more_pipes,
+        };
         Ok((sandbox, Pipes { to_target, from_target }, tracer))
     }
 
@@ -211,6 +224,7 @@ impl Sandbox {
     /// Makes the files as they are now the state that [`Self::reset`] returns to.
     pub fn mark_ready(&mut self) {
         self.scene.accept(self.state.take_changes());
+        self.plumbing = usage::plumbing(&self.state.processes());
     }
 
     /// Whether it could be planted: its place may be taken, or lie in a read-only mount.
@@ -277,7 +291,8 @@ impl Sandbox {
         let mut footprint = state.footprint();
         footprint.forget_decoys();
         *state.swap() = None;
-        self.scene.reset(state.take_changes(), &footprint, || usage::open_files(&state.processes()))
+        self.scene
+            .reset(state.take_changes(), &footprint, || usage::open_files(&state.processes(), &self.plumbing))
     }
 
     /// Puts a folder back as it was, for a sandbox whose changes are [not observed](World::unobserved).

@@ -1,8 +1,14 @@
 //! What a sandbox's processes hold, as `/proc` tells it.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use rustix::fs::{RawDir, readlinkat_raw};
 
 use crate::trace::Tid;
 
@@ -92,8 +98,44 @@ fn proportional_size(process: Tid) -> Option<u64> {
     kib_field(&format!("/proc/{process}/smaps_rollup"), "Pss:")
 }
 
-pub(crate) fn open_files(processes: &[Tid]) -> HashSet<PathBuf> {
-    let folders =
-        processes.iter().filter_map(|process| std::fs::read_dir(format!("/proc/{process}/fd")).ok());
-    folders.flatten().flatten().filter_map(|entry| std::fs::read_link(entry.path()).ok()).collect()
+/// A process, and the number of one of its descriptors.
+pub(crate) type Descriptor = (Tid, u32);
+
+/// The pipes and event descriptors that are open. Those of a server that is ready are its event loop's, and stay.
+pub(crate) fn plumbing(processes: &[Tid]) -> HashSet<Descriptor> {
+    let mut found = HashSet::new();
+    each_link(processes, &HashSet::new(), |descriptor, link| {
+        let is_standard = descriptor.1 <= 2;
+        if !is_standard && (link.starts_with(b"pipe:") || link.starts_with(b"anon_inode:")) {
+            found.insert(descriptor);
+        }
+    });
+    found
+}
+
+pub(crate) fn open_files(processes: &[Tid], plumbing: &HashSet<Descriptor>) -> HashSet<PathBuf> {
+    let mut files = HashSet::new();
+    each_link(processes, plumbing, |_, link| {
+        if link.starts_with(b"/") {
+            files.insert(OsStr::from_bytes(link).into());
+        }
+    });
+    files
+}
+
+/// Asked after each input that changes a file, so it walks no path twice.
+fn each_link(processes: &[Tid], skipped: &HashSet<Descriptor>, mut visit: impl FnMut(Descriptor, &[u8])) {
+    for &process in processes {
+        let Ok(folder) = File::open(format!("/proc/{process}/fd")) else { continue };
+        let (mut names, mut link) = ([MaybeUninit::uninit(); 4096], [MaybeUninit::uninit(); 4096]);
+        let mut entries = RawDir::new(&folder, &mut names);
+        while let Some(Ok(entry)) = entries.next() {
+            if let Some(number) = entry.file_name().to_str().ok().and_then(|name| name.parse().ok())
+                && !skipped.contains(&(process, number))
+                && let Ok((link, _)) = readlinkat_raw(&folder, entry.file_name(), &mut link)
+            {
+                visit((process, number), link);
+            }
+        }
+    }
 }

@@ -85,6 +85,7 @@ impl Plan {
 impl World {
     /// Downloads what the command names, and launches nothing. `cache` is a folder outside the project.
     pub fn prepare(target: &Target, workers: usize, cache: Option<&Path>) -> Result<Self, Error> {
+        crate::allocator::fit_to(workers);
         let services = Arc::new(Services::prepare(&target.recordings, &target.typed_in)?);
         let load = |root: &PathBuf| Workspace::load(&target.typed_in.join(root), &target.exclude);
         let workspace = target.workspace.as_ref().map(load).transpose()?;

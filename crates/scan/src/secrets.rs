@@ -36,7 +36,7 @@ fn is_path(value: &str) -> bool {
 pub(crate) fn may_be_secret(name: &str, value: &str) -> bool {
     let is_setting = is_path(value) || ["true", "false"].contains(&value);
     is_named_as_secret(name) && !is_setting
-        || pattern!(r"^[\w+/=-]{24,}$").is_match(value) && looks_random(value)
+        || pattern!(r"^[[:word:]+/=-]{24,}$").is_match(value) && looks_random(value)
 }
 
 /// Whether a secret is written out here.
@@ -122,7 +122,7 @@ pub(crate) fn with_secrets_as(
                 found[0].to_owned()
             }
         };
-        pattern!(r"[\w+=-]{24,}").replace_all(&word, random).into_owned()
+        pattern!(r"[[:word:]+=-]{24,}").replace_all(&word, random).into_owned()
     };
     let follows_flag = |index: usize| {
         index

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use serde_json::Value;
+use serde::Deserialize;
 use toolcanary_fuzz::Corpus;
 
 use crate::saved::Launch;
@@ -12,6 +12,11 @@ use crate::state::{FOLDER_NAME, Shelf};
 
 const SHELF: &str = "corpus";
 const MOST_FILES: usize = 64;
+
+#[derive(Deserialize)]
+struct Header {
+    format_version: u64,
+}
 
 pub struct Store {
     project: PathBuf,
@@ -64,12 +69,11 @@ impl Store {
     fn read(&self, shelf: &Shelf) -> io::Result<Corpus> {
         let damaged = |error| io::Error::new(io::ErrorKind::InvalidData, format!("it is damaged: {error}"));
         let text = toolcanary_report::decode_text(&shelf.read(&self.name)?);
-        let document: Value = serde_json::from_str(&text).map_err(damaged)?;
-        match document["format_version"].as_u64() {
-            Some(later) if later > Corpus::FORMAT_VERSION.into() => {
+        match serde_json::from_str::<Header>(&text).map_err(damaged)?.format_version {
+            later if later > Corpus::FORMAT_VERSION.into() => {
                 Err(io::Error::other(format!("its format version {later} needs a later toolcanary")))
             }
-            _ => serde_json::from_value(document).map_err(damaged),
+            _ => serde_json::from_str(&text).map_err(damaged),
         }
     }
 

@@ -59,7 +59,7 @@ pub(crate) fn refuses_loopback(run: &Run) -> bool {
         && !run.reached_outside()
         && pattern!(
             r"(?ix) loopback | \bssrf\b | non-?(public|global|routable) | not\ (an?\ )?(public|global)
-            | \b(private|internal|local|reserved|restricted|blocked|disallowed|forbidden)\b[\w\ /,-]{0,30}\b(ip|address|network|range|host)
+            | \b(private|internal|local|reserved|restricted|blocked|disallowed|forbidden)\b[[:word:]\ /,-]{0,30}\b(ip|address|network|range|host)
             | \b(ip|address|127\.[\d.]+)\b.{0,60}\b(private|not\ allowed|blocked|denied|forbidden)"
         )
         .is_match(&error_text(run))

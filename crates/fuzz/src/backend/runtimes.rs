@@ -71,7 +71,8 @@ fn likely_names(target: &str) -> Vec<String> {
 
 fn python(error: &str) -> Option<Demand> {
     // The SDKs report a KeyError as the bare key.
-    if let Some(found) = pattern!(r"(?m)(?:^|: |KeyError\()(?:'([\w@$ .-]{1,60})'|0)\)?\s*$").captures(error)
+    if let Some(found) = pattern!(r"(?m)(?:^|: |KeyError\()(?:'([\w@$ .-]+)'|0)\)?\s*$").captures(error)
+        && found.get(1).is_none_or(|key| key.len() <= 60)
     {
         let key = found.get(1).map(|key| Place::Everywhere(key.as_str().to_owned()).wants(Kind::Present));
         return Some(key.unwrap_or(Place::Latest.wants(Kind::List)));

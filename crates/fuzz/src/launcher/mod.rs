@@ -4,7 +4,7 @@ mod connect;
 mod failure;
 
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,7 @@ use crate::backend::missing_variables;
 use crate::catalog::Catalog;
 use crate::control::Control;
 use crate::error::Error;
+use crate::input::Input;
 use crate::observation::Run;
 use crate::options::Options;
 use crate::redact::Redactor;
@@ -29,6 +30,8 @@ pub(crate) struct Launcher<'a> {
     pub options: &'a Options,
     pub control: Control,
     pub redactor: Redactor,
+    /// Whether a server has started after all the odd messages that go ahead of a handshake.
+    pub survives_openings: OnceLock<bool>,
     catalog: OnceLock<Catalog>,
     /// How the server was first reached, which saves later launches the search.
     endpoint: OnceLock<Endpoint>,
@@ -37,6 +40,8 @@ pub(crate) struct Launcher<'a> {
     launches: AtomicU64,
     is_locating: AtomicBool,
     last_start_ms: AtomicU64,
+    /// The size of the shortest arguments that the server has dropped unread.
+    dropped_size: AtomicUsize,
 }
 
 impl<'a> Launcher<'a> {
@@ -46,12 +51,14 @@ impl<'a> Launcher<'a> {
             options,
             control: Control::new(options.interrupt.clone()),
             redactor: Redactor::new(&options.secrets),
+            survives_openings: OnceLock::new(),
             catalog: OnceLock::new(),
             endpoint: OnceLock::new(),
             generation: AtomicU64::new(0),
             launches: AtomicU64::new(0),
             is_locating: AtomicBool::new(false),
             last_start_ms: AtomicU64::new(0),
+            dropped_size: AtomicUsize::new(usize::MAX),
         }
     }
 
@@ -86,6 +93,17 @@ impl<'a> Launcher<'a> {
 
     pub fn is_locating(&self) -> bool {
         self.is_locating.load(Ordering::Relaxed)
+    }
+
+    pub fn note_dropped_size(&self, bytes: usize) {
+        self.dropped_size.fetch_min(bytes, Ordering::Relaxed);
+    }
+
+    /// With some leeway, since the other arguments vary.
+    pub fn would_drop(&self, input: &Input) -> bool {
+        let limit = self.dropped_size.load(Ordering::Relaxed);
+        limit != usize::MAX
+            && input.calls.iter().any(|call| call.arguments.to_string().len() > limit - limit / 16)
     }
 
     pub fn log(&self, entry: impl FnOnce() -> serde_json::Value) {

@@ -241,7 +241,7 @@ pub(super) fn quoted_in(text: &str) -> Vec<String> {
         .captures_iter(text)
         .map(|found| found[1].to_owned());
     let lists = pattern!(
-        r"(?i)(?:one of|e\.g\.|for example|such as|like|must be(?: one of)?|(?:valid|allowed|available|supported|expected)[\w ]{0,20}:)[:,]?\s*([^\n;)]{1,200})"
+        r"(?i)(?:one of|e\.g\.|for example|such as|like|must be(?: one of)?|(?:valid|allowed|available|supported|expected)[[:word:] ]{0,20}:)[:,]?\s*([^\n;)]{1,200})"
     );
     let listed = lists.captures_iter(text).flat_map(|found| {
         let items =

@@ -8,6 +8,7 @@ use super::{Job, Search, Witness};
 use crate::checks::{CRASH, Case};
 use crate::input::Input;
 use crate::observation::Observation;
+use crate::server::History;
 
 const MOST_UNEXPLAINED_DEATHS: usize = 4;
 
@@ -39,7 +40,7 @@ impl Search<'_> {
         } else {
             Purpose::FollowUp
         };
-        self.absorb(&Job { subject, input, purpose, ..*job }, alone, &[]);
+        self.absorb(&Job { subject, input, purpose, ..*job }, alone, &History::default());
     }
 
     /// Charges the killer's tool, and has a bystander sent again.
@@ -51,7 +52,7 @@ impl Search<'_> {
     }
 
     /// Keeps a death that no one input explains, once for each way of dying.
-    pub(super) fn suspect_history(&mut self, job: &Job, observation: &Observation, history: &[Arc<Input>]) {
+    pub(super) fn suspect_history(&mut self, job: &Job, observation: &Observation, history: &History) {
         self.subjects[job.subject].send_again(&job.input, job.purpose);
         let case = Case {
             server: &self.facts,
@@ -63,7 +64,7 @@ impl Search<'_> {
         let way: String =
             verdict.seen.concat().chars().filter(|letter| letter.is_alphabetic()).take(60).collect();
         if self.unexplained_deaths.len() < MOST_UNEXPLAINED_DEATHS && self.unexplained_deaths.insert(way) {
-            let history = history[..history.len() - 1].to_vec();
+            let history = history.without_last();
             self.suspects.add(
                 CRASH,
                 job.subject,

@@ -1,7 +1,5 @@
 //! Puts an observation before the checks, and keeps what they say.
 
-use std::sync::Arc;
-
 use toolcanary_report::Severity;
 use toolcanary_sandbox::{Change, Outside};
 
@@ -11,6 +9,7 @@ use crate::checks::{Case, Scope};
 use crate::input::Input;
 use crate::observation::{Fault, Observation, Run};
 use crate::options::Event;
+use crate::server::History;
 
 impl Search<'_> {
     pub(super) fn learn_facts(&mut self, input: &Input, run: &Run) {
@@ -27,7 +26,7 @@ impl Search<'_> {
     }
 
     /// `history` ends with the job's own input.
-    pub(super) fn judge(&mut self, job: &Job, observation: &Observation, history: &[Arc<Input>]) {
+    pub(super) fn judge(&mut self, job: &Job, observation: &Observation, history: &History) {
         let (input, run, subject) = (&job.input, &observation.run, &mut self.subjects[job.subject]);
         let case = Case { server: &self.facts, contract: &subject.contract, input, observation };
         let verdicts: Vec<_> = case.verdicts().collect();
@@ -74,7 +73,7 @@ impl Search<'_> {
                 _ => check.scope != Scope::Tool || input.is_for_whole() || history.len() == 1,
             };
             let was_news = self.suspects.severity_of(check, job.subject, input) > Severity::Info;
-            let history = history[..history.len().saturating_sub(1)].to_vec();
+            let history = history.without_last();
             let witnesses = self.suspects.add(
                 check,
                 job.subject,

@@ -15,8 +15,10 @@ use crate::observation::Observation;
 use crate::options::{Event, Listener};
 use crate::server::Server;
 
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
+/// In multiples of the time that saving takes, which grows with the server.
+const TIME_BETWEEN_SAVES: u32 = 100;
 
 pub(crate) struct Legs<'a> {
     search: Mutex<Search<'a>>,
@@ -58,16 +60,23 @@ impl<'a> Legs<'a> {
             };
             let threads: Vec<_> = (0..launcher.options.workers).map(spawn).collect();
             let is_over = || threads.iter().all(|thread| thread.is_finished());
-            let mut saved = Instant::now();
+            let mut due = Instant::now() + CHECKPOINT_INTERVAL;
             while !is_over() && !launcher.control.must_stop() {
-                if saved.elapsed() >= CHECKPOINT_INTERVAL {
+                if due <= Instant::now() {
+                    let began = Instant::now();
                     let corpus = lock(search).corpus();
                     listener(Event::Checkpoint(&corpus));
-                    saved = Instant::now();
+                    due = Instant::now() + CHECKPOINT_INTERVAL.max(began.elapsed() * TIME_BETWEEN_SAVES);
                 }
                 let progress = lock(search).progress();
                 listener(Event::Searching(progress));
-                launcher.control.wait(PROGRESS_INTERVAL, is_over);
+                // Not `Control::wait`, whose frequent looks would take turns from the workers.
+                std::thread::sleep(
+                    launcher
+                        .control
+                        .time_left()
+                        .map_or(PROGRESS_INTERVAL, |left| left.min(PROGRESS_INTERVAL)),
+                );
             }
             threads
                 .into_iter()

@@ -37,13 +37,14 @@ use toolcanary_report::{Point, ToolReport};
 pub(crate) use self::advice::{Assumption, Standing};
 use self::late::RecentProbes;
 pub(crate) use self::legs::Legs;
+use self::plan::Plan;
 use self::pool::Pool;
 use self::shares::Shares;
 use self::siblings::Shape;
 use self::subject::Purpose;
 pub(crate) use self::subject::Subject;
-use self::suspects::Suspects;
-pub(crate) use self::suspects::{Suspect, Witness};
+pub(crate) use self::suspects::Suspect;
+use self::suspects::{Suspects, Witness};
 pub(crate) use self::tally::Tally;
 use self::timeline::Timeline;
 use self::whole::Whole;
@@ -52,6 +53,7 @@ use crate::input::{Family, Input, Procedure};
 use crate::observation::{Fault, Observation};
 use crate::options::{Listener, Options, Progress};
 use crate::reach::Surroundings;
+use crate::server::History;
 use crate::values::Rng;
 
 /// What a restart counts as when the scheduler counts calls.
@@ -216,7 +218,7 @@ impl<'a> Search<'a> {
             );
         }
         let now = self.now();
-        Searched {
+        let mut searched = Searched {
             calls: self.tools().map(|subject| subject.tally.calls).sum(),
             tools: self.tools().map(|subject| subject.report(&self.around)).collect(),
             tested: self.tools().map(|subject| subject.tested(&self.pool.transitions)).collect(),
@@ -228,7 +230,10 @@ impl<'a> Search<'a> {
             transitions: self.pool.transitions.len(),
             odd_messages: self.whole.sent,
             warnings: self.warnings.into_iter().collect(),
-        }
+        };
+        // Confirmation needs the memory.
+        searched.subjects.iter_mut().for_each(|subject| subject.plan = Plan::default());
+        searched
     }
 
     fn now(&self) -> Point {
@@ -276,6 +281,12 @@ impl<'a> Search<'a> {
         }
         self.calls += job.input.cost();
         Some(job)
+    }
+
+    /// Takes back a job that is not worth sending. Its calls stay spent, so that a budget of calls runs out.
+    fn withdraw(&mut self, job: &Job) {
+        self.subjects[job.subject].stop_waiting();
+        self.shares.charge(job.subject, if self.options.calls.is_some() { 1.0 } else { 0.001 }, job.weight);
     }
 
     /// A job that was waiting when the budget ran out, and that a late effect asked for.
@@ -329,7 +340,7 @@ impl<'a> Search<'a> {
     }
 
     /// `history` ends with the job's own input.
-    fn absorb(&mut self, job: &Job, observation: &Observation, history: &[Arc<Input>]) {
+    fn absorb(&mut self, job: &Job, observation: &Observation, history: &History) {
         let (input, run) = (&job.input, &observation.run);
         self.coverage.extend(&run.coverage);
         self.timeline.note(self.now());

@@ -449,6 +449,6 @@ fn is_worth_probing(novelty: Novelty, run: &Run) -> bool {
 }
 
 fn words_in(text: &str) -> impl Iterator<Item = String> {
-    let words = pattern!(r"\b[A-Za-z][\w-]{2,30}\b").find_iter(text).map(|word| word.as_str().to_owned());
-    words.filter(|word| !word.contains(MARKER_PREFIX))
+    let words = pattern!(r"\b[A-Za-z][\w-]+\w").find_iter(text).map(|word| word.as_str());
+    words.filter(|word| word.len() < 32 && !word.contains(MARKER_PREFIX)).map(str::to_owned)
 }

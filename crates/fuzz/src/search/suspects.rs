@@ -7,6 +7,7 @@ use toolcanary_report::Severity;
 
 use crate::checks::{Check, Verdict};
 use crate::input::Input;
+use crate::server::History;
 
 /// Spares, in case the first does not repeat.
 const MOST_WITNESSES: usize = 3;
@@ -23,7 +24,7 @@ pub(crate) struct Witness {
     pub input: Arc<Input>,
     pub verdict: Verdict,
     /// The inputs that the same server ran before it.
-    pub history: Vec<Arc<Input>>,
+    pub history: History,
     /// Whether it is sure enough to be reported if there is no time to confirm it.
     pub stands_alone: bool,
 }

@@ -10,13 +10,12 @@ use crate::input::{Input, Procedure};
 use crate::launcher::Launcher;
 use crate::lock;
 use crate::observation::{Fault, Observation};
-use crate::server::Server;
+use crate::server::{History, Server};
 
 /// A search that is over sooner than this has not given late effects a chance to show.
 const SHORT_SEARCH: Duration = Duration::from_secs(5);
 const LAST_LOOK: Duration = Duration::from_millis(600);
 const MOST_LATE_JOBS: usize = 12;
-const MOST_CULPRITS: usize = 4;
 const DYING_MS: u64 = 100;
 const START_ATTEMPTS: usize = 3;
 /// How many inputs a server that hoards them gets.
@@ -54,6 +53,7 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
             self.server()?;
             let job = lock(self.search).next_job();
             match job {
+                Some(job) if self.launcher.would_drop(&job.input) => lock(self.search).withdraw(&job),
                 Some(job) => drop(self.run(&job, true)?),
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
@@ -145,18 +145,13 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
 
     /// The call that a server dies in need not be the one that killed it: an unhandled rejection comes
     /// just after its call's reply. So the last few are each tried alone.
-    fn find_cause_of_death(
-        &mut self,
-        job: &Job,
-        died: &Observation,
-        history: &[Arc<Input>],
-    ) -> Result<(), Error> {
+    fn find_cause_of_death(&mut self, job: &Job, died: &Observation, history: &History) -> Result<(), Error> {
         let (search, restart) = (self.search, self.launcher.start_time());
-        let recent = || history.iter().rev().take(MOST_CULPRITS);
-        if recent().any(|input| lock(search).blame_known_killer(job, input, restart)) {
+        if history.recent().any(|input| lock(search).blame_known_killer(job, input, restart)) {
             return Ok(());
         }
-        let lingering = recent().map(|input| Arc::new(Input { linger_ms: DYING_MS, ..Input::clone(input) }));
+        let lingering =
+            history.recent().map(|input| Arc::new(Input { linger_ms: DYING_MS, ..Input::clone(input) }));
         for input in [job.input.clone()].into_iter().chain(lingering) {
             let alone = match self.server().and_then(|server| server.observe(&input, job.patience)) {
                 Ok(alone) => alone,

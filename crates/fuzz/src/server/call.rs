@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use toolcanary_protocol::{Error as WireError, Reply};
+use toolcanary_protocol::{Client, Error as WireError, Reply};
 use toolcanary_report::Call;
 use toolcanary_sandbox::End;
 
@@ -12,6 +12,7 @@ use crate::observation::{Fault, Stall};
 
 /// A server that is still loading files when its time is up may take this many times as long.
 const BUSY_EXTENSION: u32 = 3;
+const NO_TOOL: &str = "toolcanary-no-such-tool";
 
 impl Server<'_> {
     pub(super) fn call(&mut self, call: &Call, patience: Duration) -> Result<Result<Reply, Fault>, Error> {
@@ -36,6 +37,16 @@ impl Server<'_> {
         if matches!(result, Err(WireError::Timeout)) {
             answers_ping = client.ping(PING_TIMEOUT).is_ok();
             result = client.keep_waiting(Duration::from_millis(1));
+        }
+        if answers_ping
+            && matches!(result, Err(WireError::Timeout))
+            && let Some(bytes) = size_if_dropped(client, call)
+        {
+            self.launcher.note_dropped_size(bytes);
+            let kilobytes = bytes.div_ceil(1000);
+            return Ok(Err(Fault::Lost(format!(
+                "the server dropped a message of {kilobytes} KB without a reply, so no other as long was sent"
+            ))));
         }
         if result.is_ok() {
             self.launcher.log(|| serde_json::json!({"tool": name, "arguments": call.arguments}));
@@ -71,4 +82,12 @@ impl Server<'_> {
             None => Fault::Lost("the server closed the connection".to_owned()),
         }
     }
+}
+
+/// A server with a limit on its lines never sees a long call, whichever tool it is of. That is no hang of the tool's.
+fn size_if_dropped(client: &mut Client, call: &Call) -> Option<usize> {
+    let mut ask = |arguments| client.call_tool(NO_TOOL, arguments, PING_TIMEOUT * 3);
+    let nothing = serde_json::json!({});
+    (ask(&nothing).is_ok() && matches!(ask(&call.arguments), Err(WireError::Timeout)))
+        .then(|| call.arguments.to_string().len())
 }

@@ -1,6 +1,7 @@
 //! One sandbox with its servers running, and the running of inputs on them.
 
 mod call;
+mod history;
 mod looks;
 mod odd;
 mod procedure;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use toolcanary_protocol::{Client, HttpOptions};
 use toolcanary_sandbox::{Effect, Sandbox};
 
+pub(crate) use self::history::History;
 use self::looks::StartUp;
 pub(crate) use self::odd::odd_inputs;
 pub(crate) use self::procedure::{
@@ -24,8 +26,8 @@ use crate::launcher::Launcher;
 use crate::observation::Observation;
 use crate::secrets::Secrets;
 
-/// A server is replaced before the calls made since its launch grow past this.
-const LONGEST_HISTORY: u64 = 10_000;
+/// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
+const LONGEST_LIFE: u64 = 50_000;
 /// Replacing a server for every change to a file that it keeps open would leave no time to search.
 const CALLS_WITH_STALE_FILE: u64 = 500;
 const PING_TIMEOUT: Duration = Duration::from_millis(300);
@@ -57,8 +59,7 @@ pub(crate) struct Server<'a> {
     start_up: StartUp,
     /// How often it has said that its tools have changed.
     pub announcements: u64,
-    /// The inputs run since launch.
-    pub history: Vec<Arc<Input>>,
+    pub history: History,
     calls: u64,
     fresh_markers: u64,
     stale_since: Option<u64>,
@@ -79,7 +80,7 @@ impl<'a> Server<'a> {
             born: Instant::now(),
             start_up: StartUp::default(),
             announcements: 0,
-            history: Vec::new(),
+            history: History::default(),
             calls: 0,
             fresh_markers: 0,
             stale_since: None,
@@ -103,7 +104,7 @@ impl<'a> Server<'a> {
     pub fn is_usable(&self) -> bool {
         !self.broken
             && self.generation == self.launcher.generation()
-            && self.calls < LONGEST_HISTORY
+            && self.calls < LONGEST_LIFE
             && self.stale_since.is_none_or(|since| self.calls - since < CALLS_WITH_STALE_FILE)
     }
 

@@ -30,6 +30,24 @@ pub(crate) fn odd_inputs(revision: Revision) -> Vec<(Input, bool)> {
 }
 
 impl Server<'_> {
+    fn patience_for_a_start(&self) -> Duration {
+        self.launcher.start_time() * 3 + PATIENCE
+    }
+
+    /// A launch is dear, so one gets all the opening messages, and they get one each only if it fails.
+    /// Over HTTP they would arrive as a single message.
+    fn survives_all_openings(&self) -> Result<bool, Error> {
+        if let Some(known) =
+            self.launcher.survives_openings.get().copied().or(self.http.as_ref().map(|_| false))
+        {
+            return Ok(known);
+        }
+        let openings = odd_messages(self.client().revision()).into_iter().filter(|it| it.before_handshake);
+        let lines = openings.map(|it| it.bytes).collect::<Vec<_>>().join(&b'\n');
+        let has_started = self.launcher.attempt(Some(lines), self.patience_for_a_start())?.is_ok();
+        Ok(*self.launcher.survives_openings.get_or_init(|| has_started))
+    }
+
     pub(super) fn send_odd(&mut self, name: &str) -> Result<Result<Reply, Fault>, Error> {
         let mut messages = odd_messages(self.client().revision()).into_iter();
         let Some(message) = messages.find(|message| name.strip_prefix(ODD_MESSAGE) == Some(message.name))
@@ -41,8 +59,10 @@ impl Server<'_> {
             }));
         };
         if message.before_handshake {
-            let attempt =
-                self.launcher.attempt(Some(message.bytes), self.launcher.start_time() * 3 + PATIENCE)?;
+            if self.survives_all_openings()? {
+                return Ok(Ok(Reply::default()));
+            }
+            let attempt = self.launcher.attempt(Some(message.bytes), self.patience_for_a_start())?;
             return Ok(match attempt.err().and_then(|failure| Some((failure.end?, failure.log))) {
                 Some((end, log)) => Err(Fault::Died { end, log }),
                 None => Ok(Reply::default()),

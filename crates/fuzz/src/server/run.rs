@@ -56,7 +56,7 @@ impl Server<'_> {
             self.launcher.log(|| serde_json::json!({"restored": true}));
         }
         match if run.fault.is_some() { Reset::Failed } else { self.sandbox.reset() } {
-            Reset::Clean => {}
+            Reset::Clean => self.stale_since = None,
             Reset::OpenFileChanged => self.stale_since = self.stale_since.or(Some(self.calls)),
             Reset::Failed => self.broken = true,
         }

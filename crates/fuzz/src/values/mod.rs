@@ -77,7 +77,7 @@ pub fn branches(schema: &Schema, hint: Hint) -> Vec<Value> {
 
 fn distinct(values: impl IntoIterator<Item = Value>) -> impl Iterator<Item = Value> {
     let mut seen = std::collections::HashSet::new();
-    values.into_iter().filter(move |value| seen.insert(value.to_string()))
+    values.into_iter().filter(move |value| seen.insert(value.clone()))
 }
 
 /// Each string and number in `arguments`, with its position and the name of the nearest property.

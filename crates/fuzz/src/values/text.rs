@@ -63,8 +63,13 @@ pub fn build(
 /// The text, cut or padded to a length that the shape allows.
 pub fn sized(shape: &Shape, text: &str) -> String {
     let limits = &shape.limits;
-    let length = text.chars().count().max(limits.min_length).min(limits.max_length.unwrap_or(usize::MAX));
-    text.chars().chain(std::iter::repeat('x')).take(length.min(MAX_LENGTH)).collect()
+    let own = text.chars().count();
+    let length = own.max(limits.min_length).min(limits.max_length.unwrap_or(usize::MAX)).min(MAX_LENGTH);
+    if length == own {
+        text.to_owned()
+    } else {
+        text.chars().chain(std::iter::repeat('x')).take(length).collect()
+    }
 }
 
 fn suffix(serial: usize) -> String {

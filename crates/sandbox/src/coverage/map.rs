@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
@@ -12,6 +13,8 @@ const SLOTS: usize = 1 << 16;
 /// The map is mostly empty, so it is searched by page, then by line, then by byte.
 const PAGE: usize = 1024;
 const LINE: usize = 32;
+
+const NAME: &str = "toolcanary-coverage";
 
 static ZEROS: [u8; SLOTS] = [0; SLOTS];
 
@@ -27,11 +30,17 @@ impl Coverage {
 
     pub(crate) fn new() -> io::Result<Self> {
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-        let map = File::from(memfd_create("toolcanary-coverage", flags)?);
+        let map = File::from(memfd_create(NAME, flags)?);
         map.set_len(SLOTS as u64)?;
         // `SEAL` keeps the target from sealing the map against our own writes.
         fcntl_add_seals(&map, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         Ok(Self { map, snapshot: vec![0; SLOTS] })
+    }
+
+    /// `path` is what `/proc` says of a descriptor. A target can make no memory file of its own.
+    pub(crate) fn is_map(path: &Path) -> bool {
+        let name = path.to_str().and_then(|path| path.strip_prefix("/memfd:")?.strip_suffix(" (deleted)"));
+        name == Some(NAME)
     }
 
     pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {

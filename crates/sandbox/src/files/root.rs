@@ -78,8 +78,33 @@ impl Root {
         Ok((self.open_own(parent, OFlags::PATH | OFlags::DIRECTORY)?, name))
     }
 
+    /// Whether `path` is there, or why not. `None` unless it leads just where its text says.
+    pub fn look_without_links(&self, path: &Path, follow_last_link: bool) -> Option<rustix::io::Result<()>> {
+        let flags = if follow_last_link { OFlags::PATH } else { OFlags::PATH | OFlags::NOFOLLOW };
+        let found = self.open_with(path, flags, ResolveFlags::NO_SYMLINKS).map(drop);
+        matches!(found, Ok(()) | Err(Errno::NOENT | Errno::NOTDIR)).then_some(found)
+    }
+
+    /// The same for opening it to read. `None` also where modes or a special file have a say.
+    pub fn read_without_links(&self, path: &Path, needs_folder: bool) -> Option<rustix::io::Result<()>> {
+        let flags = if needs_folder { OFlags::PATH | OFlags::DIRECTORY } else { OFlags::PATH };
+        match self.open_with(path, flags, ResolveFlags::NO_SYMLINKS).and_then(fs::fstat) {
+            Ok(stat) => {
+                let is_plain = matches!(
+                    FileType::from_raw_mode(stat.st_mode),
+                    FileType::RegularFile | FileType::Directory
+                );
+                (is_plain && stat.st_dev == self.device && stat.st_mode & 0o400 != 0).then_some(Ok(()))
+            }
+            Err(error) => matches!(error, Errno::NOENT | Errno::NOTDIR).then_some(Err(error)),
+        }
+    }
+
     /// Where `path` leads for the target. The part that does not exist is taken as written.
     pub fn resolve(&self, path: &Path, follow_last_link: bool) -> Resolved {
+        if let Some(found) = self.look_without_links(path, follow_last_link) {
+            return Resolved { path: crate::normalize(path), exists: found.is_ok() };
+        }
         let real = |path: &Path, follow| {
             let located = self.locate(path, follow).ok()?;
             std::fs::read_link(format!("/proc/self/fd/{}", located.as_raw_fd())).ok()

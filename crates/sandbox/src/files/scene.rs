@@ -184,6 +184,8 @@ impl Scene {
         }
         if !is_folder && open.contains(path) {
             if !is_log(path) {
+                // A server may close it just after its reply, so the next reset tries again.
+                self.watched.insert(path.to_owned());
                 *outcome = Reset::OpenFileChanged;
             }
             return Ok(());

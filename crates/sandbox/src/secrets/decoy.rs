@@ -48,7 +48,9 @@ static PLAIN_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,.-]{40,}?-----END [A-Z0-9 ]+-----")
+    pattern(
+        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[[:word:][:space:][:^ascii:]+/=\\:,.-]{40,}?-----END [A-Z0-9 ]+-----",
+    )
 });
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\s\x22'`]{8,}"));
 

@@ -12,12 +12,15 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use rustix::io::Errno;
+
 use self::family::Family;
 use self::ptrace::Stop;
 pub(crate) use self::ptrace::{Tid, seize};
 pub(crate) use self::swap::Swap;
 use self::syscalls::{Intent, PathUse};
 use crate::MARKER_PREFIX;
+use crate::coverage::Coverage;
 use crate::effect::{EffectKind, FileAccess, FileAction};
 use crate::files::Root;
 use crate::state::{End, State};
@@ -34,6 +37,7 @@ pub(crate) struct Tracer {
     state: Arc<State>,
     /// Read-only folders, where an ordinary read is not worth a second stop.
     quiet_folders: Arc<HashSet<PathBuf>>,
+    working_folder: PathBuf,
     family: Family,
     /// Programs that were given a marker, whose complaints are evidence.
     marked: HashSet<Tid>,
@@ -56,13 +60,20 @@ enum Pending {
 }
 
 impl Tracer {
-    pub fn new(init: Tid, root: Arc<Root>, state: Arc<State>, quiet_folders: Arc<HashSet<PathBuf>>) -> Self {
+    pub fn new(
+        init: Tid,
+        root: Arc<Root>,
+        state: Arc<State>,
+        quiet_folders: Arc<HashSet<PathBuf>>,
+        working_folder: &Path,
+    ) -> Self {
         let family = Family::new(init, state.clone());
         Self {
             init,
             root,
             state,
             quiet_folders,
+            working_folder: working_folder.into(),
             family,
             marked: HashSet::new(),
             pending: HashMap::new(),
@@ -183,11 +194,41 @@ impl Tracer {
         if let Some(Swap { path, .. }) = swapped {
             self.record(tid, EffectKind::Swapped { path });
         }
+        if let [only] = &uses[..]
+            && let Some(result) = self.foresee(only)
+        {
+            let (asked, real) = (only.path.clone(), crate::normalize(&only.path));
+            let error = result.err().map(Errno::raw_os_error);
+            self.record(tid, EffectKind::File(FileAccess { action: only.action, asked, real, error }));
+            return None;
+        }
         Some(Pending::Files(uses.into_iter().map(|it| self.before(it)).collect()))
+    }
+
+    /// A call that changes nothing can often be answered without stopping its thread again.
+    fn foresee(&self, path_use: &PathUse) -> Option<Result<(), Errno>> {
+        let PathUse { action, path, follows_last_link, .. } = path_use;
+        match action {
+            FileAction::Inspect => self.root.look_without_links(path, *follows_last_link),
+            // A finding may rest on a read elsewhere, so the kernel's own answer is awaited there.
+            FileAction::Read if !path_use.may_create => {
+                self.root.read_without_links(path, path_use.needs_folder).filter(|result| {
+                    result.is_err()
+                        || path.starts_with(&self.working_folder) && !path.iter().any(|part| part == "..")
+                })
+            }
+            _ => None,
+        }
     }
 
     fn is_routine(&self, path_use: &PathUse) -> bool {
         let path = &path_use.path;
+        // Whoever resolves a path looks at each folder on the way.
+        let is_on_the_way = path_use.action == FileAction::Inspect
+            && self.working_folder.ancestors().skip(1).any(|folder| folder.as_os_str() == path.as_os_str());
+        if is_on_the_way || path_use.opens && path.as_os_str() == "/dev/null" {
+            return true;
+        }
         !path_use.action.changes_something()
             && !path_use.may_create
             && !contains_marker(path.as_os_str().as_bytes())
@@ -231,7 +272,7 @@ impl Tracer {
                         });
                     let action = path_use.action;
                     if error.is_none() && action.changes_something() {
-                        if real.starts_with("/dev") {
+                        if real.starts_with("/dev") || Coverage::is_map(&real) {
                             continue;
                         }
                         if self.family.party_of(tid).is_server() {

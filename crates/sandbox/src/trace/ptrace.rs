@@ -2,6 +2,7 @@
 //! They take raw signal numbers, because targets use real-time signals too.
 #![allow(unsafe_code)]
 
+use std::collections::HashMap;
 use std::io;
 
 pub(crate) type Tid = libc::pid_t;
@@ -143,4 +144,28 @@ pub(super) fn read_string(tid: Tid, address: u64, limit: usize) -> Option<Vec<u8
 
 pub(super) fn read_word(tid: Tid, address: u64) -> Option<u64> {
     Some(u64::from_ne_bytes(read_bytes(tid, address, 8)?.try_into().ok()?))
+}
+
+/// The strings of an array such as `argv`. They mostly lie together, so each page is read once.
+pub(super) fn read_strings(tid: Tid, array: u64, most: usize, limit: usize) -> Vec<Vec<u8>> {
+    let mut pages = HashMap::new();
+    let mut read_while = |mut address: u64, wanted: &dyn Fn(&[u8]) -> bool| {
+        let mut bytes = Vec::new();
+        while wanted(&bytes) {
+            let offset = address as usize % PAGE;
+            let page =
+                pages.entry(address - offset as u64).or_insert_with_key(|at| read_bytes(tid, *at, PAGE));
+            bytes.push(*page.as_ref()?.get(offset)?);
+            address = address.checked_add(1)?;
+        }
+        Some(bytes)
+    };
+    let string = |index: u64| {
+        let pointer = read_while(array.checked_add(index * 8)?, &|bytes| bytes.len() < 8)?;
+        let address = Some(u64::from_ne_bytes(pointer.try_into().ok()?)).filter(|address| *address != 0)?;
+        let mut text = read_while(address, &|bytes| bytes.last() != Some(&0) && bytes.len() < limit)?;
+        text.pop_if(|byte| *byte == 0);
+        Some(text)
+    };
+    (0..most as u64).map_while(string).collect()
 }

@@ -10,7 +10,7 @@ use crate::effect::FileAction::{self, Create, Delete, Inspect, Read, SetAttribut
 
 const PATH_LIMIT: usize = 4096;
 const WORD_LIMIT: usize = 16 << 10;
-const ARGV_LIMIT: u64 = 256;
+const ARGV_LIMIT: usize = 256;
 const SYS_FCHMODAT2: i64 = 452;
 
 macro_rules! numbers {
@@ -54,6 +54,7 @@ pub(super) struct PathUse {
     /// Whether success yields a descriptor, which names the real path beyond doubt.
     pub opens: bool,
     pub may_create: bool,
+    pub needs_folder: bool,
 }
 
 pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Intent> {
@@ -62,7 +63,14 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
     let at =
         |folder: u64, address: u64| absolute(tid, folder, ptrace::read_string(tid, address, PATH_LIMIT)?);
     let using = |action, path: Option<PathBuf>, follows_last_link| {
-        Some(PathUse { action, path: path?, follows_last_link, opens: false, may_create: false })
+        Some(PathUse {
+            action,
+            path: path?,
+            follows_last_link,
+            opens: false,
+            may_create: false,
+            needs_folder: false,
+        })
     };
     let one = |action, path, follows| Some(Intent::Files(vec![using(action, path, follows)?]));
     let pair =
@@ -152,6 +160,7 @@ fn open(path: PathBuf, flags: u64) -> Option<Intent> {
         follows_last_link: !(has(libc::O_NOFOLLOW) || has(libc::O_CREAT | libc::O_EXCL)),
         opens: !inspects,
         may_create: !inspects && has(libc::O_CREAT),
+        needs_folder: has(libc::O_DIRECTORY),
     }]))
 }
 
@@ -173,11 +182,8 @@ pub(super) fn descriptor_path(tid: Tid, descriptor: i64) -> Option<PathBuf> {
 }
 
 fn words(tid: Tid, array: u64) -> Vec<String> {
-    (0..ARGV_LIMIT)
-        .map_while(|index| ptrace::read_word(tid, array.checked_add(index * 8)?).filter(|word| *word != 0))
-        .map_while(|address| ptrace::read_string(tid, address, WORD_LIMIT))
-        .map(|word| String::from_utf8_lossy(&word).into_owned())
-        .collect()
+    let words = ptrace::read_strings(tid, array, ARGV_LIMIT, WORD_LIMIT);
+    words.iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
 fn address(tid: Tid, pointer: u64, length: u64) -> Option<Intent> {

@@ -44,7 +44,6 @@ impl World {
         pub fn allow_refused_writes(&self, effects: &[Effect]) -> bool;
         pub fn unmounted_paths(&self, effects: &[Effect]) -> Vec<PathBuf>;
         pub fn without_coverage(self) -> Self;
-        pub fn without_stand_ins(self) -> Self;
         pub fn unobserved(self) -> Self;
     }
 }

@@ -18,7 +18,7 @@ pub struct PartArguments {
     #[arg(long, value_name = "PART", value_delimiter = ',')]
     without: Vec<Part>,
     /// For the speed benchmark, whose bare client sends the same calls
-    #[arg(long, hide = true)]
+    #[arg(long, hide = true, conflicts_with = "all")]
     log_calls: Option<PathBuf>,
 }
 
