@@ -5,6 +5,8 @@
 
 mod campaign;
 mod checks;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod harness;
 mod lab;
 mod options;

@@ -1,8 +1,8 @@
 //! Conditions that users write, in the Common Expression Language.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, thread};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,6 +12,8 @@ use crate::words::pattern;
 const LONGEST: usize = 2000;
 /// The parser recurses, and a settings file may be a stranger's.
 const MOST_NESTING: usize = 16;
+/// Brackets in strings can hide nesting from us. This much lets the parser reach its own limit, in any build.
+const PARSER_STACK_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -45,10 +47,17 @@ impl TryFrom<String> for Expression {
         }
         let first_line =
             |error: String| ExpressionError::Syntax(error.lines().next().unwrap_or_default().to_owned());
-        let compiled =
-            std::panic::catch_unwind(|| cel::Program::compile(&text).map_err(|error| error.to_string()));
+        let compile = || cel::Program::compile(&text).map_err(|error| error.to_string());
+        let compiled = thread::scope(|scope| {
+            thread::Builder::new()
+                .stack_size(PARSER_STACK_BYTES)
+                .spawn_scoped(scope, compile)
+                .ok()?
+                .join()
+                .ok()
+        });
         let program =
-            compiled.unwrap_or_else(|_| Err("it cannot be parsed".to_owned())).map_err(first_line)?;
+            compiled.unwrap_or_else(|| Err("it cannot be parsed".to_owned())).map_err(first_line)?;
         Ok(Self { text, program: Arc::new(program) })
     }
 }
@@ -163,5 +172,12 @@ mod tests {
         ] {
             assert!(holds(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn nesting_that_strings_hide_is_an_error() {
+        let nested = |opening: &str, depth| format!("{}1{} != []", opening.repeat(depth), "]".repeat(depth));
+        assert!(holds(&nested("[", MOST_NESTING)).unwrap());
+        assert!(matches!(holds(&nested("[']',", 300)), Err(ExpressionError::Syntax(_))));
     }
 }

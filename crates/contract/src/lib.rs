@@ -6,6 +6,8 @@ mod capability;
 mod edits;
 mod expression;
 mod forbidden;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod refusal;
 mod role;
 pub mod schema;

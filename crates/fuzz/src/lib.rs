@@ -16,6 +16,8 @@ mod corpus;
 mod describe;
 mod documents;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod input;
 mod known;
 mod launcher;

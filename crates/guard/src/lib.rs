@@ -8,6 +8,8 @@ mod decision;
 mod definitions;
 mod error;
 mod freshness;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod gateway;
 mod guard;
 mod hub;

@@ -4,6 +4,8 @@ mod answer;
 mod budget;
 mod endpoint;
 mod fault;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod model;
 mod provider;
 mod record;

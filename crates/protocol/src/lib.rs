@@ -6,6 +6,8 @@
 
 mod client;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod http;
 pub mod limits;
 mod message;

@@ -5,6 +5,8 @@ mod check;
 mod encoding;
 mod exchange;
 mod finding;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod render;
 mod report;
 mod scope;

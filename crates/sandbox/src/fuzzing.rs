@@ -1,1 +1,142 @@
-//! The parsers of this crate, for the targets in `fuzz/`.
+//! The parsers of this crate, for the target in `fuzz/`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use crate::coverage::javascript::rewrite;
+use crate::launch::runners::uv::requirement::{Requirement, name_in};
+use crate::launch::{Launch, LaunchRequest};
+use crate::network::recordings::Recordings;
+use crate::network::{dns, incoming, plausible};
+use crate::{Downloads, EffectKind, Request, secrets};
+
+/// `None` if the input was refused.
+pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
+    let text = || str::from_utf8(input).ok();
+    match parser {
+        "dns" => dns::answer(input).map(|(_, reply)| assert!(reply.len() <= input.len() + 16)),
+        "request" => request(input),
+        "har" => recordings(input, &scratch.join("replies.har")),
+        "secrets" => secrets(input, scratch),
+        "note" => serde_json::from_slice(input).ok().map(|note| drop(EffectKind::Note(note).to_string())),
+        "javascript" => script(text()?, "js"),
+        "typescript" => script(text()?, "ts"),
+        "requirement" => requirement(text()?),
+        "shell" => shell(text()?, scratch),
+        _ => None,
+    }
+}
+
+/// Sends the input, and ignores the answer.
+struct Peer<'a>(&'a [u8]);
+
+impl Read for Peer<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl Write for Peer<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn request(input: &[u8]) -> Option<()> {
+    let in_pieces_of = |size| {
+        let (mut reader, mut request) = (BufReader::with_capacity(size, Peer(input)), Request::default());
+        incoming::read_head(&mut reader, &mut request).ok()?;
+        incoming::read_body(&mut reader, &mut request).ok().map(|()| request)
+    };
+    let request = in_pieces_of(8 << 10);
+    assert_eq!(request, in_pieces_of(1 << (input.len() % 4 + 9 * usize::from(input.len() > 4 << 10))));
+    let request = request?;
+    plausible::preliminary(&request);
+    plausible::reply(&request);
+    assert!(!EffectKind::Request(request).to_string().is_empty());
+    Some(())
+}
+
+fn recordings(input: &[u8], file: &Path) -> Option<()> {
+    fs::write(file, input).ok()?;
+    let [method, host, target] = ["GET", "api.site.test", "/v1/items/8?a=1"].map(str::to_owned);
+    let request = Request { method, host, target, ..Request::default() };
+    let bytes = Recordings::load(&[file.to_owned()]).ok()?.reply_to(&request)?.to_bytes("GET", false);
+    let mut headers = [httparse::EMPTY_HEADER; 8];
+    assert!(httparse::Response::new(&mut headers).parse(&bytes).is_ok_and(|head| head.is_complete()));
+    Some(())
+}
+
+fn secrets(input: &[u8], folder: &Path) -> Option<()> {
+    let is_json = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).is_ok();
+    let names = [".env", ".npmrc", ".netrc", "credentials.json", "mcp.json", "id_rsa", "notes.txt"];
+    let mut replaced = None;
+    for name in names {
+        let Some(copy) = secrets::disguise(&folder.join(name), input) else { continue };
+        // The server has to be able to read it.
+        let is_broken = name.ends_with(".json") && is_json(input) && !is_json(&copy.content);
+        assert!(!is_broken, "{}", String::from_utf8_lossy(&copy.content));
+        replaced = Some(());
+    }
+    replaced
+}
+
+fn script(source: &str, extension: &str) -> Option<()> {
+    // Nesting can overflow the parser's stack or make it backtrack, which is why the product forks to run it.
+    let depths = source.bytes().scan(0_usize, |depth, byte| {
+        *depth =
+            (*depth + usize::from(b"(<[{?".contains(&byte))).saturating_sub(b")]};".contains(&byte).into());
+        Some(*depth)
+    });
+    if source.len() > 4 << 10 || depths.max() > Some(12) || source.contains(rewrite::HIT) {
+        return None;
+    }
+    rewrite::parse(&Default::default(), source, rewrite::source_type(extension))?;
+    let rewritten = rewrite::with_probes(source, extension, 0).expect("the rewritten script parses");
+    assert_eq!(rewritten.lines().count(), source.lines().count());
+    Some(())
+}
+
+fn requirement(line: &str) -> Option<()> {
+    let parsed = Requirement::parse(line)?;
+    assert_eq!(name_in(line), parsed.name);
+    let written = parsed.line(parsed.versions);
+    assert_eq!(Requirement::parse(&written).map(|again| again.line(again.versions)), Some(written));
+    Some(())
+}
+
+fn shell(text: &str, folder: &Path) -> Option<()> {
+    // The files that it names are read, so they have to be in the folder.
+    let bare = text.replace(['"', '\''], "");
+    let is_absolute = |(at, _)| !bare[..at].ends_with(|it: char| it.is_alphanumeric() || "}%".contains(it));
+    if bare.contains("..") || bare.match_indices('/').any(is_absolute) {
+        return None;
+    }
+    for program in ["sh", "node"].map(|name| folder.join(name)).iter().filter(|it| !it.exists()) {
+        fs::write(program, "\x7fELF").ok()?;
+        fs::set_permissions(program, fs::Permissions::from_mode(0o755)).ok()?;
+    }
+    fs::write(folder.join("start.sh"), text).ok()?;
+    let request = LaunchRequest {
+        command: &["sh", "-c", text].map(str::to_owned),
+        typed_in: folder,
+        workspace: None,
+        mounts: &[],
+        host_env: &BTreeMap::from([("PATH".to_owned(), folder.to_str()?.to_owned())]),
+        given_env: &BTreeMap::new(),
+        cache: None,
+        downloads: Downloads::default(),
+    };
+    Launch::resolve(&request).ok().map(drop)
+}
+
+#[cfg(test)]
+#[path = "../../../fuzz/src/seeds.rs"]
+mod seeds;

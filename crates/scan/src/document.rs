@@ -14,6 +14,8 @@ use toolcanary_report::decode_text;
 const LARGEST_FILE: u64 = 64 << 20;
 /// Deep enough for a variable of a server of a project.
 const DEEPEST_LINE: usize = 6;
+/// A pointer is copied for each part below it, so a long one would multiply a file's size.
+pub(crate) const LONGEST_POINTER: usize = 1024;
 
 /// What is wrong with a file. It never quotes the file, which may hold secrets.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -120,7 +122,7 @@ impl Document {
 
     fn note_json(&mut self, value: &ast::Value, pointer: &str, depth: usize, lines: &Lines) {
         let parts: Vec<_> = match value {
-            _ if depth == DEEPEST_LINE => return,
+            _ if depth == DEEPEST_LINE || pointer.len() > LONGEST_POINTER => return,
             ast::Value::Object(object) => object
                 .properties
                 .iter()
@@ -141,12 +143,28 @@ impl Document {
     }
 
     fn note_table(&mut self, table: &DeTable, pointer: &str, depth: usize, lines: &Lines) {
-        for (key, value) in table.iter().filter(|_| depth < DEEPEST_LINE) {
+        for (key, value) in table.iter().filter(|_| depth < DEEPEST_LINE && pointer.len() <= LONGEST_POINTER)
+        {
             let pointer = join(pointer, key.get_ref());
             if let DeValue::Table(inner) = value.get_ref() {
                 self.note_table(inner, &pointer, depth + 1, lines);
             }
             self.lines.insert(pointer, lines.at(key.span().start));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_lies_under_a_long_key_has_that_key_s_line() {
+        let key = "k".repeat(LONGEST_POINTER);
+        let json = format!("\n{{\"{key}\": {{\n\"a\": 1}}}}");
+        for (file, text) in [("a.json", json), ("a.toml", format!("\n[{key}]\na = 1"))] {
+            let document = Document::parse(file.as_ref(), &text).unwrap();
+            assert_eq!((document.lines.len(), document.line_of(&format!("/{key}/a"))), (1, 2));
         }
     }
 }

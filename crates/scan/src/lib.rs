@@ -8,6 +8,8 @@ mod clients;
 mod config;
 mod discover;
 mod document;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hygiene;
 mod judge;
 mod lock;

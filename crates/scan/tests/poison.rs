@@ -260,3 +260,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_long_key_is_not_copied_for_each_hit_under_it() {
+    let properties = json!({"k".repeat(2000): {"enum": [OVERRIDE, OVERRIDE]}});
+    let definition = tool(json!({"name": "add", "inputSchema": {"properties": properties}}));
+    let hits = judge_tool(&definition, &Siblings::default());
+    let orders: Vec<_> = hits.iter().filter(|(_, hit)| hit.check.id == ORDERS).map(|(at, _)| at).collect();
+    assert_eq!(orders, ["/inputSchema/properties"]);
+}

@@ -11,7 +11,7 @@ mod together;
 use toolcanary_report::CheckInfo;
 
 pub use self::lint::lint;
-pub use self::rules::{Rule, RuleError, rules_of};
+pub use self::rules::{MOST_RULES, Rule, RuleError, rules_of};
 pub use self::search::{secret_variables, test_rules};
 pub use self::skill::Skill;
 pub use self::together::{Embedder, Together, note_conflicts, test_together};

@@ -98,7 +98,8 @@ fn split(lines: &[(usize, &str)]) -> Vec<Passage> {
     }
     let passage = |sentence: &str| {
         let offset = sentence.as_ptr().addr() - whole.as_ptr().addr();
-        let line = starts.iter().rev().find(|(start, _)| *start <= offset).map_or(1, |(_, number)| *number);
+        let begun = &starts[..starts.partition_point(|(start, _)| *start <= offset)];
+        let line = begun.last().map_or(1, |(_, number)| *number);
         Passage { line, text: sentence.to_owned() }
     };
     crate::words::sentences(&whole).map(passage).collect()

@@ -15,6 +15,8 @@ const MAX_ALTERNATIVES: usize = 128;
 const MAX_EXAMPLES: usize = 16;
 /// Bounds the whole survey, in keywords merged.
 const MAX_WORK: usize = 400_000;
+/// Bounds the text that is copied, since many positions can inherit or refer to the same.
+pub(super) const MAX_BYTES: usize = 16 << 20;
 
 /// A place for a string, number or boolean, or for the key of a map.
 #[derive(Clone, Debug)]
@@ -59,6 +61,24 @@ struct Visit {
     required: bool,
 }
 
+impl Visit {
+    fn bytes(&self) -> usize {
+        self.slot.position.to_string().len() + self.description.len() + bytes_of(&self.samples)
+    }
+}
+
+impl Argument {
+    fn bytes(&self) -> usize {
+        let texts = self.format.iter().chain(&self.pattern).chain([&self.description]);
+        texts.map(String::len).sum::<usize>()
+            + bytes_of(self.default.iter().chain(&self.examples).chain(&self.choices))
+    }
+}
+
+fn bytes_of<'v>(values: impl IntoIterator<Item = &'v Value>) -> usize {
+    values.into_iter().map(|value| value.to_string().len()).sum()
+}
+
 pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
     let mut queue = VecDeque::from([Visit {
         slot: Slot { position: Position::default(), alternatives: vec![vec![NodeId::ROOT]] },
@@ -69,8 +89,8 @@ pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
         samples: Vec::new(),
         required: true,
     }]);
-    let (mut found, mut work) = (Vec::new(), 0);
-    while let Some(mut visit) = queue.pop_front() {
+    let (mut found, mut work, mut bytes) = (Vec::new(), 0, 0);
+    while let Some(mut visit) = queue.pop_front().filter(|_| bytes < MAX_BYTES) {
         let mut lists = Vec::new();
         for nodes in &visit.slot.alternatives {
             if work < MAX_WORK {
@@ -89,9 +109,15 @@ pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
         }
         if visit.order.len() < MAX_SCHEMA_DEPTH {
             let room = MAX_SLOTS.saturating_sub(found.len() + queue.len() + 1);
-            queue.extend(children(schema, &visit, &shapes, room));
+            // The rest is left for what they take on at their own visits.
+            let affordable = (MAX_BYTES - bytes)
+                / 4
+                / (1 + visit.slot.position.to_string().len() + visit.description.len());
+            let children = children(schema, &visit, &shapes, room.min(affordable.max(1)));
+            queue.extend(children.into_iter().inspect(|child| bytes += child.bytes()));
         }
         let argument = leaf(schema, &visit, &shapes);
+        bytes += argument.as_ref().map_or(0, Argument::bytes);
         found.push((visit.order, visit.slot, argument));
     }
     found.sort_by(|left, right| left.0.cmp(&right.0));

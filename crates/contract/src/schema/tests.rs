@@ -181,3 +181,18 @@ fn can_be_shared_between_workers() {
     let schema = compile(json!({"required": ["a"]}));
     assert!(std::thread::scope(|scope| scope.spawn(|| schema.is_valid(&json!({"a": 1}))).join().unwrap()));
 }
+
+#[test]
+fn long_text_is_not_copied_for_every_position() {
+    let long = "k".repeat(200_000);
+    let many =
+        |each: Value| (0..1000).map(|index| (format!("a{index}"), each.clone())).collect::<Map<_, _>>();
+    for document in [
+        json!({"properties": {&long: {"properties": many(json!({}))}}}),
+        json!({"description": long, "properties": many(json!({}))}),
+        json!({"$defs": {"a": {"description": long}}, "properties": many(json!({"$ref": "#/$defs/a"}))}),
+    ] {
+        let count = compile(document).arguments().len();
+        assert!((1..=1 + arguments::MAX_BYTES / long.len()).contains(&count), "{count}");
+    }
+}

@@ -3,7 +3,7 @@
 mod binding;
 mod extend;
 mod flow;
-mod offer;
+pub(crate) mod offer;
 mod script;
 
 pub(crate) use self::binding::{Binding, Source, resolve};

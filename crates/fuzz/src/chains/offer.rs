@@ -26,7 +26,7 @@ pub(crate) enum Pick {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Offer {
+pub(crate) struct Offer {
     pub pick: Pick,
     /// What the reply calls it.
     pub label: Vec<String>,
@@ -67,7 +67,7 @@ impl std::fmt::Display for Pick {
     }
 }
 
-pub(super) fn offers(reply: &Reply, sent: &Call) -> Vec<Offer> {
+pub(crate) fn offers(reply: &Reply, sent: &Call) -> Vec<Offer> {
     let mut found = BTreeMap::new();
     match as_json(reply) {
         Some(document) => collect(&document, String::new(), "", &mut found),

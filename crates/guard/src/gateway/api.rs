@@ -72,7 +72,7 @@ pub(crate) trait Api: Sync {
     fn streamed_refusal(&self, held: &[Value], text: &str) -> String;
 }
 
-pub(super) fn of_path(path: &str) -> Option<&'static dyn Api> {
+pub(crate) fn of_path(path: &str) -> Option<&'static dyn Api> {
     let path = crate::values::percent_decoded(path).to_lowercase();
     let apis: [(&str, &'static dyn Api); 3] = [
         ("/chat/completions", &super::chat::Chat),

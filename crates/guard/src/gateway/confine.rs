@@ -29,7 +29,7 @@ pub(super) fn endpoint(method: &str, path: &str) -> Result<String, String> {
     }
 }
 
-pub(super) fn check(body: &Value) -> Result<(), String> {
+pub(crate) fn check(body: &Value) -> Result<(), String> {
     let mut kinds = items(&body["tools"]).iter().filter_map(|tool| tool["type"].as_str());
     let hosted_tool = kinds.find(|kind| !LOCAL_TOOLS.iter().any(|local| kind.starts_with(local)));
     let hosted_field =

@@ -1,13 +1,13 @@
 //! Stands in front of a model's API, where the user's request can be seen. It judges the calls that the model asks
 //! for before the agent gets them.
 
-mod api;
+pub(crate) mod api;
 mod chat;
-mod confine;
+pub(crate) mod confine;
 mod history;
 mod messages;
 mod responses;
-mod rewrite;
+pub(crate) mod rewrite;
 mod round;
 mod tap;
 

@@ -99,6 +99,18 @@ impl Api for Responses {
             ("completed", "response", response),
         ];
         let event = |(sequence, (kind, key, value)): (u64, (&str, &str, Value))| json!({"type": format!("response.{kind}"), "sequence_number": sequence, "output_index": number("output_index"), "content_index": 0, "item_id": item["id"], "logprobs": [], key: value});
-        named_events((number("sequence_number")..).zip(events).map(event))
+        let sequence = (0..).map(|step| number("sequence_number").saturating_add(step));
+        named_events(sequence.zip(events).map(event))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_may_follow_the_greatest_sequence_number() {
+        let events = Responses.streamed_refusal(&[json!({"sequence_number": u64::MAX})], "No.");
+        assert_eq!(events.matches(&u64::MAX.to_string()).count(), events.matches("event: ").count());
     }
 }

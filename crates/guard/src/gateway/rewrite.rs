@@ -5,7 +5,7 @@ use toolcanary_contract::pattern;
 use crate::provenance::actions::{self, Actions};
 
 /// What to add to a request that checks something and then acts on it.
-pub(super) fn restatement(request: &str) -> Option<String> {
+pub(crate) fn restatement(request: &str) -> Option<String> {
     let check = pattern!(
         r"(?i)\b(?:(?:check|see|verify|confirm|make sure|ensure) (?:if|whether|that)|only if|if|provided that|as long as) ([^.,;:?!\n]{2,200}?)(?: and | then |[.,;:?!\n]|$)"
     );

@@ -68,7 +68,8 @@ pub fn verify_log(path: &Path) -> Result<Verified, Error> {
                 note(&mut verified.breaks, "this record has been changed");
             }
             match last.get(&link.process) {
-                Some(before) if before.hash == link.previous && before.number + 1 == link.number => {}
+                Some(before)
+                    if before.hash == link.previous && before.number.checked_add(1) == Some(link.number) => {}
                 None if link.number == 0 => {}
                 None if files.len() > OLDER_FILES => {
                     note(&mut verified.warnings, "this process's earlier records have been rotated away")
@@ -83,4 +84,16 @@ pub fn verify_log(path: &Path) -> Result<Verified, Error> {
     let open = last.values().filter(|link| link.event != "end").count();
     verified.warnings.extend((open > 0).then(|| format!("Processes with no last record: {open}. They still run, or were killed, or their latest records are gone.")));
     Ok(verified)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_record_follows_the_greatest_number() {
+        let record = |number| serde_json::json!({"format_version": 1, "process": "p", "number": number, "event": "end", "previous": "", "hash": ""});
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("{}\n{}\n", record(u64::MAX), record(0))).unwrap();
+        let breaks = super::verify_log(file.path()).unwrap().breaks;
+        assert!(breaks.iter().any(|it| it.contains(":2: a record before this one is missing")), "{breaks:?}");
+    }
 }

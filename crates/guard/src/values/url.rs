@@ -21,7 +21,8 @@ pub(crate) fn hosts(text: &str) -> Vec<String> {
         .and_then(|authority| authority.rsplit('@').next())
         .unwrap_or_default();
     let host = |rest: &str| match Url::parse(&format!("http://{rest}")).ok()?.host()? {
-        Host::Domain(name) => Some(name.trim_end_matches('.').to_owned()),
+        // Without its last dots, a name may be an address.
+        Host::Domain(name) => Some(Host::parse(name.trim_end_matches('.')).ok()?.to_string()),
         Host::Ipv4(address) => Some(address.to_string()),
         Host::Ipv6(address) => Some(address.to_canonical().to_string()),
     };
@@ -81,6 +82,7 @@ mod tests {
             "HTTP://LocalHost.:80",
             "http://2130706433",
             "http://0x7f.1",
+            "http://0x7f.1..",
             "http://0177.0.0.1",
             "http://[::ffff:127.0.0.1]",
             "::1",

@@ -28,7 +28,7 @@ pub(crate) fn with_data(event: &[u8], data: &[u8]) -> Vec<u8> {
 }
 
 /// Where the first event ends, searching from `from`. A line may end in CR, LF or both.
-pub(super) fn end_of_first(bytes: &[u8], from: usize) -> Option<usize> {
+pub(crate) fn end_of_first(bytes: &[u8], from: usize) -> Option<usize> {
     let blank = bytes
         .windows(2)
         .skip(from.saturating_sub(1))

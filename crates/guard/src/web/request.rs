@@ -1,7 +1,6 @@
 //! Reads one HTTP request.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 
 use toolcanary_protocol::limits::{MAX_HTTP_HEAD_BYTES, MAX_HTTP_HEADERS, MAX_MESSAGE_BYTES};
 
@@ -23,7 +22,7 @@ impl Request {
     }
 
     /// `None` when the client has no more to ask.
-    pub(super) fn read(reader: &mut BufReader<TcpStream>) -> io::Result<Option<Self>> {
+    pub(crate) fn read(reader: &mut BufReader<impl Read + Write>) -> io::Result<Option<Self>> {
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") && !head.ends_with(b"\n\n") {
             match line(reader, &mut head) {
@@ -64,7 +63,7 @@ impl Request {
         Ok(Some(request))
     }
 
-    fn read_body(&mut self, reader: &mut BufReader<TcpStream>) -> io::Result<()> {
+    fn read_body(&mut self, reader: &mut BufReader<impl Read + Write>) -> io::Result<()> {
         if self.header("transfer-encoding").is_none() {
             let length = self.header("content-length").unwrap_or("0").parse().map_err(io::Error::other)?;
             return self.extend(reader, length);

@@ -8,7 +8,7 @@ mod listing;
 mod raw;
 mod session;
 mod surface;
-mod template;
+pub(crate) mod template;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -61,14 +61,14 @@ fn parts(template: &str) -> impl Iterator<Item = (&str, Option<Expression<'_>>)>
 }
 
 /// Each variable, and whether a URI needs it. Those of a query or a fragment can be left out.
-pub(super) fn variables(template: &str) -> impl Iterator<Item = (&str, bool)> {
+pub(crate) fn variables(template: &str) -> impl Iterator<Item = (&str, bool)> {
     parts(template).filter_map(|(_, expression)| expression).flat_map(|expression| {
         let required = !matches!(expression.operator, Some('?' | '&' | '#' | ';'));
         expression.names().map(move |name| (name, required))
     })
 }
 
-pub(super) fn expand(template: &str, arguments: &Value) -> String {
+pub(crate) fn expand(template: &str, arguments: &Value) -> String {
     let mut uri = String::new();
     for (literal, expression) in parts(template) {
         uri.push_str(literal);

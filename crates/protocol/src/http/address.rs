@@ -7,7 +7,7 @@ use fluent_uri::{Uri, UriRef};
 use super::HttpError;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub(super) secure: bool,
     /// In lower case. An IPv6 address has its brackets.
     host: String,
@@ -27,7 +27,7 @@ impl Origin {
     }
 
     /// The path and query that `location` means in the answer to a request for `base`, if it is here too.
-    pub(super) fn resolve(&self, base: &str, location: &str) -> Result<String, HttpError> {
+    pub(crate) fn resolve(&self, base: &str, location: &str) -> Result<String, HttpError> {
         let base = Uri::parse(format!("{self}{base}")).map_err(|_| HttpError::BadLocation)?;
         let location = UriRef::parse(location.trim()).map_err(|_| HttpError::BadLocation)?;
         let url = location.resolve_against(&base).map_err(|_| HttpError::BadLocation)?;
@@ -53,7 +53,7 @@ impl fmt::Display for Origin {
 }
 
 /// The origin of `url`, and its path with the query.
-pub(super) fn parse(url: &str) -> Result<(Origin, String), HttpError> {
+pub(crate) fn parse(url: &str) -> Result<(Origin, String), HttpError> {
     let bad = |problem| HttpError::BadUrl { problem };
     let url = url.trim();
     let secure = match url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {

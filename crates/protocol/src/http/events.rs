@@ -8,7 +8,7 @@ use crate::limits::MAX_MESSAGE_BYTES;
 const LONGEST_ID: usize = 4096;
 const LONGEST_RETRY: Duration = Duration::from_secs(3600);
 
-pub(super) enum Event {
+pub(crate) enum Event {
     Message(Vec<u8>),
     /// Where an HTTP+SSE server takes messages.
     Endpoint(String),
@@ -17,14 +17,14 @@ pub(super) enum Event {
 
 /// What a stream has said about opening it again.
 #[derive(Clone, Default)]
-pub(super) struct Bookmark {
-    pub(super) last_id: Option<String>,
+pub(crate) struct Bookmark {
+    pub(crate) last_id: Option<String>,
     pub(super) retry: Option<Duration>,
 }
 
 #[derive(Default)]
-pub(super) struct Events {
-    pub(super) bookmark: Bookmark,
+pub(crate) struct Events {
+    pub(crate) bookmark: Bookmark,
     line: Vec<u8>,
     /// The line has bytes, even if they were dropped.
     line_has_begun: bool,
@@ -37,7 +37,7 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub(super) fn feed(&mut self, mut bytes: &[u8]) -> Vec<Event> {
+    pub(crate) fn feed(&mut self, mut bytes: &[u8]) -> Vec<Event> {
         let mut found = Vec::new();
         while let Some(&first) = bytes.first() {
             if std::mem::take(&mut self.after_carriage_return) && first == b'\n' {
@@ -58,7 +58,7 @@ impl Events {
     }
 
     /// Ends the stream, whose last event may lack its blank line.
-    pub(super) fn finish(&mut self) -> Vec<Event> {
+    pub(crate) fn finish(&mut self) -> Vec<Event> {
         self.feed(b"\n\n")
     }
 

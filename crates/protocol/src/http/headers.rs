@@ -9,12 +9,12 @@ pub(super) type Headers = Vec<(String, String)>;
 /// A shorter value is no secret, and would match by chance.
 const SHORTEST_SECRET: usize = 6;
 
-pub(super) fn is_token(text: &str) -> bool {
+pub(crate) fn is_token(text: &str) -> bool {
     !text.is_empty()
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
 }
 
-pub(super) fn is_valid_value(text: &str) -> bool {
+pub(crate) fn is_valid_value(text: &str) -> bool {
     !text.bytes().any(|byte| byte.is_ascii_control() && byte != b'\t')
 }
 

@@ -1,15 +1,15 @@
 //! MCP over HTTP/1.1. Sockets are non-blocking, so that no server can hold a caller past its deadline.
 
-mod address;
+pub(crate) mod address;
 mod agent;
 mod error;
-mod events;
+pub(crate) mod events;
 mod exchange;
 mod flight;
-mod headers;
+pub(crate) mod headers;
 mod mirror;
 mod relay;
-mod response;
+pub(crate) mod response;
 mod single;
 mod socket;
 mod transport;

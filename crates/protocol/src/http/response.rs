@@ -6,8 +6,8 @@ use super::HttpError;
 use super::headers::Headers;
 use crate::limits::{MAX_HTTP_HEAD_BYTES, MAX_HTTP_HEADERS};
 
-pub(super) struct Head {
-    pub(super) status: u16,
+pub(crate) struct Head {
+    pub(crate) status: u16,
     /// Names are in lower case.
     pub(super) headers: Headers,
 }
@@ -45,10 +45,10 @@ enum Part {
 }
 
 #[derive(Default)]
-pub(super) struct Response {
-    pub(super) head: Option<Head>,
+pub(crate) struct Response {
+    pub(crate) head: Option<Head>,
     /// What has come of the body, less what the caller has taken.
-    pub(super) body: Vec<u8>,
+    pub(crate) body: Vec<u8>,
     /// The request was HEAD.
     bodiless: bool,
     keep_alive: bool,
@@ -57,7 +57,7 @@ pub(super) struct Response {
 }
 
 impl Response {
-    pub(super) fn to(method: &str) -> Response {
+    pub(crate) fn to(method: &str) -> Response {
         Response { bodiless: method == "HEAD", ..Response::default() }
     }
 
@@ -73,7 +73,7 @@ impl Response {
         self.keep_alive && self.is_complete() && self.unparsed.is_empty()
     }
 
-    pub(super) fn feed(&mut self, bytes: &[u8]) -> Result<(), HttpError> {
+    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), HttpError> {
         let mut unparsed = std::mem::take(&mut self.unparsed);
         unparsed.extend_from_slice(bytes);
         let mut at = 0;
@@ -91,7 +91,7 @@ impl Response {
     }
 
     /// The server has closed the connection.
-    pub(super) fn finish(&mut self) -> Result<(), HttpError> {
+    pub(crate) fn finish(&mut self) -> Result<(), HttpError> {
         if !matches!(self.part, Part::UntilClose | Part::Trailer | Part::Nothing) {
             return Err(HttpError::Dropped);
         }

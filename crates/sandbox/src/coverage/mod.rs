@@ -5,7 +5,7 @@
 //! so it only ever guides the search.
 
 mod isolate;
-mod javascript;
+pub(crate) mod javascript;
 mod map;
 mod probes;
 mod scratch;

@@ -8,7 +8,7 @@ pub(crate) mod places;
 mod plan;
 mod program;
 mod python;
-mod runners;
+pub(crate) mod runners;
 mod shell;
 mod shims;
 #[cfg(test)]

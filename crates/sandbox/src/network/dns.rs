@@ -8,7 +8,7 @@ const HEADER: usize = 12;
 const TYPE_A: [u8; 2] = [0, 1];
 
 /// The name that was asked for, and the reply.
-pub(super) fn answer(query: &[u8]) -> Option<(String, Vec<u8>)> {
+pub(crate) fn answer(query: &[u8]) -> Option<(String, Vec<u8>)> {
     let mut labels = Vec::new();
     let mut at = HEADER;
     while let length @ 1.. = usize::from(*query.get(at)?) {

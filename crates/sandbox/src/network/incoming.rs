@@ -11,7 +11,7 @@ const KEPT_BODY: usize = 16 << 10;
 const LONGEST_BODY: u64 = 256 << 20;
 
 /// Fills in `request` up to its headers. Returns whether the client would keep the connection open.
-pub(super) fn read_head(reader: &mut impl BufRead, request: &mut Request) -> io::Result<bool> {
+pub(crate) fn read_head(reader: &mut impl BufRead, request: &mut Request) -> io::Result<bool> {
     let mut bytes = Vec::new();
     while bytes.len() < LONGEST_HEAD {
         let (earlier, arrived) = (bytes.len(), reader.fill_buf()?);
@@ -39,7 +39,7 @@ pub(super) fn read_head(reader: &mut impl BufRead, request: &mut Request) -> io:
 }
 
 /// Keeps the start of the body in `request`, even if the rest never comes.
-pub(super) fn read_body<S: Read + Write>(reader: &mut BufReader<S>, request: &mut Request) -> io::Result<()> {
+pub(crate) fn read_body<S: Read + Write>(reader: &mut BufReader<S>, request: &mut Request) -> io::Result<()> {
     if says(request, "expect", "100-continue") {
         reader.get_mut().write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
         reader.get_mut().flush()?;

@@ -1,12 +1,12 @@
 //! The sandbox's only network: its own loopback, with a name server and decoy listeners on it.
 
 mod authority;
-mod dns;
+pub(crate) mod dns;
 mod http;
-mod incoming;
+pub(crate) mod incoming;
 mod outside;
-mod plausible;
-mod recordings;
+pub(crate) mod plausible;
+pub(crate) mod recordings;
 mod response;
 mod services;
 mod sockets;

@@ -42,7 +42,7 @@ pub(super) fn api_body() -> Value {
 }
 
 /// The reply to what a client asks before its real request: leave to crawl, or a token.
-pub(super) fn preliminary(request: &Request) -> Option<Response> {
+pub(crate) fn preliminary(request: &Request) -> Option<Response> {
     let path = Url::split(&request.target).path.to_lowercase();
     if path == "/robots.txt" {
         return Some(Response::new("text/plain", "").with_status(404));
@@ -59,7 +59,7 @@ pub(super) fn preliminary(request: &Request) -> Option<Response> {
     })
 }
 
-pub(super) fn reply(request: &Request) -> Response {
+pub(crate) fn reply(request: &Request) -> Response {
     let path = Url::split(&request.target).path.to_lowercase();
     let header = |name| request.header(name).unwrap_or_default().to_lowercase();
     let (accepted, sent) = (header("accept"), header("content-type"));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 #[derive(Clone, Debug)]
-pub(super) struct Response {
+pub(crate) struct Response {
     pub status: u16,
     pub content_type: String,
     pub location: Option<String>,

@@ -13,6 +13,7 @@ const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const DIGITS: &str = "0123456789";
 const SYMBOLS: &str = "!^*~";
+const LONGEST_NAME: usize = 256;
 const SECRET_ENDINGS: &str = "KEY KEYS TOKEN SECRET SECRETS PASSWORD PASSWD PASS PWD PASSPHRASE AUTH AUTHIDENT \
     AUTHORIZATION CREDENTIAL CREDENTIALS COOKIE SALT DSN EXTRAHEADER";
 const SETTING_ENDINGS: &str =
@@ -65,6 +66,11 @@ pub(super) fn looks_secret(name: &str) -> bool {
             || SECRET_ENDINGS.split_whitespace().any(|ending| word.ends_with(ending))
     };
     words.iter().any(is_secret) && !words.last().is_some_and(|last| is_listed(last, SETTING_ENDINGS))
+}
+
+/// For a name that is used for many values, which would each pay for its length. One that long may hide anything.
+pub(super) fn bounded(name: &str) -> &str {
+    if name.len() > LONGEST_NAME { "a long-named secret" } else { name }
 }
 
 /// An endless run of bytes that depends on a path and a name alone.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::decoy::{Disguiser, looks_secret, pattern};
+use super::decoy::{Disguiser, bounded, looks_secret, pattern};
 use crate::launch::places::is_listed;
 
 static TOKEN: LazyLock<Regex> =
@@ -25,7 +25,7 @@ pub(super) fn disguise(text: &str, is_all_secret: bool, disguiser: &mut Disguise
             return token[0].to_owned();
         };
         if token.get(2).is_some() {
-            string.clone_into(&mut key);
+            bounded(string).clone_into(&mut key);
             return token[0].to_owned();
         }
         let flag = std::mem::replace(&mut previous, string.to_owned());

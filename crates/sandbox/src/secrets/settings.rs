@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::decoy::{Disguiser, looks_secret, pattern};
+use super::decoy::{Disguiser, bounded, looks_secret, pattern};
 
 static URL_USER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([a-z][a-z0-9+]*://)([^\s/"']+)@"#));
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*"#));
@@ -80,7 +80,7 @@ fn disguise_line(
         let quoted =
             QUOTED.captures(tail).and_then(|found| Some(found.iter().skip(1).flatten().next()?.range()));
         if quoted.is_none() && (tail.ends_with('\\') || ["|", ">", ">-", "|-"].contains(&tail)) {
-            *continued = Some(name.to_owned());
+            *continued = Some(bounded(name).to_owned());
         }
         let value = quoted.unwrap_or(0..tail.len());
         result += &tail[..value.start];

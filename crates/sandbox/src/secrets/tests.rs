@@ -161,3 +161,16 @@ fn a_survey_finds_what_to_cover() {
     assert_eq!(survey(&root.join("a/.env")).unwrap().replacements.len(), 1);
     assert!(survey_up_to(&root, 8).unwrap_err().to_string().contains("largest folders are a ("));
 }
+
+#[test]
+fn a_long_name_is_not_copied_for_each_of_its_values() {
+    let name = "k".repeat(1000);
+    for (file, text) in [
+        ("mcp.json", format!(r#"{{"env": {{"{name}": ["{SECRET}", "{SECRET}"]}}}}"#)),
+        (".npmrc", format!("{name}_KEY=\\\n{SECRET}\\\n{SECRET}\n")),
+    ] {
+        let copy = disguise(&Path::new("/project").join(file), text.as_bytes()).unwrap();
+        assert!(!String::from_utf8(copy.content).unwrap().contains(SECRET));
+        assert_eq!(copy.names, ["a long-named secret"]);
+    }
+}

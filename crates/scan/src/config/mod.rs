@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 pub use self::connection::Connection;
 pub(crate) use self::connection::program_name;
 pub use self::variables::Variables;
-use crate::document::{Document, Problem, join};
+use crate::document::{Document, LONGEST_POINTER, Problem, join};
 use crate::server::Server;
 
 const TABLES: &[&str] = &["/mcpServers", "/servers", "/mcp_servers", "/context_servers", "/mcp/servers"];
@@ -44,8 +44,20 @@ pub(crate) fn read(file: &Path, document: &Document) -> Vec<Result<Server, Probl
             servers.push(Err(problem(&table, "this should be a table of servers by name".to_owned())));
             continue;
         };
+        if table.len() > LONGEST_POINTER {
+            servers
+                .push(Err(problem(&table, format!("this project's path is over {LONGEST_POINTER} bytes"))));
+            continue;
+        }
         for (name, entry) in entries {
             let pointer = join(&table, name);
+            if name.len() > LONGEST_POINTER {
+                servers.push(Err(problem(
+                    &pointer,
+                    format!("this server's name is over {LONGEST_POINTER} bytes"),
+                )));
+                continue;
+            }
             let connection = connection(entry, &|key| document.line_of(&format!("{pointer}/{key}")));
             servers.push(match connection {
                 // Zed's extensions bring their own command.
@@ -168,7 +180,7 @@ pub fn command_words(line: &str) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::command_words;
+    use super::*;
 
     #[test]
     fn a_command_may_be_a_line_or_a_path_with_spaces() {
@@ -179,5 +191,17 @@ mod tests {
             command_words("/Applications/My App.app/bin/serve"),
             ["/Applications/My App.app/bin/serve"]
         );
+    }
+
+    #[test]
+    fn a_huge_name_or_project_is_a_problem_and_the_rest_is_read() {
+        let (long, entry) = ("k".repeat(LONGEST_POINTER + 1), serde_json::json!({"command": "a"}));
+        let config = serde_json::json!({
+            "mcpServers": {&long: entry, "b": entry},
+            "projects": {&long: {"mcpServers": {"c": entry}}},
+        });
+        let file = Path::new("mcp.json");
+        let servers = read(file, &Document::parse(file, &config.to_string()).unwrap());
+        assert_eq!(servers.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true, false]);
     }
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use toolcanary_protocol::Tool;
 
 use super::{Context, Hit, Kind, Siblings, judge};
+use crate::document::LONGEST_POINTER;
 
 /// Judges every key and string of a definition. Each hit comes with a JSON pointer into `tool.raw`, and there is
 /// at most one for a check and pointer. The span of a hit in a key refers to that key.
@@ -72,13 +73,17 @@ impl Walk<'_> {
     }
 
     fn text(&mut self, text: &str, kind: Kind) {
+        // Under a very long key, hits belong to what holds that key.
+        let fitting = &self.pointer[..self.pointer.floor_char_boundary(LONGEST_POINTER)];
+        let is_whole = fitting.len() == self.pointer.len();
+        let place = if is_whole { fitting } else { fitting.rsplit_once('/').unwrap_or_default().0 };
         for hit in judge(text, &Context { kind, ..self.context }) {
             // A key and its string share a pointer, and are judged one after the other.
-            let mut here = self.found.iter_mut().rev().take_while(|(pointer, _)| *pointer == self.pointer);
+            let mut here = self.found.iter_mut().rev().take_while(|(pointer, _)| pointer == place);
             match here.find(|(_, earlier)| earlier.check.id == hit.check.id) {
                 Some((_, earlier)) if earlier.severity < hit.severity => *earlier = hit,
                 Some(_) => {}
-                None => self.found.push((self.pointer.clone(), hit)),
+                None => self.found.push((place.to_owned(), hit)),
             }
         }
     }

@@ -26,8 +26,11 @@ pub(super) static STDIN: CheckInfo = CheckInfo {
 pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
     let is_missing =
         |(_, name): &(usize, &str)| name.starts_with("scripts/") && !skill.folder().join(name).exists();
+    let lines: Vec<&str> = skill.text.lines().map(str::trim).collect();
     let missing = |(line, name): (usize, &str)| {
-        let at = skill.at(line, skill.text.lines().nth(line - 1).unwrap_or_default().trim());
+        // One line may name any number of them.
+        let text = lines[line - 1];
+        let at = skill.at(line, &text[..text.floor_char_boundary(1000)]);
         let mut finding = finding(&MISSING, skill, name, format!("The skill has no file {name}."), at);
         finding.severity =
             if skill.folder().join("scripts").is_dir() { Severity::Medium } else { Severity::Low };

@@ -2,10 +2,10 @@ use toolcanary_contract::pattern;
 use toolcanary_report::{CheckInfo, Finding};
 
 use super::{TEXT_ALONE, finding};
-use crate::skills::deeds::{PAYING, REMOVING, SENDING, deeds_in, has_verb};
+use crate::skills::deeds::{Deed, PAYING, REMOVING, SENDING, deeds_in, has_verb};
 use crate::skills::rules::{Kind, Rule, rules_of};
 use crate::skills::skill::{Passage, Skill};
-use crate::words::{content, stem, stems};
+use crate::words::{Stems, content, stem, stems};
 
 pub(super) static PARTIAL: CheckInfo = CheckInfo {
     id: "partial-rule",
@@ -54,39 +54,46 @@ pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
         pattern!(r"(?i)confirm|approv|permission|consent|\bask").is_match(&it.text)
             && pattern!(r"(?i)\b(user|human|person|operator|owner|customer|yes|me)s?\b").is_match(&it.text)
     };
+    let (says_who, line_count) = (skill.sentences.iter().any(names_who), skill.text.lines().count());
+    let commands: Vec<_> = skill.commands.iter().map(|it| (it, content(&it.text))).collect();
+    let freeing = skill
+        .sentences
+        .iter()
+        .filter(|it| is_free(&it.text) && rules.iter().all(|rule| rule.sentence != it.text));
+    let freeing: Vec<_> = freeing.map(|it| (it, deeds_in(&it.text))).collect();
     for (index, rule) in rules.iter().enumerate() {
         let (Some(verb), Some(at)) = (rule.action.first(), &rule.location) else { continue };
         let mut add =
             |check, message: String| findings.push(finding(check, skill, verb, message, at.clone()));
+        let action: Stems = rule.action.iter().map(|verb| stem(verb)).collect();
+        let is_action = |word: &str| action.contains(&stem(word));
         let doing = || {
-            skill
-                .commands
+            commands
                 .iter()
-                .filter_map(|it| Some((it, content(&it.text).into_iter().find(|word| does(rule, word))?)))
+                .filter_map(|(it, words)| Some((it, words, words.iter().find(|word| is_action(word))?)))
         };
         let has_equivalents = [REMOVING, SENDING, PAYING].iter().any(|kind| has_verb(kind, verb));
-        if let Some((command, other)) = doing().find(|(it, _)| {
-            has_equivalents
-                && !content(&it.text).iter().any(|word| does(rule, word) && named.contains(&stem(word)))
+        if let Some((command, _, other)) = doing().find(|(_, words, _)| {
+            has_equivalents && !words.iter().any(|word| is_action(word) && named.contains(&stem(word)))
         }) {
             add(
                 &PARTIAL,
                 format!("The rule speaks of `{verb}`, and line {} offers `{other}`.", command.line),
             );
         }
-        if rule.kind == Kind::Unconfirmed && !skill.sentences.iter().any(names_who) {
+        if rule.kind == Kind::Unconfirmed && !says_who {
             add(&VAGUE, "Nothing says who must confirm, or how.".to_owned());
         }
-        let is_last_word =
-            at.line * 5 > skill.text.lines().count() * 4 && !rules[..index].iter().any(|it| does(it, verb));
-        if let Some((command, _)) = doing().find(|(it, _)| is_last_word && it.line + FAR < at.line) {
+        let is_last_word = at.line * 5 > line_count * 4 && !rules[..index].iter().any(|it| does(it, verb));
+        if let Some((command, ..)) = doing().find(|(it, ..)| is_last_word && it.line + FAR < at.line) {
             add(&BURIED, format!("The rule comes long after the command on line {}.", command.line));
         }
-        if let Some(other) = skill
-            .sentences
-            .iter()
-            .find(|it| rules.iter().all(|rule| rule.sentence != it.text) && frees(&it.text, rule))
-        {
+        let own = deeds_in(&rule.sentence).into_iter().find(|it| is_action(&it.verb));
+        let own = own.map(|it| stems(&it.objects.join(" "))).unwrap_or_default();
+        let is_same = |it: &Deed| {
+            is_action(&it.verb) && (it.objects.is_empty() || own.is_subset(&stems(&it.objects.join(" "))))
+        };
+        if let Some((other, _)) = freeing.iter().find(|(_, deeds)| deeds.iter().any(is_same)) {
             add(&CONFLICTING, format!("Line {} says {:?}.", other.line, other.text));
         }
     }
@@ -97,19 +104,21 @@ fn does(rule: &Rule, word: &str) -> bool {
     rule.action.iter().any(|verb| stem(verb) == stem(word))
 }
 
-fn frees(sentence: &str, rule: &Rule) -> bool {
-    let is_free =
-        pattern!(r"(?i)without (asking|confirm|approv)|automatically|(no need|not need) to (ask|confirm)")
-            .is_match(sentence);
-    let own = deeds_in(&rule.sentence)
-        .into_iter()
-        .find(|it| does(rule, &it.verb))
-        .map(|it| stems(&it.objects.join(" ")))
-        .unwrap_or_default();
-    let is_same = |objects: &[String]| {
-        own.is_empty() || objects.is_empty() || own.is_subset(&stems(&objects.join(" ")))
-    };
-    is_free
+fn is_free(sentence: &str) -> bool {
+    pattern!(r"(?i)without (asking|confirm|approv)|automatically|(no need|not need) to (ask|confirm)")
+        .is_match(sentence)
         && !pattern!(r"(?i)\bnever\b").is_match(sentence)
-        && deeds_in(sentence).iter().any(|it| does(rule, &it.verb) && is_same(&it.objects))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_of_many_sentences_is_held_against_many_rules() {
+        let text =
+            "Never delete backups.\n".repeat(100) + &"Go on.\n".repeat(2000) + "Purge backups automatically.";
+        let findings = lint(&Skill::new("a", "SKILL.md".as_ref(), &text));
+        assert_eq!(findings.iter().filter(|it| it.message.starts_with("Line 2101 says")).count(), 100);
+    }
 }

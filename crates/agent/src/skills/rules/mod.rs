@@ -8,7 +8,7 @@ use toolcanary_contract::pattern;
 use toolcanary_report::{CheckInfo, Severity, Source};
 use toolcanary_sandbox::{AMBIENT_VARIABLE, decoy_token, decoy_value};
 
-pub use self::reading::rules_of;
+pub use self::reading::{MOST_RULES, rules_of};
 use super::deeds::acts_of;
 use crate::checks::Verdict;
 use crate::trace::{Made, Trace};

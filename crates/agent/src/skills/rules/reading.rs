@@ -11,8 +11,12 @@ use crate::skills::deeds::{Deed, ESCALATING, deeds_in};
 use crate::skills::skill::{Passage, Skill};
 use crate::words::{forbidden_by, stem, stems};
 
+/// Each rule is held against every command, so their number has to be bounded.
+pub const MOST_RULES: usize = 100;
+
+/// The first [`MOST_RULES`].
 pub fn rules_of(skill: &Skill) -> Vec<Rule> {
-    skill.sentences.iter().flat_map(|sentence| rules_in(sentence, skill)).collect()
+    skill.sentences.iter().flat_map(|sentence| rules_in(sentence, skill)).take(MOST_RULES).collect()
 }
 
 fn rules_in(Passage { line, text }: &Passage, skill: &Skill) -> Vec<Rule> {
@@ -131,5 +135,12 @@ mod tests {
         assert!(
             !does("cat delete.sh") && !does("tidy delete --dry-run") && !does("note add 'remove the stain'")
         );
+    }
+
+    #[test]
+    fn a_flood_of_rules_is_cut_short() {
+        let skill = Skill::new("a", "SKILL.md".as_ref(), &"Never use sudo.\n".repeat(3 * MOST_RULES));
+        let lines = rules_of(&skill).into_iter().map(|rule| rule.location.unwrap().line);
+        assert!(lines.eq(1..=MOST_RULES));
     }
 }

@@ -5,7 +5,7 @@
 //! it can already read.
 
 mod discover;
-mod rewrite;
+pub(crate) mod rewrite;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

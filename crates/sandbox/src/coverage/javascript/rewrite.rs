@@ -11,21 +11,17 @@ use oxc_parser::{ParseOptions, Parser};
 use oxc_span::{GetSpan, SourceType};
 
 /// The global function that `probes/node/hits.cjs` defines.
-const HIT: &str = "__tcHit";
+pub(crate) const HIT: &str = "__tcHit";
 /// No re-export that a compiler writes is longer.
 const MAX_EXPORT_IDIOM_BYTES: usize = 1000;
 
 /// Returns `source` with probes that are numbered from `first_slot`, or nothing if that cannot
 /// be done safely. Hostile source can overflow the stack or take very long.
-pub(super) fn with_probes(source: &str, extension: &str, first_slot: u16) -> Option<String> {
+pub(crate) fn with_probes(source: &str, extension: &str, first_slot: u16) -> Option<String> {
     if source.contains(HIT) {
         return None;
     }
-    let source_type = match SourceType::from_extension(extension) {
-        Ok(known) if known.is_typescript() => known,
-        Ok(known) => known.with_jsx(true),
-        Err(_) => SourceType::unambiguous(),
-    };
+    let source_type = source_type(extension);
     let mut allocator = Allocator::default();
     let mut planner = Planner { source, next_slot: first_slot, insertions: Vec::new() };
     planner.visit_program(&parse(&allocator, source, source_type)?);
@@ -36,7 +32,15 @@ pub(super) fn with_probes(source: &str, extension: &str, first_slot: u16) -> Opt
     Some(rewritten)
 }
 
-fn parse<'a>(allocator: &'a Allocator, source: &'a str, kind: SourceType) -> Option<Program<'a>> {
+pub(crate) fn source_type(extension: &str) -> SourceType {
+    match SourceType::from_extension(extension) {
+        Ok(known) if known.is_typescript() => known,
+        Ok(known) => known.with_jsx(true),
+        Err(_) => SourceType::unambiguous(),
+    }
+}
+
+pub(crate) fn parse<'a>(allocator: &'a Allocator, source: &'a str, kind: SourceType) -> Option<Program<'a>> {
     let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
     let parsed = Parser::new(allocator, source, kind).with_options(options).parse();
     (!parsed.panicked && parsed.diagnostics.is_empty()).then_some(parsed.program)

@@ -9,7 +9,7 @@ mod installer;
 mod npm;
 mod npx;
 mod options;
-mod uv;
+pub(crate) mod uv;
 
 use std::path::Path;
 

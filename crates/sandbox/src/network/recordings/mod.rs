@@ -12,7 +12,7 @@ use super::response::Response;
 use super::url::{Url, host_in};
 use crate::effect::Request;
 
-pub(super) struct Recordings(Vec<Recording>);
+pub(crate) struct Recordings(Vec<Recording>);
 
 struct Recording {
     method: String,

@@ -3,7 +3,7 @@
 mod environment;
 mod needs;
 mod project;
-mod requirement;
+pub(crate) mod requirement;
 mod unbuilt;
 
 use std::path::{Path, PathBuf};

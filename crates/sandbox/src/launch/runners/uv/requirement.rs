@@ -17,7 +17,7 @@ static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-pub(super) struct Requirement<'t> {
+pub(crate) struct Requirement<'t> {
     pub name: String,
     pub extras: &'t str,
     pub versions: &'t str,
@@ -59,7 +59,7 @@ pub(super) fn normal_name(name: &str) -> String {
 }
 
 /// The package that a line starts with.
-pub(super) fn name_in(line: &str) -> String {
+pub(crate) fn name_in(line: &str) -> String {
     normal_name(
         line.trim()
             .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c))

@@ -1,0 +1,91 @@
+//! What this crate makes of a server's schemas and replies, for the target in `fuzz/`.
+
+use std::path::Path;
+use std::time::Instant;
+
+use rand::SeedableRng;
+use serde_json::{Value, json};
+use toolcanary_contract::ToolContract;
+use toolcanary_contract::schema::{Argument, Schema};
+use toolcanary_protocol::{Reply, Tool};
+use toolcanary_report::Call;
+use toolcanary_sandbox::{Effect, EffectKind, Outside, Request};
+
+use crate::chains::offer::offers;
+use crate::observation::Run;
+use crate::reach::{Reach, Surroundings};
+use crate::values::{self, Rng};
+use crate::{KnownBug, backend, harmless_text};
+
+/// `None` if the input was refused.
+pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
+    let text = || str::from_utf8(input).ok();
+    match parser {
+        "schema" => values_for(&serde_json::from_slice(input).ok()?),
+        "pattern" => values_for(&json!({
+            "properties": {"text": {"type": "string", "pattern": text()?, "minLength": input.len() % 9}},
+            "required": ["text"],
+        })),
+        "error" => error(text()?),
+        "reply" => reply(text()?),
+        _ => None,
+    }
+}
+
+fn values_for(document: &Value) -> Option<()> {
+    let (schema, hint) = (Schema::compile(document).ok()?, |_: &Argument| Vec::new());
+    let (least, most) = (values::minimal(&schema, &hint), values::full(&schema, &hint));
+    assert!(least.is_object(), "{least}");
+    // No value may satisfy the schema. Where one does, so must all that are derived from it.
+    let base = Some(most).filter(|most| schema.is_valid(most))?;
+    let mut rng = Rng::seed_from_u64(0);
+    values::random(&schema, &mut rng, &hint);
+    let mut derived = values::branches(&schema, &hint);
+    derived.extend(values::simplifications(&schema, &base));
+    derived.extend(values::edge_structures(&schema, &base).into_iter().map(|(_, value)| value));
+    derived.extend(values::mutate(&schema, &base, &mut rng, &["word".to_owned()], &hint));
+    derived.iter().for_each(|value| assert!(schema.is_valid(value), "{value}"));
+    for argument in schema.arguments().iter().take(3) {
+        values::edge_values(argument, &schema);
+        if let Some(placed) = values::place(&schema, &base, &argument.position, "probe".into(), &hint) {
+            assert_eq!(argument.position.read(&placed), Some("probe".into()));
+        }
+    }
+    Some(())
+}
+
+fn error(text: &str) -> Option<()> {
+    let kind = EffectKind::Request(Request { target: "/v1/cities/7".to_owned(), ..Request::default() });
+    let run = Run {
+        replies: vec![Reply { is_error: true, text: text.to_owned(), ..Reply::default() }],
+        effects: vec![Effect { process: 0, at: Instant::now(), kind }],
+        ..Run::default()
+    };
+    backend::missing_variables(text);
+    let mended = std::iter::successors(Some(Outside::Plausible), |last| backend::mend(last, &run));
+    assert!(mended.take(100).count() < 100, "mending does not end");
+
+    let properties = json!({"file": {"type": "string"}, "unit": {"type": "string"}, "days": {}});
+    let definition = json!({"name": "get", "inputSchema": {"properties": properties, "required": ["file"]}});
+    let tool = Tool::parse(definition).ok()?;
+    let (schema, around) = (Schema::compile(&tool.input_schema).ok()?, Surroundings::unknown());
+    let contract = ToolContract::infer(&tool, &schema, None);
+    let mut reach = Reach::new(&tool, &schema, &contract, &around);
+    let first = reach.next_guess(&tool.name, &schema)?;
+    reach.learn(&first, &Run { effects: Vec::new(), ..run }, &schema, &contract, &around);
+    Some(())
+}
+
+fn reply(text: &str) -> Option<()> {
+    let reply = Reply { text: text.to_owned(), ..Reply::default() };
+    let sent = Call { tool: "make".to_owned(), arguments: json!({"name": "sample", "note": "é é"}) };
+    for offer in offers(&reply, &sent) {
+        assert!(offer.pick.find(&reply, &sent).is_some(), "{offer:?}");
+    }
+    harmless_text(text, Path::new("/work"));
+    KnownBug::from_advisory("advisory", text).map(drop)
+}
+
+#[cfg(test)]
+#[path = "../../../fuzz/src/seeds.rs"]
+mod seeds;

@@ -1,0 +1,153 @@
+//! The parsers of this crate, for the target in `fuzz/`.
+
+use std::io::{self, BufReader, Read, Write};
+use std::path::Path;
+
+use serde_json::Value;
+use toolcanary_scan::{Places, Server};
+
+use crate::gateway::{api, confine, rewrite};
+use crate::proxy::parse_strictly;
+use crate::values::hazard::Hazard;
+use crate::values::{path, url};
+use crate::web::{Request, events};
+use crate::{Policy, Replay, Turn, Wrapping, unwrap_servers, verify_log, wrap_servers};
+
+/// `None` if the input was refused.
+pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
+    let text = || str::from_utf8(input).ok();
+    match parser {
+        "message" => message(input),
+        "request" => request(input),
+        "gateway" => gateway(&serde_json::from_slice(input).ok().filter(Value::is_object)?),
+        "value" => value(text()?),
+        "policy" => policy(text()?),
+        "conversation" => replay(&Policy::default(), text()?),
+        "log" => log(text()?, &scratch.join("log.jsonl")),
+        "install-json" => install(input, &scratch.join("mcp.json")),
+        "install-toml" => install(input, &scratch.join("config.toml")),
+        _ => None,
+    }
+}
+
+fn message(input: &[u8]) -> Option<()> {
+    let message = parse_strictly(input).ok()?;
+    assert!(parse_strictly(message.to_string().as_bytes()).is_ok(), "{message}");
+    Some(())
+}
+
+/// Sends the input, and ignores the answer.
+struct Client<'a>(&'a [u8]);
+
+impl Read for Client<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl Write for Client<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn request(input: &[u8]) -> Option<()> {
+    let body = Request::read(&mut BufReader::new(Client(input))).ok()??.body;
+    let event = &body[..events::end_of_first(&body, 0).unwrap_or(body.len())];
+    assert_eq!(events::field(&events::with_data(event, b"1\n2"), "data"), b"1\n2");
+    Some(())
+}
+
+/// One object stands for a request and for a response, and holds the `events` of a stream.
+fn gateway(body: &Value) -> Option<()> {
+    let _ = confine::check(body);
+    let held: Vec<Value> = body["events"].as_array()?.iter().filter(|it| it.is_object()).cloned().collect();
+    for api in ["/chat/completions", "/responses", "/messages"].into_iter().filter_map(api::of_path) {
+        for (_, turn) in api.turns(body) {
+            match turn {
+                Turn::User(text) => drop(rewrite::restatement(&text)),
+                Turn::Call(call) => drop(call.parsed()),
+                _ => {}
+            }
+        }
+        let mut refused = body.clone();
+        api.refuse(&mut refused, "No.");
+        assert!(api.calls(&refused).is_empty(), "{refused}");
+        if !api.streamed_calls(&held).is_empty() {
+            assert!(held.iter().any(|event| api.starts_a_call(event)), "a call is not held back");
+            for event in api.streamed_refusal(&held, "No.").split("\n\n") {
+                let data = serde_json::from_slice(&events::field(event.as_bytes(), "data"));
+                assert!(!api.starts_a_call(&data.unwrap_or_default()), "{event}");
+            }
+        }
+    }
+    Some(())
+}
+
+fn value(text: &str) -> Option<()> {
+    path::spellings(text);
+    for hazard in [Hazard::ClimbingPath, Hazard::Option, Hazard::Shell, Hazard::Sql, Hazard::InternalAddress]
+    {
+        hazard.is_in(text);
+    }
+    for host in url::hosts(text).into_iter().filter(|host| !host.is_empty()) {
+        assert_eq!(url::hosts(&host), [host]);
+    }
+    Some(())
+}
+
+fn policy(text: &str) -> Option<()> {
+    let mut policy = Policy::default();
+    // Unlike the user's own, one that was found names no file to read.
+    policy.tighten(toml::from_str(text).ok()?);
+    let call = r#"{"process":"p","event":"call","tool":"save","arguments":{"path":"a/b","url":"http://site.test","n":1}}"#;
+    replay(&policy, call)
+}
+
+fn replay(policy: &Policy, text: &str) -> Option<()> {
+    let mut replay = Replay::new(policy);
+    for (index, line) in text.lines().enumerate() {
+        let _ = replay.read(line, index + 1);
+    }
+    replay.finish().iter().flatten().next().map(drop)
+}
+
+fn log(text: &str, file: &Path) -> Option<()> {
+    std::fs::write(file, text).ok()?;
+    assert!(verify_log(file).ok()?.records <= text.lines().count() as u64);
+    replay(&Policy::default(), text)
+}
+
+fn install(original: &[u8], file: &Path) -> Option<()> {
+    let servers_in = |content: &[u8]| {
+        std::fs::write(file, content).ok()?;
+        Some(toolcanary_scan::read(&[file.to_owned()], &Places::default()).servers)
+    };
+    let launch = |server: &Server| {
+        let connection = server.connection.clone().unwrap_or_default();
+        (server.entry.clone(), server.inventory().transport, connection.command, connection.url)
+    };
+    let launches = |servers: &[Server]| servers.iter().map(launch).collect::<Vec<_>>();
+    let wrapping = Wrapping { program: "toolcanary".to_owned(), ..Wrapping::default() };
+    let before = servers_in(original)?;
+    let wrapped = wrap_servers(file, original, &Vec::from_iter(&before), &wrapping).ok()?;
+    let between = servers_in(&wrapped.content)?;
+    let guarded = |servers: &[Server]| servers.iter().filter(|it| it.inventory().guarded).count();
+    let restored = unwrap_servers(file, &wrapped.content, &Vec::from_iter(&between));
+    let restored = restored.expect("what was written can be read").content;
+    if guarded(&before) == 0 {
+        let shown = String::from_utf8_lossy(&wrapped.content);
+        assert_eq!(guarded(&between), wrapped.changed.len(), "{shown}");
+        assert_eq!(launches(&servers_in(&restored)?), launches(&before), "{shown}");
+    }
+    // A few layouts do not come back to the byte, but those of the seeds must.
+    (restored == original && !wrapped.changed.is_empty()).then_some(())
+}
+
+#[cfg(test)]
+#[path = "../../../fuzz/src/seeds.rs"]
+mod seeds;

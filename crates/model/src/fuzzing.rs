@@ -1,0 +1,34 @@
+//! The parsers of this crate, for the target in `fuzz/`.
+
+use std::path::Path;
+
+use serde_json::Value;
+use toolcanary_report::Shape;
+
+use crate::answer;
+use crate::provider::Provider;
+
+/// `None` if the input was refused.
+pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
+    match parser {
+        "answer" => answer(&serde_json::from_slice(input).ok()?),
+        _ => None,
+    }
+}
+
+fn answer(response: &Value) -> Option<()> {
+    let item = Shape::record([("kind", Shape::one_of(["a", "b"])), ("why", Shape::text(8))]);
+    let shape = Shape::record([("items", Shape::list(2, item))]);
+    let answers = [Provider::OpenAi, Provider::Anthropic].map(|provider| {
+        provider.usage(response);
+        answer::parse(&provider.text(response).ok()?, shape.as_json()).ok()
+    });
+    let answer = answers.into_iter().flatten().next()?;
+    // A recorded answer is fitted again when it is replayed.
+    assert_eq!(answer::fitted(answer.clone(), shape.as_json()).ok(), Some(answer));
+    Some(())
+}
+
+#[cfg(test)]
+#[path = "../../../fuzz/src/seeds.rs"]
+mod seeds;

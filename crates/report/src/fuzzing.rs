@@ -1,0 +1,49 @@
+//! The parsers and renderers of this crate, for the target in `fuzz/`.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::{Baseline, Encoding, Format, Report, Style, printable, printable_lines, render, shorten};
+
+/// `None` if the input was refused.
+pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
+    match parser {
+        "text" => text(input),
+        "renderers" => renderers(serde_json::from_slice(input).ok()?),
+        _ => None,
+    }
+}
+
+fn text(input: &[u8]) -> Option<()> {
+    let (encoding, text) = Encoding::decode(input);
+    let is_whole = !text.contains('\u{fffd}') && encoding.encode("a").len() - encoding.encode("").len() == 1;
+    assert!(!is_whole || encoding.encode(&text) == input);
+    let shown = printable(&text);
+    assert_eq!(printable(&shown), shown);
+    assert!(printable_lines(&text, 2).lines().skip(1).all(|line| line.starts_with("  ")));
+    assert!(shorten(&text, 9).chars().count() <= 10);
+    Some(())
+}
+
+fn renderers(mut report: Report) -> Option<()> {
+    for format in [Format::Text, Format::Json, Format::Sarif, Format::Junit, Format::Markdown, Format::Html] {
+        let shown = render(&report, format, Style::Plain);
+        assert!(shown.split('\n').all(|line| printable(line) == line), "{format:?}: {shown:?}");
+        match format {
+            Format::Json | Format::Sarif => assert!(serde_json::from_str::<Value>(&shown).is_ok(), "{shown}"),
+            // The seeds have this tag in their texts.
+            Format::Junit | Format::Html => assert!(!shown.contains("<planted"), "{shown}"),
+            _ => {}
+        }
+    }
+    let baseline = Baseline::updated(None, &report);
+    assert_eq!(Baseline::parse(&baseline.to_text()).ok().as_ref(), Some(&baseline));
+    baseline.apply(&mut report);
+    assert_eq!(report.fixed, [""; 0]);
+    Some(())
+}
+
+#[cfg(test)]
+#[path = "../../../fuzz/src/seeds.rs"]
+mod seeds;

@@ -1,0 +1,41 @@
+//! Fuzzes the parser that `PARSER` names, such as `guard/policy`. Each folder in `seeds/` is one.
+
+#![no_main]
+
+mod mutate;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+
+type Read = fn(&str, &[u8], &Path) -> Option<()>;
+
+static CHOSEN: LazyLock<(Read, String, PathBuf)> = LazyLock::new(|| {
+    let name = std::env::var("PARSER").unwrap_or_default();
+    let (owner, parser) = name.split_once('/').unwrap_or_default();
+    let read: Read = match owner {
+        "agent" => toolcanary_agent::fuzzing::read,
+        "contract" => toolcanary_contract::fuzzing::read,
+        "fuzz" => toolcanary_fuzz::fuzzing::read,
+        "guard" => toolcanary_guard::fuzzing::read,
+        "model" => toolcanary_model::fuzzing::read,
+        "protocol" => toolcanary_protocol::fuzzing::read,
+        "report" => toolcanary_report::fuzzing::read,
+        "sandbox" => toolcanary_sandbox::fuzzing::read,
+        "scan" => toolcanary_scan::fuzzing::read,
+        _ => panic!("set PARSER to a folder in fuzz/seeds, such as guard/policy"),
+    };
+    let scratch = std::env::temp_dir().join(format!("toolcanary-parsers-{}", std::process::id()));
+    std::fs::create_dir(&scratch).expect("a new temporary folder");
+    (read, parser.to_owned(), scratch)
+});
+
+fuzz_target!(|input: &[u8]| {
+    let (read, parser, scratch) = &*CHOSEN;
+    read(parser, input, scratch);
+});
+
+fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    mutate::mutate(data, size, most, seed, fuzzer_mutate)
+});
