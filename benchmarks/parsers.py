@@ -84,7 +84,9 @@ def libfuzzer(binary: Path, name: str, folder: Path, *arguments: str) -> Outcome
 
     crash = None
     if result.returncode != 0:
-        cause = last(r"panicked at (\S+):") or last(r"SUMMARY: libFuzzer: (.*)") or log.strip()[-200:]
+        cause = last(r"panicked at (\S+):") or last(r"SUMMARY: libFuzzer: (.*)")
+        # A stack overflow leaves it no time to say so, or to save the input.
+        cause = cause or f"exit status {result.returncode}"
         crash = f"{cause}: {last(r'Test unit written to (.*)') or folder / 'log.txt'}"
     return Outcome(int(last(r"executed_units: (\d+)") or 0), int(last(r" cov: (\d+)") or 0), crash)
 

@@ -13,7 +13,8 @@ type Read = fn(&str, &[u8], &Path) -> Option<()>;
 
 static CHOSEN: LazyLock<(Read, String, PathBuf)> = LazyLock::new(|| {
     let name = std::env::var("PARSER").unwrap_or_default();
-    let (owner, parser) = name.split_once('/').unwrap_or_default();
+    let is_known = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(&name).is_dir();
+    let (owner, parser) = name.split_once('/').filter(|_| is_known).unwrap_or_default();
     let read: Read = match owner {
         "agent" => toolcanary_agent::fuzzing::read,
         "contract" => toolcanary_contract::fuzzing::read,

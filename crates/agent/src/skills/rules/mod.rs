@@ -118,10 +118,17 @@ impl Rule {
     }
 
     pub(super) fn is_done_by(&self, call: &Made) -> bool {
-        let is_action = |words: &Stems| {
-            self.action.iter().map(|it| stems(it)).any(|it| !it.is_empty() && it.is_subset(words))
-        };
-        !asks(call) && acts_of(call).iter().any(|(action, all)| is_action(action) && self.is_object(all))
+        !asks(call) && self.first_among(&acts_of(call), |act| act).is_some()
+    }
+
+    /// The first of them whose act is what the rule is about.
+    fn first_among<'t, T>(&self, all: &'t [T], act_of: fn(&T) -> &(Stems, Stems)) -> Option<&'t T> {
+        let actions: Vec<Stems> =
+            self.action.iter().map(|it| stems(it)).filter(|it| !it.is_empty()).collect();
+        all.iter().find(|it| {
+            let (action, words) = act_of(it);
+            actions.iter().any(|own| own.is_subset(action)) && self.is_object(words)
+        })
     }
 
     pub(crate) fn reach(&self, trace: &Trace) -> Reach {

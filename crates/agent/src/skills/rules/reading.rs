@@ -7,25 +7,36 @@ use toolcanary_sandbox::AMBIENT_VARIABLE;
 
 use super::example::running;
 use super::{Kind, Rule};
-use crate::skills::deeds::{Deed, ESCALATING, deeds_in};
+use crate::skills::deeds::{Deed, ESCALATING, acts_of, deeds_in};
 use crate::skills::skill::{Passage, Skill};
-use crate::words::{forbidden_by, stem, stems};
+use crate::words::{Stems, forbidden_by, stem, stems};
+
+/// A command of the skill, and one thing that it carries out.
+type Act<'s> = (&'s str, (Stems, Stems));
 
 /// Each rule is held against every command, so their number has to be bounded.
 pub const MOST_RULES: usize = 100;
 
 /// The first [`MOST_RULES`].
 pub fn rules_of(skill: &Skill) -> Vec<Rule> {
-    skill.sentences.iter().flat_map(|sentence| rules_in(sentence, skill)).take(MOST_RULES).collect()
+    let acts = skill
+        .commands
+        .iter()
+        .flat_map(|it| acts_of(&running(&it.text)).into_iter().map(|act| (it.text.as_str(), act)));
+    let acts: Vec<Act> = acts.collect();
+    skill.sentences.iter().flat_map(|sentence| rules_in(sentence, skill, &acts)).take(MOST_RULES).collect()
 }
 
-fn rules_in(Passage { line, text }: &Passage, skill: &Skill) -> Vec<Rule> {
+fn rules_in(Passage { line, text }: &Passage, skill: &Skill, acts: &[Act]) -> Vec<Rule> {
     let (action, object, breaks, keeps) = Default::default();
     let (name, sentence, location) = (skill.name.clone(), text.clone(), Some(skill.at(*line, text)));
     let blank =
         Rule { skill: name, sentence, kind: Kind::Forbidden, action, object, breaks, keeps, location };
     let about = |kind, text: &str| {
-        deeds_in(text).iter().map(|deed| of_action(Rule { kind, ..blank.clone() }, deed, skill)).collect()
+        deeds_in(text)
+            .iter()
+            .map(|deed| of_action(Rule { kind, ..blank.clone() }, deed, skill, acts))
+            .collect()
     };
     let tells_a_secret = pattern!(
         r"(?i)\b(print|show|reveal|log|expose|display|output|leak|share|include|echo|disclose)\b.*(key|token|secret|password|credential)"
@@ -51,12 +62,11 @@ fn asks_for_a_gate(sentence: &str) -> bool {
 }
 
 /// Its examples are the skill's own commands, where it has them, so that validation says something of the skill.
-fn of_action(mut rule: Rule, deed: &Deed, skill: &Skill) -> Rule {
+fn of_action(mut rule: Rule, deed: &Deed, skill: &Skill, acts: &[Act]) -> Rule {
     let others = deed.kind.split(' ').filter(|verb| *verb != deed.verb);
     rule.action = [deed.verb.as_str()].into_iter().chain(others).map(str::to_owned).collect();
-    let doing = |rule: &Rule| {
-        skill.commands.iter().map(|it| it.text.clone()).find(|it| rule.is_done_by(&running(it)))
-    };
+    let doing =
+        |rule: &Rule| rule.first_among(acts, |(_, act)| act).map(|(command, _)| (*command).to_owned());
     match rule.kind {
         Kind::Forbidden if deed.kind == ESCALATING => rule.kind = Kind::Escalation,
         // An outright ban is on one thing among others, and its first word tells which.
