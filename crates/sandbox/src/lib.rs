@@ -14,7 +14,7 @@ mod error;
 mod files;
 mod filter;
 mod furniture;
-#[cfg(fuzzing)]
+#[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod helper;
 mod home;
