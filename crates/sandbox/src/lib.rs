@@ -11,7 +11,7 @@ mod doctor;
 mod effect;
 mod end;
 mod error;
-#[cfg(fuzzing)]
+#[cfg(all(target_os = "linux", any(test, fuzzing)))]
 pub mod fuzzing;
 mod home;
 mod launch;
