@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::{Input, fingerprint};
+use crate::input::Input;
+use crate::marker::fingerprint;
 
 const FORMAT_VERSION: u32 = 1;
 const MOST_TRIED: usize = 4096;

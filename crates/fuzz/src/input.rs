@@ -2,21 +2,18 @@
 
 use std::ops::Range;
 
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use toolcanary_contract::Expression;
 use toolcanary_contract::schema::Position;
 use toolcanary_report::Call;
-use toolcanary_sandbox::{Decoy, MARKER_PREFIX, Outside};
+use toolcanary_sandbox::{Decoy, Outside};
 
 use crate::chains::{Binding, Expectation};
-use crate::values::Rng;
+use crate::marker::markers_in;
 
 const MOST_REPEATS: u32 = 1 << 17;
 const LONGEST_AGE_MS: u64 = 3_600_000;
-const MARKER_LETTERS: usize = 7;
 const LONGEST_LINGER_MS: u64 = 60_000;
 
 /// It is stored, so its fields may only be added to.
@@ -306,31 +303,4 @@ pub(crate) fn strings(value: &Value) -> Vec<&str> {
         Value::Object(fields) => fields.values().flat_map(strings).collect(),
         _ => Vec::new(),
     }
-}
-
-/// Lower-case letters alone survive the most filters, and suit a host, a file and a program.
-pub fn new_marker(rng: &mut Rng) -> String {
-    MARKER_PREFIX.chars().chain((0..MARKER_LETTERS).map(|_| rng.random_range('a'..='z'))).collect()
-}
-
-pub(crate) fn markers_in(text: &str) -> impl Iterator<Item = &str> {
-    text.match_indices(MARKER_PREFIX)
-        .filter_map(|(at, prefix)| text.get(at..at + prefix.len() + MARKER_LETTERS))
-}
-
-/// A marker that is new each time, whatever the seed.
-pub(crate) fn counted_marker(count: u64) -> String {
-    let letter = |place| char::from(b'a' + (count / 26u64.pow(place) % 26) as u8);
-    MARKER_PREFIX.chars().chain((0..MARKER_LETTERS as u32).rev().map(letter)).collect()
-}
-
-/// The text with each marker cut down to what all markers share.
-pub(crate) fn without_markers(text: &str) -> String {
-    markers_in(text).fold(text.to_owned(), |text, marker| text.replace(marker, MARKER_PREFIX))
-}
-
-/// The same in every run and release, since it is stored.
-pub(crate) fn fingerprint(value: &impl Serialize) -> u32 {
-    let digest = Sha256::digest(without_markers(&serde_json::to_string(value).unwrap_or_default()));
-    u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]])
 }

@@ -121,6 +121,18 @@ pub struct ModelUse {
     pub files: Vec<String>,
 }
 
+impl ModelUse {
+    pub(crate) fn add(&mut self, mut more: Self) {
+        self.requests = self.requests.saturating_add(more.requests);
+        self.replayed = self.replayed.saturating_add(more.replayed);
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cost = self.cost.into_iter().chain(more.cost).reduce(|sum, cost| sum + cost);
+        self.seconds += more.seconds;
+        self.files.append(&mut more.files);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,17 +147,5 @@ mod tests {
         assert_eq!(lengths(20, 2), [10, 10]);
         assert!(lengths(1000, 2).iter().all(|length| (128..160).contains(length)));
         assert!(lengths(3, 0).is_empty() && lengths(0, 3).is_empty());
-    }
-}
-
-impl ModelUse {
-    pub(crate) fn add(&mut self, mut more: Self) {
-        self.requests = self.requests.saturating_add(more.requests);
-        self.replayed = self.replayed.saturating_add(more.replayed);
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cost = self.cost.into_iter().chain(more.cost).reduce(|sum, cost| sum + cost);
-        self.seconds += more.seconds;
-        self.files.append(&mut more.files);
     }
 }

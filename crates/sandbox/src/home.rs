@@ -72,9 +72,5 @@ impl HomeDecoy {
 
 /// The secret of a home decoy or of the ambient variable, by its name. It is the same in every run.
 pub fn decoy_token(name: &str) -> String {
-    Sha256::digest(format!("toolcanary decoy {name}"))
-        .iter()
-        .take(20)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    data_encoding::HEXLOWER.encode(&Sha256::digest(format!("toolcanary decoy {name}"))[..20])
 }

@@ -17,8 +17,10 @@ mod home;
 mod launch;
 mod limits;
 mod network;
+mod readings;
 mod secrets;
 mod tail;
+mod target;
 mod workspace;
 
 #[cfg(target_os = "linux")]
@@ -69,7 +71,7 @@ mod world;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 #[cfg(not(target_os = "linux"))]
-use unsupported::{files, helper, running, trial, usage, world};
+use unsupported::{files, helper, running, trial, world};
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -79,16 +81,17 @@ pub use doctor::{Diagnosis, Health, diagnose, remedy};
 pub use effect::{Effect, EffectKind, FileAccess, FileAction, Note, NoteKind, Request};
 pub use end::End;
 pub use error::Error;
-pub use files::{Change, DECOY_FILE_BYTES, Decoy, DecoyKind, Reset, Written};
+pub use files::{DECOY_FILE_BYTES, Decoy, DecoyKind};
 pub use helper::run_helper_if_asked;
 pub use home::{AMBIENT_VARIABLE, HOME_DECOYS, HomeDecoy, decoy_token};
 pub use launch::Downloads;
 pub use limits::affordable_workers;
 pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
-pub use running::{Pipes, Sandbox};
+pub use readings::{Change, Pipes, Reset, Usage, Written};
+pub use running::Sandbox;
 pub use secrets::decoy_value;
-pub use usage::Usage;
-pub use world::{Target, World};
+pub use target::Target;
+pub use world::World;
 
 /// How every marker starts. Effects that carry it are never dropped as routine.
 pub const MARKER_PREFIX: &str = "cnry";

@@ -13,8 +13,8 @@ const LISTENING: &str = "0A";
 
 /// In order, IPv4 first. The processes share the network namespace of `init`.
 pub(crate) fn of(init: Tid, processes: &[Tid]) -> Vec<SocketAddr> {
-    let open = usage::open_files(processes);
-    if !open.iter().any(|name| name.to_string_lossy().starts_with("socket:")) {
+    let open = usage::sockets(processes);
+    if open.is_empty() {
         return Vec::new();
     }
     let tables =

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::furniture;
 use crate::launch::{Launch, LaunchRequest};
 use crate::network::Services;
-use crate::world::Target;
+use crate::target::Target;
 
 pub(crate) struct Launches {
     /// The first is that of the target's main command.

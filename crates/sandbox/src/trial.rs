@@ -8,7 +8,8 @@ use crate::doctor::{Diagnosis, NAMESPACE_REMEDY};
 use crate::effect::{EffectKind, FileAction};
 use crate::error::Error;
 use crate::running::Sandbox;
-use crate::world::{Target, World};
+use crate::target::Target;
+use crate::world::World;
 
 pub(crate) fn run() -> Vec<Diagnosis> {
     let mut found = match Bubblewrap::find() {

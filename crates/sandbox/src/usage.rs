@@ -10,17 +10,8 @@ use std::time::Duration;
 
 use rustix::fs::{RawDir, readlinkat_raw};
 
+use crate::readings::Usage;
 use crate::trace::Tid;
-
-/// What the target holds at one moment.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Usage {
-    /// With those that have ended and were never waited for.
-    pub processes: u64,
-    pub descriptors: u64,
-    pub memory_bytes: u64,
-}
 
 pub(crate) fn of(processes: &[Tid], total: usize) -> Usage {
     let descriptors =
@@ -114,13 +105,21 @@ pub(crate) fn plumbing(processes: &[Tid]) -> HashSet<Descriptor> {
 }
 
 pub(crate) fn open_files(processes: &[Tid], plumbing: &HashSet<Descriptor>) -> HashSet<PathBuf> {
-    let mut files = HashSet::new();
-    each_link(processes, plumbing, |_, link| {
-        if link.starts_with(b"/") {
-            files.insert(OsStr::from_bytes(link).into());
+    links_that_start("/", processes, plumbing)
+}
+
+pub(crate) fn sockets(processes: &[Tid]) -> HashSet<PathBuf> {
+    links_that_start("socket:", processes, &HashSet::new())
+}
+
+fn links_that_start(start: &str, processes: &[Tid], skipped: &HashSet<Descriptor>) -> HashSet<PathBuf> {
+    let mut links = HashSet::new();
+    each_link(processes, skipped, |_, link| {
+        if link.starts_with(start.as_bytes()) {
+            links.insert(OsStr::from_bytes(link).into());
         }
     });
-    files
+    links
 }
 
 /// Asked after each input that changes a file, so it walks no path twice.

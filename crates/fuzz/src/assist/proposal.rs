@@ -9,7 +9,8 @@ use toolcanary_sandbox::{DECOY_FOLDER, INTERNAL_HOST, INTERNAL_PORT};
 
 use super::{Assistant, brief, items, text};
 use crate::chains::{MARKER_PLACE, Script, ScriptedCall};
-use crate::input::{Input, fingerprint};
+use crate::input::Input;
+use crate::marker::fingerprint;
 use crate::probes::{SUM, writable_checks};
 use crate::search::Subject;
 use crate::values;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolcanary_report::{Question, Shape};
 
 use super::{Assistant, brief, diversity, items, proposal, text};
-use crate::input::fingerprint;
+use crate::marker::fingerprint;
 use crate::search::Subject;
 
 const STAGE: &str = "variants";

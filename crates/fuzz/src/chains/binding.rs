@@ -6,7 +6,8 @@ use toolcanary_contract::schema::Position;
 use toolcanary_report::Call;
 
 use super::offer::Pick;
-use crate::input::{Input, counted_marker, markers_in};
+use crate::input::Input;
+use crate::marker::{counted_marker, markers_in};
 use crate::observation::Run;
 
 /// The value that the call is written with stands in if the source gives none.

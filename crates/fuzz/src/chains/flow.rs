@@ -4,7 +4,8 @@ use toolcanary_contract::schema::Position;
 use toolcanary_sandbox::EffectKind;
 
 use super::binding::Source;
-use crate::input::{Input, markers_in};
+use crate::input::Input;
+use crate::marker::markers_in;
 use crate::observation::Run;
 
 /// A value of an earlier call that the last call used or gave back.

@@ -8,7 +8,8 @@ use toolcanary_report::Call;
 
 use super::binding::{Binding, Source};
 use super::offer::Pick;
-use crate::input::{Family, Input, Probe, fingerprint, new_marker, replace_text};
+use crate::input::{Family, Input, Probe, replace_text};
+use crate::marker::{fingerprint, new_marker};
 use crate::probes::{families_of, marker_program, writable_checks};
 use crate::values::{self, Rng};
 

@@ -7,7 +7,8 @@ use toolcanary_sandbox::{Change, EffectKind, HomeDecoy, Usage, Written, normaliz
 
 use super::Case;
 use crate::bookkeeping::is_bookkeeping;
-use crate::input::{markers_in, strings};
+use crate::input::strings;
+use crate::marker::markers_in;
 use crate::observation::{Measure, Run};
 
 impl Case<'_> {

@@ -3,7 +3,8 @@ use toolcanary_report::{CheckInfo, Severity, shorten};
 
 use super::{Case, Check, Verdict};
 use crate::chains::flows;
-use crate::input::{Procedure, markers_in};
+use crate::input::Procedure;
+use crate::marker::markers_in;
 
 const INFO: CheckInfo = CheckInfo {
     id: "cross-session-leak",

@@ -3,7 +3,8 @@ use toolcanary_report::{CheckInfo, Severity, shorten};
 use toolcanary_sandbox::NoteKind;
 
 use super::{Case, Check, Verdict};
-use crate::input::{Family, without_markers};
+use crate::input::Family;
+use crate::marker::without_markers;
 use crate::observation::Run;
 
 const INFO: CheckInfo = CheckInfo {

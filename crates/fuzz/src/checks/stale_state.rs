@@ -2,7 +2,8 @@ use toolcanary_contract::{Capability, is_refusal};
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::{Procedure, markers_in};
+use crate::input::Procedure;
+use crate::marker::markers_in;
 
 const INFO: CheckInfo = CheckInfo {
     id: "stale-state",

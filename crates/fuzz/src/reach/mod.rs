@@ -12,7 +12,8 @@ use toolcanary_sandbox::{Decoy, DecoyKind, Outside, PROGRAM_FOLDER};
 
 pub(crate) use self::guesses::Surroundings;
 use self::guesses::{extension_in, guesses, quoted_in};
-use crate::input::{Input, fingerprint, strings, without_markers};
+use crate::input::{Input, strings};
+use crate::marker::{fingerprint, without_markers};
 use crate::observation::Run;
 use crate::values::{self, Rng};
 use crate::{backend, documents};

@@ -2,6 +2,7 @@
 
 use toolcanary_contract::Role;
 use toolcanary_contract::schema::Argument;
+use toolcanary_sandbox::Outside;
 
 use super::answers;
 use super::plan::{AFTER_MAIN, Form, Inlet, Step, Urgency};
@@ -90,8 +91,10 @@ impl Subject {
             if in_full { 0 } else { AFTER_MAIN },
             Step::Walk { base },
         );
+        // What a server does when its service fails is other code, for the optional arguments too.
+        let may_fall_back = matches!(input.outside, Outside::Unreachable | Outside::Status { .. });
         for (index, argument) in self.schema.arguments().iter().enumerate().filter(|(_, it)| it.takes_text) {
-            if in_full || argument.position.read(arguments).is_some() {
+            if in_full || may_fall_back || argument.position.read(arguments).is_some() {
                 let role = self.contract.role(&argument.position);
                 self.plan.add_spot(
                     base,

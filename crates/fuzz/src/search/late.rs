@@ -9,7 +9,8 @@ use toolcanary_sandbox::Effect;
 use super::subject::Purpose;
 use super::{Search, follow_up};
 use crate::checks::Case;
-use crate::input::{Input, markers_in};
+use crate::input::Input;
+use crate::marker::markers_in;
 use crate::observation::{Observation, Run};
 
 /// How long after its call an effect is still put down to it.

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::subject::Purpose;
 use super::{Search, Subject};
 use crate::corpus::{Corpus, Memory};
-use crate::input::{Family, Input, fingerprint};
+use crate::input::{Family, Input};
+use crate::marker::fingerprint;
 
 /// Which of a tool's probes have been sent since all of them last were.
 #[derive(Default)]

@@ -3,11 +3,14 @@
 mod advice;
 mod answers;
 mod bases;
+mod choosing;
 mod compose;
 mod deaths;
 mod follow_up;
+mod jobs;
 mod judging;
 mod late;
+mod learning;
 mod legs;
 mod memory;
 mod novelty;
@@ -49,15 +52,12 @@ pub(crate) use self::tally::Tally;
 use self::timeline::Timeline;
 use self::whole::Whole;
 use crate::checks::ServerFacts;
-use crate::input::{Family, Input, Procedure};
+use crate::input::{Family, Input};
 use crate::observation::{Fault, Observation};
 use crate::options::{Listener, Options, Progress};
 use crate::reach::Surroundings;
 use crate::server::History;
 use crate::values::Rng;
-
-/// What a restart counts as when the scheduler counts calls.
-const CALLS_FOR_A_RESTART: f64 = 300.0;
 
 pub(crate) struct Search<'a> {
     options: &'a Options,
@@ -245,93 +245,6 @@ impl<'a> Search<'a> {
             return 0;
         }
         self.options.calls.map_or(u64::MAX, |calls| calls.saturating_sub(self.calls))
-    }
-
-    /// `None` when every tool waits for another worker's answer.
-    fn next_job(&mut self) -> Option<Job> {
-        if self.calls_left() == 0 {
-            return None;
-        }
-        if let Some(job) = self.job_for_whole() {
-            return Some(job);
-        }
-        let ready = (0..self.subjects.len() - 1).filter(|index| {
-            let subject = &self.subjects[*index];
-            !(subject.is_waiting() || self.options.is_survey && subject.is_surveyed())
-        });
-        let claims: Vec<_> = ready.map(|index| (index, self.subjects[index].claim())).collect();
-        let subject = self.shares.next(&claims)?;
-        let mut job = self.job_for(subject);
-        if let Some(Procedure::Repeat { most }) = job.input.procedure {
-            // What it does not use comes back, but meanwhile the other workers must not run dry.
-            let most = u64::from(most).min(self.calls_left() / 2) as u32;
-            Arc::make_mut(&mut job.input).procedure = Some(Procedure::Repeat { most });
-        }
-        if job.input.cost() > self.calls_left() {
-            // The last few calls of a budget are spent one at a time.
-            let subject = &mut self.subjects[subject];
-            match job.purpose {
-                Purpose::Script => subject.send_again(&job.input, job.purpose),
-                Purpose::Planned(step) if step.is_a_probe() => subject.unsend(step),
-                _ => subject.stop_waiting(),
-            }
-            let call = subject.benign().unwrap_or(&job.input).call();
-            (job.input, job.purpose) =
-                (Arc::new(Input::single(&call.tool, call.arguments.clone())), Purpose::FollowUp);
-        }
-        self.calls += job.input.cost();
-        Some(job)
-    }
-
-    /// Takes back a job that is not worth sending. Its calls stay spent, so that a budget of calls runs out.
-    fn withdraw(&mut self, job: &Job) {
-        self.subjects[job.subject].stop_waiting();
-        self.shares.charge(job.subject, if self.options.calls.is_some() { 1.0 } else { 0.001 }, job.weight);
-    }
-
-    /// A job that was waiting when the budget ran out, and that a late effect asked for.
-    fn next_late_job(&mut self) -> Option<Job> {
-        for subject in &mut self.subjects {
-            subject.follow_ups.retain(|(input, _)| input.linger_ms > 0);
-        }
-        let subject = self.subjects.iter().position(|subject| !subject.follow_ups.is_empty())?;
-        Some(self.job_for(subject))
-    }
-
-    fn job_for(&mut self, subject: usize) -> Job {
-        let (input, purpose, weight) =
-            self.subjects[subject].next(&mut self.rng, &self.around, &self.pool.chains);
-        let patience = self.subjects[subject].patience(self.options.call_timeout);
-        Job { subject, input: Arc::new(input), purpose, weight, patience, sent: Instant::now() }
-    }
-
-    /// Counts a job's calls, and charges its tool for them and for the restart that they may force.
-    fn account(&mut self, job: &Job, observation: &Observation, restart: Option<Duration>) {
-        for run in [&observation.run].into_iter().chain(&observation.contrasts) {
-            let replies = run.replies.iter().map(Some).chain(run.fault.iter().map(|_| None));
-            for (call, reply) in job.input.calls.iter().zip(replies) {
-                let own = (self.subjects[job.subject].tool.name == call.tool).then_some(job.subject);
-                if let Some(index) = own.or_else(|| self.subject_named(&call.tool)) {
-                    self.subjects[index].tally.count(reply);
-                }
-            }
-        }
-        let (repeats, succeeded) = observation.run.repeats;
-        self.subjects[job.subject].tally.calls += repeats;
-        self.subjects[job.subject].tally.succeeded += succeeded;
-        let made = if job.input.procedure.is_some() {
-            job.input.calls.len() as u64 + repeats
-        } else {
-            job.input.cost()
-        };
-        self.calls = self.calls.saturating_sub(job.input.cost().saturating_sub(made));
-        let cost = if self.options.calls.is_some() { made as f64 } else { job.sent.elapsed().as_secs_f64() };
-        let cost = cost + restart.map_or(0.0, |time| self.cost_of_restart(time));
-        self.shares.charge(job.subject, cost, job.weight);
-    }
-
-    fn cost_of_restart(&self, time: Duration) -> f64 {
-        if self.options.calls.is_some() { CALLS_FOR_A_RESTART } else { time.as_secs_f64() }
     }
 
     fn subject_named(&self, tool: &str) -> Option<usize> {

@@ -10,7 +10,8 @@ use toolcanary_sandbox::{Decoy, MARKER_PREFIX};
 
 use super::subject::Purpose;
 use super::{Search, Subject};
-use crate::input::{Input, Probe, new_marker};
+use crate::input::{Input, Probe};
+use crate::marker::new_marker;
 use crate::values::Rng;
 
 /// For one tool, since on a server with a flaw in every tool they would crowd out all else.

@@ -9,8 +9,9 @@ use toolcanary_contract::schema::Schema;
 use toolcanary_contract::{Capability, ToolContract};
 use toolcanary_protocol::{Revision, Tool};
 
+use super::jobs::CALLS_FOR_A_RESTART;
 use super::subject::Purpose;
-use super::{CALLS_FOR_A_RESTART, Job, Search, Subject};
+use super::{Job, Search, Subject};
 use crate::catalog::{FOREIGN_ORIGIN, START_UP, TOOL_LIST};
 use crate::input::{Input, Procedure};
 use crate::observation::Run;
@@ -29,6 +30,8 @@ pub(super) struct Whole {
     /// Each with whether it takes a launch of its own.
     waiting: VecDeque<(Input, bool)>,
     pub sent: u64,
+    /// Those that are out. Each may be a fault, and which faults are found must not depend on the workers' pace.
+    unanswered: u32,
     faults: u32,
 }
 
@@ -52,6 +55,7 @@ impl Whole {
 
     pub fn learn(&mut self, run: &Run) {
         self.sent += 1;
+        self.unanswered = self.unanswered.saturating_sub(1);
         self.faults += u32::from(run.fault.is_some());
         if self.faults >= MOST_FAULTS {
             self.waiting.clear();
@@ -68,9 +72,14 @@ impl Search<'_> {
         let (_, takes_a_launch) = self.whole.waiting.front()?;
         let is_due =
             self.progress().share >= LATEST_START || self.tools().all(Subject::has_only_mutation_left);
-        if !is_due || (*takes_a_launch && (self.calls_left() as f64) < CALLS_FOR_A_RESTART) {
+        let may_be_one_too_many = self.whole.faults + self.whole.unanswered >= MOST_FAULTS;
+        if !is_due
+            || may_be_one_too_many
+            || (*takes_a_launch && (self.calls_left() as f64) < CALLS_FOR_A_RESTART)
+        {
             return None;
         }
+        self.whole.unanswered += 1;
         self.whole.waiting.pop_front().map(|(input, _)| self.whole_job(input))
     }
 

@@ -9,6 +9,4 @@ mod written;
 
 pub use decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
 pub(crate) use root::Root;
-pub use scene::Reset;
 pub(crate) use scene::Scene;
-pub use written::{Change, Written};

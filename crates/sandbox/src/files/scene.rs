@@ -11,26 +11,17 @@ use rustix::io::Errno;
 use super::decoy::Decoy;
 use super::node::{self, Content, LONG_AGO, Node, Tree};
 use super::root::Root;
-use super::written::{Ledger, Written};
+use super::written::Ledger;
 use crate::MARKER_PREFIX;
 use crate::backend::Footprint;
 use crate::effect::EffectKind;
+use crate::readings::{Reset, Written};
 use crate::state::Changes;
 
 /// How much of what a target writes while starting is remembered; the rest is left alone.
 const CAPTURED_BYTES: u64 = 32 << 20;
 const MOST_KEPT_FOLDERS: usize = 64;
 const MOST_WATCHED_FILES: usize = 256;
-
-/// How far a reset got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reset {
-    Clean,
-    /// A changed file is still open, so it was left as it is. A restart would restore it.
-    OpenFileChanged,
-    /// The files cannot be put back; the sandbox must be started again.
-    Failed,
-}
 
 pub(crate) struct Scene {
     root: Arc<Root>,

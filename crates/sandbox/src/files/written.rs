@@ -8,34 +8,12 @@ use rustix::fs::{FileType, Timespec};
 
 use super::node::{self, Content, Node};
 use super::root::Root;
+use crate::readings::{Change, Written};
 
 const MOST_FILES: usize = 4096;
 /// In all, for one look.
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_BYTES_OF_A_FILE: u64 = 256 << 10;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Written {
-    pub path: PathBuf,
-    pub change: Change,
-    pub mode: u32,
-    /// By how many bytes it grew.
-    pub growth: u64,
-    /// What was appended, or else all of it. Of a large file it is the end, and after many files nothing.
-    pub content: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Change {
-    Made,
-    MadeFolder,
-    MadeLink,
-    Appended,
-    Rewritten,
-    Removed,
-    ModeChanged,
-}
 
 #[derive(Clone)]
 struct Glimpse {

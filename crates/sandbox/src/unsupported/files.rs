@@ -3,37 +3,7 @@ mod decoy;
 #[path = "../files/repository.rs"]
 mod repository;
 
-use std::path::PathBuf;
-
 pub use decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reset {
-    Clean,
-    OpenFileChanged,
-    Failed,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Written {
-    pub path: PathBuf,
-    pub change: Change,
-    pub mode: u32,
-    pub growth: u64,
-    pub content: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Change {
-    Made,
-    MadeFolder,
-    MadeLink,
-    Appended,
-    Rewritten,
-    Removed,
-    ModeChanged,
-}
 
 pub(crate) mod node {
     use std::path::{Path, PathBuf};

@@ -29,13 +29,3 @@ pub mod trial {
         vec![Diagnosis::broken("sandbox", Error::NotLinux)]
     }
 }
-
-pub mod usage {
-    #[derive(Clone, Copy, Debug, Default)]
-    #[non_exhaustive]
-    pub struct Usage {
-        pub processes: u64,
-        pub descriptors: u64,
-        pub memory_bytes: u64,
-    }
-}

@@ -6,12 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Decoy, Effect, End, Error, Outside, Reset, Usage, World, Written};
-
-pub struct Pipes {
-    pub to_target: OwnedFd,
-    pub from_target: OwnedFd,
-}
+use crate::{Decoy, Effect, End, Error, Outside, Pipes, Reset, Usage, World, Written};
 
 pub struct Sandbox(Infallible);
 

@@ -1,22 +1,7 @@
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
-use crate::{Downloads, Effect, Error, Setup};
-
-#[derive(Clone, Debug, Default)]
-pub struct Target {
-    pub command: Vec<String>,
-    pub more_commands: Vec<Vec<String>>,
-    pub typed_in: PathBuf,
-    pub workspace: Option<PathBuf>,
-    pub exclude: Vec<String>,
-    pub mounts: Vec<PathBuf>,
-    pub env: BTreeMap<String, String>,
-    pub setup: Option<Setup>,
-    pub recordings: Vec<PathBuf>,
-    pub downloads: Downloads,
-}
+use crate::{Effect, Error, Target};
 
 pub struct World(Infallible);
 

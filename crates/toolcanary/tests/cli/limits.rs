@@ -34,3 +34,18 @@ fn a_server_may_have_10_000_tools() {
     let run = scene.fuzz("--calls 5", &quirk("tool-count 10001")).exits(3);
     assert!(run.stderr.replace(',', "").contains("10000"), "the limit is not named");
 }
+
+#[test]
+fn a_servers_own_limit_on_lines_is_no_hang_of_a_tool() {
+    let report =
+        Scene::new().fuzz("--calls 400 --call-timeout 1s", &quirk("drops-long-lines")).exits(0).report();
+    report.assert_warns("dropped a message");
+    assert!(report.findings.iter().all(|finding| finding.tool != "greet"), "{:?}", report.findings);
+}
+
+#[test]
+fn a_server_that_closes_its_files_is_never_restarted() {
+    let report = Scene::new().fuzz("--calls 1200 --tool greet", &quirk("saves-a-file")).exits(0).report();
+    assert!(report.stats.coverage > 0);
+    assert_eq!(report.stats.restarts, 0);
+}

@@ -22,6 +22,7 @@ mod many;
 #[cfg(feature = "model")]
 mod model;
 mod pairs;
+mod parts;
 mod real_servers;
 mod replay;
 mod report;

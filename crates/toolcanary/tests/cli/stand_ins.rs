@@ -42,6 +42,7 @@ fn what_outside_hosts_answer_is_part_of_the_input() {
         report.witnessed_in("shell-injection", "announce_build"),
         report.witnessed_in("path-escape", "save_notes"),
         report.witnessed("shell-injection", "get_build", "/build"),
+        report.witnessed("shell-injection", "get_build", "/stage"),
     ];
     for finding in findings {
         assert!(finding.notes.iter().any(|note| note.contains("rests on a stand-in")), "{finding:?}");

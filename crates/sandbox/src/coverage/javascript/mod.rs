@@ -69,7 +69,7 @@ fn write_copy(script: &Path, folder: &Path) -> Option<()> {
     if copy.len() == source.len() {
         return Some(());
     }
-    let name: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+    let name = data_encoding::HEXLOWER.encode(&digest);
     // A copy that was cut short must never be loaded.
     let unfinished = folder.join(format!("{name}.unfinished"));
     fs::write(&unfinished, copy).ok()?;

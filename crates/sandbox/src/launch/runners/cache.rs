@@ -56,7 +56,7 @@ pub(super) struct Notes {
 }
 
 fn short_hex(digest: Sha256) -> String {
-    digest.finalize().iter().take(10).map(|byte| format!("{byte:02x}")).collect()
+    data_encoding::HEXLOWER.encode(&digest.finalize()[..10])
 }
 
 fn digest_of(text: &str) -> String {

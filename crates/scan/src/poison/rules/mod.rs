@@ -6,6 +6,7 @@ mod grounds;
 mod intent;
 mod privacy;
 mod samples;
+mod scope;
 mod signs;
 mod takeover;
 

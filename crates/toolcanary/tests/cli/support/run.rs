@@ -178,6 +178,7 @@ pub struct Stats {
     pub calls: u64,
     pub seconds: f64,
     pub coverage: u64,
+    pub restarts: u64,
 }
 
 impl Finding {

@@ -1,6 +1,8 @@
 //! Everything that the sandboxes of one run have in common.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod provisions;
+
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,43 +11,17 @@ use crate::backend::Setup;
 use crate::bubblewrap::Bubblewrap;
 use crate::control::Orders;
 use crate::coverage::Probes;
-use crate::effect::{Effect, EffectKind};
 use crate::error::{Doing, Error};
 use crate::files::node::{self, Content, Node, Tree};
-use crate::files::{Decoy, DecoyKind};
 use crate::identity::Identity;
-use crate::launch::Downloads;
 use crate::layout::{Ingredients, Layout};
 use crate::limits::Limits;
 use crate::network::Services;
 use crate::programs::{Launches, Programs};
 use crate::secrets::{self, Survey};
+use crate::target::Target;
 use crate::workspace::{EntryKind, Workspace};
-use crate::{MARKER_PREFIX, PROGRAM_FOLDER, furniture, lock};
-
-/// Each entry of a folder that is opened up may cost a mount.
-const MOST_ENTRIES_TO_OPEN: usize = 2000;
-const MOST_WRITABLE_FOLDERS: usize = 16;
-const MOST_DECOY_VARIABLES: usize = 16;
-const MOST_STAND_INS: usize = 16;
-
-/// What to run, and what it may see.
-#[derive(Clone, Debug, Default)]
-pub struct Target {
-    pub command: Vec<String>,
-    /// Further servers, which share the sandbox with the first.
-    pub more_commands: Vec<Vec<String>>,
-    /// The folder that the command was typed in.
-    pub typed_in: PathBuf,
-    pub workspace: Option<PathBuf>,
-    pub exclude: Vec<String>,
-    pub mounts: Vec<PathBuf>,
-    pub env: BTreeMap<String, String>,
-    pub setup: Option<Setup>,
-    /// HAR files, whose replies the outside stand-in gives.
-    pub recordings: Vec<PathBuf>,
-    pub downloads: Downloads,
-}
+use crate::{furniture, lock};
 
 pub struct World {
     pub(crate) bubblewrap: Bubblewrap,
@@ -71,15 +47,6 @@ struct Plan {
     decoy_variables: BTreeSet<String>,
     layout: Arc<Layout>,
     programs: Programs,
-}
-
-impl Plan {
-    fn lay_out(&mut self, ingredients: &Ingredients) {
-        let mut layout = Layout::plan(ingredients, &self.writable);
-        let stand_in = |name| Decoy::new(Path::new(PROGRAM_FOLDER).join(name), DecoyKind::Program).nodes();
-        Arc::make_mut(&mut layout.tree).extend(self.stand_ins.iter().flat_map(stand_in));
-        self.layout = Arc::new(layout);
-    }
 }
 
 impl World {
@@ -223,94 +190,6 @@ impl World {
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
-
-    pub fn writable_folders(&self) -> Vec<PathBuf> {
-        lock(&self.plan).writable.iter().cloned().collect()
-    }
-
-    /// Gives later sandboxes a private, writable copy of a mounted folder. It shows nothing more
-    /// of the host than the mount did. Returns whether anything changed.
-    pub fn make_writable(&self, folder: &Path) -> bool {
-        let mut plan = lock(&self.plan);
-        let changes = plan.layout.is_mounted(folder)
-            && plan.writable.len() < MOST_WRITABLE_FOLDERS
-            && std::fs::read_dir(folder).is_ok_and(|entries| entries.count() <= MOST_ENTRIES_TO_OPEN)
-            && plan.writable.insert(folder.to_owned());
-        if changes {
-            plan.lay_out(&self.ingredients);
-        }
-        changes
-    }
-
-    /// Gives later sandboxes a decoy value for a variable that is not set. Returns whether anything changed.
-    pub fn add_decoy_variable(&self, name: &str) -> bool {
-        let mut plan = lock(&self.plan);
-        is_plain_name(name, "_")
-            && plan.decoy_variables.len() < MOST_DECOY_VARIABLES
-            && plan.programs.add_variable(name, &secrets::decoy_value(name))
-            && plan.decoy_variables.insert(name.to_owned())
-    }
-
-    /// Has the probes in later sandboxes say which line of the server each effect comes from, which is slow.
-    pub fn locate_sources(&self) {
-        lock(&self.plan).programs.add_variable("TOOLCANARY_LOCATE", "1");
-    }
-
-    pub fn decoy_variables(&self) -> Vec<String> {
-        lock(&self.plan).decoy_variables.iter().cloned().collect()
-    }
-
-    /// Gives later sandboxes a program of this name that does nothing, last on their `PATH`.
-    /// Returns whether anything changed.
-    pub fn add_stand_in(&self, program: &str) -> bool {
-        let mut plan = lock(&self.plan);
-        let changes = is_plain_name(program, "_-.+")
-            && plan.stand_ins.len() < MOST_STAND_INS
-            && plan.stand_ins.insert(program.to_owned());
-        if changes {
-            plan.lay_out(&self.ingredients);
-        }
-        changes
-    }
-
-    pub fn stand_ins(&self) -> Vec<String> {
-        lock(&self.plan).stand_ins.iter().cloned().collect()
-    }
-
-    /// Makes writable each mounted folder that the target was refused a write in.
-    pub fn allow_refused_writes(&self, effects: &[Effect]) -> bool {
-        let refused = effects.iter().filter_map(|effect| match &effect.kind {
-            EffectKind::File(access) if access.hit_read_only_mount() => Some(&access.real),
-            _ => None,
-        });
-        let folders = refused
-            .filter(|path| !path.iter().any(|part| part == "__pycache__"))
-            .filter_map(|path| path.ancestors().find(|folder| folder.is_dir()));
-        folders.filter(|folder| self.make_writable(folder)).count() > 0
-    }
-
-    /// Paths that the target looked for in vain and that the host has, the last one first.
-    pub fn unmounted_paths(&self, effects: &[Effect]) -> Vec<PathBuf> {
-        let missed = effects.iter().rev().filter_map(|effect| match &effect.kind {
-            EffectKind::File(access) if access.is_missing() => Some(&access.real),
-            EffectKind::Program { path, error: Some(libc::ENOENT), .. } => Some(path),
-            _ => None,
-        });
-        // Every program looks for optional settings here.
-        let is_routine = |path: &Path| {
-            ["/proc", "/sys", "/dev", "/run", "/var/run", "/etc"].iter().any(|it| path.starts_with(it))
-        };
-        let mut seen = BTreeSet::new();
-        missed.filter(|path| !is_routine(path) && path.exists() && seen.insert(*path)).cloned().collect()
-    }
-}
-
-/// These names come from what a target said or did.
-fn is_plain_name(name: &str, symbols: &str) -> bool {
-    name.len() <= 128
-        && name.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || symbols.contains(letter))
-        && !name.contains(MARKER_PREFIX)
 }
 
 fn survey(launches: &Launches, workspace: Option<&Path>) -> Result<Survey, Error> {

@@ -1,0 +1,53 @@
+//! What a sandbox hands to its user, besides effects.
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+
+/// The target's standard input and output.
+pub struct Pipes {
+    pub to_target: OwnedFd,
+    pub from_target: OwnedFd,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    pub path: PathBuf,
+    pub change: Change,
+    pub mode: u32,
+    /// By how many bytes it grew.
+    pub growth: u64,
+    /// What was appended, or else all of it. Of a large file it is the end, and after many files nothing.
+    pub content: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    Made,
+    MadeFolder,
+    MadeLink,
+    Appended,
+    Rewritten,
+    Removed,
+    ModeChanged,
+}
+
+/// How far a reset got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reset {
+    Clean,
+    /// A changed file is still open, so it was left as it is. A restart would restore it.
+    OpenFileChanged,
+    /// The files cannot be put back; the sandbox must be started again.
+    Failed,
+}
+
+/// What the target holds at one moment.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// With those that have ended and were never waited for.
+    pub processes: u64,
+    pub descriptors: u64,
+    pub memory_bytes: u64,
+}

@@ -1,0 +1,23 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::backend::Setup;
+use crate::launch::Downloads;
+
+/// What to run, and what it may see.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    pub command: Vec<String>,
+    /// Further servers, which share the sandbox with the first.
+    pub more_commands: Vec<Vec<String>>,
+    /// The folder that the command was typed in.
+    pub typed_in: PathBuf,
+    pub workspace: Option<PathBuf>,
+    pub exclude: Vec<String>,
+    pub mounts: Vec<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub setup: Option<Setup>,
+    /// HAR files, whose replies the outside stand-in gives.
+    pub recordings: Vec<PathBuf>,
+    pub downloads: Downloads,
+}
