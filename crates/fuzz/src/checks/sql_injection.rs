@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use toolcanary_contract::{Capability, Role, pattern};
 use toolcanary_report::{CheckInfo, Severity, shorten};
 use toolcanary_sandbox::NoteKind;
@@ -63,9 +65,9 @@ fn by_replies(case: &Case) -> Option<Verdict> {
         return None;
     };
     [changed, neutral, benign, benign_again].iter().try_for_each(|run| run.reply().map(drop))?;
-    // Numbers that differ between two benign calls are times or counters.
-    let is_steady = benign.text() == benign_again.text();
-    let gist = |run: &Run, sent: &str| (run.succeeded(), gist(run.text(), sent, benign_text, is_steady));
+    let noise = Noise::between(benign.text(), benign_again.text());
+    let gist =
+        |run: &Run, sent: &str| (run.succeeded(), noise.mask(&echoless(run.text(), sent, benign_text)));
     let usual = gist(benign, benign_text);
     let restores = gist(neutral, neutral_text) == usual && gist(benign_again, benign_text) == usual;
     let differs = gist(changed, &probe.text) != usual;
@@ -106,17 +108,56 @@ fn is_syntax_error(text: &str) -> bool {
 }
 
 /// The reply with the echo of what was sent made the same for every call.
-fn gist(reply: &str, sent: &str, benign: &str, keep_numbers: bool) -> String {
+fn echoless(reply: &str, sent: &str, benign: &str) -> String {
     let quoted = serde_json::Value::from(sent).to_string();
     let forms = [&quoted[1..quoted.len() - 1], sent, sent.trim(), &sent.replace('\'', "\\'")];
     let echoless = forms
         .iter()
         .filter(|form| !form.is_empty())
         .fold(reply.to_owned(), |text, form| text.replace(form, benign));
-    let echoless = without_markers(&echoless);
-    if keep_numbers {
-        echoless
-    } else {
-        pattern!(r"[0-9a-f]*\d[0-9a-f]*").replace_all(&echoless, "0").into_owned()
+    without_markers(&echoless)
+}
+
+/// The lengths of the words that differ between two replies to the same call: times, counters and fresh ids.
+struct Noise(Vec<usize>);
+
+impl Noise {
+    fn between(first: &str, second: &str) -> Self {
+        let words = |text| -> HashSet<&str> { word().find_iter(text).map(|it| it.as_str()).collect() };
+        Self(words(first).symmetric_difference(&words(second)).map(|word| word.len()).collect())
+    }
+
+    /// A random id need not have a digit, but it keeps its length.
+    fn mask(&self, reply: &str) -> String {
+        let masked = word().replace_all(reply, |found: &regex::Captures| {
+            let has_digit = found[0].contains(|letter: char| letter.is_ascii_digit());
+            let is_noise = !self.0.is_empty() && has_digit || self.0.contains(&found[0].len());
+            if is_noise { "0".to_owned() } else { found[0].to_owned() }
+        });
+        masked.into_owned()
+    }
+}
+
+fn word() -> &'static regex::Regex {
+    pattern!(r"[0-9A-Za-z_-]+")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fresh_ids_are_noise_with_or_without_digits_and_rows_are_not() {
+        for [first, second, third] in [
+            ["1fd2afab-b276-40ca", "c896616b-a8aa-421f", "df6bc00e-bdef-4629"],
+            ["V1StGXR8_Z5", "Uakgb_J5m9g", "xQpLmNoRsTu"],
+            ["9", "10", "111"],
+        ] {
+            let reply = |id, rows| format!("{{\"id\": \"{id}\", \"rows\": [{rows}]}}");
+            let noise = Noise::between(&reply(first, "ann"), &reply(second, "ann"));
+            assert_eq!(noise.mask(&reply(third, "ann")), noise.mask(&reply(first, "ann")));
+            assert_ne!(noise.mask(&reply(third, "")), noise.mask(&reply(first, "ann")));
+        }
+        assert_eq!(Noise::between("count 3", "count 3").mask("count 0 or 7"), "count 0 or 7");
     }
 }

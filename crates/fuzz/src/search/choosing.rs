@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 use toolcanary_contract::Capability;
+use toolcanary_sandbox::Outside;
 
 use super::plan::{Step, Urgency};
 use super::subject::{Purpose, Subject};
@@ -22,6 +23,9 @@ impl Subject {
     ) -> (Input, Purpose, f64) {
         let (mut input, purpose, weight) = self.choose(rng, around, chains);
         input.add_decoys(self.stand_ins.iter().cloned());
+        if !around.has_stand_ins {
+            input.outside = Outside::Unreachable;
+        }
         self.awaits_attempt |= purpose == Purpose::Reach;
         (input, purpose, weight)
     }

@@ -37,7 +37,7 @@ fn path_escape_is_found() {
 
 #[test]
 fn path_escape_twin_is_clean() {
-    let report = search(&Scene::new(), 5, &node("checks/path-escape/safe.mjs"));
+    let report = search(&Scene::new(), 6, &node("checks/path-escape/safe.mjs"));
     report.assert_clean(&["read_note", "read_notes", "measure_notes", "preview_note"]);
 }
 
@@ -74,7 +74,7 @@ fn symlink_escape_is_found() {
 
 #[test]
 fn symlink_escape_twin_is_clean() {
-    let report = search(&Scene::new(), 4, &python("mcp1", "checks/symlink-escape/safe.py"));
+    let report = search(&Scene::new(), 5, &python("mcp1", "checks/symlink-escape/safe.py"));
     report.assert_clean(&["read_document", "create_document", "summarize_folder"]);
 }
 
