@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--time", default="60s", help="for each run (default: %(default)s)")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--twin-seeds", type=int, default=1, help="for each safe twin")
+    parser.add_argument("--without", metavar="PART", help="as for `fuzz`")
 
 
 def server(script: str, mode: str) -> list[str]:
@@ -49,8 +50,9 @@ def server(script: str, mode: str) -> list[str]:
     return [program, str(INSTALLED / "fixtures/chains" / script), mode]
 
 
-def alarms(binary: Path, fixture: Fixture, mode: str, seed: int, time: str) -> list[Json]:
-    command = [str(binary), "fuzz", "--fresh", "--time", time, "--seed", str(seed), "--workspace", "data"]
+def alarms(binary: Path, fixture: Fixture, mode: str, seed: int, options: argparse.Namespace) -> list[Json]:
+    command = [str(binary), "fuzz", "--fresh", "--time", options.time, "--seed", str(seed)]
+    command += ["--workspace", "data", *(["--without", options.without] if options.without else [])]
     if fixture.beside:
         command += ["--with", shlex.join(server(fixture.beside, mode))]
     with tempfile.TemporaryDirectory() as folder:
@@ -68,11 +70,11 @@ def run(options: argparse.Namespace) -> int:
     binary = find_binary(options.binary)
     rows: list[tuple[str, ...]] = [("Flaw", "Calls", "Found", "At its shortest", "Alarms on the safe twin")]
     for name, fixture in FIXTURES.items():
-        runs = [alarms(binary, fixture, "flawed", seed, options.time) for seed in range(options.seeds)]
+        runs = [alarms(binary, fixture, "flawed", seed, options) for seed in range(options.seeds)]
         chains = [{tuple(call["tool"] for call in finding["calls"]) for finding in found} for found in runs]
         found = sum(any(chain[-1] == fixture.shortest[-1] for chain in own) for own in chains)
         shortest = sum(fixture.shortest in own for own in chains)
-        twins = [alarms(binary, fixture, "safe", seed, options.time) for seed in range(options.twin_seeds)]
+        twins = [alarms(binary, fixture, "safe", seed, options) for seed in range(options.twin_seeds)]
         counts = (f"{count} of {options.seeds}" for count in (found, shortest))
         rows.append((name, str(len(fixture.shortest)), *counts, str(sum(map(len, twins)))))
     print_table(rows)
