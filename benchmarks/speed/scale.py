@@ -15,11 +15,12 @@ CALLS_A_TOOL = 100
 
 def measure(binary: Path, time: str) -> None:
     print(f"{LARGEST}: at most {of_fuzz(binary, launch_of(LARGEST), time, None).megabytes:.0f} MB\n")
-    rows = [("Tools", "Calls", "Seconds", "MB")]
+    rows = [["Tools", "Reached", "Calls", "Seconds", "MB"]]
     with tempfile.TemporaryDirectory() as folder:
         server = shutil.copy(Path(__file__).with_name("many_tools.py"), folder)
         for tools in (TOOLS, TOOLS * 10):
             launch = {"command": [sys.executable, server, str(tools)], "env": {}, "workspace": folder}
             timing = of_fuzz(binary, launch, "1h", 1, ["--calls", str(tools * CALLS_A_TOOL)])
-            rows.append((str(tools), str(timing.calls), f"{timing.seconds:.1f}", f"{timing.megabytes:.0f}"))
+            counts = map(str, (tools, timing.reached, timing.calls))
+            rows.append([*counts, f"{timing.seconds:.1f}", f"{timing.megabytes:.0f}"])
     print_table(rows)

@@ -15,6 +15,7 @@ class Timing:
     calls: int
     seconds: float
     megabytes: float = 0
+    reached: int = 0
 
     @property
     def rate(self) -> float:
@@ -28,4 +29,4 @@ def of_fuzz(binary: Path, launch: Json, time: str, jobs: int | None, flags: Sequ
     run = run_from(text, "it wrote no report")
     if run.problem:
         raise BenchmarkError(f"{' '.join(launch['command'])}: {run.problem}")
-    return Timing(run.report["stats"]["calls"], run.report["stats"]["seconds"], peak)
+    return Timing(run.report["stats"]["calls"], run.report["stats"]["seconds"], peak, len(run.reached()))

@@ -1,6 +1,7 @@
 //! What is still to be sent to one tool, the most promising first.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::OnceLock;
 
 use serde_json::Value;
 use toolcanary_contract::{Role, pattern};
@@ -150,6 +151,8 @@ pub(super) struct Plan {
     pub main_base: usize,
     /// By urgency and then rank, so that every position gets a probe before any gets the next.
     steps: BTreeSet<(Urgency, usize, Step)>,
+    /// Every tool is asked for it before each input.
+    first: OnceLock<Option<(Urgency, Step)>>,
     /// Steps that an earlier run took, which wait for all others.
     postponed: VecDeque<Step>,
     /// The arguments that have had a family brought forward.
@@ -157,12 +160,17 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    fn steps_mut(&mut self) -> &mut BTreeSet<(Urgency, usize, Step)> {
+        self.first.take();
+        &mut self.steps
+    }
+
     pub fn add(&mut self, urgency: Urgency, rank: usize, step: Step) {
-        self.steps.insert((urgency, rank, step));
+        self.steps_mut().insert((urgency, rank, step));
     }
 
     pub fn clear_steps(&mut self) {
-        self.steps.retain(|(_, _, step)| matches!(step, Step::Extend { .. }));
+        self.steps_mut().retain(|(_, _, step)| matches!(step, Step::Extend { .. }));
         self.postponed.clear();
         self.forwarded.clear();
         self.variants.clear();
@@ -177,11 +185,12 @@ impl Plan {
     }
 
     pub fn first(&self) -> Option<(Urgency, Step)> {
-        self.foremost().map(|(urgency, _, step)| (urgency, step))
+        *self.first.get_or_init(|| self.foremost().map(|(urgency, _, step)| (urgency, step)))
     }
 
     pub fn take(&mut self) -> Option<(Urgency, Step)> {
-        self.steps.take(&self.foremost()?).map(|(urgency, _, step)| (urgency, step))
+        let foremost = self.foremost()?;
+        self.steps_mut().take(&foremost).map(|(urgency, _, step)| (urgency, step))
     }
 
     pub fn postpone(&mut self, step: Step) {
@@ -284,7 +293,7 @@ impl Plan {
             let rank = self.rank(spot, template.rank);
             let mut later =
                 [Urgency::Aimed, Urgency::Leading, Urgency::Thorough].into_iter().filter(|it| *it > urgency);
-            let was_waiting = later.any(|it| self.steps.remove(&(it, rank, step)));
+            let was_waiting = later.any(|it| self.steps_mut().remove(&(it, rank, step)));
             if self.spots[spot].planned.insert(index) || was_waiting {
                 self.add(urgency, rank, step);
             }
@@ -306,6 +315,7 @@ impl Plan {
             Step::Edge { argument: own, .. } => Some(own) != argument || family.is_some(),
             _ => true,
         };
+        self.first.take();
         self.steps.retain(|(_, _, step)| is_useful(step));
         self.postponed.retain(is_useful);
     }

@@ -77,14 +77,15 @@ impl Response {
         let mut unparsed = std::mem::take(&mut self.unparsed);
         unparsed.extend_from_slice(bytes);
         let mut at = 0;
+        // No step sees past the limit, so that it holds however the bytes were cut.
         while at < unparsed.len()
-            && let Some(count) = self.step(&unparsed[at..])?
+            && let Some(count) = self.step(&unparsed[at..unparsed.len().min(at + MAX_HTTP_HEAD_BYTES)])?
         {
             at += count;
         }
         unparsed.drain(..at);
         self.unparsed = unparsed;
-        match self.unparsed.len() > MAX_HTTP_HEAD_BYTES && !self.is_complete() {
+        match self.unparsed.len() >= MAX_HTTP_HEAD_BYTES && !self.is_complete() {
             true => Err(HttpError::NotHttp { problem: "its headers are too long" }),
             false => Ok(()),
         }
@@ -163,5 +164,21 @@ impl Response {
         self.keep_alive = parsed.version == Some(1) && !head.mentions("connection", "close");
         self.head = Some(head);
         Ok(Some(count))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_on_a_head_holds_when_it_comes_in_one_piece() {
+        let feed = |padding: usize| {
+            let (mut response, body) = (Response::to("GET"), "x".repeat(2 * MAX_HTTP_HEAD_BYTES));
+            let text = format!("HTTP/1.0 200 OK\r\nA:{}b\r\n\r\n{body}", " ".repeat(padding));
+            response.feed(text.as_bytes()).ok().map(|()| response.body.len())
+        };
+        assert_eq!(feed(MAX_HTTP_HEAD_BYTES - 100), Some(2 * MAX_HTTP_HEAD_BYTES));
+        assert_eq!(feed(MAX_HTTP_HEAD_BYTES), None);
     }
 }
