@@ -42,7 +42,8 @@ def kilobytes(folder: Path) -> float:
 def sample(pid: int, folder: Path) -> list[float]:
     descriptors, threads = (len(os.listdir(f"/proc/{pid}/{name}")) for name in ("fd", "task"))
     corpus = kilobytes(folder / ".toolcanary/corpus")
-    return [megabytes(pid, "VmRSS"), descriptors, threads, corpus, kilobytes(folder) - corpus]
+    # Without the pages of its binary, which the kernel may take back and so hide a growth.
+    return [megabytes(pid, "RssAnon"), descriptors, threads, corpus, kilobytes(folder) - corpus]
 
 
 def run(options: argparse.Namespace) -> int:
@@ -58,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
         report.seek(0)
         result = run_from(report.read(), "it wrote no report")
     length = max(1, len(samples) // PERIODS)
-    rows = [["Medians up to minute", "Resident MB", "Descriptors", "Threads", "Corpus KB", "Other files KB"]]
+    rows = [["Medians up to minute", "Heap MB", "Descriptors", "Threads", "Corpus KB", "Other files KB"]]
     for end in range(length, len(samples) + 1, length):
         medians = (f"{statistics.median(it):.0f}" for it in zip(*samples[end - length : end], strict=True))
         rows.append([f"{end * INTERVAL / 60:.0f}", *medians])
