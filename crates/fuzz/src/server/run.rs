@@ -22,6 +22,7 @@ impl Server<'_> {
     pub(super) fn run(&mut self, input: &Input, patience: Duration) -> Result<Run, Error> {
         for decoy in &input.decoys {
             self.sandbox.plant(decoy);
+            self.launcher.log(|| serde_json::json!({"planted": decoy}));
         }
         self.sandbox.set_outside(if self.launcher.options.has_stand_ins {
             &input.outside
@@ -52,7 +53,7 @@ impl Server<'_> {
             }
         }
         self.gather(&mut run);
-        if !run.written.is_empty() {
+        if !run.written.is_empty() || !input.decoys.is_empty() {
             self.launcher.log(|| serde_json::json!({"restored": true}));
         }
         match if run.fault.is_some() { Reset::Failed } else { self.sandbox.reset() } {
