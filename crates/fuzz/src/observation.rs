@@ -103,6 +103,11 @@ pub(crate) struct Stall {
 }
 
 impl Run {
+    pub fn count_repeat(&mut self, reply: Option<&Reply>) {
+        self.repeats.0 += 1;
+        self.repeats.1 += u64::from(reply.is_some_and(|reply| !is_refusal(reply)));
+    }
+
     /// The reply to the last call, if it came to that.
     pub fn reply(&self) -> Option<&Reply> {
         self.replies.last().filter(|_| self.fault.is_none())

@@ -23,6 +23,7 @@ impl Subject {
     ) -> (Input, Purpose, f64) {
         let (mut input, purpose, weight) = self.choose(rng, around, chains);
         input.add_decoys(self.stand_ins.iter().cloned());
+        // The server sees to this for every input. It is set here so that the checks and a replay know.
         if !around.has_stand_ins {
             input.outside = Outside::Unreachable;
         }

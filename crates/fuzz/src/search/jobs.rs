@@ -72,6 +72,9 @@ impl Search<'_> {
 
     /// Counts a job's calls, and charges its tool for them and for the restart that they may force.
     pub(super) fn account(&mut self, job: &Job, observation: &Observation, restart: Option<Duration>) {
+        if job.input.is_odd_message() {
+            self.whole.count(&observation.run);
+        }
         for run in [&observation.run].into_iter().chain(&observation.contrasts) {
             let replies = run.replies.iter().map(Some).chain(run.fault.iter().map(|_| None));
             for (call, reply) in job.input.calls.iter().zip(replies) {

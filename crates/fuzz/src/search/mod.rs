@@ -259,9 +259,7 @@ impl<'a> Search<'a> {
         self.timeline.note(self.now());
         self.absorb_late(&run.effects, Some(input));
         self.recent.remember(job.subject, input, job.sent);
-        if input.is_odd_message() {
-            self.whole.learn(run);
-        } else if !input.is_for_whole() {
+        if !input.is_for_whole() {
             let novelty =
                 self.subjects[job.subject].learn(input, job.purpose, run, job.sent.elapsed(), &self.around);
             self.learn_chain(job, run, novelty);

@@ -53,7 +53,8 @@ impl Whole {
         Some(Subject::new(tool, schema, contract, around))
     }
 
-    pub fn learn(&mut self, run: &Run) {
+    /// A fault counts whichever input is to blame for it.
+    pub fn count(&mut self, run: &Run) {
         self.sent += 1;
         self.unanswered = self.unanswered.saturating_sub(1);
         self.faults += u32::from(run.fault.is_some());

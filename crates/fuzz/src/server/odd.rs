@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use toolcanary_protocol::{Reply, Revision, odd_messages};
+use toolcanary_protocol::{Error as WireError, Reply, Revision, odd_messages};
 use toolcanary_report::shorten;
 
 use super::Server;
@@ -16,6 +16,7 @@ use crate::observation::{Fault, Stall};
 const WAIT_FOR_ANSWER: Duration = Duration::from_millis(2);
 const PINGS: usize = 2;
 const PATIENCE: Duration = Duration::from_secs(2);
+const AT_WORK: Duration = Duration::from_millis(20);
 
 /// Each input, and whether it takes a launch of its own. Those come last.
 pub(crate) fn odd_inputs(revision: Revision) -> Vec<(Input, bool)> {
@@ -71,9 +72,13 @@ impl Server<'_> {
         let (client, started, cpu) = (&mut self.clients[0], Instant::now(), self.sandbox.cpu_time());
         let patience = self.launcher.options.call_timeout.min(PATIENCE);
         // A server that is on its way out may still answer the first.
-        let pinged = client
+        let mut pinged = client
             .send_raw(&message.bytes, WAIT_FOR_ANSWER)
             .and_then(|_| (0..PINGS).try_for_each(|_| client.ping(patience)));
+        // One that is at work may be slow to die, or to recover.
+        if matches!(pinged, Err(WireError::Timeout)) && self.sandbox.cpu_time() > cpu + AT_WORK {
+            pinged = client.ping(PATIENCE);
+        }
         let waited = started.elapsed();
         let cpu_share = self.sandbox.cpu_time().saturating_sub(cpu).div_duration_f64(waited);
         let stall = Stall { waited, waited_in_full: true, cpu_share, answers_ping: false };

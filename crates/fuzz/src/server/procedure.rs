@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Error as WireError;
 use toolcanary_report::Call;
 use toolcanary_sandbox::{Change, Usage};
@@ -26,6 +25,8 @@ const LEAKED_BYTES_A_CALL: u64 = 64 << 10;
 const LONGEST_REPEAT: Duration = Duration::from_secs(4);
 /// Scaling stops at a call that costs this much.
 pub(crate) const COSTLY: Duration = Duration::from_millis(500);
+/// Far enough past [`COSTLY`] to show the growth from the call before.
+const MOST_COST: Duration = Duration::from_millis(1500);
 pub(crate) const LONG_BUSY: Duration = Duration::from_millis(1500);
 const GLANCE: Duration = Duration::from_millis(25);
 const PING_PATIENCE: Duration = Duration::from_millis(200);
@@ -37,13 +38,9 @@ pub(crate) fn scale_counts(most: u32) -> impl Iterator<Item = usize> {
 }
 
 impl Server<'_> {
-    /// Comes after the input's own calls.
-    pub(super) fn follow_procedure(
-        &mut self,
-        input: &Input,
-        run: &mut Run,
-        patience: Duration,
-    ) -> Result<(), Error> {
+    /// Comes after the input's own calls. They were answered, so even a tool that has stalled gets the full wait.
+    pub(super) fn follow_procedure(&mut self, input: &Input, run: &mut Run) -> Result<(), Error> {
+        let patience = self.launcher.options.call_timeout;
         run.measure = match &input.procedure {
             Some(Procedure::Repeat { most }) => self.repeat(input, run, u64::from(*most), patience)?,
             Some(Procedure::Scale { before, unit, after, most }) => {
@@ -72,8 +69,7 @@ impl Server<'_> {
     fn call_again(&mut self, call: &Call, run: &mut Run, patience: Duration) -> Result<bool, Error> {
         self.calls += 1;
         let reply = self.call(call, patience).inspect_err(|_| self.broken = true)?;
-        run.repeats =
-            (run.repeats.0 + 1, run.repeats.1 + u64::from(reply.as_ref().is_ok_and(|it| !is_refusal(it))));
+        run.count_repeat(reply.as_ref().ok());
         self.broken |= reply.is_err();
         Ok(reply.is_ok())
     }
@@ -177,9 +173,7 @@ impl Server<'_> {
         for text in texts {
             let Some((mut call, own)) = self.last_call(input, run).zip(own.as_str()) else { break };
             replace_text(&mut call.arguments, own, &text);
-            let before = self.sandbox.cpu_clock();
-            let is_answered = self.call_again(&call, run, patience)?;
-            let cpu = self.sandbox.cpu_clock().saturating_sub(before);
+            let (cpu, is_answered) = self.cost_of(&call, run, patience)?;
             points.push((text.len(), cpu));
             if cpu >= COSTLY || !is_answered {
                 // The finding shows the call that was slow.
@@ -189,6 +183,29 @@ impl Server<'_> {
             }
         }
         Ok(Measure::Scaling(points))
+    }
+
+    /// The CPU time of a call, and whether it was answered. The wait lasts for as long as the server works, so that
+    /// a busy machine does not cut the figure short.
+    fn cost_of(&mut self, call: &Call, run: &mut Run, patience: Duration) -> Result<(Duration, bool), Error> {
+        let Some((server, name)) = self.launcher.route(&call.tool) else {
+            return Ok((Duration::ZERO, false));
+        };
+        let (client, before) = (&mut self.clients[server], self.sandbox.cpu_clock());
+        let spent = || self.sandbox.cpu_clock().saturating_sub(before);
+        let mut result = client.call_tool(name, &call.arguments, patience);
+        let (mut earlier, mut cpu) = (Duration::ZERO, spent());
+        while matches!(result, Err(WireError::Timeout)) && cpu < MOST_COST && cpu >= earlier + GLANCE {
+            result = client.keep_waiting(COSTLY);
+            (earlier, cpu) = (cpu, spent());
+        }
+        self.calls += 1;
+        self.broken |= result.is_err();
+        if result.is_err() && self.launcher.control.must_stop() {
+            return Err(Error::Stopped);
+        }
+        run.count_repeat(result.as_ref().ok());
+        Ok((cpu, result.is_ok()))
     }
 
     fn pace(&mut self, input: &Input, run: &mut Run, patience: Duration) -> Result<Measure, Error> {
@@ -202,7 +219,7 @@ impl Server<'_> {
             result = client.keep_waiting(patience);
         }
         let (took, cpu) = (started.elapsed(), self.sandbox.cpu_clock().saturating_sub(cpu));
-        run.repeats = (1, result.as_ref().is_ok_and(|reply| !is_refusal(reply)).into());
+        run.count_repeat(result.as_ref().ok());
         // A server that never answers a ping is not blocked by this call.
         let blocked_ping =
             (is_blocked && result.is_ok() && client.ping(PING_PATIENCE).is_ok()).then_some(PING_PATIENCE);

@@ -40,7 +40,7 @@ impl Server<'_> {
         run.cpu = self.sandbox.cpu_clock().saturating_sub(cpu);
         run.memory_rise = memory.map_or(0, |before| self.sandbox.take_memory_peak().saturating_sub(before));
         if run.fault.is_none() {
-            self.follow_procedure(input, &mut run, patience)?;
+            self.follow_procedure(input, &mut run)?;
         }
         if run.fault.is_none() && input.linger_ms > 0 {
             let is_dead = self.sandbox.death_watch();

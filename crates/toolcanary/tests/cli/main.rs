@@ -4,6 +4,7 @@
 
 #[cfg(feature = "model")]
 mod agent;
+mod busy_machine;
 mod campaigns;
 mod chains;
 mod client_configs;
