@@ -12,8 +12,8 @@ const INFO: CheckInfo = CheckInfo {
     cwe: &[1333, 606],
     summary: "CPU time grows far faster than the input.",
     evidence: "A text was sent at ever greater lengths until one call took half a second of CPU. Over \
-        the last two steps the time grew at least as the length to the power 1.6. It is medium if that \
-        took no more than 16 KB, and otherwise low.",
+        the last two or four steps the time grew at least as the length to the power 1.6. It is medium if \
+        that took no more than 16 KB, and otherwise low.",
     sees: ANY_RUNTIME,
     fix: "Rewrite the pattern so that it cannot backtrack, use a linear-time engine, or cap the length \
         first.",
@@ -23,21 +23,60 @@ pub(super) static CHECK: Check =
     Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).losing_server();
 
 const LEAST_POWER: f64 = 1.6;
+const LEAST_POWER_OF_A_STEP: f64 = 0.5;
+/// How many points are compared. The longer span outweighs the noise of a busy machine.
+const SPANS: [usize; 2] = [3, 5];
+/// Less than this is within the noise of the clock.
+const MEASURABLE: Duration = Duration::from_millis(5);
 const SHORT: usize = 16 << 10;
+
+/// A length, and the CPU time that it took.
+type Point = (usize, Duration);
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Measure::Scaling(points) = &case.run().measure else { return None };
-    let (floor, last) = (points.iter().map(|(_, cpu)| *cpu).min()?, points.last_chunk::<3>()?);
-    let power = |[(short, quick), (long, slow)]: [(usize, Duration); 2]| {
-        (slow - floor).div_duration_f64(quick - floor).ln() / (long as f64 / short as f64).ln()
-    };
-    let (length, cpu) = last[2];
-    if cpu < COSTLY
-        || !(power([last[0], last[2]]) >= LEAST_POWER && last.array_windows().all(|pair| power(*pair) >= 0.5))
-    {
+    let rise = steep_rise(points)?;
+    let seen = rise.iter().map(|(length, cpu)| format!("{length} bytes took {} ms of CPU", cpu.as_millis()));
+    let severity = if rise.last()?.0 <= SHORT { Severity::Medium } else { Severity::Low };
+    Some(Verdict::new(severity, "The time that this argument takes grows far faster than its length.", seen))
+}
+
+/// The last points, if they climb steeply to a costly call. One jump to a dearer path is no climb.
+fn steep_rise(points: &[Point]) -> Option<&[Point]> {
+    let (floor, &[before, last]) = (points.iter().map(|(_, cpu)| *cpu).min()?, points.last_chunk()?);
+    if last.1 < COSTLY || before.1 - floor < MEASURABLE {
         return None;
     }
-    let seen = last.map(|(length, cpu)| format!("{length} bytes took {} ms of CPU", cpu.as_millis()));
-    let severity = if length <= SHORT { Severity::Medium } else { Severity::Low };
-    Some(Verdict::new(severity, "The time that this argument takes grows far faster than its length.", seen))
+    let power = |[(short, quick), (long, slow)]: [Point; 2]| {
+        (slow - floor).div_duration_f64(quick - floor).ln() / (long as f64 / short as f64).ln()
+    };
+    SPANS.into_iter().filter_map(|span| points.get(points.len().checked_sub(span)?..)).find(|rise| {
+        power([rise[0], last]) >= LEAST_POWER
+            && rise.array_windows().all(|pair| power(*pair) >= LEAST_POWER_OF_A_STEP)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each text is half as long again as the one before.
+    fn is_steep(ms: [f64; 6]) -> bool {
+        let lengths = [100, 5168, 7751, 11625, 17436, 26153];
+        let points: Vec<_> =
+            lengths.into_iter().zip(ms.map(|ms| Duration::from_secs_f64(ms / 1000.0))).collect();
+        steep_rise(&points).is_some()
+    }
+
+    #[test]
+    fn a_quadratic_cost_shows_through_noise() {
+        assert!(is_steep([0.3, 36.0, 67.0, 154.0, 247.0, 548.0]));
+        assert!(is_steep([0.3, 48.0, 104.0, 154.0, 260.0, 595.0]));
+    }
+
+    #[test]
+    fn a_linear_cost_or_one_jump_is_not_steep() {
+        assert!(!is_steep([0.3, 90.0, 150.0, 210.0, 400.0, 650.0]));
+        assert!(!is_steep([0.3, 0.4, 0.4, 0.5, 0.9, 700.0]));
+    }
 }
