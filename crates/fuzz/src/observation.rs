@@ -102,6 +102,16 @@ pub(crate) struct Stall {
     pub answers_ping: bool,
 }
 
+impl Observation {
+    /// All that happened meanwhile, whichever call it belongs to.
+    pub fn all_effects(&self) -> impl Iterator<Item = &Effect> {
+        [&self.run]
+            .into_iter()
+            .chain(&self.contrasts)
+            .flat_map(|run| run.earlier_effects.iter().chain(&run.effects))
+    }
+}
+
 impl Run {
     pub fn count_repeat(&mut self, reply: Option<&Reply>) {
         self.repeats.0 += 1;

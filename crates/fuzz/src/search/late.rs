@@ -60,7 +60,11 @@ impl RecentProbes {
     }
 
     /// Groups the effects that carry another marker than `own` by the probe that they belong to.
-    fn attribute(&self, effects: &[Effect], own: Option<&str>) -> Vec<LateRun> {
+    fn attribute<'e>(
+        &self,
+        effects: impl IntoIterator<Item = &'e Effect>,
+        own: Option<&str>,
+    ) -> Vec<LateRun> {
         let mut late: BTreeMap<&str, LateRun> = BTreeMap::new();
         for effect in effects {
             let texts = effect.kind.texts();
@@ -89,7 +93,11 @@ impl RecentProbes {
 impl Search<'_> {
     /// Has a probe whose late effect looks like a flaw sent again: once followed by the `current` input,
     /// which may have set off what it stored, and once watched for as long as the effect took.
-    pub(super) fn absorb_late(&mut self, effects: &[Effect], current: Option<&Input>) {
+    pub(super) fn absorb_late<'e>(
+        &mut self,
+        effects: impl IntoIterator<Item = &'e Effect>,
+        current: Option<&Input>,
+    ) {
         let own_marker = current.and_then(|input| input.probe.as_ref()).map(|probe| probe.marker.as_str());
         let late_runs = self.recent.attribute(effects, own_marker);
         self.is_hoarding |= late_runs.len() >= HOARD;

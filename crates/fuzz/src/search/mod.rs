@@ -257,7 +257,7 @@ impl<'a> Search<'a> {
         let (input, run) = (&job.input, &observation.run);
         self.coverage.extend(&run.coverage);
         self.timeline.note(self.now());
-        self.absorb_late(&run.effects, Some(input));
+        self.absorb_late(observation.all_effects(), Some(input));
         self.recent.remember(job.subject, input, job.sent);
         if !input.is_for_whole() {
             let novelty =

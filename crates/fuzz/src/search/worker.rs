@@ -82,9 +82,9 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
     }
 
     fn tie_up_late_effects(&mut self, searched: Duration) -> Result<(), Error> {
-        if let Some(server) =
-            self.server.as_mut().filter(|server| searched < SHORT_SEARCH && server.is_usable())
-        {
+        // What a budget of calls finds must not depend on how long they took.
+        let is_due = searched < SHORT_SEARCH || self.launcher.options.calls.is_some();
+        if let Some(server) = self.server.as_mut().filter(|server| is_due && server.is_usable()) {
             let effects = server.watch(LAST_LOOK);
             lock(self.search).absorb_late(&effects, None);
         }

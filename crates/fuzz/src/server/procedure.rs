@@ -29,6 +29,8 @@ pub(crate) const COSTLY: Duration = Duration::from_millis(500);
 const MOST_COST: Duration = Duration::from_millis(1500);
 pub(crate) const LONG_BUSY: Duration = Duration::from_millis(1500);
 const GLANCE: Duration = Duration::from_millis(25);
+/// Long enough for a process to get its turn on a busy machine.
+const LONG_LOOK: Duration = Duration::from_millis(300);
 const PING_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Small steps at first, where an exponential cost shows, and then large ones.
@@ -84,17 +86,16 @@ impl Server<'_> {
         }
     }
 
-    /// For how long, up to `limit`, the server keeps a core busy unasked.
-    fn busy_time(&self, limit: Duration) -> Duration {
+    /// For how long, up to `limit`, the server keeps a core busy unasked. It is judged a `window` at a time.
+    fn busy_time(&self, limit: Duration, mut window: Duration) -> Duration {
         let started = Instant::now();
-        let mut window = GLANCE;
         while started.elapsed() < limit && !self.launcher.control.must_stop() {
             let (cpu, so_far) = (self.sandbox.cpu_clock(), started.elapsed());
             self.launcher.control.wait(window, || false);
             if self.sandbox.cpu_clock().saturating_sub(cpu) < window / 8 {
                 return so_far;
             }
-            window = GLANCE * 4;
+            window = window.max(GLANCE * 4);
         }
         started.elapsed()
     }
@@ -144,7 +145,7 @@ impl Server<'_> {
             }
             goal *= 2;
         }
-        let stays_busy = self.busy_time(GLANCE * 8) >= GLANCE * 8;
+        let stays_busy = self.busy_time(GLANCE * 8, GLANCE) >= GLANCE * 8;
         let first = samples.first().map(|sample| sample.usage).unwrap_or_default();
         let has_let_go = |now: Usage| {
             now.processes < first.processes + LEAKED_PROCESSES / 2
@@ -223,7 +224,7 @@ impl Server<'_> {
         // A server that never answers a ping is not blocked by this call.
         let blocked_ping =
             (is_blocked && result.is_ok() && client.ping(PING_PATIENCE).is_ok()).then_some(PING_PATIENCE);
-        let busy_after = self.busy_time(LONG_BUSY);
+        let busy_after = self.busy_time(LONG_BUSY, LONG_LOOK);
         self.broken |= result.is_err() || busy_after >= LONG_BUSY;
         Ok(if result.is_ok() { Measure::Pace { took, cpu, blocked_ping, busy_after } } else { Measure::None })
     }
