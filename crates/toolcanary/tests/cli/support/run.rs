@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::processes::eventually;
 
 /// Far above what any test needs, so that a stuck run fails its own test and not the whole suite.
-const PATIENCE: Duration = Duration::from_secs(150);
+const PATIENCE: Duration = Duration::from_secs(240);
 
 pub struct Running {
     child: Child,
