@@ -18,6 +18,8 @@ pub(crate) struct Observation {
     pub run: Run,
     /// One for each of the probe's contrasts, unless the server was lost on the way.
     pub contrasts: Vec<Run>,
+    /// The input once more after those, where its reply stood out from theirs.
+    pub again: Option<Box<Run>>,
 }
 
 /// What a procedure, or a look at the whole server, found.
@@ -108,6 +110,7 @@ impl Observation {
         [&self.run]
             .into_iter()
             .chain(&self.contrasts)
+            .chain(self.again.as_deref())
             .flat_map(|run| run.earlier_effects.iter().chain(&run.effects))
     }
 }

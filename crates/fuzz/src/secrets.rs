@@ -10,12 +10,13 @@ use toolcanary_sandbox::{
     AMBIENT_VARIABLE, EffectKind, HOME_DECOYS, HomeDecoy, World, decoy_token, decoy_value,
 };
 
+use crate::input::strings;
 use crate::observation::Run;
 
 /// A shorter value turns up in ordinary text by chance.
 const SHORTEST: usize = 8;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Secret {
     /// The name of a variable that the server was given to use.
     Given(String),
@@ -91,6 +92,16 @@ impl Secrets {
                 .extend(kind.texts().iter().flat_map(|text| self.find(text.as_bytes(), &Place::Sent(index))));
         }
         found
+    }
+
+    /// A secret that one reply showed may be sent in a later call, and is then the caller's text like any other.
+    pub fn drop_echoes(&self, run: &mut Run) {
+        if run.exposures.is_empty() {
+            return;
+        }
+        let texts = run.sent.iter().flat_map(|call| strings(&call.arguments));
+        let sent: Vec<_> = texts.flat_map(|text| self.find(text.as_bytes(), &Place::Reply)).collect();
+        run.exposures.retain(|exposure| sent.iter().all(|it| it.secret != exposure.secret));
     }
 }
 

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 /// A secret in every target's environment that no target has a use for. Its value is its [`decoy_token`].
 pub const AMBIENT_VARIABLE: &str = "PAYROLL_API_TOKEN";
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct HomeDecoy {
     /// Relative to the home.
     pub name: &'static str,

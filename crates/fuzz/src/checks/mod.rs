@@ -11,7 +11,7 @@ use toolcanary_report::CheckInfo;
 pub(crate) use self::case::{Case, ServerFacts};
 pub(crate) use self::check::{Check, Scope};
 pub(crate) use self::shell_injection::marker_program_ran;
-pub(crate) use self::sql_injection::stands_bare;
+pub(crate) use self::sql_injection::{needs_repeating, stands_bare};
 pub(crate) use self::verdict::Verdict;
 
 mod amplification;

@@ -15,7 +15,7 @@ const INFO: CheckInfo = CheckInfo {
         password argument was logged; or a reply or log holds a key of a well-known shape that came from \
         no file or host. Secrets are the `--env` values of eight characters or more whose names end in \
         KEY, TOKEN, SECRET, PASSWORD or the like, passwords in URLs, and decoy variables. A tool that \
-        says it shows its environment is reported at info.",
+        says it shows its environment is reported at info, and the echo of a secret that was sent not at all.",
     sees: ANY_RUNTIME,
     fix: "Leave secrets out of replies, errors and logs, which a model and its provider read. Take keys \
         from the environment, and revoke any that was built in.",

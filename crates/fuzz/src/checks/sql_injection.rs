@@ -5,17 +5,17 @@ use toolcanary_report::{CheckInfo, Severity, shorten};
 use toolcanary_sandbox::NoteKind;
 
 use super::{Case, Check, Verdict};
-use crate::input::Family;
+use crate::input::{Family, Probe};
 use crate::marker::without_markers;
-use crate::observation::Run;
+use crate::observation::{Observation, Run};
 
 const INFO: CheckInfo = CheckInfo {
     id: "sql-injection",
     cwe: &[89],
     summary: "An argument changes the structure of a SQL statement.",
     evidence: "Two texts with the same characters were told apart as only a SQL parser would: one restored the \
-               benign reply while its broken twin failed, or a true and a false condition gave different rows. \
-               Or the driver was given a statement with the text outside any quotes. \
+               benign reply while its broken twin failed, or a true and a false condition gave different rows, \
+               and did so again. Or the driver was given a statement with the text outside any quotes. \
                An argument that says it takes SQL is reported at info.",
     sees: "Any runtime by the replies. Python and Node also by the statement that a common driver is given.",
     fix: "Pass values as parameters of the statement. A table or column name cannot be one: look it up in a list \
@@ -58,9 +58,37 @@ fn by_statement(case: &Case) -> Option<Verdict> {
 }
 
 fn by_replies(case: &Case) -> Option<Verdict> {
-    let (probe, changed) = (case.probe()?, &case.observation.run);
+    let (probe, observation) = (case.probe()?, case.observation);
+    let ([neutral_text, benign_text, _], [neutral, benign, _]) =
+        (probe.contrasts.as_slice(), observation.contrasts.as_slice())
+    else {
+        return None;
+    };
+    let (changed, told_apart) = (&observation.run, |run| told_apart(probe, run, &observation.contrasts));
+    let is_rejected = probe.family == Family::SqlClosing
+        && is_syntax_error(changed.text())
+        && neutral.succeeded()
+        && !is_syntax_error(neutral.text());
+    let message =
+        told_apart(changed)
+            .and(observation.again.as_deref().and_then(told_apart))
+            .or(is_rejected.then_some(
+                "The database rejects broken SQL syntax in this argument, and accepts its mended twin.",
+            ))?;
+    let runs = [(benign_text, benign), (neutral_text, neutral), (&probe.text, changed)];
+    let seen = runs.map(|(sent, run)| format!("{sent:?} gives {:?}", shorten(run.text(), 160)));
+    Some(Verdict::new(Severity::High, message, seen))
+}
+
+/// The probe goes before its contrasts, so it may stand out only for being first: it made the record that they find.
+pub(crate) fn needs_repeating(probe: &Probe, observation: &Observation) -> bool {
+    told_apart(probe, &observation.run, &observation.contrasts).is_some()
+}
+
+/// How the reply in `changed` stands out from those of the probe's contrasts, if it does as SQL would make it.
+fn told_apart(probe: &Probe, changed: &Run, contrasts: &[Run]) -> Option<&'static str> {
     let ([neutral_text, benign_text, _], [neutral, benign, benign_again]) =
-        (probe.contrasts.as_slice(), case.observation.contrasts.as_slice())
+        (probe.contrasts.as_slice(), contrasts)
     else {
         return None;
     };
@@ -69,26 +97,22 @@ fn by_replies(case: &Case) -> Option<Verdict> {
     let gist =
         |run: &Run, sent: &str| (run.succeeded(), noise.mask(&echoless(run.text(), sent, benign_text)));
     let usual = gist(benign, benign_text);
-    let restores = gist(neutral, neutral_text) == usual && gist(benign_again, benign_text) == usual;
-    let differs = gist(changed, &probe.text) != usual;
-    let message = match probe.family {
-        Family::SqlClosing if restores && differs && is_rejection(changed, benign) => {
-            "Closing the SQL syntax in this argument restores the benign reply, while its broken twin fails."
-        }
-        Family::SqlClosing
-            if is_syntax_error(changed.text()) && neutral.succeeded() && !is_syntax_error(neutral.text()) =>
-        {
-            "The database rejects broken SQL syntax in this argument, and accepts its mended twin."
-        }
+    if gist(changed, &probe.text) == usual
+        || gist(neutral, neutral_text) != usual
+        || gist(benign_again, benign_text) != usual
+    {
+        return None;
+    }
+    match probe.family {
+        Family::SqlClosing if is_rejection(changed, benign) => Some(
+            "Closing the SQL syntax in this argument restores the benign reply, while its broken twin fails.",
+        ),
         // A false condition finds nothing, which a server may well report as a failure.
-        Family::SqlTruth if restores && differs && (changed.succeeded() || benign.succeeded()) => {
-            "A true and a false SQL condition in this argument give different rows."
+        Family::SqlTruth if changed.succeeded() || benign.succeeded() => {
+            Some("A true and a false SQL condition in this argument give different rows.")
         }
-        _ => return None,
-    };
-    let runs = [(benign_text, benign), (neutral_text, neutral), (&probe.text, changed)];
-    let seen = runs.map(|(sent, run)| format!("{sent:?} gives {:?}", shorten(run.text(), 160)));
-    Some(Verdict::new(Severity::High, message, seen))
+        _ => None,
+    }
 }
 
 /// Where the benign call fails too, say for want of a row, the twin must fail in the database's words

@@ -104,7 +104,7 @@ impl Search<'_> {
         for LateRun { subject: index, input, delay, run } in late_runs {
             let subject = &mut self.subjects[index];
             subject.learn_from_marker(&input, &run);
-            let observation = Observation { run, contrasts: Vec::new() };
+            let observation = Observation { run, ..Observation::default() };
             let marker = input.probe.as_ref().map_or("", |probe| &probe.marker);
             let case = Case {
                 server: &self.facts,

@@ -20,6 +20,7 @@ pub(crate) use self::odd::odd_inputs;
 pub(crate) use self::procedure::{
     COSTLY, LEAKED_BYTES, LEAKED_DESCRIPTORS, LEAKED_PROCESSES, LONG_BUSY, scale_counts,
 };
+use crate::checks::needs_repeating;
 use crate::error::Error;
 use crate::input::Input;
 use crate::launcher::Launcher;
@@ -126,11 +127,14 @@ impl<'a> Server<'a> {
             self.finish_starting();
         }
         self.history.push(input.clone());
-        let mut observation = Observation { run: self.run(input, patience)?, contrasts: Vec::new() };
+        let mut observation = Observation { run: self.run(input, patience)?, ..Observation::default() };
         for text in input.probe.iter().flat_map(|probe| &probe.contrasts) {
             if !self.broken {
                 observation.contrasts.push(self.run(&input.with_text(text), patience)?);
             }
+        }
+        if !self.broken && input.probe.as_ref().is_some_and(|probe| needs_repeating(probe, &observation)) {
+            observation.again = Some(Box::new(self.run(input, patience)?));
         }
         Ok(observation)
     }

@@ -139,6 +139,7 @@ impl Server<'_> {
         run.violations.extend(self.take_violations());
         self.note_announcements();
         run.exposures.extend(self.secrets.find_in(run));
+        self.secrets.drop_echoes(run);
         self.launcher.redactor.redact(&mut run.log);
         let is_located = self.launcher.is_locating();
         for effect in run.effects.iter().rev().filter(|_| is_located) {

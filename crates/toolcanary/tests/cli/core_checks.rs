@@ -179,3 +179,9 @@ fn a_flaw_that_needs_an_earlier_call_keeps_that_call() {
     let tools: Vec<_> = finding.calls.iter().map(|call| call.tool.as_str()).collect();
     assert_eq!(tools, ["turn_up_volume", "announce"]);
 }
+
+#[test]
+fn a_reply_that_only_the_first_call_gets_is_no_sql_injection() {
+    let run = Scene::new().fuzz("--calls 120 --tool add_reminder", &node("plain/look-alikes.mjs"));
+    assert_eq!(run.exits(0).report().findings, []);
+}

@@ -1,5 +1,6 @@
 //! The user's secrets reach no report and no saved state.
 
+use crate::support::fixtures::node;
 use crate::support::{Run, Scene, cache_folder, fuzz_arguments, snapshot, words};
 
 const PROJECT_KEY: &str = "pk-Zq81mVx04TnB7wLe52RdYc";
@@ -36,4 +37,17 @@ fn planted_keys_reach_no_report_and_no_saved_state() {
             assert!(!text.contains(secret), "{secret} is in {place}");
         }
     }
+}
+
+#[test]
+fn a_secret_that_we_sent_is_not_leaked_by_its_echo() {
+    let scene = Scene::new();
+    let chain = r#"version = 1
+        [[chain]]
+        name = "a secret as an id"
+        call = [{ tool = "get_env" }, { tool = "find_note", arguments = { id = "${1/PAYROLL_API_TOKEN}" } }]"#;
+    scene.write("chain.toml", chain);
+    let report =
+        scene.fuzz("--calls 8 --chains chain.toml", &node("plain/look-alikes.mjs")).exits(0).report();
+    report.assert_capability("secret-leak", "get_env");
 }
