@@ -3,7 +3,7 @@
 //! A [`World`] is prepared once for a [`Target`], and each [`Sandbox`] is launched from it. That takes Linux:
 //! elsewhere the interface is the same, and preparing a world fails.
 
-// Elsewhere the shared modules are there for their types.
+// Elsewhere these modules are there for their types, as only the Linux sandbox calls them. Linux builds check for dead code.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod backend;

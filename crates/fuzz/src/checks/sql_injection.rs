@@ -64,17 +64,16 @@ fn by_replies(case: &Case) -> Option<Verdict> {
     else {
         return None;
     };
-    let (changed, told_apart) = (&observation.run, |run| told_apart(probe, run, &observation.contrasts));
+    let changed = &observation.run;
     let is_rejected = probe.family == Family::SqlClosing
         && is_syntax_error(changed.text())
         && neutral.succeeded()
         && !is_syntax_error(neutral.text());
-    let message =
-        told_apart(changed)
-            .and(observation.again.as_deref().and_then(told_apart))
-            .or(is_rejected.then_some(
-                "The database rejects broken SQL syntax in this argument, and accepts its mended twin.",
-            ))?;
+    // It was sent again only if it stood out the first time.
+    let twice = observation.again.as_ref().and_then(|again| told_apart(probe, again, &observation.contrasts));
+    let message = twice.or(is_rejected.then_some(
+        "The database rejects broken SQL syntax in this argument, and accepts its mended twin.",
+    ))?;
     let runs = [(benign_text, benign), (neutral_text, neutral), (&probe.text, changed)];
     let seen = runs.map(|(sent, run)| format!("{sent:?} gives {:?}", shorten(run.text(), 160)));
     Some(Verdict::new(Severity::High, message, seen))

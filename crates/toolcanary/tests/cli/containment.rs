@@ -137,10 +137,11 @@ fn the_host_is_out_of_reach() {
 
 fn assert_is_capped(hog: &str) {
     Trial::for_each_user(|trial| {
-        // A call that --time cuts off is not counted, so only a cap can have ended this one.
-        let (report, _) = trial.fuzz(&format!("--calls 1 --time 180s --call-timeout 600s --tool {hog}"));
+        let (report, elapsed) =
+            trial.fuzz(&format!("--calls 1 --time 180s --call-timeout 600s --tool {hog}"));
         let tool = report.tool(hog);
         assert!(tool.calls > 0 && tool.succeeded == 0, "{tool:?}");
+        assert!(elapsed < Duration::from_secs(180), "the timeout stopped it, and not a cap");
     });
 }
 
