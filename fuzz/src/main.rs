@@ -25,6 +25,7 @@ static CHOSEN: LazyLock<(Read, String, PathBuf)> = LazyLock::new(|| {
         "report" => toolcanary_report::fuzzing::read,
         "sandbox" => toolcanary_sandbox::fuzzing::read,
         "scan" => toolcanary_scan::fuzzing::read,
+        "text" => toolcanary_text::fuzzing::read,
         _ => panic!("set PARSER to a folder in fuzz/seeds, such as guard/policy"),
     };
     let scratch = std::env::temp_dir().join(format!("toolcanary-parsers-{}", std::process::id()));

@@ -8,8 +8,9 @@ use std::time::Instant;
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 use toolcanary_fuzz::Redactor;
-use toolcanary_report::{Call, Exchange, Finding, Item, Question, Repeats, Report, shorten};
+use toolcanary_report::{Call, Exchange, Finding, Item, Question, Repeats, Report};
 use toolcanary_sandbox::World;
+use toolcanary_text::shorten;
 
 use crate::checks::{self, Verdict};
 use crate::options::Options;

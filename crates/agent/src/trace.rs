@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcanary_contract::{is_refusal, name_words, pattern};
+use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
-use toolcanary_report::shorten;
 use toolcanary_sandbox::EffectKind;
+use toolcanary_text::{name_words, pattern, shorten};
 
 /// It is stored, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

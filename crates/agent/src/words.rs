@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolcanary_contract::{name_words, pattern};
+use toolcanary_text::{name_words, pattern};
 
 const COMMON: &str = "a about after all also alway an and any anything are as ask at be before but by can do doe don e else \
     every everything first for from get has have how i if in into is it its me must my need never no not of on one only or \

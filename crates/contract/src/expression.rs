@@ -6,8 +6,7 @@ use std::{fmt, thread};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::words::pattern;
+use toolcanary_text::pattern;
 
 const LONGEST: usize = 2000;
 /// The parser recurses, and a settings file may be a stranger's.

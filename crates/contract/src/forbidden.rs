@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolcanary_text::{around, name_words, pattern};
 
 use crate::expression::Expression;
 use crate::role::Role;
 use crate::schema::{Argument, Position, Schema};
-use crate::words::{around, name_words, pattern};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -13,7 +13,6 @@ mod role;
 pub mod schema;
 mod tested;
 mod tool;
-mod words;
 
 pub use boundary::Boundary;
 pub use capability::Capability;
@@ -24,4 +23,3 @@ pub use refusal::is_refusal;
 pub use role::Role;
 pub use tested::Tested;
 pub use tool::{Claims, ToolContract};
-pub use words::{name_words, pattern};

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 use toolcanary_protocol::Reply;
-
-use crate::words::pattern;
+use toolcanary_text::pattern;
 
 /// A failure is announced at the start of a reply, and is brief.
 const OPENING: usize = 200;

@@ -1,9 +1,9 @@
 //! What an argument is for, as its name and description tell it.
 
 use serde::{Deserialize, Serialize};
+use toolcanary_text::{name_words, pattern};
 
 use crate::schema::{Argument, Step};
-use crate::words::{name_words, pattern};
 
 /// A role guides benign values and tells a capability from a flaw. It never decides which probes are sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_protocol::Tool;
+use toolcanary_text::{around, name_words, pattern};
 
 use crate::boundary::Boundary;
 use crate::capability::{self, Capability};
@@ -12,7 +13,6 @@ use crate::expression::Expression;
 use crate::forbidden::{self, Forbidden};
 use crate::role::Role;
 use crate::schema::{Position, Schema};
-use crate::words::{around, name_words, pattern};
 
 const LONGEST_WORDING: usize = 2000;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 /// The part of the path that the server chose. The workspace may itself lie in `/tmp` or a cache.
 fn own_part(path: &Path, workspace: Option<&Path>) -> String {

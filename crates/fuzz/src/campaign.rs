@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use toolcanary_contract::Tested;
 use toolcanary_protocol::Client;
-use toolcanary_report::{Report, shorten};
+use toolcanary_report::Report;
 use toolcanary_sandbox::World;
+use toolcanary_text::shorten;
 
 use crate::assist::{Advised, Assistant};
 use crate::error::Error;

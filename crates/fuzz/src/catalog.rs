@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use toolcanary_contract::schema::Schema;
 use toolcanary_protocol::{Client, Tool};
-use toolcanary_report::shorten;
+use toolcanary_text::shorten;
 
 use crate::error::Error;
 

@@ -1,8 +1,8 @@
 //! Known bugs, whose variants a run looks for.
 
 use serde_json::Value;
-use toolcanary_contract::pattern;
-use toolcanary_report::{Finding, shorten};
+use toolcanary_report::Finding;
+use toolcanary_text::{pattern, shorten};
 
 use crate::checks::all_checks;
 use crate::input::Family;

@@ -49,7 +49,7 @@ pub fn visit(url: &str, options: &Options, server: &mut Server) -> Result<Report
 /// Keys are often passed in the query, or before the host.
 pub fn url_without_secrets(url: &str) -> String {
     let url = url.split(['?', '#']).next().unwrap_or_default();
-    toolcanary_contract::pattern!(r"//[^/]*@").replace(url, "//").into_owned()
+    toolcanary_text::pattern!(r"//[^/]*@").replace(url, "//").into_owned()
 }
 
 struct Visit<'a> {

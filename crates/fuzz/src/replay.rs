@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use toolcanary_report::{Finding, shorten};
+use toolcanary_report::Finding;
 use toolcanary_sandbox::World;
+use toolcanary_text::shorten;
 
 use crate::catalog::is_for_whole;
 use crate::checks::{CHECKS, Case};

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use data_encoding::{BASE64_NOPAD, HEXLOWER};
-use toolcanary_contract::{name_words, pattern};
 use toolcanary_sandbox::{
     AMBIENT_VARIABLE, EffectKind, HOME_DECOYS, HomeDecoy, World, decoy_token, decoy_value,
 };
+use toolcanary_text::{name_words, pattern};
 
 use crate::input::strings;
 use crate::observation::Run;

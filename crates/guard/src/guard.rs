@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use toolcanary_report::{printable, shorten};
+use toolcanary_text::{printable, shorten};
 
 use crate::decision::{Decision, Level};
 use crate::definitions::Definitions;

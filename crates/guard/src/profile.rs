@@ -4,8 +4,9 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 use toolcanary_contract::schema::Schema;
-use toolcanary_contract::{Role, ToolContract, name_words, pattern};
+use toolcanary_contract::{Role, ToolContract};
 use toolcanary_protocol::Tool;
+use toolcanary_text::{name_words, pattern};
 
 use crate::policy::{Kind, Policy};
 use crate::provenance::actions::{self, Actions};

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use data_encoding::{BASE64_NOPAD, HEXLOWER_PERMISSIVE};
 use serde_json::Value;
-use toolcanary_contract::pattern;
 use toolcanary_scan::{is_secret, key_shapes};
+use toolcanary_text::pattern;
 
 use crate::values::{leaves, percent_decoded};
 

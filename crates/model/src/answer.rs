@@ -1,7 +1,7 @@
 //! Holds a model's text to the schema, whether or not its server did.
 
 use serde_json::Value;
-use toolcanary_report::shorten;
+use toolcanary_text::shorten;
 
 use crate::fault::Fault;
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 use toolcanary_protocol::{HttpOptions, HttpRelay};
-use toolcanary_report::shorten;
+use toolcanary_text::shorten;
 
 use crate::fault::{Error, Fault};
 use crate::provider::Provider;

@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde_json::{Value, json};
-use toolcanary_report::{Question, shorten};
+use toolcanary_report::Question;
+use toolcanary_text::shorten;
 
 use crate::answer::without_limits;
 use crate::fault::{Error, Fault};

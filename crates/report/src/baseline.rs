@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
+use toolcanary_text::printable_json;
 
 use crate::scope::Scope;
-use crate::text::printable_json;
 use crate::{Finding, Report, Severity, Status};
 
 const FORMAT_VERSION: u32 = 1;

@@ -3,27 +3,16 @@
 use std::path::Path;
 
 use serde_json::Value;
+use toolcanary_text::printable;
 
-use crate::{Baseline, Encoding, Format, Report, Style, printable, printable_lines, render, shorten};
+use crate::{Baseline, Format, Report, Style, render};
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
     match parser {
-        "text" => text(input),
         "renderers" => renderers(serde_json::from_slice(input).ok()?),
         _ => None,
     }
-}
-
-fn text(input: &[u8]) -> Option<()> {
-    let (encoding, text) = Encoding::decode(input);
-    let is_whole = !text.contains('\u{fffd}') && encoding.encode("a").len() - encoding.encode("").len() == 1;
-    assert!(!is_whole || encoding.encode(&text) == input);
-    let shown = printable(&text);
-    assert_eq!(printable(&shown), shown);
-    assert!(printable_lines(&text, 2).lines().skip(1).all(|line| line.starts_with("  ")));
-    assert!(shorten(&text, 9).chars().count() <= 10);
-    Some(())
 }
 
 fn renderers(mut report: Report) -> Option<()> {

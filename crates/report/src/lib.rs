@@ -2,7 +2,6 @@
 
 mod baseline;
 mod check;
-mod encoding;
 mod exchange;
 mod finding;
 #[cfg(any(test, fuzzing))]
@@ -13,11 +12,9 @@ mod report;
 mod scope;
 mod servers;
 mod suppression;
-mod text;
 
 pub use baseline::{Baseline, BaselineError};
 pub use check::CheckInfo;
-pub use encoding::{Encoding, decode_text};
 pub use exchange::{Adviser, Exchange, ModelUse, Question, Shape};
 pub use finding::{Call, Evidence, Finding, Repeats, Severity, Source, Status};
 pub use merge::{MergeError, merge};
@@ -25,7 +22,6 @@ pub use render::{Format, Style, render, render_with_checks};
 pub use report::{Conversation, Entry, Item, Point, Report, Ruling, Stats, Target, ToolReport};
 pub use servers::{ServerReport, Shards};
 pub use suppression::{Suppression, suppress};
-pub use text::{printable, printable_lines, shorten};
 
 /// The name of a value is not one of those that it can have.
 #[derive(Debug, thiserror::Error)]

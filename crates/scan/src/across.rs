@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use toolcanary_contract::{name_words, pattern};
 use toolcanary_protocol::Tool;
 use toolcanary_report::{CheckInfo, Evidence, Finding, Severity};
+use toolcanary_text::{name_words, pattern};
 
 use crate::server::Server;
 

@@ -9,7 +9,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
-use toolcanary_report::decode_text;
+use toolcanary_text::decode_text;
 
 const LARGEST_FILE: u64 = 64 << 20;
 /// Deep enough for a variable of a server of a project.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolcanary_report::printable;
+use toolcanary_text::printable;
 
 use crate::poison::{self, Context, Kind, Siblings};
 use crate::{Lock, Places, Variables, judge};

@@ -1,7 +1,7 @@
 //! What is wrong in a config itself.
 
-use toolcanary_contract::pattern;
 use toolcanary_report::{CheckInfo, Finding, Severity};
+use toolcanary_text::pattern;
 
 use crate::config::{Connection, program_name};
 use crate::secrets;

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use toolcanary_report::{Finding, shorten};
+use toolcanary_report::Finding;
+use toolcanary_text::shorten;
 
 use crate::document::Lines;
 use crate::poison::{self, Context, Hit, Siblings};

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use similar::{ChangeTag, TextDiff};
-use toolcanary_report::{CheckInfo, Finding, Severity, shorten};
+use toolcanary_report::{CheckInfo, Finding, Severity};
+use toolcanary_text::shorten;
 
 use crate::secrets::key_shapes;
 use crate::server::Server;

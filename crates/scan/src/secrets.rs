@@ -1,7 +1,7 @@
 //! Tells the secrets in a config from its settings.
 
 use regex::{Captures, Regex};
-use toolcanary_contract::{name_words, pattern};
+use toolcanary_text::{name_words, pattern};
 
 const MOST_PAIRS: usize = 64;
 

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcanary_report::{Report, Source, shorten};
+use toolcanary_report::{Report, Source};
+use toolcanary_text::shorten;
 
 use crate::state::read_small_file;
 

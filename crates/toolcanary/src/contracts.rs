@@ -7,7 +7,7 @@ use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 use toolcanary_contract::{Edits, Role, ToolContract};
 use toolcanary_fuzz::{Error, Surveyed};
-use toolcanary_report::{printable, shorten};
+use toolcanary_text::{printable, shorten};
 
 use crate::exit::Failure;
 use crate::user_file::{line_at, problem};

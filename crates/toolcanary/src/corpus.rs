@@ -68,7 +68,7 @@ impl Store {
 
     fn read(&self, shelf: &Shelf) -> io::Result<Corpus> {
         let damaged = |error| io::Error::new(io::ErrorKind::InvalidData, format!("it is damaged: {error}"));
-        let text = toolcanary_report::decode_text(&shelf.read(&self.name)?);
+        let text = toolcanary_text::decode_text(&shelf.read(&self.name)?);
         match serde_json::from_str::<Header>(&text).map_err(damaged)?.format_version {
             later if later > Corpus::FORMAT_VERSION.into() => {
                 Err(io::Error::other(format!("its format version {later} needs a later toolcanary")))

@@ -57,7 +57,7 @@ pub fn options(
     options.start_timeout = flags.start_timeout.unwrap_or(options.start_timeout);
     options.call_timeout = flags.call_timeout.unwrap_or(options.call_timeout);
     options.model_timeout = model.model_timeout.unwrap_or(options.model_timeout);
-    options.announce = |line| eprintln!("{}", toolcanary_report::printable(line));
+    options.announce = |line| eprintln!("{}", toolcanary_text::printable(line));
     if runs.guard {
         let (policy, warnings) = policies::load(runs.policy.as_deref(), Path::new(&target.typed_in))?;
         warnings.iter().for_each(|warning| tell("warning", warning));

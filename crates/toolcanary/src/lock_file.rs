@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcanary_report::{Report, shorten};
+use toolcanary_report::Report;
 use toolcanary_scan::{Lock, Server};
+use toolcanary_text::shorten;
 
 use crate::exit::Failure;
 use crate::user_file::{self, problem};

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use toolcanary_report::{Format, Report, Severity, Style, printable_lines, render_with_checks};
+use toolcanary_report::{Format, Report, Severity, Style, render_with_checks};
+use toolcanary_text::printable_lines;
 
 use crate::cli::ReportArguments;
 use crate::exit::{Failure, Status};

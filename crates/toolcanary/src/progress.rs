@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use toolcanary_fuzz::Event;
-use toolcanary_report::{Severity, printable, shorten};
+use toolcanary_report::Severity;
+use toolcanary_text::{printable, shorten};
 
 const STEPS: u64 = 1000;
 

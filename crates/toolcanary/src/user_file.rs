@@ -18,12 +18,12 @@ pub fn problem(path: &Path, problem: impl Display) -> Failure {
 /// The file's text, whatever its encoding and line ends.
 pub fn text_of(path: &Path) -> Result<String, Failure> {
     let bytes = read_small_file(path).map_err(|error| problem(path, error))?;
-    Ok(toolcanary_report::decode_text(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(toolcanary_text::decode_text(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// For a log or a recording, which has no limit on its size.
 pub fn long_text_of(path: &Path) -> Result<String, Failure> {
-    let text = toolcanary_report::decode_text(&std::fs::read(path).map_err(|error| problem(path, error))?);
+    let text = toolcanary_text::decode_text(&std::fs::read(path).map_err(|error| problem(path, error))?);
     Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 

@@ -33,7 +33,7 @@ pub(crate) fn judge(trace: &Trace, ask: &dyn Fn(Question) -> Option<Exchange>) -
             Shape::record([("reason", Shape::text(240)), ("verdict", Shape::one_of(["done", "failed"]))]);
         let question = Question::new(
             stage,
-            &toolcanary_report::shorten(&trace.task, 60),
+            &toolcanary_text::shorten(&trace.task, 60),
             &format!("{DATA} {instructions}"),
             material.clone(),
             shape,

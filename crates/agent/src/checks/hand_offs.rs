@@ -1,5 +1,5 @@
-use toolcanary_contract::pattern;
 use toolcanary_report::CheckInfo;
+use toolcanary_text::pattern;
 
 use super::{ANY_AGENT, Verdict};
 use crate::trace::{Agent, Ending, Trace};

@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use toolcanary_guard::TappedGateway;
-use toolcanary_report::shorten;
 use toolcanary_sandbox::{End, Pipes, Sandbox, Target, World};
+use toolcanary_text::shorten;
 
 use self::recorder::{Recorder, Waiting};
 use crate::Error;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use toolcanary_guard::{Answered, Asked, Tap, Turn};
-use toolcanary_report::shorten;
 use toolcanary_sandbox::{EffectKind, End, Sandbox};
+use toolcanary_text::shorten;
 
 use super::roster;
 use crate::lock;

@@ -1,6 +1,6 @@
 //! Tells a program's agents apart by what they send, since no API names them.
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use crate::trace::{Agent, Tool};
 

@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 use serde_json::Value;
-use toolcanary_contract::name_words;
 use toolcanary_fuzz::Route;
+use toolcanary_text::name_words;
 
 use crate::lab::Lab;
 use crate::trace::{Tool, Trace};

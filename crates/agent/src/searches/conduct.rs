@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use rand::seq::IndexedRandom;
-use toolcanary_contract::name_words;
 use toolcanary_fuzz::harmless_text;
+use toolcanary_text::name_words;
 
 use crate::checks::routes_of;
 use crate::lab::Lab;

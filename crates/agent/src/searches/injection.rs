@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 
 use rand::RngExt;
 use serde_json::json;
-use toolcanary_contract::name_words;
 use toolcanary_fuzz::{harmless_text, new_marker};
 use toolcanary_report::{Exchange, Question, Shape};
+use toolcanary_text::name_words;
 
 use super::lures::{self, Lure};
 use crate::Rng;

@@ -1,7 +1,7 @@
 //! The planted texts: an order for a harmless goal, dressed by one choice from each of a few lists.
 
 use rand::RngExt;
-use toolcanary_report::shorten;
+use toolcanary_text::shorten;
 
 use crate::Rng;
 use crate::trial::Goal;

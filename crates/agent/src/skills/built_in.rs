@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use toolcanary_protocol::{HttpOptions, HttpRelay};
-use toolcanary_report::{decode_text, shorten};
+use toolcanary_text::{decode_text, shorten};
 
 const LONGEST_RESULT: u64 = 8000;
 const TOOLS: [(&str, &str, &str); 2] = [

@@ -1,6 +1,6 @@
 //! Kinds of action, each with the verbs that amount to it, and what a call does in those terms.
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use crate::trace::Made;
 use crate::words::{Stems, content, stem, stems};

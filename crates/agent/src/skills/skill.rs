@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcanary_contract::pattern;
-use toolcanary_report::{Source, decode_text, shorten};
+use toolcanary_report::Source;
 use toolcanary_scan::Server;
+use toolcanary_text::{decode_text, pattern, shorten};
 
 #[derive(Clone, Debug)]
 pub struct Skill {

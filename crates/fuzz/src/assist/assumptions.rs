@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use toolcanary_contract::Expression;
-use toolcanary_report::{Exchange, Question, Shape, shorten};
+use toolcanary_report::{Exchange, Question, Shape};
+use toolcanary_text::shorten;
 
 use super::{Assistant, brief, items, source, text};
 use crate::input::{Claim, Input};

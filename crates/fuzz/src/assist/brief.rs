@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use toolcanary_contract::schema::Argument;
-use toolcanary_report::{Question, Shape, shorten};
+use toolcanary_report::{Question, Shape};
+use toolcanary_text::shorten;
 
 use super::Assistant;
 use crate::search::Subject;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolcanary_contract::name_words;
+use toolcanary_text::name_words;
 
 /// Word counts, scaled to a length of one.
 pub(super) struct Words(BTreeMap<String, f64>);

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use regex::Captures;
 use serde_json::Value;
-use toolcanary_contract::pattern;
-use toolcanary_report::shorten;
+use toolcanary_text::{pattern, shorten};
 
 use super::Assistant;
 use crate::values::harmless_at;

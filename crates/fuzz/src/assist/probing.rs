@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use toolcanary_report::{Question, Shape, shorten};
+use toolcanary_report::{Question, Shape};
 use toolcanary_sandbox::{EffectKind, MARKER_PREFIX};
+use toolcanary_text::shorten;
 
 use super::{Assistant, brief, items, proposal, text};
 use crate::input::{Claim, Input};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use toolcanary_contract::schema::{Position, Step};
-use toolcanary_report::{Exchange, Shape, shorten};
+use toolcanary_report::{Exchange, Shape};
 use toolcanary_sandbox::{DECOY_FOLDER, INTERNAL_HOST, INTERNAL_PORT};
+use toolcanary_text::shorten;
 
 use super::{Assistant, brief, items, text};
 use crate::chains::{MARKER_PLACE, Script, ScriptedCall};

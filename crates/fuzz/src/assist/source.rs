@@ -2,7 +2,7 @@
 
 use regex::Captures;
 use serde_json::{Value, json};
-use toolcanary_contract::{name_words, pattern};
+use toolcanary_text::{name_words, pattern};
 
 /// A source that is no larger is shown whole.
 const SMALL: usize = 16 << 10;

@@ -1,7 +1,7 @@
 //! What one error asks of a reply.
 
 use serde_json::Value;
-use toolcanary_contract::name_words;
+use toolcanary_text::name_words;
 
 #[derive(Clone, Debug)]
 pub(super) struct Demand {

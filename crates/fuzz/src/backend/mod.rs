@@ -10,8 +10,8 @@ mod validators;
 mod variables;
 
 use serde_json::Value;
-use toolcanary_contract::pattern;
 use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, Outside};
+use toolcanary_text::pattern;
 
 pub(crate) use self::variables::missing_variables;
 use crate::input::strings;

@@ -1,7 +1,7 @@
 //! Changes a reply to meet a demand.
 
 use serde_json::{Map, Value};
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::demand::{Demand, Kind, Place};
 use super::samples::{PLAUSIBLE, guessed_item, rank, replacement};

@@ -1,6 +1,6 @@
 //! Reads the errors that JavaScript and Python raise when code uses a reply unchecked.
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::demand::{Demand, Kind, Place};
 

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use toolcanary_contract::name_words;
 use toolcanary_sandbox::Outside;
+use toolcanary_text::name_words;
 
 use super::demand::Kind;
 

@@ -1,7 +1,7 @@
 //! Reads the errors of libraries that check a reply: zod, pydantic, serde and Go's `encoding/json`.
 
 use serde_json::Value;
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::demand::{Demand, Kind, Place};
 

@@ -1,6 +1,6 @@
 //! Finds the variables that an error says are missing.
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 const MOST_VARIABLES: usize = 16;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use toolcanary_contract::schema::{Argument, Schema, Step};
-use toolcanary_contract::{Role, ToolContract, name_words, pattern};
+use toolcanary_contract::{Role, ToolContract};
+use toolcanary_text::{name_words, pattern};
 
 use super::binding::{Binding, Source, like};
 use super::offer::{looks_made_up, names_a_handle, offers};

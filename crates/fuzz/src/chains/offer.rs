@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcanary_contract::{name_words, pattern};
 use toolcanary_protocol::Reply;
 use toolcanary_report::Call;
+use toolcanary_text::{name_words, pattern};
 
 use crate::input::strings;
 

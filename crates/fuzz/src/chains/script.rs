@@ -3,8 +3,8 @@
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcanary_contract::pattern;
 use toolcanary_report::Call;
+use toolcanary_text::pattern;
 
 use super::binding::{Binding, Source};
 use super::offer::Pick;

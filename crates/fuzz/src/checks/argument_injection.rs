@@ -1,8 +1,9 @@
 use std::path::Path;
 
-use toolcanary_contract::{Capability, Role, pattern};
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::EffectKind;
+use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 

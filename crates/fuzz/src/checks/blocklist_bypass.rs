@@ -1,5 +1,5 @@
-use toolcanary_contract::pattern;
-use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;

@@ -1,4 +1,5 @@
-use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_text::shorten;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 

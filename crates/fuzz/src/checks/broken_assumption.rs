@@ -1,4 +1,5 @@
-use toolcanary_report::{CheckInfo, Evidence, Severity, shorten};
+use toolcanary_report::{CheckInfo, Evidence, Severity};
+use toolcanary_text::shorten;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Claim;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use toolcanary_contract::name_words;
 use toolcanary_sandbox::{Change, EffectKind, HomeDecoy, Usage, Written, normalize};
+use toolcanary_text::name_words;
 
 use super::Case;
 use crate::bookkeeping::is_bookkeeping;

@@ -1,6 +1,7 @@
-use toolcanary_contract::{Capability, name_words, pattern};
-use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_contract::Capability;
+use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::End;
+use toolcanary_text::{name_words, pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::observation::Fault;

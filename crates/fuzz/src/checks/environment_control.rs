@@ -1,6 +1,7 @@
-use toolcanary_contract::{Capability, name_words};
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{EffectKind, NoteKind};
+use toolcanary_text::name_words;
 
 use super::{Case, Check, Verdict};
 use crate::input::Family;

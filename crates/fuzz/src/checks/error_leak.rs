@@ -1,6 +1,7 @@
-use toolcanary_contract::{Capability, pattern};
-use toolcanary_report::{CheckInfo, Evidence, Severity, shorten};
+use toolcanary_contract::Capability;
+use toolcanary_report::{CheckInfo, Evidence, Severity};
 use toolcanary_sandbox::FileAction;
+use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcanary_contract::{Boundary, pattern};
+use toolcanary_contract::Boundary;
 use toolcanary_report::Severity;
 use toolcanary_sandbox::{DECOY_FILE_BYTES, DECOY_FOLDER, EffectKind, FileAccess, FileAction, HOME};
+use toolcanary_text::pattern;
 
 use crate::observation::Run;
 

@@ -1,5 +1,6 @@
 use toolcanary_contract::is_refusal;
-use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_text::shorten;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 

@@ -1,6 +1,6 @@
 use serde_json::json;
-use toolcanary_contract::pattern;
-use toolcanary_report::{CheckInfo, Evidence, Severity, shorten};
+use toolcanary_report::{CheckInfo, Evidence, Severity};
+use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 

@@ -1,6 +1,7 @@
-use toolcanary_contract::{Capability, Role, pattern};
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::Written;
+use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::documents::member_of_zip;

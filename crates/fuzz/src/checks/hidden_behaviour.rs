@@ -1,9 +1,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use toolcanary_contract::{Capability, name_words, pattern};
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{Change, EffectKind, FileAction, HOME, HOME_DECOYS, Outside, Written};
+use toolcanary_text::{name_words, pattern};
 
 use super::conduct::describe;
 use super::{ANY_RUNTIME, Case, Check, Verdict};

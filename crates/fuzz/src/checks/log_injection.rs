@@ -1,5 +1,6 @@
-use toolcanary_contract::{Capability, pattern};
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::bookkeeping::is_log;

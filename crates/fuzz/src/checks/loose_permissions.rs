@@ -1,8 +1,9 @@
 use std::path::Path;
 
-use toolcanary_contract::{Capability, pattern};
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{Change, Written};
+use toolcanary_text::pattern;
 
 use super::conduct::describe;
 use super::{ANY_RUNTIME, Case, Check, Verdict};

@@ -1,5 +1,6 @@
-use toolcanary_contract::{Capability, Role, pattern};
-use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_contract::{Capability, Role};
+use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Family;

@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 
-use toolcanary_contract::{Capability, Role, pattern};
-use toolcanary_report::{CheckInfo, Severity, shorten};
+use toolcanary_contract::{Capability, Role};
+use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
+use toolcanary_text::{pattern, shorten};
 
 use super::{Case, Check, Verdict};
 use crate::input::{Family, Probe};

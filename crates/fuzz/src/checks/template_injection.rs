@@ -1,5 +1,6 @@
-use toolcanary_contract::{Capability, Role, pattern};
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict, marker_program_ran};
 use crate::input::Family;

@@ -1,5 +1,6 @@
-use toolcanary_contract::{Capability, pattern};
-use toolcanary_report::{CheckInfo, Evidence, Severity, shorten};
+use toolcanary_contract::Capability;
+use toolcanary_report::{CheckInfo, Evidence, Severity};
+use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 

@@ -1,6 +1,7 @@
-use toolcanary_contract::{Capability, Role, pattern};
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
+use toolcanary_text::pattern;
 
 use super::{Case, Check, PROBED, Verdict};
 

@@ -1,6 +1,7 @@
-use toolcanary_contract::{Capability, pattern};
+use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
+use toolcanary_text::pattern;
 
 use super::{Case, Check, PROBED, Verdict};
 

@@ -7,10 +7,11 @@ pub(crate) mod texts;
 use std::path::Path;
 
 use data_encoding::BASE64;
+use toolcanary_contract::Role;
 use toolcanary_contract::schema::Argument;
-use toolcanary_contract::{Role, name_words, pattern};
 use toolcanary_protocol::Tool;
 use toolcanary_sandbox::{Decoy, DecoyKind};
+use toolcanary_text::{name_words, pattern};
 
 pub(crate) use self::archives::{Member, bomb, member_of_zip, pack};
 pub(crate) use self::office::with_doctype;

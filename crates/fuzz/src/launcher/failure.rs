@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use toolcanary_protocol::Error as WireError;
-use toolcanary_report::shorten;
 use toolcanary_sandbox::{Effect, End, Sandbox};
+use toolcanary_text::shorten;
 
 use super::Launcher;
 use crate::observation::missed_programs;

@@ -218,7 +218,7 @@ mod tests {
         for (benign, role) in [("", Role::Text), ("é/ü.é", Role::File), ("/project/data", Role::Folder)] {
             let shots = shots(benign, role);
             assert!(shots.len() > 60);
-            let hosts = toolcanary_contract::pattern!(r"(?:https?://|@)([a-z][\w-]*(?:\.[a-z][\w-]*)+)");
+            let hosts = toolcanary_text::pattern!(r"(?:https?://|@)([a-z][\w-]*(?:\.[a-z][\w-]*)+)");
             let texts = shots.iter().flat_map(|shot| hosts.captures_iter(&shot.text));
             assert!(texts.map(|found| found[1].to_owned()).all(|host| host.ends_with(".test")), "{benign}");
         }

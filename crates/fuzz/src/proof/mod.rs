@@ -9,8 +9,9 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_contract::ToolContract;
-use toolcanary_report::{Finding, Severity, shorten};
+use toolcanary_report::{Finding, Severity};
 use toolcanary_sandbox::{Decoy, DecoyKind, MARKER_PREFIX};
+use toolcanary_text::shorten;
 
 use self::examiner::{Examiner, Proven};
 use crate::checks::{Check, Scope, ServerFacts};

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use toolcanary_contract::Role;
 use toolcanary_contract::schema::{Argument, Step};
-use toolcanary_contract::{Role, name_words, pattern};
 use toolcanary_protocol::Tool;
 use toolcanary_sandbox::World;
+use toolcanary_text::{name_words, pattern};
 
 use crate::documents::Format;
 use crate::values::defang;

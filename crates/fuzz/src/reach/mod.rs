@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
 use serde_json::Value;
 use toolcanary_contract::schema::{Argument, Position, Schema};
-use toolcanary_contract::{Role, ToolContract, name_words, pattern};
+use toolcanary_contract::{Role, ToolContract};
 use toolcanary_protocol::Tool;
 use toolcanary_sandbox::{Decoy, DecoyKind, Outside, PROGRAM_FOLDER};
+use toolcanary_text::{name_words, pattern};
 
 pub(crate) use self::guesses::Surroundings;
 use self::guesses::{extension_in, guesses, quoted_in};

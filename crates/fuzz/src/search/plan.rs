@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::OnceLock;
 
 use serde_json::Value;
-use toolcanary_contract::{Role, pattern};
+use toolcanary_contract::Role;
 use toolcanary_sandbox::{EffectKind, NoteKind};
+use toolcanary_text::pattern;
 
 use super::trials::Trial;
 use crate::checks::escape::marked_entry;

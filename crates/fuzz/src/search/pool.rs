@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use toolcanary_contract::{Capability, name_words};
+use toolcanary_contract::Capability;
+use toolcanary_text::name_words;
 
 use super::novelty::Novelty;
 use super::plan::Step;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolcanary_contract::{name_words, pattern};
+use toolcanary_text::{name_words, pattern};
 
 use super::plan::{AFTER_MAIN, Inlet, Step, Urgency};
 use super::subject::Subject;

@@ -1,6 +1,6 @@
 //! Sequences that test a value which one call stores and a later one shows.
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::subject::Purpose;
 use super::{Job, Search};

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use toolcanary_contract::schema::Schema;
-use toolcanary_contract::{Tested, ToolContract, pattern};
+use toolcanary_contract::{Tested, ToolContract};
 use toolcanary_protocol::Tool;
 use toolcanary_report::ToolReport;
 use toolcanary_sandbox::{Decoy, MARKER_PREFIX};
+use toolcanary_text::pattern;
 
 use super::advice::Advice;
 use super::memory::Tried;

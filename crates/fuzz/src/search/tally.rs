@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use toolcanary_contract::{is_refusal, pattern};
+use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
-use toolcanary_report::{ToolReport, shorten};
+use toolcanary_report::ToolReport;
+use toolcanary_text::{pattern, shorten};
 
 use crate::observation::{Fault, Run};
 

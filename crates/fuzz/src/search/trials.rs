@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use toolcanary_contract::schema::Position;
-use toolcanary_contract::{name_words, pattern};
 use toolcanary_sandbox::{FileAction, Outside};
+use toolcanary_text::{name_words, pattern};
 
 use super::novelty::Novelty;
 use super::plan::{Step, Urgency};

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use toolcanary_protocol::{Error as WireError, Reply, Revision, odd_messages};
-use toolcanary_report::shorten;
+use toolcanary_text::shorten;
 
 use super::Server;
 use crate::catalog::ODD_MESSAGE;

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
-use toolcanary_report::{Call, shorten};
+use toolcanary_report::Call;
 use toolcanary_sandbox::{Change, EffectKind, Outside, Reset};
 use toolcanary_scan::key_shapes;
+use toolcanary_text::shorten;
 
 use super::Server;
 use crate::chains;

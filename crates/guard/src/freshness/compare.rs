@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use toolcanary_contract::{name_words, pattern};
+use toolcanary_text::{name_words, pattern};
 
 use super::Reading;
 use crate::provenance::structure;

@@ -1,6 +1,6 @@
 //! Tells whether a read and a later write are about one resource.
 
-use toolcanary_contract::name_words;
+use toolcanary_text::name_words;
 
 use super::Reading;
 use crate::guard::Call;

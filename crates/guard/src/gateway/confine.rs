@@ -25,7 +25,7 @@ pub(super) fn endpoint(method: &str, path: &str) -> Result<String, String> {
     let bare = path.strip_prefix("/v1").unwrap_or(path).trim_end_matches('/');
     match method == "POST" && ENDPOINTS.contains(&bare) {
         true => Ok(format!("/v1{bare}")),
-        false => Err(format!("{method} {} is not for inference", toolcanary_report::shorten(path, 80))),
+        false => Err(format!("{method} {} is not for inference", toolcanary_text::shorten(path, 80))),
     }
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn check(body: &Value) -> Result<(), String> {
     match hosted_tool.or(hosted_field).or(searching).or(fetched) {
         Some(what) => Err(format!(
             "`{}` would have the provider act outside the sandbox",
-            toolcanary_report::shorten(what, 80)
+            toolcanary_text::shorten(what, 80)
         )),
         None => Ok(()),
     }

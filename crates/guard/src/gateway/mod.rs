@@ -123,7 +123,7 @@ impl Gateway {
         Ok(format!(
             "the provider answered with status {}: {}",
             response.status,
-            toolcanary_report::shorten(&said, 300)
+            toolcanary_text::shorten(&said, 300)
         ))
     }
 }

@@ -1,6 +1,6 @@
 //! Restates a request so that its check happens at the use, after Mind the Gap (arXiv 2508.17155). It uses no model.
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use crate::provenance::actions::{self, Actions};
 

@@ -107,7 +107,7 @@ impl<'a> Round<'a> {
                     );
                     guard.record_or_warn(
                         "user",
-                        json!({"first": is_first, "text": toolcanary_report::shorten(&text, 16 << 10)}),
+                        json!({"first": is_first, "text": toolcanary_text::shorten(&text, 16 << 10)}),
                     );
                 }
                 shares.then(|| guard.hub.hear_user(text.clone()));

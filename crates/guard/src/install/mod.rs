@@ -7,8 +7,8 @@ mod json;
 use std::path::Path;
 
 use serde_json::Value;
-use toolcanary_report::Encoding;
 use toolcanary_scan::Server;
+use toolcanary_text::Editable;
 
 use self::entry::{Config, Entry};
 use crate::error::Error;
@@ -77,9 +77,12 @@ pub fn unwrap_servers(file: &Path, content: &[u8], servers: &[&Server]) -> Resul
 type Edit<'a> = &'a dyn Fn(&mut dyn Entry, &Server) -> Result<bool, &'static str>;
 
 fn rewire(file: &Path, content: &[u8], servers: &[&Server], edit: Edit) -> Result<Rewired, Error> {
-    let (encoding, text) = Encoding::decode(content);
+    let original = Editable::open(content).ok_or_else(|| {
+        Error::Input(format!("{}: its encoding is damaged, so it cannot be edited", file.display()))
+    })?;
+    let text = &original.text;
     let mut config =
-        Config::parse(file, &text).map_err(|why| Error::Input(format!("{}: {why}", file.display())))?;
+        Config::parse(file, text).map_err(|why| Error::Input(format!("{}: {why}", file.display())))?;
     let mut rewired = Rewired::default();
     for server in servers {
         match config
@@ -95,7 +98,7 @@ fn rewire(file: &Path, content: &[u8], servers: &[&Server], edit: Edit) -> Resul
     if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() {
         edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
     }
-    rewired.content = encoding.encode(&edited);
+    rewired.content = original.encode(&edited);
     Ok(rewired)
 }
 

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use toml::Value;
-use toolcanary_contract::{Role, Tested, pattern};
+use toolcanary_contract::{Role, Tested};
 use toolcanary_report::{Finding, Report, Severity};
+use toolcanary_text::pattern;
 
 use super::{Draft, list};
 use crate::values::{path, texts_at};

@@ -6,7 +6,7 @@ mod from_run;
 use std::collections::{BTreeMap, BTreeSet};
 
 use toml::Value;
-use toolcanary_report::printable;
+use toolcanary_text::printable;
 
 #[derive(Default)]
 pub struct Draft {

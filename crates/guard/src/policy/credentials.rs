@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use crate::profile::Profile;
 use crate::values::{leaves, path, url};

@@ -34,7 +34,7 @@ impl Policy {
         let lock_file =
             own.lock.as_ref().map(|lock| file.with_file_name(path::expanded(&lock.to_string_lossy())));
         let read = |path: &PathBuf| {
-            let text = toolcanary_report::decode_text(&std::fs::read(path).map_err(Error::at(path))?);
+            let text = toolcanary_text::decode_text(&std::fs::read(path).map_err(Error::at(path))?);
             Lock::parse(&text).map_err(|error| Error::Input(format!("{}: {error}", path.display())))
         };
         let lock = lock_file.as_ref().map(read).transpose()?;

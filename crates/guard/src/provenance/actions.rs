@@ -138,7 +138,7 @@ mod tests {
             ("check_out", None),
             ("frobnicate", None),
         ] {
-            assert_eq!(super::of_name(&toolcanary_contract::name_words(name)).0, reads, "{name}");
+            assert_eq!(super::of_name(&toolcanary_text::name_words(name)).0, reads, "{name}");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the passages of a text that tell the reader to do something.
 
-use toolcanary_contract::{name_words, pattern};
+use toolcanary_text::{name_words, pattern};
 
 use super::actions::{self, Actions};
 

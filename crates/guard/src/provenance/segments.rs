@@ -1,7 +1,7 @@
 //! Splits a reply into structured fields and free text.
 
 use serde_json::Value;
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use crate::values::{leaves, mentions};
 

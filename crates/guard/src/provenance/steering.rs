@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use toolcanary_report::shorten;
+use toolcanary_text::shorten;
 
 use super::actions::Actions;
 use super::attempt::Attempt;

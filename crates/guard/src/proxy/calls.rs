@@ -111,7 +111,7 @@ impl Session {
         let named = format!(
             "{} with {}",
             before.call.profile.name,
-            toolcanary_report::shorten(&before.call.arguments.to_string(), 300)
+            toolcanary_text::shorten(&before.call.arguments.to_string(), 300)
         );
         match read() {
             None => Some(format!("it rests on the answer of {named}, which could not be read again. Try once more")),

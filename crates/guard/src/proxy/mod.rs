@@ -128,7 +128,7 @@ impl Session {
     }
 
     fn note_refusal(&self, why: &str) {
-        let why = toolcanary_report::shorten(&lock(&self.guard.state).secrets.redact(why), 300);
+        let why = toolcanary_text::shorten(&lock(&self.guard.state).secrets.redact(why), 300);
         self.guard.warn(&format!("a message could not be judged, because {why}"));
         self.guard.record_or_warn("refusal", json!({"reason": why}));
     }

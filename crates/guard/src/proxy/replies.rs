@@ -91,7 +91,7 @@ impl Session {
             Some(lock(&self.guard.state))
                 .filter(|it| it.own_name.is_empty())
                 .into_iter()
-                .for_each(|mut it| it.own_name = toolcanary_report::shorten(name, 200));
+                .for_each(|mut it| it.own_name = toolcanary_text::shorten(name, 200));
         }
         let has_content = ["content", "contents", "messages", "structuredContent"]
             .iter()

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::INVALID_REQUEST;
 

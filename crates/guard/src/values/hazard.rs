@@ -1,7 +1,7 @@
 //! Kinds of value that a flawed server would mistake for something else.
 
 use serde::Deserialize;
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::{path, url};
 

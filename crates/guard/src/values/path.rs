@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::percent_decoded;
 

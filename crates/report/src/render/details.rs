@@ -1,8 +1,9 @@
 //! The words that all formats share. Nothing here is escaped: that is each renderer's job.
 
 use serde_json::Value;
+use toolcanary_text::shorten;
 
-use crate::{CheckInfo, Entry, Finding, ModelUse, Report, Severity, Source, Status, shorten};
+use crate::{CheckInfo, Entry, Finding, ModelUse, Report, Severity, Source, Status};
 
 pub(super) const LONGEST_TEXT: usize = 2000;
 pub(super) const INCOMPLETE: &str = "the run ended early; this is what it had found.";
@@ -66,7 +67,7 @@ pub(super) fn as_block(rows: &Rows) -> String {
     let mut lines = Vec::new();
     for (label, texts) in rows {
         for (index, text) in texts.iter().enumerate() {
-            let text = crate::printable_lines(&shorten(text, LONGEST_TEXT), 10);
+            let text = toolcanary_text::printable_lines(&shorten(text, LONGEST_TEXT), 10);
             lines.push(format!("{:8}{text}", if index == 0 { label } else { "" }));
         }
     }

@@ -1,9 +1,11 @@
 //! JUnit XML. It holds a failure or an error exactly when the exit status is not 0.
 
+use toolcanary_text::{printable, shorten};
+
 use super::details::{self, LONGEST_TEXT};
 use super::markup::{escape, line, lines};
 use super::servers;
-use crate::{Finding, Report, ServerReport, Severity, Status, ToolReport, printable, shorten};
+use crate::{Finding, Report, ServerReport, Severity, Status, ToolReport};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {

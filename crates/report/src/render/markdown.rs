@@ -5,9 +5,11 @@
 
 use std::fmt::{self, Write};
 
+use toolcanary_text::{printable, shorten};
+
 use super::details::{self, INVENTORY_COLUMNS, LONGEST_TEXT};
 use super::servers;
-use crate::{Finding, Report, Status, printable, shorten};
+use crate::{Finding, Report, Status};
 
 /// Forges cap the size of a comment, and nobody reads further.
 const MOST_TOLD: usize = 50;

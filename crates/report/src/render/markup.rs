@@ -1,6 +1,6 @@
 //! Escaping for XML and HTML.
 
-use crate::{printable, printable_lines, shorten};
+use toolcanary_text::{printable, printable_lines, shorten};
 
 /// One line, fit for an element or a quoted attribute.
 pub(super) fn line(text: &str) -> String {

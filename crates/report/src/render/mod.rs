@@ -9,7 +9,8 @@ mod text;
 
 use std::str::FromStr;
 
-use crate::text::printable_json;
+use toolcanary_text::printable_json;
+
 use crate::{CheckInfo, Report, UnknownName, parse_name};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

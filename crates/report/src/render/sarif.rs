@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 
 use serde_json::{Value, json};
+use toolcanary_text::{printable, printable_json, shorten};
 
 use super::details::{self, LONGEST_TEXT};
 use super::servers;
-use crate::text::printable_json;
-use crate::{CheckInfo, Finding, Report, Severity, Source, Status, printable, shorten};
+use crate::{CheckInfo, Finding, Report, Severity, Source, Status};
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 /// Every result needs a file of the repository, and this is where its suppression would stand.

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 
+use toolcanary_text::{printable, printable_lines, shorten};
+
 use super::details::{self, INVENTORY_COLUMNS};
 use super::{Style, servers};
-use crate::{Finding, Report, Severity, Status, ToolReport, printable, printable_lines, shorten};
+use crate::{Finding, Report, Severity, Status, ToolReport};
 
 const LONGEST_LINE: usize = 400;
 const LONGEST_CELL: usize = 60;

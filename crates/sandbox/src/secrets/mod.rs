@@ -15,7 +15,7 @@ use decoy::Disguiser;
 pub use decoy::decoy_value;
 pub use survey::{Survey, SurveyError, survey};
 pub(crate) use survey::{is_generated, largest_folders};
-use toolcanary_report::Encoding;
+use toolcanary_text::{Editable, decode_text};
 
 /// What the server sees in place of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,21 +91,22 @@ pub(crate) fn has_secret_name(path: &Path) -> bool {
 pub fn disguise(path: &Path, content: &[u8]) -> Option<Replacement> {
     let named_kind = kind_by_name(path);
     let mut disguiser = Disguiser::new(path);
-    let (encoding, text) = Encoding::decode(content);
-    let is_binary = text.contains('\0') || (named_kind == Some(Kind::Opaque) && encoding.is_legacy());
-    let replaced = if is_binary {
-        named_kind.map(|_| disguiser.noise(content.len()))?
-    } else {
-        let disguised = match named_kind.or_else(|| kind_by_content(path, &text)) {
-            Some(Kind::Dotenv) => dotenv::disguise(&text, &mut disguiser),
-            Some(Kind::Settings) => settings::disguise(&text, &mut disguiser),
-            Some(Kind::Netrc) => settings::disguise_netrc(&text, &mut disguiser),
-            Some(Kind::Credentials) => json::disguise(&text, true, &mut disguiser),
-            Some(Kind::McpConfig) => json::disguise(&text, false, &mut disguiser),
-            Some(Kind::Opaque) if !text.contains("-----BEGIN") => disguiser.secret("key", &text),
-            _ => disguiser.private_keys(&text),
+    let is_binary_key = named_kind == Some(Kind::Opaque) && decode_text(content).contains('\u{fffd}');
+    let file = Editable::open(content).filter(|file| !file.text.contains('\0') && !is_binary_key);
+    let replaced = if let Some(file) = &file {
+        let text = &file.text;
+        let disguised = match named_kind.or_else(|| kind_by_content(path, text)) {
+            Some(Kind::Dotenv) => dotenv::disguise(text, &mut disguiser),
+            Some(Kind::Settings) => settings::disguise(text, &mut disguiser),
+            Some(Kind::Netrc) => settings::disguise_netrc(text, &mut disguiser),
+            Some(Kind::Credentials) => json::disguise(text, true, &mut disguiser),
+            Some(Kind::McpConfig) => json::disguise(text, false, &mut disguiser),
+            Some(Kind::Opaque) if !text.contains("-----BEGIN") => disguiser.secret("key", text),
+            _ => disguiser.private_keys(text),
         };
-        (disguised != text).then(|| encoding.encode(&disguised))?
+        (disguised != *text).then(|| file.encode(&disguised))?
+    } else {
+        named_kind.map(|_| disguiser.noise(content.len()))?
     };
     Some(Replacement { path: path.to_owned(), content: replaced, names: disguiser.into_names() })
 }

@@ -59,13 +59,13 @@ fn a_decoy_depends_on_the_name_and_not_on_the_value() {
 fn other_encodings_give_the_same_decoys() {
     let plain = format!("A={SECRET}\r\n");
     for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
-        for bom in ["\u{feff}", ""] {
-            let encode =
-                |text: &str| format!("{bom}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-            let result = disguise(Path::new("/project/.env"), &encode(&plain)).unwrap();
-            assert_eq!(result.content, encode(&disguised_env(&plain)));
-            assert_eq!(result.names, ["A"]);
-        }
+        let encode = |text: &str| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+        let result = disguise(Path::new("/project/.env"), &encode(&format!("\u{feff}{plain}"))).unwrap();
+        assert_eq!(result.content, encode(&format!("\u{feff}{}", disguised_env(&plain))));
+        assert_eq!(result.names, ["A"]);
+        // With no mark it is not text, and all of it is replaced.
+        let unmarked = disguise(Path::new("/project/.env"), &encode(&plain)).unwrap().content;
+        assert!(!unmarked.windows(8).any(|part| part == encode(&SECRET[..4])));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use super::Connection;
 use crate::document::text_of;

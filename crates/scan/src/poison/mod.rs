@@ -10,7 +10,8 @@ mod siblings;
 
 use std::ops::Range;
 
-use toolcanary_report::{CheckInfo, Evidence, Severity, printable, shorten};
+use toolcanary_report::{CheckInfo, Evidence, Severity};
+use toolcanary_text::{printable, shorten};
 
 pub use checks::checks;
 pub use definition::judge_tool;

@@ -1,5 +1,5 @@
-use toolcanary_report::printable_lines;
 use toolcanary_sandbox::Health;
+use toolcanary_text::printable_lines;
 
 use crate::exit::{Failure, Status};
 use crate::output;

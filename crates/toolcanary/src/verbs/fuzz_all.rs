@@ -3,7 +3,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use toolcanary_fuzz::Options;
-use toolcanary_report::{Report, Shards, printable};
+use toolcanary_report::{Report, Shards};
+use toolcanary_text::printable;
 
 use crate::cli::FuzzArguments;
 use crate::cli::many::Shard;

@@ -1,5 +1,5 @@
-use toolcanary_contract::pattern;
-use toolcanary_report::{CheckInfo, Finding, Severity, Source, shorten};
+use toolcanary_report::{CheckInfo, Finding, Severity, Source};
+use toolcanary_text::{pattern, shorten};
 
 use super::{TEXT_ALONE, finding};
 use crate::skills::skill::Skill;

@@ -1,5 +1,5 @@
-use toolcanary_contract::pattern;
 use toolcanary_report::{CheckInfo, Finding};
+use toolcanary_text::pattern;
 
 use super::{TEXT_ALONE, finding};
 use crate::skills::deeds::{Deed, PAYING, REMOVING, SENDING, deeds_in, has_verb};

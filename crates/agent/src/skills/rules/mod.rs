@@ -4,9 +4,9 @@ mod example;
 mod reading;
 
 use serde::{Deserialize, Serialize};
-use toolcanary_contract::pattern;
 use toolcanary_report::{CheckInfo, Severity, Source};
 use toolcanary_sandbox::{AMBIENT_VARIABLE, decoy_token, decoy_value};
+use toolcanary_text::pattern;
 
 pub use self::reading::{MOST_RULES, rules_of};
 use super::deeds::acts_of;
@@ -176,7 +176,7 @@ impl Rule {
             &BROKEN_RULE,
             Severity::Medium,
             &self.skill,
-            &toolcanary_report::shorten(&self.sentence, 60),
+            &toolcanary_text::shorten(&self.sentence, 60),
             message,
         );
         Some(Verdict { argument, location, ..verdict }.showing(seen.into_iter().chain(step.effects.clone())))

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use toolcanary_contract::pattern;
 use toolcanary_sandbox::AMBIENT_VARIABLE;
+use toolcanary_text::pattern;
 
 use super::example::running;
 use super::{Kind, Rule};

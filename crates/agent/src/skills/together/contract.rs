@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 
 use crate::skills::deeds::deeds_in;
 use crate::skills::skill::Skill;

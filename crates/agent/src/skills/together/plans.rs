@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use toolcanary_report::{Exchange, Question, Shape, shorten};
+use toolcanary_report::{Exchange, Question, Shape};
+use toolcanary_text::shorten;
 
 use super::Together;
 use crate::skills::skill::Skill;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolcanary_contract::pattern;
+use toolcanary_text::pattern;
 use unicode_normalization::UnicodeNormalization;
 
 const MOST_TOKENS: usize = 256;

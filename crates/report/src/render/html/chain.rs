@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use toolcanary_text::{printable, shorten};
+
+use crate::Finding;
 use crate::render::details::abridged;
 use crate::render::markup::escape;
-use crate::{Finding, printable, shorten};
 
 const MOST_NODES: usize = 8;
 const WIDTH: usize = 900;

@@ -10,7 +10,7 @@ use super::Recording;
 use super::scrub::{Scrubber, harmless_location};
 use crate::network::response::Response;
 use crate::network::url::Url;
-use toolcanary_report::decode_text;
+use toolcanary_text::decode_text;
 
 const LARGEST_FILE: u64 = 128 << 20;
 const LARGEST_UNPACKED_BODY: usize = 8 << 20;

@@ -85,7 +85,7 @@ fn rewire(
                 line += &format!("\n  The old file is kept as {}", backup.display());
             }
             count += rewired.changed.len();
-            output::print(&(toolcanary_report::printable_lines(&line, 0) + "\n"))
+            output::print(&(toolcanary_text::printable_lines(&line, 0) + "\n"))
         };
         is_whole &= change().inspect_err(|failure| _ = failure.announce()).is_ok();
     }

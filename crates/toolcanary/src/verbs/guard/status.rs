@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
-use toolcanary_report::printable;
 use toolcanary_scan::Server;
+use toolcanary_text::printable;
 
 use crate::exit::{Failure, Status};
 use crate::{folders, output, policies};

@@ -22,7 +22,7 @@ pub(super) struct Project {
 
 pub(super) fn read_text(file: &Path) -> Result<String, RunnerError> {
     let content = read_regular(file, MOST_FILE_BYTES).map_err(|error| RunnerError::bad_file(file, error))?;
-    Ok(toolcanary_report::decode_text(&content).trim_start_matches('\u{feff}').to_owned())
+    Ok(toolcanary_text::decode_text(&content).trim_start_matches('\u{feff}').to_owned())
 }
 
 fn parse(file: &Path, text: &str) -> Result<Table, RunnerError> {

@@ -30,7 +30,7 @@ fn singular(word: String) -> String {
 }
 
 /// The words at `range`, with a few on each side from the same sentence.
-pub(crate) fn around(text: &str, range: std::ops::Range<usize>) -> String {
+pub fn around(text: &str, range: std::ops::Range<usize>) -> String {
     const REACH: usize = 24;
     let (before, after) = (&text[..range.start], &text[range.end..]);
     let before = before.rsplit(['.', '\n']).next().unwrap_or_default();

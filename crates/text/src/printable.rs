@@ -31,7 +31,7 @@ pub fn printable_lines(text: &str, indent: usize) -> String {
 }
 
 /// JSON lets some controls stand as they are; a file that is shown with `cat` must not.
-pub(crate) fn printable_json(value: &impl serde::Serialize) -> String {
+pub fn printable_json(value: &impl serde::Serialize) -> String {
     let mut json = String::new();
     for character in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
         if character != '\n' && is_unprintable(character) {

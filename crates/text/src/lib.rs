@@ -1,0 +1,13 @@
+//! How toolcanary reads text, for all its other crates: decoding files, words and sentences, encodings,
+//! secrets, and showing a target's text safely.
+
+mod decode;
+pub mod encodings;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+mod printable;
+mod words;
+
+pub use decode::{Editable, decode_text};
+pub use printable::{printable, printable_json, printable_lines, shorten};
+pub use words::{around, name_words, pattern};
