@@ -31,6 +31,7 @@ mod scan;
 mod secrets;
 mod setup;
 mod stand_ins;
+mod stored;
 mod support;
 mod surface;
 mod transports;
