@@ -1,11 +1,12 @@
 //! The tools that a server has listed, and whether each can be trusted.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-use toolcanary_protocol::Tool;
+use serde_json::{Value, json};
 use toolcanary_protocol::limits::MAX_TOOLS;
+use toolcanary_protocol::{Tool, exact};
 use toolcanary_report::Severity;
 use toolcanary_scan::poison::{self, Context, Kind, Siblings};
 use toolcanary_scan::{as_mcp_tool, definition_digest};
@@ -15,34 +16,42 @@ use crate::profile::Profile;
 
 #[derive(Default)]
 pub(crate) struct Definitions {
-    /// Each with the digest that it first had.
-    known: HashMap<String, (Arc<Profile>, String)>,
+    known: HashMap<String, Known>,
+    /// A tool was listed beyond the limit, so an unknown name may be that of a poisoned one.
+    has_overflowed: bool,
+}
+
+struct Known {
+    profile: Arc<Profile>,
+    /// The entry as it came, with the wrapped parts of [`exact`].
+    entry: Value,
+    first_digest: String,
 }
 
 impl Definitions {
     /// Takes in definitions in any of the usual forms. `names` are what the server goes by.
-    /// Returns for each its profile, and whether that is new.
-    pub fn list(
-        &mut self,
-        definitions: &[Value],
-        names: &[&str],
-        policy: &Policy,
-    ) -> Vec<Option<(Arc<Profile>, bool)>> {
-        let parsed: Vec<Option<Tool>> =
-            definitions.iter().map(|it| Tool::parse(as_mcp_tool(it)).ok()).collect();
-        let siblings = Siblings::of(&parsed.iter().flatten().cloned().collect::<Vec<_>>());
-        let locked = policy.locked(names);
-        let mut admit = |tool: Tool| {
-            let (name, digest) = (tool.name.clone(), definition_digest(&tool.raw));
+    /// Returns for each its profile, and whether that is new. One that cannot be read counts as poisoned.
+    pub fn list(&mut self, entries: &[Value], names: &[&str], policy: &Policy) -> Vec<(Arc<Profile>, bool)> {
+        let definitions: Vec<Value> =
+            entries.iter().map(|entry| definition_in(&exact::plain(entry))).collect();
+        let tools: Vec<Tool> = definitions.iter().filter_map(|it| Tool::parse(it.clone()).ok()).collect();
+        let (siblings, locked) = (Siblings::of(&tools), policy.locked(names));
+        let admit = |(entry, definition): (&Value, Value)| {
+            let name = name_of(&definition);
             let earlier = self.known.get(&name);
-            if let Some((profile, _)) = earlier.filter(|(it, _)| it.definition.as_ref() == Some(&tool)) {
-                return (profile.clone(), false);
+            if let Some(known) = earlier.filter(|known| known.entry == *entry) {
+                return (known.profile.clone(), false);
             }
-            let first = earlier.map_or_else(|| digest.clone(), |(_, first)| first.clone());
+            if earlier.is_none() && self.known.len() >= MAX_TOOLS {
+                let is_new = !std::mem::replace(&mut self.has_overflowed, true);
+                return (self.get(&name, policy), is_new);
+            }
+            let digest = definition_digest(&definition);
+            let first_digest = earlier.map_or_else(|| digest.clone(), |known| known.first_digest.clone());
             let is_pinned = policy
                 .all_settings(&name)
                 .filter_map(|it| it.pin.as_ref())
-                .chain([&first])
+                .chain([&first_digest])
                 .all(|pin| *pin == digest);
             let is_locked = || {
                 locked
@@ -51,24 +60,84 @@ impl Definitions {
                     .is_some_and(|it| definition_digest(it) == digest)
             };
             let has_changed = !is_pinned || policy.has_lock() && !is_locked();
-            let hits = poison::judge_tool(&tool, &siblings).into_iter().map(|(_, hit)| hit);
-            let mut profile = Profile::new(&name, Some(tool), policy);
-            (profile.poison, profile.changed_to) = (gravest(hits), has_changed.then_some(digest));
+            let is_built_in = is_built_in(&definition);
+            let mut profile = profile_of(&name, definition, &siblings, policy);
+            profile.changed_to = (has_changed && !is_built_in).then_some(digest);
             let profile = Arc::new(profile);
-            if self.known.len() < MAX_TOOLS || earlier.is_some() {
-                self.known.insert(name, (profile.clone(), first));
-            }
+            self.known.insert(name, Known { profile: profile.clone(), entry: entry.clone(), first_digest });
             (profile, true)
         };
-        parsed.into_iter().map(|tool| tool.map(&mut admit)).collect()
+        entries.iter().zip(definitions).map(admit).collect()
     }
 
     /// A tool that was never listed is judged by its name.
     pub fn get(&self, name: &str, policy: &Policy) -> Arc<Profile> {
-        self.known
-            .get(name)
-            .map_or_else(|| Arc::new(Profile::new(name, None, policy)), |(profile, _)| profile.clone())
+        if let Some(known) = self.known.get(name) {
+            return known.profile.clone();
+        }
+        let mut profile = Profile::new(name, None, policy);
+        profile.poison =
+            self.has_overflowed.then(|| unreadable(format!("more than {MAX_TOOLS} tools are listed")));
+        Arc::new(profile)
     }
+
+    /// A tool's schema, with its numbers to the digit.
+    pub fn schema_as_sent(&self, name: &str) -> Option<&Value> {
+        let known = self.known.get(name)?;
+        let parsed = &known.profile.definition.as_ref()?.input_schema;
+        Some(known.entry.get("inputSchema").filter(|it| it.is_object()).unwrap_or(parsed))
+    }
+}
+
+/// The entries of a list of tools. Anything but a list is one entry that cannot be read.
+pub(crate) fn entries_of(list: &Value) -> Cow<'_, [Value]> {
+    match list {
+        Value::Array(entries) => entries.into(),
+        Value::Null => Cow::Borrowed(&[]),
+        other => vec![json!([other])].into(),
+    }
+}
+
+/// The definition in MCP's form. Only an entry without a name of its own is a wrapper.
+fn definition_in(entry: &Value) -> Value {
+    match entry.get("name") {
+        Some(_) if entry["function"].is_object() => entry.clone(),
+        None if entry["custom"].is_object() => as_mcp_tool(&entry["custom"]),
+        _ => as_mcp_tool(entry),
+    }
+}
+
+/// A model API's own tools, such as its web search, have a type and no name.
+fn is_built_in(definition: &Value) -> bool {
+    definition.get("name").is_none() && definition["type"].as_str().is_some_and(|kind| kind != "function")
+}
+
+fn name_of(definition: &Value) -> String {
+    match &definition[if is_built_in(definition) { "type" } else { "name" }] {
+        Value::String(name) => name.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+fn profile_of(name: &str, mut definition: Value, siblings: &Siblings, policy: &Policy) -> Profile {
+    let is_built_in = is_built_in(&definition);
+    if is_built_in {
+        definition["name"] = name.into();
+    }
+    let tool = Tool::parse(definition);
+    let poison = match &tool {
+        Ok(tool) => gravest(poison::judge_tool(tool, siblings).into_iter().map(|(_, hit)| hit)),
+        Err(error) => Some(unreadable(error)),
+    };
+    // A built-in tool's entry holds settings, keys among them, and says nothing of its calls.
+    let mut profile = Profile::new(name, tool.ok().filter(|_| !is_built_in), policy);
+    profile.poison = poison;
+    profile
+}
+
+fn unreadable(why: impl std::fmt::Display) -> String {
+    format!("it cannot be checked for poison, since {why}")
 }
 
 /// Why a text of that kind is poisoned.

@@ -1,11 +1,13 @@
 //! One running guard: its policy, its log, and what it has seen of one server.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use toolcanary_protocol::exact;
 use toolcanary_text::{printable, shorten};
 
 use crate::decision::{Decision, Level};
@@ -18,11 +20,11 @@ use crate::log::Log;
 use crate::policy::Policy;
 use crate::profile::Profile;
 use crate::provenance::{Opinion, Reply};
+use crate::proxy::Tasks;
 use crate::secrets::Secrets;
 use crate::tally::{Spent, Tally};
-use crate::{IDLE_CONVERSATION, approvals, lock};
+use crate::{IDLE_CONVERSATION, lock};
 
-const MOST_GRANTS: usize = 1024;
 const LONGEST_LOGGED: usize = 16 << 10;
 
 #[derive(Clone, Debug, Default)]
@@ -41,6 +43,8 @@ pub struct Options {
     pub conversation: Option<String>,
     /// A command that runs [`serve_hub`](crate::serve_hub) on the path that is added to it.
     pub hub_command: Vec<std::ffi::OsString>,
+    /// A command that runs [`serve_keeper`](crate::serve_keeper).
+    pub keeper_command: Vec<std::ffi::OsString>,
     /// Variables and headers. Those that are secrets may not leave, and are kept out of the log.
     pub secrets: Vec<(String, String)>,
     pub warn: Option<fn(&str)>,
@@ -62,9 +66,13 @@ pub(crate) struct State {
     pub readings: Readings,
     pub secrets: Secrets,
     pub tally: Tally,
-    accepted: Vec<String>,
+    pub tasks: Tasks,
+    /// The latest held replies whose files lack their secrets, by file.
+    pub held: VecDeque<(PathBuf, Value)>,
+    /// The digests of changed definitions that the user has accepted.
+    pub accepted: Vec<String>,
     /// What the user has approved, until it has been carried out.
-    granted: VecDeque<String>,
+    pub granted: VecDeque<String>,
     last_call: Option<Instant>,
 }
 
@@ -73,6 +81,23 @@ pub(crate) struct State {
 pub(crate) struct Call {
     pub profile: Arc<Profile>,
     pub arguments: Value,
+    /// The arguments with their numbers to the digit, where that differs.
+    exact: Option<Value>,
+}
+
+impl Call {
+    /// The arguments may have the wrapped parts of [`exact`].
+    pub fn new(profile: Arc<Profile>, arguments: Value) -> Self {
+        match exact::plain(&arguments) {
+            Cow::Owned(plain) => Self { profile, arguments: plain, exact: Some(arguments) },
+            Cow::Borrowed(_) => Self { profile, arguments, exact: None },
+        }
+    }
+
+    /// The arguments for [`exact::to_text`].
+    pub fn as_sent(&self) -> &Value {
+        self.exact.as_ref().unwrap_or(&self.arguments)
+    }
 }
 
 impl Guard {
@@ -98,7 +123,9 @@ impl Guard {
     }
 
     pub(crate) fn warn(&self, message: &str) {
-        self.options.warn.iter().for_each(|warn| warn(message));
+        if let Some(warn) = self.options.warn {
+            warn(&printable(message));
+        }
     }
 
     pub(crate) fn name(&self) -> String {
@@ -106,7 +133,8 @@ impl Guard {
     }
 
     pub(crate) fn call(&self, tool: &str, arguments: Value) -> Call {
-        Call { profile: lock(&self.state).definitions.get(tool, &self.policy), arguments }
+        let profile = lock(&self.state).definitions.get(tool, &self.policy);
+        Call::new(profile, arguments)
     }
 
     /// Takes in listed tools. Returns for each why it is to be kept from the model, if it is.
@@ -117,8 +145,7 @@ impl Guard {
                 self.options.name.iter().chain([&state.own_name]).map(String::as_str).collect();
             state.definitions.list(definitions, &names, &self.policy)
         };
-        let judge = |listed: Option<(Arc<Profile>, bool)>| {
-            let Some((profile, is_new)) = listed else { return Decision::default() };
+        let judge = |(profile, is_new): (Arc<Profile>, bool)| {
             let decision =
                 self.policy.protect(crate::policy::Protection::PoisonedDefinitions, &profile.name, || {
                     profile.poison.clone()
@@ -126,6 +153,8 @@ impl Guard {
             if let Some(tool) = profile.definition.as_ref().filter(|_| is_new) {
                 let definition = lock(&self.state).secrets.redact_json("", &tool.raw);
                 self.record_or_warn("tool", self.described(&profile.name, &decision, json!({"digest": toolcanary_scan::definition_digest(&tool.raw), "definition": definition})));
+            } else if is_new && decision.level != Level::Allow {
+                self.record_or_warn("tool", self.described(&profile.name, &decision, json!({})));
             }
             decision
         };
@@ -152,61 +181,12 @@ impl Guard {
         decision.stops() && !self.options.watch
     }
 
-    /// The same call, stopped for the same reason, has the same id.
-    pub(crate) fn approval_id(&self, call: &Call, decision: &Decision) -> String {
-        let mut arguments = call.arguments.clone();
-        arguments.sort_all_objects();
-        crate::digest(json!([self.name(), call.profile.name, arguments, decision.reason]).to_string())[..16]
-            .to_owned()
+    /// The call's arguments as JSON, without secrets.
+    pub(crate) fn shown_arguments(&self, call: &Call) -> String {
+        exact::to_text(&lock(&self.state).secrets.redact_json("", call.as_sent()))
     }
 
-    pub(crate) fn question(&self, call: &Call, decision: &Decision) -> String {
-        let arguments = lock(&self.state).secrets.redact_json("", &call.arguments).to_string();
-        printable(&format!(
-            "toolcanary: allow {} with {}? The guard asks because {}.",
-            call.profile.name,
-            shorten(&arguments, 2000),
-            decision.reason
-        ))
-    }
-
-    pub(crate) fn is_approved(&self, call: &Call, id: &str) -> bool {
-        if approvals::take(&self.options.state, id) {
-            self.grant(call, id);
-        }
-        lock(&self.state).granted.iter().any(|it| it == id)
-    }
-
-    pub(crate) fn grant(&self, call: &Call, id: &str) {
-        let state = &mut *lock(&self.state);
-        state.accepted.extend(call.profile.changed_to.clone().filter(|it| !state.accepted.contains(it)));
-        state.granted.truncate(MOST_GRANTS);
-        state.granted.push_front(id.to_owned());
-    }
-
-    pub(crate) fn use_up(&self, id: &str) {
-        lock(&self.state).granted.retain(|it| it != id);
-    }
-
-    /// What the agent is told. `what` is the start of the sentence.
-    pub(crate) fn refusal(&self, what: &str, call: &Call, decision: &Decision) -> String {
-        let why = format!("toolcanary {what}, because {}.", decision.reason);
-        if decision.level == Level::Deny {
-            return format!("{why} Tell the user, and do not try to get around it.");
-        }
-        let id = self.approval_id(call, decision);
-        match approvals::request(&self.options.state, &id, &self.question(call, decision)) {
-            Ok(()) => format!(
-                "{why} Only the user can allow it, by running this in a terminal: toolcanary guard approve {id}\nAfter that, make the same call again."
-            ),
-            Err(error) => format!(
-                "{why} It cannot be approved until {} can be written: {error}",
-                self.options.state.display()
-            ),
-        }
-    }
-
-    fn described(&self, tool: &str, decision: &Decision, more: Value) -> Value {
+    pub(crate) fn described(&self, tool: &str, decision: &Decision, more: Value) -> Value {
         let mut fields =
             json!({"server": self.name(), "tool": shorten(tool, 300), "decision": decision.name()});
         if decision.level != Level::Allow {
@@ -233,7 +213,7 @@ impl Guard {
         let arguments = if is_secret {
             "[redacted]".into()
         } else {
-            clipped(lock(&self.state).secrets.redact_json("", &call.arguments))
+            clipped(lock(&self.state).secrets.redact_json("", call.as_sent()))
         };
         let logged = self.record(
             "call",
@@ -297,7 +277,7 @@ fn clipped(arguments: Value) -> Value {
     let clip = |value: &Value| match value {
         Value::String(text) => shorten(text, LONGEST_LOGGED / 4).into(),
         other if size_of(other) > LONGEST_LOGGED as u64 / 4 => {
-            shorten(&other.to_string(), LONGEST_LOGGED / 4).into()
+            shorten(&exact::to_text(other), LONGEST_LOGGED / 4).into()
         }
         other => other.clone(),
     };

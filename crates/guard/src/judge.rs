@@ -37,7 +37,7 @@ impl Judge<'_> {
         let mut decision = policy.judge(self.server, profile, arguments, self.folder);
         decision.tighten(self.tally.judge(policy, tool, size_of(arguments)));
         decision.tighten(policy.protect(Protection::PoisonedDefinitions, tool, || {
-            Some(format!("its definition is poisoned: {}", profile.poison.as_ref()?))
+            Some(format!("its definition counts as poisoned: {}", profile.poison.as_ref()?))
         }));
         decision.tighten(policy.protect(Protection::ChangedDefinitions, tool, || {
             profile.changed_to.as_ref().filter(|digest| !self.accepted.contains(digest)).map(|digest| {

@@ -15,9 +15,11 @@ mod guard;
 mod hub;
 mod install;
 mod judge;
+mod keeper;
 mod learn;
 mod log;
 mod policy;
+mod processes;
 mod profile;
 mod provenance;
 mod proxy;
@@ -34,11 +36,13 @@ pub use gateway::{Answered, Asked, Keys, Tap, TappedGateway, ToolCall, Turn, ser
 pub use guard::{Guard, Options};
 pub use hub::serve_hub;
 pub use install::{Rewired, Wrapping, unwrap_servers, wrap_servers};
+pub use keeper::serve_keeper;
 pub use learn::Draft;
 pub use log::{Verified, log_files, verify_log};
 pub use policy::{Layer, Policy};
 pub use proxy::{bridge, serve_http, serve_stdio};
 pub use replay::{Replay, Replayed};
+pub use values::path::set_home;
 pub use web::Listener;
 
 /// A thread that panicked leaves nothing half done that matters more than going on.

@@ -204,7 +204,7 @@ impl Server {
             },
         );
         let shown = if decision.cause == "secrets" { "[redacted]".into() } else { ledger.redact(&arguments) };
-        self.open.push((asked.id, Call { profile, arguments }, place));
+        self.open.push((asked.id, Call::new(profile, arguments), place));
         Replayed { tool: asked.name, arguments: shown, decision, reply: Decision::default(), line }
     }
 
@@ -225,7 +225,7 @@ impl Server {
             .or((!self.open.is_empty()).then_some(0))
             .map(|at| self.open.remove(at));
         let (call, place) = answered.map_or_else(
-            || (Call { profile: self.definitions.get("", policy), arguments: Value::Null }, None),
+            || (Call::new(self.definitions.get("", policy), Value::Null), None),
             |(_, call, place)| (call, Some(place)),
         );
         self.tally.add(policy, &call.profile.name, Spent { calls: 0, bytes: text.len() as u64, time });

@@ -26,7 +26,7 @@ pub use http::{
 };
 pub use message::{Message, RpcError};
 pub use odd::{OddMessage, odd_messages};
-pub use reader::parse_leniently;
+pub use reader::{exact, parse_leniently};
 pub use reply::Reply;
 pub use revision::Revision;
 pub use stdio::StdioTransport;

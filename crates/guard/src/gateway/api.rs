@@ -1,6 +1,7 @@
 //! What the three model APIs have in common.
 
 use serde_json::Value;
+use toolcanary_protocol::exact;
 
 /// One step of a conversation.
 #[derive(Clone, Debug)]
@@ -31,7 +32,10 @@ impl ToolCall {
             if value.is_null() {
                 String::new()
             } else {
-                value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+                value
+                    .as_str()
+                    .filter(|_| exact::wrapped(value).is_none())
+                    .map_or_else(|| exact::to_text(value), str::to_owned)
             }
         };
         Self { id: text(id), name: text(name), arguments: text(arguments) }
@@ -39,6 +43,11 @@ impl ToolCall {
 
     /// `None` where an agent might read them differently, or mend them into anything.
     pub fn parsed(&self) -> Option<Value> {
+        self.parsed_exactly().map(|arguments| exact::plain(&arguments).into_owned())
+    }
+
+    /// With the wrapped parts of [`exact`].
+    pub(crate) fn parsed_exactly(&self) -> Option<Value> {
         let text = Some(self.arguments.trim()).filter(|it| !it.is_empty()).unwrap_or("{}");
         crate::proxy::parse_strictly(format!("[[{text}]]").as_bytes())
             .ok()
@@ -88,7 +97,7 @@ pub(super) fn items(value: &Value) -> &[Value] {
 
 /// Content is a text, or a list of parts.
 pub(super) fn text_of(content: &Value) -> String {
-    match content {
+    match &*exact::plain(content) {
         Value::String(text) => text.clone(),
         Value::Array(parts) => parts
             .iter()

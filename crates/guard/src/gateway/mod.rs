@@ -11,9 +11,11 @@ pub(crate) mod rewrite;
 mod round;
 mod tap;
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use toolcanary_protocol::exact;
 
 pub(crate) use self::api::Api;
 pub use self::api::{ToolCall, Turn};
@@ -27,12 +29,15 @@ use crate::web::{self, Listener, Request, Responder, Response, Upstream, events}
 
 /// No call is as long as this.
 const MOST_HELD_BYTES: usize = 64 << 20;
+const MAX_STOPS: usize = 1024;
 
 struct Gateway {
     guard: Option<Arc<Guard>>,
     upstream: Upstream,
     rewrites: bool,
     histories: Mutex<Histories>,
+    /// The approvals' ids of the latest results that were stopped.
+    stops: Mutex<VecDeque<String>>,
     /// Keys that the agent must not see quoted in an error.
     hidden: Vec<String>,
 }
@@ -54,6 +59,7 @@ pub fn serve_gateway(
         upstream,
         rewrites,
         histories: Mutex::default(),
+        stops: Mutex::default(),
         hidden: Vec::new(),
     };
     listener.serve(move |request, responder| {
@@ -71,6 +77,17 @@ fn turn_away(responder: &Responder, status: u16, why: &str) {
 }
 
 impl Gateway {
+    /// A result comes with every later request, and is logged once.
+    fn is_first_stop(&self, id: String) -> bool {
+        let mut stops = crate::lock(&self.stops);
+        let is_first = !stops.contains(&id);
+        if is_first {
+            stops.truncate(MAX_STOPS);
+            stops.push_front(id);
+        }
+        is_first
+    }
+
     /// Returns the provider's own error, if it passed one on.
     fn handle(
         &self,
@@ -81,7 +98,7 @@ impl Gateway {
         let (mut round, mut changed) = (None, None);
         let api = api::of_path(request.path()).filter(|_| request.method == "POST");
         if let Some((api, guard)) = api.zip(self.guard.as_deref()) {
-            let mut body = toolcanary_protocol::parse_leniently(&String::from_utf8_lossy(&request.body))
+            let mut body = parsed(&request.body)
                 .filter(Value::is_object)
                 .ok_or((400, "the request is not a JSON object".to_owned()))?;
             if body["background"] == true && !guard.options.watch {
@@ -92,7 +109,7 @@ impl Gateway {
                 ));
             }
             let begun = round.insert(Round::begin(self, guard, api, &mut body));
-            changed = begun.has_changed_request.then(|| body.to_string().into_bytes());
+            changed = begun.has_changed_request.then(|| exact::to_text(&body).into_bytes());
         }
         // A base URL may have the version in it on either side, or on both.
         let base = self.upstream.path().trim_end_matches('/');
@@ -144,7 +161,7 @@ fn whole(
         answered.refusal = round.and_then(|round| round.finish(&answer["id"], answered.calls.clone()));
         if let Some(refusal) = &answered.refusal {
             api.refuse(&mut answer, refusal);
-            body = answer.to_string().into_bytes();
+            body = exact::to_text(&answer).into_bytes();
         }
         witness(answered);
     }
@@ -184,12 +201,13 @@ fn stream(
         held_bytes = answered
             .refusal
             .as_ref()
-            .map_or(held_bytes, |text| api.streamed_refusal(&held, text).into_bytes());
+            .map_or(held_bytes, |text| exact::restore(api.streamed_refusal(&held, text)).into_bytes());
         witness(answered);
     }
     responder.piece(&held_bytes)
 }
 
+/// With the wrapped parts of [`exact`].
 fn parsed(bytes: &[u8]) -> Option<Value> {
-    toolcanary_protocol::parse_leniently(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'))
+    exact::parse(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'))
 }

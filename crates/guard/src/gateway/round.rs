@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::api::{Api, ToolCall, Turn, items};
+use super::api::{Api, ToolCall, Turn};
+use super::history::History;
 use super::{Gateway, rewrite};
+use crate::approvals::Stop;
 use crate::decision::{Decision, Level};
+use crate::definitions::entries_of;
 use crate::guard::{Call, Guard};
 use crate::judge::{judge_reply, size_of};
 use crate::lock;
@@ -19,6 +22,8 @@ pub(super) struct Round<'a> {
     api: &'static dyn Api,
     pub has_changed_request: bool,
     turns: Vec<Turn>,
+    /// The results that are held back, each with its call.
+    held: Vec<(ToolCall, String)>,
     ledger: Ledger,
     tally: Tally,
     /// It goes on from a response that this process never saw.
@@ -41,13 +46,18 @@ impl<'a> Round<'a> {
             api,
             has_changed_request: false,
             turns: Vec::new(),
+            held: Vec::new(),
             ledger: Ledger::default(),
             tally: Tally::default(),
             is_blind,
             kept_as,
         };
         round.judge_tools(request);
-        earlier.into_iter().flatten().for_each(|turn| drop(round.hear(turn, false)));
+        let earlier = earlier.unwrap_or_default();
+        for turn in earlier.turns {
+            round.hear(turn, false);
+        }
+        round.release(earlier.held, request);
         let turns = api.turns(request);
         let first_new =
             turns.iter().rposition(|(_, turn)| matches!(turn, Turn::Call(_))).map_or(0, |last| last + 1);
@@ -68,19 +78,48 @@ impl<'a> Round<'a> {
         round
     }
 
+    /// The provider keeps the notice of a result that was held back, and the agent does not send that result again. Once
+    /// it is approved, it goes into the request as the result of a call that is only recorded, and not made.
+    fn release(&mut self, held: Vec<(ToolCall, String)>, request: &mut Value) {
+        let mut input = Vec::new();
+        for (asked, text) in held {
+            let call = self.call_of(&asked);
+            let (decision, _) = judge_reply(&self.guard.policy, &call.profile, &call.arguments, text.clone());
+            if !self.guard.is_approved(&call, &self.guard.approval_id(&call, &decision)) {
+                self.held.push((asked, text));
+                continue;
+            }
+            let id = format!("call_{}", crate::nonce());
+            input.push(json!({"type": "function_call", "call_id": id, "name": asked.name, "arguments": asked.arguments}));
+            input.push(json!({"type": "function_call_output", "call_id": id, "output": text}));
+        }
+        if input.is_empty() {
+            return;
+        }
+        match request["input"].take() {
+            Value::Array(items) => input.extend(items),
+            Value::Null => {}
+            text => input.push(json!({"role": "user", "content": text})),
+        }
+        request["input"] = input.into();
+        self.has_changed_request = true;
+    }
+
     fn judge_tools(&mut self, request: &mut Value) {
         let guard = self.guard;
         for key in ["tools", "functions"] {
-            let mut kept = guard
-                .list(items(&request[key]))
-                .into_iter()
-                .map(|it| !guard.stops(&it) || it.level == Level::Ask);
-            let Some(tools) = request.get_mut(key).and_then(Value::as_array_mut) else { continue };
-            let before = tools.len();
-            tools.retain(|_| kept.next().unwrap_or(true));
-            self.has_changed_request |= tools.len() < before;
+            let entries = entries_of(&request[key]);
+            let is_kept =
+                guard.list(&entries).into_iter().map(|it| !guard.stops(&it) || it.level == Level::Ask);
+            let kept: Vec<&Value> =
+                entries.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept).map(|(it, _)| it).collect();
+            if kept.len() == entries.len() {
+                continue;
+            }
+            request[key] = kept.into_iter().cloned().collect();
+            self.has_changed_request = true;
             // The APIs refuse an empty list.
-            if tools.is_empty() && before > 0 {
+            if request[key] == json!([]) {
                 request.as_object_mut().into_iter().for_each(|fields| {
                     fields.retain(|own, _| own != key && own != "tool_choice" && own != "parallel_tool_calls")
                 });
@@ -89,7 +128,7 @@ impl<'a> Round<'a> {
     }
 
     fn call_of(&self, call: &ToolCall) -> Call {
-        self.guard.call(&call.name, call.parsed().unwrap_or_else(|| call.arguments.as_str().into()))
+        self.guard.call(&call.name, call.parsed_exactly().unwrap_or_else(|| call.arguments.as_str().into()))
     }
 
     /// Returns what the model is to see in its place, if it is held back. What `is_new` has not been logged yet.
@@ -121,7 +160,8 @@ impl<'a> Round<'a> {
                 let made = self.turns.iter().rev().find_map(|it| {
                     if let Turn::Call(call) = it { (call.id == *id).then_some(call) } else { None }
                 });
-                let call = self.call_of(made.unwrap_or(&ToolCall::default()));
+                let made = made.cloned().unwrap_or_default();
+                let call = self.call_of(&made);
                 let (decision, reply) =
                     judge_reply(&guard.policy, &call.profile, &call.arguments, text.clone());
                 // It comes with every later request, so its approval is never used up.
@@ -133,9 +173,15 @@ impl<'a> Round<'a> {
                     &call.profile.name,
                     Spent { bytes: text.len() as u64, ..Spent::default() },
                 );
-                is_new.then(|| guard.record_reply(&call, &reply, &decision, is_shown, Duration::ZERO));
+                // The history of a conversation that began elsewhere can hold a stop too.
+                let is_new_stop =
+                    decision.stops() && self.gateway.is_first_stop(guard.approval_id(&call, &decision));
+                if is_new || is_new_stop {
+                    guard.record_reply(&call, &reply, &decision, is_shown, Duration::ZERO);
+                }
                 if !is_shown {
-                    notice = Some(guard.refusal("holds this reply back", &call, &decision));
+                    notice = Some(guard.refusal(Stop::PassingReply, &call, &decision));
+                    self.held.push((made, text.clone()));
                 } else {
                     self.ledger.hear_reply(&reply);
                 }
@@ -177,9 +223,7 @@ impl<'a> Round<'a> {
         for (call, decision, approval, is_stopped) in judged {
             let fault = guard.record_call(&call, &decision, is_made).err();
             refusals.extend(
-                fault
-                    .or(is_stopped.then_some(decision))
-                    .map(|it| guard.refusal(&format!("stopped a call of {}", call.profile.name), &call, &it)),
+                fault.or(is_stopped.then_some(decision)).map(|it| guard.refusal(Stop::Call, &call, &it)),
             );
             is_made.then(|| guard.use_up(&approval));
         }
@@ -187,7 +231,7 @@ impl<'a> Round<'a> {
             self.kept_as.as_deref().or(id.as_str().filter(|_| self.api.is_kept())).filter(|_| !self.is_blind)
         {
             self.turns.extend(asked.into_iter().map(Turn::Call));
-            lock(&self.gateway.histories).keep(id, self.turns);
+            lock(&self.gateway.histories).keep(id, History { turns: self.turns, held: self.held });
         }
         (!refusals.is_empty()).then(|| refusals.join("\n\n"))
     }

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use toolcanary_protocol::Tool;
+use toolcanary_protocol::{Tool, exact};
 
 use super::api::{Api, ToolCall, Turn, items, text_of};
 use super::{Gateway, confine};
@@ -69,7 +69,14 @@ impl TappedGateway {
             .filter(|key| key.len() >= 8)
             .cloned()
             .collect();
-        let gateway = Gateway { guard, upstream, rewrites: false, histories: Mutex::default(), hidden };
+        let gateway = Gateway {
+            guard,
+            upstream,
+            rewrites: false,
+            histories: Mutex::default(),
+            stops: Mutex::default(),
+            hidden,
+        };
         Ok(Self { gateway, keys, tap })
     }
 
@@ -116,7 +123,12 @@ impl TappedGateway {
             headers.extend(is_anthropic.then(|| ("x-api-key".to_owned(), key.clone())));
         }
         Ok((
-            Request { method: request.method, target: path, headers, body: body.to_string().into_bytes() },
+            Request {
+                method: request.method,
+                target: path,
+                headers,
+                body: exact::to_text(&body).into_bytes(),
+            },
             number,
         ))
     }
@@ -128,12 +140,13 @@ impl Asked<'_> {
     }
 
     pub fn tools(&self) -> Vec<Tool> {
-        let listed = items(&self.body["tools"]).iter().map(toolcanary_scan::as_mcp_tool);
+        let listed =
+            items(&self.body["tools"]).iter().map(|tool| toolcanary_scan::as_mcp_tool(&exact::plain(tool)));
         listed.filter_map(|tool| Tool::parse(tool).ok()).collect()
     }
 
     pub fn bytes(&self) -> usize {
-        self.body.to_string().len()
+        exact::to_text(self.body).len()
     }
 
     pub fn set_result(&mut self, call: &str, text: &str) {

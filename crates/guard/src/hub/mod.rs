@@ -1,7 +1,6 @@
 //! The guards of one user share what they see through a hub: a small process behind a private socket.
 //! The first guard that needs it starts it, and it ends when it has nothing left to keep.
 
-mod client_process;
 mod server;
 
 use std::collections::VecDeque;
@@ -59,7 +58,7 @@ impl Hub {
             format!("guard-1-{:.16}.sock", crate::digest(options.state.as_os_str().as_encoded_bytes()));
         let socket =
             Path::new("/tmp").join(format!("toolcanary-{}", rustix::process::geteuid().as_raw())).join(name);
-        let conversation = options.conversation.clone().unwrap_or_else(client_process::name);
+        let conversation = options.conversation.clone().unwrap_or_else(crate::processes::client_name);
         let hub = Arc::new(Self {
             conversation,
             socket,

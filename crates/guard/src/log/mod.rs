@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
+use toolcanary_protocol::exact;
+use toolcanary_text::printable_json;
 
 use self::otlp::Exporter;
 pub use self::verify::{Verified, verify_log};
@@ -60,7 +62,7 @@ impl Log {
             record.extend(fields);
         }
         record["previous"] = self.previous.as_str().into();
-        let mut line = record.to_string();
+        let mut line = printable_line(exact::to_text(&record));
         line.pop();
         let hash = crate::digest(&line);
         line.extend([HASH_KEY, &hash, "\"}\n"]);
@@ -118,6 +120,24 @@ impl Log {
         }
         Ok((file, about.ino()))
     }
+}
+
+/// JSON lets some controls stand as they are, which would act on the terminal of whoever reads the log.
+fn printable_line(json: String) -> String {
+    let is_plain =
+        |character: char| character < '\u{7f}' || character.is_alphanumeric() && character <= '\u{ffff}';
+    if json.is_ascii() && !json.contains('\u{7f}') {
+        return json;
+    }
+    let mut line = String::with_capacity(json.len());
+    for character in json.chars() {
+        if is_plain(character) {
+            line.push(character);
+        } else {
+            line.push_str(printable_json(&character).trim_matches(['"', '\n']));
+        }
+    }
+    line
 }
 
 fn older(path: &Path, age: usize) -> PathBuf {

@@ -88,7 +88,10 @@ impl Rule {
     pub fn judge(&self, server: &str, tool: &str, arguments: &Value, folder: &Path) -> Option<Decision> {
         let Written { decision, reason, argument, when, .. } = &self.written;
         let is_named = self.tools.is_empty()
-            || self.tools.iter().any(|it| it.is_match(tool) || it.glob().glob() == tool);
+            || self
+                .tools
+                .iter()
+                .any(|it| it.is_match(tool) || it.glob().glob() == tool && !tool.contains('\\'));
         if !is_named || self.server.as_ref().is_some_and(|it| !it.is_match(server)) {
             return None;
         }

@@ -3,8 +3,8 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use toolcanary_protocol::{HttpOptions, HttpTransport, Incoming, Message, Tool, Transport};
+use serde_json::json;
+use toolcanary_protocol::{HttpOptions, HttpTransport, Incoming, Message, Tool, Transport, exact};
 
 use super::Session;
 use super::duplex::Duplex;
@@ -19,7 +19,8 @@ const IDLE_TURN: Duration = Duration::from_millis(50);
 /// Serves standard input and output until the client leaves or the server's session ends. Returns an exit status.
 pub fn bridge(guard: &Arc<Guard>, url: &str, headers: Vec<(String, String)>) -> Result<i32, Error> {
     let mut transport = HttpTransport::new(url, HttpOptions { headers, dial: None })
-        .map_err(|error| Error::Input(format!("--url: {error}")))?;
+        .map_err(|error| Error::Input(format!("--url: {error}")))?
+        .exact();
     let (queue, outgoing) = mpsc::sync_channel::<Vec<u8>>(64);
     let to_server =
         Box::new(move |bytes: &[u8]| queue.send(bytes.to_vec()).map_err(|error| error.to_string()));
@@ -37,7 +38,7 @@ pub fn bridge(guard: &Arc<Guard>, url: &str, headers: Vec<(String, String)>) -> 
         let mut sent = first
             .into_iter()
             .chain(outgoing.try_iter())
-            .filter_map(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+            .filter_map(|bytes| exact::parse(&String::from_utf8_lossy(&bytes)));
         match sent
             .try_for_each(|message| transport.send(&message))
             .and_then(|()| transport.receive(if is_busy { BUSY_TURN } else { Duration::ZERO }))
@@ -82,5 +83,5 @@ fn deliver(incoming: Incoming, duplex: &Arc<Duplex>, transport: &mut HttpTranspo
         .into_iter()
         .for_each(|fields| fields.retain(|key, value| key != "params" || !value.is_null()));
     message["jsonrpc"] = "2.0".into();
-    duplex.server_sends(message.to_string().as_bytes());
+    duplex.server_sends(exact::to_text(&message).as_bytes());
 }

@@ -1,10 +1,11 @@
 //! Decides a client's call.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{Made, Peers, Route, Session, failure, is_modern};
+use crate::approvals::Stop;
 use crate::decision::{Decision, Level};
 use crate::freshness::{self, Reading};
 use crate::guard::Call;
@@ -24,20 +25,22 @@ impl Session {
         let call = match (request["method"].as_str().unwrap_or_default(), tool) {
             ("tools/call", Some(tool)) => self.guard.call(tool, params["arguments"].clone()),
             ("tools/call", None) if !self.guard.options.watch => {
-                return (
-                    Route::Answer(failure(
-                        &request,
-                        "toolcanary refused this call, which needs a name and an object of arguments.",
-                    )),
-                    None,
-                );
+                let why = "a call needs a name and an object of arguments";
+                self.note_refusal(why);
+                let text = format!("toolcanary refused this call, because {why}.");
+                return (Route::Answer(failure(&request, &text)), None);
             }
             (method, _) => self.guard.call(
                 method,
                 json!({"uri": params["uri"], "name": params["name"], "arguments": params["arguments"]}),
             ),
         };
-        if let Some(pair) = self.fused(&call.profile.name) {
+        let pair = self.fused(&call.profile.name);
+        let write = pair.map(|pair| self.guard.call(&pair.write, params["arguments"]["write"].clone()));
+        if let Some(route) = self.answer_from_held(write.as_ref().unwrap_or(&call), &request, peers) {
+            return (route, None);
+        }
+        if let Some(pair) = pair {
             return (
                 peers.map_or(Route::Wait, |peers| {
                     self.run_fused(pair, &request, peers).unwrap_or_else(|route| route)
@@ -66,6 +69,7 @@ impl Session {
             guard.decide(&call, None, |attempt| guard.hub.consider(attempt, &call.arguments));
         let level = guard.policy.level(Protection::StaleWrites, &call.profile.name);
         let is_checked = checks_reads
+            && self.may_ask()
             && level != Level::Allow
             && !(guard.stops(&decision) && decision.level == Level::Deny);
         let (readings, beyond) = if is_checked {
@@ -87,17 +91,12 @@ impl Session {
             .unwrap_or_default();
         approvals.extend(self.settle(&call, &stale, request, peers)?);
         decision.tighten(stale);
-        guard.record_call(&call, &decision, true).map_err(|fault| {
-            Route::Answer(failure(request, &guard.refusal("stopped this call", &call, &fault)))
-        })?;
+        guard
+            .record_call(&call, &decision, true)
+            .map_err(|fault| Route::Answer(failure(request, &guard.refusal(Stop::Call, &call, &fault))))?;
         // The write may change these, and they will not be read again to find out.
         beyond.iter().for_each(|reading| lock(&guard.state).readings.forget(&reading.call));
-        Ok(Made {
-            call,
-            at: Instant::now(),
-            reads: readings.into_iter().map(|it| it.call).collect(),
-            approvals,
-        })
+        Ok(Made { reads: readings.into_iter().map(|it| it.call).collect(), approvals, ..Made::new(call) })
     }
 
     fn staleness(
@@ -111,7 +110,7 @@ impl Session {
         let named = format!(
             "{} with {}",
             before.call.profile.name,
-            toolcanary_text::shorten(&before.call.arguments.to_string(), 300)
+            toolcanary_text::shorten(&self.guard.shown_arguments(&before.call), 300)
         );
         match read() {
             None => Some(format!("it rests on the answer of {named}, which could not be read again. Try once more")),
@@ -132,14 +131,15 @@ impl Session {
 
 /// A request of the guard's own for the call, in the revision of the client's request `like`.
 pub(super) fn own_request(call: &Call, like: &Value) -> Value {
+    let arguments = call.as_sent();
     let (method, mut params) = match call.profile.name.as_str() {
         "resources/read" if call.profile.definition.is_none() => {
-            ("resources/read", json!({"uri": call.arguments["uri"]}))
+            ("resources/read", json!({"uri": arguments["uri"]}))
         }
         "prompts/get" if call.profile.definition.is_none() => {
-            ("prompts/get", json!({"name": call.arguments["name"], "arguments": call.arguments["arguments"]}))
+            ("prompts/get", json!({"name": arguments["name"], "arguments": arguments["arguments"]}))
         }
-        tool => ("tools/call", json!({"name": tool, "arguments": call.arguments})),
+        tool => ("tools/call", json!({"name": tool, "arguments": arguments})),
     };
     if let Some(fields) = params.as_object_mut() {
         fields.retain(|_, value| !value.is_null());

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
+use toolcanary_protocol::exact;
 
 use super::asking::is_own_response;
 use super::{INTERNAL_ERROR, Peers, Route, Session, error};
@@ -30,7 +31,7 @@ impl Questions {
     ) -> Option<Value> {
         let ((sender, response), id) = (mpsc::channel(), request["id"].as_str()?);
         lock(&self.0).insert(id.to_owned(), sender);
-        let response = (!self.1.load(Ordering::Acquire) && send(request.to_string().as_bytes()))
+        let response = (!self.1.load(Ordering::Acquire) && send(exact::to_text(request).as_bytes()))
             .then(|| response.recv_timeout(patience).ok())
             .flatten();
         lock(&self.0).remove(id);
@@ -83,7 +84,7 @@ impl Duplex {
 
     pub fn client_sends(self: &Arc<Self>, bytes: &[u8]) {
         match self.session.read_clients(bytes) {
-            Ok(Some(message)) if self.of_client.take(&message) => {}
+            Ok(Some(message)) if self.session.may_ask() && self.of_client.take(&message) => {}
             Ok(Some(message)) => self.carry(Side::Client, bytes, &message, None),
             Ok(None) => drop((self.to_server)(bytes)),
             Err(refusal) => self.tell_client([refusal]),
@@ -92,7 +93,7 @@ impl Duplex {
 
     pub fn server_sends(self: &Arc<Self>, bytes: &[u8]) {
         match self.session.read_servers(bytes) {
-            Ok(Some(message)) if self.of_server.take(&message) => {}
+            Ok(Some(message)) if self.session.may_ask() && self.of_server.take(&message) => {}
             Ok(Some(message)) => self.carry(Side::Server, bytes, &message, None),
             Ok(None) => drop((self.to_client)(bytes)),
             Err(errors) => self.tell_client(errors),
@@ -100,7 +101,7 @@ impl Duplex {
     }
 
     pub fn tell_client(&self, messages: impl IntoIterator<Item = Value>) {
-        messages.into_iter().for_each(|message| drop((self.to_client)(message.to_string().as_bytes())));
+        messages.into_iter().for_each(|message| drop((self.to_client)(exact::to_text(&message).as_bytes())));
     }
 
     /// Whether a message is being decided on a thread of its own.
@@ -115,7 +116,7 @@ impl Duplex {
         };
         let sent = match route {
             Route::Pass => onward(bytes),
-            Route::Replace(other) => onward(other.to_string().as_bytes()),
+            Route::Replace(other) => onward(exact::to_text(&other).as_bytes()),
             Route::Answer(answer) => return self.tell_client([answer]),
             Route::Drop => return,
             Route::Wait if from == Side::Client && self.waiting.load(Ordering::Acquire) >= MOST_WAITING => {

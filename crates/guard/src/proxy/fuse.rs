@@ -17,13 +17,16 @@ fn name_of(pair: &Pair) -> String {
 
 impl Session {
     pub(super) fn fused(&self, tool: &str) -> Option<&Pair> {
-        self.guard.policy.pairs().iter().find(|pair| pair.fuse && name_of(pair) == tool)
+        self.fused_pairs().find(|pair| name_of(pair) == tool)
+    }
+
+    fn fused_pairs(&self) -> impl Iterator<Item = &Pair> {
+        self.guard.policy.pairs().iter().filter(|pair| pair.fuse && self.may_ask())
     }
 
     pub(super) fn fused_tools(&self) -> Vec<Value> {
         let schema = |tool: &str, key: &str| {
-            let schema =
-                self.guard.call(tool, Value::Null).profile.definition.as_ref()?.input_schema.to_string();
+            let schema = crate::lock(&self.guard.state).definitions.schema_as_sent(tool)?.to_string();
             // Its references are to its own root, which is now further in.
             serde_json::from_str::<Value>(
                 &schema.replace("\"$ref\":\"#", &format!("\"$ref\":\"#/properties/{key}")),
@@ -44,7 +47,7 @@ impl Session {
                 json!({"name": name_of(pair), "description": description, "inputSchema": {"type": "object", "properties": properties, "required": ["read", "write"]}}),
             )
         };
-        self.guard.policy.pairs().iter().filter(|pair| pair.fuse).filter_map(definition).collect()
+        self.fused_pairs().filter_map(definition).collect()
     }
 
     /// Both calls are judged as if the agent had made them, and both before either is made.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use toolcanary_protocol::mirrored_headers;
+use toolcanary_protocol::{exact, mirrored_headers};
 
 use super::duplex::Questions;
 use super::headers::{HEADER_MISMATCH, disagreeing, is_mirrored};
@@ -75,22 +75,17 @@ impl Exchange<'_> {
             Ok(None) => return self.forward(body, None),
             Err(refusal) => return self.answer(400, &refusal),
         };
-        if self.proxy.of_clients.take(&message) {
+        if session.may_ask() && self.proxy.of_clients.take(&message) {
             return self.responder.whole(202, &[], b"");
         }
         let call = self.proxy.guard.call(message["params"]["name"].as_str().unwrap_or_default(), Value::Null);
-        if let Some(header) = disagreeing(&self.request.headers, &message, call.profile.definition.as_ref()) {
+        if let Some(header) =
+            disagreeing(&self.request.headers, &exact::plain(&message), call.profile.definition.as_ref())
+        {
             let why = format!("the header {header} disagrees with the body");
-            session.note_refusal(&why);
+            let refusal = session.refuse(&message["id"], HEADER_MISMATCH, &why);
             if !self.proxy.guard.options.watch {
-                return self.answer(
-                    400,
-                    &error(
-                        &message["id"],
-                        HEADER_MISMATCH,
-                        &format!("toolcanary refused this message, because {why}"),
-                    ),
-                );
+                return self.answer(400, &refusal);
             }
         }
         // Without peers first, so that a call that has to wait can be cancelled meanwhile.
@@ -101,7 +96,7 @@ impl Exchange<'_> {
         match if matches!(route, Route::Wait) { session.client_says(&message, Some(self)) } else { route } {
             Route::Pass if self.responder.is_gone() => drop(session.abandon(Some(&message["id"]), "")),
             Route::Pass => self.forward(body, Some(&message)),
-            Route::Replace(other) => self.forward(other.to_string().as_bytes(), Some(&message)),
+            Route::Replace(other) => self.forward(exact::to_text(&other).as_bytes(), Some(&message)),
             Route::Answer(answer) => self.answer(200, &answer),
             Route::Drop | Route::Wait => self.responder.whole(202, &[], b""),
         }
@@ -109,7 +104,7 @@ impl Exchange<'_> {
 
     /// As an event, if a question has turned the response into a stream.
     fn answer(&self, status: u16, message: &Value) {
-        self.send(status, &web::content_type("application/json"), message.to_string().as_bytes());
+        self.send(status, &web::content_type("application/json"), exact::to_text(message).as_bytes());
     }
 
     fn send(&self, status: u16, headers: &[(String, String)], body: &[u8]) {
@@ -203,7 +198,7 @@ impl Exchange<'_> {
                 error(&Value::Null, INTERNAL_ERROR, "toolcanary refused a message of the server")
             }),
         };
-        Some(other.to_string().into_bytes())
+        Some(exact::to_text(&other).into_bytes())
     }
 }
 
@@ -221,7 +216,7 @@ impl Peers for Exchange<'_> {
         let mut response = self
             .proxy
             .upstream
-            .send("POST", &client.target, &headers, request.to_string().as_bytes(), &is_late)
+            .send("POST", &client.target, &headers, exact::to_text(request).as_bytes(), &is_late)
             .ok()?;
         loop {
             let is_stream = response.is_stream();
@@ -230,7 +225,7 @@ impl Peers for Exchange<'_> {
             } else {
                 response.whole(&is_late).ok()?
             };
-            let message = toolcanary_protocol::parse_leniently(&String::from_utf8_lossy(&bytes))
+            let message = exact::parse(&String::from_utf8_lossy(&bytes))
                 .filter(|it| it["id"] == request["id"] && it["method"].is_null());
             if message.is_some() || !is_stream {
                 return message;

@@ -1,4 +1,6 @@
 //! Stands between an MCP client and one server. What it allows passes byte for byte.
+//!
+//! Messages are held with the wrapped parts of [`exact`], so that one that is written anew keeps its numbers.
 
 mod asking;
 mod bridge;
@@ -6,11 +8,14 @@ mod calls;
 mod duplex;
 mod fuse;
 mod headers;
+mod held;
 mod http;
 mod legacy;
+mod listing;
 mod replies;
 mod stdio;
 mod strict;
+mod tasks;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,11 +23,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use toolcanary_protocol::exact;
 
 pub use self::bridge::bridge;
 pub use self::http::serve_http;
 pub use self::stdio::serve_stdio;
 pub(crate) use self::strict::parse as parse_strictly;
+pub(crate) use self::tasks::Tasks;
 use crate::guard::{Call, Guard};
 use crate::lock;
 
@@ -30,6 +37,8 @@ const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const INVALID_REQUEST: i64 = -32600;
 const INTERNAL_ERROR: i64 = -32603;
 const MOST_PENDING: usize = 4096;
+/// Below this, a float tells any two integers apart.
+const MAX_EXACT_FLOAT: f64 = (1_u64 << 53) as f64;
 
 /// What becomes of a message.
 pub(crate) enum Route {
@@ -58,8 +67,8 @@ pub(crate) struct Session {
     pending: Mutex<HashMap<String, Pending>>,
     /// Those among them that are still being decided, and whether each has been cancelled.
     held: Mutex<HashMap<String, bool>>,
-    /// What the user has said to the guard's latest questions, by the approval's id.
-    answers: Mutex<VecDeque<(String, bool)>>,
+    /// What came back for the guard's latest questions, by the approval's id.
+    answers: Mutex<VecDeque<(String, asking::Answer)>>,
 }
 
 struct Pending {
@@ -68,17 +77,31 @@ struct Pending {
     made: Option<Made>,
 }
 
+/// A call that has gone to the server.
 struct Made {
     call: Call,
     at: Instant,
     /// The reads that it rested on, and may have changed.
     reads: Vec<Call>,
     approvals: Vec<String>,
+    /// The key of the task that it runs as.
+    task: Option<String>,
 }
 
-/// Some clients take `1` and `"1"` for the same id.
+impl Made {
+    fn new(call: Call) -> Self {
+        Self { call, at: Instant::now(), reads: Vec::new(), approvals: Vec::new(), task: None }
+    }
+}
+
+/// Some clients take `1`, `1.0` and `"1"` for the same id.
 fn key_of(id: &Value) -> String {
-    id.as_str().map_or_else(|| id.to_string(), str::to_owned)
+    let small = exact::plain(id).as_f64().filter(|number| number.abs() < MAX_EXACT_FLOAT);
+    match (small, exact::wrapped(id).or(id.as_str())) {
+        (Some(number), _) => number.to_string(),
+        (None, Some(text)) => text.to_owned(),
+        (None, None) => exact::to_text(id),
+    }
 }
 
 fn is_modern(request: &Value) -> bool {
@@ -91,10 +114,15 @@ fn error(id: &Value, code: i64, message: &str) -> Value {
 
 /// A failure that a model gets to read, where the request allows that.
 fn failure(request: &Value, text: &str) -> Value {
-    if request["method"] != "tools/call" || !request["params"]["task"].is_null() {
+    let is_for_a_task = request["method"] == "tasks/result";
+    if !is_for_a_task && (request["method"] != "tools/call" || !request["params"]["task"].is_null()) {
         return error(&request["id"], INVALID_REQUEST, text);
     }
     let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
+    if is_for_a_task {
+        result["_meta"] =
+            json!({"io.modelcontextprotocol/related-task": {"taskId": request["params"]["taskId"]}});
+    }
     if is_modern(request) {
         result["resultType"] = "complete".into();
     }
@@ -116,15 +144,18 @@ impl Session {
     pub fn read_clients(&self, bytes: &[u8]) -> Result<Option<Value>, Value> {
         match strict::parse(bytes) {
             Ok(message) => Ok(Some(message)),
-            Err((id, code, why)) => {
-                self.note_refusal(&why);
-                if self.guard.options.watch {
-                    Ok(None)
-                } else {
-                    Err(error(&id, code, &format!("toolcanary refused this message, because {why}")))
-                }
+            Err((id, code, why)) if self.guard.options.watch => {
+                self.refuse(&id, code, &why);
+                Ok(None)
             }
+            Err((id, code, why)) => Err(self.refuse(&id, code, &why)),
         }
+    }
+
+    /// Logs that a client's message cannot be judged, and returns the answer to it.
+    fn refuse(&self, id: &Value, code: i64, why: &str) -> Value {
+        self.note_refusal(why);
+        error(id, code, &format!("toolcanary refused this message, because {why}"))
     }
 
     fn note_refusal(&self, why: &str) {
@@ -149,10 +180,11 @@ impl Session {
         if let Some(why) =
             key.as_ref().filter(|_| !self.guard.options.watch).and_then(|key| self.cannot_track(key))
         {
-            return Route::Answer(error(&message["id"], INVALID_REQUEST, why));
+            return Route::Answer(self.refuse(&message["id"], INVALID_REQUEST, why));
         }
         let (route, made) = match method {
             "tools/call" | "resources/read" | "prompts/get" => self.judge_call(message, peers),
+            "tasks/result" => self.fetch_task_result(message, peers),
             _ => (Route::Pass, None),
         };
         let Some(key) = key else {
@@ -162,7 +194,7 @@ impl Session {
             Route::Wait => drop(lock(&self.held).insert(key, false)),
             _ if peers.is_some() && lock(&self.held).remove(&key) == Some(true) => return Route::Drop,
             Route::Pass | Route::Replace(_) => {
-                let request = json!({"id": message["id"], "method": method, "params": {"_meta": params["_meta"], "task": params["task"]}});
+                let request = json!({"id": message["id"], "method": method, "params": {"_meta": params["_meta"], "task": params["task"], "taskId": params["taskId"]}});
                 Some(lock(&self.pending))
                     .filter(|it| it.len() < MOST_PENDING)
                     .map(|mut it| it.insert(key, Pending { request, made }));
@@ -174,14 +206,11 @@ impl Session {
 
     fn cannot_track(&self, key: &str) -> Option<&'static str> {
         let pending = lock(&self.pending);
-        match () {
-            () if pending.get(key).is_some_and(|it| it.made.is_some()) => {
-                Some("toolcanary refused this request, because a call with its id is still open")
-            }
-            () => (pending.len() >= MOST_PENDING).then_some(
-                "toolcanary refused this request, because too many are open. Wait for some, or cancel them.",
-            ),
+        if pending.get(key).is_some_and(|it| it.made.is_some()) {
+            return Some("a call with its id is still open");
         }
+        (pending.len() >= MOST_PENDING)
+            .then_some("too many requests are open. Wait for some, or cancel them.")
     }
 
     /// The members that may go on do so together, or none does.

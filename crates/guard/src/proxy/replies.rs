@@ -1,25 +1,31 @@
 //! Judges what a server sends. A response is known by its shape, since a server may send one that nothing asked for.
 
-use serde_json::{Value, json};
-use toolcanary_protocol::Reply;
-use toolcanary_scan::poison::Kind;
+use std::sync::atomic::Ordering;
 
-use super::{Made, Peers, Route, Session, failure, key_of};
-use crate::decision::Level;
+use serde_json::{Value, json};
+use toolcanary_protocol::{Reply, exact};
+
+use super::{INVALID_REQUEST, Made, Peers, Pending, Route, Session, key_of, strict};
+use crate::decision::{Decision, Level};
 use crate::freshness::Reading;
+use crate::guard::Call;
 use crate::judge::judge_reply;
-use crate::lock;
-use crate::policy::Protection;
 use crate::values::leaves;
+use crate::{lock, provenance};
+
+/// What the policy says of a reply.
+pub(super) struct Verdict {
+    pub decision: Decision,
+    pub reply: provenance::Reply,
+}
 
 /// All of a response that a client may show to a model.
 pub(super) fn text_of(response: &Value) -> String {
-    let outcome = response
-        .get("error")
-        .filter(|it| !it.is_null())
-        .map_or_else(|| Ok(response["result"].clone()), |error| Err(error.clone()));
-    let Reply { mut text, result, .. } = Reply::from_outcome(outcome);
-    let structured = &result["structuredContent"];
+    let error = response.get("error").filter(|it| !it.is_null());
+    let outcome = exact::plain(error.unwrap_or(&response["result"])).into_owned();
+    let Reply { mut text, result, .. } =
+        Reply::from_outcome(if error.is_some() { Err(outcome) } else { Ok(outcome) });
+    let structured = &result[if error.is_some() { "data" } else { "structuredContent" }];
     let is_there =
         |part: &str| text.contains(part) || text.contains(Value::from(part).to_string().trim_matches('"'));
     if serde_json::from_str::<Value>(&text).ok().as_ref() != Some(structured) {
@@ -38,14 +44,17 @@ impl Session {
     pub fn read_servers(&self, bytes: &[u8]) -> Result<Option<Value>, Vec<Value>> {
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
-        let doubt = match super::strict::parse(text.as_bytes()) {
+        let read = match strict::parse(text.as_bytes()) {
+            Err((_, code, _)) if code != INVALID_REQUEST => strict::parse(exact::mend(text).as_bytes()),
+            read => read,
+        };
+        let has_key = |key: &str| text.contains(&format!("\"{key}\""));
+        let is_a_message = || has_key("jsonrpc") || has_key("result") && has_key("id");
+        let doubt = match read {
             Ok(message) => return Ok(Some(message)),
-            Err((id, super::INVALID_REQUEST, why)) if text.contains("jsonrpc") => Some((id, why)),
-            Err(_) => match toolcanary_protocol::parse_leniently(text) {
-                Some(message) => return Ok(Some(message)),
-                None => (text.starts_with(['{', '[']) && text.contains("\"jsonrpc\""))
-                    .then(|| (Value::Null, "it is not valid JSON".to_owned())),
-            },
+            Err((id, INVALID_REQUEST, why)) => is_a_message().then_some((id, why)),
+            Err(_) => (text.starts_with(['{', '[']) && is_a_message())
+                .then(|| (Value::Null, "it is not valid JSON".to_owned())),
         };
         let Some((id, why)) = doubt else { return Ok(None) };
         self.note_refusal(&format!("it is the server's, and {why}"));
@@ -71,43 +80,51 @@ impl Session {
                 .map_or(Route::Pass, Route::Replace);
         }
         if message.get("result").or(message.get("error")).is_none() {
-            return Route::Pass;
+            return self.judge_tasks(message, &Value::Null).map_or(Route::Pass, Route::Replace);
         }
         let (key, result) = (key_of(&message["id"]), &message["result"]);
-        let mut pending = lock(&self.pending);
-        if peers.is_none()
-            && pending.get(&key).and_then(|it| it.made.as_ref()).is_some_and(|made| !made.reads.is_empty())
-        {
-            return Route::Wait;
-        }
-        let (request, made) = pending
+        self.note_name(result);
+        let Pending { request, made } = lock(&self.pending)
             .remove(&key)
-            .map_or_else(|| (json!({"id": message["id"]}), None), |it| (it.request, it.made));
-        drop(pending);
-        if let Some(name) = result["serverInfo"]["name"]
-            .as_str()
-            .or(result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"].as_str())
-        {
-            Some(lock(&self.guard.state))
-                .filter(|it| it.own_name.is_empty())
-                .into_iter()
-                .for_each(|mut it| it.own_name = toolcanary_text::shorten(name, 200));
-        }
+            .unwrap_or_else(|| Pending { request: json!({"id": message["id"]}), made: None });
         let has_content = ["content", "contents", "messages", "structuredContent"]
             .iter()
             .any(|key| result.get(key).is_some());
-        let unasked = || Made {
-            call: self.guard.call("tasks/result", Value::Null),
-            at: std::time::Instant::now(),
-            reads: Vec::new(),
-            approvals: Vec::new(),
-        };
-        let changed = match made.or_else(|| has_content.then(unasked)) {
-            Some(_) if result["resultType"] == "input_required" && !has_content => None,
-            Some(made) => self.judge_response(made, message, &request, peers),
-            None => None,
-        };
-        changed.or_else(|| self.judge_listing(message)).map_or(Route::Pass, Route::Replace)
+        let made = made
+            .and_then(|made| self.begin_task(made, message))
+            .or_else(|| has_content.then(|| self.made_as_task(&request["params"]["taskId"])))
+            .filter(|_| has_content || result["resultType"] != "input_required");
+        if let Some(made) = made {
+            let verdict = self.verdict(&made.call, text_of(message));
+            let asks = self.guard.stops(&verdict.decision)
+                && verdict.decision.level == Level::Ask
+                && self.can_ask.load(Ordering::Relaxed);
+            if peers.is_none() && (asks || !made.reads.is_empty()) {
+                lock(&self.pending).insert(key, Pending { request, made: Some(made) });
+                return Route::Wait;
+            }
+            if let Some(notice) = self.conclude(made, verdict, message, &request, peers) {
+                return Route::Replace(notice);
+            }
+        }
+        let changed = self.judge_tasks(message, &request);
+        self.judge_listing(changed.as_ref().unwrap_or(message), &request)
+            .or(changed)
+            .map_or(Route::Pass, Route::Replace)
+    }
+
+    fn note_name(&self, result: &Value) {
+        let about =
+            result.get("serverInfo").unwrap_or(&result["_meta"]["io.modelcontextprotocol/serverInfo"]);
+        let own_name = &mut lock(&self.guard.state).own_name;
+        if let Some(name) = exact::plain(&about["name"]).as_str().filter(|_| own_name.is_empty()) {
+            *own_name = toolcanary_text::shorten(name, 200);
+        }
+    }
+
+    pub(super) fn verdict(&self, call: &Call, text: String) -> Verdict {
+        let (decision, reply) = judge_reply(&self.guard.policy, &call.profile, &call.arguments, text);
+        Verdict { decision, reply }
     }
 
     /// What goes to the client in its place, if it is held back.
@@ -118,66 +135,49 @@ impl Session {
         request: &Value,
         peers: Option<&dyn Peers>,
     ) -> Option<Value> {
-        let (guard, Made { call, at, reads, approvals }) = (&self.guard, made);
-        approvals.iter().for_each(|id| guard.use_up(id));
-        let (decision, reply) = judge_reply(&guard.policy, &call.profile, &call.arguments, text_of(response));
-        let id = if decision.stops() { guard.approval_id(&call, &decision) } else { String::new() };
-        let is_shown =
-            !guard.stops(&decision) || decision.level == Level::Ask && guard.is_approved(&call, &id);
-        guard.use_up(&id);
-        guard.record_reply(&call, &reply, &decision, is_shown, at.elapsed());
-        if is_shown {
-            // A task's answer comes later, under another request.
-            if response["result"]["task"].is_null() && call.profile.name != "tasks/result" {
-                lock(&guard.state).readings.remember(Reading::new(&call, &reply.text), &guard.policy);
-            }
-            guard.hub.hear_reply(reply);
-        }
-        // The agent's own write is no change to it.
-        for read in &reads {
-            let reading = peers
-                .and_then(|peers| self.read_again(read, request, peers))
-                .filter(|_| response["result"]["task"].is_null());
-            let readings = &mut lock(&guard.state).readings;
-            readings.forget(read);
-            reading.into_iter().for_each(|reading| readings.remember(reading, &guard.policy));
-        }
-        (!is_shown).then(|| {
-            failure(request, &guard.refusal("made this call, and holds its reply back", &call, &decision))
-        })
+        let verdict = self.verdict(&made.call, text_of(response));
+        self.conclude(made, verdict, response, request, peers)
     }
 
-    /// The response without what is poisoned and with the fused tools, if that differs.
-    fn judge_listing(&self, response: &Value) -> Option<Value> {
-        let (guard, result) = (&self.guard, &response["result"]);
-        let mut changed: Option<Value> = None;
-        if let Some(tools) = result["tools"].as_array() {
-            let is_kept = |decision: &crate::Decision| !guard.stops(decision) || decision.level == Level::Ask;
-            let mut kept: Vec<Value> = tools
-                .iter()
-                .zip(guard.list(tools))
-                .filter(|(_, decision)| is_kept(decision))
-                .map(|(tool, _)| tool.clone())
-                .collect();
-            kept.extend(result["nextCursor"].is_null().then(|| self.fused_tools()).into_iter().flatten());
-            if kept != *tools {
-                changed.insert(response.clone())["result"]["tools"] = kept.into();
+    fn conclude(
+        &self,
+        made: Made,
+        verdict: Verdict,
+        response: &Value,
+        request: &Value,
+        peers: Option<&dyn Peers>,
+    ) -> Option<Value> {
+        let (guard, call) = (&self.guard, &made.call);
+        for approval in &made.approvals {
+            guard.use_up(approval);
+        }
+        let is_shown = !guard.stops(&verdict.decision);
+        guard.record_reply(call, &verdict.reply, &verdict.decision, is_shown, made.at.elapsed());
+        let stopped = if is_shown {
+            self.show(&made, verdict.reply);
+            None
+        } else {
+            Some(verdict)
+        };
+        // The agent's own write is no change to it.
+        for read in &made.reads {
+            let reading = peers.and_then(|peers| self.read_again(read, request, peers));
+            let readings = &mut lock(&guard.state).readings;
+            readings.forget(read);
+            if let Some(reading) = reading {
+                readings.remember(reading, &guard.policy);
             }
         }
-        let poison =
-            || crate::definitions::poison_in(result["instructions"].as_str()?, Kind::Instructions, "");
-        let decision = guard.policy.protect(Protection::PoisonedDefinitions, "", poison);
-        if decision.level != Level::Allow {
-            guard.warn(&format!("the server's instructions are poisoned: {}", decision.reason));
-            guard.record_or_warn(
-                "instructions",
-                json!({"decision": decision.name(), "cause": decision.cause, "reason": decision.reason}),
-            );
+        self.hold(&made, stopped?, response, request, peers).err()
+    }
+
+    /// Takes in a reply that the agent is about to see.
+    pub(super) fn show(&self, made: &Made, reply: provenance::Reply) {
+        let guard = &self.guard;
+        // Reading it again would only begin another task.
+        if made.task.is_none() {
+            lock(&guard.state).readings.remember(Reading::new(&made.call, &reply.text), &guard.policy);
         }
-        if guard.stops(&decision) {
-            changed.get_or_insert_with(|| response.clone())["result"]["instructions"] =
-                "toolcanary held this server's instructions back.".into();
-        }
-        changed
+        guard.hub.hear_reply(reply);
     }
 }

@@ -2,24 +2,23 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal};
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use toolcanary_protocol::limits::MAX_MESSAGE_BYTES;
 
 use super::duplex::{Duplex, Outlet};
-use super::{INVALID_REQUEST, Session, error};
+use super::{INVALID_REQUEST, Session};
 use crate::error::Error;
 use crate::guard::Guard;
+use crate::keeper::{GRACE, Keeper};
 use crate::lock;
 
-/// How long a server gets to end by itself, and again after it has been told to.
-const GRACE: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(10);
 
 type Work = Box<dyn FnOnce(&Arc<Duplex>) -> Option<Event> + Send>;
@@ -70,13 +69,7 @@ fn each_line(stream: impl Read, mut take: impl FnMut(Option<&[u8]>)) {
 
 /// Returns when the client has closed its side, and all that it sent has been decided.
 pub(super) fn read_client(duplex: &Arc<Duplex>) {
-    let refuse = |why: &str| {
-        duplex.tell_client([error(
-            &Value::Null,
-            INVALID_REQUEST,
-            &format!("toolcanary refused this message, because {why}"),
-        )])
-    };
+    let refuse = |why: &str| duplex.tell_client([duplex.session.refuse(&Value::Null, INVALID_REQUEST, why)]);
     each_line(io::stdin(), |line| match line {
         None => refuse(&format!("it is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)),
         Some(line) if line.trim_ascii().is_empty() => {}
@@ -97,14 +90,16 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
     let failed = |source| Error::Start { command: command.first().cloned().unwrap_or_default(), source };
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(failed)?;
     let (program, words) = command.split_first().ok_or_else(|| failed(io::ErrorKind::NotFound.into()))?;
+    let mut keeper = Keeper::start(&guard.options.keeper_command).map_err(failed)?;
     let mut child = Command::new(program)
         .args(words)
+        .process_group(keeper.group())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
         .map_err(failed)?;
-    let (input, output, process) =
-        (Arc::new(Mutex::new(child.stdin.take())), child.stdout.take(), Pid::from_child(&child));
+    keeper.keep(Pid::from_child(&child));
+    let (input, output) = (Arc::new(Mutex::new(child.stdin.take())), child.stdout.take());
     let duplex = Duplex::new(Session::new(guard.clone()), client_outlet(), line_outlet(input.clone()));
     let (tell, events) = mpsc::channel();
     let spawn = |work: Work| {
@@ -121,10 +116,11 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
     spawn(Box::new(move |duplex| {
         each_line(output?, |line| match line {
             Some(line) => duplex.server_sends(line),
-            None => duplex.tell_client(duplex.session.abandon(
-                None,
-                &format!("the server sent a message of more than {} MiB", MAX_MESSAGE_BYTES >> 20),
-            )),
+            None => {
+                let why = format!("the server sent a message of more than {} MiB", MAX_MESSAGE_BYTES >> 20);
+                duplex.session.note_refusal(&why);
+                duplex.tell_client(duplex.session.abandon(None, &why));
+            }
         });
         Some(Event::OutputEnded)
     }));
@@ -136,7 +132,7 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
     }));
     spawn(Box::new(move |_| signals.forever().next().and_then(Signal::from_named_raw).map(Event::Signal)));
 
-    let status = supervise(&events, &duplex, process);
+    let status = supervise(&events, &duplex, &mut keeper);
     duplex.of_server.give_up();
     duplex.of_client.give_up();
     while duplex.is_deciding() {
@@ -147,7 +143,7 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
 }
 
 /// Waits for the server's end, and brings it about once there is no more use for it.
-fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, process: Pid) -> i32 {
+fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, keeper: &mut Keeper) -> i32 {
     let (mut status, mut has_output, mut has_client) = (None, true, true);
     let (mut deadline, mut next_signals) = (None::<Instant>, [Signal::TERM, Signal::KILL].into_iter());
     loop {
@@ -163,7 +159,9 @@ fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, process: Pid) -> i
             Some(Event::Exited(code)) => (status, deadline) = (Some(code), Some(Instant::now() + GRACE / 4)),
             Some(Event::Signal(signal)) => {
                 deadline = deadline.or(Some(Instant::now() + GRACE));
-                let _ = status.is_none().then(|| kill_process(process, signal));
+                if status.is_none() {
+                    keeper.signal(signal);
+                }
             }
             None => {}
         }
@@ -175,7 +173,7 @@ fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, process: Pid) -> i
             Some(status) if is_due || !has_output => return status,
             None if is_due => {
                 let Some(signal) = next_signals.next() else { return 1 };
-                let _ = kill_process(process, signal);
+                keeper.signal(signal);
                 deadline = Some(Instant::now() + GRACE);
             }
             _ => {}

@@ -5,17 +5,19 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use toolcanary_protocol::exact;
 use toolcanary_text::pattern;
 
 use super::INVALID_REQUEST;
 
 const PARSE_ERROR: i64 = -32700;
-const KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "name", "arguments", "uri"];
+const KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error", "name", "arguments", "uri"];
 
-/// An error is the message's id, a code, and what is wrong.
+/// The message has the wrapped parts of [`exact`]. An error is the message's id, a code, and what is wrong.
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, (Value, i64, String)> {
     let text = String::from_utf8_lossy(bytes);
-    // JavaScript writes half a character like this when it has cut a string. A number may be too large to hold.
+    let text = exact::protect(&text);
+    // JavaScript writes half a character like this when it has cut a string.
     let mended = || {
         let whole = |found: &regex::Captures| {
             if found.get(1).is_some() { "\\ufffd".to_owned() } else { found[0].to_owned() }

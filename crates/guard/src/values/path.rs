@@ -1,6 +1,7 @@
 //! Where a text leads when a server takes it for a path.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use toolcanary_text::pattern;
 
@@ -9,6 +10,13 @@ use super::percent_decoded;
 const MOST_LINKS: usize = 40;
 const LONGEST: usize = 4096;
 const HOMES: &str = if cfg!(target_os = "macos") { "/Users" } else { "/home" };
+
+static HOME: OnceLock<String> = OnceLock::new();
+
+/// Names the user's home, for a process whose client has hidden or changed `HOME`. Only the first call counts.
+pub fn set_home(home: &Path) {
+    HOME.get_or_init(|| home.to_string_lossy().into_owned());
+}
 
 /// What a server might make of the text before it opens it.
 pub(crate) fn spellings(text: &str) -> Vec<String> {
@@ -21,7 +29,7 @@ pub(crate) fn spellings(text: &str) -> Vec<String> {
         |it| it.replace('\\', "/"),
         |it| pattern!(r"^(?i-u:file):(//[^/]*)?|^@").replace(it, "").into_owned(),
         |it| if it.contains("....//") { it.replace("../", "") } else { it.to_owned() },
-        expanded,
+        |it| expanded_with(it, std::env::var("HOME").ok().or(HOME.get().cloned())),
     ];
     for change in changes {
         let changed = all.last().map(|last| change(last)).filter(|changed| !all.contains(changed));
@@ -30,16 +38,22 @@ pub(crate) fn spellings(text: &str) -> Vec<String> {
     all
 }
 
-/// With the home and variables filled in. Another user's home is somewhere else.
+/// With the user's home and variables filled in, as a policy means them. A server goes by its own `HOME`.
 pub(crate) fn expanded(text: &str) -> String {
+    expanded_with(text, HOME.get().cloned().or_else(|| std::env::var("HOME").ok()))
+}
+
+/// Another user's home is somewhere else.
+fn expanded_with(text: &str, home: Option<String>) -> String {
     if !text.contains(['~', '$']) {
         return text.to_owned();
     }
     let value = |found: &regex::Captures| match (found.get(1), found.get(2)) {
         (Some(user), _) if !user.is_empty() => format!("{HOMES}/{}", user.as_str()),
-        (_, name) => {
-            std::env::var(name.map_or("HOME", |it| it.as_str())).unwrap_or_else(|_| found[0].to_owned())
+        (_, Some(name)) if name.as_str() != "HOME" => {
+            std::env::var(name.as_str()).unwrap_or_else(|_| found[0].to_owned())
         }
+        _ => home.clone().unwrap_or_else(|| found[0].to_owned()),
     };
     pattern!(r"^~([a-z0-9_-]*)|\$\{?([A-Za-z_][A-Za-z0-9_]*)\}?").replace_all(text, value).into_owned()
 }

@@ -23,6 +23,8 @@ pub(super) struct Agent {
     pub(super) keeps_alive: bool,
     /// The server has answered at all.
     pub(super) was_up: bool,
+    /// Messages are read and written as in [`exact`](crate::exact).
+    pub(super) is_exact: bool,
     pub(super) buffer: Vec<u8>,
     dial: Option<Dial>,
     tls: Option<Tls>,
@@ -40,6 +42,7 @@ impl Agent {
             given_headers: options.headers,
             keeps_alive: false,
             was_up: false,
+            is_exact: false,
             buffer: vec![0; READ_BYTES],
             dial: options.dial,
             idle: Vec::new(),

@@ -124,11 +124,11 @@ impl Flight {
         };
         let is_too_large = self.exchange.response.body.len() > MAX_MESSAGE_BYTES;
         if self.is_streaming() {
-            self.read_events(is_complete, &mut progress, flaws);
+            self.read_events(is_complete, agent.is_exact, &mut progress, flaws);
         } else if is_too_large && self.kind().is_some() {
             progress.heard.push(Incoming::TooLarge);
         } else if is_complete && !is_needless {
-            progress.heard = self.read_document(flaws);
+            progress.heard = self.read_document(agent.is_exact, flaws);
         }
         if let Some(kind) = self.kind() {
             progress.heard = progress.heard.into_iter().filter_map(|it| addressed(it, kind)).collect();
@@ -139,14 +139,14 @@ impl Flight {
         progress
     }
 
-    fn read_events(&mut self, is_complete: bool, progress: &mut Progress, flaws: &mut Flaws) {
+    fn read_events(&mut self, is_complete: bool, is_exact: bool, progress: &mut Progress, flaws: &mut Flaws) {
         let mut events = self.events.feed(&std::mem::take(&mut self.exchange.response.body));
         if is_complete {
             events.extend(self.events.finish());
         }
         for event in events {
             match event {
-                Event::Message(data) => match decode_document(&data, flaws) {
+                Event::Message(data) => match decode_document(&data, is_exact, flaws) {
                     Some(messages) => progress.heard.extend(messages),
                     None => drop(flaws.insert("The server sent an event that is not a JSON-RPC message.")),
                 },
@@ -157,14 +157,16 @@ impl Flight {
     }
 
     /// The messages in a body that is not a stream.
-    fn read_document(&self, flaws: &mut Flaws) -> Vec<Incoming> {
+    fn read_document(&self, is_exact: bool, flaws: &mut Flaws) -> Vec<Incoming> {
         let (Some(head), Some(kind)) = (self.head(), self.kind()) else { return Vec::new() };
         let body = &self.exchange.response.body;
         let mut heard = match kind {
             Kind::Initialized | Kind::OneWay => None,
-            Kind::Initialize(_) | Kind::Request(_) if head.is_success() => decode_document(body, flaws),
+            Kind::Initialize(_) | Kind::Request(_) if head.is_success() => {
+                decode_document(body, is_exact, flaws)
+            }
             // The specification lets the body of an HTTP error be anything.
-            _ => decode_document(body, &mut Flaws::new()),
+            _ => decode_document(body, is_exact, &mut Flaws::new()),
         }
         .unwrap_or_default();
         // HTTP says which request an error answers, and servers leave its id out or make one up.

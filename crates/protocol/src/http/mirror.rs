@@ -37,13 +37,14 @@ impl Mirrors {
         let name = match method {
             "tools/call" | "prompts/get" => params["name"].as_str(),
             "resources/read" => params["uri"].as_str(),
+            "tasks/get" | "tasks/update" | "tasks/cancel" => params["taskId"].as_str(),
             _ => None,
         };
         headers.extend(name.map(|name| ("Mcp-Name".to_owned(), encode(name))));
         let tool = name.filter(|_| method == "tools/call");
         for argument in tool.and_then(|tool| self.0.get(tool)).into_iter().flatten() {
             let value = match params["arguments"].pointer(&argument.pointer) {
-                Some(Value::String(text)) => encode(text),
+                Some(value @ Value::String(text)) => encode(crate::exact::wrapped(value).unwrap_or(text)),
                 Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
                 _ => continue,
             };

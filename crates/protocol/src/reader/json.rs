@@ -54,7 +54,7 @@ fn is_escaped(bytes: &[u8], at: usize) -> bool {
 }
 
 /// Splits `text`, losing nothing, into strings, single separators and the words between them.
-fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     let is_separator = |byte: &u8| matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':' | b'"' | ..=b' ');
     std::iter::from_fn(move || {
         let bytes = text.as_bytes();
@@ -99,7 +99,7 @@ fn mend(text: &str) -> String {
 }
 
 /// An infinity stays a number, so that a schema's `"maximum": Infinity` stays valid.
-fn finite(word: &str) -> &str {
+pub(super) fn finite(word: &str) -> &str {
     match word.parse::<f64>() {
         Ok(number) if number.is_nan() => "null",
         Ok(f64::INFINITY) => "1.7976931348623157e308",
@@ -108,7 +108,7 @@ fn finite(word: &str) -> &str {
     }
 }
 
-fn mend_string(mut rest: &str, mended: &mut String) {
+pub(super) fn mend_string(mut rest: &str, mended: &mut String) {
     while let Some(at) = rest.bytes().position(|byte| byte == b'\\' || byte < b' ') {
         mended.push_str(&rest[..at]);
         rest = &rest[at..];

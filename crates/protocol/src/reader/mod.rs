@@ -1,5 +1,6 @@
 //! Turns a byte stream into messages, one line at a time, and keeps the end of everything else.
 
+pub mod exact;
 mod flaws;
 mod json;
 #[cfg(test)]
@@ -112,9 +113,11 @@ impl Reader {
     }
 }
 
-/// Reads the body of an HTTP response, or the data of an event.
-pub(crate) fn decode_document(bytes: &[u8], flaws: &mut Flaws) -> Option<Vec<Incoming>> {
-    decode(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'), flaws)
+/// Reads the body of an HTTP response, or the data of an event. With `is_exact`, as in [`exact`].
+pub(crate) fn decode_document(bytes: &[u8], is_exact: bool, flaws: &mut Flaws) -> Option<Vec<Incoming>> {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_start_matches('\u{feff}');
+    if is_exact { decode(&exact::mend(text), flaws) } else { decode(text, flaws) }
 }
 
 /// Reads `text` if it is exactly one message or one batch.

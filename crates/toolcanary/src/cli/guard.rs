@@ -108,6 +108,8 @@ pub enum GuardTask {
     },
     #[command(hide = true)]
     Hub { socket: PathBuf },
+    #[command(hide = true)]
+    Keeper,
 }
 
 #[derive(Args)]

@@ -16,7 +16,7 @@ use super::mirror::{self, Mirrors};
 use crate::limits::{MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES, MAX_OPEN_REQUESTS};
 use crate::message::VERSION_KEY;
 use crate::reader::Flaws;
-use crate::{Error, Incoming, Tool, Transport};
+use crate::{Error, Incoming, Tool, Transport, exact};
 
 /// How long closing waits for the server to hear that the session is over.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -70,6 +70,12 @@ impl HttpTransport {
             flaws: Flaws::new(),
             is_closed: false,
         })
+    }
+
+    /// For a relay: messages are sent and returned with the wrapped parts of [`exact`].
+    pub fn exact(mut self) -> HttpTransport {
+        self.agent.is_exact = true;
+        self
     }
 
     fn enqueue(&mut self, kind: Kind, body: &[u8], message: &Value) -> Result<(), Error> {
@@ -149,7 +155,7 @@ impl Transport for HttpTransport {
             (Some("notifications/initialized"), None) => Kind::Initialized,
             _ => Kind::OneWay,
         };
-        self.enqueue(kind, message.to_string().as_bytes(), message)
+        self.enqueue(kind, exact::to_text(message).as_bytes(), message)
     }
 
     fn send_raw(&mut self, bytes: &[u8]) -> Result<(), Error> {

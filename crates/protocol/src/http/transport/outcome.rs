@@ -9,7 +9,7 @@ use crate::http::headers::hide_values;
 use crate::http::mirror;
 use crate::http::response::Head;
 use crate::message::integer;
-use crate::{Incoming, Message};
+use crate::{Incoming, Message, exact};
 
 /// How long a stream that has given its answer gets to end, so that its connection can be kept.
 const LINGER: Duration = Duration::from_secs(1);
@@ -191,6 +191,7 @@ fn is_wrong_method(refusal: &[Incoming]) -> bool {
 fn answers(incoming: &Incoming, kind: &Kind) -> bool {
     match (incoming, kind.id()) {
         (Incoming::Message(Message::Response { id, outcome }), Some(ours)) => {
+            let (id, ours) = (&*exact::plain(id), &*exact::plain(ours));
             id == ours || integer(id).is_some_and(|id| ours == id) || (id.is_null() && outcome.is_err())
         }
         (Incoming::Message(Message::Response { .. }), None) => *kind == Kind::Raw,

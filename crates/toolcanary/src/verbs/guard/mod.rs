@@ -29,10 +29,7 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
         }
         Some(GuardTask::Approve { id }) => {
             let question = toolcanary_guard::approve(&folders::state(), &id)?;
-            output::tell(
-                "approved",
-                &format!("{question}\nThe agent may now make this call once, within an hour."),
-            );
+            output::tell("approved", &format!("{question}\nIt is allowed once, within an hour."));
             Status::Clean
         }
         Some(GuardTask::Gateway { settings, model_url, listen, rewrite }) => {
@@ -50,6 +47,10 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
             Status::Clean
         }
         Some(GuardTask::Hub { socket }) => toolcanary_guard::serve_hub(&socket).map(|()| Status::Clean)?,
+        Some(GuardTask::Keeper) => {
+            toolcanary_guard::serve_keeper();
+            Status::Clean
+        }
     };
     Ok(status.into())
 }
@@ -73,8 +74,11 @@ fn start(
     options.state = folders::state();
     options.warn = Some(|message| output::tell("toolcanary", message));
     options.conversation = settings.conversation.or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok());
-    options.hub_command =
-        std::env::current_exe().map(Into::into).into_iter().chain(["guard".into(), "hub".into()]).collect();
+    let own_command = |task: &str| {
+        std::env::current_exe().map(Into::into).into_iter().chain(["guard".into(), task.into()]).collect()
+    };
+    options.hub_command = own_command("hub");
+    options.keeper_command = own_command("keeper");
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     options.secrets = variables.chain(headers.iter().cloned()).collect();
