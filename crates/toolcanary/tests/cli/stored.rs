@@ -16,6 +16,7 @@ const SYMLINK_ESCAPE: &str = "3173b6a1366b";
 fn stored() -> Scene {
     let scene = Scene::new();
     scene.copy_fixture("stored/1", ".");
+    scene.shell("for file in clients/*.txt; do mv $file ${file%.txt}; done");
     scene
 }
 
