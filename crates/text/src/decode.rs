@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 /// The last 256 private-use characters stand for bytes that are not UTF-8, while a file is edited.
-const STRAY_BYTES: u32 = 0x10_FF00;
+pub(crate) const STRAY_BYTES: u32 = 0x10_FF00;
 
 /// The text of a file: UTF-8, or what its byte order mark says. A malformed sequence becomes U+FFFD.
 pub fn decode_text(content: &[u8]) -> String {
@@ -47,8 +47,8 @@ impl Editable {
         } else {
             for character in edited.chars() {
                 match u32::from(character).checked_sub(STRAY_BYTES) {
-                    Some(stray) => content.push(stray as u8),
-                    None => content.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+                    Some(stray @ 0x80..) => content.push(stray as u8),
+                    _ => content.extend(character.encode_utf8(&mut [0; 4]).bytes()),
                 }
             }
         }

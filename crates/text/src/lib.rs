@@ -5,9 +5,11 @@ mod decode;
 pub mod encodings;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod literals;
 mod printable;
 mod words;
 
 pub use decode::{Editable, decode_text};
+pub use literals::{json_string, toml_comment, toml_key, toml_string};
 pub use printable::{printable, printable_json, printable_lines, shorten};
 pub use words::{around, name_words, pattern};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 use toolcanary_contract::{Edits, Role, ToolContract};
 use toolcanary_fuzz::{Error, Surveyed};
-use toolcanary_text::{printable, shorten};
+use toolcanary_text::{shorten, toml_comment, toml_key, toml_string};
 
 use crate::exit::Failure;
 use crate::user_file::{line_at, problem};
@@ -49,7 +49,7 @@ fn find(value: &DeValue, name: &str) -> Option<usize> {
 
 /// A tool's table, with the words that each rule came from.
 pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
-    let (contract, name) = (&surveyed.contract, key(&surveyed.tool));
+    let (contract, name) = (&surveyed.contract, toml_key(&surveyed.tool));
     let mut text = format!(
         "\n[tools.{name}]{}\n",
         if surveyed.was_reached { "" } else { "  # no benign call succeeded" }
@@ -64,7 +64,7 @@ pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
         .filter(|(position, role)| *role != Role::Text && pointers.insert(position.to_string()))
     {
         line(
-            format!("roles.{} = {}", quoted(&position.to_string()), inline(role)),
+            format!("roles.{} = {}", toml_string(&position.to_string()), inline(role)),
             &reason(&position.to_string()),
         );
     }
@@ -111,18 +111,18 @@ pub fn additions(contracts: &[(String, ToolContract)]) -> String {
         crate::config::VERSION
     );
     for (tool, contract) in contracts {
-        text += &format!("\n[tools.{}]\n", key(tool));
+        text += &format!("\n[tools.{}]\n", toml_key(tool));
         for (pointer, checks) in &contract.look_for {
-            text += &format!("look-for.{} = {}\n", quoted(pointer), inline(checks));
+            text += &format!("look-for.{} = {}\n", toml_string(pointer), inline(checks));
         }
         let reason = |assertion: &String| contract.reasons.get(assertion).map_or("", String::as_str);
         let assertions = contract.assertions.iter().map(ToString::to_string);
         let lines: String =
-            assertions.map(|it| commented(&format!("    {},", quoted(&it)), reason(&it))).collect();
+            assertions.map(|it| commented(&format!("    {},", toml_string(&it)), reason(&it))).collect();
         if !lines.is_empty() {
             text += &format!("assert = [\n{lines}]\n");
         }
-        text += &refusals(&key(tool), contract);
+        text += &refusals(&toml_key(tool), contract);
     }
     text
 }
@@ -135,43 +135,27 @@ fn refusals(tool: &str, contract: &ToolContract) -> String {
 pub fn settings(table: &impl serde::Serialize) -> String {
     let table = serde_json::json!(table);
     let fields = table.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    fields.map(|(name, value)| format!("{name} = {}\n", inline(value))).collect()
+    fields.map(|(name, value)| format!("{} = {}\n", toml_key(name), inline(value))).collect()
 }
 
 fn commented(setting: &str, reason: &str) -> String {
     match reason {
         "" => format!("{setting}\n"),
-        _ => format!("{setting}  # {}\n", printable(&shorten(reason, 120))),
+        _ => format!("{setting}  {}\n", toml_comment(&shorten(reason, 120))),
     }
-}
-
-fn key(name: &str) -> String {
-    let is_bare = !name.is_empty()
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
-    if is_bare { name.to_owned() } else { quoted(name) }
 }
 
 pub fn inline(value: &impl serde::Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
-        Value::String(text) => quoted(&text),
+        Value::String(text) => toml_string(&text),
         Value::Object(fields) => {
-            let fields: Vec<_> =
-                fields.iter().map(|(name, field)| format!("{} = {}", key(name), inline(field))).collect();
+            let fields: Vec<_> = fields
+                .iter()
+                .map(|(name, field)| format!("{} = {}", toml_key(name), inline(field)))
+                .collect();
             format!("{{{}}}", fields.join(", "))
         }
         Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),
         other => other.to_string(),
     }
-}
-
-/// On one line, and with nothing in it that acts on a terminal or hides text.
-fn quoted(text: &str) -> String {
-    let escape = |letter: char| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        _ if printable(&letter.to_string()).len() != letter.len_utf8() => {
-            format!("\\U{:08X}", u32::from(letter))
-        }
-        _ => letter.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use toolcanary_text::toml_string;
 
-use super::{Draft, list};
+use super::{Draft, exactly, list};
 use crate::definitions::Definitions;
 use crate::policy::Policy;
 use crate::values::{path, texts_at, url};
@@ -74,7 +75,7 @@ impl Draft {
         };
         self.rules.push(format!(
             "tool = {}\ndecision = \"allow\"\n",
-            list(usage.tools.iter().map(|tool| globset::escape(tool)))
+            list(usage.tools.iter().map(|tool| exactly(tool)))
         ));
         for ((tool, pointer), folders) in &usage.folders {
             let is_outermost =
@@ -83,7 +84,7 @@ impl Draft {
             self.add_rule(
                 "ask",
                 tool,
-                &[("argument", pointer.as_str().into()), ("outside", outside)],
+                &[("argument", toml_string(pointer)), ("outside", outside)],
                 "the log shows no other folder",
             );
         }
@@ -91,7 +92,7 @@ impl Draft {
             self.add_rule(
                 "ask",
                 tool,
-                &[("argument", pointer.as_str().into()), ("unless-hosts", list(hosts))],
+                &[("argument", toml_string(pointer)), ("unless-hosts", list(hosts))],
                 "the log shows no other host",
             );
         }

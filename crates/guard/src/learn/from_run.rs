@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use toml::Value;
 use toolcanary_contract::{Role, Tested};
 use toolcanary_report::{Finding, Report, Severity};
-use toolcanary_text::pattern;
+use toolcanary_text::{pattern, toml_string};
 
 use super::{Draft, list};
 use crate::values::{path, texts_at};
@@ -52,7 +51,7 @@ impl Draft {
                 self.add_rule(
                     "deny",
                     tool,
-                    &[vec![("argument", pointer.into())], conditions].concat(),
+                    &[vec![("argument", toml_string(&pointer))], conditions].concat(),
                     &format!("fuzz found {} here", finding.check),
                 );
             }
@@ -76,7 +75,7 @@ impl Draft {
                 self.add_rule(
                     "ask",
                     name,
-                    &[("argument", pointer.into()), ("outside", folders)],
+                    &[("argument", toml_string(&pointer)), ("outside", folders)],
                     "its contract keeps it there",
                 );
             }
@@ -94,7 +93,7 @@ impl Draft {
                 self.add_rule(
                     "deny",
                     name,
-                    &[("argument", general(&rule.argument).into()), (key, condition.into())],
+                    &[("argument", toml_string(&general(&rule.argument))), (key, toml_string(&condition))],
                     "its contract refuses it",
                 );
             }
@@ -103,7 +102,7 @@ impl Draft {
 }
 
 /// Where the argument may lead, if it is a path from the working folder. Otherwise it is a name that is joined onto some other one.
-fn folders_for(pointer: &str, tested: Option<&Tested>, workspace: Option<&Path>) -> Option<Value> {
+fn folders_for(pointer: &str, tested: Option<&Tested>, workspace: Option<&Path>) -> Option<String> {
     let workspace = workspace?;
     let Some(Tested { contract, sample, .. }) = tested else {
         return Some(list([workspace.to_string_lossy()]));

@@ -5,8 +5,7 @@ mod from_run;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toml::Value;
-use toolcanary_text::printable;
+use toolcanary_text::{printable, toml_comment, toml_key, toml_string};
 
 #[derive(Default)]
 pub struct Draft {
@@ -18,17 +17,30 @@ pub struct Draft {
     usage: from_log::Usage,
 }
 
-fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> Value {
-    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().into()
+/// A list of strings, as TOML.
+fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| toml_string(item.as_ref())).collect();
+    format!("[{}]", items.join(", "))
+}
+
+/// The pattern that matches this name and no other.
+fn exactly(name: &str) -> String {
+    let mut pattern = String::new();
+    for character in name.chars() {
+        if "\\?*[]{}".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    pattern
 }
 
 impl Draft {
-    fn add_rule(&mut self, decision: &str, tool: &str, conditions: &[(&str, Value)], reason: &str) {
-        let (first, last) = (
-            [("tool", globset::escape(tool).into())],
-            [("decision", decision.into()), ("reason", printable(reason).into())],
-        );
-        let lines = |fields: &[(&str, Value)]| {
+    /// Each of `conditions` is a key and its value as TOML.
+    fn add_rule(&mut self, decision: &str, tool: &str, conditions: &[(&str, String)], reason: &str) {
+        let first = [("tool", toml_string(&exactly(tool)))];
+        let last = [("decision", toml_string(decision)), ("reason", toml_string(&printable(reason)))];
+        let lines = |fields: &[(&str, String)]| {
             fields.iter().map(|(key, value)| format!("{key} = {value}\n")).collect::<String>()
         };
         // One rule for each place is enough, and the graver comes first.
@@ -51,12 +63,12 @@ impl Draft {
         let mut text =
             "# A draft: read it, and try it with `toolcanary audit` or --watch before you enforce it.\n"
                 .to_owned();
-        text.extend(self.remarks.iter().map(|remark| format!("# {}\n", printable(remark))));
+        text.extend(self.remarks.iter().map(|remark| toml_comment(remark) + "\n"));
         text += &format!("version = 1\n{head}");
         text.extend(self.rules.iter().map(|rule| format!("\n[[rule]]\n{rule}")));
         for tool in self.pins.keys().chain(self.after.keys()).collect::<BTreeSet<_>>() {
-            text += &format!("\n[tools.{}]\n", toml_edit::Key::new(tool));
-            text.extend(self.pins.get(tool).map(|pin| format!("pin = {}\n", Value::from(pin.as_str()))));
+            text += &format!("\n[tools.{}]\n", toml_key(tool));
+            text.extend(self.pins.get(tool).map(|pin| format!("pin = {}\n", toml_string(pin))));
             text.extend(self.after.get(tool).map(|tools| format!("after = {}\n", list(tools))));
         }
         text

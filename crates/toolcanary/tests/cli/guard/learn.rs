@@ -51,3 +51,26 @@ fn a_log_gives_a_policy_that_asks_about_what_is_new_and_flags_new_sequences() {
         .collect();
     assert_eq!(flags, ["read_file has not been seen to follow send_mail"]);
 }
+
+#[test]
+fn a_drafted_rule_holds_any_name_as_text_and_matches_that_name_alone() {
+    let scene = Scene::new();
+    let names =
+        ["a*", "b?[c]{d,e}", "f\\", "g\u{202e}\u{9b}\u{fffd}\n[[rule]]\ndecision = \"deny\"\n'''\"\"\""];
+    let record = |name| json!({"event": "call", "decision": "allow", "tool": name, "arguments": {}});
+    scene.write("seen.jsonl", names.map(|name| format!("{}\n", record(name))).concat());
+    let draft = run(&scene, "guard learn seen.jsonl").exits(0).stdout;
+    assert!(draft.is_ascii() && !draft.contains("\ndecision = \"deny\""), "{draft}");
+    scene.write("policy.toml", draft);
+    let audit = |name: &str| {
+        let call = json!({"function": {"name": name, "arguments": {}}});
+        scene.write("recorded.jsonl", json!({"messages": [{"tool_calls": [call]}]}).to_string());
+        run(&scene, "audit recorded.jsonl --policy policy.toml")
+    };
+    for name in names {
+        audit(name).exits(0);
+    }
+    for other in ["ab", "bxcd", "f"] {
+        audit(other).exits(1).says("no rule");
+    }
+}
