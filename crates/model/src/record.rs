@@ -45,7 +45,7 @@ impl Record {
     }
 
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
+        toolcanary_text::printable_json(self)
     }
 
     /// Takes out the answer to the same question, or else the first on its topic.

@@ -6,19 +6,24 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::folders;
-use crate::state::digest;
+use crate::state::{Shelf, digest};
 
-fn record_of(saved: &impl Serialize) -> Option<PathBuf> {
+const SHELF: &str = "grants";
+
+fn name_of(saved: &impl Serialize) -> Option<String> {
     // What cannot be written out must not share a record with others.
     serde_json::to_vec(saved).ok()?;
-    Some(folders::cache()?.join("grants").join(digest(saved)))
+    Some(digest(saved))
+}
+
+fn record_of(saved: &impl Serialize) -> Option<PathBuf> {
+    Some(folders::cache()?.join(SHELF).join(name_of(saved)?))
 }
 
 /// If it cannot be recorded, it counts as a stranger's.
 pub fn grant(saved: &impl Serialize) {
-    if let Some(record) = record_of(saved) {
-        let _ = record.parent().map(std::fs::create_dir_all);
-        let _ = std::fs::write(record, "");
+    if let (Some(cache), Some(name)) = (folders::cache(), name_of(saved)) {
+        let _ = Shelf::of_user(&cache, SHELF).and_then(|shelf| shelf.write(&name, b""));
     }
 }
 

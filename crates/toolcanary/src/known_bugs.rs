@@ -6,7 +6,7 @@ use toolcanary_fuzz::KnownBug;
 
 use crate::exit::Failure;
 use crate::saved;
-use crate::user_file::{problem, text_of};
+use crate::user_file::{lossy_text_of, problem};
 
 pub fn load(names: &[String], has_model: bool, warnings: &mut Vec<String>) -> Result<Vec<KnownBug>, Failure> {
     let bugs = names.iter().map(|name| read(name)).collect::<Result<Vec<_>, _>>()?;
@@ -25,7 +25,7 @@ fn read(name: &str) -> Result<KnownBug, Failure> {
             "--like {name}: there is no such file. Nothing is looked up online, so save an advisory's text or JSON and name that."
         )));
     }
-    let text = if is_an_id { String::new() } else { text_of(path)? };
+    let text = if is_an_id { String::new() } else { lossy_text_of(path)? };
     if is_an_id || serde_json::from_str::<serde_json::Value>(&text).is_ok_and(|it| it.get("proof").is_some())
     {
         let saved = saved::load(name, Path::new("."))?;

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use toolcanary_report::Report;
 use toolcanary_scan::{Lock, Server};
-use toolcanary_text::shorten;
+use toolcanary_text::{printable, shorten};
 
 use crate::exit::Failure;
-use crate::user_file::{self, problem};
+use crate::user_file::{self, problem, shown};
 use crate::{config, output};
 
 const FILE_NAME: &str = "toolcanary.lock";
@@ -25,15 +25,20 @@ impl LockFile {
             return Err(problem(&path, "it is a link that leads elsewhere. To use it, pass --lock."));
         }
         let is_absent = path.symlink_metadata().is_err() && (will_pin || given.is_none());
-        let read = || Lock::parse(&user_file::text_of(&path)?).map_err(|error| problem(&path, error));
+        let read = || parse(&path, &user_file::text_of(&path)?);
         Ok(Self { lock: (!is_absent).then(read).transpose()?, path })
     }
 
+    /// Adds to the file as it is now, since another run may have written it during this one.
     pub fn pin(self, servers: &[Server]) -> Result<(), Failure> {
-        let mut lock = self.lock.unwrap_or_default();
-        lock.pin(servers);
-        user_file::replace(&self.path, lock.to_text()).map_err(|error| problem(&self.path, error))?;
-        output::tell("pinned", &format!("{} servers and skills in {}", servers.len(), self.path.display()));
+        let path = &self.path;
+        user_file::update(path, |old| {
+            let old = old.map(|old| parse(path, &user_file::checked_text(path, old)?)).transpose()?;
+            let mut lock = old.unwrap_or_default();
+            lock.pin(servers);
+            Ok(Some(lock.to_text().into_bytes()))
+        })?;
+        output::tell("pinned", &format!("{} servers and skills in {}", servers.len(), shown(path)));
         Ok(())
     }
 
@@ -41,11 +46,14 @@ impl LockFile {
         let Some((changes, unpinned)) = self.lock.as_ref().map(|lock| lock.compare(servers)) else { return };
         report.findings.extend(changes);
         if !unpinned.is_empty() {
-            let names = shorten(&unpinned.join(", "), 400);
-            report.warnings.push(format!(
-                "{} does not pin these: {names}. To add them, pass --pin.",
-                self.path.display()
-            ));
+            let names = printable(&shorten(&unpinned.join(", "), 400));
+            report
+                .warnings
+                .push(format!("{} does not pin these: {names}. To add them, pass --pin.", shown(&self.path)));
         }
     }
+}
+
+fn parse(path: &Path, text: &str) -> Result<Lock, Failure> {
+    Lock::parse(text).map_err(|error| problem(path, error))
 }

@@ -1,6 +1,7 @@
 //! The command line: parse, call, render.
 
 mod anchors;
+mod atomic;
 mod chains;
 mod cli;
 mod client_config;
@@ -11,6 +12,7 @@ mod demo_server;
 mod exit;
 mod folders;
 mod grants;
+mod guard_entry;
 mod harness;
 mod known_bugs;
 mod lock_file;
@@ -18,6 +20,7 @@ mod many;
 #[cfg_attr(not(feature = "model"), path = "no_model.rs")]
 mod model;
 mod output;
+mod ownership;
 mod policies;
 mod progress;
 mod runs;

@@ -8,10 +8,12 @@ use std::time::SystemTime;
 
 use toolcanary_model::{Event, Model, Record, Settings};
 use toolcanary_report::{Adviser, Report};
+use toolcanary_text::printable;
 
 use crate::cli::model::ModelArguments;
 use crate::exit::Failure;
 use crate::output::tell;
+use crate::ownership;
 use crate::state::{FOLDER_NAME, Shelf};
 use crate::user_file::{self, problem};
 
@@ -44,7 +46,7 @@ impl Session {
         let own = files.clone();
         let listener = move |event: Event| match event {
             Event::Asking(question) => {
-                tell("model", format!("{} {}", question.stage, question.topic).trim_end())
+                tell("model", &printable(format!("{} {}", question.stage, question.topic).trim_end()))
             }
             Event::Warning(warning) => tell("warning", warning),
             Event::Recorded(record) => own.save("record.json", &record.to_json()),
@@ -63,7 +65,7 @@ impl Session {
             _ => return Ok(None),
         };
         if let Some(folder) = &files.given {
-            std::fs::create_dir_all(folder).map_err(|error| problem(folder, error))?;
+            ownership::create_folders(folder, 0o777).map_err(|error| problem(folder, error))?;
         }
         Ok(Some(Self { model: Arc::new(model), files }))
     }

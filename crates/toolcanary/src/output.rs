@@ -1,6 +1,5 @@
 //! Where reports and messages go.
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
@@ -10,6 +9,7 @@ use toolcanary_text::printable_lines;
 use crate::cli::ReportArguments;
 use crate::exit::{Failure, Status};
 use crate::triage::Triage;
+use crate::user_file::{Destination, shown};
 use crate::verbs::checks::all_checks;
 
 pub struct Output {
@@ -17,17 +17,16 @@ pub struct Output {
     format: Format,
     fail_on: Severity,
     triage: Triage,
-    file: Option<(PathBuf, File)>,
+    file: Option<(PathBuf, Destination)>,
 }
 
 impl Output {
-    /// Opens the file now, so that a bad path does not cost a whole run. What it holds stays until there is a report.
+    /// Tries the file now, so that a bad path does not cost a whole run. It is not touched until there is a report.
     pub fn open(verb: &'static str, arguments: &ReportArguments) -> Result<Self, Failure> {
-        let open = |path: &PathBuf| match File::options().write(true).create(true).truncate(false).open(path)
-        {
+        let open = |path: &PathBuf| match Destination::open(path) {
             Ok(file) => Ok((path.clone(), file)),
             Err(error) => {
-                Err(Failure::bad_input(format!("--output {} cannot be written: {error}", path.display())))
+                Err(Failure::bad_input(format!("--output {} cannot be written: {error}", shown(path))))
             }
         };
         Ok(Self {
@@ -67,19 +66,17 @@ impl Output {
     fn write(self, report: &Report) -> Result<(), Failure> {
         let render =
             |style| render_with_checks(report, self.format, style, &all_checks().collect::<Vec<_>>());
-        let Some((path, mut file)) = self.file else {
+        let Some((path, file)) = self.file else {
             let is_coloured =
                 io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
             return print(&render(if is_coloured { Style::Coloured } else { Style::Plain }));
         };
         let text = render(Style::Plain);
-        // A device or a pipe has no length to set.
-        let _ = file.set_len(0);
-        file.write_all(text.as_bytes()).map_err(|error| {
+        file.write(text.as_bytes()).map_err(|error| {
             let _ = print(&text);
             Failure::bad_input(format!(
                 "the report went to standard output, since {} failed: {error}",
-                path.display()
+                shown(&path)
             ))
         })
     }

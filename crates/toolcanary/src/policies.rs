@@ -1,22 +1,25 @@
 //! Finds and reads the policies that apply.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use toolcanary_guard::{Layer, Policy};
 
 use crate::exit::Failure;
-use crate::{config, folders, user_file};
+use crate::folders::Folders;
+use crate::{config, user_file};
 
 pub const PROJECT_FILE: &str = "toolcanary-policy.toml";
 const VERSION: u32 = 1;
 
-/// The user's own, which need not exist unless it was named.
-pub fn own_file(given: Option<&Path>) -> Option<PathBuf> {
-    given.map(Path::to_owned).or_else(|| {
-        folders::settings()
-            .map(|folder| folder.join("policy.toml"))
-            .filter(|file| file.symlink_metadata().is_ok())
-    })
+/// The user's own, which need not exist unless it was named. One that cannot be looked for counts as there, so
+/// that reading it fails.
+pub fn own_file(folders: &Folders, given: Option<&Path>) -> Option<PathBuf> {
+    let is_absent = |file: &PathBuf| {
+        file.symlink_metadata()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+    };
+    given.map(Path::to_owned).or_else(|| folders.policy_file().filter(|file| !is_absent(file)))
 }
 
 fn read(file: &Path) -> Result<Layer, Failure> {
@@ -25,7 +28,16 @@ fn read(file: &Path) -> Result<Layer, Failure> {
 
 /// The user's, tightened by that of the folder. Returns warnings too.
 pub fn load(given: Option<&Path>, folder: &Path) -> Result<(Policy, Vec<String>), Failure> {
-    let own = own_file(given);
+    load_for(&Folders::of_environment(), given, folder)
+}
+
+/// The same for a guard, whose entry may name the user's folders.
+pub fn load_for(
+    folders: &Folders,
+    given: Option<&Path>,
+    folder: &Path,
+) -> Result<(Policy, Vec<String>), Failure> {
+    let own = own_file(folders, given);
     let mut policy = own
         .as_ref()
         .map(|file| Ok::<_, Failure>(Policy::new(read(file)?, file)?))

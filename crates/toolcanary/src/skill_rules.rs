@@ -6,9 +6,10 @@ use serde::Deserialize;
 use toml::Spanned;
 use toolcanary_agent::skills::{Rule, Skill, rules_of};
 use toolcanary_report::Report;
+use toolcanary_text::printable;
 
 use crate::exit::Failure;
-use crate::user_file::{self, line_at, problem};
+use crate::user_file::{self, line_at, problem, shown};
 use crate::{config, contracts, output};
 
 const FILE_NAME: &str = "toolcanary-skills.toml";
@@ -37,33 +38,48 @@ pub fn of(
     if given.is_none() && is_there && !config::lies_in(path, &std::env::current_dir().unwrap_or_default()) {
         return Err(problem(path, "it is a link that leads elsewhere. To use it, pass --rules."));
     }
-    let mut text =
-        if is_there { user_file::text_of(path)? } else { format!("{INTRODUCTION}version = {VERSION}\n") };
-    let own = user_file::parse::<File>(path, &text, VERSION)?.rule;
-    for rule in &own {
-        let line = line_at(&text, rule.span().start);
-        rule.get_ref().validate().map_err(|error| problem(path, format!("line {line}: {error}")))?;
-    }
+    let own = if is_there { parse(path, &user_file::text_of(path)?)? } else { Vec::new() };
     let mut all = Vec::new();
     for skill in skills {
-        let mut rules: Vec<Rule> =
-            own.iter().map(|it| it.get_ref().clone()).filter(|it| it.skill == skill.name).collect();
+        let mut rules: Vec<Rule> = own.iter().filter(|it| it.skill == skill.name).cloned().collect();
         for rule in if rules.is_empty() { rules_of(skill) } else { Vec::new() } {
             match rule.validate() {
-                Ok(()) => {
-                    text += &format!("\n[[rule]]\n{}", contracts::settings(&rule));
-                    rules.push(rule);
-                }
-                Err(why) => report
-                    .warnings
-                    .push(format!("{}: {:?} is not tested, since {why}.", skill.name, rule.sentence)),
+                Ok(()) => rules.push(rule),
+                Err(why) => report.warnings.push(format!(
+                    "{}: {:?} is not tested, since {why}.",
+                    printable(&skill.name),
+                    rule.sentence
+                )),
             }
         }
         all.push(rules);
     }
     if writes {
-        user_file::replace(path, &text).map_err(|error| problem(path, error))?;
-        output::tell("wrote", &path.display().to_string());
+        write(path, &all)?;
+        output::tell("wrote", &shown(path));
     }
     Ok(all)
+}
+
+fn parse(path: &Path, text: &str) -> Result<Vec<Rule>, Failure> {
+    let rules = user_file::parse::<File>(path, text, VERSION)?.rule;
+    for rule in &rules {
+        let line = line_at(text, rule.span().start);
+        rule.get_ref().validate().map_err(|error| problem(path, format!("line {line}: {error}")))?;
+    }
+    Ok(rules.into_iter().map(Spanned::into_inner).collect())
+}
+
+/// Adds the rules of each skill that the file does not name by now.
+fn write(path: &Path, rules: &[Vec<Rule>]) -> Result<(), Failure> {
+    user_file::append(path, |old| {
+        let (own, mut text) = match old {
+            Some(old) => (parse(path, old)?, String::new()),
+            None => (Vec::new(), format!("{INTRODUCTION}version = {VERSION}\n")),
+        };
+        for rule in rules.iter().flatten().filter(|rule| own.iter().all(|it| it.skill != rule.skill)) {
+            text += &format!("\n[[rule]]\n{}", contracts::settings(rule));
+        }
+        Ok(text)
+    })
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::exit::Failure;
-use crate::user_file::{problem, text_of};
+use crate::user_file::{lossy_text_of, problem};
 
 const EXTENSIONS: &[&str] = &[
     "py", "js", "mjs", "cjs", "ts", "mts", "cts", "rs", "go", "rb", "java", "kt", "cs", "php", "swift", "c",
@@ -18,7 +18,7 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<(String, Stri
     if root.is_file() {
         return Ok(vec![(
             root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            text_of(root)?,
+            lossy_text_of(root)?,
         )]);
     }
     let (mut folders, mut sources, mut bytes) = (vec![root.to_owned()], Vec::new(), 0);
@@ -28,7 +28,7 @@ pub fn read(root: &Path, warnings: &mut Vec<String>) -> Result<Vec<(String, Stri
             let is_code = name.rsplit_once('.').is_some_and(|(_, extension)| EXTENSIONS.contains(&extension));
             match entry.file_type().ok().filter(|_| !name.starts_with('.')) {
                 Some(kind) if kind.is_dir() && !OTHERS_FOLDERS.contains(&name.as_str()) => folders.push(path),
-                Some(kind) if kind.is_file() && is_code => match text_of(&path) {
+                Some(kind) if kind.is_file() && is_code => match lossy_text_of(&path) {
                     Ok(text) => {
                         bytes += text.len();
                         sources.push((path.strip_prefix(root).unwrap_or(&path).display().to_string(), text));

@@ -1,78 +1,106 @@
-//! The `.toolcanary/` folder. It may have come with a stranger's project, so no link in it is followed.
+//! The `.toolcanary/` folder, which is private to its owner. It may have come with a stranger's project, so no link
+//! in it is followed.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
+use crate::atomic::{self, Draft, folder_of};
+use crate::ownership::{self, PRIVATE_FILE, PRIVATE_FOLDER};
+
 pub const FOLDER_NAME: &str = ".toolcanary";
 const LARGEST_FILE: u64 = 16 << 20;
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 const OPEN_FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 /// Without this, opening a FIFO would wait for ever.
 const OPEN_FILE: OFlags = OFlags::NONBLOCK.union(OFlags::CLOEXEC);
 
-/// One folder of `.toolcanary/`.
+/// One folder of `.toolcanary/`, or of the user's own state or cache.
 pub struct Shelf(OwnedFd);
 
 impl Shelf {
     pub fn open(project: &Path, name: &str) -> io::Result<Self> {
-        let state = fs::open(project.join(FOLDER_NAME), OPEN_FOLDER, Mode::empty()).map_err(explain)?;
-        Ok(Self(fs::openat(state, name, OPEN_FOLDER, Mode::empty()).map_err(explain)?))
+        let state = Self::open_in(fs::CWD, &project.join(FOLDER_NAME))?;
+        Self::open_in(state.0.as_fd(), Path::new(name))
     }
 
     pub fn create(project: &Path, name: &str) -> io::Result<Self> {
-        let make = |made: rustix::io::Result<()>| {
-            made.or_else(|error| if error == Errno::EXIST { Ok(()) } else { Err(error) })
-        };
-        make(fs::mkdir(project.join(FOLDER_NAME), Mode::from_raw_mode(0o777)))?;
-        let state = Self(fs::open(project.join(FOLDER_NAME), OPEN_FOLDER, Mode::empty()).map_err(explain)?);
+        let state = Self::create_in(fs::CWD, &project.join(FOLDER_NAME))?;
         if state.read(".gitignore").is_err() {
             state.write(".gitignore", b"*\n")?;
         }
-        make(fs::mkdirat(&state.0, name, Mode::from_raw_mode(0o777)))?;
-        Self::open(project, name)
+        Self::create_in(state.0.as_fd(), Path::new(name))
+    }
+
+    /// A shelf in `folder`, which is the user's own state or cache. The user may have made links to either.
+    pub fn of_user(folder: &Path, name: &str) -> io::Result<Self> {
+        ownership::private_folder(folder)?;
+        Ok(Self(ownership::private_folder(&folder.join(name))?.into()))
+    }
+
+    fn open_in(base: BorrowedFd, path: &Path) -> io::Result<Self> {
+        let shelf = Self(fs::openat(base, path, OPEN_FOLDER, Mode::empty()).map_err(explain)?);
+        if ownership::make_private(&shelf.0) {
+            shelf.make_content_private(true);
+        }
+        Ok(shelf)
+    }
+
+    fn create_in(base: BorrowedFd, path: &Path) -> io::Result<Self> {
+        match fs::mkdirat(base, path, PRIVATE_FOLDER) {
+            Err(Errno::EXIST) => return Self::open_in(base, path),
+            made => made?,
+        }
+        let shelf = Self::open_in(base, path)?;
+        ownership::hand_over(&shelf.0, &fs::statat(base, folder_of(path), AtFlags::empty())?);
+        Ok(shelf)
+    }
+
+    /// For a folder that was open to others, as earlier releases and checkouts leave it.
+    fn make_content_private(&self, enters_folders: bool) {
+        for name in self.names().unwrap_or_default() {
+            let Ok(stat) = fs::statat(&self.0, &name, AtFlags::SYMLINK_NOFOLLOW) else { continue };
+            let kind = FileType::from_raw_mode(stat.st_mode);
+            // A file with several names is also somewhere else, where its mode is not ours to change.
+            let is_ours = kind.is_dir() || kind.is_file() && stat.st_nlink == 1;
+            let opened =
+                is_ours.then(|| fs::openat(&self.0, &name, OPEN_FILE | OFlags::NOFOLLOW, Mode::empty()));
+            let Some(Ok(entry)) = opened else { continue };
+            ownership::make_private(&entry);
+            if kind.is_dir() && enters_folders {
+                Self(entry).make_content_private(false);
+            }
+        }
     }
 
     pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {
         read_capped(fs::openat(&self.0, name, OPEN_FILE | OFlags::NOFOLLOW, Mode::empty()).map_err(explain)?)
     }
 
-    /// Either the old content or the new is there, whatever happens meanwhile.
+    /// Writes a file that [`read`](Self::read) can read back.
     pub fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
         if content.len() as u64 > LARGEST_FILE {
             return Err(too_large());
         }
-        let draft = format!(".{name}.{}.draft", std::process::id());
-        let _ = fs::unlinkat(&self.0, &draft, AtFlags::empty());
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let mut file = File::from(fs::openat(&self.0, &draft, flags, Mode::from_raw_mode(0o666))?);
-        let written = file.write_all(content).and_then(|()| file.sync_data());
-        let placed = written.and_then(|()| Ok(fs::renameat(&self.0, &draft, &self.0, name)?));
-        if placed.is_err() {
-            let _ = fs::unlinkat(&self.0, &draft, AtFlags::empty());
-        }
-        placed
+        self.write_any_size(name, content)
     }
 
-    /// Keeps other runs out until this is dropped, and clears away the drafts of those that were killed.
+    /// Either the old content or the new is there, whatever happens meanwhile.
+    pub fn write_any_size(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        let mut draft = Draft::new(self.0.as_fd(), Path::new(name), PRIVATE_FILE)?;
+        draft.fill(content)?;
+        draft.replace()
+    }
+
+    /// Keeps other runs out until this is dropped. Where one run locks a shelf to write, all must.
     pub fn lock(&self) -> io::Result<()> {
-        let started = Instant::now();
-        while fs::flock(&self.0, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
-            if started.elapsed() > LOCK_PATIENCE {
-                return Err(io::Error::other("another run holds it"));
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        for draft in self.names()?.iter().filter(|name| name.ends_with(".draft")) {
-            let _ = fs::unlinkat(&self.0, draft, AtFlags::empty());
-        }
-        Ok(())
+        atomic::lock(&self.0, LOCK_TIMEOUT)
     }
 
     pub fn remove(&self, name: &str) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! What the user has already said about findings: the baseline and the suppressions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use toolcanary_report::{Baseline, Report, Suppression, suppress};
@@ -8,7 +8,7 @@ use toolcanary_report::{Baseline, Report, Suppression, suppress};
 use crate::cli::ReportArguments;
 use crate::exit::Failure;
 use crate::output;
-use crate::user_file::{self, problem};
+use crate::user_file::{self, problem, shown};
 
 pub struct Triage {
     baseline: Option<Baseline>,
@@ -28,9 +28,7 @@ impl Triage {
             Some(path) if !path.exists() => {
                 return Err(problem(path, "there is no such baseline. To start one, add --update-baseline."));
             }
-            Some(path) => {
-                Some(Baseline::parse(&user_file::text_of(path)?).map_err(|error| problem(path, error))?)
-            }
+            Some(path) => Some(parse(path, &user_file::text_of(path)?)?),
         };
         let to_update = arguments.baseline.clone().filter(|_| arguments.update_baseline);
         Ok(Self { baseline, to_update, suppressions: arguments.suppressions.clone() })
@@ -49,13 +47,27 @@ impl Triage {
         let Some(path) = &self.to_update else {
             return self.baseline.iter().for_each(|baseline| baseline.apply(report));
         };
-        let updated = Baseline::updated(self.baseline.as_ref(), report);
-        match user_file::replace(path, updated.to_text()) {
-            Ok(()) => {
-                output::tell("wrote", &path.display().to_string());
+        match update(path, report) {
+            Ok(updated) => {
+                output::tell("wrote", &shown(path));
                 updated.apply(report);
             }
-            Err(error) => report.errors.push(problem(path, error).message),
+            Err(failure) => report.errors.push(failure.message),
         }
     }
+}
+
+fn parse(path: &Path, text: &str) -> Result<Baseline, Failure> {
+    Baseline::parse(text).map_err(|error| problem(path, error))
+}
+
+/// Updates the baseline as it is now, since another run may have written it during this one.
+fn update(path: &Path, report: &Report) -> Result<Baseline, Failure> {
+    let mut updated = Baseline::updated(None, report);
+    user_file::update(path, |old| {
+        let old = old.map(|old| parse(path, &user_file::checked_text(path, old)?)).transpose()?;
+        updated = Baseline::updated(old.as_ref(), report);
+        Ok(Some(updated.to_text().into_bytes()))
+    })?;
+    Ok(updated)
 }

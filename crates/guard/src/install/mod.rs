@@ -2,15 +2,16 @@
 //! undoes it, so comments and later edits stay.
 
 mod entry;
-mod json;
+mod locate;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::Value;
 use toolcanary_scan::Server;
-use toolcanary_text::Editable;
+use toolcanary_text::{Editable, printable};
 
-use self::entry::{Config, Entry};
+use self::entry::{Entry, Word};
 use crate::error::Error;
 use crate::values::url;
 
@@ -29,6 +30,7 @@ const SPECIAL_KEYS: &[&str] = &[
     "env",
     "args",
 ];
+const NOT_OURS: &str = "it was not wrapped by `guard install`";
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -38,6 +40,10 @@ pub struct Wrapping {
     pub enforces: bool,
     /// An absolute path.
     pub policy: Option<String>,
+    /// The user's home, for a guard whose client hides it. `None` leaves an entry's folders as they are.
+    pub home: Option<String>,
+    /// With `home`: what `XDG_CONFIG_HOME` names.
+    pub config_home: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -59,79 +65,97 @@ pub fn wrap_servers(
     wrapping: &Wrapping,
 ) -> Result<Rewired, Error> {
     rewire(file, content, servers, &|entry, server| {
-        if server.inventory().guarded {
-            Ok(adjust(entry, wrapping))
-        } else {
-            wrap(entry, &server.name, wrapping).map(|()| true)
-        }
+        if server.inventory().guarded { adjust(entry, wrapping) } else { wrap(entry, &server.name, wrapping) }
     })
 }
 
 pub fn unwrap_servers(file: &Path, content: &[u8], servers: &[&Server]) -> Result<Rewired, Error> {
     rewire(file, content, servers, &|entry, server| {
-        if server.inventory().guarded { unwrap(entry).map(|()| true) } else { Ok(false) }
+        if server.inventory().guarded { unwrap(entry) } else { Ok(()) }
     })
 }
 
-/// It says whether it changed the entry, or why it could not.
-type Edit<'a> = &'a dyn Fn(&mut dyn Entry, &Server) -> Result<bool, &'static str>;
+/// An error says why the entry is left alone.
+type Change<'a> = &'a dyn Fn(&mut Entry, &Server) -> Result<(), &'static str>;
 
-fn rewire(file: &Path, content: &[u8], servers: &[&Server], edit: Edit) -> Result<Rewired, Error> {
-    let original = Editable::open(content).ok_or_else(|| {
-        Error::Input(format!("{}: its encoding is damaged, so it cannot be edited", file.display()))
-    })?;
-    let text = &original.text;
-    let mut config =
-        Config::parse(file, text).map_err(|why| Error::Input(format!("{}: {why}", file.display())))?;
-    let mut rewired = Rewired::default();
+fn rewire(file: &Path, content: &[u8], servers: &[&Server], change: Change) -> Result<Rewired, Error> {
+    let problem = |why: &str| Error::Input(format!("{}: {why}", printable(&file.to_string_lossy())));
+    let original =
+        Editable::open(content).ok_or_else(|| problem("its encoding is damaged, so it cannot be edited"))?;
+    let pointers = servers.iter().map(|server| server.entry.as_str()).collect();
+    let mut entries =
+        locate::entries(file, &original.text, &original, &pointers).map_err(|why| problem(&why))?;
+    let (mut rewired, mut edits) = (Rewired::default(), Vec::new());
     for server in servers {
-        match config
-            .entry(&server.entry)
-            .ok_or("its entry cannot be edited")
-            .and_then(|mut entry| edit(&mut *entry, server))
-        {
-            Ok(has_changed) => rewired.changed.extend(has_changed.then(|| server.name.clone())),
-            Err(why) => rewired.warnings.push(format!("{} is left alone, because {why}.", server.name)),
+        let entry = entries.remove(&server.entry).ok_or("its entry cannot be edited");
+        match entry.and_then(|mut entry| change(&mut entry, server).map(|()| entry.edits)) {
+            Ok(own) if own.is_empty() => {}
+            Ok(own) => {
+                edits.extend(own);
+                rewired.changed.push(server.name.clone());
+            }
+            Err(why) => {
+                rewired.warnings.push(format!("{} is left alone, because {why}.", printable(&server.name)))
+            }
         }
     }
-    let mut edited = config.to_text();
-    if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() {
-        edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
-    }
+    let is_sound = |text: &String| locate::entries(file, text, &original, &HashSet::new()).is_ok();
+    let edited = entry::apply(&original.text, edits).filter(|text| *text == original.text || is_sound(text));
+    let edited = edited.ok_or_else(|| problem("it is unchanged, since the edit would break its layout"))?;
     rewired.content = original.encode(&edited);
     Ok(rewired)
 }
 
-fn words(value: &Value) -> Vec<String> {
-    value.as_array().into_iter().flatten().map(|word| word.as_str().unwrap_or_default().to_owned()).collect()
+impl Wrapping {
+    /// The flags that say where things are, each with its value. One without a value is to be taken out.
+    fn places(&self) -> Vec<(&'static str, Option<&String>)> {
+        let mut places = Vec::new();
+        if self.policy.is_some() {
+            places.push(("--policy", self.policy.as_ref()));
+        }
+        if self.home.is_some() {
+            places.extend([("--home", self.home.as_ref()), ("--config-home", self.config_home.as_ref())]);
+        }
+        places
+    }
 }
 
-fn wrap(entry: &mut dyn Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'static str> {
-    let (old, key) = (entry.value(), entry.program_key());
-    let mut ours = vec!["guard".to_owned()];
-    ours.extend((!wrapping.enforces).then(|| "--watch".to_owned()));
-    ours.extend(
-        wrapping.policy.iter().map(|policy| format!("--policy={policy}")).chain([format!("--name={name}")]),
-    );
-    match &old[key] {
-        Value::String(command) => {
-            ours.extend(old["args"].is_null().then(|| "--was=no-args".to_owned()));
-            ours.extend(["--".to_owned(), command.clone()]);
-        }
-        Value::Null => ours.extend(as_command(entry, &old)?),
-        _ => return Err("its command is not a text"),
+fn wrap(entry: &mut Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'static str> {
+    if name.contains('\0') {
+        return Err("its name cannot stand on a command line");
     }
-    entry.set_text(key, &wrapping.program);
-    entry.splice_args(0, 0, &ours);
+    let mut flags = vec!["guard".to_owned()];
+    flags.extend((!wrapping.enforces).then(|| "--watch".to_owned()));
+    flags
+        .extend(wrapping.places().into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value?))));
+    flags.push(format!("--name={name}"));
+    let mut words: Vec<Word> = flags.iter().map(|flag| entry.new_word(flag)).collect();
+    let mut key = entry.program_key();
+    if let Some(command) = entry.word(key) {
+        match entry.value.get("args") {
+            None => words.push(entry.new_word("--was=no-args")),
+            Some(Value::Null) => words.push(entry.new_word("--was=null-args")),
+            Some(_) => {}
+        }
+        words.extend([entry.new_word("--"), command]);
+    } else if entry.value.get(key).is_some() {
+        return Err("its command is not a text");
+    } else {
+        key = as_command(entry, &mut words)?;
+    }
+    entry.set(key, &entry.new_word(&wrapping.program));
+    entry.prepend_args(&words, key);
     Ok(())
 }
 
-/// Turns a remote entry into a local one, and returns the guard's flags for it. Headers become variables, which
-/// keeps them out of the process list and lets the client fill them in as before.
-fn as_command(entry: &mut dyn Entry, old: &Value) -> Result<Vec<String>, &'static str> {
+/// Turns a remote entry into a local one, adds the guard's flags for it to `words`, and returns the key that becomes
+/// its command. Headers become variables, which keeps them out of the process list and lets the client fill them
+/// in as before.
+fn as_command(entry: &mut Entry, words: &mut Vec<Word>) -> Result<&'static str, &'static str> {
+    let old = entry.value.clone();
     let (url_key, address) = URL_KEYS
         .iter()
-        .find_map(|key| Some((*key, old[key].as_str()?)))
+        .find_map(|key| Some((*key, entry.word(key)?)))
         .ok_or("the client starts it by itself")?;
     let header_key = HEADER_KEYS.iter().find(|key| old[key].is_object());
     let headers: Vec<&String> =
@@ -139,78 +163,82 @@ fn as_command(entry: &mut dyn Entry, old: &Value) -> Result<Vec<String>, &'stati
     let has_key = headers
         .iter()
         .any(|name| ["auth", "key", "token"].iter().any(|word| name.to_lowercase().contains(word)));
-    if !has_key && !url::hosts(address).iter().all(|host| url::is_loopback(host))
+    if !has_key && !url::hosts(&address.text).iter().all(|host| url::is_loopback(host))
         || old.get("oauth").or(old.get("auth")).is_some()
     {
         return Err("it may need OAuth, which the guard cannot do for the client");
     }
-    if SPECIAL_KEYS.iter().any(|key| old.get(key).is_some()) || address.contains('?') {
+    if SPECIAL_KEYS.iter().any(|key| old.get(key).is_some()) || address.text.contains('?') {
         return Err(
             "its entry has settings that cannot be carried over. To guard it, see `toolcanary guard --url URL --listen PORT`",
         );
     }
-    let mut flags = vec![format!("--url={address}"), format!("--was={url_key}")];
+    words.extend([entry.with_prefix("--url=", &address), entry.new_word(&format!("--was={url_key}"))]);
     entry.rename(url_key, "command");
     if let Some(key) = header_key {
-        flags.extend(
-            headers.iter().map(|name| format!("--header-env={name}")).chain([format!("--was={key}")]),
-        );
+        words.extend(headers.iter().map(|name| entry.new_word(&format!("--header-env={name}"))));
+        words.push(entry.new_word(&format!("--was={key}")));
         entry.rename(key, "env");
     }
-    if let Some(kind) = old["type"].as_str() {
-        flags.push(format!("--was=type:{kind}"));
-        entry.set_text("type", "stdio");
+    if let Some(kind) = entry.word("type") {
+        words.push(entry.with_prefix("--was=type:", &kind));
+        entry.set("type", &entry.new_word("stdio"));
     }
-    Ok(flags)
+    Ok(url_key)
 }
 
-fn own_words(entry: &dyn Entry) -> Vec<String> {
-    words(&entry.value()["args"]).into_iter().take_while(|word| word != "--").collect()
+/// The guard's own words among the `args`: those before the server's command.
+fn own_words(entry: &Entry) -> Result<Vec<Word>, &'static str> {
+    let words: Vec<Word> = entry.args().into_iter().take_while(|word| word.text != "--").collect();
+    if words.first().is_some_and(|word| word.text == "guard") { Ok(words) } else { Err(NOT_OURS) }
 }
 
-/// Changes only what was asked for, in an entry that is wrapped already.
-fn adjust(entry: &mut dyn Entry, wrapping: &Wrapping) -> bool {
-    let before = own_words(entry);
-    if before.first().is_none_or(|word| word != "guard") {
-        return false;
+/// Brings an entry that is wrapped already up to date: its binary, its folders, and what was asked for.
+fn adjust(entry: &mut Entry, wrapping: &Wrapping) -> Result<(), &'static str> {
+    let before = own_words(entry)?;
+    let mut words = before.clone();
+    words.retain(|word| !(wrapping.enforces && word.text == "--watch"));
+    for (flag, value) in wrapping.places().into_iter().rev() {
+        let old = words.iter().position(|word| word.text.split('=').next() == Some(flag));
+        let old = old.map_or(1..1, |at| at..words.len().min(at + 1 + usize::from(words[at].text == flag)));
+        let new = value.map(|value| entry.new_word(&format!("{flag}={value}")));
+        words.splice(old, new);
     }
-    if let Some(policy) = &wrapping.policy {
-        let old = before.iter().position(|word| word.starts_with("--policy"));
-        entry.splice_args(
-            old.unwrap_or(1),
-            old.map_or(0, |at| 1 + usize::from(before[at] == "--policy")),
-            &[format!("--policy={policy}")],
-        );
+    if !words.iter().map(|word| &word.text).eq(before.iter().map(|word| &word.text)) {
+        entry.replace_args(before.len(), &words);
     }
-    if let Some(at) = own_words(entry).iter().position(|word| word == "--watch").filter(|_| wrapping.enforces)
-    {
-        entry.splice_args(at, 1, &[]);
+    let key = entry.program_key();
+    if entry.value[key] != wrapping.program {
+        entry.set(key, &entry.new_word(&wrapping.program));
     }
-    own_words(entry) != before
+    Ok(())
 }
 
-fn unwrap(entry: &mut dyn Entry) -> Result<(), &'static str> {
-    let (all, ours, key) = (words(&entry.value()["args"]), own_words(entry), entry.program_key());
-    let was: Vec<&str> = ours.iter().filter_map(|word| word.strip_prefix("--was=")).collect();
-    let address = ours.iter().find_map(|word| word.strip_prefix("--url="));
-    match (all.get(ours.len() + 1), address.zip(URL_KEYS.iter().find(|key| was.contains(key)))) {
-        (Some(command), _) if ours.first().is_some_and(|word| word == "guard") => {
-            entry.set_text(key, command);
-            entry.splice_args(0, ours.len() + 2, &[]);
-            if all.len() == ours.len() + 2 && was.contains(&"no-args") {
-                entry.remove("args");
-            }
-        }
-        (None, Some((address, url_key))) => {
-            entry.set_text("command", address);
-            entry.rename("command", url_key);
+fn unwrap(entry: &mut Entry) -> Result<(), &'static str> {
+    let (all, ours, key) = (entry.args(), own_words(entry)?, entry.program_key());
+    let was = |what: &str| ours.iter().any(|word| word.text.strip_prefix("--was=") == Some(what));
+    if let Some(command) = all.get(ours.len() + 1) {
+        entry.set(key, command);
+        let has_no_others = all.len() == ours.len() + 2;
+        if has_no_others && was("no-args") {
             entry.remove("args");
-            HEADER_KEYS.iter().filter(|key| was.contains(key)).for_each(|key| entry.rename("env", key));
-            was.iter()
-                .filter_map(|it| it.strip_prefix("type:"))
-                .for_each(|kind| entry.set_text("type", kind));
+        } else if has_no_others && was("null-args") {
+            entry.set_literal("args", "null".to_owned());
+        } else {
+            entry.replace_args(ours.len() + 2, &[]);
         }
-        _ => return Err("it was not wrapped by `guard install`"),
+        return Ok(());
+    }
+    let after = |prefix: &str| ours.iter().find_map(|word| entry.without_prefix(prefix, word));
+    let (address, kind) = (after("--url=").ok_or(NOT_OURS)?, after("--was=type:"));
+    entry.set("command", &address);
+    entry.rename("command", URL_KEYS.iter().find(|key| was(key)).ok_or(NOT_OURS)?);
+    entry.remove("args");
+    if let Some(key) = HEADER_KEYS.iter().find(|key| was(key)) {
+        entry.rename("env", key);
+    }
+    if let Some(kind) = kind {
+        entry.set("type", &kind);
     }
     Ok(())
 }

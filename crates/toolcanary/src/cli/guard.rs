@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::ReportArguments;
+use crate::folders::Folders;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -53,6 +54,23 @@ pub struct GuardSettings {
     /// Also send decisions to this OpenTelemetry collector, by OTLP over HTTP
     #[arg(long, value_name = "URL")]
     pub otlp: Option<String>,
+    /// Your home, which holds your policy, log and approvals, whatever the client's variables say [default: $HOME]
+    #[arg(long, value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// With --home: what $XDG_CONFIG_HOME is in your terminal [default: .config in that home]
+    #[arg(long, value_name = "DIR", requires = "home")]
+    pub config_home: Option<PathBuf>,
+}
+
+impl GuardSettings {
+    /// The folders that the flags name, if they are this user's.
+    pub fn named_folders(&self) -> Option<Folders> {
+        Folders::named(self.home.as_deref(), self.config_home.as_deref())
+    }
+
+    pub fn folders(&self) -> Folders {
+        self.named_folders().unwrap_or_else(Folders::of_environment)
+    }
 }
 
 #[derive(Subcommand)]

@@ -1,8 +1,8 @@
 //! Shell completions and man pages, made from the definitions of the flags.
 
+use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
-use std::{fs, io};
 
 use clap::builder::{Resettable, Str};
 use clap::{Command, CommandFactory};
@@ -11,7 +11,7 @@ use clap_mangen::Man;
 
 use crate::cli::Cli;
 use crate::exit::{Failure, Status};
-use crate::output;
+use crate::{output, ownership, user_file};
 
 pub fn completions(shell: Shell) -> Result<Status, Failure> {
     static COMMAND: LazyLock<Command> = LazyLock::new(Cli::command);
@@ -24,14 +24,14 @@ pub fn man(folder: Option<&Path>) -> Result<Status, Failure> {
     let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
     match folder {
-        Some(folder) => {
-            fs::create_dir_all(folder).and_then(|()| write_pages(&command, folder)).map_err(|error| {
+        Some(folder) => ownership::create_folders(folder, 0o777)
+            .and_then(|()| write_pages(&command, folder))
+            .map_err(|error| {
                 Failure::bad_input(format!(
                     "the man pages cannot be written to {}: {error}",
                     folder.display()
                 ))
-            })?
-        }
+            })?,
         None => {
             let mut text = Vec::new();
             page(&command).render(&mut text).map_err(|error| Failure::bad_input(error.to_string()))?;
@@ -47,7 +47,9 @@ fn page(command: &Command) -> Man {
 }
 
 fn write_pages(command: &Command, folder: &Path) -> io::Result<()> {
-    page(command).generate_to(folder)?;
+    let (page, mut text) = (page(command), Vec::new());
+    page.render(&mut text)?;
+    user_file::replace(&folder.join(page.get_filename()), text)?;
     command
         .get_subcommands()
         .filter(|verb| !verb.is_hide_set())

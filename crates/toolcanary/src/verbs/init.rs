@@ -5,7 +5,7 @@ use toolcanary_sandbox::World;
 
 use crate::cli::{FuzzArguments, InitArguments};
 use crate::exit::{Failure, Status};
-use crate::user_file::{problem, replace};
+use crate::user_file::{self, problem, shown};
 use crate::{config, contracts, folders, output};
 
 const INTRODUCTION: &str = "# What each tool may do, as toolcanary read it. Correct what is wrong: your edits win, and what you delete\n\
@@ -14,10 +14,11 @@ const INTRODUCTION: &str = "# What each tool may do, as toolcanary read it. Corr
 pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Status, Failure> {
     let here = super::current_folder()?;
     let path = here.join(config.as_deref().unwrap_or(Path::new(config::FILE_NAME)));
-    let is_new = path.symlink_metadata().is_err();
+    // A link that was only found is refused if it leads out, or nowhere.
+    let is_there = if config.is_some() { path.exists() } else { path.symlink_metadata().is_ok() };
     let given_workspace = target.workspace.clone();
     let mut arguments = FuzzArguments { config, target, ..FuzzArguments::default() };
-    if !is_new {
+    if is_there {
         config::apply(&mut arguments, &here)?.iter().for_each(|warning| output::tell("warning", warning));
     }
     if arguments.target.command.is_empty() {
@@ -36,26 +37,26 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
         });
     }
 
-    let mut text = arguments.contracts.text.clone();
-    if is_new {
-        text = format!("{INTRODUCTION}version = {}\n", config::VERSION);
-        if let Some(workspace) = given_workspace.filter(|_| path.parent() == Some(&here)) {
-            text += &format!("\n[fuzz]\nworkspace = {}\n", contracts::inline(&workspace));
-        }
+    let mut heading = format!("{INTRODUCTION}version = {}\n", config::VERSION);
+    if let Some(workspace) = given_workspace.filter(|_| path.parent() == Some(&here)) {
+        heading += &format!("\n[fuzz]\nworkspace = {}\n", contracts::inline(&workspace));
     }
-    let (known, new): (Vec<_>, Vec<_>) =
-        surveyed.iter().partition(|it| arguments.contracts.edits.contains_key(&it.tool));
-    text.extend(new.iter().map(|it| contracts::table(it, world.workspace())));
-    if !new.is_empty() {
+    let mut added = 0;
+    // The file is read again, since the user or another run may have written it during the survey.
+    user_file::append(&path, |old| {
+        let text = old.unwrap_or(&heading);
+        let settings: toml::Table = user_file::parse(&path, text, config::VERSION)?;
+        let is_new = |tool: &str| settings.get("tools").and_then(|tools| tools.get(tool)).is_none();
+        let new: Vec<_> = surveyed.iter().filter(|it| is_new(&it.tool)).collect();
+        let tables: String = new.iter().map(|it| contracts::table(it, world.workspace())).collect();
         // Tables cannot be added to a `tools` that was written inline.
-        text.parse::<toml::Table>().map_err(|error| {
+        format!("{text}{tables}").parse::<toml::Table>().map_err(|error| {
             problem(&path, format!("nothing was added, since it would break: {}", error.message()))
         })?;
-        replace(&path, &text).map_err(|error| problem(&path, error))?;
-    }
-    output::tell(
-        "wrote",
-        &format!("{} new contracts in {}, and kept {}", new.len(), path.display(), known.len()),
-    );
+        added = new.len();
+        Ok(if old.is_some() { tables } else { format!("{heading}{tables}") })
+    })?;
+    let kept = surveyed.len() - added;
+    output::tell("wrote", &format!("{added} new contracts in {}, and kept {kept}", shown(&path)));
     Ok(Status::Clean)
 }

@@ -1,26 +1,52 @@
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+//! `guard install` and `guard uninstall`.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
 use toolcanary_guard::{Rewired, Wrapping};
 use toolcanary_scan::{Places, Server};
+use toolcanary_text::printable;
 
 use crate::cli::guard::Configs;
 use crate::exit::{Failure, Status};
-use crate::user_file::{self, problem};
+use crate::folders::{self, Folders};
+use crate::state::{Shelf, hex};
+use crate::user_file::{self, problem, shown};
 use crate::verbs::current_folder;
-use crate::{folders, output, policies};
+use crate::{guard_entry, output, policies};
+
+const BACKUPS: &str = "backups";
 
 pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Result<Status, Failure> {
     // A guard does not start with a policy that is broken, and would take its server with it.
     policies::load(policy, &current_folder()?)?;
     let program = std::env::current_exe()
         .map_err(|error| Failure::bad_input(format!("this program's own path is not known: {error}")))?;
-    let mut wrapping = Wrapping::default();
-    (wrapping.program, wrapping.enforces) = (program.display().to_string(), enforces);
-    wrapping.policy = policy.and_then(|file| file.canonicalize().ok()).map(|file| file.display().to_string());
-    let (status, count) = rewire(configs, "guarded", |file, content, servers| {
-        toolcanary_guard::wrap_servers(file, content, servers, &wrapping)
+    let mut plain = Wrapping::default();
+    plain.program = word_of(&program)?;
+    plain.enforces = enforces;
+    plain.policy = policy.map(named_policy).transpose()?;
+    let folders = Folders::of_environment();
+    let mut with_folders = plain.clone();
+    with_folders.home = folders.home.as_deref().map(word_of).transpose()?;
+    let is_usual = |folder: &&Path| folders.home.as_ref().is_some_and(|home| home.join(".config") == *folder);
+    with_folders.config_home =
+        folders.config_home.as_deref().filter(|it| !is_usual(it)).map(word_of).transpose()?;
+
+    let (status, count) = rewire(configs, "guarded", &|file, content, servers| {
+        let is_anothers = is_for_another_user(file, &folders);
+        let (kept, named): (Vec<_>, Vec<_>) =
+            servers.iter().partition(|server| is_anothers || would_lose_policy(server, &folders));
+        let mut rewired = toolcanary_guard::wrap_servers(file, content, &named, &with_folders)?;
+        if !kept.is_empty() {
+            let rest = toolcanary_guard::wrap_servers(file, &rewired.content, &kept, &plain)?;
+            rewired.content = rest.content;
+            rewired.changed.extend(rest.changed);
+            rewired.warnings.extend(rest.warnings);
+        }
+        Ok(rewired)
     })?;
     if count > 0 && !enforces && !configs.dry_run {
         output::tell(
@@ -31,8 +57,42 @@ pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Resu
     Ok(status)
 }
 
+/// A config holds only text, so any other path would name another file there.
+fn word_of(path: &Path) -> Result<String, Failure> {
+    path.to_str()
+        .map(str::to_owned)
+        .ok_or_else(|| problem(path, "a config cannot name a path that is not UTF-8"))
+}
+
+/// Its path for an entry. A link stays one, so that the guard follows it when it is changed.
+fn named_policy(file: &Path) -> Result<String, Failure> {
+    if !file.is_file() || file.starts_with("/dev") {
+        return Err(problem(
+            file,
+            "each guard reads its policy when it starts, so it must be an ordinary file",
+        ));
+    }
+    let folder = crate::atomic::folder_of(file).canonicalize().map_err(|error| problem(file, error))?;
+    word_of(&folder.join(file.file_name().unwrap_or_default()))
+}
+
+/// Whether root is editing a user's config from a home that is not that user's, as under `sudo`.
+fn is_for_another_user(config: &Path, folders: &Folders) -> bool {
+    let owner = |path: &Path| path.metadata().map(|about| about.uid()).ok();
+    rustix::process::geteuid().is_root()
+        && owner(config) != Some(0)
+        && owner(config) != folders.home.as_deref().and_then(owner)
+}
+
+/// Whether the folders that the entry names have a policy, and these have none.
+fn would_lose_policy(server: &Server, folders: &Folders) -> bool {
+    let named = guard_entry::arguments(server).ok().and_then(|arguments| arguments.settings.named_folders());
+    named.is_some_and(|named| policies::own_file(&named, None).is_some())
+        && policies::own_file(folders, None).is_none()
+}
+
 pub fn uninstall(configs: &Configs) -> Result<Status, Failure> {
-    rewire(configs, "restored", toolcanary_guard::unwrap_servers).map(|(status, _)| status)
+    rewire(configs, "restored", &toolcanary_guard::unwrap_servers).map(|(status, _)| status)
 }
 
 /// The servers of these configs or of all, and whether all could be read.
@@ -44,52 +104,33 @@ pub(super) fn configured(files: &[PathBuf]) -> Result<(Vec<Server>, bool), Failu
         toolcanary_scan::read(files, &places)
     };
     let problems: Vec<_> = found.problems.iter().filter(|it| !it.file.ends_with("SKILL.md")).collect();
-    problems.iter().for_each(|problem| output::tell("error", &problem.to_string()));
+    for problem in &problems {
+        output::tell("error", &printable(&problem.to_string()));
+    }
     Ok((
         found.servers.into_iter().filter(|server| server.connection.is_some()).collect(),
         problems.is_empty(),
     ))
 }
 
+/// It is given a config, what that holds, and the servers in it that were asked for.
+type Edit<'a> = &'a dyn Fn(&Path, &[u8], &[&Server]) -> Result<Rewired, toolcanary_guard::Error>;
+
 /// One file that fails does not stop the others. Returns how many servers changed.
-fn rewire(
-    configs: &Configs,
-    done: &str,
-    edit: impl Fn(&Path, &[u8], &[&Server]) -> Result<Rewired, toolcanary_guard::Error>,
-) -> Result<(Status, usize), Failure> {
-    let ((mut servers, mut is_whole), mut count) = (configured(&configs.files)?, 0);
+fn rewire(configs: &Configs, done: &str, edit: Edit) -> Result<(Status, usize), Failure> {
+    let (mut servers, mut is_whole) = configured(&configs.files)?;
     crate::verbs::scan::select(&mut servers, &configs.servers)?;
+    let mut count = 0;
     for servers in servers.chunk_by(|a, b| a.file == b.file) {
-        let file = &servers[0].file;
-        let mut change = || {
-            let content = std::fs::read(file).map_err(|error| problem(file, error))?;
-            let rewired = edit(file, &content, &servers.iter().collect::<Vec<_>>())?;
-            rewired
-                .warnings
-                .iter()
-                .for_each(|warning| output::tell("warning", &format!("{}: {warning}", file.display())));
-            if rewired.changed.is_empty() {
-                return Ok(());
+        match rewire_file(&servers[0].file, configs, done, edit) {
+            Ok(changed) => count += changed,
+            Err(failure) => {
+                failure.announce();
+                is_whole = false;
             }
-            let mut line = format!(
-                "{}: {} {}",
-                file.display(),
-                if configs.dry_run { format!("would be {done}:") } else { format!("{done}:") },
-                rewired.changed.join(", ")
-            );
-            if !configs.dry_run {
-                let backup = back_up(file, &content).map_err(|error| {
-                    problem(file, format!("it is unchanged, since no backup could be made: {error}"))
-                })?;
-                user_file::replace(file, &rewired.content).map_err(|error| problem(file, error))?;
-                line += &format!("\n  The old file is kept as {}", backup.display());
-            }
-            count += rewired.changed.len();
-            output::print(&(toolcanary_text::printable_lines(&line, 0) + "\n"))
-        };
-        is_whole &= change().inspect_err(|failure| _ = failure.announce()).is_ok();
+        }
     }
-    if count == 0 {
+    if count == 0 && is_whole {
         output::print(if servers.is_empty() {
             "No client's config names a server.\n"
         } else {
@@ -99,15 +140,44 @@ fn rewire(
     Ok((if is_whole { Status::Clean } else { Status::BadInput }, count))
 }
 
+fn rewire_file(file: &Path, configs: &Configs, done: &str, edit: Edit) -> Result<usize, Failure> {
+    let places = Places::of_user(&current_folder()?);
+    let names: HashSet<&String> = configs.servers.iter().collect();
+    let (mut rewired, mut backup) = (Rewired::default(), None);
+    user_file::update(file, |content| {
+        let content = content.ok_or_else(|| problem(file, "it has gone, or is not an ordinary file"))?;
+        // The client or another run may have written the file since it was found.
+        let found = toolcanary_scan::read(&[file.to_owned()], &places);
+        if let (Some(fault), []) = (found.problems.first(), found.servers.as_slice()) {
+            return Err(Failure::bad_input(printable(&fault.to_string())));
+        }
+        let is_wanted = |server: &&Server| names.is_empty() || names.contains(&server.name);
+        rewired = edit(file, content, &found.servers.iter().filter(is_wanted).collect::<Vec<_>>())?;
+        if rewired.changed.is_empty() || configs.dry_run {
+            return Ok(None);
+        }
+        let no_backup =
+            |error| problem(file, format!("it is unchanged, since no backup could be made: {error}"));
+        backup = Some(back_up(file, content).map_err(no_backup)?);
+        Ok(Some(std::mem::take(&mut rewired.content)))
+    })?;
+    for warning in &rewired.warnings {
+        output::tell("warning", &format!("{}: {warning}", shown(file)));
+    }
+    if !rewired.changed.is_empty() {
+        let done = if configs.dry_run { format!("would be {done}") } else { done.to_owned() };
+        let mut text = format!("{}: {done}: {}\n", shown(file), printable(&rewired.changed.join(", ")));
+        text.extend(backup.map(|backup| format!("  The old file is kept as {}\n", shown(&backup))));
+        output::print(&text)?;
+    }
+    Ok(rewired.changed.len())
+}
+
 /// Not beside the config, where its secrets could be committed with it.
 fn back_up(file: &Path, content: &[u8]) -> std::io::Result<PathBuf> {
-    let folder = folders::state().join("backups");
-    std::os::unix::fs::DirBuilderExt::mode(std::fs::DirBuilder::new().recursive(true), 0o700)
-        .create(&folder)?;
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let backup =
-        folder.join(format!("{:.12}-{}", crate::state::digest(&content), name.trim_start_matches('.')));
-    let mut copy =
-        std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&backup)?;
-    copy.write_all(content).and_then(|()| copy.sync_data()).map(|()| backup)
+    let own_name = file.file_name().unwrap_or_default().to_string_lossy();
+    let name = format!("{:.12}-{:.60}", hex(&Sha256::digest(content)), own_name.trim_start_matches('.'));
+    let state = folders::state();
+    Shelf::of_user(&state, BACKUPS)?.write_any_size(&name, content)?;
+    Ok(state.join(BACKUPS).join(name))
 }

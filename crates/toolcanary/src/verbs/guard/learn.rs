@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -6,7 +5,7 @@ use toolcanary_guard::Draft;
 
 use crate::exit::{Failure, Status};
 use crate::runs::{self, Run};
-use crate::user_file::{self, problem};
+use crate::user_file::{self, problem, shown};
 use crate::{output, policies};
 
 pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Failure> {
@@ -18,7 +17,7 @@ pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Fail
             ))
         };
         for (name, content) in runs::all(&crate::verbs::current_folder()?).map_err(none)? {
-            add(&mut draft, Path::new(&name), &String::from_utf8_lossy(&content))?;
+            add(&mut draft, Path::new(&name), &toolcanary_text::decode_text(&content))?;
         }
     }
     for file in files.iter().flat_map(|file| toolcanary_guard::log_files(file)) {
@@ -31,15 +30,15 @@ pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Fail
     }
     let text = draft.into_text();
     let Some(destination) = destination else { return output::print(&text).map(|()| Status::Clean) };
-    // The user may have edited an earlier draft.
-    std::fs::File::create_new(destination)
-        .and_then(|mut file| file.write_all(text.as_bytes()))
-        .map_err(|error| problem(destination, error))?;
+    user_file::update(destination, |old| match old {
+        Some(_) => Err(problem(destination, "it exists, and you may have edited it. Name a new file.")),
+        None => Ok(Some(text.clone().into_bytes())),
+    })?;
     output::tell(
         "wrote",
         &format!(
             "{0}. Use it with --policy {0}, or name it {1}.",
-            destination.display(),
+            shown(destination),
             policies::PROJECT_FILE
         ),
     );

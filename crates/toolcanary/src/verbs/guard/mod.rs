@@ -60,7 +60,12 @@ fn start(
     name: Option<String>,
     headers: &[(String, String)],
 ) -> Result<Arc<Guard>, Failure> {
-    let (policy, warnings) = policies::load(settings.policy.as_deref(), &super::current_folder()?)?;
+    let folders = settings.folders();
+    if let Some(home) = &folders.home {
+        toolcanary_guard::set_home(home);
+    }
+    let (policy, warnings) =
+        policies::load_for(&folders, settings.policy.as_deref(), &super::current_folder()?)?;
     warnings.iter().for_each(|warning| output::tell("toolcanary", warning));
     // A thread that has died would leave the client waiting. A guard that has ended gives it an error.
     let report_panic = std::panic::take_hook();
@@ -71,7 +76,7 @@ fn start(
     let mut options = Options::default();
     (options.name, options.watch, options.log, options.otlp) =
         (name, settings.watch, settings.log, settings.otlp);
-    options.state = folders::state();
+    options.state = folders.state();
     options.warn = Some(|message| output::tell("toolcanary", message));
     options.conversation = settings.conversation.or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok());
     let own_command = |task: &str| {

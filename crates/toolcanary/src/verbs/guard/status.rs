@@ -1,15 +1,27 @@
+//! `guard status`: which servers are protected, by which policy, and what is not.
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
-use toolcanary_scan::Server;
+use toolcanary_scan::{Places, Server};
 use toolcanary_text::printable;
 
 use crate::exit::{Failure, Status};
-use crate::{folders, output, policies};
+use crate::folders::Folders;
+use crate::{client_config, guard_entry, output, policies};
+
+/// What a wrapped entry comes to when its client starts it.
+enum Standing {
+    /// Under this policy, or else the built-in one.
+    Enforced(Option<PathBuf>),
+    /// It starts, but is no protection for this reason.
+    Lacking(String),
+}
 
 pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
     let (servers, mut is_whole) = super::install::configured(files)?;
+    let places = Places::of_user(&crate::verbs::current_folder()?);
     let (mut enforced, mut gaps, mut policy_files) = (Vec::new(), Vec::new(), BTreeSet::new());
     for server in servers.iter().filter(|server| !server.is_disabled) {
         let named = format!("{} in {}", server.name, server.file.display());
@@ -17,18 +29,15 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             gaps.push(format!("{named} is not wrapped."));
             continue;
         }
-        let (flags, file) = flags_of(server);
-        policy_files.extend(policies::own_file(file.as_deref()));
-        match policies::load(file.as_deref(), &crate::verbs::current_folder()?) {
-            Ok((policy, _)) if policy.only_watches() || flags.iter().any(|it| it == "--watch") => gaps
-                .push(format!("{named} is only watched. To stop calls: toolcanary guard install --enforce")),
-            Ok(_) => enforced.push(named),
-            Err(failure) => {
+        match standing(server, &places, &mut policy_files) {
+            Ok(Standing::Enforced(Some(policy))) => {
+                enforced.push(format!("{named}, by the policy {}", policy.display()))
+            }
+            Ok(Standing::Enforced(None)) => enforced.push(format!("{named}, by the built-in policy")),
+            Ok(Standing::Lacking(why)) => gaps.push(format!("{named} {why}")),
+            Err(why) => {
                 is_whole = false;
-                gaps.push(format!(
-                    "{named} will not start: {}",
-                    failure.message.lines().next().unwrap_or_default()
-                ));
+                gaps.push(format!("{named} will not start: {why}"));
             }
         }
     }
@@ -56,10 +65,6 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             .filter_map(|file| writable("policy", file))
             .chain(configs.iter().filter_map(|file| writable("config", file))),
     );
-    let unwritten = folders::settings()
-        .map(|folder| folder.join("policy.toml"))
-        .filter(|file| !configs.is_empty() && !file.exists());
-    gaps.extend(unwritten.and_then(|file| writable("policy", &file)));
     gaps.push(
         "An agent with a shell of its own can run `toolcanary guard approve`, and rewrite the log."
             .to_owned(),
@@ -75,18 +80,51 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
     Ok(if is_whole { Status::Clean } else { Status::BadInput })
 }
 
-/// The guard's own words in the entry, and the policy that they name.
-fn flags_of(server: &Server) -> (Vec<String>, Option<PathBuf>) {
-    let flags: Vec<String> = server
-        .connection
-        .iter()
-        .flat_map(|it| &it.command)
-        .take_while(|word| *word != "--")
-        .cloned()
-        .collect();
-    let apart = flags.windows(2).find(|pair| pair[0] == "--policy").map(|pair| pair[1].as_str());
-    let policy = flags.iter().find_map(|word| word.strip_prefix("--policy=")).or(apart).map(PathBuf::from);
-    (flags, policy)
+/// An error says why the guard would not start. Adds the file that it reads its policy from, or would if there
+/// were one, to `policy_files`.
+fn standing(
+    server: &Server,
+    places: &Places,
+    policy_files: &mut BTreeSet<PathBuf>,
+) -> Result<Standing, String> {
+    let (launch, folder) = client_config::target(server, &Default::default(), places).unwrap_or_default();
+    guard_entry::check_program(server, &folder)
+        .map_err(|why| format!("{why}. To repair it: toolcanary guard install"))?;
+    let settings = guard_entry::arguments(server)?.settings;
+    let given = settings.policy.as_ref().map(|policy| folder.join(policy));
+    let (folders, yours) = (settings.folders(), Folders::of_environment());
+    policy_files.extend(given.clone().or_else(|| folders.policy_file()));
+    let (policy, _) = policies::load_for(&folders, given.as_deref(), &places.project)
+        .map_err(|failure| failure.message.lines().next().unwrap_or_default().to_owned())?;
+    if settings.watch {
+        return Ok(Standing::Lacking(
+            "is only watched. To stop calls: toolcanary guard install --enforce".to_owned(),
+        ));
+    }
+    let (own, your_own) = (policies::own_file(&folders, given.as_deref()), policies::own_file(&yours, None));
+    if policy.only_watches() {
+        let file = own.unwrap_or_default();
+        return Ok(Standing::Lacking(format!(
+            "is only watched. To stop calls, take `mode` out of {}",
+            file.display()
+        )));
+    }
+    let may_miss_yours = if settings.named_folders().is_some() {
+        your_own.is_some() && own != your_own
+    } else {
+        // Such a guard goes by its variables, which the entry may set and the client may drop.
+        let is_set = |name| launch.settings.contains_key(name);
+        let home = yours.home.clone().filter(|_| !is_set("HOME"));
+        policies::own_file(&Folders { home, config_home: None }, None) != your_own
+            || is_set("XDG_CONFIG_HOME") && your_own.is_some()
+    };
+    if given.is_none() && may_miss_yours {
+        let name = your_own.map_or("the built-in one".to_owned(), |file| file.display().to_string());
+        return Ok(Standing::Lacking(format!(
+            "may get another policy than yours, {name}. To repair it: toolcanary guard install"
+        )));
+    }
+    Ok(Standing::Enforced(own))
 }
 
 /// Whoever can write a folder can replace what is in it.

@@ -5,6 +5,7 @@ mod clients;
 mod freshness;
 mod gateway;
 mod install;
+mod installed;
 mod learn;
 mod log;
 mod policy;

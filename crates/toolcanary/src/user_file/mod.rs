@@ -1,0 +1,97 @@
+//! Reads and replaces the files that users keep.
+
+mod writing;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml_parser::lexer::TokenKind;
+use toolcanary_contract::suggestion;
+use toolcanary_text::{Editable, decode_text, printable};
+
+pub use self::writing::{Destination, append, replace, update};
+use crate::exit::Failure;
+use crate::state::read_small_file;
+
+pub fn problem(path: &Path, problem: impl Display) -> Failure {
+    Failure::bad_input(format!("{}: {problem}", shown(path)))
+}
+
+/// A path as a message shows it. Its parts may have been named by a target.
+pub fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
+
+/// The text of a file of settings or of stored data, whatever its line ends. See [`checked_text`].
+pub fn text_of(path: &Path) -> Result<String, Failure> {
+    checked_text(path, &read_small_file(path).map_err(|error| problem(path, error))?)
+}
+
+/// For prose and source code, where a stray byte does no harm.
+pub fn lossy_text_of(path: &Path) -> Result<String, Failure> {
+    Ok(lossy_text(&read_small_file(path).map_err(|error| problem(path, error))?))
+}
+
+fn lossy_text(content: &[u8]) -> String {
+    decode_text(content).replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Decodes what the file at `path` holds. A stray byte may stand in a TOML comment. Anywhere else it is refused,
+/// since a name or a pattern with U+FFFD in it would silently match nothing.
+pub fn checked_text(path: &Path, content: &[u8]) -> Result<String, Failure> {
+    let text = lossy_text(content);
+    let refuse = |offset, cause| Err(problem(path, format!("line {}: {cause}", line_at(&text, offset))));
+    if let Some(offset) = text.find('\0') {
+        return refuse(
+            offset,
+            "it has a zero byte, as UTF-16 with no byte order mark does. Save it as UTF-8.",
+        );
+    }
+    if !text.contains(char::REPLACEMENT_CHARACTER)
+        || Editable::open(content).is_some_and(|file| file.text == decode_text(content))
+    {
+        return Ok(text);
+    }
+    for token in toml_parser::Source::new(&text).lex().filter(|token| token.kind() != TokenKind::Comment) {
+        let (start, end) = (token.span().start(), token.span().end());
+        if let Some(offset) = text.get(start..end).and_then(|part| part.find(char::REPLACEMENT_CHARACTER)) {
+            return refuse(start + offset, "it has a byte that is not valid UTF-8. Save it as UTF-8.");
+        }
+    }
+    Ok(text)
+}
+
+/// For a log or a recording, which has no limit on its size.
+pub fn long_text_of(path: &Path) -> Result<String, Failure> {
+    let text = decode_text(&std::fs::read(path).map_err(|error| problem(path, error))?);
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
+}
+
+/// A file that states no version is of the first.
+pub fn parse<T: DeserializeOwned>(path: &Path, text: &str, version: u32) -> Result<T, Failure> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: Option<u32>,
+    }
+    match toml::from_str::<Versioned>(text).map_err(|error| problem(path, error))?.version {
+        Some(other) if other != version => Err(problem(
+            path,
+            format!("it is of version {other}, and this toolcanary reads version {version}"),
+        )),
+        _ => toml::from_str(text).map_err(|error| problem(path, with_suggestion(&error))),
+    }
+}
+
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+fn with_suggestion(error: &toml::de::Error) -> String {
+    let mut names = error.message().split('`').skip(1).step_by(2);
+    let unknown = names.next().filter(|_| error.message().starts_with("unknown"));
+    let nearest =
+        unknown.map(|name| suggestion(name, &names.collect::<Vec<_>>())).filter(|it| it.contains("Did you"));
+    format!("{error}{}", nearest.unwrap_or_default().trim_start())
+}
