@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toolcanary_contract::suggestion;
 use toolcanary_scan::{Places, Server, Variables};
+use toolcanary_text::printable;
 
 use crate::cli::TargetArguments;
 use crate::exit::Failure;
@@ -22,14 +23,15 @@ pub fn find(file: &Path, name: Option<&str>, places: &Places) -> Result<Server, 
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     match (index, found.problems.first(), name) {
         (Some(index), ..) => Ok(servers.swap_remove(index)),
-        (None, Some(fault), _) => Err(Failure::bad_input(fault.to_string())),
+        (None, Some(fault), _) => Err(Failure::bad_input(printable(&fault.to_string()))),
         _ if names.is_empty() => Err(problem(file, "it is not a client's config")),
         (None, None, Some(name)) => {
             Err(problem(file, format!("it has no server {name:?}.{}", suggestion(name, &names))))
         }
-        (None, None, None) => {
-            Err(problem(file, format!("pass --all, or --server with one of: {}", names.join(", "))))
-        }
+        (None, None, None) => Err(problem(
+            file,
+            format!("pass --all, or --server with one of: {}", printable(&names.join(", "))),
+        )),
     }
 }
 

@@ -149,10 +149,10 @@ pub fn inline(value: &impl serde::Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
         Value::String(text) => toml_string(&text),
         Value::Object(fields) => {
-            let fields: Vec<_> = fields
-                .iter()
-                .map(|(name, field)| format!("{} = {}", toml_key(name), inline(field)))
-                .collect();
+            // TOML has no null.
+            let fields = fields.iter().filter(|(_, field)| !field.is_null());
+            let fields: Vec<_> =
+                fields.map(|(name, field)| format!("{} = {}", toml_key(name), inline(field))).collect();
             format!("{{{}}}", fields.join(", "))
         }
         Value::Array(items) => format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", ")),

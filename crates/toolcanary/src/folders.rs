@@ -56,13 +56,22 @@ fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
+fn cache_path() -> Option<PathBuf> {
+    Some(variable("XDG_CACHE_HOME").or_else(|| Some(home()?.join(".cache")))?.join(NAME))
+}
+
 /// Makes the folder, for its owner alone. If that fails, whoever uses it finds out and says so.
 pub fn cache() -> Option<PathBuf> {
-    let folder = variable("XDG_CACHE_HOME").or_else(|| Some(home()?.join(".cache")))?.join(NAME);
-    let _ = ownership::private_folder(&folder);
-    Some(folder)
+    cache_path().inspect(|folder| drop(ownership::private_folder(folder)))
 }
 
 pub fn state() -> PathBuf {
     Folders::of_environment().state()
+}
+
+/// After a run under `sudo` with the user's home, leaves the cache and the state usable by that user.
+pub fn hand_back() {
+    for folder in cache_path().into_iter().chain([state()]) {
+        ownership::hand_over_all(&folder);
+    }
 }

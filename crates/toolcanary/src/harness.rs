@@ -62,6 +62,7 @@ pub fn options(
         let (policy, warnings) = policies::load(runs.policy.as_deref(), Path::new(&target.typed_in))?;
         warnings.iter().for_each(|warning| tell("warning", warning));
         let mut settings = toolcanary_guard::Options::default();
+        let _ = crate::ownership::private_folder(&folders::state());
         // A test's decisions do not belong in the log of real ones.
         (settings.name, settings.state) = (Some("gateway".to_owned()), folders::state().join("tests"));
         options.guard = Some(Guard::new(policy, settings)?);

@@ -42,7 +42,13 @@ fn main() -> ExitCode {
     if let Some(status) = toolcanary_sandbox::run_helper_if_asked() {
         return status;
     }
-    let result = match Cli::parse().verb {
+    let status = run(Cli::parse().verb);
+    folders::hand_back();
+    status
+}
+
+fn run(verb: Verb) -> ExitCode {
+    let result = match verb {
         Verb::Demo(report) => verbs::demo::run(report),
         Verb::Fuzz(arguments) if arguments.many.all => verbs::fuzz_all::run(*arguments),
         Verb::Fuzz(arguments) => verbs::fuzz::run(*arguments),

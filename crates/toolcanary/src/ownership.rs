@@ -2,11 +2,11 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::Path;
 
-use rustix::fs::{self, Mode, Stat, XattrFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat, XattrFlags};
 
 use crate::atomic::folder_of;
 
@@ -14,14 +14,60 @@ pub const PRIVATE_FOLDER: Mode = Mode::RWXU;
 pub const PRIVATE_FILE: Mode = Mode::RUSR.union(Mode::WUSR);
 /// Linux's limit on an extended attribute, and on the list of their names.
 const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
+/// A new copy of a package is added this far down in the cache.
+const MAX_SEARCH_DEPTH: usize = 2;
 const ACCESS_LIST: &str = "system.posix_acl_access";
 
 /// Gives what root has made in another user's folder to that user, who could not use it after `sudo`.
 pub fn hand_over(made: impl AsFd, folder: &Stat) {
-    let is_shared = Mode::from_raw_mode(folder.st_mode).contains(Mode::SVTX);
-    if rustix::process::geteuid().is_root() && folder.st_uid != 0 && !is_shared {
+    if is_anothers(folder) {
         let _ = fchown(made, Some(folder.st_uid), Some(folder.st_gid));
     }
+}
+
+/// Whether this is root, and the folder is one user's and not shared as `/tmp` is.
+fn is_anothers(folder: &Stat) -> bool {
+    let is_shared = Mode::from_raw_mode(folder.st_mode).contains(Mode::SVTX);
+    rustix::process::geteuid().is_root() && folder.st_uid != 0 && !is_shared
+}
+
+/// The same for all that root has made in `folder` by other means, such as downloaded packages and the audit log.
+pub fn hand_over_all(folder: &Path) {
+    let Ok(folder) = fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) else { return };
+    if let Some(stat) = fs::fstat(&folder).ok().filter(is_anothers) {
+        hand_over_content(&folder, &stat, MAX_SEARCH_DEPTH);
+    }
+}
+
+/// Enters all of root's folders, and the user's own to `depth`.
+fn hand_over_content(folder: &OwnedFd, owner: &Stat, depth: usize) {
+    for entry in fs::Dir::read_from(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let Some((inner, stat)) = open_own_entry(folder, name).filter(|_| name != c"." && name != c"..")
+        else {
+            continue;
+        };
+        if stat.st_uid == 0 {
+            hand_over(&inner, owner);
+        }
+        if FileType::from_raw_mode(stat.st_mode).is_dir() && (stat.st_uid == 0 || depth > 0) {
+            hand_over_content(&inner, owner, depth.saturating_sub(1));
+        }
+    }
+}
+
+/// Opens a folder or a file that lies in `folder` and nowhere else, so no link and no file with several names.
+pub fn open_own_entry(folder: impl AsFd, name: impl rustix::path::Arg + Copy) -> Option<(OwnedFd, Stat)> {
+    let is_own = |stat: &Stat| {
+        let kind = FileType::from_raw_mode(stat.st_mode);
+        kind.is_dir() || kind.is_file() && stat.st_nlink == 1
+    };
+    // Opening a device may act on it, so it is looked at first.
+    fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok().filter(is_own)?;
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let entry = fs::openat(&folder, name, flags, Mode::empty()).ok()?;
+    let stat = fs::fstat(&entry).ok().filter(is_own)?;
+    Some((entry, stat))
 }
 
 /// Gives `new` the owner, group, mode and extended attributes of the file at `path`, which it will replace.
@@ -63,8 +109,7 @@ pub fn create_folders(path: &Path, mode: u32) -> io::Result<()> {
         made => made?,
     }
     // Its owner may have put a link in its place by now.
-    let made =
-        fs::open(path, fs::OFlags::DIRECTORY | fs::OFlags::NOFOLLOW | fs::OFlags::CLOEXEC, Mode::empty())?;
+    let made = fs::open(path, OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
     hand_over(made, &fs::stat(parent)?);
     Ok(())
 }

@@ -65,15 +65,9 @@ impl Shelf {
     /// For a folder that was open to others, as earlier releases and checkouts leave it.
     fn make_content_private(&self, enters_folders: bool) {
         for name in self.names().unwrap_or_default() {
-            let Ok(stat) = fs::statat(&self.0, &name, AtFlags::SYMLINK_NOFOLLOW) else { continue };
-            let kind = FileType::from_raw_mode(stat.st_mode);
-            // A file with several names is also somewhere else, where its mode is not ours to change.
-            let is_ours = kind.is_dir() || kind.is_file() && stat.st_nlink == 1;
-            let opened =
-                is_ours.then(|| fs::openat(&self.0, &name, OPEN_FILE | OFlags::NOFOLLOW, Mode::empty()));
-            let Some(Ok(entry)) = opened else { continue };
+            let Some((entry, stat)) = ownership::open_own_entry(&self.0, &name) else { continue };
             ownership::make_private(&entry);
-            if kind.is_dir() && enters_folders {
+            if FileType::from_raw_mode(stat.st_mode).is_dir() && enters_folders {
                 Self(entry).make_content_private(false);
             }
         }

@@ -23,7 +23,7 @@ pub(super) fn entries<'a>(
         pointers.iter().flat_map(|pointer| pointer.match_indices('/').map(|(end, _)| &pointer[..end]));
     let mut search = Search { text, encoding, pointers, tables: tables.collect(), found: HashMap::new() };
     let readable = readable(text);
-    if file.extension().is_some_and(|extension| extension == "toml") {
+    if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
         let root = DeTable::parse(&readable).map_err(|error| error.message().to_owned())?;
         search.in_toml(root.get_ref(), "", Syntax::Table);
     } else {

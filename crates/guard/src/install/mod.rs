@@ -132,6 +132,9 @@ fn wrap(entry: &mut Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'stat
     let mut words: Vec<Word> = flags.iter().map(|flag| entry.new_word(flag)).collect();
     let mut key = entry.program_key();
     if let Some(command) = entry.word(key) {
+        if command.text.trim().is_empty() {
+            return Err("its command is empty");
+        }
         match entry.value.get("args") {
             None => words.push(entry.new_word("--was=no-args")),
             Some(Value::Null) => words.push(entry.new_word("--was=null-args")),
@@ -168,7 +171,10 @@ fn as_command(entry: &mut Entry, words: &mut Vec<Word>) -> Result<&'static str, 
     {
         return Err("it may need OAuth, which the guard cannot do for the client");
     }
-    if SPECIAL_KEYS.iter().any(|key| old.get(key).is_some()) || address.text.contains('?') {
+    // A query or a password would show in the process list.
+    let may_hold_secret =
+        address.text.contains('?') || address.text.split('/').nth(2).is_some_and(|host| host.contains('@'));
+    if SPECIAL_KEYS.iter().any(|key| old.get(key).is_some()) || may_hold_secret {
         return Err(
             "its entry has settings that cannot be carried over. To guard it, see `toolcanary guard --url URL --listen PORT`",
         );

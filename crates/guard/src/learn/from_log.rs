@@ -58,7 +58,9 @@ impl Draft {
                     };
                     usage.folders.entry(place.clone()).or_default().insert(own.to_owned());
                 } else if profile.is_url(name) || profile.is_destination(name) && value.contains('@') {
-                    usage.hosts.entry(place.clone()).or_default().extend(url::hosts(&value));
+                    // In a rule, a star would stand for hosts that were never used.
+                    let hosts = url::hosts(&value).into_iter().filter(|host| !host.contains('*'));
+                    usage.hosts.entry(place.clone()).or_default().extend(hosts);
                 }
             }
         }

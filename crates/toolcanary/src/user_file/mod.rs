@@ -75,7 +75,8 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str, version: u32) -> Resu
     struct Versioned {
         version: Option<u32>,
     }
-    match toml::from_str::<Versioned>(text).map_err(|error| problem(path, error))?.version {
+    match toml::from_str::<Versioned>(text).map_err(|error| problem(path, with_cause(&error, text)))?.version
+    {
         Some(other) if other != version => Err(problem(
             path,
             format!("it is of version {other}, and this toolcanary reads version {version}"),
@@ -86,6 +87,18 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str, version: u32) -> Resu
 
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+/// Names a space that only looks like one, which the parser's message would not show.
+fn with_cause(error: &toml::de::Error, text: &str) -> String {
+    let line =
+        error.span().and_then(|span| text.lines().nth(line_at(text, span.start) - 1)).unwrap_or_default();
+    match line.chars().find(|character| character.is_whitespace() && !character.is_ascii()) {
+        Some(space) => {
+            format!("{error}That line has U+{:04X}, which TOML does not take for a space.", u32::from(space))
+        }
+        None => error.to_string(),
+    }
 }
 
 fn with_suggestion(error: &toml::de::Error) -> String {

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use crate::support::fixtures::notes;
+use crate::support::fixtures::{node, notes};
 use crate::support::{Run, Scene, fuzz_arguments, snapshot};
 
 #[track_caller]
@@ -34,7 +34,11 @@ fn saved_state_the_cache_and_backups_are_their_owner_s_alone() {
     assert_private(&scene, "home/cache/toolcanary/grants");
     assert_eq!(scene.path("home/cache/toolcanary").metadata().unwrap().mode() & 0o777, 0o700);
     Run::of(scene.toolcanary("guard install .mcp.json", &[]).env("HOME", scene.path("home"))).exits(0);
+    let mut guard = scene.toolcanary("guard", &node("guard/desk.mjs"));
+    Run::of(guard.env("HOME", scene.path("home")).env_remove("XDG_CONFIG_HOME")).exits(0);
     assert_private(&scene, "home/.local");
+    let owner = |path: &std::path::Path| path.metadata().unwrap().uid();
+    assert!(snapshot(&scene.path("home")).keys().all(|path| owner(path) == owner(&scene.path("home"))));
 }
 
 #[test]

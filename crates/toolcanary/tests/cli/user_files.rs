@@ -206,6 +206,7 @@ fn a_stray_byte_may_stand_in_a_comment_and_nowhere_else() {
     scan(&[b"# Caf\xE9\n".to_vec(), rule(b"Known.")].concat()).exits(0);
     scan(&rule("Written as \u{fffd}.".as_bytes())).exits(0);
     scan(&rule(b"# Caf\xE9")).exits(2).complains("line 4: it has a byte that is not valid UTF-8");
+    scan("version\u{a0}= 1".as_bytes()).exits(2).complains("U+00A0");
     let wide = |mark: &str| {
         let text = mark.to_owned() + &String::from_utf8(rule(b"Known.")).unwrap();
         text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()

@@ -8,6 +8,7 @@ mod discover;
 pub(crate) mod rewrite;
 
 use std::fs::{self, Permissions};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -71,8 +72,8 @@ fn write_copy(script: &Path, folder: &Path) -> Option<()> {
     }
     let name = data_encoding::HEXLOWER.encode(&digest);
     // A copy that was cut short must never be loaded.
-    let unfinished = folder.join(format!("{name}.unfinished"));
-    fs::write(&unfinished, copy).ok()?;
-    fs::set_permissions(&unfinished, Permissions::from_mode(0o644)).ok()?;
-    fs::rename(unfinished, folder.join(name).with_extension(extension)).ok()
+    let mut unfinished = tempfile::NamedTempFile::new_in(folder).ok()?;
+    unfinished.write_all(copy.as_bytes()).ok()?;
+    unfinished.as_file().set_permissions(Permissions::from_mode(0o644)).ok()?;
+    unfinished.persist(folder.join(name).with_extension(extension)).ok().map(drop)
 }

@@ -12,7 +12,7 @@ use toolcanary_guard::{Guard, Listener, Options};
 
 use crate::cli::guard::{GuardArguments, GuardSettings, GuardTask};
 use crate::exit::{Failure, Status};
-use crate::{folders, output, policies};
+use crate::{folders, output, ownership, policies};
 
 /// A proxy ends with its server's status.
 pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
@@ -87,7 +87,11 @@ fn start(
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     options.secrets = variables.chain(headers.iter().cloned()).collect();
-    Ok(Guard::new(policy, options)?)
+    // If the folder cannot be made, the guard says so when it needs it.
+    let _ = ownership::private_folder(&folders.state());
+    let guard = Guard::new(policy, options)?;
+    ownership::hand_over_all(&folders.state());
+    Ok(guard)
 }
 
 fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {

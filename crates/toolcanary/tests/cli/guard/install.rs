@@ -184,3 +184,13 @@ fn names_and_paths_from_a_config_stay_on_their_lines() {
         assert!(output.lines().all(|line| !line.trim_start().starts_with("forged")), "{output}");
     }
 }
+
+#[test]
+fn an_address_with_a_secret_in_it_is_not_moved_to_a_command_line() {
+    let scene = Scene::new();
+    let servers =
+        json!({"a": {"url": "http://ann:made-up@localhost:1/"}, "b": {"url": "http://localhost:1/?key=a"}});
+    scene.write(".mcp.json", json!({"mcpServers": servers}).to_string());
+    run(&scene, "guard install").exits(0).complains("a is left alone").complains("b is left alone");
+    assert_eq!(guarded_in(&scene, ".mcp.json"), 0);
+}
