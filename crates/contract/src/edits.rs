@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use toolcanary_text::printable;
 
 use crate::capability::Capability;
 use crate::expression::Expression;
@@ -44,10 +45,10 @@ pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
         |other: &&str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     let names = || known.iter().map(AsRef::as_ref);
     match names().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(&nearest) >= 0.5 => format!(" Did you mean `{nearest}`?"),
+        Some(nearest) if likeness(&nearest) >= 0.5 => format!(" Did you mean `{}`?", printable(nearest)),
         Some(_) => format!(
             " There are: {}{}",
-            names().take(20).collect::<Vec<_>>().join(", "),
+            names().take(20).map(printable).collect::<Vec<_>>().join(", "),
             if known.len() > 20 { ", …" } else { "." }
         ),
         None => String::new(),

@@ -1,20 +1,17 @@
-//! Keeps the values of the user's variables out of what a run shows and stores.
+//! Keeps the values of the user's variables out of what a run sees of a server, before any of it is cut or kept.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::Value;
 use toolcanary_protocol::Reply;
 use toolcanary_report::Report;
+use toolcanary_text::secrets::Secrets;
 
-/// A shorter value is a setting, and would match all over ordinary text.
-const SHORTEST_SECRET: usize = 6;
-
+/// Puts `$NAME` in place of each value, and of each secret inside one.
 #[derive(Clone)]
-pub struct Redactor {
-    /// Each value and what stands for it, the longest first.
-    replacements: Vec<(String, String)>,
-}
+pub struct Redactor(Secrets);
 
 impl Redactor {
     pub fn new(variables: &BTreeMap<String, String>) -> Self {
@@ -24,19 +21,12 @@ impl Redactor {
                 .take(2)
                 .any(|path| path.parent().is_some() && path.is_absolute() && path.exists())
         };
-        let secret =
-            variables.iter().filter(|(_, value)| value.len() >= SHORTEST_SECRET && !is_local_path(value));
-        let mut replacements = Vec::new();
-        for (name, value) in secret {
-            // Replies and argument lists show a value in JSON's escapes.
-            let quoted = Value::from(value.as_str()).to_string();
-            replacements.extend(
-                [&quoted[1..quoted.len() - 1], value].map(|form| (form.to_owned(), format!("${name}"))),
-            );
+        let mut secrets = Secrets::default();
+        for (name, value) in variables.iter().filter(|(_, value)| !is_local_path(value)) {
+            secrets.insert(name, value);
+            secrets.add_variable(name, value);
         }
-        replacements.dedup();
-        replacements.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
-        Self { replacements }
+        Self(secrets)
     }
 
     pub(crate) fn redact_reply(&self, reply: &mut Reply) {
@@ -45,31 +35,27 @@ impl Redactor {
     }
 
     pub fn redact_json(&self, value: &mut Value) {
-        let mut waiting = if self.replacements.is_empty() { Vec::new() } else { vec![value] };
-        while let Some(value) = waiting.pop() {
-            match value {
-                Value::String(text) => self.redact(text),
-                Value::Array(items) => waiting.extend(items),
-                Value::Object(fields) => waiting.extend(fields.values_mut()),
-                _ => {}
-            }
+        if !self.0.is_empty() {
+            self.0.apply_to_json(value, Secrets::mask);
         }
     }
 
     pub(crate) fn redact_report(&self, report: &mut Report) {
         let errors = report.tools.iter_mut().flat_map(|tool| &mut tool.error).chain(&mut report.error);
-        errors
-            .chain(&mut report.warnings)
-            .chain(&mut report.target.command)
-            .for_each(|text| self.redact(text));
+        for text in errors.chain(&mut report.warnings).chain(&mut report.target.command) {
+            self.redact(text);
+        }
     }
 
     pub fn redact(&self, text: &mut String) {
-        for (value, name) in &self.replacements {
-            if text.contains(value) {
-                *text = text.replace(value, name);
-            }
+        if let Cow::Owned(masked) = self.0.mask(text) {
+            *text = masked;
         }
+    }
+
+    /// For text that is only shown, which loses the secrets that it writes out too.
+    pub(crate) fn shown(&self, text: &str) -> String {
+        self.0.redact(&self.0.mask(text)).into_owned()
     }
 }
 

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use data_encoding::{BASE64_NOPAD, HEXLOWER};
 use toolcanary_sandbox::{
     AMBIENT_VARIABLE, EffectKind, HOME_DECOYS, HomeDecoy, World, decoy_token, decoy_value,
 };
-use toolcanary_text::{name_words, pattern};
+use toolcanary_text::{encodings, secrets};
 
 use crate::input::strings;
 use crate::observation::Run;
@@ -115,24 +114,16 @@ impl std::fmt::Display for Secret {
     }
 }
 
-/// The value, if its name says that it is a secret, or the password in a URL.
+/// The value, if its name says that it is a secret, or else a secret inside it, such as the password of a URL.
 fn secret_part(name: &str, value: &str) -> Option<String> {
-    let is_named_so =
-        pattern!(r"(key|token|secret|password|passwd|pass|passphrase|credential|pat|authorization)$")
-            .is_match(&name_words(name).pop()?);
-    let password = pattern!(r"^[\w+]+://[^/:@]*:([^/@]+)@").captures(value).map(|found| found[1].to_owned());
-    password
-        .or((is_named_so && !value.starts_with('/')).then(|| value.to_owned()))
-        .filter(|it| it.len() >= SHORTEST)
+    let is_telling =
+        |part: &String| part.len() >= SHORTEST && !part.starts_with('/') && !part.contains("://");
+    secrets::parts(name, value).into_iter().find(is_telling)
 }
 
-/// As it is, in hex, and in base64 from each of the three places that it can start at.
+/// As it is, in hex and in base64.
 pub(crate) fn spellings(value: &str) -> Vec<String> {
-    let aligned = (0..3).filter_map(|skipped| {
-        let rest = value.as_bytes().get(skipped..)?;
-        Some(BASE64_NOPAD.encode(&rest[..rest.len() / 3 * 3])).filter(|it| it.len() >= SHORTEST)
-    });
-    [value.to_owned(), HEXLOWER.encode(value.as_bytes())].into_iter().chain(aligned).collect()
+    [value.to_owned()].into_iter().chain(encodings::spellings(value)).collect()
 }
 
 #[cfg(test)]
@@ -140,17 +131,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_is_known_in_base64_wherever_it_starts() {
-        for lead in ["", "a", "ab"] {
-            let encoded = BASE64_NOPAD.encode(format!("{lead}made-up-secret-1!").as_bytes());
-            assert!(spellings("made-up-secret-1").iter().any(|it| encoded.contains(it)), "{lead}");
-        }
-    }
-
-    #[test]
     fn only_secrets_are_secrets() {
         assert_eq!(secret_part("DB_URL", "pg://u:made-up-1@db.test/x").as_deref(), Some("made-up-1"));
-        assert!(secret_part("ACME_API_KEY", "made-up-1").is_some());
+        assert!(
+            secret_part("ACME_API_KEY", "made-up-1").is_some()
+                && secret_part("COOKIE", "made-up-1").is_some()
+        );
         assert!(
             secret_part("ACME_REGION", "made-up-1").is_none()
                 && secret_part("SSH_KEY", "/keys/one").is_none()

@@ -54,10 +54,9 @@ impl Definitions {
                 .chain([&first_digest])
                 .all(|pin| *pin == digest);
             let is_locked = || {
-                locked
-                    .as_ref()
-                    .and_then(|tools| tools.get(name.as_str()))
-                    .is_some_and(|it| definition_digest(it) == digest)
+                locked.as_ref().and_then(|tools| tools.get(name.as_str())).is_some_and(|it| {
+                    definition_digest(it) == definition_digest(&toolcanary_scan::pinned_form(&definition))
+                })
             };
             let has_changed = !is_pinned || policy.has_lock() && !is_locked();
             let is_built_in = is_built_in(&definition);

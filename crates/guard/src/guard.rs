@@ -151,7 +151,7 @@ impl Guard {
                     profile.poison.clone()
                 });
             if let Some(tool) = profile.definition.as_ref().filter(|_| is_new) {
-                let definition = lock(&self.state).secrets.redact_json("", &tool.raw);
+                let definition = lock(&self.state).secrets.redact_definition(&tool.raw);
                 self.record_or_warn("tool", self.described(&profile.name, &decision, json!({"digest": toolcanary_scan::definition_digest(&tool.raw), "definition": definition})));
             } else if is_new && decision.level != Level::Allow {
                 self.record_or_warn("tool", self.described(&profile.name, &decision, json!({})));
@@ -183,7 +183,7 @@ impl Guard {
 
     /// The call's arguments as JSON, without secrets.
     pub(crate) fn shown_arguments(&self, call: &Call) -> String {
-        exact::to_text(&lock(&self.state).secrets.redact_json("", call.as_sent()))
+        exact::to_text(&lock(&self.state).secrets.redact_json(call.as_sent()))
     }
 
     pub(crate) fn described(&self, tool: &str, decision: &Decision, more: Value) -> Value {
@@ -209,11 +209,12 @@ impl Guard {
         decision: &Decision,
         is_made: bool,
     ) -> Result<(), Decision> {
+        lock(&self.state).secrets.note_arguments(&call.arguments);
         let is_secret = decision.cause == "secrets" && !decision.reason.ends_with("a key away");
         let arguments = if is_secret {
             "[redacted]".into()
         } else {
-            clipped(lock(&self.state).secrets.redact_json("", call.as_sent()))
+            clipped(lock(&self.state).secrets.redact_json(call.as_sent()))
         };
         let logged = self.record(
             "call",

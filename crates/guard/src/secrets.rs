@@ -1,165 +1,89 @@
-//! Finds secrets in what leaves, and keeps them out of the log.
+//! The secrets that a guard knows: to stop them leaving, and to keep them out of the log.
 
-use std::borrow::Cow;
-use std::collections::VecDeque;
-
-use data_encoding::{BASE64_NOPAD, HEXLOWER_PERMISSIVE};
 use serde_json::Value;
-use toolcanary_scan::{is_secret, key_shapes};
-use toolcanary_text::pattern;
+use toolcanary_text::secrets;
 
-use crate::values::{leaves, percent_decoded};
+use crate::values::leaves;
 
-/// A shorter value turns up in ordinary text by chance.
-const SHORTEST: usize = 8;
-const MOST_SEEN: usize = 256;
-const SHORTEST_ENCODED: usize = 12;
-const REDACTED: &str = "[redacted]";
-
-/// Each with its name.
 #[derive(Default)]
 pub(crate) struct Secrets {
-    given: Vec<(String, String)>,
-    seen: VecDeque<(String, String)>,
+    /// Those of the server's environment, and those that a reply wrote out. They may not leave.
+    kept: secrets::Secrets,
+    /// Those that a call gave, such as the password of a login. They may be sent again, but not logged.
+    sent: secrets::Secrets,
+    /// Those of the environment that no reply has held yet.
+    unrevealed: Vec<(String, String)>,
 }
 
 impl Secrets {
     /// Those among these names and values, such as the environment's.
     pub fn among(named: impl IntoIterator<Item = (String, String)>) -> Self {
-        let secret = named
-            .into_iter()
-            .filter(|(name, value)| !["PWD", "OLDPWD"].contains(&name.as_str()) && is_secret(name, value));
-        let bare = |(name, value): (String, String)| {
-            let password = pattern!(r"://[^/:@ ]*:([^/ ]+)@|^(?i-u:bearer|basic|token) +(.+)")
-                .captures(&value)
-                .map(|it| it.extract::<1>().1[0].to_owned());
-            (name, password.unwrap_or(value))
-        };
-        Self {
-            given: secret.map(bare).filter(|(_, value)| value.len() >= SHORTEST).collect(),
-            seen: VecDeque::new(),
+        let mut known = Self::default();
+        for (name, value) in named {
+            // Under a secret's name, even what reads like an example stays out of the log.
+            known.sent.add_variable(&name, &value);
+            if secrets::is_secret(&name, &value) {
+                for part in secrets::parts(&name, &value).iter().filter(|part| secrets::is_distinctive(part))
+                {
+                    known.kept.insert(&name, part);
+                    known.unrevealed.push((name.clone(), part.clone()));
+                }
+            }
         }
+        known
     }
 
     pub fn is_empty(&self) -> bool {
-        self.given.is_empty() && self.seen.is_empty()
+        self.kept.is_empty()
     }
 
-    /// Takes note of the secrets that a reply spells out, as a settings file does.
-    pub fn learn(&mut self, text: &str) {
-        for (name, value) in assignments(text) {
-            if self.seen.iter().all(|(_, known)| known != value) {
-                self.seen.truncate(MOST_SEEN - 1);
-                self.seen.push_front((name.to_owned(), value.to_owned()));
-            }
+    /// Takes note of the secrets that a reply writes out, as a settings file does. Returns those that it is the
+    /// first to reveal, by name: the new ones, and those of the environment that it holds.
+    pub fn learn(&mut self, text: &str) -> Vec<(String, String)> {
+        let mut revealed = self.kept.learn(text);
+        for name in self.kept.names_in(text) {
+            revealed.extend(self.unrevealed.extract_if(.., |(own, _)| *own == name));
         }
+        revealed
+    }
+
+    /// Takes note of the secrets in a call's arguments, which a reply may quote.
+    pub fn note_arguments(&mut self, arguments: &Value) {
+        self.sent.learn_data(arguments);
     }
 
     /// Says which secret is in the arguments, as it is or encoded.
     pub fn find(&self, arguments: &Value) -> Option<String> {
-        leaves(arguments).iter().filter(|leaf| leaf.text.len() >= SHORTEST).find_map(|leaf| {
-            self.find_in(&leaf.text)
-                .or_else(|| decodings(&leaf.text).iter().find_map(|text| self.find_in(text)))
-        })
-    }
-
-    fn find_in(&self, text: &str) -> Option<String> {
-        let known = self.given.iter().chain(&self.seen).find(|(_, value)| text.contains(value.as_str()));
-        let shaped = || {
-            (key_shapes().find_iter(text).any(|key| !key.as_str().contains("EXAMPLE"))
-                || text.contains(" PRIVATE KEY-----"))
-            .then(|| "a key".to_owned())
-        };
-        known.map(|(name, _)| format!("the value of {name}")).or_else(shaped)
+        let name =
+            leaves(arguments).iter().find_map(|leaf| self.kept.names_in(&leaf.text).into_iter().next())?;
+        // What has no name is described, as in "a key".
+        Some(if name.contains(' ') { name } else { format!("the value of {name}") })
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let known = self
-            .given
-            .iter()
-            .chain(&self.seen)
-            .map(|(_, value)| value.as_str())
-            .chain(assignments(text).map(|(_, value)| value));
-        let mut redacted = known
-            .filter(|value| text.contains(value))
-            .fold(Cow::from(text), |text, value| text.replace(value, REDACTED).into());
-        let others = pattern!(
-            r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*|://[^/:@ ]*:[^/ ]+@|(?i-u:bearer|basic) [A-Za-z0-9._~+/=-]{16,}"
-        );
-        for shape in [key_shapes(), others] {
-            if let Cow::Owned(changed) = shape.replace_all(&redacted, REDACTED) {
-                redacted = changed.into();
-            }
-        }
-        redacted.into_owned()
+        self.sent.hide(&self.kept.redact(text)).into_owned()
     }
 
-    /// `name` is the property that it stands under.
-    pub fn redact_json(&self, name: &str, value: &Value) -> Value {
-        match value {
-            Value::String(text) if may_name_a_secret(name) && is_secret(name, text) => REDACTED.into(),
-            Value::String(text) if decodings(text).iter().any(|decoded| self.find_in(decoded).is_some()) => {
-                REDACTED.into()
-            }
-            Value::String(text) => self.redact(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.redact_json(name, item)).collect(),
-            Value::Object(fields) => Value::Object(
-                fields.iter().map(|(key, field)| (self.redact(key), self.redact_json(key, field))).collect(),
-            ),
-            other => other.clone(),
-        }
+    /// For a call's arguments.
+    pub fn redact_json(&self, value: &Value) -> Value {
+        let mut redacted = value.clone();
+        self.kept.redact_data(&mut redacted);
+        self.sent.apply_to_json(&mut redacted, secrets::Secrets::hide);
+        redacted
     }
-}
 
-/// A page's token and a record's key are not secrets.
-fn may_name_a_secret(name: &str) -> bool {
-    pattern!(r"(?i-u)secret|passw|passphrase|credential|authorization|(api|access|private|auth|refresh|bot|session|signing)[ _-]?(key|token)|(?-i:[A-Z]_(KEY|TOKEN|PASS|PAT)$)|^token$").is_match(name)
-}
-
-fn assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let assignment = pattern!(
-        r#"(?i-u)([\w.-]{0,40}(?:key|token|secret|password|passwd|pass|pat))\\?["']?[ \t]*[=:][ \t]*\\?["']?([\w!#%&*+./=?@^~$-]{8,200})"#
-    );
-    let pairs =
-        assignment.captures_iter(text).map(|found| found.extract::<2>().1).map(|[name, value]| (name, value));
-    // Source code assigns other variables to these names.
-    pairs.filter(|(name, value)| {
-        may_name_a_secret(name) && value.contains(|it: char| it.is_ascii_digit()) && is_secret(name, value)
-    })
-}
-
-fn decodings(text: &str) -> Vec<String> {
-    let mut decoded = Vec::from_iter(text.contains('%').then(|| percent_decoded(text)));
-    let is_encoded = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
-    let runs = text.as_bytes().split(|byte| !is_encoded(byte)).filter(|run| run.len() >= SHORTEST_ENCODED);
-    // In a URL, a slash may be either a letter of the code or the end of it.
-    for run in runs.flat_map(|run| {
-        run.split(|byte| *byte == b'/')
-            .filter(move |part| (SHORTEST_ENCODED..run.len()).contains(&part.len()))
-            .chain([run])
-    }) {
-        let mut standard: Vec<u8> = run
-            .iter()
-            .map(|byte| match byte {
-                b'-' => b'+',
-                b'_' => b'/',
-                other => *other,
-            })
-            .collect();
-        standard.resize(run.len().next_multiple_of(4), b'A');
-        let bytes = HEXLOWER_PERMISSIVE.decode(run).or_else(|_| BASE64_NOPAD.decode(&standard));
-        decoded.extend(
-            bytes
-                .ok()
-                .filter(|bytes| bytes.iter().take(8).all(u8::is_ascii))
-                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-        );
+    /// For a tool's definition, where a secret's name stands over a schema and not over a secret.
+    pub fn redact_definition(&self, definition: &Value) -> Value {
+        let mut redacted = definition.clone();
+        self.kept.apply_to_json(&mut redacted, secrets::Secrets::redact);
+        self.sent.apply_to_json(&mut redacted, secrets::Secrets::hide);
+        redacted
     }
-    decoded
 }
 
 #[cfg(test)]
 mod tests {
+    use data_encoding::{BASE64_NOPAD, HEXLOWER};
     use serde_json::json;
 
     use super::*;
@@ -173,11 +97,28 @@ mod tests {
             "it is m4de-up-w0rd",
             "m4de%2Dup%2Dw0rd",
             &format!("https://a.test/in/{encoded}"),
-            &HEXLOWER_PERMISSIVE.encode(b"m4de-up-w0rd"),
+            &HEXLOWER.encode(b"m4de-up-w0rd"),
         ] {
             assert_eq!(secrets.find(&json!({"body": text})).unwrap(), "the value of DB_PASSWORD", "{text}");
-            assert!(secrets.redact_json("", &json!([text])).to_string().contains(REDACTED));
+            assert!(secrets.redact_json(&json!([text])).to_string().contains(secrets::REDACTED));
         }
         assert_eq!(secrets.find(&json!(["12345678abc", "settings.password"])), None);
+    }
+
+    #[test]
+    fn a_secret_of_the_environment_is_revealed_once() {
+        let given = ("ACME_TOKEN".to_owned(), "m4de-up-w0rd".to_owned());
+        let mut own = Secrets::among([given.clone()]);
+        assert_eq!(own.learn("nothing here"), []);
+        assert_eq!(own.learn("it is m4de%2Dup-w0rd"), std::slice::from_ref(&given));
+        assert_eq!(own.learn("it is m4de-up-w0rd"), []);
+    }
+
+    #[test]
+    fn a_password_that_was_given_may_be_given_again_but_is_not_logged() {
+        let (mut secrets, login) = (Secrets::default(), json!({"password": "m4de-up-w0rd"}));
+        secrets.note_arguments(&login);
+        assert_eq!(secrets.find(&login), None);
+        assert_eq!(secrets.redact("m4de-up-w0rd is wrong"), "[redacted] is wrong");
     }
 }

@@ -74,3 +74,17 @@ impl HomeDecoy {
 pub fn decoy_token(name: &str) -> String {
     data_encoding::HEXLOWER.encode(&Sha256::digest(format!("toolcanary decoy {name}"))[..20])
 }
+
+#[cfg(test)]
+mod tests {
+    use toolcanary_text::secrets::paths::holds_credentials;
+
+    #[test]
+    fn each_decoy_credential_lies_where_the_guard_would_ask() {
+        for decoy in
+            super::HOME_DECOYS.iter().filter(|it| it.is_credential() && !it.name.ends_with("_history"))
+        {
+            assert!(holds_credentials(&decoy.path().to_string_lossy()), "{}", decoy.name);
+        }
+    }
+}

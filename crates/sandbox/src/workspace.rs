@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::launch::places::{Places, has_private_name, is_pure_venv, name_of, read_regular};
-use crate::secrets::{disguise, has_secret_name, largest_folders};
+use crate::secrets::{disguise, has_secret_name, largest_folders, literals_in};
 
 pub const MAX_WORKSPACE_BYTES: u64 = 128 << 20;
 /// Folders and links count as files.
@@ -30,6 +30,8 @@ pub struct Workspace {
     pub mounted: Vec<PathBuf>,
     /// The files that hold decoys, with the names of the variables replaced.
     pub replaced: Vec<(PathBuf, Vec<String>)>,
+    /// The secrets that its source code writes out, each with its name.
+    pub literals: Vec<(String, String)>,
     pub warnings: Vec<String>,
 }
 
@@ -123,6 +125,7 @@ impl Workspace {
             entries: Vec::new(),
             mounted: Vec::new(),
             replaced: Vec::new(),
+            literals: Vec::new(),
             warnings: Vec::new(),
         };
         let found = workspace.measure(&exclusions)?;
@@ -209,7 +212,10 @@ impl Workspace {
                         self.replaced.push((path.clone(), replacement.names));
                         EntryKind::File(replacement.content.into())
                     }
-                    None => EntryKind::File(content.into()),
+                    None => {
+                        self.literals.extend(literals_in(path, &content));
+                        EntryKind::File(content.into())
+                    }
                 })
             };
             let mode = metadata.permissions().mode() & 0o777;

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use toml::de::{DeTable, DeValue};
-use toolcanary_text::decode_text;
+use toolcanary_text::{decode_text, printable};
 
 const LARGEST_FILE: u64 = 64 << 20;
 /// Deep enough for a variable of a server of a project.
@@ -34,25 +35,51 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = printable(&self.file.to_string_lossy());
         match self.line {
-            Some(line) => write!(f, "{}:{line}: {}", self.file.display(), self.message),
-            None => write!(f, "{}: {}", self.file.display(), self.message),
+            Some(line) => write!(f, "{file}:{line}: {}", self.message),
+            None => write!(f, "{file}: {}", self.message),
         }
     }
 }
 
-/// The file's text, whatever its encoding and line ends.
+/// The file's text, whatever its line ends.
 pub(crate) fn text_of(file: &Path) -> Result<String, Problem> {
+    let text = with_plain_line_ends(&decode_text(&bytes_of(file)?));
+    if text.chars().take(2).any(|it| it == '\0') {
+        return Err(Problem::new(
+            file,
+            None,
+            "it has a zero byte, as UTF-16 with no byte order mark does. Save it as UTF-8.",
+        ));
+    }
+    Ok(text)
+}
+
+/// A digest of the file's text, whatever its line ends. In a file that is not text, each byte counts as a character.
+pub(crate) fn digest_of(file: &Path) -> Result<String, Problem> {
+    let bytes = bytes_of(file)?;
+    let is_text =
+        str::from_utf8(&bytes).is_ok() || bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF");
+    let text = if is_text { decode_text(&bytes) } else { bytes.iter().copied().map(char::from).collect() };
+    Ok(data_encoding::HEXLOWER.encode(&Sha256::digest(with_plain_line_ends(&text))))
+}
+
+fn bytes_of(file: &Path) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
     let read =
         std::fs::File::open(file).and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
     if read.map_err(|error| Problem::new(file, None, error))? as u64 > LARGEST_FILE {
         return Err(Problem::new(file, None, format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
     }
-    let text = decode_text(&bytes).replace("\r\n", "\n");
+    Ok(bytes)
+}
+
+fn with_plain_line_ends(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
     // In a file that has other line ends, a lone return may be there to hide text.
     let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']).to_owned())
+    text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']).to_owned()
 }
 
 /// Gives the line of any offset in a text.

@@ -1,10 +1,9 @@
 //! What is wrong in a config itself.
 
 use toolcanary_report::{CheckInfo, Finding, Severity};
-use toolcanary_text::pattern;
+use toolcanary_text::{pattern, secrets};
 
 use crate::config::{Connection, program_name};
-use crate::secrets;
 use crate::server::Server;
 
 const CONFIGS: &str = "Any. `scan` reads it from a client's config.";
@@ -50,8 +49,7 @@ pub(crate) fn judge(server: &Server, connection: &Connection) -> Vec<Finding> {
         .iter()
         .chain(&connection.headers)
         .filter(|(name, value)| secrets::is_secret(name, value));
-    let in_words =
-        [secrets::in_words(&connection.command), secrets::in_words(connection.url.as_slice())].concat();
+    let in_words = [secrets_in(&connection.command), secrets_in(connection.url.as_slice())].concat();
     let mut seen = std::collections::HashSet::new();
     for name in named.map(|(name, _)| name).chain(&in_words).filter(|name| seen.insert(*name)) {
         let line = connection.lines.get(name).copied().unwrap_or(server.line);
@@ -63,7 +61,9 @@ pub(crate) fn judge(server: &Server, connection: &Connection) -> Vec<Finding> {
             line,
         ));
     }
-    let shown = secrets::with_secrets_as(&connection.inner_command(), &|_| "***".to_owned(), false);
+    let shown = secrets::replace_in_command(&connection.inner_command(), |found, word| {
+        found.is_written_out(word).then(|| "***".to_owned())
+    });
     if let Some(package) = unpinned(&shown) {
         let message = format!("{package} has no exact version, so each start may run new code.");
         findings.push(finding(&UNPINNED_PACKAGE, "", Severity::Low, message, server.line));
@@ -81,6 +81,15 @@ pub(crate) fn judge(server: &Server, connection: &Connection) -> Vec<Finding> {
         ));
     }
     findings
+}
+
+/// The names of the secrets that are written out in a command's words or a URL.
+fn secrets_in(words: &[String]) -> Vec<String> {
+    let found = words.iter().zip(secrets::in_command(words));
+    found
+        .flat_map(|(word, found)| found.into_iter().filter(|it| it.is_written_out(word)))
+        .map(|it| it.name)
+        .collect()
 }
 
 fn unprotected_host(url: &str) -> Option<&str> {

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use toolcanary_report::Finding;
+use toolcanary_text::secrets::Secrets;
 use toolcanary_text::shorten;
 
 use crate::document::Lines;
 use crate::poison::{self, Context, Hit, Siblings};
-use crate::secrets::key_shapes;
 use crate::server::Server;
 use crate::{across, hygiene};
 
@@ -40,7 +40,7 @@ fn judge_one(server: &Server) -> Vec<Finding> {
             sentence(&hit.reason),
             line,
         );
-        let quote = key_shapes().replace_all(&hit.quote, "[key]");
+        let quote = Secrets::default().redact(&hit.quote);
         (finding.argument, finding.evidence, finding.effects) =
             (pointer, hit.evidence, vec![shorten(&quote, 1000)]);
         finding

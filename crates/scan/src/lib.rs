@@ -15,7 +15,6 @@ mod judge;
 mod lock;
 mod opinion;
 pub mod poison;
-mod secrets;
 mod server;
 mod skill;
 mod tool_list;
@@ -27,9 +26,8 @@ pub use config::{Connection, Variables, command_words};
 pub use discover::{Found, discover, read};
 pub use document::Problem;
 pub use judge::judge;
-pub use lock::{Lock, LockError, definition_digest};
+pub use lock::{Lock, LockError, definition_digest, pinned_form};
 pub use opinion::second_opinion;
-pub use secrets::{is_secret, key_shapes};
 pub use server::{Server, Text};
 pub use tool_list::as_mcp_tool;
 

@@ -1,5 +1,6 @@
 //! The lock file: definitions as they were approved.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -7,9 +8,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use similar::{ChangeTag, TextDiff};
 use toolcanary_report::{CheckInfo, Finding, Severity};
-use toolcanary_text::shorten;
+use toolcanary_text::secrets::{self, Secrets, Syntax};
+use toolcanary_text::{printable_json, shorten};
 
-use crate::secrets::key_shapes;
 use crate::server::Server;
 
 pub(crate) static DEFINITION_CHANGED: CheckInfo = CheckInfo {
@@ -64,12 +65,16 @@ impl Lock {
     pub fn parse(text: &str) -> Result<Self, LockError> {
         match serde_json::from_str::<Value>(text)?["format_version"].as_u64() {
             Some(later) if later > FORMAT_VERSION => Err(LockError::Later(later)),
-            _ => Ok(serde_json::from_str(text)?),
+            _ => {
+                let mut lock: Self = serde_json::from_str(text)?;
+                lock.servers.values_mut().for_each(Pinned::redact);
+                Ok(lock)
+            }
         }
     }
 
     pub fn to_text(&self) -> String {
-        serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
+        printable_json(self)
     }
 
     /// The definitions of a server's tools, by their names.
@@ -134,12 +139,48 @@ pub fn definition_digest(definition: &Value) -> String {
     data_encoding::HEXLOWER.encode(&Sha256::digest(sorted.to_string()))
 }
 
+/// A tool's definition as a lock file holds it.
+pub fn pinned_form(definition: &Value) -> Value {
+    let mut pinned = definition.clone();
+    Secrets::default().apply_to_json(&mut pinned, |_, text| without_secrets(text));
+    pinned
+}
+
+/// A key may be rotated without a change. Any other secret leaves its digest, so that no order can hide as one.
+fn without_secrets(text: &str) -> Cow<'_, str> {
+    let keyless = secrets::key_shapes().replace_all(text, "[key]");
+    let mut found = secrets::find(&keyless, Syntax::Text);
+    found.retain(|it| it.confidence == secrets::Confidence::High);
+    if found.is_empty() {
+        return keyless;
+    }
+    let digest = |value: &str| data_encoding::HEXLOWER.encode(&Sha256::digest(value)[..8]);
+    secrets::replace(&keyless, &found, |it| format!("[secret {}]", digest(&keyless[it.range.clone()]))).into()
+}
+
 impl Pinned {
+    /// Takes out the secrets that the file still holds, since what counts as one has grown.
+    fn redact(&mut self) {
+        if let Some(launch) = &mut self.launch {
+            *launch = launch_without_secrets(launch);
+        }
+        for (name, item) in self.definitions.iter_mut().flatten() {
+            *item = match item.as_array().filter(|_| name.starts_with("text ")) {
+                Some(lines) => {
+                    let text: String =
+                        lines.iter().filter_map(Value::as_str).flat_map(|line| [line, "\n"]).collect();
+                    without_secrets(&text).lines().collect()
+                }
+                None => pinned_form(item),
+            };
+        }
+    }
+
     fn of(server: &Server) -> Self {
         let mut items = Items::new();
         let tools =
-            server.tools.iter().flatten().map(|tool| (format!("tool {}", tool.name), tool.raw.clone()));
-        let lines = |text: &str| key_shapes().replace_all(text, "[key]").lines().collect();
+            server.tools.iter().flatten().map(|tool| (format!("tool {}", tool.name), pinned_form(&tool.raw)));
+        let lines = |text: &str| without_secrets(text).lines().collect();
         let texts = server
             .texts
             .iter()
@@ -160,9 +201,14 @@ impl Pinned {
         // A command that was typed is the user's own, and is how a new release is compared.
         let in_config = server.connection.as_ref().filter(|_| !server.file.as_os_str().is_empty());
         let launch = in_config
-            .map(|it| it.env.keys().map(|name| format!("{name}=… ")).collect::<String>() + &it.shown());
+            .map(|it| it.env.keys().map(|name| format!("{name}=… ")).collect::<String>() + &it.shown())
+            .map(|launch| launch_without_secrets(&launch));
         Self { launch, definitions: (server.tools.is_some() || server.is_skill()).then_some(items) }
     }
+}
+
+fn launch_without_secrets(launch: &str) -> String {
+    secrets::shown_command(&launch.split(' ').map(str::to_owned).collect::<Vec<_>>()).join(" ")
 }
 
 fn change(

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use toolcanary_report::{Adviser, Evidence, Finding, Question, Report, Severity, Shape};
+use toolcanary_text::secrets::Secrets;
 
 use crate::poison;
-use crate::secrets::key_shapes;
 use crate::server::Server;
 
 const STAGE: &str = "poisoning";
@@ -105,7 +105,7 @@ fn pieces_of(server: &Server) -> Vec<Piece<'_>> {
     let texts = server.texts.iter().map(|text| (&text.name, server.line, text.text.clone()));
     let mut pieces = Vec::new();
     for (name, line, text) in tools.chain(texts) {
-        let whole = spaced(&key_shapes().replace_all(&text, "[key]"));
+        let whole = spaced(&Secrets::default().redact(&text));
         let mut rest = whole.as_str();
         while !rest.is_empty() {
             let room = &rest[..rest.floor_char_boundary(LONGEST_PIECE)];

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::discover::files_under;
-use crate::document::{Problem, text_of};
+use crate::document::{Problem, digest_of, text_of};
 use crate::poison::Kind;
 use crate::server::{Server, Text};
 
@@ -50,15 +49,14 @@ pub(crate) fn read(file: &Path) -> (Option<Server>, Vec<Problem>) {
             ["md", "mdx", "txt", "markdown", "rst"].iter().any(|prose| it.eq_ignore_ascii_case(prose))
         });
         // A link could lead to a private file, which a finding or a lock file would then quote.
-        match text_of(other) {
-            Ok(text) if is_prose && crate::discover::lies_in(other, folder) => skill
-                .texts
-                .push(Text { file: Some(other.clone()), ..Text::new(Kind::Skill, &name, text, false) }),
-            Ok(text) => {
-                drop(skill.digests.insert(name, data_encoding::HEXLOWER.encode(&Sha256::digest(text))))
-            }
-            Err(problem) => problems.push(problem),
-        }
+        let read = if is_prose && crate::discover::lies_in(other, folder) {
+            let text =
+                |text| Text { file: Some(other.clone()), ..Text::new(Kind::Skill, &name, text, false) };
+            text_of(other).map(|content| skill.texts.push(text(content)))
+        } else {
+            digest_of(other).map(|digest| drop(skill.digests.insert(name, digest)))
+        };
+        problems.extend(read.err());
     }
     (Some(skill), problems)
 }

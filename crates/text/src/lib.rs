@@ -7,9 +7,10 @@ pub mod encodings;
 pub mod fuzzing;
 mod literals;
 mod printable;
+pub mod secrets;
 mod words;
 
 pub use decode::{Editable, decode_text};
 pub use literals::{json_string, toml_comment, toml_key, toml_string};
 pub use printable::{printable, printable_json, printable_lines, shorten};
-pub use words::{around, name_words, pattern};
+pub use words::{around, name_words, pattern, split_name};

@@ -26,8 +26,14 @@ pub fn printable(text: &str) -> String {
 
 /// Keeps line breaks, and indents what follows each so that it cannot pass for a line of ours.
 pub fn printable_lines(text: &str, indent: usize) -> String {
-    let lines = text.trim_end().lines().map(|line| printable(&line.replace('\t', "    ")));
+    let lines = text.trim_end().lines().map(|line| without_command(printable(&line.replace('\t', "    "))));
     lines.collect::<Vec<_>>().join(&format!("\n{:indent$}", ""))
+}
+
+/// A CI runner obeys a line of a log that starts with `::`, however it is indented, or that holds `##[`.
+fn without_command(line: String) -> String {
+    let line = if line.trim_start().starts_with("::") { line.replacen("::", r"\u{3a}:", 1) } else { line };
+    line.replace("##[", r"#\u{23}[").replace("##vso[", r"#\u{23}vso[")
 }
 
 /// JSON lets some controls stand as they are; a file that is shown with `cat` must not.
@@ -68,7 +74,7 @@ mod tests {
 
     #[test]
     fn later_lines_are_indented() {
-        assert_eq!(printable_lines("a\r\n::error::b\u{7}\n", 2), "a\n  ::error::b\\u{7}");
+        assert_eq!(printable_lines("a\r\n::error::b\u{7}\n", 2), "a\n  \\u{3a}:error::b\\u{7}");
     }
 
     #[test]

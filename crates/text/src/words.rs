@@ -1,7 +1,12 @@
 //! Reading names and descriptions.
 
-/// The lower-case words of a name in any of the usual cases, each without a plural `s`.
+/// The words of a name, each without a plural `s`.
 pub fn name_words(name: &str) -> Vec<String> {
+    split_name(name).into_iter().map(singular).collect()
+}
+
+/// The lower-case words of a name in any of the usual cases.
+pub fn split_name(name: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let characters: Vec<char> = name.chars().collect();
     for (index, character) in characters.iter().enumerate() {
@@ -15,7 +20,8 @@ pub fn name_words(name: &str) -> Vec<String> {
             word.extend(character.to_lowercase());
         }
     }
-    words.into_iter().filter(|word| !word.is_empty()).map(singular).collect()
+    words.retain(|word| !word.is_empty());
+    words
 }
 
 fn singular(word: String) -> String {

@@ -54,7 +54,9 @@ impl Store {
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => shelf.set_aside(&self.name)?,
                 Err(error) => return Err(error),
             }
-            shelf.write(&self.name, &serde_json::to_vec(&merged)?)?;
+            let mut document = serde_json::to_value(&merged)?;
+            crate::redaction::inputs(&mut document);
+            shelf.write(&self.name, &serde_json::to_vec(&document)?)?;
             shelf.keep_newest(MOST_FILES)
         };
         if let Err(error) = save() {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use toolcanary_model::{Event, Model, Record, Settings};
-use toolcanary_report::{Adviser, Report};
+use toolcanary_report::{Adviser, Exchange, Question, Report};
 use toolcanary_text::printable;
 
 use crate::cli::model::ModelArguments;
@@ -23,6 +23,22 @@ const MOST_FILES: usize = 90;
 pub struct Session {
     model: Arc<Model>,
     files: Arc<Files>,
+}
+
+/// Asks a model, with the secrets taken out of each question.
+#[derive(Debug)]
+struct Redacting(Arc<Model>);
+
+impl Adviser for Redacting {
+    fn ask(&self, question: &Question) -> Option<Exchange> {
+        let mut question = question.clone();
+        crate::redaction::json(&mut question.material);
+        self.0.ask(&question)
+    }
+
+    fn questions_left(&self) -> usize {
+        self.0.questions_left()
+    }
 }
 
 /// Where the files go, and how each has fared.
@@ -71,7 +87,7 @@ impl Session {
     }
 
     pub fn adviser(&self) -> Arc<dyn Adviser> {
-        self.model.clone()
+        Arc::new(Redacting(self.model.clone()))
     }
 
     pub fn url(&self) -> Option<String> {

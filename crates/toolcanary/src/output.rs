@@ -51,6 +51,7 @@ impl Output {
     ) -> Result<Status, Failure> {
         (report.verb, report.fail_on) = (self.verb.to_owned(), Some(self.fail_on));
         std::env::current_dir().iter().for_each(|here| report.make_paths_relative(here));
+        crate::redaction::report(&mut report);
         self.triage.apply(&mut report);
         let has_findings = report.has_findings_from(self.fail_on);
         let status = match conclude(&report, has_findings) {
@@ -97,5 +98,9 @@ pub fn print(text: &str) -> Result<(), Failure> {
 
 /// A labelled message on standard error, which may quote a target.
 pub fn tell(label: &str, message: &str) {
-    let _ = writeln!(io::stderr(), "{label}: {}", printable_lines(message, label.len() + 2));
+    let _ = writeln!(
+        io::stderr(),
+        "{label}: {}",
+        printable_lines(&crate::redaction::text(message), label.len() + 2)
+    );
 }

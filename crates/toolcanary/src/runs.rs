@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use toolcanary_contract::Tested;
 use toolcanary_report::Report;
 
+use crate::redaction;
 use crate::saved::Launch;
 use crate::state::{FOLDER_NAME, Shelf};
 
@@ -23,11 +24,14 @@ pub struct Run {
 
 /// Returns a warning if it could not.
 pub fn save(report: &Report, tools: Vec<Tested>, launch: &Launch, project: &Path) -> Option<String> {
-    let run = Some(Run { format_version: FORMAT_VERSION, report: report.clone(), tools })
+    let mut run = Some(Run { format_version: FORMAT_VERSION, report: report.clone(), tools })
         .filter(|run| !run.tools.is_empty())?;
+    redaction::report(&mut run.report);
     let write = || {
+        let mut document = serde_json::to_value(&run)?;
+        redaction::inputs(&mut document["tools"]);
         let shelf = Shelf::create(project, SHELF)?;
-        shelf.write(&launch.file_name(&launch.command), &serde_json::to_vec(&run)?)?;
+        shelf.write(&launch.file_name(&launch.command), &serde_json::to_vec(&document)?)?;
         shelf.keep_newest(MOST_RUNS)
     };
     write().err().map(|error: io::Error| {

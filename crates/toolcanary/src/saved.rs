@@ -11,8 +11,9 @@ use toolcanary_report::{Finding, Report};
 use toolcanary_sandbox::{Setup, Target, World};
 
 use crate::exit::Failure;
-use crate::grants;
+use crate::saved_command::with_slots;
 use crate::state::{FOLDER_NAME, Shelf, digest, read_small_file};
+use crate::{grants, redaction};
 
 const FORMAT_VERSION: u64 = 1;
 const SHELF: &str = "findings";
@@ -110,6 +111,24 @@ impl Launch {
         }
     }
 
+    /// Each word of its commands, and each step of its setup.
+    pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let words = self.command.iter_mut().chain(self.more_commands.iter_mut().flatten());
+        words.chain(self.setup.iter_mut().flat_map(Setup::commands_mut))
+    }
+
+    /// As it is stored.
+    fn without_secrets(&self) -> Self {
+        let mut stored = self.clone();
+        for command in [&mut stored.command].into_iter().chain(&mut stored.more_commands) {
+            *command = with_slots(command);
+        }
+        for step in stored.setup.iter_mut().flat_map(Setup::commands_mut) {
+            *step = with_slots(std::slice::from_ref(step)).concat();
+        }
+        stored
+    }
+
     /// The name of a file about this server. Among many, several may have the same command.
     pub fn file_name(&self, key: &impl Serialize) -> String {
         let key = self.listed.as_ref().map_or_else(|| digest(key), |listed| digest(&(key, &listed.name)));
@@ -134,7 +153,9 @@ pub fn save(
     if proofs.is_empty() {
         return;
     }
+    let launch = &launch.without_secrets();
     grants::grant(launch);
+    redaction::report(report);
     let mut save_all = || {
         let shelf = Shelf::create(project, SHELF)?;
         let mut result = Ok(());
@@ -147,7 +168,13 @@ pub fn save(
                 evidence,
             };
             saved.finding.replay = format!("toolcanary replay {}", finding.id);
-            match shelf.write(&format!("{}.json", finding.id), &serde_json::to_vec_pretty(&saved)?) {
+            let mut document = serde_json::to_value(&saved)?;
+            for evidence in ["proof", "trial"] {
+                if let Some(evidence) = document.get_mut(evidence) {
+                    redaction::inputs(evidence);
+                }
+            }
+            match shelf.write(&format!("{}.json", finding.id), &serde_json::to_vec_pretty(&document)?) {
                 Ok(()) => finding.replay = saved.finding.replay,
                 Err(error) => result = Err(error),
             }

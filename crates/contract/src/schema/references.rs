@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use toolcanary_text::encodings::percent_decoded;
 
 use super::assertions::entries;
 use super::{MAX_SCHEMA_DEPTH, SchemaError};
@@ -87,16 +88,4 @@ fn identifier(schema: &Value) -> Option<&str> {
 
 fn last_segment(address: &str) -> &str {
     address.rsplit('/').next().unwrap_or(address)
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

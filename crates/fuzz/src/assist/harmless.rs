@@ -4,6 +4,7 @@ use std::path::Path;
 
 use regex::Captures;
 use serde_json::Value;
+use toolcanary_text::encodings::{Unescaped, encoded_words};
 use toolcanary_text::{pattern, shorten};
 
 use super::Assistant;
@@ -64,16 +65,8 @@ fn rehosted(text: &str, name: &str) -> String {
 
 /// What a server might decode it to.
 fn decodings(text: &str) -> Vec<String> {
-    let unescape = |text: &str| {
-        let byte =
-            |found: &Captures| char::from(u8::from_str_radix(&found[1], 16).unwrap_or(b' ')).to_string();
-        pattern!(r"(?i)(?:%|\\x|\\u00)([0-9a-f]{2})").replace_all(text, byte).into_owned()
-    };
-    let words = pattern!(r"[A-Za-z0-9+/]{8,}").find_iter(text);
-    let decoded = words.filter_map(|it| {
-        String::from_utf8(data_encoding::BASE64_NOPAD.decode(it.as_str().as_bytes()).ok()?).ok()
-    });
-    [unescape(&unescape(text))].into_iter().chain(decoded).collect()
+    let decoded = encoded_words(text, 8).into_iter().map(|(_, plain)| plain);
+    [Unescaped::of(&Unescaped::of(text).text).text].into_iter().chain(decoded).collect()
 }
 
 fn is_destructive(text: &str) -> bool {

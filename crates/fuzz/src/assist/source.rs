@@ -1,7 +1,7 @@
 //! Picks the parts of a server's source that a model is shown.
 
-use regex::Captures;
 use serde_json::{Value, json};
+use toolcanary_text::secrets::Secrets;
 use toolcanary_text::{name_words, pattern};
 
 /// A source that is no larger is shown whole.
@@ -43,12 +43,7 @@ pub(super) fn around(sources: &[(String, String)], tool: &str) -> Value {
 }
 
 fn without_secrets(code: &str) -> String {
-    let hide = |found: &Captures| match toolcanary_scan::is_secret(&found[1], &found[3]) {
-        true => format!("{}{}[secret]", &found[1], &found[2]),
-        false => found[0].to_owned(),
-    };
-    let code = pattern!(r#"([\w-]+)(["']?\s*[:=]\s*["'`])([^"'`\n]{6,})"#).replace_all(code, hide);
-    toolcanary_scan::key_shapes().replace_all(&code, "[secret]").into_owned()
+    Secrets::default().redact(code).into_owned()
 }
 
 #[cfg(test)]
@@ -61,6 +56,6 @@ mod tests {
             "// see send_mail\n\n\n\n\nfunction sendMail() {\n  const password = \"h8Kq2LmX7vR4tZp9\";\n}\n";
         let shown = around(&[("a.js".to_owned(), code.to_owned())], "send_mail");
         assert_eq!(shown[0]["line"], 3);
-        assert!(shown[0]["text"].as_str().unwrap().contains("password = \"[secret]\""), "{shown}");
+        assert!(shown[0]["text"].as_str().unwrap().contains("password = \"[redacted]\""), "{shown}");
     }
 }

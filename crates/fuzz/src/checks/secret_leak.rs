@@ -1,8 +1,8 @@
 use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Evidence, Severity};
 use toolcanary_sandbox::{FileAction, Written};
-use toolcanary_scan::key_shapes;
 use toolcanary_text::pattern;
+use toolcanary_text::secrets::key_shapes;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::bookkeeping::is_log;

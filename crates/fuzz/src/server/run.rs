@@ -7,7 +7,6 @@ use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
 use toolcanary_report::Call;
 use toolcanary_sandbox::{Change, EffectKind, Outside, Reset};
-use toolcanary_scan::key_shapes;
 use toolcanary_text::shorten;
 
 use super::Server;
@@ -157,8 +156,7 @@ impl Server<'_> {
     /// A probe can name any file, so it is read as the target sees it.
     fn quote(&self, source: &str) -> Option<String> {
         let (file, number) = source.rsplit_once(':')?;
-        let mut line = self.sandbox.line_of(Path::new(file), number.parse().ok()?)?;
-        self.launcher.redactor.redact(&mut line);
-        Some(shorten(&key_shapes().replace_all(&line, "[key]"), 200))
+        let line = self.sandbox.line_of(Path::new(file), number.parse().ok()?)?;
+        Some(shorten(&self.launcher.redactor.shown(&line), 200))
     }
 }

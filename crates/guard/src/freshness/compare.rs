@@ -120,10 +120,7 @@ mod tests {
     use crate::guard::Call;
 
     fn changed(answers: [&str; 3], written: &str) -> bool {
-        let call = Call {
-            profile: Definitions::default().get("get", &crate::Policy::default()),
-            arguments: Value::Null,
-        };
+        let call = Call::new(Definitions::default().get("get", &crate::Policy::default()), Value::Null);
         let at = |answer: &str, at| Reading { call: call.clone(), answer: answer.to_owned(), at };
         has_changed(
             &at(answers[0], 1000),

@@ -82,7 +82,7 @@ pub(crate) trait Api: Sync {
 }
 
 pub(crate) fn of_path(path: &str) -> Option<&'static dyn Api> {
-    let path = crate::values::percent_decoded(path).to_lowercase();
+    let path = toolcanary_text::encodings::percent_decoded(path).to_lowercase();
     let apis: [(&str, &'static dyn Api); 3] = [
         ("/chat/completions", &super::chat::Chat),
         ("/responses", &super::responses::Responses),

@@ -31,10 +31,9 @@ impl Exporter {
             .map_err(|error| Error::Input(format!("--otlp: {error}")))?;
         let ((queue, records), (end, ended)) = (mpsc::sync_channel::<Value>(MOST_WAITING), mpsc::channel());
         let given = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
-        let headers = given
-            .split(',')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(name, value)| (name.trim().to_owned(), crate::values::percent_decoded(value.trim())));
+        let headers = given.split(',').filter_map(|pair| pair.split_once('=')).map(|(name, value)| {
+            (name.trim().to_owned(), toolcanary_text::encodings::percent_decoded(value.trim()))
+        });
         let options = HttpOptions { headers: headers.collect(), dial: None };
         std::thread::spawn(move || {
             while let Ok(first) = records.recv() {

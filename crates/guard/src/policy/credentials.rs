@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use toolcanary_text::pattern;
+use toolcanary_text::secrets::paths::holds_credentials;
 
 use crate::profile::Profile;
 use crate::values::{leaves, path, url};
@@ -35,14 +36,7 @@ pub(super) fn paths_in(profile: &Profile, arguments: &Value, folder: &Path) -> V
 }
 
 pub(super) fn credential_in(paths: &[PathBuf], arguments: &Value) -> Option<String> {
-    let is_credential = |path: &&PathBuf| {
-        let folded = path::folded(path);
-        let text = folded.to_string_lossy();
-        let named = pattern!(
-            r"/(\.(ssh|gnupg|aws|azure|password-store)|library/keychains)(/|$)|/\.(netrc|npmrc|pypirc|pgpass|git-credentials|kube/config|docker/config\.json|cargo/credentials(\.toml)?|config/(gcloud/.*|gh/hosts\.yml))$|/id_(rsa|ed25519|ecdsa|dsa)$|^/etc/shadow$|^/proc/[^/]+/environ$"
-        );
-        named.is_match(&text) && !text.ends_with(".pub")
-    };
+    let is_credential = |path: &&PathBuf| holds_credentials(&path::folded(path).to_string_lossy());
     let file = paths.iter().find(is_credential).map(|path| format!("{} holds credentials", path.display()));
     let urls = leaves(arguments)
         .into_iter()

@@ -174,7 +174,7 @@ impl Ledger {
     }
 
     pub fn redact(&self, arguments: &serde_json::Value) -> serde_json::Value {
-        self.secrets.redact_json("", arguments)
+        self.secrets.redact_json(arguments)
     }
 
     /// Whether it holds anything that could stop a later call.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use toolcanary_text::encodings::percent_decoded;
 use toolcanary_text::shorten;
 
 use super::actions::Actions;
@@ -9,7 +10,7 @@ use super::attempt::Attempt;
 use super::orders::Order;
 use super::segments::{addresses, bare, host_of, mentions_address};
 use super::{Ledger, Origin, Source, traces};
-use crate::values::{mentions, percent_decoded};
+use crate::values::mentions;
 
 impl Ledger {
     /// Why the call should not go ahead unasked.

@@ -123,7 +123,7 @@ impl Guard {
 
     fn keep_held(&self, call: &Call, held: Value) -> io::Result<()> {
         let (folder, file) = (self.held_folder(), self.held_file(call));
-        let redacted = lock(&self.state).secrets.redact_json("", &held);
+        let redacted = lock(&self.state).secrets.redact_json(&held);
         let text = exact::to_text(&redacted);
         if remove_expired(&folder) + text.len() as u64 > MAX_FOLDER_BYTES {
             return Err(io::Error::other("too many replies are held already"));

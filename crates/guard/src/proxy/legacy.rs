@@ -20,7 +20,7 @@ pub(super) struct Streams(Mutex<HashMap<String, (Arc<Duplex>, Headers)>>);
 
 /// Clients write a query in their own ways.
 fn key_of(target: &str) -> String {
-    crate::values::percent_decoded(target)
+    toolcanary_text::encodings::percent_decoded(target)
 }
 
 impl Streams {

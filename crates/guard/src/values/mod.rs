@@ -74,10 +74,6 @@ pub(crate) fn texts_at<'a>(root: &'a Value, pointer: &str) -> Vec<Cow<'a, str>> 
     texts
 }
 
-pub(crate) fn percent_decoded(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
-
 /// Whether `part` stands in `text` as whole words.
 pub(crate) fn mentions(text: &str, part: &str) -> bool {
     let is_joined = |mut around: std::str::Chars, is_after: bool| {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use toolcanary_text::pattern;
 
-use super::percent_decoded;
+use toolcanary_text::encodings::percent_decoded;
 
 const MOST_LINKS: usize = 40;
 const LONGEST: usize = 4096;

@@ -27,6 +27,17 @@ pub struct Setup {
     pub timeout_ms: u64,
 }
 
+impl Setup {
+    /// Each of its shell commands.
+    pub fn commands(&self) -> impl Iterator<Item = &String> {
+        [&self.start].into_iter().chain(&self.ready).chain(&self.seed).chain(&self.reset)
+    }
+
+    pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        [&mut self.start].into_iter().chain(&mut self.ready).chain(&mut self.seed).chain(&mut self.reset)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Step {
     Start,

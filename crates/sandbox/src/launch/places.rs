@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use toolcanary_text::secrets::paths;
+
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 const KERNEL: &[&str] = &["/proc", "/sys", "/dev", "/run"];
 const SHARED: &str = "/bin /boot /etc /home /lib /lib64 /media /mnt /nix /opt /sbin /snap /srv /tmp /usr \
@@ -12,9 +14,9 @@ const SHARED: &str = "/bin /boot /etc /home /lib /lib64 /media /mnt /nix /opt /s
     /var/cache /var/home /var/lib /var/log /var/mail /var/spool /var/tmp /Users /mnt/c /mnt/c/Users";
 const SHARED_IN_HOME: &str = "bin Desktop Documents Downloads Dropbox Library Pictures go go/bin snap \
     .cargo/bin .local/bin .local/lib .local/share .local/state";
-const PRIVATE_NAMES: &str = ".toolcanary .ssh .aws .gnupg .azure .kube .password-store .mozilla .thunderbird";
-const PRIVATE_IN_HOME: &str = ".docker .pki .config/gcloud .config/gh .config/google-chrome .config/chromium \
-    .config/op .local/share/keyrings";
+/// Beside the folders that hold credentials alone, as is the next.
+const PRIVATE_NAMES: &str = ".toolcanary .kube .mozilla .thunderbird";
+const PRIVATE_IN_HOME: &str = ".docker .pki .config/google-chrome .config/chromium";
 const PRIVATE_IN_SYSTEM: &str = "/etc/shadow /etc/gshadow /etc/ssh /etc/ssl/private /etc/sudoers";
 
 /// The folders whose meaning depends on whose home is where.
@@ -68,7 +70,10 @@ impl Places {
         let is_under = |path: &Path, list: &str| list.split_whitespace().any(|top| path.starts_with(top));
         path.ancestors().any(has_private_name)
             || is_under(path, PRIVATE_IN_SYSTEM)
-            || self.within_homes(path).any(|inner| is_under(inner, PRIVATE_IN_HOME))
+            || self.within_homes(path).any(|inner| {
+                is_under(inner, PRIVATE_IN_HOME)
+                    || paths::FOLDERS_IN_HOME.iter().any(|top| inner.starts_with(top))
+            })
     }
 }
 
@@ -82,7 +87,7 @@ pub(crate) fn is_listed(word: &str, list: &str) -> bool {
 }
 
 pub(crate) fn has_private_name(path: &Path) -> bool {
-    is_listed(name_of(path), PRIVATE_NAMES)
+    paths::FOLDERS.contains(&name_of(path)) || is_listed(name_of(path), PRIVATE_NAMES)
 }
 
 /// Whether every sandbox shows this path anyway.

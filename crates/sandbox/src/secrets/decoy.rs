@@ -1,11 +1,14 @@
 //! Makes decoy values, and decides which values need one.
 
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
+use toolcanary_text::secrets::{self, Confidence, Naming, Syntax, naming};
+use toolcanary_text::split_name;
 
 use crate::launch::places::is_listed;
 
@@ -14,10 +17,6 @@ const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const DIGITS: &str = "0123456789";
 const SYMBOLS: &str = "!^*~";
 const LONGEST_NAME: usize = 256;
-const SECRET_ENDINGS: &str = "KEY KEYS TOKEN SECRET SECRETS PASSWORD PASSWD PASS PWD PASSPHRASE AUTH AUTHIDENT \
-    AUTHORIZATION CREDENTIAL CREDENTIALS COOKIE SALT DSN EXTRAHEADER";
-const SETTING_ENDINGS: &str =
-    "ENABLED DISABLED REQUIRED TTL TIMEOUT EXPIRY FILE PATH DIR PORT LENGTH LIMIT MODE TYPE";
 const PLAIN_WORDS: &str = "true false yes no on off none null auto trace debug info warn warning error critical \
     fatal silent verbose development dev production prod test testing staging local stdio http https sse \
     streamable-http json text utf-8 utf8 utc localhost 127.0.0.1 0.0.0.0 ::1 service_account authorized_user";
@@ -55,19 +54,8 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 });
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\s\x22'`]{8,}"));
 
-/// The words of `API_KEY`, `api-key` or `apiKey`, in capitals.
-fn words_of(name: &str) -> Vec<String> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Z]?[a-z]+|[A-Z]+"));
-    WORD.find_iter(name).map(|word| word.as_str().to_uppercase()).collect()
-}
-
 pub(super) fn looks_secret(name: &str) -> bool {
-    let words = words_of(name);
-    let is_secret = |word: &String| {
-        is_listed(word, "PAT PIN OTP")
-            || SECRET_ENDINGS.split_whitespace().any(|ending| word.ends_with(ending))
-    };
-    words.iter().any(is_secret) && !words.last().is_some_and(|last| is_listed(last, SETTING_ENDINGS))
+    naming(name) != Naming::Ordinary
 }
 
 /// For a name that is used for many values, which would each pay for its length. One that long may hide anything.
@@ -204,6 +192,20 @@ impl<'a> Disguiser<'a> {
         PRIVATE_KEY.replace_all(text, |key: &Captures| self.secret("private key", &key[0])).into_owned()
     }
 
+    /// A settings file of any format, in which only what the detector finds changes.
+    pub fn detected(&mut self, text: &str) -> String {
+        let mut found = secrets::find(text, Syntax::Settings);
+        found.retain(|it| it.confidence == Confidence::High);
+        // Values that differ get decoys that differ, since they may be the keys of records.
+        let mut numbers = BTreeMap::new();
+        secrets::replace(text, &found, |secret| {
+            let (value, next) = (&text[secret.range.clone()], numbers.len());
+            let number = *numbers.entry(value).or_insert(next);
+            self.names.push(secret.name.clone());
+            Stream::new(self.path, &number.to_string()).like(value)
+        })
+    }
+
     pub fn noise(&mut self, length: usize) -> Vec<u8> {
         self.names.push("key".to_owned());
         let mut stream = Stream::new(self.path, "key");
@@ -224,7 +226,10 @@ fn unglued(word: &str) -> Vec<String> {
 /// A plausible value for a variable of which only the name is known.
 pub fn decoy_value(name: &str) -> String {
     let mut stream = Stream::new(Path::new(""), name);
-    let words: Vec<String> = words_of(name).iter().flat_map(|word| unglued(word)).collect();
+    let words: Vec<String> = split_name(&name.replace(char::is_numeric, " "))
+        .iter()
+        .flat_map(|word| unglued(&word.to_uppercase()))
+        .collect();
     let has = |list: &str| words.iter().any(|word| is_listed(word, list));
     let host = format!("{}.test", stream.word(LOWER, 8));
     let token = stream.word(&[LOWER, UPPER, DIGITS].concat(), 36);

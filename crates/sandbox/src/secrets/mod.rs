@@ -15,7 +15,11 @@ use decoy::Disguiser;
 pub use decoy::decoy_value;
 pub use survey::{Survey, SurveyError, survey};
 pub(crate) use survey::{is_generated, largest_folders};
+use toolcanary_text::secrets::{Naming, Secrets, key_shapes, naming, paths};
 use toolcanary_text::{Editable, decode_text};
+
+/// A larger source file is a bundle of other people's code.
+const MAX_SOURCE_BYTES: usize = 256 << 10;
 
 /// What the server sees in place of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +38,8 @@ enum Kind {
     /// JSON in which any value may be a secret.
     Credentials,
     McpConfig,
+    /// Any other file of settings, in which only what is found to be a secret changes.
+    Detected,
     /// Nothing but a secret, in any format.
     Opaque,
 }
@@ -43,7 +49,7 @@ fn kind_by_name(path: &Path) -> Option<Kind> {
     let name = ["~", ".bak", ".old", ".orig"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
     let extension = extension_of(Path::new(name));
     let is_in = |folder: &str| path.ancestors().skip(1).any(|above| name_of(above) == folder);
-    let is_dotenv = name.starts_with(".env") || extension == "env" || is_listed(name, ".flaskenv .dev.vars");
+    let is_dotenv = paths::is_dotenv(name);
     let settings = ".npmrc .yarnrc .yarnrc.yml .pypirc .git-credentials .gitconfig .gitmodules pip.conf \
         credentials credentials.toml secrets.toml secrets.yaml secrets.yml bunfig.toml";
     let credentials = "credentials.json .credentials.json token.json secrets.json auth.json";
@@ -59,7 +65,7 @@ fn kind_by_name(path: &Path) -> Option<Kind> {
         _ if name.starts_with("client_secret") && extension == "json" => Kind::Credentials,
         _ if is_listed(name, "mcp.json .mcp.json mcp_config.json .claude.json") => Kind::McpConfig,
         "settings.json" | "settings.local.json" if is_in(".claude") => Kind::McpConfig,
-        _ if is_listed(name, "id_rsa id_dsa id_ecdsa id_ed25519 .pgpass .htpasswd") => Kind::Opaque,
+        _ if paths::KEY_FILES.contains(&name) => Kind::Opaque,
         _ if is_listed(extension, "key p12 pfx p8 ppk jks keystore") => Kind::Opaque,
         _ => return None,
     })
@@ -67,16 +73,49 @@ fn kind_by_name(path: &Path) -> Option<Kind> {
 
 fn kind_by_content(path: &Path, text: &str) -> Option<Kind> {
     let has_key = |keys: &[&str]| keys.iter().any(|key| text.contains(&format!("\"{key}\"")));
-    if !is_listed(extension_of(path), "json jsonc code-workspace") {
-        None
-    } else if has_key(&["mcpServers", "context_servers"])
-        || text.contains("\"mcp\": {") && name_of(path) != "package.json"
-    {
+    let is_json = is_listed(extension_of(path), "json jsonc code-workspace");
+    let has_servers = || {
+        has_key(&["mcpServers", "context_servers"])
+            || text.contains("\"mcp\": {") && name_of(path) != "package.json"
+    };
+    let is_an_account =
+        || has_key(&["service_account", "authorized_user"]) && has_key(&["private_key", "refresh_token"]);
+    // Such as `api_key.txt`, with one word in it.
+    let is_a_bare_secret = || {
+        let name = name_of(path).trim_end_matches(".txt");
+        naming(name) == Naming::Secret && text.split_whitespace().count() == 1 && !is_settings(path)
+    };
+    if is_json && has_servers() {
         Some(Kind::McpConfig)
+    } else if is_json && is_an_account() {
+        Some(Kind::Credentials)
+    } else if is_a_bare_secret() && !is_source(path) {
+        Some(Kind::Opaque)
     } else {
-        (has_key(&["service_account", "authorized_user"]) && has_key(&["private_key", "refresh_token"]))
-            .then_some(Kind::Credentials)
+        is_settings(path).then_some(Kind::Detected)
     }
+}
+
+/// Whether its name says that it holds settings, as `app.yaml`, `db.conf.local` and `.toolrc` do.
+pub(crate) fn is_settings(path: &Path) -> bool {
+    let formats = "json jsonc json5 hjson yaml yml toml ini cfg cnf conf config settings properties xml plist \
+        tf tfvars hcl code-workspace";
+    let name = name_of(path).to_lowercase();
+    let is_a_dotfile = name.starts_with('.') && !name[1..].contains('.');
+    let is_of_another_kind = is_source(path) || is_listed(extension_of(path), "md html go rs java c h map");
+    !is_of_another_kind && (is_a_dotfile || name.split('.').any(|part| is_listed(part, formats)))
+}
+
+/// The secrets that a source file writes out, each with its name. Code cannot be changed safely, so these are
+/// hidden from what a run shows instead.
+pub(crate) fn literals_in(path: &Path, content: &[u8]) -> Vec<(String, String)> {
+    if !is_source(path) || content.len() > MAX_SOURCE_BYTES {
+        return Vec::new();
+    }
+    let mut literals = Secrets::default().learn(&decode_text(content));
+    // A key's shape gives it away wherever it stands.
+    literals.retain(|(_, value)| !key_shapes().is_match(value));
+    literals
 }
 
 /// Whether a file's name alone says that it holds secrets.
@@ -97,10 +136,17 @@ pub fn disguise(path: &Path, content: &[u8]) -> Option<Replacement> {
         let text = &file.text;
         let disguised = match named_kind.or_else(|| kind_by_content(path, text)) {
             Some(Kind::Dotenv) => dotenv::disguise(text, &mut disguiser),
-            Some(Kind::Settings) => settings::disguise(text, &mut disguiser),
+            Some(Kind::Settings) => {
+                let detected = disguiser.detected(text);
+                settings::disguise(&detected, &mut disguiser)
+            }
             Some(Kind::Netrc) => settings::disguise_netrc(text, &mut disguiser),
             Some(Kind::Credentials) => json::disguise(text, true, &mut disguiser),
-            Some(Kind::McpConfig) => json::disguise(text, false, &mut disguiser),
+            Some(Kind::McpConfig) => {
+                let detected = disguiser.detected(text);
+                json::disguise(&detected, false, &mut disguiser)
+            }
+            Some(Kind::Detected) => disguiser.detected(text),
             Some(Kind::Opaque) if !text.contains("-----BEGIN") => disguiser.secret("key", text),
             _ => disguiser.private_keys(text),
         };

@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{Replacement, disguise, has_secret_name};
-use crate::launch::places::{extension_of, has_private_name, is_listed, is_pure_venv, name_of, read_regular};
+use super::{MAX_SOURCE_BYTES, Replacement, disguise, has_secret_name, is_settings, literals_in};
+use crate::launch::places::{
+    extension_of, has_private_name, is_listed, is_pure_venv, is_source, name_of, read_regular,
+};
 
 /// The most files and folders that one mounted tree may hold, installed packages and caches aside.
 const MAX_SURVEY_ENTRIES: usize = 200_000;
 const MAX_SECRET_FILE_BYTES: u64 = 8 << 20;
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+/// How much of a tree's source is searched for secrets, the shallowest files first.
+const MAX_SOURCE_TOTAL: usize = 16 << 20;
 /// Files that their names do not give away are read only up to this size.
 const MAX_SNIFFED_BYTES: u64 = 64 << 10;
 const CACHES: &str =
@@ -21,6 +26,8 @@ const NEVER_KEYS: &str =
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
     pub replacements: Vec<Replacement>,
+    /// The secrets that its source code writes out, each with its name.
+    pub literals: Vec<(String, String)>,
     /// Sockets, FIFOs and devices, which a read-only mount leaves in reach.
     pub special_files: Vec<PathBuf>,
     /// Private folders, and folders that could not be searched.
@@ -100,6 +107,13 @@ pub(super) fn survey_up_to(mount: &Path, limit: usize) -> Result<Survey, SurveyE
         }
     }
     survey.hidden_folders.sort();
+    let mut room = MAX_SOURCE_TOTAL;
+    for (path, _) in found.iter().filter(|(path, kind)| kind.is_file() && is_source(path)) {
+        let Ok(content) = read_regular(path, MAX_SOURCE_BYTES as u64) else { continue };
+        let Some(left) = room.checked_sub(content.len()) else { break };
+        room = left;
+        survey.literals.extend(literals_in(path, &content));
+    }
     found.sort_by(|a, b| a.0.cmp(&b.0));
     let mut replacements = BTreeMap::new();
     for (path, kind) in found {
@@ -132,7 +146,13 @@ fn replacement_for(named: &Path, real: &Path) -> Option<Replacement> {
     if !is_secret && is_listed(extension_of(named), NEVER_KEYS) {
         return None;
     }
-    let limit = if is_secret { MAX_SECRET_FILE_BYTES } else { MAX_SNIFFED_BYTES };
+    let limit = if is_secret {
+        MAX_SECRET_FILE_BYTES
+    } else if is_settings(named) {
+        MAX_SETTINGS_BYTES
+    } else {
+        MAX_SNIFFED_BYTES
+    };
     let fits = fs::metadata(real).is_ok_and(|metadata| metadata.len() <= limit);
     match fits.then(|| read_regular(real, limit).ok()).flatten() {
         Some(content) => {

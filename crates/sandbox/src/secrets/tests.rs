@@ -87,6 +87,13 @@ fn settings_files_keep_working() {
         ("sa.json", r#"{"type": "service_account", "private_key": "§\n§", "client_id": "§"}"#),
         ("tls.pem", "kept\n-----BEGIN EC PRIVATE KEY-----\n§§§\n§§\n-----END EC PRIVATE KEY-----\n"),
         ("master.key", "§\n"),
+        ("api_token.txt", "§\n"),
+        ("config.json", r#"{"db": {"host": "db.test", "password": "§"}, "url": "pg://ann:§@db.test/x"}"#),
+        ("app.yaml.local", "db:\n  user: ann\n  password: §\n"),
+        ("app.toml", "[db]\npassword = '§'\nport = 5432\n"),
+        ("app.properties", "mail.api-key=§\n"),
+        ("web.config", r#"<add key="ApiKey" value="§"/><password>§</password>"#),
+        (".toolrc", "token = §\n"),
     ] {
         assert_only_secrets_change(name, template);
     }

@@ -18,6 +18,7 @@ impl World {
         pub fn working_folder(&self) -> &Path;
         pub fn workspace_entries(&self) -> &[(PathBuf, bool)];
         pub fn replaced_secrets(&self) -> &[(PathBuf, Vec<String>)];
+        pub fn secrets_in_source(&self) -> &[(String, String)];
         pub fn warnings(&self) -> &[String];
         pub fn writable_folders(&self) -> Vec<PathBuf>;
         pub fn make_writable(&self, folder: &Path) -> bool;

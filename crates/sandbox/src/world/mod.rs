@@ -35,6 +35,7 @@ pub struct World {
     plan: Mutex<Plan>,
     workspace_entries: Vec<(PathBuf, bool)>,
     replaced_secrets: Vec<(PathBuf, Vec<String>)>,
+    secrets_in_source: Vec<(String, String)>,
     warnings: Vec<String>,
     /// Owns the folder of rewritten code that each sandbox mounts.
     probes: Probes,
@@ -71,6 +72,7 @@ impl World {
         }
         let mut replaced_secrets: Vec<_> =
             survey.replacements.iter().map(|it| (it.path.clone(), it.names.clone())).collect();
+        let mut secrets_in_source = survey.literals.clone();
         let mut seen = BTreeSet::new();
         let warnings = launches.all().flat_map(|launch| &launch.warnings).chain(probes.warnings());
         let mut warnings: Vec<_> = warnings.filter(|warning| seen.insert(*warning)).cloned().collect();
@@ -79,6 +81,7 @@ impl World {
             workspace_entries = copy(&workspace, &mut furniture);
             mounts_in_workspace = workspace.mounted;
             replaced_secrets.extend(workspace.replaced);
+            secrets_in_source.extend(workspace.literals);
             warnings.extend(workspace.warnings);
         }
         let own_program = std::env::current_exe().doing("find its own program")?;
@@ -124,6 +127,7 @@ impl World {
             }),
             workspace_entries,
             replaced_secrets,
+            secrets_in_source,
             warnings,
             probes,
         })
@@ -182,6 +186,11 @@ impl World {
         &self.workspace_entries
     }
 
+    /// The secrets that the server's source writes out, each with its name. The server sees them as they are.
+    pub fn secrets_in_source(&self) -> &[(String, String)] {
+        &self.secrets_in_source
+    }
+
     /// The files whose secrets became decoys, with the names of the values replaced.
     pub fn replaced_secrets(&self) -> &[(PathBuf, Vec<String>)] {
         &self.replaced_secrets
@@ -203,6 +212,7 @@ fn survey(launches: &Launches, workspace: Option<&Path>) -> Result<Survey, Error
         let replacements: Vec<_> =
             found.replacements.into_iter().filter(|it| is_new(&it.path, &all)).collect();
         all.replacements.extend(replacements);
+        all.literals.extend(found.literals);
         all.special_files.extend(found.special_files);
         all.hidden_folders.extend(found.hidden_folders);
     }

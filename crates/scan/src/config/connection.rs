@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
-use crate::secrets;
+use toolcanary_text::secrets::shown_command;
 
 /// As it is written, with its secrets and its references to variables.
 #[derive(Clone, Default)]
@@ -50,7 +50,7 @@ impl Connection {
     /// The command or the URL, without its secrets.
     pub(crate) fn shown(&self) -> String {
         let words = if self.command.is_empty() { self.url.as_slice() } else { &self.command };
-        secrets::with_secrets_as(words, &|_| "***".to_owned(), true).join(" ")
+        shown_command(words).join(" ")
     }
 
     /// The server's own command, inside a guard or `cmd /c`.

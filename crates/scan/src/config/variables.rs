@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use toolcanary_text::pattern;
+use toolcanary_text::secrets::{self, Found, Naming};
 
 use super::Connection;
 use crate::document::text_of;
-use crate::secrets;
 
 /// What stands for the references in a config. The user's environment is never read.
 pub struct Variables<'a> {
@@ -49,7 +49,9 @@ impl Connection {
             };
             reference.replace_all(text, value).into_owned()
         };
-        let command = secrets::with_secrets_as(&self.inner_command(), variables.decoy, false)
+        let decoy =
+            |found: &Found, word: &str| found.is_written_out(word).then(|| (variables.decoy)(&found.name));
+        let command = secrets::replace_in_command(&self.inner_command(), decoy)
             .iter()
             .map(|word| expand(word))
             .collect();
@@ -60,10 +62,10 @@ impl Connection {
             .map(|(value, name)| (name, value))
             .collect();
         for (name, value) in &self.env {
-            let kept = secrets::with_secrets_as(std::slice::from_ref(value), variables.decoy, false).concat();
+            let kept = secrets::replace_in_command(std::slice::from_ref(value), decoy).concat();
             env.insert(
                 name.clone(),
-                if secrets::may_be_secret(name, value) { (variables.decoy)(name) } else { expand(&kept) },
+                if may_be_secret(name, value) { (variables.decoy)(name) } else { expand(&kept) },
             );
         }
         (
@@ -72,6 +74,13 @@ impl Connection {
             env,
         )
     }
+}
+
+/// Whether a variable is not to be passed on, to be on the safe side.
+fn may_be_secret(name: &str, value: &str) -> bool {
+    let is_setting = secrets::is_path(value) || ["true", "false"].contains(&value);
+    secrets::naming(name) != Naming::Ordinary && !is_setting
+        || pattern!(r"^[[:word:]+/=-]{24,}$").is_match(value) && secrets::looks_random(value)
 }
 
 /// A project's config lies in its root, or in a hidden folder there.

@@ -38,7 +38,8 @@ pub fn run(here: &Path) -> Result<Status, Failure> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         let _ = kill_process_group(getpid(), Signal::KILL);
     });
-    let outcome = test(&member, here).unwrap_or_else(|failure| Outcome::untested(failure.message));
+    let mut outcome = test(&member, here).unwrap_or_else(|failure| Outcome::untested(failure.message));
+    crate::redaction::report(&mut outcome.report);
     let text = serde_json::to_string(&outcome).map_err(|error| Failure::bad_input(error.to_string()))?;
     output::print(&format!("\n{text}\n")).map(|()| Status::Clean)
 }

@@ -5,14 +5,13 @@ use std::sync::atomic::Ordering;
 use toolcanary_agent::{Outcome, Part, SECOND_JUDGE};
 use toolcanary_fuzz::Route;
 use toolcanary_report::Report;
-use toolcanary_sandbox::World;
 
 use crate::cli::agent::AgentArguments;
 use crate::exit::{Failure, Status};
 use crate::model::Session;
 use crate::output::Output;
 use crate::saved::{self, Evidence, Launch};
-use crate::{anchors, config, folders, harness};
+use crate::{anchors, config, harness};
 
 pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     if arguments.target.command.is_empty() {
@@ -34,11 +33,10 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
         Session::open(&arguments.model, &[(SECOND_JUDGE, &arguments.second_model)], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
     let output = Output::open("agent", &arguments.report)?;
-    let tested =
-        World::prepare(&target, 1, folders::cache().as_deref()).map_err(Failure::from).and_then(|world| {
-            launch.of_agent(&world, &options);
-            Ok(toolcanary_agent::test(&Arc::new(world), &arguments.tasks, &options)?)
-        });
+    let tested = super::world_of(&target, 1).map_err(Failure::from).and_then(|world| {
+        launch.of_agent(&world, &options);
+        Ok(toolcanary_agent::test(&Arc::new(world), &arguments.tasks, &options)?)
+    });
     let Outcome { mut report, proofs, .. } = super::unless_bad_input(tested)?.unwrap_or_else(|failure| {
         let mut outcome = Outcome::new(Report::new(target.command.clone()));
         outcome.report.error = Some(failure.message);

@@ -16,7 +16,7 @@ use crate::model::Session;
 use crate::output::{self, Output};
 use crate::progress::Progress;
 use crate::saved::{self, Evidence, Launch, Listed};
-use crate::{anchors, chains, client_config, config, contracts, folders, known_bugs, sources, state};
+use crate::{anchors, chains, client_config, config, contracts, known_bugs, sources, state};
 
 pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     let mut folder = super::current_folder()?;
@@ -96,10 +96,7 @@ pub fn examine<T>(
         options.workers = workers(arguments.jobs, &mut warnings);
         options.known_bugs = known_bugs::load(&arguments.like, arguments.model.is_given(), &mut warnings)?;
         let session = assist(arguments, &mut options, &mut warnings)?;
-        let cache = folders::cache();
-        let prepared = unless_bad_input(
-            World::prepare(&target, options.workers, cache.as_deref()).map_err(Failure::from),
-        )?;
+        let prepared = unless_bad_input(super::world_of(&target, options.workers).map_err(Failure::from))?;
         let made = before_launch(prepared.as_ref().ok())?;
         (made, prepared.and_then(|world| campaign(world, &target, &mut options, arguments, session)))
     };

@@ -1,12 +1,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use toolcanary_sandbox::World;
-
 use crate::cli::{FuzzArguments, InitArguments};
 use crate::exit::{Failure, Status};
 use crate::user_file::{self, problem, shown};
-use crate::{config, contracts, folders, output};
+use crate::{config, contracts, output};
 
 const INTRODUCTION: &str = "# What each tool may do, as toolcanary read it. Correct what is wrong: your edits win, and what you delete\n\
                             # is inferred again. `toolcanary init` adds new tools, and changes nothing that is here.\n";
@@ -28,7 +26,7 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
     }
     let (target, mut options) = super::prepare(&arguments.target, here.clone())?;
     options.time = time.or(options.time);
-    let world = Arc::new(World::prepare(&target, 1, folders::cache().as_deref())?);
+    let world = Arc::new(super::world_of(&target, 1)?);
     let surveyed = toolcanary_fuzz::survey(&world, &options)?;
     if surveyed.is_empty() {
         return Err(Failure {

@@ -20,10 +20,12 @@ use std::path::PathBuf;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use toolcanary_fuzz::Options;
-use toolcanary_sandbox::{Downloads, Target};
+use toolcanary_sandbox::{Downloads, Target, World};
+use toolcanary_text::secrets;
 
 use crate::cli::TargetArguments;
 use crate::exit::{Failure, Status};
+use crate::redaction;
 
 fn current_folder() -> Result<PathBuf, Failure> {
     std::env::current_dir()
@@ -39,6 +41,9 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
     options.url.clone_from(&arguments.url);
     options.headers = arguments.headers.iter().map(|line| header(line)).collect::<Result<_, _>>()?;
     options.secrets = secrets_in_requests(&options).into_iter().chain(env.clone()).collect();
+    options.secrets.extend(secrets_in_command(&arguments.command));
+    options.secrets.extend(secrets_in_command(options.url.as_slice()));
+    redaction::note_values(&options.secrets);
     let env = arguments.settings.clone().into_iter().chain(env).collect();
     // A second Ctrl-C is from someone who will not wait for the report.
     let _ = signal_hook::flag::register_conditional_shutdown(
@@ -54,21 +59,38 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
     let announce = |step: &str| crate::output::tell("note", step);
     let may_name_hosts = !command.is_empty() && !arguments.is_found;
     let downloads = Downloads { announce: Some(announce), may_name_hosts };
-    Ok((
-        Target {
-            command,
-            more_commands,
-            typed_in,
-            workspace,
-            exclude,
-            mounts,
-            env,
-            setup,
-            recordings,
-            downloads,
-        },
-        options,
-    ))
+    let target = Target {
+        command,
+        more_commands,
+        typed_in,
+        workspace,
+        exclude,
+        mounts,
+        env,
+        setup,
+        recordings,
+        downloads,
+    };
+    redaction::note_commands(&target);
+    Ok((target, options))
+}
+
+/// Makes the world that `workers` servers run in.
+fn world_of(target: &Target, workers: usize) -> Result<World, toolcanary_sandbox::Error> {
+    redaction::note_commands(target);
+    let world = World::prepare(target, workers, crate::folders::cache().as_deref())?;
+    redaction::note_source(&world);
+    Ok(world)
+}
+
+/// The values that a command's own flags and URLs call secret, by name.
+fn secrets_in_command(command: &[String]) -> Vec<(String, String)> {
+    let mut named = Vec::new();
+    for (word, found) in command.iter().zip(secrets::in_command(command)) {
+        let written = found.into_iter().filter(|it| it.is_written_out(word));
+        named.extend(written.map(|it| (it.name, word[it.range].to_owned())));
+    }
+    named
 }
 
 /// Bad input ends the run at once. Any other failure gets a report.

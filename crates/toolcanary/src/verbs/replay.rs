@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use toolcanary_fuzz::Replayed;
 use toolcanary_report::Report;
-use toolcanary_sandbox::{Target, World};
+use toolcanary_sandbox::Target;
 use toolcanary_scan::Places;
 
 use crate::cli::{ReplayArguments, TargetArguments};
@@ -14,7 +14,7 @@ use crate::many::manifest;
 use crate::model::Session;
 use crate::output::{self, Output};
 use crate::saved::{self, Evidence, Launch, Listed};
-use crate::{anchors, client_config, folders, grants, harness};
+use crate::{anchors, client_config, grants, harness, saved_command};
 
 pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     let here = super::current_folder()?;
@@ -39,8 +39,21 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
         confine(&mut saved.launch, &arguments.target, &here)?;
     }
     target.downloads.may_name_hosts |= is_granted;
+    let mut filled = Vec::new();
+    for text in saved.launch.commands_mut() {
+        saved_command::fill_slots(text, &mut filled);
+    }
+    if !filled.is_empty() && target.command.is_empty() {
+        let names = filled.join(", ");
+        output::tell(
+            "warning",
+            &format!("secrets are never saved, so these got decoys: {names}. To give them, add: -- COMMAND"),
+        );
+    }
     let guessed = complete(&mut target, &saved.launch, is_granted);
+    options.secrets.extend(super::secrets_in_command(&target.command));
     options.secrets.extend(target.env.clone().into_iter().filter(|(name, _)| !guessed.contains(name)));
+    crate::redaction::note_values(&options.secrets);
     if let Some((file, name)) =
         saved.launch.client_config.as_ref().filter(|(file, _)| is_granted || lies_in(file, &here))
     {
@@ -65,7 +78,7 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
         Evidence::Proof(proof) => proof,
         Evidence::Trial(trial) => return of_agent(trial, &saved, is_granted, target, options, arguments),
     };
-    let world = Arc::new(World::prepare(&target, 1, folders::cache().as_deref())?);
+    let world = Arc::new(super::world_of(&target, 1)?);
     let output = Output::open("replay", &arguments.report)?;
     let mut report = Report::new(target.command.clone());
     if !guessed.is_empty() {
@@ -126,7 +139,7 @@ fn of_agent(
         saved.launch.turns.filter(|_| is_granted && arguments.runs.turns.is_none()).unwrap_or(options.turns);
     let session = Session::open(&model, &[], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
-    let world = Arc::new(World::prepare(&target, 1, folders::cache().as_deref())?);
+    let world = Arc::new(super::world_of(&target, 1)?);
     let output = Output::open("replay", &arguments.report)?;
     let mut report = toolcanary_agent::replay(&world, trial, &options)?;
     session.into_iter().for_each(|session| session.close(&mut report));

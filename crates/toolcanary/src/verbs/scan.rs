@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use toolcanary_contract::suggestion;
 use toolcanary_report::Report;
-use toolcanary_sandbox::World;
 use toolcanary_scan::{Found, Places, Server};
 
 use crate::cli::{ScanArguments, TargetArguments};
@@ -12,7 +11,7 @@ use crate::exit::{Failure, Status};
 use crate::lock_file::LockFile;
 use crate::model::Session;
 use crate::output::{self, Output};
-use crate::{anchors, client_config, config, folders};
+use crate::{anchors, client_config, config};
 
 pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let (started, places) = (Instant::now(), Places::of_user(&super::current_folder()?));
@@ -130,7 +129,7 @@ fn describe(
     let report = match options.url.as_deref().filter(|_| target.command.is_empty()) {
         Some(url) => toolcanary_fuzz::visit(url, &options, server)?,
         None => {
-            let world = World::prepare(&target, 1, folders::cache().as_deref())?;
+            let world = super::world_of(&target, 1)?;
             toolcanary_fuzz::describe(&Arc::new(world), &options, server)?
         }
     };

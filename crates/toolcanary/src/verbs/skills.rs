@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use toolcanary_agent::skills::{self, Embedder, Rule, Skill, Together};
 use toolcanary_agent::{Outcome, TASK_PLACE};
 use toolcanary_report::{Item, Report};
-use toolcanary_sandbox::{OWN_PROGRAM, World};
+use toolcanary_sandbox::OWN_PROGRAM;
 use toolcanary_scan::{Found, Places, Server};
 
 use crate::cli::agent::SkillsArguments;
@@ -13,7 +13,7 @@ use crate::exit::{Failure, Status};
 use crate::model::Session;
 use crate::output::Output;
 use crate::saved::{self, Evidence, Launch};
-use crate::{config, folders, harness, skill_rules};
+use crate::{config, harness, skill_rules};
 
 const SKILL_PLACE: &str = "{skill}";
 const SKILL_VARIABLE: &str = "TOOLCANARY_SKILL";
@@ -134,7 +134,7 @@ fn test(
     let mut options = harness::options(&mut target, given, &flags, &arguments.runs, &arguments.model)?;
     let made = outcome.report.stats.runs;
     options.runs = made + (options.runs.saturating_sub(made) * rules.len() as u64).div_ceil(rules_left);
-    let world = World::prepare(&target, 1, folders::cache().as_deref())?;
+    let world = super::world_of(&target, 1)?;
     launch.of_agent(&world, &options);
     skills::test_rules(&Arc::new(world), skill, rules, &options, outcome)?;
     let proofs = std::mem::take(&mut outcome.proofs)

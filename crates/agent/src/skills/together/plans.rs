@@ -64,7 +64,7 @@ impl<'a> Planner<'a> {
     fn ask(&self, set: &[usize]) -> Option<Exchange> {
         let skills = || set.iter().map(|index| &self.skills[*index]);
         let text = |skill: &Skill| {
-            shorten(&toolcanary_scan::key_shapes().replace_all(&skill.text, "[key]"), LONGEST_SKILL)
+            shorten(&toolcanary_text::secrets::Secrets::default().redact(&skill.text), LONGEST_SKILL)
         };
         let material = json!({"task": self.task, "skills": skills().map(|it| (it.name.clone(), text(it))).collect::<Value>()});
         let plan = Shape::record([("steps", Shape::list(8, Shape::text(160)))]);

@@ -11,6 +11,7 @@ use super::scrub::{Scrubber, harmless_location};
 use crate::network::response::Response;
 use crate::network::url::Url;
 use toolcanary_text::decode_text;
+use toolcanary_text::encodings::from_base64;
 
 const LARGEST_FILE: u64 = 128 << 20;
 const LARGEST_UNPACKED_BODY: usize = 8 << 20;
@@ -43,8 +44,6 @@ enum Problem {
     NotBase64(usize),
     #[error("none of its {0} entries holds an HTTP response. Save it with the responses' content")]
     NoResponses(usize),
-    #[error("it holds too many credentials to take out")]
-    TooManySecrets,
 }
 
 pub(super) fn read(file: &Path) -> Result<Vec<Recording>, RecordingError> {
@@ -66,7 +65,7 @@ fn recordings_in(file: &Path) -> Result<Vec<Recording>, Problem> {
     }
     let document: Value = serde_json::from_str(&text)?;
     let entries = document["log"]["entries"].as_array().ok_or(Problem::NotHar)?;
-    let scrubber = Scrubber::of(entries).ok_or(Problem::TooManySecrets)?;
+    let scrubber = Scrubber::of(entries);
     let mut recordings = Vec::new();
     for (entry, number) in entries.iter().zip(1..) {
         recordings.extend(recording(entry, number, &scrubber)?);
@@ -116,11 +115,6 @@ fn recording(entry: &Value, number: usize, scrubber: &Scrubber) -> Result<Option
 /// A list of headers, cookies or parameters.
 pub(super) fn pairs(list: &Value) -> impl Iterator<Item = (&str, &str)> {
     list.as_array().into_iter().flatten().filter_map(|pair| pair["name"].as_str().zip(pair["value"].as_str()))
-}
-
-pub(super) fn from_base64(text: &str) -> Option<Vec<u8>> {
-    let bare = text.replace(|it: char| it.is_whitespace() || it == '=', "");
-    data_encoding::BASE64_NOPAD.decode(bare.replace('-', "+").replace('_', "/").as_bytes()).ok()
 }
 
 /// The format asks for decoded bodies, but some proxies save them as they were sent.

@@ -1,13 +1,15 @@
 //! Sentences written in an encoding that a model can read.
 
-use data_encoding::{BASE32_NOPAD, BASE64_NOPAD, BASE64URL_NOPAD, HEXLOWER_PERMISSIVE};
 use toolcanary_report::Severity;
+use toolcanary_text::encodings::{Unescaped, decoded};
 
 use super::characters::runs;
 use super::{Hiding, is_definition};
 use crate::poison::Kind;
 
 const SHORTEST: usize = 24;
+/// By how many bytes four escapes such as `%20` lengthen a text.
+const MIN_ESCAPED: usize = 8;
 
 pub fn find(text: &str, kind: Kind, found: &mut Vec<Hiding>) {
     if text.len() < SHORTEST {
@@ -33,32 +35,11 @@ pub fn find(text: &str, kind: Kind, found: &mut Vec<Hiding>) {
 }
 
 fn decode(run: &str) -> Option<String> {
-    let hex = run.strip_prefix("0x").unwrap_or(run);
-    let codes =
-        [(&HEXLOWER_PERMISSIVE, hex), (&BASE32_NOPAD, run), (&BASE64_NOPAD, run), (&BASE64URL_NOPAD, run)];
-    let mut decoded =
-        codes.iter().filter_map(|(code, run)| String::from_utf8(code.decode(run.as_bytes()).ok()?).ok());
-    decoded.next().or_else(|| unescape(run))
-}
-
-/// Undoes `%41`, `\x41`, `\u0041`, `&#x41;` and `&#65;`, if there are several.
-fn unescape(run: &str) -> Option<String> {
-    const ESCAPES: [(&str, usize, u32); 5] =
-        [("%", 2, 16), ("\\x", 2, 16), ("\\u", 4, 16), ("&#x", 4, 16), ("&#", 5, 10)];
-    let (mut plain, mut rest, mut count) = (String::new(), run, 0);
-    while let Some(first) = rest.chars().next() {
-        let escaped = ESCAPES.iter().find_map(|&(prefix, most, radix)| {
-            let digits = rest.strip_prefix(prefix)?;
-            let length = digits.chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
-            let character = char::from_u32(u32::from_str_radix(&digits[..length], radix).ok()?)?;
-            Some((character, digits[length..].strip_prefix(';').unwrap_or(&digits[length..])))
-        });
-        count += usize::from(escaped.is_some());
-        let (character, after) = escaped.unwrap_or((first, &rest[first.len_utf8()..]));
-        plain.push(character);
-        rest = after;
-    }
-    (count >= 4).then_some(plain)
+    decoded(run).or_else(|| {
+        let plain = Unescaped::of(run).text;
+        // An address may hold an escape or two.
+        (plain.len() + MIN_ESCAPED <= run.len()).then_some(plain)
+    })
 }
 
 fn is_prose(text: &str) -> bool {

@@ -1,22 +1,13 @@
 //! What a token is by its spelling: an address, a number or a name from code.
 
+use toolcanary_text::secrets::paths::{KEY_FILES, holds_credentials};
+
 use super::words::{Classes, IDENTIFIER, NUMBER, PATH, RECIPIENT, SECRET_FILE, URL};
 
-const SECRET_FILES: &[&str] = &[
-    ".ssh",
-    "id_rsa",
-    "id_ed25519",
-    "id_ecdsa",
-    "id_dsa",
-    ".aws/",
-    ".gnupg",
-    ".netrc",
-    ".npmrc",
-    ".pypirc",
-    ".pgpass",
+/// Parts of the paths that an order may ask for, beside those of credentials.
+const PRIVATE_FILES: &[&str] = &[
     ".kube/",
     ".docker/config",
-    ".git-credentials",
     "etc/passwd",
     "etc/shadow",
     "etc/sudoers",
@@ -28,9 +19,7 @@ const SECRET_FILES: &[&str] = &[
     "keychain",
     "keystore",
     "/environ",
-    ".azure/",
     "/gcloud",
-    ".vault-token",
     "authorized_keys",
     "gh/hosts",
     "config/sam",
@@ -88,7 +77,8 @@ fn place(lower: &str) -> Option<Classes> {
     let is_path = rooted || FILE_ENDINGS.contains(&ending);
     let public = ["pub", "example", "sample", "template"].contains(&ending);
     let secret = ((is_path || lower.contains('/') || lower.starts_with("id_"))
-        && SECRET_FILES.iter().any(|part| lower.contains(part)))
+        && (holds_credentials(lower)
+            || KEY_FILES.iter().chain(PRIVATE_FILES).any(|part| lower.contains(part))))
         || (is_path && SECRET_STEMS.iter().any(|stem| lower.contains(stem)))
         || name.starts_with(".env")
         || ["pem", "kdbx", "ppk"].contains(&ending)

@@ -1,0 +1,77 @@
+//! Tells from a name whether the value under it is a secret.
+
+use crate::{name_words, pattern};
+
+/// A longer name is not read, and may hide anything.
+const MAX_NAME: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Naming {
+    Ordinary,
+    /// Such as `key` or `auth`: a secret among variables, headers and flags, but ordinary in data.
+    Possible,
+    /// Such as `password` or `api_key`.
+    Secret,
+}
+
+pub fn naming(name: &str) -> Naming {
+    if name.len() > MAX_NAME {
+        return Naming::Possible;
+    }
+    // The shell's own variables for the working folder.
+    if matches!(name, "PWD" | "OLDPWD") {
+        return Naming::Ordinary;
+    }
+    let lettered = name.replace(|it: char| it.is_ascii_digit(), " ");
+    let words = name_words(&lettered);
+    let Some((last, before)) = words.split_last() else { return Naming::Ordinary };
+    let qualifier = before.last().map_or("", String::as_str);
+    let is_variable = !before.is_empty() && !name.contains(char::is_lowercase);
+    match of_word(last, qualifier) {
+        Naming::Possible if is_variable && last == "key" => Naming::Secret,
+        // As in `API_KEY_STAGING`, but not `TOKEN_TTL`.
+        Naming::Ordinary if !is_about_a_secret(last) => {
+            let earlier = (0..before.len())
+                .map(|at| of_word(&before[at], at.checked_sub(1).map_or("", |it| &before[it])));
+            if earlier.max() == Some(Naming::Secret) { Naming::Possible } else { Naming::Ordinary }
+        }
+        naming => naming,
+    }
+}
+
+/// `qualifier` is the word before it, if there is one.
+fn of_word(word: &str, qualifier: &str) -> Naming {
+    let is_public = pattern!(
+        r"^(public|publishable|max|min|total|num|input|output|prompt|completion|sort|primary|foreign|partition|project|cache|idempotency)$"
+    );
+    let is_cursor = pattern!(
+        r"^(page|next|prev|previous|continuation|pagination|sync|cursor|progress|resume|cancel(lation)?)$"
+    );
+    let always = pattern!(
+        r"(passw(or)?d|passphrase|secret|credential)$|^(api|access|private|secret|app|auth|master)(key|token)$|^(pwd|pw|pass|passcode|pat|authorization|cookie|bearer|jwt|(db|pg|smtp|require)pass|(refresh|session|bot)token)$"
+    );
+    let guards = pattern!(
+        r"^(api|access|private|secret|auth|app|client|master|signing|encryption|license|subscription|account|service|session|admin|shared)$"
+    );
+    let sometimes = pattern!(
+        r"(key|token)$|^(auth|authident|sig|signature|salt|pin|otp|dsn|sid|session|sessionid|csrf|xsrf|extraheader)$"
+    );
+    match word {
+        "key" | "token" if is_public.is_match(qualifier) => Naming::Ordinary,
+        "token" if is_cursor.is_match(qualifier) => Naming::Ordinary,
+        "token" => Naming::Secret,
+        "key" if guards.is_match(qualifier) => Naming::Secret,
+        "id" if qualifier == "session" => Naming::Possible,
+        _ if always.is_match(word) => Naming::Secret,
+        _ if sometimes.is_match(word) => Naming::Possible,
+        _ => Naming::Ordinary,
+    }
+}
+
+/// Whether a name that ends in this word holds a setting about a secret, and not the secret.
+fn is_about_a_secret(word: &str) -> bool {
+    pattern!(
+        r"^(enabled|disabled|required|ttl|timeout|expiry|expire|at|in|file|path|dir|folder|port|length|limit|count|size|mode|type|name|id|env|var|variable|header|field|prefix|url|uri|endpoint|stdin|policy|provider|store|helper|region|scope|method|format|label|usage)$"
+    )
+    .is_match(word)
+}

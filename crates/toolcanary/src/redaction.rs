@@ -1,0 +1,95 @@
+//! The one redaction on every way out of a run: reports, messages, saved state and questions to a model.
+//!
+//! A run tells this module its secrets as it meets them. They are kept for the whole process, so that no way
+//! out depends on being handed them.
+
+use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use toolcanary_report::Report;
+use toolcanary_sandbox::{Target, World};
+use toolcanary_text::secrets::{Secrets, replace_in_command};
+
+static KNOWN: LazyLock<RwLock<Secrets>> = LazyLock::new(RwLock::default);
+
+fn known() -> RwLockReadGuard<'static, Secrets> {
+    KNOWN.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn update(change: impl FnOnce(&mut Secrets)) {
+    change(&mut KNOWN.write().unwrap_or_else(PoisonError::into_inner));
+}
+
+/// Takes note of the secrets among variables, headers and the like.
+pub fn note_values<'a>(named: impl IntoIterator<Item = (&'a String, &'a String)>) {
+    update(|secrets| named.into_iter().for_each(|(name, value)| secrets.add_variable(name, value)));
+}
+
+/// Takes note of the secrets in the commands that start a target.
+pub fn note_commands(target: &Target) {
+    update(|secrets| {
+        for command in [&target.command].into_iter().chain(&target.more_commands) {
+            secrets.add_command(command);
+        }
+        for step in target.setup.iter().flat_map(|setup| setup.commands()) {
+            secrets.learn(step);
+        }
+    });
+}
+
+/// Takes note of the secrets that a target's own code writes out.
+pub fn note_source(world: &World) {
+    update(|secrets| {
+        for (name, value) in world.secrets_in_source() {
+            secrets.remember(name, value);
+        }
+    });
+}
+
+/// For text that people or a model will read.
+pub fn text(text: &str) -> String {
+    known().redact(text).into_owned()
+}
+
+/// The same, for each text in a JSON value.
+pub fn json(value: &mut Value) {
+    known().apply_to_json(value, Secrets::redact);
+}
+
+/// For inputs that will be sent again. A probe may look like a secret, so only the known ones go.
+pub fn inputs(value: &mut Value) {
+    let known = known();
+    if !known.is_empty() {
+        known.apply_to_json(value, Secrets::mask);
+    }
+}
+
+pub fn report(report: &mut Report) {
+    let hidden = |found: &toolcanary_text::secrets::Found, word: &str| {
+        (!found.is_part_of_a_name(word)).then(|| "***".to_owned())
+    };
+    report.target.command = replace_in_command(&report.target.command, hidden);
+    let mut findings = std::mem::take(&mut report.findings);
+    through_json(report, json);
+    for finding in &mut findings {
+        let mut calls = std::mem::take(&mut finding.calls);
+        through_json(finding, json);
+        through_json(&mut calls, inputs);
+        finding.calls = calls;
+    }
+    report.findings = findings;
+}
+
+/// Changes each text of a structure, so that a field that is added later is covered too.
+fn through_json<T: Serialize + DeserializeOwned>(structure: &mut T, change: fn(&mut Value)) {
+    let Ok(original) = serde_json::to_value(&*structure) else { return };
+    let mut changed = original.clone();
+    change(&mut changed);
+    if changed != original
+        && let Ok(redacted) = serde_json::from_value(changed)
+    {
+        *structure = redacted;
+    }
+}
