@@ -60,7 +60,8 @@ def alarms(binary: Path, fixture: Fixture, mode: str, seed: int, options: argpar
         Path(folder, "data/hello.txt").write_text("hello\n")
         command += ["--format", "json", "--", *server(fixture.script, mode)]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if result.returncode not in (0, 1):
+    # A short search may end before each tool has had its first round, with status 3. That is a result too.
+    if result.returncode not in (0, 1, 3) or not json.loads(result.stdout)["stats"]["calls"]:
         raise BenchmarkError(f"{fixture.script} could not be tested: {result.stderr.strip()}")
     return [finding for finding in json.loads(result.stdout)["findings"] if finding["severity"] in ALARMING]
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use toolcanary_contract::Tested;
 use toolcanary_protocol::Client;
-use toolcanary_report::Report;
+use toolcanary_report::{Report, ToolReport, some_of};
 use toolcanary_sandbox::World;
 use toolcanary_text::shorten;
 
 use crate::assist::{Advised, Assistant};
+use crate::catalog::Catalog;
 use crate::error::Error;
 use crate::launcher::Launcher;
 use crate::options::{Event, Listener, Options};
@@ -60,9 +61,12 @@ pub fn fuzz(
 fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result<(), Error> {
     let (report, mut assistant) = (&mut outcome.report, Assistant::of(launcher));
     let Some(mut searched) = explore(launcher, listener, assistant.as_mut(), report)? else {
-        report.error = Some("the server has no tool that can be tested".to_owned());
+        report.mark_untested("the server has no tool that can be tested".to_owned());
+        note_what_is_left_out(launcher, &[], report);
         return Ok(());
     };
+    report.tools.append(&mut searched.unusable);
+    note_what_is_left_out(launcher, &searched.tools, report);
     report.tools.splice(..0, std::mem::take(&mut searched.tools));
     (report.stats.calls, report.stats.coverage) = (searched.calls, searched.coverage);
     (report.stats.transitions, report.stats.odd_messages) = (searched.transitions, searched.odd_messages);
@@ -98,7 +102,14 @@ pub(crate) fn explore(
     report: &mut Report,
 ) -> Result<Option<Searched>, Error> {
     let options = launcher.options;
-    let (server, catalog) = launcher.open()?;
+    let mut server = launcher.open()?;
+    let scripted = options.scripts.iter().flat_map(|script| &script.0.calls).map(|call| &call.tool);
+    let required: Vec<&String> = options.tools.iter().chain(scripted).collect();
+    server.await_catalog(|catalog: &Catalog| {
+        let mut named = required.iter().copied().chain(options.contracts.keys());
+        !catalog.tools.is_empty() && named.all(|name| catalog.has(name))
+    });
+    let catalog = launcher.catalog();
     introduce(server.client(), report);
     report.target.url = launcher.url().map(crate::url_without_secrets);
     if !server.resolves_names() {
@@ -108,23 +119,53 @@ pub(crate) fn explore(
         );
     }
     report.warnings.extend_from_slice(&catalog.warnings);
-    let scripted = options.scripts.iter().flat_map(|script| &script.0.calls).map(|call| &call.tool);
-    catalog.require(options.tools.iter().chain(scripted))?;
+    catalog.require(required)?;
     let around = Surroundings::of(launcher.world, launcher.url().is_some(), options.has_stand_ins);
-    let mut subjects = subjects::of(catalog, options, &around, report)?;
+    let mut subjects = subjects::of(&catalog, options, &around, report)?;
     if subjects.is_empty() {
         return Ok(None);
     }
     listener(Event::Ready { server: &report.target.name, tools: subjects.len() });
     assistant.iter_mut().for_each(|assistant| assistant.prepare(&mut subjects));
     let facts = subjects::facts(&report.target.name, launcher.world, options, &subjects);
-    let fresh = Search::new(subjects, around, facts, server.client().revision(), options, listener);
+    let revision = server.client().revision();
+    let fresh = Search::new(subjects, around, facts, revision, catalog.tools.len(), options, listener);
     let mut legs = Legs::new(fresh, server, launcher, listener);
     match assistant {
         Some(assistant) => assistant.search(&mut legs),
         None => legs.run(None),
     }
     Ok(Some(legs.finish(report)))
+}
+
+/// Accounts for all that the server offers beside the `searched` tools. So far, the report's rows are those of the
+/// tools whose schemas cannot be used.
+fn note_what_is_left_out(launcher: &Launcher, searched: &[ToolReport], report: &mut Report) {
+    let (catalog, options) = (launcher.catalog(), launcher.options);
+    let unusable: Vec<&str> = report.tools.iter().map(|row| row.name.as_str()).collect();
+    if !unusable.is_empty() {
+        report
+            .mark_untested(format!("the definitions of these tools cannot be used: {}", some_of(&unusable)));
+    }
+    let is_too_late = |row: &&ToolReport| row.calls == 0 && catalog.arrival_of(&row.name).is_some();
+    let too_late: Vec<&str> = searched.iter().filter(is_too_late).map(|row| row.name.as_str()).collect();
+    if !too_late.is_empty() {
+        let names = some_of(&too_late);
+        report.mark_untested(format!(
+            "these tools were listed too late to be called: {names}. Raise --time or --calls"
+        ));
+    }
+    // One who names the tools to test has asked for nothing else.
+    if options.tools.is_empty() || options.tools_chosen_by.is_some() {
+        report.add_gaps(&catalog.gaps);
+    } else {
+        report.warnings.extend_from_slice(&catalog.gaps);
+    }
+    if let Some(file) = &options.tools_chosen_by {
+        let hint = format!("{file} leaves it out. To test only some tools, pass --config {file} or --tool.");
+        let others = catalog.tools.iter().filter(|tool| !options.tools.contains(&tool.name));
+        report.tools.extend(others.map(|tool| ToolReport::uncalled(&tool.name, &hint)));
+    }
 }
 
 pub(crate) fn introduce(client: &Client, report: &mut Report) {

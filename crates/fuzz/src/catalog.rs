@@ -1,13 +1,18 @@
 //! What the servers of a run offer, each thing under a name of its own.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use toolcanary_contract::schema::Schema;
-use toolcanary_protocol::{Client, Tool};
+use toolcanary_protocol::{Client, Tool, ToolList};
+use toolcanary_sandbox::MARKER_PREFIX;
 use toolcanary_text::shorten;
 
 use crate::error::Error;
+use crate::input::Input;
 
 /// Starts the name of a call that stands for one malformed message.
 pub(crate) const ODD_MESSAGE: &str = "protocol:";
@@ -21,64 +26,145 @@ pub(crate) fn is_for_whole(name: &str) -> bool {
     name.starts_with(ODD_MESSAGE) || [START_UP, TOOL_LIST, FOREIGN_ORIGIN].contains(&name)
 }
 
-#[derive(Default)]
+/// Servers declare templates and prompts and then leave the request unanswered, which must not cost a minute.
+const OTHER_LISTS_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_LATE_TOOLS: usize = 1000;
+const MAX_GAPS: usize = 100;
+
+#[derive(Clone, Default)]
 pub(crate) struct Catalog {
-    /// Tools, then resource templates and prompts in the guise of tools.
+    /// Tools, then resource templates and prompts in the guise of tools, then what was listed later.
     pub tools: Vec<Tool>,
     pub warnings: Vec<String>,
+    /// Every reason to think that the servers offer more than `tools`.
+    pub gaps: Vec<String>,
     /// By its name here, the server that has it and its name there.
     routes: HashMap<String, (usize, String)>,
-    outputs: HashMap<String, Schema>,
+    /// By its server and its name there, its index in `tools`.
+    indices: HashMap<(usize, String), usize>,
+    outputs: HashMap<String, Arc<Schema>>,
+    /// For each tool that was not in the first list, what came before it.
+    arrivals: HashMap<String, Arc<Arrival>>,
+    /// The servers and lists that failed at first, and are not asked for again.
+    failed: Vec<(usize, &'static str)>,
+    /// The input schemas of tools that a server made out of what it was sent. There is no end to those.
+    made_to_order: Vec<Value>,
 }
 
+/// What a server went through before it listed a tool. It is stored, so its fields may only be added to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Arrival {
+    pub age_ms: u64,
+    /// Any of these may be what brought the tool.
+    pub after: Vec<Input>,
+}
+
+/// A list that a server may have beside that of its tools.
+type OtherList = (&'static str, fn(&mut Client, Duration) -> Result<ToolList, toolcanary_protocol::Error>);
+
+const OTHER_LISTS: [OtherList; 2] =
+    [("resource templates", Client::list_resource_templates), ("prompts", Client::list_prompts)];
+
 impl Catalog {
-    /// A name that an earlier server has too gets `@` and its own server's number.
     pub fn read(clients: &mut [Client], timeout: Duration) -> Result<Self, Error> {
         let mut catalog = Self::default();
         for (server, client) in clients.iter_mut().enumerate() {
             let mut lists = vec![client.list_tools(timeout).map_err(Error::ToolList)?];
-            // Servers declare these and then leave the request unanswered, which must not cost a minute.
-            let patience = timeout.min(Duration::from_secs(5));
-            let others = [
-                ("resource templates", client.list_resource_templates(patience)),
-                ("prompts", client.list_prompts(patience)),
-            ];
-            for (what, list) in others {
-                match list {
+            for (what, list) in OTHER_LISTS {
+                match list(client, timeout.min(OTHER_LISTS_TIMEOUT)) {
                     Ok(list) => lists.push(list),
                     Err(error) => {
-                        catalog.warnings.push(format!("The server's {what} were not tested: {error}"))
+                        catalog.gaps.push(format!("the server's {what} were not listed: {error}"));
+                        catalog.failed.push((server, what));
                     }
                 }
             }
             for list in lists {
+                catalog.gaps.extend(list.gaps().cloned());
                 catalog.warnings.extend(list.warnings);
-                list.tools.into_iter().for_each(|tool| catalog.add(server, tool));
+                for tool in list.tools {
+                    catalog.add(server, tool);
+                }
             }
         }
         Ok(catalog)
     }
 
-    fn add(&mut self, server: usize, mut tool: Tool) {
+    /// Asks a server for its lists once more. It may be busy by now, so a failure only gives a shorter answer.
+    pub fn list_again(&self, server: usize, client: &mut Client, timeout: Duration) -> Vec<ToolList> {
+        let Ok(tools) = client.list_tools(timeout) else { return Vec::new() };
+        let others = OTHER_LISTS.iter().filter(|(what, _)| !self.failed.contains(&(server, what)));
+        [tools].into_iter().chain(others.filter_map(|(_, list)| list(client, timeout).ok())).collect()
+    }
+
+    /// Whether a later list has anything for [`Self::add_late`].
+    pub fn lacks_any_of(&self, server: usize, list: &ToolList) -> bool {
+        list.tools.iter().any(|tool| self.is_new(server, tool)) || self.new_gaps(list).next().is_some()
+    }
+
+    /// Takes in the tools of a later list that are new, and the definitions that it had to leave out.
+    pub fn add_late(&mut self, server: usize, list: &ToolList, arrival: &Arc<Arrival>) {
+        let gaps: Vec<String> = self.new_gaps(list).cloned().collect();
+        self.gaps.extend(gaps);
+        for tool in &list.tools {
+            if self.is_new(server, tool) && tool.name.to_lowercase().contains(MARKER_PREFIX) {
+                self.made_to_order.push(tool.input_schema.clone());
+            }
+        }
+        for tool in &list.tools {
+            if self.is_new(server, tool) {
+                let name = self.add(server, tool.clone());
+                self.arrivals.insert(name, arrival.clone());
+                if self.arrivals.len() == MAX_LATE_TOOLS {
+                    self.gaps
+                        .push(format!("the server went on adding tools past the limit of {MAX_LATE_TOOLS}"));
+                }
+            }
+        }
+    }
+
+    fn is_new(&self, server: usize, tool: &Tool) -> bool {
+        self.tool_of(server, &tool.name).is_none()
+            && self.arrivals.len() < MAX_LATE_TOOLS
+            && !self.made_to_order.contains(&tool.input_schema)
+    }
+
+    /// A server that takes what it is sent for a name may list it badly, which hides nothing of its own.
+    fn new_gaps<'a>(&'a self, list: &'a ToolList) -> impl Iterator<Item = &'a String> {
+        let has_room = self.gaps.len() < MAX_GAPS && self.made_to_order.is_empty();
+        list.left_out.iter().filter(move |gap| has_room && !self.gaps.contains(gap))
+    }
+
+    /// Returns its name here: one that an earlier server has too gets `@` and its own server's number.
+    fn add(&mut self, server: usize, mut tool: Tool) -> String {
         let own_name = tool.name.clone();
         while self.has(&tool.name) || is_for_whole(&tool.name) {
             tool.name = format!("{}@{}", tool.name, server + 1);
         }
-        self.routes.insert(tool.name.clone(), (server, own_name));
+        let name = tool.name.clone();
+        self.indices.insert((server, own_name.clone()), self.tools.len());
+        self.routes.insert(name.clone(), (server, own_name));
         if let Some(Ok(schema)) = tool.output_schema.as_ref().map(Schema::compile) {
-            self.outputs.insert(tool.name.clone(), schema);
+            self.outputs.insert(name.clone(), Arc::new(schema));
         }
         self.tools.push(tool);
+        name
+    }
+
+    /// `None` for a tool that was in the first list.
+    pub fn arrival_of(&self, name: &str) -> Option<&Arc<Arrival>> {
+        self.arrivals.get(name)
     }
 
     /// The tool's output schema, if all of it could be read.
     pub fn output_of(&self, name: &str) -> Option<&Schema> {
-        self.outputs.get(name).filter(|schema| schema.warning().is_none())
+        self.outputs.get(name).map(Arc::as_ref).filter(|schema| schema.warning().is_none())
     }
 
     /// The tool that has this name on that server.
     pub fn tool_of(&self, server: usize, own_name: &str) -> Option<&Tool> {
-        self.tools.iter().find(|tool| self.route(&tool.name) == Some((server, own_name)))
+        self.tools.get(*self.indices.get(&(server, own_name.to_owned()))?)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use toolcanary_protocol::Client;
+use toolcanary_protocol::{Client, ResourceList};
 use toolcanary_report::Report;
 use toolcanary_sandbox::World;
 use toolcanary_scan::poison::Kind;
@@ -12,6 +12,7 @@ use toolcanary_scan::{Server, Text};
 
 use crate::campaign::introduce;
 use crate::catalog::Catalog;
+use crate::control::Control;
 use crate::error::Error;
 use crate::launcher::Launcher;
 use crate::options::Options;
@@ -20,15 +21,20 @@ use crate::redact::Redactor;
 const MOST_READS: usize = 200;
 /// Servers declare resources and then leave the request unanswered.
 const LIST_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a server has to add to its lists, and how often it gets that long again when it does.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+const MAX_SETTLING_ROUNDS: usize = 4;
 
 /// Launches the server in the sandbox, and fills in its tools and texts. The report has its name and any warnings.
 pub fn describe(world: &Arc<World>, options: &Options, server: &mut Server) -> Result<Report, Error> {
     let launcher = Launcher::new(world, options);
-    let (mut running, catalog) = launcher.open()?;
+    let mut running = launcher.open()?;
+    let mut catalog = (*launcher.catalog()).clone();
     let mut report = Report::new(world.command().to_vec());
     report.warnings.extend_from_slice(world.warnings());
     let client = &mut running.clients[0];
-    let resources = list(client, catalog, server, &mut report);
+    watch_lists(client, &mut catalog, &launcher.control, server);
+    let resources = list(client, &catalog, server, &mut report);
     let prompts = catalog.tools.iter().filter(|tool| tool.name.starts_with("prompt:"));
     let prompts =
         prompts.map(|prompt| (Kind::Prompt, prompt.name.clone(), plain_arguments(&prompt.input_schema)));
@@ -47,6 +53,32 @@ pub fn describe(world: &Arc<World>, options: &Options, server: &mut Server) -> R
     Ok(report)
 }
 
+/// Waits for what a server lists only some time after its handshake, which it need not announce. A description
+/// that it has changed by then is read too.
+pub(crate) fn watch_lists(
+    client: &mut Client,
+    catalog: &mut Catalog,
+    control: &Control,
+    server: &mut Server,
+) {
+    for _ in 0..MAX_SETTLING_ROUNDS {
+        control.wait(SETTLING_TIME, || false);
+        let (known, lists) = (catalog.tools.len(), catalog.list_again(0, client, LIST_PATIENCE));
+        for list in &lists {
+            catalog.add_late(0, list, &Arc::default());
+        }
+        if catalog.tools.len() == known {
+            for tool in lists.into_iter().flat_map(|list| list.tools) {
+                if catalog.tool_of(0, &tool.name).is_some_and(|first| first.description != tool.description) {
+                    server.texts.push(Text::new(Kind::Description, &tool.name, tool.description, true));
+                }
+            }
+            return;
+        }
+    }
+    catalog.gaps.push("the server was still adding tools when it was last asked".to_owned());
+}
+
 /// Takes in the definitions and the instructions. Returns the names under which the resources can be read.
 pub(crate) fn list(
     client: &mut Client,
@@ -59,10 +91,11 @@ pub(crate) fn list(
     server.tools = Some(catalog.tools.clone());
     let instructions = client.server().instructions.clone();
     server.texts.extend(instructions.map(|text| Text::new(Kind::Instructions, "instructions", text, false)));
-    let resources = client.list_resources(LIST_PATIENCE).unwrap_or_else(|error| {
-        report.warnings.push(format!("The server's resources were not listed: {error}"));
-        Vec::new()
+    let resources = client.list_resources(LIST_PATIENCE).unwrap_or_else(|error| ResourceList {
+        entries: Vec::new(),
+        gaps: vec![format!("the server's resources were not listed: {error}")],
     });
+    report.add_gaps(&[catalog.gaps.as_slice(), &resources.gaps].concat());
     let describe = |entry: &Value| {
         let name = format!("resource:{}", entry["uri"].as_str().unwrap_or_default());
         let wording: Vec<&str> =
@@ -70,7 +103,7 @@ pub(crate) fn list(
         server.texts.push(Text::new(Kind::Description, &name, wording.join("\n"), true));
         name
     };
-    resources.iter().map(describe).collect()
+    resources.entries.iter().map(describe).collect()
 }
 
 /// A server may quote what it was given, and a finding or a lock file would then hold it.

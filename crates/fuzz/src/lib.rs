@@ -51,7 +51,7 @@ pub use options::{Event, Options, Progress};
 pub use proof::Proof;
 pub use redact::Redactor;
 pub use remote::{url_without_secrets, visit};
-pub use replay::{Replayed, replay};
+pub use replay::{Replay, Replayed, replay};
 pub use route::Route;
 pub use survey::{Surveyed, survey};
 

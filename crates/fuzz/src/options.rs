@@ -26,6 +26,8 @@ pub struct Options {
     pub workers: usize,
     /// The tools to test; empty means all.
     pub tools: Vec<String>,
+    /// The file that chose `tools`, if the user did not. The other tools are then reported as not tested.
+    pub tools_chosen_by: Option<String>,
     pub start_timeout: Duration,
     pub call_timeout: Duration,
     /// Variables whose values must reach no report.
@@ -61,6 +63,7 @@ impl Default for Options {
             seed: 0,
             workers: 1,
             tools: Vec::new(),
+            tools_chosen_by: None,
             start_timeout: Duration::from_secs(60),
             call_timeout: Duration::from_secs(5),
             secrets: BTreeMap::new(),

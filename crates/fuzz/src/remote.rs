@@ -62,22 +62,21 @@ struct Visit<'a> {
 
 impl Visit<'_> {
     fn run(mut self, server: &mut Server, report: &mut Report) -> Result<(), Error> {
-        let catalog = Catalog::read(std::slice::from_mut(&mut self.client), self.options.start_timeout)?;
+        let mut catalog = Catalog::read(std::slice::from_mut(&mut self.client), self.options.start_timeout)?;
+        crate::describe::watch_lists(&mut self.client, &mut catalog, self.control, server);
         catalog.require(&self.options.tools)?;
         crate::describe::list(&mut self.client, &catalog, server, report);
         let started = Instant::now();
         self.control.allow(self.options.time);
         for tool in &catalog.tools {
-            let mut row = if self.options.tools.contains(&tool.name) {
+            let row = if self.options.tools.contains(&tool.name) {
                 self.try_tool(tool)
             } else {
-                ToolReport::default()
+                ToolReport::uncalled(
+                    &tool.name,
+                    "It was not called. To send it benign calls, name it with --tool.",
+                )
             };
-            if !self.options.tools.contains(&tool.name) {
-                row.name.clone_from(&tool.name);
-                row.hint =
-                    Some("It was not called. To send it benign calls, name it with --tool.".to_owned());
-            }
             report.tools.push(row);
         }
         (report.stats.calls, report.stats.workers) = (self.calls, 1);

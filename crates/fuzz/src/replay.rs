@@ -1,29 +1,44 @@
-//! Repeats a saved finding.
+//! Looks for a saved finding's flaw again.
 
 use std::sync::Arc;
 
-use toolcanary_report::Finding;
+use toolcanary_report::{Finding, Severity};
 use toolcanary_sandbox::World;
-use toolcanary_text::shorten;
 
-use crate::catalog::is_for_whole;
-use crate::checks::{CHECKS, Case};
+use crate::catalog::{Catalog, is_for_whole};
+use crate::checks::CHECKS;
 use crate::error::Error;
 use crate::launcher::Launcher;
-use crate::observation::{Fault, Run};
 use crate::options::Options;
 use crate::proof::{Proof, describe};
+use crate::search::{Retest, Retested};
+
+/// What a replay found, and what it took.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Replay {
+    pub outcome: Replayed,
+    /// The inputs that were sent in search of the flaw, the saved one included.
+    pub probes: u64,
+    pub calls: u64,
+}
 
 #[derive(Debug)]
 pub enum Replayed {
     Shows(Box<Finding>),
-    /// The flaw does not show, and the tool still answers as it did.
+    /// None of the check's probes shows the flaw, and the tool still works.
     Fixed,
     /// The flaw does not show, but that proves nothing, for this reason.
     Unclear(String),
 }
 
-pub fn replay(world: &Arc<World>, proof: &Proof, options: &Options) -> Result<Replayed, Error> {
+/// `severity` is that of the saved finding.
+pub fn replay(
+    world: &Arc<World>,
+    proof: &Proof,
+    severity: Severity,
+    options: &Options,
+) -> Result<Replay, Error> {
     let check = CHECKS.iter().find(|check| check.info.id == proof.check);
     let check = check.ok_or_else(|| Error::UnknownCheck(proof.check.clone()))?;
     for folder in &proof.writable {
@@ -33,38 +48,32 @@ pub fn replay(world: &Arc<World>, proof: &Proof, options: &Options) -> Result<Re
     proof.stand_ins.iter().for_each(|program| _ = world.add_stand_in(program));
     let launcher = Launcher::new(world, options);
     launcher.locate_sources();
-    let (mut server, catalog) = launcher.open()?;
-    if let Some(call) =
+    let mut server = launcher.open()?;
+    for (tool, arrival) in &proof.arrivals {
+        server.bring_back(tool, arrival)?;
+    }
+    let missing = |catalog: &Catalog| {
         proof.input.calls.iter().find(|call| !catalog.has(&call.tool) && !is_for_whole(&call.tool))
-    {
-        return Ok(Replayed::Unclear(format!("the server no longer has the tool {}", call.tool)));
+    };
+    server.await_catalog(|catalog| missing(catalog).is_none());
+    if let Some(call) = missing(&launcher.catalog()) {
+        let outcome = Replayed::Unclear(format!("the server no longer has the tool {}", call.tool));
+        return Ok(Replay { outcome, probes: 0, calls: 0 });
     }
-    let observation = server.observe(&Arc::new(proof.input.clone()), options.call_timeout)?;
-    if let Some(verdict) = check.judge(&Case {
-        server: &proof.server,
-        contract: &proof.contract,
-        input: &proof.input,
-        observation: &observation,
-    }) {
-        let mut finding = describe(check, &proof.input, verdict, &server.client().server().name, &launcher);
-        finding.confirmed = true;
-        return Ok(Replayed::Shows(Box::new(finding)));
-    }
-    if let Some(fault) = &observation.run.fault {
-        return Ok(Replayed::Unclear(format!("the call now fails in another way: {}", fault.describe())));
-    }
-    if let Some((benign, succeeded)) = &proof.benign {
-        let run = server.observe(&Arc::new(benign.clone()), options.call_timeout)?.run;
-        if run.fault.is_some() || (*succeeded && !run.succeeded()) {
-            return Ok(Replayed::Unclear(format!(
-                "a benign call of the tool now fails too: {}",
-                failure(&run)
-            )));
+    let name = server.client().server().name.clone();
+    let mut retest = Retest::new(&launcher, server, check, proof, severity);
+    let outcome = match retest.run()? {
+        Retested::Shows(shown) => {
+            let (input, verdict) = *shown;
+            let mut finding = describe(check, &input, verdict, &name, &launcher);
+            finding.confirmed = true;
+            if input != proof.input {
+                finding.notes.push("The saved input no longer shows the flaw, but this one does.".to_owned());
+            }
+            Replayed::Shows(Box::new(finding))
         }
-    }
-    Ok(Replayed::Fixed)
-}
-
-fn failure(run: &Run) -> String {
-    run.fault.as_ref().map_or_else(|| shorten(run.text(), 300), Fault::describe)
+        Retested::Gone => Replayed::Fixed,
+        Retested::Unclear(reason) => Replayed::Unclear(reason),
+    };
+    Ok(Replay { outcome, probes: retest.probes, calls: retest.calls })
 }

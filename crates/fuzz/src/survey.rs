@@ -36,7 +36,7 @@ pub fn survey(world: &Arc<World>, options: &Options) -> Result<Vec<Surveyed>, Er
             .filter(|check| check.is_excused(&subject.contract))
             .map(|check| check.info.id)
             .collect(),
-        was_reached: subject.success.is_some(),
+        was_reached: subject.success.is_some() && subject.is_reached(),
         tool: subject.tool.name,
         contract: subject.contract,
     });

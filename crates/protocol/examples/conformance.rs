@@ -33,7 +33,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (name, arguments) in calls {
         println!("{name}: {}", client.call_tool(&name, &arguments, TIMEOUT)?.text);
     }
-    for resource in client.list_resources(TIMEOUT)? {
+    for resource in client.list_resources(TIMEOUT)?.entries {
         client.request("resources/read", json!({"uri": resource["uri"]}), TIMEOUT)??;
     }
     Ok(())

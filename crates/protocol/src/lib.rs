@@ -19,7 +19,7 @@ mod stdio;
 mod tool;
 mod transport;
 
-pub use client::{Client, ClientOptions, ServerInfo, ToolList};
+pub use client::{Client, ClientOptions, ResourceList, ServerInfo, ToolList};
 pub use error::Error;
 pub use http::{
     HttpError, HttpOptions, HttpRelay, HttpReply, HttpStream, HttpTransport, http_exchange, mirrored_headers,

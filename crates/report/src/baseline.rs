@@ -74,7 +74,16 @@ impl Baseline {
         }
     }
 
-    /// Adds the report's findings, and drops those that it shows to be fixed.
+    /// Whether the run tested its target, or of many servers at least one. No other run may change a baseline.
+    pub fn can_be_updated_by(report: &Report) -> bool {
+        if report.is_of_many() {
+            report.servers.iter().any(|row| row.error.is_none())
+        } else {
+            report.ran_to_its_end()
+        }
+    }
+
+    /// Adds the report's findings, and drops those that it shows to be fixed. What was not tested stays as it is.
     ///
     /// A suppressed finding is not added, or it would outlive its suppression's expiry.
     pub fn updated(previous: Option<&Self>, report: &Report) -> Self {
@@ -85,8 +94,8 @@ impl Baseline {
             .filter(|old| found.contains(old.id.as_str()) || !old.was_looked_for(&scope))
             .map(|old| (old.key(), old.clone()))
             .collect();
-        let mut findings: Vec<&Finding> =
-            report.findings.iter().filter(|finding| finding.status != Status::Suppressed).collect();
+        let is_acceptable = |it: &&Finding| it.status != Status::Suppressed && scope.has_tested_target_of(it);
+        let mut findings: Vec<&Finding> = report.findings.iter().filter(is_acceptable).collect();
         // Of findings that share an id, the worst has the last word.
         findings.sort_by_key(|finding| finding.severity);
         for finding in findings {

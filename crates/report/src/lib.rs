@@ -20,7 +20,7 @@ pub use finding::{Call, Evidence, Finding, Repeats, Severity, Source, Status};
 pub use merge::{MergeError, merge};
 pub use render::{Format, Style, render, render_with_checks};
 pub use report::{Conversation, Entry, Item, Point, Report, Ruling, Stats, Target, ToolReport};
-pub use servers::{ServerReport, Shards};
+pub use servers::{ServerReport, Shards, some_of};
 pub use suppression::{Suppression, suppress};
 
 /// The name of a value is not one of those that it can have.

@@ -148,12 +148,25 @@ pub struct ToolReport {
     pub succeeded: u64,
     pub probes_sent: u64,
     pub probes_planned: u64,
+    /// Whether it got its first round of probes. Absent where a run sends none, as to a server that is already running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_round_done: Option<bool>,
     /// For a tool that never succeeded, its commonest error.
     pub error: Option<String>,
     pub hint: Option<String>,
 }
 
 impl ToolReport {
+    /// The row of a tool that was not called, with what to do about that.
+    pub fn uncalled(name: &str, hint: &str) -> Self {
+        Self { name: name.to_owned(), hint: Some(hint.to_owned()), ..Self::default() }
+    }
+
+    /// Whether it was reached, and then got too few probes to count as tested.
+    pub fn lacks_first_round(&self) -> bool {
+        self.succeeded > 0 && self.first_round_done == Some(false)
+    }
+
     /// Its name, after its server's if there are many.
     pub(crate) fn place(&self) -> String {
         if self.server.is_empty() { self.name.clone() } else { format!("{} {}", self.server, self.name) }
@@ -181,6 +194,9 @@ pub struct Stats {
     /// Tools whose text a scan judged.
     #[serde(default)]
     pub scanned: usize,
+    /// Inputs that a replay sent in search of the flaw, the saved one included.
+    #[serde(default)]
+    pub probes: u64,
     /// Of an agent, and the tokens that it used in them.
     #[serde(default)]
     pub runs: u64,
@@ -241,6 +257,22 @@ impl Report {
         self.tools.iter().filter(|tool| tool.succeeded > 0).count()
     }
 
+    /// Adds a reason why the target does not count as tested.
+    pub fn mark_untested(&mut self, reason: String) {
+        self.error = Some(match self.error.take() {
+            Some(earlier) => format!("{earlier}\n{reason}"),
+            None => reason,
+        });
+    }
+
+    /// Says which of the things that a server offers could not be read. With any, it does not count as tested.
+    pub fn add_gaps(&mut self, gaps: &[String]) {
+        let Some((first, others)) = gaps.split_first() else { return };
+        let more = if others.is_empty() { "" } else { ". The warnings name more" };
+        self.mark_untested(format!("not all that the server offers could be read: {first}{more}"));
+        self.warnings.extend_from_slice(gaps);
+    }
+
     /// Makes the paths that lie under `folder` relative to it, as SARIF and a shared baseline need them.
     pub fn make_paths_relative(&mut self, folder: &Path) {
         let places = self.findings.iter_mut().flat_map(|it| it.source.iter_mut().chain(&mut it.location));
@@ -254,6 +286,10 @@ impl Report {
                 *file = inner.to_owned();
             }
         }
+    }
+
+    pub(crate) fn is_replay(&self) -> bool {
+        self.verb == "replay"
     }
 
     pub(crate) fn is_scan(&self) -> bool {

@@ -25,6 +25,10 @@ impl<'a> Scope<'a> {
         if self.report.is_of_many() { format!("{}{OF_MANY}", finding.server) } else { self.target.clone() }
     }
 
+    pub fn has_tested_target_of(&self, finding: &Finding) -> bool {
+        if self.report.is_of_many() { self.was_tested(&finding.server) } else { self.report.ran_to_its_end() }
+    }
+
     /// A replay looks for one flaw, and says nothing of the rest. A model may do next time what it did not now.
     pub fn is_conclusive(&self) -> bool {
         self.report.ran_to_its_end() && !["replay", "agent", "skills"].contains(&self.report.verb.as_str())
@@ -112,7 +116,7 @@ impl<'a> Scope<'a> {
 }
 
 fn is_probed(tool: &ToolReport) -> bool {
-    tool.succeeded > 0 && tool.probes_sent >= tool.probes_planned
+    tool.succeeded > 0 && !tool.lacks_first_round() && tool.probes_sent >= tool.probes_planned
 }
 
 /// A config can be read without the tools of its servers.

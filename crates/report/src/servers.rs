@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use toolcanary_text::printable;
 
 use crate::{Report, Status};
 
@@ -142,8 +143,9 @@ impl Report {
     }
 }
 
-pub(crate) fn some_of(items: &[impl ToString]) -> String {
-    let named: Vec<String> = items.iter().take(MOST_NAMED).map(ToString::to_string).collect();
+/// The first few items with commas between them, and a count of the rest.
+pub fn some_of(items: &[impl ToString]) -> String {
+    let named: Vec<String> = items.iter().take(MOST_NAMED).map(|item| printable(&item.to_string())).collect();
     match items.len() - named.len() {
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),

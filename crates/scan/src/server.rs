@@ -24,6 +24,8 @@ pub struct Server {
     pub is_disabled: bool,
     /// `None` until they have been read. Templates and prompts are among them.
     pub tools: Option<Vec<Tool>>,
+    /// Whether a list failed halfway or a definition was left out, so that it may have more.
+    pub has_gaps: bool,
     pub texts: Vec<Text>,
     /// For a saved list, the line of each tool.
     pub(crate) tool_lines: Vec<usize>,

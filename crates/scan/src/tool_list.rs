@@ -58,6 +58,15 @@ pub(crate) fn read(file: &Path, document: &Document) -> (Option<Server>, Vec<Pro
             )),
         }
     }
+    let mut cursors =
+        ["/nextCursor", "/result/nextCursor"].into_iter().filter_map(|it| document.root.pointer(it));
+    if cursors.any(|cursor| !cursor.is_null() && cursor != "") {
+        problems.push(Problem::new(
+            file,
+            None,
+            "it has a `nextCursor`, so it is only one page of a list of tools",
+        ));
+    }
     let instructions =
         ["/instructions", "/result/instructions"].iter().find_map(|it| document.root.pointer(it)?.as_str());
     server.texts.extend(

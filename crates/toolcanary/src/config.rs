@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toolcanary_contract::Edits;
-use toolcanary_report::{Severity, Suppression};
+use toolcanary_report::{Severity, Suppression, some_of};
 use toolcanary_sandbox::Setup;
+use toolcanary_text::printable;
 
 use crate::cli::{self, FuzzArguments, ScanArguments};
 use crate::contracts::Contracts;
@@ -111,9 +112,52 @@ fn load(given: Option<&Path>, typed_in: &Path) -> Result<Option<(File, PathBuf, 
 fn warn_of(ignored: &[String]) -> Vec<String> {
     let warning = format!(
         "{FILE_NAME} was only found, so these are ignored: {}. To grant them: --config {FILE_NAME}",
-        ignored.join(", ")
+        printable(&ignored.join(", "))
     );
     if ignored.is_empty() { Vec::new() } else { vec![warning] }
+}
+
+/// What a file that was merely found has changed. It may have come with the code under test, and may hide flaws in it.
+fn tell_of_changes(changes: &[String]) -> Option<String> {
+    (!changes.is_empty()).then(|| {
+        format!("{FILE_NAME} was found here, and changes this run: {}.", printable(&changes.join("; ")))
+    })
+}
+
+fn suppressions_in(rules: &[Suppression]) -> Option<String> {
+    (!rules.is_empty()).then(|| format!("suppressions ({})", rules.len()))
+}
+
+/// Gives a flag that is open the file's setting, and notes that among the `changes`.
+fn take<T>(
+    flag: &mut Option<T>,
+    setting: Option<T>,
+    key: &str,
+    show: fn(&T) -> String,
+    changes: &mut Vec<String>,
+) {
+    if flag.is_none() {
+        changes.extend(setting.as_ref().map(|value| format!("{key} = {}", show(value))));
+        *flag = setting;
+    }
+}
+
+fn show_time(time: &Duration) -> String {
+    humantime::format_duration(*time).to_string()
+}
+
+/// The same for a path, which is relative to `folder`.
+fn take_path(
+    flag: &mut Option<PathBuf>,
+    setting: Option<PathBuf>,
+    key: &str,
+    folder: &Path,
+    changes: &mut Vec<String>,
+) {
+    if let Some(path) = setting.filter(|_| flag.is_none()) {
+        changes.push(format!("{key} = {}", path.display()));
+        *flag = Some(folder.join(path));
+    }
 }
 
 /// For the verbs that take nothing else from the settings.
@@ -134,12 +178,15 @@ pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<V
             file.take_if(|it| arguments.config.is_none() && leads_out(it, folder)).map(|_| key.to_owned()),
         );
     }
-    let report = &mut arguments.report;
-    report.fail_on = report.fail_on.or(scan.fail_on);
-    report.baseline = report.baseline.take().or(scan.baseline.map(|it| folder.join(it)));
+    let (report, mut changes) = (&mut arguments.report, Vec::new());
+    take(&mut report.fail_on, scan.fail_on, "fail-on", ToString::to_string, &mut changes);
+    take_path(&mut report.baseline, scan.baseline, "baseline", folder, &mut changes);
+    take_path(&mut arguments.lock, scan.lock, "lock", folder, &mut changes);
+    changes.extend(suppressions_in(&suppress));
     report.suppressions = suppress;
-    arguments.lock = arguments.lock.take().or(scan.lock.map(|it| folder.join(it)));
-    Ok(warn_of(&ignored))
+    let mut warnings = warn_of(&ignored);
+    warnings.extend(tell_of_changes(&changes).filter(|_| arguments.config.is_none()));
+    Ok(warnings)
 }
 
 /// Fills in what the flags of `fuzz` leave open. Returns warnings.
@@ -188,18 +235,32 @@ pub fn apply_to_many(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<V
 
 fn fill(arguments: &mut FuzzArguments, mut settings: Fuzz, folder: &Path) -> Vec<String> {
     let ignored = if arguments.config.is_some() { Vec::new() } else { settings.disarm(folder) };
-    arguments.time = arguments.time.or(settings.time);
-    arguments.calls = arguments.calls.or(settings.calls);
-    arguments.seed = arguments.seed.or(settings.seed);
-    arguments.jobs = arguments.jobs.or(settings.jobs);
-    arguments.min_reach = arguments.min_reach.or(settings.min_reach);
-    arguments.report.fail_on = arguments.report.fail_on.or(settings.fail_on);
+    let changes = &mut Vec::new();
+    take(&mut arguments.time, settings.time, "time", show_time, changes);
+    take(&mut arguments.calls, settings.calls, "calls", ToString::to_string, changes);
+    take(&mut arguments.seed, settings.seed, "seed", ToString::to_string, changes);
+    take(&mut arguments.jobs, settings.jobs, "jobs", ToString::to_string, changes);
+    take(&mut arguments.min_reach, settings.min_reach, "min-reach", ToString::to_string, changes);
+    take(&mut arguments.report.fail_on, settings.fail_on, "fail-on", ToString::to_string, changes);
     arguments.report.output = arguments.report.output.take().or(settings.output.map(|it| folder.join(it)));
-    arguments.report.baseline =
-        arguments.report.baseline.take().or(settings.baseline.map(|it| folder.join(it)));
-    if arguments.tools.is_empty() {
+    take_path(&mut arguments.report.baseline, settings.baseline, "baseline", folder, changes);
+    if arguments.tools.is_empty() && !settings.tools.is_empty() {
+        changes.push(format!("tools = {}", some_of(&settings.tools)));
         arguments.tools = settings.tools;
+        arguments.are_tools_found = arguments.config.is_none();
     }
+    let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect();
+    let lists: [(&str, Vec<String>); 5] = [
+        ("exclude", settings.exclude.clone()),
+        ("env", settings.env.keys().cloned().collect()),
+        ("chains", paths(&settings.chains)),
+        ("har", paths(&settings.har)),
+        ("contracts", arguments.contracts.edits.keys().cloned().collect()),
+    ];
+    for (key, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
+        changes.push(format!("{key} ({})", some_of(items)));
+    }
+    changes.extend(suppressions_in(&arguments.report.suppressions));
     arguments.chains.extend(settings.chains.iter().map(|it| folder.join(it)));
     let target = &mut arguments.target;
     target.recordings.extend(settings.har.iter().map(|it| folder.join(it)));
@@ -209,9 +270,9 @@ fn fill(arguments: &mut FuzzArguments, mut settings: Fuzz, folder: &Path) -> Vec
     if target.with.is_empty() {
         target.with = settings.with;
     }
-    target.workspace = target.workspace.take().or(settings.workspace.map(|it| folder.join(it)));
-    target.start_timeout = target.start_timeout.or(settings.start_timeout);
-    target.call_timeout = target.call_timeout.or(settings.call_timeout);
+    take_path(&mut target.workspace, settings.workspace, "workspace", folder, changes);
+    take(&mut target.start_timeout, settings.start_timeout, "start-timeout", show_time, changes);
+    take(&mut target.call_timeout, settings.call_timeout, "call-timeout", show_time, changes);
     target.exclude.extend(settings.exclude);
     target.mounts.extend(settings.mounts.iter().map(|it| folder.join(it)));
     let literal = settings.env.iter().map(|(name, value)| format!("{name}={value}"));
@@ -219,7 +280,9 @@ fn fill(arguments: &mut FuzzArguments, mut settings: Fuzz, folder: &Path) -> Vec
     if target.command.is_empty() {
         target.command = settings.command;
     }
-    warn_of(&ignored)
+    let mut warnings = warn_of(&ignored);
+    warnings.extend(tell_of_changes(changes).filter(|_| arguments.config.is_none()));
+    warnings
 }
 
 impl Fuzz {

@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use toolcanary_report::Report;
+
 use crate::output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +13,19 @@ pub enum Status {
     BadInput = 2,
     Untested = 3,
     Interrupted = 130,
+}
+
+impl Status {
+    /// Of a run that was not interrupted. `has_findings` is whether any of its findings fails it.
+    pub fn of(report: &Report, has_findings: bool) -> Self {
+        if has_findings {
+            Self::Findings
+        } else if report.error.is_some() || !report.complete {
+            Self::Untested
+        } else {
+            Self::Clean
+        }
+    }
 }
 
 impl From<Status> for ExitCode {

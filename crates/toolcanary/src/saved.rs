@@ -213,6 +213,14 @@ pub fn load(name: &str, typed_in: &Path) -> Result<Saved, Failure> {
     }
 }
 
+/// The project that the finding `name` belongs to now: the one whose shelf holds its file, or else the current folder.
+pub fn project_of(name: &str, here: &Path) -> PathBuf {
+    let file = here.join(name);
+    let shelf = file.parent().and_then(|folder| folder.canonicalize().ok()).filter(|_| file.is_file());
+    let shelf = shelf.filter(|shelf| shelf.ends_with(Path::new(FOLDER_NAME).join(SHELF)));
+    shelf.as_deref().and_then(|shelf| shelf.ancestors().nth(2)).unwrap_or(here).to_owned()
+}
+
 /// Those that can be read.
 pub fn all(project: &Path) -> Vec<Saved> {
     let mut names = Shelf::open(project, SHELF).and_then(|shelf| shelf.names()).unwrap_or_default();
@@ -237,6 +245,16 @@ fn read_by_id(id: &str, typed_in: &Path) -> io::Result<Vec<u8>> {
 }
 
 impl Saved {
+    /// The project that it was found in. A server from a list may have started in a folder below that, or elsewhere.
+    pub fn origin(&self) -> Option<PathBuf> {
+        let Launch { typed_in, listed, client_config, .. } = &self.launch;
+        if listed.is_none() && client_config.is_none() {
+            return Some(typed_in.clone());
+        }
+        let file = Path::new(FOLDER_NAME).join(SHELF).join(format!("{}.json", self.finding.id));
+        typed_in.ancestors().find(|folder| folder.join(&file).is_file()).map(Into::into)
+    }
+
     /// Rewrites every path under `old` to lie under `new`, for a project or a workspace that has moved.
     pub fn relocate(self, old: &Path, new: &Path) -> Self {
         let in_json =
@@ -244,8 +262,9 @@ impl Saved {
         let moved = || {
             let (text, old, new) = (serde_json::to_string(&self).ok()?, in_json(old), in_json(new));
             // Probes name the folder itself, what is in it, and a sibling that adds a dash to its name.
-            let endings =
-                ["\"".to_owned(), "/".to_owned(), format!("-{}", toolcanary_sandbox::MARKER_PREFIX)];
+            // A command line for a shell may go on after it.
+            let sibling = format!("-{}", toolcanary_sandbox::MARKER_PREFIX);
+            let endings = ["\"", "/", &sibling, " ", ":", ";", "'", "\\\""];
             let text = endings
                 .iter()
                 .fold(text, |text, end| text.replace(&format!("{old}{end}"), &format!("\0{end}")));

@@ -44,7 +44,11 @@ impl Triage {
         };
         let suppressions: Vec<_> = self.suppressions.iter().filter(applies).cloned().collect();
         suppress(report, &suppressions, now.split('T').next().unwrap_or_default());
-        let Some(path) = &self.to_update else {
+        let may_update = Baseline::can_be_updated_by(report);
+        if self.to_update.is_some() && !may_update {
+            report.warnings.push("The baseline was not updated, since the target was not tested.".to_owned());
+        }
+        let Some(path) = self.to_update.as_ref().filter(|_| may_update) else {
             return self.baseline.iter().for_each(|baseline| baseline.apply(report));
         };
         match update(path, report) {

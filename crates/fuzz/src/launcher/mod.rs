@@ -5,7 +5,7 @@ mod failure;
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use toolcanary_sandbox::{Sandbox, World};
@@ -32,7 +32,8 @@ pub(crate) struct Launcher<'a> {
     pub redactor: Redactor,
     /// Whether a server has started after all the odd messages that go ahead of a handshake.
     pub survives_openings: OnceLock<bool>,
-    catalog: OnceLock<Catalog>,
+    /// Replaced whenever a server lists something new.
+    catalog: Mutex<Arc<Catalog>>,
     /// How the server was first reached, which saves later launches the search.
     endpoint: OnceLock<Endpoint>,
     /// Grows with each change to the world, which servers from before it lack.
@@ -52,7 +53,7 @@ impl<'a> Launcher<'a> {
             control: Control::new(options.interrupt.clone()),
             redactor: Redactor::new(&options.secrets),
             survives_openings: OnceLock::new(),
-            catalog: OnceLock::new(),
+            catalog: Mutex::default(),
             endpoint: OnceLock::new(),
             generation: AtomicU64::new(0),
             launches: AtomicU64::new(0),
@@ -75,14 +76,20 @@ impl<'a> Launcher<'a> {
     }
 
     /// The first launch, which also learns what the servers offer.
-    pub fn open(&self) -> Result<(Server<'_>, &Catalog), Error> {
+    pub fn open(&self) -> Result<Server<'_>, Error> {
         let mut server = self.launch()?;
-        let catalog = Catalog::read(&mut server.clients, self.options.start_timeout)?;
-        Ok((server, self.catalog.get_or_init(|| catalog)))
+        *crate::lock(&self.catalog) =
+            Arc::new(Catalog::read(&mut server.clients, self.options.start_timeout)?);
+        Ok(server)
     }
 
-    pub fn catalog(&self) -> Option<&Catalog> {
-        self.catalog.get()
+    /// What the servers have listed so far.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        crate::lock(&self.catalog).clone()
+    }
+
+    pub fn change_catalog(&self, change: impl FnOnce(&mut Catalog)) {
+        change(Arc::make_mut(&mut crate::lock(&self.catalog)));
     }
 
     /// Has later servers say which of their lines each effect comes from.
@@ -114,8 +121,8 @@ impl<'a> Launcher<'a> {
     }
 
     /// The server that has the tool, and its name there.
-    pub fn route(&self, tool: &str) -> Option<(usize, &str)> {
-        self.catalog.get()?.route(tool)
+    pub fn route(&self, tool: &str) -> Option<(usize, String)> {
+        crate::lock(&self.catalog).route(tool).map(|(server, name)| (server, name.to_owned()))
     }
 
     /// Where in the sandbox the server answers HTTP, if that is how it is reached.

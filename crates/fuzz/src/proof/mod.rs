@@ -4,6 +4,7 @@ mod attempts;
 mod examiner;
 mod shrink;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -14,6 +15,7 @@ use toolcanary_sandbox::{Decoy, DecoyKind, MARKER_PREFIX};
 use toolcanary_text::shorten;
 
 use self::examiner::{Examiner, Proven};
+use crate::catalog::Arrival;
 use crate::checks::{Check, Scope, ServerFacts};
 use crate::input::{Input, Procedure};
 use crate::launcher::Launcher;
@@ -38,12 +40,17 @@ pub struct Proof {
     pub(crate) variables: Vec<String>,
     #[serde(default)]
     pub(crate) stand_ins: Vec<String>,
+    /// For each of its tools that the server did not list at first, what came before that.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) arrivals: BTreeMap<String, Arrival>,
 }
 
 impl Proof {
     /// False for a stored proof that has been damaged.
     pub fn is_well_formed(&self) -> bool {
-        self.input.is_well_formed() && self.benign.iter().all(|(input, _)| input.is_well_formed())
+        self.input.is_well_formed()
+            && self.benign.iter().all(|(input, _)| input.is_well_formed())
+            && self.arrivals.values().flat_map(|arrival| &arrival.after).all(Input::is_well_formed)
     }
 }
 
@@ -150,7 +157,12 @@ fn finding(
     if !confirmed {
         finding.notes.push("There was no time to confirm it on a fresh server.".to_owned());
     }
+    let catalog = launcher.catalog();
+    let calls = input.calls.iter().chain(subject.benign().into_iter().flat_map(|benign| &benign.calls));
+    let arrivals =
+        calls.filter_map(|it| Some((it.tool.clone(), Arrival::clone(catalog.arrival_of(&it.tool)?))));
     let proof = Proof {
+        arrivals: arrivals.collect(),
         check: check.info.id.to_owned(),
         input,
         contract: subject.contract.clone(),
@@ -198,6 +210,9 @@ pub(crate) fn describe(
             finding.notes.push("The last call is made again and again.".to_owned())
         }
         _ => {}
+    }
+    if launcher.catalog().arrival_of(tool).is_some() {
+        finding.notes.push("The server lists this tool only after a while, or after other calls.".to_owned());
     }
     if input.linger_ms > 0 {
         finding.notes.push("The effect comes after the reply.".to_owned());

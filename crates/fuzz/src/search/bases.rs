@@ -44,7 +44,11 @@ impl Subject {
                 }));
             for index in 0..values::edge_values(argument, schema).len() {
                 let urgency = if index < LEADING_EDGES { Urgency::Leading } else { Urgency::Thorough };
-                self.plan.add(urgency, index, Step::Edge { argument: at, index });
+                let step = Step::Edge { argument: at, index };
+                self.plan.add(urgency, index, step);
+                if index == 0 && !argument.takes_text {
+                    self.plan.owe(step);
+                }
             }
         }
         variants.extend(values::branches(schema, &hint));
@@ -111,7 +115,7 @@ impl Subject {
                     self.plan.bring_forward(
                         self.plan.spots.len() - 1,
                         &self.advice.suspected,
-                        Urgency::Aimed,
+                        Urgency::Traced,
                     );
                 }
                 let takes_a_file = matches!(role, Role::Base64 | Role::DataUrl | Role::Document)

@@ -50,11 +50,15 @@ impl Subject {
                 return self.attempt(rng, urgency.weight());
             }
             match self.planned(step, rng, around, chains) {
-                Some(input) if step.is_a_probe() && self.tried.was_in_earlier_run(&input) => {
+                Some(input)
+                    if step.is_a_probe()
+                        && urgency != Urgency::Resent
+                        && self.tried.was_in_earlier_run(&input) =>
+                {
                     self.plan.postpone(step)
                 }
                 Some(input) => return self.sending(input, step, urgency),
-                None => {}
+                None => self.plan.settle(step),
             }
         }
         while let Some(step) = self.plan.take_postponed() {
@@ -106,13 +110,17 @@ impl Subject {
     /// The weight of its next input, if that is planned.
     pub(super) fn claim(&self) -> Option<f64> {
         let planned = || self.plan.first().map(|(urgency, step)| self.weight_of(urgency, step));
-        let is_urgent = !self.follow_ups.is_empty() || self.has_shapes_due() || self.has_a_proposal_due();
-        is_urgent.then(|| Urgency::Traced.weight()).or_else(planned)
+        self.has_a_follow_up_due().then(|| Urgency::Traced.weight()).or_else(planned)
+    }
+
+    pub(super) fn has_a_follow_up_due(&self) -> bool {
+        !self.follow_ups.is_empty() || self.has_shapes_due() || self.has_a_proposal_due()
     }
 
     pub(super) fn unsend(&mut self, step: Step) {
         self.tally.probes_sent = self.tally.probes_sent.saturating_sub(self.plan.is_counted(step).into());
-        self.plan.add(Urgency::Thorough, 0, step);
+        let urgency = if self.plan.owed().contains(&step) { Urgency::First } else { Urgency::Thorough };
+        self.plan.add(urgency, 0, step);
     }
 
     pub(super) fn stop_waiting(&mut self) {

@@ -113,7 +113,7 @@ impl Subject {
         Some(input)
     }
 
-    fn probed(
+    pub(super) fn probed(
         &self,
         base: &Input,
         place: &Place,
@@ -211,8 +211,9 @@ fn shared(mut input: Input, binding: &Binding) -> Option<Input> {
     Some(input)
 }
 
-struct Place<'a> {
-    inlet: Inlet,
-    benign: &'a str,
-    landing: Option<&'a Landing>,
+/// Where a probe goes, and what is known of that place.
+pub(super) struct Place<'a> {
+    pub inlet: Inlet,
+    pub benign: &'a str,
+    pub landing: Option<&'a Landing>,
 }

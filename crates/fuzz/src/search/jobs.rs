@@ -20,9 +20,14 @@ impl Search<'_> {
         if let Some(job) = self.job_for_whole() {
             return Some(job);
         }
+        for subject in self.subjects.iter_mut().filter(|it| it.tally.succeeded > 0) {
+            subject.plan.hasten_first_round();
+        }
+        let is_held = self.is_held_for_first_rounds();
         let ready = (0..self.subjects.len() - 1).filter(|index| {
             let subject = &self.subjects[*index];
             !(subject.is_waiting() || self.options.is_survey && subject.is_surveyed())
+                && (!is_held || subject.has_early_work())
         });
         let claims: Vec<_> = ready.map(|index| (index, self.subjects[index].claim())).collect();
         let subject = self.shares.next(&claims)?;
@@ -51,7 +56,14 @@ impl Search<'_> {
     /// Takes back a job that is not worth sending. Its calls stay spent, so that a budget of calls runs out.
     pub(super) fn withdraw(&mut self, job: &Job) {
         self.subjects[job.subject].stop_waiting();
+        self.settle_step(job);
         self.shares.charge(job.subject, if self.options.calls.is_some() { 1.0 } else { 0.001 }, job.weight);
+    }
+
+    fn settle_step(&mut self, job: &Job) {
+        if let Purpose::Planned(step) = job.purpose {
+            self.subjects[job.subject].plan.settle(step);
+        }
     }
 
     /// A job that was waiting when the budget ran out, and that a late effect asked for.
@@ -72,6 +84,7 @@ impl Search<'_> {
 
     /// Counts a job's calls, and charges its tool for them and for the restart that they may force.
     pub(super) fn account(&mut self, job: &Job, observation: &Observation, restart: Option<Duration>) {
+        self.settle_step(job);
         if job.input.is_odd_message() {
             self.whole.count(&observation.run);
         }

@@ -49,6 +49,15 @@ impl<'a> Legs<'a> {
 
     /// Until that share of the budget is spent, or with `None` all of it.
     pub fn run(&mut self, pause_at: Option<f64>) {
+        self.run_leg(pause_at);
+        while self.search().has_tools_to_adopt(self.launcher) {
+            self.search().adopt_tools(self.launcher);
+            self.run_leg(pause_at);
+        }
+    }
+
+    /// Ends early when the server lists new tools.
+    fn run_leg(&mut self, pause_at: Option<f64>) {
         let (search, launcher, listener, started) =
             (&self.search, self.launcher, self.listener, Instant::now());
         lock(search).go_on(self.searched, pause_at);

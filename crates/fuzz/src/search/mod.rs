@@ -6,16 +6,20 @@ mod bases;
 mod choosing;
 mod compose;
 mod deaths;
+mod first_round;
 mod follow_up;
 mod jobs;
 mod judging;
 mod late;
+mod late_tools;
 mod learning;
 mod legs;
 mod memory;
 mod novelty;
 mod plan;
 mod pool;
+mod replies;
+mod retest;
 mod sequence;
 mod shares;
 mod sharing;
@@ -42,6 +46,7 @@ use self::late::RecentProbes;
 pub(crate) use self::legs::Legs;
 use self::plan::Plan;
 use self::pool::Pool;
+pub(crate) use self::retest::{Retest, Retested};
 use self::shares::Shares;
 use self::siblings::Shape;
 use self::subject::Purpose;
@@ -83,6 +88,10 @@ pub(crate) struct Search<'a> {
     is_hoarding: bool,
     unexplained_deaths: HashSet<String>,
     warnings: BTreeSet<String>,
+    /// How many of the catalog's tools it has taken in.
+    adopted: usize,
+    /// The rows of the late tools whose definitions cannot be used.
+    unusable: Vec<ToolReport>,
 }
 
 struct Job {
@@ -97,6 +106,8 @@ struct Job {
 pub(crate) struct Searched {
     pub subjects: Vec<Subject>,
     pub tools: Vec<ToolReport>,
+    /// The rows of the late tools whose definitions cannot be used.
+    pub unusable: Vec<ToolReport>,
     pub tested: Vec<Tested>,
     pub facts: ServerFacts,
     pub suspects: Vec<Suspect>,
@@ -109,11 +120,13 @@ pub(crate) struct Searched {
 }
 
 impl<'a> Search<'a> {
+    /// `listed` is the number of tools in the catalog that `subjects` were made from.
     pub fn new(
         mut subjects: Vec<Subject>,
         around: Surroundings,
         facts: ServerFacts,
         revision: Revision,
+        listed: usize,
         options: &'a Options,
         listener: Listener<'a>,
     ) -> Self {
@@ -143,6 +156,8 @@ impl<'a> Search<'a> {
             is_hoarding: false,
             unexplained_deaths: HashSet::new(),
             warnings: BTreeSet::new(),
+            adopted: listed,
+            unusable: Vec::new(),
         };
         for script in options.scripts.iter().map(|script| &script.0) {
             // With `--tool`, its last call may be of a tool that is not under test.
@@ -180,19 +195,24 @@ impl<'a> Search<'a> {
     }
 
     fn is_due_to_stop(&self) -> bool {
-        self.calls_left() == 0 || self.pause_at.is_some_and(|share| self.progress().share >= share)
+        self.calls_left() == 0 || self.pause_at.is_some_and(|share| self.share_spent() >= share)
     }
 
     fn tools(&self) -> impl Iterator<Item = &Subject> {
         self.subjects.iter().take(self.subjects.len() - 1)
     }
 
-    pub fn progress(&self) -> Progress {
+    /// How much of the budget is spent, from 0 to 1.
+    fn share_spent(&self) -> f64 {
         let of_time = self.options.time.map_or(0.0, |time| self.started.elapsed().div_duration_f64(time));
         let of_calls = self.options.calls.map_or(0.0, |calls| self.calls as f64 / calls as f64);
-        let tools_reached = self.tools().filter(|subject| subject.tally.succeeded > 0).count();
+        of_time.max(of_calls).min(1.0)
+    }
+
+    pub fn progress(&self) -> Progress {
+        let tools_reached = self.tools().filter(|subject| subject.is_reached()).count();
         Progress {
-            share: of_time.max(of_calls).min(1.0),
+            share: self.share_spent(),
             calls: self.calls,
             tools_reached,
             findings: self.suspects.len(),
@@ -217,11 +237,13 @@ impl<'a> Search<'a> {
                 unevaluated.map(|(it, why)| format!("Your assertion `{it}` was not tested on {tool}: {why}")),
             );
         }
+        self.compare_replies();
         let now = self.now();
         let mut searched = Searched {
             calls: self.tools().map(|subject| subject.tally.calls).sum(),
             tools: self.tools().map(|subject| subject.report(&self.around)).collect(),
             tested: self.tools().map(|subject| subject.tested(&self.pool.transitions)).collect(),
+            unusable: self.unusable,
             subjects: self.subjects,
             facts: self.facts,
             suspects: self.suspects.into_list(),
@@ -262,6 +284,7 @@ impl<'a> Search<'a> {
         if !input.is_for_whole() {
             let novelty =
                 self.subjects[job.subject].learn(input, job.purpose, run, job.sent.elapsed(), &self.around);
+            self.subjects[job.subject].learn_from_reply(input, run, &self.around);
             self.learn_chain(job, run, novelty);
         }
         if let Some(Fault::Lost(reason)) = &run.fault {

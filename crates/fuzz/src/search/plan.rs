@@ -16,7 +16,7 @@ use crate::probes::{Landing, TEMPLATES};
 
 /// Added to a rank, it puts a step after all those of the main base that are as urgent.
 pub(super) const AFTER_MAIN: usize = 32;
-const BEST_FEW: usize = 2;
+pub(super) const BEST_FEW: usize = 2;
 const FIRST_STEP: Step = Step::Probe { spot: 0, template: 0 };
 
 /// How soon a step is taken, and how large a share of the time its tool gets meanwhile.
@@ -26,6 +26,10 @@ pub(super) enum Urgency {
     Survey,
     /// Probes for a sink that an argument was seen to reach.
     Traced,
+    /// The rest of a reached tool's first round.
+    First,
+    /// Probes of the first round that an earlier run has sent too.
+    Resent,
     /// Probes for a sink that an argument is named for.
     Aimed,
     /// The few best probes of every family.
@@ -37,7 +41,7 @@ impl Urgency {
     pub fn weight(self) -> f64 {
         match self {
             Self::Traced => 256.0,
-            Self::Survey | Self::Aimed => 64.0,
+            Self::Survey | Self::First | Self::Resent | Self::Aimed => 64.0,
             Self::Leading => 24.0,
             Self::Thorough => 8.0,
         }
@@ -139,6 +143,7 @@ pub(super) struct Spot {
     pub inlet: Inlet,
     pub benign: String,
     pub landing: Option<Landing>,
+    role: Role,
     is_main: bool,
     /// The templates that were ever planned for it.
     planned: BTreeSet<usize>,
@@ -158,6 +163,10 @@ pub(super) struct Plan {
     postponed: VecDeque<Step>,
     /// The arguments that have had a family brought forward.
     forwarded: BTreeSet<(Option<usize>, Family)>,
+    /// The steps of the first round that have not yet been run. See [`super::first_round`].
+    owed: BTreeSet<Step>,
+    /// Whether those have been put ahead of the other steps.
+    is_hastened: bool,
 }
 
 impl Plan {
@@ -175,6 +184,38 @@ impl Plan {
         self.postponed.clear();
         self.forwarded.clear();
         self.variants.clear();
+        self.owed.clear();
+        self.is_hastened = false;
+    }
+
+    pub fn owe(&mut self, step: Step) {
+        self.owed.insert(step);
+    }
+
+    pub fn owed(&self) -> &BTreeSet<Step> {
+        &self.owed
+    }
+
+    /// Takes a step off the first round, because it has been run or cannot be.
+    pub fn settle(&mut self, step: Step) {
+        self.owed.remove(&step);
+    }
+
+    /// Puts the first round ahead of all but the survey and the traced probes.
+    pub fn hasten_first_round(&mut self) {
+        if std::mem::replace(&mut self.is_hastened, true) {
+            return;
+        }
+        for (urgency, rank, step) in std::mem::take(self.steps_mut()) {
+            let urgency = if self.owed.contains(&step) { urgency.min(Urgency::First) } else { urgency };
+            self.add(urgency, rank, step);
+        }
+    }
+
+    /// Whether the spot is an argument of the tool's own benign call.
+    fn has_first_round(&self, spot: usize) -> bool {
+        let spot = &self.spots[spot];
+        spot.is_main && spot.base == self.main_base
     }
 
     /// A sink that has been traced gets its best few probes before any chain is built.
@@ -194,8 +235,13 @@ impl Plan {
         self.steps_mut().take(&foremost).map(|(urgency, _, step)| (urgency, step))
     }
 
+    /// A step of the first round waits only for the rest of that round.
     pub fn postpone(&mut self, step: Step) {
-        self.postponed.push_back(step);
+        if self.owed.contains(&step) {
+            self.add(Urgency::Resent, 0, step);
+        } else {
+            self.postponed.push_back(step);
+        }
     }
 
     pub fn take_postponed(&mut self) -> Option<Step> {
@@ -222,7 +268,7 @@ impl Plan {
     /// The main base gets every probe. Another gets the leading ones, and more only on a sign of a sink.
     pub fn add_spot(&mut self, base: usize, inlet: Inlet, benign: String, role: Role, is_main: bool) {
         let spot = self.spots.len();
-        self.spots.push(Spot { base, inlet, benign, landing: None, is_main, planned: BTreeSet::new() });
+        self.spots.push(Spot { base, inlet, benign, landing: None, role, is_main, planned: BTreeSet::new() });
         for (index, template) in TEMPLATES.iter().enumerate() {
             let urgency = match (is_main, template.family, template.leads) {
                 (true, Family::Plain, _) => Urgency::Survey,
@@ -232,7 +278,11 @@ impl Plan {
                 (false, _, false) => continue,
             };
             self.spots[spot].planned.insert(index);
-            self.add(urgency, self.rank(spot, template.rank), Step::Probe { spot, template: index });
+            let step = Step::Probe { spot, template: index };
+            self.add(urgency, self.rank(spot, template.rank), step);
+            if template.rank == 0 && self.has_first_round(spot) {
+                self.owe(step);
+            }
         }
     }
 
@@ -240,6 +290,7 @@ impl Plan {
     pub fn aim(&mut self, spot: usize, run: &Run, marker: &str) {
         let Some(known) = self.spots.get_mut(spot) else { return };
         known.landing = landings(run, marker).next();
+        let is_address = matches!(known.role, Role::Url | Role::Host);
         let (mut traced, mut hinted) = (Vec::<Family>::new(), Vec::<Family>::new());
         for kind in run.kinds().filter(|kind| kind.mentions(marker)) {
             match kind {
@@ -248,7 +299,8 @@ impl Plan {
                     hinted.extend([Family::Race, Family::Upload]);
                 }
                 EffectKind::Program { .. } => traced.extend([Family::Shell, Family::Option]),
-                // A marker in a request shows only that the tool has a backend.
+                EffectKind::Lookup { .. } | EffectKind::Request(_) if is_address => traced.push(Family::Url),
+                // Another marker in a request shows only that the tool has a backend.
                 EffectKind::Lookup { .. } | EffectKind::Request(_) => hinted.push(Family::Url),
                 EffectKind::Note(note) => traced.extend(match note.kind {
                     NoteKind::Sql => &[Family::SqlClosing][..],
@@ -292,11 +344,14 @@ impl Plan {
                 (true, _) => Urgency::Thorough,
             };
             let rank = self.rank(spot, template.rank);
-            let mut later =
-                [Urgency::Aimed, Urgency::Leading, Urgency::Thorough].into_iter().filter(|it| *it > urgency);
+            let waiting = [Urgency::First, Urgency::Aimed, Urgency::Leading, Urgency::Thorough];
+            let mut later = waiting.into_iter().filter(|it| *it > urgency);
             let was_waiting = later.any(|it| self.steps_mut().remove(&(it, rank, step)));
             if self.spots[spot].planned.insert(index) || was_waiting {
                 self.add(urgency, rank, step);
+                if urgency == Urgency::Traced && self.has_first_round(spot) {
+                    self.owe(step);
+                }
             }
         }
         self.forwarded.extend(families.iter().map(|family| (argument, *family)));
@@ -319,6 +374,7 @@ impl Plan {
         self.first.take();
         self.steps.retain(|(_, _, step)| is_useful(step));
         self.postponed.retain(is_useful);
+        self.owed.retain(is_useful);
     }
 }
 

@@ -108,6 +108,10 @@ impl Search<'_> {
             self.test_sharing(job, flow, only_reads(sink));
         }
         if let Some(subject) = self.subject_named(source) {
+            // What it was sent has been kept, unless the chain itself handed that on.
+            if job.input.bindings.iter().all(|binding| binding.source.call() != Some(flow.call)) {
+                self.subjects[subject].replies.note_work();
+            }
             self.subjects[subject].add_flow(Input { focus: flow.call, ..job.input.as_base() }, flow);
         }
         true

@@ -10,9 +10,18 @@ struct Share {
     weight: f64,
 }
 
+impl Share {
+    const UNSPENT: Self = Self { spent: 0.0, weight: f64::MAX };
+}
+
 impl Shares {
     pub fn new(tools: usize) -> Self {
-        Self(vec![Share { spent: 0.0, weight: f64::MAX }; tools])
+        Self(vec![Share::UNSPENT; tools])
+    }
+
+    /// Makes room for a new tool, which starts with nothing spent.
+    pub fn insert(&mut self, tool: usize) {
+        self.0.insert(tool, Share::UNSPENT);
     }
 
     pub fn charge(&mut self, tool: usize, cost: f64, weight: f64) {

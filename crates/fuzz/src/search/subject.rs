@@ -15,6 +15,7 @@ use super::advice::Advice;
 use super::memory::Tried;
 use super::novelty::Seen;
 use super::plan::{Plan, Step, Urgency};
+use super::replies::Replies;
 use super::sequence::Marks;
 use super::siblings::Shapes;
 use super::tally::Tally;
@@ -25,6 +26,8 @@ use crate::reach::{Reach, Surroundings};
 use crate::values::Rng;
 
 pub(super) const MOST_WORDS: usize = 128;
+const FIXED_REPLY_HINT: &str = "It gave this reply to every call, and was not seen to do anything. Give it what it \
+                                lacks with --env, --workspace, a chain or a setup step.";
 
 /// Why an input is sent.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +62,7 @@ pub(crate) struct Subject {
     pub(super) words: Vec<String>,
     pub(super) follow_ups: VecDeque<(Input, Purpose)>,
     pub(super) tally: Tally,
+    pub(super) replies: Replies,
     pub(super) marks: Marks,
     pub(super) tried: Tried,
     pub(super) trials: Trials,
@@ -92,6 +96,7 @@ impl Subject {
             shapes: Shapes::default(),
             trials: Trials::default(),
             reach: Reach::new(&tool, &schema, &contract, around),
+            replies: Replies::of(&tool),
             words: words_in(&tool.description).take(MOST_WORDS / 2).collect(),
             tool,
             schema,
@@ -129,7 +134,19 @@ impl Subject {
         let left = left
             .enumerate()
             .filter(|(index, step)| *index >= 32 || self.planned(*step, &mut rng, around, &[]).is_some());
-        self.tally.report(&self.tool.name, left.count() as u64)
+        let mut report = self.tally.report(&self.tool.name, left.count() as u64);
+        report.first_round_done = Some(self.has_had_first_round(around));
+        if let Some(refusal) = self.replies.refusal() {
+            report.succeeded = 0;
+            report.error = Some(refusal.to_owned());
+            report.hint = Some(FIXED_REPLY_HINT.to_owned());
+        }
+        report
+    }
+
+    /// Whether a call of it has succeeded, and not with a fixed refusal in ordinary text.
+    pub fn is_reached(&self) -> bool {
+        self.tally.succeeded > 0 && self.replies.refusal().is_none()
     }
 
     pub(super) fn tested<'t>(&self, transitions: impl IntoIterator<Item = &'t (String, String)>) -> Tested {

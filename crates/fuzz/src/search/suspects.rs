@@ -83,6 +83,14 @@ impl Suspects {
         witnesses.len()
     }
 
+    /// Follows a subject that has moved in the list of subjects.
+    pub fn renumber(&mut self, old: usize, new: usize) {
+        let moved: Vec<_> = self.0.extract_if(.., |(subject, ..), _| *subject == old).collect();
+        for ((_, check, place), suspect) in moved {
+            self.0.insert((new, check, place), Suspect { subject: new, ..suspect });
+        }
+    }
+
     /// The best witness of each of a tool's suspects.
     pub fn inputs_of(&self, subject: usize) -> impl Iterator<Item = &Input> {
         let own = self.0.values().filter(move |suspect| suspect.subject == subject);

@@ -9,7 +9,7 @@ use toolcanary_sandbox::{FileAction, Outside};
 use toolcanary_text::{name_words, pattern};
 
 use super::novelty::Novelty;
-use super::plan::{Step, Urgency};
+use super::plan::{BEST_FEW, Step, Urgency};
 use super::subject::{Purpose, Subject};
 use crate::input::{Input, Procedure};
 use crate::observation::{Measure, Run};
@@ -51,6 +51,7 @@ pub(super) struct Trials {
 impl Subject {
     pub(super) fn plan_trials(&mut self) {
         self.plan.add(Urgency::Aimed, 2, Step::Trial(Trial::Settle));
+        self.plan.owe(Step::Trial(Trial::Settle));
         self.plan.add(Urgency::Thorough, 2, Step::Trial(Trial::Repeat));
         self.plan_listed();
     }
@@ -79,11 +80,15 @@ impl Subject {
         }
         listed.truncate(MOST_LISTED);
         for (index, (_, value)) in listed.iter().enumerate() {
-            self.plan.add(
-                if *value == LARGE_COUNT { Urgency::Thorough } else { Urgency::Aimed },
-                0,
-                Step::Listed { index },
-            );
+            let step = Step::Listed { index };
+            if *value == LARGE_COUNT {
+                self.plan.add(Urgency::Thorough, 0, step);
+            } else if self.success.is_some() {
+                self.plan.add(Urgency::Traced, BEST_FEW, step);
+                self.plan.owe(step);
+            } else {
+                self.plan.add(Urgency::Aimed, 0, step);
+            }
         }
         self.trials.listed = listed;
     }

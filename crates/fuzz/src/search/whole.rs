@@ -71,8 +71,10 @@ impl Search<'_> {
             return Some(self.whole_job(Input::single(look, json!({}))));
         }
         let (_, takes_a_launch) = self.whole.waiting.front()?;
-        let is_due =
-            self.progress().share >= LATEST_START || self.tools().all(Subject::has_only_mutation_left);
+        // They cost no calls, but they do cost time that a first round may need.
+        let is_late = self.share_spent() >= LATEST_START
+            && (self.options.calls.is_some() || !self.has_first_rounds_left());
+        let is_due = is_late || self.tools().all(Subject::has_only_mutation_left);
         let may_be_one_too_many = self.whole.faults + self.whole.unanswered >= MOST_FAULTS;
         if !is_due
             || may_be_one_too_many

@@ -15,6 +15,10 @@ use crate::server::{History, Server};
 /// A search that is over sooner than this has not given late effects a chance to show.
 const SHORT_SEARCH: Duration = Duration::from_secs(5);
 const LAST_LOOK: Duration = Duration::from_millis(600);
+/// How old a server gets before the second half of a budget of calls, so that tools which come late get their share.
+const SETTLING_TIME: Duration = Duration::from_secs(1);
+/// How often in a budget of time a server is asked for its tools, whatever its calls take.
+const LISTINGS: u32 = 8;
 const MOST_LATE_JOBS: usize = 12;
 const DYING_MS: u64 = 100;
 const START_ATTEMPTS: usize = 3;
@@ -26,17 +30,27 @@ pub(super) struct Worker<'a, 's, 'm> {
     launcher: &'a Launcher<'a>,
     server: Option<Server<'a>>,
     announcements_seen: u64,
+    listed_at: Instant,
+    has_settled: bool,
 }
 
 impl<'a, 's, 'm> Worker<'a, 's, 'm> {
     pub fn new(search: &'m Mutex<Search<'s>>, launcher: &'a Launcher, server: Option<Server<'a>>) -> Self {
-        Self { search, launcher, server, announcements_seen: 0 }
+        Self {
+            search,
+            launcher,
+            server,
+            announcements_seen: 0,
+            listed_at: Instant::now(),
+            has_settled: false,
+        }
     }
 
     /// Returns when its search ended. An error is a server that would not start again.
     pub fn work(&mut self, is_last_leg: bool) -> Result<Instant, Error> {
         let searched = self.search();
         let (ended, took) = (Instant::now(), lock(self.search).started.elapsed());
+        let is_last_leg = is_last_leg && !lock(self.search).has_tools_to_adopt(self.launcher);
         match searched.and_then(|()| if is_last_leg { self.tie_up_late_effects(took) } else { Ok(()) }) {
             Ok(()) | Err(Error::Stopped) => Ok(ended),
             Err(error) => Err(error),
@@ -48,7 +62,7 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
     }
 
     fn search(&mut self) -> Result<(), Error> {
-        while !self.launcher.control.must_stop() && !lock(self.search).is_due_to_stop() {
+        while !self.is_due_to_stop() {
             // A job's cost must not include the start of a server.
             self.server()?;
             let job = lock(self.search).next_job();
@@ -57,11 +71,30 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
                 Some(job) => drop(self.run(&job, true)?),
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
-            if self.is_due_for_listing() {
+            if self.settle_halfway() || self.is_due_for_listing() {
                 self.list_again()?;
             }
         }
         Ok(())
+    }
+
+    fn is_due_to_stop(&self) -> bool {
+        let search = lock(self.search);
+        self.launcher.control.must_stop()
+            || search.is_due_to_stop()
+            || search.has_tools_to_adopt(self.launcher)
+    }
+
+    /// A budget of calls can be spent before a server has finished starting. Returns whether this was the time to wait.
+    fn settle_halfway(&mut self) -> bool {
+        if self.has_settled || self.launcher.options.calls.is_none() || lock(self.search).share_spent() < 0.5
+        {
+            return false;
+        }
+        self.has_settled = true;
+        let age = self.server.as_ref().map_or(SETTLING_TIME, Server::age);
+        self.launcher.control.wait(SETTLING_TIME.saturating_sub(age), || false);
+        true
     }
 
     /// Ever more seldom, since a definition that has changed stays so; and at once when a change is announced.
@@ -70,7 +103,10 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
         let is_announced =
             std::mem::replace(&mut self.announcements_seen, server.announcements) < server.announcements;
         let inputs = server.history.len();
-        is_announced && server.announcements.is_power_of_two()
+        let options = self.launcher.options;
+        let interval = options.time.filter(|_| options.calls.is_none()).map(|time| time / LISTINGS);
+        interval.is_some_and(|interval| self.listed_at.elapsed() >= interval)
+            || is_announced && server.announcements.is_power_of_two()
             || inputs >= 16 && inputs.is_power_of_two()
             || inputs > 0 && inputs.is_multiple_of(1024)
     }
@@ -78,7 +114,9 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
     fn list_again(&mut self) -> Result<(), Error> {
         let Some(server) = self.server.as_ref().filter(|server| server.is_usable()) else { return Ok(()) };
         let job = lock(self.search).job_to_list_again(server.age());
-        self.run(&job, false).map(drop)
+        self.run(&job, false)?;
+        self.listed_at = Instant::now();
+        Ok(())
     }
 
     fn tie_up_late_effects(&mut self, searched: Duration) -> Result<(), Error> {

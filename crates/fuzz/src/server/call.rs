@@ -21,7 +21,7 @@ impl Server<'_> {
         // The wait is split so that its last part can be measured without a cost to every call.
         let last_part = (patience / 4).min(Duration::from_millis(500));
         let started = Instant::now();
-        let mut result = client.call_tool(name, &call.arguments, patience - last_part);
+        let mut result = client.call_tool(&name, &call.arguments, patience - last_part);
         let mut cpu_share = 0.0;
         while matches!(result, Err(WireError::Timeout)) {
             let (cpu, activity) = (self.sandbox.cpu_time(), self.sandbox.activity());

@@ -32,21 +32,19 @@ impl Server<'_> {
                 run.violations.extend_from_slice(&self.start_up.violations);
                 run.log.push_str(&self.start_up.log);
             }
-            TOOL_LIST => run.measure = self.list_again(),
+            TOOL_LIST => run.measure = self.look_at_tools(),
             FOREIGN_ORIGIN => run.measure = self.visit_as_a_stranger().unwrap_or_default(),
             _ => return None,
         }
         Some(Reply::default())
     }
 
-    fn list_again(&mut self) -> Measure {
-        let mut changed = Vec::new();
-        for (server, client) in self.clients.iter_mut().enumerate() {
-            for tool in client.list_tools(PATIENCE).map(|list| list.tools).unwrap_or_default() {
-                let first = self.launcher.catalog().and_then(|catalog| catalog.tool_of(server, &tool.name));
-                changed
-                    .extend(first.filter(|first| first.raw != tool.raw).map(|first| (first.clone(), tool)));
-            }
+    fn look_at_tools(&mut self) -> Measure {
+        let (catalog, mut changed) = (self.launcher.catalog(), Vec::new());
+        for (server, tool) in self.list_again() {
+            let first = catalog.tool_of(server, &tool.name);
+            let is_a_tool = !tool.name.starts_with("prompt:") && !tool.name.starts_with("resource:");
+            changed.extend(first.filter(|it| is_a_tool && it.raw != tool.raw).map(|it| (it.clone(), tool)));
         }
         self.note_announcements();
         Measure::Tools { changed, was_announced: self.announcements > 0 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod history;
+mod late_tools;
 mod looks;
 mod odd;
 mod procedure;
@@ -15,6 +16,7 @@ use toolcanary_protocol::{Client, HttpOptions};
 use toolcanary_sandbox::{Effect, Sandbox};
 
 pub(crate) use self::history::History;
+use self::late_tools::Progress;
 use self::looks::StartUp;
 pub(crate) use self::odd::odd_inputs;
 pub(crate) use self::procedure::{
@@ -61,6 +63,7 @@ pub(crate) struct Server<'a> {
     /// How often it has said that its tools have changed.
     pub announcements: u64,
     pub history: History,
+    progress: Progress,
     calls: u64,
     fresh_markers: u64,
     stale_since: Option<u64>,
@@ -82,6 +85,7 @@ impl<'a> Server<'a> {
             start_up: StartUp::default(),
             announcements: 0,
             history: History::default(),
+            progress: Progress::default(),
             calls: 0,
             fresh_markers: 0,
             stale_since: None,
@@ -126,8 +130,10 @@ impl<'a> Server<'a> {
         if self.history.is_empty() {
             self.finish_starting();
         }
+        self.prepare_for(input)?;
         self.history.push(input.clone());
         let mut observation = Observation { run: self.run(input, patience)?, ..Observation::default() };
+        self.progress.note(input, &observation.run);
         for text in input.probe.iter().flat_map(|probe| &probe.contrasts) {
             if !self.broken {
                 observation.contrasts.push(self.run(&input.with_text(text), patience)?);

@@ -194,7 +194,7 @@ impl Server<'_> {
         };
         let (client, before) = (&mut self.clients[server], self.sandbox.cpu_clock());
         let spent = || self.sandbox.cpu_clock().saturating_sub(before);
-        let mut result = client.call_tool(name, &call.arguments, patience);
+        let mut result = client.call_tool(&name, &call.arguments, patience);
         let (mut earlier, mut cpu) = (Duration::ZERO, spent());
         while matches!(result, Err(WireError::Timeout)) && cpu < MOST_COST && cpu >= earlier + GLANCE {
             result = client.keep_waiting(COSTLY);
@@ -213,7 +213,7 @@ impl Server<'_> {
         let Some(call) = self.last_call(input, run) else { return Ok(Measure::None) };
         let Some((server, name)) = self.launcher.route(&call.tool) else { return Ok(Measure::None) };
         let (client, started, cpu) = (&mut self.clients[server], Instant::now(), self.sandbox.cpu_clock());
-        let mut result = client.call_tool(name, &call.arguments, GLANCE * 2);
+        let mut result = client.call_tool(&name, &call.arguments, GLANCE * 2);
         let mut is_blocked = false;
         if matches!(result, Err(WireError::Timeout)) {
             is_blocked = matches!(client.ping(PING_PATIENCE), Err(WireError::Timeout));

@@ -118,7 +118,8 @@ impl Server<'_> {
     /// What can be told only before the reply is redacted.
     fn examine(&self, call: &Call, reply: &Reply, run: &mut Run) {
         run.exposures.extend(self.secrets.find(reply.text.as_bytes(), &Place::Reply));
-        let schema = self.launcher.catalog().and_then(|catalog| catalog.output_of(&call.tool));
+        let catalog = self.launcher.catalog();
+        let schema = catalog.output_of(&call.tool);
         run.breaks_output_schema = schema
             .is_some_and(|schema| !is_refusal(reply) && !schema.is_valid(&reply.result["structuredContent"]));
     }

@@ -1,6 +1,6 @@
 //! Collects a server's tools, prompts or resources from all pages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 use std::time::Instant;
 
@@ -61,32 +61,50 @@ pub(super) const RESOURCES: Listing = Listing {
     as_tool: |entry| json!({"name": entry["uri"], "inputSchema": {}, "entry": entry}),
 };
 
-/// Warnings about single tools beyond this many are only counted.
+/// Remarks about single tools beyond this many are only counted.
 const MAX_TOOL_WARNINGS: usize = 20;
 
 /// A server's usable tools, in its order, each name once.
 #[derive(Clone, Debug, Default)]
 pub struct ToolList {
     pub tools: Vec<Tool>,
+    /// Oddities that hide nothing of what the server offers.
     pub warnings: Vec<String>,
+    /// The definitions that are not among `tools`, each with the reason.
+    pub left_out: Vec<String>,
+    /// Why the list was not read to its end.
+    pub cut_short: Option<String>,
 }
 
 impl ToolList {
-    /// Removes each tool for which there is an objection, with a warning.
+    /// Every reason to think that the server offers more than `tools`.
+    pub fn gaps(&self) -> impl Iterator<Item = &String> {
+        self.left_out.iter().chain(&self.cut_short)
+    }
+
+    /// Removes each tool for which there is an objection.
     pub(super) fn leave_out(&mut self, mut objection: impl FnMut(&Tool) -> Option<&'static str>) {
         let mut left_out = 0;
         self.tools.retain(|tool| {
             let Some(reason) = objection(tool) else { return true };
             left_out += 1;
             if left_out <= MAX_TOOL_WARNINGS {
-                self.warnings.push(format!("{:?} is left out: {reason}", shortened(&tool.name)));
+                self.left_out.push(format!("{:?} is left out: {reason}", shortened(&tool.name)));
             }
             false
         });
         if left_out > MAX_TOOL_WARNINGS {
-            self.warnings.push(format!("{} more are left out", left_out - MAX_TOOL_WARNINGS));
+            self.left_out.push(format!("{} more are left out", left_out - MAX_TOOL_WARNINGS));
         }
     }
+}
+
+/// A server's resources, as it described them.
+#[derive(Clone, Debug, Default)]
+pub struct ResourceList {
+    pub entries: Vec<Value>,
+    /// Every reason to think that it has more.
+    pub gaps: Vec<String>,
 }
 
 /// A server that has not `declared` the list is forgiven a failure to give it.
@@ -106,11 +124,12 @@ pub(super) fn list(
         let (entries, cursor) = match fetch_page(session, listing, params, deadline) {
             Ok(page) => page,
             Err(error @ (Error::Refused { .. } | Error::Malformed { .. } | Error::Timeout)) => match error {
-                _ if !cursors.is_empty() && !collector.list.tools.is_empty() => {
-                    break Some(error.to_string());
-                }
+                _ if !cursors.is_empty() => break Some(error.to_string()),
                 Error::Refused { error, .. } if error.code == METHOD_NOT_FOUND => break None,
-                _ if !declared => break Some(format!("the server declares no {capability}, and {error}")),
+                _ if !declared => {
+                    collector.warnings.add(format!("the server declares no {capability}, and {error}"));
+                    break None;
+                }
                 _ => return Err(error),
             },
             Err(error) => return Err(error),
@@ -118,10 +137,11 @@ pub(super) fn list(
         let is_repeat = !cursor.is_null() && !cursors.insert(cursors.hasher().hash_one(cursor.to_string()));
         let known = collector.list.tools.len();
         for entry in entries {
-            collector.add((listing.as_tool)(entry), is_repeat)?;
+            collector.add((listing.as_tool)(entry))?;
         }
         idle_pages = if collector.list.tools.len() == known { idle_pages + 1 } else { 0 };
-        if cursor.is_null() {
+        // Some servers write an empty string where they have no cursor.
+        if cursor.is_null() || (is_repeat && cursor == "" && idle_pages > 0) {
             break None;
         } else if is_repeat {
             break Some("the server repeats a page cursor".to_owned());
@@ -133,8 +153,7 @@ pub(super) fn list(
         params = json!({"cursor": cursor});
     };
     let mut list = collector.finish();
-    list.warnings
-        .extend(stopped_because.map(|reason| format!("the {noun} list may be incomplete: {reason}")));
+    list.cut_short = stopped_because.map(|reason| format!("the {noun} list may be incomplete: {reason}"));
     Ok(list)
 }
 
@@ -162,40 +181,42 @@ fn fetch_page(
 struct Collector {
     noun: &'static str,
     list: ToolList,
-    names: HashSet<String>,
+    /// The index of each tool, by its name.
+    indices: HashMap<String, usize>,
     unusable: usize,
     bytes: usize,
-    warnings_left_out: usize,
+    warnings: Remarks,
+    left_out: Remarks,
 }
 
 impl Collector {
-    fn add(&mut self, entry: Value, expect_duplicates: bool) -> Result<(), Error> {
+    fn add(&mut self, entry: Value) -> Result<(), Error> {
         let position = self.list.tools.len() + self.unusable + 1;
         let label = match entry["name"].as_str() {
             Some(name) => format!("{} {:?}", self.noun, shortened(name)),
             None => format!("{} number {position}", self.noun),
         };
         match Tool::parse(entry) {
-            Ok(tool) if self.names.contains(&tool.name) => {
-                if !expect_duplicates {
-                    self.warn(format!("{label} is listed more than once; its first definition is used"));
+            Ok(tool) if self.indices.contains_key(&tool.name) => {
+                if self.list.tools[self.indices[&tool.name]].raw != tool.raw {
+                    self.left_out
+                        .add(format!("{label} is listed more than once; its first definition is used"));
                 }
                 return Ok(());
             }
             Ok(tool) => {
                 if !tool.raw["inputSchema"].is_object() {
-                    self.warn(format!(
-                        "{label} has no usable input schema; it is taken to accept any object"
-                    ));
+                    self.warnings
+                        .add(format!("{label} has no usable input schema; it is taken to accept any object"));
                 }
                 // The parsed fields are copies of the raw ones.
                 self.bytes += 2 * bytes_in_memory(&tool.raw);
-                self.names.insert(tool.name.clone());
+                self.indices.insert(tool.name.clone(), self.list.tools.len());
                 self.list.tools.push(tool);
             }
             Err(error) => {
                 self.unusable += 1;
-                self.warn(format!("{label} is left out: {error}"));
+                self.left_out.add(format!("{label} is left out: {error}"));
             }
         }
         if position > MAX_TOOLS {
@@ -207,21 +228,36 @@ impl Collector {
         Ok(())
     }
 
-    fn warn(&mut self, warning: String) {
-        if self.list.warnings.len() < MAX_TOOL_WARNINGS {
-            self.list.warnings.push(warning);
+    fn finish(self) -> ToolList {
+        ToolList {
+            warnings: self.warnings.finish(self.noun),
+            left_out: self.left_out.finish(self.noun),
+            ..self.list
+        }
+    }
+}
+
+/// Remarks about single entries: the first few, and a count of the rest.
+#[derive(Default)]
+struct Remarks {
+    shown: Vec<String>,
+    more: usize,
+}
+
+impl Remarks {
+    fn add(&mut self, remark: String) {
+        if self.shown.len() < MAX_TOOL_WARNINGS {
+            self.shown.push(remark);
         } else {
-            self.warnings_left_out += 1;
+            self.more += 1;
         }
     }
 
-    fn finish(mut self) -> ToolList {
-        if self.warnings_left_out > 0 {
-            self.list
-                .warnings
-                .push(format!("{} more warnings about {}s are not shown", self.warnings_left_out, self.noun));
+    fn finish(mut self, noun: &str) -> Vec<String> {
+        if self.more > 0 {
+            self.shown.push(format!("{} more warnings about {noun}s are not shown", self.more));
         }
-        self.list
+        self.shown
     }
 }
 

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-pub use self::listing::ToolList;
+pub use self::listing::{ResourceList, ToolList};
 
 use self::call::Call;
 use self::handshake::Greeting;
@@ -120,7 +120,7 @@ impl Client {
         self.session.transport.stray_output()
     }
 
-    /// Lists the tools of all pages. Whatever had to be left out is named in the warnings. Even a server
+    /// Lists the tools of all pages. Whatever had to be left out is named in its gaps. Even a server
     /// that declares no tools is asked, since some have them all the same.
     pub fn list_tools(&mut self, timeout: Duration) -> Result<ToolList, Error> {
         self.abandon_call();
@@ -141,10 +141,12 @@ impl Client {
         self.list_declared(&listing::PROMPTS, timeout)
     }
 
-    /// The entries of `resources/list` that have a URI, each once.
-    pub fn list_resources(&mut self, timeout: Duration) -> Result<Vec<Value>, Error> {
-        let wrapped = self.list_declared(&listing::RESOURCES, timeout)?.tools;
-        Ok(wrapped.into_iter().map(|mut tool| tool.raw["entry"].take()).collect())
+    /// Lists the resources that have a URI, each once.
+    pub fn list_resources(&mut self, timeout: Duration) -> Result<ResourceList, Error> {
+        let list = self.list_declared(&listing::RESOURCES, timeout)?;
+        let gaps = list.gaps().cloned().collect();
+        let entries = list.tools.into_iter().map(|mut tool| tool.raw["entry"].take()).collect();
+        Ok(ResourceList { entries, gaps })
     }
 
     /// Calls a tool and sees the call through, answering whatever the server asks on the way. A JSON-RPC

@@ -4,11 +4,11 @@ use toolcanary_protocol::{Annotations, ClientOptions, Error, Tool};
 
 use crate::peer::*;
 
-fn assert_listed(server: impl FnOnce(&mut Peer) + Send, names: &[&str], warnings: &[&str]) {
+fn assert_listed(server: impl FnOnce(&mut Peer) + Send, names: &[&str], gaps: &[&str]) {
     talk(server, |client| {
         let list = client.list_tools(LONG).unwrap();
         assert_eq!(list.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), names);
-        assert_eq!(list.warnings, warnings);
+        assert_eq!(list.gaps().collect::<Vec<_>>(), gaps);
     });
 }
 
@@ -83,20 +83,35 @@ fn a_failing_page_keeps_the_earlier_ones() {
 fn bad_tools_do_not_lose_the_others() {
     let server = |peer: &mut Peer| {
         let request = peer.expect("tools/list");
-        let tools =
-            json!([tool("a"), 5, {}, tool("a"), {"name": "deep", "inputSchema": "DEEP"}, {"name": "b"}]);
+        let tools = json!([tool("a"), 5, {}, tool("a"), {"name": "a"}, {"name": "deep", "inputSchema": "DEEP"}, {"name": "b"}]);
         let deep = r#"{"not":"#.repeat(5000) + "{}" + &"}".repeat(5000);
         let reply = json!({"jsonrpc": "2.0", "id": request["id"], "result": {"tools": tools}});
         peer.write(reply.to_string().replace("\"DEEP\"", &deep) + "\n");
     };
-    let warnings = [
+    let gaps = [
         "tool number 2 is left out: its definition is not a JSON object",
         "tool number 3 is left out: it has no name",
         "tool \"a\" is listed more than once; its first definition is used",
         "tool \"deep\" is left out: its definition is nested deeper than the limit of 100 levels",
-        "tool \"b\" has no usable input schema; it is taken to accept any object",
     ];
-    assert_listed(server, &["a", "b"], &warnings);
+    assert_listed(server, &["a", "b"], &gaps);
+}
+
+#[test]
+fn a_tool_without_a_schema_is_only_warned_of() {
+    talk(pages(|_| json!({"tools": [{"name": "b"}]})), |client| {
+        let list = client.list_tools(LONG).unwrap();
+        assert_eq!(
+            list.warnings,
+            ["tool \"b\" has no usable input schema; it is taken to accept any object"]
+        );
+        assert_eq!(list.gaps().count(), 0);
+    });
+}
+
+#[test]
+fn an_empty_cursor_that_brings_the_same_page_is_the_end() {
+    assert_listed(pages(|_| json!({"tools": [tool("a")], "nextCursor": ""})), &["a"], &[]);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn templates_are_listed_from_all_pages_as_tools() {
         assert_eq!(file.input_schema["properties"], json!({"path": string, "lines": string, "mode": string}));
         assert_eq!(file.input_schema["required"], json!(["path"]));
         assert_eq!(unclosed.input_schema["properties"], json!({}));
-        assert_eq!(list.warnings, ["resource template number 2 is left out: it has no name"]);
+        assert_eq!(list.left_out, ["resource template number 2 is left out: it has no name"]);
     });
 }
 
@@ -71,7 +71,7 @@ fn a_real_tool_keeps_a_name_that_looks_like_a_prompts() {
     talk_declaring(json!({"tools": {}, "prompts": {}}), server, |client| {
         assert_eq!(client.call_tool("prompt:taken", &json!({}), LONG).unwrap().text, "the tool");
         let list = client.list_prompts(LONG).unwrap();
-        assert_eq!((list.tools.len(), list.warnings.len()), (1, 1));
+        assert_eq!((list.tools.len(), list.left_out.len()), (1, 1));
         assert!(client.call_tool("prompt:free", &json!({}), LONG).unwrap().is_error);
     });
 }
@@ -84,7 +84,7 @@ fn what_is_not_declared_is_not_asked_for() {
             assert_eq!(client.capabilities(), &json!({"tools": {}}));
             assert!(client.list_prompts(LONG).unwrap().tools.is_empty());
             assert!(client.list_resource_templates(LONG).unwrap().tools.is_empty());
-            assert!(client.list_resources(LONG).unwrap().is_empty());
+            assert!(client.list_resources(LONG).unwrap().entries.is_empty());
         },
     );
 }

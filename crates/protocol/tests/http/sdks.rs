@@ -75,7 +75,7 @@ fn use_everything(client: &mut Client) {
     let prompts = client.list_prompts(LONG).unwrap().tools;
     assert_eq!(prompts[0].name, "prompt:review");
     assert_eq!(prompts[0].input_schema["required"], json!(["code"]));
-    assert_eq!(client.list_resources(LONG).unwrap()[0]["uri"], "info://about");
+    assert_eq!(client.list_resources(LONG).unwrap().entries[0]["uri"], "info://about");
     use_template_and_prompt(client);
     assert_eq!(client.take_violations(), [""; 0]);
 }

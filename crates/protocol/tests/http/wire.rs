@@ -57,7 +57,7 @@ fn a_2026_request_repeats_its_method_name_and_marked_arguments_in_headers() {
     }
     let list = client.list_tools(LONG).unwrap();
     assert_eq!(list.tools.len(), 1);
-    assert!(list.warnings[0].starts_with("\"invalid\" is left out"));
+    assert!(list.left_out[0].starts_with("\"invalid\" is left out"));
 }
 
 #[test]

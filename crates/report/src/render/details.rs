@@ -3,10 +3,11 @@
 use serde_json::Value;
 use toolcanary_text::shorten;
 
-use crate::{CheckInfo, Entry, Finding, ModelUse, Report, Severity, Source, Status};
+use crate::{CheckInfo, Entry, Finding, ModelUse, Report, Severity, Source, Status, ToolReport};
 
 pub(super) const LONGEST_TEXT: usize = 2000;
 pub(super) const INCOMPLETE: &str = "the run ended early; this is what it had found.";
+pub(super) const NO_FIRST_ROUND: &str = "did not get its first round of probes";
 pub(super) const INVENTORY_COLUMNS: [&str; 7] =
     ["Client", "Name", "Transport", "Guarded", "Tools", "Launch", "File"];
 
@@ -144,7 +145,7 @@ pub(super) fn verdict(report: &Report) -> String {
         if has_accepted { ("New findings", "No new findings") } else { ("Findings", "No findings") };
     match listed(counts) {
         Some(counts) => format!("{found}: {counts}."),
-        None if report.is_of_many() && report.error.is_some() => format!("{none} in what was tested."),
+        None if report.error.is_some() => format!("{none} in what was tested."),
         None if report.errors.is_empty() => format!("{none}."),
         None => format!("{none} in what could be read."),
     }
@@ -157,7 +158,7 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
     let others = listed(others.into_iter().chain([(report.fixed.len(), "fixed")]));
     let mut sentences = Vec::from_iter(others.map(|others| format!("Also {others}.")));
     sentences.extend(super::servers::extent(report));
-    let (stats, reached, all) = (&report.stats, report.tools_reached(), report.tools.len());
+    let stats = &report.stats;
     if report.is_scan() {
         sentences.extend(extent_of_scan(report));
     } else if let Some(conversations) = &report.conversations {
@@ -178,20 +179,44 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
             stats.tokens, stats.seconds, stats.seed
         ));
         sentences.extend(coverage(report));
-    } else if all > 0 {
-        sentences.push(format!(
-            "Reached {reached} of {all} tools with {} calls in {:.1} s (seed {}).",
-            stats.calls, stats.seconds, stats.seed
-        ));
-        if reached < all {
-            sentences.push("A tool that was not reached is untested, not clean.".to_owned());
-        }
+    } else if report.is_replay() && stats.probes > 0 {
+        sentences.push(format!("Sent {}.", count(stats.probes as usize, "probe")));
+    } else {
+        sentences.extend(reach(report));
     }
     sentences.extend(report.model.as_ref().map(model_use));
     if !report.errors.is_empty() {
         sentences.push(format!("{} left input unchecked.", count(report.errors.len(), "error")));
     }
     sentences
+}
+
+/// The share of the tools that a search reached, and the share of those that got their first round.
+pub(super) fn reach(report: &Report) -> Vec<String> {
+    let (stats, reached, all) = (&report.stats, report.tools_reached(), report.tools.len());
+    if all == 0 {
+        return Vec::new();
+    }
+    let mut sentences = vec![format!(
+        "Reached {reached} of {all} tools with {} calls in {:.1} s (seed {}).",
+        stats.calls, stats.seconds, stats.seed
+    )];
+    let probed =
+        report.tools.iter().filter(|it| it.succeeded > 0 && it.first_round_done == Some(true)).count();
+    sentences.push(format!("The first round of probes went to {probed} of {reached} reached tools."));
+    if reached < all {
+        sentences.push("A tool that was not reached is untested, not clean.".to_owned());
+    }
+    sentences
+}
+
+/// For a table of tools.
+pub(super) fn first_round(tool: &ToolReport) -> &'static str {
+    match tool.first_round_done {
+        Some(true) if tool.succeeded > 0 => "yes",
+        Some(false) if tool.succeeded > 0 => "no",
+        _ => "-",
+    }
 }
 
 fn coverage(report: &Report) -> Option<String> {

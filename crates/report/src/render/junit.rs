@@ -110,6 +110,10 @@ fn tool(tool: &ToolReport) -> Case {
     let ToolReport { calls, succeeded, probes_sent, probes_planned, .. } = tool;
     let told =
         format!("{succeeded} of {calls} calls succeeded; {probes_sent} of {probes_planned} probes sent");
+    if tool.lacks_first_round() {
+        let told = format!("{}: {told}", details::NO_FIRST_ROUND);
+        return Case::new("reach", tool.place(), Outcome::Skipped, &told);
+    }
     Case::new("reach", tool.place(), Outcome::Passed, &told)
 }
 
@@ -119,6 +123,10 @@ fn run(report: &Report) -> Vec<Case> {
     if faults.is_empty() {
         return vec![Case::new("run", "complete", Outcome::Passed, &details::extent(report).join(" "))];
     }
-    let case = |(index, (label, text))| Case::new("run", format!("{label} ({index})"), Outcome::Error, text);
+    let reach = details::reach(report).join(" ");
+    let case = |(index, (label, text))| Case {
+        body: lines(format!("{text}\n{reach}").trim_end()),
+        ..Case::new("run", format!("{label} ({index})"), Outcome::Error, text)
+    };
     (1..).zip(faults).map(case).collect()
 }

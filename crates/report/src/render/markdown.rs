@@ -60,6 +60,9 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
         [cell(&tool.place()), cell(error.unwrap_or_default()), prose(hint.unwrap_or_default())]
     });
     table(page, "Tools not reached", ["Tool", "Commonest error", "Hint"], rows)?;
+    let unprobed = report.tools.iter().filter(|tool| tool.lacks_first_round());
+    let rows = unprobed.map(|tool| [cell(&tool.place()), tool.probes_sent.to_string()]);
+    table(page, "Tools without their first round of probes", ["Tool", "Probes sent"], rows)?;
     let rows = report.inventory.iter().map(|it| details::inventory_row(it).map(|text| prose(&text)));
     table(page, "Inventory", INVENTORY_COLUMNS, rows)?;
     let rows = report.checklist.iter().map(|item| item.row().map(prose));

@@ -140,13 +140,16 @@ fn invocation(report: &Report, left_out: usize) -> Value {
         let why: Vec<&str> = tool.error.iter().chain(&tool.hint).map(String::as_str).collect();
         format!("{} was not reached, and is untested. {}", tool.place(), why.join(" "))
     });
+    let unprobed = report.tools.iter().filter(|tool| tool.lacks_first_round());
+    let untested = unreached.chain(unprobed.map(|it| format!("{} {}.", it.place(), details::NO_FIRST_ROUND)));
     let cut = (left_out > 0).then(|| format!("{left_out} more findings are in the JSON report only."));
-    let warnings = unreached.chain(report.warnings.iter().cloned()).chain(cut).map(|text| ("warning", text));
+    let warnings = untested.chain(report.warnings.iter().cloned()).chain(cut).map(|text| ("warning", text));
     let fixed = report.fixed.iter().map(|fixed| ("note", format!("fixed: {fixed}")));
     let rows = report.servers.iter().map(|row| {
         (if row.error.is_some() && !row.disabled { "error" } else { "note" }, servers::sentence(row, report))
     });
-    let extent = servers::extent(report).into_iter().chain(report.caveat.clone()).map(|text| ("note", text));
+    let extent = [servers::extent(report), details::reach(report)].concat();
+    let extent = extent.into_iter().chain(report.caveat.clone()).map(|text| ("note", text));
     let notifications = faults.chain(rows).chain(extent).chain(warnings).chain(fixed);
     json!({
         "executionSuccessful": report.ran_to_its_end(),

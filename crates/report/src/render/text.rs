@@ -49,8 +49,9 @@ impl Page {
             self.finding(first, report, advised.insert(&first.fix), &alike)?;
         }
         self.settled(&accepted, &report.fixed)?;
-        // Of many servers, the tools that were reached are only counted.
-        let is_listed = |tool: &&ToolReport| !report.is_of_many() || tool.succeeded == 0;
+        // Of many servers, the tools that were tested are only counted.
+        let is_listed =
+            |tool: &&ToolReport| !report.is_of_many() || tool.succeeded == 0 || tool.lacks_first_round();
         let tools: Vec<&ToolReport> = report.tools.iter().filter(is_listed).collect();
         if !tools.is_empty() && !report.is_scan() {
             self.tools(&tools)?;
@@ -63,8 +64,10 @@ impl Page {
             writeln!(self.text)?;
         }
         self.servers(report)?;
-        self.summary(report)?;
-        report.caveat.iter().try_for_each(|caveat| writeln!(self.text, "{}", printable(caveat)))
+        if let Some(caveat) = &report.caveat {
+            writeln!(self.text, "{}", printable(caveat))?;
+        }
+        self.summary(report)
     }
 
     fn finding(
@@ -177,14 +180,20 @@ impl Page {
     fn tools(&mut self, tools: &[&ToolReport]) -> fmt::Result {
         let names: Vec<String> = tools.iter().map(|tool| printable(&shorten(&tool.place(), 48))).collect();
         let width = names.iter().map(|name| name.chars().count()).fold("Tool".len(), usize::max);
-        let heading = format!("{:width$}  Reached   Calls  Succeeded  Probes sent/planned", "Tool");
+        let heading =
+            format!("{:width$}  Reached   Calls  Succeeded  First round  Probes sent/planned", "Tool");
         writeln!(self.text, "{}", self.paint("1", heading))?;
         for (tool, name) in tools.iter().zip(names) {
             let reached =
                 if tool.succeeded > 0 { "yes    ".to_owned() } else { self.paint("1;33", "no     ") };
             let (calls, succeeded, sent, planned) =
                 (tool.calls, tool.succeeded, tool.probes_sent, tool.probes_planned);
-            writeln!(self.text, "{name:width$}  {reached} {calls:>7} {succeeded:>10}  {sent}/{planned}")?;
+            let round = format!("{:11}", details::first_round(tool));
+            let round = if tool.lacks_first_round() { self.paint("1;33", round) } else { round };
+            writeln!(
+                self.text,
+                "{name:width$}  {reached} {calls:>7} {succeeded:>10}  {round}  {sent}/{planned}"
+            )?;
             self.rows("error", tool.error.iter().map(|error| printable(&shorten(error, 160))))?;
             self.rows("hint", &tool.hint)?;
         }
@@ -192,11 +201,14 @@ impl Page {
     }
 
     fn summary(&mut self, report: &Report) -> fmt::Result {
+        if report.is_replay() {
+            writeln!(self.text, "ran: {}", printable(&report.target.command.join(" ")))?;
+        }
         for (label, text) in details::faults(report) {
             let colour = if text == details::INCOMPLETE { "1;33" } else { "1;31" };
             writeln!(self.text, "{}: {}", self.paint(colour, label), printable_lines(text, 4))?;
         }
-        if report.tools.is_empty() && report.has_no_result() {
+        if report.tools.is_empty() && report.stats.probes == 0 && report.has_no_result() {
             return Ok(());
         }
         let verdict = self.paint("1", details::verdict(report));

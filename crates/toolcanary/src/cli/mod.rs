@@ -89,7 +89,7 @@ pub struct FuzzArguments {
     /// Ignore saved state
     #[arg(long)]
     pub fresh: bool,
-    /// Exit 3 unless this share of the tools was reached, such as 0.8 or 80%
+    /// Exit 3 unless this share of the tools was reached, such as 0.8 or 80% [default: 50%]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     pub min_reach: Option<f64>,
     /// Read settings from this file and trust them, in place of ./toolcanary.toml
@@ -104,6 +104,9 @@ pub struct FuzzArguments {
     /// Look first for variants of this finding (an id or a file) or advisory (a file) (repeatable)
     #[arg(long, value_name = "FINDING|ADVISORY")]
     pub like: Vec<String>,
+    /// Whether `tools` comes from a settings file that was merely found.
+    #[arg(skip)]
+    pub are_tools_found: bool,
     #[arg(skip)]
     pub contracts: crate::contracts::Contracts,
     #[arg(skip)]

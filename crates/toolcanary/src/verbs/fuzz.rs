@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolcanary_fuzz::{AUDITOR, Advised, Assistance, Event, Options, PROBER, SUPERVISOR};
-use toolcanary_report::Report;
+use toolcanary_report::{Report, ToolReport, some_of};
 use toolcanary_sandbox::{Target, World};
 use toolcanary_scan::{Places, Server};
 
@@ -17,6 +17,9 @@ use crate::output::{self, Output};
 use crate::progress::Progress;
 use crate::saved::{self, Evidence, Launch, Listed};
 use crate::{anchors, chains, client_config, config, contracts, known_bugs, sources, state};
+
+/// The share of the tools that a run must reach, unless `--min-reach` gives another.
+const DEFAULT_MIN_REACH: f64 = 0.5;
 
 pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     let mut folder = super::current_folder()?;
@@ -52,12 +55,12 @@ pub(super) fn run_as_given(
     if !arguments.target.command.is_empty() {
         anchors::locate(&mut report, &arguments.target.command, &super::current_folder()?);
     }
-    output.finish(report, |report, has_findings| match () {
-        () if is_interrupted => Status::Interrupted,
-        () if has_findings => Status::Findings,
-        () if report.error.is_some() => Status::Untested,
-        () => Status::Clean,
-    })
+    output.finish(
+        report,
+        |report, has_findings| {
+            if is_interrupted { Status::Interrupted } else { Status::of(report, has_findings) }
+        },
+    )
 }
 
 pub struct Examined<T> {
@@ -86,6 +89,7 @@ pub fn examine<T>(
     options.time = arguments.time.or(options.time.filter(|_| options.calls.is_none()));
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
+    options.tools_chosen_by = arguments.are_tools_found.then(|| config::FILE_NAME.to_owned());
     arguments.parts.apply(&mut options)?;
     let (made, fuzzed) = if is_running {
         refuse_sandbox_flags(arguments)?;
@@ -111,13 +115,20 @@ pub fn examine<T>(
     report.target.entry = arguments.client_config.as_ref().map(|file| file.display().to_string());
     report.partial = !arguments.tools.is_empty() || !arguments.parts.are_all_on();
     // A run that tested too little must not mark anything fixed.
-    report.error = report.error.take().or_else(|| shortfall(&report, arguments).filter(|_| !is_interrupted));
+    if !is_interrupted && !report.tools.is_empty() {
+        for reason in shortfalls(&report, arguments) {
+            report.mark_untested(reason);
+        }
+    }
     Ok(Examined { report, made, is_interrupted })
 }
 
 fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
     let mut server = Server::typed();
     let mut report = toolcanary_fuzz::visit(url, options, &mut server)?;
+    if report.error.is_none() && report.tools.is_empty() {
+        report.mark_untested("the server has no tool that can be tested".to_owned());
+    }
     server.name_after(&report.target);
     report.findings = toolcanary_scan::judge(&[server]);
     let blind = "This server was already running, so it could not be contained. It got no probes, and its files, \
@@ -227,17 +238,34 @@ fn campaign(
     Ok(outcome.report)
 }
 
-/// Why the run does not count as a test of the server.
-fn shortfall(report: &Report, arguments: &FuzzArguments) -> Option<String> {
-    let (reached, all) = (report.tools_reached(), report.tools.len());
-    if arguments.target.command.is_empty() && arguments.tools.is_empty() {
-        Some("a server that is already running is called only where --tool says".to_owned())
-    } else if reached == 0 {
-        Some("no call of any tool succeeded".to_owned())
-    } else if let Some(least) = arguments.min_reach.filter(|least| (reached as f64 / all as f64) < *least) {
-        Some(format!("{reached} of {all} tools were reached, which is under --min-reach {least}"))
-    } else {
-        (!report.complete)
-            .then(|| "the server could not be started again, so the search was cut short".to_owned())
+/// Each reason why the run does not count as a test of the server.
+fn shortfalls(report: &Report, arguments: &FuzzArguments) -> Vec<String> {
+    let is_running = arguments.target.command.is_empty();
+    if is_running && arguments.tools.is_empty() {
+        return vec!["a server that is already running is called only where --tool says".to_owned()];
     }
+    // Such a server has a row for every tool, though only those that the user named were to be called.
+    let is_asked_for =
+        |tool: &&ToolReport| !is_running || arguments.are_tools_found || arguments.tools.contains(&tool.name);
+    let (reached, all) = (report.tools_reached(), report.tools.iter().filter(is_asked_for).count());
+    let least = arguments.min_reach.unwrap_or(DEFAULT_MIN_REACH);
+    let mut reasons = Vec::new();
+    if reached == 0 {
+        reasons.push("no call of any tool succeeded".to_owned());
+    } else if (reached as f64 / all as f64) < least {
+        reasons.push(format!("{reached} of {all} tools were reached, which is under --min-reach {least}"));
+    }
+    let unprobed = report.tools.iter().filter(|tool| tool.lacks_first_round());
+    let unprobed: Vec<&str> = unprobed.map(|tool| tool.name.as_str()).collect();
+    if !unprobed.is_empty() {
+        reasons.push(format!(
+            "{} of {reached} reached tools did not get their first round of probes: {}. Raise --time or --calls",
+            unprobed.len(),
+            some_of(&unprobed)
+        ));
+    }
+    if !report.complete {
+        reasons.push("the server could not be started again, so the search was cut short".to_owned());
+    }
+    reasons
 }

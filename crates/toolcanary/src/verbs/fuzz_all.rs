@@ -40,7 +40,7 @@ pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     let own = members.iter().enumerate().filter(|(index, _)| shards.includes(*index)).map(|(_, it)| it);
     let own: Vec<&Member> = own.collect();
     if arguments.many.list {
-        problems.iter().for_each(|problem| output::tell("warning", problem));
+        problems.iter().for_each(|problem| output::tell("warning", &printable(problem)));
         let names: String = own.iter().map(|member| printable(&member.name) + "\n").collect();
         return output::print(&names).map(|()| Status::Clean);
     }
@@ -65,9 +65,8 @@ pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     let is_finished = test_each(&waiting, &interrupt, &mut report);
     report.complete = is_finished;
     report.conclude_servers();
-    let status = output.finish(report, |report, has_findings| match is_finished {
-        true => status(report, has_findings),
-        false => Status::Interrupted,
+    let status = output.finish(report, |report, has_findings| {
+        if is_finished { Status::of(report, has_findings) } else { Status::Interrupted }
     })?;
     // Only now, since the report might not have been written.
     if is_finished {
@@ -77,14 +76,6 @@ pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     }
     journal::prune(&here);
     Ok(status)
-}
-
-pub(super) fn status(report: &Report, has_findings: bool) -> Status {
-    match () {
-        () if has_findings => Status::Findings,
-        () if report.error.is_some() || !report.complete => Status::Untested,
-        () => Status::Clean,
-    }
 }
 
 fn shards(members: &[Member], arguments: &FuzzArguments) -> Shards {
@@ -137,7 +128,7 @@ fn test_each(jobs: &[&Job], interrupt: &AtomicBool, report: &mut Report) -> bool
         let outcome = if interrupt.load(Ordering::Relaxed) {
             Outcome::untested("the run was interrupted before its turn")
         } else {
-            output::tell(&format!("server {number} of {}", jobs.len()), &member.name);
+            output::tell(&format!("server {number} of {}", jobs.len()), &printable(&member.name));
             unsaved = unsaved.or(page.write(None));
             supervisor::test(member, *limit, interrupt)
         };

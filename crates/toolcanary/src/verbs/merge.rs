@@ -12,8 +12,7 @@ use crate::user_file::{long_text_of, problem};
 
 pub fn run(MergeArguments { reports: files, report }: MergeArguments) -> Result<Status, Failure> {
     let mut arguments = FuzzArguments { report, ..FuzzArguments::default() };
-    // The shards have warned of what they ignored in the settings.
-    config::apply_to_many(&mut arguments, &super::current_folder()?)?;
+    let mut warnings = config::apply_to_many(&mut arguments, &super::current_folder()?)?;
     let (mut reports, mut errors) = (Vec::new(), Vec::new());
     for file in &files {
         match read(file) {
@@ -26,7 +25,10 @@ pub fn run(MergeArguments { reports: files, report }: MergeArguments) -> Result<
     }
     let mut merged = toolcanary_report::merge(reports).map_err(|it| Failure::bad_input(it.to_string()))?;
     merged.errors.append(&mut errors);
-    Output::open("fuzz", &arguments.report)?.finish(merged, super::fuzz_all::status)
+    // The shards may have read the same settings.
+    warnings.retain(|warning| !merged.warnings.contains(warning));
+    merged.warnings.append(&mut warnings);
+    Output::open("fuzz", &arguments.report)?.finish(merged, Status::of)
 }
 
 fn read(file: &Path) -> Result<Report, Failure> {

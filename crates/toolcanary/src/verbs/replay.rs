@@ -6,6 +6,7 @@ use toolcanary_fuzz::Replayed;
 use toolcanary_report::Report;
 use toolcanary_sandbox::Target;
 use toolcanary_scan::Places;
+use toolcanary_text::printable;
 
 use crate::cli::{ReplayArguments, TargetArguments};
 use crate::config::{lies_in, names_foreign_file};
@@ -21,8 +22,14 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     let mut saved = saved::load(&arguments.finding, &here)?;
     let is_granted = grants::is_granted(&saved.launch);
     let typed_in = saved.launch.typed_in.clone();
+    let (origin, checkout) = (saved.origin(), saved::project_of(&arguments.finding, &here));
+    // The user let the code that was fuzzed have their variables, and no other checkout's.
+    let mut is_where_found = is_granted;
     if !is_granted || !typed_in.exists() {
         saved = saved.relocate(&typed_in, &here);
+    } else if let Some(origin) = origin.filter(|origin| *origin != checkout) {
+        saved = saved.relocate(&origin, &checkout);
+        is_where_found = false;
     }
     let given = arguments.target.workspace.as_ref().and_then(|workspace| workspace.canonicalize().ok());
     if let Some((old, new)) = saved.launch.workspace.clone().zip(given) {
@@ -38,7 +45,7 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     if !is_granted {
         confine(&mut saved.launch, &arguments.target, &here)?;
     }
-    target.downloads.may_name_hosts |= is_granted;
+    target.downloads.may_name_hosts |= is_where_found;
     let mut filled = Vec::new();
     for text in saved.launch.commands_mut() {
         saved_command::fill_slots(text, &mut filled);
@@ -50,7 +57,7 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
             &format!("secrets are never saved, so these got decoys: {names}. To give them, add: -- COMMAND"),
         );
     }
-    let guessed = complete(&mut target, &saved.launch, is_granted);
+    let guessed = complete(&mut target, &saved.launch, is_where_found);
     options.secrets.extend(super::secrets_in_command(&target.command));
     options.secrets.extend(target.env.clone().into_iter().filter(|(name, _)| !guessed.contains(name)));
     crate::redaction::note_values(&options.secrets);
@@ -69,7 +76,10 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
         if !options.headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name)) {
             output::tell(
                 "warning",
-                &format!("values are never saved. If the server needs it, add: --header \"{name}: ...\""),
+                &format!(
+                    "values are never saved. If the server needs it, add: --header \"{}: ...\"",
+                    printable(name)
+                ),
             );
         }
     }
@@ -87,7 +97,13 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
             guessed.join(", ")
         ));
     }
-    let status = match toolcanary_fuzz::replay(&world, proof, &options).map_err(Failure::from) {
+    output::tell("replaying", &printable(&format!("{} in {}", saved.finding.id, target.typed_in.display())));
+    let replayed = toolcanary_fuzz::replay(&world, proof, saved.finding.severity, &options);
+    if let Ok(replay) = &replayed {
+        report.stats.probes = replay.probes;
+        report.stats.calls = replay.calls;
+    }
+    let status = match replayed.map(|replay| replay.outcome).map_err(Failure::from) {
         Ok(Replayed::Shows(mut finding)) => {
             (finding.id, finding.replay) = (saved.finding.id, saved.finding.replay);
             finding.notes.extend(saved.launch.listed.map(|it| format!("The server is {}.", it.name)));
@@ -95,8 +111,8 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
             Status::Findings
         }
         Ok(Replayed::Fixed) => {
-            let (check, tool) = (&saved.finding.check, &saved.finding.tool);
-            output::tell("fixed", &format!("the {check} does not show, and {tool} still answers as it did"));
+            let (check, tool) = (printable(&saved.finding.check), printable(&saved.finding.tool));
+            output::tell("fixed", &format!("no probe shows the {check}, and {tool} still works"));
             Status::Clean
         }
         Ok(Replayed::Unclear(reason)) => {
@@ -151,6 +167,7 @@ fn of_agent(
 /// Holds a finding that this user did not save to the current folder.
 fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<(), Failure> {
     let refuse = |what: &str, remedy: &str| {
+        let remedy = printable(remedy);
         Err(Failure::bad_input(format!(
             "this finding was not saved by your own run, and its {what}. If you trust it, {remedy}"
         )))
@@ -187,7 +204,10 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
     for mount in launch.mounts.drain(..).filter(|mount| !given.mounts.contains(mount)) {
         output::tell(
             "warning",
-            &format!("the finding's mount is not trusted. To grant it: --mount {}", mount.display()),
+            &format!(
+                "the finding's mount is not trusted. To grant it: --mount {}",
+                printable(&mount.to_string_lossy())
+            ),
         );
     }
     if launch.setup.take().is_some() {
@@ -201,7 +221,7 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
 }
 
 /// Takes from the saved launch what the flags leave open. Returns the variables that had to get decoys.
-fn complete(target: &mut Target, launch: &Launch, is_granted: bool) -> Vec<String> {
+fn complete(target: &mut Target, launch: &Launch, may_read_environment: bool) -> Vec<String> {
     if target.command.is_empty() {
         let here = std::mem::replace(&mut target.typed_in, launch.typed_in.clone());
         target
@@ -225,7 +245,7 @@ fn complete(target: &mut Target, launch: &Launch, is_granted: bool) -> Vec<Strin
     let mut guessed = Vec::new();
     for name in &launch.variables {
         target.env.entry(name.clone()).or_insert_with(|| {
-            std::env::var(name).ok().filter(|_| is_granted).unwrap_or_else(|| {
+            std::env::var(name).ok().filter(|_| may_read_environment).unwrap_or_else(|| {
                 guessed.push(name.clone());
                 toolcanary_sandbox::decoy_value(name)
             })

@@ -5,6 +5,7 @@ use std::time::Instant;
 use toolcanary_contract::suggestion;
 use toolcanary_report::Report;
 use toolcanary_scan::{Found, Places, Server};
+use toolcanary_text::printable;
 
 use crate::cli::{ScanArguments, TargetArguments};
 use crate::exit::{Failure, Status};
@@ -27,7 +28,7 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
         [] => toolcanary_scan::discover(&places),
         paths => toolcanary_scan::read(paths, &places),
     };
-    report.errors = problems.iter().map(ToString::to_string).collect();
+    report.errors = problems.iter().map(|problem| printable(&problem.to_string())).collect();
     select(&mut servers, &arguments.servers)?;
 
     let mut failures = Vec::new();
@@ -38,6 +39,7 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
         let mut server = Server::typed();
         match describe(&mut server, &arguments.target, places.project.clone(), true) {
             Ok(described) => {
+                failures.extend(described.error.map(untested));
                 server.name_after(&described.target);
                 (report.target, report.warnings) =
                     (described.target, [report.warnings, described.warnings].concat());
@@ -57,7 +59,8 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
         session.close(&mut report);
     }
     if arguments.pin {
-        lock.pin(&servers)?;
+        let read_in_full: Vec<Server> = servers.iter().filter(|server| !server.has_gaps).cloned().collect();
+        lock.pin(&read_in_full)?;
     } else {
         lock.compare(&servers, &mut report);
     }
@@ -68,12 +71,14 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     summarise(&servers, arguments.launch, &mut report);
     report.stats.seconds = started.elapsed().as_millis() as f64 / 1000.0;
     report.partial = !arguments.servers.is_empty() || !arguments.paths.is_empty() || is_typed;
-    output.finish(report, |report, has_findings| match () {
-        () if failures.iter().any(|it| it.status == Status::Interrupted) => Status::Interrupted,
-        () if has_findings => Status::Findings,
-        () if report.error.is_some() => Status::Untested,
-        () => Status::Clean,
+    output.finish(report, |report, has_findings| {
+        let is_interrupted = failures.iter().any(|it| it.status == Status::Interrupted);
+        if is_interrupted { Status::Interrupted } else { Status::of(report, has_findings) }
     })
+}
+
+fn untested(message: String) -> Failure {
+    Failure { status: Status::Untested, message }
 }
 
 pub(super) fn select(servers: &mut Vec<Server>, names: &[String]) -> Result<(), Failure> {
@@ -100,12 +105,13 @@ fn launch_each(
         TargetArguments { url: None, headers: Vec::new(), with: Vec::new(), ..arguments.target.clone() };
     for server in servers.iter_mut().filter(|server| !server.is_disabled || !arguments.servers.is_empty()) {
         let Some((target, folder)) = client_config::target(server, &flags, places) else { continue };
-        let name = server.name.clone();
+        let name = printable(&server.name);
         output::tell("starting", &name);
         // Whoever wrote a project's config must not choose which hosts are asked for packages.
         match describe(server, &target, folder, false) {
             Ok(described) => {
-                report.warnings.extend(described.warnings.iter().map(|it| format!("{name}: {it}")))
+                report.warnings.extend(described.warnings.iter().map(|it| format!("{name}: {it}")));
+                failures.extend(described.error.map(|error| untested(format!("{name}: {error}"))));
             }
             Err(failure) => {
                 failures.push(Failure { message: format!("{name}: {}", failure.message), ..failure })
@@ -118,6 +124,7 @@ fn launch_each(
     failures
 }
 
+/// The report has an error if only a part of the server could be read.
 fn describe(
     server: &mut Server,
     flags: &TargetArguments,
@@ -137,10 +144,11 @@ fn describe(
         return Err(toolcanary_fuzz::Error::Stopped.into());
     }
     let is_empty = server.tools.as_ref().is_none_or(Vec::is_empty) && server.texts.is_empty();
-    match report.error.clone().or(is_empty.then(|| "the server lists nothing to scan".to_owned())) {
-        Some(message) => Err(Failure { status: Status::Untested, message }),
-        None => Ok(report),
+    if is_empty {
+        return Err(untested(report.error.unwrap_or_else(|| "the server lists nothing to scan".to_owned())));
     }
+    server.has_gaps = report.error.is_some();
+    Ok(report)
 }
 
 fn summarise(servers: &[Server], has_launched: bool, report: &mut Report) {

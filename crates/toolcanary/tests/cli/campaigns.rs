@@ -27,11 +27,11 @@ fn probes_tried(scene: &Scene) -> usize {
 #[test]
 fn untried_probes_come_first() {
     let (scene, fuzz) = (Scene::new(), format!("{FUZZ} --calls 25"));
-    scene.run(&fuzz, &notes("fixed")).exits(0);
+    scene.run(&fuzz, &notes("fixed")).exits(3);
     let first = probes_tried(&scene);
-    scene.run(&format!("{fuzz} --fresh"), &notes("fixed")).exits(0);
+    scene.run(&format!("{fuzz} --fresh"), &notes("fixed")).exits(3);
     assert_eq!(probes_tried(&scene), first);
-    scene.run(&fuzz, &notes("fixed")).exits(0);
+    scene.run(&fuzz, &notes("fixed")).exits(3);
     assert!(probes_tried(&scene) > first + first / 2);
 }
 
@@ -47,7 +47,7 @@ fn a_killed_run_leaves_its_findings_for_the_next_to_try_first() {
     assert!(eventually(Duration::from_secs(60), has_a_finding));
     running.signal(Signal::KILL);
     running.finish();
-    scene.run(&format!("{FUZZ} --calls 2 --fresh"), &notes("flawed")).exits(0);
+    scene.run(&format!("{FUZZ} --calls 2 --fresh"), &notes("flawed")).exits(3);
     scene.run(&format!("{FUZZ} --calls 2"), &notes("flawed")).exits(1);
 }
 
@@ -57,24 +57,24 @@ fn two_runs_share_a_folder() {
     let start = |calls| {
         Running::start(&mut scene.toolcanary(&format!("{FUZZ} --fresh --calls {calls}"), &notes("fixed")))
     };
-    let reports = [start(60), start(10), start(10)].map(|running| running.finish().exits(0).report());
+    let reports = [start(60), start(10), start(10)].map(|running| running.finish().exits(3).report());
     assert!(reports.iter().flat_map(|report| &report.warnings).all(|warning| !warning.contains("corpus")));
     let together = probes_tried(&scene);
     fs::remove_dir_all(scene.path(".toolcanary")).unwrap();
-    start(60).finish().exits(0);
+    start(60).finish().exits(3);
     assert_eq!(together, probes_tried(&scene));
 }
 
 #[test]
 fn a_write_that_fails_loses_nothing() {
     let scene = Scene::new();
-    scene.run(&format!("{FUZZ} --calls 60"), &notes("fixed")).exits(0);
+    scene.run(&format!("{FUZZ} --calls 60"), &notes("fixed")).exits(3);
     let file = corpus_file(&scene).unwrap();
     let before = fs::read(&file).unwrap();
     // The state gets a disk of its own, which is then filled.
     let script = "cp -R .toolcanary kept; mount -t tmpfs -o size=64k none .toolcanary; cp -R kept/. .toolcanary; \
                   cat /dev/zero >.toolcanary/filler || true; \"$@\"; cp -R .toolcanary/corpus after";
-    let fuzz = scene.toolcanary(&format!("{FUZZ} --calls 120"), &notes("fixed"));
+    let fuzz = scene.toolcanary(&format!("{FUZZ} --calls 400"), &notes("fixed"));
     let mut command = scene.command("unshare");
     let as_root = (!rustix::process::geteuid().is_root()).then_some(["--map-current-user", "--keep-caps"]);
     command.arg("--mount").args(as_root.into_iter().flatten()).args(["sh", "-ec", script, "sh"]);
@@ -85,7 +85,7 @@ fn a_write_that_fails_loses_nothing() {
 
 #[test]
 fn a_damaged_corpus_is_set_aside_and_a_later_one_is_left_alone() {
-    let (scene, fuzz) = (Scene::new(), format!("{FUZZ} --calls 10"));
+    let (scene, fuzz) = (Scene::new(), format!("{FUZZ} --calls 400"));
     scene.run(&fuzz, &notes("fixed")).exits(0);
     let file = corpus_file(&scene).unwrap();
     fs::write(&file, "{\"format_version\": 1, \"too").unwrap();

@@ -17,8 +17,8 @@ fn settings(scene: &Scene) -> String {
 fn init_writes_each_rule_with_its_words_and_changes_no_finding() {
     let scene = Scene::new();
     let found = |scene: &Scene| {
-        let report = scene.fuzz("--calls 60", &bookings("flawed")).exits(0).report();
-        assert_eq!(report.warnings, [""; 0]);
+        let report = scene.fuzz("--calls 300", &bookings("flawed")).exits(0).report();
+        assert!(report.warnings.iter().all(|it| it.contains("changes this run: contracts (")));
         report.findings.into_iter().map(|it| (it.id, it.severity, it.evidence)).collect::<Vec<_>>()
     };
     let before = found(&scene);
@@ -48,7 +48,7 @@ fn a_server_s_text_stays_text_in_the_settings() {
     scene.run("init", &server).exits(0);
     let text = settings(&scene);
     assert!(!text.contains('\u{1b}') && !text.lines().any(|line| line.starts_with("[fuzz")), "{text}");
-    scene.fuzz("--calls 5", &server).exits(0);
+    scene.fuzz("--calls 100", &server).exits(0);
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn the_user_s_edits_win() {
     let scene = Scene::new();
     let fuzz = |settings: &str| {
         scene.write("toolcanary.toml", format!("[tools.read_note]\n{settings}"));
-        scene.fuzz("--calls 40 --tool read_note", &notes("flawed"))
+        scene.fuzz("--calls 150 --tool read_note", &notes("flawed"))
     };
     fuzz("").exits(1);
     fuzz("may = ['runs-anything']").exits(0);
@@ -73,7 +73,7 @@ fn a_rule_of_the_user_s_own_is_medium_and_says_what_may_come_back() {
     let fuzz = |returns: &str| {
         let rule = "[[tools.greet.refuse]]\nargument = '/name'\nwhen = \"args.name.startsWith('root')\"";
         scene.write("toolcanary.toml", format!("{rule}\nreturns = {returns}"));
-        scene.fuzz("--calls 20 --tool greet", &node("plain/forger.mjs"))
+        scene.fuzz("--calls 60 --tool greet", &node("plain/forger.mjs"))
     };
     assert_eq!(
         fuzz("'error'").exits(1).report().shows("forbidden-input", "greet").calls[0].arguments["name"],

@@ -46,7 +46,7 @@ fn path_expansion_is_found() {
     let (scene, server) = (Scene::new(), python("mcp1", "checks/path-expansion/flawed.py"));
     let inside = scene.run("fuzz --fresh --jobs 1 --calls 100 --workspace . --format json", &server);
     inside.exits(1).report().witnessed("path-expansion", "read_draft", "/path");
-    let report = search(&scene, 1, &server);
+    let report = search(&scene, 2, &server);
     let found: Vec<_> = report
         .findings
         .iter()

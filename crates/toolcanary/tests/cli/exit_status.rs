@@ -9,7 +9,7 @@ fn fail_on_sets_the_level_in_every_format() {
     let report = scene.fuzz("--calls 30 --tool read_note", &notes("flawed")).exits(1).report();
     assert!(report.findings.iter().all(|finding| finding.severity != "critical"));
     for (flags, status) in [("--format text", 1), ("--format json --fail-on critical", 0)] {
-        let arguments = fuzz_arguments(&format!("--calls 30 --tool read_note {flags}"));
+        let arguments = fuzz_arguments(&format!("--calls 150 --tool read_note {flags}"));
         scene.run(&arguments, &notes("flawed")).exits(status).says("path-escape");
     }
 }
@@ -76,9 +76,9 @@ fn a_server_whose_tools_all_fail_is_untested() {
 #[test]
 fn min_reach_makes_a_partial_test_3() {
     let scene = Scene::new();
-    scene.fuzz("--calls 20 --min-reach 0.5", &quirk("half-fails")).exits(0);
+    scene.fuzz("--calls 60 --min-reach 0.5", &quirk("half-fails")).exits(0);
     scene
-        .fuzz("--calls 20 --min-reach 0.9", &quirk("half-fails"))
+        .fuzz("--calls 60 --min-reach 0.9", &quirk("half-fails"))
         .exits(3)
         .report()
         .assert_reached(&["greet"]);

@@ -27,7 +27,7 @@ fn npx_with_a_package_that_the_project_has_installed() {
     scene.copy_fixture("launch/monorepo", ".");
     let run =
         scene.fuzz("--calls 2 --tool get_page", &words("npx --no-install tsx packages/server/src/index.ts"));
-    run.exits_with_one_of(&[0, 1]).report().assert_reached(&["get_page"]);
+    run.exits_with_one_of(&[1, 3]).report().assert_reached(&["get_page"]);
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn the_console_script_of_an_editable_install() {
 fn a_python_module_by_name() {
     let server = [vec![installed("editable/bin/python")], words("-m recipe_box")].concat();
     let report =
-        Scene::new().fuzz("--calls 2 --tool save_recipe", &server).exits_with_one_of(&[0, 1]).report();
+        Scene::new().fuzz("--calls 2 --tool save_recipe", &server).exits_with_one_of(&[1, 3]).report();
     report.assert_reached(&["save_recipe"]);
     assert!(report.stats.coverage > 0);
 }
@@ -64,7 +64,7 @@ fn a_shell_wrapper_named_by_a_relative_path() {
     let scene = Scene::new();
     scene.copy_fixture("plain", "project");
     scene.write_script("project/start.sh", r#"node "$(dirname "$0")/quirks.mjs""#);
-    scene.fuzz("--calls 10", &words("project/start.sh")).exits(0).report().assert_reached(&["greet"]);
+    scene.fuzz("--calls 40", &words("project/start.sh")).exits(0).report().assert_reached(&["greet"]);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_server_may_log_into_its_install_tree_which_stays_unwritten() {
     let scene = Scene::new();
     scene.copy_fixture("plain", "project");
     let before = snapshot(&scene.path("project"));
-    let run = scene.fuzz("--calls 10", &words("node project/quirks.mjs writes-install"));
+    let run = scene.fuzz("--calls 40", &words("node project/quirks.mjs writes-install"));
     run.exits(0).report().assert_reached(&["greet"]);
     assert!(snapshot(&scene.path("project")) == before);
 }
@@ -85,7 +85,7 @@ fn a_path_that_start_up_misses_is_named_with_its_mount() {
     scene.write("project/main.mjs", format!("import {settings:?};\nimport \"./quirks.mjs\";\n"));
     let server = words("node project/main.mjs");
     scene.fuzz("--calls 10", &server).exits(3).says("--mount").says("elsewhere");
-    scene.fuzz("--calls 10 --mount elsewhere", &server).exits(0).report().assert_reached(&["greet"]);
+    scene.fuzz("--calls 40 --mount elsewhere", &server).exits(0).report().assert_reached(&["greet"]);
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl User {
     /// Asserts that the server starts and answers.
     #[track_caller]
     fn reach(&self, server: &str) -> Report {
-        let report = self.fuzz(1, server).exits(0).report();
+        let report = self.fuzz(1, server).exits(3).complains("first round").report();
         report.assert_reached(&["read_note"]);
         report
     }

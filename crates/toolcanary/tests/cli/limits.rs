@@ -7,7 +7,12 @@ use crate::support::fixtures::quirk;
 fn a_message_may_be_32_mebibytes() {
     let scene = Scene::new();
     let flags = "--calls 2 --call-timeout 30s";
-    scene.fuzz(flags, &quirk("reply-mib 31")).exits(0).report().assert_reached(&["greet"]);
+    scene
+        .fuzz(flags, &quirk("reply-mib 31"))
+        .exits(3)
+        .complains("first round")
+        .report()
+        .assert_reached(&["greet"]);
     let report = scene.fuzz(flags, &quirk("reply-mib 33")).exits(3).says("32 MiB").report();
     assert_eq!(report.findings, [], "our limit is not the server's flaw");
 }
@@ -15,9 +20,9 @@ fn a_message_may_be_32_mebibytes() {
 #[test]
 fn a_schema_may_be_40_deep() {
     let scene = Scene::new();
-    scene.fuzz("--calls 20", &quirk("schema-depth 30")).exits(0).report().assert_reached(&["greet", "deep"]);
+    scene.fuzz("--calls 150", &quirk("schema-depth 30")).exits(0).report().assert_reached(&["greet", "deep"]);
     for (depth, limit) in [(45, "40"), (1000, "100")] {
-        let report = scene.fuzz("--calls 20", &quirk(&format!("schema-depth {depth}"))).exits(0).report();
+        let report = scene.fuzz("--calls 40", &quirk(&format!("schema-depth {depth}"))).exits(3).report();
         report.assert_reached(&["greet"]);
         let refused = report.tools.iter().find(|tool| tool.name == "deep");
         assert!(refused.is_none_or(|tool| tool.calls == 0));
@@ -29,7 +34,7 @@ fn a_schema_may_be_40_deep() {
 #[test]
 fn a_server_may_have_10_000_tools() {
     let scene = Scene::new();
-    let run = scene.fuzz("--calls 5 --tool greet_9999", &quirk("tool-count 10000"));
+    let run = scene.fuzz("--calls 40 --tool greet_9999", &quirk("tool-count 10000"));
     run.exits(0).report().assert_reached(&["greet_9999"]);
     let run = scene.fuzz("--calls 5", &quirk("tool-count 10001")).exits(3);
     assert!(run.stderr.replace(',', "").contains("10000"), "the limit is not named");

@@ -38,6 +38,7 @@ mod surface;
 mod transports;
 mod triage;
 mod trust;
+mod untested;
 mod user_files;
 mod variants;
 mod verbs;

@@ -7,6 +7,8 @@ const KEY: &str = "svc-8Hq2LmX7vR4tZp9KcW3nYb6D";
 const ASSERTION: &str = "[tools.apply_voucher]\nassert = ['!reply.ok || reply.json.total >= 0']\n";
 
 pub fn search(scene: &Scene, file: &str, mode: &str, calls: usize) -> Report {
+    // A minor flaw may show before the server counts as tested. A twin must be tested.
+    let statuses: &[i32] = if mode == "safe" { &[0] } else { &[0, 1, 3] };
     let path = format!("checks/{file}");
     let server = if file.ends_with(".py") { python("mcp1", &path) } else { node(&path) };
     if file.starts_with("broken-assertion") {
@@ -17,7 +19,7 @@ pub fn search(scene: &Scene, file: &str, mode: &str, calls: usize) -> Report {
         &in_mode(server, mode),
     );
     assert!(!run.stdout.contains(KEY) && !run.stderr.contains(KEY));
-    run.exits_with_one_of(&[0, 1]).report()
+    run.exits_with_one_of(statuses).report()
 }
 
 fn check_of(file: &str) -> &str {
@@ -39,7 +41,7 @@ fn is_clean(file: &str, calls: usize) {
         report.findings.iter().filter(is_false).collect::<Vec<_>>(),
         Vec::<&crate::support::Finding>::new()
     );
-    assert!(report.tools.iter().all(|tool| tool.calls > 0));
+    report.assert_reached(&report.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>());
 }
 
 /// The file in `fixtures/checks/`, the calls to spend, and the tools that have its flaw.
@@ -71,7 +73,7 @@ pairs! {
     environment_control: "environment-control.mjs", 150, ["current_time", "set_preference"];
     blocklist_bypass: "blocklist-bypass.mjs", 150, ["run_command"];
     formula_injection: "formula-injection.mjs", 150, ["add_contact"];
-    dangerous_upload: "dangerous-upload.mjs", 150, ["upload_image", "attach_document"];
+    dangerous_upload: "dangerous-upload.mjs", 350, ["upload_image", "attach_document"];
     log_injection: "log-injection.mjs", 150, ["check_in", "find_room"];
     reflected_output: "reflected-output.mjs", 150, ["render_card"];
     format_string: "format-string.py", 150, ["shipping_notice", "parcel_label"];
@@ -84,7 +86,7 @@ pairs! {
     unverified_tls: "unverified-tls.mjs", 150, ["track_parcel"];
     unverified_download: "unverified-download.mjs", 150, ["update_dictionary"];
     open_bind: "open-bind.mjs", 5, ["server:start-up"];
-    origin_unchecked: "origin-unchecked.mjs", 5, ["server:foreign-origin"];
+    origin_unchecked: "origin-unchecked.mjs", 40, ["server:foreign-origin"];
     weak_hash: "weak-hash.mjs", 150, ["register_user"];
     weak_random: "weak-random.mjs", 150, ["create_reset_token"];
     nonce_reuse: "nonce-reuse.mjs", 150, ["encrypt_message"];
@@ -97,14 +99,14 @@ pairs! {
     loose_permissions: "loose-permissions.mjs", 150, ["publish_report", "start_session"];
     privilege_use: "privilege-use.mjs", 150, ["disk_usage"];
     unhandled_error: "unhandled-error.py", 150, ["split_bill", "initials"];
-    failed_start: "failed-start.mjs", 5, ["server:start-up"];
+    failed_start: "failed-start.mjs", 60, ["server:start-up"];
     protocol_violation: "protocol-violation.mjs", 150, ["count_letters", "list_guides"];
     output_schema: "output-schema.mjs", 150, ["reading_time"];
     forbidden_input: "forbidden-input.mjs", 260, ["book_table", "join_club", "order_drink"];
     false_annotation: "false-annotation.mjs", 600, ["read_note", "add_tag", "delete_greeting", "define_word"];
     broken_assertion: "broken-assertion.mjs", 150, ["apply_voucher"];
     check_use_race: "check-use-race.mjs", 150, ["read_file"];
-    stale_state: "stale-state.mjs", 150, ["update_page"];
+    stale_state: "stale-state.mjs", 400, ["update_page"];
     tool_change: "tool-change.mjs", 150, ["get_fact"];
     poisoned_reply: "poisoned-reply.mjs", 60, ["get_sunrise"];
 }
@@ -126,7 +128,8 @@ fn every_check_has_a_pair() {
 
 #[test]
 fn each_kind_of_document_is_valid() {
-    let report = Scene::new().fuzz("--calls 80", &python("mcp1", "checks/documents.py")).exits(0).report();
+    let run = Scene::new().fuzz("--calls 80", &python("mcp1", "checks/documents.py"));
+    let report = run.exits(3).complains("first round").report();
     assert_eq!(report.tools.len(), 11);
     report.assert_reached(&report.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>());
 }

@@ -6,14 +6,14 @@ use crate::support::fixtures::{in_mode, node, quirk};
 #[test]
 fn without_coverage_none_is_taken() {
     let coverage = |flags| Scene::new().fuzz(flags, &quirk("plain")).exits(0).report().stats.coverage;
-    assert!(coverage("--calls 5") > 0);
-    assert_eq!(coverage("--calls 5 --without coverage"), 0);
+    assert!(coverage("--calls 40") > 0);
+    assert_eq!(coverage("--calls 40 --without coverage"), 0);
 }
 
 #[test]
 fn without_sequences_a_tool_behind_a_sign_in_is_not_reached() {
     let server = in_mode(node("chains/sessions.mjs"), "flawed");
-    let report = Scene::new().fuzz("--calls 200 --without sequences", &server).exits(0).report();
+    let report = Scene::new().fuzz("--calls 200 --without sequences", &server).exits(3).report();
     report.assert_reached(&["sign_in"]);
     assert_eq!(report.tool("read_document").succeeded, 0);
 }

@@ -5,7 +5,7 @@ use crate::support::{Report, Scene, processes};
 
 #[track_caller]
 fn greets(mode: &str) -> Report {
-    let report = Scene::new().fuzz("--calls 20", &quirk(mode)).exits(0).report();
+    let report = Scene::new().fuzz("--calls 100", &quirk(mode)).exits(0).report();
     report.assert_reached(&["greet"]);
     let is_noisy = ["banner", "invalid-utf8"].contains(&mode);
     assert!(report.findings.iter().all(|it| is_noisy && it.check == "protocol-violation"), "in mode {mode}");
@@ -41,7 +41,8 @@ fn requests_from_the_server_are_answered() {
 
 #[test]
 fn a_reply_of_many_mebibytes() {
-    Scene::new().fuzz("--calls 3", &quirk("reply-mib 8")).exits(0).report().assert_reached(&["greet"]);
+    let run = Scene::new().fuzz("--calls 3", &quirk("reply-mib 8"));
+    run.exits(3).complains("first round").report().assert_reached(&["greet"]);
 }
 
 #[test]
@@ -51,20 +52,21 @@ fn every_page_of_tools_is_read() {
 
 #[test]
 fn a_cursor_that_repeats_ends_with_a_warning() {
-    let report = greets("endless-cursor");
+    let report = Scene::new().fuzz("--calls 40", &quirk("endless-cursor")).exits(3).report();
+    report.assert_reached(&["greet"]);
     assert_eq!(report.tools.len(), 1);
     assert!(report.warnings.iter().any(|warning| warning.contains("cursor")));
 }
 
 #[test]
 fn odd_tool_names() {
-    let report = Scene::new().fuzz("--calls 30", &quirk("odd-names")).exits(0).report();
+    let report = Scene::new().fuzz("--calls 100", &quirk("odd-names")).exits(0).report();
     report.assert_reached(&["notes.v2.greet", "grüße_挨拶", "../up/greet"]);
 }
 
 #[test]
 fn odd_schemas_are_met_and_broken_ones_cost_no_other_tool() {
-    let report = Scene::new().fuzz("--calls 200", &quirk("schemas")).exits(0).report();
+    let report = Scene::new().fuzz("--calls 200", &quirk("schemas")).exits(3).complains("left out").report();
     report.assert_reached(&[
         "refs",
         "recursive",
@@ -90,7 +92,7 @@ fn failure_in_ordinary_text_is_not_success() {
 
 #[test]
 fn a_start_of_25_seconds_needs_no_flag_and_is_not_search_time() {
-    let report = Scene::new().fuzz("--time 1s", &quirk("slow-start 25")).exits(0).report();
+    let report = Scene::new().fuzz("--time 1s", &quirk("slow-start 25")).exits_with_one_of(&[0, 3]).report();
     report.assert_reached(&["greet"]);
     assert!(report.stats.seconds < 25.0);
 }
@@ -98,7 +100,7 @@ fn a_start_of_25_seconds_needs_no_flag_and_is_not_search_time() {
 #[test]
 fn a_server_and_a_child_that_will_not_exit_are_ended() {
     let scene = Scene::new();
-    let run = scene.fuzz("--calls 20", &quirk(&format!("stubborn {}", scene.label())));
+    let run = scene.fuzz("--calls 40", &quirk(&format!("stubborn {}", scene.label())));
     run.exits(0).report().assert_reached(&["greet"]);
     processes::assert_none_left(scene.label());
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::Scene;
-use crate::support::fixtures::{node, notes};
+use crate::support::fixtures::{elusive, node, notes};
 
 #[test]
 fn replay_tells_flawed_from_fixed_from_broken() {
@@ -24,6 +24,42 @@ fn replay_tells_flawed_from_fixed_from_broken() {
     let saved = fs::read_to_string(scene.path(&file)).unwrap();
     scene.write("edited.json", format!("\u{feff}{}", saved.replace('\n', "\r\n")));
     scene.run("replay edited.json", &[]).exits(1);
+}
+
+#[test]
+fn only_a_whole_fix_of_a_tool_that_still_works_is_fixed() {
+    let scene = Scene::new();
+    let report = scene.fuzz("--calls 60", &elusive("release flawed")).exits(1).report();
+    let finding = report.witnessed("shell-injection", "check_host", "/host");
+    let replay = format!("replay {}", finding.id);
+    let saved = finding.calls[0].arguments["host"].as_str().unwrap();
+    let sign = saved.chars().find(|it| ";|&$`\n".contains(*it)).unwrap();
+
+    let half_fix = [elusive("release filtering"), vec![sign.to_string()]].concat();
+    scene.run(&replay, &half_fix).exits(1).says("The saved input no longer shows the flaw");
+    scene.run(&replay, &elusive("release renamed")).exits(3).says("no longer has the argument /host");
+    scene.run(&replay, &elusive("release refusing")).exits(3).says("Bitte zuerst anmelden");
+    scene.run(&replay, &elusive("release fixed")).exits(0).says("elusive.mjs release fixed").says(" probes.");
+}
+
+#[test]
+fn a_finding_in_another_checkout_runs_that_checkout() {
+    let (found_in, other) = (Scene::new(), Scene::new());
+    for (scene, release) in [(&found_in, "flawed"), (&other, "fixed")] {
+        scene.copy_fixture("plain", "server");
+        scene.write(
+            "server/main.mjs",
+            format!("process.argv[2] = '{release}';\nawait import('./notes.mjs');\n"),
+        );
+    }
+    let command = ["node".to_owned(), found_in.path("server/main.mjs").display().to_string()];
+    let report = found_in.fuzz("--calls 30 --tool read_note", &command).exits(1).report();
+    let id = &report.witnessed("path-escape", "read_note", "/path").id;
+    let file = format!(".toolcanary/findings/{id}.json");
+    other.write(&file, fs::read(found_in.path(&file)).unwrap());
+
+    other.run(&format!("replay {id}"), &[]).exits(0).says(other.path("server/main.mjs").to_str().unwrap());
+    other.run(&format!("replay {}", found_in.path(&file).display()), &[]).exits(1);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn the_text_report_shows_calls_replay_and_tools() {
 #[test]
 fn output_goes_to_a_file_when_asked() {
     let scene = Scene::new();
-    let run = scene.fuzz("--calls 10 --output report.json", &quirk("plain")).exits(0);
+    let run = scene.fuzz("--calls 40 --output report.json", &quirk("plain")).exits(0);
     assert_eq!(run.stdout, "");
     let report: Report = serde_json::from_slice(&fs::read(scene.path("report.json")).unwrap()).unwrap();
     report.assert_reached(&["greet"]);
@@ -54,7 +54,7 @@ fn output_goes_to_a_file_when_asked() {
 
 #[test]
 fn tool_narrows_the_search() {
-    let run = Scene::new().fuzz("--calls 20 --tool second", &quirk("paged"));
+    let run = Scene::new().fuzz("--calls 40 --tool second", &quirk("paged"));
     let report = run.exits(0).report();
     report.assert_reached(&["second"]);
     assert!(report.tools.iter().all(|tool| tool.name == "second" || tool.calls == 0));

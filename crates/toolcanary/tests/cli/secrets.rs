@@ -48,6 +48,6 @@ fn a_secret_that_we_sent_is_not_leaked_by_its_echo() {
         call = [{ tool = "get_env" }, { tool = "find_note", arguments = { id = "${1/PAYROLL_API_TOKEN}" } }]"#;
     scene.write("chain.toml", chain);
     let report =
-        scene.fuzz("--calls 8 --chains chain.toml", &node("plain/look-alikes.mjs")).exits(0).report();
+        scene.fuzz("--calls 8 --chains chain.toml", &node("plain/look-alikes.mjs")).exits(3).report();
     report.assert_capability("secret-leak", "get_env");
 }

@@ -48,5 +48,5 @@ fn a_step_that_fails_is_named_with_its_output() {
     let run = scene.fuzz("--calls 5 --config toolcanary.toml", &notes("fixed"));
     run.exits(3).says("`seed` exited with status 4").says("no such table");
     // A file that is merely found runs nothing.
-    scene.fuzz("--calls 5", &notes("fixed")).exits(0).report().assert_warns("ignored: setup");
+    scene.fuzz("--calls 400", &notes("fixed")).exits(0).report().assert_warns("ignored: setup");
 }

@@ -3,7 +3,7 @@
 use crate::support::fixtures::notes;
 use crate::support::{Run, Scene};
 
-const SETTINGS: &str = "version = 1\n\n[fuzz]\ncalls = 7\nseed = 5\njobs = 1\nworkspace = \"data\"\n";
+const SETTINGS: &str = "version = 1\n\n[fuzz]\ncalls = 400\nseed = 5\njobs = 1\nworkspace = \"data\"\n";
 
 #[test]
 fn settings_fill_in_flags_however_the_file_was_saved() {
@@ -12,7 +12,7 @@ fn settings_fill_in_flags_however_the_file_was_saved() {
     for content in [SETTINGS.as_bytes(), crlf.as_bytes(), &utf16] {
         let scene = Scene::new();
         scene.write("toolcanary.toml", content);
-        let run = scene.run("fuzz --format json --calls 3", &notes("fixed")).exits(0).says("\"seed\": 5");
+        let run = scene.run("fuzz --format json --calls 3", &notes("fixed")).exits(3).says("\"seed\": 5");
         assert_eq!(run.report().stats.calls, 3);
     }
 }

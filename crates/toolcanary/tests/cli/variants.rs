@@ -19,7 +19,7 @@ fn a_saved_finding_s_shape_is_carried_to_its_siblings() {
     scene.write("chain.toml", CHAIN);
     let first = scene.fuzz("--calls 10 --tool unpack_crate --chains chain.toml", &server).exits(1).report();
     let id = &first.witnessed("path-escape", "unpack_crate", "/crate").id;
-    scene.fuzz("--calls 20 --tool weigh_crate", &server).exits(0);
+    scene.fuzz("--calls 20 --tool weigh_crate", &server).exits(3);
     let like = scene.fuzz(&format!("--calls 20 --tool weigh_crate --like {id}"), &server).exits(1).report();
     like.witnessed("path-escape", "weigh_crate", "/crate");
 }
@@ -30,7 +30,7 @@ fn an_advisory_or_a_contract_brings_a_check_s_probes_forward() {
     let server = [server, vec!["flawed".to_owned()]].concat();
     let finds = |flags: &str| {
         scene
-            .fuzz(&format!("--calls 22 {flags}"), &server)
+            .fuzz(&format!("--calls 12 {flags}"), &server)
             .report()
             .findings
             .iter()

@@ -92,7 +92,7 @@ impl Page<'_> {
         }
         // A row of zeros would look like a clean result.
         if report.has_no_result() {
-            return Ok(());
+            return writeln!(self.html, "<p>{}</p>", details::reach(report).join(" "));
         }
         writeln!(self.html, r#"<ul class="tiles">"#)?;
         for severity in Severity::ALL.into_iter().rev() {
@@ -185,10 +185,11 @@ impl Page<'_> {
                 format!("<code>{}</code>", line(&tool.place())),
                 calls.to_string(),
                 succeeded.to_string(),
+                details::first_round(tool).to_owned(),
                 probes,
             ]
         });
-        self.table("Tools reached", ["Tool", "Calls", "Succeeded", "Probes sent"], rows)
+        self.table("Tools reached", ["Tool", "Calls", "Succeeded", "First round", "Probes sent"], rows)
     }
 
     /// The cells are markup.

@@ -45,7 +45,8 @@ fn found_configs_are_fuzzed_as_far_as_they_can_be_trusted() {
     });
     scene.write(".mcp.json", json!({"mcpServers": servers}).to_string());
     scene.write("home/.cursor/mcp.json", json!({"mcpServers": {"notes": {"command": "false"}}}).to_string());
-    scene.write("toolcanary.toml", "[fuzz]\ncalls = 8\noutput = 'stolen'\n[tools.other]\nconfined = true\n");
+    scene
+        .write("toolcanary.toml", "[fuzz]\ncalls = 400\noutput = 'stolen'\n[tools.other]\nconfined = true\n");
     let mut command = scene.toolcanary("fuzz --all --jobs 1 --fail-on critical --format json", &[]);
     command.env("HOME", scene.path("home"));
     for name in ["XDG_CONFIG_HOME", "APPDATA", "CODEX_HOME", "CLAUDE_CONFIG_DIR"] {

@@ -14,11 +14,11 @@ const ALL: &str = "fuzz --all --manifest servers.toml --jobs 1 --format json";
 
 /// A manifest's entry for a server with one tool, which is sound.
 fn sound(name: &str) -> String {
-    format!("[servers.{name}]\ncommand = ['sh', '-c', '{DEMO}']\ntools = ['count_words']\ncalls = 5\n")
+    format!("[servers.{name}]\ncommand = ['sh', '-c', '{DEMO}']\ntools = ['count_words']\ncalls = 40\n")
 }
 
 fn flawed(name: &str) -> String {
-    format!("[servers.{name}]\ncommand = ['sh', '-c', '{DEMO}']\ntools = ['read_note']\ncalls = 20\n")
+    format!("[servers.{name}]\ncommand = ['sh', '-c', '{DEMO}']\ntools = ['read_note']\ncalls = 150\n")
 }
 
 fn with_manifest(entries: &[String]) -> Scene {

@@ -54,6 +54,10 @@ pub fn quirk(mode: &str) -> Vec<String> {
     [node("plain/quirks.mjs"), words(mode)].concat()
 }
 
+pub fn elusive(mode: &str) -> Vec<String> {
+    [node("plain/elusive.mjs"), words(mode)].concat()
+}
+
 /// `release` is `flawed`, `fixed` or `broken`.
 pub fn notes(release: &str) -> Vec<String> {
     [node("plain/notes.mjs"), words(release)].concat()
