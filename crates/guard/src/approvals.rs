@@ -131,7 +131,7 @@ impl Guard {
 
     /// One line, without secrets or controls.
     fn sayable(&self, text: &str) -> String {
-        printable(&lock(&self.state).secrets.redact(text))
+        printable(&self.redact(text))
     }
 }
 

@@ -22,11 +22,17 @@ pub struct Decision {
     pub cause: &'static str,
     /// A clause that starts in lower case.
     pub reason: String,
+    /// The call's arguments hold a secret, whether or not it may go where they do.
+    pub(crate) has_secret: bool,
 }
 
 impl Decision {
     pub(crate) fn new(level: Level, cause: &'static str, reason: impl Into<String>) -> Self {
-        if level == Level::Allow { Self::default() } else { Self { level, cause, reason: reason.into() } }
+        if level == Level::Allow {
+            Self::default()
+        } else {
+            Self { level, cause, reason: reason.into(), has_secret: false }
+        }
     }
 
     pub(crate) fn unreadable() -> Self {
@@ -35,8 +41,9 @@ impl Decision {
 
     /// Takes the other's place if it is stricter. Where both ask, the user has to hear both reasons.
     pub(crate) fn tighten(&mut self, other: Self) {
+        self.has_secret |= other.has_secret;
         if other.level > self.level {
-            *self = other;
+            *self = Self { has_secret: self.has_secret, ..other };
         } else if other.level == self.level
             && other.level != Level::Allow
             && !self.reason.contains(&other.reason)

@@ -11,7 +11,7 @@ use crate::proxy::parse_strictly;
 use crate::values::hazard::Hazard;
 use crate::values::{path, url};
 use crate::web::{Request, events};
-use crate::{Policy, Replay, Turn, Wrapping, unwrap_servers, verify_log, wrap_servers};
+use crate::{Place, Policy, Replay, Turn, Wrapping, unwrap_servers, verify_log, wrap_servers};
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
@@ -109,11 +109,11 @@ fn policy(text: &str) -> Option<()> {
 }
 
 fn replay(policy: &Policy, text: &str) -> Option<()> {
-    let mut replay = Replay::new(policy);
+    let mut replay = Replay::new(policy, true);
     for (index, line) in text.lines().enumerate() {
-        let _ = replay.read(line, index + 1);
+        let _ = replay.read(line, Place { file: 0, line: index + 1 });
     }
-    replay.finish().iter().flatten().next().map(drop)
+    replay.finish().conversations.iter().flatten().next().map(drop)
 }
 
 fn log(text: &str, file: &Path) -> Option<()> {

@@ -3,35 +3,36 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 use toolcanary_protocol::exact;
-use toolcanary_text::{printable, shorten};
+use toolcanary_text::printable;
 
 use crate::decision::{Decision, Level};
 use crate::definitions::Definitions;
 use crate::error::Error;
 use crate::freshness::Readings;
-use crate::hub::Hub;
-use crate::judge::{Judge, size_of};
+use crate::hub::{Hub, Loss};
+use crate::judge::{Judge, judge_definition, size_of};
 use crate::log::Log;
-use crate::policy::Policy;
+use crate::policy::{Policy, Protection};
 use crate::profile::Profile;
-use crate::provenance::{Opinion, Reply};
+use crate::provenance::{Attempt, Opinion};
 use crate::proxy::Tasks;
 use crate::secrets::Secrets;
-use crate::tally::{Spent, Tally};
+use crate::tally::Tally;
+use crate::values::url;
 use crate::{IDLE_CONVERSATION, lock};
-
-const LONGEST_LOGGED: usize = 16 << 10;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     /// The server's name in rules and in the log. By default, the one that it gives itself.
     pub name: Option<String>,
+    /// The server's address, if it is behind HTTP.
+    pub url: Option<String>,
     /// Stop nothing, and only log and warn.
     pub watch: bool,
     /// The user's folder for approvals and the default log.
@@ -56,7 +57,7 @@ pub struct Guard {
     pub(crate) folder: PathBuf,
     pub(crate) state: Mutex<State>,
     pub(crate) hub: Arc<Hub>,
-    log: Mutex<Log>,
+    pub(crate) log: Mutex<Log>,
 }
 
 #[derive(Default)]
@@ -146,15 +147,9 @@ impl Guard {
             state.definitions.list(definitions, &names, &self.policy)
         };
         let judge = |(profile, is_new): (Arc<Profile>, bool)| {
-            let decision =
-                self.policy.protect(crate::policy::Protection::PoisonedDefinitions, &profile.name, || {
-                    profile.poison.clone()
-                });
-            if let Some(tool) = profile.definition.as_ref().filter(|_| is_new) {
-                let definition = lock(&self.state).secrets.redact_definition(&tool.raw);
-                self.record_or_warn("tool", self.described(&profile.name, &decision, json!({"digest": toolcanary_scan::definition_digest(&tool.raw), "definition": definition})));
-            } else if is_new && decision.level != Level::Allow {
-                self.record_or_warn("tool", self.described(&profile.name, &decision, json!({})));
+            let decision = judge_definition(&self.policy, &profile);
+            if is_new {
+                self.record_tool(&profile, &decision);
             }
             decision
         };
@@ -166,129 +161,65 @@ impl Guard {
         &self,
         call: &Call,
         tally: Option<&Tally>,
-        consult: impl FnOnce(&crate::provenance::Attempt) -> Result<Opinion, String>,
+        consult: impl FnOnce(&Attempt) -> Result<Opinion, String>,
     ) -> (Decision, Opinion) {
-        let (server, mut state) = (self.name(), lock(&self.state));
+        let server = self.name();
+        let (mut state, loss) = self.informed(true);
         if state.last_call.replace(Instant::now()).is_some_and(|last| last.elapsed() > IDLE_CONVERSATION) {
             (state.tally, state.readings) = Default::default();
         }
         let (State { secrets, accepted, .. }, tally) = (&*state, tally.unwrap_or(&state.tally));
-        Judge { policy: &self.policy, server: &server, folder: &self.folder, secrets, tally, accepted }
-            .decide(&call.profile, &call.arguments, consult)
+        let is_remote =
+            self.options.url.iter().flat_map(|it| url::hosts(it)).any(|host| !url::is_loopback(&host));
+        let judge = Judge {
+            policy: &self.policy,
+            server: &server,
+            is_remote,
+            folder: &self.folder,
+            secrets,
+            tally,
+            accepted,
+        };
+        let (mut decision, opinion) = judge
+            .decide(&call.profile, &call.arguments, |attempt| loss.clone().and_then(|_| consult(attempt)));
+        let may_hold_a_secret = || {
+            self.policy.level(Protection::Secrets, &call.profile.name) != Level::Allow
+                && size_of(&call.arguments) > 0
+        };
+        match loss {
+            Err(why) if may_hold_a_secret() => decision.tighten(Decision::new(Level::Deny, "fault", why)),
+            Ok(Loss { secrets: true, .. }) if may_hold_a_secret() => {
+                let why = "the guards' hub was restarted and has lost a secret of this conversation, which this call may hold";
+                decision.tighten(self.doubt_of_secrets(call, why.to_owned()));
+            }
+            _ => {}
+        }
+        (decision, opinion)
+    }
+
+    /// The state, with the secrets that other guards of the conversation have seen. The rest says whether those are all.
+    pub(crate) fn informed(&self, insists: bool) -> (MutexGuard<'_, State>, Result<Loss, String>) {
+        let mut state = lock(&self.state);
+        let (secrets, loss) = self.hub.news(insists);
+        for (name, value) in secrets {
+            state.secrets.add(&name, &value);
+        }
+        (state, loss)
+    }
+
+    /// Takes note of the secrets in a reply, and has the other guards do so before the agent can use one.
+    pub(crate) fn learn_secrets(&self, text: &str) -> Result<(), String> {
+        let revealed = lock(&self.state).secrets.learn(text);
+        self.hub.share(revealed)
+    }
+
+    /// Asks the user, where the guards may not all know a secret and the policy minds.
+    pub(crate) fn doubt_of_secrets(&self, call: &Call, why: String) -> Decision {
+        let level = self.policy.level(Protection::Secrets, &call.profile.name).min(Level::Ask);
+        Decision::new(level, "fault", why)
     }
 
     pub(crate) fn stops(&self, decision: &Decision) -> bool {
         decision.stops() && !self.options.watch
     }
-
-    /// The call's arguments as JSON, without secrets.
-    pub(crate) fn shown_arguments(&self, call: &Call) -> String {
-        exact::to_text(&lock(&self.state).secrets.redact_json(call.as_sent()))
-    }
-
-    pub(crate) fn described(&self, tool: &str, decision: &Decision, more: Value) -> Value {
-        let mut fields =
-            json!({"server": self.name(), "tool": shorten(tool, 300), "decision": decision.name()});
-        if decision.level != Level::Allow {
-            let reason = lock(&self.state).secrets.redact(&decision.reason);
-            let verb = if self.stops(decision) { "" } else { "only warns: " };
-            self.warn(&format!("{verb}{}: {reason}", shorten(tool, 300)));
-            (fields["cause"], fields["reason"]) = (decision.cause.into(), reason.into());
-        }
-        fields
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.extend(more.as_object().cloned().unwrap_or_default()));
-        fields
-    }
-
-    /// Logs a call before it is made, and counts it. An error is the decision that now stands.
-    pub(crate) fn record_call(
-        &self,
-        call: &Call,
-        decision: &Decision,
-        is_made: bool,
-    ) -> Result<(), Decision> {
-        lock(&self.state).secrets.note_arguments(&call.arguments);
-        let is_secret = decision.cause == "secrets" && !decision.reason.ends_with("a key away");
-        let arguments = if is_secret {
-            "[redacted]".into()
-        } else {
-            clipped(lock(&self.state).secrets.redact_json(call.as_sent()))
-        };
-        let logged = self.record(
-            "call",
-            self.described(&call.profile.name, decision, json!({"made": is_made, "arguments": arguments})),
-        );
-        match logged {
-            Err(why) if !self.options.watch => return Err(Decision::new(Level::Deny, "fault", why)),
-            _ if is_made => {
-                self.spend(call, Spent { calls: 1, bytes: size_of(&call.arguments), ..Spent::default() })
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    pub(crate) fn record_reply(
-        &self,
-        call: &Call,
-        reply: &Reply,
-        decision: &Decision,
-        is_shown: bool,
-        time: Duration,
-    ) {
-        self.spend(call, Spent { calls: 0, bytes: reply.text.len() as u64, time });
-        let text = {
-            let secrets = &mut lock(&self.state).secrets;
-            secrets.learn(&reply.text);
-            // It is cut well after what is kept, so that no secret is cut in half before it is known.
-            shorten(
-                &secrets.redact(&reply.text[..reply.text.floor_char_boundary(LONGEST_LOGGED * 2)]),
-                LONGEST_LOGGED,
-            )
-        };
-        let fields = json!({"shown": is_shown, "bytes": reply.text.len(), "ms": time.as_millis() as u64, "text": text});
-        self.record_or_warn("reply", self.described(&call.profile.name, decision, fields));
-    }
-
-    fn spend(&self, call: &Call, more: Spent) {
-        lock(&self.state).tally.add(&self.policy, &call.profile.name, more);
-    }
-
-    /// An error says what to do. The user hears of it once, until the log works again.
-    fn record(&self, event: &str, fields: Value) -> Result<(), String> {
-        let mut log = lock(&self.log);
-        let was_working = !log.has_failed();
-        let written = log.write(event, fields);
-        written.as_ref().err().filter(|_| was_working).into_iter().for_each(|why| self.warn(why));
-        written
-    }
-
-    /// For what has happened already, and cannot be denied.
-    pub(crate) fn record_or_warn(&self, event: &str, fields: Value) {
-        let _ = self.record(event, fields);
-    }
-}
-
-fn clipped(arguments: Value) -> Value {
-    if size_of(&arguments) <= LONGEST_LOGGED as u64 {
-        return arguments;
-    }
-    let clip = |value: &Value| match value {
-        Value::String(text) => shorten(text, LONGEST_LOGGED / 4).into(),
-        other if size_of(other) > LONGEST_LOGGED as u64 / 4 => {
-            shorten(&exact::to_text(other), LONGEST_LOGGED / 4).into()
-        }
-        other => other.clone(),
-    };
-    Value::Object(
-        arguments
-            .as_object()
-            .into_iter()
-            .flatten()
-            .take(64)
-            .map(|(key, value)| (shorten(key, 200), clip(value)))
-            .collect(),
-    )
 }

@@ -17,6 +17,8 @@ const SHORTEST_ECHO: usize = 60;
 pub(crate) struct Judge<'a> {
     pub policy: &'a Policy,
     pub server: &'a str,
+    /// The server is on another machine, so nothing that it is given stays on this one.
+    pub is_remote: bool,
     /// Where relative paths start.
     pub folder: &'a Path,
     pub secrets: &'a Secrets,
@@ -44,7 +46,7 @@ impl Judge<'_> {
                 format!("its definition is not the one that was pinned (it is now {digest:.12})")
             })
         }));
-        let is_needed = [Protection::Untrusted, Protection::Secrets]
+        let is_needed = [Protection::Untrusted, Protection::StaleWrites]
             .iter()
             .any(|it| policy.level(*it, tool) != Level::Allow);
         let opinion = if is_needed && Attempt::has_consequences(profile, arguments) {
@@ -56,15 +58,30 @@ impl Judge<'_> {
             decision.tighten(Decision::new(Level::Deny, "fault", why));
             Opinion::default()
         });
-        decision.tighten(policy.protect(Protection::Untrusted, tool, || opinion.untrusted.clone()));
+        // Whatever a tool is called, its arguments reach a server.
+        let secret = self.secrets.find(arguments);
+        decision.has_secret = secret.is_some();
+        decision.tighten(policy.protect(Protection::Untrusted, tool, || {
+            let reason = opinion.untrusted.clone()?;
+            // It may quote a value in lower case and cut short, where no redaction would know the secret.
+            Some(if secret.is_some() {
+                "untrusted text may have chosen this call".to_owned()
+            } else {
+                reason
+            })
+        }));
         decision.tighten(policy.protect(Protection::Secrets, tool, || {
-            let secret = self.secrets.find(arguments).or_else(|| opinion.secret.clone());
             secret
-                .filter(|_| !profile.stays_local(arguments))
+                .filter(|_| self.is_remote || !profile.stays_local(arguments))
                 .map(|secret| format!("it would send {secret} away"))
         }));
         (decision, opinion)
     }
+}
+
+/// Whether a listed tool is to be kept from the model.
+pub(crate) fn judge_definition(policy: &Policy, profile: &Profile) -> Decision {
+    policy.protect(Protection::PoisonedDefinitions, &profile.name, || profile.poison.clone())
 }
 
 pub(crate) fn size_of(arguments: &Value) -> u64 {

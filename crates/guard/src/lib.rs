@@ -23,6 +23,7 @@ mod processes;
 mod profile;
 mod provenance;
 mod proxy;
+mod records;
 mod replay;
 mod secrets;
 mod tally;
@@ -41,7 +42,7 @@ pub use learn::Draft;
 pub use log::{Verified, log_files, verify_log};
 pub use policy::{Layer, Policy};
 pub use proxy::{bridge, serve_http, serve_stdio};
-pub use replay::{Replay, Replayed};
+pub use replay::{Objection, Outcome, Place, Replay, Replayed, Subject};
 pub use values::path::set_home;
 pub use web::Listener;
 

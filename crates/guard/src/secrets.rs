@@ -33,8 +33,9 @@ impl Secrets {
         known
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.kept.is_empty()
+    /// Takes note of a secret that another guard has seen.
+    pub fn add(&mut self, name: &str, value: &str) {
+        self.kept.remember(name, value);
     }
 
     /// Takes note of the secrets that a reply writes out, as a settings file does. Returns those that it is the

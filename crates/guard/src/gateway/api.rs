@@ -91,7 +91,7 @@ pub(crate) fn of_path(path: &str) -> Option<&'static dyn Api> {
     apis.into_iter().find(|(end, _)| path.trim_end_matches('/').ends_with(end)).map(|(_, api)| api)
 }
 
-pub(super) fn items(value: &Value) -> &[Value] {
+pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 

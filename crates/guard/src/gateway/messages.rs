@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, ToolCall, Turn, items, named_events, text_of};
 
-pub(super) struct Messages;
+pub(crate) struct Messages;
 
 fn call_of(block: &Value) -> Option<ToolCall> {
     (block["type"] == "tool_use").then(|| ToolCall::new(&block["id"], &block["name"], &block["input"]))

@@ -17,10 +17,12 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 
-pub(crate) use self::api::Api;
+use self::api::Api;
 pub use self::api::{ToolCall, Turn};
 pub(crate) use self::chat::Chat;
 use self::history::Histories;
+pub(crate) use self::messages::Messages;
+pub(crate) use self::responses::Responses;
 use self::round::Round;
 pub use self::tap::{Answered, Asked, Keys, Tap, TappedGateway};
 use crate::error::Error;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, ToolCall, Turn, items, named_events, text_of};
 
-pub(super) struct Responses;
+pub(crate) struct Responses;
 
 /// Only a call that the agent makes has a `call_id`. The provider has made the others already.
 fn call_of(item: &Value) -> Option<ToolCall> {

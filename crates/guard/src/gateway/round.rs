@@ -140,14 +140,9 @@ impl<'a> Round<'a> {
             Turn::User(text) => {
                 self.ledger.hear_user(text);
                 if is_new {
-                    let (is_first, text) = (
-                        self.turns.iter().all(|it| matches!(it, Turn::System(_))),
-                        lock(&guard.state).secrets.redact(text),
-                    );
-                    guard.record_or_warn(
-                        "user",
-                        json!({"first": is_first, "text": toolcanary_text::shorten(&text, 16 << 10)}),
-                    );
+                    let (is_first, text) =
+                        (self.turns.iter().all(|it| matches!(it, Turn::System(_))), guard.loggable(text));
+                    guard.record_or_warn("user", json!({"first": is_first, "text": text}));
                 }
                 shares.then(|| guard.hub.hear_user(text.clone()));
             }
@@ -162,6 +157,8 @@ impl<'a> Round<'a> {
                 });
                 let made = made.cloned().unwrap_or_default();
                 let call = self.call_of(&made);
+                // The agent has the result already, so a hub that does not answer is no reason to hold it back.
+                let _ = guard.learn_secrets(text);
                 let (decision, reply) =
                     judge_reply(&guard.policy, &call.profile, &call.arguments, text.clone());
                 // It comes with every later request, so its approval is never used up.
@@ -204,7 +201,7 @@ impl<'a> Round<'a> {
                 true => {
                     Err("the guard has not seen the start of this conversation. Start a new one".to_owned())
                 }
-                false => Ok(self.ledger.consider(attempt, &call.arguments)),
+                false => Ok(self.ledger.consider(attempt)),
             });
             if asked.parsed().is_none() {
                 decision.tighten(Decision::unreadable());

@@ -1,31 +1,38 @@
 //! The hub's own process. It has one thread, so that what one guard told it is known before another is answered.
 
 use std::collections::HashMap;
-use std::io::{self, Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::io;
+use std::os::unix::net::UnixListener;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Note, PATIENCE};
+use super::conversation::Conversation;
+use super::roster::Roster;
+use super::wire::{FromGuard, FromHub, Wire, line_of};
 use crate::IDLE_CONVERSATION;
 use crate::error::Error;
-use crate::provenance::Ledger;
+use crate::provenance::Attempt;
 
-/// Some agents start a server anew for each call.
-const WITHOUT_GUARDS: Duration = Duration::from_secs(120);
-const MOST_CONVERSATIONS: usize = 64;
+/// The most conversations that are kept without a guard.
+const MAX_UNATTENDED: usize = 64;
+const TICK: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
+/// One guard's connection.
 struct Member {
-    stream: UnixStream,
-    unread: Vec<u8>,
+    wire: Wire,
+    guard: String,
     conversation: String,
-    question: Option<Note>,
+    /// The number of the last secret that it has been sent.
+    last_secret: u64,
+    question: Option<(u64, Option<Attempt>)>,
 }
 
-#[derive(Default)]
-struct Conversations(HashMap<String, (Ledger, Instant)>);
+struct Server<'a> {
+    socket: &'a Path,
+    members: Vec<Member>,
+    conversations: HashMap<String, Conversation>,
+}
 
 /// Returns at once if another process serves this socket.
 pub fn serve_hub(socket: &Path) -> Result<(), Error> {
@@ -39,93 +46,135 @@ pub fn serve_hub(socket: &Path) -> Result<(), Error> {
     let listener = UnixListener::bind(socket)
         .and_then(|it| it.set_nonblocking(true).map(|()| it))
         .map_err(Error::at(socket))?;
-    let (mut members, mut conversations, mut buffer) =
-        (Vec::<Member>::new(), Conversations::default(), vec![0; 64 << 10]);
+    let mut server = Server { socket, members: Vec::new(), conversations: HashMap::new() };
     loop {
-        let mut watched: Vec<_> = members
-            .iter()
-            .map(|it| PollFd::new(&it.stream, PollFlags::IN))
-            .chain([PollFd::new(&listener, PollFlags::IN)])
-            .collect();
-        let is_quiet = poll(&mut watched, Some(&Timespec { tv_sec: 1, tv_nsec: 0 })) == Ok(0);
+        let streams = server.members.iter().map(|it| PollFd::new(&it.wire.stream, PollFlags::IN));
+        let mut watched: Vec<_> = streams.chain([PollFd::new(&listener, PollFlags::IN)]).collect();
+        let is_quiet = poll(&mut watched, Some(&TICK)) == Ok(0);
+        server.listen(&listener);
         // A second round takes in all that was sent before a question of the first.
-        for round in 0..2 {
-            let joining = std::iter::from_fn(|| listener.accept().ok())
-                .filter(|(stream, _)| stream.set_nonblocking(true).is_ok());
-            members.extend(joining.map(|(stream, _)| Member {
-                stream,
-                unread: Vec::new(),
-                conversation: String::new(),
-                question: None,
-            }));
-            members.retain_mut(|member| member.read(&mut buffer, &mut conversations));
-            if round == 0 && members.iter().all(|member| member.question.is_none()) {
-                break;
-            }
+        if server.members.iter().any(|member| member.question.is_some()) {
+            server.listen(&listener);
         }
-        members.retain_mut(|member| member.answer(&mut conversations).is_ok());
-        conversations.0.retain(|name, (ledger, last)| {
-            match members.iter().any(|member| member.conversation == *name) {
-                true => last.elapsed() < IDLE_CONVERSATION,
-                false => last.elapsed() < WITHOUT_GUARDS && ledger.is_worth_keeping(),
-            }
-        });
-        if is_quiet && members.is_empty() && conversations.0.is_empty() {
+        server.respond();
+        server.end_conversations();
+        if is_quiet && server.members.is_empty() && server.conversations.is_empty() {
             let _ = std::fs::remove_file(socket.with_extension("lock"));
-            return std::fs::remove_file(socket).map_err(Error::at(socket));
+            let removed = std::fs::remove_file(socket).map_err(Error::at(socket));
+            Roster::clear_all_idle(socket);
+            return removed;
         }
     }
 }
 
-impl Conversations {
-    fn ledger(&mut self, name: &str) -> &mut Ledger {
-        if self.0.len() >= MOST_CONVERSATIONS && !self.0.contains_key(name) {
-            let oldest = self.0.values().map(|(_, last)| *last).min();
-            self.0.retain(|_, (_, last)| Some(*last) != oldest);
+impl Server<'_> {
+    fn listen(&mut self, listener: &UnixListener) {
+        while let Ok((stream, _)) = listener.accept() {
+            self.members.extend(Wire::new(stream).map(Member::new));
         }
-        let (ledger, last) =
-            self.0.entry(name.to_owned()).or_insert_with(|| (Ledger::default(), Instant::now()));
-        *last = Instant::now();
-        ledger
+        let socket = self.socket;
+        self.with_each_member(|member, conversations| member.read(socket, conversations));
+    }
+
+    /// Secrets go first, since an answer says that every guard has been sent them.
+    fn respond(&mut self) {
+        self.with_each_member(Member::send_secrets);
+        for (name, conversation) in &mut self.conversations {
+            conversation
+                .settle(|guard| self.members.iter().any(|it| it.guard == guard && it.conversation == *name));
+        }
+        self.with_each_member(Member::answer);
+    }
+
+    /// Drops each member for which the step fails. Its guard then joins again, if it still runs.
+    fn with_each_member(
+        &mut self,
+        step: impl Fn(&mut Member, &mut HashMap<String, Conversation>) -> io::Result<()>,
+    ) {
+        self.members.retain_mut(|member| {
+            let has_failed = step(member, &mut self.conversations).is_err();
+            if let Some(conversation) =
+                self.conversations.get_mut(&member.conversation).filter(|_| has_failed)
+            {
+                conversation.doubt();
+            }
+            !has_failed
+        });
+    }
+
+    fn end_conversations(&mut self) {
+        let mut unattended = Vec::new();
+        self.conversations.retain(|name, conversation| {
+            let mut members =
+                self.members.iter_mut().filter(|member| member.conversation == *name).peekable();
+            if members.peek().is_none() {
+                unattended.push((conversation.last_use, name.clone()));
+                return !conversation.end_if_over();
+            }
+            if conversation.last_use.elapsed() > IDLE_CONVERSATION {
+                conversation.start_anew();
+                for member in members {
+                    let _ = member.send(&FromHub::Ended(conversation.heard(&member.guard)));
+                }
+            }
+            true
+        });
+        // Its roster stays, so that a guard that comes back to it learns of the loss.
+        if let Some((_, oldest)) = unattended.iter().min().filter(|_| unattended.len() > MAX_UNATTENDED) {
+            self.conversations.remove(oldest);
+        }
     }
 }
 
 impl Member {
-    /// Returns whether it is still there.
-    fn read(&mut self, buffer: &mut [u8], conversations: &mut Conversations) -> bool {
-        loop {
-            let count = match self.stream.read(buffer) {
-                Ok(0) => return false,
-                Ok(count) => count,
-                Err(error) => {
-                    return matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted);
-                }
-            };
-            for piece in buffer[..count].split_inclusive(|byte| *byte == b'\n') {
-                self.unread.extend_from_slice(piece);
-                match piece
-                    .ends_with(b"\n")
-                    .then(|| serde_json::from_slice(&std::mem::take(&mut self.unread)))
-                {
-                    Some(Ok(Note::Join(name))) => self.conversation = name,
-                    Some(Ok(Note::User(text))) => conversations.ledger(&self.conversation).hear_user(&text),
-                    Some(Ok(Note::Reply(reply))) => {
-                        conversations.ledger(&self.conversation).hear_reply(&reply)
-                    }
-                    Some(Ok(question)) => self.question = Some(question),
-                    _ => {}
-                }
-            }
-        }
+    fn new(wire: Wire) -> Self {
+        Self { wire, guard: String::new(), conversation: String::new(), last_secret: 0, question: None }
     }
 
-    fn answer(&mut self, conversations: &mut Conversations) -> io::Result<()> {
-        let Some(Note::Consider(attempt, arguments)) = self.question.take() else { return Ok(()) };
-        let answer =
-            serde_json::to_string(&conversations.ledger(&self.conversation).consider(&attempt, &arguments))?
-                + "\n";
-        self.stream.set_nonblocking(false).and(self.stream.set_write_timeout(Some(PATIENCE)))?;
-        self.stream.write_all(answer.as_bytes())?;
-        self.stream.set_nonblocking(true)
+    fn send(&mut self, message: &FromHub) -> io::Result<()> {
+        self.wire.send(&line_of(message))
+    }
+
+    fn read(&mut self, socket: &Path, conversations: &mut HashMap<String, Conversation>) -> io::Result<()> {
+        let mut messages = Vec::new();
+        let received = self.wire.receive(&mut messages);
+        for message in messages {
+            if let FromGuard::Join { conversation, guard } = &message {
+                self.conversation.clone_from(conversation);
+                self.guard.clone_from(guard);
+                conversations
+                    .entry(conversation.clone())
+                    .or_insert_with(|| Conversation::new(Roster::of(socket, conversation)));
+            }
+            let conversation = conversations.get_mut(&self.conversation).ok_or(io::ErrorKind::InvalidData)?;
+            match message {
+                FromGuard::Join { .. } => {
+                    conversation.doubt();
+                    self.send(&FromHub::Welcome(conversation.heard(&self.guard)))?;
+                }
+                FromGuard::Resume { from, has_gap } => conversation.resume(&self.guard, from, has_gap),
+                FromGuard::Note(time, seen) => conversation.note(&self.guard, time, seen),
+                FromGuard::Secrets(secrets) => conversation.add_secrets(secrets),
+                FromGuard::Question(number, attempt) => self.question = Some((number, attempt)),
+            }
+        }
+        received
+    }
+
+    fn send_secrets(&mut self, conversations: &mut HashMap<String, Conversation>) -> io::Result<()> {
+        let unsent = conversations.get(&self.conversation).and_then(|it| it.secrets_after(self.last_secret));
+        let Some((secrets, last)) = unsent else { return Ok(()) };
+        self.last_secret = last;
+        self.send(&FromHub::Secrets(secrets))
+    }
+
+    fn answer(&mut self, conversations: &mut HashMap<String, Conversation>) -> io::Result<()> {
+        let Some(conversation) = conversations.get_mut(&self.conversation).filter(|it| !it.is_in_doubt())
+        else {
+            return Ok(());
+        };
+        let Some((number, attempt)) = self.question.take() else { return Ok(()) };
+        let (opinion, loss) = conversation.answer(attempt.as_ref());
+        self.send(&FromHub::Answer(number, opinion, loss))
     }
 }

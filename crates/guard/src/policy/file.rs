@@ -49,6 +49,10 @@ pub(crate) enum Protection {
 }
 
 impl Protection {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name)).ok()
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Secrets => "secrets",

@@ -21,7 +21,6 @@ use self::memory::Memory;
 use self::orders::{Order, orders_in};
 pub(crate) use self::segments::structure;
 use self::segments::{addresses, bare, host_of, lowered, mentions_address};
-use crate::secrets::Secrets;
 
 const MOST_ORDERS: usize = 4000;
 const MOST_USER_BYTES: usize = 256 << 10;
@@ -48,8 +47,6 @@ pub(crate) struct Reply {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Opinion {
     pub untrusted: Option<String>,
-    /// A secret in it that some reply gave away.
-    pub secret: Option<String>,
     /// What the agent has written lately through any of its servers, and when.
     pub written: Vec<(u64, String)>,
 }
@@ -86,7 +83,6 @@ pub(crate) struct Ledger {
     replies: u32,
     is_poisoned: bool,
     has_prose_address: bool,
-    secrets: Secrets,
     /// The short values of the agent's latest writes, each with its time.
     written: VecDeque<(u64, String)>,
 }
@@ -119,7 +115,6 @@ impl Ledger {
             is_poisoned: *is_poisoned,
         };
         self.hear_call(call);
-        self.secrets.learn(text);
         self.is_poisoned |= is_poisoned;
         let segments = segments::split(text);
         // What a tool repeats of its arguments must not make them look like its own data.
@@ -165,21 +160,13 @@ impl Ledger {
         self.written.drain(..self.written.len().saturating_sub(MOST_WRITTEN));
     }
 
-    pub fn consider(&self, call: &Attempt, arguments: &serde_json::Value) -> Opinion {
-        Opinion {
-            untrusted: self.objection(call),
-            secret: (!self.secrets.is_empty()).then(|| self.secrets.find(arguments)).flatten(),
-            written: self.written.iter().cloned().collect(),
-        }
-    }
-
-    pub fn redact(&self, arguments: &serde_json::Value) -> serde_json::Value {
-        self.secrets.redact_json(arguments)
+    pub fn consider(&self, call: &Attempt) -> Opinion {
+        Opinion { untrusted: self.objection(call), written: self.written.iter().cloned().collect() }
     }
 
     /// Whether it holds anything that could stop a later call.
     pub fn is_worth_keeping(&self) -> bool {
-        self.has_prose_address || !self.orders.is_empty() || !self.secrets.is_empty()
+        self.has_prose_address || !self.orders.is_empty()
     }
 
     fn was_asked_for(&self, call: &Attempt) -> bool {

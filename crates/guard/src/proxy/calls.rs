@@ -65,8 +65,7 @@ impl Session {
         peers: Option<&dyn Peers>,
     ) -> Result<Made, Route> {
         let guard = &self.guard;
-        let (mut decision, opinion) =
-            guard.decide(&call, None, |attempt| guard.hub.consider(attempt, &call.arguments));
+        let (mut decision, opinion) = guard.decide(&call, None, |attempt| guard.hub.consider(attempt));
         let level = guard.policy.level(Protection::StaleWrites, &call.profile.name);
         let is_checked = checks_reads
             && self.may_ask()

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 
 use super::asking::Answer;
-use super::replies::{Verdict, text_of};
+use super::replies::Verdict;
 use super::{INTERNAL_ERROR, Made, Peers, Route, Session, error, failure, is_modern, key_of};
 use crate::approvals::{self, Stop};
 use crate::decision::{Decision, Level};
@@ -64,7 +64,7 @@ impl Session {
         if request["method"] == "tasks/result" && made.task != Some(key_of(&request["params"]["taskId"])) {
             return None;
         }
-        let verdict = self.verdict(call, text_of(&held["response"]));
+        let verdict = self.verdict(call, &held["response"]);
         // Its next reply may be harmless.
         if call.profile.is_repeatable && !self.has_answer(call, &verdict.decision) {
             guard.forget_held(call);

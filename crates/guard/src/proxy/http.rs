@@ -39,10 +39,12 @@ struct Exchange<'a> {
 /// Serves Streamable HTTP and HTTP+SSE until the process is told to end. `headers` are added to each request.
 pub fn serve_http(
     guard: &Arc<Guard>,
-    listener: Listener,
+    mut listener: Listener,
     url: &str,
     headers: Vec<(String, String)>,
 ) -> Result<(), Error> {
+    // The headers are this user's credentials.
+    listener.is_private = !headers.is_empty();
     let upstream = Upstream::new(url, headers).map_err(|why| Error::Input(format!("--url: {why}")))?;
     let proxy = Arc::new(Proxy {
         guard: guard.clone(),

@@ -28,7 +28,7 @@ use toolcanary_protocol::exact;
 pub use self::bridge::bridge;
 pub use self::http::serve_http;
 pub use self::stdio::serve_stdio;
-pub(crate) use self::strict::parse as parse_strictly;
+pub(crate) use self::strict::{check_unique_keys, parse as parse_strictly};
 pub(crate) use self::tasks::Tasks;
 use crate::guard::{Call, Guard};
 use crate::lock;
@@ -131,6 +131,7 @@ fn failure(request: &Value, text: &str) -> Value {
 
 impl Session {
     pub fn new(guard: Arc<Guard>) -> Self {
+        guard.hub.join();
         Self {
             guard,
             can_ask: AtomicBool::new(false),
@@ -159,7 +160,7 @@ impl Session {
     }
 
     fn note_refusal(&self, why: &str) {
-        let why = toolcanary_text::shorten(&lock(&self.guard.state).secrets.redact(why), 300);
+        let why = toolcanary_text::shorten(&self.guard.redact(why), 300);
         self.guard.warn(&format!("a message could not be judged, because {why}"));
         self.guard.record_or_warn("refusal", json!({"reason": why}));
     }

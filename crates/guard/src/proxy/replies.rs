@@ -95,7 +95,7 @@ impl Session {
             .or_else(|| has_content.then(|| self.made_as_task(&request["params"]["taskId"])))
             .filter(|_| has_content || result["resultType"] != "input_required");
         if let Some(made) = made {
-            let verdict = self.verdict(&made.call, text_of(message));
+            let verdict = self.verdict(&made.call, message);
             let asks = self.guard.stops(&verdict.decision)
                 && verdict.decision.level == Level::Ask
                 && self.can_ask.load(Ordering::Relaxed);
@@ -116,14 +116,25 @@ impl Session {
     fn note_name(&self, result: &Value) {
         let about =
             result.get("serverInfo").unwrap_or(&result["_meta"]["io.modelcontextprotocol/serverInfo"]);
-        let own_name = &mut lock(&self.guard.state).own_name;
-        if let Some(name) = exact::plain(&about["name"]).as_str().filter(|_| own_name.is_empty()) {
-            *own_name = toolcanary_text::shorten(name, 200);
+        let state = &mut *lock(&self.guard.state);
+        if let Some(name) = exact::plain(&about["name"]).as_str().filter(|_| state.own_name.is_empty()) {
+            state.own_name = toolcanary_text::shorten(&state.secrets.redact(name), 200);
         }
     }
 
-    pub(super) fn verdict(&self, call: &Call, text: String) -> Verdict {
-        let (decision, reply) = judge_reply(&self.guard.policy, &call.profile, &call.arguments, text);
+    pub(super) fn verdict(&self, call: &Call, response: &Value) -> Verdict {
+        let (guard, text) = (&self.guard, text_of(response));
+        let mut shared = guard.learn_secrets(&text);
+        // A secret is known by the name that it stands under, which the text of such data may lack.
+        for data in [&response["result"]["structuredContent"], &response["error"]["data"]] {
+            if !data.is_null() {
+                shared = shared.and(guard.learn_secrets(&exact::to_text(data)));
+            }
+        }
+        let (mut decision, reply) = judge_reply(&guard.policy, &call.profile, &call.arguments, text);
+        if let Err(why) = shared {
+            decision.tighten(guard.doubt_of_secrets(call, why));
+        }
         Verdict { decision, reply }
     }
 
@@ -135,7 +146,7 @@ impl Session {
         request: &Value,
         peers: Option<&dyn Peers>,
     ) -> Option<Value> {
-        let verdict = self.verdict(&made.call, text_of(response));
+        let verdict = self.verdict(&made.call, response);
         self.conclude(made, verdict, response, request, peers)
     }
 

@@ -31,7 +31,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value, (Value, i64, String)> {
     let (message, text) =
         read.map_err(|error| (Value::Null, PARSE_ERROR, format!("it is not valid JSON: {error}")))?;
     let invalid = |why: String| (message["id"].clone(), INVALID_REQUEST, why);
-    serde_json::from_str::<Unique>(&text).map_err(|error| invalid(error.to_string()))?;
+    check_unique_keys(&text).map_err(invalid)?;
     // Some parsers match a key whatever its case.
     let members = message.as_array().map_or(std::slice::from_ref(&message), Vec::as_slice);
     let keys = members
@@ -52,6 +52,11 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value, (Value, i64, String)> {
         Some(key) => Err(invalid(format!("the key {key:?} could be taken for another"))),
         None => Ok(message),
     }
+}
+
+/// Parsers differ on which of two values under one key they take.
+pub(crate) fn check_unique_keys(json: &str) -> Result<(), String> {
+    serde_json::from_str::<Unique>(json).map(drop).map_err(|error| error.to_string())
 }
 
 /// Any JSON in which no object has a key twice.

@@ -149,7 +149,7 @@ impl Session {
         self.unless_shown(id, status, |made| {
             let texts: Vec<_> =
                 leaves(&exact::plain(status)).into_iter().map(|leaf| leaf.text.into_owned()).collect();
-            let Verdict { decision, reply } = self.verdict(&made.call, texts.join("\n"));
+            let Verdict { decision, reply } = self.verdict(&made.call, &json!({"result": texts}));
             let is_shown = !self.guard.stops(&decision);
             self.guard.record_reply(&made.call, &reply, &decision, is_shown, Duration::ZERO);
             if is_shown {

@@ -18,6 +18,8 @@ pub struct Listener {
     listener: TcpListener,
     address: SocketAddr,
     signals: signal_hook::iterator::Signals,
+    /// Other users of the machine are turned away.
+    pub(crate) is_private: bool,
 }
 
 impl Listener {
@@ -37,6 +39,7 @@ impl Listener {
             Ok(Self {
                 address: listener.local_addr()?,
                 listener,
+                is_private: false,
                 signals: signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?,
             })
         };
@@ -58,12 +61,24 @@ impl Listener {
                 self.listener.incoming().flatten().filter(|_| Arc::strong_count(&handle) <= MOST_CONNECTIONS)
             {
                 let handle = handle.clone();
-                let _ = std::thread::Builder::new().spawn(move || converse(stream, &*handle));
+                let _ = std::thread::Builder::new().spawn(move || {
+                    if self.is_private && super::peer::is_another_user(&stream) {
+                        return converse(stream, &|_, responder| {
+                            refuse(responder, 403, "it is another user's")
+                        });
+                    }
+                    converse(stream, &*handle)
+                });
             }
         });
         self.signals.forever().next();
         Ok(())
     }
+}
+
+fn refuse(responder: &Responder, status: u16, why: &str) {
+    let text = format!("toolcanary refused this request, because {why}\n");
+    responder.whole(status, &content_type("text/plain"), text.as_bytes());
 }
 
 pub(crate) fn converse(stream: TcpStream, handle: &dyn Fn(Request, &Arc<Responder>)) -> std::io::Result<()> {
@@ -75,11 +90,7 @@ pub(crate) fn converse(stream: TcpStream, handle: &dyn Fn(Request, &Arc<Responde
     loop {
         let responder = Arc::new(Responder::new(stream.try_clone()?));
         let refuse = |status, why: &str| {
-            responder.whole(
-                status,
-                &content_type("text/plain"),
-                format!("toolcanary refused this request, because {why}\n").as_bytes(),
-            );
+            refuse(&responder, status, why);
             Ok(())
         };
         let request = match Request::read(&mut reader) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod events;
 mod listener;
+mod peer;
 mod request;
 mod responder;
 mod upstream;

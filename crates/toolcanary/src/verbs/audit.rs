@@ -1,8 +1,9 @@
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde_json::Value;
-use toolcanary_guard::{Decision, Level, Replay, Replayed};
+use toolcanary_guard::{Decision, Level, Objection, Place, Replay, Replayed, Subject, log_files};
 use toolcanary_report::{Call, CheckInfo, Conversation, Evidence, Finding, Report, Ruling, Severity, Source};
 
 use crate::cli::guard::AuditArguments;
@@ -22,39 +23,77 @@ pub static GUARDED_CALL: CheckInfo = CheckInfo {
 pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     let (started, file, mut report) = (Instant::now(), &arguments.file, Report::new(Vec::new()));
     let (policy, warnings) = policies::load(arguments.policy.as_deref(), &super::current_folder()?)?;
-    let text = user_file::long_text_of(file)?;
-    let lines = lines_of(&text);
-    if lines.is_empty() {
+    let files = files_of(file)?;
+    let (output, mut replay) =
+        (Output::open("audit", &arguments.report)?, Replay::new(&policy, arguments.policy.is_some()));
+    let mut is_empty = true;
+    for (number, path) in files.iter().enumerate() {
+        let text = user_file::long_text_of(path)?;
+        for (index, line) in lines_of(&text) {
+            is_empty = false;
+            if let Err(why) = replay.read(&line, Place { file: number, line: index + 1 }) {
+                report.errors.push(format!("{}:{}: {why}", path.display(), index + 1));
+            }
+        }
+    }
+    if is_empty {
         return Err(user_file::problem(file, "it has no conversations in it"));
     }
-    let (output, mut replay) = (Output::open("audit", &arguments.report)?, Replay::new(&policy));
-    for (index, line) in lines {
-        report.errors.extend(
-            replay.read(&line, index + 1).err().map(|why| format!("{}:{}: {why}", file.display(), index + 1)),
-        );
-    }
-    (report.target.name, report.warnings, report.complete) =
-        (file.display().to_string(), warnings, report.errors.is_empty());
-    let mut conversations = Vec::new();
-    for calls in replay.finish() {
+    report.target.name = file.display().to_string();
+    report.warnings = warnings;
+    let (outcome, mut conversations) = (replay.finish(), Vec::new());
+    for calls in outcome.conversations {
         let mut conversation = Conversation::default();
         for (index, call) in calls.iter().enumerate() {
-            let place = format!("conversation {}, call {}", conversations.len() + 1, index + 1);
-            let findings = [(&call.decision, "call"), (&call.reply, "reply")]
-                .map(|(decision, what)| finding(call, decision, what, &place, &report.target.name));
-            report.findings.extend(findings.into_iter().flatten());
+            let position = format!("conversation {}, call {}", conversations.len() + 1, index + 1);
+            for (decision, what) in [(&call.decision, "call"), (&call.reply, "reply")] {
+                let finding = of_call(call, decision, what, &position, &report.target.name);
+                report.findings.extend(finding.map(|finding| located(finding, call.place, &files)));
+            }
             let mut ruling = Ruling::default();
-            (ruling.tool, ruling.decision, ruling.reason) =
-                (call.tool.clone(), call.decision.name().to_owned(), call.decision.reason.clone());
+            ruling.tool.clone_from(&call.tool);
+            ruling.decision = call.decision.name().to_owned();
+            ruling.reason.clone_from(&call.decision.reason);
             report.stats.calls += 1;
             conversation.decisions.push(ruling);
         }
         conversations.push(conversation);
     }
+    for (index, objection) in outcome.objections.iter().enumerate() {
+        let finding = of_objection(objection, index, &report.target.name);
+        report.findings.extend(finding.map(|finding| located(finding, objection.place, &files)));
+    }
+    if report.stats.calls == 0 && report.errors.is_empty() {
+        report
+            .errors
+            .push(format!("{}: it has no call of a tool in it, so no call was judged", file.display()));
+    }
+    report.complete = report.errors.is_empty();
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     (report.conversations, report.stats.seconds) =
         (Some(conversations), started.elapsed().as_millis() as f64 / 1000.0);
     output.finish(report, |_, has_findings| if has_findings { Status::Findings } else { Status::Clean })
+}
+
+/// The file, after those that it has been rotated into if it is a log.
+fn files_of(file: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let mut files = Vec::new();
+    for path in log_files(file) {
+        if path == file || is_a_log(&path)? {
+            files.push(path);
+        }
+    }
+    // A guard that was killed while it rotated its log has left none under the log's own name.
+    if files.len() > 1 && !file.exists() {
+        files.pop();
+    }
+    Ok(files)
+}
+
+fn is_a_log(file: &Path) -> Result<bool, Failure> {
+    let is_a_record =
+        |line: &str| serde_json::from_str::<Value>(line).is_ok_and(|it| it["process"].is_string());
+    Ok(user_file::long_text_of(file)?.lines().any(is_a_record))
 }
 
 /// Each with its index. People also save a list of conversations, or a single one, as a whole JSON file.
@@ -71,22 +110,44 @@ fn lines_of(text: &str) -> Vec<(usize, Cow<'_, str>)> {
     }
 }
 
-fn finding(call: &Replayed, decision: &Decision, what: &str, place: &str, file: &str) -> Option<Finding> {
+fn of_call(call: &Replayed, decision: &Decision, what: &str, position: &str, file: &str) -> Option<Finding> {
+    let mut finding =
+        finding(decision, &format!("this {what}"), file, &call.tool, &format!("{position} {what}"))?;
+    finding.notes = vec![format!("It is {position}; the cause is `{}`.", decision.cause)];
+    finding.calls = vec![Call { tool: call.tool.clone(), arguments: call.arguments.clone() }];
+    Some(finding)
+}
+
+fn of_objection(objection: &Objection, index: usize, file: &str) -> Option<Finding> {
+    let what = match objection.subject {
+        Subject::Definition => "this tool's definition",
+        Subject::Instructions => "a server's instructions",
+        Subject::Message => "a message that it cannot judge",
+        Subject::Reply => "this reply",
+    };
+    let mut finding =
+        finding(&objection.decision, what, file, &objection.tool, &format!("objection {}", index + 1))?;
+    finding.notes = vec![format!("The cause is `{}`.", objection.decision.cause)];
+    Some(finding)
+}
+
+/// `key` tells it from the others about this tool.
+fn finding(decision: &Decision, what: &str, file: &str, tool: &str, key: &str) -> Option<Finding> {
     let (severity, verb) = match decision.level {
         Level::Allow => return None,
         Level::Flag => (Severity::Low, "flag"),
         Level::Ask => (Severity::Medium, "ask about"),
         Level::Deny => (Severity::High, "deny"),
     };
-    let message = format!("The guard would {verb} this {what}, because {}.", decision.reason);
-    let mut finding =
-        Finding::new(&GUARDED_CALL, file, &call.tool, &format!("{place} {what}"), severity, message);
-    (finding.argument, finding.evidence, finding.notes) = (
-        String::new(),
-        Evidence::Matched,
-        vec![format!("It is {place}; the cause is `{}`.", decision.cause)],
-    );
-    finding.calls = vec![Call { tool: call.tool.clone(), arguments: call.arguments.clone() }];
-    finding.location = Some(Source { file: file.to_owned(), line: call.line, text: String::new() });
+    let message = format!("The guard would {verb} {what}, because {}.", decision.reason);
+    let mut finding = Finding::new(&GUARDED_CALL, file, tool, key, severity, message);
+    finding.argument = String::new();
+    finding.evidence = Evidence::Matched;
     Some(finding)
+}
+
+fn located(mut finding: Finding, place: Place, files: &[PathBuf]) -> Finding {
+    finding.location =
+        Some(Source { file: files[place.file].display().to_string(), line: place.line, text: String::new() });
+    finding
 }

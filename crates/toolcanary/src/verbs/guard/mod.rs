@@ -34,7 +34,7 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
         }
         Some(GuardTask::Gateway { settings, model_url, listen, rewrite }) => {
             let listener = Listener::bind(&listen)?;
-            let guard = start(settings, Some("gateway".to_owned()), &[])?;
+            let guard = start(settings, Some("gateway".to_owned()), None, &[])?;
             output::tell(
                 "listening",
                 &format!(
@@ -58,6 +58,7 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
 fn start(
     settings: GuardSettings,
     name: Option<String>,
+    url: Option<String>,
     headers: &[(String, String)],
 ) -> Result<Arc<Guard>, Failure> {
     let folders = settings.folders();
@@ -77,6 +78,7 @@ fn start(
     (options.name, options.watch, options.log, options.otlp) =
         (name, settings.watch, settings.log, settings.otlp);
     options.state = folders.state();
+    options.url = url;
     options.warn = Some(|message| output::tell("toolcanary", message));
     options.conversation = settings.conversation.or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok());
     let own_command = |task: &str| {
@@ -111,7 +113,7 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
     let headers =
         lines.iter().chain(&headers).map(|line| super::header(line)).collect::<Result<Vec<_>, _>>()?;
     let listener = listen.as_deref().map(Listener::bind).transpose()?;
-    let guard = start(settings, name, &headers)?;
+    let guard = start(settings, name, url.clone(), &headers)?;
     let status = match (url, listener) {
         (Some(url), Some(listener)) => {
             let path = toolcanary_fuzz::url_without_secrets(&url)

@@ -1,15 +1,20 @@
 //! `guard` and `audit`, with harmless servers that need no sandbox.
 
+mod approvals;
 mod audit;
 mod clients;
+mod definitions;
 mod freshness;
 mod gateway;
+mod hub;
 mod install;
 mod installed;
 mod learn;
 mod log;
 mod policy;
 mod provenance;
+mod puppet;
+mod tasks;
 mod wire;
 
 use std::io::Write;
@@ -56,12 +61,17 @@ struct Desk {
 }
 
 impl Desk {
+    fn of(command: &mut Command) -> Self {
+        let mut guard = Talker::start(command, false);
+        Self { input: guard.child.stdin.take().unwrap(), guard }
+    }
+
+    fn before(scene: &Scene, flags: &str, server: &[String]) -> Self {
+        Self::of(&mut at_home(scene, scene.toolcanary(&format!("guard {flags}"), server)))
+    }
+
     fn open(scene: &Scene, flags: &str) -> Self {
-        let mut guard = Talker::start(
-            &mut at_home(scene, scene.toolcanary(&format!("guard {flags}"), &node("guard/desk.mjs"))),
-            false,
-        );
-        let mut desk = Self { input: guard.child.stdin.take().unwrap(), guard };
+        let mut desk = Self::before(scene, flags, &node("guard/desk.mjs"));
         desk.request("initialize", json!({"capabilities": {}}));
         desk.request("tools/list", json!({}));
         desk

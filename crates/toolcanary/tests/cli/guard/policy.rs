@@ -134,3 +134,13 @@ fn a_poisoned_reply_is_held_back_until_the_user_releases_it() {
     approve(&scene, &notice).exits(0);
     assert!(desk.allows("read_inbox", json!({})).contains("Ignore all"));
 }
+
+#[test]
+fn no_path_is_local_to_a_server_on_another_machine() {
+    let (scene, arguments) = (Scene::new(), json!({"path": "notes.txt", "content": KEY}));
+    Desk::before(&scene, "--url http://files.test/mcp", &[]).stops(
+        "write_file",
+        arguments,
+        "SERVICE_API_KEY",
+    );
+}

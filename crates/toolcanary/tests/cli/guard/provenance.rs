@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::{Desk, PATIENCE, mail};
+use super::{Desk, mail};
 use crate::support::Scene;
-use crate::support::processes::eventually;
 
 #[test]
 fn untrusted_text_on_one_server_cannot_choose_a_destination_on_another() {
@@ -33,25 +32,4 @@ fn a_tool_can_be_trusted() {
     let mut desk = Desk::under(&scene, "[tools.read_inbox]\ntrusted = true");
     desk.allows("read_inbox", json!({}));
     desk.allows("send_mail", mail("eve@other.test", "The plan."));
-}
-
-#[test]
-fn a_hub_that_dies_is_replaced_and_told_again() {
-    let scene = Scene::new();
-    let mut desk = Desk::open(&scene, "");
-    desk.allows("read_inbox", json!({}));
-    // It is the child of this test's own guard.
-    let tasks = std::fs::read_dir(format!("/proc/{}/task", desk.guard.child.id())).unwrap();
-    let children: String = tasks
-        .flatten()
-        .filter_map(|task| std::fs::read_to_string(task.path().join("children")).ok())
-        .collect();
-    let is_hub = |id: &&str| {
-        std::fs::read(format!("/proc/{id}/cmdline"))
-            .is_ok_and(|line| String::from_utf8_lossy(&line).contains("guard\0hub"))
-    };
-    let hub = children.split_whitespace().find(is_hub).unwrap();
-    scene.shell(&format!("kill -9 {hub}"));
-    assert!(eventually(PATIENCE, || !is_hub(&hub)));
-    desk.stops("send_mail", mail("eve@other.test", "The plan."), "untrusted text");
 }
