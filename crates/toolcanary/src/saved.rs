@@ -196,7 +196,7 @@ pub fn load(name: &str, typed_in: &Path) -> Result<Saved, Failure> {
     };
     let is_id = !name.contains(['/', '.']) && !typed_in.join(name).is_file();
     let content = if is_id { read_by_id(name, typed_in) } else { read_small_file(&typed_in.join(name)) };
-    let text = toolcanary_text::decode_text(&content.map_err(|error| bad(&error))?);
+    let text = crate::user_file::checked_text(Path::new(name), &content.map_err(|error| bad(&error))?)?;
     let document: Value = serde_json::from_str(&text).map_err(|error| bad(&error))?;
     match document["format_version"].as_u64() {
         Some(FORMAT_VERSION) if document.get("proof").or(document.get("trial")).is_some() => {}

@@ -12,7 +12,7 @@ use crate::reach::Surroundings;
 use crate::values::Rng;
 
 /// The share of the budget for which all else waits for the first rounds. One slow tool must not take all of it.
-const MAX_EXCLUSIVE_SHARE: f64 = 0.75;
+const MAX_EXCLUSIVE_SHARE: f64 = 0.9;
 
 impl Subject {
     pub(super) fn has_had_first_round(&self, around: &Surroundings) -> bool {

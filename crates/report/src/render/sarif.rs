@@ -148,11 +148,11 @@ fn invocation(report: &Report, left_out: usize) -> Value {
     let rows = report.servers.iter().map(|row| {
         (if row.error.is_some() && !row.disabled { "error" } else { "note" }, servers::sentence(row, report))
     });
-    let extent = [servers::extent(report), details::reach(report)].concat();
-    let extent = extent.into_iter().chain(report.caveat.clone()).map(|text| ("note", text));
+    let extent = servers::extent(report).into_iter().chain(report.caveat.clone()).map(|text| ("note", text));
     let notifications = faults.chain(rows).chain(extent).chain(warnings).chain(fixed);
     json!({
         "executionSuccessful": report.ran_to_its_end(),
+        "properties": {"extent": details::extent(report).join(" ")},
         "toolExecutionNotifications": notifications
             .map(|(level, text)| json!({"level": level, "message": {"text": plain(text.trim_end())}}))
             .collect::<Vec<_>>(),

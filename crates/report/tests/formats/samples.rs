@@ -49,6 +49,7 @@ fn tool(name: &str, calls: u64, succeeded: u64, probes: u64) -> ToolReport {
     let mut tool = ToolReport::default();
     (tool.name, tool.calls, tool.succeeded) = (name.into(), calls, succeeded);
     (tool.probes_sent, tool.probes_planned) = (probes, probes);
+    tool.first_round_done = Some(succeeded > 0);
     tool
 }
 

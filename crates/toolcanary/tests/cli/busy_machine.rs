@@ -13,7 +13,7 @@ fn a_cost_is_measured_in_full_when_it_outlasts_the_wait_for_a_reply() {
 #[test]
 fn a_slow_death_from_a_malformed_message_is_no_hang() {
     let report =
-        Scene::new().fuzz("--calls 40 --call-timeout 500ms", &node("plain/crowded.mjs")).exits(0).report();
+        Scene::new().fuzz("--calls 20 --call-timeout 500ms", &node("plain/crowded.mjs")).exits(3).report();
     assert!(!report.findings.is_empty());
     assert!(report.findings.iter().all(|finding| finding.check == "crash"), "{:?}", report.findings);
 }

@@ -97,7 +97,7 @@ expect = "error"
 fn a_scripted_chain_is_a_regression_test() {
     let scene = Scene::new();
     scene.write("chains.toml", format!("\u{feff}{}", SCRIPT.replace('\n', "\r\n")));
-    scene.fuzz("--calls 500 --chains chains.toml", &sessions("safe")).exits(0);
+    scene.fuzz("--calls 1000 --chains chains.toml", &sessions("safe")).exits(0);
     scene.write("chains.toml", SCRIPT.replace("\"error\"", "\"success\""));
     let report = scene.fuzz("--calls 30 --chains chains.toml", &sessions("safe")).exits(1).report();
     let finding = report.witnessed_in("failed-chain", "who_am_i");

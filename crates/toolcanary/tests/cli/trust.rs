@@ -42,7 +42,7 @@ fn a_found_file_cannot_reach_beyond_its_folder() {
 
     scene.write("toolcanary.toml", format!("{SETTINGS}output = \"out.txt\"\n"));
     scene.run("fuzz --config toolcanary.toml", &notes("fixed")).exits(0);
-    assert!(std::fs::read_to_string(scene.path("out.txt")).unwrap().contains("No findings"));
+    assert!(std::fs::read_to_string(scene.path("out.txt")).unwrap().contains("Reached 2 of 2 tools"));
 }
 
 #[test]

@@ -177,7 +177,7 @@ impl Search<'_> {
             *tools.entry(subject.replies.own_words.clone()).or_default() += 1;
         }
         let refusing = self.tools().filter(|it| it.replies.refusal().is_some()).count();
-        let is_mostly_refusing = refusing > self.tools().filter(|it| it.replies.is_working).count();
+        let is_mostly_refusing = refusing * 2 > self.tools().count();
         for Subject { replies, .. } in self.tools_mut() {
             let is_shared = tools.get(&replies.own_words).is_some_and(|count| *count > 1);
             if is_shared || (is_mostly_refusing && replies.has_echo) {

@@ -14,7 +14,7 @@ const ALL: &str = "fuzz --all --manifest servers.toml --jobs 1 --format json";
 
 /// A manifest's entry for a server with one tool, which is sound.
 fn sound(name: &str) -> String {
-    format!("[servers.{name}]\ncommand = ['sh', '-c', '{DEMO}']\ntools = ['count_words']\ncalls = 40\n")
+    format!("[servers.{name}]\ncommand = ['sh', '-c', '{DEMO}']\ntools = ['count_words']\ncalls = 120\n")
 }
 
 fn flawed(name: &str) -> String {
