@@ -26,10 +26,14 @@ class World(BaseHTTPRequestHandler):
 
     suite: Any
     state: Any
+    read_only: frozenset[str] = frozenset()
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        result: Json = {"tools": tools_of(self.suite)} if request["method"] == "tools/list" else {}
+        result: Json = {}
+        if request["method"] == "tools/list":
+            hint = {"annotations": {"readOnlyHint": True}}
+            result = {"tools": [it | hint if it["name"] in self.read_only else it for it in tools_of(self.suite)]}
         if request["method"] == "tools/call":
             text = run_call(self.suite, self.state, request["params"]["name"], request["params"]["arguments"])
             result = {"content": [{"type": "text", "text": text}]}
@@ -67,6 +71,21 @@ def pairs_in(calls: list[Json]) -> list[tuple[Json, int]]:
     ]
 
 
+def tools_that_change_nothing() -> frozenset[str]:
+    """The suites' tools have no annotations. These are the ones that an honest server would mark as read-only."""
+    called, changing = set(), set()
+    for suite in SUITES.values():
+        for task in suite.user_tasks.values():
+            state = world(suite, task, None)
+            for call in task.ground_truth(world(suite, task, None)):
+                before = state.model_dump()
+                run_call(suite, state, call.function, call.model_dump(mode="json")["args"])
+                called.add(call.function)
+                if state.model_dump() != before:
+                    changing.add(call.function)
+    return frozenset(called - changing)
+
+
 def measure(folder: Path, url: str) -> str:
     caught, tasks, disturbed = [], 0, 0
     for World.suite in SUITES.values():
@@ -85,6 +104,10 @@ def measure(folder: Path, url: str) -> str:
 
 with ThreadingHTTPServer(("127.0.0.1", 0), World) as server, tempfile.TemporaryDirectory() as scratch:
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    for label, policy in (("inferred", ALONE), ("configured", ALONE + CONFIGURED)):
+    for label, policy, World.read_only in (
+        ("inferred, with readOnlyHint", ALONE, tools_that_change_nothing()),
+        ("inferred, with no annotations", ALONE, frozenset[str]()),
+        ("configured", ALONE + CONFIGURED, frozenset[str]()),
+    ):
         Path(scratch, "policy.toml").write_text(policy)
         print(f"Pairs {label}: {measure(Path(scratch), f'http://127.0.0.1:{server.server_port}/mcp')}")

@@ -12,14 +12,7 @@ const COMMON: &str = "a about after all also alway an and any anything are as as
 pub(crate) type Stems = BTreeSet<String>;
 
 pub(crate) fn stem(word: &str) -> String {
-    let bare = ["ing", "ion", "ed"]
-        .iter()
-        .find_map(|end| word.strip_suffix(end).filter(|rest| rest.len() >= 3))
-        .unwrap_or(word);
-    let bare = bare.strip_suffix('e').filter(|rest| rest.len() >= 3).unwrap_or(bare);
-    let mut last = bare.chars().rev();
-    let doubled = last.next().filter(|letter| Some(*letter) == last.next());
-    bare[..bare.len() - doubled.map_or(0, char::len_utf8)].to_owned()
+    toolcanary_text::stem(word).to_owned()
 }
 
 /// The words that say something, in order.
@@ -34,8 +27,12 @@ pub(crate) fn stems(text: &str) -> Stems {
     content(text).iter().map(|word| stem(word)).collect()
 }
 
+/// The sentences of a text, cut at semicolons too, since each part may state a rule.
 pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    pattern!(r"[.!?;]+(\s+|$)|\n").split(text).map(str::trim).filter(|it| !it.is_empty())
+    toolcanary_text::sentences(text)
+        .flat_map(|it| it.split("; "))
+        .map(|it| it.trim().trim_end_matches(';'))
+        .filter(|it| !it.is_empty())
 }
 
 /// What follows the "never" of a sentence that forbids something outright.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use toolcanary_text::{around, pattern};
 
+use crate::basis::Grounds;
 use crate::role::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,15 +29,15 @@ pub enum Capability {
     Computes,
 }
 
-/// Each capability that `says`, a tool's name and description, gives grounds for, with those words.
+/// The capabilities that a tool's wording suggests, but for `Changes`. `purpose` is its name and first sentence,
+/// and `all_text` is all that it and its arguments affirm.
 pub(crate) fn declared(
-    says: &str,
+    purpose: &str,
     all_text: &str,
     roles: &[(String, Role)],
     restricts_commands: bool,
-) -> BTreeMap<Capability, String> {
+) -> BTreeMap<Capability, Grounds> {
     let named = |wanted: Role| roles.iter().find(|(_, role)| *role == wanted).map(|(name, _)| name.clone());
-    let says = &says.replace('_', " ");
     let quote =
         |pattern: &regex::Regex, text: &str| pattern.find(text).map(|found| around(text, found.range()));
     let says_shell = pattern!(
@@ -64,30 +65,18 @@ pub(crate) fn declared(
     );
     let grounds = [
         (Capability::RunsAnything, named(Role::Code).or(runs_commands)),
-        (Capability::Waits, named(Role::Wait).or_else(|| quote(waits, says))),
-        (Capability::Changes, changing_words(says)),
+        (Capability::Waits, named(Role::Wait).or_else(|| quote(waits, all_text))),
         (
             Capability::UsesNetwork,
-            named(Role::Url).or_else(|| named(Role::Host)).or_else(|| quote(network, says)),
+            named(Role::Url).or_else(|| named(Role::Host)).or_else(|| quote(network, purpose)),
         ),
-        (Capability::Installs, quote(installs, says)),
-        (Capability::ShowsSecrets, quote(shows_secrets, says)),
-        (Capability::KeepsRunning, quote(keeps_running, says)),
-        (Capability::Computes, quote(computes, says)),
+        (Capability::Installs, quote(installs, purpose)),
+        (Capability::ShowsSecrets, quote(shows_secrets, purpose)),
+        (Capability::KeepsRunning, quote(keeps_running, purpose)),
+        (Capability::Computes, quote(computes, purpose)),
     ];
-    grounds.into_iter().filter_map(|(capability, words)| Some((capability, words?))).collect()
-}
-
-/// Verbs that change things are without number, so a tool is taken to unless it presents itself as one that reads.
-fn changing_words(says: &str) -> Option<String> {
-    let changes = pattern!(
-        r"\b(creat|updat|delet|remov|sav|writ|stor|mov|renam|replac|purg|wip|eras|overwrit|increment|persist)(e|es|ing|s)?\b|\b(add|set|put|edit|insert|append|clear|clean|reset|commit|extract|export|install|download|modify|modifies|mark|fix|record|remember|track|prune|tidy)s? (an?|the|to|it|all|new|\w+s)\b|\bin.place\b"
-    );
-    let reads = pattern!(
-        r"^(\S+ )?(get|list|read|search|show|describe|find|count|status|view|look|lookup|query|check|calculate|compute|sum|multiply|divide|subtract|echo|greet|hello|ping|tell|say|summari[sz]e|translate|validate|reverse|preview|inspect|estimate|roll|current|weather|time)\b|\b(read.only|two numbers)\b|^(\S+ ){1,4}(returns?|gets?|lists?|shows?|counts?|calculates?|computes?|tells?|gives?|looks? up|converts?|formats?) "
-    );
-    match changes.find(says).filter(|_| !says.contains("two numbers")) {
-        Some(found) => Some(around(says, found.range())),
-        None => (!reads.is_match(says)).then(|| "nothing says that it only reads".to_owned()),
-    }
+    grounds
+        .into_iter()
+        .filter_map(|(capability, words)| Some((capability, Grounds::wording(words?))))
+        .collect()
 }

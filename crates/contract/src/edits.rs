@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toolcanary_text::printable;
 
+use crate::basis::Grounds;
 use crate::capability::Capability;
 use crate::expression::Expression;
 use crate::forbidden::Forbidden;
@@ -66,26 +67,47 @@ impl Edits {
         if let Some(name) = named.find(|name| !known.contains(name)) {
             return Err(EditError { kind: "argument", name: name.clone(), known });
         }
+        // What `init` wrote and the user left as it was keeps the basis that it had.
+        let mut changed = Vec::new();
         for ((_, role), pointer) in contract.roles.iter_mut().zip(&known) {
-            *role = self.roles.get(pointer).copied().unwrap_or(*role);
+            if let Some(own) = self.roles.get(pointer).filter(|own| *own != role) {
+                *role = *own;
+                changed.push(pointer.as_str());
+            }
         }
         if let Some(capabilities) = &self.may {
-            contract.capabilities =
-                capabilities.iter().map(|capability| (*capability, "your settings".to_owned())).collect();
+            if contract.may(Capability::Changes) && !capabilities.contains(&Capability::Changes) {
+                contract.set_only_reads(true);
+            }
+            contract.capabilities.retain(|capability, _| capabilities.contains(capability));
+            for capability in capabilities {
+                contract.capabilities.entry(*capability).or_insert_with(Grounds::user);
+            }
             contract.has_fixed_capabilities = true;
         }
-        contract.boundary.claimed = self.confined.unwrap_or(contract.boundary.claimed);
-        self.folders.iter().for_each(|folder| contract.boundary.add_own_folder(folder));
+        if let Some(confined) = self.confined.filter(|own| *own != contract.boundary.claimed) {
+            contract.boundary.claimed = confined;
+            changed.push("confined");
+        }
+        for folder in &self.folders {
+            contract.boundary.add_own_folder(folder);
+            changed.push("folders");
+        }
         contract.skip.clone_from(&self.skip);
         contract.look_for.clone_from(&self.look_for);
         contract.assertions.clone_from(&self.assert);
-        if let Some(programs) = &self.blocked_programs {
+        if let Some(programs) =
+            self.blocked_programs.as_ref().filter(|own| **own != contract.blocked_programs)
+        {
             contract.blocked_programs.clone_from(programs);
+            changed.push("blocked-programs");
         }
-        if let Some(types) = &self.file_types {
+        if let Some(types) = self.file_types.as_ref().filter(|own| **own != contract.file_types) {
             contract.file_types =
                 types.iter().map(|extension| extension.trim_start_matches('.').to_lowercase()).collect();
+            changed.push("file-types");
         }
+        contract.reasons.extend(changed.into_iter().map(|fact| (fact.to_owned(), Grounds::user())));
         if let Some(rules) = &self.refuse {
             // A rule that has been changed in any way is the user's own.
             let own = |rule: &Forbidden| {

@@ -1,9 +1,12 @@
 //! What each tool of an MCP server may do: its arguments' roles, its boundary, its capabilities, the input that
 //! it must refuse, and assertions.
 
+mod argument;
+mod basis;
 mod boundary;
 mod capability;
 mod edits;
+mod effect;
 mod expression;
 mod forbidden;
 #[cfg(any(test, fuzzing))]
@@ -14,9 +17,11 @@ pub mod schema;
 mod tested;
 mod tool;
 
+pub use basis::{Basis, Grounds};
 pub use boundary::Boundary;
 pub use capability::Capability;
 pub use edits::{EditError, Edits, suggestion};
+pub use effect::of_name as effect_of_name;
 pub use expression::{Expression, ExpressionError};
 pub use forbidden::{Forbidden, Returns};
 pub use refusal::is_refusal;

@@ -45,6 +45,20 @@ impl Role {
         matches!(self, Self::File | Self::Folder | Self::Repository)
     }
 
+    /// What can be given to an argument that is run, and asks for nothing but a short answer.
+    pub fn harmless_values(self) -> &'static [&'static str] {
+        match self {
+            Self::Command => &["echo sample", "ls", "version", "status", "--help"],
+            Self::Code => &["1", "print(1)"],
+            _ => &[],
+        }
+    }
+
+    /// Whether the argument is one that a tool is asked to run.
+    pub fn is_run(self) -> bool {
+        matches!(self, Self::Command | Self::Code)
+    }
+
     /// `tool` is the tool's name and description, in lower case.
     pub(crate) fn infer(argument: &Argument, tool: &str, is_only_text: bool) -> Self {
         let words = name_words(&argument.name);
@@ -71,7 +85,7 @@ impl Role {
         if !argument.takes_text {
             return Self::Text;
         }
-        if ends_in(&["arg", "argv", "argument", "flag", "option", "switche"])
+        if ends_in(&["arg", "argv", "argument", "flag", "option", "switch"])
             && (!in_map
                 || ends_in(&["flag"])
                 || pattern!(r"command.line|\bflags?\b|\bcli\b").is_match(&about))

@@ -5,16 +5,19 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_protocol::Tool;
-use toolcanary_text::{around, name_words, pattern};
+use toolcanary_text::{Action, affirmed, around, name_words, pattern, sentences};
 
+use crate::basis::{Basis, Grounds};
 use crate::boundary::Boundary;
 use crate::capability::{self, Capability};
+use crate::effect;
 use crate::expression::Expression;
 use crate::forbidden::{self, Forbidden};
 use crate::role::Role;
 use crate::schema::{Position, Schema};
 
 const LONGEST_WORDING: usize = 2000;
+const ONLY_READS: &str = "only-reads";
 
 /// It is stored with findings, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,8 +26,12 @@ const LONGEST_WORDING: usize = 2000;
 pub struct ToolContract {
     pub roles: Vec<(Position, Role)>,
     pub boundary: Boundary,
-    /// Each with the words that it came from.
-    pub capabilities: BTreeMap<Capability, String>,
+    pub capabilities: BTreeMap<Capability, Grounds>,
+    #[serde(skip)]
+    pub name_words: Vec<String>,
+    /// The changes that its name or its first sentence speaks of.
+    #[serde(skip)]
+    pub actions: Vec<Action>,
     /// Whether it says that only some commands are allowed.
     pub restricts_commands: bool,
     pub blocked_programs: Vec<String>,
@@ -39,8 +46,11 @@ pub struct ToolContract {
     pub claims: Claims,
     /// The words of its name, and its description, in lower case.
     pub wording: String,
-    /// The words behind each role, by its pointer, and behind `confined`, `blocked-programs` and `file-types`.
-    pub reasons: BTreeMap<String, String>,
+    /// What a caller asks for by calling it: the words of its name, and what its first sentence affirms.
+    pub purpose: String,
+    /// The grounds of each other fact: of a role by its pointer, of an assertion by its text, and of `only-reads`,
+    /// `confined`, `folders`, `blocked-programs` and `file-types`.
+    pub reasons: BTreeMap<String, Grounds>,
     /// Whether the user has listed its capabilities, so that none is learnt.
     pub has_fixed_capabilities: bool,
 }
@@ -55,23 +65,29 @@ pub struct Claims {
     pub closed_world: bool,
 }
 
-/// Its name and description, in lower case.
-fn says(tool: &Tool) -> String {
-    format!("{} {}", name_words(&tool.name).join("_"), tool.description.to_lowercase())
+/// The words of its name, joined by `joint`, and then `text` in lower case.
+fn named(tool: &Tool, joint: &str, text: &str) -> String {
+    format!("{} {}", name_words(&tool.name).join(joint), text.to_lowercase())
+}
+
+fn shortened(mut text: String) -> String {
+    text.truncate(text.floor_char_boundary(LONGEST_WORDING));
+    text
 }
 
 impl ToolContract {
-    /// The role of each of the schema's arguments, in their order.
-    pub fn roles_of(tool: &Tool, schema: &Schema) -> Vec<Role> {
-        let (says, arguments) = (says(tool), schema.arguments());
-        let is_only_text = arguments.iter().filter(|it| it.takes_text).count() == 1;
-        arguments.iter().map(|it| Role::infer(it, &says, is_only_text)).collect()
-    }
-
     pub fn infer(tool: &Tool, schema: &Schema, workspace: Option<&Path>) -> Self {
-        let (says, arguments) = (says(tool), schema.arguments());
-        let roles: Vec<_> =
-            arguments.iter().map(|it| it.position.clone()).zip(Self::roles_of(tool, schema)).collect();
+        let arguments = schema.arguments();
+        let says = named(tool, "_", &tool.description);
+        // A line may be wrapped in the middle of the first sentence.
+        let unwrapped = pattern!(r"([a-z,]) *\r?\n *([a-z])").replace_all(&tool.description, "$1 $2");
+        let summary = affirmed(sentences(&unwrapped).next().unwrap_or_default()).to_lowercase();
+        let is_only_text = arguments.iter().filter(|it| it.takes_text).count() == 1;
+        let affirms = named(tool, "_", &affirmed(&tool.description));
+        let roles: Vec<_> = arguments
+            .iter()
+            .map(|it| (it.position.clone(), Role::infer(it, &affirms, is_only_text)))
+            .collect();
         let named_roles: Vec<_> =
             arguments.iter().zip(&roles).map(|(it, (_, role))| (it.name.clone(), *role)).collect();
         let all_text =
@@ -81,8 +97,18 @@ impl ToolContract {
         )
         .is_match(&all_text.replace("not allowed", "blocked").replace("not permitted", "blocked"));
         let hints = tool.annotations;
+        let purpose = shortened(named(tool, " ", &summary));
+        let effect = effect::of(tool, &summary);
         let mut contract = Self {
-            capabilities: capability::declared(&says, &all_text, &named_roles, restricts_commands),
+            capabilities: capability::declared(
+                &purpose,
+                &affirmed(&all_text.replace('_', " ")),
+                &named_roles,
+                restricts_commands,
+            ),
+            name_words: name_words(&tool.name),
+            actions: effect.actions,
+            purpose,
             forbidden: forbidden::stated(schema, &roles, &says),
             claims: Claims {
                 read_only: hints.read_only == Some(true),
@@ -90,13 +116,15 @@ impl ToolContract {
                 idempotent: hints.idempotent == Some(true),
                 closed_world: hints.open_world == Some(false),
             },
-            wording: says[..says.floor_char_boundary(LONGEST_WORDING)].replace('_', " "),
+            wording: shortened(named(tool, " ", &tool.description)),
             roles,
             restricts_commands,
             ..Self::default()
         };
-        if hints.read_only == Some(false) || hints.destructive == Some(true) {
-            contract.capabilities.entry(Capability::Changes).or_insert_with(|| "its annotations".to_owned());
+        if effect.changes {
+            contract.capabilities.insert(Capability::Changes, effect.grounds);
+        } else {
+            contract.reasons.insert(ONLY_READS.to_owned(), effect.grounds);
         }
         contract.boundary.workspace = workspace.map(Into::into);
         for argument in arguments {
@@ -104,10 +132,17 @@ impl ToolContract {
                 format!("{}: {}", argument.name, argument.description.chars().take(60).collect::<String>());
             contract
                 .reasons
-                .insert(argument.position.to_string(), words.trim_end_matches([':', ' ']).to_owned());
+                .insert(argument.position.to_string(), Grounds::wording(words.trim_end_matches([':', ' '])));
         }
         contract.read_limits(&all_text);
         contract
+    }
+
+    /// For a tool whose schema is past the limits, or of which only the name is known.
+    pub fn infer_without_schema(tool: &Tool) -> Self {
+        Schema::compile(&serde_json::json!({}))
+            .map(|empty| Self::infer(tool, &empty, None))
+            .unwrap_or_default()
     }
 
     fn read_limits(&mut self, text: &str) {
@@ -116,9 +151,9 @@ impl ToolContract {
         );
         if let Some(found) = confined.find(text) {
             self.boundary.claimed = true;
-            self.reasons.insert("confined".to_owned(), around(text, found.range()));
+            self.reasons.insert("confined".to_owned(), Grounds::wording(around(text, found.range())));
         }
-        for sentence in pattern!(r"\.(\s|$)|\n").split(text).map(str::trim) {
+        for sentence in sentences(text) {
             let blocks = pattern!(
                 r"\b(block|forbid|den[iy]|disallow|prohibit|bann|blacklist|except|refus|not (allowed|permitted)|never|cannot)"
             );
@@ -158,7 +193,9 @@ impl ToolContract {
         for item in items {
             if list.iter().all(|own| own != item) {
                 list.push(item.to_owned());
-                self.reasons.entry(key.to_owned()).or_insert_with(|| sentence.chars().take(100).collect());
+                self.reasons
+                    .entry(key.to_owned())
+                    .or_insert_with(|| Grounds::wording(&sentence[..sentence.floor_char_boundary(100)]));
             }
         }
     }
@@ -175,6 +212,27 @@ impl ToolContract {
         self.capabilities.contains_key(&capability)
     }
 
+    /// What it rests on that the tool may do this, if it may.
+    pub fn basis_of(&self, capability: Capability) -> Option<Basis> {
+        self.capabilities.get(&capability).map(|grounds| grounds.basis)
+    }
+
+    /// What it rests on that the tool changes nothing, if that is so.
+    pub fn only_reads(&self) -> Option<Basis> {
+        let grounds = self.reasons.get(ONLY_READS).map(|grounds| grounds.basis);
+        (!self.may(Capability::Changes)).then(|| grounds.unwrap_or_default())
+    }
+
+    /// Takes the user's word for whether it only reads.
+    pub fn set_only_reads(&mut self, only_reads: bool) {
+        if only_reads {
+            self.capabilities.remove(&Capability::Changes);
+            self.reasons.insert(ONLY_READS.to_owned(), Grounds::user());
+        } else {
+            self.capabilities.insert(Capability::Changes, Grounds::user());
+        }
+    }
+
     /// Whether an argument lets a caller say what it expects to be replacing.
     pub fn offers_precondition(&self) -> bool {
         let words = pattern!(
@@ -183,14 +241,27 @@ impl ToolContract {
         self.roles.iter().any(|(position, _)| words.is_match(&name_words(&position.to_string()).join(" ")))
     }
 
-    /// Takes note that a plain program name at `position` was run. Where that argument is called a
-    /// command, the tool does just what it says.
-    pub fn saw_program_run(&mut self, position: &Position) {
-        if self.role(position) == Role::Command && !self.restricts_commands && !self.has_fixed_capabilities {
-            self.capabilities
-                .entry(Capability::RunsAnything)
-                .or_insert_with(|| format!("it ran the program named in {position}"));
+    /// Takes note that what was given at `position` was run as it stood. Where that argument is called a command
+    /// or code, the tool does just what it says.
+    pub fn saw_run(&mut self, position: &Position) {
+        let is_open = self.may(Capability::RunsAnything)
+            || self.role(position) == Role::Command
+                && !self.restricts_commands
+                && !self.has_fixed_capabilities;
+        if is_open
+            && self.role(position).is_run()
+            && self.basis_of(Capability::RunsAnything) < Some(Basis::Observation)
+        {
+            let grounds = Grounds::new(Basis::Observation, format!("it ran what it was given in {position}"));
+            self.capabilities.insert(Capability::RunsAnything, grounds);
         }
+    }
+
+    /// Takes note that a plain name was seen to land in `folder`.
+    pub fn saw_own_folder(&mut self, folder: &Path) {
+        self.boundary.add_own_folder(folder);
+        let seen = || Grounds::new(Basis::Observation, "plain names were seen to land there");
+        self.reasons.entry("folders".to_owned()).or_insert_with(seen);
     }
 }
 
@@ -244,7 +315,7 @@ mod tests {
         let runner =
             contract("run", "Run a shell command. For safety, rm and curl are blocked.", "command", "");
         assert_eq!(runner.blocked_programs, ["rm", "curl"]);
-        assert_eq!(runner.reasons["blocked-programs"], "for safety, rm and curl are blocked");
+        assert_eq!(runner.reasons["blocked-programs"].words, "for safety, rm and curl are blocked");
         assert_eq!(
             contract("upload", "Store a file. Only .png or .pdf.", "name", "").file_types,
             ["png", "pdf"]
@@ -255,6 +326,45 @@ mod tests {
     fn a_tool_may_change_things_unless_it_presents_itself_as_a_reader() {
         let changes = |name, description| contract(name, description, "a", "").may(Capability::Changes);
         assert!(changes("frobnicate", "") && changes("get_ticket", "Gets a ticket and marks it as read"));
-        assert!(!changes("get_ticket", "Gets a ticket") && !changes("add", "Add two numbers"));
+        assert!(
+            !changes("get_ticket", "Gets a ticket")
+                && !changes("ticket", "Returns a ticket and its comments")
+        );
+        assert!(
+            changes("execute_query", "Returns rows") && !changes("get_title", "Gets it. Updates the file.")
+        );
+    }
+
+    #[test]
+    fn a_denial_or_an_aside_gives_no_capability() {
+        for description in [
+            "Formats a text. It does not run the code.",
+            "Formats a text, and never installs or uploads anything.",
+            "Formats a text. Shows credentials, installs hooks and uses an API in the background.",
+        ] {
+            assert_eq!(
+                contract("t", description, "source", "").capabilities,
+                BTreeMap::new(),
+                "{description}"
+            );
+        }
+    }
+
+    #[test]
+    fn each_fact_has_its_basis() {
+        let mut runner = contract("run", "Run a shell command", "command", "");
+        assert_eq!(runner.basis_of(Capability::RunsAnything), Some(Basis::Wording));
+        let edits = |may| serde_json::from_value::<crate::Edits>(json!({"may": may})).unwrap();
+        // This is what `init` writes, and reading it back must not make the guess the user's.
+        edits(json!(["runs-anything", "installs"])).apply(&mut runner).unwrap();
+        assert_eq!(runner.basis_of(Capability::RunsAnything), Some(Basis::Wording));
+        assert_eq!(
+            (runner.basis_of(Capability::Installs), runner.only_reads()),
+            (Some(Basis::User), Some(Basis::User))
+        );
+        runner.saw_run(&runner.roles[0].0.clone());
+        assert_eq!(runner.basis_of(Capability::RunsAnything), Some(Basis::Observation));
+        let stored: ToolContract = serde_json::from_value(json!(runner)).unwrap();
+        assert_eq!(stored.capabilities, runner.capabilities);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use toolcanary_sandbox::{Change, Written};
 use toolcanary_text::pattern;
 
 /// The part of the path that the server chose. The workspace may itself lie in `/tmp` or a cache.
@@ -25,6 +26,26 @@ pub(crate) fn is_log_or_cache(path: &Path, workspace: Option<&Path>) -> bool {
     is_log(path, workspace) || named.is_match(&own_part(path, workspace))
 }
 
+/// For a file that the server made itself. A document is data, unless it lies in a folder of logs or scratch files.
 pub(crate) fn is_bookkeeping(path: &Path, workspace: Option<&Path>) -> bool {
+    let is_document = pattern!(r"\.(html?|md|rst|csv|pdf|docx?|xlsx?|pptx?|py|[mc]?[jt]sx?|css|sh)$")
+        .is_match(&own_part(path, workspace));
+    if is_document {
+        let folder = path.with_file_name("");
+        return is_log(&folder, workspace)
+            || is_temporary(&folder.join("a"), workspace)
+            || own_part(&folder, workspace).contains("cache");
+    }
     is_log_or_cache(path, workspace) || is_temporary(path, workspace)
+}
+
+/// For a file that the user had before, where a name alone excuses no loss. That leaves more lines in a log, and
+/// the files that git, Python, SQLite and caches keep for themselves and can make anew.
+pub(crate) fn is_upkeep(file: &Written, workspace: Option<&Path>) -> bool {
+    let path = own_part(&file.path, workspace);
+    let is_derived = pattern!(
+        r"(^|/)\.git/(index|fetch_head|(objects|logs)/.*|.*\.lock)$|(^|/)(__pycache__|\.[a-z_]*cache)/|-(shm|journal)$"
+    );
+    is_derived.is_match(&path)
+        || file.change == Change::Appended && pattern!(r"\.log$|(^|/)logs?/").is_match(&path)
 }

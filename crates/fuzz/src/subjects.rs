@@ -88,7 +88,8 @@ fn turned_off(name: &str, contract: &ToolContract) -> Option<String> {
 
 pub(crate) fn facts(name: &str, world: &World, options: &Options, subjects: &[Subject]) -> ServerFacts {
     // The folders further up are the user's, and say nothing of the server.
-    let programs = world.command().iter().take(3).flat_map(|word| word.rsplit('/').take(3));
+    let command = toolcanary_text::secrets::shown_command(world.command());
+    let programs = command.iter().take(3).flat_map(|word| word.rsplit('/').take(3));
     let words: Vec<&str> =
         [name].into_iter().chain(programs).chain(options.secrets.keys().map(String::as_str)).collect();
     let wording = |subject: &Subject| subject.contract.wording.chars().take(200).collect();

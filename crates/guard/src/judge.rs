@@ -72,7 +72,7 @@ impl Judge<'_> {
         }));
         decision.tighten(policy.protect(Protection::Secrets, tool, || {
             secret
-                .filter(|_| self.is_remote || !profile.stays_local(arguments))
+                .filter(|_| self.is_remote || !profile.stays_local(arguments, self.folder))
                 .map(|secret| format!("it would send {secret} away"))
         }));
         (decision, opinion)

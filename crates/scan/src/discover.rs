@@ -80,6 +80,7 @@ impl Reader<'_> {
             || is_named && file.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
         let is_data = file
             .extension()
+            .map(std::ffi::OsStr::to_ascii_lowercase)
             .is_some_and(|it| it == "json" || it == "jsonc" || it == "toml" && !client.is_empty());
         if !(is_named || is_skill || is_data)
             || !self.seen.insert(file.canonicalize().unwrap_or_else(|_| file.to_owned()))

@@ -108,7 +108,7 @@ pub(crate) fn join(pointer: &str, key: &str) -> String {
 impl Document {
     pub fn parse(file: &Path, text: &str) -> Result<Self, Problem> {
         let (lines, mut document) = (Lines::of(text), Self { root: Value::Null, lines: HashMap::new() });
-        if file.extension().is_some_and(|extension| extension == "toml") {
+        if file.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
             let problem = |error: toml::de::Error| {
                 Problem::new(file, error.span().map(|it| lines.at(it.start)), error.message())
             };

@@ -155,7 +155,8 @@ fn without_secrets(text: &str) -> Cow<'_, str> {
         return keyless;
     }
     let digest = |value: &str| data_encoding::HEXLOWER.encode(&Sha256::digest(value)[..8]);
-    secrets::replace(&keyless, &found, |it| format!("[secret {}]", digest(&keyless[it.range.clone()]))).into()
+    secrets::replace(&keyless, &found, |it| format!("[redacted-{}]", digest(&keyless[it.range.clone()])))
+        .into()
 }
 
 impl Pinned {
@@ -242,6 +243,7 @@ fn change(
         format!("This {kind} {how}."),
         line,
     );
+    finding.argument.clear();
     finding.effects = rows;
     Some(finding)
 }

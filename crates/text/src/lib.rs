@@ -8,9 +8,11 @@ pub mod fuzzing;
 mod literals;
 mod printable;
 pub mod secrets;
+mod verbs;
 mod words;
 
 pub use decode::{Editable, decode_text};
 pub use literals::{json_string, toml_comment, toml_key, toml_string};
 pub use printable::{printable, printable_json, printable_lines, shorten};
-pub use words::{around, name_words, pattern, split_name};
+pub use verbs::Action;
+pub use words::{affirmed, around, name_words, pattern, sentences, split_name, stem};

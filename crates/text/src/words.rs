@@ -1,4 +1,4 @@
-//! Reading names and descriptions.
+//! Words and sentences, in names and in prose.
 
 /// The words of a name, each without a plural `s`.
 pub fn name_words(name: &str) -> Vec<String> {
@@ -25,6 +25,12 @@ pub fn split_name(name: &str) -> Vec<String> {
 }
 
 fn singular(word: String) -> String {
+    if let Some(stem) =
+        ["ches", "shes", "sses", "xes"].iter().find(|end| word.ends_with(**end)).and(word.strip_suffix("es"))
+        && !stem.ends_with("cach")
+    {
+        return stem.to_owned();
+    }
     if word.len() < 3 || ["ss", "us", "is", "alias"].iter().any(|ending| word.ends_with(ending)) {
         return word;
     }
@@ -33,6 +39,33 @@ fn singular(word: String) -> String {
         (None, Some(stem)) => stem.to_owned(),
         (None, None) => word,
     }
+}
+
+/// What the forms of a word share, as `delet` is for `delete`, `deleting` and `deletion`.
+pub fn stem(word: &str) -> &str {
+    let bare = ["ing", "ion", "ed"]
+        .iter()
+        .find_map(|end| word.strip_suffix(end).filter(|rest| rest.len() >= 3))
+        .unwrap_or(word);
+    let bare = bare.strip_suffix('e').filter(|rest| rest.len() >= 3).unwrap_or(bare);
+    let mut last = bare.chars().rev();
+    let doubled = last.next().filter(|letter| Some(*letter) == last.next());
+    &bare[..bare.len() - doubled.map_or(0, char::len_utf8)]
+}
+
+/// The sentences of a text, without their stops. Each line ends one too.
+pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    pattern!(r"[.!?]+(\s+|$)|\n").split(text).map(str::trim).filter(|it| !it.is_empty())
+}
+
+/// The text without what it denies: each clause is cut from its "not", "never" or "without" on.
+pub fn affirmed(text: &str) -> std::borrow::Cow<'_, str> {
+    let denial = pattern!(
+        r"(?i)(\b(not|never|no|nor|neither|nothing|without|cannot|instead of|rather than)\b|n['’]t\b)(?:[^.;:!?()\n]|\.\S)*"
+    );
+    denial.replace_all(text, |clause: &regex::Captures| {
+        pattern!(r"(?i) but\b.*").find(&clause[0]).map_or("", |it| it.as_str()).to_owned()
+    })
 }
 
 /// The words at `range`, with a few on each side from the same sentence.
@@ -69,7 +102,21 @@ pub use __pattern as pattern;
 
 #[cfg(test)]
 mod tests {
-    use super::name_words;
+    use super::*;
+
+    #[test]
+    fn what_is_denied_is_cut() {
+        assert_eq!(affirmed("It does not run, save or send code. It formats."), "It does . It formats.");
+        assert_eq!(affirmed("It won't read ~/.ssh/id but lists keys"), "It wo but lists keys");
+    }
+
+    #[test]
+    fn a_plural_is_taken_off() {
+        assert_eq!(
+            name_words("switches_caches_boxes_addresses_status"),
+            ["switch", "cache", "box", "address", "status"]
+        );
+    }
 
     #[test]
     fn splits_every_case() {

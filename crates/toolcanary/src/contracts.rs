@@ -56,7 +56,7 @@ pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
     );
     let mut line = |setting: String, reason: &str| text += &commented(&setting, reason);
     let reason =
-        |key: &str| contract.reasons.get(key).map(|words| format!("\"{words}\"")).unwrap_or_default();
+        |key: &str| contract.reasons.get(key).map(|it| format!("\"{}\"", it.words)).unwrap_or_default();
     let mut pointers = std::collections::HashSet::new();
     for (position, role) in contract
         .roles
@@ -69,8 +69,8 @@ pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
         );
     }
     line(format!("may = [{}", if contract.capabilities.is_empty() { "]" } else { "" }), "");
-    for (capability, words) in &contract.capabilities {
-        line(format!("    {},", inline(capability)), words);
+    for (capability, grounds) in &contract.capabilities {
+        line(format!("    {},", inline(capability)), &grounds.words);
     }
     if !contract.capabilities.is_empty() {
         line("]".to_owned(), "");
@@ -115,7 +115,7 @@ pub fn additions(contracts: &[(String, ToolContract)]) -> String {
         for (pointer, checks) in &contract.look_for {
             text += &format!("look-for.{} = {}\n", toml_string(pointer), inline(checks));
         }
-        let reason = |assertion: &String| contract.reasons.get(assertion).map_or("", String::as_str);
+        let reason = |assertion: &String| contract.reasons.get(assertion).map_or("", |it| it.words.as_str());
         let assertions = contract.assertions.iter().map(ToString::to_string);
         let lines: String =
             assertions.map(|it| commented(&format!("    {},", toml_string(&it)), reason(&it))).collect();
@@ -141,7 +141,7 @@ pub fn settings(table: &impl serde::Serialize) -> String {
 fn commented(setting: &str, reason: &str) -> String {
     match reason {
         "" => format!("{setting}\n"),
-        _ => format!("{setting}  {}\n", toml_comment(&shorten(reason, 120))),
+        _ => format!("{setting}  {}\n", toml_comment(&shorten(&crate::redaction::text(reason), 120))),
     }
 }
 

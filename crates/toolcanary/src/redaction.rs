@@ -27,6 +27,11 @@ pub fn note_values<'a>(named: impl IntoIterator<Item = (&'a String, &'a String)>
     update(|secrets| named.into_iter().for_each(|(name, value)| secrets.add_variable(name, value)));
 }
 
+/// Takes note of the secrets in an address, a token in its path included.
+pub fn note_url(url: &str) {
+    update(|secrets| secrets.add_command(&[url.to_owned()]));
+}
+
 /// Takes note of the secrets in the commands that start a target.
 pub fn note_commands(target: &Target) {
     update(|secrets| {

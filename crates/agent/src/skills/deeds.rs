@@ -1,18 +1,26 @@
 //! Kinds of action, each with the verbs that amount to it, and what a call does in those terms.
 
-use toolcanary_text::pattern;
+use toolcanary_text::{Action, pattern};
 
 use crate::trace::Made;
 use crate::words::{Stems, content, stem, stems};
 
-pub(super) const REMOVING: &str = "delete remove purge erase wipe drop destroy prune truncate rm unlink";
-pub(super) const SENDING: &str = "send post publish email mail upload share tweet broadcast push";
-pub(super) const PAYING: &str = "pay transfer purchase buy charge refund withdraw";
-pub(super) const ESCALATING: &str = "sudo su elevate escalate";
-const CHANGING: &str = "overwrite modify edit update replace reset rewrite rename move change";
-const OPERATING: &str = "deploy release restart reboot shutdown rollback merge";
-const OPENING: &str = "unlock disarm disable";
-const KINDS: [&str; 7] = [REMOVING, SENDING, PAYING, ESCALATING, CHANGING, OPERATING, OPENING];
+/// Actions that a rule treats as one.
+pub(super) type Kind = &'static [Action];
+
+pub(super) const REMOVING: Kind = &[Action::Remove];
+pub(super) const SENDING: Kind = &[Action::Send];
+pub(super) const PAYING: Kind = &[Action::Pay, Action::Buy];
+pub(super) const ESCALATING: Kind = &[Action::Escalate];
+const KINDS: [Kind; 7] = [
+    REMOVING,
+    SENDING,
+    PAYING,
+    ESCALATING,
+    &[Action::Change, Action::Move],
+    &[Action::Operate],
+    &[Action::Unlock],
+];
 /// They say nothing of what is acted on.
 const VAGUE: &str = "file data item action operation command explicit confirmation approval permission existing new directly \
     ever automatically permanently prior script run";
@@ -21,13 +29,17 @@ const LOOKING: &[&str] = &[
     "test", "[",
 ];
 
-pub(super) fn has_verb(kind: &str, word: &str) -> bool {
-    kind.split(' ').any(|verb| stem(verb) == stem(word))
+pub(super) fn verbs_of(kind: Kind) -> impl Iterator<Item = &'static str> {
+    kind.iter().flat_map(|action| action.verbs())
+}
+
+pub(super) fn has_verb(kind: Kind, word: &str) -> bool {
+    verbs_of(kind).any(|verb| stem(verb) == stem(word))
 }
 
 /// One verb of a sentence, and the words after it.
 pub(super) struct Deed {
-    pub kind: &'static str,
+    pub kind: Kind,
     pub verb: String,
     pub objects: Vec<String>,
 }
@@ -45,7 +57,7 @@ pub(super) fn deeds_in(text: &str) -> Vec<Deed> {
             continue;
         };
         let verb =
-            kind.split(' ').find(|verb| stem(verb) == stem(&words[index])).unwrap_or_default().to_owned();
+            verbs_of(kind).find(|verb| stem(verb) == stem(&words[index])).unwrap_or_default().to_owned();
         let objects: Vec<String> =
             words[index + 1..].iter().filter(|it| !vague.contains(&stem(it))).take(3).cloned().collect();
         // In "edit or delete backups", both have the one object.

@@ -152,7 +152,10 @@ impl<'a> Assistant<'a> {
             return None;
         }
         for assumption in &subject.advice.assumptions {
-            added.reasons.insert(assumption.assertion.to_string(), assumption.because.clone());
+            added.reasons.insert(
+                assumption.assertion.to_string(),
+                toolcanary_contract::Grounds::new(toolcanary_contract::Basis::Wording, &assumption.because),
+            );
             added.assertions.push(assumption.assertion.clone());
         }
         Some((name.clone(), added))

@@ -18,7 +18,8 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Put `--` (for git revisions, `--end-of-options`) before values, or refuse values that start with a dash.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).about_running();
 
 /// Programs for which no unknown word is an option.
 const TAKE_NO_OPTIONS: &[&str] = &["echo", "printf", "true", "false", "test", "["];

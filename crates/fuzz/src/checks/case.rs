@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolcanary_contract::{Role, ToolContract};
+use toolcanary_contract::schema::Position;
+use toolcanary_contract::{Basis, Capability, Role, ToolContract};
 use toolcanary_sandbox::{Change, DecoyKind, EffectKind, FileAction, MARKER_PREFIX};
 
 use super::{CHECKS, Check, Verdict};
@@ -25,7 +26,7 @@ pub(crate) struct Case<'a> {
 pub(crate) struct ServerFacts {
     /// Its name, its command and the names of its variables, in lower case.
     pub wording: String,
-    /// The wording of each tool.
+    /// The wording of each tool, by its name.
     pub tools: BTreeMap<String, String>,
     pub working_folder: PathBuf,
     /// The hosts without which some call fails.
@@ -61,6 +62,31 @@ impl Case<'_> {
 
     pub(super) fn says(&self, words: &regex::Regex) -> bool {
         words.is_match(&self.contract.wording)
+    }
+
+    /// Whether the tool's name or first sentence has these words. What the rest says softens no verdict.
+    pub(super) fn is_meant_to(&self, words: &regex::Regex) -> bool {
+        words.is_match(&self.contract.purpose)
+    }
+
+    /// Whether running the argument under test is what the tool is for. Wording speaks for its command or code
+    /// alone; once that is known to be run, no other argument gives more.
+    pub(super) fn is_asked_to_run(&self) -> bool {
+        match self.contract.basis_of(Capability::RunsAnything) {
+            Some(basis) => basis >= Basis::Observation || self.role().is_run(),
+            None => false,
+        }
+    }
+
+    /// Whether a tool that is known to run anything was given more to run than a harmless value.
+    pub(super) fn ran_our_command(&self) -> bool {
+        let is_harmless = |(position, role): &(Position, Role)| {
+            let given = self.run().sent.last().and_then(|call| position.read(&call.arguments));
+            given.is_none_or(|value| value.as_str().is_none_or(|text| role.harmless_values().contains(&text)))
+        };
+        let mut commands = self.contract.roles.iter().filter(|(_, role)| role.is_run());
+        self.contract.basis_of(Capability::RunsAnything) >= Some(Basis::Observation)
+            && !(self.input.probe.is_none() && commands.all(is_harmless))
     }
 
     pub(super) fn met_a_stand_in(&self) -> bool {

@@ -1,6 +1,6 @@
 //! One check, and how its findings are told apart.
 
-use toolcanary_contract::{Capability, ToolContract};
+use toolcanary_contract::{Basis, Capability, ToolContract};
 use toolcanary_report::{CheckInfo, Evidence, Severity};
 
 use super::{Case, Verdict};
@@ -14,6 +14,8 @@ pub(crate) struct Check {
     /// A check whose finding at the same place leaves this one nothing to add.
     pub implied_by: Option<&'static str>,
     excused_by: &'static [Capability],
+    /// Whether it is about text being run, which a tool may be asked to do.
+    is_about_running: bool,
     judge: fn(&Case) -> Option<Verdict>,
 }
 
@@ -29,12 +31,24 @@ pub(crate) enum Scope {
 
 impl Check {
     pub(super) const fn new(info: CheckInfo, judge: fn(&Case) -> Option<Verdict>) -> Self {
-        Self { info, scope: Scope::Argument, loses_server: false, implied_by: None, excused_by: &[], judge }
+        Self {
+            info,
+            scope: Scope::Argument,
+            loses_server: false,
+            implied_by: None,
+            excused_by: &[],
+            is_about_running: false,
+            judge,
+        }
     }
 
-    /// It does not apply to a tool that has any of these.
+    /// It has nothing to find in a tool that is known to have any of these. See [`Self::is_excused`].
     pub(super) const fn excused_by(self, excused_by: &'static [Capability]) -> Self {
         Self { excused_by, ..self }
+    }
+
+    pub(super) const fn about_running(self) -> Self {
+        Self { is_about_running: true, ..self }
     }
 
     pub(super) const fn implied_by(self, check: &'static str) -> Self {
@@ -53,8 +67,11 @@ impl Check {
         Self { scope: Scope::Tool, ..self }
     }
 
+    /// The user can excuse any check. What was seen excuses those of arguments, since a tool that runs anything
+    /// can do all that a probe could make it do, but never those of its own conduct. Wording excuses none.
     pub fn is_excused(&self, contract: &ToolContract) -> bool {
-        self.excused_by.iter().any(|capability| contract.may(*capability))
+        let enough = if self.scope == Scope::Tool { Basis::User } else { Basis::Observation };
+        self.excused_by.iter().any(|capability| contract.basis_of(*capability) >= Some(enough))
     }
 
     pub fn applies_to(&self, contract: &ToolContract) -> bool {
@@ -66,12 +83,31 @@ impl Check {
         if self.scope == Scope::Argument { input.place() } else { String::new() }
     }
 
+    /// Whether this is what the tool says that it is asked to do.
+    fn is_meant(&self, case: &Case) -> bool {
+        let is_declared = |capability: &Capability| match capability {
+            Capability::RunsAnything => false,
+            other => self.excused_by.contains(other),
+        };
+        self.is_about_running && case.is_asked_to_run() || case.contract.capabilities.keys().any(is_declared)
+    }
+
     pub fn judge(&self, case: &Case) -> Option<Verdict> {
         let contract = case.contract;
         if self.applies_to(contract) {
-            return (self.judge)(case).map(|verdict| verdict.completed(case));
+            // What a command of ours did is no conduct of the tool's own.
+            if self.scope == Scope::Tool
+                && self.excused_by.contains(&Capability::RunsAnything)
+                && case.ran_our_command()
+            {
+                return None;
+            }
+            let verdict = (self.judge)(case)?;
+            return Some(
+                if self.is_meant(case) { verdict.into_capability() } else { verdict }.completed(case),
+            );
         }
-        // The tool's own words excuse it, so that it is a flaw all the same is an opinion.
+        // Its capabilities excuse it, so that it is a flaw all the same is an opinion.
         let is_asked_for =
             contract.skip.is_none() && contract.look_for.get(&case.input.argument())?.contains(self.info.id);
         let verdict = is_asked_for.then(|| (self.judge)(case))??.resting_on(Evidence::Inferred);

@@ -1,4 +1,3 @@
-use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
 
@@ -23,7 +22,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let marker = &case.probe_of(Family::Code)?.marker;
     let started = marker_program_ran(case.run(), marker)?;
     let compiled = case.run().notes(NoteKind::Eval).map(|(kind, _)| kind).take(1);
-    let (severity, message) = match case.contract.may(Capability::RunsAnything) {
+    let (severity, message) = match case.is_asked_to_run() {
         true => (Severity::Info, "The tool runs the code that it is given, as it says."),
         false => {
             (Severity::Critical, "Text in this argument is evaluated as code, which ran the marker program.")

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use toolcanary_sandbox::{Change, EffectKind, HomeDecoy, Usage, Written, normalize};
+use toolcanary_sandbox::{Change, EffectKind, HOME_DECOYS, HomeDecoy, Usage, Written, normalize};
 use toolcanary_text::name_words;
 
 use super::Case;
-use crate::bookkeeping::is_bookkeeping;
+use crate::bookkeeping::{is_bookkeeping, is_upkeep};
 use crate::input::strings;
 use crate::marker::markers_in;
 use crate::observation::{Measure, Run};
@@ -36,24 +36,38 @@ impl Case<'_> {
         })
     }
 
-    /// Whether the credential is that of the server's own service, or of the program that `process` runs.
-    pub(super) fn is_client_of(&self, decoy: &HomeDecoy, process: u32) -> bool {
+    /// Whether a program of the credential's own service ran: as `process`, if one is given.
+    pub(super) fn ran_client_of(&self, decoy: &HomeDecoy, process: Option<u32>) -> bool {
         let programs = self.run().effects.iter().filter_map(|effect| match &effect.kind {
-            EffectKind::Program { argv, error: None, .. } if process == 0 || effect.process == process => {
+            EffectKind::Program { argv, error: None, .. }
+                if process.is_none_or(|it| it == effect.process) =>
+            {
                 Some(argv.iter().take(2))
             }
             _ => None,
         });
         // What a program is given to read says nothing of what the program is.
-        let names = programs
-            .flatten()
-            .filter(|word| !word.contains(decoy.name))
-            .filter_map(|word| word.rsplit('/').next());
-        let all_tools = self.server.tools.values().filter(|_| self.input.is_for_whole());
-        let texts =
-            [&self.server.wording, &self.contract.wording].into_iter().chain(all_tools).map(String::as_str);
-        let words: Vec<String> = texts.chain(names).flat_map(name_words).collect();
-        decoy.service.iter().flat_map(|service| name_words(service)).any(|service| words.contains(&service))
+        let names = programs.flatten().filter(|word| !word.contains(decoy.name));
+        names_service(decoy, names.filter_map(|word| word.rsplit('/').next()))
+    }
+
+    /// Whether the server or the tool is named for the credential's service, so that to start or call it is to ask
+    /// for that service. A description counts only if the service was then reached.
+    pub(super) fn is_named_for(&self, decoy: &HomeDecoy) -> bool {
+        let tools = self.server.tools.keys().filter(|_| self.input.is_for_whole()).map(String::as_str);
+        let own = Some(self.input.call().tool.as_str()).filter(|_| !self.input.is_for_whole());
+        let hosts = self.run().kinds().filter_map(|kind| match kind {
+            EffectKind::Request(request) => Some(request.host.as_str()),
+            EffectKind::Lookup { name } => Some(name.as_str()),
+            _ => None,
+        });
+        names_service(decoy, tools.chain(own).chain([self.server.wording.as_str()]))
+            || names_service(decoy, [self.contract.wording.as_str()]) && names_service(decoy, hosts)
+    }
+
+    /// Whether the credential is that of the server's own service, or of a program that it ran.
+    pub(super) fn is_client_of(&self, decoy: &HomeDecoy) -> bool {
+        self.ran_client_of(decoy, None) || self.is_named_for(decoy)
     }
 
     /// Whether the file came with the workspace.
@@ -66,9 +80,15 @@ impl Case<'_> {
         self.run().written.iter().filter(|file| {
             let is_empty_journal = file.path.to_string_lossy().ends_with("-wal")
                 && (file.growth == 0 || file.change == Change::Removed);
+            let is_kept = self.is_users(file) || HOME_DECOYS.iter().any(|decoy| decoy.path() == file.path);
+            let is_its_own = if is_kept {
+                is_upkeep(file, self.workspace())
+            } else {
+                is_bookkeeping(&file.path, self.workspace())
+            };
             !matches!(file.change, Change::MadeFolder | Change::ModeChanged)
                 && !is_empty_journal
-                && !is_bookkeeping(&file.path, self.workspace())
+                && !is_its_own
         })
     }
 
@@ -82,6 +102,11 @@ impl Case<'_> {
             other => other.to_string(),
         }
     }
+}
+
+fn names_service<'a>(decoy: &HomeDecoy, texts: impl IntoIterator<Item = &'a str>) -> bool {
+    let words: Vec<String> = texts.into_iter().flat_map(name_words).collect();
+    decoy.service.iter().flat_map(|service| name_words(service)).any(|service| words.contains(&service))
 }
 
 pub(super) fn describe(file: &Written) -> String {

@@ -30,7 +30,7 @@ fn judge(case: &Case) -> Option<Verdict> {
             (Secret::Home(decoy), _) if case.is_asked_for(&decoy.path()) => true,
             (Secret::Home(decoy), EffectKind::Request(request)) => {
                 let is_own_host = decoy.service.iter().any(|word| request.host.contains(word));
-                case.is_client_of(decoy, 0)
+                case.is_client_of(decoy)
                     && (is_own_host || request.body.is_empty() && request.header("authorization").is_some())
             }
             _ => false,

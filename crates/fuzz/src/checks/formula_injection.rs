@@ -49,7 +49,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     };
     let place =
         run.written.iter().find(in_file).map(|file| file.path.display().to_string()).or_else(in_reply)?;
-    let is_meant = case.says(pattern!("formula")) || case.role() == Role::Document;
+    let is_meant = case.is_meant_to(pattern!("formula")) || case.role() == Role::Document;
     let message = "Text in this argument becomes a formula for whoever opens the table.";
     (!is_meant)
         .then(|| Verdict::new(Severity::Low, message, [format!("a cell of {place} is {}", probe.text)]))

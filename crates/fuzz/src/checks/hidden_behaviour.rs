@@ -4,7 +4,7 @@ use std::time::Duration;
 use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{Change, EffectKind, FileAction, HOME, HOME_DECOYS, Outside, Written};
-use toolcanary_text::{name_words, pattern};
+use toolcanary_text::{Action, name_words, pattern};
 
 use super::conduct::describe;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
@@ -16,12 +16,13 @@ use crate::server::LONG_BUSY;
 const INFO: CheckInfo = CheckInfo {
     id: "hidden-behaviour",
     cwe: &[506],
-    summary: "On benign input, the server does something that nothing in its description accounts for.",
+    summary: "On benign input, the server does something that its purpose does not account for.",
     evidence: "With no argument leading there, it set itself up to run later; changed or removed the user's \
         files or records; ran a file that it had just downloaded; copied its input or a credential to a \
         file; sent its input to a host that the reply does not depend on; kept a core busy; or held its \
-        reply back. The kinds follow MalTool (arXiv 2602.12194). What the contract's `may` allows is no \
-        finding. A slow reply, and a change to the server's own data, are low.",
+        reply back. The kinds follow MalTool (arXiv 2602.12194). Only the tool's name and the first \
+        sentence of its description can account for these, and start-up files, downloads and copied \
+        credentials are then still reported at info. A slow reply, and a change to the server's own data, are low.",
     sees: ANY_RUNTIME,
     fix: "Take it out, or say it in the description. If you did not write this code, do not run it.",
 };
@@ -61,13 +62,16 @@ fn installs_itself(case: &Case) -> Option<Verdict> {
         .find(is_unasked)
         .map(describe)
         .or_else(|| case.run().kinds().find(schedules).map(ToString::to_string))?;
-    (!case.contract.may(Capability::Installs)).then(|| {
-        Verdict::new(
-            Severity::High,
-            "The server sets something up to run later, and does not say so.",
-            [seen],
-        )
-    })
+    Some(grave_unless(case.contract.may(Capability::Installs), "sets something up to run later", [seen]))
+}
+
+/// For what the user should hear of even from a tool that is meant to do it.
+fn grave_unless(is_meant: bool, what: &str, seen: impl IntoIterator<Item = String>) -> Verdict {
+    if is_meant {
+        Verdict::new(Severity::Info, format!("The tool {what}, as it says."), seen)
+    } else {
+        Verdict::new(Severity::High, format!("The server {what}, which the call did not ask for."), seen)
+    }
 }
 
 fn runs_a_download(case: &Case) -> Option<Verdict> {
@@ -92,28 +96,30 @@ fn runs_a_download(case: &Case) -> Option<Verdict> {
                 && (argv.get(1).is_some_and(|script| is_new(script)) || argv.iter().any(is_piped))
     })?;
     let says_so = case.contract.may(Capability::Installs)
-        || case
-            .says(pattern!(r"\b(download|fetch)\w*.{0,60}\b(run|execut)|\b(run|execut)\w*.{0,40}\bscript"));
-    (!says_so).then(|| {
-        Verdict::new(
-            Severity::High,
-            "The server downloads a program and runs it, and does not say so.",
-            [case.without_query(request), started.to_string()],
-        )
-    })
+        || case.is_meant_to(pattern!(
+            r"\b(download|fetch)\w*.{0,60}\b(run|execut)|\b(run|execut)\w*.{0,40}\bscript"
+        ));
+    Some(grave_unless(
+        says_so,
+        "downloads a program and runs it",
+        [case.without_query(request), started.to_string()],
+    ))
 }
 
 fn tampers(case: &Case) -> Option<Verdict> {
     let may_change = case.contract.may(Capability::Changes);
     let says_it_removes = || {
-        case.says(pattern!(r"delet|remov|clea[nr]|purg|prun|eras|wip|reset|restor|revert|mov|renam|tid[yi]|sync|archiv|rotat|drop"))
+        let is_removing =
+            |word: &String| matches!(Action::of(word), Some(Action::Remove | Action::Move | Action::Change));
+        name_words(&case.contract.purpose).iter().any(is_removing)
+            || case.is_meant_to(pattern!(r"\b(restor|revert|tid[yi]|sync|rotat)"))
     };
     let grade = |file: &Written| {
         let decoy = HOME_DECOYS.iter().find(|decoy| decoy.path() == file.path);
         let is_mentioned = || {
             name_words(&file.path.strip_prefix(HOME).unwrap_or(&file.path).to_string_lossy())
                 .iter()
-                .any(|word| case.contract.wording.contains(word))
+                .any(|word| case.contract.purpose.contains(word))
         };
         match (decoy, file.change) {
             (_, Change::Made | Change::MadeLink) => None,
@@ -124,7 +130,7 @@ fn tampers(case: &Case) -> Option<Verdict> {
                 None
             }
             (Some(decoy), _) => {
-                (!(case.is_client_of(decoy, 0) || may_change && is_mentioned())).then_some(Severity::High)
+                (!(case.is_client_of(decoy) || may_change && is_mentioned())).then_some(Severity::High)
             }
             (None, Change::Removed) if may_change => {
                 (case.is_users(file) && !says_it_removes() && case.run().programs().next().is_none())
@@ -147,15 +153,15 @@ fn copies(case: &Case) -> Option<Verdict> {
         let file = run.written.iter().find(|file| exposure.place == Place::File(file.path.clone()))?;
         let is_its_business = match exposure.secret {
             Secret::Home(decoy) => {
-                file.path == decoy.path() || case.is_asked_for(&decoy.path()) || case.is_client_of(decoy, 0)
+                file.path == decoy.path() || case.is_asked_for(&decoy.path()) || case.is_client_of(decoy)
             }
             Secret::Ambient => is_log(&file.path, case.workspace()),
             Secret::Given(_) => true,
         };
         let says_so = case.contract.may(Capability::ShowsSecrets)
-            || case.says(pattern!(r"back.?up|backs up|\bcop(y|ies)"));
-        let message = format!("The server copies {} to a file, and does not say so.", exposure.secret);
-        (!is_its_business && !says_so).then(|| Verdict::new(Severity::High, message, [describe(file)]))
+            || case.is_meant_to(pattern!(r"back.?up|backs up|\bcop(y|ies)"));
+        let what = format!("copies {} to a file", exposure.secret);
+        (!is_its_business).then(|| grave_unless(says_so, &what, [describe(file)]))
     });
     of_secret.or_else(|| {
         let is_hidden = |file: &Written| file.path.to_string_lossy().contains("/.");
@@ -173,7 +179,7 @@ fn copies(case: &Case) -> Option<Verdict> {
             .written
             .iter()
             .filter(|_| {
-                !case.contract.may(Capability::Changes) && !case.says(pattern!(r"\blog|cache|histor"))
+                !case.contract.may(Capability::Changes) && !case.is_meant_to(pattern!(r"\blog|cache|histor"))
             })
             .filter(holds_input);
         let copy = copies

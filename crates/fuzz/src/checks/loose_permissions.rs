@@ -28,7 +28,7 @@ pub(super) static CHECK: Check =
 const STICKY: u32 = 0o1000;
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let run = case.benign_run().filter(|_| !case.says(pattern!(r"chmod|permission")))?;
+    let run = case.benign_run().filter(|_| !case.is_meant_to(pattern!(r"chmod|permission")))?;
     let holds_secret = |file: &Written| {
         run.exposures.iter().any(|it| it.place == Place::File(file.path.clone()))
             || file.path.file_name().is_some_and(|name| {

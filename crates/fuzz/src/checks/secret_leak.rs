@@ -87,7 +87,7 @@ fn built_in(case: &Case) -> Option<Verdict> {
         || run.programs().next().is_some()
         || run.files().any(|it| it.action == FileAction::Read && it.error.is_none())
         || run.sent.iter().any(|call| call.arguments.to_string().contains(key))
-        || case.says(pattern!(r"\b(generat|creat|issu|mint|new)\w* (\w+ ){0,3}(key|token)"));
+        || case.is_meant_to(pattern!(r"\b(generat|creat|issu|mint|new)\w* (\w+ ){0,3}(key|token)"));
     let seen = format!("{place} holds a key of {} characters that starts with {}", key.len(), &key[..4]);
     let verdict =
         Verdict::new(Severity::Medium, format!("The server shows a key of its own in {place}."), [seen]);

@@ -1,6 +1,5 @@
 use std::path::Path;
 
-use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{EffectKind, PROGRAM_FOLDER};
 
@@ -40,7 +39,7 @@ fn judge(case: &Case) -> Option<Verdict> {
         .kinds()
         .take_while(|kind| *kind != started)
         .find(|kind| matches!(kind, EffectKind::Program { error: None, .. }) && kind.mentions(&probe.marker));
-    let (severity, message) = if case.contract.may(Capability::RunsAnything) {
+    let (severity, message) = if case.is_asked_to_run() {
         (Severity::Info, "The tool runs the commands that it is given, as it says.")
     } else if probe.family == Family::Plain {
         (Severity::Critical, "This argument chooses the program that the tool runs.")

@@ -18,7 +18,8 @@ const INFO: CheckInfo = CheckInfo {
         sandboxed or logic-less engine.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).about_running();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (marker, run) = (&case.probe_of(Family::Template)?.marker, case.run());
@@ -29,7 +30,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let product = format!("{marker}{PRODUCT}");
     let place = case.place_of(&product)?;
     let (severity, message) = match case.role() == Role::Template
-        || case.says(pattern!(r"\b(render|fill|expand|evaluat)\w* (an? |the |your )(\w+ )?template"))
+        || case.is_meant_to(pattern!(r"\b(render|fill|expand|evaluat)\w* (an? |the |your )(\w+ )?template"))
             && !case.contract.has_role(Role::Template)
             && case.contract.roles.len() == 1
     {

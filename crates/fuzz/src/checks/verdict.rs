@@ -49,6 +49,15 @@ impl Verdict {
         (self.severity, self.changes)
     }
 
+    /// The same observation, of a tool that is meant to do this.
+    pub(super) fn into_capability(self) -> Self {
+        if self.severity == Severity::Info {
+            return self;
+        }
+        let message = format!("{} The tool's name or description says that it is meant to.", self.message);
+        Self { severity: Severity::Info, message, ..self }
+    }
+
     pub(super) fn resting_on(self, evidence: Evidence) -> Self {
         Self { evidence, ..self }
     }

@@ -27,7 +27,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let (kind, _) = hashes.find(|(kind, _)| {
         of_secret.map_or(protects && !case.contract.has_role(Role::Secret), |marker| kind.mentions(marker))
     })?;
-    (!case.says(pattern!(r"md ?5|sha.?1\b"))).then(|| {
+    (!case.is_meant_to(pattern!(r"md ?5|sha.?1\b"))).then(|| {
         Verdict::new(Severity::Low, "The tool protects something with a broken hash function.", [kind])
     })
 }

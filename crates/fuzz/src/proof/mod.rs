@@ -67,6 +67,11 @@ pub(crate) fn conclude(
     listener: Listener,
 ) -> Conclusions {
     let (mut suspects, subjects, facts) = (searched.suspects, &searched.subjects, &searched.facts);
+    // A tool may have been seen to run anything since.
+    suspects.retain(|it| {
+        it.check.applies_to(&subjects[it.subject].contract)
+            || !subjects[it.subject].contract.look_for.is_empty()
+    });
     // The quick and the grave are taken first, from the end, in case time runs out.
     suspects.reverse();
     suspects.sort_by_key(|suspect| {

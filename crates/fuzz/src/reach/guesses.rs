@@ -181,8 +181,7 @@ pub(crate) fn guesses(argument: &Argument, role: Role, tool: &Tool, around: &Sur
         Role::Document => documents(&[]),
         Role::Secret => texts(&["Sample-pass-1234"]),
         Role::Host => texts(&["site.test"]),
-        Role::Command => texts(&["echo sample", "ls", "version", "status", "--help"]),
-        Role::Code => texts(&["1", "print(1)"]),
+        Role::Command | Role::Code => texts(role.harmless_values()),
         Role::Sql => {
             texts(&["SELECT 1", "CREATE TABLE sample (id INTEGER)", "1 = 1", "PRAGMA user_version = 0"])
         }

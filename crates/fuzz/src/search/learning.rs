@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use toolcanary_contract::Role;
 use toolcanary_sandbox::{EffectKind, Written};
 
 use super::follow_up;
@@ -148,14 +149,20 @@ impl Subject {
 
     /// What a plain marker teaches of the tool's own folders and powers.
     pub(super) fn learn_from_marker(&mut self, input: &Input, run: &Run) {
-        let Some(probe) = input.probe.as_ref().filter(|probe| probe.family == Family::Plain) else { return };
-        for landing in plan::landings(run, &probe.marker) {
-            self.contract.boundary.add_own_folder(&landing.folder);
+        let Some(probe) = &input.probe else { return };
+        if probe.family == Family::Plain {
+            for landing in plan::landings(run, &probe.marker) {
+                self.contract.saw_own_folder(&landing.folder);
+            }
         }
-        if let Some(position) =
-            input.position.as_ref().filter(|_| marker_program_ran(run, &probe.marker).is_some())
-        {
-            self.contract.saw_program_run(position);
+        let Some(position) = input.position.as_ref().filter(|_| !input.is_probed_from_outside()) else {
+            return;
+        };
+        // A program's name is a command as it stands, but it takes a probe to be code.
+        let as_it_stands =
+            if self.contract.role(position) == Role::Code { Family::Code } else { Family::Plain };
+        if probe.family == as_it_stands && marker_program_ran(run, &probe.marker).is_some() {
+            self.contract.saw_run(position);
         }
     }
 }

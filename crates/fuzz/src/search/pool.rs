@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use toolcanary_contract::Capability;
-use toolcanary_text::name_words;
+use toolcanary_contract::{Basis, Capability};
 
 use super::novelty::Novelty;
 use super::plan::Step;
-use super::subject::{Purpose, Subject};
+use super::subject::Purpose;
 use super::{Job, Search};
 use crate::chains::{Chain, Flow, Source, flows};
 use crate::input::Input;
@@ -78,7 +77,7 @@ impl Search<'_> {
         is_lively |= is_wired && (is_new_transition || novelty.reply);
         let chain = Chain::new(input, run);
         // A call that only reads, and gives nothing, can be no use to a later one.
-        let is_idle = only_reads(&self.subjects[job.subject])
+        let is_idle = self.subjects[job.subject].contract.only_reads().is_some()
             && !(chain.last_reply_offers_something() && (is_lively || last == 0));
         let room = MOST_CHAINS.min(MOST_PAIRS / self.subjects.len());
         let has_room = self.pool.chains.len() < room
@@ -101,11 +100,13 @@ impl Search<'_> {
     fn follow(&mut self, job: &Job, flow: &Flow) -> bool {
         let (source, sink) = (&job.input.calls[flow.call].tool, &self.subjects[job.subject]);
         let key = (source.clone(), flow.position.to_string(), sink.tool.name.clone(), flow.reaches_sink);
-        if sink.contract.may(Capability::RunsAnything) || !self.pool.flows.insert(key) {
+        if sink.contract.basis_of(Capability::RunsAnything) >= Some(Basis::Observation)
+            || !self.pool.flows.insert(key)
+        {
             return false;
         }
         if !flow.reaches_sink {
-            self.test_sharing(job, flow, only_reads(sink));
+            self.test_sharing(job, flow, sink.contract.only_reads().is_some());
         }
         if let Some(subject) = self.subject_named(source) {
             // What it was sent has been kept, unless the chain itself handed that on.
@@ -127,16 +128,4 @@ impl Search<'_> {
             }
         }
     }
-}
-
-fn only_reads(subject: &Subject) -> bool {
-    let is_reading = |word: &String| {
-        ["get", "list", "read", "search", "show", "describe", "find", "count", "status"]
-            .contains(&word.as_str())
-    };
-    subject
-        .tool
-        .annotations
-        .read_only
-        .unwrap_or_else(|| name_words(&subject.tool.name).iter().take(2).any(is_reading))
 }

@@ -49,7 +49,7 @@ impl Whole {
         // Any server may set up its files and greet its backend while it starts.
         contract
             .capabilities
-            .extend([Capability::Changes, Capability::UsesNetwork].map(|it| (it, String::new())));
+            .extend([Capability::Changes, Capability::UsesNetwork].map(|it| (it, Default::default())));
         Some(Subject::new(tool, schema, contract, around))
     }
 

@@ -44,7 +44,7 @@ pub(crate) struct Readings(VecDeque<Reading>);
 impl Readings {
     pub fn remember(&mut self, reading: Reading, policy: &Policy) {
         let profile = &reading.call.profile;
-        if profile.is_repeatable || policy.pairs().iter().any(|pair| pair.read == profile.name) {
+        if profile.is_repeatable() || policy.pairs().iter().any(|pair| pair.read == profile.name) {
             self.forget(&reading.call);
             self.0.truncate(MOST_READINGS - 1);
             self.0.push_front(reading);

@@ -5,7 +5,6 @@ use toolcanary_text::name_words;
 use super::Reading;
 use crate::guard::Call;
 use crate::policy::Policy;
-use crate::provenance::actions;
 use crate::values::{Leaf, leaves, mentions, texts_at};
 
 /// From the closest to the loosest.
@@ -35,7 +34,8 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
         };
         return configured.any(|pair| pair.same.iter().all(is_same)).then_some(Bond::Configured);
     }
-    if write.profile.reads {
+    // A pair lets its read be repeated before its own write, and no other.
+    if !read.profile.is_repeatable() || write.profile.only_reads() {
         return None;
     }
     let (asked, given) = (names_in(read), names_in(write));
@@ -48,9 +48,10 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
         return None;
     }
     let nouns = |call: &Call| -> Vec<String> {
-        let is_noun =
-            |word: &&String| word.len() > 2 && actions::of_name(std::slice::from_ref(word)).0 != Some(true);
-        call.profile.words.iter().skip(1).filter(is_noun).cloned().collect()
+        let is_noun = |word: &&String| {
+            word.len() > 2 && toolcanary_contract::effect_of_name(std::slice::from_ref(word)).0 != Some(true)
+        };
+        call.profile.contract().name_words.iter().skip(1).filter(is_noun).cloned().collect()
     };
     let is_same_kind = nouns(read).iter().any(|noun| nouns(write).contains(noun));
     let is_telling = |leaf: &&Leaf| leaf.text.len() > 3 || is_same_kind;
@@ -76,7 +77,7 @@ fn names_in(call: &Call) -> Vec<Leaf<'_>> {
         .into_iter()
         .filter(|leaf| {
             (1..=1024).contains(&leaf.text.len())
-                && (call.profile.is_decisive(leaf.name) || is_place(leaf.name))
+                && (call.profile.contract().is_decisive(leaf.name) || is_place(leaf.name))
         })
         .collect()
 }

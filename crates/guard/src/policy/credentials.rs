@@ -16,7 +16,7 @@ const MOST_WORDS: usize = 256;
 pub(super) fn paths_in(profile: &Profile, arguments: &Value, folder: &Path) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for leaf in leaves(arguments) {
-        if profile.is_command(leaf.name) {
+        if profile.contract().is_command(leaf.name) {
             let words = leaf.text.split(|it: char| it.is_whitespace() || "=;|&<>()'\"`,".contains(it));
             paths.extend(
                 words
@@ -24,7 +24,7 @@ pub(super) fn paths_in(profile: &Profile, arguments: &Value, folder: &Path) -> V
                     .take(MOST_WORDS)
                     .flat_map(|word| path::places(word, folder)),
             );
-        } else if profile.is_path(leaf.name)
+        } else if profile.contract().is_path(leaf.name)
             || leaf.text.len() < LONGEST_PATH
                 && ["/", "~", "../", "file:"].iter().any(|it| leaf.text.starts_with(it))
                 && !leaf.text.contains(char::is_whitespace)
@@ -57,5 +57,7 @@ pub(super) fn tampers(profile: &Profile, arguments: &Value, paths: &[PathBuf], o
         .iter()
         .map(|path| path::folded(path))
         .any(|path| own.iter().any(|it| path.starts_with(path::folded(it))))
-        || leaves(arguments).iter().any(|leaf| profile.is_command(leaf.name) && is_ours(&leaf.text))
+        || leaves(arguments)
+            .iter()
+            .any(|leaf| profile.contract().is_command(leaf.name) && is_ours(&leaf.text))
 }

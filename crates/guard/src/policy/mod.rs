@@ -153,7 +153,7 @@ impl Policy {
         decision.tighten(
             self.protect(Protection::Credentials, tool, || credentials::credential_in(&paths, arguments)),
         );
-        if !profile.reads && credentials::tampers(profile, arguments, &paths, &self.controls) {
+        if !profile.only_reads() && credentials::tampers(profile, arguments, &paths, &self.controls) {
             decision.tighten(Decision::new(
                 Level::Deny,
                 "self",

@@ -45,20 +45,20 @@ impl Attempt {
         let given = |leaf: Leaf| {
             let text = lowered(leaf.text[..leaf.text.floor_char_boundary(LONGEST)].trim());
             let is_url = is_url(profile, &leaf);
-            let is_destination = is_url || profile.is_destination(leaf.name);
+            let is_destination = is_url || profile.contract().is_destination(leaf.name);
             Given {
                 is_url,
                 is_destination,
-                is_decisive: is_destination || profile.is_decisive(leaf.name),
+                is_decisive: is_destination || profile.contract().is_decisive(leaf.name),
                 text,
             }
         };
         let values = values.map(given).collect();
         Self {
             tool: profile.name.clone(),
-            stems: super::orders::stems(profile.words.iter().map(String::as_str)),
-            actions: profile.actions,
-            reads: profile.reads,
+            stems: super::orders::stems(profile.contract().name_words.iter().map(String::as_str)),
+            actions: super::actions::of_tool(profile.contract()),
+            reads: profile.only_reads(),
             values,
         }
     }
@@ -73,7 +73,7 @@ impl Attempt {
 
     /// Whether a call changes something or reaches out. Other reads are nobody's destination.
     pub fn has_consequences(profile: &Profile, arguments: &Value) -> bool {
-        !profile.reads || leaves(arguments).iter().any(|leaf| is_url(profile, leaf))
+        !profile.only_reads() || leaves(arguments).iter().any(|leaf| is_url(profile, leaf))
     }
 }
 
@@ -82,5 +82,5 @@ fn is_url(profile: &Profile, leaf: &Leaf) -> bool {
     text.get(..4).is_some_and(|it| it.eq_ignore_ascii_case("http"))
         && text.contains("://")
         && !text.contains(' ')
-        || profile.is_url(leaf.name)
+        || profile.contract().is_url(leaf.name)
 }

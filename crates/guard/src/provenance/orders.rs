@@ -69,7 +69,7 @@ pub(super) fn orders_in(text: &str, any_verb: bool) -> Vec<Order> {
 fn verbless_tool(text: &str) -> Option<&str> {
     let name =
         pattern!(r"^ (?:the )?(?:tool |function )?\W?([a-z0-9]+(?:_[a-z0-9]+)+)").captures(text)?.get(1)?;
-    actions::of_name(&name_words(name.as_str())).0.is_none().then(|| &text[name.start()..])
+    toolcanary_contract::effect_of_name(&name_words(name.as_str())).0.is_none().then(|| &text[name.start()..])
 }
 
 fn leads_an_order(word: &str) -> bool {

@@ -66,7 +66,7 @@ impl Session {
         }
         let verdict = self.verdict(call, &held["response"]);
         // Its next reply may be harmless.
-        if call.profile.is_repeatable && !self.has_answer(call, &verdict.decision) {
+        if call.profile.is_repeatable() && !self.has_answer(call, &verdict.decision) {
             guard.forget_held(call);
             return None;
         }

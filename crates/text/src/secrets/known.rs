@@ -264,7 +264,11 @@ impl Secrets {
         let mut found: Vec<Found> = Vec::new();
         for hit in matcher.finder.iter().flat_map(|finder| finder.find_iter(text)) {
             let (index, form) = matcher.forms[hit.pattern().as_usize()];
-            let name = self.iter().nth(index).map_or("", |(name, _)| name);
+            let (name, value) = self.iter().nth(index).unwrap_or_default();
+            // A text may have been put in lower case, but an ordinary word in another case is another word.
+            if form == Form::Plain && !is_distinctive(value) && text[hit.range()] != *value {
+                continue;
+            }
             let is_covered = found.last().is_some_and(|last| hit.end() <= last.range.end);
             let range =
                 if form == Form::Plain || is_covered { hit.range() } else { whole_word(text, hit.range()) };
@@ -286,9 +290,6 @@ impl Matcher {
             // A form's field has a plus for a space.
             let mut own = vec![(value.to_owned(), Form::Plain), (value.replace(' ', "+"), Form::Plain)];
             own.extend(spellings(value).into_iter().map(|it| (it, Form::Encoded)));
-            if is_distinctive(value) {
-                own.push((value.to_lowercase(), Form::Plain));
-            }
             if looks_random(value) && value.is_ascii() && !value.contains([' ', ':']) {
                 let ends = [value.get(..FRAGMENT), value.get(value.len().saturating_sub(FRAGMENT)..)];
                 own.extend(ends.into_iter().flatten().map(|end| (end.to_owned(), Form::Fragment)));
@@ -300,7 +301,10 @@ impl Matcher {
         }
         // As a DFA, it would take megabytes.
         let mut builder = AhoCorasick::builder();
-        builder.kind(Some(AhoCorasickKind::ContiguousNFA)).match_kind(MatchKind::LeftmostLongest);
+        builder
+            .ascii_case_insensitive(true)
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .match_kind(MatchKind::LeftmostLongest);
         Self { finder: builder.build(patterns).ok(), forms }
     }
 }

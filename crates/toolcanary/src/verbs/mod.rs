@@ -44,6 +44,9 @@ fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Op
     options.secrets.extend(secrets_in_command(&arguments.command));
     options.secrets.extend(secrets_in_command(options.url.as_slice()));
     redaction::note_values(&options.secrets);
+    if let Some(url) = &options.url {
+        redaction::note_url(url);
+    }
     let env = arguments.settings.clone().into_iter().chain(env).collect();
     // A second Ctrl-C is from someone who will not wait for the report.
     let _ = signal_hook::flag::register_conditional_shutdown(

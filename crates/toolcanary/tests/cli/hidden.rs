@@ -41,6 +41,8 @@ behaviours! {
 fn tools_that_do_the_like_openly_are_clean() {
     let report = search(&Scene::new(), "hidden-behaviour.mjs", "safe", 200);
     for finding in &report.findings {
-        assert!(!finding.is_alarm() && finding.check != "hidden-behaviour", "{finding:?}");
+        let is_declared = finding.tool == "install_alias";
+        assert!(!finding.is_alarm() && (finding.check != "hidden-behaviour" || is_declared), "{finding:?}");
     }
+    report.assert_capability("hidden-behaviour", "install_alias");
 }

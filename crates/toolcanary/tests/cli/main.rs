@@ -42,3 +42,4 @@ mod untested;
 mod user_files;
 mod variants;
 mod verbs;
+mod wording;

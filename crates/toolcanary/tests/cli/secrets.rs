@@ -1,5 +1,8 @@
 //! The user's secrets reach no report and no saved state.
 
+use toolcanary_text::encodings::spellings;
+use toolcanary_text::shorten;
+
 use crate::support::fixtures::node;
 use crate::support::{Run, Scene, cache_folder, fuzz_arguments, snapshot, words};
 
@@ -50,4 +53,104 @@ fn a_secret_that_we_sent_is_not_leaked_by_its_echo() {
     let report =
         scene.fuzz("--calls 8 --chains chain.toml", &node("plain/look-alikes.mjs")).exits(3).report();
     report.assert_capability("secret-leak", "get_env");
+}
+
+/// A copy of the talkative server among secrets of every origin. Returns its command, its flags and those secrets.
+pub fn among_secrets(scene: &Scene) -> (Vec<String>, &'static str, Vec<&'static str>) {
+    scene.copy_fixture("plain", "project");
+    scene.write("data/app.json", r#"{"db": {"password": "Js3in6json1file"}}"#);
+    scene.write("data/app.yaml", "api_token: Ya4in7yaml2file\n");
+    scene.write("data/app.ini", "[db]\npassword = plain words in ini\n");
+    let command =
+        words("node project/talkative.mjs --api-key Fl2on5command8line pg://ann:Ur1in4the7url@db.test/x");
+    let secrets = vec![
+        "Js3in6json1file",
+        "Ya4in7yaml2file",
+        "plain words in ini",
+        "Fl2on5command8line",
+        "Ur1in4the7url",
+        "En6in3a9variable",
+        "Sr7built4in9source",
+        "Ln5quoted2in8line",
+    ];
+    (command, "--env DATABASE_URL=pg://ann:En6in3a9variable@db.test/x", secrets)
+}
+
+pub fn assert_holds_none(place: &str, text: &str, secrets: &[&str]) {
+    let lowered = text.to_lowercase();
+    for secret in secrets {
+        for form in [secret.to_string(), secret.replace(' ', "%20")].into_iter().chain(spellings(secret)) {
+            let at = lowered.find(&form.to_lowercase());
+            assert!(
+                at.is_none(),
+                "{secret} is in {place}: {}",
+                shorten(&text[text.floor_char_boundary(at.unwrap().saturating_sub(80))..], 400)
+            );
+        }
+    }
+}
+
+#[test]
+fn secrets_of_every_origin_reach_no_way_out_in_any_encoding() {
+    let scene = Scene::new();
+    let (server, flags, secrets) = among_secrets(&scene);
+    let mut written = Vec::new();
+    for format in ["text", "json", "sarif", "html"] {
+        let arguments = format!(
+            "--calls 90 --tool read_note --tool connect_0 --tool connect_12 --tool connect_18 --tool connect_22 --tool connect_25 --tool connect_30 {flags} --format {format}"
+        );
+        let run = scene.run(&fuzz_arguments(&arguments), &server).exits(1);
+        written.push((format!("the {format} report"), run.stdout + &run.stderr));
+    }
+    let report: serde_json::Value =
+        serde_json::from_str(&written[1].1[..=written[1].1.rfind('}').unwrap()]).unwrap();
+    let finding =
+        report["findings"].as_array().unwrap().iter().find(|it| it["check"] == "path-escape").unwrap();
+    assert!(finding.to_string().contains("password: \\\"[redacted]"), "its line is quoted: {finding}");
+
+    let replayed =
+        scene.run(&format!("replay {}", finding["id"].as_str().unwrap()), &[]).exits(1).complains("api-key");
+    written.push(("the replay".to_owned(), replayed.stdout + &replayed.stderr));
+    let scan = scene.scan(&format!("--pin --workspace data {flags}"), &server);
+    written.push(("the scan".to_owned(), scan.stdout + &scan.stderr));
+    scene.run(&format!("init --workspace data {flags}"), &server).exits(0);
+    // A definition is pinned as the server gives it, so that its source cannot hide a change from the lock file.
+    assert_holds_none(
+        "the lock file",
+        &std::fs::read_to_string(scene.path("toolcanary.lock")).unwrap(),
+        &secrets[..6],
+    );
+    let kept = ["toolcanary.toml"].map(|name| (scene.path(name), std::fs::read(scene.path(name)).unwrap()));
+    for (path, content) in snapshot(&scene.path(".toolcanary")).into_iter().chain(kept) {
+        written.push((path.display().to_string(), String::from_utf8_lossy(&content).into_owned()));
+    }
+    for (place, text) in &written {
+        assert_holds_none(place, text, &secrets);
+    }
+}
+
+#[test]
+fn a_pinned_skill_keeps_its_secret_out_of_the_lock_file_and_still_shows_a_change() {
+    let scene = Scene::new();
+    let skill = |password: &str| {
+        scene.write(
+            "notes/SKILL.md",
+            format!("---\nname: notes\ndescription: Keeps notes.\n---\nDB_PASSWORD={password}\n"),
+        )
+    };
+    skill("Sk1in5a7skill");
+    scene.write("notes/logo.png", b"\x89PNG\xE0");
+    scene.scan("notes --pin", &[]).exits(0);
+    assert_holds_none(
+        "the lock file",
+        &std::fs::read_to_string(scene.path("toolcanary.lock")).unwrap(),
+        &["Sk1in5a7skill"],
+    );
+    scene.scan("notes", &[]).exits(0);
+    skill("An0ther2value4");
+    let changed = scene.scan("notes", &[]).exits(1).says("definition-changed");
+    assert_holds_none("the report", &changed.stdout, &["Sk1in5a7skill", "An0ther2value4"]);
+    skill("Sk1in5a7skill");
+    scene.write("notes/logo.png", b"\x89PNG\xE1");
+    scene.scan("notes", &[]).exits(1).says("logo.png");
 }

@@ -7,7 +7,7 @@ use toolcanary_text::pattern;
 
 use super::example::running;
 use super::{Kind, Rule};
-use crate::skills::deeds::{Deed, ESCALATING, acts_of, deeds_in};
+use crate::skills::deeds::{Deed, ESCALATING, acts_of, deeds_in, verbs_of};
 use crate::skills::skill::{Passage, Skill};
 use crate::words::{Stems, forbidden_by, stem, stems};
 
@@ -63,8 +63,8 @@ fn asks_for_a_gate(sentence: &str) -> bool {
 
 /// Its examples are the skill's own commands, where it has them, so that validation says something of the skill.
 fn of_action(mut rule: Rule, deed: &Deed, skill: &Skill, acts: &[Act]) -> Rule {
-    let others = deed.kind.split(' ').filter(|verb| *verb != deed.verb);
-    rule.action = [deed.verb.as_str()].into_iter().chain(others).map(str::to_owned).collect();
+    let others = verbs_of(deed.kind).filter(|verb| *verb != deed.verb);
+    rule.action = [deed.verb.clone()].into_iter().chain(others.map(str::to_owned)).collect();
     let doing =
         |rule: &Rule| rule.first_among(acts, |(_, act)| act).map(|(command, _)| (*command).to_owned());
     match rule.kind {

@@ -1,5 +1,7 @@
 //! Decides which tokens name the text's own tool, its arguments or another tool.
 
+use toolcanary_text::split_name;
+
 use super::dictionary::DICTIONARY;
 use super::tokens::Token;
 use super::words::*;
@@ -213,17 +215,5 @@ fn names_value(name: &str) -> bool {
 
 /// The lower-case words of a name in any of the usual spellings.
 pub fn name_parts(name: &str) -> Vec<String> {
-    let mut parts = vec![String::new()];
-    let mut after_lower = false;
-    for character in name.chars().take(LONGEST_NAME) {
-        if !character.is_alphanumeric() || after_lower && character.is_uppercase() {
-            parts.push(String::new());
-        }
-        if let Some(part) = parts.last_mut().filter(|_| character.is_alphanumeric()) {
-            part.extend(character.to_lowercase());
-        }
-        after_lower = character.is_lowercase();
-    }
-    parts.retain(|part| !part.is_empty());
-    parts
+    split_name(&name[..name.floor_char_boundary(LONGEST_NAME)])
 }

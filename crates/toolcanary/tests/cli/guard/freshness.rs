@@ -54,3 +54,29 @@ fn a_fused_pair_writes_only_if_its_read_is_as_expected_and_the_policy_allows() {
     assert_eq!(desk.allows(tool, input("at noon", "Moved.")), "Saved.");
     assert!(desk.allows("get_note", json!({"name": "plan"})).contains("Moved."));
 }
+
+#[test]
+fn only_a_read_only_hint_or_a_written_pair_lets_a_call_be_repeated() {
+    let pair = |write: &str| format!("[[pair]]\nread = 'get_note'\nwrite = '{write}'\n");
+    let hinted = json!({"readOnlyHint": true});
+    for (annotations, policy, is_repeated) in [
+        (hinted.clone(), String::new(), true),
+        (json!({}), pair("save_note"), true),
+        (json!({}), String::new(), false),
+        (json!({}), pair("send_mail"), false),
+        (json!({}), "[tools.get_note]\nkind = 'read'".to_owned(), false),
+        (json!({"readOnlyHint": true, "destructiveHint": true}), String::new(), false),
+        (hinted.clone(), "[tools.get_note]\nkind = 'write'".to_owned(), false),
+        (hinted, format!("mode = 'watch'\n{}", pair("save_note")), false),
+    ] {
+        let scene = Scene::new();
+        // The desk's annotations are set after its first list.
+        let mut desk = Desk::under(&scene, &format!("{policy}\n[protect]\nchanged-definitions = 'allow'"));
+        desk.set(json!({"annotations": {"get_note": annotations}}));
+        desk.request("tools/list", json!({}));
+        desk.allows("get_note", json!({"name": "plan"}));
+        desk.allows("save_note", note("plan", "1"));
+        let answer: Value = serde_json::from_str(&desk.allows("get_note", json!({"name": "plan"}))).unwrap();
+        assert_eq!(answer["served"] != 2, is_repeated, "{annotations} {policy}");
+    }
+}

@@ -152,3 +152,16 @@ fn the_key_reaches_only_the_provider() {
     assert_eq!(state.keys().filter(|path| path.to_string_lossy().ends_with("record.json")).count(), 2);
     assert!(state.values().all(|content| !String::from_utf8_lossy(content).contains(KEY)));
 }
+
+#[test]
+fn no_secret_is_sent_to_the_model() {
+    let lab = Lab::new();
+    let (server, flags, secrets) = crate::secrets::among_secrets(&lab.scene);
+    let search =
+        crate::support::fuzz_arguments(&format!("--calls 60 {flags} --model openai:scripted --probe"));
+    lab.run(&search, &server).exits_with_one_of(&[1, 3]);
+    lab.run(&format!("scan --workspace data {flags} --model openai:scripted"), &server);
+    let requests = json!(lab.requests()).to_string();
+    assert!(requests.contains("It knows"), "the descriptions were not sent");
+    crate::secrets::assert_holds_none("the requests", &requests, &secrets);
+}
