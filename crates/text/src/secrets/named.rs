@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::names::may_be_a_handle;
 use super::values::{
     is_distinctive, is_ordinary_word, is_path, is_placeholder, is_reference, looks_random,
     speaks_of_a_secret, without_scheme,
@@ -204,6 +205,7 @@ impl Label<'_> {
         let is_one_word = !value.contains(char::is_whitespace);
         let counts = match link {
             _ if is_code => false,
+            Link::Adjacent if value.starts_with('-') => false,
             Link::Adjacent if is_quoted => is_distinctive(value) && is_one_word && has_digit,
             Link::Adjacent => {
                 is_one_word
@@ -215,7 +217,8 @@ impl Label<'_> {
         };
         let is_variable = link == Link::Equals && !self.name.contains(char::is_lowercase);
         let is_literal = is_data || is_quoted || is_variable || has_digit && is_one_word;
-        let is_sure = is_literal && !is_placeholder(value) && (is_data || self.naming == Naming::Secret);
+        let is_surely_named = self.naming == Naming::Secret && !may_be_a_handle(self.name);
+        let is_sure = is_literal && !is_placeholder(value) && (is_data || is_surely_named);
         counts.then_some(if is_sure { Confidence::High } else { Confidence::Medium })
     }
 }

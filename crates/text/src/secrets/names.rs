@@ -39,6 +39,16 @@ pub fn naming(name: &str) -> Naming {
     }
 }
 
+/// Whether it names a token that a server may hand out to be sent back, as `upload_token` does, and not a
+/// variable or a token of access.
+pub(super) fn may_be_a_handle(name: &str) -> bool {
+    let gives_access = pattern!(
+        r"^(api|access|private|secret|auth|oauth|bearer|refresh|bot|session|signing|personal|admin)$"
+    );
+    name.contains(char::is_lowercase)
+        && matches!(name_words(name).as_slice(), [.., qualifier, last] if last == "token" && !gives_access.is_match(qualifier))
+}
+
 /// `qualifier` is the word before it, if there is one.
 fn of_word(word: &str, qualifier: &str) -> Naming {
     let is_public = pattern!(

@@ -110,6 +110,7 @@ fn code_references_and_settings_are_left_alone() {
         r#"{"password": "Enter your password"}"#,
         r#""js-tokens": "^4.0.0""#,
         "Invalid token: expired",
+        "You must pass '--name=build-123' to do that.",
         "error: --api-key required",
         "The password must have 8 letters.",
         "API_KEY=${API_KEY}",
@@ -197,7 +198,7 @@ fn a_known_secret_is_hidden_in_every_encoding_and_in_part() {
 #[test]
 fn only_a_literal_is_learnt_from_a_text() {
     let mut secrets = Secrets::default();
-    let text = "DB_PASSWORD=CorrectHorseBattery\npassword = userInput\nnext_page_token: 12345678abc\nsecret: \"m4de-up-w0rd\"";
+    let text = "DB_PASSWORD=CorrectHorseBattery\npassword = userInput\nnext_page_token: 12345678abc\nupload_token: 12345678abd\nsecret: \"m4de-up-w0rd\"";
     let values: Vec<_> = secrets.learn(text).into_iter().map(|(_, value)| value).collect();
     assert_eq!(values, ["CorrectHorseBattery", "m4de-up-w0rd"]);
     assert_eq!(secrets.names_in("q=m4de%2Dup%2Dw0rd"), ["secret"]);
