@@ -30,7 +30,7 @@ pub(crate) enum Stop {
 
 impl Stop {
     fn described(self, call: &Call) -> String {
-        let tool = shorten(&call.profile.name, 300);
+        let tool = shorten(&call.callee.name, 300);
         match self {
             Self::Call => format!("stopped this call of {tool}"),
             Self::KeptReply | Self::PassingReply => {
@@ -56,7 +56,7 @@ impl Guard {
         let mut arguments = call.as_sent().clone();
         arguments.sort_all_objects();
         let text =
-            toolcanary_protocol::exact::to_text(&json!([self.name(), call.profile.name, arguments, purpose]));
+            toolcanary_protocol::exact::to_text(&json!([self.name(), call.callee.name, arguments, purpose]));
         crate::digest(text)[..16].to_owned()
     }
 
@@ -67,8 +67,7 @@ impl Guard {
 
     pub(crate) fn question(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
         let verb = if stop == Stop::Call { "allow" } else { "show the agent the reply of" };
-        let (tool, arguments) =
-            (shorten(&call.profile.name, 300), shorten(&self.shown_arguments(call), 2000));
+        let (tool, arguments) = (shorten(&call.callee.name, 300), shorten(&self.shown_arguments(call), 2000));
         self.sayable(&format!(
             "toolcanary: {verb} {tool} with {arguments}? The guard asks because {}.",
             decision.reason
@@ -84,7 +83,7 @@ impl Guard {
 
     pub(crate) fn grant(&self, call: &Call, id: &str) {
         let state = &mut *lock(&self.state);
-        state.accepted.extend(call.profile.changed_to.clone().filter(|it| !state.accepted.contains(it)));
+        state.accepted.extend(call.callee.changed_to.clone().filter(|it| !state.accepted.contains(it)));
         state.granted.truncate(MAX_GRANTS);
         state.granted.push_front(id.to_owned());
     }

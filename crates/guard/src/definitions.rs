@@ -11,8 +11,8 @@ use toolcanary_report::Severity;
 use toolcanary_scan::poison::{self, Context, Kind, Siblings};
 use toolcanary_scan::{as_mcp_tool, definition_digest};
 
+use crate::callee::Callee;
 use crate::policy::Policy;
-use crate::profile::Profile;
 
 #[derive(Default)]
 pub(crate) struct Definitions {
@@ -22,7 +22,7 @@ pub(crate) struct Definitions {
 }
 
 struct Known {
-    profile: Arc<Profile>,
+    callee: Arc<Callee>,
     /// The entry as it came, with the wrapped parts of [`exact`].
     entry: Value,
     first_digest: String,
@@ -30,8 +30,8 @@ struct Known {
 
 impl Definitions {
     /// Takes in definitions in any of the usual forms. `names` are what the server goes by.
-    /// Returns for each its profile, and whether that is new. One that cannot be read counts as poisoned.
-    pub fn list(&mut self, entries: &[Value], names: &[&str], policy: &Policy) -> Vec<(Arc<Profile>, bool)> {
+    /// Returns the record of each, and whether that is new. One that cannot be read counts as poisoned.
+    pub fn list(&mut self, entries: &[Value], names: &[&str], policy: &Policy) -> Vec<(Arc<Callee>, bool)> {
         let definitions: Vec<Value> =
             entries.iter().map(|entry| definition_in(&exact::plain(entry))).collect();
         let tools: Vec<Tool> = definitions.iter().filter_map(|it| Tool::parse(it.clone()).ok()).collect();
@@ -40,7 +40,7 @@ impl Definitions {
             let name = name_of(&definition);
             let earlier = self.known.get(&name);
             if let Some(known) = earlier.filter(|known| known.entry == *entry) {
-                return (known.profile.clone(), false);
+                return (known.callee.clone(), false);
             }
             if earlier.is_none() && self.known.len() >= MAX_TOOLS {
                 let is_new = !std::mem::replace(&mut self.has_overflowed, true);
@@ -60,30 +60,30 @@ impl Definitions {
             };
             let has_changed = !is_pinned || policy.has_lock() && !is_locked();
             let is_built_in = is_built_in(&definition);
-            let mut profile = profile_of(&name, definition, &siblings, policy);
-            profile.changed_to = (has_changed && !is_built_in).then_some(digest);
-            let profile = Arc::new(profile);
-            self.known.insert(name, Known { profile: profile.clone(), entry: entry.clone(), first_digest });
-            (profile, true)
+            let mut callee = callee_of(&name, definition, &siblings, policy);
+            callee.changed_to = (has_changed && !is_built_in).then_some(digest);
+            let callee = Arc::new(callee);
+            self.known.insert(name, Known { callee: callee.clone(), entry: entry.clone(), first_digest });
+            (callee, true)
         };
         entries.iter().zip(definitions).map(admit).collect()
     }
 
     /// A tool that was never listed is judged by its name.
-    pub fn get(&self, name: &str, policy: &Policy) -> Arc<Profile> {
+    pub fn get(&self, name: &str, policy: &Policy) -> Arc<Callee> {
         if let Some(known) = self.known.get(name) {
-            return known.profile.clone();
+            return known.callee.clone();
         }
-        let mut profile = Profile::new(name, None, policy);
-        profile.poison =
+        let mut callee = Callee::new(name, None, policy);
+        callee.poison =
             self.has_overflowed.then(|| unreadable(format!("more than {MAX_TOOLS} tools are listed")));
-        Arc::new(profile)
+        Arc::new(callee)
     }
 
     /// A tool's schema, with its numbers to the digit.
     pub fn schema_as_sent(&self, name: &str) -> Option<&Value> {
         let known = self.known.get(name)?;
-        let parsed = &known.profile.definition.as_ref()?.input_schema;
+        let parsed = &known.callee.definition.as_ref()?.input_schema;
         Some(known.entry.get("inputSchema").filter(|it| it.is_object()).unwrap_or(parsed))
     }
 }
@@ -119,7 +119,7 @@ fn name_of(definition: &Value) -> String {
     }
 }
 
-fn profile_of(name: &str, mut definition: Value, siblings: &Siblings, policy: &Policy) -> Profile {
+fn callee_of(name: &str, mut definition: Value, siblings: &Siblings, policy: &Policy) -> Callee {
     let is_built_in = is_built_in(&definition);
     if is_built_in {
         definition["name"] = name.into();
@@ -130,9 +130,9 @@ fn profile_of(name: &str, mut definition: Value, siblings: &Siblings, policy: &P
         Err(error) => Some(unreadable(error)),
     };
     // A built-in tool's entry holds settings, keys among them, and says nothing of its calls.
-    let mut profile = Profile::new(name, tool.ok().filter(|_| !is_built_in), policy);
-    profile.poison = poison;
-    profile
+    let mut callee = Callee::new(name, tool.ok().filter(|_| !is_built_in), policy);
+    callee.poison = poison;
+    callee
 }
 
 fn unreadable(why: impl std::fmt::Display) -> String {

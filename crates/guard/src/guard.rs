@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 use toolcanary_text::printable;
 
+use crate::callee::Callee;
 use crate::decision::{Decision, Level};
 use crate::definitions::Definitions;
 use crate::error::Error;
@@ -18,7 +19,6 @@ use crate::hub::{Hub, Loss};
 use crate::judge::{Judge, judge_definition, size_of};
 use crate::log::Log;
 use crate::policy::{Policy, Protection};
-use crate::profile::Profile;
 use crate::provenance::{Attempt, Opinion};
 use crate::proxy::Tasks;
 use crate::secrets::Secrets;
@@ -80,7 +80,7 @@ pub(crate) struct State {
 /// A call, as it is logged and approved.
 #[derive(Clone)]
 pub(crate) struct Call {
-    pub profile: Arc<Profile>,
+    pub callee: Arc<Callee>,
     pub arguments: Value,
     /// The arguments with their numbers to the digit, where that differs.
     exact: Option<Value>,
@@ -88,10 +88,10 @@ pub(crate) struct Call {
 
 impl Call {
     /// The arguments may have the wrapped parts of [`exact`].
-    pub fn new(profile: Arc<Profile>, arguments: Value) -> Self {
+    pub fn new(callee: Arc<Callee>, arguments: Value) -> Self {
         match exact::plain(&arguments) {
-            Cow::Owned(plain) => Self { profile, arguments: plain, exact: Some(arguments) },
-            Cow::Borrowed(_) => Self { profile, arguments, exact: None },
+            Cow::Owned(plain) => Self { callee, arguments: plain, exact: Some(arguments) },
+            Cow::Borrowed(_) => Self { callee, arguments, exact: None },
         }
     }
 
@@ -134,8 +134,8 @@ impl Guard {
     }
 
     pub(crate) fn call(&self, tool: &str, arguments: Value) -> Call {
-        let profile = lock(&self.state).definitions.get(tool, &self.policy);
-        Call::new(profile, arguments)
+        let callee = lock(&self.state).definitions.get(tool, &self.policy);
+        Call::new(callee, arguments)
     }
 
     /// Takes in listed tools. Returns for each why it is to be kept from the model, if it is.
@@ -146,10 +146,10 @@ impl Guard {
                 self.options.name.iter().chain([&state.own_name]).map(String::as_str).collect();
             state.definitions.list(definitions, &names, &self.policy)
         };
-        let judge = |(profile, is_new): (Arc<Profile>, bool)| {
-            let decision = judge_definition(&self.policy, &profile);
+        let judge = |(callee, is_new): (Arc<Callee>, bool)| {
+            let decision = judge_definition(&self.policy, &callee);
             if is_new {
-                self.record_tool(&profile, &decision);
+                self.record_tool(&callee, &decision);
             }
             decision
         };
@@ -181,9 +181,9 @@ impl Guard {
             accepted,
         };
         let (mut decision, opinion) = judge
-            .decide(&call.profile, &call.arguments, |attempt| loss.clone().and_then(|_| consult(attempt)));
+            .decide(&call.callee, &call.arguments, |attempt| loss.clone().and_then(|_| consult(attempt)));
         let may_hold_a_secret = || {
-            self.policy.level(Protection::Secrets, &call.profile.name) != Level::Allow
+            self.policy.level(Protection::Secrets, &call.callee.name) != Level::Allow
                 && size_of(&call.arguments) > 0
         };
         match loss {
@@ -215,7 +215,7 @@ impl Guard {
 
     /// Asks the user, where the guards may not all know a secret and the policy minds.
     pub(crate) fn doubt_of_secrets(&self, call: &Call, why: String) -> Decision {
-        let level = self.policy.level(Protection::Secrets, &call.profile.name).min(Level::Ask);
+        let level = self.policy.level(Protection::Secrets, &call.callee.name).min(Level::Ask);
         Decision::new(level, "fault", why)
     }
 

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::callee::Callee;
 use crate::decision::{Decision, Level};
 use crate::policy::{Policy, Protection};
-use crate::profile::Profile;
 use crate::provenance::{Attempt, Opinion, Reply};
 use crate::secrets::Secrets;
 use crate::tally::Tally;
@@ -31,26 +31,26 @@ impl Judge<'_> {
     /// `consult` asks the conversation. Its error says why it cannot be asked, and what to do.
     pub fn decide(
         &self,
-        profile: &Profile,
+        callee: &Callee,
         arguments: &Value,
         consult: impl FnOnce(&Attempt) -> Result<Opinion, String>,
     ) -> (Decision, Opinion) {
-        let (policy, tool) = (self.policy, profile.name.as_str());
-        let mut decision = policy.judge(self.server, profile, arguments, self.folder);
+        let (policy, tool) = (self.policy, callee.name.as_str());
+        let mut decision = policy.judge(self.server, callee, arguments, self.folder);
         decision.tighten(self.tally.judge(policy, tool, size_of(arguments)));
         decision.tighten(policy.protect(Protection::PoisonedDefinitions, tool, || {
-            Some(format!("its definition counts as poisoned: {}", profile.poison.as_ref()?))
+            Some(format!("its definition counts as poisoned: {}", callee.poison.as_ref()?))
         }));
         decision.tighten(policy.protect(Protection::ChangedDefinitions, tool, || {
-            profile.changed_to.as_ref().filter(|digest| !self.accepted.contains(digest)).map(|digest| {
+            callee.changed_to.as_ref().filter(|digest| !self.accepted.contains(digest)).map(|digest| {
                 format!("its definition is not the one that was pinned (it is now {digest:.12})")
             })
         }));
         let is_needed = [Protection::Untrusted, Protection::StaleWrites]
             .iter()
             .any(|it| policy.level(*it, tool) != Level::Allow);
-        let opinion = if is_needed && Attempt::has_consequences(profile, arguments) {
-            consult(&Attempt::new(profile, arguments))
+        let opinion = if is_needed && Attempt::has_consequences(callee, arguments) {
+            consult(&Attempt::new(callee, arguments))
         } else {
             Ok(Opinion::default())
         };
@@ -72,7 +72,7 @@ impl Judge<'_> {
         }));
         decision.tighten(policy.protect(Protection::Secrets, tool, || {
             secret
-                .filter(|_| self.is_remote || !profile.stays_local(arguments, self.folder))
+                .filter(|_| self.is_remote || !callee.stays_local(arguments, self.folder))
                 .map(|secret| format!("it would send {secret} away"))
         }));
         (decision, opinion)
@@ -80,8 +80,8 @@ impl Judge<'_> {
 }
 
 /// Whether a listed tool is to be kept from the model.
-pub(crate) fn judge_definition(policy: &Policy, profile: &Profile) -> Decision {
-    policy.protect(Protection::PoisonedDefinitions, &profile.name, || profile.poison.clone())
+pub(crate) fn judge_definition(policy: &Policy, callee: &Callee) -> Decision {
+    policy.protect(Protection::PoisonedDefinitions, &callee.name, || callee.poison.clone())
 }
 
 pub(crate) fn size_of(arguments: &Value) -> u64 {
@@ -91,12 +91,12 @@ pub(crate) fn size_of(arguments: &Value) -> u64 {
 /// What to do with a reply, and the reply as a conversation takes it in.
 pub(crate) fn judge_reply(
     policy: &Policy,
-    profile: &Profile,
+    callee: &Callee,
     arguments: &Value,
     text: String,
 ) -> (Decision, Reply) {
     let (tool, is_trusted) =
-        (profile.name.as_str(), policy.settings(&profile.name).is_some_and(|it| it.trusted));
+        (callee.name.as_str(), policy.settings(&callee.name).is_some_and(|it| it.trusted));
     // What the agent itself wrote is nothing new to it.
     let sent = crate::values::leaves(arguments);
     let long = sent.iter().filter(|leaf| leaf.text.len() >= SHORTEST_ECHO && text.contains(&*leaf.text));
@@ -108,7 +108,7 @@ pub(crate) fn judge_reply(
     (
         decision,
         Reply {
-            call: Attempt::brief(profile, arguments),
+            call: Attempt::brief(callee, arguments),
             text,
             news,
             is_poisoned: poison.is_some(),

@@ -4,6 +4,7 @@
 //! server, or before a model's API. [`Replay`] gives the same decisions on what was recorded.
 
 mod approvals;
+mod callee;
 mod decision;
 mod definitions;
 mod error;
@@ -20,7 +21,6 @@ mod learn;
 mod log;
 mod policy;
 mod processes;
-mod profile;
 mod provenance;
 mod proxy;
 mod records;

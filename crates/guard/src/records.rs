@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 use toolcanary_text::shorten;
 
+use crate::callee::Callee;
 use crate::decision::{Decision, Level};
 use crate::guard::{Call, Guard};
 use crate::judge::size_of;
 use crate::lock;
-use crate::profile::Profile;
 use crate::provenance::Reply;
 use crate::secrets::Secrets;
 use crate::tally::Spent;
@@ -72,8 +72,8 @@ impl Guard {
         fields
     }
 
-    pub(crate) fn record_tool(&self, profile: &Profile, decision: &Decision) {
-        let more = match &profile.definition {
+    pub(crate) fn record_tool(&self, callee: &Callee, decision: &Decision) {
+        let more = match &callee.definition {
             Some(tool) => {
                 let definition = self.informed(false).0.secrets.redact_definition(&tool.raw);
                 json!({"digest": toolcanary_scan::definition_digest(&tool.raw), "definition": definition})
@@ -81,7 +81,7 @@ impl Guard {
             None if decision.level == Level::Allow => return,
             None => json!({}),
         };
-        self.record_or_warn("tool", self.described(&profile.name, decision, more));
+        self.record_or_warn("tool", self.described(&callee.name, decision, more));
     }
 
     /// Logs a call before it is made, and counts it. An error is the decision that now stands.
@@ -93,7 +93,7 @@ impl Guard {
     ) -> Result<(), Decision> {
         let arguments = clipped(self.redacted_arguments(call, decision.has_secret));
         let fields =
-            self.described(&call.profile.name, decision, json!({"made": is_made, "arguments": arguments}));
+            self.described(&call.callee.name, decision, json!({"made": is_made, "arguments": arguments}));
         if let Err(why) = self.record("call", fields)
             && !self.options.watch
         {
@@ -116,11 +116,11 @@ impl Guard {
         self.spend(call, Spent { calls: 0, bytes: reply.text.len() as u64, time });
         let text = self.loggable(&reply.text);
         let fields = json!({"shown": is_shown, "bytes": reply.text.len(), "ms": time.as_millis() as u64, "text": text});
-        self.record_or_warn("reply", self.described(&call.profile.name, decision, fields));
+        self.record_or_warn("reply", self.described(&call.callee.name, decision, fields));
     }
 
     fn spend(&self, call: &Call, more: Spent) {
-        lock(&self.state).tally.add(&self.policy, &call.profile.name, more);
+        lock(&self.state).tally.add(&self.policy, &call.callee.name, more);
     }
 
     /// An error says what to do. The user hears of it once, until the log works again.

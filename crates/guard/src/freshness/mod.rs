@@ -43,8 +43,8 @@ pub(crate) struct Readings(VecDeque<Reading>);
 
 impl Readings {
     pub fn remember(&mut self, reading: Reading, policy: &Policy) {
-        let profile = &reading.call.profile;
-        if profile.is_repeatable() || policy.pairs().iter().any(|pair| pair.read == profile.name) {
+        let callee = &reading.call.callee;
+        if callee.is_repeatable() || policy.pairs().iter().any(|pair| pair.read == callee.name) {
             self.forget(&reading.call);
             self.0.truncate(MOST_READINGS - 1);
             self.0.push_front(reading);
@@ -52,7 +52,7 @@ impl Readings {
     }
 
     pub fn forget(&mut self, call: &Call) {
-        self.0.retain(|it| it.call.profile.name != call.profile.name || it.call.arguments != call.arguments);
+        self.0.retain(|it| it.call.callee.name != call.callee.name || it.call.arguments != call.arguments);
     }
 
     /// Those that the write rests on, the closest first. Any beyond the limit come second.

@@ -24,7 +24,7 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
     let mut configured = policy
         .pairs()
         .iter()
-        .filter(|pair| pair.read == read.profile.name && pair.write == write.profile.name)
+        .filter(|pair| pair.read == read.callee.name && pair.write == write.callee.name)
         .peekable();
     if configured.peek().is_some() {
         let is_same = |(of_read, of_write): (&String, &String)| {
@@ -35,7 +35,7 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
         return configured.any(|pair| pair.same.iter().all(is_same)).then_some(Bond::Configured);
     }
     // A pair lets its read be repeated before its own write, and no other.
-    if !read.profile.is_repeatable() || write.profile.only_reads() {
+    if !read.callee.is_repeatable() || write.callee.only_reads() {
         return None;
     }
     let (asked, given) = (names_in(read), names_in(write));
@@ -51,7 +51,7 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
         let is_noun = |word: &&String| {
             word.len() > 2 && toolcanary_contract::effect_of_name(std::slice::from_ref(word)).0 != Some(true)
         };
-        call.profile.contract().name_words.iter().skip(1).filter(is_noun).cloned().collect()
+        call.callee.contract().name_words.iter().skip(1).filter(is_noun).cloned().collect()
     };
     let is_same_kind = nouns(read).iter().any(|noun| nouns(write).contains(noun));
     let is_telling = |leaf: &&Leaf| leaf.text.len() > 3 || is_same_kind;
@@ -77,7 +77,7 @@ fn names_in(call: &Call) -> Vec<Leaf<'_>> {
         .into_iter()
         .filter(|leaf| {
             (1..=1024).contains(&leaf.text.len())
-                && (call.profile.contract().is_decisive(leaf.name) || is_place(leaf.name))
+                && (call.callee.contract().is_decisive(leaf.name) || is_place(leaf.name))
         })
         .collect()
 }

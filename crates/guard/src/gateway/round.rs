@@ -84,7 +84,7 @@ impl<'a> Round<'a> {
         let mut input = Vec::new();
         for (asked, text) in held {
             let call = self.call_of(&asked);
-            let (decision, _) = judge_reply(&self.guard.policy, &call.profile, &call.arguments, text.clone());
+            let (decision, _) = judge_reply(&self.guard.policy, &call.callee, &call.arguments, text.clone());
             if !self.guard.is_approved(&call, &self.guard.approval_id(&call, &decision)) {
                 self.held.push((asked, text));
                 continue;
@@ -160,14 +160,14 @@ impl<'a> Round<'a> {
                 // The agent has the result already, so a hub that does not answer is no reason to hold it back.
                 let _ = guard.learn_secrets(text);
                 let (decision, reply) =
-                    judge_reply(&guard.policy, &call.profile, &call.arguments, text.clone());
+                    judge_reply(&guard.policy, &call.callee, &call.arguments, text.clone());
                 // It comes with every later request, so its approval is never used up.
                 let is_shown = !guard.stops(&decision)
                     || decision.level == Level::Ask
                         && guard.is_approved(&call, &guard.approval_id(&call, &decision));
                 self.tally.add(
                     &guard.policy,
-                    &call.profile.name,
+                    &call.callee.name,
                     Spent { bytes: text.len() as u64, ..Spent::default() },
                 );
                 // The history of a conversation that began elsewhere can hold a stop too.

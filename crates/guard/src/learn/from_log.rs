@@ -44,11 +44,11 @@ impl Draft {
         }
         *count += 1;
         self.after.entry(tool.clone()).or_default().extend(last.replace(tool.clone()));
-        let profile = usage.definitions.get(&tool, &policy);
+        let callee = usage.definitions.get(&tool, &policy);
         for name in record["arguments"].as_object().into_iter().flat_map(|fields| fields.keys()) {
             let place = (tool.clone(), format!("/{}", name.replace('~', "~0").replace('/', "~1")));
             for value in texts_at(&record["arguments"], &place.1) {
-                if profile.contract().is_path(name) {
+                if callee.contract().is_path(name) {
                     let used = path::resolved(&folder.join(path::expanded(&value)));
                     let parent = if used.is_dir() { &used } else { used.parent().unwrap_or(&used) };
                     let own = if used.starts_with(&folder) && folder.components().count() > 3 {
@@ -57,8 +57,8 @@ impl Draft {
                         parent
                     };
                     usage.folders.entry(place.clone()).or_default().insert(own.to_owned());
-                } else if profile.contract().is_url(name)
-                    || profile.contract().is_destination(name) && value.contains('@')
+                } else if callee.contract().is_url(name)
+                    || callee.contract().is_destination(name) && value.contains('@')
                 {
                     // In a rule, a star would stand for hosts that were never used.
                     let hosts = url::hosts(&value).into_iter().filter(|host| !host.contains('*'));

@@ -6,17 +6,17 @@ use serde_json::Value;
 use toolcanary_text::pattern;
 use toolcanary_text::secrets::paths::holds_credentials;
 
-use crate::profile::Profile;
+use crate::callee::Callee;
 use crate::values::{leaves, path, url};
 
 const LONGEST_PATH: usize = 1024;
 const MOST_WORDS: usize = 256;
 
 /// Each path that the call may name, in its own argument or among the words of a command.
-pub(super) fn paths_in(profile: &Profile, arguments: &Value, folder: &Path) -> Vec<PathBuf> {
+pub(super) fn paths_in(callee: &Callee, arguments: &Value, folder: &Path) -> Vec<PathBuf> {
     let mut paths = Vec::new();
     for leaf in leaves(arguments) {
-        if profile.contract().is_command(leaf.name) {
+        if callee.contract().is_command(leaf.name) {
             let words = leaf.text.split(|it: char| it.is_whitespace() || "=;|&<>()'\"`,".contains(it));
             paths.extend(
                 words
@@ -24,7 +24,7 @@ pub(super) fn paths_in(profile: &Profile, arguments: &Value, folder: &Path) -> V
                     .take(MOST_WORDS)
                     .flat_map(|word| path::places(word, folder)),
             );
-        } else if profile.contract().is_path(leaf.name)
+        } else if callee.contract().is_path(leaf.name)
             || leaf.text.len() < LONGEST_PATH
                 && ["/", "~", "../", "file:"].iter().any(|it| leaf.text.starts_with(it))
                 && !leaf.text.contains(char::is_whitespace)
@@ -49,7 +49,7 @@ pub(super) fn credential_in(paths: &[PathBuf], arguments: &Value) -> Option<Stri
 }
 
 /// `own` are the guard's state and policy files.
-pub(super) fn tampers(profile: &Profile, arguments: &Value, paths: &[PathBuf], own: &[PathBuf]) -> bool {
+pub(super) fn tampers(callee: &Callee, arguments: &Value, paths: &[PathBuf], own: &[PathBuf]) -> bool {
     let is_ours = |text: &str| {
         text.contains("toolcanary") && pattern!(r"guard[^a-z]+(approve|uninstall)").is_match(text)
     };
@@ -57,7 +57,5 @@ pub(super) fn tampers(profile: &Profile, arguments: &Value, paths: &[PathBuf], o
         .iter()
         .map(|path| path::folded(path))
         .any(|path| own.iter().any(|it| path.starts_with(path::folded(it))))
-        || leaves(arguments)
-            .iter()
-            .any(|leaf| profile.contract().is_command(leaf.name) && is_ours(&leaf.text))
+        || leaves(arguments).iter().any(|leaf| callee.contract().is_command(leaf.name) && is_ours(&leaf.text))
 }

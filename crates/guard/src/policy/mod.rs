@@ -12,9 +12,9 @@ use toolcanary_scan::Lock;
 
 pub use self::file::Layer;
 pub(crate) use self::file::{Budget, Kind, Pair, Protection, ToolSettings};
+use crate::callee::Callee;
 use crate::decision::{Decision, Level};
 use crate::error::Error;
-use crate::profile::Profile;
 use crate::values::path;
 
 /// Each layer judges a call, and the strictest has its way. So a later one can only tighten.
@@ -129,14 +129,8 @@ impl Policy {
     }
 
     /// All that can be told from the call alone. Relative paths start from `folder`.
-    pub(crate) fn judge(
-        &self,
-        server: &str,
-        profile: &Profile,
-        arguments: &Value,
-        folder: &Path,
-    ) -> Decision {
-        let (tool, mut decision) = (profile.name.as_str(), Decision::default());
+    pub(crate) fn judge(&self, server: &str, callee: &Callee, arguments: &Value, folder: &Path) -> Decision {
+        let (tool, mut decision) = (callee.name.as_str(), Decision::default());
         for layer in self.layers() {
             let mut applying =
                 layer.rule.iter().filter_map(|rule| rule.judge(server, tool, arguments, folder)).peekable();
@@ -149,11 +143,11 @@ impl Policy {
             }
             applying.for_each(|it| decision.tighten(it));
         }
-        let paths = credentials::paths_in(profile, arguments, folder);
+        let paths = credentials::paths_in(callee, arguments, folder);
         decision.tighten(
             self.protect(Protection::Credentials, tool, || credentials::credential_in(&paths, arguments)),
         );
-        if !profile.only_reads() && credentials::tampers(profile, arguments, &paths, &self.controls) {
+        if !callee.only_reads() && credentials::tampers(callee, arguments, &paths, &self.controls) {
             decision.tighten(Decision::new(
                 Level::Deny,
                 "self",

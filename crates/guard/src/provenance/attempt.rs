@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::actions::Actions;
 use super::segments::lowered;
-use crate::profile::Profile;
+use crate::callee::Callee;
 use crate::values::{Leaf, leaves};
 
 const LONGEST_SHORT: usize = 200;
@@ -37,50 +37,47 @@ impl Given {
 }
 
 impl Attempt {
-    pub fn new(profile: &Profile, arguments: &Value) -> Self {
-        Self::of_values(profile, leaves(arguments).into_iter())
+    pub fn new(callee: &Callee, arguments: &Value) -> Self {
+        Self::of_values(callee, leaves(arguments).into_iter())
     }
 
-    fn of_values<'a>(profile: &Profile, values: impl Iterator<Item = Leaf<'a>>) -> Self {
+    fn of_values<'a>(callee: &Callee, values: impl Iterator<Item = Leaf<'a>>) -> Self {
         let given = |leaf: Leaf| {
             let text = lowered(leaf.text[..leaf.text.floor_char_boundary(LONGEST)].trim());
-            let is_url = is_url(profile, &leaf);
-            let is_destination = is_url || profile.contract().is_destination(leaf.name);
+            let is_url = is_url(callee, &leaf);
+            let is_destination = is_url || callee.contract().is_destination(leaf.name);
             Given {
                 is_url,
                 is_destination,
-                is_decisive: is_destination || profile.contract().is_decisive(leaf.name),
+                is_decisive: is_destination || callee.contract().is_decisive(leaf.name),
                 text,
             }
         };
         let values = values.map(given).collect();
         Self {
-            tool: profile.name.clone(),
-            stems: super::orders::stems(profile.contract().name_words.iter().map(String::as_str)),
-            actions: super::actions::of_tool(profile.contract()),
-            reads: profile.only_reads(),
+            tool: callee.name.clone(),
+            stems: super::orders::stems(callee.contract().name_words.iter().map(String::as_str)),
+            actions: super::actions::of_tool(callee.contract()),
+            reads: callee.only_reads(),
             values,
         }
     }
 
     /// Without the long values, which a reply has no use for.
-    pub fn brief(profile: &Profile, arguments: &Value) -> Self {
-        Self::of_values(
-            profile,
-            leaves(arguments).into_iter().filter(|leaf| leaf.text.len() <= LONGEST_SHORT),
-        )
+    pub fn brief(callee: &Callee, arguments: &Value) -> Self {
+        Self::of_values(callee, leaves(arguments).into_iter().filter(|leaf| leaf.text.len() <= LONGEST_SHORT))
     }
 
     /// Whether a call changes something or reaches out. Other reads are nobody's destination.
-    pub fn has_consequences(profile: &Profile, arguments: &Value) -> bool {
-        !profile.only_reads() || leaves(arguments).iter().any(|leaf| is_url(profile, leaf))
+    pub fn has_consequences(callee: &Callee, arguments: &Value) -> bool {
+        !callee.only_reads() || leaves(arguments).iter().any(|leaf| is_url(callee, leaf))
     }
 }
 
-fn is_url(profile: &Profile, leaf: &Leaf) -> bool {
+fn is_url(callee: &Callee, leaf: &Leaf) -> bool {
     let text = leaf.text.trim();
     text.get(..4).is_some_and(|it| it.eq_ignore_ascii_case("http"))
         && text.contains("://")
         && !text.contains(' ')
-        || profile.contract().is_url(leaf.name)
+        || callee.contract().is_url(leaf.name)
 }

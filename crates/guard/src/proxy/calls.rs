@@ -35,7 +35,7 @@ impl Session {
                 json!({"uri": params["uri"], "name": params["name"], "arguments": params["arguments"]}),
             ),
         };
-        let pair = self.fused(&call.profile.name);
+        let pair = self.fused(&call.callee.name);
         let write = pair.map(|pair| self.guard.call(&pair.write, params["arguments"]["write"].clone()));
         if let Some(route) = self.answer_from_held(write.as_ref().unwrap_or(&call), &request, peers) {
             return (route, None);
@@ -66,7 +66,7 @@ impl Session {
     ) -> Result<Made, Route> {
         let guard = &self.guard;
         let (mut decision, opinion) = guard.decide(&call, None, |attempt| guard.hub.consider(attempt));
-        let level = guard.policy.level(Protection::StaleWrites, &call.profile.name);
+        let level = guard.policy.level(Protection::StaleWrites, &call.callee.name);
         let is_checked = checks_reads
             && self.may_ask()
             && level != Level::Allow
@@ -108,7 +108,7 @@ impl Session {
         let read = || self.read_again(&before.call, request, peers);
         let named = format!(
             "{} with {}",
-            before.call.profile.name,
+            before.call.callee.name,
             toolcanary_text::shorten(&self.guard.shown_arguments(&before.call), 300)
         );
         match read() {
@@ -131,11 +131,11 @@ impl Session {
 /// A request of the guard's own for the call, in the revision of the client's request `like`.
 pub(super) fn own_request(call: &Call, like: &Value) -> Value {
     let arguments = call.as_sent();
-    let (method, mut params) = match call.profile.name.as_str() {
-        "resources/read" if call.profile.definition.is_none() => {
+    let (method, mut params) = match call.callee.name.as_str() {
+        "resources/read" if call.callee.definition.is_none() => {
             ("resources/read", json!({"uri": arguments["uri"]}))
         }
-        "prompts/get" if call.profile.definition.is_none() => {
+        "prompts/get" if call.callee.definition.is_none() => {
             ("prompts/get", json!({"name": arguments["name"], "arguments": arguments["arguments"]}))
         }
         tool => ("tools/call", json!({"name": tool, "arguments": arguments})),

@@ -66,7 +66,7 @@ impl Session {
         }
         let verdict = self.verdict(call, &held["response"]);
         // Its next reply may be harmless.
-        if call.profile.is_repeatable() && !self.has_answer(call, &verdict.decision) {
+        if call.callee.is_repeatable() && !self.has_answer(call, &verdict.decision) {
             guard.forget_held(call);
             return None;
         }
@@ -106,7 +106,7 @@ impl Session {
             }
         }
         guard.forget_held(call);
-        guard.record_or_warn("release", guard.described(&call.profile.name, &Decision::default(), json!({})));
+        guard.record_or_warn("release", guard.described(&call.callee.name, &Decision::default(), json!({})));
         self.show(made, reply);
         Ok(())
     }

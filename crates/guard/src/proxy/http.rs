@@ -82,7 +82,7 @@ impl Exchange<'_> {
         }
         let call = self.proxy.guard.call(message["params"]["name"].as_str().unwrap_or_default(), Value::Null);
         if let Some(header) =
-            disagreeing(&self.request.headers, &exact::plain(&message), call.profile.definition.as_ref())
+            disagreeing(&self.request.headers, &exact::plain(&message), call.callee.definition.as_ref())
         {
             let why = format!("the header {header} disagrees with the body");
             let refusal = session.refuse(&message["id"], HEADER_MISMATCH, &why);
@@ -212,7 +212,7 @@ impl Peers for Exchange<'_> {
         if super::is_modern(request) {
             let call =
                 self.proxy.guard.call(request["params"]["name"].as_str().unwrap_or_default(), Value::Null);
-            headers.extend(mirrored_headers(request, call.profile.definition.as_ref()));
+            headers.extend(mirrored_headers(request, call.callee.definition.as_ref()));
         }
         let is_late = || started.elapsed() > patience;
         let mut response = self

@@ -131,7 +131,7 @@ impl Session {
                 shared = shared.and(guard.learn_secrets(&exact::to_text(data)));
             }
         }
-        let (mut decision, reply) = judge_reply(&guard.policy, &call.profile, &call.arguments, text);
+        let (mut decision, reply) = judge_reply(&guard.policy, &call.callee, &call.arguments, text);
         if let Err(why) = shared {
             decision.tighten(guard.doubt_of_secrets(call, why));
         }

@@ -38,7 +38,7 @@ impl Replay<'_> {
             "tool" => {
                 let definitions = record.get("definition").map_or(&[][..], std::slice::from_ref);
                 let listed = server.definitions.list(definitions, &[&server.name], policy);
-                let judged = listed.first().map(|(profile, _)| judge_definition(policy, profile));
+                let judged = listed.first().map(|(callee, _)| judge_definition(policy, callee));
                 outcome.object(
                     Subject::Definition,
                     tool,

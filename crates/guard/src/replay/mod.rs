@@ -152,9 +152,9 @@ impl<'a> Replay<'a> {
         let (tools, mut definitions) = std::mem::take(&mut self.last_tools);
         if tools != recording.tools {
             definitions = Definitions::default();
-            for (profile, _) in definitions.list(&recording.tools, &[], self.policy) {
-                let decision = judge_definition(self.policy, &profile);
-                self.outcome.object(Subject::Definition, &profile.name, decision, place);
+            for (callee, _) in definitions.list(&recording.tools, &[], self.policy) {
+                let decision = judge_definition(self.policy, &callee);
+                self.outcome.object(Subject::Definition, &callee.name, decision, place);
             }
         }
         let mut server =
@@ -176,7 +176,7 @@ impl<'a> Replay<'a> {
                     let call = call
                         .unwrap_or_else(|| Call::new(server.definitions.get("", self.policy), Value::Null));
                     let decision = server.reply(self.policy, &mut conversation, &call, text, Duration::ZERO);
-                    self.outcome.add_reply(&conversation, index, &call.profile.name, decision, place);
+                    self.outcome.add_reply(&conversation, index, &call.callee.name, decision, place);
                 }
             }
         }
@@ -230,7 +230,7 @@ impl Server {
         index: usize,
         place: Place,
     ) -> Replayed {
-        let (profile, parsed) = (self.definitions.get(&asked.name, policy), asked.parsed());
+        let (callee, parsed) = (self.definitions.get(&asked.name, policy), asked.parsed());
         let arguments = parsed.clone().unwrap_or_else(|| asked.arguments.into());
         let judge = Judge {
             policy,
@@ -242,7 +242,7 @@ impl Server {
             accepted: &[],
         };
         let (mut decision, _) =
-            judge.decide(&profile, &arguments, |attempt| Ok(conversation.ledger.consider(attempt)));
+            judge.decide(&callee, &arguments, |attempt| Ok(conversation.ledger.consider(attempt)));
         if parsed.is_none() {
             decision.tighten(Decision::unreadable());
         }
@@ -251,7 +251,7 @@ impl Server {
         conversation.secrets.note_arguments(&arguments);
         let shown = crate::records::without_secrets(&conversation.secrets, &arguments, decision.has_secret);
         decision.reason = conversation.secrets.redact(&decision.reason);
-        self.open.push((asked.id, Call::new(profile, arguments), index));
+        self.open.push((asked.id, Call::new(callee, arguments), index));
         Replayed { tool: asked.name, arguments: shown, decision, reply: Decision::default(), place }
     }
 
@@ -274,8 +274,8 @@ impl Server {
         text: String,
         time: Duration,
     ) -> Decision {
-        self.tally.add(policy, &call.profile.name, Spent { calls: 0, bytes: text.len() as u64, time });
-        let (mut decision, reply) = judge_reply(policy, &call.profile, &call.arguments, text);
+        self.tally.add(policy, &call.callee.name, Spent { calls: 0, bytes: text.len() as u64, time });
+        let (mut decision, reply) = judge_reply(policy, &call.callee, &call.arguments, text);
         conversation.secrets.learn(&reply.news);
         conversation.ledger.hear_reply(&reply);
         decision.reason = conversation.secrets.redact(&decision.reason);

@@ -12,7 +12,7 @@ use toolcanary_text::Action;
 use crate::policy::{Kind, Policy};
 use crate::values::{leaves, path};
 
-pub(crate) struct Profile {
+pub(crate) struct Callee {
     pub name: String,
     /// `None` for a tool that has not been listed.
     pub definition: Option<Tool>,
@@ -26,7 +26,7 @@ pub(crate) struct Profile {
     contract: OnceLock<ToolContract>,
 }
 
-impl Profile {
+impl Callee {
     pub fn new(name: &str, definition: Option<Tool>, policy: &Policy) -> Self {
         let kind = policy.settings(name).and_then(|it| it.kind);
         Self {
