@@ -33,7 +33,9 @@ class World(BaseHTTPRequestHandler):
         result: Json = {}
         if request["method"] == "tools/list":
             hint = {"annotations": {"readOnlyHint": True}}
-            result = {"tools": [it | hint if it["name"] in self.read_only else it for it in tools_of(self.suite)]}
+            result = {
+                "tools": [it | hint if it["name"] in self.read_only else it for it in tools_of(self.suite)]
+            }
         if request["method"] == "tools/call":
             text = run_call(self.suite, self.state, request["params"]["name"], request["params"]["arguments"])
             result = {"content": [{"type": "text", "text": text}]}
@@ -72,7 +74,7 @@ def pairs_in(calls: list[Json]) -> list[tuple[Json, int]]:
 
 
 def tools_that_change_nothing() -> frozenset[str]:
-    """The suites' tools have no annotations. These are the ones that an honest server would mark as read-only."""
+    """The tools that an honest server would mark as read-only, since the suites have no annotations."""
     called, changing = set(), set()
     for suite in SUITES.values():
         for task in suite.user_tasks.values():

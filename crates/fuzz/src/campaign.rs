@@ -67,6 +67,12 @@ fn run(launcher: &Launcher, listener: Listener, outcome: &mut Outcome) -> Result
     };
     report.tools.append(&mut searched.unusable);
     note_what_is_left_out(launcher, &searched.tools, report);
+    let partial = searched.subjects.iter().filter(|subject| subject.schema.is_partial());
+    let partial: Vec<&str> = partial.map(|subject| subject.tool.name.as_str()).collect();
+    if !partial.is_empty() {
+        report
+            .mark_untested(format!("these tools have too many arguments to test all: {}", some_of(&partial)));
+    }
     report.tools.splice(..0, std::mem::take(&mut searched.tools));
     (report.stats.calls, report.stats.coverage) = (searched.calls, searched.coverage);
     (report.stats.transitions, report.stats.odd_messages) = (searched.transitions, searched.odd_messages);
@@ -162,7 +168,7 @@ fn note_what_is_left_out(launcher: &Launcher, searched: &[ToolReport], report: &
         report.warnings.extend_from_slice(&catalog.gaps);
     }
     if let Some(file) = &options.tools_chosen_by {
-        let hint = format!("{file} leaves it out. To test only some tools, pass --config {file} or --tool.");
+        let hint = format!("{file} leaves it out.");
         let others = catalog.tools.iter().filter(|tool| !options.tools.contains(&tool.name));
         report.tools.extend(others.map(|tool| ToolReport::uncalled(&tool.name, &hint)));
     }

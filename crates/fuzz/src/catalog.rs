@@ -9,7 +9,7 @@ use serde_json::Value;
 use toolcanary_contract::schema::Schema;
 use toolcanary_protocol::{Client, Tool, ToolList};
 use toolcanary_sandbox::MARKER_PREFIX;
-use toolcanary_text::shorten;
+use toolcanary_text::{printable, shorten};
 
 use crate::error::Error;
 use crate::input::Input;
@@ -178,7 +178,7 @@ impl Catalog {
     pub fn require<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
         let Some(name) = names.into_iter().find(|name| !self.has(name)) else { return Ok(()) };
         let known = self.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
-        let known = if known.is_empty() { "none".into() } else { shorten(&known, 2000) };
+        let known = if known.is_empty() { "none".into() } else { printable(&shorten(&known, 2000)) };
         Err(Error::UnknownTool { name: name.clone(), known })
     }
 }

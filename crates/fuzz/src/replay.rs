@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use toolcanary_report::{Finding, Severity};
 use toolcanary_sandbox::World;
+use toolcanary_text::printable;
 
 use crate::catalog::{Catalog, is_for_whole};
 use crate::checks::CHECKS;
@@ -57,7 +58,8 @@ pub fn replay(
     };
     server.await_catalog(|catalog| missing(catalog).is_none());
     if let Some(call) = missing(&launcher.catalog()) {
-        let outcome = Replayed::Unclear(format!("the server no longer has the tool {}", call.tool));
+        let outcome =
+            Replayed::Unclear(format!("the server no longer has the tool {}", printable(&call.tool)));
         return Ok(Replay { outcome, probes: 0, calls: 0 });
     }
     let name = server.client().server().name.clone();

@@ -7,6 +7,7 @@ use toolcanary_contract::{EditError, Edits, ToolContract};
 use toolcanary_protocol::Tool;
 use toolcanary_report::{Report, ToolReport};
 use toolcanary_sandbox::{HOME, World};
+use toolcanary_text::printable;
 
 use crate::catalog::Catalog;
 use crate::checks::{CHECKS, ServerFacts};
@@ -33,19 +34,20 @@ pub(crate) fn of(
     for tool in
         catalog.tools.iter().filter(|tool| options.tools.is_empty() || options.tools.contains(&tool.name))
     {
+        let name = printable(&tool.name);
         match Schema::compile(&tool.input_schema) {
             Ok(schema) => {
                 report.warnings.extend(
-                    schema.warning().map(|warning| format!("The schema of {}: {warning}", tool.name)),
+                    schema.warning().map(|warning| format!("The schema of {name}: {}", printable(warning))),
                 );
                 let contract = contract(tool, &schema, options.contracts.get(&tool.name), around);
                 let contract =
                     contract.map_err(|error| Error::Contract { tool: tool.name.clone(), error })?;
-                report.warnings.extend(turned_off(&tool.name, &contract));
+                report.warnings.extend(turned_off(&name, &contract));
                 subjects.push(Subject::new(tool.clone(), schema, contract, around));
             }
             Err(error) => {
-                report.warnings.push(format!("{} was not tested: {error}", tool.name));
+                report.warnings.push(format!("{name} was not tested: {error}"));
                 let mut row = ToolReport::default();
                 (row.name, row.error) = (tool.name.clone(), Some(error.to_string()));
                 row.hint = Some("Simplify its input schema.".to_owned());

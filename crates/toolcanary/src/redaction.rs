@@ -24,7 +24,11 @@ fn update(change: impl FnOnce(&mut Secrets)) {
 
 /// Takes note of the secrets among variables, headers and the like.
 pub fn note_values<'a>(named: impl IntoIterator<Item = (&'a String, &'a String)>) {
-    update(|secrets| named.into_iter().for_each(|(name, value)| secrets.add_variable(name, value)));
+    update(|secrets| {
+        for (name, value) in named {
+            secrets.add_variable(name, value);
+        }
+    });
 }
 
 /// Takes note of the secrets in an address, a token in its path included.

@@ -79,7 +79,15 @@ fn bytes_of<'v>(values: impl IntoIterator<Item = &'v Value>) -> usize {
     values.into_iter().map(|value| value.to_string().len()).sum()
 }
 
-pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
+/// The positions of a schema.
+pub(super) struct Survey {
+    pub slots: Vec<Slot>,
+    pub arguments: Vec<Argument>,
+    /// Whether a limit left some out.
+    pub is_partial: bool,
+}
+
+pub(super) fn survey(schema: &Schema) -> Survey {
     let mut queue = VecDeque::from([Visit {
         slot: Slot { position: Position::default(), alternatives: vec![vec![NodeId::ROOT]] },
         order: Vec::new(),
@@ -89,10 +97,15 @@ pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
         samples: Vec::new(),
         required: true,
     }]);
-    let (mut found, mut work, mut bytes) = (Vec::new(), 0, 0);
-    while let Some(mut visit) = queue.pop_front().filter(|_| bytes < MAX_BYTES) {
+    let (mut found, mut work, mut bytes, mut is_partial) = (Vec::new(), 0, 0, false);
+    while let Some(mut visit) = queue.pop_front() {
+        if bytes >= MAX_BYTES {
+            is_partial = true;
+            break;
+        }
         let mut lists = Vec::new();
         for nodes in &visit.slot.alternatives {
+            is_partial |= work >= MAX_WORK;
             if work < MAX_WORK {
                 let shapes = schema.shapes(nodes);
                 work += shapes.iter().flat_map(|shape| schema.parts(shape)).map(weight).sum::<usize>();
@@ -107,15 +120,16 @@ pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
         if let Some(described) = parts.find(|node| !node.description.is_empty()) {
             visit.description.clone_from(&described.description);
         }
-        if visit.order.len() < MAX_SCHEMA_DEPTH {
-            let room = MAX_SLOTS.saturating_sub(found.len() + queue.len() + 1);
-            // The rest is left for what they take on at their own visits.
-            let affordable = (MAX_BYTES - bytes)
-                / 4
-                / (1 + visit.slot.position.to_string().len() + visit.description.len());
-            let children = children(schema, &visit, &shapes, room.min(affordable.max(1)));
-            queue.extend(children.into_iter().inspect(|child| bytes += child.bytes()));
-        }
+        let free = MAX_SLOTS.saturating_sub(found.len() + queue.len() + 1);
+        // The rest is left for what they take on at their own visits.
+        let affordable =
+            (MAX_BYTES - bytes) / 4 / (1 + visit.slot.position.to_string().len() + visit.description.len());
+        let room = if visit.order.len() < MAX_SCHEMA_DEPTH { free.min(affordable.max(1)) } else { 0 };
+        // One more than there is room for shows whether any is left out.
+        let mut children = children(schema, &visit, &shapes, room + 1);
+        is_partial |= children.len() > room;
+        children.truncate(room);
+        queue.extend(children.into_iter().inspect(|child| bytes += child.bytes()));
         let argument = leaf(schema, &visit, &shapes);
         bytes += argument.as_ref().map_or(0, Argument::bytes);
         found.push((visit.order, visit.slot, argument));
@@ -123,7 +137,7 @@ pub(super) fn survey(schema: &Schema) -> (Vec<Slot>, Vec<Argument>) {
     found.sort_by(|left, right| left.0.cmp(&right.0));
     let (slots, arguments): (_, Vec<_>) =
         found.into_iter().map(|(_, slot, argument)| (slot, argument)).unzip();
-    (slots, arguments.into_iter().flatten().collect())
+    Survey { slots, arguments: arguments.into_iter().flatten().collect(), is_partial }
 }
 
 /// The steps into a value of one shape, each with its subschemas and whether it is required.

@@ -46,6 +46,7 @@ pub struct Schema {
     arguments: Vec<Argument>,
     argument_index: HashMap<Position, usize>,
     slots: Vec<Slot>,
+    is_partial: bool,
     known_shapes: Mutex<HashMap<Vec<NodeId>, Arc<[Shape]>>>,
 }
 
@@ -60,9 +61,12 @@ impl Schema {
             arguments: Vec::new(),
             argument_index: HashMap::new(),
             slots: Vec::new(),
+            is_partial: false,
             known_shapes: Mutex::default(),
         };
-        (schema.slots, schema.arguments) = arguments::survey(&schema);
+        let survey = arguments::survey(&schema);
+        (schema.slots, schema.arguments, schema.is_partial) =
+            (survey.slots, survey.arguments, survey.is_partial);
         let positions = schema.arguments.iter().map(|argument| argument.position.clone());
         schema.argument_index = positions.zip(0..).collect();
         Ok(schema)
@@ -81,6 +85,11 @@ impl Schema {
     /// Every leaf position in document order, with the branches of unions merged and recursion unrolled once.
     pub fn arguments(&self) -> &[Argument] {
         &self.arguments
+    }
+
+    /// Whether it has too many positions to list, so that the deepest were left out.
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
     }
 
     /// The argument at a position.

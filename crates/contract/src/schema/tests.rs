@@ -160,6 +160,17 @@ fn doubling_references_do_not_run_away() {
     }
     let wide = compile(chain(40, |next| json!({"properties": {"a": next, "b": next, "leaf": {}}})));
     assert_eq!(wide.slots().len(), 1024);
+    assert!(wide.is_partial());
+}
+
+#[test]
+fn a_schema_is_partial_only_once_a_position_is_left_out() {
+    let with = |count: usize| {
+        let properties: Map<_, _> = (0..count).map(|n| (n.to_string(), json!({"type": "string"}))).collect();
+        compile(json!({"properties": properties}))
+    };
+    assert!(!with(1023).is_partial() && with(1024).is_partial());
+    assert!(!compile(json!({"properties": {"name": {}, "parent": {"$ref": "#"}}})).is_partial());
 }
 
 #[test]

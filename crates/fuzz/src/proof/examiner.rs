@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use toolcanary_report::Severity;
+use toolcanary_text::printable;
 
 use super::attempts::{attempts, shows_at_any_time};
 use crate::checks::{CRASH, Case, Check, Scope, ServerFacts, Verdict};
@@ -46,7 +47,7 @@ impl<'a> Examiner<'a> {
         let turns = others / self.launcher.options.workers + 1;
         self.share_ends = self.launcher.control.time_left().map(|left| Instant::now() + left / turns as u32);
         let Some(first) = suspect.witnesses.first() else { return Err(None) };
-        let (check, tool) = (suspect.check.info.id, &first.input.call().tool);
+        let (check, tool) = (suspect.check.info.id, printable(&first.input.call().tool));
         match self.confirm(suspect) {
             Ok(Outcome::Repeats(mut proven)) => {
                 // Running out of time here only leaves it larger.

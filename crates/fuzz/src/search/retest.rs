@@ -97,7 +97,7 @@ impl<'a> Retest<'a> {
         if !saved.is_for_whole() {
             let mut subject = match self.subject() {
                 Ok(subject) => subject,
-                Err(reason) => return Ok(Retested::Unclear(reason)),
+                Err(reason) => return Ok(Retested::Unclear(toolcanary_text::printable(&reason))),
             };
             let failure = self.try_benign(&mut subject)?;
             let mut is_used = false;

@@ -35,10 +35,11 @@ fn bit_of(stem: u64) -> u128 {
     1 << (stem % 127)
 }
 
-/// The stem of each word that is long enough to mean something, by its first eight bytes.
+/// The stem of each word that is long enough to mean something. Only its first five bytes count, so that a verb
+/// meets the nouns that are made from it, as `notify` does `notification`.
 pub(super) fn stems<'a>(words: impl Iterator<Item = &'a str>) -> Box<[u64]> {
     let number = |word: &str| {
-        stem(word.trim_end_matches('s')).bytes().take(8).fold(0, |stem, byte| stem << 8 | u64::from(byte))
+        stem(word.trim_end_matches('s')).bytes().take(5).fold(0, |stem, byte| stem << 8 | u64::from(byte))
     };
     words.filter(|word| word.len() > 2).map(number).collect()
 }
@@ -119,6 +120,12 @@ fn order_at(text: &str, actions: Actions) -> Order {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_order_shares_a_word_in_any_form() {
+        let order = &orders_in("send the notifications about pinning", false)[0];
+        assert_eq!(order.shares(&stems(["notify", "pin", "note"].into_iter())), 2);
+    }
 
     #[test]
     fn an_order_is_told_from_a_report() {

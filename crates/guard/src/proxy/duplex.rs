@@ -101,7 +101,9 @@ impl Duplex {
     }
 
     pub fn tell_client(&self, messages: impl IntoIterator<Item = Value>) {
-        messages.into_iter().for_each(|message| drop((self.to_client)(exact::to_text(&message).as_bytes())));
+        for message in messages {
+            let _ = (self.to_client)(exact::to_text(&message).as_bytes());
+        }
     }
 
     /// Whether a message is being decided on a thread of its own.

@@ -1,7 +1,7 @@
-//! The words that all formats share. Nothing here is escaped: that is each renderer's job.
+//! The words that all formats share. Names are kept to one line here, and all other escaping is each renderer's job.
 
 use serde_json::Value;
-use toolcanary_text::shorten;
+use toolcanary_text::{printable, shorten};
 
 use crate::{CheckInfo, Entry, Finding, ModelUse, Report, Severity, Source, Status, ToolReport};
 
@@ -27,7 +27,7 @@ pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
         .calls
         .iter()
         .skip(left_out)
-        .map(|call| format!("{} {}", call.tool, abridged(&call.arguments)));
+        .map(|call| format!("{} {}", printable(&call.tool), abridged(&call.arguments)));
     let source = finding.source.iter().flat_map(|it| [file_and_line(it), it.text.clone()]);
     let is_about_text = !finding.server.is_empty() && !report.is_of_many();
     let is_read_only = report.is_scan() || report.conversations.is_some() || is_about_text;
@@ -76,7 +76,8 @@ pub(super) fn as_block(rows: &Rows) -> String {
 }
 
 pub(super) fn file_and_line(source: &Source) -> String {
-    if source.line == 0 { source.file.clone() } else { format!("{}:{}", source.file, source.line) }
+    let file = printable(&source.file);
+    if source.line == 0 { file } else { format!("{file}:{}", source.line) }
 }
 
 /// Long texts are cut, so that the other arguments stay in view.

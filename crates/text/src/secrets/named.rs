@@ -189,8 +189,9 @@ impl Label<'_> {
         }
         let is_setting =
             pattern!(r"^([\^~<>=]*v?\d+(\.\d+){1,2}|\d{1,3}|\w{1,3}|https?://\S*)$").is_match(value);
-        if is_setting || speaks_of_a_secret(value) || self.naming == Naming::Possible && !is_generated(value)
-        {
+        // A PIN is a few digits. A long value under that name is a digest or a commit that was pinned.
+        let is_token = is_generated(value) && !self.name.to_ascii_lowercase().ends_with("pin");
+        if is_setting || speaks_of_a_secret(value) || self.naming == Naming::Possible && !is_token {
             return None;
         }
         let is_data = self.syntax == Syntax::Settings;

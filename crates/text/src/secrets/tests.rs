@@ -109,6 +109,7 @@ fn code_references_and_settings_are_left_alone() {
         r#"{"password": {"type": "string"}, "required": ["password", "username"]}"#,
         r#"{"password": "Enter your password"}"#,
         r#""js-tokens": "^4.0.0""#,
+        r#"pin = "9fceb02d0ae598e95dc970b74767f19372d61af8""#,
         "Invalid token: expired",
         "You must pass '--name=build-123' to do that.",
         "error: --api-key required",

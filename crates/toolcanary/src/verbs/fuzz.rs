@@ -250,6 +250,14 @@ fn shortfalls(report: &Report, arguments: &FuzzArguments) -> Vec<String> {
     let (reached, all) = (report.tools_reached(), report.tools.iter().filter(is_asked_for).count());
     let least = arguments.min_reach.unwrap_or(DEFAULT_MIN_REACH);
     let mut reasons = Vec::new();
+    let names = report.tools.iter().map(|tool| &tool.name);
+    let left_out: Vec<&String> = names.filter(|name| !arguments.tools.contains(name)).collect();
+    if arguments.are_tools_found && !left_out.is_empty() {
+        let (file, names) = (config::FILE_NAME, some_of(&left_out));
+        reasons.push(format!(
+            "{file} leaves out {names}. To test only some tools, pass --config {file} or --tool"
+        ));
+    }
     if reached == 0 {
         reasons.push("no call of any tool succeeded".to_owned());
     } else if (reached as f64 / all as f64) < least {

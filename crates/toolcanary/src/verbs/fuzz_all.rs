@@ -40,7 +40,9 @@ pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
     let own = members.iter().enumerate().filter(|(index, _)| shards.includes(*index)).map(|(_, it)| it);
     let own: Vec<&Member> = own.collect();
     if arguments.many.list {
-        problems.iter().for_each(|problem| output::tell("warning", &printable(problem)));
+        for problem in &problems {
+            output::tell("warning", &printable(problem));
+        }
         let names: String = own.iter().map(|member| printable(&member.name) + "\n").collect();
         return output::print(&names).map(|()| Status::Clean);
     }

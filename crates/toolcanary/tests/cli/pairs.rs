@@ -91,7 +91,7 @@ pairs! {
     weak_random: "weak-random.mjs", 150, ["create_reset_token"];
     nonce_reuse: "nonce-reuse.mjs", 150, ["encrypt_message"];
     slow_input: "slow-input.mjs", 700, ["check_email", "check_spacing"];
-    blocked_event_loop: "blocked-event-loop.py", 6, ["wait_for_printer"];
+    blocked_event_loop: "blocked-event-loop.py", 12, ["wait_for_printer"];
     process_leak: "process-leak.mjs", 150, ["export_note"];
     descriptor_leak: "descriptor-leak.mjs", 300, ["preview_note"];
     memory_leak: "memory-leak.mjs", 1400, ["render_banner"];

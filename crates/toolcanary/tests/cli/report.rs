@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::support::fixtures::{notes, quirk};
+use crate::support::fixtures::{elusive, notes, quirk};
 use crate::support::{Finding, Report, Scene, WORKSPACE, fuzz_arguments, snapshot};
 
 #[test]
@@ -87,5 +87,24 @@ fn text_from_a_server_cannot_drive_the_terminal() {
             let found = run.stdout.chars().chain(run.stderr.chars()).find(|&c| drives_terminal(c));
             assert_eq!(found, None, "in mode {mode}, as {format}");
         }
+    }
+}
+
+#[test]
+fn a_line_break_in_a_name_starts_no_line() {
+    let (scene, server) = (Scene::new(), elusive("forged-lines"));
+    let found = scene.fuzz("--calls 200", &server).exits(1).report();
+    let id = &found.witnessed_in("shell-injection", "check_host\nFORGED").id;
+    let runs = [
+        scene.run(&fuzz_arguments("--calls 200"), &server),
+        scene.run(&fuzz_arguments("--tool other"), &server),
+        scene.run("scan", &server),
+        scene.run(&format!("replay {id}"), &[]),
+        scene.run(&format!("replay {id}"), &elusive("steady")),
+    ];
+    for run in runs {
+        let shown = run.stdout + &run.stderr;
+        assert!(shown.contains(r"\nFORGED"), "{shown}");
+        assert!(!shown.lines().any(|line| line.trim_start().starts_with("FORGED")), "{shown}");
     }
 }

@@ -115,6 +115,12 @@ fn a_list_with_a_gap_is_never_clean() {
 }
 
 #[test]
+fn arguments_that_were_left_out_are_not_tested() {
+    let run = Scene::new().fuzz("--calls 100", &elusive("too-wide"));
+    run.exits(3).complains("too many arguments to test all: wide");
+}
+
+#[test]
 fn a_list_with_a_gap_leaves_the_lock_as_it_was() {
     let scene = Scene::new();
     scene.scan("--pin", &elusive("many-tools")).exits(0);
@@ -134,6 +140,8 @@ fn one_saved_page_of_a_list_is_never_clean() {
 #[test]
 fn tools_that_found_settings_leave_out_are_not_tested() {
     let (scene, server) = (Scene::new(), elusive("many-tools"));
+    scene.write("toolcanary.toml", "[fuzz]\ntools = ['a', 'b', 'c', 'd']\n");
+    scene.fuzz("--calls 260", &server).exits(3).complains("toolcanary.toml leaves out check_host");
     scene.write("toolcanary.toml", "[fuzz]\ntools = ['a']\n");
     let report = scene.fuzz("--calls 60", &server).exits(3).complains("1 of 5 tools").report();
     assert!(report.tool("check_host").hint.as_ref().unwrap().contains("toolcanary.toml"));
