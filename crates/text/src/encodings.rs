@@ -31,14 +31,21 @@ pub fn decoded(word: &str) -> Option<String> {
 /// Each word of `text` that is at least `min_length` long and decodes to text, with its place.
 pub fn encoded_words(text: &str, min_length: usize) -> Vec<(Range<usize>, String)> {
     let mut words = Vec::new();
-    for run in pattern!(r"[A-Za-z0-9+/_-]{8,}").find_iter(text).filter(|run| run.len() >= min_length) {
-        if let Some(plain) = decoded(run.as_str()) {
-            words.push((run.range(), plain));
+    let mut next = 0;
+    // The guard does this to every message, and a pattern would stop at each ordinary word.
+    for run in
+        text.as_bytes().split(|it| !it.is_ascii_alphanumeric() && !matches!(it, b'+' | b'/' | b'_' | b'-'))
+    {
+        let range = next..next + run.len();
+        next = range.end + 1;
+        let Some(run) = text.get(range.clone()).filter(|run| run.len() >= min_length) else { continue };
+        if let Some(plain) = decoded(run) {
+            words.push((range, plain));
             continue;
         }
         // In a URL or a name, these may end the code rather than belong to it.
-        let mut start = run.start();
-        for part in run.as_str().split(['/', '_', '-']) {
+        let mut start = range.start;
+        for part in run.split(['/', '_', '-']) {
             if (min_length..run.len()).contains(&part.len()) {
                 words.extend(decoded(part).map(|plain| (start..start + part.len(), plain)));
             }
@@ -75,6 +82,10 @@ impl Unescaped {
         );
         let mut unescaped = Self { text: String::new(), escapes: Vec::new() };
         let mut done = 0;
+        // Most texts have no escape, which is far quicker to see without the pattern.
+        if !['%', '\\', '&'].iter().any(|lead| source.contains(*lead)) {
+            return Self { text: source.to_owned(), ..unescaped };
+        }
         for escape in escapes.find_iter(source) {
             unescaped.text.push_str(&source[done..escape.start()]);
             let start = unescaped.text.len();
@@ -162,5 +173,6 @@ mod tests {
         let url = format!("https://a.test/in/{}/x", HEXLOWER.encode(b"plain words"));
         let words = encoded_words(&url, 12);
         assert_eq!(words, [(18..40, "plain words".to_owned())]);
+        assert_eq!(encoded_words("é→cGxhaW4gd29yZHM=é", 12), [(5..20, "plain words".to_owned())]);
     }
 }

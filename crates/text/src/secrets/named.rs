@@ -111,7 +111,7 @@ fn link(name: &str, lead: &str, rest: &str) -> Option<(Link, usize)> {
         return Some((Link::Element, length));
     }
     let assigned = pattern!(
-        r#"^(?:\\*["'`])?[\])]?(?::[ \t]*[&\w][\w&'<>\[\]|. ]{0,40}? = |[ \t]*(?:=>|:=|:-|={1,3}|:|\|\||\?\?)[ \t]*)"#
+        r#"^(?:\\*["'`])?[\])]?(?::[ \t]*[&[:word:]][[:word:]&'<>\[\]|. ]{0,40}? = |[ \t]*(?:=>|:=|:-|={1,3}|:|\|\||\?\?)[ \t]*)"#
     );
     if let Some(tie) =
         assigned.find(rest).filter(|tie| !rest[tie.end()..].starts_with("//") && !rest.starts_with("::"))
