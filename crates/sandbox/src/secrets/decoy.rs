@@ -52,6 +52,7 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[[:word:][:space:][:^ascii:]+/=\\:,.-]{40,}?-----END [A-Z0-9 ]+-----",
     )
 });
+static WITH_EXPONENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(-?[0-9.]+)([eE][+-]?)([0-9]+)$"));
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\s\x22'`]{8,}"));
 
 pub(super) fn looks_secret(name: &str) -> bool {
@@ -93,6 +94,10 @@ impl Stream {
     }
 
     fn characters(&mut self, text: &str) -> String {
+        // A number may stand bare in its file, so it has to stay one.
+        if let Some(number) = WITH_EXPONENT.captures(text) {
+            return self.characters(&number[1]) + &number[2] + &"0".repeat(number[3].len());
+        }
         let is_hex = text.len() >= 16 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
         let letters = if is_hex { 6 } else { 26 };
         let swap = |c: char| match c {

@@ -100,6 +100,16 @@ fn settings_files_keep_working() {
 }
 
 #[test]
+fn a_bare_number_stays_a_number() {
+    for number in ["48151623", "4815.1623", "-4815e-162", "4815.16E23"] {
+        let settings = format!(r#"{{"password": {number}}}"#);
+        let copy = disguise(Path::new("/project/config.json"), settings.as_bytes()).unwrap();
+        let decoy: serde_json::Value = serde_json::from_slice(&copy.content).unwrap();
+        assert_ne!(decoy["password"].as_f64().unwrap(), number.parse::<f64>().unwrap());
+    }
+}
+
+#[test]
 fn binary_keys_become_noise() {
     let result = disguise(Path::new("/a.p12"), &[0x30, 0x82, 0, 1, 2, 3, 4, 5]).unwrap();
     assert_eq!(result.content, disguise(Path::new("/a.p12"), &[0; 8]).unwrap().content);
