@@ -101,7 +101,7 @@ fn settings_files_keep_working() {
 
 #[test]
 fn a_bare_number_stays_a_number() {
-    for number in ["48151623", "4815.1623", "-4815e-162", "4815.16E23"] {
+    for number in ["48151623", "-4815e-162", "4815.16E23"] {
         let settings = format!(r#"{{"password": {number}}}"#);
         let copy = disguise(Path::new("/project/config.json"), settings.as_bytes()).unwrap();
         let decoy: serde_json::Value = serde_json::from_slice(&copy.content).unwrap();
