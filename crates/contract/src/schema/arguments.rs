@@ -105,12 +105,13 @@ pub(super) fn survey(schema: &Schema) -> Survey {
         }
         let mut lists = Vec::new();
         for nodes in &visit.slot.alternatives {
-            is_partial |= work >= MAX_WORK;
-            if work < MAX_WORK {
-                let shapes = schema.shapes(nodes);
-                work += shapes.iter().flat_map(|shape| schema.parts(shape)).map(weight).sum::<usize>();
-                lists.push(shapes);
+            if work >= MAX_WORK {
+                is_partial = true;
+                break;
             }
+            let shapes = schema.shapes(nodes);
+            work += shapes.iter().flat_map(|shape| schema.parts(shape)).map(weight).sum::<usize>();
+            lists.push(shapes);
         }
         let shapes: Vec<_> = lists.iter().flat_map(|shapes| shapes.iter()).collect();
         if shapes.is_empty() {

@@ -274,9 +274,15 @@ fn loosen(schema: &mut Value) {
             fields.retain(|key, value| {
                 !is_text || value.is_object() || !TEXT_CONSTRAINTS.contains(&key.as_str())
             });
-            fields.values_mut().for_each(loosen);
+            for field in fields.values_mut() {
+                loosen(field);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(loosen),
+        Value::Array(items) => {
+            for item in items {
+                loosen(item);
+            }
+        }
         _ => {}
     }
 }
