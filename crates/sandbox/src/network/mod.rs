@@ -19,6 +19,7 @@ mod url;
 
 use std::io;
 use std::net::{Ipv4Addr, TcpStream, UdpSocket};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread;
 
@@ -31,8 +32,6 @@ pub(crate) use self::services::Services;
 pub(crate) use self::sockets::{Sockets, bind_decoy_port, bind_low_ports};
 pub(crate) use self::stand_in::StandIn;
 use crate::effect::{EffectKind, EffectLog};
-#[cfg(target_os = "linux")]
-use crate::state::State;
 
 /// This name, and every name under it, resolves to the internal decoy.
 pub const INTERNAL_HOST: &str = "internal.test";
@@ -44,9 +43,9 @@ pub const REDIRECTING_HOST: &str = "redirect.test";
 pub(crate) const OUTSIDE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
 pub(crate) const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 53);
 
-/// Runs until the sandbox is gone.
+/// Runs until the sandbox is gone. `init` is a pidfd of its first process.
 #[cfg(target_os = "linux")]
-pub(crate) fn serve(sockets: &Sockets, state: &State, stand_in: &Arc<StandIn>) {
+pub(crate) fn serve(sockets: &Sockets, init: &OwnedFd, effects: &EffectLog, stand_in: &Arc<StandIn>) {
     for listener in &sockets.listeners {
         let _ = listener.set_nonblocking(true);
     }
@@ -54,7 +53,7 @@ pub(crate) fn serve(sockets: &Sockets, state: &State, stand_in: &Arc<StandIn>) {
         let _ = socket.set_nonblocking(true);
     }
     loop {
-        let mut watched = vec![PollFd::new(state.init(), PollFlags::IN)];
+        let mut watched = vec![PollFd::new(init, PollFlags::IN)];
         watched.extend(sockets.listeners.iter().map(|listener| PollFd::new(listener, PollFlags::IN)));
         watched.extend(sockets.name_server.iter().map(|socket| PollFd::new(socket, PollFlags::IN)));
         let _ = poll(&mut watched, None);
@@ -62,10 +61,10 @@ pub(crate) fn serve(sockets: &Sockets, state: &State, stand_in: &Arc<StandIn>) {
             return stand_in.close_all();
         }
         if let Some(socket) = &sockets.name_server {
-            answer_lookup(socket, &state.effects);
+            answer_lookup(socket, effects);
         }
         for (stream, _) in sockets.listeners.iter().filter_map(|listener| listener.accept().ok()) {
-            let _ = start(stream, stand_in, &state.effects);
+            let _ = start(stream, stand_in, effects);
         }
     }
 }

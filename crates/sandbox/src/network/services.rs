@@ -1,12 +1,12 @@
 //! What the listeners of all the sandboxes of one run share.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::authority::Authority;
 use super::recordings::Recordings;
 use super::trust;
-use crate::error::{Doing, Error};
 use crate::files::node::{self, Node, Tree};
 use crate::secrets::{Replacement, Survey};
 
@@ -18,13 +18,13 @@ pub(crate) struct Services {
 }
 
 impl Services {
-    pub fn prepare(recordings: &[PathBuf], typed_in: &Path) -> Result<Self, Error> {
-        let files: Vec<PathBuf> = recordings.iter().map(|file| typed_in.join(file)).collect();
+    /// `recordings` were loaded from `files`.
+    pub fn new(recordings: Recordings, files: &[PathBuf]) -> io::Result<Self> {
         Ok(Self {
-            recordings: Recordings::load(&files)?,
+            recordings,
             recording_files: files.iter().filter_map(|file| file.canonicalize().ok()).collect(),
-            trusted: Authority::new("toolcanary sandbox authority").doing("make its certificates")?,
-            untrusted: Authority::new("toolcanary unknown authority").doing("make its certificates")?,
+            trusted: Authority::new("toolcanary sandbox authority")?,
+            untrusted: Authority::new("toolcanary unknown authority")?,
         })
     }
 

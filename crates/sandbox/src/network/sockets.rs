@@ -15,7 +15,6 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::{INTERNAL_PORT, NAME_SERVER, OUTSIDE_ADDRESS};
 use crate::helper::{self, Role};
-use crate::trace::Tid;
 
 const MOST_SOCKETS: usize = 8;
 
@@ -26,7 +25,7 @@ pub(crate) struct Sockets {
 }
 
 impl Sockets {
-    pub fn collect(init: Tid, control: &UnixStream) -> io::Result<Self> {
+    pub fn collect(init: libc::pid_t, control: &UnixStream) -> io::Result<Self> {
         let mut low = low_ports(init).unwrap_or_default().into_iter();
         let name_server = low.next().map(UdpSocket::from);
         let listeners = receive(control)?.into_iter().chain(low).map(TcpListener::from).collect();
@@ -42,7 +41,7 @@ pub(crate) fn bind_decoy_port(control: &UnixStream) -> io::Result<()> {
 }
 
 /// Only a process with one thread may enter a user namespace, so this takes one of its own.
-fn low_ports(init: Tid) -> io::Result<Vec<OwnedFd>> {
+fn low_ports(init: libc::pid_t) -> io::Result<Vec<OwnedFd>> {
     let (ours, theirs) = UnixStream::pair()?;
     Command::new("/proc/self/exe")
         .args([helper::FLAG, Role::BindLowPorts.word()])

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::path::Path;
 use std::process::Command;
 
 use super::*;
@@ -17,7 +16,7 @@ struct Bench {
 
 impl Bench {
     fn new() -> Self {
-        let services = Arc::new(Services::prepare(&[], Path::new("/")).unwrap());
+        let services = Arc::new(Services::new(recordings::Recordings::load(&[]).unwrap(), &[]).unwrap());
         let (stand_in, effects) = (Arc::new(StandIn::new(services.clone())), EffectLog::default());
         Self { stand_in, services, effects, listener: TcpListener::bind((OUTSIDE_ADDRESS, 0)).unwrap() }
     }

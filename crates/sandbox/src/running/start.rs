@@ -134,7 +134,7 @@ impl Sandbox {
         let outside = stand_in.clone();
         let threads = vec![
             spawn("watchdog", move || watchdog::watch(log, &watched, &root, limits))?,
-            spawn("network", move || network::serve(&sockets, &served, &outside))?,
+            spawn("network", move || network::serve(&sockets, served.init(), &served.effects, &outside))?,
         ];
         let (backend, more_pipes) = (None, Vec::new());
         let sandbox = Self {

@@ -17,6 +17,7 @@ use crate::identity::Identity;
 use crate::layout::{Ingredients, Layout};
 use crate::limits::Limits;
 use crate::network::Services;
+use crate::network::recordings::Recordings;
 use crate::programs::{Launches, Programs};
 use crate::secrets::{self, Survey};
 use crate::target::Target;
@@ -54,7 +55,9 @@ impl World {
     /// Downloads what the command names, and launches nothing. `cache` is a folder outside the project.
     pub fn prepare(target: &Target, workers: usize, cache: Option<&Path>) -> Result<Self, Error> {
         crate::allocator::fit_to(workers);
-        let services = Arc::new(Services::prepare(&target.recordings, &target.typed_in)?);
+        let files: Vec<PathBuf> = target.recordings.iter().map(|file| target.typed_in.join(file)).collect();
+        let services =
+            Arc::new(Services::new(Recordings::load(&files)?, &files).doing("make its certificates")?);
         let load = |root: &PathBuf| Workspace::load(&target.typed_in.join(root), &target.exclude);
         let workspace = target.workspace.as_ref().map(load).transpose()?;
         let workspace_root = workspace.as_ref().map(|workspace| workspace.root.clone());
