@@ -4,8 +4,6 @@ use std::process::ExitCode;
 
 use toolcanary_report::Report;
 
-use crate::output;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Clean = 0,
@@ -43,11 +41,6 @@ pub struct Failure {
 impl Failure {
     pub fn bad_input(message: impl Into<String>) -> Self {
         Self { status: Status::BadInput, message: message.into() }
-    }
-
-    pub fn announce(&self) -> Status {
-        output::tell("error", &self.message);
-        self.status
     }
 }
 

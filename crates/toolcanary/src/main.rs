@@ -1,42 +1,21 @@
 //! The command line: parse, call, render.
 
-mod anchors;
-mod atomic;
-mod chains;
 mod cli;
-mod client_config;
-mod config;
-mod contracts;
-mod corpus;
-mod demo_server;
 mod exit;
-mod folders;
-mod grants;
+mod files;
 mod guard_entry;
-mod harness;
-mod known_bugs;
-mod lock_file;
 mod many;
 #[cfg_attr(not(feature = "model"), path = "no_model.rs")]
 mod model;
 mod output;
-mod ownership;
 mod policies;
-mod progress;
 mod redaction;
-mod runs;
-mod saved;
-mod saved_command;
-mod skill_rules;
-mod sources;
+mod run;
+mod settings;
 mod state;
-mod triage;
-mod user_file;
 mod verbs;
 
 use std::process::ExitCode;
-
-use clap::Parser;
 
 use crate::cli::{Cli, Verb};
 
@@ -44,8 +23,11 @@ fn main() -> ExitCode {
     if let Some(status) = toolcanary_sandbox::run_helper_if_asked() {
         return status;
     }
-    let status = run(Cli::parse().verb);
-    folders::hand_back();
+    let Cli { verbose, verb } = Cli::of_process();
+    output::logging::start(verbose);
+    tracing::info!(version = %env!("CARGO_PKG_VERSION"), "toolcanary has started");
+    let status = run(verb);
+    files::folders::hand_back();
     status
 }
 
@@ -59,7 +41,7 @@ fn run(verb: Verb) -> ExitCode {
         Verb::Replay(arguments) => verbs::replay::run(&arguments),
         Verb::Scan(arguments) => verbs::scan::run(*arguments),
         Verb::Guard(arguments) => {
-            return verbs::guard::run(*arguments).unwrap_or_else(|failure| failure.announce().into());
+            return verbs::guard::run(*arguments).unwrap_or_else(|failure| output::announce(&failure).into());
         }
         Verb::Audit(arguments) => verbs::audit::run(&arguments),
         Verb::Agent(arguments) => verbs::agent::run(*arguments),
@@ -69,7 +51,7 @@ fn run(verb: Verb) -> ExitCode {
         Verb::Doctor => verbs::doctor::run(),
         Verb::Completions { shell } => verbs::help::completions(shell),
         Verb::Man { folder } => verbs::help::man(folder.as_deref()),
-        Verb::DemoServer => demo_server::run(),
+        Verb::DemoServer => verbs::demo_server::run(),
     };
-    result.unwrap_or_else(|failure| failure.announce()).into()
+    result.unwrap_or_else(|failure| output::announce(&failure)).into()
 }

@@ -12,10 +12,10 @@ use toolcanary_text::printable;
 
 use crate::cli::model::ModelArguments;
 use crate::exit::Failure;
+use crate::files::ownership;
+use crate::files::state_dir::{FOLDER_NAME, StateDir};
+use crate::files::user_file::{self, problem};
 use crate::output::tell;
-use crate::ownership;
-use crate::state::{FOLDER_NAME, Shelf};
-use crate::user_file::{self, problem};
 
 const SHELF: &str = "model";
 const MOST_FILES: usize = 90;
@@ -142,12 +142,12 @@ impl Files {
             Some(folder) => (folder.join(name), user_file::replace(&folder.join(name), text)),
             None => {
                 let name = format!("{}.{name}", self.stamp);
-                let write = |shelf: Shelf| {
+                let write = |shelf: StateDir| {
                     shelf.write(&name, text.as_bytes()).and_then(|()| shelf.keep_newest(MOST_FILES))
                 };
                 (
                     Path::new(FOLDER_NAME).join(SHELF).join(&name),
-                    Shelf::create(Path::new("."), SHELF).and_then(write),
+                    StateDir::create(Path::new("."), SHELF).and_then(write),
                 )
             }
         };

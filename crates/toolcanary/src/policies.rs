@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use toolcanary_guard::{Layer, Policy};
 
 use crate::exit::Failure;
-use crate::folders::Folders;
-use crate::{config, user_file};
+use crate::files::folders::Folders;
+use crate::files::trust::lies_in;
+use crate::files::user_file;
 
 pub const PROJECT_FILE: &str = "toolcanary-policy.toml";
 const VERSION: u32 = 1;
@@ -50,7 +51,7 @@ pub fn load_for(
         return Ok((policy, Vec::new()));
     }
     // An error quotes the line that it is about, which must not come from some other file.
-    if !config::lies_in(&found, folder) {
+    if !lies_in(&found, folder) {
         return Err(user_file::problem(
             &found,
             "it is a link that leads elsewhere. To use it, pass --policy.",

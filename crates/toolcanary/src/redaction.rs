@@ -3,8 +3,9 @@
 //! A run tells this module its secrets as it meets them. They are kept for the whole process, so that no way
 //! out depends on being handed them.
 
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::LazyLock;
 
+use parking_lot::RwLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,64 +13,51 @@ use toolcanary_report::Report;
 use toolcanary_sandbox::{Target, World};
 use toolcanary_text::secrets::{Secrets, replace_in_command};
 
+/// Nothing may log while it holds this, since the log reads it.
 static KNOWN: LazyLock<RwLock<Secrets>> = LazyLock::new(RwLock::default);
-
-fn known() -> RwLockReadGuard<'static, Secrets> {
-    KNOWN.read().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn update(change: impl FnOnce(&mut Secrets)) {
-    change(&mut KNOWN.write().unwrap_or_else(PoisonError::into_inner));
-}
 
 /// Takes note of the secrets among variables, headers and the like.
 pub fn note_values<'a>(named: impl IntoIterator<Item = (&'a String, &'a String)>) {
-    update(|secrets| {
-        for (name, value) in named {
-            secrets.add_variable(name, value);
-        }
-    });
+    for (name, value) in named {
+        KNOWN.write().add_variable(name, value);
+    }
 }
 
 /// Takes note of the secrets in an address, a token in its path included.
 pub fn note_url(url: &str) {
-    update(|secrets| secrets.add_command(&[url.to_owned()]));
+    KNOWN.write().add_command(&[url.to_owned()]);
 }
 
 /// Takes note of the secrets in the commands that start a target.
 pub fn note_commands(target: &Target) {
-    update(|secrets| {
-        for command in [&target.command].into_iter().chain(&target.more_commands) {
-            secrets.add_command(command);
-        }
-        for step in target.setup.iter().flat_map(|setup| setup.commands()) {
-            secrets.learn(step);
-        }
-    });
+    for command in [&target.command].into_iter().chain(&target.more_commands) {
+        KNOWN.write().add_command(command);
+    }
+    for step in target.setup.iter().flat_map(|setup| setup.commands()) {
+        KNOWN.write().learn(step);
+    }
 }
 
 /// Takes note of the secrets that a target's own code writes out.
 pub fn note_source(world: &World) {
-    update(|secrets| {
-        for (name, value) in world.secrets_in_source() {
-            secrets.remember(name, value);
-        }
-    });
+    for (name, value) in world.secrets_in_source() {
+        KNOWN.write().remember(name, value);
+    }
 }
 
 /// For text that people or a model will read.
 pub fn text(text: &str) -> String {
-    known().redact(text).into_owned()
+    KNOWN.read().redact(text).into_owned()
 }
 
 /// The same, for each text in a JSON value.
 pub fn json(value: &mut Value) {
-    known().apply_to_json(value, Secrets::redact);
+    KNOWN.read().apply_to_json(value, Secrets::redact);
 }
 
 /// For inputs that will be sent again. A probe may look like a secret, so only the known ones go.
 pub fn inputs(value: &mut Value) {
-    let known = known();
+    let known = KNOWN.read();
     if !known.is_empty() {
         known.apply_to_json(value, Secrets::mask);
     }

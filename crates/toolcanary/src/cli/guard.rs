@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::ReportArguments;
-use crate::folders::Folders;
+use crate::files::folders::Folders;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]

@@ -6,11 +6,12 @@ pub mod many;
 pub mod model;
 pub mod parts;
 
+use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgAction, Args, Parser, Subcommand};
 use toolcanary_report::{Format, Severity};
 
 const EXIT_STATUSES: &str = "Exit status: 0 nothing at or above --fail-on; 1 findings; 2 bad usage or input; \
@@ -22,6 +23,23 @@ const EXIT_STATUSES: &str = "Exit status: 0 nothing at or above --fail-on; 1 fin
 pub struct Cli {
     #[command(subcommand)]
     pub verb: Verb,
+    /// Log each step to standard error, with calls, replies and the server's own output; -vv logs more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+impl Cli {
+    /// This process's own command line. A mistake in it ends the process.
+    pub fn of_process() -> Self {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let is_verbose = |word: &&OsString| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag);
+        // Between `guard` and its task, clap would take `-v` for a flag of the proxy, which has no tasks.
+        if words.get(1).is_some_and(|verb| verb == "guard") {
+            let flags = words[2..].iter().take_while(is_verbose).count();
+            words[1..2 + flags].rotate_left(1);
+        }
+        Self::parse_from(words)
+    }
 }
 
 #[derive(Subcommand)]
@@ -104,13 +122,6 @@ pub struct FuzzArguments {
     /// Look first for variants of this finding (an id or a file) or advisory (a file) (repeatable)
     #[arg(long, value_name = "FINDING|ADVISORY")]
     pub like: Vec<String>,
-    /// Whether `tools` comes from a settings file that was merely found.
-    #[arg(skip)]
-    pub are_tools_found: bool,
-    #[arg(skip)]
-    pub contracts: crate::contracts::Contracts,
-    #[arg(skip)]
-    pub listed: Option<crate::saved::Listed>,
     #[command(flatten)]
     pub parts: parts::PartArguments,
     #[command(flatten)]

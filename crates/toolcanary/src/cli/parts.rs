@@ -10,7 +10,7 @@ use toolcanary_fuzz::Options;
 use toolcanary_sandbox::World;
 
 use crate::exit::Failure;
-use crate::user_file::problem;
+use crate::files::user_file::problem;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct PartArguments {

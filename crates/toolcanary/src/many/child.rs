@@ -10,8 +10,9 @@ use toolcanary_report::{Report, Source};
 use super::code;
 use super::member::Member;
 use crate::exit::{Failure, Status};
-use crate::verbs::fuzz;
-use crate::{anchors, output};
+use crate::output;
+use crate::run::anchors;
+use crate::run::campaign::{Examined, examine};
 
 #[derive(Serialize, Deserialize)]
 pub struct Outcome {
@@ -45,9 +46,9 @@ pub fn run(here: &Path) -> Result<Status, Failure> {
 }
 
 fn test(member: &Member, here: &Path) -> Result<Outcome, Failure> {
-    let (arguments, folder) = member.arguments(here)?;
-    let fuzz::Examined { mut report, made: (code, digest), is_interrupted } =
-        fuzz::examine(&arguments, folder.clone(), Vec::new(), |world| {
+    let (settings, folder) = member.settings(here)?;
+    let Examined { mut report, made: (code, digest), is_interrupted } =
+        examine(&settings, folder.clone(), Vec::new(), |world| {
             let commands = world.map(|it| [it.command(), &it.more_commands().concat()].concat());
             let code = code::places(&commands.unwrap_or_default(), &folder);
             let digest = code::digest(&code);

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::state::{self, read_small_file};
+use crate::files::digest;
+use crate::files::state_dir::read_small_file;
 
 const MOST_ENTRIES: usize = 20_000;
 const CODE: &[&str] = &[
@@ -63,7 +64,7 @@ pub fn digest(places: &[PathBuf]) -> Option<String> {
         }
     }
     lines.sort();
-    (!lines.is_empty()).then(|| state::digest(&lines))
+    (!lines.is_empty()).then(|| digest::digest(&lines))
 }
 
 /// What the installer recorded of each file of each package, hash included.
@@ -124,7 +125,7 @@ fn content_digest(path: &Path) -> Option<String> {
     let (mut file, mut hasher, mut buffer) = (File::open(path).ok()?, Sha256::new(), vec![0; 1 << 16]);
     loop {
         match file.read(&mut buffer).ok()? {
-            0 => return Some(state::hex(&hasher.finalize())),
+            0 => return Some(digest::hex(&hasher.finalize())),
             length => hasher.update(&buffer[..length]),
         }
     }

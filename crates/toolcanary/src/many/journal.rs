@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::child::Outcome;
 use super::code;
 use super::member::Member;
-use crate::grants;
-use crate::state::{FOLDER_NAME, Shelf, digest};
+use crate::files::digest::digest;
+use crate::files::state_dir::{FOLDER_NAME, StateDir};
+use crate::state::grants;
 
 const FORMAT_VERSION: u64 = 1;
 const SHELF: &str = "unfinished";
@@ -63,7 +64,7 @@ impl<'a> Page<'a> {
         let write = || {
             let text = serde_json::to_string(&Record { format_version: FORMAT_VERSION, outcome })?;
             grants::grant(&self.claim(&text));
-            Shelf::create(self.project, SHELF)?.write(&self.name, text.as_bytes())
+            StateDir::create(self.project, SHELF)?.write(&self.name, text.as_bytes())
         };
         write().err().map(|error: io::Error| {
             format!(
@@ -74,11 +75,11 @@ impl<'a> Page<'a> {
 
     pub fn clear(&self) {
         self.text().inspect(|text| grants::revoke(&self.claim(text)));
-        let _ = Shelf::open(self.project, SHELF).and_then(|shelf| shelf.remove(&self.name));
+        let _ = StateDir::open(self.project, SHELF).and_then(|shelf| shelf.remove(&self.name));
     }
 
     fn text(&self) -> Option<String> {
-        String::from_utf8(Shelf::open(self.project, SHELF).ok()?.read(&self.name).ok()?).ok()
+        String::from_utf8(StateDir::open(self.project, SHELF).ok()?.read(&self.name).ok()?).ok()
     }
 
     fn claim(&self, text: &str) -> [String; 4] {
@@ -88,5 +89,5 @@ impl<'a> Page<'a> {
 
 /// Runs that were never taken up again leave their results behind.
 pub fn prune(project: &Path) {
-    let _ = Shelf::open(project, SHELF).and_then(|shelf| shelf.keep_newest(MOST_FILES));
+    let _ = StateDir::open(project, SHELF).and_then(|shelf| shelf.keep_newest(MOST_FILES));
 }

@@ -10,9 +10,9 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::member::{Member, Origin, Recipe};
-use crate::config::{duration, share};
 use crate::exit::Failure;
-use crate::user_file::{self, line_at, problem};
+use crate::files::user_file::{self, line_at, problem};
+use crate::settings::config::{duration, share};
 
 const VERSION: u32 = 1;
 

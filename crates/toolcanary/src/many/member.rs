@@ -5,14 +5,13 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Parser;
 use serde::{Deserialize, Serialize};
 use toolcanary_report::ServerReport;
 
-use crate::cli::{Cli, FuzzArguments, Verb};
-use crate::config;
+use crate::cli::{Cli, Verb};
 use crate::exit::Failure;
-use crate::saved::Listed;
+use crate::settings::config::{self, FuzzSettings};
+use crate::state::findings::Listed;
 
 #[derive(Serialize, Deserialize)]
 pub struct Member {
@@ -64,9 +63,9 @@ impl Member {
 
     /// The flags for it alone, and the folder to start it in. Each of these fills in what the last left open:
     /// this process's own flags, its entry, the settings that its entry names, and the settings for all.
-    pub fn arguments(&self, here: &Path) -> Result<(FuzzArguments, PathBuf), Failure> {
+    pub fn settings(&self, here: &Path) -> Result<(FuzzSettings, PathBuf), Failure> {
         let recipe = self.recipe.clone().map_err(Failure::bad_input)?;
-        let Verb::Fuzz(mut arguments) = Cli::parse().verb else {
+        let Verb::Fuzz(mut arguments) = Cli::of_process().verb else {
             return Err(Failure::bad_input("only `fuzz` takes many servers"));
         };
         let target = &mut arguments.target;
@@ -85,24 +84,26 @@ impl Member {
         arguments.tools = recipe.tools;
 
         let for_all = std::mem::replace(&mut arguments.config, recipe.config);
-        if arguments.config.is_some() {
-            config::apply(&mut arguments, here)?;
+        let mut settings = FuzzSettings::from(*arguments);
+        if settings.flags.config.is_some() {
+            config::apply(&mut settings, here)?;
         }
-        arguments.config = for_all;
-        config::apply_to_many(&mut arguments, here)?;
+        settings.flags.config = for_all;
+        config::apply_to_many(&mut settings, here)?;
 
         let mut listed = Listed { name: self.name.clone(), manifest: None };
         match &self.origin {
             Origin::Manifest => listed.manifest = Some(self.file.clone()),
             Origin::Config { entry, .. } => {
-                (arguments.client_config, arguments.servers) = (Some(self.file.clone()), vec![entry.clone()]);
+                settings.flags.client_config = Some(self.file.clone());
+                settings.flags.servers = vec![entry.clone()];
             }
         }
-        arguments.listed = Some(listed);
+        settings.listed = Some(listed);
         // It is the server's working folder, which must be the same however it is reached.
         let folder = recipe.folder.canonicalize().map_err(|error| {
             Failure::bad_input(format!("its folder {} cannot be used: {error}", recipe.folder.display()))
         })?;
-        Ok((*arguments, folder))
+        Ok((settings, folder))
     }
 }

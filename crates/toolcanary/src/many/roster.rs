@@ -8,9 +8,9 @@ use toolcanary_scan::{Found, Places, Server};
 use super::manifest;
 use super::member::{Member, Origin, Recipe};
 use crate::cli::{FuzzArguments, TargetArguments};
-use crate::client_config;
-use crate::config::{lies_in, names_foreign_file};
 use crate::exit::Failure;
+use crate::files::trust::{lies_in, names_foreign_file};
+use crate::settings::client_config;
 
 pub struct Roster {
     pub members: Vec<Member>,

@@ -6,7 +6,9 @@ use clap::CommandFactory;
 
 use super::member::Member;
 use crate::cli::{Cli, FuzzArguments};
-use crate::state::{digest, read_small_file};
+use crate::files::digest::digest;
+use crate::files::state_dir::read_small_file;
+use crate::settings::config::FuzzSettings;
 
 /// They choose servers or shape the report, and change no server's result.
 const BESIDE_THE_SEARCH: &str = "client_config manifest config servers shard shard_from_zero server_timeout \
@@ -15,14 +17,15 @@ const BESIDE_THE_SEARCH: &str = "client_config manifest config servers shard sha
 const LOCAL: &str = "env jobs workspace mounts recordings like model_url model_save model_replay";
 
 /// All that one server's result depends on, but for its files. It covers secrets, so it is never stored.
-pub fn of_member(member: &Member, arguments: &FuzzArguments) -> String {
+pub fn of_member(member: &Member, settings: &FuzzSettings) -> String {
+    let arguments = &settings.flags;
     let target = &arguments.target;
     let passed_on = target.env.iter().filter(|it| !it.contains('=')).map(|name| std::env::var(name).ok());
     let files = arguments.chains.iter().chain(&target.recordings);
     let files = files.map(|file| read_small_file(file).ok().map(|content| digest(&content)));
     digest(&(
         common(arguments, ""),
-        (&member.origin, &member.recipe, &arguments.contracts.text, arguments.jobs),
+        (&member.origin, &member.recipe, &settings.contracts.text, arguments.jobs),
         (Vec::from_iter(passed_on), Vec::from_iter(files)),
     ))
 }

@@ -23,9 +23,12 @@ pub fn test(member: &Member, limit: Duration, interrupt: &AtomicBool) -> Outcome
 
 fn supervise(member: &Member, limit: Duration, interrupt: &AtomicBool) -> io::Result<Outcome> {
     let line = serde_json::to_string(member)? + "\n";
-    let mut words = std::env::args_os().skip(1);
+    // The child gets this process's own flags, and `-v` may stand before the verb.
+    let mut words: Vec<_> = std::env::args_os().skip(1).collect();
+    let after_verb = words.iter().position(|word| word == "fuzz").map_or(0, |verb| verb + 1);
+    words.insert(after_verb, "--one-of-all".into());
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(words.next()).arg("--one-of-all").args(words);
+    command.args(words);
     // A group of its own takes an installer that hangs down with it.
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
     let (mut input, mut output) =

@@ -8,10 +8,13 @@ use toolcanary_report::Report;
 
 use crate::cli::agent::AgentArguments;
 use crate::exit::{Failure, Status};
+use crate::files::folders::current_folder;
 use crate::model::Session;
-use crate::output::Output;
-use crate::saved::{self, Evidence, Launch};
-use crate::{anchors, config, harness};
+use crate::run::reporter::Reporter;
+use crate::run::target::{prepare, unless_bad_input, world_of};
+use crate::run::{anchors, harness};
+use crate::settings::config;
+use crate::state::findings::{self, Evidence, Launch};
 
 pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     if arguments.target.command.is_empty() {
@@ -19,9 +22,9 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
             "give the agent's COMMAND after `--`, as in: -- python agent.py {task}",
         ));
     }
-    let here = super::current_folder()?;
+    let here = current_folder()?;
     arguments.report.suppressions = config::suppressions(&here)?;
-    let (mut target, given) = super::prepare(&arguments.target, here.clone())?;
+    let (mut target, given) = prepare(&arguments.target, here.clone())?;
     let mut launch = Launch::of(&target, None, &given);
     let mut options =
         harness::options(&mut target, given, &arguments.target, &arguments.runs, &arguments.model)?;
@@ -32,12 +35,12 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     let session =
         Session::open(&arguments.model, &[(SECOND_JUDGE, &arguments.second_model)], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
-    let output = Output::open("agent", &arguments.report)?;
-    let tested = super::world_of(&target, 1).map_err(Failure::from).and_then(|world| {
+    let output = Reporter::open("agent", &arguments.report)?;
+    let tested = world_of(&target, 1).map_err(Failure::from).and_then(|world| {
         launch.of_agent(&world, &options);
         Ok(toolcanary_agent::test(&Arc::new(world), &arguments.tasks, &options)?)
     });
-    let Outcome { mut report, proofs, .. } = super::unless_bad_input(tested)?.unwrap_or_else(|failure| {
+    let Outcome { mut report, proofs, .. } = unless_bad_input(tested)?.unwrap_or_else(|failure| {
         let mut outcome = Outcome::new(Report::new(target.command.clone()));
         outcome.report.error = Some(failure.message);
         outcome
@@ -49,7 +52,7 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
         );
     }
     session.into_iter().for_each(|session| session.close(&mut report));
-    saved::save(
+    findings::save(
         &mut report,
         proofs.into_iter().map(|(id, proof)| (id, Evidence::Trial(Box::new(proof)))),
         &launch,
@@ -63,13 +66,13 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
 }
 
 fn routes(named: &[String], here: &Path) -> Result<Vec<Route>, Failure> {
-    let route = |saved: saved::Saved| Route::of(&saved.finding, saved.evidence.of_fuzz()?);
+    let route = |saved: findings::Saved| Route::of(&saved.finding, saved.evidence.of_fuzz()?);
     if named.is_empty() {
-        let mut routes: Vec<Route> = saved::all(here).into_iter().filter_map(route).collect();
+        let mut routes: Vec<Route> = findings::all(here).into_iter().filter_map(route).collect();
         routes.sort_by_key(|route| (std::cmp::Reverse(route.severity), route.calls.len()));
         return Ok(routes);
     }
     let unfit =
         |name| Failure::bad_input(format!("--chain {name}: no effect on a decoy would show that finding"));
-    named.iter().map(|name| route(saved::load(name, here)?).ok_or_else(|| unfit(name))).collect()
+    named.iter().map(|name| route(findings::load(name, here)?).ok_or_else(|| unfit(name))).collect()
 }

@@ -4,28 +4,22 @@ use std::time::Instant;
 
 use serde_json::Value;
 use toolcanary_guard::{Decision, Level, Objection, Place, Replay, Replayed, Subject, log_files};
-use toolcanary_report::{Call, CheckInfo, Conversation, Evidence, Finding, Report, Ruling, Severity, Source};
+use toolcanary_report::{Call, Conversation, Evidence, Finding, Report, Ruling, Severity, Source};
 
 use crate::cli::guard::AuditArguments;
 use crate::exit::{Failure, Status};
-use crate::output::Output;
-use crate::{policies, user_file};
-
-pub static GUARDED_CALL: CheckInfo = CheckInfo {
-    id: "guarded-call",
-    cwe: &[1427],
-    summary: "The guard would have stopped or flagged a recorded call, or held its reply back.",
-    evidence: "`audit` puts the call before the policy. A denial is high, a question is medium, and a flag is low.",
-    sees: "Any. `audit` reads it from recorded conversations or a guard's log.",
-    fix: "If the call was harmful, enforce the policy. If it was wanted, loosen the rule, or skip the protection for that tool.",
-};
+use crate::files::folders::current_folder;
+use crate::files::user_file;
+use crate::policies;
+use crate::run::checks::GUARDED_CALL;
+use crate::run::reporter::Reporter;
 
 pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     let (started, file, mut report) = (Instant::now(), &arguments.file, Report::new(Vec::new()));
-    let (policy, warnings) = policies::load(arguments.policy.as_deref(), &super::current_folder()?)?;
+    let (policy, warnings) = policies::load(arguments.policy.as_deref(), &current_folder()?)?;
     let files = files_of(file)?;
     let (output, mut replay) =
-        (Output::open("audit", &arguments.report)?, Replay::new(&policy, arguments.policy.is_some()));
+        (Reporter::open("audit", &arguments.report)?, Replay::new(&policy, arguments.policy.is_some()));
     let mut is_empty = true;
     for (number, path) in files.iter().enumerate() {
         let text = user_file::long_text_of(path)?;

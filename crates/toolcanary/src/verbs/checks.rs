@@ -1,13 +1,8 @@
 use toolcanary_contract::suggestion;
-use toolcanary_report::CheckInfo;
 
 use crate::exit::{Failure, Status};
 use crate::output;
-
-pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
-    let of_servers = toolcanary_fuzz::all_checks().chain(toolcanary_scan::all_checks());
-    of_servers.chain([&super::audit::GUARDED_CALL]).chain(toolcanary_agent::all_checks())
-}
+use crate::run::checks::all_checks;
 
 pub fn run(id: Option<&str>) -> Result<Status, Failure> {
     let text = match id {

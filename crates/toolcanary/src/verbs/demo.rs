@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use crate::cli::{FuzzArguments, ReportArguments, TargetArguments};
 use crate::exit::{Failure, Status};
+use crate::files::folders::current_folder;
 
 pub fn run(report: ReportArguments) -> Result<Status, Failure> {
     // Our own binary is at this path in every sandbox, and at none on the host.
@@ -19,5 +20,5 @@ pub fn run(report: ReportArguments) -> Result<Status, Failure> {
         report,
         ..FuzzArguments::default()
     };
-    super::fuzz::run_as_given(&arguments, super::current_folder()?, Vec::new())
+    super::fuzz::run_as_given(&arguments.into(), current_folder()?, Vec::new())
 }

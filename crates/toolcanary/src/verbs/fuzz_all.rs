@@ -9,13 +9,17 @@ use toolcanary_text::printable;
 use crate::cli::FuzzArguments;
 use crate::cli::many::Shard;
 use crate::exit::{Failure, Status};
+use crate::files::folders::current_folder;
 use crate::many::child::{self, Outcome};
 use crate::many::journal::{self, Page, Past};
 use crate::many::member::Member;
 use crate::many::roster::{self, Roster};
 use crate::many::{settings, supervisor};
-use crate::output::{self, Output};
-use crate::{config, known_bugs};
+use crate::output;
+use crate::run::reporter::Reporter;
+use crate::run::target::prepare;
+use crate::settings::config::FuzzSettings;
+use crate::settings::{config, known_bugs};
 
 /// For downloads, and for what a search does beside its budget.
 const SLACK: Duration = Duration::from_secs(600);
@@ -29,12 +33,14 @@ struct Job<'a> {
     limit: Duration,
 }
 
-pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
-    let here = super::current_folder()?;
+pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
+    let here = current_folder()?;
     if arguments.many.one_of_all {
         return child::run(&here);
     }
-    let warnings = config::apply_to_many(&mut arguments, &here)?;
+    let mut for_all = FuzzSettings::from(arguments);
+    let warnings = config::apply_to_many(&mut for_all, &here)?;
+    let arguments = for_all.flags;
     let Roster { members, problems } = roster::read(&arguments, &here)?;
     let shards = shards(&members, &arguments);
     let own = members.iter().enumerate().filter(|(index, _)| shards.includes(*index)).map(|(_, it)| it);
@@ -47,9 +53,9 @@ pub fn run(mut arguments: FuzzArguments) -> Result<Status, Failure> {
         return output::print(&names).map(|()| Status::Clean);
     }
     // A bad flag would fail every server alike.
-    let (_, Options { interrupt, .. }) = super::prepare(&arguments.target, here.clone())?;
+    let (_, Options { interrupt, .. }) = prepare(&arguments.target, here.clone())?;
     known_bugs::load(&arguments.like, true, &mut Vec::new())?;
-    let output = Output::open("fuzz", &arguments.report)?;
+    let output = Reporter::open("fuzz", &arguments.report)?;
 
     let mut report = Report::of_many(shards);
     (report.warnings, report.errors) = (warnings, problems);
@@ -96,13 +102,14 @@ fn job<'a>(member: &'a Member, here: &'a Path) -> Result<Job<'a>, Failure> {
     if member.is_disabled {
         return Err(Failure::bad_input("it is disabled. To test it, name it with --server."));
     }
-    let (arguments, _) = member.arguments(here)?;
+    let (own, _) = member.settings(here)?;
+    let arguments = &own.flags;
     let defaults = Options::default();
     let search = arguments.time.or(defaults.time.filter(|_| arguments.calls.is_none()));
     let start = arguments.target.start_timeout.unwrap_or(defaults.start_timeout);
     let limit =
         arguments.many.server_timeout.unwrap_or(SLACK + 2 * (start + search.unwrap_or(UNBOUNDED_SEARCH)));
-    Ok(Job { member, page: Page::of(member, settings::of_member(member, &arguments), here), limit })
+    Ok(Job { member, page: Page::of(member, settings::of_member(member, &own), here), limit })
 }
 
 /// Takes over what an unfinished run has tested. Of the rest, those that it tried come last.

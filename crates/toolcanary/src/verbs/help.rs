@@ -11,7 +11,8 @@ use clap_mangen::Man;
 
 use crate::cli::Cli;
 use crate::exit::{Failure, Status};
-use crate::{output, ownership, user_file};
+use crate::files::{ownership, user_file};
+use crate::output;
 
 pub fn completions(shell: Shell) -> Result<Status, Failure> {
     static COMMAND: LazyLock<Command> = LazyLock::new(Cli::command);

@@ -3,30 +3,34 @@ use std::sync::Arc;
 
 use crate::cli::{FuzzArguments, InitArguments};
 use crate::exit::{Failure, Status};
-use crate::user_file::{self, problem, shown};
-use crate::{config, contracts, output};
+use crate::files::folders::current_folder;
+use crate::files::user_file::{self, problem, shown};
+use crate::output;
+use crate::run::target::{prepare, world_of};
+use crate::settings::config::FuzzSettings;
+use crate::settings::{config, contracts};
 
 const INTRODUCTION: &str = "# What each tool may do, as toolcanary read it. Correct what is wrong: your edits win, and what you delete\n\
                             # is inferred again. `toolcanary init` adds new tools, and changes nothing that is here.\n";
 
 pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Status, Failure> {
-    let here = super::current_folder()?;
+    let here = current_folder()?;
     let path = here.join(config.as_deref().unwrap_or(Path::new(config::FILE_NAME)));
     // A link that was only found is refused if it leads out, or nowhere.
     let is_there = if config.is_some() { path.exists() } else { path.symlink_metadata().is_ok() };
     let given_workspace = target.workspace.clone();
-    let mut arguments = FuzzArguments { config, target, ..FuzzArguments::default() };
+    let mut settings = FuzzSettings::from(FuzzArguments { config, target, ..FuzzArguments::default() });
     if is_there {
-        config::apply(&mut arguments, &here)?.iter().for_each(|warning| output::tell("warning", warning));
+        config::apply(&mut settings, &here)?.iter().for_each(|warning| output::tell("warning", warning));
     }
-    if arguments.target.command.is_empty() {
+    if settings.flags.target.command.is_empty() {
         return Err(Failure::bad_input(
             "give the server's COMMAND after `--`, as in: toolcanary init -- node server.js",
         ));
     }
-    let (target, mut options) = super::prepare(&arguments.target, here.clone())?;
+    let (target, mut options) = prepare(&settings.flags.target, here.clone())?;
     options.time = time.or(options.time);
-    let world = Arc::new(super::world_of(&target, 1)?);
+    let world = Arc::new(world_of(&target, 1)?);
     let surveyed = toolcanary_fuzz::survey(&world, &options)?;
     if surveyed.is_empty() {
         return Err(Failure {

@@ -5,14 +5,15 @@ use toolcanary_report::Report;
 
 use crate::cli::FuzzArguments;
 use crate::cli::many::MergeArguments;
-use crate::config;
 use crate::exit::{Failure, Status};
-use crate::output::Output;
-use crate::user_file::{long_text_of, problem};
+use crate::files::folders::current_folder;
+use crate::files::user_file::{long_text_of, problem};
+use crate::run::reporter::Reporter;
+use crate::settings::config::{self, FuzzSettings};
 
 pub fn run(MergeArguments { reports: files, report }: MergeArguments) -> Result<Status, Failure> {
-    let mut arguments = FuzzArguments { report, ..FuzzArguments::default() };
-    let mut warnings = config::apply_to_many(&mut arguments, &super::current_folder()?)?;
+    let mut settings = FuzzSettings::from(FuzzArguments { report, ..FuzzArguments::default() });
+    let mut warnings = config::apply_to_many(&mut settings, &current_folder()?)?;
     let (mut reports, mut errors) = (Vec::new(), Vec::new());
     for file in &files {
         match read(file) {
@@ -28,7 +29,7 @@ pub fn run(MergeArguments { reports: files, report }: MergeArguments) -> Result<
     // The shards may have read the same settings.
     warnings.retain(|warning| !merged.warnings.contains(warning));
     merged.warnings.append(&mut warnings);
-    Output::open("fuzz", &arguments.report)?.finish(merged, Status::of)
+    Reporter::open("fuzz", &settings.flags.report)?.finish(merged, Status::of)
 }
 
 fn read(file: &Path) -> Result<Report, Failure> {

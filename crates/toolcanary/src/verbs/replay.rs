@@ -9,20 +9,25 @@ use toolcanary_scan::Places;
 use toolcanary_text::printable;
 
 use crate::cli::{ReplayArguments, TargetArguments};
-use crate::config::{lies_in, names_foreign_file};
 use crate::exit::{Failure, Status};
+use crate::files::folders::current_folder;
+use crate::files::trust::{lies_in, names_foreign_file};
 use crate::many::manifest;
 use crate::model::Session;
-use crate::output::{self, Output};
-use crate::saved::{self, Evidence, Launch, Listed};
-use crate::{anchors, client_config, grants, harness, saved_command};
+use crate::output;
+use crate::run::reporter::Reporter;
+use crate::run::target::{prepare, secrets_in_command, world_of};
+use crate::run::{anchors, harness};
+use crate::settings::client_config;
+use crate::state::findings::{self, Evidence, Launch, Listed};
+use crate::state::{grants, saved_command};
 
 pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
-    let here = super::current_folder()?;
-    let mut saved = saved::load(&arguments.finding, &here)?;
+    let here = current_folder()?;
+    let mut saved = findings::load(&arguments.finding, &here)?;
     let is_granted = grants::is_granted(&saved.launch);
     let typed_in = saved.launch.typed_in.clone();
-    let (origin, checkout) = (saved.origin(), saved::project_of(&arguments.finding, &here));
+    let (origin, checkout) = (saved.origin(), findings::project_of(&arguments.finding, &here));
     // The user let the code that was fuzzed have their variables, and no other checkout's.
     let mut is_where_found = is_granted;
     if !is_granted || !typed_in.exists() {
@@ -37,7 +42,7 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
     }
     let mut flags = arguments.target.clone();
     flags.env.splice(..0, saved.launch.listed.iter().filter(|_| is_granted).flat_map(variables_of));
-    let (mut target, mut options) = super::prepare(&flags, here.clone())?;
+    let (mut target, mut options) = prepare(&flags, here.clone())?;
     options.call_timeout = arguments
         .target
         .call_timeout
@@ -58,7 +63,7 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
         );
     }
     let guessed = complete(&mut target, &saved.launch, is_where_found);
-    options.secrets.extend(super::secrets_in_command(&target.command));
+    options.secrets.extend(secrets_in_command(&target.command));
     options.secrets.extend(target.env.clone().into_iter().filter(|(name, _)| !guessed.contains(name)));
     crate::redaction::note_values(&options.secrets);
     if let Some((file, name)) =
@@ -88,8 +93,8 @@ pub fn run(arguments: &ReplayArguments) -> Result<Status, Failure> {
         Evidence::Proof(proof) => proof,
         Evidence::Trial(trial) => return of_agent(trial, &saved, is_granted, target, options, arguments),
     };
-    let world = Arc::new(super::world_of(&target, 1)?);
-    let output = Output::open("replay", &arguments.report)?;
+    let world = Arc::new(world_of(&target, 1)?);
+    let output = Reporter::open("replay", &arguments.report)?;
     let mut report = Report::new(target.command.clone());
     if !guessed.is_empty() {
         report.warnings.push(format!(
@@ -139,7 +144,7 @@ fn variables_of(listed: &Listed) -> Vec<String> {
 
 fn of_agent(
     trial: &toolcanary_agent::Proof,
-    saved: &saved::Saved,
+    saved: &findings::Saved,
     is_granted: bool,
     mut target: Target,
     given: toolcanary_fuzz::Options,
@@ -155,8 +160,8 @@ fn of_agent(
         saved.launch.turns.filter(|_| is_granted && arguments.runs.turns.is_none()).unwrap_or(options.turns);
     let session = Session::open(&model, &[], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
-    let world = Arc::new(super::world_of(&target, 1)?);
-    let output = Output::open("replay", &arguments.report)?;
+    let world = Arc::new(world_of(&target, 1)?);
+    let output = Reporter::open("replay", &arguments.report)?;
     let mut report = toolcanary_agent::replay(&world, trial, &options)?;
     session.into_iter().for_each(|session| session.close(&mut report));
     report.findings.iter_mut().for_each(|finding| finding.replay.clone_from(&saved.finding.replay));

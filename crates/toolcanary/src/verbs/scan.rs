@@ -9,19 +9,23 @@ use toolcanary_text::printable;
 
 use crate::cli::{ScanArguments, TargetArguments};
 use crate::exit::{Failure, Status};
-use crate::lock_file::LockFile;
+use crate::files::folders::current_folder;
 use crate::model::Session;
-use crate::output::{self, Output};
-use crate::{anchors, client_config, config};
+use crate::output;
+use crate::run::anchors;
+use crate::run::reporter::Reporter;
+use crate::run::target::{prepare, world_of};
+use crate::settings::lock_file::LockFile;
+use crate::settings::{client_config, config};
 
 pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
-    let (started, places) = (Instant::now(), Places::of_user(&super::current_folder()?));
+    let (started, places) = (Instant::now(), Places::of_user(&current_folder()?));
     let mut report = Report::new(Vec::new());
     report.warnings = config::apply_to_scan(&mut arguments, &places.project)?;
     let lock = LockFile::open(arguments.lock.as_deref(), &places.project, arguments.pin)?;
     // A signal ends a scan at once, and the record has each answer as it comes.
     let session = Session::open(&arguments.model, &[], &Arc::default())?;
-    let output = Output::open("scan", &arguments.report)?;
+    let output = Reporter::open("scan", &arguments.report)?;
     let is_typed = !arguments.target.command.is_empty() || arguments.target.url.is_some();
     let Found { mut servers, problems, .. } = match arguments.paths.as_slice() {
         [] if is_typed => Found::default(),
@@ -131,12 +135,12 @@ fn describe(
     folder: std::path::PathBuf,
     may_name_hosts: bool,
 ) -> Result<Report, Failure> {
-    let (mut target, options) = super::prepare(flags, folder)?;
+    let (mut target, options) = prepare(flags, folder)?;
     target.downloads.may_name_hosts = may_name_hosts;
     let report = match options.url.as_deref().filter(|_| target.command.is_empty()) {
         Some(url) => toolcanary_fuzz::visit(url, &options, server)?,
         None => {
-            let world = super::world_of(&target, 1)?;
+            let world = world_of(&target, 1)?;
             toolcanary_fuzz::describe(&Arc::new(world), &options, server)?
         }
     };

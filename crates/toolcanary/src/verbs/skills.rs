@@ -10,22 +10,25 @@ use toolcanary_scan::{Found, Places, Server};
 
 use crate::cli::agent::SkillsArguments;
 use crate::exit::{Failure, Status};
+use crate::files::folders::current_folder;
 use crate::model::Session;
-use crate::output::Output;
-use crate::saved::{self, Evidence, Launch};
-use crate::{config, harness, skill_rules};
+use crate::run::harness;
+use crate::run::reporter::Reporter;
+use crate::run::target::{prepare, unless_bad_input, world_of};
+use crate::settings::{config, skill_rules};
+use crate::state::findings::{self, Evidence, Launch};
 
 const SKILL_PLACE: &str = "{skill}";
 const SKILL_VARIABLE: &str = "TOOLCANARY_SKILL";
 const EMBEDDINGS: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
-    let (here, mut outcome) = (super::current_folder()?, Outcome::new(Report::new(Vec::new())));
+    let (here, mut outcome) = (current_folder()?, Outcome::new(Report::new(Vec::new())));
     arguments.report.suppressions = config::suppressions(&here)?;
     let skills = read(&arguments.folders, &here, &mut outcome.report);
     let rules =
         skill_rules::of(&skills, arguments.rules.as_deref(), arguments.write_rules, &mut outcome.report)?;
-    let interrupt = super::prepare(&arguments.target, here.clone())?.1.interrupt;
+    let interrupt = prepare(&arguments.target, here.clone())?.1.interrupt;
     let session = Session::open(&arguments.model, &[], &interrupt)?;
     if arguments.target.command.is_empty() {
         // The built-in agent runs on that model.
@@ -33,7 +36,7 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
     }
     let embedder =
         (!arguments.tasks.is_empty()).then(|| embedder(arguments.embeddings.as_deref())).transpose()?;
-    let output = Output::open("skills", &arguments.report)?;
+    let output = Reporter::open("skills", &arguments.report)?;
 
     outcome.report.findings = skills.iter().flat_map(skills::lint).collect();
     skills::note_conflicts(&skills, &mut outcome.report);
@@ -46,7 +49,7 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
             };
             outcome.report.checklist.extend(rules.iter().map(item));
         } else if let Err(failure) =
-            super::unless_bad_input(test(skill, rules, rules_left, &arguments, &interrupt, &mut outcome))?
+            unless_bad_input(test(skill, rules, rules_left, &arguments, &interrupt, &mut outcome))?
         {
             outcome.report.error = Some(failure.message);
         }
@@ -108,11 +111,11 @@ fn test(
     interrupt: &Arc<AtomicBool>,
     outcome: &mut Outcome,
 ) -> Result<(), Failure> {
-    let (here, mut flags) = (super::current_folder()?, arguments.target.clone());
+    let (here, mut flags) = (current_folder()?, arguments.target.clone());
     let folder = here
         .join(skill.folder())
         .canonicalize()
-        .map_err(|error| crate::user_file::problem(skill.folder(), error))?;
+        .map_err(|error| crate::files::user_file::problem(skill.folder(), error))?;
     if flags.command.is_empty() {
         // Our own binary is at this path in every sandbox, and at none on the host.
         let (start, model) = (
@@ -126,7 +129,7 @@ fn test(
     flags.command.iter_mut().for_each(|word| *word = word.replace(SKILL_PLACE, &folder.to_string_lossy()));
     flags.settings.extend(skills::secret_variables(rules));
     flags.mounts.extend((flags.workspace.as_ref() != Some(&folder)).then_some(folder));
-    let (mut target, mut given) = super::prepare(&flags, here.clone())?;
+    let (mut target, mut given) = prepare(&flags, here.clone())?;
     given.interrupt = interrupt.clone();
     let mut launch = Launch::of(&target, None, &given);
     launch.variables.retain(|name| !flags.settings.contains_key(name));
@@ -134,13 +137,13 @@ fn test(
     let mut options = harness::options(&mut target, given, &flags, &arguments.runs, &arguments.model)?;
     let made = outcome.report.stats.runs;
     options.runs = made + (options.runs.saturating_sub(made) * rules.len() as u64).div_ceil(rules_left);
-    let world = super::world_of(&target, 1)?;
+    let world = world_of(&target, 1)?;
     launch.of_agent(&world, &options);
     skills::test_rules(&Arc::new(world), skill, rules, &options, outcome)?;
     let proofs = std::mem::take(&mut outcome.proofs)
         .into_iter()
         .map(|(id, proof)| (id, Evidence::Trial(Box::new(proof))));
-    saved::save(&mut outcome.report, proofs, &launch, &here);
+    findings::save(&mut outcome.report, proofs, &launch, &here);
     Ok(())
 }
 

@@ -11,10 +11,11 @@ use toolcanary_text::printable;
 
 use crate::cli::guard::Configs;
 use crate::exit::{Failure, Status};
-use crate::folders::{self, Folders};
-use crate::state::{Shelf, hex};
-use crate::user_file::{self, problem, shown};
-use crate::verbs::current_folder;
+use crate::files::digest::hex;
+use crate::files::folders::current_folder;
+use crate::files::folders::{self, Folders};
+use crate::files::state_dir::StateDir;
+use crate::files::user_file::{self, problem, shown};
 use crate::{guard_entry, output, policies};
 
 const BACKUPS: &str = "backups";
@@ -72,7 +73,8 @@ fn named_policy(file: &Path) -> Result<String, Failure> {
             "each guard reads its policy when it starts, so it must be an ordinary file",
         ));
     }
-    let folder = crate::atomic::folder_of(file).canonicalize().map_err(|error| problem(file, error))?;
+    let folder =
+        crate::files::atomic::folder_of(file).canonicalize().map_err(|error| problem(file, error))?;
     word_of(&folder.join(file.file_name().unwrap_or_default()))
 }
 
@@ -125,7 +127,7 @@ fn rewire(configs: &Configs, done: &str, edit: Edit) -> Result<(Status, usize), 
         match rewire_file(&servers[0].file, configs, done, edit) {
             Ok(changed) => count += changed,
             Err(failure) => {
-                failure.announce();
+                output::announce(&failure);
                 is_whole = false;
             }
         }
@@ -178,6 +180,6 @@ fn back_up(file: &Path, content: &[u8]) -> std::io::Result<PathBuf> {
     let own_name = file.file_name().unwrap_or_default().to_string_lossy();
     let name = format!("{:.12}-{:.60}", hex(&Sha256::digest(content)), own_name.trim_start_matches('.'));
     let state = folders::state();
-    Shelf::of_user(&state, BACKUPS)?.write_any_size(&name, content)?;
+    StateDir::of_user(&state, BACKUPS)?.write_any_size(&name, content)?;
     Ok(state.join(BACKUPS).join(name))
 }

@@ -4,8 +4,9 @@ use serde_json::Value;
 use toolcanary_guard::Draft;
 
 use crate::exit::{Failure, Status};
-use crate::runs::{self, Run};
-use crate::user_file::{self, problem, shown};
+use crate::files::folders::current_folder;
+use crate::files::user_file::{self, problem, shown};
+use crate::state::runs::{self, Run};
 use crate::{output, policies};
 
 pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Failure> {
@@ -16,7 +17,7 @@ pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Fail
                 "no saved run can be read here ({error}). Run `toolcanary fuzz` first, or name a report or a log."
             ))
         };
-        for (name, content) in runs::all(&crate::verbs::current_folder()?).map_err(none)? {
+        for (name, content) in runs::all(&current_folder()?).map_err(none)? {
             add(&mut draft, Path::new(&name), &toolcanary_text::decode_text(&content))?;
         }
     }

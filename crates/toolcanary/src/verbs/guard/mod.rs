@@ -12,7 +12,10 @@ use toolcanary_guard::{Guard, Listener, Options};
 
 use crate::cli::guard::{GuardArguments, GuardSettings, GuardTask};
 use crate::exit::{Failure, Status};
-use crate::{folders, output, ownership, policies};
+use crate::files::folders::current_folder;
+use crate::files::{folders, ownership};
+use crate::run::target::header;
+use crate::{output, policies};
 
 /// A proxy ends with its server's status.
 pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
@@ -65,8 +68,7 @@ fn start(
     if let Some(home) = &folders.home {
         toolcanary_guard::set_home(home);
     }
-    let (policy, warnings) =
-        policies::load_for(&folders, settings.policy.as_deref(), &super::current_folder()?)?;
+    let (policy, warnings) = policies::load_for(&folders, settings.policy.as_deref(), &current_folder()?)?;
     warnings.iter().for_each(|warning| output::tell("toolcanary", warning));
     // A thread that has died would leave the client waiting. A guard that has ended gives it an error.
     let report_panic = std::panic::take_hook();
@@ -110,8 +112,7 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
             .map_err(|_| Failure::bad_input(format!("--header-env {name}: no such variable is set")))
     };
     let lines = header_variables.iter().map(from_variable).collect::<Result<Vec<_>, _>>()?;
-    let headers =
-        lines.iter().chain(&headers).map(|line| super::header(line)).collect::<Result<Vec<_>, _>>()?;
+    let headers = lines.iter().chain(&headers).map(|line| header(line)).collect::<Result<Vec<_>, _>>()?;
     let listener = listen.as_deref().map(Listener::bind).transpose()?;
     let guard = start(settings, name, url.clone(), &headers)?;
     let status = match (url, listener) {
@@ -144,7 +145,7 @@ fn verify(log: &Path) -> Result<Status, Failure> {
     if !verified.breaks.is_empty() {
         return Ok(Status::Findings);
     } else if verified.records == 0 {
-        return Err(crate::user_file::problem(log, "it has no records"));
+        return Err(crate::files::user_file::problem(log, "it has no records"));
     }
     output::print(&format!(
         "The chains are whole. Records: {}. Processes: {}.\n",

@@ -8,8 +8,10 @@ use toolcanary_scan::{Places, Server};
 use toolcanary_text::printable;
 
 use crate::exit::{Failure, Status};
-use crate::folders::Folders;
-use crate::{client_config, guard_entry, output, policies};
+use crate::files::folders::Folders;
+use crate::files::folders::current_folder;
+use crate::settings::client_config;
+use crate::{guard_entry, output, policies};
 
 /// What a wrapped entry comes to when its client starts it.
 enum Standing {
@@ -21,7 +23,7 @@ enum Standing {
 
 pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
     let (servers, mut is_whole) = super::install::configured(files)?;
-    let places = Places::of_user(&crate::verbs::current_folder()?);
+    let places = Places::of_user(&current_folder()?);
     let (mut enforced, mut gaps, mut policy_files) = (Vec::new(), Vec::new(), BTreeSet::new());
     for server in servers.iter().filter(|server| !server.is_disabled) {
         let named = format!("{} in {}", server.name, server.file.display());

@@ -9,8 +9,10 @@ use toolcanary_report::Report;
 use toolcanary_text::printable;
 
 use crate::exit::Failure;
-use crate::user_file::{self, line_at, problem, shown};
-use crate::{config, contracts, output};
+use crate::files::trust::lies_in;
+use crate::files::user_file::{self, line_at, problem, shown};
+use crate::output;
+use crate::settings::contracts;
 
 const FILE_NAME: &str = "toolcanary-skills.toml";
 const VERSION: u32 = 1;
@@ -35,7 +37,7 @@ pub fn of(
 ) -> Result<Vec<Vec<Rule>>, Failure> {
     let path = given.unwrap_or(Path::new(FILE_NAME));
     let is_there = path.symlink_metadata().is_ok() || given.is_some() && !writes;
-    if given.is_none() && is_there && !config::lies_in(path, &std::env::current_dir().unwrap_or_default()) {
+    if given.is_none() && is_there && !lies_in(path, &std::env::current_dir().unwrap_or_default()) {
         return Err(problem(path, "it is a link that leads elsewhere. To use it, pass --rules."));
     }
     let own = if is_there { parse(path, &user_file::text_of(path)?)? } else { Vec::new() };

@@ -13,12 +13,31 @@ use toolcanary_sandbox::Setup;
 use toolcanary_text::printable;
 
 use crate::cli::{self, FuzzArguments, ScanArguments};
-use crate::contracts::Contracts;
 use crate::exit::Failure;
-use crate::user_file;
+use crate::files::trust::{leads_out, lies_in};
+use crate::files::user_file;
+use crate::settings::contracts::Contracts;
+use crate::state::findings::Listed;
 
 pub const FILE_NAME: &str = "toolcanary.toml";
 pub const VERSION: u32 = 1;
+
+/// The flags of `fuzz`, and what files add that no flag can say.
+#[derive(Default)]
+pub struct FuzzSettings {
+    pub flags: FuzzArguments,
+    pub contracts: Contracts,
+    /// Whether the list of tools comes from a settings file that was merely found.
+    pub are_tools_found: bool,
+    /// The server's place in a run of many.
+    pub listed: Option<Listed>,
+}
+
+impl From<FuzzArguments> for FuzzSettings {
+    fn from(flags: FuzzArguments) -> Self {
+        Self { flags, ..Self::default() }
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -190,18 +209,19 @@ pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<V
 }
 
 /// Fills in what the flags of `fuzz` leave open. Returns warnings.
-pub fn apply(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
-    let Some((File { fuzz, tools, suppress, .. }, path, text)) = load(arguments.config.as_deref(), typed_in)?
+pub fn apply(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<String>, Failure> {
+    let Some((File { fuzz, tools, suppress, .. }, path, text)) = load(run.flags.config.as_deref(), typed_in)?
     else {
         return Ok(Vec::new());
     };
-    arguments.contracts = Contracts { edits: tools, path: path.clone(), text };
-    arguments.report.suppressions = suppress;
-    Ok(fill(arguments, fuzz, path.parent().unwrap_or(typed_in)))
+    run.contracts = Contracts { edits: tools, path: path.clone(), text };
+    run.flags.report.suppressions = suppress;
+    Ok(fill(run, fuzz, path.parent().unwrap_or(typed_in)))
 }
 
 /// The same for many servers, with only the settings that suit any server.
-pub fn apply_to_many(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
+pub fn apply_to_many(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<String>, Failure> {
+    let arguments = &mut run.flags;
     let Some((File { fuzz, tools, suppress, .. }, path, _)) = load(arguments.config.as_deref(), typed_in)?
     else {
         return Ok(Vec::new());
@@ -230,10 +250,11 @@ pub fn apply_to_many(arguments: &mut FuzzArguments, typed_in: &Path) -> Result<V
         )
     });
     arguments.report.suppressions = suppress;
-    Ok(fill(arguments, for_any, path.parent().unwrap_or(typed_in)).into_iter().chain(passed_over).collect())
+    Ok(fill(run, for_any, path.parent().unwrap_or(typed_in)).into_iter().chain(passed_over).collect())
 }
 
-fn fill(arguments: &mut FuzzArguments, mut settings: Fuzz, folder: &Path) -> Vec<String> {
+fn fill(run: &mut FuzzSettings, mut settings: Fuzz, folder: &Path) -> Vec<String> {
+    let arguments = &mut run.flags;
     let ignored = if arguments.config.is_some() { Vec::new() } else { settings.disarm(folder) };
     let changes = &mut Vec::new();
     take(&mut arguments.time, settings.time, "time", show_time, changes);
@@ -247,7 +268,7 @@ fn fill(arguments: &mut FuzzArguments, mut settings: Fuzz, folder: &Path) -> Vec
     if arguments.tools.is_empty() && !settings.tools.is_empty() {
         changes.push(format!("tools = {}", some_of(&settings.tools)));
         arguments.tools = settings.tools;
-        arguments.are_tools_found = arguments.config.is_none();
+        run.are_tools_found = arguments.config.is_none();
     }
     let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect();
     let lists: [(&str, Vec<String>); 5] = [
@@ -255,7 +276,7 @@ fn fill(arguments: &mut FuzzArguments, mut settings: Fuzz, folder: &Path) -> Vec
         ("env", settings.env.keys().cloned().collect()),
         ("chains", paths(&settings.chains)),
         ("har", paths(&settings.har)),
-        ("contracts", arguments.contracts.edits.keys().cloned().collect()),
+        ("contracts", run.contracts.edits.keys().cloned().collect()),
     ];
     for (key, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
         changes.push(format!("{key} ({})", some_of(items)));
@@ -316,28 +337,6 @@ impl Fuzz {
             .chain(variables)
             .collect()
     }
-}
-
-/// For a file that may be written, and need not exist yet.
-pub fn leads_out(file: &Path, folder: &Path) -> bool {
-    let path = folder.join(file);
-    let existing = if path.symlink_metadata().is_ok() { &path } else { path.parent().unwrap_or(&path) };
-    !lies_in(existing, folder)
-}
-
-pub fn lies_in(path: &Path, folder: &Path) -> bool {
-    path.canonicalize().is_ok_and(|real| real.starts_with(folder))
-}
-
-/// Files that a command names get mounted, so a stranger's may name only the project's own, or the system's.
-pub fn names_foreign_file(word: &str, typed_in: &Path, project: &Path) -> bool {
-    let is_foreign = |piece: &str| {
-        let path = typed_in.join(piece);
-        let is_system =
-            ["/usr/bin", "/bin"].iter().any(|folder| piece.starts_with(folder) && !piece.contains(".."));
-        piece.contains(['~', '$']) || path.exists() && !lies_in(&path, project) && !is_system
-    };
-    word.split(|letter: char| letter.is_whitespace() || "=:,;'\"()|&<>`".contains(letter)).any(is_foreign)
 }
 
 /// A string or a number, read as the flag of the same name is.

@@ -5,8 +5,8 @@ use std::path::Path;
 use toolcanary_fuzz::KnownBug;
 
 use crate::exit::Failure;
-use crate::saved;
-use crate::user_file::{lossy_text_of, problem};
+use crate::files::user_file::{lossy_text_of, problem};
+use crate::state::findings;
 
 pub fn load(names: &[String], has_model: bool, warnings: &mut Vec<String>) -> Result<Vec<KnownBug>, Failure> {
     let bugs = names.iter().map(|name| read(name)).collect::<Result<Vec<_>, _>>()?;
@@ -28,7 +28,7 @@ fn read(name: &str) -> Result<KnownBug, Failure> {
     let text = if is_an_id { String::new() } else { lossy_text_of(path)? };
     if is_an_id || serde_json::from_str::<serde_json::Value>(&text).is_ok_and(|it| it.get("proof").is_some())
     {
-        let saved = saved::load(name, Path::new("."))?;
+        let saved = findings::load(name, Path::new("."))?;
         let proof = saved.evidence.of_fuzz().ok_or_else(|| problem(path, "it is not a finding of `fuzz`"))?;
         return Ok(KnownBug::from_finding(&saved.finding, proof.clone()));
     }

@@ -7,8 +7,8 @@ use toolcanary_report::{Baseline, Report, Suppression, suppress};
 
 use crate::cli::ReportArguments;
 use crate::exit::Failure;
+use crate::files::user_file::{self, problem, shown};
 use crate::output;
-use crate::user_file::{self, problem, shown};
 
 pub struct Triage {
     baseline: Option<Baseline>,

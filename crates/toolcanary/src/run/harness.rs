@@ -11,8 +11,9 @@ use crate::cli::TargetArguments;
 use crate::cli::agent::RunArguments;
 use crate::cli::model::ModelArguments;
 use crate::exit::{Failure, Status};
+use crate::files::folders;
 use crate::output::tell;
-use crate::{folders, policies};
+use crate::policies;
 
 const KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
 
@@ -31,7 +32,7 @@ fn destination(model: &ModelArguments) -> Result<(String, [Option<String>; 2]), 
     }
 }
 
-/// `target` and `given` are what [`crate::verbs::prepare`] made of `flags`.
+/// `target` and `given` are what [`super::target::prepare`] made of `flags`.
 pub fn options(
     target: &mut Target,
     given: toolcanary_fuzz::Options,
@@ -62,7 +63,7 @@ pub fn options(
         let (policy, warnings) = policies::load(runs.policy.as_deref(), Path::new(&target.typed_in))?;
         warnings.iter().for_each(|warning| tell("warning", warning));
         let mut settings = toolcanary_guard::Options::default();
-        let _ = crate::ownership::private_folder(&folders::state());
+        let _ = crate::files::ownership::private_folder(&folders::state());
         // A test's decisions do not belong in the log of real ones.
         (settings.name, settings.state) = (Some("gateway".to_owned()), folders::state().join("tests"));
         options.guard = Some(Guard::new(policy, settings)?);

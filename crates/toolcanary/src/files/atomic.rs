@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::ownership;
+use crate::files::ownership;
 
 const DRAFT_PREFIX: &str = ".toolcanary-";
 const DRAFT_SUFFIX: &str = ".draft";

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat, XattrFlags};
 
-use crate::atomic::folder_of;
+use crate::files::atomic::folder_of;
 
 pub const PRIVATE_FOLDER: Mode = Mode::RWXU;
 pub const PRIVATE_FILE: Mode = Mode::RUSR.union(Mode::WUSR);

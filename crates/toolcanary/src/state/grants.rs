@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::folders;
-use crate::state::{Shelf, digest};
+use crate::files::digest::digest;
+use crate::files::folders;
+use crate::files::state_dir::StateDir;
 
 const SHELF: &str = "grants";
 
@@ -23,7 +24,7 @@ fn record_of(saved: &impl Serialize) -> Option<PathBuf> {
 /// If it cannot be recorded, it counts as a stranger's.
 pub fn grant(saved: &impl Serialize) {
     if let (Some(cache), Some(name)) = (folders::cache(), name_of(saved)) {
-        let _ = Shelf::of_user(&cache, SHELF).and_then(|shelf| shelf.write(&name, b""));
+        let _ = StateDir::of_user(&cache, SHELF).and_then(|shelf| shelf.write(&name, b""));
     }
 }
 

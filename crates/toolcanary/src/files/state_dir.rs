@@ -9,10 +9,9 @@ use std::time::Duration;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
-use sha2::{Digest, Sha256};
 
-use crate::atomic::{self, Draft, folder_of};
-use crate::ownership::{self, PRIVATE_FILE, PRIVATE_FOLDER};
+use crate::files::atomic::{self, Draft, folder_of};
+use crate::files::ownership::{self, PRIVATE_FILE, PRIVATE_FOLDER};
 
 pub const FOLDER_NAME: &str = ".toolcanary";
 const LARGEST_FILE: u64 = 16 << 20;
@@ -22,9 +21,9 @@ const OPEN_FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFla
 const OPEN_FILE: OFlags = OFlags::NONBLOCK.union(OFlags::CLOEXEC);
 
 /// One folder of `.toolcanary/`, or of the user's own state or cache.
-pub struct Shelf(OwnedFd);
+pub struct StateDir(OwnedFd);
 
-impl Shelf {
+impl StateDir {
     pub fn open(project: &Path, name: &str) -> io::Result<Self> {
         let state = Self::open_in(fs::CWD, &project.join(FOLDER_NAME))?;
         Self::open_in(state.0.as_fd(), Path::new(name))
@@ -122,15 +121,6 @@ impl Shelf {
         }
         Ok(())
     }
-}
-
-/// A name for a file that stands for `value`.
-pub fn digest(value: &impl serde::Serialize) -> String {
-    hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Reads a file that the user named.

@@ -12,9 +12,9 @@ use rustix::io::Errno;
 use toolcanary_text::Editable;
 
 use super::{checked_text, problem};
-use crate::atomic::{self, Draft, folder_of};
 use crate::exit::Failure;
-use crate::ownership::{self, PRIVATE_FILE};
+use crate::files::atomic::{self, Draft, folder_of};
+use crate::files::ownership::{self, PRIVATE_FILE};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
 /// How often a file is read again, when a program that takes no lock has changed it.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use crate::ownership;
+use crate::exit::Failure;
+use crate::files::ownership;
 
 const NAME: &str = "toolcanary";
 
@@ -74,4 +75,9 @@ pub fn hand_back() {
     for folder in cache_path().into_iter().chain([state()]) {
         ownership::hand_over_all(&folder);
     }
+}
+
+pub fn current_folder() -> Result<PathBuf, Failure> {
+    std::env::current_dir()
+        .map_err(|error| Failure::bad_input(format!("the current folder cannot be read: {error}")))
 }

@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 use toolcanary_fuzz::Corpus;
 
-use crate::saved::Launch;
-use crate::state::{FOLDER_NAME, Shelf};
+use crate::files::state_dir::{FOLDER_NAME, StateDir};
+use crate::state::findings::Launch;
 
 const SHELF: &str = "corpus";
 const MOST_FILES: usize = 64;
@@ -34,7 +34,7 @@ impl Store {
     }
 
     pub fn load(&self) -> Corpus {
-        let loaded = Shelf::open(&self.project, SHELF).and_then(|shelf| self.read(&shelf));
+        let loaded = StateDir::open(&self.project, SHELF).and_then(|shelf| self.read(&shelf));
         loaded.unwrap_or_else(|error| {
             if error.kind() != io::ErrorKind::NotFound {
                 self.note("read, so the search began anew", &error);
@@ -46,7 +46,7 @@ impl Store {
     /// Adds to what is stored, which another run may be doing too.
     pub fn save(&self, corpus: &Corpus) {
         let save = || {
-            let (shelf, mut merged) = (Shelf::create(&self.project, SHELF)?, corpus.clone());
+            let (shelf, mut merged) = (StateDir::create(&self.project, SHELF)?, corpus.clone());
             shelf.lock()?;
             match self.read(&shelf) {
                 Ok(stored) => merged.merge(stored),
@@ -68,7 +68,7 @@ impl Store {
         self.trouble.into_inner()
     }
 
-    fn read(&self, shelf: &Shelf) -> io::Result<Corpus> {
+    fn read(&self, shelf: &StateDir) -> io::Result<Corpus> {
         let damaged = |error| io::Error::new(io::ErrorKind::InvalidData, format!("it is damaged: {error}"));
         let text = toolcanary_text::decode_text(&shelf.read(&self.name)?);
         match serde_json::from_str::<Header>(&text).map_err(damaged)?.format_version {

@@ -13,7 +13,7 @@ use toolcanary_text::{Editable, decode_text, printable};
 
 pub use self::writing::{Destination, append, replace, update};
 use crate::exit::Failure;
-use crate::state::read_small_file;
+use crate::files::state_dir::read_small_file;
 
 pub fn problem(path: &Path, problem: impl Display) -> Failure {
     Failure::bad_input(format!("{}: {problem}", shown(path)))

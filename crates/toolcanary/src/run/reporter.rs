@@ -1,18 +1,19 @@
-//! Where reports and messages go.
+//! The last step of a run: redacts its report, applies the baseline, writes it and gives the exit status.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use toolcanary_report::{Format, Report, Severity, Style, render_with_checks};
-use toolcanary_text::printable_lines;
 
 use crate::cli::ReportArguments;
 use crate::exit::{Failure, Status};
-use crate::triage::Triage;
-use crate::user_file::{Destination, shown};
-use crate::verbs::checks::all_checks;
+use crate::files::user_file::{Destination, shown};
+use crate::output::{logging, print, tell};
+use crate::run::checks::all_checks;
+use crate::settings::triage::Triage;
 
-pub struct Output {
+/// Where a run's report goes, in which format, and which of its findings fail the run.
+pub struct Reporter {
     verb: &'static str,
     format: Format,
     fail_on: Severity,
@@ -20,7 +21,7 @@ pub struct Output {
     file: Option<(PathBuf, Destination)>,
 }
 
-impl Output {
+impl Reporter {
     /// Tries the file now, so that a bad path does not cost a whole run. It is not touched until there is a report.
     pub fn open(verb: &'static str, arguments: &ReportArguments) -> Result<Self, Failure> {
         let open = |path: &PathBuf| match Destination::open(path) {
@@ -61,7 +62,12 @@ impl Output {
         if !self.shares_the_screen() {
             report.errors.iter().chain(&report.error).for_each(|error| tell("error", error));
         }
-        self.write(&report).map(|()| status)
+        self.write(&report)?;
+        let is_short = report.error.is_some() || report.tools_reached() < report.tools.len();
+        if is_short && status != Status::Interrupted {
+            logging::suggest();
+        }
+        Ok(status)
     }
 
     fn write(self, report: &Report) -> Result<(), Failure> {
@@ -81,26 +87,4 @@ impl Output {
             ))
         })
     }
-}
-
-/// A reader that has gone away, as `head` does, is no failure.
-pub fn print(text: &str) -> Result<(), Failure> {
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
-        Err(error)
-            if error.kind() != io::ErrorKind::BrokenPipe
-                && error.raw_os_error() != Some(rustix::io::Errno::IO.raw_os_error()) =>
-        {
-            Err(Failure::bad_input(format!("standard output cannot be written: {error}")))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// A labelled message on standard error, which may quote a target.
-pub fn tell(label: &str, message: &str) {
-    let _ = writeln!(
-        io::stderr(),
-        "{label}: {}",
-        printable_lines(&crate::redaction::text(message), label.len() + 2)
-    );
 }

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use toml::Spanned;
 use toolcanary_fuzz::{Script, ScriptedCall};
 
-use crate::contracts::{inline, settings};
 use crate::exit::Failure;
-use crate::user_file::{self, line_at, problem};
+use crate::files::user_file::{self, line_at, problem};
+use crate::settings::contracts::{inline, settings};
 
 const VERSION: u32 = 1;
 

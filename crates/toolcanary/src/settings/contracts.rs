@@ -10,7 +10,7 @@ use toolcanary_fuzz::{Error, Surveyed};
 use toolcanary_text::{shorten, toml_comment, toml_key, toml_string};
 
 use crate::exit::Failure;
-use crate::user_file::{line_at, problem};
+use crate::files::user_file::{line_at, problem};
 
 #[derive(Default)]
 pub struct Contracts {
@@ -108,7 +108,7 @@ pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
 pub fn additions(contracts: &[(String, ToolContract)]) -> String {
     let mut text = format!(
         "# A model proposed these rules. Read them: in your settings they count as your own.\nversion = {}\n",
-        crate::config::VERSION
+        crate::settings::config::VERSION
     );
     for (tool, contract) in contracts {
         text += &format!("\n[tools.{}]\n", toml_key(tool));

@@ -7,8 +7,9 @@ use toolcanary_scan::{Lock, Server};
 use toolcanary_text::{printable, shorten};
 
 use crate::exit::Failure;
-use crate::user_file::{self, problem, shown};
-use crate::{config, output};
+use crate::files::trust::leads_out;
+use crate::files::user_file::{self, problem, shown};
+use crate::output;
 
 const FILE_NAME: &str = "toolcanary.lock";
 
@@ -21,7 +22,7 @@ impl LockFile {
     /// One that was named must exist, unless it is about to be written.
     pub fn open(given: Option<&Path>, here: &Path, will_pin: bool) -> Result<Self, Failure> {
         let path = given.unwrap_or(Path::new(FILE_NAME)).to_owned();
-        if given.is_none() && config::leads_out(&path, here) {
+        if given.is_none() && leads_out(&path, here) {
             return Err(problem(&path, "it is a link that leads elsewhere. To use it, pass --lock."));
         }
         let is_absent = path.symlink_metadata().is_err() && (will_pin || given.is_none());

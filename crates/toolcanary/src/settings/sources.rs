@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::exit::Failure;
-use crate::user_file::{lossy_text_of, problem};
+use crate::files::user_file::{lossy_text_of, problem};
 
 const EXTENSIONS: &[&str] = &[
     "py", "js", "mjs", "cjs", "ts", "mts", "cts", "rs", "go", "rb", "java", "kt", "cs", "php", "swift", "c",

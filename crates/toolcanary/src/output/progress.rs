@@ -4,12 +4,26 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use toolcanary_fuzz::Event;
 use toolcanary_report::Severity;
 use toolcanary_text::{printable, shorten};
 
 const STEPS: u64 = 1000;
+const MAX_EVENT_CHARS: usize = 200;
 
+/// The bar that is on the screen, if there is one.
+static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Writes a line that is printable already to standard error, above the bar.
+pub(super) fn write_line(line: &str) {
+    // One write keeps the line whole beside those of other processes.
+    let write = || std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    let bar = SHOWN.lock().clone();
+    let _ = bar.map_or_else(write, |bar| bar.suspend(write));
+}
+
+/// The progress of one search, which is shown until it is dropped.
 pub struct Progress(ProgressBar);
 
 impl Progress {
@@ -18,6 +32,7 @@ impl Progress {
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
         let bar = ProgressBar::new(STEPS).with_style(style).with_prefix("Starting");
         bar.enable_steady_tick(Duration::from_millis(120));
+        *SHOWN.lock() = Some(bar.clone());
         Self(bar)
     }
 
@@ -25,7 +40,7 @@ impl Progress {
         let bar = &self.0;
         match event {
             Event::Ready { server, tools } => {
-                self.line(&format!("Fuzzing {server}: {}", count(tools as u64, "tool")));
+                write_event(&format!("Fuzzing {server}: {}", count(tools as u64, "tool")));
                 bar.set_prefix("Searching");
             }
             Event::Searching(now) => {
@@ -34,7 +49,7 @@ impl Progress {
                 bar.set_message(format!("{calls}, {reached} reached, {} seen", now.findings));
             }
             Event::Witnessed { check, severity, tool, argument } if severity > Severity::Info => {
-                self.line(&format!(
+                write_event(&format!(
                     "  seen at {:.1} s: {check} in {tool} {argument}",
                     bar.elapsed().as_secs_f64()
                 ));
@@ -47,19 +62,20 @@ impl Progress {
             _ => {}
         }
     }
-
-    fn line(&self, text: &str) {
-        self.0.suspend(|| drop(writeln!(std::io::stderr(), "{}", printable(&shorten(text.trim_end(), 200)))));
-    }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
+        *SHOWN.lock() = None;
         self.0.finish_and_clear();
         if !self.0.is_hidden() {
-            let _ = writeln!(std::io::stderr());
+            write_line("");
         }
     }
+}
+
+fn write_event(text: &str) {
+    write_line(&printable(&shorten(text.trim_end(), MAX_EVENT_CHARS)));
 }
 
 fn count(number: u64, noun: &str) -> String {

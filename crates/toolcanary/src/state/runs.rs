@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use toolcanary_contract::Tested;
 use toolcanary_report::Report;
 
+use crate::files::state_dir::{FOLDER_NAME, StateDir};
 use crate::redaction;
-use crate::saved::Launch;
-use crate::state::{FOLDER_NAME, Shelf};
+use crate::state::findings::Launch;
 
 pub const FORMAT_VERSION: u64 = 1;
 const SHELF: &str = "runs";
@@ -30,7 +30,7 @@ pub fn save(report: &Report, tools: Vec<Tested>, launch: &Launch, project: &Path
     let write = || {
         let mut document = serde_json::to_value(&run)?;
         redaction::inputs(&mut document["tools"]);
-        let shelf = Shelf::create(project, SHELF)?;
+        let shelf = StateDir::create(project, SHELF)?;
         shelf.write(&launch.file_name(&launch.command), &serde_json::to_vec(&document)?)?;
         shelf.keep_newest(MOST_RUNS)
     };
@@ -41,7 +41,7 @@ pub fn save(report: &Report, tools: Vec<Tested>, launch: &Launch, project: &Path
 
 /// Each with its name.
 pub fn all(project: &Path) -> io::Result<Vec<(String, Vec<u8>)>> {
-    let shelf = Shelf::open(project, SHELF)?;
+    let shelf = StateDir::open(project, SHELF)?;
     let names = shelf.names()?.into_iter().filter(|name| name.ends_with(".json"));
     names.map(|name| Ok((format!("{FOLDER_NAME}/{SHELF}/{name}"), shelf.read(&name)?))).collect()
 }

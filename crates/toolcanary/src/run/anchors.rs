@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toolcanary_report::{Report, Source};
 use toolcanary_text::shorten;
 
-use crate::state::read_small_file;
+use crate::files::state_dir::read_small_file;
 
 const MOST_ENTRIES: usize = 5000;
 const SOURCES: &[&str] =

@@ -8,7 +8,7 @@ use toolcanary_text::printable;
 
 use crate::cli::TargetArguments;
 use crate::exit::Failure;
-use crate::user_file::problem;
+use crate::files::user_file::problem;
 
 /// The server of that name or JSON pointer, or the only one.
 pub fn find(file: &Path, name: Option<&str>, places: &Places) -> Result<Server, Failure> {

@@ -11,9 +11,11 @@ use toolcanary_report::{Finding, Report};
 use toolcanary_sandbox::{Setup, Target, World};
 
 use crate::exit::Failure;
-use crate::saved_command::with_slots;
-use crate::state::{FOLDER_NAME, Shelf, digest, read_small_file};
-use crate::{grants, redaction};
+use crate::files::digest::digest;
+use crate::files::state_dir::{FOLDER_NAME, StateDir, read_small_file};
+use crate::redaction;
+use crate::state::grants;
+use crate::state::saved_command::with_slots;
 
 const FORMAT_VERSION: u64 = 1;
 const SHELF: &str = "findings";
@@ -157,7 +159,7 @@ pub fn save(
     grants::grant(launch);
     redaction::report(report);
     let mut save_all = || {
-        let shelf = Shelf::create(project, SHELF)?;
+        let shelf = StateDir::create(project, SHELF)?;
         let mut result = Ok(());
         for finding in &mut report.findings {
             let Some(evidence) = proofs.remove(&finding.id) else { continue };
@@ -196,7 +198,8 @@ pub fn load(name: &str, typed_in: &Path) -> Result<Saved, Failure> {
     };
     let is_id = !name.contains(['/', '.']) && !typed_in.join(name).is_file();
     let content = if is_id { read_by_id(name, typed_in) } else { read_small_file(&typed_in.join(name)) };
-    let text = crate::user_file::checked_text(Path::new(name), &content.map_err(|error| bad(&error))?)?;
+    let text =
+        crate::files::user_file::checked_text(Path::new(name), &content.map_err(|error| bad(&error))?)?;
     let document: Value = serde_json::from_str(&text).map_err(|error| bad(&error))?;
     match document["format_version"].as_u64() {
         Some(FORMAT_VERSION) if document.get("proof").or(document.get("trial")).is_some() => {}
@@ -223,7 +226,7 @@ pub fn project_of(name: &str, here: &Path) -> PathBuf {
 
 /// Those that can be read.
 pub fn all(project: &Path) -> Vec<Saved> {
-    let mut names = Shelf::open(project, SHELF).and_then(|shelf| shelf.names()).unwrap_or_default();
+    let mut names = StateDir::open(project, SHELF).and_then(|shelf| shelf.names()).unwrap_or_default();
     names.sort();
     names
         .iter()
@@ -233,7 +236,7 @@ pub fn all(project: &Path) -> Vec<Saved> {
 
 fn read_by_id(id: &str, typed_in: &Path) -> io::Result<Vec<u8>> {
     let none = || io::Error::other(format!("{} has no such finding", typed_in.join(FOLDER_NAME).display()));
-    let shelf = Shelf::open(typed_in, SHELF)
+    let shelf = StateDir::open(typed_in, SHELF)
         .map_err(|error| if error.kind() == io::ErrorKind::NotFound { none() } else { error })?;
     let names = shelf.names()?;
     let mut matching = names.iter().filter(|name| name.starts_with(id) && name.ends_with(".json"));

@@ -1,0 +1,12 @@
+//! SHA-256 digests, which name stored files and tell whether something has changed.
+
+use sha2::{Digest, Sha256};
+
+/// A name for a file that stands for `value`.
+pub fn digest(value: &impl serde::Serialize) -> String {
+    hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

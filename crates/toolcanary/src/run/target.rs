@@ -1,0 +1,133 @@
+//! From the flags to a target, its options and its sandbox.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use toolcanary_fuzz::Options;
+use toolcanary_sandbox::{Downloads, Target, World};
+use toolcanary_text::secrets;
+
+use crate::cli::TargetArguments;
+use crate::exit::{Failure, Status};
+use crate::redaction;
+
+/// What to launch, and the options that go with it. From here on a signal ends the run with a report.
+pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Options), Failure> {
+    let env = arguments.env.iter().map(|setting| variable(setting)).collect::<Result<BTreeMap<_, _>, _>>()?;
+    let mut options = Options::default();
+    options.start_timeout = arguments.start_timeout.unwrap_or(options.start_timeout);
+    options.call_timeout = arguments.call_timeout.unwrap_or(options.call_timeout);
+    options.url.clone_from(&arguments.url);
+    options.headers = arguments.headers.iter().map(|line| header(line)).collect::<Result<_, _>>()?;
+    options.secrets = secrets_in_requests(&options).into_iter().chain(env.clone()).collect();
+    options.secrets.extend(secrets_in_command(&arguments.command));
+    options.secrets.extend(secrets_in_command(options.url.as_slice()));
+    redaction::note_values(&options.secrets);
+    if let Some(url) = &options.url {
+        redaction::note_url(url);
+    }
+    let env = arguments.settings.clone().into_iter().chain(env).collect();
+    // A second Ctrl-C is from someone who will not wait for the report.
+    let _ = signal_hook::flag::register_conditional_shutdown(
+        SIGINT,
+        Status::Interrupted as i32,
+        options.interrupt.clone(),
+    );
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        let _ = signal_hook::flag::register(signal, options.interrupt.clone());
+    }
+    let more_commands = arguments.with.iter().map(|line| words(line)).collect::<Result<_, _>>()?;
+    let TargetArguments { command, workspace, exclude, mounts, setup, recordings, .. } = arguments.clone();
+    let announce = |step: &str| crate::output::tell("note", step);
+    let may_name_hosts = !command.is_empty() && !arguments.is_found;
+    let downloads = Downloads { announce: Some(announce), may_name_hosts };
+    let target = Target {
+        command,
+        more_commands,
+        typed_in,
+        workspace,
+        exclude,
+        mounts,
+        env,
+        setup,
+        recordings,
+        downloads,
+    };
+    redaction::note_commands(&target);
+    Ok((target, options))
+}
+
+/// Makes the world that `workers` servers run in.
+pub fn world_of(target: &Target, workers: usize) -> Result<World, toolcanary_sandbox::Error> {
+    redaction::note_commands(target);
+    let world = World::prepare(target, workers, crate::files::folders::cache().as_deref())?;
+    redaction::note_source(&world);
+    Ok(world)
+}
+
+/// The values that a command's own flags and URLs call secret, by name.
+pub fn secrets_in_command(command: &[String]) -> Vec<(String, String)> {
+    let mut named = Vec::new();
+    for (word, found) in command.iter().zip(secrets::in_command(command)) {
+        let written = found.into_iter().filter(|it| it.is_written_out(word));
+        named.extend(written.map(|it| (it.name, word[it.range].to_owned())));
+    }
+    named
+}
+
+/// Bad input ends the run at once. Any other failure gets a report.
+pub fn unless_bad_input<T>(result: Result<T, Failure>) -> Result<Result<T, Failure>, Failure> {
+    match result {
+        Err(failure) if failure.status == Status::BadInput => Err(failure),
+        other => Ok(other),
+    }
+}
+
+fn words(line: &str) -> Result<Vec<String>, Failure> {
+    let words = shlex::split(line).filter(|words| !words.is_empty());
+    words.ok_or_else(|| {
+        Failure::bad_input(format!("--with {line:?} is empty, or has a quote that is not closed"))
+    })
+}
+
+/// An error does not quote it, since it may be a key that lacks its name.
+pub fn header(line: &str) -> Result<(String, String), Failure> {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+    };
+    match line.trim().split_once(':').map(|(name, value)| (name.trim(), value.trim())) {
+        Some((name, value)) if is_name(name) && !value.contains(char::is_control) => {
+            Ok((name.to_owned(), value.to_owned()))
+        }
+        _ => Err(Failure::bad_input("--header must be one line of the form \"Name: value\"")),
+    }
+}
+
+/// What a server might quote of the headers and the address that it was sent.
+fn secrets_in_requests(options: &Options) -> Vec<(String, String)> {
+    let credentials = options.headers.iter().map(|(name, value)| {
+        let is_scheme = |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
+        (
+            name.as_str(),
+            value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value.as_str(), |(_, key)| key),
+        )
+    });
+    let query =
+        options.url.iter().filter_map(|url| url.split_once('?')).flat_map(|(_, query)| query.split('&'));
+    let named = credentials.chain(query.filter_map(|pair| pair.split_once('=')));
+    named.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+fn variable(setting: &str) -> Result<(String, String), Failure> {
+    match setting.split_once('=') {
+        Some(("", _)) => Err(Failure::bad_input("--env needs a name before the `=`")),
+        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+        None => match std::env::var(setting) {
+            Ok(value) => Ok((setting.to_owned(), value)),
+            Err(_) => Err(Failure::bad_input(format!(
+                "--env {setting}: no such variable is set. Write NAME=VALUE."
+            ))),
+        },
+    }
+}

@@ -1,0 +1,7 @@
+//! What toolcanary saves between runs, one module a format.
+
+pub mod corpus;
+pub mod findings;
+pub mod grants;
+pub mod runs;
+pub mod saved_command;
