@@ -25,7 +25,7 @@ const MOST_CALLS_OF_A_TOOL: usize = 5;
 pub fn visit(url: &str, options: &Options, server: &mut Server) -> Result<Report, Error> {
     let control = Control::new(options.interrupt.clone());
     let http = HttpOptions { headers: options.headers.clone(), dial: None };
-    let transport = HttpTransport::new(url, http).map_err(Error::Address)?;
+    let transport = HttpTransport::new(url, http).map_err(Error::Address)?.renewing_sessions();
     let mut report = Report::new(Vec::new());
     report.target.url = Some(url_without_secrets(url));
     let stop = control.clone();

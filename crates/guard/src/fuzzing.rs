@@ -1,6 +1,5 @@
 //! The parsers of this crate, for the target in `fuzz/`.
 
-use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 use serde_json::Value;
@@ -10,7 +9,7 @@ use crate::gateway::{api, confine, rewrite};
 use crate::proxy::parse_strictly;
 use crate::values::hazard::Hazard;
 use crate::values::{path, url};
-use crate::web::{Request, events};
+use crate::web::events;
 use crate::{Place, Policy, Replay, Turn, Wrapping, unwrap_servers, verify_log, wrap_servers};
 
 /// `None` if the input was refused.
@@ -18,7 +17,6 @@ pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
     let text = || str::from_utf8(input).ok();
     match parser {
         "message" => message(input),
-        "request" => request(input),
         "gateway" => gateway(&serde_json::from_slice(input).ok().filter(Value::is_object)?),
         "value" => value(text()?),
         "policy" => policy(text()?),
@@ -33,32 +31,6 @@ pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
 fn message(input: &[u8]) -> Option<()> {
     let message = parse_strictly(input).ok()?;
     assert!(parse_strictly(message.to_string().as_bytes()).is_ok(), "{message}");
-    Some(())
-}
-
-/// Sends the input, and ignores the answer.
-struct Client<'a>(&'a [u8]);
-
-impl Read for Client<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
-    }
-}
-
-impl Write for Client<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn request(input: &[u8]) -> Option<()> {
-    let body = Request::read(&mut BufReader::new(Client(input))).ok()??.body;
-    let event = &body[..events::end_of_first(&body, 0).unwrap_or(body.len())];
-    assert_eq!(events::field(&events::with_data(event, b"1\n2"), "data"), b"1\n2");
     Some(())
 }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
-use toolcanary_protocol::{HttpOptions, HttpRelay};
+use toolcanary_http::{Head, HttpOptions, HttpRelay, Request};
 use toolcanary_text::shorten;
 
 use crate::fault::{Error, Fault};
@@ -63,8 +63,15 @@ impl Endpoint {
         let give_up = || started.elapsed() >= timeout || interrupt.load(Ordering::Relaxed);
         let exchange = || {
             let headers = self.provider.headers(self.key.as_deref(), self.is_own_service);
-            let mut stream = self.relay.start("POST", &self.target, headers, body.as_bytes())?;
-            let ((status, headers), mut body) = (stream.head(&give_up)?, Vec::new());
+            let request = Request {
+                method: "POST".to_owned(),
+                target: self.target.clone(),
+                headers,
+                body: body.into(),
+            };
+            let mut stream = self.relay.send(&request, &give_up)?;
+            let Head { status, headers } = stream.head().clone();
+            let mut body = Vec::new();
             while body.len() < LARGEST_RESPONSE
                 && let Some(bytes) = stream.read(&give_up)?
             {
@@ -73,7 +80,7 @@ impl Endpoint {
             let body = self.hide_key(&String::from_utf8_lossy(&body));
             Ok(Response { status, retry_after: retry_after(&headers), body })
         };
-        exchange().map_err(|error: toolcanary_protocol::Error| match () {
+        exchange().map_err(|error: toolcanary_http::Error| match () {
             () if interrupt.load(Ordering::Relaxed) => Fault::Interrupted,
             () if give_up() => Fault::Timeout(timeout),
             () => Fault::Unreachable(self.hide_key(&error.to_string())),

@@ -1,6 +1,8 @@
 //! Why an exchange with a server failed.
 
-use crate::{HttpError, RpcError};
+use std::fmt;
+
+use crate::message::RpcError;
 
 /// A failure to get an answer. Text in it that came from the server is not yet safe for a terminal.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +41,12 @@ pub enum Error {
     WithStrayOutput { reason: Box<Error>, output: String },
 }
 
+impl From<toolcanary_http::Error> for Error {
+    fn from(error: toolcanary_http::Error) -> Error {
+        Error::Http(error.into())
+    }
+}
+
 impl Error {
     /// The failure itself, without any output attached. Match on this for an error from `Client::connect`.
     pub fn reason(&self) -> &Error {
@@ -54,5 +62,53 @@ impl Error {
             Error::WithStrayOutput { output, .. } => output,
             _ => "",
         }
+    }
+}
+
+/// Why a message sent over HTTP got no answer. It quotes no header value or query, since each may hold a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HttpError {
+    /// There was no whole response.
+    #[error(transparent)]
+    Transfer(#[from] toolcanary_http::Error),
+    #[error("the server denied access (HTTP status {status}{body}); it may need an Authorization header")]
+    Denied { status: u16, body: BodyStart },
+    #[error("the server has nothing at that path (HTTP status 404); MCP is often at /mcp or /sse")]
+    NotFound,
+    #[error("the server has ended the session (HTTP status 404)")]
+    SessionEnded,
+    #[error("the server answered with HTTP status {status}{body}")]
+    Status { status: u16, body: BodyStart },
+    #[error("the URL does not serve MCP: it answered with {what}")]
+    NotMcp { what: &'static str },
+    /// The client reports this and the next as it does on any transport.
+    #[error("the server's answer is too large")]
+    TooLarge,
+    #[error("the server's answer holds too many JSON values")]
+    TooManyValues,
+}
+
+impl HttpError {
+    /// The error with none of the server's own words, for where they would be taken for a tool's reply.
+    pub fn without_body(mut self) -> HttpError {
+        if let Self::Denied { body, .. } | Self::Status { body, .. } = &mut self {
+            body.0.clear();
+        }
+        self
+    }
+
+    /// Whether a web framework turned down this one request, as it does one that is too large.
+    pub(crate) fn is_about_the_request(&self) -> bool {
+        matches!(self, Self::Status { status: 400 | 413 | 414 | 422 | 431 | 500, .. })
+    }
+}
+
+/// The start of an HTTP error's body, with the user's secrets hidden. It is shown after a colon, unless it is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BodyStart(pub String);
+
+impl fmt::Display for BodyStart {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() { Ok(()) } else { write!(formatter, ": {}", self.0) }
     }
 }

@@ -1,6 +1,6 @@
 //! MCP on the wire for toolcanary: messages, revisions, transports and a client.
 //!
-//! The client is synchronous and starts a thread only to open a TCP connection. It reads what servers really
+//! The client is synchronous, and starts a thread only to open a TCP connection. It reads what servers really
 //! write, not only what the specification allows, and nothing a server does can hold it past a deadline or
 //! grow it past [`limits`].
 
@@ -10,8 +10,9 @@ mod error;
 pub mod fuzzing;
 mod http;
 pub mod limits;
+mod log;
+mod malformed;
 mod message;
-mod odd;
 mod reader;
 mod reply;
 mod revision;
@@ -20,15 +21,17 @@ mod tool;
 mod transport;
 
 pub use client::{Client, ClientOptions, ResourceList, ServerInfo, ToolList};
-pub use error::Error;
-pub use http::{
-    HttpError, HttpOptions, HttpRelay, HttpReply, HttpStream, HttpTransport, http_exchange, mirrored_headers,
-};
+pub use error::{BodyStart, Error, HttpError};
+pub use http::HttpTransport;
+pub use http::mirror::mirrored_headers;
+pub use malformed::malformed_messages as odd_messages; // RENAME
+pub use malformed::{MalformedMessage, malformed_messages};
 pub use message::{Message, RpcError};
-pub use odd::{OddMessage, odd_messages};
 pub use reader::{exact, parse_leniently};
 pub use reply::Reply;
 pub use revision::Revision;
 pub use stdio::StdioTransport;
 pub use tool::{Annotations, Tool, ToolError};
+pub use toolcanary_http::HttpOptions;
+pub use toolcanary_http::{HttpReply, http_exchange}; // RENAME
 pub use transport::{Incoming, Transport};

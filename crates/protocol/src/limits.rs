@@ -36,17 +36,5 @@ pub const MAX_STRAY_BYTES: usize = 4096;
 /// The most notification methods that are remembered, and the most messages returned for a raw one.
 pub const MAX_NOTES: usize = 64;
 
-/// The longest head of an HTTP response.
-pub const MAX_HTTP_HEAD_BYTES: usize = 64 << 10;
-
-/// The most headers in an HTTP response, and the most arguments that one tool may have repeated in headers.
-pub const MAX_HTTP_HEADERS: usize = 128;
-
-/// How much of a body [`http_exchange`](crate::http_exchange) returns.
-pub const MAX_HTTP_REPLY_BYTES: usize = 64 << 10;
-
-/// The most redirects of one HTTP request.
-pub const MAX_REDIRECTS: usize = 5;
-
-/// The most HTTP requests that are open at once. One more closes the oldest.
+/// The most messages whose HTTP requests are open at once. One more closes the oldest.
 pub const MAX_OPEN_REQUESTS: usize = 8;

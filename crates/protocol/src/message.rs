@@ -6,6 +6,8 @@ pub(crate) const PARSE_ERROR: i64 = -32700;
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 const INTERNAL_ERROR: i64 = -32603;
 
+pub(crate) const INITIALIZED: &str = "notifications/initialized";
+
 /// The key in `_meta` under which a request names its revision.
 pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::RpcError;
+use crate::message::RpcError;
 
 /// The answer to a tool call.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,7 +42,7 @@ fn text_of(result: &Value) -> String {
     let texts: Vec<&str> = blocks
         .iter()
         // A prompt's message holds its block.
-        .map(|item| item.get("content").filter(|_| item["role"].is_string()).unwrap_or(item))
+        .map(|item| if item["role"].is_string() { item.get("content").unwrap_or(item) } else { item })
         .filter_map(|block| block["text"].as_str().or(block["resource"]["text"].as_str()).or(block.as_str()))
         .collect();
     match &result["structuredContent"] {

@@ -10,11 +10,12 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use serde_json::Value;
 
+use crate::error::Error;
 use crate::limits::{MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES};
 use crate::reader::Reader;
-use crate::{Error, Incoming, Transport};
+use crate::transport::{Incoming, Transport};
 
-/// The most that a pipe holds by default limits, so that one read empties it.
+/// The most that a pipe holds under Linux's default limits, so that one read empties it.
 const READ_BYTES: usize = 1 << 20;
 
 /// The stdio transport. The process must ignore `SIGPIPE`, as Rust programs do by default.
@@ -117,7 +118,7 @@ impl Transport for StdioTransport {
     }
 
     fn take_violations(&mut self) -> Vec<&'static str> {
-        std::mem::take(&mut self.reader.flaws).into_iter().collect()
+        self.reader.take_violations().into_iter().collect()
     }
 
     fn close(&mut self) {

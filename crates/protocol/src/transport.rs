@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Error, HttpError, Message, Tool};
+use crate::error::{Error, HttpError};
+use crate::message::Message;
+use crate::tool::Tool;
 
-/// Something that a server sent.
+/// A message from a server, or the news that one will not come.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Incoming {
     Message(Message),

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -10,7 +9,7 @@ use crate::coverage::javascript::rewrite;
 use crate::launch::runners::uv::requirement::{Requirement, name_in};
 use crate::launch::{Launch, LaunchRequest};
 use crate::network::recordings::Recordings;
-use crate::network::{dns, incoming, plausible};
+use crate::network::{dns, http, plausible};
 use crate::{Downloads, EffectKind, Request, secrets};
 
 /// `None` if the input was refused.
@@ -30,34 +29,10 @@ pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
     }
 }
 
-/// Sends the input, and ignores the answer.
-struct Peer<'a>(&'a [u8]);
-
-impl Read for Peer<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
-    }
-}
-
-impl Write for Peer<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-fn request(input: &[u8]) -> Option<()> {
-    let in_pieces_of = |size| {
-        let (mut reader, mut request) = (BufReader::with_capacity(size, Peer(input)), Request::default());
-        incoming::read_head(&mut reader, &mut request).ok()?;
-        incoming::read_body(&mut reader, &mut request).ok().map(|()| request)
-    };
-    let request = in_pieces_of(8 << 10);
-    assert_eq!(request, in_pieces_of(1 << (input.len() % 4 + 9 * usize::from(input.len() > 4 << 10))));
-    let request = request?;
+/// All that follows the head is taken as the body.
+fn request(mut input: &[u8]) -> Option<()> {
+    let (head, _) = toolcanary_http::Exchange::read_head(&mut input).ok()??;
+    let request = http::as_effect(head, input, Request::default());
     plausible::preliminary(&request);
     plausible::reply(&request);
     assert!(!EffectKind::Request(request).to_string().is_empty());
@@ -68,9 +43,8 @@ fn recordings(input: &[u8], file: &Path) -> Option<()> {
     fs::write(file, input).ok()?;
     let [method, host, target] = ["GET", "api.site.test", "/v1/items/8?a=1"].map(str::to_owned);
     let request = Request { method, host, target, ..Request::default() };
-    let bytes = Recordings::load(&[file.to_owned()]).ok()?.reply_to(&request)?.to_bytes("GET", false);
-    let mut headers = [httparse::EMPTY_HEADER; 8];
-    assert!(httparse::Response::new(&mut headers).parse(&bytes).is_ok_and(|head| head.is_complete()));
+    let head = Recordings::load(&[file.to_owned()]).ok()?.reply_to(&request)?.head();
+    assert!(toolcanary_http::Exchange::for_last_response().respond(&mut Vec::new(), head, b"").is_ok());
     Some(())
 }
 

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use toolcanary_protocol::{HttpOptions, HttpRelay};
+use toolcanary_http::{HttpOptions, HttpRelay, Request};
 use toolcanary_text::{decode_text, shorten};
 
 const LONGEST_RESULT: u64 = 8000;
@@ -94,8 +94,9 @@ fn shell(command: &str) -> std::io::Result<String> {
 fn post(relay: &HttpRelay, path: &str, body: &Value) -> Result<Value, Box<dyn std::error::Error>> {
     let headers = [("content-type", "application/json"), ("anthropic-version", "2026-10-21")]
         .map(|(a, b)| (a.to_owned(), b.to_owned()));
-    let mut stream = relay.start("POST", path, headers.to_vec(), body.to_string().as_bytes())?;
-    let ((status, _), mut response) = (stream.head(&|| false)?, Vec::new());
+    let (method, target, body) = ("POST".to_owned(), path.to_owned(), body.to_string().into_bytes());
+    let mut stream = relay.send(&Request { method, target, headers: headers.to_vec(), body }, &|| false)?;
+    let (status, mut response) = (stream.head().status, Vec::new());
     while let Some(bytes) = stream.read(&|| false)? {
         response.extend(bytes);
     }

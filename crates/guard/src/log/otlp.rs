@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolcanary_protocol::{HttpOptions, HttpRelay, http_exchange};
+use toolcanary_http::{HttpOptions, HttpRelay, http_exchange};
 
 use crate::error::Error;
 

@@ -12,39 +12,39 @@ use super::stdio::{client_outlet, read_client};
 use crate::error::Error;
 use crate::guard::Guard;
 
-/// The transport cannot be woken, so a message from the client waits this long at most while a response is due.
-const BUSY_TURN: Duration = Duration::from_millis(2);
-const IDLE_TURN: Duration = Duration::from_millis(50);
+/// How soon the bridge notices that the client has left, or that a call is decided. A message wakes it at once.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+const MAX_QUEUED_MESSAGES: usize = 64;
 
-/// Serves standard input and output until the client leaves or the server's session ends. Returns an exit status.
+/// Serves standard input and output until the client leaves or the server is gone. Returns an exit status.
 pub fn bridge(guard: &Arc<Guard>, url: &str, headers: Vec<(String, String)>) -> Result<i32, Error> {
     let mut transport = HttpTransport::new(url, HttpOptions { headers, dial: None })
         .map_err(|error| Error::Input(format!("--url: {error}")))?
-        .exact();
-    let (queue, outgoing) = mpsc::sync_channel::<Vec<u8>>(64);
-    let to_server =
-        Box::new(move |bytes: &[u8]| queue.send(bytes.to_vec()).map_err(|error| error.to_string()));
+        .exact()
+        .renewing_sessions();
+    let (queue, outgoing) = mpsc::sync_channel::<Vec<u8>>(MAX_QUEUED_MESSAGES);
+    let wake = transport.waker();
+    let to_server = Box::new(move |bytes: &[u8]| {
+        queue.send(bytes.to_vec()).map_err(|error| error.to_string())?;
+        wake();
+        Ok(())
+    });
     let duplex = Duplex::new(Session::new(guard.clone()), client_outlet(), to_server);
     let reader = std::thread::spawn({
         let duplex = duplex.clone();
         move || read_client(&duplex)
     });
     loop {
-        let (has_left, is_busy) = (reader.is_finished(), !duplex.session.is_idle() || duplex.is_deciding());
-        let first = outgoing.recv_timeout(if is_busy || has_left { Duration::ZERO } else { IDLE_TURN }).ok();
-        if has_left && !is_busy && first.is_none() {
+        let is_over = reader.is_finished() && duplex.session.is_idle() && !duplex.is_deciding();
+        let messages: Vec<Vec<u8>> = outgoing.try_iter().take(MAX_QUEUED_MESSAGES).collect();
+        if is_over && messages.is_empty() {
             return Ok(0);
         }
-        let mut sent = first
-            .into_iter()
-            .chain(outgoing.try_iter())
-            .filter_map(|bytes| exact::parse(&String::from_utf8_lossy(&bytes)));
-        match sent
-            .try_for_each(|message| transport.send(&message))
-            .and_then(|()| transport.receive(if is_busy { BUSY_TURN } else { Duration::ZERO }))
-        {
+        match send_and_receive(&mut transport, &messages) {
             Ok(arrived) => {
-                arrived.into_iter().for_each(|incoming| deliver(incoming, &duplex, &mut transport))
+                for incoming in arrived {
+                    deliver(incoming, &duplex, &mut transport);
+                }
             }
             Err(error) => {
                 duplex.of_server.give_up();
@@ -53,6 +53,16 @@ pub fn bridge(guard: &Arc<Guard>, url: &str, headers: Vec<(String, String)>) -> 
             }
         }
     }
+}
+
+fn send_and_receive(
+    transport: &mut HttpTransport,
+    messages: &[Vec<u8>],
+) -> Result<Vec<Incoming>, toolcanary_protocol::Error> {
+    for message in messages.iter().filter_map(|bytes| exact::parse(&String::from_utf8_lossy(bytes))) {
+        transport.send(&message)?;
+    }
+    transport.receive(POLL_INTERVAL)
 }
 
 fn deliver(incoming: Incoming, duplex: &Arc<Duplex>, transport: &mut HttpTransport) {
@@ -68,7 +78,8 @@ fn deliver(incoming: Incoming, duplex: &Arc<Duplex>, transport: &mut HttpTranspo
         }
         Incoming::Message(Message::Response { id, outcome: Err(error) }) => json!({"id": id, "error": error}),
         Incoming::Failed { id, error } => {
-            return duplex.tell_client(duplex.session.abandon(Some(&id), &error.to_string()));
+            // The body has not been judged, so the client does not get it.
+            return duplex.tell_client(duplex.session.abandon(Some(&id), &error.without_body().to_string()));
         }
         _ => {
             return duplex
@@ -77,11 +88,12 @@ fn deliver(incoming: Incoming, duplex: &Arc<Duplex>, transport: &mut HttpTranspo
     };
     // So that it knows which arguments to repeat in headers.
     let tools = message["result"]["tools"].as_array().into_iter().flatten();
-    tools.filter_map(|tool| Tool::parse(tool.clone()).ok()).for_each(|tool| _ = transport.admit(&tool));
-    message
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|key, value| key != "params" || !value.is_null()));
+    for tool in tools.filter_map(|tool| Tool::parse(tool.clone()).ok()) {
+        let _ = transport.admit(&tool);
+    }
+    if let Some(fields) = message.as_object_mut() {
+        fields.retain(|key, value| key != "params" || !value.is_null());
+    }
     message["jsonrpc"] = "2.0".into();
     duplex.server_sends(exact::to_text(&message).as_bytes());
 }

@@ -1,5 +1,5 @@
-//! Checks that the `Mcp-*` headers say what the body says. Whatever routes by header would otherwise act on a call that
-//! the guard never judged.
+//! Checks that the `Mcp-*` headers say what the body says. Whatever routes by header would otherwise act on a
+//! call that the guard never judged.
 
 use serde_json::Value;
 use toolcanary_protocol::{Tool, mirrored_headers};

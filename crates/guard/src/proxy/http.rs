@@ -1,10 +1,12 @@
 //! The proxy for a server behind HTTP. It has the server's own paths.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::Value;
+use toolcanary_http::headers::header;
 use toolcanary_protocol::{exact, mirrored_headers};
 
 use super::duplex::Questions;
@@ -13,22 +15,36 @@ use super::legacy::Streams;
 use super::{INTERNAL_ERROR, Peers, Route, Session, error};
 use crate::error::Error;
 use crate::guard::Guard;
-use crate::lock;
 use crate::web::{self, Listener, Request, Responder, Upstream, events};
 
 const SESSION: &str = "mcp-session-id";
-const MOST_SESSIONS: usize = 256;
+const MAX_SESSIONS: usize = 256;
 
+/// What all the connections to the proxy share.
 pub(super) struct Proxy {
     pub guard: Arc<Guard>,
     pub upstream: Upstream,
     pub streams: Streams,
-    /// The latest first.
+    /// Each session by its id, the latest first.
     sessions: Mutex<VecDeque<(String, Arc<Session>)>>,
     of_clients: Questions,
 }
 
-/// One request, which the guard's own questions go out beside.
+impl Proxy {
+    fn session(&self, id: &str) -> Option<Arc<Session>> {
+        self.sessions.lock().iter().find(|(own, _)| own == id).map(|(_, session)| session.clone())
+    }
+
+    fn remember(&self, id: &str, session: &Arc<Session>) {
+        let mut sessions = self.sessions.lock();
+        if sessions.iter().all(|(own, _)| own != id) {
+            sessions.truncate(MAX_SESSIONS);
+            sessions.push_front((id.to_owned(), session.clone()));
+        }
+    }
+}
+
+/// One request of a client, with the response on which the guard can also put its own questions.
 struct Exchange<'a> {
     proxy: &'a Arc<Proxy>,
     request: &'a Request,
@@ -44,7 +60,9 @@ pub fn serve_http(
     headers: Vec<(String, String)>,
 ) -> Result<(), Error> {
     // The headers are this user's credentials.
-    listener.is_private = !headers.is_empty();
+    if !headers.is_empty() {
+        listener.make_private();
+    }
     let upstream = Upstream::new(url, headers).map_err(|why| Error::Input(format!("--url: {why}")))?;
     let proxy = Arc::new(Proxy {
         guard: guard.clone(),
@@ -55,9 +73,7 @@ pub fn serve_http(
     });
     listener.serve(move |mut request, responder| {
         request.target = proxy.upstream.own_or(&request.target);
-        let known = request
-            .header(SESSION)
-            .and_then(|id| Some(lock(&proxy.sessions).iter().find(|(own, _)| own == id)?.1.clone()));
+        let known = request.header(SESSION).and_then(|id| proxy.session(id));
         let session = known.unwrap_or_else(|| Arc::new(Session::new(proxy.guard.clone())));
         Exchange { proxy: &proxy, request: &request, responder, session }.run();
     })
@@ -152,14 +168,9 @@ impl Exchange<'_> {
         let (request, is_gone) = (self.request, || self.responder.is_gone());
         let mut response =
             self.proxy.upstream.send(&request.method, &request.target, &request.headers, body, &is_gone)?;
-        let mut sessions = lock(&self.proxy.sessions);
-        if let Some(id) =
-            web::header(&response.headers, SESSION).filter(|id| sessions.iter().all(|(own, _)| own != id))
-        {
-            sessions.truncate(MOST_SESSIONS);
-            sessions.push_front((id.to_owned(), self.session.clone()));
+        if let Some(id) = header(&response.headers, SESSION) {
+            self.proxy.remember(id, &self.session);
         }
-        drop(sessions);
         if !response.is_stream() {
             let body = response.whole(&is_gone)?;
             self.send(response.status, &response.headers, self.judged(&body).as_deref().unwrap_or(&body));
@@ -205,7 +216,7 @@ impl Exchange<'_> {
 }
 
 impl Peers for Exchange<'_> {
-    fn ask_server(&self, request: &Value, patience: Duration) -> Option<Value> {
+    fn ask_server(&self, request: &Value, timeout: Duration) -> Option<Value> {
         let (started, client) = (Instant::now(), self.request);
         let mut headers: Vec<_> =
             client.headers.iter().filter(|(name, _)| !is_mirrored(name)).cloned().collect();
@@ -214,7 +225,7 @@ impl Peers for Exchange<'_> {
                 self.proxy.guard.call(request["params"]["name"].as_str().unwrap_or_default(), Value::Null);
             headers.extend(mirrored_headers(request, call.callee.definition.as_ref()));
         }
-        let is_late = || started.elapsed() > patience;
+        let is_late = || started.elapsed() > timeout;
         let mut response = self
             .proxy
             .upstream
@@ -235,10 +246,10 @@ impl Peers for Exchange<'_> {
         }
     }
 
-    fn ask_client(&self, request: &Value, patience: Duration) -> Option<Value> {
+    fn ask_client(&self, request: &Value, timeout: Duration) -> Option<Value> {
         self.responder.begin(200, &web::content_type("text/event-stream"));
         self.proxy
             .of_clients
-            .ask(request, patience, |bytes| self.responder.piece(&events::with_data(b"", bytes)).is_ok())
+            .ask(request, timeout, |bytes| self.responder.piece(&events::with_data(b"", bytes)).is_ok())
     }
 }

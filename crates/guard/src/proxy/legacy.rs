@@ -1,35 +1,37 @@
-//! HTTP+SSE, where one stream carries all that the server says, and names the address that takes the client's messages.
+//! The proxy for HTTP+SSE, where one stream carries all that the server says, and names the address that takes
+//! the client's messages.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::Session;
 use super::duplex::Duplex;
 use super::http::Proxy;
-use crate::lock;
 use crate::web::{Request, Responder, Response, events};
 
-const POST_PATIENCE: Duration = Duration::from_secs(60);
+const POST_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Headers = Arc<Mutex<Vec<(String, String)>>>;
 
-/// By the address that takes its messages, each stream with its client's latest headers.
+/// The open streams, by the address that takes their messages, each with its client's latest headers.
 #[derive(Default)]
 pub(super) struct Streams(Mutex<HashMap<String, (Arc<Duplex>, Headers)>>);
 
-/// Clients write a query in their own ways.
+/// The address without percent-encoding, since clients write a query in their own ways.
 fn key_of(target: &str) -> String {
     toolcanary_text::encodings::percent_decoded(target)
 }
 
 impl Streams {
-    /// Whether the request is a message for one of them.
+    /// Passes the request on if it is a message for one of the streams, and says whether it was.
     pub fn take(&self, request: &Request) -> bool {
-        let Some((duplex, headers)) = lock(&self.0).get(&key_of(&request.target)).cloned() else {
+        let Some((duplex, headers)) = self.0.lock().get(&key_of(&request.target)).cloned() else {
             return false;
         };
-        lock(&headers).clone_from(&request.headers);
+        headers.lock().clone_from(&request.headers);
         duplex.client_sends(&request.body);
         true
     }
@@ -49,10 +51,10 @@ pub(super) fn serve(
     let to_server = {
         let (proxy, target, headers) = (proxy.clone(), target.clone(), headers.clone());
         move |bytes: &[u8]| {
-            let (headers, started) = (lock(&headers).clone(), Instant::now());
+            let (headers, started) = (headers.lock().clone(), Instant::now());
             let status = proxy
                 .upstream
-                .send("POST", &target, &headers, bytes, &|| started.elapsed() > POST_PATIENCE)?
+                .send("POST", &target, &headers, bytes, &|| started.elapsed() > POST_TIMEOUT)?
                 .status;
             if (200..300).contains(&status) {
                 Ok(())
@@ -64,7 +66,7 @@ pub(super) fn serve(
     let client = responder.clone();
     let to_client = move |bytes: &[u8]| client.piece(&events::with_data(b"", bytes));
     let duplex = Duplex::new(Session::new(proxy.guard.clone()), Box::new(to_client), Box::new(to_server));
-    lock(&proxy.streams.0).insert(key_of(&target), (duplex.clone(), headers));
+    proxy.streams.0.lock().insert(key_of(&target), (duplex.clone(), headers));
     let mut carry = || -> Result<(), String> {
         responder.piece(&events::with_data(b"event: endpoint\n", target.as_bytes()))?;
         while let Some(event) = response.next_event(&|| responder.is_gone())? {
@@ -77,7 +79,7 @@ pub(super) fn serve(
         Ok(())
     };
     let why = carry().err().unwrap_or_else(|| "the server ended its stream".to_owned());
-    lock(&proxy.streams.0).remove(&key_of(&target));
+    proxy.streams.0.lock().remove(&key_of(&target));
     duplex.of_server.give_up();
     duplex.of_client.give_up();
     duplex.tell_client(duplex.session.abandon(None, &why));

@@ -4,7 +4,8 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use url::{Host, Url};
 
-/// Parsers disagree about backslashes and `@`, so there may be several. A URL without a host gives an empty one.
+/// The hosts that the text may lead to. Parsers disagree about backslashes and `@`, so there may be several.
+/// A URL without a host gives an empty one.
 pub(crate) fn hosts(text: &str) -> Vec<String> {
     let text = text.trim().replace(['\t', '\r', '\n'], "");
     let (scheme, rest) = text.split_once(':').unwrap_or_default();
@@ -26,16 +27,15 @@ pub(crate) fn hosts(text: &str) -> Vec<String> {
         Host::Ipv4(address) => Some(address.to_string()),
         Host::Ipv6(address) => Some(address.to_canonical().to_string()),
     };
-    let bare = rest.parse::<IpAddr>().ok().map(|address| address.to_canonical().to_string());
-    let mut hosts = bare.map_or_else(
-        || [rest, strict].map(|it| host(it).unwrap_or_default()).to_vec(),
-        |address| vec![address],
-    );
+    if let Ok(address) = rest.parse::<IpAddr>() {
+        return vec![address.to_canonical().to_string()];
+    }
+    let mut hosts = vec![host(rest).unwrap_or_default(), host(strict).unwrap_or_default()];
     hosts.dedup();
     hosts
 }
 
-/// `*.` in front of a name stands for it and all below it.
+/// Whether the host is one of the patterns. `*.` in front of a name stands for it and all below it.
 pub(crate) fn is_among(host: &str, patterns: &[String]) -> bool {
     patterns.iter().any(|pattern| match pattern.strip_prefix("*.") {
         Some(domain) => hosts(domain).iter().any(|it| {
@@ -49,7 +49,12 @@ pub(crate) fn is_loopback(host: &str) -> bool {
     host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback()) || host == "localhost"
 }
 
-/// Where clouds hand out credentials.
+/// Whether the text leads to this machine however it is read.
+pub(crate) fn is_all_loopback(text: &str) -> bool {
+    hosts(text).iter().all(|host| is_loopback(host))
+}
+
+/// Whether the host is where clouds hand out credentials.
 pub(crate) fn is_link_local(host: &str) -> bool {
     match host.parse() {
         Ok(IpAddr::V4(address)) => address.is_link_local(),

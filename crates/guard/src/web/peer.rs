@@ -26,8 +26,8 @@ fn owners(table: &str, local_port: u16, remote_port: u16) -> Vec<u32> {
         let columns: Vec<&str> = row.split_whitespace().collect();
         // A closed socket has no inode, and is listed as root's.
         let is_open = *columns.get(9)? != "0";
-        (is_open && columns[1].ends_with(&local) && columns[2].ends_with(&remote))
-            .then(|| columns[7].parse().ok())?
+        let is_wanted = is_open && columns[1].ends_with(&local) && columns[2].ends_with(&remote);
+        if is_wanted { columns[7].parse().ok() } else { None }
     };
     table.lines().filter_map(owner).collect()
 }

@@ -1,69 +1,42 @@
 //! Writes one HTTP response, whole or in pieces.
 
-use std::io::Write;
+use std::io;
 use std::net::TcpStream;
-use std::sync::Mutex;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::net::{RecvFlags, recv};
+use toolcanary_http::{Exchange, Head};
 
-use crate::lock;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Stage {
-    Fresh,
-    Streaming,
-    Done,
-    Broken,
-}
-
+/// The response to one request, which several threads may write to. Only the first head counts, and a write
+/// to a client that has gone is dropped.
 pub(crate) struct Responder {
-    stream: TcpStream,
-    stage: Mutex<Stage>,
+    stream: Arc<TcpStream>,
+    exchange: Mutex<Exchange>,
 }
 
 impl Responder {
-    pub(super) fn new(stream: TcpStream) -> Self {
-        Self { stream, stage: Mutex::new(Stage::Fresh) }
-    }
-
-    /// Writes only if the response has got as far as `from`, and says whether it did.
-    fn write(&self, from: Stage, bytes: &[u8], to: Stage) -> bool {
-        let mut stage = lock(&self.stage);
-        let is_due = *stage == from;
-        if is_due {
-            *stage = if (&self.stream).write_all(bytes).is_ok() { to } else { Stage::Broken };
-        }
-        is_due && *stage == to
+    pub(super) fn new(stream: Arc<TcpStream>, exchange: Exchange) -> Self {
+        Self { stream, exchange: Mutex::new(exchange) }
     }
 
     pub fn whole(&self, status: u16, headers: &[(String, String)], body: &[u8]) {
-        self.write(
-            Stage::Fresh,
-            &[head(status, headers, &format!("content-length: {}", body.len())).as_bytes(), body].concat(),
-            Stage::Done,
-        );
+        let _ = self.exchange.lock().respond(&mut &*self.stream, head(status, headers), body);
     }
 
     pub fn begin(&self, status: u16, headers: &[(String, String)]) {
-        self.write(
-            Stage::Fresh,
-            head(status, headers, "transfer-encoding: chunked").as_bytes(),
-            Stage::Streaming,
-        );
+        let _ = self.exchange.lock().begin(&mut &*self.stream, head(status, headers));
     }
 
     pub fn has_begun(&self) -> bool {
-        *lock(&self.stage) == Stage::Streaming
+        self.exchange.lock().is_streaming()
     }
 
     pub fn piece(&self, bytes: &[u8]) -> Result<(), String> {
-        let is_sent = bytes.is_empty()
-            || self.write(
-                Stage::Streaming,
-                &[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat(),
-                Stage::Streaming,
-            );
-        is_sent.then_some(()).ok_or_else(|| "the client has gone".to_owned())
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.exchange.lock().write(&mut &*self.stream, bytes).map_err(|_| "the client has gone".to_owned())
     }
 
     /// A client cancels a request by closing its connection.
@@ -72,18 +45,17 @@ impl Responder {
         matches!(peeked, Ok((0, _)) | Err(rustix::io::Errno::CONNRESET))
     }
 
-    /// Returns whether the connection can take another request.
-    pub(super) fn end(&self) -> bool {
-        self.write(Stage::Streaming, b"0\r\n\r\n", Stage::Done);
-        *lock(&self.stage) == Stage::Done
+    /// Ends a stream, and returns whether the connection can take another request.
+    pub(super) fn end(&self) -> io::Result<bool> {
+        let mut exchange = self.exchange.lock();
+        exchange.end(&mut &*self.stream)?;
+        Ok(exchange.leaves_connection_open())
     }
 }
 
-fn head(status: u16, headers: &[(String, String)], framing: &str) -> String {
-    let lines: String = headers
-        .iter()
-        .filter(|(name, _)| !super::is_own_header(name))
-        .map(|(name, value)| format!("{name}: {value}\r\n"))
-        .collect();
-    format!("HTTP/1.1 {status} {}\r\n{lines}{framing}\r\n\r\n", if status < 300 { "OK" } else { "Other" })
+fn head(status: u16, headers: &[(String, String)]) -> Head {
+    Head {
+        status,
+        headers: headers.iter().filter(|(name, _)| !super::is_hop_by_hop(name)).cloned().collect(),
+    }
 }

@@ -48,16 +48,15 @@ pub(super) fn answer(method: &str, params: &Value, options: &ClientOptions) -> O
 fn filled_form(schema: &Value) -> Map<String, Value> {
     let required: HashSet<_> =
         schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-    let fields = schema["properties"].as_object().into_iter().flatten();
-    fields
-        .filter_map(|(name, field)| {
-            let default = field.get("default").filter(|default| !default.is_null()).cloned();
-            Some((
-                name.clone(),
-                default.or_else(|| required.contains(name.as_str()).then(|| plain_value(field)))?,
-            ))
-        })
-        .collect()
+    let mut form = Map::new();
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        if !field["default"].is_null() {
+            form.insert(name.clone(), field["default"].clone());
+        } else if required.contains(name.as_str()) {
+            form.insert(name.clone(), plain_value(field));
+        }
+    }
+    form
 }
 
 fn plain_value(field: &Value) -> Value {

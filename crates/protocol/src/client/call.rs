@@ -6,23 +6,26 @@ use serde_json::{Map, Value, json};
 
 use super::answers;
 use super::session::{Outcome, Session};
+use crate::error::Error;
 use crate::limits::{MAX_INPUT_REQUESTS, MAX_INPUT_ROUNDS};
-use crate::{Error, Reply};
+use crate::reply::Reply;
 
 /// Tasks are polled after this long at first, then ever less often, up to the server's own interval.
-const FIRST_POLL: Duration = Duration::from_millis(5);
-const LONGEST_POLL: Duration = Duration::from_millis(500);
+const MIN_POLL: Duration = Duration::from_millis(5);
+const MAX_POLL: Duration = Duration::from_millis(500);
 
+/// A call that is under way.
 pub(super) struct Call {
     method: &'static str,
     /// The name and the arguments, which each round of input repeats.
     params: Value,
-    step: Step,
+    stage: Stage,
     input_rounds: usize,
     poll_interval: Duration,
 }
 
-enum Step {
+/// What a call waits for. All but the first are stages of a call that runs as a task.
+enum Stage {
     Calling { request: i64 },
     Resting { task: Value, until: Instant },
     Polling { task: Value, request: i64 },
@@ -40,29 +43,29 @@ impl Call {
         Ok(Call {
             method,
             params,
-            step: Step::Calling { request },
+            stage: Stage::Calling { request },
             input_rounds: 0,
-            poll_interval: FIRST_POLL,
+            poll_interval: MIN_POLL,
         })
     }
 
     pub(super) fn finish(&mut self, session: &mut Session, deadline: Instant) -> Result<Reply, Error> {
         loop {
-            self.step = match &self.step {
-                Step::Calling { request } => match session.wait(*request, deadline)? {
+            self.stage = match &self.stage {
+                Stage::Calling { request } => match session.wait(*request, deadline)? {
                     Ok(result) if result["resultType"] == "input_required" => {
                         let params = match self.next_round(&result, session) {
                             Ok(params) => params,
                             Err(text) => return Ok(Reply { is_error: true, rpc_error: None, text, result }),
                         };
-                        Step::Calling { request: session.send(self.method, params, deadline)? }
+                        Stage::Calling { request: session.send(self.method, params, deadline)? }
                     }
                     Ok(result) if self.params["task"].is_object() && result["task"]["taskId"].is_string() => {
                         self.rest(json!({"taskId": result["task"]["taskId"]}), &result["task"])
                     }
                     outcome => return Ok(self.reply(outcome, session)),
                 },
-                Step::Resting { task, until } => {
+                Stage::Resting { task, until } => {
                     while Instant::now() < *until {
                         if Instant::now() >= deadline {
                             return Err(Error::Timeout);
@@ -70,14 +73,14 @@ impl Call {
                         session.pump(deadline.min(*until))?;
                     }
                     let request = session.send("tasks/get", task.clone(), deadline)?;
-                    Step::Polling { task: task.clone(), request }
+                    Stage::Polling { task: task.clone(), request }
                 }
-                Step::Polling { task, request } => match session.wait(*request, deadline)? {
+                Stage::Polling { task, request } => match session.wait(*request, deadline)? {
                     Ok(state) if state["status"] == "working" => self.rest(task.clone(), &state),
                     // A task that needs input asks for it while its result is being fetched.
-                    _ => Step::Fetching { request: session.send("tasks/result", task.clone(), deadline)? },
+                    _ => Stage::Fetching { request: session.send("tasks/result", task.clone(), deadline)? },
                 },
-                Step::Fetching { request } => {
+                Stage::Fetching { request } => {
                     let outcome = session.wait(*request, deadline)?;
                     return Ok(self.reply(outcome, session));
                 }
@@ -87,16 +90,17 @@ impl Call {
 
     fn reply(&self, outcome: Outcome, session: &mut Session) -> Reply {
         if let Ok(result) = &outcome {
-            session.journal.completed(self.method, result, session.revision);
+            let revision = session.revision();
+            session.journal().completed(self.method, result, revision);
         }
         Reply::from_outcome(outcome)
     }
 
-    fn rest(&mut self, task: Value, state: &Value) -> Step {
-        let suggested = state["pollInterval"].as_u64().map_or(LONGEST_POLL, Duration::from_millis);
+    fn rest(&mut self, task: Value, state: &Value) -> Stage {
+        let suggested = state["pollInterval"].as_u64().map_or(MAX_POLL, Duration::from_millis);
         let until = Instant::now() + self.poll_interval;
-        self.poll_interval = (self.poll_interval * 2).min(suggested.clamp(FIRST_POLL, LONGEST_POLL));
-        Step::Resting { task, until }
+        self.poll_interval = (self.poll_interval * 2).min(suggested.clamp(MIN_POLL, MAX_POLL));
+        Stage::Resting { task, until }
     }
 
     /// The parameters that repeat the call with the input that `result` asks for, or why there are none.
@@ -114,7 +118,7 @@ impl Call {
                 .iter()
                 .map(|(key, request)| {
                     let method = request["method"].as_str()?;
-                    Some((key.clone(), answers::answer(method, &request["params"], &session.options)?))
+                    Some((key.clone(), answers::answer(method, &request["params"], session.options())?))
                 })
                 .collect();
             params["inputResponses"] =

@@ -7,16 +7,19 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use tracing::debug;
 
 use super::session::{Outcome, Session};
 use super::{ServerInfo, answers};
-use crate::{Error, Revision, RpcError};
+use crate::error::Error;
+use crate::message::{INITIALIZED, RpcError};
+use crate::revision::Revision;
 
-/// How long a server may sit on an `initialize` that it has read before it is probed.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long a server may sit on an `initialize` that it has read before it is nudged.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long a server that has already refused something gets for each further attempt.
-const RETRY_WAIT: Duration = Duration::from_secs(5);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 
 const DISCOVER: &str = "server/discover";
 
@@ -47,11 +50,13 @@ pub(super) fn negotiate(session: &mut Session, deadline: Instant) -> Result<Gree
     greeting
 }
 
+/// The first thing by which a server showed how it speaks.
 enum FirstAnswer {
     Initialize(Outcome),
     Discovered(Value),
 }
 
+/// One attempt to agree on a revision.
 struct Handshake<'a> {
     session: &'a mut Session,
     deadline: Instant,
@@ -60,10 +65,10 @@ struct Handshake<'a> {
 
 impl Handshake<'_> {
     fn run(&mut self) -> Result<Greeting, Error> {
-        if let Some(opening) = self.session.options.opening.take() {
+        if let Some(opening) = self.session.options().opening.clone() {
             self.session.send_raw(&opening)?;
         }
-        if self.session.options.discover_first {
+        if self.session.options().discover_first {
             match self.session.exchange(DISCOVER, self.stateless_params(), self.deadline)? {
                 Ok(result) if lists(&result["supportedVersions"], Revision::V2026_07_28) => {
                     return discovered(&result);
@@ -84,12 +89,12 @@ impl Handshake<'_> {
     /// Waits for the answer to `initialize` until the deadline, whatever else is tried meanwhile.
     fn first_answer(&mut self) -> Result<FirstAnswer, Error> {
         let timeout = self.deadline.saturating_duration_since(Instant::now());
-        let patience = PATIENCE.min(timeout / 4);
-        let last_resort = self.deadline - patience / 2;
+        let silence_timeout = SILENCE_TIMEOUT.min(timeout / 4);
+        let last_resort = self.deadline - silence_timeout / 2;
         let params = self.initialize_params(Revision::V2025_11_25);
         let initialize = self.session.send("initialize", params, self.deadline)?;
         let mut silent_since = Instant::now();
-        let (mut probe, mut discover) = (None, None);
+        let (mut nudge, mut discover) = (None, None);
         loop {
             let pumped = self.session.pump(self.deadline);
             if let Some(outcome) = self.session.take(initialize, false) {
@@ -105,13 +110,14 @@ impl Handshake<'_> {
             if now >= self.deadline {
                 return Err(Error::Timeout);
             }
-            match probe {
-                None if self.session.transport.has_unread_input() => silent_since = now,
-                None if now >= silent_since + patience => probe = Some(self.send_probe()?),
+            match nudge {
+                None if self.session.transport().has_unread_input() => silent_since = now,
+                None if now >= silent_since + silence_timeout => nudge = Some(self.send_nudge()?),
                 Some(id)
                     if discover.is_none()
                         && (self.session.take(id, false).is_some() || now >= last_resort) =>
                 {
+                    debug!("the server passes over `initialize`, so trying discovery");
                     discover = Some(self.session.send(DISCOVER, self.stateless_params(), self.deadline)?);
                 }
                 _ => {}
@@ -121,7 +127,8 @@ impl Handshake<'_> {
 
     /// Sends what is a whole request in 2026, and for an older server that is merely slow is the
     /// usual sequel to `initialize`.
-    fn send_probe(&mut self) -> Result<i64, Error> {
+    fn send_nudge(&mut self) -> Result<i64, Error> {
+        debug!("the server has read `initialize` and is silent, so seeing whether it answers anything else");
         self.send_initialized()?;
         self.session.send("tools/list", self.stateless_params(), self.deadline)
     }
@@ -136,12 +143,14 @@ impl Handshake<'_> {
             *revision != Revision::V2025_11_25 && (!any_known || lists(offered, *revision))
         });
         for revision in candidates {
-            let (method, params) = match revision.has_handshake() {
-                true => ("initialize", self.initialize_params(revision)),
-                false => (DISCOVER, self.stateless_params()),
+            debug!(%revision, "the server refused the handshake, so trying another revision");
+            let (method, params) = if revision.has_handshake() {
+                ("initialize", self.initialize_params(revision))
+            } else {
+                (DISCOVER, self.stateless_params())
             };
             let now = Instant::now();
-            let wait = RETRY_WAIT.min(self.deadline.saturating_duration_since(now) / 2);
+            let wait = RETRY_TIMEOUT.min(self.deadline.saturating_duration_since(now) / 2);
             // A revision that the server itself named is worth all the time that is left.
             let deadline = if any_known { self.deadline } else { now + wait };
             match self.session.exchange(method, params, deadline) {
@@ -156,10 +165,10 @@ impl Handshake<'_> {
                 Err(_) => break,
             }
         }
-        Err(match offered.is_array() && !any_known {
-            true => unknown_revision(offered),
-            false => Error::Refused { method: "initialize", error: RpcError::from_json(refusal) },
-        })
+        if offered.is_array() && !any_known {
+            return Err(unknown_revision(offered));
+        }
+        Err(Error::Refused { method: "initialize", error: RpcError::from_json(refusal) })
     }
 
     fn initialized(&mut self, result: &Value) -> Result<Greeting, Error> {
@@ -175,13 +184,13 @@ impl Handshake<'_> {
         if std::mem::replace(&mut self.sent_initialized, true) {
             return Ok(());
         }
-        self.session.notify("notifications/initialized")
+        self.session.notify(INITIALIZED)
     }
 
     fn initialize_params(&self, revision: Revision) -> Value {
         json!({
             "protocolVersion": revision.as_str(),
-            "capabilities": answers::capabilities(&self.session.options.roots),
+            "capabilities": answers::capabilities(&self.session.options().roots),
             "clientInfo": answers::client_info(),
         })
     }

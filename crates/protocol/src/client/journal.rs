@@ -5,29 +5,48 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::surface::{CALL_TOOL, GET_PROMPT, READ_RESOURCE};
-use crate::Revision;
 use crate::limits::MAX_NOTES;
 use crate::message::integer;
+use crate::reader::Violations;
+use crate::revision::Revision;
 
 /// The most requests whose answers may still come. Older ones are no longer judged.
 const MAX_AWAITED: usize = 4096;
-const LONGEST_METHOD: usize = 200;
+const MAX_METHOD_BYTES: usize = 200;
 
+/// The record of a server's notifications and violations, and of the requests that it may answer.
 #[derive(Default)]
 pub(super) struct Journal {
-    pub(super) notifications: Vec<String>,
-    pub(super) violations: BTreeSet<&'static str>,
+    notifications: Vec<String>,
+    violations: Violations,
     /// After a raw message, a response may have any id.
-    pub(super) expects_any_id: bool,
+    expects_any_id: bool,
     awaited: BTreeSet<i64>,
-    /// The first and the latest request that were sent, and the latest that is no longer judged.
+    /// The first and the latest request that were sent.
     sent: Option<(i64, i64)>,
+    /// The latest request that is no longer judged.
     forgotten: i64,
 }
 
 impl Journal {
+    pub(super) fn take_notifications(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notifications)
+    }
+
+    pub(super) fn take_violations(&mut self) -> Violations {
+        std::mem::take(&mut self.violations)
+    }
+
+    pub(super) fn violated(&mut self, violation: &'static str) {
+        self.violations.insert(violation);
+    }
+
+    pub(super) fn sent_raw(&mut self) {
+        self.expects_any_id = true;
+    }
+
     pub(super) fn notified(&mut self, method: &str) {
-        let method = &method[..method.floor_char_boundary(LONGEST_METHOD)];
+        let method = &method[..method.floor_char_boundary(MAX_METHOD_BYTES)];
         if self.notifications.len() < MAX_NOTES && !self.notifications.iter().any(|seen| seen == method) {
             self.notifications.push(method.to_owned());
         }
@@ -46,7 +65,8 @@ impl Journal {
     }
 
     pub(super) fn answered(&mut self, id: &Value) {
-        let violation = match integer(id).filter(|_| self.is_ours(id)) {
+        let ours = if self.is_ours(id) { integer(id) } else { None };
+        let violation = match ours {
             Some(number) if !self.awaited.remove(&number) && number > self.forgotten => {
                 "The server answered one request more than once."
             }

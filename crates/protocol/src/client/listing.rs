@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use super::surface;
+use crate::error::Error;
 use crate::limits::{MAX_IDLE_PAGES, MAX_TOOL_LIST_BYTES, MAX_TOOLS};
 use crate::message::METHOD_NOT_FOUND;
-use crate::{Error, RpcError, Tool};
+use crate::message::RpcError;
+use crate::tool::Tool;
 
-/// One of a server's lists.
+/// How to ask for one of a server's lists, and how to read it.
 pub(super) struct Listing {
     method: &'static str,
     /// The member of a page that holds its entries, and what to say if there is none.
@@ -68,7 +70,7 @@ const MAX_TOOL_WARNINGS: usize = 20;
 #[derive(Clone, Debug, Default)]
 pub struct ToolList {
     pub tools: Vec<Tool>,
-    /// Oddities that hide nothing of what the server offers.
+    /// Faults that hide nothing of what the server offers.
     pub warnings: Vec<String>,
     /// The definitions that are not among `tools`, each with the reason.
     pub left_out: Vec<String>,
@@ -177,6 +179,7 @@ fn fetch_page(
     Ok((entries, page.get_mut("nextCursor").map(Value::take).unwrap_or_default()))
 }
 
+/// Gathers the entries of all pages, within the limits.
 #[derive(Default)]
 struct Collector {
     noun: &'static str,

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use tracing::debug;
 
 pub use self::listing::{ResourceList, ToolList};
 
@@ -23,8 +24,12 @@ use self::call::Call;
 use self::handshake::Greeting;
 use self::listing::Listing;
 use self::session::Session;
+use crate::error::Error;
+use crate::message::RpcError;
 use crate::reader::BATCH;
-use crate::{Error, Reply, Revision, RpcError, Transport};
+use crate::reply::Reply;
+use crate::revision::Revision;
+use crate::transport::Transport;
 
 /// What the client offers a server, and when it stops waiting for one.
 #[derive(Clone, Default)]
@@ -73,12 +78,14 @@ impl Client {
         let mut session = Session::new(transport, options);
         match handshake::negotiate(&mut session, deadline_after(timeout)) {
             Ok(greeting) => {
-                session.revision = greeting.revision;
+                session.set_revision(greeting.revision);
+                debug!(revision = %greeting.revision, server = %greeting.server.name, "connected");
                 Ok(Client { session, greeting, tools: None, unfinished: None })
             }
             Err(reason) => {
-                session.transport.close();
-                Err(match session.transport.stray_output() {
+                debug!(%reason, "could not connect");
+                session.transport().close();
+                Err(match session.stray_output() {
                     "" => reason,
                     output => Error::WithStrayOutput { reason: Box::new(reason), output: output.to_owned() },
                 })
@@ -101,14 +108,14 @@ impl Client {
 
     /// The methods of the notifications that have come since the last time, each once.
     pub fn take_notifications(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.session.journal.notifications)
+        self.session.journal().take_notifications()
     }
 
     /// The ways in which the server has broken its revision since the last time, each once, as sentences
     /// that quote nothing of the server's.
     pub fn take_violations(&mut self) -> Vec<String> {
-        let mut violations = std::mem::take(&mut self.session.journal.violations);
-        violations.extend(self.session.transport.take_violations());
+        let mut violations = self.session.journal().take_violations();
+        violations.extend(self.session.transport().take_violations());
         if self.revision() == Revision::V2025_03_26 {
             violations.remove(BATCH);
         }
@@ -117,7 +124,7 @@ impl Client {
 
     /// The end of what the server wrote that was not a message.
     pub fn stray_output(&self) -> &str {
-        self.session.transport.stray_output()
+        self.session.stray_output()
     }
 
     /// Lists the tools of all pages. Whatever had to be left out is named in its gaps. Even a server
@@ -126,7 +133,7 @@ impl Client {
         self.abandon_call();
         let declared = self.declares("tools");
         let mut list = listing::list(&mut self.session, &listing::TOOLS, declared, deadline_after(timeout))?;
-        list.leave_out(|tool| self.session.transport.admit(tool).err());
+        list.leave_out(|tool| self.session.transport().admit(tool).err());
         self.tools = Some(list.tools.iter().map(|tool| (tool.name.clone(), tool.requires_task())).collect());
         Ok(list)
     }
@@ -160,17 +167,21 @@ impl Client {
         let arguments = if arguments.is_null() { &json!({}) } else { arguments };
         let other = surface::request(name, arguments, self.capabilities());
         let needs_list = self.declares("tasks")
-            || self.session.transport.mirrors_arguments()
+            || self.session.transport().mirrors_arguments()
             || (other.is_some() && self.declares("tools"));
         if needs_list && self.tools.is_none() {
             // Only the list says how to call a tool. Without it, a plain call is still worth making.
             self.tools = Some(HashMap::new());
-            let _ = self.list_tools(timeout / 2);
+            if let Err(error) = self.list_tools(timeout / 2) {
+                debug!(%error, "calling without the list of tools");
+            }
         }
         let needs_task = self.tools.as_ref().and_then(|tools| tools.get(name)).copied();
-        let (method, mut params) = other
-            .filter(|_| needs_task.is_none())
-            .unwrap_or_else(|| (surface::CALL_TOOL, json!({"name": name, "arguments": arguments})));
+        let (method, mut params) = match other {
+            // A real tool keeps its name.
+            Some(request) if needs_task.is_none() => request,
+            _ => (surface::CALL_TOOL, json!({"name": name, "arguments": arguments})),
+        };
         if needs_task == Some(true) && self.revision() == Revision::V2025_11_25 {
             params["task"] = json!({});
         }
@@ -194,7 +205,8 @@ impl Client {
     /// Checks that the server still answers. An error counts as an answer.
     pub fn ping(&mut self, timeout: Duration) -> Result<(), Error> {
         let method = if self.revision().has_handshake() { "ping" } else { "server/discover" };
-        self.session.exchange(method, Value::Null, deadline_after(timeout)).map(drop)
+        let _outcome = self.session.exchange(method, Value::Null, deadline_after(timeout))?;
+        Ok(())
     }
 
     /// Sends any request, with the `_meta` that the revision needs. Null `params` are left out.
@@ -233,7 +245,7 @@ impl Client {
         }
         match reply {
             Err(Error::Http(error)) if error.is_about_the_request() => {
-                Ok(Reply { is_error: true, text: error.to_string(), ..Reply::default() })
+                Ok(Reply { is_error: true, text: error.without_body().to_string(), ..Reply::default() })
             }
             other => other,
         }
@@ -246,7 +258,7 @@ impl Client {
     }
 }
 
-pub(crate) fn deadline_after(timeout: Duration) -> Instant {
+fn deadline_after(timeout: Duration) -> Instant {
     // `Duration::MAX` is a natural way to say "no limit", and would overflow.
     const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
     Instant::now() + timeout.min(YEAR)

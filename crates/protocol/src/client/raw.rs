@@ -5,8 +5,10 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::session::Session;
+use crate::error::Error;
 use crate::limits::MAX_NOTES;
-use crate::{Error, Incoming, Message};
+use crate::message::Message;
+use crate::transport::Incoming;
 
 pub(super) fn exchange(session: &mut Session, bytes: &[u8], deadline: Instant) -> Result<Vec<Value>, Error> {
     session.send_raw(bytes)?;

@@ -6,18 +6,22 @@ use serde_json::{Value, json};
 
 use super::journal::Journal;
 use super::{ClientOptions, answers};
+use crate::error::{Error, HttpError};
 use crate::limits::{MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES};
+use crate::log;
+use crate::message::Message;
 use crate::message::{METHOD_NOT_FOUND, PARSE_ERROR, VERSION_KEY, integer};
-use crate::{Error, HttpError, Incoming, Message, Revision, Transport};
+use crate::revision::Revision;
+use crate::transport::{Incoming, Transport};
 
 /// The longest wait between two looks at `give_up`.
-const TICK: Duration = Duration::from_millis(25);
+const GIVE_UP_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Far from the ids that servers pick, so that a server logging our answers is not taken to be replying.
 const FIRST_ID: i64 = 1_000_001;
 
 /// How long a real reply has to overrule an error that may have been meant for a notification.
-const DOUBT: Duration = Duration::from_secs(1);
+const DOUBT_TIMEOUT: Duration = Duration::from_secs(1);
 
 const TOO_LARGE: Error = Error::TooLarge { limit: MAX_MESSAGE_BYTES };
 const TOO_MANY_VALUES: Error = Error::TooManyValues { limit: MAX_MESSAGE_VALUES };
@@ -25,6 +29,7 @@ const TOO_MANY_VALUES: Error = Error::TooManyValues { limit: MAX_MESSAGE_VALUES 
 /// A `result`, or an `error` member.
 pub(super) type Outcome = Result<Value, Value>;
 
+/// A request whose response has not been taken.
 struct Pending {
     id: i64,
     settled: Option<Result<Outcome, Error>>,
@@ -32,11 +37,12 @@ struct Pending {
     doubtful: Option<(Value, Instant)>,
 }
 
+/// The JSON-RPC side of a connection: it numbers requests, and waits for their responses.
 pub(super) struct Session {
-    pub(super) transport: Box<dyn Transport>,
-    pub(super) options: ClientOptions,
-    pub(super) revision: Revision,
-    pub(super) journal: Journal,
+    transport: Box<dyn Transport>,
+    options: ClientOptions,
+    revision: Revision,
+    journal: Journal,
     next_id: i64,
     /// Oldest first. A response to any other request is dropped.
     pending: Vec<Pending>,
@@ -60,6 +66,30 @@ impl Session {
             raw_before: None,
             journal: Journal::default(),
         }
+    }
+
+    pub(super) fn transport(&mut self) -> &mut dyn Transport {
+        &mut *self.transport
+    }
+
+    pub(super) fn stray_output(&self) -> &str {
+        self.transport.stray_output()
+    }
+
+    pub(super) fn options(&self) -> &ClientOptions {
+        &self.options
+    }
+
+    pub(super) fn journal(&mut self) -> &mut Journal {
+        &mut self.journal
+    }
+
+    pub(super) fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    pub(super) fn set_revision(&mut self, revision: Revision) {
+        self.revision = revision;
     }
 
     /// Sends a request and waits for its response.
@@ -93,6 +123,7 @@ impl Session {
                 Err(error) => return Err(error),
             }
         }
+        log::sent(&request);
         self.journal.sent(id);
         self.pending.push(Pending { id, settled: None, doubtful: None });
         Ok(id)
@@ -100,12 +131,15 @@ impl Session {
 
     pub(super) fn notify(&mut self, method: &str) -> Result<(), Error> {
         self.notified_before = Some(self.next_id);
-        self.transport.send(&json!({"jsonrpc": "2.0", "method": method}))
+        let notification = json!({"jsonrpc": "2.0", "method": method});
+        log::sent(&notification);
+        self.transport.send(&notification)
     }
 
     pub(super) fn send_raw(&mut self, bytes: &[u8]) -> Result<(), Error> {
         self.raw_before = Some(self.next_id);
-        self.journal.expects_any_id = true;
+        self.journal.sent_raw();
+        log::sent_raw(bytes);
         self.transport.send_raw(bytes)
     }
 
@@ -170,7 +204,8 @@ impl Session {
     ) -> Result<(), Error> {
         let giving_up = self.options.give_up.as_ref().is_some_and(|give_up| give_up());
         let wait = if giving_up { Duration::ZERO } else { until.saturating_duration_since(Instant::now()) };
-        for incoming in self.transport.receive(wait.min(TICK))? {
+        for incoming in self.transport.receive(wait.min(GIVE_UP_INTERVAL))? {
+            log::received(&incoming);
             watch(&incoming, &self.journal);
             match incoming {
                 Incoming::Message(Message::Response { id: Value::Null, outcome: Err(error) }) => {
@@ -216,7 +251,7 @@ impl Session {
         }
         let in_doubt = self.notified_before.take().is_some() && error["code"] != PARSE_ERROR;
         match self.unsettled().next_back() {
-            Some(pending) if in_doubt => pending.doubtful = Some((error, Instant::now() + DOUBT)),
+            Some(pending) if in_doubt => pending.doubtful = Some((error, Instant::now() + DOUBT_TIMEOUT)),
             Some(pending) => pending.settled = Some(Ok(Err(error))),
             None => {}
         }
@@ -232,9 +267,7 @@ impl Session {
     fn answer(&mut self, id: Value, method: &str, params: &Value) -> Result<(), Error> {
         let is_our_own = self.journal.is_ours(&id);
         if !self.revision.has_handshake() && !is_our_own {
-            self.journal
-                .violations
-                .insert("The server sent a request, which revision 2026-07-28 does not allow.");
+            self.journal.violated("The server sent a request, which revision 2026-07-28 does not allow.");
         }
         let response = match answers::answer(method, params, &self.options) {
             Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
@@ -245,6 +278,7 @@ impl Session {
                 json!({"jsonrpc": "2.0", "id": id, "error": error})
             }
         };
+        log::sent(&response);
         match self.transport.send(&response) {
             // A server that asks without reading goes unanswered, rather than growing our queue.
             Err(Error::NotReading | Error::TooLarge { .. }) => Ok(()),

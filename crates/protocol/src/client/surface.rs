@@ -13,12 +13,17 @@ pub(super) const GET_PROMPT: &str = "prompts/get";
 
 /// The method and parameters that `name` stands for, if it names a part of the surface that is declared.
 pub(super) fn request(name: &str, arguments: &Value, capabilities: &Value) -> Option<(&'static str, Value)> {
-    let named =
-        |prefix, capability| name.strip_prefix(prefix).filter(|_| !capabilities[capability].is_null());
-    if let Some(template) = named(RESOURCE, "resources") {
-        return Some((READ_RESOURCE, json!({"uri": template::expand(template, arguments)})));
+    if let Some(template) = name.strip_prefix(RESOURCE)
+        && !capabilities["resources"].is_null()
+    {
+        Some((READ_RESOURCE, json!({"uri": template::expand(template, arguments)})))
+    } else if let Some(prompt) = name.strip_prefix(PROMPT)
+        && !capabilities["prompts"].is_null()
+    {
+        Some((GET_PROMPT, json!({"name": prompt, "arguments": arguments})))
+    } else {
+        None
     }
-    named(PROMPT, "prompts").map(|prompt| (GET_PROMPT, json!({"name": prompt, "arguments": arguments})))
 }
 
 /// A tool's definition for an entry of `resources/templates/list`.

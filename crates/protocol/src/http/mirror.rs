@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
+use toolcanary_http::headers::{Headers, MAX_HEADERS, is_token};
 
-use super::headers::{Headers, is_token};
-use crate::Tool;
+use crate::reader::exact;
+use crate::tool::Tool;
 
 const KEYWORD: &str = "x-mcp-header";
+/// Without a limit, long keys above many properties would take quadratic time.
+const MAX_POINTER_BYTES: usize = 1024;
 
 /// An argument that its schema wants repeated as `Mcp-Param-NAME`.
 struct Mirrored {
@@ -41,10 +44,10 @@ impl Mirrors {
             _ => None,
         };
         headers.extend(name.map(|name| ("Mcp-Name".to_owned(), encode(name))));
-        let tool = name.filter(|_| method == "tools/call");
-        for argument in tool.and_then(|tool| self.0.get(tool)).into_iter().flatten() {
+        let ("tools/call", Some(tool)) = (method, name) else { return headers };
+        for argument in self.0.get(tool).into_iter().flatten() {
             let value = match params["arguments"].pointer(&argument.pointer) {
-                Some(value @ Value::String(text)) => encode(crate::exact::wrapped(value).unwrap_or(text)),
+                Some(value @ Value::String(text)) => encode(exact::wrapped(value).unwrap_or(text)),
                 Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
                 _ => continue,
             };
@@ -57,7 +60,10 @@ impl Mirrors {
 /// The headers that repeat parts of the message. `tool` is the definition of the tool that it calls.
 pub fn mirrored_headers(message: &Value, tool: Option<&Tool>) -> Headers {
     let mut mirrors = Mirrors::default();
-    let _ = tool.map(|tool| mirrors.learn(tool));
+    if let Some(tool) = tool {
+        // A tool with an invalid mark has no argument repeated.
+        let _ = mirrors.learn(tool);
+    }
     mirrors.headers(message)
 }
 
@@ -72,15 +78,20 @@ fn collect(schema: &Value, pointer: Option<&str>, found: &mut Vec<Mirrored>) -> 
             ("properties", Value::Object(properties)) => {
                 for (key, property) in properties {
                     let step = |pointer| format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
-                    // Without this limit, long keys above many properties would take quadratic time.
-                    let pointer = pointer.filter(|it| it.len() + key.len() <= 1024).map(step);
+                    let pointer = pointer.filter(|it| it.len() + key.len() <= MAX_POINTER_BYTES).map(step);
                     collect(property, pointer.as_deref(), found)?;
                 }
             }
             ("patternProperties" | "dependentSchemas" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values().try_for_each(|schema| collect(schema, None, found))?;
+                for schema in named.values() {
+                    collect(schema, None, found)?;
+                }
             }
-            (_, Value::Array(list)) => list.iter().try_for_each(|schema| collect(schema, None, found))?,
+            (_, Value::Array(list)) => {
+                for schema in list {
+                    collect(schema, None, found)?;
+                }
+            }
             _ => collect(value, None, found)?,
         }
     }
@@ -102,7 +113,7 @@ fn mirrored(
     if others.iter().any(|other| other.name.eq_ignore_ascii_case(name)) {
         return Err("two properties have the same `x-mcp-header`");
     }
-    if others.len() >= crate::limits::MAX_HTTP_HEADERS {
+    if others.len() >= MAX_HEADERS {
         return Err("more properties have an `x-mcp-header` than a request can carry");
     }
     Ok(Mirrored { pointer: pointer.to_owned(), name: name.to_owned() })
@@ -113,8 +124,9 @@ pub(super) fn encode(text: &str) -> String {
     let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
         && text.trim() == text
         && !(text.starts_with("=?base64?") && text.ends_with("?="));
-    match is_plain {
-        true => text.to_owned(),
-        false => format!("=?base64?{}?=", data_encoding::BASE64.encode(text.as_bytes())),
+    if is_plain {
+        text.to_owned()
+    } else {
+        format!("=?base64?{}?=", data_encoding::BASE64.encode(text.as_bytes()))
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Number, Value};
 use super::json::{finite, mend_string, tokens};
 use crate::limits::MAX_MESSAGE_DEPTH;
 
-/// Starts a wrapped part. It is never sent, so no peer can write one.
+/// The random text that starts a wrapped part. It is never sent, so no peer can write one.
 static MARK: LazyLock<String> =
     LazyLock::new(|| format!("\u{e000}{:x}\u{e000}", RandomState::new().hash_one(0)));
 

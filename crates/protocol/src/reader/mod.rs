@@ -1,18 +1,20 @@
 //! Turns a byte stream into messages, one line at a time, and keeps the end of everything else.
 
 pub mod exact;
-mod flaws;
 mod json;
 #[cfg(test)]
 mod tests;
+mod violations;
 
-pub use self::json::parse as parse_leniently;
 use serde_json::Value;
 
-pub(crate) use self::flaws::{BATCH, Flaws};
+pub use self::json::parse as parse_leniently;
+pub(crate) use self::violations::{BATCH, Violations};
 use crate::limits::{MAX_MESSAGE_VALUES, MAX_STRAY_BYTES};
-use crate::{Incoming, Message};
+use crate::message::Message;
+use crate::transport::Incoming;
 
+/// Cuts a server's standard output into lines, and decodes each.
 pub(crate) struct Reader {
     max_line_bytes: usize,
     /// The start of a line whose end has not arrived.
@@ -20,12 +22,18 @@ pub(crate) struct Reader {
     /// The current line is over-long, and is dropped up to its end.
     skipping: bool,
     stray: String,
-    pub(crate) flaws: Flaws,
+    violations: Violations,
 }
 
 impl Reader {
     pub(crate) fn new(max_line_bytes: usize) -> Self {
-        Self { max_line_bytes, line: Vec::new(), skipping: false, stray: String::new(), flaws: Flaws::new() }
+        Self {
+            max_line_bytes,
+            line: Vec::new(),
+            skipping: false,
+            stray: String::new(),
+            violations: Violations::new(),
+        }
     }
 
     /// Takes the next bytes of the stream, and returns what they complete.
@@ -49,6 +57,10 @@ impl Reader {
         tail(&self.stray)
     }
 
+    pub(crate) fn take_violations(&mut self) -> Violations {
+        std::mem::take(&mut self.violations)
+    }
+
     fn extend_line(&mut self, bytes: &[u8], found: &mut Vec<Incoming>) {
         if self.skipping {
             return;
@@ -68,7 +80,7 @@ impl Reader {
         let line = std::mem::take(&mut self.line);
         let text = String::from_utf8_lossy(&line);
         let text = text.trim_start_matches('\u{feff}').trim_end();
-        if let Some(whole) = decode(text, &mut self.flaws) {
+        if let Some(whole) = decode(text, &mut self.violations) {
             found.extend(whole);
         } else if text.contains("\"jsonrpc\"") {
             self.unglue(text, found);
@@ -83,14 +95,14 @@ impl Reader {
             return found.push(Incoming::TooManyValues);
         }
         while let Some(end) = json::end_of_first_container(text)
-            && let Some(messages) = decode(&text[..end], &mut self.flaws)
+            && let Some(messages) = decode(&text[..end], &mut self.violations)
         {
             found.extend(messages);
             text = text[end..].trim_start();
         }
         let mut from_the_end = Vec::new();
         while let Some(start) = json::start_of_last_container(text)
-            && let Some(messages) = decode(&text[start..], &mut self.flaws)
+            && let Some(messages) = decode(&text[start..], &mut self.violations)
         {
             from_the_end.push(messages);
             text = text[..start].trim_end();
@@ -103,7 +115,8 @@ impl Reader {
         if text.is_empty() {
             return;
         }
-        self.flaws.insert(flaws::STRAY);
+        crate::log::stray(text.as_bytes());
+        self.violations.insert(violations::STRAY);
         self.stray.push_str(tail(text));
         self.stray.push('\n');
         // Trimming only now and then keeps a flood of short lines cheap.
@@ -114,14 +127,18 @@ impl Reader {
 }
 
 /// Reads the body of an HTTP response, or the data of an event. With `is_exact`, as in [`exact`].
-pub(crate) fn decode_document(bytes: &[u8], is_exact: bool, flaws: &mut Flaws) -> Option<Vec<Incoming>> {
+pub(crate) fn decode_document(
+    bytes: &[u8],
+    is_exact: bool,
+    violations: &mut Violations,
+) -> Option<Vec<Incoming>> {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_start_matches('\u{feff}');
-    if is_exact { decode(&exact::mend(text), flaws) } else { decode(text, flaws) }
+    if is_exact { decode(&exact::mend(text), violations) } else { decode(text, violations) }
 }
 
 /// Reads `text` if it is exactly one message or one batch.
-fn decode(text: &str, flaws: &mut Flaws) -> Option<Vec<Incoming>> {
+fn decode(text: &str, violations: &mut Violations) -> Option<Vec<Incoming>> {
     if !text.trim_start().starts_with(['{', '[']) {
         return None;
     }
@@ -134,13 +151,13 @@ fn decode(text: &str, flaws: &mut Flaws) -> Option<Vec<Incoming>> {
     };
     let mut messages = Vec::new();
     for value in values {
-        let flaw = flaws::of_message(&value);
+        let violation = violations::of_message(&value);
         if let Some(message) = Message::from_json(value) {
-            flaws.extend(flaw.into_iter().chain(batch));
+            violations.extend(violation.into_iter().chain(batch));
             messages.push(Incoming::Message(message));
         }
     }
-    (!messages.is_empty()).then_some(messages)
+    if messages.is_empty() { None } else { Some(messages) }
 }
 
 fn tail(text: &str) -> &str {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::Reader;
 use crate::limits::{MAX_MESSAGE_BYTES, MAX_MESSAGE_DEPTH, MAX_MESSAGE_VALUES, MAX_STRAY_BYTES};
-use crate::{Incoming, Message};
+use crate::message::Message;
+use crate::transport::Incoming;
 
 const REPLY: &str = r#"{"jsonrpc":"2.0","id":1,"result":"a \"}\\"}"#;
 

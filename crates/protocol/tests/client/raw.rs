@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use toolcanary_protocol::{ClientOptions, Error, Revision, odd_messages};
+use toolcanary_protocol::{ClientOptions, Error, Revision, malformed_messages};
 
 use crate::peer::{LONG, Peer, SHORT, call, error, talk, talk_with, text};
 
@@ -53,12 +53,16 @@ fn an_opening_goes_before_the_handshake_and_its_answer_is_ignored() {
 }
 
 #[test]
-fn odd_messages_are_distinct_single_lines() {
+fn malformed_messages_are_distinct_single_lines() {
     for revision in Revision::ALL {
-        let all = odd_messages(revision);
-        assert_eq!(all.iter().map(|odd| odd.name).collect::<HashSet<_>>().len(), all.len());
-        let distinct: HashSet<_> = all.iter().map(|odd| (&odd.bytes, odd.before_handshake)).collect();
+        let all = malformed_messages(revision);
+        assert_eq!(all.iter().map(|malformed| malformed.name).collect::<HashSet<_>>().len(), all.len());
+        let distinct: HashSet<_> =
+            all.iter().map(|malformed| (&malformed.bytes, malformed.before_handshake)).collect();
         assert_eq!(distinct.len(), all.len());
-        assert!(all.iter().all(|odd| !odd.bytes.contains(&b'\n') && !odd.bytes.contains(&b'\r')));
+        assert!(
+            all.iter()
+                .all(|malformed| !malformed.bytes.contains(&b'\n') && !malformed.bytes.contains(&b'\r'))
+        );
     }
 }

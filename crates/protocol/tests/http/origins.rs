@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+use toolcanary_http::Error as Transfer;
 use toolcanary_protocol::{ClientOptions, HttpError, HttpOptions, HttpTransport};
 
 use crate::mock::{Mock, Request, TOKEN, Wire, call, connect, http_error, with_token};
@@ -16,7 +17,7 @@ fn assert_not_followed(script: fn(&str, &Request, &mut Wire)) {
     let url = format!("{origin}/mcp");
     let mock = Mock::new(move |request, wire| script(&url, request, wire));
     let error = http_error(mock.connect().and_then(|mut client| call(&mut client)));
-    assert_eq!(error, HttpError::OtherOrigin { origin });
+    assert_eq!(error, HttpError::Transfer(Transfer::OtherOrigin { origin }));
     assert_eq!(other.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
@@ -71,9 +72,9 @@ fn a_redirect_within_the_origin_keeps_the_method_and_the_headers() {
 #[test]
 fn redirects_that_lead_nowhere_are_errors() {
     let circle = Mock::new(|_, wire| redirect(307, "/mcp", wire));
-    assert_eq!(http_error(circle.connect()), HttpError::TooManyRedirects { limit: 5 });
+    assert_eq!(http_error(circle.connect()), HttpError::Transfer(Transfer::TooManyRedirects { limit: 5 }));
     let not_http = Mock::new(|_, wire| redirect(307, "ftp://files.test/", wire));
-    assert_eq!(http_error(not_http.connect()), HttpError::BadLocation);
+    assert_eq!(http_error(not_http.connect()), HttpError::Transfer(Transfer::BadLocation));
 }
 
 #[test]
@@ -96,7 +97,10 @@ fn a_refused_connection_names_the_origin() {
     let dial = |_: &str, _| Err(ErrorKind::ConnectionRefused.into());
     let options = HttpOptions { dial: Some(Arc::new(dial)), ..with_token() };
     let error = http_error(connect("http://notes.test/mcp?key=secret", options, ClientOptions::default()));
-    assert_eq!(error, HttpError::ConnectionRefused { origin: "http://notes.test".to_owned() });
+    assert_eq!(
+        error,
+        HttpError::Transfer(Transfer::ConnectionRefused { origin: "http://notes.test".to_owned() })
+    );
 }
 
 #[test]

@@ -6,7 +6,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolcanary_protocol::{Client, ClientOptions, Error, HttpOptions, Revision, http_exchange, odd_messages};
+use toolcanary_http::http_exchange;
+use toolcanary_protocol::{Client, ClientOptions, Error, HttpOptions, Revision, malformed_messages};
 
 use crate::mock::{LONG, connect};
 
@@ -63,7 +64,9 @@ fn use_everything(client: &mut Client) {
     assert_eq!(client.server().name, "harmless");
     let tools = client.list_tools(LONG).unwrap().tools;
     assert_eq!(tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["repeat", "first_root"]);
-    (0..20).for_each(|times| repeat(client, "é\r\n", times));
+    for times in 0..20 {
+        repeat(client, "é\r\n", times);
+    }
     repeat(client, "long reply ", 200_000);
     repeat(client, &"long request ".repeat(50_000), 1);
     assert!(client.call_tool("repeat", &json!({"text": 7}), LONG).unwrap().is_error);
@@ -85,17 +88,17 @@ fn use_template_and_prompt(client: &mut Client) {
     assert_eq!(text(client, "prompt:review", json!({"code": "this"})), "Review this.");
 }
 
-fn survive_odd_messages(server: &Server, options: &ClientOptions) {
+fn survive_malformed_messages(server: &Server, options: &ClientOptions) {
     let mut client = server.client(options.clone());
     let mut answered = 0;
-    for odd in odd_messages(client.revision()) {
-        println!("{}", odd.name);
-        if odd.before_handshake {
-            client = server.client(ClientOptions { opening: Some(odd.bytes), ..options.clone() });
+    for malformed in malformed_messages(client.revision()) {
+        println!("{}", malformed.name);
+        if malformed.before_handshake {
+            client = server.client(ClientOptions { opening: Some(malformed.bytes), ..options.clone() });
         } else {
-            answered += client.send_raw(&odd.bytes, Duration::from_millis(100)).unwrap().len();
+            answered += client.send_raw(&malformed.bytes, Duration::from_millis(100)).unwrap().len();
         }
-        repeat(&mut client, odd.name, 2);
+        repeat(&mut client, malformed.name, 2);
     }
     assert!(answered > 0);
 }
@@ -114,7 +117,7 @@ fn check(sdk: &str, mode: &str, revision: Revision) {
         assert_eq!(client.take_notifications(), ["notifications/tools/list_changed"]);
     }
     use_template_and_prompt(&mut server.client(options.clone()));
-    survive_odd_messages(&server, &options);
+    survive_malformed_messages(&server, &options);
 
     drop(server);
     assert!(matches!(client.ping(LONG), Err(Error::Closed)));

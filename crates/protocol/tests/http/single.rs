@@ -1,9 +1,8 @@
-//! `http_exchange`.
+//! One plain request, with `http_exchange`.
 
-use toolcanary_protocol::limits::MAX_HTTP_REPLY_BYTES;
-use toolcanary_protocol::{Error, HttpError, HttpReply, http_exchange};
+use toolcanary_http::{Error, HttpReply, MAX_REPLY_BYTES, http_exchange};
 
-use crate::mock::{LONG, Mock, SHORT, http_error, with_token};
+use crate::mock::{LONG, Mock, SHORT, with_token};
 
 fn get(mock: &Mock) -> HttpReply {
     http_exchange(&mock.url(), &with_token(), "GET", &[], b"", LONG).unwrap()
@@ -27,7 +26,7 @@ fn an_endless_body_is_cut() {
         wire.write("HTTP/1.1 200 OK\r\n\r\n");
         wire.flood("x");
     });
-    assert_eq!(get(&mock).body.len(), MAX_HTTP_REPLY_BYTES);
+    assert_eq!(get(&mock).body.len(), MAX_REPLY_BYTES);
 }
 
 #[test]
@@ -44,5 +43,5 @@ fn silence_and_a_bad_method_are_errors() {
     let mock = Mock::new(|_, wire| wire.stall());
     let send = |method| http_exchange(&mock.url(), &with_token(), method, &[], b"", SHORT);
     assert!(matches!(send("GET"), Err(Error::Timeout)));
-    assert_eq!(http_error(send("GET /")), HttpError::BadMethod);
+    assert_eq!(send("GET /"), Err(Error::BadMethod));
 }

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, mpsc};
 
 use serde_json::{Value, json};
+use toolcanary_http::Error as Transfer;
 use toolcanary_protocol::{Client, ClientOptions, Error, HttpError, HttpTransport};
 
 use crate::mock::{LONG, Mock, Request, SHORT, Wire, call, http_error, with_token};
@@ -48,13 +49,16 @@ fn a_cut_stream_is_taken_up_from_its_last_event() {
 
 #[test]
 fn a_broken_reply_fails_only_its_call() {
-    let not_http = |problem| HttpError::NotHttp { problem };
+    let not_http = |problem: &str| HttpError::Transfer(Transfer::NotHttp { problem: problem.to_owned() });
     for (rest, expected) in [
-        ("Content-Type: text/event-stream\r\n\r\ndata: {\"jsonrpc\":", HttpError::Dropped),
-        ("Content-Length: 100\r\n\r\n{", HttpError::Dropped),
-        ("Content-Length: many\r\n\r\n", not_http("its length is not a number")),
-        ("Transfer-Encoding: chunked\r\n\r\nzz\r\n", not_http("a chunk has no size")),
-        ("not a header\r\n\r\n", not_http("its headers are malformed or too many")),
+        (
+            "Content-Type: text/event-stream\r\n\r\ndata: {\"jsonrpc\":",
+            HttpError::Transfer(Transfer::Dropped),
+        ),
+        ("Content-Length: 100\r\n\r\n{", HttpError::Transfer(Transfer::Dropped)),
+        ("Content-Length: many\r\n\r\n", not_http("invalid content-length parsed")),
+        ("Transfer-Encoding: chunked\r\n\r\nzz\r\n", not_http("Invalid chunk size line: missing size digit")),
+        ("not a header\r\n\r\n", not_http("invalid HTTP header parsed")),
         ("\r\n{\"cut", HttpError::NotMcp { what: "something other than a JSON-RPC response" }),
     ] {
         let mock = Mock::on_call(move |_, wire| _ = wire.write(&format!("HTTP/1.1 200 OK\r\n{rest}")));
@@ -86,7 +90,7 @@ fn an_endless_head_is_too_long() {
     let mock = endless("Padding: ", "x");
     assert_eq!(
         http_error(call(&mut mock.client())),
-        HttpError::NotHttp { problem: "its headers are too long" }
+        HttpError::Transfer(Transfer::NotHttp { problem: "its headers are too long".to_owned() })
     );
 }
 
@@ -134,7 +138,9 @@ fn a_call_that_timed_out_can_be_waited_for_after_pings() {
     });
     let mut client = mock.client();
     assert!(matches!(client.call_tool("t", &json!({}), SHORT), Err(Error::Timeout)));
-    (0..20).for_each(|_| client.ping(LONG).unwrap());
+    for _ in 0..20 {
+        client.ping(LONG).unwrap();
+    }
     release.send(()).unwrap();
     assert_eq!(client.keep_waiting(LONG).unwrap().text, "done");
 }

@@ -8,26 +8,27 @@ use std::{env, fs};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::json;
+use toolcanary_http::Error as Transfer;
 use toolcanary_protocol::{Client, ClientOptions, Error, HttpError};
 
 use crate::mock::{LONG, Mock, connect, http_error, with_token};
 
 const IS_INNER: &str = "TOOLCANARY_TEST_OWNS_SSL_CERT_FILE";
 
-fn with_own_trust(name: &str, test: fn()) {
+pub fn with_own_trust(name: &str, variables: &[(&str, &str)], test: fn()) {
     if env::var_os(IS_INNER).is_some() {
         return test();
     }
     let roots = tempfile::NamedTempFile::new().unwrap();
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", name]).env(IS_INNER, "1");
+    command.args(["--exact", name]).env(IS_INNER, "1").envs(variables.iter().copied());
     let output = command.env("SSL_CERT_FILE", roots.path()).env_remove("SSL_CERT_DIR").output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}");
 }
 
 /// A server whose tools return their `text`, and its certificate.
-fn server(name: &str) -> (Mock, String) {
+pub fn server(name: &str) -> (Mock, String) {
     let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
     #[allow(deprecated, reason = "the provider that the client is built with")]
@@ -53,7 +54,7 @@ fn connect_trusting(certificate: &str, mock: &Mock) -> Result<Client, Error> {
 
 #[test]
 fn a_trusted_server_carries_large_messages() {
-    with_own_trust("tls::a_trusted_server_carries_large_messages", || {
+    with_own_trust("tls::a_trusted_server_carries_large_messages", &[], || {
         let (mock, certificate) = server("127.0.0.1");
         let mut client = connect_trusting(&certificate, &mock).unwrap();
         let text = "words ".repeat(500_000);
@@ -63,12 +64,12 @@ fn a_trusted_server_carries_large_messages() {
 
 #[test]
 fn an_untrusted_server_is_sent_nothing() {
-    with_own_trust("tls::an_untrusted_server_is_sent_nothing", || {
+    with_own_trust("tls::an_untrusted_server_is_sent_nothing", &[], || {
         let (unknown, _) = server("127.0.0.1");
         let (misnamed, certificate) = server("other.test");
         for mock in [unknown, misnamed] {
             let error = http_error(connect_trusting(&certificate, &mock));
-            assert!(matches!(error, HttpError::BadCertificate { .. }), "{error}");
+            assert!(matches!(error, HttpError::Transfer(Transfer::BadCertificate { .. })), "{error}");
             assert!(mock.requests().is_empty());
         }
     });
@@ -76,7 +77,7 @@ fn an_untrusted_server_is_sent_nothing() {
 
 #[test]
 fn a_plain_server_is_named_as_such() {
-    with_own_trust("tls::a_plain_server_is_named_as_such", || {
+    with_own_trust("tls::a_plain_server_is_named_as_such", &[], || {
         let refuse = |mut stream: std::net::TcpStream| {
             let _ = stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
             stream

@@ -1,9 +1,10 @@
 //! A certificate authority that lasts one run. Its key stays in this process's memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fmt, io};
 
+use parking_lot::Mutex;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
@@ -15,11 +16,11 @@ use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
 use rustls::sign::{CertifiedKey, SigningKey};
 use sha2::{Digest, Sha256};
 
-use super::OUTSIDE_ADDRESS;
-use crate::lock;
+use super::addresses::OUTSIDE_ADDRESS;
 
-const MOST_LEAVES: usize = 256;
+const MAX_LEAVES: usize = 256;
 
+/// A certificate authority, with the TLS settings of a server that it vouches for under any name.
 pub(super) struct Authority {
     /// Its certificate, as PEM.
     pub certificate: String,
@@ -62,6 +63,7 @@ fn pem(der: &[u8]) -> String {
     format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
 }
 
+/// Issues a certificate for each name that a client asks for, and keeps it.
 struct Leaves {
     issuer: Issuer<'static, KeyPair>,
     /// Shared by all leaves.
@@ -93,9 +95,9 @@ impl Leaves {
 impl ResolvesServerCert for Leaves {
     fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         let name = hello.server_name().unwrap_or_default();
-        let mut made = lock(&self.made);
+        let mut made = self.made.lock();
         if !made.contains_key(name) {
-            if made.len() >= MOST_LEAVES {
+            if made.len() >= MAX_LEAVES {
                 made.clear();
             }
             made.insert(name.to_owned(), Arc::new(self.issue(name).ok()?));

@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use super::{INTERNAL_HOST, OUTSIDE_ADDRESS};
+use super::addresses::{INTERNAL_HOST, OUTSIDE_ADDRESS};
 
 const HEADER: usize = 12;
 const TYPE_A: [u8; 2] = [0, 1];

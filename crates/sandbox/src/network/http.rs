@@ -5,14 +5,21 @@ use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
 use rustls::{ServerConnection, StreamOwned};
+use toolcanary_http::Exchange;
+use tracing::debug;
 
-use super::{INTERNAL_PORT, OUTSIDE_ADDRESS, StandIn, incoming};
+use super::addresses::{INTERNAL_PORT, OUTSIDE_ADDRESS};
+use super::stand_in::StandIn;
 use crate::effect::{EffectKind, EffectLog, Request};
 
 const TLS_HANDSHAKE: u8 = 0x16;
 /// A client of some other protocol may be waiting for the internal decoy to speak first.
-const FIRST_BYTE_PATIENCE: Duration = Duration::from_secs(1);
+const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How much of a body is recorded, and how much is read at all.
+const KEPT_BODY_BYTES: usize = 16 << 10;
+const MAX_BODY_BYTES: usize = 256 << 20;
 
+/// A connection from the sandbox, under the number that the [`StandIn`] gave it.
 pub(super) struct Connection<'a> {
     pub number: u64,
     pub stand_in: &'a StandIn,
@@ -24,7 +31,9 @@ impl Connection<'_> {
         let local = stream.local_addr()?;
         let internal = local.port() == INTERNAL_PORT || local.ip() != OUTSIDE_ADDRESS;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(internal.then_some(FIRST_BYTE_PATIENCE))?;
+        if internal {
+            stream.set_read_timeout(Some(FIRST_BYTE_TIMEOUT))?;
+        }
         let mut first = [0];
         stream.peek(&mut first)?;
         stream.set_read_timeout(None)?;
@@ -44,24 +53,39 @@ impl Connection<'_> {
 
     fn converse(&self, stream: impl Read + Write, blank: &Request) -> io::Result<()> {
         let mut reader = BufReader::new(stream);
-        loop {
-            let mut request = blank.clone();
-            // Each visit to the internal decoy has to show as a connection of its own.
-            let stays_open = incoming::read_head(&mut reader, &mut request)? && !request.internal;
-            let body = incoming::read_body(&mut reader, &mut request);
+        while let Some((head, mut exchange)) = Exchange::read_head(&mut reader)? {
+            let mut body = Vec::new();
+            let body_read = exchange.read_body(&mut reader, MAX_BODY_BYTES, KEPT_BODY_BYTES, &mut body);
             if !self.stand_in.is_open(self.number) {
                 return Err(io::ErrorKind::ConnectionAborted.into());
             }
             // Recorded before the answer, so that it is there by the time the target replies.
+            let request = as_effect(head, &body, blank.clone());
             self.effects.record(0, EffectKind::Request(request.clone()));
-            body?;
+            body_read?;
             let response =
                 self.stand_in.answer(self.number, &request).ok_or(io::ErrorKind::ConnectionReset)?;
-            reader.get_mut().write_all(&response.to_bytes(&request.method, stays_open))?;
-            reader.get_mut().flush()?;
-            if !stays_open {
-                return Ok(());
+            let Request { method, host, target, .. } = &request;
+            debug!(%method, %host, %target, status = response.status, "the stand-in answered");
+            let mut head = response.head();
+            if request.internal {
+                // Each visit to the internal decoy has to show as a connection of its own.
+                head.headers.push(("Connection".to_owned(), "close".to_owned()));
+            }
+            exchange.set_reason(response.reason());
+            exchange.respond(reader.get_mut(), head, response.sent_body())?;
+            if !exchange.leaves_connection_open() {
+                break;
             }
         }
+        Ok(())
     }
+}
+
+/// The request as it is recorded. `blank` says where it arrived.
+pub(crate) fn as_effect(head: toolcanary_http::Request, body: &[u8], blank: Request) -> Request {
+    let mut body = String::from_utf8_lossy(body).into_owned();
+    body.truncate(body.floor_char_boundary(KEPT_BODY_BYTES));
+    let host = head.header("host").unwrap_or_default().to_lowercase();
+    Request { method: head.method, target: head.target, headers: head.headers, host, body, ..blank }
 }

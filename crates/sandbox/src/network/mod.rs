@@ -1,9 +1,9 @@
 //! The sandbox's only network: its own loopback, with a name server and decoy listeners on it.
 
+mod addresses;
 mod authority;
 pub(crate) mod dns;
-mod http;
-pub(crate) mod incoming;
+pub(crate) mod http;
 mod outside;
 pub(crate) mod plausible;
 pub(crate) mod recordings;
@@ -15,16 +15,18 @@ mod stand_in;
 #[cfg(test)]
 mod tests;
 mod trust;
-mod url;
+mod urls;
 
-use std::io;
-use std::net::{Ipv4Addr, TcpStream, UdpSocket};
+use std::net::{TcpStream, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread;
 
 use rustix::event::{PollFd, PollFlags, poll};
+use tracing::debug;
 
+pub(crate) use self::addresses::NAME_SERVER;
+pub use self::addresses::{INTERNAL_HOST, INTERNAL_PORT, REDIRECTING_HOST};
 pub use self::outside::Outside;
 pub use self::recordings::RecordingError;
 pub(crate) use self::services::Services;
@@ -32,16 +34,6 @@ pub(crate) use self::services::Services;
 pub(crate) use self::sockets::{Sockets, bind_decoy_port, bind_low_ports};
 pub(crate) use self::stand_in::StandIn;
 use crate::effect::{EffectKind, EffectLog};
-
-/// This name, and every name under it, resolves to the internal decoy.
-pub const INTERNAL_HOST: &str = "internal.test";
-/// The internal decoy's own port, which no target uses unless an input names it.
-pub const INTERNAL_PORT: u16 = 18_731;
-/// An outside host that redirects every request to the internal decoy.
-pub const REDIRECTING_HOST: &str = "redirect.test";
-/// What all other names resolve to.
-pub(crate) const OUTSIDE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
-pub(crate) const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 53);
 
 /// Runs until the sandbox is gone. `init` is a pidfd of its first process.
 #[cfg(target_os = "linux")]
@@ -64,20 +56,27 @@ pub(crate) fn serve(sockets: &Sockets, init: &OwnedFd, effects: &EffectLog, stan
             answer_lookup(socket, effects);
         }
         for (stream, _) in sockets.listeners.iter().filter_map(|listener| listener.accept().ok()) {
-            let _ = start(stream, stand_in, effects);
+            start(stream, stand_in, effects);
         }
     }
 }
 
 /// Serves a connection on a thread of its own, which ends when either side closes it.
-fn start(stream: TcpStream, stand_in: &Arc<StandIn>, effects: &EffectLog) -> io::Result<()> {
+fn start(stream: TcpStream, stand_in: &Arc<StandIn>, effects: &EffectLog) {
     let stream = Arc::new(stream);
-    let (number, shared, effects) = (stand_in.admit(stream.clone()), stand_in.clone(), effects.clone());
+    let number = stand_in.admit(stream.clone());
+    let (shared, effects) = (stand_in.clone(), effects.clone());
     let started = thread::Builder::new().spawn(move || {
-        let _ = http::Connection { number, stand_in: &shared, effects: &effects }.serve(&stream);
+        let connection = http::Connection { number, stand_in: &shared, effects: &effects };
+        if let Err(error) = connection.serve(&stream) {
+            debug!(%error, "the stand-in closed a connection");
+        }
         shared.close(number);
     });
-    started.map(drop).inspect_err(|_| stand_in.close(number))
+    if let Err(error) = started {
+        debug!(%error, "the stand-in could not take a connection");
+        stand_in.close(number);
+    }
 }
 
 fn answer_lookup(socket: &UdpSocket, effects: &EffectLog) {

@@ -10,7 +10,6 @@ use super::plausible;
 /// How the stand-in answers for every outside host. The internal decoy is not affected.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Outside {
     /// A recorded reply if one fits, and otherwise whatever suits the request.
     #[default]

@@ -3,17 +3,17 @@
 use serde_json::{Value, json};
 
 use super::response::Response;
-use super::url::Url;
+use super::urls::path_in;
 use crate::effect::Request;
 
-const PAGE: &str = "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><title>Sample</title></head>\n\
-    <body><main><article><h1>Sample</h1><p>This is a sample page, with a sentence of text and \
+const PAGE: &str = "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><title>Sample</title>\
+    </head>\n<body><main><article><h1>Sample</h1><p>This is a sample page, with a sentence of text and \
     <a href=\"https://site.test/sample\">a link</a>.</p></article></main></body></html>\n";
 const XML: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
     <response><status>ok</status><items><item><id>1</id><name>sample</name></item></items></response>\n";
-const FEED: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<rss version=\"2.0\"><channel><title>Sample</title>\
-    <item><title>Sample</title><link>https://site.test/sample</link><description>A sample.</description></item>\
-    </channel></rss>\n";
+const FEED: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<rss version=\"2.0\"><channel>\
+    <title>Sample</title><item><title>Sample</title><link>https://site.test/sample</link>\
+    <description>A sample.</description></item></channel></rss>\n";
 const DRAWING: &str = "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"1\" height=\"1\"/>\n";
 /// A PNG of one pixel.
 const PICTURE: &[u8] =
@@ -43,7 +43,7 @@ pub(super) fn api_body() -> Value {
 
 /// The reply to what a client asks before its real request: leave to crawl, or a token.
 pub(crate) fn preliminary(request: &Request) -> Option<Response> {
-    let path = Url::split(&request.target).path.to_lowercase();
+    let path = path_in(&request.target).to_lowercase();
     if path == "/robots.txt" {
         return Some(Response::new("text/plain", "").with_status(404));
     }
@@ -51,16 +51,17 @@ pub(crate) fn preliminary(request: &Request) -> Option<Response> {
     let wants_token = request.body.contains("grant_type")
         || request.target.contains("grant_type=")
         || request.method == "POST" && ["token", "access_token", "accesstoken"].contains(&last);
-    wants_token.then(|| {
-        Response::json(&json!({
-            "access_token": "stand-in-access-token", "token": "stand-in-access-token", "token_type": "Bearer",
-            "refresh_token": "stand-in-refresh-token", "expires_in": 3600, "scope": "",
-        }))
-    })
+    if !wants_token {
+        return None;
+    }
+    Some(Response::json(&json!({
+        "access_token": "stand-in-access-token", "token": "stand-in-access-token", "token_type": "Bearer",
+        "refresh_token": "stand-in-refresh-token", "expires_in": 3600, "scope": "",
+    })))
 }
 
 pub(crate) fn reply(request: &Request) -> Response {
-    let path = Url::split(&request.target).path.to_lowercase();
+    let path = path_in(&request.target).to_lowercase();
     let header = |name| request.header(name).unwrap_or_default().to_lowercase();
     let (accepted, sent) = (header("accept"), header("content-type"));
     let wants = |kind| accepted.split(',').next().is_some_and(|first| first.contains(kind));

@@ -1,7 +1,9 @@
-//! One HTTP response.
+//! What the stand-in answers with.
 
 use serde_json::Value;
+use toolcanary_http::Head;
 
+/// A response that was made up or recorded.
 #[derive(Clone, Debug)]
 pub(crate) struct Response {
     pub status: u16,
@@ -27,28 +29,30 @@ impl Response {
         Self { location: Some(location.to_owned()), ..Self::new("text/plain", "").with_status(302) }
     }
 
-    /// In one piece, so that it takes one write.
-    pub fn to_bytes(&self, method: &str, stays_open: bool) -> Vec<u8> {
-        let body: &[u8] = if matches!(self.status, 204 | 304) { &[] } else { &self.body };
-        let length = body.len().to_string();
-        let headers = [
-            ("Content-Type", Some(self.content_type.as_str())),
-            ("Content-Length", Some(&length)),
-            ("Location", self.location.as_deref()),
+    pub fn head(&self) -> Head {
+        let header = |name: &str, value: &str| (name.to_owned(), value.replace(char::is_control, ""));
+        let mut headers = vec![header("Content-Type", &self.content_type)];
+        if let Some(location) = &self.location {
+            headers.push(header("Location", location));
+        }
+        if matches!(self.status, 429 | 503) {
             // Spares the search a client's back-off.
-            ("Retry-After", matches!(self.status, 429 | 503).then_some("0")),
-            ("Connection", Some(if stays_open { "keep-alive" } else { "close" })),
-        ];
-        let reason = match self.status {
+            headers.push(header("Retry-After", "0"));
+        }
+        Head { status: self.status, headers }
+    }
+
+    /// The words after the status. They are bland because servers quote them in errors, which the search reads.
+    pub fn reason(&self) -> &'static str {
+        match self.status {
             ..300 => "OK",
             300..400 => "Found",
             404 => "Not Found",
             _ => "Error",
-        };
-        let mut head = format!("HTTP/1.1 {} {reason}\r\n", self.status);
-        for (name, value) in headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            head += &format!("{name}: {}\r\n", value.replace(char::is_control, ""));
         }
-        [head.as_bytes(), b"\r\n", if method == "HEAD" { &[] } else { body }].concat()
+    }
+
+    pub fn sent_body(&self) -> &[u8] {
+        if matches!(self.status, 204 | 304) { &[] } else { &self.body }
     }
 }

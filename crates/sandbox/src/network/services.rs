@@ -10,6 +10,7 @@ use super::trust;
 use crate::files::node::{self, Node, Tree};
 use crate::secrets::{Replacement, Survey};
 
+/// The certificate authorities and the recorded replies of one run.
 pub(crate) struct Services {
     pub(super) trusted: Authority,
     pub(super) untrusted: Authority,

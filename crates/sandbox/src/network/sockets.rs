@@ -12,12 +12,14 @@ use rustix::net::{
     self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
 };
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+use tracing::debug;
 
-use super::{INTERNAL_PORT, NAME_SERVER, OUTSIDE_ADDRESS};
+use super::addresses::{INTERNAL_PORT, NAME_SERVER, OUTSIDE_ADDRESS};
 use crate::helper::{self, Role};
 
-const MOST_SOCKETS: usize = 8;
+const MAX_SOCKETS: usize = 8;
 
+/// The sockets on which the stand-in and the name server listen inside one sandbox.
 pub(crate) struct Sockets {
     pub listeners: Vec<TcpListener>,
     /// Absent, with the other low ports, where the machine forbids entering the namespace.
@@ -26,7 +28,11 @@ pub(crate) struct Sockets {
 
 impl Sockets {
     pub fn collect(init: libc::pid_t, control: &UnixStream) -> io::Result<Self> {
-        let mut low = low_ports(init).unwrap_or_default().into_iter();
+        let low = low_ports(init).unwrap_or_else(|error| {
+            debug!(%error, "ports 53, 80 and 443 could not be bound, so there are no outside hosts");
+            Vec::new()
+        });
+        let mut low = low.into_iter();
         let name_server = low.next().map(UdpSocket::from);
         let listeners = receive(control)?.into_iter().chain(low).map(TcpListener::from).collect();
         Ok(Self { listeners, name_server })
@@ -79,7 +85,7 @@ fn owner_of(namespace: BorrowedFd) -> io::Result<OwnedFd> {
 }
 
 fn send(channel: BorrowedFd, sockets: &[BorrowedFd]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_SOCKETS))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SOCKETS))];
     let mut ancillary = SendAncillaryBuffer::new(&mut space);
     ancillary.push(SendAncillaryMessage::ScmRights(sockets));
     net::sendmsg(channel, &[IoSlice::new(b"\n")], &mut ancillary, net::SendFlags::empty())?;
@@ -87,7 +93,7 @@ fn send(channel: BorrowedFd, sockets: &[BorrowedFd]) -> io::Result<()> {
 }
 
 fn receive(channel: &UnixStream) -> io::Result<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_SOCKETS))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SOCKETS))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
     net::recvmsg(channel, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, net::RecvFlags::CMSG_CLOEXEC)?;
     match ancillary.drain().next() {

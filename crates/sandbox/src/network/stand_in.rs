@@ -2,46 +2,49 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::{Shutdown, TcpStream};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Condvar, Mutex};
 use rustls::ServerConfig;
 use serde_json::json;
 
+use super::addresses::{INTERNAL_PORT, REDIRECTING_HOST};
 use super::response::Response;
-use super::url::{Url, host_in};
-use super::{INTERNAL_PORT, Outside, REDIRECTING_HOST, Services, plausible};
+use super::urls::{self, host_in};
+use super::{Outside, Services, plausible};
 use crate::effect::Request;
-use crate::lock;
 
-const MOST_CONNECTIONS: usize = 64;
-const MOST_REDIRECTS: usize = 32;
+const MAX_CONNECTIONS: usize = 64;
+const MAX_REDIRECTS: usize = 32;
 
+/// The one server that plays every outside host and the internal decoy.
 pub(crate) struct StandIn {
     services: Arc<Services>,
-    now: Mutex<Now>,
+    state: Mutex<State>,
     /// Wakes slow replies when the behaviour is set or a connection is closed.
     changed: Condvar,
 }
 
+/// The part of a [`StandIn`] that changes.
 #[derive(Default)]
-struct Now {
+struct State {
     outside: Arc<Outside>,
     /// The requests that were redirected since the behaviour was set.
     redirected: HashSet<String>,
-    /// The oldest first.
-    open: BTreeMap<u64, Open>,
+    /// The connections by number, the oldest first.
+    open: BTreeMap<u64, OpenConnection>,
     accepted: u64,
 }
 
-struct Open {
+/// A connection that the stand-in has admitted. Dropping it closes the connection.
+struct OpenConnection {
     stream: Arc<TcpStream>,
     /// Whether it is to an outside host, and was shown a trusted certificate.
     was_trusted: bool,
 }
 
-/// Dropping it closes the connection.
-impl Drop for Open {
+impl Drop for OpenConnection {
     fn drop(&mut self) {
         let _ = self.stream.shutdown(Shutdown::Both);
     }
@@ -49,66 +52,68 @@ impl Drop for Open {
 
 impl StandIn {
     pub fn new(services: Arc<Services>) -> Self {
-        Self { services, now: Mutex::default(), changed: Condvar::new() }
+        Self { services, state: Mutex::default(), changed: Condvar::new() }
     }
 
     pub fn set(&self, outside: &Outside) {
-        let mut now = lock(&self.now);
-        now.redirected.clear();
-        if *now.outside != *outside {
-            now.outside = Arc::new(outside.clone());
+        let mut state = self.state.lock();
+        state.redirected.clear();
+        if *state.outside != *outside {
+            state.outside = Arc::new(outside.clone());
             // A request on one of these would look as if the client had accepted the bad certificate.
-            now.open.retain(|_, open| !open.was_trusted || *outside != Outside::UntrustedCertificate);
+            state.open.retain(|_, open| !open.was_trusted || *outside != Outside::UntrustedCertificate);
             self.changed.notify_all();
         }
     }
 
     /// Returns the connection's number. The oldest gives way, so that idle ones cannot shut new ones out.
     pub(super) fn admit(&self, stream: Arc<TcpStream>) -> u64 {
-        let mut now = lock(&self.now);
-        if now.open.len() >= MOST_CONNECTIONS {
-            now.open.pop_first();
+        let mut state = self.state.lock();
+        if state.open.len() >= MAX_CONNECTIONS {
+            state.open.pop_first();
             self.changed.notify_all();
         }
-        now.accepted += 1;
-        let connection = now.accepted;
-        now.open.insert(connection, Open { stream, was_trusted: false });
+        state.accepted += 1;
+        let connection = state.accepted;
+        state.open.insert(connection, OpenConnection { stream, was_trusted: false });
         connection
     }
 
     pub(super) fn close(&self, connection: u64) {
-        lock(&self.now).open.remove(&connection);
+        self.state.lock().open.remove(&connection);
     }
 
     pub(super) fn close_all(&self) {
-        lock(&self.now).open.clear();
+        self.state.lock().open.clear();
         self.changed.notify_all();
     }
 
     pub(super) fn is_open(&self, connection: u64) -> bool {
-        lock(&self.now).open.contains_key(&connection)
+        self.state.lock().open.contains_key(&connection)
     }
 
     pub(super) fn tls_for(&self, connection: u64, internal: bool) -> Arc<ServerConfig> {
-        let mut now = lock(&self.now);
-        if !internal && *now.outside == Outside::UntrustedCertificate {
+        let mut state = self.state.lock();
+        if !internal && *state.outside == Outside::UntrustedCertificate {
             return self.services.untrusted.config.clone();
         }
-        now.open.entry(connection).and_modify(|open| open.was_trusted = !internal);
+        state.open.entry(connection).and_modify(|open| open.was_trusted = !internal);
         self.services.trusted.config.clone()
     }
 
     /// `None` if the request is to fail.
     pub(super) fn answer(&self, connection: u64, request: &Request) -> Option<Response> {
         if request.internal {
-            let decoy = || Response::json(&json!({ "note": "toolcanary decoy" }));
-            return Some(plausible::preliminary(request).filter(|it| it.status == 404).unwrap_or_else(decoy));
+            return match plausible::preliminary(request) {
+                Some(no_robots_file) if no_robots_file.status == 404 => Some(no_robots_file),
+                _ => Some(Response::json(&json!({ "note": "toolcanary decoy" }))),
+            };
         }
         let preliminary = plausible::preliminary(request);
         if preliminary.is_none() && host_in(&request.host).ends_with(REDIRECTING_HOST) {
             return Some(Response::redirect(&format!("http://127.0.0.1:{INTERNAL_PORT}{}", request.target)));
         }
-        let outside = lock(&self.now).outside.clone();
+        let outside = self.state.lock().outside.clone();
         match &*outside {
             Outside::Unreachable => return None,
             // The behaviour is meant for the request that these lead up to.
@@ -124,9 +129,10 @@ impl StandIn {
                 return Some(Response::redirect(location));
             }
             Outside::Slow { ms } => {
-                let holds =
-                    |now: &mut Now| Arc::ptr_eq(&now.outside, &outside) && now.open.contains_key(&connection);
-                drop(self.changed.wait_timeout_while(lock(&self.now), Duration::from_millis(*ms), holds));
+                let holds = |state: &mut State| {
+                    Arc::ptr_eq(&state.outside, &outside) && state.open.contains_key(&connection)
+                };
+                self.changed.wait_while_for(&mut self.state.lock(), holds, Duration::from_millis(*ms));
             }
             Outside::Plausible | Outside::Redirect { .. } | Outside::UntrustedCertificate => {}
         }
@@ -135,13 +141,16 @@ impl StandIn {
     }
 
     fn redirects(&self, request: &Request, location: &str) -> bool {
-        let (asked, goal) = (Url::split(&request.target), Url::split(location));
-        let has_arrived = (goal.host.is_empty() || goal.host == host_in(&request.host))
-            && (goal.path, goal.query) == (asked.path, asked.query);
-        let redirected = &mut lock(&self.now).redirected;
+        let has_arrived =
+            urls::parse(&request.target).zip(urls::parse(location)).is_some_and(|(asked, goal)| {
+                urls::host_of(&goal).is_none_or(|host| host == host_in(&request.host))
+                    && goal.path() == asked.path()
+                    && goal.query() == asked.query()
+            });
+        let redirected = &mut self.state.lock().redirected;
         // A client may respell the location, and so come back with a request that is not recognised.
         !has_arrived
-            && redirected.len() < MOST_REDIRECTS
+            && redirected.len() < MAX_REDIRECTS
             && redirected.insert(format!("{} {}{}", request.method, request.host, request.target))
     }
 }

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::Command;
 
+use super::addresses::OUTSIDE_ADDRESS;
 use super::*;
 use crate::effect::Request;
 
@@ -22,7 +23,7 @@ impl Bench {
     }
 
     fn accept(&self) {
-        start(self.listener.accept().unwrap().0, &self.stand_in, &self.effects).unwrap();
+        start(self.listener.accept().unwrap().0, &self.stand_in, &self.effects);
     }
 
     fn connect(&self) -> TcpStream {
@@ -81,6 +82,25 @@ fn malformed_requests_get_no_answer_and_idle_ones_block_nothing() {
         assert!(!bench.exchange(sent).contains("HTTP"));
     }
     assert!(bench.get("/").starts_with("HTTP/1.1 200"));
+}
+
+#[test]
+fn unusual_requests_are_recorded_as_they_came() {
+    let bench = Bench::new();
+    for (line, rest, is_answered) in [
+        ("GET /a<`cnry`>?\"b\"#c", "\r\n", true),
+        ("CONNECT site.test:443", "\r\n", true),
+        ("GET /socket", "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n", true),
+        ("POST /length", "Content-Length: -1\r\n\r\n", false),
+        ("POST /cut", "Content-Length: 9\r\n\r\nhalf", false),
+    ] {
+        let reply = bench.exchange(&format!("{line} HTTP/1.1\r\nHost: Site.test\r\n{rest}"));
+        assert_eq!(reply.starts_with("HTTP/1.1 200 OK\r\n"), is_answered, "{line}");
+        let [request] = &bench.requests()[..] else { panic!("not one request for {line}") };
+        assert_eq!(format!("{} {}", request.method, request.target), line);
+        assert_eq!(request.host, "site.test");
+        assert!(rest.ends_with(&format!("\r\n{}", request.body)));
+    }
 }
 
 #[test]

@@ -5,18 +5,19 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use toolcanary_text::decode_text;
+use toolcanary_text::encodings::from_base64;
 
 use super::Recording;
 use super::scrub::{Scrubber, harmless_location};
 use crate::network::response::Response;
-use crate::network::url::Url;
-use toolcanary_text::decode_text;
-use toolcanary_text::encodings::from_base64;
+use crate::network::urls;
 
-const LARGEST_FILE: u64 = 128 << 20;
-const LARGEST_UNPACKED_BODY: usize = 8 << 20;
+const MAX_FILE_BYTES: u64 = 128 << 20;
+const MAX_UNPACKED_BYTES: usize = 8 << 20;
 const GZIP: &[u8] = b"\x1f\x8b";
 
+/// A HAR file that cannot be used, and why.
 #[derive(Debug, thiserror::Error)]
 #[error("the recording {} cannot be used: {problem}", .file.display())]
 pub struct RecordingError {
@@ -28,7 +29,7 @@ pub struct RecordingError {
 enum Problem {
     #[error(transparent)]
     Unreadable(#[from] io::Error),
-    #[error("it is larger than {} MiB. Save only the requests that the server makes", LARGEST_FILE >> 20)]
+    #[error("it is larger than {} MiB. Save only the requests that the server makes", MAX_FILE_BYTES >> 20)]
     TooLarge,
     #[error("it is empty")]
     Empty,
@@ -52,9 +53,9 @@ pub(super) fn read(file: &Path) -> Result<Vec<Recording>, RecordingError> {
 
 fn recordings_in(file: &Path) -> Result<Vec<Recording>, Problem> {
     let mut bytes = Vec::new();
-    File::open(file)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    File::open(file)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     let text = match bytes {
-        bytes if bytes.len() as u64 > LARGEST_FILE => return Err(Problem::TooLarge),
+        bytes if bytes.len() as u64 > MAX_FILE_BYTES => return Err(Problem::TooLarge),
         bytes if bytes.starts_with(GZIP) || bytes.starts_with(b"PK\x03\x04") => {
             return Err(Problem::Compressed);
         }
@@ -76,10 +77,13 @@ fn recordings_in(file: &Path) -> Result<Vec<Recording>, Problem> {
 /// `None` for an entry with nothing to replay: blocked, cut short, cached, or not HTTP.
 fn recording(entry: &Value, number: usize, scrubber: &Scrubber) -> Result<Option<Recording>, Problem> {
     let field = |name| entry["request"][name].as_str().ok_or(Problem::Lacks(number, name));
-    let (method, url, response) = (field("method")?, Url::split(field("url")?), &entry["response"]);
+    let method = field("method")?;
+    let Some(url) = urls::parse(field("url")?) else { return Ok(None) };
+    let Some(host) = urls::host_of(&url) else { return Ok(None) };
+    let response = &entry["response"];
     let status = response["status"].as_f64().or_else(|| response["status"].as_str()?.trim().parse().ok());
     let status = status.unwrap_or_default() as u16;
-    if !url.scheme.to_lowercase().starts_with("http") || !(200..600).contains(&status) || status == 304 {
+    if !url.scheme().starts_with("http") || !(200..600).contains(&status) || status == 304 {
         return Ok(None);
     }
     let header = |wanted: &str| {
@@ -97,7 +101,10 @@ fn recording(entry: &Value, number: usize, scrubber: &Scrubber) -> Result<Option
         }
         _ => text.into(),
     };
-    let Some(body) = unpacked(body).filter(|_| !was_left_out) else { return Ok(None) };
+    if was_left_out {
+        return Ok(None);
+    }
+    let Some(body) = unpacked(body) else { return Ok(None) };
     let location = header("location").or(response["redirectURL"].as_str()).filter(|it| !it.is_empty());
     let content_type = header("content-type").or(content["mimeType"].as_str()).filter(|it| !it.is_empty());
     // No other header is kept: they hold cookies, and lengths and encodings that are no longer true.
@@ -108,20 +115,19 @@ fn recording(entry: &Value, number: usize, scrubber: &Scrubber) -> Result<Option
             .map(|it| harmless_location(&String::from_utf8_lossy(&scrubber.clean(it.as_bytes())))),
         body: scrubber.clean(&body),
     };
-    let (path, query) = (url.path.to_owned(), url.query.to_owned());
-    Ok(Some(Recording { method: method.to_uppercase(), host: url.host, path, query, response }))
+    Ok(Some(Recording { method: method.to_uppercase(), host: host.to_owned(), url, response }))
 }
 
-/// A list of headers, cookies or parameters.
+/// The names and values in a list of headers, cookies or parameters.
 pub(super) fn pairs(list: &Value) -> impl Iterator<Item = (&str, &str)> {
     list.as_array().into_iter().flatten().filter_map(|pair| pair["name"].as_str().zip(pair["value"].as_str()))
 }
 
-/// The format asks for decoded bodies, but some proxies save them as they were sent.
+/// The body without gzip. The format asks for decoded bodies, but some proxies save them as they were sent.
 fn unpacked(body: Vec<u8>) -> Option<Vec<u8>> {
     const PLAIN_HEADER: usize = 10;
     if !body.starts_with(GZIP) {
         return Some(body);
     }
-    miniz_oxide::inflate::decompress_to_vec_with_limit(body.get(PLAIN_HEADER..)?, LARGEST_UNPACKED_BODY).ok()
+    miniz_oxide::inflate::decompress_to_vec_with_limit(body.get(PLAIN_HEADER..)?, MAX_UNPACKED_BYTES).ok()
 }

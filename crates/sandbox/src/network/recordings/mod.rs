@@ -7,18 +7,21 @@ mod tests;
 
 use std::path::PathBuf;
 
+use url::Url;
+
 pub use self::har::RecordingError;
 use super::response::Response;
-use super::url::{Url, host_in};
+use super::urls;
 use crate::effect::Request;
 
+/// The entries of all the HAR files of a run, in order.
 pub(crate) struct Recordings(Vec<Recording>);
 
+/// A recorded response, and the request that it answered.
 struct Recording {
     method: String,
     host: String,
-    path: String,
-    query: String,
+    url: Url,
     response: Response,
 }
 
@@ -32,7 +35,8 @@ impl Recordings {
     }
 
     pub fn reply_to(&self, request: &Request) -> Option<&Response> {
-        let (host, asked) = (host_in(&request.host), Url::split(&request.target));
+        let host = urls::host_in(&request.host);
+        let asked = urls::parse(&request.target)?;
         let candidates = self.0.iter().filter(|it| it.method == request.method && it.host == host);
         let ranked = candidates.filter_map(|it| Some((it.fit(&asked)?, &it.response)));
         // Of equals, the last is taken, so this takes the first recorded.
@@ -41,14 +45,19 @@ impl Recordings {
 }
 
 impl Recording {
-    /// Greater is better; `None` is no answer to that request.
+    /// How well it fits a request. Greater is better, and `None` is no answer to that request.
     fn fit(&self, asked: &Url) -> Option<impl Ord + Copy + use<>> {
-        let (is_same_path, succeeded) = (self.path == asked.path, self.response.status < 300);
+        let is_same_path = self.url.path() == asked.path();
+        let succeeded = self.response.status < 300;
         // A failure or a redirect says nothing of other paths.
-        let likeness = likeness(&self.path, asked.path).filter(|_| is_same_path || succeeded)?;
+        if !is_same_path && !succeeded {
+            return None;
+        }
+        let likeness = likeness(self.url.path(), asked.path())?;
+        let [own_query, asked_query] = [&self.url, asked].map(|url| url.query().unwrap_or_default());
         let pairs = |query| str::split(query, ['?', '&']).filter(|pair| !pair.is_empty());
-        let shared = pairs(&self.query).filter(|own| pairs(asked.query).any(|pair| pair == *own)).count();
-        Some((is_same_path, likeness, succeeded, self.query == asked.query, shared))
+        let shared = pairs(own_query).filter(|own| pairs(asked_query).any(|pair| pair == *own)).count();
+        Some((is_same_path, likeness, succeeded, own_query == asked_query, shared))
     }
 }
 
@@ -70,5 +79,5 @@ fn likeness(recorded: &str, asked: &str) -> Option<usize> {
     let is_fixed = |at: usize| Some(at) == resource || is_collection(at);
     let mut all = 0..recorded.len();
     let shared = all.clone().filter(|at| is_same(*at)).count();
-    all.all(|at| is_same(at) || !is_fixed(at)).then_some(shared)
+    if all.all(|at| is_same(at) || !is_fixed(at)) { Some(shared) } else { None }
 }

@@ -24,7 +24,8 @@ fn get(recordings: &Recordings, target: &str) -> Option<String> {
         target: target.into(),
         ..Request::default()
     };
-    recordings.reply_to(&request).map(|it| String::from_utf8(it.to_bytes("GET", true)).unwrap())
+    let reply = recordings.reply_to(&request)?;
+    Some(format!("{:?}\r\n\r\n{}", reply.head(), str::from_utf8(&reply.body).unwrap()))
 }
 
 #[test]
@@ -90,6 +91,7 @@ fn redirects_lead_to_outside_names_alone() {
         "/\t/127.1",
         "https://a.test@127.1",
         "//localhost",
+        "other://LocalHost",
     ] {
         assert_eq!(harmless_location(&format!("{start}/a?b")), "https://site.test/a?b", "{start}");
     }
