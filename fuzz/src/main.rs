@@ -21,6 +21,7 @@ static CHOSEN: LazyLock<(Read, String, PathBuf)> = LazyLock::new(|| {
         "fuzz" => toolcanary_fuzz::fuzzing::read,
         "guard" => toolcanary_guard::fuzzing::read,
         "http" => toolcanary_http::fuzzing::read,
+        "launch" => toolcanary_launch::fuzzing::read,
         "model" => toolcanary_model::fuzzing::read,
         "protocol" => toolcanary_protocol::fuzzing::read,
         "report" => toolcanary_report::fuzzing::read,

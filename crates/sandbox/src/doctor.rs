@@ -10,6 +10,7 @@ pub enum Health {
     Broken,
 }
 
+/// The state of one thing that the sandbox needs.
 #[derive(Debug)]
 pub struct Diagnosis {
     pub subject: &'static str,
@@ -32,8 +33,8 @@ impl Diagnosis {
     }
 }
 
-pub fn diagnose() -> Vec<Diagnosis> {
-    let mut found = crate::trial::run();
+/// Adds what can be done meanwhile, if anything is broken.
+pub(crate) fn with_way_out(mut found: Vec<Diagnosis>) -> Vec<Diagnosis> {
     if found.iter().any(|diagnosis| diagnosis.health == Health::Broken) {
         let detail = "`guard`, `audit` and a `scan` that launches nothing work without the sandbox";
         found.push(Diagnosis::limited("meanwhile", detail, RECIPE));
@@ -69,7 +70,7 @@ pub fn remedy(error: &Error) -> Option<String> {
              `apk add bubblewrap`."
         }
         Error::Bubblewrap(_) => NAMESPACE_REMEDY,
-        Error::System { doing: "trace its processes", .. } => {
+        Error::Trace(_) => {
             "Allow ptrace of child processes: `sudo sysctl kernel.yama.ptrace_scope=1`. In Docker: \
              `--cap-add SYS_PTRACE`. toolcanary cannot itself run under `strace -f` or a debugger."
         }

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
-use crate::{MARKER_PREFIX, lock};
+use parking_lot::Mutex;
+use tracing::trace;
+
+use crate::constants::MARKER_PREFIX;
 
 /// One thing that the target did.
 #[derive(Clone, Debug)]
@@ -17,8 +20,8 @@ pub struct Effect {
     pub kind: EffectKind,
 }
 
+/// What an [`Effect`] was.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum EffectKind {
     File(FileAccess),
     /// An attempt to start a program. `error` is an errno.
@@ -67,7 +70,7 @@ pub enum EffectKind {
     Note(Note),
 }
 
-/// What a probe inside Python or Node says. A target can forge or withhold one.
+/// What the instrumentation inside a Python or Node target says. A target can forge or withhold one.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
 pub struct Note {
     pub kind: NoteKind,
@@ -77,11 +80,11 @@ pub struct Note {
     pub source: String,
 }
 
+/// What a [`Note`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum NoteKind {
-    /// Where the effects that follow come from. See [`crate::World::locate_sources`].
+    /// Where the effects that follow come from. See [`crate::SandboxSpec::locate_sources`].
     Site,
     Sql,
     Eval,
@@ -93,6 +96,7 @@ pub enum NoteKind {
     Environment,
 }
 
+/// One use of a path, whether it succeeded or not.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileAccess {
     pub action: FileAction,
@@ -246,8 +250,8 @@ impl fmt::Display for EffectKind {
 
 /// Past this many bytes between two readings, only effects that carry a marker are kept,
 /// so that a flood can neither exhaust our memory nor easily bury the evidence.
-const UNMARKED_BYTES: usize = 4 << 20;
-const ALL_BYTES: usize = 8 << 20;
+const MAX_UNMARKED_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 8 << 20;
 
 /// Collects effects from the tracer and the listeners.
 #[derive(Clone, Default)]
@@ -261,15 +265,16 @@ struct Entries {
 
 impl EffectLog {
     pub fn record(&self, process: u32, kind: EffectKind) {
+        trace!(process, effect = %kind, "saw an effect");
         let size = size_of::<Effect>() + kind.texts().iter().map(|text| text.len() + 24).sum::<usize>();
-        let mut entries = lock(&self.0);
-        if entries.bytes < UNMARKED_BYTES || (entries.bytes < ALL_BYTES && kind.mentions(MARKER_PREFIX)) {
+        let mut entries = self.0.lock();
+        if entries.bytes < MAX_UNMARKED_BYTES || (entries.bytes < MAX_BYTES && kind.mentions(MARKER_PREFIX)) {
             entries.bytes += size;
             entries.effects.push(Effect { process, at: Instant::now(), kind });
         }
     }
 
     pub fn take(&self) -> Vec<Effect> {
-        std::mem::take(&mut *lock(&self.0)).effects
+        std::mem::take(&mut *self.0.lock()).effects
     }
 }

@@ -1,12 +1,15 @@
+//! Why a sandbox cannot be prepared or started.
+
 use std::io;
 
-use crate::backend::SetupError;
-use crate::launch::LaunchError;
+use toolcanary_launch::LaunchError;
+
+use crate::files::workspace::WorkspaceError;
+use crate::network::RecordingError;
 use crate::secrets::SurveyError;
-use crate::workspace::WorkspaceError;
+use crate::setup::SetupError;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("bubblewrap (`bwrap`) is not installed, and nothing is launched without a sandbox")]
     NoBubblewrap,
@@ -16,6 +19,8 @@ pub enum Error {
     Bubblewrap(String),
     #[error("the sandbox could not {doing}: {source}")]
     System { doing: &'static str, source: io::Error },
+    #[error("the sandbox could not trace its processes: {0}")]
+    Trace(#[source] io::Error),
     #[error(transparent)]
     Setup(#[from] SetupError),
     #[error("the wait for the setup step `{step}` was given up")]
@@ -27,7 +32,7 @@ pub enum Error {
     #[error(transparent)]
     Survey(#[from] SurveyError),
     #[error(transparent)]
-    Recording(#[from] crate::network::RecordingError),
+    Recording(#[from] RecordingError),
 }
 
 impl Error {
@@ -37,7 +42,7 @@ impl Error {
             Self::Launch(error) => error.is_usage(),
             Self::Workspace(_) | Self::Survey(_) | Self::Recording(_) => true,
             Self::NotLinux | Self::NoBubblewrap | Self::Bubblewrap(_) | Self::System { .. } => false,
-            Self::Setup(_) | Self::GaveUp { .. } => false,
+            Self::Trace(_) | Self::Setup(_) | Self::GaveUp { .. } => false,
         }
     }
 }

@@ -1,16 +1,12 @@
 //! The parsers of this crate, for the target in `fuzz/`.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::coverage::javascript::rewrite;
-use crate::launch::runners::uv::requirement::{Requirement, name_in};
-use crate::launch::{Launch, LaunchRequest};
+use crate::linux::instrumentation::node::rewrite;
 use crate::network::recordings::Recordings;
 use crate::network::{dns, http, plausible};
-use crate::{Downloads, EffectKind, Request, secrets};
+use crate::{EffectKind, Request, secrets};
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
@@ -20,11 +16,9 @@ pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
         "request" => request(input),
         "har" => recordings(input, &scratch.join("replies.har")),
         "secrets" => secrets(input, scratch),
-        "note" => serde_json::from_slice(input).ok().map(|note| drop(EffectKind::Note(note).to_string())),
+        "note" => serde_json::from_slice(input).ok().map(|note| _ = EffectKind::Note(note).to_string()),
         "javascript" => script(text()?, "js"),
         "typescript" => script(text()?, "ts"),
-        "requirement" => requirement(text()?),
-        "shell" => shell(text()?, scratch),
         _ => None,
     }
 }
@@ -73,42 +67,9 @@ fn script(source: &str, extension: &str) -> Option<()> {
         return None;
     }
     rewrite::parse(&Default::default(), source, rewrite::source_type(extension))?;
-    let rewritten = rewrite::with_probes(source, extension, 0).expect("the rewritten script parses");
+    let rewritten = rewrite::with_hits(source, extension, 0).expect("the rewritten script parses");
     assert_eq!(rewritten.lines().count(), source.lines().count());
     Some(())
-}
-
-fn requirement(line: &str) -> Option<()> {
-    let parsed = Requirement::parse(line)?;
-    assert_eq!(name_in(line), parsed.name);
-    let written = parsed.line(parsed.versions);
-    assert_eq!(Requirement::parse(&written).map(|again| again.line(again.versions)), Some(written));
-    Some(())
-}
-
-fn shell(text: &str, folder: &Path) -> Option<()> {
-    // The files that it names are read, so they have to be in the folder.
-    let bare = text.replace(['"', '\''], "");
-    let is_absolute = |(at, _)| !bare[..at].ends_with(|it: char| it.is_alphanumeric() || "}%".contains(it));
-    if bare.contains("..") || bare.match_indices('/').any(is_absolute) {
-        return None;
-    }
-    for program in ["sh", "node"].map(|name| folder.join(name)).iter().filter(|it| !it.exists()) {
-        fs::write(program, "\x7fELF").ok()?;
-        fs::set_permissions(program, fs::Permissions::from_mode(0o755)).ok()?;
-    }
-    fs::write(folder.join("start.sh"), text).ok()?;
-    let request = LaunchRequest {
-        command: &["sh", "-c", text].map(str::to_owned),
-        typed_in: folder,
-        workspace: None,
-        mounts: &[],
-        host_env: &BTreeMap::from([("PATH".to_owned(), folder.to_str()?.to_owned())]),
-        given_env: &BTreeMap::new(),
-        cache: None,
-        downloads: Downloads::default(),
-    };
-    Launch::resolve(&request).ok().map(drop)
 }
 
 #[cfg(test)]

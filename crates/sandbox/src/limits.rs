@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 const MIB: u64 = 1 << 20;
+/// The size of `/dev/shm`, which is what Docker gives a container.
+pub(crate) const SHARED_MEMORY_BYTES: u64 = 64 * MIB;
 
+/// The caps on one sandbox.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Limits {
     /// Processes and threads together, as the kernel counts them.
@@ -15,7 +18,7 @@ pub(crate) struct Limits {
 
 impl Limits {
     /// One sandbox's share of a budget of half the machine's memory.
-    pub fn for_one_of(workers: usize, furnished_bytes: u64, furnished_files: u64) -> Self {
+    pub fn for_one_of(workers: usize, base_bytes: u64, base_files: u64) -> Self {
         let share = (memory_budget() / workers.max(1) as u64).min(4096 * MIB);
         let scratch = (share / 8).min(256 * MIB);
         // Runtimes start a few threads for each core.
@@ -24,8 +27,8 @@ impl Limits {
             tasks: 256 + 4 * cores,
             memory_bytes: share - scratch,
             // A tmpfs rounds each file up to a page.
-            disk_bytes: furnished_bytes + furnished_files * 4096 + scratch,
-            files: furnished_files + 50_000,
+            disk_bytes: base_bytes + base_files * 4096 + scratch,
+            files: base_files + 50_000,
         }
     }
 }

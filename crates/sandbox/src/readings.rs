@@ -1,5 +1,6 @@
 //! What a sandbox hands to its user, besides effects.
 
+use std::fmt;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
@@ -9,6 +10,7 @@ pub struct Pipes {
     pub from_target: OwnedFd,
 }
 
+/// A file that the target changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Written {
     pub path: PathBuf,
@@ -20,8 +22,8 @@ pub struct Written {
     pub content: Vec<u8>,
 }
 
+/// What became of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Change {
     Made,
     MadeFolder,
@@ -44,10 +46,31 @@ pub enum Reset {
 
 /// What the target holds at one moment.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Usage {
     /// With those that have ended and were never waited for.
     pub processes: u64,
     pub descriptors: u64,
     pub memory_bytes: u64,
+}
+
+/// How the user's command ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    Exited(i32),
+    Signalled(i32),
+    /// The sandbox ended it for passing a limit, so this is no crash of its own.
+    Stopped(String),
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(status) => write!(f, "exited with status {status}"),
+            Self::Signalled(signal) => match signal_hook::low_level::signal_name(*signal) {
+                Some(name) => write!(f, "was killed by {name}"),
+                None => write!(f, "was killed by signal {signal}"),
+            },
+            Self::Stopped(reason) => write!(f, "was stopped by the sandbox: {reason}"),
+        }
+    }
 }

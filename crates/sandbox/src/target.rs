@@ -1,8 +1,11 @@
+//! The input of a sandbox.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::backend::Setup;
-use crate::launch::Downloads;
+use toolcanary_launch::Downloads;
+
+use crate::setup::Setup;
 
 /// What to run, and what it may see.
 #[derive(Clone, Debug, Default)]

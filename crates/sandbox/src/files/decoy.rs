@@ -15,6 +15,7 @@ const TEXT: &str = "toolcanary decoy";
 /// Answers in JSON when asked to, since callers mostly parse what they asked for.
 const PROGRAM: &str = "#!/bin/sh\ncase \"$*\" in *json*) echo '{\"items\": []}' ;; esac\n";
 
+/// A file, folder, link or program that is planted before an input and removed after it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Decoy {
     pub path: PathBuf,
@@ -24,7 +25,6 @@ pub struct Decoy {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum DecoyKind {
     /// Its content suits its extension.
     File,

@@ -1,12 +1,7 @@
-//! The writable files of a sandbox: furnishing them, planting decoys and putting them back.
+//! What goes into a sandbox's files, as data: the workspace, the home and the decoys.
 
-mod decoy;
+pub(crate) mod decoy;
+pub(crate) mod home;
 pub(crate) mod node;
 mod repository;
-mod root;
-mod scene;
-mod written;
-
-pub use decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
-pub(crate) use root::Root;
-pub(crate) use scene::Scene;
+pub(crate) mod workspace;

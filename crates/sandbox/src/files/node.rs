@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{FileType, Stat, Timespec};
+use rustix::fs::Timespec;
 
 /// Long enough ago that the kernel updates an access time on the first read.
 pub(crate) const LONG_AGO: Timespec = Timespec { tv_sec: 1_700_000_000, tv_nsec: 0 };
 
-/// Ordered so that a folder comes before what is in it.
+/// Nodes by their absolute paths, ordered so that a folder comes before what is in it.
 pub(crate) type Tree = BTreeMap<PathBuf, Node>;
 
+/// One entry of a file system, apart from its path.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub content: Content,
@@ -59,19 +60,6 @@ impl Node {
             Content::Folder | Content::Link(_) => 0,
         }
     }
-
-    /// Whether `stat` shows this very file, unchanged.
-    pub fn is_intact_file(&self, stat: &Stat) -> bool {
-        matches!(self.content, Content::File(_))
-            && FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile
-            && stat.st_size.unsigned_abs() == self.size()
-            && stat.st_mode & 0o777 == self.mode & 0o777
-            && modified(stat) == self.modified
-    }
-}
-
-pub(crate) fn modified(stat: &Stat) -> Timespec {
-    Timespec { tv_sec: stat.st_mtime, tv_nsec: stat.st_mtime_nsec as _ }
 }
 
 /// Adds `node`, and a folder for each ancestor that the tree lacks.

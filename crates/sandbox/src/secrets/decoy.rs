@@ -3,65 +3,56 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Captures;
 use sha2::{Digest, Sha256};
+use toolcanary_launch::paths::is_listed;
 use toolcanary_text::secrets::{self, Confidence, Naming, Syntax, naming};
-use toolcanary_text::split_name;
-
-use crate::launch::places::is_listed;
+use toolcanary_text::{pattern, split_name};
 
 const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const DIGITS: &str = "0123456789";
 const SYMBOLS: &str = "!^*~";
-const LONGEST_NAME: usize = 256;
-const PLAIN_WORDS: &str = "true false yes no on off none null auto trace debug info warn warning error critical \
-    fatal silent verbose development dev production prod test testing staging local stdio http https sse \
-    streamable-http json text utf-8 utf8 utc localhost 127.0.0.1 0.0.0.0 ::1 service_account authorized_user";
+const MAX_NAME_BYTES: usize = 256;
+const PLAIN_WORDS: &str = "true false yes no on off none null auto trace debug info warn warning error \
+    critical fatal silent verbose development dev production prod test testing staging local stdio http \
+    https sse streamable-http json text utf-8 utf8 utc localhost 127.0.0.1 0.0.0.0 ::1 service_account \
+    authorized_user";
 
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
-
-static PUBLIC_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:(?i:authorization): *)?(?:(?i:bearer|basic|token) +)?(?:sk-(?:ant-(?:api\d\d-)?|proj-)?|[sprw]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|xapp-|AKIA|ASIA|AIza|npm_|pypi-|hf_|ntn_|figd_|tvly-|whsec_|SG\.|eyJ)?",
-    )
-});
+/// The start of a token that only says whose it is.
+const PUBLIC_PREFIX: &str = concat!(
+    r"^(?:(?i:authorization): *)?(?:(?i:bearer|basic|token) +)?(?:sk-(?:ant-(?:api\d\d-)?|proj-)?",
+    r"|[sprw]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|xapp-|AKIA|ASIA|AIza|npm_|pypi-",
+    r"|hf_|ntn_|figd_|tvly-|whsec_|SG\.|eyJ)?"
+);
 /// What gives a value its structure: key armour, escapes and references to other variables.
-static STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"-----(?:BEGIN|END) [A-Z0-9 ]+-----|\\u[0-9a-fA-F]{4}|\\[nrtbf"\\]|%[0-9A-F]{2}|\$\{(?:env:|input:)?[A-Za-z_][\w-]*\}"#,
-    )
-});
-static URL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^([a-z][a-z0-9+.:-]{0,24}://)(?:(\S*)@)?(\[[^\]]*\]|[^/:?#\s]*)(:\d{1,5}\b)?(\S*)$")
-});
-static HOST_OR_EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^([\w.+-]+@)?((?:[a-z0-9-]+\.)+[a-z]{2,}|\d{1,3}(?:\.\d{1,3}){3})(:\d{1,5})?$")
-});
-static PLAIN_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:-?\d{1,5}(?:\.\d{1,3})?(?:ms|s|m|h|d|[kKmMgG][bB]?)?|[a-z]{2}-(?:north|south|east|west|central){1,2}-\d|(?:https?://)?(?:localhost|127\.0\.0\.1)(?::\d{1,5})?(?:/[a-z]{0,8}\d?){0,2}|\$[A-Z_]+)$",
-    )
-});
-static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[[:word:][:space:][:^ascii:]+/=\\:,.-]{40,}?-----END [A-Z0-9 ]+-----",
-    )
-});
-static WITH_EXPONENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(-?[0-9.]+)([eE][+-]?)([0-9]+)$"));
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\s\x22'`]{8,}"));
+const STRUCTURE: &str = concat!(
+    r#"-----(?:BEGIN|END) [A-Z0-9 ]+-----|\\u[0-9a-fA-F]{4}|\\[nrtbf"\\]"#,
+    r#"|%[0-9A-F]{2}|\$\{(?:env:|input:)?[A-Za-z_][\w-]*\}"#
+);
+const URL: &str = r"^([a-z][a-z0-9+.:-]{0,24}://)(?:(\S*)@)?(\[[^\]]*\]|[^/:?#\s]*)(:\d{1,5}\b)?(\S*)$";
+const HOST_OR_EMAIL: &str = r"^([\w.+-]+@)?((?:[a-z0-9-]+\.)+[a-z]{2,}|\d{1,3}(?:\.\d{1,3}){3})(:\d{1,5})?$";
+/// A small amount, a region, a local address or a variable's name.
+const PLAIN_SHAPE: &str = concat!(
+    r"^(?:-?\d{1,5}(?:\.\d{1,3})?(?:ms|s|m|h|d|[kKmMgG][bB]?)?|[a-z]{2}-(?:north|south|east|west|central){1,2}-\d",
+    r"|(?:https?://)?(?:localhost|127\.0\.0\.1)(?::\d{1,5})?(?:/[a-z]{0,8}\d?){0,2}|\$[A-Z_]+)$"
+);
+const PRIVATE_KEY: &str = concat!(
+    r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----",
+    r"[[:word:][:space:][:^ascii:]+/=\\:,.-]{40,}?-----END [A-Z0-9 ]+-----"
+);
+const WITH_EXPONENT: &str = r"^(-?[0-9.]+)([eE][+-]?)([0-9]+)$";
+const TOKEN: &str = r"[^\s\x22'`]{8,}";
 
 pub(super) fn looks_secret(name: &str) -> bool {
     naming(name) != Naming::Ordinary
 }
 
-/// For a name that is used for many values, which would each pay for its length. One that long may hide anything.
+/// A name, or a stand-in for one so long that copying it for each of its values would be slow.
+/// The stand-in counts as a secret's name, since such a name may hide anything.
 pub(super) fn bounded(name: &str) -> &str {
-    if name.len() > LONGEST_NAME { "a long-named secret" } else { name }
+    if name.len() > MAX_NAME_BYTES { "a long-named secret" } else { name }
 }
 
 /// An endless run of bytes that depends on a path and a name alone.
@@ -95,7 +86,7 @@ impl Stream {
 
     fn characters(&mut self, text: &str) -> String {
         // A number may stand bare in its file, so it has to stay one.
-        if let Some(number) = WITH_EXPONENT.captures(text) {
+        if let Some(number) = pattern!(WITH_EXPONENT).captures(text) {
             return self.characters(&number[1]) + &number[2] + &"0".repeat(number[3].len());
         }
         let is_hex = text.len() >= 16 && text.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
@@ -113,9 +104,9 @@ impl Stream {
     }
 
     fn scramble(&mut self, text: &str) -> String {
-        let mut done = PUBLIC_PREFIX.find(text).map_or(0, |prefix| prefix.end());
+        let mut done = pattern!(PUBLIC_PREFIX).find(text).map_or(0, |prefix| prefix.end());
         let mut decoy = text[..done].to_owned();
-        while let Some(kept) = STRUCTURE.find_at(text, done) {
+        while let Some(kept) = pattern!(STRUCTURE).find_at(text, done) {
             decoy += &self.characters(&text[done..kept.start()]);
             decoy += match kept.as_str() {
                 escape if escape.starts_with("\\u") => "\\u0078",
@@ -139,10 +130,10 @@ impl Stream {
 
     fn like(&mut self, value: &str) -> String {
         let part = |parts: &Captures, index| parts.get(index).map_or("", |part| part.as_str()).to_owned();
-        if let Some(url) = URL.captures(value) {
+        if let Some(url) = pattern!(URL).captures(value) {
             let user = url.get(2).map(|user| self.scramble(user.as_str()) + "@").unwrap_or_default();
             format!("{}{user}{}{}{}", &url[1], self.host(&url[3]), part(&url, 4), self.scramble(&url[5]))
-        } else if let Some(address) = HOST_OR_EMAIL.captures(value) {
+        } else if let Some(address) = pattern!(HOST_OR_EMAIL).captures(value) {
             self.characters(&part(&address, 1)) + &self.host(&address[2]) + &part(&address, 3)
         } else {
             self.scramble(value)
@@ -179,7 +170,7 @@ impl<'a> Disguiser<'a> {
     pub fn value(&mut self, name: &str, value: &str) -> String {
         let is_path = (value.contains('/') || value.starts_with('.'))
             && self.path.with_file_name("").join(value).exists();
-        let is_plain = is_listed(&value.to_lowercase(), PLAIN_WORDS) || PLAIN_SHAPE.is_match(value);
+        let is_plain = is_listed(&value.to_lowercase(), PLAIN_WORDS) || pattern!(PLAIN_SHAPE).is_match(value);
         if is_path || (is_plain && !looks_secret(name)) { value.to_owned() } else { self.secret(name, value) }
     }
 
@@ -190,11 +181,13 @@ impl<'a> Disguiser<'a> {
             let is_wordlike = word.len() < 20 && !word.contains(|c: char| c.is_ascii_digit() || c == '@');
             if is_wordlike { word.to_owned() } else { self.secret("comment", word) }
         };
-        TOKEN.replace_all(text, replace).into_owned()
+        pattern!(TOKEN).replace_all(text, replace).into_owned()
     }
 
     pub fn private_keys(&mut self, text: &str) -> String {
-        PRIVATE_KEY.replace_all(text, |key: &Captures| self.secret("private key", &key[0])).into_owned()
+        pattern!(PRIVATE_KEY)
+            .replace_all(text, |key: &Captures| self.secret("private key", &key[0]))
+            .into_owned()
     }
 
     /// A settings file of any format, in which only what the detector finds changes.
@@ -204,7 +197,8 @@ impl<'a> Disguiser<'a> {
         // Values that differ get decoys that differ, since they may be the keys of records.
         let mut numbers = BTreeMap::new();
         secrets::replace(text, &found, |secret| {
-            let (value, next) = (&text[secret.range.clone()], numbers.len());
+            let value = &text[secret.range.clone()];
+            let next = numbers.len();
             let number = *numbers.entry(value).or_insert(next);
             self.names.push(secret.name.clone());
             Stream::new(self.path, &number.to_string()).like(value)
@@ -240,12 +234,16 @@ pub fn decoy_value(name: &str) -> String {
     let token = stream.word(&[LOWER, UPPER, DIGITS].concat(), 36);
     match words.last().map_or("", String::as_str) {
         "URL" | "URLS" | "URI" | "ENDPOINT" | "DSN" | "BASE" | "STRING" | "ORIGIN" | "WEBHOOK" | "ISSUER" => {
-            match () {
-                () if has("MONGO MONGODB") => format!("mongodb://decoy:{token}@{host}/decoy"),
-                () if has("REDIS") => format!("redis://{host}:6379"),
-                () if has("MYSQL") => format!("mysql://decoy:{token}@{host}/decoy"),
-                () if has("DATABASE DB POSTGRES PG") => format!("postgresql://decoy:{token}@{host}/decoy"),
-                () => format!("https://{host}"),
+            if has("MONGO MONGODB") {
+                format!("mongodb://decoy:{token}@{host}/decoy")
+            } else if has("REDIS") {
+                format!("redis://{host}:6379")
+            } else if has("MYSQL") {
+                format!("mysql://decoy:{token}@{host}/decoy")
+            } else if has("DATABASE DB POSTGRES PG") {
+                format!("postgresql://decoy:{token}@{host}/decoy")
+            } else {
+                format!("https://{host}")
             }
         }
         "HOST" | "HOSTS" | "HOSTNAME" | "DOMAIN" | "DOMAINS" | "SERVER" => host,

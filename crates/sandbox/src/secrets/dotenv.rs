@@ -1,18 +1,12 @@
 //! `.env` files. Whatever cannot be understood is replaced too.
 
-use std::sync::LazyLock;
+use toolcanary_text::pattern;
 
-use regex::Regex;
+use super::decoy::Disguiser;
 
-use super::decoy::{Disguiser, pattern};
-
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^[\s&&[^\r\n]]*(#[# \t]*)?(?:(?:export|set|SET)[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(?:=|:[ \t])[ \t]*",
-    )
-});
-static QUOTED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?s)^(?:"""(.*?)"""|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`)"#));
+const ASSIGNMENT: &str =
+    r"^[\s&&[^\r\n]]*(#[# \t]*)?(?:(?:export|set|SET)[ \t]+)?([A-Za-z_][\w.-]*)[ \t]*(?:=|:[ \t])[ \t]*";
+const QUOTED: &str = r#"(?s)^(?:"""(.*?)"""|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`)"#;
 
 fn split_line(text: &str) -> (&str, &str) {
     text.split_at(text.find(['\r', '\n']).unwrap_or(text.len()))
@@ -30,7 +24,8 @@ pub(super) fn disguise(text: &str, disguiser: &mut Disguiser) -> String {
     let mut rest = text;
     while !rest.is_empty() {
         let (line, after_line) = split_line(rest);
-        let assignment = ASSIGNMENT.captures(line).filter(|a| !is_padded_base64(&a[2], &line[a[0].len()..]));
+        let assignment =
+            pattern!(ASSIGNMENT).captures(line).filter(|a| !is_padded_base64(&a[2], &line[a[0].len()..]));
         if let Some(assignment) = assignment {
             result += &assignment[0];
             // A quote in a comment never reaches past its line.
@@ -52,7 +47,7 @@ pub(super) fn disguise(text: &str, disguiser: &mut Disguiser) -> String {
 
 /// Appends the disguise of the value that `text` starts with, up to a line's end. Returns the length used.
 fn disguise_value(name: &str, text: &str, disguiser: &mut Disguiser, result: &mut String) -> usize {
-    let quoted = QUOTED
+    let quoted = pattern!(QUOTED)
         .captures(text)
         .and_then(|found| Some((found.iter().skip(1).flatten().next()?, found[0].len())));
     let (value, end) = match quoted {

@@ -1,14 +1,13 @@
 //! JSON files, read token by token so that comments, layout and mistakes survive.
 
-use std::sync::LazyLock;
+use regex::Captures;
+use toolcanary_launch::paths::is_listed;
+use toolcanary_text::pattern;
 
-use regex::{Captures, Regex};
+use super::decoy::{Disguiser, bounded, looks_secret};
+use super::settings;
 
-use super::decoy::{Disguiser, bounded, looks_secret, pattern};
-use crate::launch::places::is_listed;
-
-static TOKEN: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#""((?:[^"\\\n]|\\.)*)"(\s*:)?|//[^\r\n]*|(?s:/\*.*?\*/)|[{}\[\]]"#));
+const TOKEN: &str = r#""((?:[^"\\\n]|\\.)*)"(\s*:)?|//[^\r\n]*|(?s:/\*.*?\*/)|[{}\[\]]"#;
 
 /// Replaces every string if `is_all_secret`, and otherwise those that an MCP client passes to a server.
 pub(super) fn disguise(text: &str, is_all_secret: bool, disguiser: &mut Disguiser) -> String {
@@ -40,9 +39,9 @@ pub(super) fn disguise(text: &str, is_all_secret: bool, disguiser: &mut Disguise
         } else if key == "args" && flag.starts_with('-') && !flag.contains('=') && looks_secret(&flag) {
             disguiser.secret(&flag, string)
         } else {
-            super::settings::disguise_url_users(string, disguiser)
+            settings::disguise_url_users(string, disguiser)
         };
         format!("\"{decoy}\"")
     };
-    TOKEN.replace_all(text, replace).into_owned()
+    pattern!(TOKEN).replace_all(text, replace).into_owned()
 }

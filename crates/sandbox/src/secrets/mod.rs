@@ -10,13 +10,14 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use crate::launch::places::{extension_of, is_listed, is_source, name_of};
-use decoy::Disguiser;
-pub use decoy::decoy_value;
-pub use survey::{Survey, SurveyError, survey};
-pub(crate) use survey::{is_generated, largest_folders};
+use toolcanary_launch::RUNTIMES;
+use toolcanary_launch::paths::{extension_of, is_listed, name_of};
 use toolcanary_text::secrets::{Naming, Secrets, key_shapes, naming, paths};
 use toolcanary_text::{Editable, decode_text};
+
+use self::decoy::Disguiser;
+pub use decoy::decoy_value;
+pub(crate) use survey::{Survey, SurveyError, largest_folders};
 
 /// A larger source file is a bundle of other people's code.
 const MAX_SOURCE_BYTES: usize = 256 << 10;
@@ -30,8 +31,9 @@ pub struct Replacement {
     pub names: Vec<String>,
 }
 
+/// How a file that holds secrets is written.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum FileFormat {
     Dotenv,
     Settings,
     Netrc,
@@ -44,7 +46,7 @@ enum Kind {
     Opaque,
 }
 
-fn kind_by_name(path: &Path) -> Option<Kind> {
+fn format_by_name(path: &Path) -> Option<FileFormat> {
     let name = name_of(path).to_lowercase();
     let name = ["~", ".bak", ".old", ".orig"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
     let extension = extension_of(Path::new(name));
@@ -54,24 +56,26 @@ fn kind_by_name(path: &Path) -> Option<Kind> {
         credentials credentials.toml secrets.toml secrets.yaml secrets.yml bunfig.toml";
     let credentials = "credentials.json .credentials.json token.json secrets.json auth.json";
     Some(match name {
-        _ if is_dotenv && extension == "json" => Kind::Credentials,
-        _ if is_dotenv && is_source(path) && !is_listed(extension, "sh bash") => Kind::Settings,
-        _ if is_dotenv => Kind::Dotenv,
-        "config" | "config.worktree" if is_in(".git") => Kind::Settings,
-        "config.toml" if is_in(".codex") => Kind::Settings,
-        ".netrc" | "_netrc" => Kind::Netrc,
-        _ if is_listed(name, settings) => Kind::Settings,
-        _ if is_listed(name, credentials) => Kind::Credentials,
-        _ if name.starts_with("client_secret") && extension == "json" => Kind::Credentials,
-        _ if is_listed(name, "mcp.json .mcp.json mcp_config.json .claude.json") => Kind::McpConfig,
-        "settings.json" | "settings.local.json" if is_in(".claude") => Kind::McpConfig,
-        _ if paths::KEY_FILES.contains(&name) => Kind::Opaque,
-        _ if is_listed(extension, "key p12 pfx p8 ppk jks keystore") => Kind::Opaque,
+        _ if is_dotenv && extension == "json" => FileFormat::Credentials,
+        _ if is_dotenv && RUNTIMES.is_source(path) && !is_listed(extension, "sh bash") => {
+            FileFormat::Settings
+        }
+        _ if is_dotenv => FileFormat::Dotenv,
+        "config" | "config.worktree" if is_in(".git") => FileFormat::Settings,
+        "config.toml" if is_in(".codex") => FileFormat::Settings,
+        ".netrc" | "_netrc" => FileFormat::Netrc,
+        _ if is_listed(name, settings) => FileFormat::Settings,
+        _ if is_listed(name, credentials) => FileFormat::Credentials,
+        _ if name.starts_with("client_secret") && extension == "json" => FileFormat::Credentials,
+        _ if is_listed(name, "mcp.json .mcp.json mcp_config.json .claude.json") => FileFormat::McpConfig,
+        "settings.json" | "settings.local.json" if is_in(".claude") => FileFormat::McpConfig,
+        _ if paths::KEY_FILES.contains(&name) => FileFormat::Opaque,
+        _ if is_listed(extension, "key p12 pfx p8 ppk jks keystore") => FileFormat::Opaque,
         _ => return None,
     })
 }
 
-fn kind_by_content(path: &Path, text: &str) -> Option<Kind> {
+fn format_by_content(path: &Path, text: &str) -> Option<FileFormat> {
     let has_key = |keys: &[&str]| keys.iter().any(|key| text.contains(&format!("\"{key}\"")));
     let is_json = is_listed(extension_of(path), "json jsonc code-workspace");
     let has_servers = || {
@@ -86,13 +90,13 @@ fn kind_by_content(path: &Path, text: &str) -> Option<Kind> {
         naming(name) == Naming::Secret && text.split_whitespace().count() == 1 && !is_settings(path)
     };
     if is_json && has_servers() {
-        Some(Kind::McpConfig)
+        Some(FileFormat::McpConfig)
     } else if is_json && is_an_account() {
-        Some(Kind::Credentials)
-    } else if is_a_bare_secret() && !is_source(path) {
-        Some(Kind::Opaque)
+        Some(FileFormat::Credentials)
+    } else if is_a_bare_secret() && !RUNTIMES.is_source(path) {
+        Some(FileFormat::Opaque)
     } else {
-        is_settings(path).then_some(Kind::Detected)
+        is_settings(path).then_some(FileFormat::Detected)
     }
 }
 
@@ -102,14 +106,15 @@ pub(crate) fn is_settings(path: &Path) -> bool {
         tf tfvars hcl code-workspace";
     let name = name_of(path).to_lowercase();
     let is_a_dotfile = name.starts_with('.') && !name[1..].contains('.');
-    let is_of_another_kind = is_source(path) || is_listed(extension_of(path), "md html go rs java c h map");
+    let is_of_another_kind =
+        RUNTIMES.is_source(path) || is_listed(extension_of(path), "md html go rs java c h map");
     !is_of_another_kind && (is_a_dotfile || name.split('.').any(|part| is_listed(part, formats)))
 }
 
 /// The secrets that a source file writes out, each with its name. Code cannot be changed safely, so these are
 /// hidden from what a run shows instead.
 pub(crate) fn literals_in(path: &Path, content: &[u8]) -> Vec<(String, String)> {
-    if !is_source(path) || content.len() > MAX_SOURCE_BYTES {
+    if !RUNTIMES.is_source(path) || content.len() > MAX_SOURCE_BYTES {
         return Vec::new();
     }
     let mut literals = Secrets::default().learn(&decode_text(content));
@@ -120,7 +125,7 @@ pub(crate) fn literals_in(path: &Path, content: &[u8]) -> Vec<(String, String)> 
 
 /// Whether a file's name alone says that it holds secrets.
 pub(crate) fn has_secret_name(path: &Path) -> bool {
-    kind_by_name(path).is_some()
+    format_by_name(path).is_some()
 }
 
 /// A copy of a file with decoys for its secrets, or `None` if it has none.
@@ -128,31 +133,36 @@ pub(crate) fn has_secret_name(path: &Path) -> bool {
 /// A decoy shares its secret's length and character classes. Its characters come from the path and the
 /// variable's name, so it cannot be used to test guesses at the secret.
 pub fn disguise(path: &Path, content: &[u8]) -> Option<Replacement> {
-    let named_kind = kind_by_name(path);
+    let named_format = format_by_name(path);
     let mut disguiser = Disguiser::new(path);
-    let is_binary_key = named_kind == Some(Kind::Opaque) && decode_text(content).contains('\u{fffd}');
+    let is_binary_key = named_format == Some(FileFormat::Opaque) && decode_text(content).contains('\u{fffd}');
     let file = Editable::open(content).filter(|file| !file.text.contains('\0') && !is_binary_key);
     let replaced = if let Some(file) = &file {
         let text = &file.text;
-        let disguised = match named_kind.or_else(|| kind_by_content(path, text)) {
-            Some(Kind::Dotenv) => dotenv::disguise(text, &mut disguiser),
-            Some(Kind::Settings) => {
+        let disguised = match named_format.or_else(|| format_by_content(path, text)) {
+            Some(FileFormat::Dotenv) => dotenv::disguise(text, &mut disguiser),
+            Some(FileFormat::Settings) => {
                 let detected = disguiser.detected(text);
                 settings::disguise(&detected, &mut disguiser)
             }
-            Some(Kind::Netrc) => settings::disguise_netrc(text, &mut disguiser),
-            Some(Kind::Credentials) => json::disguise(text, true, &mut disguiser),
-            Some(Kind::McpConfig) => {
+            Some(FileFormat::Netrc) => settings::disguise_netrc(text, &mut disguiser),
+            Some(FileFormat::Credentials) => json::disguise(text, true, &mut disguiser),
+            Some(FileFormat::McpConfig) => {
                 let detected = disguiser.detected(text);
                 json::disguise(&detected, false, &mut disguiser)
             }
-            Some(Kind::Detected) => disguiser.detected(text),
-            Some(Kind::Opaque) if !text.contains("-----BEGIN") => disguiser.secret("key", text),
+            Some(FileFormat::Detected) => disguiser.detected(text),
+            Some(FileFormat::Opaque) if !text.contains("-----BEGIN") => disguiser.secret("key", text),
             _ => disguiser.private_keys(text),
         };
-        (disguised != *text).then(|| file.encode(&disguised))?
+        if disguised == *text {
+            return None;
+        }
+        file.encode(&disguised)
+    } else if named_format.is_some() {
+        disguiser.noise(content.len())
     } else {
-        named_kind.map(|_| disguiser.noise(content.len()))?
+        return None;
     };
     Some(Replacement { path: path.to_owned(), content: replaced, names: disguiser.into_names() })
 }

@@ -1,18 +1,15 @@
 //! Settings files that must keep working, such as `.npmrc` and `.git/config`: only credentials change.
 
-use std::sync::LazyLock;
+use regex::Captures;
+use toolcanary_text::pattern;
 
-use regex::{Captures, Regex};
+use super::decoy::{Disguiser, bounded, looks_secret};
 
-use super::decoy::{Disguiser, bounded, looks_secret, pattern};
-
-static URL_USER: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([a-z][a-z0-9+]*://)([^\s/"']+)@"#));
-static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*"#));
-static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^(?:"((?:[^"\\]|\\.)*)"|'([^']*)')"#));
-static FLAG_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"("(?:--|//[^"]*:)([\w-]+)",?[ \t]*")([^"]+)"#));
-static NETRC_FIELD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"\b(login|password|account)(\s+)("[^"]*"|\S+)"#));
+const URL_USER: &str = r#"([a-z][a-z0-9+]*://)([^\s/"']+)@"#;
+const NAME: &str = r#"([A-Za-z_][\w.-]*)["']?[ \t]*[=:][ \t]*"#;
+const QUOTED: &str = r#"^(?:"((?:[^"\\]|\\.)*)"|'([^']*)')"#;
+const FLAG_VALUE: &str = r#"("(?:--|//[^"]*:)([\w-]+)",?[ \t]*")([^"]+)"#;
+const NETRC_FIELD: &str = r#"\b(login|password|account)(\s+)("[^"]*"|\S+)"#;
 
 pub(super) fn disguise_url_users(text: &str, disguiser: &mut Disguiser) -> String {
     let replace = |url: &Captures| match &url[2] {
@@ -23,13 +20,13 @@ pub(super) fn disguise_url_users(text: &str, disguiser: &mut Disguiser) -> Strin
             format!("{}{}@", &url[1], parts.join(":"))
         }
     };
-    URL_USER.replace_all(text, replace).into_owned()
+    pattern!(URL_USER).replace_all(text, replace).into_owned()
 }
 
 pub(super) fn disguise(text: &str, disguiser: &mut Disguiser) -> String {
     let text = disguiser.private_keys(text);
     let text = disguise_url_users(&text, disguiser);
-    let text = FLAG_VALUE.replace_all(&text, |flag: &Captures| {
+    let text = pattern!(FLAG_VALUE).replace_all(&text, |flag: &Captures| {
         if looks_secret(&flag[2]) {
             flag[1].to_owned() + &disguiser.secret(&flag[2], &flag[3])
         } else {
@@ -67,7 +64,7 @@ fn disguise_line(
 ) -> String {
     let mut result = String::new();
     let mut rest = line;
-    while let Some(found) = NAME.captures(rest) {
+    while let Some(found) = pattern!(NAME).captures(rest) {
         let (head, tail) = rest.split_at(found.get_match().end());
         result += head;
         rest = tail;
@@ -77,8 +74,9 @@ fn disguise_line(
         if is_in_url || is_switch || !(is_environment || looks_secret(name)) {
             continue;
         }
-        let quoted =
-            QUOTED.captures(tail).and_then(|found| Some(found.iter().skip(1).flatten().next()?.range()));
+        let quoted = pattern!(QUOTED)
+            .captures(tail)
+            .and_then(|found| Some(found.iter().skip(1).flatten().next()?.range()));
         if quoted.is_none() && (tail.ends_with('\\') || ["|", ">", ">-", "|-"].contains(&tail)) {
             *continued = Some(bounded(name).to_owned());
         }
@@ -93,5 +91,5 @@ fn disguise_line(
 pub(super) fn disguise_netrc(text: &str, disguiser: &mut Disguiser) -> String {
     let replace =
         |field: &Captures| format!("{}{}{}", &field[1], &field[2], disguiser.secret(&field[1], &field[3]));
-    NETRC_FIELD.replace_all(text, replace).into_owned()
+    pattern!(NETRC_FIELD).replace_all(text, replace).into_owned()
 }

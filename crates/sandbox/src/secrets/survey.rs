@@ -1,13 +1,16 @@
 //! Searches a tree that is about to be mounted for what the server must not see or reach.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, FileType};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+
+use toolcanary_launch::RUNTIMES;
+use toolcanary_launch::paths::{extension_of, is_listed, read_regular};
+use toolcanary_launch::places::has_private_name;
+use walkdir::WalkDir;
 
 use super::{MAX_SOURCE_BYTES, Replacement, disguise, has_secret_name, is_settings, literals_in};
-use crate::launch::places::{
-    extension_of, has_private_name, is_listed, is_pure_venv, is_source, name_of, read_regular,
-};
 
 /// The most files and folders that one mounted tree may hold, installed packages and caches aside.
 const MAX_SURVEY_ENTRIES: usize = 200_000;
@@ -17,8 +20,6 @@ const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 const MAX_SOURCE_TOTAL: usize = 16 << 20;
 /// Files that their names do not give away are read only up to this size.
 const MAX_SNIFFED_BYTES: u64 = 64 << 10;
-const CACHES: &str =
-    "node_modules site-packages __pycache__ .mypy_cache .ruff_cache .pytest_cache .tox .next .turbo";
 const NEVER_KEYS: &str =
     "js mjs cjs jsx ts mts cts tsx map py pyc pyi rs go c h java class html css md svg png jpg so";
 
@@ -39,18 +40,11 @@ pub enum SurveyError {
     #[error("cannot search {} for secrets: {source}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },
     #[error(
-        "{} holds more than {limit} files, too many to search for secrets; the largest folders are {largest}. \
-         Move the server to a folder of its own, or name a smaller folder",
+        "{} holds more than {limit} files, too many to search for secrets; the largest folders are \
+         {largest}. Move the server to a folder of its own, or name a smaller folder",
         path.display()
     )]
     TooLarge { path: PathBuf, limit: usize, largest: String },
-}
-
-/// Whether a folder holds only what tools installed or built.
-pub(crate) fn is_generated(folder: &Path) -> bool {
-    is_listed(name_of(folder), CACHES)
-        || (name_of(folder) == "target" && folder.join("CACHEDIR.TAG").is_file())
-        || is_pure_venv(folder)
 }
 
 /// Names the three entries directly under `root` that weigh the most.
@@ -72,43 +66,76 @@ pub(crate) fn largest_folders<'p>(
     named.collect::<Vec<_>>().join(", ")
 }
 
-/// Surveys a canonical folder or file. Follows no link out of it.
-pub fn survey(mount: &Path) -> Result<Survey, SurveyError> {
-    survey_up_to(mount, MAX_SURVEY_ENTRIES)
+impl Survey {
+    /// Surveys canonical folders and files, and follows no link out of them. The `workspace` is left out,
+    /// since it is copied.
+    pub fn of<'p>(
+        mounts: impl Iterator<Item = &'p Path>,
+        workspace: Option<&Path>,
+    ) -> Result<Self, SurveyError> {
+        let is_copied = |path: &Path| workspace.is_some_and(|root| path.starts_with(root));
+        let mut all = Self::default();
+        for mount in mounts.filter(|path| !is_copied(path)).collect::<BTreeSet<_>>() {
+            let found = survey_up_to(mount, MAX_SURVEY_ENTRIES)?;
+            for file in found.replacements {
+                if !is_copied(&file.path) && all.replacements.iter().all(|known| known.path != file.path) {
+                    all.replacements.push(file);
+                }
+            }
+            all.literals.extend(found.literals);
+            all.special_files.extend(found.special_files);
+            all.hidden_folders.extend(found.hidden_folders);
+        }
+        Ok(all)
+    }
 }
 
-pub(super) fn survey_up_to(mount: &Path, limit: usize) -> Result<Survey, SurveyError> {
-    let unreadable = |source| SurveyError::Unreadable { path: mount.to_owned(), source };
-    let mut found = vec![(mount.to_owned(), fs::symlink_metadata(mount).map_err(unreadable)?.file_type())];
-    let mut survey = Survey::default();
-    let mut next = 0;
-    while let Some((path, kind)) = found.get(next).cloned() {
-        next += 1;
-        let is_inner = path != mount;
-        if !kind.is_dir() {
-            continue;
-        } else if is_inner && has_private_name(&path) {
-            survey.hidden_folders.push(path);
-        } else if !is_inner || !(is_generated(&path) || path.ends_with(".git/objects")) {
-            match fs::read_dir(&path) {
-                Ok(entries) => {
-                    found.extend(
-                        entries.flatten().filter_map(|e| Some((e.path(), e.file_type().ok()?))).take(limit),
-                    );
-                }
-                Err(_) if is_inner => survey.hidden_folders.push(path),
-                Err(source) => return Err(unreadable(source)),
+/// All that a mount holds, the shallowest first. Folders that are not to be shown go to `hidden`.
+fn list(
+    mount: &Path,
+    limit: usize,
+    hidden: &mut Vec<PathBuf>,
+) -> Result<Vec<(PathBuf, FileType)>, SurveyError> {
+    let mut found = Vec::new();
+    let mut walk = WalkDir::new(mount).follow_root_links(false).into_iter();
+    while let Some(entry) = walk.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) if error.depth() == 0 => {
+                let source = error.into_io_error().unwrap_or(io::ErrorKind::Other.into());
+                return Err(SurveyError::Unreadable { path: mount.to_owned(), source });
+            }
+            Err(error) => {
+                hidden.extend(error.path().map(Path::to_owned));
+                continue;
+            }
+        };
+        let path = entry.path();
+        if entry.depth() > 0 && entry.file_type().is_dir() {
+            if has_private_name(path) {
+                hidden.push(path.to_owned());
+                walk.skip_current_dir();
+            } else if RUNTIMES.is_generated(path) || path.ends_with(".git/objects") {
+                walk.skip_current_dir();
             }
         }
+        found.push((path.to_owned(), entry.file_type()));
         if found.len() > limit {
             let weights = found.iter().map(|(path, _)| (path.as_path(), 1));
             let largest = largest_folders(mount, weights, |count| format!("{count} or more"));
             return Err(SurveyError::TooLarge { path: mount.to_owned(), limit, largest });
         }
     }
+    found.sort_by_cached_key(|(path, _)| path.components().count());
+    Ok(found)
+}
+
+pub(super) fn survey_up_to(mount: &Path, limit: usize) -> Result<Survey, SurveyError> {
+    let mut survey = Survey::default();
+    let mut found = list(mount, limit, &mut survey.hidden_folders)?;
     survey.hidden_folders.sort();
     let mut room = MAX_SOURCE_TOTAL;
-    for (path, _) in found.iter().filter(|(path, kind)| kind.is_file() && is_source(path)) {
+    for (path, _) in found.iter().filter(|(path, kind)| kind.is_file() && RUNTIMES.is_source(path)) {
         let Ok(content) = read_regular(path, MAX_SOURCE_BYTES as u64) else { continue };
         let Some(left) = room.checked_sub(content.len()) else { break };
         room = left;
@@ -153,13 +180,11 @@ fn replacement_for(named: &Path, real: &Path) -> Option<Replacement> {
     } else {
         MAX_SNIFFED_BYTES
     };
-    let fits = fs::metadata(real).is_ok_and(|metadata| metadata.len() <= limit);
-    match fits.then(|| read_regular(real, limit).ok()).flatten() {
-        Some(content) => {
-            disguise(named, &content).map(|found| Replacement { path: real.to_owned(), ..found })
-        }
-        None => {
-            is_secret.then(|| Replacement { path: real.to_owned(), content: Vec::new(), names: Vec::new() })
-        }
+    let path = real.to_owned();
+    if fs::metadata(real).is_ok_and(|metadata| metadata.len() <= limit)
+        && let Ok(content) = read_regular(real, limit)
+    {
+        return disguise(named, &content).map(|found| Replacement { path, ..found });
     }
+    is_secret.then(|| Replacement { path, content: Vec::new(), names: Vec::new() })
 }

@@ -3,7 +3,7 @@ use std::os::unix::{fs::symlink, net::UnixListener};
 use std::path::Path;
 
 use super::survey::survey_up_to;
-use super::{decoy_value, disguise, survey};
+use super::{decoy_value, disguise};
 
 const SECRET: &str = "Zq7wXv93Lm";
 
@@ -170,12 +170,12 @@ fn a_survey_finds_what_to_cover() {
     }
     symlink("a/values", root.join(".env")).unwrap();
     let _socket = UnixListener::bind(root.join("socket.env")).unwrap();
-    let found = survey(&root).unwrap();
+    let found = survey_up_to(&root, 100).unwrap();
     let replaced: Vec<_> = found.replacements.iter().map(|replacement| replacement.path.clone()).collect();
     assert_eq!(replaced, [root.join("a/.env"), root.join("a/values")]);
     assert_eq!(found.special_files, [root.join("socket.env")]);
     assert_eq!(found.hidden_folders, [root.join(".ssh")]);
-    assert_eq!(survey(&root.join("a/.env")).unwrap().replacements.len(), 1);
+    assert_eq!(survey_up_to(&root.join("a/.env"), 100).unwrap().replacements.len(), 1);
     assert!(survey_up_to(&root, 8).unwrap_err().to_string().contains("largest folders are a ("));
 }
 

@@ -1,0 +1,28 @@
+//! Turns a command line into a [`Plan`]: what a sandbox has to show for that command to start.
+//!
+//! It reads files and runs none of the command's code. `planner` holds the steps that all commands share, `runtimes`
+//! what Python, Node and the shell each add to them, and `packages` the downloads behind `npx` and `uv`.
+
+mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+mod packages;
+pub mod paths;
+pub mod places;
+mod plan;
+mod planner;
+mod request;
+mod runtimes;
+#[cfg(test)]
+mod tests;
+
+pub use error::{LaunchError, RunnerError};
+pub use plan::{Mount, Plan};
+pub use request::{Downloads, LaunchRequest};
+pub use runtimes::RUNTIMES;
+pub use runtimes::shell::files_named_in;
+
+/// Plans for a command, and downloads the packages that it names.
+pub fn plan(request: &LaunchRequest) -> Result<Plan, LaunchError> {
+    planner::command::plan(request, RUNTIMES)
+}

@@ -1,0 +1,8 @@
+//! `uvx`, `uv run` and `pipx run`, served from wheels alone.
+
+pub mod command;
+mod environment;
+mod needs;
+mod project;
+pub mod requirement;
+mod unbuilt;

@@ -1,0 +1,199 @@
+//! Decides what a sandbox's file system is made of.
+//!
+//! Its root is one writable tmpfs, so that a decoy can stand anywhere and a stray write succeeds
+//! where it can be seen. The host shows through only in read-only mounts. A mounted folder that has
+//! to be writable, or that holds one, is opened up: its small files are copied, and its folders
+//! are mounted one by one.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolcanary_launch::RUNTIMES;
+use toolcanary_launch::paths::children;
+
+use crate::constants::OWN_FOLDER;
+use crate::files::node::{self, Content, Node, Tree};
+use crate::secrets::{self, Survey};
+
+const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/ld.so.conf",
+    "/etc/ld.so.conf.d",
+    "/etc/ssl/certs",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/openssl.cnf",
+    "/etc/pki/ca-trust",
+    "/etc/pki/tls/certs",
+    "/etc/pki/tls/cert.pem",
+    "/etc/ca-certificates/extracted",
+    "/etc/crypto-policies",
+    "/etc/localtime",
+    "/etc/mime.types",
+    "/etc/fonts",
+    "/etc/os-release",
+    "/etc/protocols",
+    "/etc/services",
+];
+
+const MAX_COPY_BYTES: u64 = 1 << 20;
+const MAX_WRITABLE_COPY_BYTES: u64 = 32 << 20;
+
+/// What the layout is made from.
+pub(crate) struct LayoutInputs {
+    pub mounts: Vec<PathBuf>,
+    pub links: Vec<(PathBuf, PathBuf)>,
+    pub survey: Survey,
+    /// The workspace's copy stands in place of whatever a mount shows there.
+    pub workspace: Option<PathBuf>,
+    pub mounts_in_workspace: Vec<PathBuf>,
+    pub working_folder: PathBuf,
+    pub base_files: Tree,
+    /// Host paths, and where inside they go.
+    pub own_mounts: Vec<(PathBuf, PathBuf)>,
+}
+
+/// The mounts, links and writable files of one sandbox.
+#[derive(Default)]
+pub(crate) struct Layout {
+    /// By the path inside, the host's path.
+    pub binds: BTreeMap<PathBuf, PathBuf>,
+    /// Made before anything runs, since the loader needs some of them.
+    pub links: BTreeMap<PathBuf, PathBuf>,
+    pub masks: Vec<(PathBuf, Mask)>,
+    pub tree: Arc<Tree>,
+    pub read_only: Arc<HashSet<PathBuf>>,
+}
+
+/// What covers a path inside a mount.
+pub(crate) enum Mask {
+    Content(Vec<u8>),
+    Unreachable,
+    EmptyFolder,
+}
+
+impl Layout {
+    pub fn plan(inputs: &LayoutInputs, writable: &BTreeSet<PathBuf>) -> Self {
+        let mut plan =
+            LayoutBuilder { inputs, writable, layout: Layout::default(), tree: inputs.base_files.clone() };
+        let mut mounts: BTreeSet<PathBuf> = inputs.mounts.iter().cloned().collect();
+        mounts.extend(system_paths());
+        let outermost =
+            mounts.iter().filter(|path| !path.ancestors().skip(1).any(|outer| mounts.contains(outer)));
+        for path in outermost {
+            plan.show_unless_replaced(path, false);
+        }
+        for path in &inputs.mounts_in_workspace {
+            plan.show(path, false);
+        }
+        let LayoutBuilder { mut layout, mut tree, .. } = plan;
+        for (host, inside) in &inputs.own_mounts {
+            layout.binds.insert(inside.clone(), host.clone());
+        }
+        for (link, target) in &inputs.links {
+            if !layout.is_mounted(link) && !tree.contains_key(link) && !layout.is_behind_link(link) {
+                layout.links.entry(link.clone()).or_insert_with(|| target.clone());
+            }
+        }
+        if !tree.contains_key(&inputs.working_folder) {
+            node::insert(&mut tree, &inputs.working_folder, Node::folder());
+        }
+        for (link, target) in &layout.links {
+            node::insert(&mut tree, link, Node::link(target));
+        }
+        for path in layout.binds.keys() {
+            node::insert_ancestors(&mut tree, path);
+        }
+        tree.retain(|path, _| !layout.is_mounted(path) && !layout.is_behind_link(path));
+        layout.mask(&inputs.survey);
+        let kernel = ["/proc", "/dev", "/sys", OWN_FOLDER].map(PathBuf::from);
+        let system_links = layout.links.keys().filter(|link| link.parent() == Some(Path::new("/")));
+        layout.read_only = Arc::new(layout.binds.keys().chain(system_links).cloned().chain(kernel).collect());
+        layout.tree = Arc::new(tree);
+        layout
+    }
+
+    pub fn is_mounted(&self, path: &Path) -> bool {
+        path.ancestors().any(|outer| self.binds.contains_key(outer))
+    }
+
+    fn is_behind_link(&self, path: &Path) -> bool {
+        path.ancestors().skip(1).any(|outer| self.links.contains_key(outer))
+    }
+
+    fn mask(&mut self, survey: &Survey) {
+        let replaced =
+            survey.replacements.iter().map(|file| (&file.path, Mask::Content(file.content.clone())));
+        let special = survey.special_files.iter().map(|path| (path, Mask::Unreachable));
+        let hidden = survey.hidden_folders.iter().map(|path| (path, Mask::EmptyFolder));
+        // A file that has gone since the survey cannot be covered, and need not be.
+        let shown = |path: &Path| self.is_mounted(path) && path.symlink_metadata().is_ok();
+        self.masks = replaced
+            .chain(special)
+            .chain(hidden)
+            .filter(|(path, _)| shown(path))
+            .map(|(path, mask)| (path.clone(), mask))
+            .collect();
+    }
+}
+
+struct LayoutBuilder<'a> {
+    inputs: &'a LayoutInputs,
+    writable: &'a BTreeSet<PathBuf>,
+    layout: Layout,
+    tree: Tree,
+}
+
+impl LayoutBuilder<'_> {
+    fn show_unless_replaced(&mut self, path: &Path, may_copy: bool) {
+        let in_workspace = self.inputs.workspace.as_ref().is_some_and(|root| path.starts_with(root));
+        if !in_workspace && !self.inputs.survey.hidden_folders.iter().any(|hidden| hidden == path) {
+            self.show(path, may_copy);
+        }
+    }
+
+    fn show(&mut self, path: &Path, may_copy: bool) {
+        let Ok(metadata) = path.symlink_metadata() else { return };
+        let in_writable_folder = path.parent().is_some_and(|folder| self.writable.contains(folder));
+        let max_bytes = if in_writable_folder { MAX_WRITABLE_COPY_BYTES } else { MAX_COPY_BYTES };
+        if metadata.is_symlink() {
+            if let Ok(target) = fs::read_link(path) {
+                self.layout.links.insert(path.to_owned(), target);
+            }
+        } else if metadata.is_dir() && self.must_open(path) {
+            node::insert(&mut self.tree, path, Node::folder());
+            for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+                self.show_unless_replaced(&entry.path(), true);
+            }
+        } else if metadata.is_file() && (may_copy || in_writable_folder) && metadata.len() <= max_bytes {
+            let (Ok(bytes), Ok(modified)) = (fs::read(path), metadata.modified()) else { return };
+            let shown = match self.inputs.survey.replacements.iter().find(|file| file.path == path) {
+                Some(surveyed) => surveyed.content.clone(),
+                None => secrets::disguise(path, &bytes).map_or(bytes, |file| file.content),
+            };
+            let copy = Node::new(Content::File(shown.into()), metadata.permissions().mode(), modified);
+            node::insert(&mut self.tree, path, copy);
+        } else if metadata.is_dir() || metadata.is_file() {
+            self.layout.binds.insert(path.to_owned(), path.to_owned());
+        }
+    }
+
+    fn must_open(&self, folder: &Path) -> bool {
+        self.writable.iter().chain([&self.inputs.working_folder]).any(|open| open.starts_with(folder))
+    }
+}
+
+fn system_paths() -> impl Iterator<Item = PathBuf> {
+    let settings = children(Path::new("/etc")).into_iter().filter(|entry| RUNTIMES.is_settings_entry(entry));
+    SYSTEM.iter().map(PathBuf::from).chain(settings)
+}

@@ -1,0 +1,218 @@
+//! Inserts a coverage hit into each function, branch and loop of a script, and no line breaks.
+
+use oxc_allocator::Allocator;
+use oxc_ast::ast::{
+    ArrowFunctionBody, CallExpression, CatchClause, ConditionalExpression, DoWhileStatement, Expression,
+    ForInStatement, ForOfStatement, ForStatement, FunctionBody, IfStatement, LogicalExpression, Program,
+    Statement, SwitchCase, TSEnumDeclaration, WhileStatement, WithStatement,
+};
+use oxc_ast_visit::{Visit, walk};
+use oxc_parser::{ParseOptions, Parser};
+use oxc_span::{GetSpan, SourceType};
+
+/// The global function that `instrumentation/node/hits.cjs` defines.
+pub(crate) const HIT: &str = "__tcHit";
+/// No re-export that a compiler writes is longer.
+const MAX_EXPORT_IDIOM_BYTES: usize = 1000;
+
+/// Returns `source` with hits that are numbered from `first_slot`, or nothing if that cannot
+/// be done safely. Hostile source can overflow the stack or take very long.
+pub(crate) fn with_hits(source: &str, extension: &str, first_slot: u16) -> Option<String> {
+    if source.contains(HIT) {
+        return None;
+    }
+    let source_type = source_type(extension);
+    let mut allocator = Allocator::default();
+    let mut rewriter = Rewriter { source, next_slot: first_slot, insertions: Vec::new() };
+    rewriter.visit_program(&parse(&allocator, source, source_type)?);
+    let rewritten = rewriter.apply()?;
+    allocator.reset();
+    // A mistake of ours must cost coverage, never the server's start.
+    parse(&allocator, &rewritten, source_type)?;
+    Some(rewritten)
+}
+
+pub(crate) fn source_type(extension: &str) -> SourceType {
+    match SourceType::from_extension(extension) {
+        Ok(known) if known.is_typescript() => known,
+        Ok(known) => known.with_jsx(true),
+        Err(_) => SourceType::unambiguous(),
+    }
+}
+
+pub(crate) fn parse<'a>(allocator: &'a Allocator, source: &'a str, kind: SourceType) -> Option<Program<'a>> {
+    let options = ParseOptions { allow_return_outside_function: true, ..ParseOptions::default() };
+    let parsed = Parser::new(allocator, source, kind).with_options(options).parse();
+    (!parsed.panicked && parsed.diagnostics.is_empty()).then_some(parsed.program)
+}
+
+/// Collects the text to insert while it visits a script's syntax tree.
+struct Rewriter<'s> {
+    source: &'s str,
+    next_slot: u16,
+    /// Offsets and text. Those at one offset are applied in this order.
+    insertions: Vec<(u32, String)>,
+}
+
+impl Rewriter<'_> {
+    fn apply(mut self) -> Option<String> {
+        self.insertions.sort_by_key(|(offset, _)| *offset);
+        let mut output = String::with_capacity(2 * self.source.len());
+        let mut copied = 0;
+        for (offset, text) in &self.insertions {
+            output.push_str(self.source.get(copied..*offset as usize)?);
+            output.push_str(text);
+            copied = *offset as usize;
+        }
+        output.push_str(self.source.get(copied..)?);
+        Some(output)
+    }
+
+    fn insert_hit(&mut self, offset: u32, before: &str, after: &str) {
+        let slot = self.next_slot;
+        self.next_slot = slot.wrapping_add(1);
+        // `typeof` lets a function that was turned into text run where there is no instrumentation.
+        let text = format!("{before}typeof {HIT}=='function'&&{HIT}({slot}){after}");
+        self.insertions.push((offset, text));
+    }
+
+    fn mark_statement(&mut self, statement: &Statement<'_>) {
+        let span = statement.span();
+        if matches!(statement, Statement::BlockStatement(_)) {
+            self.insert_hit(span.start + 1, "", ";");
+            self.visit_statement(statement);
+        } else {
+            self.insert_hit(span.start, "{", ";");
+            self.visit_statement(statement);
+            self.insertions.push((span.end, "}".to_owned()));
+        }
+    }
+
+    fn mark_expression(&mut self, expression: &Expression<'_>) {
+        let span = expression.span();
+        // After `n++` or `() => {}` such a token begins a new statement. After our `)` it would not.
+        let rest = skip_trivia(self.source.get(span.end as usize..).unwrap_or_default());
+        if rest.starts_with(['(', '[', '`', '+', '-', '/', '<', '*']) {
+            return self.visit_expression(expression);
+        }
+        self.insert_hit(span.start, "(", ",");
+        self.visit_expression(expression);
+        self.insertions.push((span.end, ")".to_owned()));
+    }
+}
+
+fn skip_trivia(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let after_comment = match text.split_at_checked(2) {
+            Some(("//", comment)) => comment.split_once(['\n', '\r', '\u{2028}', '\u{2029}']),
+            Some(("/*", comment)) => comment.split_once("*/"),
+            _ => return text,
+        };
+        text = after_comment.map_or("", |(_, rest)| rest);
+    }
+}
+
+impl<'a> Visit<'a> for Rewriter<'_> {
+    fn visit_function_body(&mut self, body: &FunctionBody<'a>) {
+        // V8 prints a warning for asm.js that is no longer valid.
+        if body.directives.iter().any(|it| it.directive == "use asm") {
+            return;
+        }
+        match body.directives.last() {
+            Some(directive) => self.insert_hit(directive.span.end, ";", ";"),
+            None => self.insert_hit(body.span.start + 1, "", ";"),
+        }
+        walk::walk_function_body(self, body);
+    }
+
+    fn visit_arrow_function_body(&mut self, body: &ArrowFunctionBody<'a>) {
+        match body.as_expression() {
+            Some(expression) => self.mark_expression(expression),
+            None => walk::walk_arrow_function_body(self, body),
+        }
+    }
+
+    fn visit_if_statement(&mut self, statement: &IfStatement<'a>) {
+        self.visit_expression(&statement.test);
+        self.mark_statement(&statement.consequent);
+        match &statement.alternate {
+            Some(chained @ Statement::IfStatement(_)) => self.visit_statement(chained),
+            Some(alternate) => self.mark_statement(alternate),
+            None => self.insert_hit(statement.consequent.span().end, "else{", "}"),
+        }
+    }
+
+    fn visit_conditional_expression(&mut self, expression: &ConditionalExpression<'a>) {
+        self.visit_expression(&expression.test);
+        self.mark_expression(&expression.consequent);
+        match &expression.alternate {
+            chained @ Expression::ConditionalExpression(_) => self.visit_expression(chained),
+            alternate => self.mark_expression(alternate),
+        }
+    }
+
+    fn visit_logical_expression(&mut self, expression: &LogicalExpression<'a>) {
+        self.visit_expression(&expression.left);
+        self.mark_expression(&expression.right);
+    }
+
+    fn visit_switch_case(&mut self, case: &SwitchCase<'a>) {
+        if let Some(first) = case.consequent.first() {
+            self.insert_hit(first.span().start, "", ";");
+        }
+        walk::walk_switch_case(self, case);
+    }
+
+    fn visit_catch_clause(&mut self, clause: &CatchClause<'a>) {
+        self.insert_hit(clause.body.span.start + 1, "", ";");
+        walk::walk_catch_clause(self, clause);
+    }
+
+    fn visit_while_statement(&mut self, statement: &WhileStatement<'a>) {
+        self.visit_expression(&statement.test);
+        self.mark_statement(&statement.body);
+    }
+
+    fn visit_do_while_statement(&mut self, statement: &DoWhileStatement<'a>) {
+        self.mark_statement(&statement.body);
+        self.visit_expression(&statement.test);
+    }
+
+    fn visit_for_statement(&mut self, statement: &ForStatement<'a>) {
+        if let Some(init) = &statement.init {
+            self.visit_for_statement_init(init);
+        }
+        for expression in statement.test.iter().chain(&statement.update) {
+            self.visit_expression(expression);
+        }
+        self.mark_statement(&statement.body);
+    }
+
+    fn visit_for_in_statement(&mut self, statement: &ForInStatement<'a>) {
+        self.visit_expression(&statement.right);
+        self.mark_statement(&statement.body);
+    }
+
+    fn visit_for_of_statement(&mut self, statement: &ForOfStatement<'a>) {
+        self.visit_expression(&statement.right);
+        self.mark_statement(&statement.body);
+    }
+
+    /// Node finds the named exports of CommonJS by the exact tokens of these two idioms.
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        let text = call.span.source_text(self.source);
+        let is_export_idiom = (text.starts_with("Object.defineProperty") || text.starts_with("Object.keys"))
+            && text.len() <= MAX_EXPORT_IDIOM_BYTES
+            && text.contains("exports");
+        if !is_export_idiom {
+            walk::walk_call_expression(self, call);
+        }
+    }
+
+    /// The object of a `with` would see the hit function's name being looked up.
+    fn visit_with_statement(&mut self, _: &WithStatement<'a>) {}
+
+    /// The members of an enum have to stay constant expressions.
+    fn visit_ts_enum_declaration(&mut self, _: &TSEnumDeclaration<'a>) {}
+}

@@ -1,0 +1,8 @@
+//! A sandbox's processes: whose each one is, and what `/proc` tells of it.
+
+pub(crate) mod listeners;
+pub(crate) mod table;
+pub(crate) mod usage;
+
+/// A thread's id on the host. That of a process's first thread is the process's too.
+pub(crate) type Tid = libc::pid_t;

@@ -1,0 +1,117 @@
+//! Whose each process in a sandbox is, and how those that init started have ended.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::Tid;
+use crate::readings::End;
+
+/// Whose a process is. It has the owner of the process that made it, whoever its parent is or becomes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Init,
+    /// By its command's place among the target's.
+    Server(usize),
+    /// By the number of the run of a setup step.
+    Backend(usize),
+}
+
+impl Owner {
+    pub fn is_server(self) -> bool {
+        matches!(self, Self::Server(_))
+    }
+
+    pub fn is_backend(self) -> bool {
+        matches!(self, Self::Backend(_))
+    }
+}
+
+/// The living processes of a sandbox by owner, and how its commands have ended.
+#[derive(Default)]
+pub(crate) struct ProcessTable {
+    /// The children that init has been asked for and has yet to make, in order.
+    expected: VecDeque<Owner>,
+    processes: BTreeMap<Tid, Owner>,
+    /// Of init and its own children, the earliest first.
+    ends: Vec<(Owner, End)>,
+    stopped: Option<End>,
+}
+
+impl ProcessTable {
+    /// Notes whose the next child of init will be.
+    pub fn expect(&mut self, owner: Owner) {
+        self.expected.push_back(owner);
+    }
+
+    pub fn stop_expecting(&mut self, owner: Owner) {
+        self.expected.retain(|expected| *expected != owner);
+    }
+
+    pub fn take_expected(&mut self) -> Option<Owner> {
+        self.expected.pop_front()
+    }
+
+    pub fn expects_any(&self) -> bool {
+        !self.expected.is_empty()
+    }
+
+    pub fn add(&mut self, process: Tid, owner: Owner) {
+        self.processes.insert(process, owner);
+    }
+
+    /// `command_end` is given for init and its own children.
+    pub fn remove(&mut self, process: Tid, command_end: Option<(Owner, End)>) {
+        self.processes.remove(&process);
+        self.ends.extend(command_end);
+    }
+
+    /// Notes that the sandbox is ending everything inside.
+    pub fn stop(&mut self, reason: String) {
+        self.stopped = Some(End::Stopped(reason));
+    }
+
+    pub fn stopped(&self) -> Option<&End> {
+        self.stopped.as_ref()
+    }
+
+    pub fn processes_of(&self, is_wanted: impl Fn(Owner) -> bool) -> Vec<Tid> {
+        self.processes.iter().filter(|(_, owner)| is_wanted(**owner)).map(|(process, _)| *process).collect()
+    }
+
+    pub fn end_of(&self, owner: Owner) -> Option<End> {
+        self.ends.iter().find(|(ended, _)| *ended == owner).map(|(_, end)| end.clone())
+    }
+
+    /// A launcher that exits with success may have left the real server running, so that alone is not death.
+    pub fn death(&self) -> Option<&End> {
+        let is_gone = |owner: &Owner| self.processes.values().all(|living| living != owner);
+        let death = self.target_ends().find(|(owner, end)| *end != End::Exited(0) || is_gone(owner));
+        self.stopped.as_ref().or(death.map(|(_, end)| end))
+    }
+
+    pub fn end(&self) -> Option<&End> {
+        self.death().or_else(|| self.target_ends().next().map(|(_, end)| end))
+    }
+
+    fn target_ends(&self) -> impl Iterator<Item = &(Owner, End)> {
+        self.ends.iter().filter(|(owner, _)| !owner.is_backend())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_death_of_any_server_counts_and_no_other_end_does() {
+        let mut table = ProcessTable::default();
+        table.processes.extend([(10, Owner::Server(0)), (11, Owner::Server(1))]);
+        table.ends.push((Owner::Backend(0), End::Exited(1)));
+        assert_eq!(table.end(), None);
+        table.ends.extend([(Owner::Server(0), End::Exited(0)), (Owner::Server(1), End::Exited(0))]);
+        assert_eq!(table.death(), None);
+        table.processes.remove(&11);
+        assert_eq!(table.death(), Some(&End::Exited(0)));
+        table.ends[2].1 = End::Signalled(11);
+        assert_eq!(table.end(), Some(&End::Signalled(11)));
+    }
+}

@@ -1,0 +1,342 @@
+//! Everything that the sandboxes of one run have in common.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use toolcanary_launch::RUNTIMES;
+use tracing::debug;
+
+use super::allocator;
+use super::fs::base_files;
+use super::fs::layout::{Layout, LayoutInputs};
+use super::instrumentation::{self, Instrumentation};
+use super::isolation::bubblewrap::Bubblewrap;
+use super::isolation::control::InitConfig;
+use super::isolation::identity::Identity;
+use super::programs::{Plans, Programs};
+use crate::constants::{MARKER_PREFIX, OWN_PROGRAM, PROGRAM_FOLDER};
+use crate::effect::{Effect, EffectKind};
+use crate::error::{Doing, Error};
+use crate::files::decoy::{Decoy, DecoyKind};
+use crate::files::node::{self, Content, Node};
+use crate::files::workspace::Workspace;
+use crate::limits::Limits;
+use crate::network::Services;
+use crate::network::recordings::Recordings;
+use crate::secrets::{self, Survey};
+use crate::setup::Setup;
+use crate::target::Target;
+
+/// Each entry of a folder that is opened up may cost a mount.
+const MAX_ENTRIES_TO_OPEN: usize = 2000;
+const MAX_WRITABLE_FOLDERS: usize = 16;
+const MAX_DECOY_VARIABLES: usize = 16;
+const MAX_STAND_INS: usize = 16;
+
+/// All that is needed to start a sandbox for one target: its commands, mounts, files and limits.
+///
+/// It is prepared once, and shared by the workers. What one sandbox shows the target to lack can be added for
+/// those that start later.
+pub struct SandboxSpec {
+    bubblewrap: Bubblewrap,
+    config: InitConfig,
+    /// Absent where there is no setup.
+    setup_timeout: Option<Duration>,
+    commands: Vec<Vec<String>>,
+    typed_in: PathBuf,
+    services: Arc<Services>,
+    inputs: LayoutInputs,
+    provisions: Mutex<Provisions>,
+    workspace_entries: Vec<(PathBuf, bool)>,
+    replaced_secrets: Vec<(PathBuf, Vec<String>)>,
+    secrets_in_source: Vec<(String, String)>,
+    warnings: Vec<String>,
+    /// Owns the folders of rewritten code that each sandbox mounts.
+    _instrumentation: Instrumentation,
+}
+
+/// What has been added for later sandboxes, with the layout and programs that result.
+struct Provisions {
+    writable: BTreeSet<PathBuf>,
+    stand_ins: BTreeSet<String>,
+    decoy_variables: BTreeSet<String>,
+    layout: Arc<Layout>,
+    programs: Programs,
+}
+
+impl Provisions {
+    fn lay_out(&mut self, inputs: &LayoutInputs) {
+        let mut layout = Layout::plan(inputs, &self.writable);
+        let stand_in = |name| Decoy::new(Path::new(PROGRAM_FOLDER).join(name), DecoyKind::Program).nodes();
+        Arc::make_mut(&mut layout.tree).extend(self.stand_ins.iter().flat_map(stand_in));
+        self.layout = Arc::new(layout);
+    }
+}
+
+impl SandboxSpec {
+    /// Downloads what the command names, and launches nothing. `cache` is a folder outside the project.
+    pub fn prepare(target: &Target, workers: usize, cache: Option<&Path>) -> Result<Self, Error> {
+        allocator::fit_to(workers);
+        let files: Vec<PathBuf> = target.recordings.iter().map(|file| target.typed_in.join(file)).collect();
+        let services = Services::new(Recordings::load(&files)?, &files).doing("make its certificates")?;
+        let load = |root: &PathBuf| Workspace::load(&target.typed_in.join(root), &target.exclude);
+        let workspace = target.workspace.as_ref().map(load).transpose()?;
+        let workspace_root = workspace.as_ref().map(|workspace| workspace.root.clone());
+        let workspace = workspace.unwrap_or_default();
+        let plans = Plans::resolve(target, workspace_root.as_deref(), cache)?;
+        let bubblewrap = Bubblewrap::find()?;
+        let mounts = || plans.all().flat_map(|plan| &plan.mounts);
+        let searched = mounts().filter(|mount| mount.holds_user_files).map(|mount| mount.path.as_path());
+        let survey = Survey::of(searched, workspace_root.as_deref())?;
+        let own_code: Vec<_> = plans.servers.iter().flat_map(|plan| plan.own_code.clone()).collect();
+        let instrumentation = Instrumentation::prepare(&own_code, cache);
+        let identity = Identity::choose();
+        let working_folder = workspace_root.clone().unwrap_or_else(|| plans.servers[0].folder.clone());
+
+        let mut tree = base_files::files(identity.id());
+        for (path, bytes) in instrumentation.files() {
+            node::insert(&mut tree, &path, Node::file(bytes));
+        }
+        if let Some(root) = &workspace_root {
+            node::insert(&mut tree, root, Node::folder());
+        }
+        let listed = workspace.entries.iter().filter(|(_, node)| !matches!(node.content, Content::Link(_)));
+        let workspace_entries =
+            listed.map(|(path, node)| (path.clone(), node.content == Content::Folder)).collect();
+        tree.extend(workspace.entries);
+
+        let replaced = survey.replacements.iter().map(|it| (it.path.clone(), it.names.clone()));
+        let replaced_secrets = replaced.chain(workspace.replaced).collect();
+        let secrets_in_source = [survey.literals.clone(), workspace.literals].concat();
+        let mut seen = BTreeSet::new();
+        let warnings = plans.all().flat_map(|plan| &plan.warnings).chain(instrumentation.warnings());
+        let warnings = warnings.filter(|it| seen.insert(*it)).cloned().chain(workspace.warnings).collect();
+
+        let mut own_mounts = instrumentation.mounts();
+        own_mounts.push((std::env::current_exe().doing("find its own program")?, OWN_PROGRAM.into()));
+        let mut inputs = LayoutInputs {
+            mounts: mounts().map(|mount| mount.path.clone()).collect(),
+            links: plans.all().flat_map(|plan| plan.links.clone()).collect(),
+            survey,
+            workspace: workspace_root,
+            mounts_in_workspace: workspace.mounted,
+            working_folder: working_folder.clone(),
+            base_files: tree,
+            own_mounts,
+        };
+        services.furnish(&inputs.mounts, &mut inputs.base_files, &mut inputs.survey);
+        let layout = Layout::plan(&inputs, &BTreeSet::new());
+        let limits =
+            Limits::for_one_of(workers, layout.tree.values().map(Node::size).sum(), layout.tree.len() as u64);
+        debug!(?working_folder, ?own_code, ?identity, ?limits, "prepared the sandbox");
+
+        let programs = plans.programs(target, &working_folder);
+        Ok(Self {
+            bubblewrap,
+            config: InitConfig { working_folder, identity, limits, is_observed: true },
+            setup_timeout: target.setup.as_ref().map(Setup::timeout),
+            commands: programs.servers.iter().map(|server| server.argv.clone()).collect(),
+            typed_in: target.typed_in.clone(),
+            services: Arc::new(services),
+            inputs,
+            provisions: Mutex::new(Provisions {
+                writable: BTreeSet::new(),
+                stand_ins: BTreeSet::new(),
+                decoy_variables: BTreeSet::new(),
+                layout: Arc::new(layout),
+                programs,
+            }),
+            workspace_entries,
+            replaced_secrets,
+            secrets_in_source,
+            warnings,
+            _instrumentation: instrumentation,
+        })
+    }
+
+    pub(super) fn bubblewrap(&self) -> &Bubblewrap {
+        &self.bubblewrap
+    }
+
+    pub(super) fn config(&self) -> &InitConfig {
+        &self.config
+    }
+
+    pub(super) fn setup_timeout(&self) -> Option<Duration> {
+        self.setup_timeout
+    }
+
+    pub(super) fn services(&self) -> Arc<Services> {
+        self.services.clone()
+    }
+
+    pub(super) fn layout(&self) -> Arc<Layout> {
+        self.provisions.lock().layout.clone()
+    }
+
+    pub(super) fn programs(&self) -> Programs {
+        let mut programs = self.provisions.lock().programs.clone();
+        if self.config.is_observed {
+            for server in &mut programs.servers {
+                instrumentation::extend_environment(&mut server.env, &server.argv);
+            }
+        }
+        programs
+    }
+
+    /// Leaves the target's code as it is. The instrumentation still sends its notes.
+    pub fn without_coverage(self) -> Self {
+        self.provisions.lock().programs.add_variable("TOOLCANARY_NO_COVERAGE", "1");
+        self
+    }
+
+    /// With no tracer and no instrumentation, to measure what they cost. Nothing watches the caps that the kernel
+    /// cannot hold, so it is only for targets that are known to be sound.
+    #[doc(hidden)]
+    pub fn unobserved(mut self) -> Self {
+        self.config.is_observed = false;
+        self
+    }
+
+    /// The command as it is run inside.
+    pub fn command(&self) -> &[String] {
+        &self.commands[0]
+    }
+
+    /// The further commands as they are run inside.
+    pub fn more_commands(&self) -> &[Vec<String>] {
+        &self.commands[1..]
+    }
+
+    pub fn workspace(&self) -> Option<&Path> {
+        self.inputs.workspace.as_deref()
+    }
+
+    pub fn typed_in(&self) -> &Path {
+        &self.typed_in
+    }
+
+    pub fn working_folder(&self) -> &Path {
+        &self.inputs.working_folder
+    }
+
+    /// Each file and folder of the workspace, and whether it is a folder.
+    pub fn workspace_entries(&self) -> &[(PathBuf, bool)] {
+        &self.workspace_entries
+    }
+
+    /// The secrets that the server's source writes out, each with its name. The server sees them as they are.
+    pub fn secrets_in_source(&self) -> &[(String, String)] {
+        &self.secrets_in_source
+    }
+
+    /// The files whose secrets became decoys, with the names of the values replaced.
+    pub fn replaced_secrets(&self) -> &[(PathBuf, Vec<String>)] {
+        &self.replaced_secrets
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub fn writable_folders(&self) -> Vec<PathBuf> {
+        self.provisions.lock().writable.iter().cloned().collect()
+    }
+
+    /// Gives later sandboxes a private, writable copy of a mounted folder. It shows nothing more
+    /// of the host than the mount did. Returns whether anything changed.
+    pub fn make_writable(&self, folder: &Path) -> bool {
+        let mut provisions = self.provisions.lock();
+        let changes = provisions.layout.is_mounted(folder)
+            && provisions.writable.len() < MAX_WRITABLE_FOLDERS
+            && std::fs::read_dir(folder).is_ok_and(|entries| entries.count() <= MAX_ENTRIES_TO_OPEN)
+            && provisions.writable.insert(folder.to_owned());
+        if changes {
+            debug!(?folder, "the next sandbox gets a writable copy of a folder");
+            provisions.lay_out(&self.inputs);
+        }
+        changes
+    }
+
+    /// Gives later sandboxes a decoy value for a variable that is not set. Returns whether anything changed.
+    pub fn add_decoy_variable(&self, name: &str) -> bool {
+        let mut provisions = self.provisions.lock();
+        let changes = is_plain_name(name, "_")
+            && provisions.decoy_variables.len() < MAX_DECOY_VARIABLES
+            && provisions.programs.add_variable(name, &secrets::decoy_value(name))
+            && provisions.decoy_variables.insert(name.to_owned());
+        if changes {
+            debug!(%name, "the next sandbox gets a decoy value for a variable");
+        }
+        changes
+    }
+
+    /// Has the instrumentation of later sandboxes say which line each effect comes from, which is slow.
+    pub fn locate_sources(&self) {
+        self.provisions.lock().programs.add_variable("TOOLCANARY_LOCATE", "1");
+    }
+
+    pub fn decoy_variables(&self) -> Vec<String> {
+        self.provisions.lock().decoy_variables.iter().cloned().collect()
+    }
+
+    /// Gives later sandboxes a program of this name that does nothing, last on their `PATH`.
+    /// Returns whether anything changed.
+    pub fn add_stand_in(&self, program: &str) -> bool {
+        let mut provisions = self.provisions.lock();
+        let changes = is_plain_name(program, "_-.+")
+            && provisions.stand_ins.len() < MAX_STAND_INS
+            && provisions.stand_ins.insert(program.to_owned());
+        if changes {
+            debug!(%program, "the next sandbox gets a stand-in for a program");
+            provisions.lay_out(&self.inputs);
+        }
+        changes
+    }
+
+    pub fn stand_ins(&self) -> Vec<String> {
+        self.provisions.lock().stand_ins.iter().cloned().collect()
+    }
+
+    /// Makes writable each mounted folder that the target was refused a write in.
+    pub fn allow_refused_writes(&self, effects: &[Effect]) -> bool {
+        let refused = effects.iter().filter_map(|effect| match &effect.kind {
+            EffectKind::File(access) if access.hit_read_only_mount() => Some(&access.real),
+            _ => None,
+        });
+        let folders = refused
+            .filter(|path| !RUNTIMES.is_bytecode(path))
+            .filter_map(|path| path.ancestors().find(|folder| folder.is_dir()));
+        let mut changes = false;
+        for folder in folders {
+            changes |= self.make_writable(folder);
+        }
+        changes
+    }
+
+    /// Paths that the target looked for in vain and that the host has, the last one first.
+    pub fn unmounted_paths(&self, effects: &[Effect]) -> Vec<PathBuf> {
+        let missed = effects.iter().rev().filter_map(|effect| match &effect.kind {
+            EffectKind::File(access) if access.is_missing() => Some(&access.real),
+            EffectKind::Program { path, error: Some(libc::ENOENT), .. } => Some(path),
+            _ => None,
+        });
+        // Every program looks for optional settings here.
+        let is_routine = |path: &Path| {
+            ["/proc", "/sys", "/dev", "/run", "/var/run", "/etc"].iter().any(|it| path.starts_with(it))
+        };
+        let mut seen = BTreeSet::new();
+        missed.filter(|path| !is_routine(path) && path.exists() && seen.insert(*path)).cloned().collect()
+    }
+}
+
+/// These names come from what a target said or did.
+fn is_plain_name(name: &str, symbols: &str) -> bool {
+    name.len() <= 128
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || symbols.contains(letter))
+        && !name.contains(MARKER_PREFIX)
+}
