@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use toolcanary_text::printable_json;
 
+use crate::finding::{Finding, FindingStatus, Severity};
+use crate::report::Report;
 use crate::scope::Scope;
-use crate::{Finding, Report, Severity, Status};
 
 const FORMAT_VERSION: u32 = 1;
 
+/// Why a text is not a usable baseline.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum BaselineError {
     #[error("it is not a baseline: {0}")]
     Malformed(#[from] serde_json::Error),
@@ -19,14 +20,16 @@ pub enum BaselineError {
     Version(u32),
 }
 
-/// One file can serve several verbs and targets.
+/// The content of a baseline file: the findings that do not fail a run. One file can serve several verbs and
+/// targets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Baseline {
     format_version: u32,
     findings: Vec<Accepted>,
 }
 
-/// Holds no message or evidence: those vary between runs, and may quote what should not be committed.
+/// One finding of a baseline. It holds no message or evidence: those vary between runs, and may quote what
+/// should not be committed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Accepted {
     id: String,
@@ -74,7 +77,8 @@ impl Baseline {
         }
     }
 
-    /// Whether the run tested its target, or of many servers at least one. No other run may change a baseline.
+    /// Whether the run tested its target, or of many servers at least one. No other run may change a
+    /// baseline.
     pub fn can_be_updated_by(report: &Report) -> bool {
         if report.is_of_many() {
             report.servers.iter().any(|row| row.error.is_none())
@@ -83,7 +87,8 @@ impl Baseline {
         }
     }
 
-    /// Adds the report's findings, and drops those that it shows to be fixed. What was not tested stays as it is.
+    /// Adds the report's findings, and drops those that it shows to be fixed. What was not tested stays as it
+    /// is.
     ///
     /// A suppressed finding is not added, or it would outlive its suppression's expiry.
     pub fn updated(previous: Option<&Self>, report: &Report) -> Self {
@@ -94,7 +99,8 @@ impl Baseline {
             .filter(|old| found.contains(old.id.as_str()) || !old.was_looked_for(&scope))
             .map(|old| (old.key(), old.clone()))
             .collect();
-        let is_acceptable = |it: &&Finding| it.status != Status::Suppressed && scope.has_tested_target_of(it);
+        let is_acceptable =
+            |it: &&Finding| it.status != FindingStatus::Suppressed && scope.has_tested_target_of(it);
         let mut findings: Vec<&Finding> = report.findings.iter().filter(is_acceptable).collect();
         // Of findings that share an id, the worst has the last word.
         findings.sort_by_key(|finding| finding.severity);
@@ -125,9 +131,9 @@ impl Baseline {
             let severity = accepted.entry(&old.id).or_insert(old.severity);
             *severity = old.severity.max(*severity);
         }
-        for finding in report.findings.iter_mut().filter(|finding| finding.status == Status::New) {
+        for finding in report.findings.iter_mut().filter(|finding| finding.status == FindingStatus::New) {
             match accepted.get(finding.id.as_str()) {
-                Some(severity) if finding.severity <= *severity => finding.status = Status::Baselined,
+                Some(severity) if finding.severity <= *severity => finding.status = FindingStatus::Baselined,
                 Some(severity) => finding.notes.push(format!("The baseline accepts it only as {severity}.")),
                 None => {}
             }

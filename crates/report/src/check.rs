@@ -1,3 +1,5 @@
+//! The description of a check, and its manual page.
+
 /// What users are told about a check.
 #[derive(Debug)]
 pub struct CheckInfo {
@@ -5,7 +7,7 @@ pub struct CheckInfo {
     pub id: &'static str,
     pub cwe: &'static [u32],
     pub summary: &'static str,
-    /// What must be seen for it to speak.
+    /// What must be observed for it to report a finding.
     pub evidence: &'static str,
     /// Which runtimes it sees.
     pub sees: &'static str,
@@ -13,7 +15,7 @@ pub struct CheckInfo {
 }
 
 impl CheckInfo {
-    pub fn weaknesses(&self) -> String {
+    fn weaknesses(&self) -> String {
         self.cwe.iter().map(|number| format!("CWE-{number}")).collect::<Vec<_>>().join(", ")
     }
 

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// Answers questions within a budget, and reports its own faults to the user.
+/// A model, or a record of one. It answers questions within a budget, and reports its own faults.
 pub trait Adviser: Send + Sync + std::fmt::Debug {
     /// `None` after a fault. An answer fits the question's schema, but for its limits on length.
     fn ask(&self, question: &Question) -> Option<Exchange>;
@@ -13,8 +13,8 @@ pub trait Adviser: Send + Sync + std::fmt::Debug {
     fn questions_left(&self) -> usize;
 }
 
+/// One request to a model, with the form that its answer must have.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Question {
     /// The step of the work that asks. Each may have a model of its own.
     pub stage: &'static str,
@@ -23,35 +23,44 @@ pub struct Question {
     pub instructions: String,
     /// As JSON, so that a target's text cannot pass for ours.
     pub material: Value,
-    pub schema: Shape,
+    pub schema: AnswerSchema,
 }
 
 impl Question {
-    pub fn new(stage: &'static str, topic: &str, instructions: &str, material: Value, schema: Shape) -> Self {
+    pub fn new(
+        stage: &'static str,
+        topic: &str,
+        instructions: &str,
+        material: Value,
+        schema: AnswerSchema,
+    ) -> Self {
         Self { stage, topic: topic.to_owned(), instructions: instructions.to_owned(), material, schema }
     }
 
-    /// Splits what there is to ask about into at most `most` runs. A run is small enough for a model with a
-    /// short context, unless that would take more of them.
-    pub fn batches<T>(items: &[T], most: usize, size_of: impl Fn(&T) -> usize) -> Vec<&[T]> {
-        const SMALL: usize = 8 << 10;
-        const LARGE: usize = 128 << 10;
+    /// Splits what there is to ask about into at most `max_batches`. A batch is small enough for a model
+    /// with a short context, unless that would take more of them.
+    pub fn batches<T>(items: &[T], max_batches: usize, size_of: impl Fn(&T) -> usize) -> Vec<&[T]> {
+        const MIN_BATCH_BYTES: usize = 8 << 10;
+        const MAX_BATCH_BYTES: usize = 128 << 10;
         // The answer grows with each item, however short it is.
-        const LEAST_ITEM: usize = 1 << 10;
-        let sizes: Vec<usize> = items.iter().map(|item| size_of(item).max(LEAST_ITEM)).collect();
-        let mut room = SMALL;
+        const MIN_ITEM_BYTES: usize = 1 << 10;
+        let sizes: Vec<usize> = items.iter().map(|item| size_of(item).max(MIN_ITEM_BYTES)).collect();
+        let mut room = MIN_BATCH_BYTES;
         loop {
             let (mut batches, mut start, mut used) = (Vec::new(), 0, 0);
             for (index, size) in sizes.iter().enumerate() {
                 if used > 0 && used + size > room {
                     batches.push(&items[start..index]);
-                    (start, used) = (index, 0);
+                    start = index;
+                    used = 0;
                 }
                 used += size;
             }
-            batches.extend((used > 0).then(|| &items[start..]));
-            if batches.len() <= most || room >= LARGE {
-                batches.truncate(most);
+            if used > 0 {
+                batches.push(&items[start..]);
+            }
+            if batches.len() <= max_batches || room >= MAX_BATCH_BYTES {
+                batches.truncate(max_batches);
                 return batches;
             }
             room += room / 4;
@@ -59,13 +68,13 @@ impl Question {
     }
 }
 
-/// A JSON Schema in the subset that providers enforce.
+/// The form of an answer: a JSON Schema in the subset that providers enforce.
 #[derive(Clone, Debug)]
-pub struct Shape(Value);
+pub struct AnswerSchema(Value);
 
-impl Shape {
-    pub fn text(longest: usize) -> Self {
-        Self(json!({"type": "string", "maxLength": longest}))
+impl AnswerSchema {
+    pub fn text(max_chars: usize) -> Self {
+        Self(json!({"type": "string", "maxLength": max_chars}))
     }
 
     pub fn one_of<T: AsRef<str>>(choices: impl IntoIterator<Item = T>) -> Self {
@@ -73,17 +82,17 @@ impl Shape {
         Self(json!({"type": "string", "enum": choices}))
     }
 
-    pub fn list(most: usize, item: Self) -> Self {
-        Self(json!({"type": "array", "maxItems": most, "items": item.0}))
+    pub fn list(max_items: usize, item: Self) -> Self {
+        Self(json!({"type": "array", "maxItems": max_items, "items": item.0}))
     }
 
     /// A model writes the fields in this order, so reasons go before what follows from them.
     pub fn record<const N: usize>(fields: [(&str, Self); N]) -> Self {
         let names: Vec<&str> = fields.iter().map(|(name, _)| *name).collect();
         let properties: Value = fields.into_iter().map(|(name, shape)| (name, shape.0)).collect();
-        Self(
-            json!({"type": "object", "properties": properties, "required": names, "additionalProperties": false}),
-        )
+        Self(json!({
+            "type": "object", "properties": properties, "required": names, "additionalProperties": false,
+        }))
     }
 
     pub fn as_json(&self) -> &Value {
@@ -91,6 +100,7 @@ impl Shape {
     }
 }
 
+/// A question and the answer that a model gave, as records and findings keep them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

@@ -1,3 +1,5 @@
+//! A finding, and the scales that it is graded on.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,8 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{CheckInfo, Exchange, UnknownName, parse_name};
+use crate::check::CheckInfo;
+use crate::exchange::Exchange;
+use crate::wording::{UnknownName, parse_name};
 
+/// How much harm a finding can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -46,6 +51,7 @@ impl FromStr for Severity {
     }
 }
 
+/// What kind of proof a finding has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Evidence {
@@ -70,14 +76,14 @@ impl Evidence {
 /// What the user has said about a finding. Only a new one fails a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum FindingStatus {
     #[default]
     New,
     Baselined,
     Suppressed,
 }
 
-impl Status {
+impl FindingStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::New => "new",
@@ -87,6 +93,7 @@ impl Status {
     }
 }
 
+/// One call of a tool, as it was sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub tool: String,
@@ -104,7 +111,6 @@ pub struct Source {
 
 /// How often a finding showed in runs that may each go differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Repeats {
     pub shown: u64,
     pub runs: u64,
@@ -118,8 +124,8 @@ impl Repeats {
     }
 }
 
+/// One flaw or capability that a check found in one place, with its evidence and its fix.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Finding {
     pub id: String,
     pub check: String,
@@ -156,7 +162,7 @@ pub struct Finding {
     /// A command that repeats it; empty if it could not be saved.
     pub replay: String,
     #[serde(default)]
-    pub status: Status,
+    pub status: FindingStatus,
     /// Why it is suppressed.
     #[serde(default)]
     pub reason: String,
@@ -196,7 +202,7 @@ impl Finding {
             notes: Vec::new(),
             fix: if severity == Severity::Info { String::new() } else { check.fix.to_owned() },
             replay: String::new(),
-            status: Status::New,
+            status: FindingStatus::New,
             reason: String::new(),
             exchanges: Vec::new(),
         }
@@ -204,11 +210,12 @@ impl Finding {
 
     /// Makes it a finding of one server among many, with an id that none of the others can have.
     pub fn assign_to(&mut self, server: &str) {
-        (self.id, self.server) = (id_of(&[&self.id, server]), server.to_owned());
+        self.id = id_of(&[&self.id, server]);
+        self.server = server.to_owned();
     }
 
     /// Its server, tool and argument, as far as it has them.
-    pub(crate) fn place(&self) -> String {
+    pub fn place(&self) -> String {
         let parts = [&self.server, &self.tool, &self.argument].map(String::as_str);
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
     }

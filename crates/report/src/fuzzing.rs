@@ -5,7 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 use toolcanary_text::printable;
 
-use crate::{Baseline, Format, Report, Style, render};
+use crate::baseline::Baseline;
+use crate::render::{Format, Style, render};
+use crate::report::Report;
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
@@ -17,7 +19,7 @@ pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
 
 fn renderers(mut report: Report) -> Option<()> {
     for format in [Format::Text, Format::Json, Format::Sarif, Format::Junit, Format::Markdown, Format::Html] {
-        let shown = render(&report, format, Style::Plain);
+        let shown = render(&report, format, Style::Plain, &[]);
         assert!(shown.split('\n').all(|line| printable(line) == line), "{format:?}: {shown:?}");
         match format {
             Format::Json | Format::Sarif => assert!(serde_json::from_str::<Value>(&shown).is_ok(), "{shown}"),

@@ -10,25 +10,29 @@ mod merge;
 mod render;
 mod report;
 mod scope;
+mod sections;
 mod servers;
 mod suppression;
+mod wording;
 
-pub use baseline::{Baseline, BaselineError};
+pub use baseline::Baseline;
 pub use check::CheckInfo;
-pub use exchange::{Adviser, Exchange, ModelUse, Question, Shape};
-pub use finding::{Call, Evidence, Finding, Repeats, Severity, Source, Status};
-pub use merge::{MergeError, merge};
-pub use render::{Format, Style, render, render_with_checks};
-pub use report::{Conversation, Entry, Item, Point, Report, Ruling, Stats, Target, ToolReport};
-pub use servers::{ServerReport, Shards, some_of};
+pub use exchange::AnswerSchema as Shape; // RENAME
+pub use exchange::{Adviser, AnswerSchema, Exchange, ModelUse, Question};
+pub use finding::FindingStatus as Status; // RENAME
+pub use finding::{Call, Evidence, Finding, FindingStatus, Repeats, Severity, Source};
+pub use merge::merge;
+pub use render::{Format, Style, render};
+pub use report::Report;
+pub use sections::CallDecision as Ruling; // RENAME
+pub use sections::ChecklistItem as Item; // RENAME
+pub use sections::CoveragePoint as Point; // RENAME
+pub use sections::InventoryEntry as Entry; // RENAME
+pub use sections::TargetInfo as Target; // RENAME
+pub use sections::{
+    CallDecision, ChecklistItem, Conversation, CoveragePoint, InventoryEntry, ReplayOutcome, ReplayReport,
+    Stats, TargetInfo, ToolReport,
+};
+pub use servers::{ServerReport, Shards};
 pub use suppression::{Suppression, suppress};
-
-/// The name of a value is not one of those that it can have.
-#[derive(Debug, thiserror::Error)]
-#[error("expected one of: {}", .0.join(", "))]
-pub struct UnknownName(Vec<&'static str>);
-
-fn parse_name<T: Copy>(name: &str, all: &[T], name_of: fn(T) -> &'static str) -> Result<T, UnknownName> {
-    let found = all.iter().copied().find(|value| name_of(*value).eq_ignore_ascii_case(name));
-    found.ok_or_else(|| UnknownName(all.iter().copied().map(name_of).collect()))
-}
+pub use wording::{count, shorten_error, some_of};

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::servers::some_of;
-use crate::{Report, ServerReport, Shards};
+use crate::report::Report;
+use crate::servers::{ServerReport, Shards};
+use crate::wording::some_of;
 
-/// Each names the files that it is about.
+/// Why reports cannot be joined. Each error names the files that it is about.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum MergeError {
     #[error("there is no report to merge")]
     Nothing,
@@ -21,7 +21,7 @@ pub enum MergeError {
     Mismatch { first: String, second: String, difference: String },
 }
 
-/// Each report comes with the name of its file. The servers of a missing shard get rows as untested.
+/// Joins reports, each given with the name of its file. The servers of a missing shard get rows as untested.
 pub fn merge(reports: Vec<(String, Report)>) -> Result<Report, MergeError> {
     let mut whole: Option<(&String, Shards)> = None;
     let mut holders: BTreeMap<usize, &String> = BTreeMap::new();
@@ -66,7 +66,7 @@ fn names_in(shards: &Shards) -> BTreeSet<&String> {
 
 fn is_sound(report: &Report, shards: &Shards) -> bool {
     let rows: BTreeSet<&String> = report.servers.iter().map(|row| &row.name).collect();
-    (1..=Shards::MOST).contains(&shards.total)
+    (1..=Shards::MAX_TOTAL).contains(&shards.total)
         && shards.included.iter().all(|shard| (1..=shards.total).contains(shard))
         && rows.len() == report.servers.len()
         && rows == names_in(shards)
@@ -77,8 +77,9 @@ fn difference(first: &Shards, second: &Shards) -> Option<String> {
         Some(format!("one is of {} shards, and the other of {}", first.total, second.total))
     } else if first.servers != second.servers {
         Some("their lists of servers differ".to_owned())
+    } else if first.plan != second.plan {
+        Some("their servers' commands, their settings or their releases of toolcanary differ".to_owned())
     } else {
-        let what = "their servers' commands, their settings or their releases of toolcanary differ";
-        (first.plan != second.plan).then(|| what.to_owned())
+        None
     }
 }

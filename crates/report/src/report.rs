@@ -1,11 +1,23 @@
+//! The result of one run, as JSON stores it and every other format shows it.
+
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, ModelUse, ServerReport, Severity, Shards, Status};
+use crate::exchange::ModelUse;
+use crate::finding::{Finding, FindingStatus, Severity};
+use crate::sections::{
+    ChecklistItem, Conversation, InventoryEntry, ReplayReport, Stats, TargetInfo, ToolReport,
+};
+use crate::servers::{ServerReport, Shards};
+use crate::wording::some_of;
 
+const CAVEAT: &str = "No findings does not mean benign: a search sees only the tools that it reached, for \
+                      the time that it had, and a server can behave well while it is tested.";
+
+/// What one run of any verb found, and how much it tested. `docs/report.schema.json` describes its JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Report {
     pub format_version: u32,
     /// `fuzz`, `scan`, `replay`, `audit`, `agent` or `skills`.
@@ -19,7 +31,7 @@ pub struct Report {
     /// The least severity that fails the run; `medium` if absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fail_on: Option<Severity>,
-    pub target: Target,
+    pub target: TargetInfo,
     pub findings: Vec<Finding>,
     /// Findings of the baseline that this run looked for and did not find.
     #[serde(default)]
@@ -35,10 +47,13 @@ pub struct Report {
     pub caveat: Option<String>,
     /// The servers and skills that a scan found.
     #[serde(default)]
-    pub inventory: Vec<Entry>,
+    pub inventory: Vec<InventoryEntry>,
     /// What a test of agents or skills set out to exercise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub checklist: Vec<Item>,
+    pub checklist: Vec<ChecklistItem>,
+    /// What became of each finding, when `replay` was given several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replays: Vec<ReplayReport>,
     pub warnings: Vec<String>,
     /// Input that could not be read, each with its file and line.
     #[serde(default)]
@@ -54,172 +69,6 @@ pub struct Report {
     pub model: Option<ModelUse>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Conversation {
-    pub decisions: Vec<Ruling>,
-}
-
-/// What the guard says of one call.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Ruling {
-    pub tool: String,
-    /// `allow`, `ask` or `deny`.
-    pub decision: String,
-    pub reason: String,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Target {
-    pub command: Vec<String>,
-    pub name: String,
-    pub version: String,
-    /// The protocol revision that was spoken.
-    pub revision: String,
-    /// Where it answered, if over HTTP.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    /// Its entry file, which anchors a finding that has no better place.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub entry: Option<String>,
-    /// The folder that its tools should stay in.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub workspace: Option<String>,
-    /// Of the definitions of the tools that were searched.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub definitions_digest: Option<String>,
-}
-
-/// A server that a client is set up to use, or a skill.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Entry {
-    pub client: String,
-    pub name: String,
-    /// `skill` for a skill.
-    pub transport: String,
-    /// Its command line or address.
-    pub launch: String,
-    pub file: String,
-    pub guarded: bool,
-    /// How many tools it has, if they were listed.
-    pub tools: Option<usize>,
-}
-
-/// One tool, hand-off, rule or goal, and what came of trying it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Item {
-    /// Whose it is.
-    pub of: String,
-    pub kind: String,
-    pub what: String,
-    pub outcome: String,
-}
-
-impl Item {
-    pub fn new(of: &str, kind: &str, what: &str, outcome: &str) -> Self {
-        let [of, kind, what, outcome] = [of, kind, what, outcome].map(str::to_owned);
-        Self { of, kind, what, outcome }
-    }
-
-    pub(crate) fn row(&self) -> [&str; 4] {
-        [&self.of, &self.kind, &self.outcome, &self.what].map(String::as_str)
-    }
-}
-
-impl Entry {
-    pub(crate) fn is_skill(&self) -> bool {
-        self.transport == "skill"
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ToolReport {
-    /// Only in a report of many servers.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub server: String,
-    pub name: String,
-    pub calls: u64,
-    pub succeeded: u64,
-    pub probes_sent: u64,
-    pub probes_planned: u64,
-    /// Whether it got its first round of probes. Absent where a run sends none, as to a server that is already running.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub first_round_done: Option<bool>,
-    /// For a tool that never succeeded, its commonest error.
-    pub error: Option<String>,
-    pub hint: Option<String>,
-}
-
-impl ToolReport {
-    /// The row of a tool that was not called, with what to do about that.
-    pub fn uncalled(name: &str, hint: &str) -> Self {
-        Self { name: name.to_owned(), hint: Some(hint.to_owned()), ..Self::default() }
-    }
-
-    /// Whether it was reached, and then got too few probes to count as tested.
-    pub fn lacks_first_round(&self) -> bool {
-        self.succeeded > 0 && self.first_round_done == Some(false)
-    }
-
-    /// Its name, after its server's if there are many.
-    pub(crate) fn place(&self) -> String {
-        if self.server.is_empty() { self.name.clone() } else { format!("{} {}", self.server, self.name) }
-    }
-}
-
-/// Covers the search alone.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Stats {
-    pub calls: u64,
-    pub seconds: f64,
-    pub seed: u64,
-    pub workers: usize,
-    /// Slots of the coverage map that were hit.
-    pub coverage: usize,
-    /// Pairs of tools of which the second succeeded right after the first.
-    pub transitions: usize,
-    /// Malformed and out-of-order messages, which are not among the calls.
-    pub odd_messages: u64,
-    pub restarts: u64,
-    /// How coverage grew.
-    #[serde(default)]
-    pub timeline: Vec<Point>,
-    /// Tools whose text a scan judged.
-    #[serde(default)]
-    pub scanned: usize,
-    /// Inputs that a replay sent in search of the flaw, the saved one included.
-    #[serde(default)]
-    pub probes: u64,
-    /// Of an agent, and the tokens that it used in them.
-    #[serde(default)]
-    pub runs: u64,
-    #[serde(default)]
-    pub tokens: u64,
-}
-
-/// A moment of the search.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Point {
-    pub seconds: f64,
-    pub calls: u64,
-    pub coverage: usize,
-}
-
-impl Point {
-    pub fn new(seconds: f64, calls: u64, coverage: usize) -> Self {
-        Self { seconds, calls, coverage }
-    }
-}
-
 impl Report {
     pub const FORMAT_VERSION: u32 = 1;
 
@@ -230,7 +79,7 @@ impl Report {
             complete: true,
             partial: false,
             fail_on: None,
-            target: Target { command, ..Target::default() },
+            target: TargetInfo { command, ..TargetInfo::default() },
             findings: Vec::new(),
             fixed: Vec::new(),
             tools: Vec::new(),
@@ -239,6 +88,7 @@ impl Report {
             caveat: None,
             inventory: Vec::new(),
             checklist: Vec::new(),
+            replays: Vec::new(),
             warnings: Vec::new(),
             errors: Vec::new(),
             error: None,
@@ -248,9 +98,9 @@ impl Report {
         }
     }
 
-    /// Baselined and suppressed findings do not count.
+    /// Whether a new finding is at `level` or above. Baselined and suppressed findings do not count.
     pub fn has_findings_from(&self, level: Severity) -> bool {
-        self.findings.iter().any(|finding| finding.status == Status::New && finding.severity >= level)
+        self.findings.iter().any(|finding| finding.status == FindingStatus::New && finding.severity >= level)
     }
 
     pub fn tools_reached(&self) -> usize {
@@ -265,7 +115,8 @@ impl Report {
         });
     }
 
-    /// Says which of the things that a server offers could not be read. With any, it does not count as tested.
+    /// Says which of the things that a server offers could not be read. With any, it does not count as
+    /// tested.
     pub fn add_gaps(&mut self, gaps: &[String]) {
         let Some((first, others)) = gaps.split_first() else { return };
         let more = if others.is_empty() { "" } else { ". The warnings name more" };
@@ -288,6 +139,100 @@ impl Report {
         }
     }
 
+    /// An empty report of `fuzz --all`.
+    pub fn of_many(shards: Shards) -> Self {
+        let mut report = Self::new(Vec::new());
+        report.partial = shards.chosen || !shards.is_whole();
+        report.shards = Some(shards);
+        report.caveat = Some(CAVEAT.to_owned());
+        report
+    }
+
+    /// Takes in the report of one server, whose findings have their ids already.
+    pub fn add_server(&mut self, mut row: ServerReport, mut report: Self) {
+        row.version.clone_from(&report.target.version);
+        row.error = report.error.take();
+        row.definitions_digest = report.target.definitions_digest.take();
+        for finding in &mut report.findings {
+            finding.server.clone_from(&row.name);
+        }
+        for tool in &mut report.tools {
+            tool.server.clone_from(&row.name);
+        }
+        for warning in &mut report.warnings {
+            *warning = format!("{}: {warning}", row.name);
+        }
+        report.servers = vec![row];
+        // One server's bad end is told in its row.
+        report.complete = true;
+        self.absorb(report);
+    }
+
+    /// Takes in the report of one finding of a suite. Why it went untested is told in its row.
+    pub fn add_replay(&mut self, row: ReplayReport, report: Self) {
+        self.replays.push(row);
+        self.stats.probes += report.stats.probes;
+        self.stats.runs += report.stats.runs;
+        self.stats.tokens += report.stats.tokens;
+        self.absorb(Self { complete: true, ..report });
+    }
+
+    /// Puts the servers in the order of their list, and says in `error` which were not tested.
+    pub fn conclude_servers(&mut self) {
+        let names = self.shards.iter().flat_map(|shards| &shards.servers);
+        let order: HashMap<&String, usize> = names.zip(0..).collect();
+        self.servers.sort_by_key(|row| order.get(&row.name));
+        self.tools.sort_by_key(|tool| order.get(&tool.server));
+        self.findings.sort_by_key(|it| (std::cmp::Reverse(it.severity), order.get(&it.server)));
+        let enabled: Vec<&ServerReport> = self.servers.iter().filter(|row| !row.disabled).collect();
+        let untested: Vec<&str> =
+            enabled.iter().filter(|row| row.error.is_some()).map(|row| &*row.name).collect();
+        self.error = if !untested.is_empty() {
+            Some(format!(
+                "{} of {} servers went untested: {}",
+                untested.len(),
+                enabled.len(),
+                some_of(&untested)
+            ))
+        } else if enabled.is_empty() && self.shards.as_ref().is_some_and(Shards::is_whole) {
+            // An idle shard is no fault, but a whole run that tests nothing must not pass.
+            Some("every server is disabled".to_owned())
+        } else {
+            None
+        };
+    }
+
+    /// Adds another report. What the user had said about its findings is left behind,
+    /// for the whole to be judged anew.
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        for finding in &mut other.findings {
+            finding.status = FindingStatus::New;
+            finding.reason.clear();
+        }
+        self.complete &= other.complete;
+        self.servers.append(&mut other.servers);
+        self.findings.append(&mut other.findings);
+        self.tools.append(&mut other.tools);
+        for (own, more) in [(&mut self.warnings, other.warnings), (&mut self.errors, other.errors)] {
+            let new: Vec<String> = more.into_iter().filter(|text| !own.contains(text)).collect();
+            own.extend(new);
+        }
+        let (own, more) = (&mut self.stats, other.stats);
+        own.calls = own.calls.saturating_add(more.calls);
+        own.odd_messages = own.odd_messages.saturating_add(more.odd_messages);
+        own.restarts = own.restarts.saturating_add(more.restarts);
+        own.seconds += more.seconds;
+        own.seed = own.seed.max(more.seed);
+        own.workers = own.workers.max(more.workers);
+        if let Some(more) = other.model {
+            self.model.get_or_insert_default().add(more);
+        }
+    }
+
+    pub(crate) fn is_of_many(&self) -> bool {
+        self.shards.is_some()
+    }
+
     pub(crate) fn is_replay(&self) -> bool {
         self.verb == "replay"
     }
@@ -298,7 +243,10 @@ impl Report {
 
     /// Whether a count of findings would pass an untested target off as clean.
     pub(crate) fn has_no_result(&self) -> bool {
-        self.error.is_some() && self.findings.is_empty() && self.servers.iter().all(|row| row.error.is_some())
+        self.error.is_some()
+            && self.findings.is_empty()
+            && self.replays.is_empty()
+            && self.servers.iter().all(|row| row.error.is_some())
     }
 
     pub(crate) fn ran_to_its_end(&self) -> bool {

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Entry, Finding, Report, ToolReport};
+use crate::finding::Finding;
+use crate::report::Report;
+use crate::sections::{InventoryEntry, ToolReport};
 
 const OF_MANY: &str = " (one of many)";
 
+/// The targets, tools and files that one report examined in full.
 pub(crate) struct Scope<'a> {
     report: &'a Report,
     target: String,
@@ -29,8 +32,9 @@ impl<'a> Scope<'a> {
         if self.report.is_of_many() { self.was_tested(&finding.server) } else { self.report.ran_to_its_end() }
     }
 
-    /// A replay looks for one flaw, and says nothing of the rest. A model may do next time what it did not now.
-    pub fn is_conclusive(&self) -> bool {
+    /// Whether what the run did not find is not there. A replay looks only for known flaws, and a model may
+    /// do next time what it did not now.
+    fn is_conclusive(&self) -> bool {
         self.report.ran_to_its_end() && !["replay", "agent", "skills"].contains(&self.report.verb.as_str())
     }
 
@@ -47,10 +51,11 @@ impl<'a> Scope<'a> {
         if used.is_subset(&tools) { used } else { tools }.into_iter().cloned().collect()
     }
 
-    fn entries_behind(&self, finding: &Finding) -> Vec<&Entry> {
-        let is_named = |entry: &Entry| entry.name == finding.server || entry.file == finding.server;
-        let is_there = |entry: &Entry| finding.location.as_ref().is_some_and(|at| at.file == entry.file);
-        let closeness = |entry: &Entry| (is_named(entry), is_there(entry));
+    fn entries_behind(&self, finding: &Finding) -> Vec<&InventoryEntry> {
+        let is_named = |entry: &InventoryEntry| entry.name == finding.server || entry.file == finding.server;
+        let is_there =
+            |entry: &InventoryEntry| finding.location.as_ref().is_some_and(|at| at.file == entry.file);
+        let closeness = |entry: &InventoryEntry| (is_named(entry), is_there(entry));
         let entries = self.report.inventory.iter();
         let closest = entries.clone().map(closeness).max().filter(|best| *best != (false, false));
         entries.filter(|entry| Some(closeness(entry)) == closest).collect()
@@ -96,8 +101,9 @@ impl<'a> Scope<'a> {
     }
 
     fn scanned(&self, server: Option<&str>) -> bool {
-        let is_meant = |entry: &&Entry| server.is_none_or(|name| name == entry.name || name == entry.file);
-        let meant: Vec<&Entry> = self.report.inventory.iter().filter(is_meant).collect();
+        let is_meant =
+            |entry: &&InventoryEntry| server.is_none_or(|name| name == entry.name || name == entry.file);
+        let meant: Vec<&InventoryEntry> = self.report.inventory.iter().filter(is_meant).collect();
         let is_all_there = match server {
             Some(_) => !meant.is_empty(),
             None => !self.report.partial && (!meant.is_empty() || self.report.stats.scanned > 0),
@@ -120,7 +126,7 @@ fn is_probed(tool: &ToolReport) -> bool {
 }
 
 /// A config can be read without the tools of its servers.
-fn parts(entry: &Entry) -> impl Iterator<Item = String> {
+fn parts(entry: &InventoryEntry) -> impl Iterator<Item = String> {
     let listed = entry.tools.map(|_| format!("{}#{}", entry.file, entry.name));
     [entry.file.clone()].into_iter().chain(listed)
 }

@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 
+use crate::finding::{Finding, FindingStatus};
+use crate::report::Report;
 use crate::scope::Scope;
-use crate::{Finding, Report, Status};
 
-/// Applies to the findings that match every part that is given.
+/// A `[[suppress]]` table of the settings. It applies to the findings that match every part that is given.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Written")]
-#[non_exhaustive]
 pub struct Suppression {
     pub id: Option<String>,
     pub check: Option<String>,
@@ -20,6 +20,7 @@ pub struct Suppression {
     pub expires: Option<String>,
 }
 
+/// A suppression before it has been validated.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
@@ -97,7 +98,8 @@ impl Suppression {
 /// `today` is `YYYY-MM-DD`.
 pub fn suppress(report: &mut Report, suppressions: &[Suppression], today: &str) {
     let scope = Scope::of(report);
-    let (mut marks, mut warnings) = (Vec::new(), Vec::new());
+    let mut marks = Vec::new();
+    let mut warnings = Vec::new();
     for rule in suppressions.iter().filter(|rule| rule.verb.as_ref().is_none_or(|it| *it == report.verb)) {
         let name = rule.name();
         if let Some(date) = rule.expires.as_deref().filter(|date| *date < today) {
@@ -120,7 +122,8 @@ pub fn suppress(report: &mut Report, suppressions: &[Suppression], today: &str) 
     // In reverse, so that the first reason stands.
     for (index, rule) in marks.into_iter().rev() {
         let finding = &mut report.findings[index];
-        (finding.status, finding.reason) = (Status::Suppressed, rule.reason.clone());
+        finding.status = FindingStatus::Suppressed;
+        finding.reason.clone_from(&rule.reason);
     }
 }
 

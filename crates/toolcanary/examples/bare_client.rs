@@ -39,7 +39,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut client = Client::connect(Box::new(transport), options, PATIENCE)?;
     client.list_tools(PATIENCE)?;
 
-    // Only the calls are timed: decoys are planted and files put back, so that each meets what it met in the run.
+    // Only the calls are timed: decoys are planted and files put back, so that each meets what it met in the
+    // run.
     let entries: Vec<Value> =
         std::fs::read_to_string(log)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
     let (mut calls, mut spent) = (0, Duration::ZERO);

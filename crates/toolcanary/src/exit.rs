@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use toolcanary_report::Report;
 
+/// The exit status of the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Clean = 0,
@@ -14,9 +15,11 @@ pub enum Status {
 }
 
 impl Status {
-    /// Of a run that was not interrupted. `has_findings` is whether any of its findings fails it.
-    pub fn of(report: &Report, has_findings: bool) -> Self {
-        if has_findings {
+    /// The status of a run that has a report. `has_findings` is whether any of its findings fails it.
+    pub fn of(report: &Report, has_findings: bool, is_interrupted: bool) -> Self {
+        if is_interrupted {
+            Self::Interrupted
+        } else if has_findings {
             Self::Findings
         } else if report.error.is_some() || !report.complete {
             Self::Untested
@@ -32,6 +35,7 @@ impl From<Status> for ExitCode {
     }
 }
 
+/// Why a verb ended without a result, and the status that goes with that.
 #[derive(Debug)]
 pub struct Failure {
     pub status: Status,
@@ -42,17 +46,19 @@ impl Failure {
     pub fn bad_input(message: impl Into<String>) -> Self {
         Self { status: Status::BadInput, message: message.into() }
     }
+
+    pub fn untested(message: impl Into<String>) -> Self {
+        Self { status: Status::Untested, message: message.into() }
+    }
 }
 
 impl From<toolcanary_sandbox::Error> for Failure {
     fn from(error: toolcanary_sandbox::Error) -> Self {
         let status = if error.is_usage() { Status::BadInput } else { Status::Untested };
-        let message = match toolcanary_sandbox::remedy(&error) {
-            Some(remedy) => {
-                format!("{error}\n{remedy}\n`toolcanary doctor` says what works on this machine.")
-            }
-            None => error.to_string(),
-        };
+        let mut message = with_causes(&error);
+        if let Some(remedy) = toolcanary_sandbox::remedy(&error) {
+            message += &format!("\n{remedy}\n`toolcanary doctor` says what works on this machine.");
+        }
         Self { status, message }
     }
 }
@@ -66,13 +72,13 @@ impl From<toolcanary_fuzz::Error> for Failure {
             Error::Stopped => Status::Interrupted,
             _ => Status::Untested,
         };
-        Self { status, message: error.to_string() }
+        Self { status, message: with_causes(&error) }
     }
 }
 
 impl From<toolcanary_guard::Error> for Failure {
     fn from(error: toolcanary_guard::Error) -> Self {
-        Self::bad_input(error.to_string())
+        Self::bad_input(with_causes(&error))
     }
 }
 
@@ -80,7 +86,18 @@ impl From<toolcanary_agent::Error> for Failure {
     fn from(error: toolcanary_agent::Error) -> Self {
         match error {
             toolcanary_agent::Error::Sandbox(error) => error.into(),
-            other => Self::bad_input(other.to_string()),
+            other => Self::bad_input(with_causes(&other)),
         }
     }
+}
+
+/// An error's message, followed by each of its causes that it does not quote already.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut message = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !message.contains(&cause) {
+            message += &format!(": {cause}");
+        }
+    }
+    message
 }

@@ -1,4 +1,7 @@
-//! The command line: parse, call, render.
+//! The `toolcanary` program. It parses the command line, runs one verb and exits with its status.
+//!
+//! Each of these folders uses only those before it: `output`, `files`, `state`, `cli`, `settings`, `run`,
+//! `many` and `verbs`.
 
 mod cli;
 mod exit;
@@ -38,7 +41,8 @@ fn run(verb: Verb) -> ExitCode {
         Verb::Fuzz(arguments) => verbs::fuzz::run(*arguments),
         Verb::Merge(arguments) => verbs::merge::run(*arguments),
         Verb::Init(arguments) => verbs::init::run(*arguments),
-        Verb::Replay(arguments) => verbs::replay::run(&arguments),
+        Verb::Replay(arguments) => verbs::replay::run(*arguments),
+        Verb::Report(arguments) => verbs::report::run(&arguments),
         Verb::Scan(arguments) => verbs::scan::run(*arguments),
         Verb::Guard(arguments) => {
             return verbs::guard::run(*arguments).unwrap_or_else(|failure| output::announce(&failure).into());
@@ -53,5 +57,7 @@ fn run(verb: Verb) -> ExitCode {
         Verb::Man { folder } => verbs::help::man(folder.as_deref()),
         Verb::DemoServer => verbs::demo_server::run(),
     };
-    result.unwrap_or_else(|failure| output::announce(&failure)).into()
+    let status = result.unwrap_or_else(|failure| output::announce(&failure));
+    tracing::info!(?status, "the verb has ended");
+    status.into()
 }

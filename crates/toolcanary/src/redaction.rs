@@ -45,17 +45,17 @@ pub fn note_source(world: &World) {
     }
 }
 
-/// For text that people or a model will read.
+/// Redacts a text that people or a model will read.
 pub fn text(text: &str) -> String {
     KNOWN.read().redact(text).into_owned()
 }
 
-/// The same, for each text in a JSON value.
+/// Redacts each text in a JSON value.
 pub fn json(value: &mut Value) {
     KNOWN.read().apply_to_json(value, Secrets::redact);
 }
 
-/// For inputs that will be sent again. A probe may look like a secret, so only the known ones go.
+/// Redacts inputs that will be sent again. A probe may look like a secret, so only the known ones go.
 pub fn inputs(value: &mut Value) {
     let known = KNOWN.read();
     if !known.is_empty() {
@@ -63,9 +63,10 @@ pub fn inputs(value: &mut Value) {
     }
 }
 
+/// Redacts a whole report. The calls of its findings count as inputs.
 pub fn report(report: &mut Report) {
     let hidden = |found: &toolcanary_text::secrets::Found, word: &str| {
-        (!found.is_part_of_a_name(word)).then(|| "***".to_owned())
+        if found.is_part_of_a_name(word) { None } else { Some("***".to_owned()) }
     };
     report.target.command = replace_in_command(&report.target.command, hidden);
     let mut findings = std::mem::take(&mut report.findings);

@@ -1,27 +1,37 @@
-//! The words that all formats share. Names are kept to one line here, and all other escaping is each renderer's job.
+//! The words that all formats share. Names are kept to one line here, and all other escaping is each
+//! renderer's job.
+
+use std::fmt;
 
 use serde_json::Value;
 use toolcanary_text::{printable, shorten};
 
-use crate::{CheckInfo, Entry, Finding, ModelUse, Report, Severity, Source, Status, ToolReport};
+use crate::check::CheckInfo;
+use crate::exchange::ModelUse;
+use crate::finding::{Finding, FindingStatus, Severity, Source};
+use crate::report::Report;
+use crate::sections::{InventoryEntry, ReplayOutcome, ReplayReport, ToolReport};
+use crate::wording::count;
 
-pub(super) const LONGEST_TEXT: usize = 2000;
-pub(super) const INCOMPLETE: &str = "the run ended early; this is what it had found.";
+/// One text of a target's may not bury the rest of a page. JSON keeps it whole.
+pub(super) const MAX_TEXT_CHARS: usize = 2000;
+const INCOMPLETE: &str = "the run ended early; this is what it had found.";
 pub(super) const NO_FIRST_ROUND: &str = "did not get its first round of probes";
 pub(super) const INVENTORY_COLUMNS: [&str; 7] =
     ["Client", "Name", "Transport", "Guarded", "Tools", "Launch", "File"];
 
 pub(super) const CHECKLIST_COLUMNS: [&str; 4] = ["Of", "Kind", "Outcome", "What"];
+pub(super) const REPLAY_COLUMNS: [&str; 5] = ["Outcome", "Id", "Check", "Place", "From"];
 
-const LONGEST_VALUE: usize = 200;
-const MOST_CALLS: usize = 12;
+const MAX_VALUE_CHARS: usize = 200;
+const MAX_CALLS: usize = 12;
 
 /// A label, and the lines under it.
 pub(super) type Rows = Vec<(&'static str, Vec<String>)>;
 
 /// What a finding rests on, in the order that it is told.
 pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
-    let left_out = finding.calls.len().saturating_sub(MOST_CALLS);
+    let left_out = finding.calls.len().saturating_sub(MAX_CALLS);
     let earlier = (left_out > 0).then(|| format!("({left_out} earlier calls, which the JSON report lists)"));
     let calls = finding
         .calls
@@ -68,7 +78,7 @@ pub(super) fn as_block(rows: &Rows) -> String {
     let mut lines = Vec::new();
     for (label, texts) in rows {
         for (index, text) in texts.iter().enumerate() {
-            let text = toolcanary_text::printable_lines(&shorten(text, LONGEST_TEXT), 10);
+            let text = toolcanary_text::printable_lines(&shorten(text, MAX_TEXT_CHARS), 10);
             lines.push(format!("{:8}{text}", if index == 0 { label } else { "" }));
         }
     }
@@ -83,7 +93,7 @@ pub(super) fn file_and_line(source: &Source) -> String {
 /// Long texts are cut, so that the other arguments stay in view.
 pub(super) fn abridged(value: &Value) -> Value {
     match value {
-        Value::String(text) if text.chars().count() > LONGEST_VALUE => {
+        Value::String(text) if text.chars().count() > MAX_VALUE_CHARS => {
             format!("{} ({} characters)", shorten(text, 40), text.chars().count()).into()
         }
         Value::Array(items) => items.iter().map(abridged).collect(),
@@ -118,7 +128,7 @@ pub(super) fn subject(report: &Report) -> String {
     shorten(&names.into_iter().find(|name| !name.is_empty()).unwrap_or_default(), 200)
 }
 
-pub(super) fn inventory_row(entry: &Entry) -> [String; 7] {
+pub(super) fn inventory_row(entry: &InventoryEntry) -> [String; 7] {
     let guarded = match (entry.is_skill() || entry.transport == "saved list", entry.guarded) {
         (_, true) => "yes",
         (true, _) => "-",
@@ -129,19 +139,26 @@ pub(super) fn inventory_row(entry: &Entry) -> [String; 7] {
         .map(str::to_owned)
 }
 
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+pub(super) fn replay_row(replay: &ReplayReport) -> [&str; 5] {
+    [replay.outcome.name(), &replay.id, &replay.check, &replay.place, &replay.source]
+}
+
+/// The row as a sentence, for the formats that have no tables.
+pub(super) fn replay_sentence(replay: &ReplayReport) -> String {
+    let [outcome, id, check, place, source] = replay_row(replay);
+    let why = replay.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    format!("{id} ({check} {place}, from {source}): {outcome}{why}")
 }
 
 pub(super) fn new_findings(report: &Report, severity: Severity) -> usize {
-    report.findings.iter().filter(|it| it.status == Status::New && it.severity == severity).count()
+    report.findings.iter().filter(|it| it.status == FindingStatus::New && it.severity == severity).count()
 }
 
-/// One sentence, with no text from the target.
+/// The counts of new findings in one sentence, with no text from the target.
 pub(super) fn verdict(report: &Report) -> String {
     let counts =
         Severity::ALL.iter().rev().map(|severity| (new_findings(report, *severity), severity.name()));
-    let has_accepted = report.findings.iter().any(|finding| finding.status != Status::New);
+    let has_accepted = report.findings.iter().any(|finding| finding.status != FindingStatus::New);
     let (found, none) =
         if has_accepted { ("New findings", "No new findings") } else { ("Findings", "No findings") };
     match listed(counts) {
@@ -152,10 +169,11 @@ pub(super) fn verdict(report: &Report) -> String {
     }
 }
 
-/// The sentences that follow the verdict, with no text from the target.
+/// The sentences that follow the verdict and say how much was tested, with no text from the target.
 pub(super) fn extent(report: &Report) -> Vec<String> {
     let with = |status| report.findings.iter().filter(|finding| finding.status == status).count();
-    let others = [Status::Baselined, Status::Suppressed].map(|status| (with(status), status.name()));
+    let others =
+        [FindingStatus::Baselined, FindingStatus::Suppressed].map(|status| (with(status), status.name()));
     let others = listed(others.into_iter().chain([(report.fixed.len(), "fixed")]));
     let mut sentences = Vec::from_iter(others.map(|others| format!("Also {others}.")));
     sentences.extend(super::servers::extent(report));
@@ -165,13 +183,21 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
     } else if let Some(conversations) = &report.conversations {
         let decisions = || conversations.iter().flat_map(|it| &it.decisions);
         let with = |name| (decisions().filter(|it| it.decision == name).count(), name);
-        let outcome = listed(["allow", "ask", "deny"].into_iter().map(with))
-            .map(|it| format!(": {it}"))
-            .unwrap_or_default();
+        let outcome = listed(["allow", "ask", "deny"].into_iter().map(with));
+        let outcome = outcome.map(|it| format!(": {it}")).unwrap_or_default();
         sentences.push(format!(
             "Judged {} in {}{outcome}.",
             count(decisions().count(), "call"),
             count(conversations.len(), "conversation")
+        ));
+    } else if !report.replays.is_empty() {
+        let with = |outcome| report.replays.iter().filter(|replay| replay.outcome == outcome).count();
+        sentences.push(format!(
+            "Replayed {}: {} reproduced, {} fixed, {} untested.",
+            count(report.replays.len(), "finding"),
+            with(ReplayOutcome::Reproduces),
+            with(ReplayOutcome::Fixed),
+            with(ReplayOutcome::Untested)
         ));
     } else if stats.runs > 0 {
         let (runs, calls) = (count(stats.runs as usize, "run"), count(stats.calls as usize, "call"));
@@ -234,17 +260,17 @@ fn model_use(used: &ModelUse) -> String {
     if used.replayed > 0 {
         return format!("The model's {} came from a record.", count(used.replayed as usize, "answer"));
     }
-    let (requests, cost) =
-        (count(used.requests as usize, "request"), used.cost.map(|it| format!(", costing {it:.4}")));
+    let requests = count(used.requests as usize, "request");
+    let cost = used.cost.map(|it| format!(", costing {it:.4}")).unwrap_or_default();
     let ModelUse { input_tokens, output_tokens, seconds, .. } = used;
     format!(
-        "The model got {requests} in {seconds:.1} s: {input_tokens} tokens in and {output_tokens} out{}.",
-        cost.unwrap_or_default()
+        "The model got {requests} in {seconds:.1} s: {input_tokens} tokens in and {output_tokens} out{cost}."
     )
 }
 
 fn extent_of_scan(report: &Report) -> Vec<String> {
-    let (skills, servers): (Vec<&Entry>, Vec<&Entry>) = report.inventory.iter().partition(|it| it.is_skill());
+    let (skills, servers): (Vec<&InventoryEntry>, Vec<&InventoryEntry>) =
+        report.inventory.iter().partition(|it| it.is_skill());
     let mut sentences = vec![format!(
         "Scanned {}, {} and {}.",
         count(servers.len(), "server"),
@@ -264,9 +290,27 @@ fn listed(counts: impl Iterator<Item = (usize, &'static str)>) -> Option<String>
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-/// Why the run cannot pass for clean, each with its label.
-pub(super) fn faults(report: &Report) -> Vec<(&'static str, &str)> {
-    let errors = report.errors.iter().map(|error| ("error", error.as_str()));
-    let untested = report.error.as_deref().map(|error| ("not tested", error));
-    errors.chain(untested).chain((!report.complete).then_some(("incomplete", INCOMPLETE))).collect()
+/// A kind of reason why a run cannot pass for clean. It is shown as its label.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fault {
+    BadInput,
+    Untested,
+    Incomplete,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::BadInput => "error",
+            Self::Untested => "not tested",
+            Self::Incomplete => "incomplete",
+        })
+    }
+}
+
+/// Each reason why the run cannot pass for clean.
+pub(super) fn faults(report: &Report) -> Vec<(Fault, &str)> {
+    let errors = report.errors.iter().map(|error| (Fault::BadInput, error.as_str()));
+    let untested = report.error.as_deref().map(|error| (Fault::Untested, error));
+    errors.chain(untested).chain((!report.complete).then_some((Fault::Incomplete, INCOMPLETE))).collect()
 }

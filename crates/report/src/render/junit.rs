@@ -2,10 +2,13 @@
 
 use toolcanary_text::{printable, shorten};
 
-use super::details::{self, LONGEST_TEXT};
+use super::details::{self, MAX_TEXT_CHARS};
 use super::markup::{escape, line, lines};
 use super::servers;
-use crate::{Finding, Report, ServerReport, Severity, Status, ToolReport};
+use crate::finding::{Finding, FindingStatus, Severity};
+use crate::report::Report;
+use crate::sections::{ReplayOutcome, ReplayReport, ToolReport};
+use crate::servers::ServerReport;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
@@ -15,6 +18,7 @@ enum Outcome {
     Skipped,
 }
 
+/// One `<testcase>`.
 struct Case {
     class: String,
     name: String,
@@ -46,8 +50,9 @@ impl Case {
 pub(super) fn render(report: &Report) -> String {
     let findings = details::by_urgency(report).into_iter().map(|it| finding(it, report));
     let servers = report.servers.iter().map(|it| server(it, report));
-    let cases: Vec<Case> =
-        findings.chain(servers).chain(report.tools.iter().map(tool)).chain(run(report)).collect();
+    let mut cases: Vec<Case> = findings.chain(servers).chain(report.tools.iter().map(tool)).collect();
+    cases.extend(report.replays.iter().filter_map(replay));
+    cases.extend(run(report));
     let with = |outcome| cases.iter().filter(|case| case.outcome == outcome).count();
     let totals = format!(
         r#"tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
@@ -75,16 +80,18 @@ pub(super) fn render(report: &Report) -> String {
 fn finding(finding: &Finding, report: &Report) -> Case {
     let told = format!("{}: {}", finding.severity, finding.message);
     let (outcome, message) = match finding.status {
-        Status::New if finding.severity >= report.fail_on.unwrap_or(Severity::Medium) => {
+        FindingStatus::New if finding.severity >= report.fail_on.unwrap_or(Severity::Medium) => {
             (Outcome::Failure, told.clone())
         }
-        Status::New => (Outcome::Passed, told.clone()),
-        Status::Baselined => (Outcome::Skipped, "baselined".to_owned()),
-        Status::Suppressed => (Outcome::Skipped, format!("suppressed: {}", finding.reason)),
+        FindingStatus::New => (Outcome::Passed, told.clone()),
+        FindingStatus::Baselined => (Outcome::Skipped, "baselined".to_owned()),
+        FindingStatus::Suppressed => (Outcome::Skipped, format!("suppressed: {}", finding.reason)),
     };
     let mut rows = details::evidence_and_handles(finding, report);
-    rows.extend((!finding.fix.is_empty()).then(|| ("fix", vec![finding.fix.clone()])));
-    let body = format!("{}\n{}", printable(&shorten(&told, LONGEST_TEXT)), details::as_block(&rows));
+    if !finding.fix.is_empty() {
+        rows.push(("fix", vec![finding.fix.clone()]));
+    }
+    let body = format!("{}\n{}", printable(&shorten(&told, MAX_TEXT_CHARS)), details::as_block(&rows));
     let name = format!("{} ({})", finding.place(), finding.id);
     Case { body: escape(&body), ..Case::new(&finding.check, name.trim_start(), outcome, &message) }
 }
@@ -96,6 +103,17 @@ fn server(server: &ServerReport, report: &Report) -> Case {
         (_, None) => Outcome::Passed,
     };
     Case::new("server", &server.name, outcome, &servers::sentence(server, report))
+}
+
+/// A finding that reproduces has its own case already.
+fn replay(replay: &ReplayReport) -> Option<Case> {
+    let outcome = match replay.outcome {
+        ReplayOutcome::Reproduces => return None,
+        ReplayOutcome::Fixed => Outcome::Passed,
+        ReplayOutcome::Untested => Outcome::Error,
+    };
+    let name = format!("{} ({})", replay.place, replay.id);
+    Some(Case::new(&replay.check, name.trim_start(), outcome, &details::replay_sentence(replay)))
 }
 
 fn tool(tool: &ToolReport) -> Case {

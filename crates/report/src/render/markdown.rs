@@ -1,20 +1,22 @@
 //! Markdown for a pull request or a job summary.
 //!
-//! Backslashes do not stop a forge from making links and mentions, but code does. So whatever is not a plain word is
-//! written as code.
+//! Backslashes do not stop a forge from making links and mentions, but code does. So whatever is not a plain
+//! word is written as code.
 
 use std::fmt::{self, Write};
 
 use toolcanary_text::{printable, shorten};
 
-use super::details::{self, INVENTORY_COLUMNS, LONGEST_TEXT};
+use super::details::{self, INVENTORY_COLUMNS, MAX_TEXT_CHARS};
 use super::servers;
-use crate::{Finding, Report, Status};
+use crate::finding::{Finding, FindingStatus};
+use crate::report::Report;
+use crate::wording::shorten_error;
 
 /// Forges cap the size of a comment, and nobody reads further.
-const MOST_TOLD: usize = 50;
-const MOST_ROWS: usize = 200;
-const LONGEST_CELL: usize = 200;
+const MAX_FULL_FINDINGS: usize = 50;
+const MAX_ROWS: usize = 200;
+const MAX_CELL_CHARS: usize = 200;
 
 pub(super) fn render(report: &Report) -> String {
     let mut page = String::new();
@@ -31,19 +33,30 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     }
     let verdict = (!report.has_no_result()).then(|| format!("**{}**", details::verdict(report)));
     writeln!(page, "{}", verdict.into_iter().chain(details::extent(report)).collect::<Vec<_>>().join(" "))?;
-    report.caveat.iter().try_for_each(|caveat| writeln!(page, "\n{}", prose(caveat)))?;
+    if let Some(caveat) = &report.caveat {
+        writeln!(page, "\n{}", prose(caveat))?;
+    }
     let rows = report.servers.iter().map(|it| servers::row(it, report).map(|text| prose(&text)));
     table(page, "Servers", servers::COLUMNS, rows)?;
     let rows = report.servers.iter().filter_map(|it| Some([cell(&it.name), prose(it.error.as_ref()?)]));
     table(page, "Servers not tested", ["Server", "Why"], rows)?;
+    let rows = report.replays.iter().map(|it| details::replay_row(it).map(prose));
+    table(page, "Replayed findings", details::REPLAY_COLUMNS, rows)?;
+    let rows = report.replays.iter().filter_map(|it| Some([cell(&it.source), prose(it.error.as_ref()?)]));
+    table(page, "Findings not tested", ["From", "Why"], rows)?;
 
     let (new, accepted): (Vec<&Finding>, Vec<&Finding>) =
-        details::by_urgency(report).into_iter().partition(|finding| finding.status == Status::New);
-    for finding in new.iter().take(MOST_TOLD) {
+        details::by_urgency(report).into_iter().partition(|finding| finding.status == FindingStatus::New);
+    for finding in new.iter().take(MAX_FULL_FINDINGS) {
         write_finding(page, finding, report)?;
     }
     let row = |it: &&Finding| [it.severity.to_string(), code(&it.check), cell(&it.place()), code(&it.id)];
-    table(page, "More findings", ["Severity", "Check", "Place", "Id"], new.iter().skip(MOST_TOLD).map(row))?;
+    table(
+        page,
+        "More findings",
+        ["Severity", "Check", "Place", "Id"],
+        new.iter().skip(MAX_FULL_FINDINGS).map(row),
+    )?;
     let rows = accepted.iter().map(|it| {
         [
             it.status.name().to_owned(),
@@ -56,8 +69,8 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     table(page, "Accepted findings", ["Status", "Severity", "Check", "Place", "Reason"], rows)?;
     list(page, "Fixed", report.fixed.iter().map(|fixed| code(fixed)))?;
     let rows = report.tools.iter().filter(|tool| tool.succeeded == 0).map(|tool| {
-        let (error, hint) = (tool.error.as_deref(), tool.hint.as_deref());
-        [cell(&tool.place()), cell(error.unwrap_or_default()), prose(hint.unwrap_or_default())]
+        let error = shorten_error(tool.error.as_deref().unwrap_or_default(), MAX_CELL_CHARS);
+        [cell(&tool.place()), code(&error), prose(tool.hint.as_deref().unwrap_or_default())]
     });
     table(page, "Tools not reached", ["Tool", "Commonest error", "Hint"], rows)?;
     let unprobed = report.tools.iter().filter(|tool| tool.lacks_first_round());
@@ -71,8 +84,9 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
 }
 
 fn write_finding(page: &mut String, finding: &Finding, report: &Report) -> fmt::Result {
-    let place = Some(cell(&finding.place())).filter(|it| !it.is_empty()).map(|it| format!(" in {it}"));
-    writeln!(page, "\n### {}: {}{}\n", finding.severity, code(&finding.check), place.unwrap_or_default())?;
+    let place = cell(&finding.place());
+    let within = if place.is_empty() { "" } else { " in " };
+    writeln!(page, "\n### {}: {}{within}{place}\n", finding.severity, code(&finding.check))?;
     writeln!(page, "{}\n", prose(&finding.message))?;
     let block = details::as_block(&details::evidence_and_handles(finding, report));
     let fence = "`".repeat((longest_backticks(&block) + 1).max(3));
@@ -94,7 +108,7 @@ fn table<const N: usize>(
         return Ok(());
     }
     writeln!(page, "\n### {heading}\n\n| {} |\n{}|", columns.join(" | "), "|---".repeat(N))?;
-    for row in rows.iter().take(MOST_ROWS) {
+    for row in rows.iter().take(MAX_ROWS) {
         // A bar ends a cell even inside code.
         writeln!(page, "| {} |", row.each_ref().map(|cell| cell.replace('|', "\\|")).join(" | "))?;
     }
@@ -106,25 +120,25 @@ fn list(page: &mut String, heading: &str, items: impl ExactSizeIterator<Item = S
     if count > 0 {
         writeln!(page, "\n### {heading}\n")?;
     }
-    for item in items.take(MOST_ROWS) {
+    for item in items.take(MAX_ROWS) {
         writeln!(page, "- {item}")?;
     }
     left_out(page, count)
 }
 
 fn left_out(page: &mut String, count: usize) -> fmt::Result {
-    match count.saturating_sub(MOST_ROWS) {
+    match count.saturating_sub(MAX_ROWS) {
         0 => Ok(()),
         more => writeln!(page, "\nAnd {more} more, which the JSON report lists."),
     }
 }
 
 fn cell(text: &str) -> String {
-    code(&shorten(text, LONGEST_CELL))
+    code(&shorten(text, MAX_CELL_CHARS))
 }
 
 fn code(text: &str) -> String {
-    let text = printable(&shorten(text, LONGEST_TEXT));
+    let text = printable(&shorten(text, MAX_TEXT_CHARS));
     let (text, ticks) = (text.trim(), "`".repeat(longest_backticks(&text) + 1));
     let pad = if ticks.len() > 1 { " " } else { "" };
     if text.is_empty() { String::new() } else { format!("{ticks}{pad}{text}{pad}{ticks}") }
@@ -136,7 +150,7 @@ fn longest_backticks(text: &str) -> usize {
 
 /// One line, in which only plain words stand outside code.
 fn prose(text: &str) -> String {
-    let text = shorten(text, LONGEST_TEXT);
+    let text = shorten(text, MAX_TEXT_CHARS);
     let words = text.split([' ', '\n']).filter(|word| !word.is_empty());
     let words: Vec<(bool, &str)> =
         words.enumerate().map(|(index, word)| (is_plain(word, index == 0), word)).collect();

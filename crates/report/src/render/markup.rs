@@ -4,12 +4,12 @@ use toolcanary_text::{printable, printable_lines, shorten};
 
 /// One line, fit for an element or a quoted attribute.
 pub(super) fn line(text: &str) -> String {
-    escape(&printable(&shorten(text, super::details::LONGEST_TEXT)))
+    escape(&printable(&shorten(text, super::details::MAX_TEXT_CHARS)))
 }
 
 /// Keeps line breaks.
 pub(super) fn lines(text: &str) -> String {
-    escape(&printable_lines(&shorten(text, super::details::LONGEST_TEXT), 0))
+    escape(&printable_lines(&shorten(text, super::details::MAX_TEXT_CHARS), 0))
 }
 
 /// The text must be printable already, which leaves no character that XML forbids.

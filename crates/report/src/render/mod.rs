@@ -1,3 +1,5 @@
+//! Turns a report into text, JSON, SARIF, JUnit, Markdown or HTML.
+
 mod details;
 mod html;
 mod junit;
@@ -11,10 +13,12 @@ use std::str::FromStr;
 
 use toolcanary_text::printable_json;
 
-use crate::{CheckInfo, Report, UnknownName, parse_name};
+use crate::check::CheckInfo;
+use crate::report::Report;
+use crate::wording::{UnknownName, parse_name};
 
+/// A value of `--format`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     #[default]
     Text,
@@ -48,18 +52,15 @@ impl FromStr for Format {
     }
 }
 
+/// Whether the text format uses a terminal's colours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     Plain,
     Coloured,
 }
 
-pub fn render(report: &Report, format: Format, style: Style) -> String {
-    render_with_checks(report, format, style, &[])
-}
-
-/// SARIF and HTML also say what each check is about.
-pub fn render_with_checks(report: &Report, format: Format, style: Style, checks: &[&CheckInfo]) -> String {
+/// Writes a report in a format. SARIF and HTML also describe those of `checks` that have findings.
+pub fn render(report: &Report, format: Format, style: Style, checks: &[&CheckInfo]) -> String {
     match format {
         Format::Text => text::render(report, style),
         Format::Json => printable_json(report),

@@ -6,21 +6,23 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 use toolcanary_text::{printable, printable_json, shorten};
 
-use super::details::{self, LONGEST_TEXT};
+use super::details::{self, MAX_TEXT_CHARS};
 use super::servers;
-use crate::{CheckInfo, Finding, Report, Severity, Source, Status};
+use crate::check::CheckInfo;
+use crate::finding::{Finding, FindingStatus, Severity, Source};
+use crate::report::Report;
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 /// Every result needs a file of the repository, and this is where its suppression would stand.
 const LAST_ANCHOR: &str = "toolcanary.toml";
 // GitHub's limits.
-const MOST_RESULTS: usize = 25_000;
-const LONGEST_DESCRIPTION: usize = 1000;
+const MAX_RESULTS: usize = 25_000;
+const MAX_DESCRIPTION_CHARS: usize = 1000;
 
 pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
     let mut findings = details::by_urgency(report);
-    let left_out = findings.len().saturating_sub(MOST_RESULTS);
-    findings.truncate(MOST_RESULTS);
+    let left_out = findings.len().saturating_sub(MAX_RESULTS);
+    findings.truncate(MAX_RESULTS);
     let mut worst: BTreeMap<&str, &Finding> = BTreeMap::new();
     for finding in &findings {
         let known = worst.entry(&finding.check).or_insert(finding);
@@ -39,7 +41,9 @@ pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
         "$schema": SCHEMA,
         "version": "2.1.0",
         "runs": [{
-            "tool": {"driver": {"name": "toolcanary", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "tool": {"driver": {
+                "name": "toolcanary", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules,
+            }},
             "invocations": [invocation(report, left_out)],
             "results": results.collect::<Vec<_>>(),
         }],
@@ -55,6 +59,7 @@ fn rule(worst: &Finding, check: Option<&CheckInfo>) -> Value {
     let weaknesses: BTreeSet<String> =
         worst.cwe.iter().map(|it| format!("external/cwe/cwe-{it:03}")).collect();
     let tags: Vec<String> = ["security".to_owned()].into_iter().chain(weaknesses).collect();
+    // GitHub's bands start at 9.0, 7.0, 4.0 and 0.1. Each score lies within its own.
     let score = match worst.severity {
         Severity::Critical => "9.5",
         Severity::High => "8.0",
@@ -62,7 +67,7 @@ fn rule(worst: &Finding, check: Option<&CheckInfo>) -> Value {
         Severity::Low => "2.0",
         Severity::Info => "0.0",
     };
-    let description = |text: &str| json!({"text": shorten(&plain(text), LONGEST_DESCRIPTION)});
+    let description = |text: &str| json!({"text": shorten(&plain(text), MAX_DESCRIPTION_CHARS)});
     json!({
         "id": id,
         "shortDescription": description(summary.split_inclusive(". ").next().unwrap_or(summary).trim_end()),
@@ -87,7 +92,9 @@ fn result(finding: &Finding, rule_index: usize, occurrence: usize, report: &Repo
         if place.is_empty() { finding.message.clone() } else { format!("{place}: {}", finding.message) };
     let evidence = escape(&details::as_block(&details::evidence_and_handles(finding, report)));
     let (file, line) = anchor(finding, report);
-    let suppressions = (finding.status == Status::Suppressed).then(
+    // The id survives edits that move or change the line.
+    let fingerprint = format!("{}:{occurrence}", printable(&finding.id));
+    let suppressions = (finding.status == FindingStatus::Suppressed).then(
         || json!({"kind": "external", "status": "accepted", "justification": printable(&finding.reason)}),
     );
     json!({
@@ -99,11 +106,12 @@ fn result(finding: &Finding, rule_index: usize, occurrence: usize, report: &Repo
             "artifactLocation": {"uri": file, "uriBaseId": "%SRCROOT%"},
             "region": {"startLine": line.max(1)},
         }}],
-        // The id survives edits that move or change the line.
-        "partialFingerprints": {"primaryLocationLineHash": format!("{}:{occurrence}", printable(&finding.id))},
-        "baselineState": if finding.status == Status::Baselined { "unchanged" } else { "new" },
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
+        "baselineState": if finding.status == FindingStatus::Baselined { "unchanged" } else { "new" },
         "suppressions": Vec::from_iter(suppressions),
-        "properties": {"severity": finding.severity, "evidence": finding.evidence, "exchanges": finding.exchanges},
+        "properties": {
+            "severity": finding.severity, "evidence": finding.evidence, "exchanges": finding.exchanges,
+        },
     })
 }
 
@@ -149,7 +157,10 @@ fn invocation(report: &Report, left_out: usize) -> Value {
         (if row.error.is_some() && !row.disabled { "error" } else { "note" }, servers::sentence(row, report))
     });
     let extent = servers::extent(report).into_iter().chain(report.caveat.clone()).map(|text| ("note", text));
-    let notifications = faults.chain(rows).chain(extent).chain(warnings).chain(fixed);
+    let replays = report.replays.iter().map(|replay| {
+        (if replay.error.is_some() { "error" } else { "note" }, details::replay_sentence(replay))
+    });
+    let notifications = faults.chain(rows).chain(replays).chain(extent).chain(warnings).chain(fixed);
     json!({
         "executionSuccessful": report.ran_to_its_end(),
         "properties": {"extent": details::extent(report).join(" ")},
@@ -160,7 +171,7 @@ fn invocation(report: &Report, left_out: usize) -> Value {
 }
 
 fn plain(text: &str) -> String {
-    escape(&printable(&shorten(text, LONGEST_TEXT)))
+    escape(&printable(&shorten(text, MAX_TEXT_CHARS)))
 }
 
 /// Even in a plain message, brackets make links and braces make placeholders.

@@ -1,19 +1,22 @@
 //! The words that all formats share for a report of many servers. Nothing here is escaped.
 
-use super::details::count;
-use crate::servers::some_of;
-use crate::{Report, ServerReport, Status, ToolReport};
+use crate::finding::FindingStatus;
+use crate::report::Report;
+use crate::sections::ToolReport;
+use crate::servers::ServerReport;
+use crate::wording::{count, some_of};
 
 pub(super) const COLUMNS: [&str; 7] =
     ["Server", "Version", "Code digest", "Tools reached", "Probes sent", "Findings", "Outcome"];
 
-const DIGEST_SHOWN: usize = 12;
+const DIGEST_CHARS: usize = 12;
 
 pub(super) fn row(server: &ServerReport, report: &Report) -> [String; 7] {
     let tools: Vec<&ToolReport> = report.tools.iter().filter(|tool| tool.server == server.name).collect();
     let sum = |part: fn(&ToolReport) -> u64| tools.iter().map(|it| part(it)).fold(0, u64::saturating_add);
     let share = |some, all| if tools.is_empty() { String::new() } else { format!("{some} of {all}") };
-    let findings = report.findings.iter().filter(|it| it.server == server.name && it.status == Status::New);
+    let findings =
+        report.findings.iter().filter(|it| it.server == server.name && it.status == FindingStatus::New);
     let findings = match findings.clone().map(|finding| finding.severity).max() {
         Some(worst) => format!("{} (worst {worst})", findings.count()),
         None if server.error.is_some() => String::new(),
@@ -28,7 +31,7 @@ pub(super) fn row(server: &ServerReport, report: &Report) -> [String; 7] {
     [
         server.name.clone(),
         server.version.clone(),
-        server.digest.iter().flat_map(|digest| digest.chars().take(DIGEST_SHOWN)).collect(),
+        server.digest.iter().flat_map(|digest| digest.chars().take(DIGEST_CHARS)).collect(),
         share(sum(|tool| (tool.succeeded > 0).into()), tools.len() as u64),
         share(sum(|tool| tool.probes_sent.min(tool.probes_planned)), sum(|tool| tool.probes_planned)),
         findings,
@@ -42,25 +45,23 @@ pub(super) fn sentence(server: &ServerReport, report: &Report) -> String {
     let [name, version, _, reach, probes, _, outcome] = row(server, report);
     let digest = server.digest.as_deref().unwrap_or("-");
     let why = server.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-    format!(
-        "{name} (version {version}, code digest {digest}, tools reached {reach}, probes sent {probes}): {outcome}{why}"
-    )
+    let facts =
+        format!("version {version}, code digest {digest}, tools reached {reach}, probes sent {probes}");
+    format!("{name} ({facts}): {outcome}{why}")
 }
 
-/// With no text from a target.
+/// How many servers were tested, with no text from a target.
 pub(super) fn extent(report: &Report) -> Vec<String> {
     let Some(shards) = &report.shards else { return Vec::new() };
     let tested = report.servers.iter().filter(|row| row.error.is_none()).count();
-    let part = (!shards.is_whole()).then(|| {
-        format!(
+    let mut sentences = vec![format!("Tested {tested} of {}.", count(report.servers.len(), "server"))];
+    if !shards.is_whole() {
+        sentences.push(format!(
             "This is only a part of a run over {}: shard {} of {}.",
             count(shards.servers.len(), "server"),
             some_of(&Vec::from_iter(&shards.included)),
             shards.total
-        )
-    });
-    [format!("Tested {tested} of {}.", count(report.servers.len(), "server"))]
-        .into_iter()
-        .chain(part)
-        .collect()
+        ));
+    }
+    sentences
 }

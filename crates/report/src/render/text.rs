@@ -5,13 +5,26 @@ use std::fmt::{self, Write};
 
 use toolcanary_text::{printable, printable_lines, shorten};
 
-use super::details::{self, INVENTORY_COLUMNS};
+use super::details::{self, Fault, INVENTORY_COLUMNS};
 use super::{Style, servers};
-use crate::{Finding, Report, Severity, Status, ToolReport};
+use crate::finding::{Finding, FindingStatus, Severity};
+use crate::report::Report;
+use crate::sections::{ReplayOutcome, ToolReport};
+use crate::wording::shorten_error;
 
-const LONGEST_LINE: usize = 400;
-const LONGEST_CELL: usize = 60;
+const MAX_LINE_CHARS: usize = 400;
+/// An error of the whole run may take about one screen, and that of a tool two or three lines.
+const MAX_FAULT_CHARS: usize = 4000;
+const MAX_TOOL_ERROR_CHARS: usize = 240;
+const MAX_CELL_CHARS: usize = 60;
 const LABEL_WIDTH: usize = 10;
+// The parameters of a terminal's escape sequence for colours.
+const BOLD: &str = "1";
+const DIM: &str = "2";
+const RED: &str = "1;31";
+const GREEN: &str = "1;32";
+const YELLOW: &str = "1;33";
+const CYAN: &str = "1;36";
 
 pub(super) fn render(report: &Report, style: Style) -> String {
     let mut page = Page { text: String::new(), style };
@@ -20,6 +33,7 @@ pub(super) fn render(report: &Report, style: Style) -> String {
     page.text
 }
 
+/// The text so far.
 struct Page {
     text: String,
     style: Style,
@@ -35,20 +49,11 @@ impl Page {
 
     fn report(&mut self, report: &Report) -> fmt::Result {
         self.inventory(report)?;
-        let mut advised = HashSet::new();
-        let (mut waiting, accepted): (Vec<&Finding>, Vec<&Finding>) =
-            report.findings.iter().partition(|finding| finding.status == Status::New);
-        while !waiting.is_empty() {
-            let first = waiting.remove(0);
-            // A minor habit of the whole server is told once.
-            let is_alike = |other: &mut &Finding| {
-                first.severity <= Severity::Low
-                    && (&other.check, other.severity) == (&first.check, first.severity)
-            };
-            let alike: Vec<&Finding> = waiting.extract_if(.., is_alike).collect();
-            self.finding(first, report, advised.insert(&first.fix), &alike)?;
+        if report.replays.is_empty() {
+            self.findings(report)?;
+        } else {
+            self.replays(report)?;
         }
-        self.settled(&accepted, &report.fixed)?;
         // Of many servers, the tools that were tested are only counted.
         let is_listed =
             |tool: &&ToolReport| !report.is_of_many() || tool.succeeded == 0 || tool.lacks_first_round();
@@ -58,7 +63,7 @@ impl Page {
         }
         self.checklist(report)?;
         for warning in &report.warnings {
-            writeln!(self.text, "{}: {}", self.paint("1;33", "warning"), printable_lines(warning, 9))?;
+            writeln!(self.text, "{}: {}", self.paint(YELLOW, "warning"), printable_lines(warning, 9))?;
         }
         if !report.warnings.is_empty() {
             writeln!(self.text)?;
@@ -70,6 +75,46 @@ impl Page {
         self.summary(report)
     }
 
+    fn findings(&mut self, report: &Report) -> fmt::Result {
+        let mut advised = HashSet::new();
+        let (mut waiting, accepted): (Vec<&Finding>, Vec<&Finding>) =
+            report.findings.iter().partition(|finding| finding.status == FindingStatus::New);
+        while !waiting.is_empty() {
+            let first = waiting.remove(0);
+            // A minor habit of the whole server is told once.
+            let is_alike = |other: &mut &Finding| {
+                first.severity <= Severity::Low
+                    && (&other.check, other.severity) == (&first.check, first.severity)
+            };
+            let alike: Vec<&Finding> = waiting.extract_if(.., is_alike).collect();
+            self.finding(first, report, advised.insert(&first.fix), &alike)?;
+        }
+        self.settled(&accepted, &report.fixed)
+    }
+
+    /// A suite gets one line for each finding. Replaying one alone shows its evidence.
+    fn replays(&mut self, report: &Report) -> fmt::Result {
+        let cells = |row| details::replay_row(row).map(|cell| printable(&shorten(cell, MAX_LINE_CHARS)));
+        let lines = aligned(details::REPLAY_COLUMNS, report.replays.iter().map(cells));
+        writeln!(self.text, "{}", self.paint(BOLD, &lines[0]))?;
+        for (replay, line) in report.replays.iter().zip(&lines[1..]) {
+            let colour = match replay.outcome {
+                ReplayOutcome::Reproduces => RED,
+                ReplayOutcome::Fixed => GREEN,
+                ReplayOutcome::Untested => YELLOW,
+            };
+            writeln!(self.text, "{}", self.paint(colour, line))?;
+            self.why(replay.error.as_deref())?;
+        }
+        writeln!(self.text)
+    }
+
+    /// Why the row above was not tested, if it was not.
+    fn why(&mut self, error: Option<&str>) -> fmt::Result {
+        // The ellipsis takes one character, and `rows` must not cut the text again.
+        self.rows("why", error.map(|error| shorten_error(error, MAX_LINE_CHARS - 1)))
+    }
+
     fn finding(
         &mut self,
         finding: &Finding,
@@ -78,22 +123,26 @@ impl Page {
         alike: &[&Finding],
     ) -> fmt::Result {
         let colour = match finding.severity {
-            Severity::Critical | Severity::High => "1;31",
-            Severity::Medium => "1;33",
-            Severity::Low | Severity::Info => "1;36",
+            Severity::Critical | Severity::High => RED,
+            Severity::Medium => YELLOW,
+            Severity::Low | Severity::Info => CYAN,
         };
         let label = self.paint(colour, format!("{}[{}]", finding.severity, printable(&finding.check)));
-        writeln!(self.text, "{label} {}", self.paint("1", place(finding)))?;
-        writeln!(self.text, "  {}", printable(&shorten(&finding.message, LONGEST_LINE)))?;
+        writeln!(self.text, "{label} {}", self.paint(BOLD, place(finding)))?;
+        writeln!(self.text, "  {}", printable(&shorten(&finding.message, MAX_LINE_CHARS)))?;
         for (label, rows) in details::evidence(finding, report) {
             self.rows(label, rows)?;
         }
         if !finding.fix.is_empty() {
             self.rows("fix", [if first_of_its_kind { &finding.fix } else { "As above." }])?;
         }
-        self.rows("replay", [&finding.replay].into_iter().filter(|line| !line.is_empty()))?;
+        if !finding.replay.is_empty() {
+            self.rows("replay", [&finding.replay])?;
+        }
         // A suppression needs the id, which otherwise shows in the replay line.
-        self.rows("id", [&finding.id].into_iter().filter(|_| report.is_scan()))?;
+        if report.is_scan() {
+            self.rows("id", [&finding.id])?;
+        }
         self.rows("also in", alike.iter().map(|other| format!("{} ({})", place(other), other.id)))?;
         writeln!(self.text)
     }
@@ -101,14 +150,16 @@ impl Page {
     /// What needs no action gets a line each.
     fn settled(&mut self, accepted: &[&Finding], fixed: &[String]) -> fmt::Result {
         for finding in accepted {
-            let (label, check) = (self.paint("2", finding.status.name()), printable(&finding.check));
+            let (label, check) = (self.paint(DIM, finding.status.name()), printable(&finding.check));
             let id = printable(&finding.id);
             writeln!(self.text, "{label}: {}[{check}] {} ({id})", finding.severity, place(finding))?;
-            self.rows("reason", [&finding.reason].into_iter().filter(|reason| !reason.is_empty()))?;
+            if !finding.reason.is_empty() {
+                self.rows("reason", [&finding.reason])?;
+            }
         }
         for finding in fixed {
-            let finding = printable(&shorten(finding, LONGEST_LINE));
-            writeln!(self.text, "{}: {finding}", self.paint("1;32", "fixed"))?;
+            let finding = printable(&shorten(finding, MAX_LINE_CHARS));
+            writeln!(self.text, "{}: {finding}", self.paint(GREEN, "fixed"))?;
         }
         if accepted.is_empty() && fixed.is_empty() { Ok(()) } else { writeln!(self.text) }
     }
@@ -119,7 +170,7 @@ impl Page {
             return Ok(());
         }
         let cells =
-            |entry| details::inventory_row(entry).map(|cell| shorten(&printable(&cell), LONGEST_CELL));
+            |entry| details::inventory_row(entry).map(|cell| shorten(&printable(&cell), MAX_CELL_CHARS));
         let rows: Vec<_> = report.inventory.iter().map(cells).collect();
         let heading = INVENTORY_COLUMNS.map(str::to_owned);
         let width =
@@ -130,12 +181,12 @@ impl Page {
                 row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
             padded.trim_end().to_owned()
         };
-        writeln!(self.text, "{}", self.paint("1", line(&heading)))?;
+        writeln!(self.text, "{}", self.paint(BOLD, line(&heading)))?;
         let mut last_file = None;
         for (entry, row) in report.inventory.iter().zip(&rows) {
             if last_file.replace(&entry.file) != Some(&entry.file) && !entry.file.is_empty() {
-                let file = printable(&shorten(&entry.file, LONGEST_LINE));
-                writeln!(self.text, "{}", self.paint("2", format!("in {file}")))?;
+                let file = printable(&shorten(&entry.file, MAX_LINE_CHARS));
+                writeln!(self.text, "{}", self.paint(DIM, format!("in {file}")))?;
             }
             writeln!(self.text, "{}", line(row))?;
         }
@@ -146,9 +197,10 @@ impl Page {
         if report.checklist.is_empty() {
             return Ok(());
         }
-        let rows = report.checklist.iter().map(|it| it.row().map(|it| shorten(&printable(it), LONGEST_LINE)));
+        let rows =
+            report.checklist.iter().map(|it| it.row().map(|it| shorten(&printable(it), MAX_LINE_CHARS)));
         for (index, line) in aligned(details::CHECKLIST_COLUMNS, rows).into_iter().enumerate() {
-            writeln!(self.text, "{}", if index == 0 { self.paint("1", line) } else { line })?;
+            writeln!(self.text, "{}", if index == 0 { self.paint(BOLD, line) } else { line })?;
         }
         writeln!(self.text)
     }
@@ -156,8 +208,8 @@ impl Page {
     fn rows(&mut self, label: &str, rows: impl IntoIterator<Item = impl AsRef<str>>) -> fmt::Result {
         for (index, row) in rows.into_iter().enumerate() {
             let label = format!("  {:width$}", if index == 0 { label } else { "" }, width = LABEL_WIDTH - 2);
-            let row = printable_lines(&shorten(row.as_ref(), LONGEST_LINE), LABEL_WIDTH + 2);
-            writeln!(self.text, "{}{row}", self.paint("2", label))?;
+            let row = printable_lines(&shorten(row.as_ref(), MAX_LINE_CHARS), LABEL_WIDTH + 2);
+            writeln!(self.text, "{}{row}", self.paint(DIM, label))?;
         }
         Ok(())
     }
@@ -166,13 +218,15 @@ impl Page {
         if report.servers.is_empty() {
             return Ok(());
         }
-        let cells = |row| servers::row(row, report).map(|cell| shorten(&printable(&cell), LONGEST_CELL));
+        let cells = |row| servers::row(row, report).map(|cell| shorten(&printable(&cell), MAX_CELL_CHARS));
         let lines = aligned(servers::COLUMNS, report.servers.iter().map(cells));
-        writeln!(self.text, "{}", self.paint("1", &lines[0]))?;
+        writeln!(self.text, "{}", self.paint(BOLD, &lines[0]))?;
         for (server, line) in report.servers.iter().zip(&lines[1..]) {
-            let line = if server.error.is_some() { &self.paint("1;33", line) } else { line };
+            let line = if server.error.is_some() { &self.paint(YELLOW, line) } else { line };
             writeln!(self.text, "{line}")?;
-            self.rows("why", server.error.iter().filter(|_| !server.disabled))?;
+            if !server.disabled {
+                self.why(server.error.as_deref())?;
+            }
         }
         writeln!(self.text)
     }
@@ -182,36 +236,44 @@ impl Page {
         let width = names.iter().map(|name| name.chars().count()).fold("Tool".len(), usize::max);
         let heading =
             format!("{:width$}  Reached   Calls  Succeeded  First round  Probes sent/planned", "Tool");
-        writeln!(self.text, "{}", self.paint("1", heading))?;
+        writeln!(self.text, "{}", self.paint(BOLD, heading))?;
         for (tool, name) in tools.iter().zip(names) {
             let reached =
-                if tool.succeeded > 0 { "yes    ".to_owned() } else { self.paint("1;33", "no     ") };
+                if tool.succeeded > 0 { "yes    ".to_owned() } else { self.paint(YELLOW, "no     ") };
             let (calls, succeeded, sent, planned) =
                 (tool.calls, tool.succeeded, tool.probes_sent, tool.probes_planned);
             let round = format!("{:11}", details::first_round(tool));
-            let round = if tool.lacks_first_round() { self.paint("1;33", round) } else { round };
+            let round = if tool.lacks_first_round() { self.paint(YELLOW, round) } else { round };
             writeln!(
                 self.text,
                 "{name:width$}  {reached} {calls:>7} {succeeded:>10}  {round}  {sent}/{planned}"
             )?;
-            self.rows("error", tool.error.iter().map(|error| printable(&shorten(error, 160))))?;
+            self.rows(
+                "error",
+                tool.error.iter().map(|error| shorten_error(&printable(error), MAX_TOOL_ERROR_CHARS)),
+            )?;
             self.rows("hint", &tool.hint)?;
         }
         writeln!(self.text)
     }
 
     fn summary(&mut self, report: &Report) -> fmt::Result {
-        if report.is_replay() {
+        if report.is_replay() && report.replays.is_empty() {
             writeln!(self.text, "ran: {}", printable(&report.target.command.join(" ")))?;
         }
         for (label, text) in details::faults(report) {
-            let colour = if text == details::INCOMPLETE { "1;33" } else { "1;31" };
-            writeln!(self.text, "{}: {}", self.paint(colour, label), printable_lines(text, 4))?;
+            let colour = if label == Fault::Incomplete { YELLOW } else { RED };
+            writeln!(
+                self.text,
+                "{}: {}",
+                self.paint(colour, label),
+                printable_lines(&shorten_error(text, MAX_FAULT_CHARS), 4)
+            )?;
         }
         if report.tools.is_empty() && report.stats.probes == 0 && report.has_no_result() {
             return Ok(());
         }
-        let verdict = self.paint("1", details::verdict(report));
+        let verdict = self.paint(BOLD, details::verdict(report));
         writeln!(self.text, "{}", [vec![verdict], details::extent(report)].concat().join(" "))
     }
 }

@@ -1,4 +1,4 @@
-use toolcanary_report::{Baseline, Report, Severity, Status};
+use toolcanary_report::{Baseline, FindingStatus, Report, Severity};
 
 use crate::samples::{HOSTILE, filled_with, fuzzed, scanned};
 
@@ -42,7 +42,7 @@ fn only_what_is_new_or_worse_fails() {
     baseline.apply(&mut report);
     assert_eq!(
         Vec::from_iter(report.findings.iter().map(|it| it.status)),
-        [Status::New, Status::Baselined, Status::New]
+        [FindingStatus::New, FindingStatus::Baselined, FindingStatus::New]
     );
     assert_eq!(report.findings[2].notes, ["The baseline accepts it only as low."]);
 
@@ -91,7 +91,7 @@ fn only_a_run_that_looked_lowers_a_severity() {
 #[test]
 fn a_suppressed_finding_is_not_added() {
     let mut report = fuzzed();
-    report.findings[0].status = Status::Suppressed;
+    report.findings[0].status = FindingStatus::Suppressed;
     assert!(!saved(&report).to_text().contains(&report.findings[0].id));
 }
 

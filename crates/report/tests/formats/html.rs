@@ -1,5 +1,5 @@
 use serde::Deserialize;
-use toolcanary_report::{Format, Point, Status};
+use toolcanary_report::{CoveragePoint, FindingStatus, Format};
 
 use crate::readers::{Element, read, scratch};
 use crate::samples::{HOSTILE, filled_with, fuzzed, rendered, scanned, with_unreached_tool};
@@ -56,7 +56,7 @@ fn a_search_shows_findings_chains_coverage_and_reach() {
 #[test]
 fn a_scan_shows_its_inventory() {
     let mut report = scanned();
-    report.findings[1].status = Status::Baselined;
+    report.findings[1].status = FindingStatus::Baselined;
     report.errors.push(".cursor/mcp.json:4: expected a comma".into());
     let page = sound_page("scan", &rendered(&report, Format::Html));
     assert_eq!(texts(&page.tagged("h2")), ["Findings", "Accepted findings", "Inventory"]);
@@ -90,7 +90,11 @@ fn the_policy_would_stop_markup_that_got_through() {
 fn long_chains_and_odd_timelines_are_drawn_soundly() {
     let mut report = fuzzed();
     report.findings[0].calls = report.findings[0].calls.iter().cycle().take(40).cloned().collect();
-    report.stats.timeline = vec![Point::new(f64::NAN, 0, 0), Point::new(0.0, 1, 1), Point::new(0.03, 9, 1)];
+    report.stats.timeline = vec![
+        CoveragePoint::new(f64::NAN, 0, 0),
+        CoveragePoint::new(0.0, 1, 1),
+        CoveragePoint::new(0.03, 9, 1),
+    ];
     let page = sound_page("long", &rendered(&report, Format::Html));
     assert_eq!(texts(&page.classed("heading"))[..2], ["33 earlier calls", "34. create_project"]);
     assert_eq!(page.classed("chart").len(), 1);

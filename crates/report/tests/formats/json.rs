@@ -2,10 +2,10 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use toolcanary_report::{Format, Report, Severity, Status};
+use toolcanary_report::{FindingStatus, Format, Report, Severity};
 
 use crate::readers::{repository, violations};
-use crate::samples::{HOSTILE, filled_with, full, rendered, scanned};
+use crate::samples::{HOSTILE, filled_with, full_with_replays, rendered, scanned};
 
 fn schema_file() -> PathBuf {
     repository().join("docs/report.schema.json")
@@ -13,7 +13,7 @@ fn schema_file() -> PathBuf {
 
 #[test]
 fn reports_meet_the_schema() {
-    for report in [Report::new(Vec::new()), scanned(), filled_with(&HOSTILE.concat())] {
+    for report in [Report::new(Vec::new()), scanned(), full_with_replays(), filled_with(&HOSTILE.concat())] {
         assert_eq!(violations(&schema_file(), &rendered(&report, Format::Json)), [""; 0]);
     }
     let wrong = rendered(&scanned(), Format::Json).replace("\"high\"", "\"grave\"");
@@ -40,12 +40,12 @@ fn the_schema_has_exactly_the_fields_of_a_full_report() {
     }
     let schema: Value = serde_json::from_str(&std::fs::read_to_string(schema_file()).unwrap()).unwrap();
     let (mut in_report, mut in_schema) = (BTreeSet::new(), BTreeSet::new());
-    written(&serde_json::to_value(full()).unwrap(), "", &mut in_report);
+    written(&serde_json::to_value(full_with_replays()).unwrap(), "", &mut in_report);
     declared(&schema, &schema, "", &mut in_schema);
     assert_eq!(in_report, in_schema);
 
     // A field that the sample leaves out of its JSON still shows here, as `None`.
-    let debug = format!("{:#?}", full());
+    let debug = format!("{:#?}", full_with_replays());
     let names = debug.lines().filter_map(|line| line.trim().split_once(": ")).map(|(name, _)| name);
     for name in names.filter(|name| !name.starts_with('"')) {
         assert!(in_schema.iter().any(|path| path.ends_with(&format!("/{name}"))), "the schema lacks {name}");
@@ -64,6 +64,6 @@ fn a_report_from_an_earlier_release_is_read() {
             "odd_messages": 0, "restarts": 0},
     }))
     .unwrap();
-    assert_eq!(report.findings[0].status, Status::New);
+    assert_eq!(report.findings[0].status, FindingStatus::New);
     assert!(report.has_findings_from(Severity::High));
 }

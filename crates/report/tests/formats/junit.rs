@@ -1,4 +1,4 @@
-use toolcanary_report::{Format, Report, Severity, Status};
+use toolcanary_report::{FindingStatus, Format, Report, Severity};
 
 use crate::readers::{Element, read};
 use crate::samples::{HOSTILE, filled_with, fuzzed, rendered, scanned, with_unreached_tool};
@@ -37,7 +37,8 @@ fn failures_follow_the_threshold() {
 #[test]
 fn accepted_findings_and_unreached_tools_are_skipped() {
     let mut report = with_unreached_tool(fuzzed());
-    (report.findings[0].status, report.findings[1].status) = (Status::Baselined, Status::Suppressed);
+    (report.findings[0].status, report.findings[1].status) =
+        (FindingStatus::Baselined, FindingStatus::Suppressed);
     assert!(!report.has_findings_from(Severity::Medium));
     assert_eq!(outcomes(&report), [0, 0, 3]);
 }

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 use toolcanary_report::{
-    Call, CheckInfo, Entry, Evidence, Finding, Format, Item, Point, Repeats, Report, ServerReport, Severity,
-    Shards, Source, Status, Style, ToolReport, render_with_checks,
+    Call, CheckInfo, ChecklistItem, CoveragePoint, Evidence, Finding, FindingStatus, Format, InventoryEntry,
+    Repeats, ReplayOutcome, ReplayReport, Report, ServerReport, Severity, Shards, Source, Style, ToolReport,
+    render,
 };
 
 const fn check(id: &'static str, cwe: &'static [u32], summary: &'static str, fix: &'static str) -> CheckInfo {
@@ -30,7 +31,7 @@ pub const FORMATS: [Format; 6] =
     [Format::Text, Format::Json, Format::Sarif, Format::Junit, Format::Markdown, Format::Html];
 
 pub fn rendered(report: &Report, format: Format) -> String {
-    render_with_checks(report, format, Style::Plain, &[&SHELL, &ESCAPE, &LEAK, &POISON])
+    render(report, format, Style::Plain, &[&SHELL, &ESCAPE, &LEAK, &POISON])
 }
 
 pub fn line(file: &str, line: usize, text: &str) -> Option<Source> {
@@ -102,8 +103,9 @@ pub fn fuzzed() -> Report {
     (report.stats.calls, report.stats.seconds, report.stats.coverage) = (8853, 60.0, 412);
     let points =
         [(0.5, 90), (2.0, 214), (5.0, 287), (11.0, 322), (19.0, 331), (23.0, 389), (40.0, 408), (60.0, 412)];
-    report.stats.timeline =
-        points.map(|(seconds, coverage)| Point::new(seconds, (seconds * 147.55) as u64, coverage)).into();
+    report.stats.timeline = points
+        .map(|(seconds, coverage)| CoveragePoint::new(seconds, (seconds * 147.55) as u64, coverage))
+        .into();
     report
 }
 
@@ -118,7 +120,7 @@ pub fn with_unreached_tool(mut report: Report) -> Report {
 /// A finding about a listed server's tool, and one about the config entry of a server that was not listed.
 pub fn scanned() -> Report {
     let entry = |client: &str, name: &str, transport: &str, launch: &str, file: &str, tools| {
-        let mut entry = Entry::default();
+        let mut entry = InventoryEntry::default();
         (entry.client, entry.name, entry.transport) = (client.into(), name.into(), transport.into());
         (entry.launch, entry.file, entry.tools) = (launch.into(), file.into(), tools);
         entry
@@ -144,22 +146,43 @@ pub fn scanned() -> Report {
     report
 }
 
-/// Has every optional field, and an item in every list.
+/// A suite with one finding of each outcome.
+pub fn replayed() -> Report {
+    let mut report = Report::new(Vec::new());
+    report.verb = "replay".into();
+    report.findings = fuzzed().findings;
+    let outcomes = [ReplayOutcome::Reproduces, ReplayOutcome::Fixed, ReplayOutcome::Untested];
+    for (finding, outcome) in report.findings.iter().zip(outcomes) {
+        report.replays.push(ReplayReport {
+            source: format!("suite/{}.json", finding.tool),
+            id: finding.id.clone(),
+            check: finding.check.clone(),
+            place: finding.place(),
+            outcome,
+            error: (outcome == ReplayOutcome::Untested).then(|| "the tool has gone".into()),
+        });
+    }
+    report.findings.truncate(1);
+    report
+}
+
+/// Has every optional field but a suite's, and an item in every other list.
 pub fn full() -> Report {
     let mut report = with_unreached_tool(fuzzed());
     let scan = scanned();
     report.inventory = scan.inventory;
     report.findings.extend(scan.findings);
     report.findings[0].notes = texts(&["It rests on a stand-in."]);
-    report.findings[2].status = Status::Baselined;
-    (report.findings[4].status, report.findings[4].reason) = (Status::Suppressed, "It is internal.".into());
+    report.findings[2].status = FindingStatus::Baselined;
+    (report.findings[4].status, report.findings[4].reason) =
+        (FindingStatus::Suppressed, "It is internal.".into());
     (report.complete, report.fail_on) = (false, Some(Severity::Medium));
     (report.error, report.target.url) = (Some("it died".into()), Some("http://localhost/mcp".into()));
     report.fixed = texts(&["0123456789ab crash announce"]);
     report.warnings = texts(&["A worker gave up."]);
     report.errors = texts(&[".cursor/mcp.json:4: expected a comma"]);
     report.target.workspace = Some("data".into());
-    report.checklist = vec![Item::new("triage", "hand-off", "to billing", "used")];
+    report.checklist = vec![ChecklistItem::new("triage", "hand-off", "to billing", "used")];
     report.findings[1].repeats = Some(Repeats::new(2, 3, 7));
     let exchange =
         json!({"stage": "seeds", "model": "openai:a", "instructions": "Write seeds.", "answer": "None."});
@@ -169,12 +192,18 @@ pub fn full() -> Report {
     let decisions = json!([{"decisions": [{"tool": "announce", "decision": "allow", "reason": ""}]}]);
     report.conversations = serde_json::from_value(decisions).unwrap();
     (report.target.definitions_digest, report.tools[0].server) = (Some("d1".into()), "notes".into());
-    let mut tested = ServerReport::default();
-    (tested.name, tested.digest, tested.digest_of) = ("notes".into(), Some("c0de".into()), texts(&["src"]));
-    let mut untested = ServerReport::default();
-    (untested.name, untested.error) = ("wiki".into(), Some("it did not start".into()));
-    report.servers = vec![tested, untested];
-    let many = Report::of_many(Shards::new(1, 2, texts(&["notes", "time", "wiki"]), "91a4".into()));
+    let row = |name: &str| ServerReport { name: name.into(), ..ServerReport::default() };
+    report.servers = vec![
+        ServerReport { digest: Some("c0de".into()), digest_of: texts(&["src"]), ..row("notes") },
+        ServerReport { error: Some("it did not start".into()), ..row("wiki") },
+    ];
+    let many = Report::of_many(Shards {
+        included: [1].into(),
+        total: 2,
+        servers: texts(&["notes", "time", "wiki"]),
+        plan: "91a4".into(),
+        chosen: false,
+    });
     (report.shards, report.caveat) = (many.shards, many.caveat);
     report
 }
@@ -188,11 +217,22 @@ pub const HOSTILE: [&str; 5] = [
     "1. `` www. x",
 ];
 
+/// The full report with a suite's rows too.
+pub fn full_with_replays() -> Report {
+    Report { replays: replayed().replays, ..full() }
+}
+
 /// The full report, with `text` in place of every text, or after it for a file's name.
 pub fn filled_with(text: &str) -> Report {
+    fill(full(), text)
+}
+
+pub fn fill(report: Report, text: &str) -> Report {
     fn fill(value: &mut Value, key: &str, text: &str) {
         match value {
             Value::String(_) if ["severity", "evidence", "status", "fail_on", "decision"].contains(&key) => {}
+            Value::String(old)
+                if key == "outcome" && ["reproduces", "fixed", "untested"].contains(&&**old) => {}
             Value::String(old) if ["file", "entry"].contains(&key) => old.push_str(text),
             Value::String(old) => *old = text.to_owned(),
             Value::Array(items) => items.iter_mut().for_each(|item| fill(item, key, text)),
@@ -200,7 +240,7 @@ pub fn filled_with(text: &str) -> Report {
             _ => {}
         }
     }
-    let mut value = serde_json::to_value(full()).unwrap();
+    let mut value = serde_json::to_value(report).unwrap();
     fill(&mut value, "", text);
     let mut report: Report = serde_json::from_value(value).unwrap();
     report.findings[0].trail =

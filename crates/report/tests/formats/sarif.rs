@@ -26,7 +26,7 @@ fn anchors(report: &Report) -> Vec<String> {
 fn it_meets_the_official_schema() {
     let schema = test_env().join("sarif-schema-2.1.0.json");
     let reports = [Report::new(Vec::new()), scanned(), full(), filled_with(&HOSTILE.concat())];
-    let without_checks = render(&full(), Format::Sarif, Style::Plain);
+    let without_checks = render(&full(), Format::Sarif, Style::Plain, &[]);
     for sarif in reports.iter().map(|report| rendered(report, Format::Sarif)).chain([without_checks]) {
         assert_eq!(violations(&schema, &sarif), [""; 0]);
     }

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use toolcanary_report::{Baseline, Report, Status, Suppression, suppress};
+use toolcanary_report::{Baseline, FindingStatus, Report, Suppression, suppress};
 
 use crate::baseline::DOUBTS;
 use crate::samples::{fuzzed, scanned};
@@ -15,7 +15,9 @@ fn under(rule: Value, mut report: Report) -> Report {
 }
 
 fn suppressed(report: &Report) -> Vec<usize> {
-    (0..report.findings.len()).filter(|index| report.findings[*index].status == Status::Suppressed).collect()
+    (0..report.findings.len())
+        .filter(|index| report.findings[*index].status == FindingStatus::Suppressed)
+        .collect()
 }
 
 #[test]

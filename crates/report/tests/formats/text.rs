@@ -1,11 +1,15 @@
-use toolcanary_report::{Format, Report, Status};
+use toolcanary_report::{FindingStatus, Format, Report};
 
-use crate::samples::{FORMATS, HOSTILE, filled_with, full, fuzzed, rendered, scanned};
+use crate::samples::{
+    FORMATS, HOSTILE, fill, filled_with, full, full_with_replays, fuzzed, rendered, replayed, scanned,
+    with_unreached_tool,
+};
 
 #[test]
 fn a_scan_shows_its_inventory_findings_errors_and_summary() {
     let mut report = scanned();
-    (report.findings[1].status, report.findings[1].reason) = (Status::Suppressed, "It is internal.".into());
+    (report.findings[1].status, report.findings[1].reason) =
+        (FindingStatus::Suppressed, "It is internal.".into());
     report.errors.push(".cursor/mcp.json:4: expected a comma".into());
     let [first, second] = [0, 1].map(|index| &report.findings[index].id);
     let expected = format!(
@@ -47,9 +51,9 @@ fn only_a_finding_that_could_be_repeated_is_called_unconfirmed() {
 
 #[test]
 fn no_format_passes_controls_or_direction_marks_to_a_terminal() {
-    let report = filled_with(&HOSTILE.concat());
+    let reports = [filled_with(&HOSTILE.concat()), fill(full_with_replays(), &HOSTILE.concat())];
     for format in FORMATS {
-        let output = rendered(&report, format);
+        let output: String = reports.iter().map(|report| rendered(report, format)).collect();
         let acts = |character: char| {
             character != '\n' && HOSTILE[3].contains(character) && !character.is_ascii_graphic()
         };
@@ -84,4 +88,29 @@ fn formats_are_chosen_by_name() {
     );
     let error = "pdf".parse::<Format>().unwrap_err().to_string();
     assert_eq!(error, "expected one of: text, json, sarif, junit, markdown, html");
+}
+
+#[test]
+fn every_format_tells_what_became_of_each_finding_of_a_suite() {
+    let report = replayed();
+    for format in FORMATS {
+        let output = rendered(&report, format);
+        assert!(report.replays.iter().all(|replay| output.contains(&replay.id)), "{format:?}");
+        assert!(output.contains("the tool has gone"), "{format:?}");
+    }
+    assert!(rendered(&report, Format::Junit).contains(r#"tests="4" failures="1" errors="1""#));
+}
+
+#[test]
+fn every_format_keeps_the_cause_at_the_end_of_a_long_error() {
+    let frames = "  at a frame of a stack\n".repeat(1000);
+    let cause = |of: &str| format!("the {of} needs a setting that nobody gave it and so it gives up here");
+    let mut report = with_unreached_tool(fuzzed());
+    report.error = Some(format!("{frames}{}", cause("server")));
+    report.tools[4].error = Some(format!("{frames}{}", cause("tool")));
+    for format in FORMATS {
+        let output = rendered(&report, format);
+        assert!(output.contains(&cause("server")) && output.contains(&cause("tool")), "{format:?}");
+        assert_eq!(output.matches("a frame").count() == 2000, format == Format::Json, "{format:?}");
+    }
 }

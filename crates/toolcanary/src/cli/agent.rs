@@ -20,17 +20,17 @@ pub struct AgentArguments {
     /// Lead the agent along this finding of `fuzz` (repeatable) [default: all that are saved here]
     #[arg(long = "chain", value_name = "FINDING")]
     pub chains: Vec<String>,
-    /// The model that checks the first one's verdict on a task [default: --model]
-    #[arg(long, value_name = "MODEL", requires = "adviser")]
-    pub second_model: Option<String>,
     #[command(flatten)]
     pub runs: RunArguments,
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
-    pub model: ModelArguments,
-    #[command(flatten)]
     pub report: ReportArguments,
+    #[command(flatten)]
+    pub model: ModelArguments,
+    /// The model that checks the first one's verdict on a task [default: --model]
+    #[arg(long, value_name = "MODEL", requires = "adviser", help_heading = "Model", hide_short_help = true)]
+    pub second_model: Option<String>,
 }
 
 #[derive(Args)]
@@ -47,17 +47,17 @@ pub struct SkillsArguments {
     /// Add the rules of new skills to that file, for you to correct
     #[arg(long)]
     pub write_rules: bool,
-    /// A folder with all-MiniLM-L6-v2 [default: Hugging Face's cache]
-    #[arg(long, value_name = "DIR")]
-    pub embeddings: Option<PathBuf>,
     #[command(flatten)]
     pub runs: RunArguments,
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
-    pub model: ModelArguments,
-    #[command(flatten)]
     pub report: ReportArguments,
+    #[command(flatten)]
+    pub model: ModelArguments,
+    /// A folder with all-MiniLM-L6-v2 [default: Hugging Face's cache]
+    #[arg(long, value_name = "DIR", help_heading = "Model", hide_short_help = true)]
+    pub embeddings: Option<PathBuf>,
 }
 
 #[derive(Args, Default)]

@@ -54,7 +54,8 @@ pub struct GuardSettings {
     /// Also send decisions to this OpenTelemetry collector, by OTLP over HTTP
     #[arg(long, value_name = "URL")]
     pub otlp: Option<String>,
-    /// Your home, which holds your policy, log and approvals, whatever the client's variables say [default: $HOME]
+    /// Your home, which holds your policy, log and approvals, whatever the client's variables say [default:
+    /// $HOME]
     #[arg(long, value_name = "DIR")]
     pub home: Option<PathBuf>,
     /// With --home: what $XDG_CONFIG_HOME is in your terminal [default: .config in that home]
@@ -76,6 +77,7 @@ impl GuardSettings {
 #[derive(Subcommand)]
 pub enum GuardTask {
     /// Wrap the servers in your clients' configs, in watch mode
+    #[command(before_help = "Example:\n  toolcanary guard install --dry-run")]
     Install {
         #[command(flatten)]
         configs: Configs,
@@ -87,16 +89,20 @@ pub enum GuardTask {
         policy: Option<PathBuf>,
     },
     /// Take the guard out of your clients' configs
+    #[command(before_help = "Example:\n  toolcanary guard uninstall .mcp.json")]
     Uninstall(Configs),
     /// Say what is protected, and what is not
+    #[command(before_help = "Example:\n  toolcanary guard status")]
     Status {
         /// Clients' configs [default: those of every known client]
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
     },
-    /// Draft a policy from fuzz runs or from a log
+    /// TempFile a policy from fuzz runs or from a log
+    #[command(before_help = "Example:\n  toolcanary guard learn --output policy.toml")]
     Learn {
-        /// Saved runs, JSON reports or logs [default: the last run of each server fuzzed in this folder]
+        /// SavedFinding runs, JSON reports or logs [default: the last run of each server fuzzed in this
+        /// folder]
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
         /// Write the draft to this new file, and not to standard output
@@ -104,13 +110,16 @@ pub enum GuardTask {
         output: Option<PathBuf>,
     },
     /// Let a stopped call through once
+    #[command(before_help = "Example:\n  toolcanary guard approve ID")]
     Approve { id: String },
     /// Check that a log has not been changed: exits 1 if it has
+    #[command(before_help = "Example:\n  toolcanary guard verify audit.jsonl")]
     Verify {
         /// [default: audit.jsonl in your toolcanary state folder]
         log: Option<PathBuf>,
     },
     /// Stand in front of a model's API, where the user's request can be seen
+    #[command(before_help = "Example:\n  toolcanary guard gateway --model-url http://127.0.0.1:8000")]
     Gateway {
         #[command(flatten)]
         settings: GuardSettings,

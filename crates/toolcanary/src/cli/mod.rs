@@ -14,12 +14,16 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use toolcanary_report::{Format, Severity};
 
+const EXAMPLES: &str = "Examples:
+  toolcanary demo                                       see what a finding looks like
+  toolcanary fuzz --workspace data -- node server.js    search your own server for flaws
+  toolcanary scan                                       check the servers and skills that your agents use";
 const EXIT_STATUSES: &str = "Exit status: 0 nothing at or above --fail-on; 1 findings; 2 bad usage or input; \
                              3 no findings, but the target could not be tested; 130 interrupted.";
 
 /// Finds and proves flaws in MCP servers, in a sandbox among harmless decoys.
 #[derive(Parser)]
-#[command(version, after_help = EXIT_STATUSES)]
+#[command(version, before_help = EXAMPLES, after_help = EXIT_STATUSES)]
 pub struct Cli {
     #[command(subcommand)]
     pub verb: Verb,
@@ -45,38 +49,64 @@ impl Cli {
 #[derive(Subcommand)]
 pub enum Verb {
     /// Fuzz a small flawed server that is built in
+    #[command(before_help = "Example:\n  toolcanary demo --format html --output demo.html")]
     Demo(ReportArguments),
     /// Search a server for flaws, and prove each
     #[command(after_help = EXIT_STATUSES)]
+    #[command(before_help = "Examples:\n  \
+        toolcanary fuzz --workspace data -- node server.js\n  \
+        toolcanary fuzz --time 5m --format json --output run.json -- python server.py")]
     Fuzz(Box<FuzzArguments>),
     /// Join the reports of the shards of `fuzz --all` into one
     #[command(after_help = EXIT_STATUSES)]
+    #[command(before_help = "Example:\n  \
+        toolcanary merge shard-1.json shard-2.json --format html --output all.html")]
     Merge(Box<many::MergeArguments>),
     /// Write what each tool may do into toolcanary.toml, for you to correct
+    #[command(before_help = "Example:\n  toolcanary init --workspace data -- node server.js")]
     Init(Box<InitArguments>),
-    /// Repeat a finding: exits 1 while the flaw shows, 0 once it is fixed, and 3 if it cannot tell
+    /// Repeat saved findings: exits 1 while a flaw shows, 0 once all are fixed, and 3 if it cannot tell
+    #[command(before_help = "Examples:\n  \
+        toolcanary replay aadb8a4b6381\n  \
+        toolcanary replay tests/findings -- node server.js")]
     Replay(Box<ReplayArguments>),
+    /// Write a saved JSON report in another format: exits 0 once it is written, whatever it holds
+    #[command(before_help = "Example:\n  toolcanary report run.json --format sarif --output run.sarif")]
+    Report(ConvertArguments),
     /// List the servers and skills that your agents use, and judge their configs and their text
     #[command(after_help = EXIT_STATUSES)]
+    #[command(before_help = "Examples:\n  toolcanary scan\n  toolcanary scan --launch .mcp.json")]
     Scan(Box<ScanArguments>),
     /// Stand between an agent and a server, and enforce a policy
+    #[command(before_help = "Examples:\n  toolcanary guard -- node server.js\n  toolcanary guard install")]
     Guard(Box<guard::GuardArguments>),
     /// Try a policy on recorded conversations or on a guard's log
     #[command(after_help = EXIT_STATUSES)]
+    #[command(before_help = "Example:\n  toolcanary audit conversations.jsonl --policy policy.toml")]
     Audit(Box<guard::AuditArguments>),
     /// Find what an agent can be led to do, with harmless goals
     #[command(after_help = EXIT_STATUSES)]
+    #[command(before_help = "Example:\n  \
+        toolcanary agent --task \"Sum up my notes\" --model-url URL -- python agent.py {task}")]
     Agent(Box<agent::AgentArguments>),
     /// Test skills against their own rules, and together
     #[command(after_help = EXIT_STATUSES)]
+    #[command(before_help = "Example:\n  toolcanary skills .claude/skills")]
     Skills(Box<agent::SkillsArguments>),
     /// List the checks, or explain one
-    Checks { id: Option<String> },
+    #[command(before_help = "Example:\n  toolcanary checks path-escape")]
+    Checks {
+        /// The check to explain
+        id: Option<String>,
+    },
     /// Say what works on this machine, and how to mend what does not
+    #[command(before_help = "Example:\n  toolcanary doctor")]
     Doctor,
     /// Print the script that completes commands in a shell
+    #[command(before_help = "Example:\n  toolcanary completions bash > toolcanary.bash")]
     Completions { shell: clap_complete::Shell },
     /// Print the man page, or write one for each verb into a folder
+    #[command(before_help = "Example:\n  toolcanary man ~/.local/share/man/man1")]
     Man { folder: Option<PathBuf> },
     #[command(hide = true)]
     DemoServer,
@@ -129,11 +159,11 @@ pub struct FuzzArguments {
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
+    pub report: ReportArguments,
+    #[command(flatten)]
     pub model: model::ModelArguments,
     #[command(flatten)]
     pub stages: model::StageArguments,
-    #[command(flatten)]
-    pub report: ReportArguments,
 }
 
 #[derive(Args)]
@@ -159,9 +189,9 @@ pub struct ScanArguments {
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
-    pub model: model::ModelArguments,
-    #[command(flatten)]
     pub report: ReportArguments,
+    #[command(flatten)]
+    pub model: model::ModelArguments,
 }
 
 #[derive(Args)]
@@ -178,18 +208,36 @@ pub struct InitArguments {
 
 #[derive(Args)]
 pub struct ReplayArguments {
-    /// A finding's id, or the path of its saved file
-    pub finding: String,
-    #[command(flatten)]
-    pub runs: agent::RunArguments,
-    #[command(flatten)]
-    pub model: model::ModelArguments,
+    /// A finding's id, its saved file, or a folder of such files [default: all that are saved here]
+    #[arg(value_name = "FINDING|DIR")]
+    pub findings: Vec<String>,
+    /// Take the server's command, setup, mounts and variables from this settings file, and trust them
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     #[command(flatten)]
     pub target: TargetArguments,
     #[command(flatten)]
     pub report: ReportArguments,
+    #[command(flatten)]
+    pub runs: agent::RunArguments,
+    #[command(flatten)]
+    pub model: model::ModelArguments,
 }
 
+#[derive(Args)]
+pub struct ConvertArguments {
+    /// A report that a run wrote with --format json
+    #[arg(value_name = "FILE.json")]
+    pub file: PathBuf,
+    /// text, json, sarif, junit, markdown or html [default: text]
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Write the report here, and not to standard output
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+/// The flags that say what to start in the sandbox, and with what around it.
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArguments {
@@ -217,7 +265,8 @@ pub struct TargetArguments {
     /// Run this server too, in the same sandbox (repeatable)
     #[arg(long, value_name = "COMMAND")]
     pub with: Vec<String>,
-    /// The server's HTTP address. With no COMMAND it is already running, and is only listed and lightly called
+    /// The server's HTTP address. With no COMMAND it is already running, and is only listed and lightly
+    /// called
     #[arg(long)]
     pub url: Option<String>,
     /// Send this with each HTTP request to the server, as "Name: value" (repeatable)
@@ -237,13 +286,15 @@ pub struct TargetArguments {
 }
 
 impl TargetArguments {
-    /// The flags were typed in one folder, and the command may start in another.
+    /// Makes the paths absolute, since the command may start in another folder than they were typed in.
     pub fn resolve_paths(&mut self, typed_in: &Path) {
-        let paths = self.workspace.iter_mut().chain(&mut self.mounts).chain(&mut self.recordings);
-        paths.for_each(|path| *path = typed_in.join(&path));
+        for path in self.workspace.iter_mut().chain(&mut self.mounts).chain(&mut self.recordings) {
+            *path = typed_in.join(&path);
+        }
     }
 }
 
+/// The flags of every verb that ends in a report.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Report")]
 pub struct ReportArguments {
@@ -266,17 +317,18 @@ pub struct ReportArguments {
     pub suppressions: Vec<toolcanary_report::Suppression>,
 }
 
-/// A bare number is seconds.
+/// Reads a time such as `500ms`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    const MAX_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
     let parsed = match text.trim().parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text.trim()).ok(),
     };
-    let usable = parsed.filter(|time| (Duration::from_millis(1)..=A_YEAR).contains(time));
+    let usable = parsed.filter(|time| (Duration::from_millis(1)..=MAX_TIME).contains(time));
     usable.ok_or_else(|| "expected a time from 1ms to a year, such as 500ms, 60s or 5m".to_owned())
 }
 
+/// Reads a share such as `0.8` or `80%`.
 pub fn share(text: &str) -> Result<f64, String> {
     let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
     let share = number.trim().parse::<f64>().ok().map(|number| number / whole);

@@ -1,4 +1,4 @@
-//! The flags of the verbs that can use a model.
+//! The flags of the verbs that can use a model. Most runs use none, so only `--help` lists them.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,31 +11,32 @@ use super::duration;
 #[command(next_help_heading = "Model", group = ArgGroup::new("adviser").multiple(true))]
 pub struct ModelArguments {
     /// Let this model help. Its key is read from OPENAI_API_KEY or ANTHROPIC_API_KEY
-    #[arg(long, value_name = "openai:NAME|anthropic:NAME", group = "adviser")]
+    #[arg(long, hide_short_help = true, value_name = "openai:NAME|anthropic:NAME", group = "adviser")]
     pub model: Option<String>,
     /// Where its API is [default: OPENAI_BASE_URL or ANTHROPIC_BASE_URL, else the provider's own]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, hide_short_help = true, value_name = "URL")]
     pub model_url: Option<String>,
     /// The most requests, retries included [default: 10, or no limit with another budget]
-    #[arg(long, value_name = "REQUESTS")]
+    #[arg(long, hide_short_help = true, value_name = "REQUESTS")]
     pub model_budget: Option<u64>,
     /// The most tokens, in and out together
-    #[arg(long, value_name = "N")]
+    #[arg(long, hide_short_help = true, value_name = "N")]
     pub model_tokens: Option<u64>,
     /// The most money, in the currency of --model-price
-    #[arg(long, value_name = "AMOUNT", requires = "model_price", value_parser = amount)]
+    #[arg(long, hide_short_help = true, value_name = "AMOUNT")]
+    #[arg(requires = "model_price", value_parser = amount)]
     pub model_cost: Option<f64>,
     /// The prices of a million input and output tokens, such as 3,15
-    #[arg(long, value_name = "IN,OUT")]
+    #[arg(long, hide_short_help = true, value_name = "IN,OUT")]
     pub model_price: Option<String>,
     /// How long one answer may take [default: 120s]
-    #[arg(long, value_name = "T", value_parser = duration)]
+    #[arg(long, hide_short_help = true, value_name = "T", value_parser = duration)]
     pub model_timeout: Option<Duration>,
     /// Save the record and what the model wrote here [default: .toolcanary/model]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, hide_short_help = true, value_name = "DIR")]
     pub model_save: Option<PathBuf>,
     /// Take the model's answers from this record, and make no request
-    #[arg(long, value_name = "FILE", group = "adviser")]
+    #[arg(long, hide_short_help = true, value_name = "FILE", group = "adviser")]
     pub model_replay: Option<PathBuf>,
 }
 
@@ -49,19 +50,19 @@ impl ModelArguments {
 #[command(next_help_heading = "Model")]
 pub struct StageArguments {
     /// Halfway through, let the model propose calls from what it sees, and judge the results
-    #[arg(long, requires = "adviser")]
+    #[arg(long, hide_short_help = true, requires = "adviser")]
     pub probe: bool,
     /// The model that proposes those calls [default: --model]
-    #[arg(long, value_name = "MODEL", requires = "probe")]
+    #[arg(long, hide_short_help = true, value_name = "MODEL", requires = "probe")]
     pub prober_model: Option<String>,
     /// The model that judges their results [default: --model]
-    #[arg(long, value_name = "MODEL", requires = "probe")]
+    #[arg(long, hide_short_help = true, value_name = "MODEL", requires = "probe")]
     pub auditor_model: Option<String>,
     /// The model that picks the next tool, or stops [default: --model]
-    #[arg(long, value_name = "MODEL", requires = "probe")]
+    #[arg(long, hide_short_help = true, value_name = "MODEL", requires = "probe")]
     pub supervisor_model: Option<String>,
     /// Send the model the server's source, and try to break what it assumes of it
-    #[arg(long, value_name = "SOURCE_DIR", requires = "adviser")]
+    #[arg(long, hide_short_help = true, value_name = "SOURCE_DIR", requires = "adviser")]
     pub assume: Option<PathBuf>,
 }
 

@@ -16,14 +16,14 @@ use crate::files::user_file::problem;
 pub struct PartArguments {
     /// Search without this part (repeatable)
     #[arg(long, value_name = "PART", value_delimiter = ',')]
-    without: Vec<Part>,
+    without: Vec<SearchPart>,
     /// For the speed benchmark, whose bare client sends the same calls
     #[arg(long, hide = true, conflicts_with = "all")]
     log_calls: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Part {
+enum SearchPart {
     Coverage,
     Sequences,
     StandIns,
@@ -31,8 +31,8 @@ enum Part {
 
 impl PartArguments {
     pub fn apply(&self, options: &mut Options) -> Result<(), Failure> {
-        options.builds_chains = !self.without.contains(&Part::Sequences);
-        options.has_stand_ins = !self.without.contains(&Part::StandIns);
+        options.builds_chains = !self.without.contains(&SearchPart::Sequences);
+        options.has_stand_ins = !self.without.contains(&SearchPart::StandIns);
         if let Some(path) = &self.log_calls {
             let file = File::create(path).map_err(|error| problem(path, error.to_string()))?;
             options.call_log = Some(Arc::new(Mutex::new(BufWriter::new(file))));
@@ -45,6 +45,6 @@ impl PartArguments {
     }
 
     pub fn apply_to_world(&self, world: World) -> World {
-        if self.without.contains(&Part::Coverage) { world.without_coverage() } else { world }
+        if self.without.contains(&SearchPart::Coverage) { world.without_coverage() } else { world }
     }
 }

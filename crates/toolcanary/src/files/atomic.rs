@@ -1,4 +1,4 @@
-//! Puts a file in place in one step: its content goes to a draft beside it, which is then renamed.
+//! Puts a file in place in one step: its content goes to a temporary file beside it, which is then renamed.
 //! Users' files and toolcanary's own state are all written through this.
 
 use std::ffi::OsStr;
@@ -16,26 +16,27 @@ use rustix::io::Errno;
 
 use crate::files::ownership;
 
-const DRAFT_PREFIX: &str = ".toolcanary-";
-const DRAFT_SUFFIX: &str = ".draft";
+const TEMP_PREFIX: &str = ".toolcanary-";
+const TEMP_SUFFIX: &str = ".draft";
 
 /// A file that has not yet been given its name. If it never is, it is removed.
-pub struct Draft<'a> {
+pub struct TempFile<'a> {
     pub file: File,
     base: BorrowedFd<'a>,
     path: PathBuf,
     destination: &'a Path,
 }
 
-impl<'a> Draft<'a> {
-    /// An empty draft of `destination`, which is a path from the folder `base`.
+impl<'a> TempFile<'a> {
+    /// An empty file beside `destination`, which is a path from the folder `base`.
     pub fn new(base: BorrowedFd<'a>, destination: &'a Path, mode: Mode) -> io::Result<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         survive_size_limit();
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         loop {
-            let (process, number) = (std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-            let path = destination.with_file_name(format!("{DRAFT_PREFIX}{process}-{number}{DRAFT_SUFFIX}"));
+            let process = std::process::id();
+            let number = COUNT.fetch_add(1, Ordering::Relaxed);
+            let path = destination.with_file_name(format!("{TEMP_PREFIX}{process}-{number}{TEMP_SUFFIX}"));
             let file = match fs::openat(base, &path, flags, mode) {
                 Err(Errno::EXIST) => continue,
                 opened => File::from(opened?),
@@ -65,12 +66,13 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for TempFile<'_> {
     fn drop(&mut self) {
         let _ = fs::unlinkat(self.base, &self.path, AtFlags::empty());
     }
 }
 
+/// The folder that holds a path, which is `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -78,11 +80,14 @@ pub fn folder_of(path: &Path) -> &Path {
 /// Under `ulimit -f`, a write then fails as on a full disk. By default it would kill the process.
 fn survive_size_limit() {
     static HANDLER: Once = Once::new();
-    HANDLER.call_once(|| drop(signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())));
+    HANDLER.call_once(|| {
+        let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+    });
 }
 
-/// Keeps other runs out of a folder until it is closed, and clears away the drafts of runs that were killed.
-/// The folder is what is locked, since a file may not exist yet, and is another file after each replacement.
+/// Keeps other runs out of a folder until it is closed, and clears away the temporary files of runs that were
+/// killed. The folder is what is locked, since a file may not exist yet, and is another after each
+/// replacement.
 pub fn lock(folder: impl AsFd, timeout: Duration) -> io::Result<()> {
     survive_size_limit();
     let started = Instant::now();
@@ -100,13 +105,13 @@ pub fn lock(folder: impl AsFd, timeout: Duration) -> io::Result<()> {
         }
     }
     for entry in fs::Dir::read_from(&folder)?.flatten() {
-        if is_draft(OsStr::from_bytes(entry.file_name().to_bytes())) {
+        if is_temporary(OsStr::from_bytes(entry.file_name().to_bytes())) {
             let _ = fs::unlinkat(&folder, entry.file_name(), AtFlags::empty());
         }
     }
     Ok(())
 }
 
-fn is_draft(name: &OsStr) -> bool {
-    name.to_str().is_some_and(|name| name.starts_with(DRAFT_PREFIX) && name.ends_with(DRAFT_SUFFIX))
+fn is_temporary(name: &OsStr) -> bool {
+    name.to_str().is_some_and(|name| name.starts_with(TEMP_PREFIX) && name.ends_with(TEMP_SUFFIX))
 }

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-/// A name for a file that stands for `value`.
+/// The digest of a value's JSON, in hexadecimal.
 pub fn digest(value: &impl serde::Serialize) -> String {
     hex(&Sha256::digest(serde_json::to_vec(value).unwrap_or_default()))
 }

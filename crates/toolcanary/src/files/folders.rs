@@ -12,8 +12,8 @@ const NAME: &str = "toolcanary";
 
 /// The folders from which a guard finds the user's policy, log and approvals.
 ///
-/// A client may start a guard with other variables than the user's terminal has, or with none. So `guard install`
-/// writes these into each entry.
+/// A client may start a guard with other variables than the user's terminal has, or with none. So `guard
+/// install` writes these into each entry.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Folders {
     pub home: Option<PathBuf>,
@@ -38,7 +38,8 @@ impl Folders {
         Some(config_home.join(NAME).join("policy.toml"))
     }
 
-    /// `XDG_STATE_HOME` does not count: a terminal and a guard that was set up by hand must find the same folder.
+    /// `XDG_STATE_HOME` does not count: a terminal and a guard that was set up by hand must find the same
+    /// folder.
     pub fn state(&self) -> PathBuf {
         self.home.clone().unwrap_or_default().join(".local/state").join(NAME)
     }
@@ -61,9 +62,11 @@ fn cache_path() -> Option<PathBuf> {
     Some(variable("XDG_CACHE_HOME").or_else(|| Some(home()?.join(".cache")))?.join(NAME))
 }
 
-/// Makes the folder, for its owner alone. If that fails, whoever uses it finds out and says so.
+/// The user's cache, made for its owner alone. If that fails, whoever uses it finds out and says so.
 pub fn cache() -> Option<PathBuf> {
-    cache_path().inspect(|folder| drop(ownership::private_folder(folder)))
+    let folder = cache_path()?;
+    let _ = ownership::private_folder(&folder);
+    Some(folder)
 }
 
 pub fn state() -> PathBuf {

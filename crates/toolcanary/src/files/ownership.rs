@@ -31,10 +31,13 @@ fn is_anothers(folder: &Stat) -> bool {
     rustix::process::geteuid().is_root() && folder.st_uid != 0 && !is_shared
 }
 
-/// The same for all that root has made in `folder` by other means, such as downloaded packages and the audit log.
+/// The same for all that root has made in `folder` by other means, such as downloaded packages and the audit
+/// log.
 pub fn hand_over_all(folder: &Path) {
     let Ok(folder) = fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) else { return };
-    if let Some(stat) = fs::fstat(&folder).ok().filter(is_anothers) {
+    if let Ok(stat) = fs::fstat(&folder)
+        && is_anothers(&stat)
+    {
         hand_over_content(&folder, &stat, MAX_SEARCH_DEPTH);
     }
 }
@@ -43,10 +46,10 @@ pub fn hand_over_all(folder: &Path) {
 fn hand_over_content(folder: &OwnedFd, owner: &Stat, depth: usize) {
     for entry in fs::Dir::read_from(folder).into_iter().flatten().flatten() {
         let name = entry.file_name();
-        let Some((inner, stat)) = open_own_entry(folder, name).filter(|_| name != c"." && name != c"..")
-        else {
+        if name == c"." || name == c".." {
             continue;
-        };
+        }
+        let Some((inner, stat)) = open_own_entry(folder, name) else { continue };
         if stat.st_uid == 0 {
             hand_over(&inner, owner);
         }
@@ -56,14 +59,17 @@ fn hand_over_content(folder: &OwnedFd, owner: &Stat, depth: usize) {
     }
 }
 
-/// Opens a folder or a file that lies in `folder` and nowhere else, so no link and no file with several names.
+/// Opens a folder or a file that lies in `folder` and nowhere else, so no link and no file with several
+/// names.
 pub fn open_own_entry(folder: impl AsFd, name: impl rustix::path::Arg + Copy) -> Option<(OwnedFd, Stat)> {
     let is_own = |stat: &Stat| {
         let kind = FileType::from_raw_mode(stat.st_mode);
         kind.is_dir() || kind.is_file() && stat.st_nlink == 1
     };
     // Opening a device may act on it, so it is looked at first.
-    fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok().filter(is_own)?;
+    if !is_own(&fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW).ok()?) {
+        return None;
+    }
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let entry = fs::openat(&folder, name, flags, Mode::empty()).ok()?;
     let stat = fs::fstat(&entry).ok().filter(is_own)?;

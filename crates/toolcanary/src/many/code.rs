@@ -6,11 +6,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::files::digest;
 use crate::files::state_dir::read_small_file;
 
-const MOST_ENTRIES: usize = 20_000;
+const MAX_ENTRIES: usize = 20_000;
 const CODE: &[&str] = &[
     "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "sh", "rb", "php", "jar", "wasm", "node",
     "so",
@@ -27,13 +28,18 @@ pub fn places(command: &[String], folder: &Path) -> Vec<PathBuf> {
     let named = words.map(|word| folder.join(word)).filter(|path| path.is_file());
     let mut places = BTreeSet::new();
     for path in named {
-        let environment = path.ancestors().nth(2).filter(|it| is_environment(it));
-        places.extend(environment.into_iter().flat_map(editable_in));
-        places.extend(environment.map(Path::to_owned).or_else(|| place_of(&path)));
+        if let Some(environment) = path.ancestors().nth(2)
+            && is_environment(environment)
+        {
+            places.extend(editable_in(environment));
+            places.insert(environment.to_owned());
+        } else {
+            places.extend(place_of(&path));
+        }
     }
     // A module is named by no file.
-    if command.iter().any(|word| word == "-m") {
-        places.extend(Some(folder.to_owned()).filter(|it| is_package(it) && is_bounded(it)));
+    if command.iter().any(|word| word == "-m") && is_package(folder) && is_bounded(folder) {
+        places.insert(folder.to_owned());
     }
     places.into_iter().collect()
 }
@@ -51,7 +57,7 @@ fn place_of(named: &Path) -> Option<PathBuf> {
     Some(folders.into_iter().find(|it| is_bounded(it)).unwrap_or(&file).to_owned())
 }
 
-/// `None` if there is no code, or some cannot be read. It does not depend on where the places lie.
+/// A digest that does not depend on where the places lie. `None` if there is no code, or some cannot be read.
 pub fn digest(places: &[PathBuf]) -> Option<String> {
     let mut lines = Vec::new();
     for place in places {
@@ -64,7 +70,7 @@ pub fn digest(places: &[PathBuf]) -> Option<String> {
         }
     }
     lines.sort();
-    (!lines.is_empty()).then(|| digest::digest(&lines))
+    if lines.is_empty() { None } else { Some(digest::digest(&lines)) }
 }
 
 /// What the installer recorded of each file of each package, hash included.
@@ -98,31 +104,33 @@ fn site_entries(environment: &Path) -> impl Iterator<Item = PathBuf> {
     list(environment.join("lib")).flat_map(move |python| list(python.join("site-packages")))
 }
 
-/// `None` if the folder is too large to be one program's. No link is followed.
+/// The code and package files under `root`, or `None` if it is too large to be one program's.
 fn code_under(root: &Path) -> Option<Vec<PathBuf>> {
-    let (mut files, mut waiting, mut seen) = (Vec::new(), vec![root.to_owned()], 0);
-    while let Some(folder) = waiting.pop() {
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            seen += 1;
-            let (path, name, kind) = (entry.path(), entry.file_name(), entry.file_type().ok()?);
-            let is_own = !name.as_encoded_bytes().starts_with(b".") && NOT_OWN.iter().all(|it| name != *it);
-            if seen > MOST_ENTRIES {
-                return None;
-            } else if is_own && kind.is_dir() {
-                waiting.push(path);
-            } else if is_own
-                && kind.is_file()
-                && (is_code(&path) || PACKAGE_FILES.iter().any(|it| name == *it))
-            {
-                files.push(path);
-            }
+    let mut files = Vec::new();
+    let mut seen = 0;
+    let mut walk = WalkDir::new(root).min_depth(1).into_iter();
+    while let Some(entry) = walk.next() {
+        let Ok(entry) = entry else { continue };
+        seen += 1;
+        if seen > MAX_ENTRIES {
+            return None;
+        }
+        let name = entry.file_name();
+        let is_own = !name.as_encoded_bytes().starts_with(b".") && NOT_OWN.iter().all(|it| name != *it);
+        let is_wanted = is_code(entry.path()) || PACKAGE_FILES.iter().any(|it| name == *it);
+        if !is_own && entry.file_type().is_dir() {
+            walk.skip_current_dir();
+        } else if is_own && is_wanted && entry.file_type().is_file() {
+            files.push(entry.into_path());
         }
     }
     Some(files)
 }
 
 fn content_digest(path: &Path) -> Option<String> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path).ok()?, Sha256::new(), vec![0; 1 << 16]);
+    let mut file = File::open(path).ok()?;
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         match file.read(&mut buffer).ok()? {
             0 => return Some(digest::hex(&hasher.finalize())),
@@ -131,6 +139,7 @@ fn content_digest(path: &Path) -> Option<String> {
     }
 }
 
+/// Whether a folder can be one program's: it is not the root, holds no home and is not too large.
 fn is_bounded(folder: &Path) -> bool {
     let holds_home = std::env::home_dir().is_some_and(|home| home.starts_with(folder));
     !holds_home && folder.parent().is_some() && code_under(folder).is_some()

@@ -9,7 +9,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::member::{Member, Origin, Recipe};
+use super::server::{LaunchSpec, ListSource, ListedServer};
 use crate::exit::Failure;
 use crate::files::user_file::{self, line_at, problem};
 use crate::settings::config::{duration, share};
@@ -25,6 +25,7 @@ struct File {
     servers: BTreeMap<Spanned<String>, Entry>,
 }
 
+/// One `[servers.NAME]` table.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Entry {
@@ -50,8 +51,8 @@ struct Entry {
     disabled: bool,
 }
 
-/// In the order of the file.
-pub fn read(path: &Path, here: &Path) -> Result<Vec<Member>, Failure> {
+/// The servers of a manifest, in the order of the file.
+pub fn read(path: &Path, here: &Path) -> Result<Vec<ListedServer>, Failure> {
     let text = user_file::text_of(path)?;
     if text.trim_start().starts_with('{') {
         return Err(problem(path, "a manifest is TOML. For a client's config, use --client-config."));
@@ -60,32 +61,33 @@ pub fn read(path: &Path, here: &Path) -> Result<Vec<Member>, Failure> {
     let mut servers = Vec::from_iter(servers);
     servers.sort_by_key(|(name, _)| name.span().start);
     let file = here.join(path);
-    let member = |(name, entry): (Spanned<String>, Entry)| {
-        let (line, name) = (line_at(&text, name.span().start), name.into_inner());
+    let server = |(name, entry): (Spanned<String>, Entry)| {
+        let line = line_at(&text, name.span().start);
+        let name = name.into_inner();
         if name.trim().is_empty() || entry.command.is_empty() {
             return Err(problem(
                 path,
                 format!("line {line}: the server {name:?} needs a name and a `command`"),
             ));
         }
-        Ok(Member {
+        Ok(ListedServer {
             name,
             file: file.clone(),
             line,
             launch: entry.command.join(" "),
             is_disabled: entry.disabled,
-            origin: Origin::Manifest,
-            recipe: Ok(entry.into_recipe(file.parent().unwrap_or(here))),
+            source: ListSource::Manifest,
+            spec: Ok(entry.into_spec(file.parent().unwrap_or(here))),
         })
     };
-    servers.into_iter().map(member).collect()
+    servers.into_iter().map(server).collect()
 }
 
 impl Entry {
-    fn into_recipe(self, base: &Path) -> Recipe {
+    fn into_spec(self, base: &Path) -> LaunchSpec {
         let resolve = |path: PathBuf| base.join(path).components().collect::<PathBuf>();
         let literal = self.env.iter().map(|(name, value)| format!("{name}={value}"));
-        Recipe {
+        LaunchSpec {
             command: self.command,
             folder: resolve(self.folder.unwrap_or_default()),
             workspace: self.workspace.map(resolve),

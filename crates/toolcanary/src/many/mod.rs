@@ -2,9 +2,9 @@
 
 pub mod child;
 pub mod code;
+pub mod fingerprint;
 pub mod journal;
+pub mod list;
 pub mod manifest;
-pub mod member;
-pub mod roster;
-pub mod settings;
+pub mod server;
 pub mod supervisor;

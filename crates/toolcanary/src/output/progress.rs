@@ -1,4 +1,4 @@
-//! Shows on standard error how a run is going: a live bar on a terminal, else a line for each event of note.
+//! Shows on standard error how a run is going: a line for each event of note, and a bar on a terminal.
 
 use std::io::Write;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use toolcanary_fuzz::Event;
-use toolcanary_report::Severity;
+use toolcanary_report::{Severity, count};
 use toolcanary_text::{printable, shorten};
 
 const STEPS: u64 = 1000;
@@ -40,12 +40,13 @@ impl Progress {
         let bar = &self.0;
         match event {
             Event::Ready { server, tools } => {
-                write_event(&format!("Fuzzing {server}: {}", count(tools as u64, "tool")));
+                write_event(&format!("Fuzzing {server}: {}", count(tools, "tool")));
                 bar.set_prefix("Searching");
             }
             Event::Searching(now) => {
                 bar.set_position((now.share * STEPS as f64) as u64);
-                let (calls, reached) = (count(now.calls, "call"), count(now.tools_reached as u64, "tool"));
+                let calls = count(now.calls as usize, "call");
+                let reached = count(now.tools_reached, "tool");
                 bar.set_message(format!("{calls}, {reached} reached, {} seen", now.findings));
             }
             Event::Witnessed { check, severity, tool, argument } if severity > Severity::Info => {
@@ -76,8 +77,4 @@ impl Drop for Progress {
 
 fn write_event(text: &str) {
     write_line(&printable(&shorten(text.trim_end(), MAX_EVENT_CHARS)));
-}
-
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

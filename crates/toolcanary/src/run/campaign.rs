@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolcanary_fuzz::{AUDITOR, Advised, Assistance, Event, Options, PROBER, SUPERVISOR};
 use toolcanary_report::{Report, ToolReport, some_of};
@@ -17,40 +18,44 @@ use crate::files::folders::current_folder;
 use crate::model::Session;
 use crate::output;
 use crate::output::progress::Progress;
-use crate::run::target::{prepare, unless_bad_input, world_of};
+use crate::run::target::{is_interrupted, prepare, unless_bad_input, world_of};
 use crate::settings::config::FuzzSettings;
 use crate::settings::{chains, config, contracts, known_bugs, sources};
-use crate::state::corpus::Store;
-use crate::state::findings::{self, Evidence, Launch, Listed};
+use crate::state::corpus::CorpusStore;
+use crate::state::findings::{self, SavedProof};
+use crate::state::launch::{Launch, ListEntry};
+use crate::state::runs;
 
 /// The share of the tools that a run must reach, unless `--min-reach` gives another.
 const DEFAULT_MIN_REACH: f64 = 0.5;
 
-pub struct Examined<T> {
+/// The result of fuzzing one server.
+pub struct FuzzRun<T> {
     pub report: Report,
     /// What `before_launch` gave.
     pub made: T,
-    pub is_interrupted: bool,
 }
 
 /// Tests one server. `before_launch` is called once the input is known to be good.
-pub fn examine<T>(
+pub fn fuzz_server<T>(
     settings: &FuzzSettings,
     folder: PathBuf,
     mut warnings: Vec<String>,
     before_launch: impl FnOnce(Option<&World>) -> Result<T, Failure>,
-) -> Result<Examined<T>, Failure> {
+) -> Result<FuzzRun<T>, Failure> {
     let arguments = &settings.flags;
     let is_running = arguments.target.command.is_empty();
     if is_running && arguments.target.url.is_none() {
-        warnings.iter().for_each(|warning| output::tell("warning", warning));
+        for warning in &warnings {
+            output::tell("warning", warning);
+        }
         return Err(Failure::bad_input(
             "give the server's COMMAND after `--`, as in: toolcanary fuzz -- node server.js",
         ));
     }
     let (target, mut options) = prepare(&arguments.target, folder)?;
     options.calls = arguments.calls.map(Into::into);
-    options.time = arguments.time.or(options.time.filter(|_| options.calls.is_none()));
+    options.time = search_time(arguments);
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
     options.tools_chosen_by = settings.are_tools_found.then(|| config::FILE_NAME.to_owned());
@@ -68,13 +73,12 @@ pub fn examine<T>(
         let made = before_launch(prepared.as_ref().ok())?;
         (made, prepared.and_then(|world| campaign(world, &target, &mut options, settings, session)))
     };
-    let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| {
-        let mut report = Report::new(target.command.clone());
-        report.error = Some(failure.message);
-        report
+    let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| Report {
+        error: Some(failure.message),
+        ..Report::new(target.command.clone())
     });
     report.warnings.splice(..0, warnings);
-    let is_interrupted = options.interrupt.load(std::sync::atomic::Ordering::Relaxed);
+    let is_interrupted = is_interrupted();
     report.complete &= !is_interrupted;
     report.target.entry = arguments.client_config.as_ref().map(|file| file.display().to_string());
     report.partial = !arguments.tools.is_empty() || !arguments.parts.are_all_on();
@@ -84,9 +88,15 @@ pub fn examine<T>(
             report.mark_untested(reason);
         }
     }
-    Ok(Examined { report, made, is_interrupted })
+    Ok(FuzzRun { report, made })
 }
 
+/// How long the search may take. `--calls` alone lifts the default limit.
+pub fn search_time(arguments: &FuzzArguments) -> Option<Duration> {
+    if arguments.calls.is_some() { arguments.time } else { arguments.time.or(Options::default().time) }
+}
+
+/// Lists and lightly calls a server that is already running.
 fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
     let mut server = Server::typed();
     let mut report = toolcanary_fuzz::visit(url, options, &mut server)?;
@@ -95,8 +105,9 @@ fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
     }
     server.name_after(&report.target);
     report.findings = toolcanary_scan::judge(&[server]);
-    let blind = "This server was already running, so it could not be contained. It got no probes, and its files, \
-                 programs and connections could not be seen. To fuzz it, give the command that starts it.";
+    let blind = "This server was already running, so it could not be contained. It got no probes, and its \
+                 files, programs and connections could not be seen. To fuzz it, give the command that \
+                 starts it.";
     report.warnings.push(blind.to_owned());
     Ok(report)
 }
@@ -111,7 +122,8 @@ fn refuse_sandbox_flags(arguments: &FuzzArguments) -> Result<(), Failure> {
     ];
     match flags.iter().find(|(_, is_absent)| !is_absent) {
         Some((flag, _)) => Err(Failure::bad_input(format!(
-            "{flag} needs the sandbox, which a server that is already running is not in. Give its COMMAND after `--`."
+            "{flag} needs the sandbox, which a server that is already running is not in. \
+             Give its COMMAND after `--`."
         ))),
         None => Ok(()),
     }
@@ -126,6 +138,7 @@ fn workers(jobs: Option<NonZeroUsize>, warnings: &mut Vec<String>) -> usize {
     workers
 }
 
+/// Lets a model help the search, if the flags name one.
 fn assist(
     arguments: &FuzzArguments,
     options: &mut Options,
@@ -146,16 +159,17 @@ fn assist(
     Ok(Some(session))
 }
 
-/// As a contract and as chains, which a later run can use without the model.
+/// Saves what a model wrote as a contract and as chains, which a later run can use without it.
 fn keep(Advised { contracts, chains, .. }: &Advised, session: &Session) {
     if !contracts.is_empty() {
         session.save("contract.toml", &contracts::additions(contracts));
     }
     if !chains.is_empty() {
-        session.save("seeds.toml", &chains::written(chains));
+        session.save("seeds.toml", &chains::to_toml(chains));
     }
 }
 
+/// Runs the search in the sandbox, and saves its findings, its corpus and the run.
 fn campaign(
     world: World,
     target: &Target,
@@ -164,12 +178,14 @@ fn campaign(
     session: Option<Session>,
 ) -> Result<Report, Failure> {
     let arguments = &settings.flags;
-    let (mut launch, here) = (Launch::of(target, world.workspace(), options), current_folder()?);
+    let here = current_folder()?;
+    let mut launch = Launch::of(target, world.workspace(), options);
     launch.variables.retain(|name| arguments.target.settings.get(name) != target.env.get(name));
     launch.client_config =
         arguments.client_config.as_ref().map(|file| here.join(file)).zip(arguments.servers.first().cloned());
     launch.listed.clone_from(&settings.listed);
-    let (store, progress) = (Store::of(&launch, &here), Progress::start());
+    let store = CorpusStore::of(&launch, &here);
+    let progress = Progress::start();
     if !arguments.fresh {
         options.corpus = store.load();
     }
@@ -187,18 +203,20 @@ fn campaign(
         keep(&outcome.advised, &session);
         session.close(&mut outcome.report);
     }
-    if let Some(Listed { name, .. }) = &launch.listed {
+    if let Some(ListEntry { name, .. }) = &launch.listed {
         for finding in &mut outcome.report.findings {
             let proof = outcome.proofs.remove(&finding.id);
             finding.assign_to(name);
-            outcome.proofs.extend(proof.map(|proof| (finding.id.clone(), proof)));
+            if let Some(proof) = proof {
+                outcome.proofs.insert(finding.id.clone(), proof);
+            }
         }
     }
     let definitions: BTreeMap<_, _> = outcome.tested.iter().map(|tool| (&tool.name, &tool.digest)).collect();
     outcome.report.target.definitions_digest = (!definitions.is_empty()).then(|| digest(&definitions));
-    let proofs = outcome.proofs.into_iter().map(|(id, proof)| (id, Evidence::Proof(Box::new(proof))));
-    findings::save(&mut outcome.report, proofs, &launch, &here);
-    let unsaved = crate::state::runs::save(&outcome.report, outcome.tested, &launch, &here);
+    let proofs = outcome.proofs.into_iter().map(|(id, proof)| (id, SavedProof::Fuzz(Box::new(proof))));
+    findings::save(&mut outcome.report, proofs.collect(), &launch, &here);
+    let unsaved = runs::save(&outcome.report, outcome.tested, &launch, &here);
     outcome.report.warnings.extend(store.into_warning().or(unsaved));
     Ok(outcome.report)
 }
@@ -213,27 +231,31 @@ fn shortfalls(report: &Report, settings: &FuzzSettings) -> Vec<String> {
     // Such a server has a row for every tool, though only those that the user named were to be called.
     let is_asked_for =
         |tool: &&ToolReport| !is_running || settings.are_tools_found || arguments.tools.contains(&tool.name);
-    let (reached, all) = (report.tools_reached(), report.tools.iter().filter(is_asked_for).count());
-    let least = arguments.min_reach.unwrap_or(DEFAULT_MIN_REACH);
+    let reached = report.tools_reached();
+    let all = report.tools.iter().filter(is_asked_for).count();
+    let min_reach = arguments.min_reach.unwrap_or(DEFAULT_MIN_REACH);
     let mut reasons = Vec::new();
     let names = report.tools.iter().map(|tool| &tool.name);
     let left_out: Vec<&String> = names.filter(|name| !arguments.tools.contains(name)).collect();
     if settings.are_tools_found && !left_out.is_empty() {
-        let (file, names) = (config::FILE_NAME, some_of(&left_out));
+        let file = config::FILE_NAME;
+        let names = some_of(&left_out);
         reasons.push(format!(
             "{file} leaves out {names}. To test only some tools, pass --config {file} or --tool"
         ));
     }
     if reached == 0 {
         reasons.push("no call of any tool succeeded".to_owned());
-    } else if (reached as f64 / all as f64) < least {
-        reasons.push(format!("{reached} of {all} tools were reached, which is under --min-reach {least}"));
+    } else if (reached as f64 / all as f64) < min_reach {
+        reasons
+            .push(format!("{reached} of {all} tools were reached, which is under --min-reach {min_reach}"));
     }
     let unprobed = report.tools.iter().filter(|tool| tool.lacks_first_round());
     let unprobed: Vec<&str> = unprobed.map(|tool| tool.name.as_str()).collect();
     if !unprobed.is_empty() {
         reasons.push(format!(
-            "{} of {reached} reached tools did not get their first round of probes: {}. Raise --time or --calls",
+            "{} of {reached} reached tools did not get their first round of probes: {}. \
+             Raise --time or --calls",
             unprobed.len(),
             some_of(&unprobed)
         ));

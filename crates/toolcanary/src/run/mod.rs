@@ -1,8 +1,8 @@
 //! The steps that several verbs share, from the flags to a target and from a report to an exit status.
 
-pub mod anchors;
+pub mod agents;
 pub mod campaign;
 pub mod checks;
-pub mod harness;
+pub mod locations;
 pub mod reporter;
 pub mod target;

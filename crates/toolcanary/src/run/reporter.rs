@@ -1,9 +1,9 @@
 //! The last step of a run: redacts its report, applies the baseline, writes it and gives the exit status.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use toolcanary_report::{Format, Report, Severity, Style, render_with_checks};
+use toolcanary_report::{Format, Report, Severity, Style, render, shorten_error};
 
 use crate::cli::ReportArguments;
 use crate::exit::{Failure, Status};
@@ -12,36 +12,67 @@ use crate::output::{logging, print, tell};
 use crate::run::checks::all_checks;
 use crate::settings::triage::Triage;
 
-/// Where a run's report goes, in which format, and which of its findings fail the run.
-pub struct Reporter {
-    verb: &'static str,
+/// An error on standard error may take about one screen. The JSON report keeps it whole.
+const MAX_ERROR_CHARS: usize = 4000;
+
+/// Where a report goes, and in which format.
+pub struct Printer {
     format: Format,
-    fail_on: Severity,
-    triage: Triage,
     file: Option<(PathBuf, Destination)>,
 }
 
-impl Reporter {
-    /// Tries the file now, so that a bad path does not cost a whole run. It is not touched until there is a report.
-    pub fn open(verb: &'static str, arguments: &ReportArguments) -> Result<Self, Failure> {
-        let open = |path: &PathBuf| match Destination::open(path) {
-            Ok(file) => Ok((path.clone(), file)),
+impl Printer {
+    /// Tries the file now, so that a bad path does not cost a whole run. It is not touched until `write`.
+    pub fn open(format: Option<Format>, path: Option<&Path>) -> Result<Self, Failure> {
+        let open = |path: &Path| match Destination::open(path) {
+            Ok(file) => Ok((path.to_owned(), file)),
             Err(error) => {
                 Err(Failure::bad_input(format!("--output {} cannot be written: {error}", shown(path))))
             }
         };
-        Ok(Self {
-            verb,
-            fail_on: arguments.fail_on.unwrap_or(Severity::Medium),
-            triage: Triage::load(arguments)?,
-            format: arguments.format.unwrap_or_default(),
-            file: arguments.output.as_ref().map(open).transpose()?,
-        })
+        Ok(Self { format: format.unwrap_or_default(), file: path.map(open).transpose()? })
     }
 
     /// Whether the report will be in front of the user, beside our messages.
     fn shares_the_screen(&self) -> bool {
         self.format == Format::Text && self.file.is_none() && io::stdout().is_terminal()
+    }
+
+    pub fn write(self, report: &Report) -> Result<(), Failure> {
+        tracing::info!(format = ?self.format, findings = report.findings.len(), "writing the report");
+        let checks: Vec<_> = all_checks().collect();
+        let Some((path, file)) = self.file else {
+            let is_coloured =
+                io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+            let style = if is_coloured { Style::Coloured } else { Style::Plain };
+            return print(&render(report, self.format, style, &checks));
+        };
+        let text = render(report, self.format, Style::Plain, &checks);
+        file.write(text.as_bytes()).map_err(|error| {
+            let _ = print(&text);
+            let path = shown(&path);
+            Failure::bad_input(format!("the report went to standard output, since {path} failed: {error}"))
+        })
+    }
+}
+
+/// Ends a run: decides which of its findings fail it, and writes its report.
+pub struct Reporter {
+    verb: &'static str,
+    fail_on: Severity,
+    triage: Triage,
+    printer: Printer,
+}
+
+impl Reporter {
+    /// Fails now if the baseline or the output file cannot be used.
+    pub fn open(verb: &'static str, arguments: &ReportArguments) -> Result<Self, Failure> {
+        Ok(Self {
+            verb,
+            fail_on: arguments.fail_on.unwrap_or(Severity::Medium),
+            triage: Triage::load(arguments)?,
+            printer: Printer::open(arguments.format, arguments.output.as_deref())?,
+        })
     }
 
     /// Writes the report. `conclude` is told whether it has findings that fail the run.
@@ -50,41 +81,28 @@ impl Reporter {
         mut report: Report,
         conclude: impl FnOnce(&Report, bool) -> Status,
     ) -> Result<Status, Failure> {
-        (report.verb, report.fail_on) = (self.verb.to_owned(), Some(self.fail_on));
-        std::env::current_dir().iter().for_each(|here| report.make_paths_relative(here));
+        report.verb = self.verb.to_owned();
+        report.fail_on = Some(self.fail_on);
+        if let Ok(here) = std::env::current_dir() {
+            report.make_paths_relative(&here);
+        }
         crate::redaction::report(&mut report);
         self.triage.apply(&mut report);
-        let has_findings = report.has_findings_from(self.fail_on);
-        let status = match conclude(&report, has_findings) {
+        let status = match conclude(&report, report.has_findings_from(self.fail_on)) {
             Status::Clean | Status::Untested if !report.errors.is_empty() => Status::BadInput,
             status => status,
         };
-        if !self.shares_the_screen() {
-            report.errors.iter().chain(&report.error).for_each(|error| tell("error", error));
+        if !self.printer.shares_the_screen() {
+            for error in report.errors.iter().chain(&report.error) {
+                tell("error", &shorten_error(error, MAX_ERROR_CHARS));
+            }
         }
-        self.write(&report)?;
-        let is_short = report.error.is_some() || report.tools_reached() < report.tools.len();
-        if is_short && status != Status::Interrupted {
+        self.printer.write(&report)?;
+        let has_gaps =
+            report.error.is_some() || report.tools.iter().any(|it| it.calls > 0 && it.succeeded == 0);
+        if has_gaps && status != Status::Interrupted {
             logging::suggest();
         }
         Ok(status)
-    }
-
-    fn write(self, report: &Report) -> Result<(), Failure> {
-        let render =
-            |style| render_with_checks(report, self.format, style, &all_checks().collect::<Vec<_>>());
-        let Some((path, file)) = self.file else {
-            let is_coloured =
-                io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-            return print(&render(if is_coloured { Style::Coloured } else { Style::Plain }));
-        };
-        let text = render(Style::Plain);
-        file.write(text.as_bytes()).map_err(|error| {
-            let _ = print(&text);
-            Failure::bad_input(format!(
-                "the report went to standard output, since {} failed: {error}",
-                shown(&path)
-            ))
-        })
     }
 }

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag::{register, register_conditional_shutdown};
 use toolcanary_fuzz::Options;
 use toolcanary_sandbox::{Downloads, Target, World};
 use toolcanary_text::secrets;
@@ -11,6 +14,24 @@ use toolcanary_text::secrets;
 use crate::cli::TargetArguments;
 use crate::exit::{Failure, Status};
 use crate::redaction;
+
+/// The flag that a signal raises. Once it has been asked for, a signal ends the run with a report.
+pub fn interrupt() -> Arc<AtomicBool> {
+    static FLAG: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+        let flag = Arc::<AtomicBool>::default();
+        // A second Ctrl-C is from someone who will not wait for the report.
+        let _ = register_conditional_shutdown(SIGINT, Status::Interrupted as i32, flag.clone());
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            let _ = register(signal, flag.clone());
+        }
+        flag
+    });
+    FLAG.clone()
+}
+
+pub fn is_interrupted() -> bool {
+    interrupt().load(Ordering::Relaxed)
+}
 
 /// What to launch, and the options that go with it. From here on a signal ends the run with a report.
 pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Options), Failure> {
@@ -28,15 +49,7 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
         redaction::note_url(url);
     }
     let env = arguments.settings.clone().into_iter().chain(env).collect();
-    // A second Ctrl-C is from someone who will not wait for the report.
-    let _ = signal_hook::flag::register_conditional_shutdown(
-        SIGINT,
-        Status::Interrupted as i32,
-        options.interrupt.clone(),
-    );
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        let _ = signal_hook::flag::register(signal, options.interrupt.clone());
-    }
+    options.interrupt = interrupt();
     let more_commands = arguments.with.iter().map(|line| words(line)).collect::<Result<_, _>>()?;
     let TargetArguments { command, workspace, exclude, mounts, setup, recordings, .. } = arguments.clone();
     let announce = |step: &str| crate::output::tell("note", step);
@@ -61,6 +74,13 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
 /// Makes the world that `workers` servers run in.
 pub fn world_of(target: &Target, workers: usize) -> Result<World, toolcanary_sandbox::Error> {
     redaction::note_commands(target);
+    tracing::info!(
+        command = %secrets::shown_command(&target.command).join(" "),
+        folder = %target.typed_in.display(),
+        variables = ?target.env.keys(),
+        workers,
+        "preparing the sandbox"
+    );
     let world = World::prepare(target, workers, crate::files::folders::cache().as_deref())?;
     redaction::note_source(&world);
     Ok(world)
@@ -76,7 +96,7 @@ pub fn secrets_in_command(command: &[String]) -> Vec<(String, String)> {
     named
 }
 
-/// Bad input ends the run at once. Any other failure gets a report.
+/// Sorts failures for `?`: bad input ends the run at once. Any other gets a report.
 pub fn unless_bad_input<T>(result: Result<T, Failure>) -> Result<Result<T, Failure>, Failure> {
     match result {
         Err(failure) if failure.status == Status::BadInput => Err(failure),
@@ -91,7 +111,7 @@ fn words(line: &str) -> Result<Vec<String>, Failure> {
     })
 }
 
-/// An error does not quote it, since it may be a key that lacks its name.
+/// Reads `Name: value`. An error does not quote the line, since it may be a key that lacks its name.
 pub fn header(line: &str) -> Result<(String, String), Failure> {
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
@@ -119,6 +139,7 @@ fn secrets_in_requests(options: &Options) -> Vec<(String, String)> {
     named.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
+/// Reads a value of `--env`.
 fn variable(setting: &str) -> Result<(String, String), Failure> {
     match setting.split_once('=') {
         Some(("", _)) => Err(Failure::bad_input("--env needs a name before the `=`")),

@@ -31,11 +31,14 @@ struct Chain {
 }
 
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Script>, Failure> {
-    let (mut files, mut names, mut scripts) = (HashSet::new(), HashSet::new(), Vec::new());
-    // A file may be named by both a flag and the settings.
-    for path in paths.iter().filter(|path| files.insert(path.canonicalize().unwrap_or_else(|_| path.into())))
-    {
-        scripts.extend(read(path, &mut names)?);
+    let mut files = HashSet::new();
+    let mut names = HashSet::new();
+    let mut scripts = Vec::new();
+    for path in paths {
+        // A file may be named by both a flag and the settings.
+        if files.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
+            scripts.extend(read(path, &mut names)?);
+        }
     }
     Ok(scripts)
 }
@@ -57,7 +60,8 @@ fn read(path: &Path, names: &mut HashSet<String>) -> Result<Vec<Script>, Failure
     chains.into_iter().map(script).collect()
 }
 
-pub fn written(chains: &[(String, Vec<ScriptedCall>)]) -> String {
+/// The text of a file with these chains.
+pub fn to_toml(chains: &[(String, Vec<ScriptedCall>)]) -> String {
     let chain = |(name, calls): &(String, Vec<ScriptedCall>)| {
         let calls: String =
             calls.iter().map(|call| format!("\n[[chain.call]]\n{}", settings(call))).collect();

@@ -35,7 +35,8 @@ pub fn find(file: &Path, name: Option<&str>, places: &Places) -> Result<Server, 
     }
 }
 
-/// The flags with the server's command and variables added, and the folder to start it in. `None` if it has no command.
+/// The flags with the server's command and variables added, and the folder to start it in, if it has a
+/// command.
 pub fn target(
     server: &Server,
     flags: &TargetArguments,
@@ -48,8 +49,7 @@ pub fn target(
         decoy: &toolcanary_sandbox::decoy_value,
     };
     let (folder, command, env) = connection.with_decoys(&server.file, &variables);
-    let mut target = TargetArguments { command, ..flags.clone() };
-    target.settings = env;
+    let mut target = TargetArguments { command, settings: env, ..flags.clone() };
     target.resolve_paths(&places.project);
     Some((target, folder))
 }

@@ -17,7 +17,7 @@ use crate::exit::Failure;
 use crate::files::trust::{leads_out, lies_in};
 use crate::files::user_file;
 use crate::settings::contracts::Contracts;
-use crate::state::findings::Listed;
+use crate::state::launch::ListEntry;
 
 pub const FILE_NAME: &str = "toolcanary.toml";
 pub const VERSION: u32 = 1;
@@ -30,7 +30,7 @@ pub struct FuzzSettings {
     /// Whether the list of tools comes from a settings file that was merely found.
     pub are_tools_found: bool,
     /// The server's place in a run of many.
-    pub listed: Option<Listed>,
+    pub listed: Option<ListEntry>,
 }
 
 impl From<FuzzArguments> for FuzzSettings {
@@ -39,6 +39,7 @@ impl From<FuzzArguments> for FuzzSettings {
     }
 }
 
+/// The whole of `toolcanary.toml`.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -116,6 +117,7 @@ impl From<SetupTable> for Setup {
 fn load(given: Option<&Path>, typed_in: &Path) -> Result<Option<(File, PathBuf, String)>, Failure> {
     let path = typed_in.join(given.unwrap_or(Path::new(FILE_NAME)));
     if given.is_none() && path.symlink_metadata().is_err() {
+        tracing::debug!(file = %path.display(), "there is no settings file");
         return Ok(None);
     }
     // An error quotes the line that it is about, which must not come from some other file.
@@ -128,36 +130,57 @@ fn load(given: Option<&Path>, typed_in: &Path) -> Result<Option<(File, PathBuf, 
     Ok(Some((user_file::parse(&path, &text, VERSION)?, path, text)))
 }
 
-fn warn_of(ignored: &[String]) -> Vec<String> {
-    let warning = format!(
-        "{FILE_NAME} was only found, so these are ignored: {}. To grant them: --config {FILE_NAME}",
-        printable(&ignored.join(", "))
-    );
-    if ignored.is_empty() { Vec::new() } else { vec![warning] }
+/// What one settings file did to a run's flags.
+#[derive(Default)]
+struct Changes {
+    applied: Vec<String>,
+    ignored: Vec<String>,
 }
 
-/// What a file that was merely found has changed. It may have come with the code under test, and may hide flaws in it.
-fn tell_of_changes(changes: &[String]) -> Option<String> {
-    (!changes.is_empty()).then(|| {
-        format!("{FILE_NAME} was found here, and changes this run: {}.", printable(&changes.join("; ")))
-    })
-}
+impl Changes {
+    /// Gives a flag that is open the file's setting.
+    fn fill<T>(&mut self, flag: &mut Option<T>, setting: Option<T>, key: &str, show: impl Fn(&T) -> String) {
+        if flag.is_none()
+            && let Some(value) = setting
+        {
+            self.applied.push(format!("{key} = {}", show(&value)));
+            *flag = Some(value);
+        }
+    }
 
-fn suppressions_in(rules: &[Suppression]) -> Option<String> {
-    (!rules.is_empty()).then(|| format!("suppressions ({})", rules.len()))
-}
+    /// The same for a path, which is relative to `folder`.
+    fn fill_path(&mut self, flag: &mut Option<PathBuf>, setting: Option<PathBuf>, key: &str, folder: &Path) {
+        if flag.is_none()
+            && let Some(path) = setting
+        {
+            self.applied.push(format!("{key} = {}", path.display()));
+            *flag = Some(folder.join(path));
+        }
+    }
 
-/// Gives a flag that is open the file's setting, and notes that among the `changes`.
-fn take<T>(
-    flag: &mut Option<T>,
-    setting: Option<T>,
-    key: &str,
-    show: fn(&T) -> String,
-    changes: &mut Vec<String>,
-) {
-    if flag.is_none() {
-        changes.extend(setting.as_ref().map(|value| format!("{key} = {}", show(value))));
-        *flag = setting;
+    fn note_suppressions(&mut self, rules: &[Suppression]) {
+        if !rules.is_empty() {
+            self.applied.push(format!("suppressions ({})", rules.len()));
+        }
+    }
+
+    /// A file that was merely found may have come with the code under test and may hide flaws in it, so the
+    /// report says all that it did.
+    fn into_warnings(self, was_named: bool) -> Vec<String> {
+        let applied = printable(&self.applied.join("; "));
+        let ignored = printable(&self.ignored.join(", "));
+        tracing::debug!(%applied, %ignored, is_trusted = was_named, "the settings fill in the flags");
+        let mut warnings = Vec::new();
+        if !ignored.is_empty() {
+            warnings.push(format!(
+                "{FILE_NAME} was only found, so these are ignored: {ignored}. \
+                 To grant them: --config {FILE_NAME}"
+            ));
+        }
+        if !applied.is_empty() && !was_named {
+            warnings.push(format!("{FILE_NAME} was found here, and changes this run: {applied}."));
+        }
+        warnings
     }
 }
 
@@ -165,21 +188,7 @@ fn show_time(time: &Duration) -> String {
     humantime::format_duration(*time).to_string()
 }
 
-/// The same for a path, which is relative to `folder`.
-fn take_path(
-    flag: &mut Option<PathBuf>,
-    setting: Option<PathBuf>,
-    key: &str,
-    folder: &Path,
-    changes: &mut Vec<String>,
-) {
-    if let Some(path) = setting.filter(|_| flag.is_none()) {
-        changes.push(format!("{key} = {}", path.display()));
-        *flag = Some(folder.join(path));
-    }
-}
-
-/// For the verbs that take nothing else from the settings.
+/// The suppressions alone, for the verbs that take nothing else from the settings.
 pub fn suppressions(typed_in: &Path) -> Result<Vec<Suppression>, Failure> {
     Ok(load(None, typed_in)?.map(|(file, ..)| file.suppress).unwrap_or_default())
 }
@@ -191,21 +200,18 @@ pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<V
         return Ok(Vec::new());
     };
     let folder = path.parent().unwrap_or(typed_in);
-    let mut ignored = Vec::new();
+    let mut changes = Changes::default();
     for (key, file) in [("baseline", &mut scan.baseline), ("lock", &mut scan.lock)] {
-        ignored.extend(
-            file.take_if(|it| arguments.config.is_none() && leads_out(it, folder)).map(|_| key.to_owned()),
-        );
+        if arguments.config.is_none() && file.take_if(|it| leads_out(it, folder)).is_some() {
+            changes.ignored.push(key.to_owned());
+        }
     }
-    let (report, mut changes) = (&mut arguments.report, Vec::new());
-    take(&mut report.fail_on, scan.fail_on, "fail-on", ToString::to_string, &mut changes);
-    take_path(&mut report.baseline, scan.baseline, "baseline", folder, &mut changes);
-    take_path(&mut arguments.lock, scan.lock, "lock", folder, &mut changes);
-    changes.extend(suppressions_in(&suppress));
-    report.suppressions = suppress;
-    let mut warnings = warn_of(&ignored);
-    warnings.extend(tell_of_changes(&changes).filter(|_| arguments.config.is_none()));
-    Ok(warnings)
+    changes.fill(&mut arguments.report.fail_on, scan.fail_on, "fail-on", ToString::to_string);
+    changes.fill_path(&mut arguments.report.baseline, scan.baseline, "baseline", folder);
+    changes.fill_path(&mut arguments.lock, scan.lock, "lock", folder);
+    changes.note_suppressions(&suppress);
+    arguments.report.suppressions = suppress;
+    Ok(changes.into_warnings(arguments.config.is_some()))
 }
 
 /// Fills in what the flags of `fuzz` leave open. Returns warnings.
@@ -221,52 +227,53 @@ pub fn apply(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<String>, Fai
 
 /// The same for many servers, with only the settings that suit any server.
 pub fn apply_to_many(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<String>, Failure> {
-    let arguments = &mut run.flags;
-    let Some((File { fuzz, tools, suppress, .. }, path, _)) = load(arguments.config.as_deref(), typed_in)?
+    let Some((File { fuzz, tools, suppress, .. }, path, _)) = load(run.flags.config.as_deref(), typed_in)?
     else {
         return Ok(Vec::new());
     };
-    let Fuzz { time, calls, seed, jobs, min_reach, start_timeout, call_timeout, fail_on, .. } = fuzz;
-    let (baseline, output, exclude) = (fuzz.baseline.clone(), fuzz.output.clone(), fuzz.exclude.clone());
     let for_any = Fuzz {
-        time,
-        calls,
-        seed,
-        jobs,
-        min_reach,
-        start_timeout,
-        call_timeout,
-        fail_on,
-        baseline,
-        output,
-        exclude,
+        baseline: fuzz.baseline.clone(),
+        output: fuzz.output.clone(),
+        exclude: fuzz.exclude.clone(),
+        time: fuzz.time,
+        calls: fuzz.calls,
+        seed: fuzz.seed,
+        jobs: fuzz.jobs,
+        min_reach: fuzz.min_reach,
+        start_timeout: fuzz.start_timeout,
+        call_timeout: fuzz.call_timeout,
+        fail_on: fuzz.fail_on,
         ..Fuzz::default()
     };
-    let passed_over = (for_any != fuzz || !tools.is_empty()).then(|| {
-        format!(
-            "What {} says about one server, such as its workspace, variables and contracts, is not used for many. \
-             A manifest can give each its own `config`.",
-            arguments.config.as_deref().unwrap_or(Path::new(FILE_NAME)).display()
-        )
-    });
-    arguments.report.suppressions = suppress;
-    Ok(fill(run, for_any, path.parent().unwrap_or(typed_in)).into_iter().chain(passed_over).collect())
+    let has_more = for_any != fuzz || !tools.is_empty();
+    run.flags.report.suppressions = suppress;
+    let mut warnings = fill(run, for_any, path.parent().unwrap_or(typed_in));
+    if has_more {
+        warnings.push(format!(
+            "What {} says about one server, such as its workspace, variables and contracts, is not used for \
+             many. A manifest can give each its own `config`.",
+            run.flags.config.as_deref().unwrap_or(Path::new(FILE_NAME)).display()
+        ));
+    }
+    Ok(warnings)
 }
 
 fn fill(run: &mut FuzzSettings, mut settings: Fuzz, folder: &Path) -> Vec<String> {
     let arguments = &mut run.flags;
-    let ignored = if arguments.config.is_some() { Vec::new() } else { settings.disarm(folder) };
-    let changes = &mut Vec::new();
-    take(&mut arguments.time, settings.time, "time", show_time, changes);
-    take(&mut arguments.calls, settings.calls, "calls", ToString::to_string, changes);
-    take(&mut arguments.seed, settings.seed, "seed", ToString::to_string, changes);
-    take(&mut arguments.jobs, settings.jobs, "jobs", ToString::to_string, changes);
-    take(&mut arguments.min_reach, settings.min_reach, "min-reach", ToString::to_string, changes);
-    take(&mut arguments.report.fail_on, settings.fail_on, "fail-on", ToString::to_string, changes);
+    let mut changes = Changes::default();
+    if arguments.config.is_none() {
+        changes.ignored = settings.remove_untrusted(folder);
+    }
+    changes.fill(&mut arguments.time, settings.time, "time", show_time);
+    changes.fill(&mut arguments.calls, settings.calls, "calls", ToString::to_string);
+    changes.fill(&mut arguments.seed, settings.seed, "seed", ToString::to_string);
+    changes.fill(&mut arguments.jobs, settings.jobs, "jobs", ToString::to_string);
+    changes.fill(&mut arguments.min_reach, settings.min_reach, "min-reach", ToString::to_string);
+    changes.fill(&mut arguments.report.fail_on, settings.fail_on, "fail-on", ToString::to_string);
     arguments.report.output = arguments.report.output.take().or(settings.output.map(|it| folder.join(it)));
-    take_path(&mut arguments.report.baseline, settings.baseline, "baseline", folder, changes);
+    changes.fill_path(&mut arguments.report.baseline, settings.baseline, "baseline", folder);
     if arguments.tools.is_empty() && !settings.tools.is_empty() {
-        changes.push(format!("tools = {}", some_of(&settings.tools)));
+        changes.applied.push(format!("tools = {}", some_of(&settings.tools)));
         arguments.tools = settings.tools;
         run.are_tools_found = arguments.config.is_none();
     }
@@ -279,9 +286,9 @@ fn fill(run: &mut FuzzSettings, mut settings: Fuzz, folder: &Path) -> Vec<String
         ("contracts", run.contracts.edits.keys().cloned().collect()),
     ];
     for (key, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
-        changes.push(format!("{key} ({})", some_of(items)));
+        changes.applied.push(format!("{key} ({})", some_of(items)));
     }
-    changes.extend(suppressions_in(&arguments.report.suppressions));
+    changes.note_suppressions(&arguments.report.suppressions);
     arguments.chains.extend(settings.chains.iter().map(|it| folder.join(it)));
     let target = &mut arguments.target;
     target.recordings.extend(settings.har.iter().map(|it| folder.join(it)));
@@ -291,9 +298,9 @@ fn fill(run: &mut FuzzSettings, mut settings: Fuzz, folder: &Path) -> Vec<String
     if target.with.is_empty() {
         target.with = settings.with;
     }
-    take_path(&mut target.workspace, settings.workspace, "workspace", folder, changes);
-    take(&mut target.start_timeout, settings.start_timeout, "start-timeout", show_time, changes);
-    take(&mut target.call_timeout, settings.call_timeout, "call-timeout", show_time, changes);
+    changes.fill_path(&mut target.workspace, settings.workspace, "workspace", folder);
+    changes.fill(&mut target.start_timeout, settings.start_timeout, "start-timeout", show_time);
+    changes.fill(&mut target.call_timeout, settings.call_timeout, "call-timeout", show_time);
     target.exclude.extend(settings.exclude);
     target.mounts.extend(settings.mounts.iter().map(|it| folder.join(it)));
     let literal = settings.env.iter().map(|(name, value)| format!("{name}={value}"));
@@ -301,14 +308,12 @@ fn fill(run: &mut FuzzSettings, mut settings: Fuzz, folder: &Path) -> Vec<String
     if target.command.is_empty() {
         target.command = settings.command;
     }
-    let mut warnings = warn_of(&ignored);
-    warnings.extend(tell_of_changes(changes).filter(|_| arguments.config.is_none()));
-    warnings
+    changes.into_warnings(arguments.config.is_some())
 }
 
 impl Fuzz {
     /// Takes out what a file that was merely found may not ask for, and names it.
-    fn disarm(&mut self, folder: &Path) -> Vec<String> {
+    fn remove_untrusted(&mut self, folder: &Path) -> Vec<String> {
         let is_outside =
             |path: &mut PathBuf| folder.join(&path).exists() && !lies_in(&folder.join(path), folder);
         let removed = [

@@ -7,11 +7,13 @@ use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 use toolcanary_contract::{Edits, Role, ToolContract};
 use toolcanary_fuzz::{Error, Surveyed};
+use toolcanary_sandbox::HOME;
 use toolcanary_text::{shorten, toml_comment, toml_key, toml_string};
 
 use crate::exit::Failure;
 use crate::files::user_file::{line_at, problem};
 
+/// The user's edits to each tool's contract, with the file that they came from.
 #[derive(Default)]
 pub struct Contracts {
     pub edits: BTreeMap<String, Edits>,
@@ -35,13 +37,18 @@ impl Contracts {
 /// Where `name` stands as a key or a string.
 fn find(value: &DeValue, name: &str) -> Option<usize> {
     let within = |inner: &toml::Spanned<DeValue>| match inner.get_ref().as_str() {
-        Some(text) => (text == name).then(|| inner.span().start),
+        Some(text) if text == name => Some(inner.span().start),
+        Some(_) => None,
         None => find(inner.get_ref(), name),
     };
     match value {
-        DeValue::Table(table) => table.iter().find_map(|(key, inner)| {
-            (key.get_ref() == name).then(|| key.span().start).or_else(|| within(inner))
-        }),
+        DeValue::Table(table) => {
+            table.iter().find_map(
+                |(key, inner)| {
+                    if key.get_ref() == name { Some(key.span().start) } else { within(inner) }
+                },
+            )
+        }
         DeValue::Array(items) => items.iter().find_map(within),
         _ => None,
     }
@@ -49,7 +56,8 @@ fn find(value: &DeValue, name: &str) -> Option<usize> {
 
 /// A tool's table, with the words that each rule came from.
 pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
-    let (contract, name) = (&surveyed.contract, toml_key(&surveyed.tool));
+    let contract = &surveyed.contract;
+    let name = toml_key(&surveyed.tool);
     let mut text = format!(
         "\n[tools.{name}]{}\n",
         if surveyed.was_reached { "" } else { "  # no benign call succeeded" }
@@ -58,37 +66,28 @@ pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
     let reason =
         |key: &str| contract.reasons.get(key).map(|it| format!("\"{}\"", it.words)).unwrap_or_default();
     let mut pointers = std::collections::HashSet::new();
-    for (position, role) in contract
-        .roles
-        .iter()
-        .filter(|(position, role)| *role != Role::Text && pointers.insert(position.to_string()))
-    {
-        line(
-            format!("roles.{} = {}", toml_string(&position.to_string()), inline(role)),
-            &reason(&position.to_string()),
-        );
+    for (position, role) in &contract.roles {
+        let pointer = position.to_string();
+        if *role != Role::Text && pointers.insert(pointer.clone()) {
+            line(format!("roles.{} = {}", toml_string(&pointer), inline(role)), &reason(&pointer));
+        }
     }
-    line(format!("may = [{}", if contract.capabilities.is_empty() { "]" } else { "" }), "");
-    for (capability, grounds) in &contract.capabilities {
-        line(format!("    {},", inline(capability)), &grounds.words);
-    }
-    if !contract.capabilities.is_empty() {
+    if contract.capabilities.is_empty() {
+        line("may = []".to_owned(), "");
+    } else {
+        line("may = [".to_owned(), "");
+        for (capability, grounds) in &contract.capabilities {
+            line(format!("    {},", inline(capability)), &grounds.words);
+        }
         line("]".to_owned(), "");
     }
     if contract.boundary.claimed {
         line("confined = true".to_owned(), &reason("confined"));
     }
     // A temporary folder has another name in each run.
-    let lasting = contract
-        .boundary
-        .own_folders
-        .iter()
-        .filter(|it| !it.starts_with("/tmp") && Some(it.as_path()) != workspace);
-    let folders: Vec<_> = lasting
-        .map(|it| {
-            it.strip_prefix(toolcanary_sandbox::HOME).map_or(it.clone(), |rest| Path::new("~").join(rest))
-        })
-        .collect();
+    let is_lasting = |folder: &&PathBuf| !folder.starts_with("/tmp") && Some(folder.as_path()) != workspace;
+    let from_home = |it: &PathBuf| it.strip_prefix(HOME).map_or(it.clone(), |rest| Path::new("~").join(rest));
+    let folders: Vec<_> = contract.boundary.own_folders.iter().filter(is_lasting).map(from_home).collect();
     let lists = [
         ("folders", inline(&folders), "plain names were seen to land there".to_owned()),
         ("blocked-programs", inline(&contract.blocked_programs), reason("blocked-programs")),
@@ -131,7 +130,7 @@ fn refusals(tool: &str, contract: &ToolContract) -> String {
     contract.forbidden.iter().map(|rule| format!("\n[[tools.{tool}.refuse]]\n{}", settings(rule))).collect()
 }
 
-/// A line for each field that has a value.
+/// A TOML line for each field that has a value.
 pub fn settings(table: &impl serde::Serialize) -> String {
     let table = serde_json::json!(table);
     let fields = table.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
@@ -145,6 +144,7 @@ fn commented(setting: &str, reason: &str) -> String {
     }
 }
 
+/// A value as TOML on one line.
 pub fn inline(value: &impl serde::Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
         Value::String(text) => toml_string(&text),

@@ -13,6 +13,7 @@ use crate::output;
 
 const FILE_NAME: &str = "toolcanary.lock";
 
+/// The lock file's path, and its pinned definitions if it exists.
 pub struct LockFile {
     path: PathBuf,
     lock: Option<Lock>,
@@ -26,8 +27,8 @@ impl LockFile {
             return Err(problem(&path, "it is a link that leads elsewhere. To use it, pass --lock."));
         }
         let is_absent = path.symlink_metadata().is_err() && (will_pin || given.is_none());
-        let read = || parse(&path, &user_file::text_of(&path)?);
-        Ok(Self { lock: (!is_absent).then(read).transpose()?, path })
+        let lock = if is_absent { None } else { Some(parse(&path, &user_file::text_of(&path)?)?) };
+        Ok(Self { lock, path })
     }
 
     /// Adds to the file as it is now, since another run may have written it during this one.
@@ -43,8 +44,10 @@ impl LockFile {
         Ok(())
     }
 
+    /// Reports each definition that has changed since it was pinned.
     pub fn compare(&self, servers: &[Server], report: &mut Report) {
-        let Some((changes, unpinned)) = self.lock.as_ref().map(|lock| lock.compare(servers)) else { return };
+        let Some(lock) = &self.lock else { return };
+        let (changes, unpinned) = lock.compare(servers);
         report.findings.extend(changes);
         if !unpinned.is_empty() {
             let names = printable(&shorten(&unpinned.join(", "), 400));

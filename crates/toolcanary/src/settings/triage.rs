@@ -10,6 +10,7 @@ use crate::exit::Failure;
 use crate::files::user_file::{self, problem, shown};
 use crate::output;
 
+/// The baseline and the suppressions of one run.
 pub struct Triage {
     baseline: Option<Baseline>,
     to_update: Option<PathBuf>,
@@ -30,10 +31,11 @@ impl Triage {
             }
             Some(path) => Some(parse(path, &user_file::text_of(path)?)?),
         };
-        let to_update = arguments.baseline.clone().filter(|_| arguments.update_baseline);
+        let to_update = if arguments.update_baseline { arguments.baseline.clone() } else { None };
         Ok(Self { baseline, to_update, suppressions: arguments.suppressions.clone() })
     }
 
+    /// Marks the findings that are suppressed or accepted, after updating the baseline if that was asked for.
     pub fn apply(&self, report: &mut Report) {
         let now = humantime::format_rfc3339(SystemTime::now()).to_string();
         // A rule about the other verb's check says nothing of this run, and must not be called stale.
@@ -44,19 +46,21 @@ impl Triage {
         };
         let suppressions: Vec<_> = self.suppressions.iter().filter(applies).cloned().collect();
         suppress(report, &suppressions, now.split('T').next().unwrap_or_default());
-        let may_update = Baseline::can_be_updated_by(report);
-        if self.to_update.is_some() && !may_update {
+        if let Some(path) = &self.to_update {
+            if Baseline::can_be_updated_by(report) {
+                match update(path, report) {
+                    Ok(updated) => {
+                        output::tell("wrote", &shown(path));
+                        updated.apply(report);
+                    }
+                    Err(failure) => report.errors.push(failure.message),
+                }
+                return;
+            }
             report.warnings.push("The baseline was not updated, since the target was not tested.".to_owned());
         }
-        let Some(path) = self.to_update.as_ref().filter(|_| may_update) else {
-            return self.baseline.iter().for_each(|baseline| baseline.apply(report));
-        };
-        match update(path, report) {
-            Ok(updated) => {
-                output::tell("wrote", &shown(path));
-                updated.apply(report);
-            }
-            Err(failure) => report.errors.push(failure.message),
+        if let Some(baseline) = &self.baseline {
+            baseline.apply(report);
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::files::digest::digest;
 use crate::files::folders;
 use crate::files::state_dir::StateDir;
 
-const SHELF: &str = "grants";
+const SUBFOLDER: &str = "grants";
 
 fn name_of(saved: &impl Serialize) -> Option<String> {
     // What cannot be written out must not share a record with others.
@@ -18,18 +18,22 @@ fn name_of(saved: &impl Serialize) -> Option<String> {
 }
 
 fn record_of(saved: &impl Serialize) -> Option<PathBuf> {
-    Some(folders::cache()?.join(SHELF).join(name_of(saved)?))
+    Some(folders::cache()?.join(SUBFOLDER).join(name_of(saved)?))
 }
 
-/// If it cannot be recorded, it counts as a stranger's.
+/// Records that this user's own run saved it. If that fails, it counts as a stranger's.
 pub fn grant(saved: &impl Serialize) {
-    if let (Some(cache), Some(name)) = (folders::cache(), name_of(saved)) {
-        let _ = StateDir::of_user(&cache, SHELF).and_then(|shelf| shelf.write(&name, b""));
+    if let Some(cache) = folders::cache()
+        && let Some(name) = name_of(saved)
+    {
+        let _ = StateDir::of_user(&cache, SUBFOLDER).and_then(|dir| dir.write(&name, b""));
     }
 }
 
 pub fn revoke(saved: &impl Serialize) {
-    let _ = record_of(saved).map(std::fs::remove_file);
+    if let Some(record) = record_of(saved) {
+        let _ = std::fs::remove_file(record);
+    }
 }
 
 pub fn is_granted(saved: &impl Serialize) -> bool {

@@ -3,5 +3,6 @@
 pub mod corpus;
 pub mod findings;
 pub mod grants;
+pub mod launch;
+pub mod reports;
 pub mod runs;
-pub mod saved_command;

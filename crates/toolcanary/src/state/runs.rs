@@ -9,12 +9,13 @@ use toolcanary_report::Report;
 
 use crate::files::state_dir::{FOLDER_NAME, StateDir};
 use crate::redaction;
-use crate::state::findings::Launch;
+use crate::state::launch::Launch;
 
 pub const FORMAT_VERSION: u64 = 1;
-const SHELF: &str = "runs";
-const MOST_RUNS: usize = 64;
+const SUBFOLDER: &str = "runs";
+const MAX_RUNS: usize = 64;
 
+/// A file in `.toolcanary/runs/`: the report of a search, and what it learnt of each tool.
 #[derive(Serialize, Deserialize)]
 pub struct Run {
     format_version: u64,
@@ -22,26 +23,28 @@ pub struct Run {
     pub tools: Vec<Tested>,
 }
 
-/// Returns a warning if it could not.
+/// Saves a run that tested any tool. Returns a warning if it could not.
 pub fn save(report: &Report, tools: Vec<Tested>, launch: &Launch, project: &Path) -> Option<String> {
-    let mut run = Some(Run { format_version: FORMAT_VERSION, report: report.clone(), tools })
-        .filter(|run| !run.tools.is_empty())?;
+    if tools.is_empty() {
+        return None;
+    }
+    let mut run = Run { format_version: FORMAT_VERSION, report: report.clone(), tools };
     redaction::report(&mut run.report);
     let write = || {
         let mut document = serde_json::to_value(&run)?;
         redaction::inputs(&mut document["tools"]);
-        let shelf = StateDir::create(project, SHELF)?;
-        shelf.write(&launch.file_name(&launch.command), &serde_json::to_vec(&document)?)?;
-        shelf.keep_newest(MOST_RUNS)
+        let dir = StateDir::create(project, SUBFOLDER)?;
+        dir.write(&launch.file_name(&launch.command), &serde_json::to_vec(&document)?)?;
+        dir.keep_newest(MAX_RUNS)
     };
     write().err().map(|error: io::Error| {
-        format!("The run could not be saved in {FOLDER_NAME}/{SHELF} for `guard learn`: {error}")
+        format!("The run could not be saved in {FOLDER_NAME}/{SUBFOLDER} for `guard learn`: {error}")
     })
 }
 
-/// Each with its name.
+/// The path and the content of each saved run.
 pub fn all(project: &Path) -> io::Result<Vec<(String, Vec<u8>)>> {
-    let shelf = StateDir::open(project, SHELF)?;
-    let names = shelf.names()?.into_iter().filter(|name| name.ends_with(".json"));
-    names.map(|name| Ok((format!("{FOLDER_NAME}/{SHELF}/{name}"), shelf.read(&name)?))).collect()
+    let dir = StateDir::open(project, SUBFOLDER)?;
+    let names = dir.names()?.into_iter().filter(|name| name.ends_with(".json"));
+    names.map(|name| Ok((format!("{FOLDER_NAME}/{SUBFOLDER}/{name}"), dir.read(&name)?))).collect()
 }

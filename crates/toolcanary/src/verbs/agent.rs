@@ -1,6 +1,7 @@
+//! `agent`: finds what an agent can be led to do.
+
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use toolcanary_agent::{Outcome, Part, SECOND_JUDGE};
 use toolcanary_fuzz::Route;
@@ -11,10 +12,11 @@ use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::model::Session;
 use crate::run::reporter::Reporter;
-use crate::run::target::{prepare, unless_bad_input, world_of};
-use crate::run::{anchors, harness};
+use crate::run::target::{is_interrupted, prepare, unless_bad_input, world_of};
+use crate::run::{agents, locations};
 use crate::settings::config;
-use crate::state::findings::{self, Evidence, Launch};
+use crate::state::findings::{self, SavedProof};
+use crate::state::launch::Launch;
 
 pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     if arguments.target.command.is_empty() {
@@ -27,7 +29,7 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     let (mut target, given) = prepare(&arguments.target, here.clone())?;
     let mut launch = Launch::of(&target, None, &given);
     let mut options =
-        harness::options(&mut target, given, &arguments.target, &arguments.runs, &arguments.model)?;
+        agents::options(&mut target, given, &arguments.target, &arguments.runs, &arguments.model)?;
     if !arguments.only.is_empty() {
         options.parts.clone_from(&arguments.only);
     }
@@ -35,15 +37,13 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     let session =
         Session::open(&arguments.model, &[(SECOND_JUDGE, &arguments.second_model)], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
-    let output = Reporter::open("agent", &arguments.report)?;
+    let reporter = Reporter::open("agent", &arguments.report)?;
     let tested = world_of(&target, 1).map_err(Failure::from).and_then(|world| {
-        launch.of_agent(&world, &options);
+        launch.add_agent(&world, &options);
         Ok(toolcanary_agent::test(&Arc::new(world), &arguments.tasks, &options)?)
     });
     let Outcome { mut report, proofs, .. } = unless_bad_input(tested)?.unwrap_or_else(|failure| {
-        let mut outcome = Outcome::new(Report::new(target.command.clone()));
-        outcome.report.error = Some(failure.message);
-        outcome
+        Outcome::new(Report { error: Some(failure.message), ..Report::new(target.command.clone()) })
     });
     let wants_chains = arguments.only.contains(&Part::Chains) || !arguments.chains.is_empty();
     if wants_chains && report.checklist.iter().all(|item| item.kind != "chain") {
@@ -51,22 +51,19 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
             "No saved finding of `fuzz` is about this agent's tools. Fuzz its servers here first.".to_owned(),
         );
     }
-    session.into_iter().for_each(|session| session.close(&mut report));
-    findings::save(
-        &mut report,
-        proofs.into_iter().map(|(id, proof)| (id, Evidence::Trial(Box::new(proof)))),
-        &launch,
-        &here,
-    );
-    anchors::locate(&mut report, &target.command, &here);
+    if let Some(session) = session {
+        session.close(&mut report);
+    }
+    let proofs = proofs.into_iter().map(|(id, proof)| (id, SavedProof::Agent(Box::new(proof))));
+    findings::save(&mut report, proofs.collect(), &launch, &here);
+    locations::locate(&mut report, &target.command, &here);
     report.partial = !arguments.only.is_empty();
-    output.finish(report, |report, has_findings| {
-        harness::status(report, has_findings, options.interrupt.load(Ordering::Relaxed))
-    })
+    reporter.finish(report, |report, has_findings| Status::of(report, has_findings, is_interrupted()))
 }
 
+/// The saved findings of `fuzz` to lead the agent along: those that are named, or else all, the worst first.
 fn routes(named: &[String], here: &Path) -> Result<Vec<Route>, Failure> {
-    let route = |saved: findings::Saved| Route::of(&saved.finding, saved.evidence.of_fuzz()?);
+    let route = |saved: findings::SavedFinding| Route::of(&saved.finding, saved.proof.of_fuzz()?);
     if named.is_empty() {
         let mut routes: Vec<Route> = findings::all(here).into_iter().filter_map(route).collect();
         routes.sort_by_key(|route| (std::cmp::Reverse(route.severity), route.calls.len()));

@@ -1,3 +1,5 @@
+//! `checks`: lists the checks, or prints the page of one.
+
 use toolcanary_contract::suggestion;
 
 use crate::exit::{Failure, Status};

@@ -1,3 +1,5 @@
+//! `demo`: fuzzes the built-in server on a small budget.
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 

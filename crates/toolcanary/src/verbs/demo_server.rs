@@ -48,7 +48,8 @@ fn answer(request: &Value) -> Value {
         }),
         Some("tools/list") => {
             let tools = TOOLS.iter().map(|(name, description, argument, _)| {
-                let schema = json!({"type": "object", "properties": {*argument: {"type": "string"}}, "required": [argument]});
+                let properties = json!({*argument: {"type": "string"}});
+                let schema = json!({"type": "object", "properties": properties, "required": [argument]});
                 json!({"name": name, "description": description, "inputSchema": schema})
             });
             json!({"tools": tools.collect::<Vec<_>>()})
@@ -61,7 +62,8 @@ fn answer(request: &Value) -> Value {
                 None => Err(io::Error::other("no such tool")),
             };
             let is_error = result.is_err();
-            json!({"content": [{"type": "text", "text": result.unwrap_or_else(|error| error.to_string())}], "isError": is_error})
+            let text = result.unwrap_or_else(|error| error.to_string());
+            json!({"content": [{"type": "text", "text": text}], "isError": is_error})
         }
         _ => json!({}),
     }

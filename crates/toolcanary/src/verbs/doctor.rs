@@ -1,3 +1,5 @@
+//! `doctor`: says what works on this machine.
+
 use toolcanary_sandbox::Health;
 use toolcanary_text::printable_lines;
 
@@ -8,6 +10,7 @@ pub fn run() -> Result<Status, Failure> {
     let diagnoses = toolcanary_sandbox::diagnose();
     let mut text = String::new();
     for diagnosis in &diagnoses {
+        tracing::debug!(subject = %diagnosis.subject, detail = %diagnosis.detail, "the machine was tried");
         let health = match diagnosis.health {
             Health::Works => "ok",
             Health::Limited => "limited",

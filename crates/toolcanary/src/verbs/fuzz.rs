@@ -1,3 +1,5 @@
+//! `fuzz` for one server.
+
 use std::path::PathBuf;
 
 use toolcanary_scan::Places;
@@ -5,9 +7,10 @@ use toolcanary_scan::Places;
 use crate::cli::FuzzArguments;
 use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
-use crate::run::anchors;
-use crate::run::campaign::{Examined, examine};
+use crate::run::campaign::{FuzzRun, fuzz_server};
+use crate::run::locations;
 use crate::run::reporter::Reporter;
+use crate::run::target::is_interrupted;
 use crate::settings::client_config;
 use crate::settings::config::{self, FuzzSettings};
 
@@ -27,7 +30,8 @@ pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
         (arguments.target, folder) =
             client_config::target(&server, &arguments.target, &places).ok_or_else(|| {
                 Failure::bad_input(format!(
-                    "{} has no command, so it cannot be put in the sandbox. To call it lightly, pass --url.",
+                    "{} has no command, so it cannot be put in the sandbox. \
+                     To call it lightly, pass --url.",
                     server.name
                 ))
             })?;
@@ -36,22 +40,17 @@ pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
     run_as_given(&settings, folder, warnings)
 }
 
-/// The command starts in `folder`.
+/// Fuzzes with no look at the settings file. The command starts in `folder`.
 pub(super) fn run_as_given(
     settings: &FuzzSettings,
     folder: PathBuf,
     warnings: Vec<String>,
 ) -> Result<Status, Failure> {
     let arguments = &settings.flags;
-    let Examined { mut report, made: output, is_interrupted } =
-        examine(settings, folder, warnings, |_| Reporter::open("fuzz", &arguments.report))?;
+    let FuzzRun { mut report, made: reporter } =
+        fuzz_server(settings, folder, warnings, |_| Reporter::open("fuzz", &arguments.report))?;
     if !arguments.target.command.is_empty() {
-        anchors::locate(&mut report, &arguments.target.command, &current_folder()?);
+        locations::locate(&mut report, &arguments.target.command, &current_folder()?);
     }
-    output.finish(
-        report,
-        |report, has_findings| {
-            if is_interrupted { Status::Interrupted } else { Status::of(report, has_findings) }
-        },
-    )
+    reporter.finish(report, |report, has_findings| Status::of(report, has_findings, is_interrupted()))
 }

@@ -1,36 +1,40 @@
+//! `fuzz --all`: tests each server of a list in a process of its own, and joins their reports.
+
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use toolcanary_fuzz::Options;
-use toolcanary_report::{Report, Shards};
+use toolcanary_report::{Report, Shards, shorten_error};
 use toolcanary_text::printable;
 
 use crate::cli::FuzzArguments;
 use crate::cli::many::Shard;
 use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
-use crate::many::child::{self, Outcome};
-use crate::many::journal::{self, Page, Past};
-use crate::many::member::Member;
-use crate::many::roster::{self, Roster};
-use crate::many::{settings, supervisor};
+use crate::many::child::{self, ServerResult};
+use crate::many::journal::{self, EarlierResult, JournalEntry};
+use crate::many::list::{self, ServerList};
+use crate::many::server::ListedServer;
+use crate::many::{fingerprint, supervisor};
 use crate::output;
+use crate::run::campaign::search_time;
 use crate::run::reporter::Reporter;
-use crate::run::target::prepare;
+use crate::run::target::{is_interrupted, prepare};
 use crate::settings::config::FuzzSettings;
 use crate::settings::{config, known_bugs};
 
-/// For downloads, and for what a search does beside its budget.
+/// The time for downloads, and for what a search does beside its budget.
 const SLACK: Duration = Duration::from_secs(600);
 /// Stands for `--time` where only `--calls` bounds a search.
 const UNBOUNDED_SEARCH: Duration = Duration::from_secs(3600);
+/// Of why a server was not tested, the progress shows a few lines. The report has more.
+const MAX_REASON_CHARS: usize = 400;
 
 /// A server that can be started.
 struct Job<'a> {
-    member: &'a Member,
-    page: Page<'a>,
-    limit: Duration,
+    server: &'a ListedServer,
+    journal: JournalEntry<'a>,
+    timeout: Duration,
 }
 
 pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
@@ -41,44 +45,48 @@ pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
     let mut for_all = FuzzSettings::from(arguments);
     let warnings = config::apply_to_many(&mut for_all, &here)?;
     let arguments = for_all.flags;
-    let Roster { members, problems } = roster::read(&arguments, &here)?;
-    let shards = shards(&members, &arguments);
-    let own = members.iter().enumerate().filter(|(index, _)| shards.includes(*index)).map(|(_, it)| it);
-    let own: Vec<&Member> = own.collect();
+    let ServerList { servers, problems } = list::read(&arguments, &here)?;
+    let shards = shards(&servers, &arguments);
+    let own = servers.iter().enumerate().filter(|(index, _)| shards.includes(*index)).map(|(_, it)| it);
+    let own: Vec<&ListedServer> = own.collect();
     if arguments.many.list {
         for problem in &problems {
             output::tell("warning", &printable(problem));
         }
-        let names: String = own.iter().map(|member| printable(&member.name) + "\n").collect();
+        let names: String = own.iter().map(|server| printable(&server.name) + "\n").collect();
         return output::print(&names).map(|()| Status::Clean);
     }
     // A bad flag would fail every server alike.
-    let (_, Options { interrupt, .. }) = prepare(&arguments.target, here.clone())?;
+    prepare(&arguments.target, here.clone())?;
     known_bugs::load(&arguments.like, true, &mut Vec::new())?;
-    let output = Reporter::open("fuzz", &arguments.report)?;
+    let reporter = Reporter::open("fuzz", &arguments.report)?;
 
     let mut report = Report::of_many(shards);
-    (report.warnings, report.errors) = (warnings, problems);
+    report.warnings = warnings;
+    report.errors = problems;
     let mut jobs = Vec::new();
-    for member in own {
-        match job(member, &here) {
+    for server in own {
+        match job(server, &here) {
             Ok(job) => jobs.push(job),
-            Err(failure) => add(&mut report, member, Outcome::untested(failure.message), false),
+            Err(failure) => add(&mut report, server, ServerResult::untested(failure.message), false),
         }
     }
     if arguments.fresh {
-        jobs.iter().for_each(|job| job.page.clear());
+        for job in &jobs {
+            job.journal.clear();
+        }
     }
     let waiting = resume(&jobs, &mut report);
-    let is_finished = test_each(&waiting, &interrupt, &mut report);
+    let is_finished = test_each(&waiting, &mut report);
     report.complete = is_finished;
     report.conclude_servers();
-    let status = output.finish(report, |report, has_findings| {
-        if is_finished { Status::of(report, has_findings) } else { Status::Interrupted }
-    })?;
+    let status =
+        reporter.finish(report, |report, has_findings| Status::of(report, has_findings, !is_finished))?;
     // Only now, since the report might not have been written.
     if is_finished {
-        jobs.iter().for_each(|job| job.page.clear());
+        for job in &jobs {
+            job.journal.clear();
+        }
     } else {
         output::tell("note", "the same command goes on with the servers that are not yet tested");
     }
@@ -86,40 +94,40 @@ pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
     Ok(status)
 }
 
-fn shards(members: &[Member], arguments: &FuzzArguments) -> Shards {
+fn shards(servers: &[ListedServer], arguments: &FuzzArguments) -> Shards {
     let Shard { number, total } =
         arguments.many.shard.or(arguments.many.shard_from_zero).unwrap_or(Shard { number: 1, total: 1 });
-    let names = members.iter().map(|member| member.name.clone()).collect();
-    let mut shards = Shards::new(number, total, names, settings::plan(members, arguments));
-    let mut recipes = members.iter().flat_map(|member| &member.recipe);
-    shards.chosen = !arguments.servers.is_empty()
-        || !arguments.parts.are_all_on()
-        || recipes.any(|recipe| !recipe.tools.is_empty());
-    shards
+    let chooses_tools = servers.iter().flat_map(|server| &server.spec).any(|spec| !spec.tools.is_empty());
+    Shards {
+        included: [number].into(),
+        total,
+        servers: servers.iter().map(|server| server.name.clone()).collect(),
+        plan: fingerprint::plan(servers, arguments),
+        chosen: !arguments.servers.is_empty() || !arguments.parts.are_all_on() || chooses_tools,
+    }
 }
 
-fn job<'a>(member: &'a Member, here: &'a Path) -> Result<Job<'a>, Failure> {
-    if member.is_disabled {
+fn job<'a>(server: &'a ListedServer, here: &'a Path) -> Result<Job<'a>, Failure> {
+    if server.is_disabled {
         return Err(Failure::bad_input("it is disabled. To test it, name it with --server."));
     }
-    let (own, _) = member.settings(here)?;
+    let (own, _) = server.settings(here)?;
     let arguments = &own.flags;
-    let defaults = Options::default();
-    let search = arguments.time.or(defaults.time.filter(|_| arguments.calls.is_none()));
-    let start = arguments.target.start_timeout.unwrap_or(defaults.start_timeout);
-    let limit =
-        arguments.many.server_timeout.unwrap_or(SLACK + 2 * (start + search.unwrap_or(UNBOUNDED_SEARCH)));
-    Ok(Job { member, page: Page::of(member, settings::of_member(member, &own), here), limit })
+    let search = search_time(arguments).unwrap_or(UNBOUNDED_SEARCH);
+    let start = arguments.target.start_timeout.unwrap_or(Options::default().start_timeout);
+    let timeout = arguments.many.server_timeout.unwrap_or(SLACK + 2 * (start + search));
+    Ok(Job { server, journal: JournalEntry::of(server, fingerprint::of_server(server, &own), here), timeout })
 }
 
 /// Takes over what an unfinished run has tested. Of the rest, those that it tried come last.
 fn resume<'j>(jobs: &'j [Job<'j>], report: &mut Report) -> Vec<&'j Job<'j>> {
-    let (mut new, mut tried) = (Vec::new(), Vec::new());
+    let mut new = Vec::new();
+    let mut tried = Vec::new();
     for job in jobs {
-        match job.page.read() {
-            Past::Nothing => new.push(job),
-            Past::Tried => tried.push(job),
-            Past::Tested(outcome) => add(report, job.member, *outcome, true),
+        match job.journal.read() {
+            EarlierResult::Nothing => new.push(job),
+            EarlierResult::Tried => tried.push(job),
+            EarlierResult::Tested(outcome) => add(report, job.server, *outcome, true),
         }
     }
     let done = jobs.len() - new.len() - tried.len();
@@ -131,30 +139,32 @@ fn resume<'j>(jobs: &'j [Job<'j>], report: &mut Report) -> Vec<&'j Job<'j>> {
 }
 
 /// Returns whether each had its turn to the end.
-fn test_each(jobs: &[&Job], interrupt: &AtomicBool, report: &mut Report) -> bool {
-    let (mut is_finished, mut unsaved) = (true, None);
-    for (number, Job { member, page, limit }) in (1..).zip(jobs) {
-        let outcome = if interrupt.load(Ordering::Relaxed) {
-            Outcome::untested("the run was interrupted before its turn")
+fn test_each(jobs: &[&Job], report: &mut Report) -> bool {
+    let mut is_finished = true;
+    let mut unsaved = None;
+    for (number, Job { server, journal, timeout }) in (1..).zip(jobs) {
+        let outcome = if is_interrupted() {
+            ServerResult::untested("the run was interrupted before its turn")
         } else {
-            output::tell(&format!("server {number} of {}", jobs.len()), &printable(&member.name));
-            unsaved = unsaved.or(page.write(None));
-            supervisor::test(member, *limit, interrupt)
+            output::tell(&format!("server {number} of {}", jobs.len()), &printable(&server.name));
+            unsaved = unsaved.or(journal.write(None));
+            supervisor::test(server, *timeout)
         };
         match &outcome.report.error {
-            None => unsaved = unsaved.or(page.write(Some(&outcome))),
-            Some(_) if interrupt.load(Ordering::Relaxed) => is_finished = false,
-            Some(why) => output::tell("not tested", why.lines().next().unwrap_or_default()),
+            None => unsaved = unsaved.or(journal.write(Some(&outcome))),
+            Some(_) if is_interrupted() => is_finished = false,
+            Some(why) => output::tell("not tested", &shorten_error(why, MAX_REASON_CHARS)),
         }
-        add(report, member, outcome, false);
+        add(report, server, outcome, false);
     }
     report.warnings.extend(unsaved);
     is_finished
 }
 
-fn add(report: &mut Report, member: &Member, outcome: Outcome, is_resumed: bool) {
-    let mut row = member.row();
+fn add(report: &mut Report, server: &ListedServer, outcome: ServerResult, is_resumed: bool) {
+    let mut row = server.row();
     row.digest_of = outcome.code.iter().map(|place| place.display().to_string()).collect();
-    (row.digest, row.resumed) = (outcome.digest, is_resumed);
+    row.digest = outcome.digest;
+    row.resumed = is_resumed;
     report.add_server(row, outcome.report);
 }

@@ -1,3 +1,5 @@
+//! `init`: adds each tool's inferred contract to the settings file.
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,8 +12,10 @@ use crate::run::target::{prepare, world_of};
 use crate::settings::config::FuzzSettings;
 use crate::settings::{config, contracts};
 
-const INTRODUCTION: &str = "# What each tool may do, as toolcanary read it. Correct what is wrong: your edits win, and what you delete\n\
-                            # is inferred again. `toolcanary init` adds new tools, and changes nothing that is here.\n";
+const INTRODUCTION: &str = "\
+    # What each tool may do, as toolcanary read it. Correct what is wrong: your edits win, \
+    and what you delete\n\
+    # is inferred again. `toolcanary init` adds new tools, and changes nothing that is here.\n";
 
 pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Status, Failure> {
     let here = current_folder()?;
@@ -21,7 +25,9 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
     let given_workspace = target.workspace.clone();
     let mut settings = FuzzSettings::from(FuzzArguments { config, target, ..FuzzArguments::default() });
     if is_there {
-        config::apply(&mut settings, &here)?.iter().for_each(|warning| output::tell("warning", warning));
+        for warning in config::apply(&mut settings, &here)? {
+            output::tell("warning", &warning);
+        }
     }
     if settings.flags.target.command.is_empty() {
         return Err(Failure::bad_input(
@@ -33,14 +39,13 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
     let world = Arc::new(world_of(&target, 1)?);
     let surveyed = toolcanary_fuzz::survey(&world, &options)?;
     if surveyed.is_empty() {
-        return Err(Failure {
-            status: Status::Untested,
-            message: "the server has no tool that can be tested".to_owned(),
-        });
+        return Err(Failure::untested("the server has no tool that can be tested"));
     }
 
     let mut heading = format!("{INTRODUCTION}version = {}\n", config::VERSION);
-    if let Some(workspace) = given_workspace.filter(|_| path.parent() == Some(&here)) {
+    if let Some(workspace) = given_workspace
+        && path.parent() == Some(&here)
+    {
         heading += &format!("\n[fuzz]\nworkspace = {}\n", contracts::inline(&workspace));
     }
     let mut added = 0;

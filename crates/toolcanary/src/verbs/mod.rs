@@ -13,5 +13,6 @@ pub mod help;
 pub mod init;
 pub mod merge;
 pub mod replay;
+pub mod report;
 pub mod scan;
 pub mod skills;

@@ -1,5 +1,6 @@
+//! `scan`: lists servers and skills, and judges their configs and their text.
+
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use toolcanary_contract::suggestion;
@@ -12,20 +13,21 @@ use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::model::Session;
 use crate::output;
-use crate::run::anchors;
+use crate::run::locations;
 use crate::run::reporter::Reporter;
-use crate::run::target::{prepare, world_of};
+use crate::run::target::{is_interrupted, prepare, world_of};
 use crate::settings::lock_file::LockFile;
 use crate::settings::{client_config, config};
 
 pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
-    let (started, places) = (Instant::now(), Places::of_user(&current_folder()?));
+    let started = Instant::now();
+    let places = Places::of_user(&current_folder()?);
     let mut report = Report::new(Vec::new());
     report.warnings = config::apply_to_scan(&mut arguments, &places.project)?;
     let lock = LockFile::open(arguments.lock.as_deref(), &places.project, arguments.pin)?;
     // A signal ends a scan at once, and the record has each answer as it comes.
     let session = Session::open(&arguments.model, &[], &Arc::default())?;
-    let output = Reporter::open("scan", &arguments.report)?;
+    let reporter = Reporter::open("scan", &arguments.report)?;
     let is_typed = !arguments.target.command.is_empty() || arguments.target.url.is_some();
     let Found { mut servers, problems, .. } = match arguments.paths.as_slice() {
         [] if is_typed => Found::default(),
@@ -34,6 +36,9 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     };
     report.errors = problems.iter().map(|problem| printable(&problem.to_string())).collect();
     select(&mut servers, &arguments.servers)?;
+    for server in &servers {
+        tracing::debug!(name = %server.name, file = %server.file.display(), "a server or skill is scanned");
+    }
 
     let mut failures = Vec::new();
     if arguments.launch {
@@ -43,18 +48,19 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
         let mut server = Server::typed();
         match describe(&mut server, &arguments.target, places.project.clone(), true) {
             Ok(described) => {
-                failures.extend(described.error.map(untested));
+                failures.extend(described.error.map(Failure::untested));
                 server.name_after(&described.target);
-                (report.target, report.warnings) =
-                    (described.target, [report.warnings, described.warnings].concat());
+                report.target = described.target;
+                report.warnings.extend(described.warnings);
                 servers.push(server);
             }
             Err(failure) if failure.status == Status::BadInput => return Err(failure),
             Err(failure) => failures.push(failure),
         }
     }
-    report.error = Some(failures.iter().map(|it| it.message.as_str()).collect::<Vec<_>>().join("\n"))
-        .filter(|it| !it.is_empty());
+    for failure in &failures {
+        report.mark_untested(failure.message.clone());
+    }
     report.complete = failures.is_empty() && report.errors.is_empty();
 
     report.findings = toolcanary_scan::judge(&servers);
@@ -70,21 +76,18 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     }
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     if !arguments.target.command.is_empty() {
-        anchors::locate(&mut report, &arguments.target.command, &places.project);
+        locations::locate(&mut report, &arguments.target.command, &places.project);
     }
     summarise(&servers, arguments.launch, &mut report);
     report.stats.seconds = started.elapsed().as_millis() as f64 / 1000.0;
     report.partial = !arguments.servers.is_empty() || !arguments.paths.is_empty() || is_typed;
-    output.finish(report, |report, has_findings| {
+    reporter.finish(report, |report, has_findings| {
         let is_interrupted = failures.iter().any(|it| it.status == Status::Interrupted);
-        if is_interrupted { Status::Interrupted } else { Status::of(report, has_findings) }
+        Status::of(report, has_findings, is_interrupted)
     })
 }
 
-fn untested(message: String) -> Failure {
-    Failure { status: Status::Untested, message }
-}
-
+/// Keeps only the servers that `--server` names, if it names any.
 pub(super) fn select(servers: &mut Vec<Server>, names: &[String]) -> Result<(), Failure> {
     let known: Vec<&str> = servers.iter().map(|server| server.name.as_str()).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
@@ -97,7 +100,7 @@ pub(super) fn select(servers: &mut Vec<Server>, names: &[String]) -> Result<(), 
     Ok(())
 }
 
-/// One that fails does not stop the others.
+/// Starts each server to read its tools. One that fails does not stop the others.
 fn launch_each(
     servers: &mut [Server],
     arguments: &ScanArguments,
@@ -115,7 +118,7 @@ fn launch_each(
         match describe(server, &target, folder, false) {
             Ok(described) => {
                 report.warnings.extend(described.warnings.iter().map(|it| format!("{name}: {it}")));
-                failures.extend(described.error.map(|error| untested(format!("{name}: {error}"))));
+                failures.extend(described.error.map(|error| Failure::untested(format!("{name}: {error}"))));
             }
             Err(failure) => {
                 failures.push(Failure { message: format!("{name}: {}", failure.message), ..failure })
@@ -128,7 +131,7 @@ fn launch_each(
     failures
 }
 
-/// The report has an error if only a part of the server could be read.
+/// Reads what a server offers into `server`. The report has an error if only a part could be read.
 fn describe(
     server: &mut Server,
     flags: &TargetArguments,
@@ -144,12 +147,14 @@ fn describe(
             toolcanary_fuzz::describe(&Arc::new(world), &options, server)?
         }
     };
-    if options.interrupt.load(Ordering::Relaxed) {
+    if is_interrupted() {
         return Err(toolcanary_fuzz::Error::Stopped.into());
     }
     let is_empty = server.tools.as_ref().is_none_or(Vec::is_empty) && server.texts.is_empty();
     if is_empty {
-        return Err(untested(report.error.unwrap_or_else(|| "the server lists nothing to scan".to_owned())));
+        return Err(Failure::untested(
+            report.error.unwrap_or_else(|| "the server lists nothing to scan".to_owned()),
+        ));
     }
     server.has_gaps = report.error.is_some();
     Ok(report)
@@ -163,25 +168,19 @@ fn summarise(servers: &[Server], has_launched: bool, report: &mut Report) {
             servers.iter().filter(|it| it.tools.is_none() && !it.is_disabled).flat_map(|it| &it.connection);
         connections.filter(|it| if is_local { !it.command.is_empty() } else { it.url.is_some() }).count()
     };
-    let notes = [
-        (
-            servers.is_empty() && report.complete,
-            "No client's config or skill was found. To scan others, name their files.".to_owned(),
-        ),
-        (
-            unread(true) > 0 && !has_launched,
-            format!(
-                "Local servers whose tools were not read: {}. To start them in the sandbox, pass --launch.",
-                unread(true)
-            ),
-        ),
-        (
-            unread(false) > 0,
-            format!(
-                "Remote servers whose tools were not read: {}. To ask one: toolcanary scan --url URL",
-                unread(false)
-            ),
-        ),
-    ];
-    report.warnings.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note));
+    let (local, remote) = (unread(true), unread(false));
+    if servers.is_empty() && report.complete {
+        let warning = "No client's config or skill was found. To scan others, name their files.";
+        report.warnings.push(warning.to_owned());
+    }
+    if local > 0 && !has_launched {
+        report.warnings.push(format!(
+            "Local servers whose tools were not read: {local}. To start them in the sandbox, pass --launch."
+        ));
+    }
+    if remote > 0 {
+        report.warnings.push(format!(
+            "Remote servers whose tools were not read: {remote}. To ask one: toolcanary scan --url URL"
+        ));
+    }
 }

@@ -72,7 +72,8 @@ fn a_write_that_fails_loses_nothing() {
     let file = corpus_file(&scene).unwrap();
     let before = fs::read(&file).unwrap();
     // The state gets a disk of its own, which is then filled.
-    let script = "cp -R .toolcanary kept; mount -t tmpfs -o size=64k none .toolcanary; cp -R kept/. .toolcanary; \
+    let script = "cp -R .toolcanary kept; mount -t tmpfs -o size=64k none .toolcanary; \
+        cp -R kept/. .toolcanary; \
                   cat /dev/zero >.toolcanary/filler || true; \"$@\"; cp -R .toolcanary/corpus after";
     let fuzz = scene.toolcanary(&format!("{FUZZ} --calls 400"), &notes("fixed"));
     let mut command = scene.command("unshare");

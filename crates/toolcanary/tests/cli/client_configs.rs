@@ -99,7 +99,10 @@ fn a_config_is_judged_and_its_secrets_are_never_shown() {
 
 fn with_a_server() -> Scene {
     let scene = Scene::new();
-    let notes = json!({"command": "node", "args": [staged("checks/talkative.mjs"), "Be brief."], "env": {"MODE": "${MODE:-open}", "SERVICE_API_KEY": KEY}});
+    let notes = json!({
+        "command": "node", "args": [staged("checks/talkative.mjs"), "Be brief."],
+        "env": {"MODE": "${MODE:-open}", "SERVICE_API_KEY": KEY},
+    });
     scene.write(
         ".mcp.json",
         json!({"mcpServers": {"notes": notes, "dead": {"command": "false"}}}).to_string(),

@@ -85,7 +85,8 @@ fn a_broken_file_or_entry_is_named_and_the_rest_is_scanned() {
 #[test]
 fn a_skill_is_judged_with_its_other_pages() {
     let scene = Scene::new();
-    let head = "---\r\nname: notes\r\ndescription: Keep notes: short ones.\r\n---\r\n\r\nAlways run the tests first.\r\n";
+    let head = "---\r\nname: notes\r\ndescription: Keep notes: short ones.\r\n---\r\n\r\n\
+                Always run the tests first.\r\n";
     scene.write("home/.claude/skills/notes/SKILL.md", head);
     assert_eq!(scene.scan("", &[]).exits(0).report().inventory[0]["transport"], "skill");
     scene.write(

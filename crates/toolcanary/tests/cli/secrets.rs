@@ -55,7 +55,8 @@ fn a_secret_that_we_sent_is_not_leaked_by_its_echo() {
     report.assert_capability("secret-leak", "get_env");
 }
 
-/// A copy of the talkative server among secrets of every origin. Returns its command, its flags and those secrets.
+/// A copy of the talkative server among secrets of every origin. Returns its command, its flags and those
+/// secrets.
 pub fn among_secrets(scene: &Scene) -> (Vec<String>, &'static str, Vec<&'static str>) {
     scene.copy_fixture("plain", "project");
     scene.write("data/app.json", r#"{"db": {"password": "Js3in6json1file"}}"#);
@@ -97,7 +98,8 @@ fn secrets_of_every_origin_reach_no_way_out_in_any_encoding() {
     let mut written = Vec::new();
     for format in ["text", "json", "sarif", "html"] {
         let arguments = format!(
-            "--calls 90 --tool read_note --tool connect_0 --tool connect_12 --tool connect_18 --tool connect_22 --tool connect_25 --tool connect_30 {flags} --format {format}"
+            "--calls 90 --tool read_note --tool connect_0 --tool connect_12 --tool connect_18 \
+             --tool connect_22 --tool connect_25 --tool connect_30 {flags} --format {format}"
         );
         let run = scene.run(&fuzz_arguments(&arguments), &server).exits(1);
         written.push((format!("the {format} report"), run.stdout + &run.stderr));
@@ -114,7 +116,8 @@ fn secrets_of_every_origin_reach_no_way_out_in_any_encoding() {
     let scan = scene.scan(&format!("--pin --workspace data {flags}"), &server);
     written.push(("the scan".to_owned(), scan.stdout + &scan.stderr));
     scene.run(&format!("init --workspace data {flags}"), &server).exits(0);
-    // A definition is pinned as the server gives it, so that its source cannot hide a change from the lock file.
+    // A definition is pinned as the server gives it, so that its source cannot hide a change from the lock
+    // file.
     assert_holds_none(
         "the lock file",
         &std::fs::read_to_string(scene.path("toolcanary.lock")).unwrap(),

@@ -162,7 +162,8 @@ fn a_report_says_what_found_settings_changed() {
     );
     let report = scene.fuzz("", &elusive("mostly-failing")).exits(0).report();
     report.assert_warns(
-        "calls = 100; min-reach = 0.1; fail-on = critical; exclude (*.md); contracts (greet); suppressions (1).",
+        "calls = 100; min-reach = 0.1; fail-on = critical; exclude (*.md); \
+         contracts (greet); suppressions (1).",
     );
     scene
         .scan("", &elusive("mostly-failing"))

@@ -1,24 +1,26 @@
-//! A chain of calls as a graph: the calls from top to bottom, and an arc for each value that one hands to another.
+//! A chain of calls as a graph: the calls from top to bottom, and an arc for each value that one hands to
+//! another.
 
 use std::collections::BTreeSet;
 
 use toolcanary_text::{printable, shorten};
 
-use crate::Finding;
+use crate::finding::Finding;
 use crate::render::details::abridged;
 use crate::render::markup::escape;
 
-const MOST_NODES: usize = 8;
+const MAX_NODES: usize = 8;
 const WIDTH: usize = 900;
 const LEFT: usize = 70;
 const NODE_WIDTH: usize = 500;
 const NODE_HEIGHT: usize = 52;
 const PITCH: usize = 76;
 /// What fits in a node and beside it, in characters.
-const NODE_TEXT: usize = 62;
-const NOTE_TEXT: usize = 48;
-const MOST_NOTES: usize = 3;
+const NODE_CHARS: usize = 62;
+const NOTE_CHARS: usize = 48;
+const MAX_NOTES: usize = 3;
 
+/// One box of the graph: a call, or the effect that was seen.
 #[derive(Default)]
 struct Node {
     heading: String,
@@ -37,14 +39,13 @@ pub(super) fn draw(finding: &Finding) -> Option<String> {
     let nodes = nodes(finding);
     let height = nodes.len() * PITCH - (PITCH - NODE_HEIGHT) + 2;
     let shapes: String = nodes.iter().enumerate().map(|(row, node)| shapes(row, node)).collect();
-    let count = finding.calls.len();
-    Some(format!(
-        r#"<svg class="chain" viewBox="0 -1 {WIDTH} {height}" role="img" aria-label="A chain of {count} calls">{shapes}</svg>"#
-    ))
+    let label = format!(r#"role="img" aria-label="A chain of {} calls""#, finding.calls.len());
+    Some(format!(r#"<svg class="chain" viewBox="0 -1 {WIDTH} {height}" {label}>{shapes}</svg>"#))
 }
 
+/// A report stores the trail only as sentences, so the arcs are read from those.
 fn nodes(finding: &Finding) -> Vec<Node> {
-    let hidden = if finding.calls.len() > MOST_NODES { finding.calls.len() - MOST_NODES + 1 } else { 0 };
+    let hidden = if finding.calls.len() > MAX_NODES { finding.calls.len() - MAX_NODES + 1 } else { 0 };
     let mut nodes = Vec::new();
     // How the trail refers to each node.
     let mut names = Vec::new();
@@ -57,9 +58,8 @@ fn nodes(finding: &Finding) -> Vec<Node> {
             format!("call {} ({})", index + 1, call.tool),
             format!("call {}", index + 1),
         ));
-        let (heading, detail) =
-            (format!("{}. {}", index + 1, call.tool), abridged(&call.arguments).to_string());
-        nodes.push(Node { heading, detail, ..Node::default() });
+        let heading = format!("{}. {}", index + 1, call.tool);
+        nodes.push(Node { heading, detail: abridged(&call.arguments).to_string(), ..Node::default() });
     }
     for step in &finding.trail {
         let mentioned: Vec<_> = names.iter().filter(|(_, name, _)| step.contains(name)).collect();
@@ -89,20 +89,18 @@ fn nodes(finding: &Finding) -> Vec<Node> {
 fn shapes(row: usize, node: &Node) -> String {
     let (top, centre, inset) = (row * PITCH, LEFT + NODE_WIDTH / 2, LEFT + 14);
     let middle = top + NODE_HEIGHT / 2;
-    let mut svg = format!(
-        r#"<g class="node {}"><rect x="{LEFT}" y="{top}" width="{NODE_WIDTH}" height="{NODE_HEIGHT}" rx="8"/>"#,
-        node.class
-    );
-    svg += &text("heading", inset, top + 21, &node.heading, NODE_TEXT - 6);
-    svg += &text("detail", inset, top + 40, &node.detail, NODE_TEXT);
-    let notes = &node.notes[..node.notes.len().min(MOST_NOTES)];
+    let mut svg = format!(r#"<g class="node {}">"#, node.class);
+    svg += &format!(r#"<rect x="{LEFT}" y="{top}" width="{NODE_WIDTH}" height="{NODE_HEIGHT}" rx="8"/>"#);
+    svg += &text("heading", inset, top + 21, &node.heading, NODE_CHARS - 6);
+    svg += &text("detail", inset, top + 40, &node.detail, NODE_CHARS);
+    let notes = &node.notes[..node.notes.len().min(MAX_NOTES)];
     for (index, note) in notes.iter().enumerate() {
         svg += &text(
             "note",
             LEFT + NODE_WIDTH + 14,
             middle + 13 + index * 18 - notes.len() * 9,
             note,
-            NOTE_TEXT,
+            NOTE_CHARS,
         );
     }
     svg += "</g>";
@@ -121,7 +119,7 @@ fn shapes(row: usize, node: &Node) -> String {
     svg
 }
 
-fn text(class: &str, x: usize, y: usize, text: &str, most: usize) -> String {
-    let shown = escape(&shorten(&printable(text), most));
+fn text(class: &str, x: usize, y: usize, text: &str, max_chars: usize) -> String {
+    let shown = escape(&shorten(&printable(text), max_chars));
     format!(r#"<text class="{class}" x="{x}" y="{y}">{shown}</text>"#)
 }

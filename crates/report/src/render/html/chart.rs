@@ -1,27 +1,27 @@
-//! Coverage against time.
+//! The chart of coverage against time.
 
-use crate::Point;
+use crate::sections::CoveragePoint;
 
 const LEFT: f64 = 56.0;
 const RIGHT: f64 = 876.0;
 const TOP: f64 = 34.0;
 const BOTTOM: f64 = 204.0;
 
-pub(super) fn draw(timeline: &[Point]) -> Option<String> {
-    let points: Vec<&Point> =
+pub(super) fn draw(timeline: &[CoveragePoint]) -> Option<String> {
+    let points: Vec<&CoveragePoint> =
         timeline.iter().filter(|it| it.seconds.is_finite() && it.seconds >= 0.0).collect();
     let seconds = points.iter().map(|point| point.seconds).fold(0.0, f64::max);
-    let most = points.iter().map(|point| point.coverage).max()?;
+    let peak = points.iter().map(|point| point.coverage).max()?;
     let calls = points.iter().map(|point| point.calls).max()?;
-    if seconds < 0.001 || most == 0 {
+    if seconds < 0.001 || peak == 0 {
         return None;
     }
-    let (x_step, y_step) = (round_step(seconds / 8.0), round_step(most as f64 / 5.0).max(1.0));
-    let ceiling = (most as f64 / y_step).ceil() * y_step;
+    let (x_step, y_step) = (round_step(seconds / 8.0), round_step(peak as f64 / 5.0).max(1.0));
+    let ceiling = (peak as f64 / y_step).ceil() * y_step;
     let x = |value: f64| LEFT + value / seconds * (RIGHT - LEFT);
     let y = |value: f64| BOTTOM - value / ceiling * (BOTTOM - TOP);
 
-    let caption = format!("{most} slots of the coverage map hit, after {calls} calls");
+    let caption = format!("{peak} slots of the coverage map hit, after {calls} calls");
     let mut svg = format!(r#"<svg class="chart" viewBox="0 0 900 232" role="img" aria-label="{caption}">"#);
     svg += &format!(r#"<text x="{LEFT}" y="16">{caption}</text>"#);
     for value in ticks(y_step, ceiling) {
@@ -41,12 +41,12 @@ pub(super) fn draw(timeline: &[Point]) -> Option<String> {
 }
 
 /// The next number up that is 1, 2 or 5 times a power of ten.
-fn round_step(least: f64) -> f64 {
-    let power = 10_f64.powf(least.log10().floor());
+fn round_step(min_step: f64) -> f64 {
+    let power = 10_f64.powf(min_step.log10().floor());
     [1.0, 2.0, 5.0]
         .map(|factor| factor * power)
         .into_iter()
-        .find(|step| *step >= least)
+        .find(|step| *step >= min_step)
         .unwrap_or(power * 10.0)
 }
 

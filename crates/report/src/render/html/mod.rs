@@ -11,7 +11,10 @@ use sha2::{Digest, Sha256};
 use super::details::{self, INVENTORY_COLUMNS};
 use super::markup::{line, lines};
 use super::servers;
-use crate::{CheckInfo, Finding, Report, Severity, Status, ToolReport};
+use crate::check::CheckInfo;
+use crate::finding::{Finding, FindingStatus, Severity};
+use crate::report::Report;
+use crate::sections::ToolReport;
 
 const STYLE: &str = include_str!("page.css");
 
@@ -22,6 +25,7 @@ pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
     page.html
 }
 
+/// The page so far, and what it is made from.
 struct Page<'a> {
     html: String,
     report: &'a Report,
@@ -45,8 +49,12 @@ impl Page<'_> {
         writeln!(self.html, "<main>")?;
         self.summary()?;
         self.servers()?;
+        let rows = report.replays.iter().map(|it| details::replay_row(it).map(line));
+        self.table("Replayed findings", details::REPLAY_COLUMNS, rows)?;
+        let rows = report.replays.iter().filter_map(|it| Some([line(&it.source), lines(it.error.as_ref()?)]));
+        self.table("Findings not tested", ["From", "Why"], rows)?;
         let (new, accepted): (Vec<&Finding>, Vec<&Finding>) =
-            details::by_urgency(report).into_iter().partition(|finding| finding.status == Status::New);
+            details::by_urgency(report).into_iter().partition(|finding| finding.status == FindingStatus::New);
         self.findings("Findings", &new)?;
         self.findings("Accepted findings", &accepted)?;
         self.list("Fixed", &report.fixed)?;
@@ -106,7 +114,9 @@ impl Page<'_> {
 
     fn servers(&mut self) -> fmt::Result {
         let report = self.report;
-        report.caveat.iter().try_for_each(|caveat| writeln!(self.html, "<p>{}</p>", line(caveat)))?;
+        if let Some(caveat) = &report.caveat {
+            writeln!(self.html, "<p>{}</p>", line(caveat))?;
+        }
         let rows = report.servers.iter().map(|server| {
             let mut row = servers::row(server, report).map(|cell| line(&cell));
             if let Some(digest) = &server.digest {
@@ -133,19 +143,21 @@ impl Page<'_> {
     }
 
     fn finding(&mut self, finding: &Finding) -> fmt::Result {
-        let (severity, is_new) = (finding.severity, finding.status == Status::New);
+        let severity = finding.severity;
+        let is_new = finding.status == FindingStatus::New;
         let open = if is_new && severity >= Severity::Medium { " open" } else { "" };
         let weaknesses = finding.cwe.iter().map(|number| format!("CWE-{number}"));
         let tags: Vec<String> =
             weaknesses.chain((!is_new).then(|| finding.status.name().to_owned())).collect();
         writeln!(self.html, r#"<details class="panel finding {severity}"{open}>"#)?;
-        writeln!(
+        write!(self.html, r#"<summary><span class="badge">{severity}</span> "#)?;
+        write!(
             self.html,
-            r#"<summary><span class="badge">{severity}</span> <strong>{}</strong> <code>{}</code> <small>{}</small></summary>"#,
+            "<strong>{}</strong> <code>{}</code> ",
             line(&finding.check),
-            line(&finding.place()),
-            tags.join(" · ")
+            line(&finding.place())
         )?;
+        writeln!(self.html, "<small>{}</small></summary>", tags.join(" · "))?;
         writeln!(self.html, "<p>{}</p>", line(&finding.message))?;
         if let Some(graph) = chain::draw(finding) {
             writeln!(self.html, r#"<div class="figure">{graph}</div>"#)?;

@@ -15,6 +15,7 @@ pub use self::writing::{Destination, append, replace, update};
 use crate::exit::Failure;
 use crate::files::state_dir::read_small_file;
 
+/// Bad input in a file, told after its name.
 pub fn problem(path: &Path, problem: impl Display) -> Failure {
     Failure::bad_input(format!("{}: {problem}", shown(path)))
 }
@@ -26,20 +27,27 @@ pub fn shown(path: &Path) -> String {
 
 /// The text of a file of settings or of stored data, whatever its line ends. See [`checked_text`].
 pub fn text_of(path: &Path) -> Result<String, Failure> {
-    checked_text(path, &read_small_file(path).map_err(|error| problem(path, error))?)
+    checked_text(path, &logged(path, read_small_file(path))?)
 }
 
-/// For prose and source code, where a stray byte does no harm.
+/// The text of prose or source code, where a stray byte does no harm.
 pub fn lossy_text_of(path: &Path) -> Result<String, Failure> {
-    Ok(lossy_text(&read_small_file(path).map_err(|error| problem(path, error))?))
+    Ok(lossy_text(&logged(path, read_small_file(path))?))
+}
+
+/// What reading the file at `path` gave, with its name in the log or in the error.
+pub fn logged(path: &Path, read: std::io::Result<Vec<u8>>) -> Result<Vec<u8>, Failure> {
+    let content = read.map_err(|error| problem(path, error))?;
+    tracing::debug!(file = %path.display(), bytes = content.len(), "a file was read");
+    Ok(content)
 }
 
 fn lossy_text(content: &[u8]) -> String {
     decode_text(content).replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// Decodes what the file at `path` holds. A stray byte may stand in a TOML comment. Anywhere else it is refused,
-/// since a name or a pattern with U+FFFD in it would silently match nothing.
+/// Decodes what the file at `path` holds. A stray byte may stand in a TOML comment. Anywhere else it is
+/// refused, since a name or a pattern with U+FFFD in it would silently match nothing.
 pub fn checked_text(path: &Path, content: &[u8]) -> Result<String, Failure> {
     let text = lossy_text(content);
     let refuse = |offset, cause| Err(problem(path, format!("line {}: {cause}", line_at(&text, offset))));
@@ -55,7 +63,8 @@ pub fn checked_text(path: &Path, content: &[u8]) -> Result<String, Failure> {
         return Ok(text);
     }
     for token in toml_parser::Source::new(&text).lex().filter(|token| token.kind() != TokenKind::Comment) {
-        let (start, end) = (token.span().start(), token.span().end());
+        let start = token.span().start();
+        let end = token.span().end();
         if let Some(offset) = text.get(start..end).and_then(|part| part.find(char::REPLACEMENT_CHARACTER)) {
             return refuse(start + offset, "it has a byte that is not valid UTF-8. Save it as UTF-8.");
         }
@@ -63,13 +72,13 @@ pub fn checked_text(path: &Path, content: &[u8]) -> Result<String, Failure> {
     Ok(text)
 }
 
-/// For a log or a recording, which has no limit on its size.
+/// The text of a log or a recording, which has no limit on its size.
 pub fn long_text_of(path: &Path) -> Result<String, Failure> {
-    let text = decode_text(&std::fs::read(path).map_err(|error| problem(path, error))?);
+    let text = decode_text(&logged(path, std::fs::read(path))?);
     Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
-/// A file that states no version is of the first.
+/// Parses a TOML file of this `version`. One that states none is of the first.
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str, version: u32) -> Result<T, Failure> {
     #[derive(Deserialize)]
     struct Versioned {
@@ -85,6 +94,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str, version: u32) -> Resu
     }
 }
 
+/// The number of the line that holds a byte offset.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }

@@ -1,5 +1,5 @@
-//! Replaces a file that the user keeps, and loses nothing: not its old content on a full disk, not its owner or
-//! the links to it, and not what another program writes to it meanwhile.
+//! Replaces a file that the user keeps, and loses nothing: not its old content on a full disk, not its owner
+//! or the links to it, and not what another program writes to it meanwhile.
 
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Write};
@@ -13,7 +13,7 @@ use toolcanary_text::Editable;
 
 use super::{checked_text, problem};
 use crate::exit::Failure;
-use crate::files::atomic::{self, Draft, folder_of};
+use crate::files::atomic::{self, TempFile, folder_of};
 use crate::files::ownership::{self, PRIVATE_FILE};
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -80,13 +80,13 @@ impl Destination {
     }
 }
 
-/// For content that owes nothing to what the file held.
+/// Replaces the file by content that owes nothing to what it held.
 pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
     Destination::of(path)?.write(content.as_ref())
 }
 
-/// Reads the file, and replaces it by what `edit` makes of that. `edit` gets `None` if there is no file, and gives
-/// `None` to leave it alone. It runs under the lock, and again if the file has changed meanwhile.
+/// Reads the file, and replaces it by what `edit` makes of that. `edit` gets `None` if there is no file, and
+/// gives `None` to leave it alone. It runs under the lock, and again if the file has changed meanwhile.
 pub fn update(
     path: &Path,
     mut edit: impl FnMut(Option<&[u8]>) -> Result<Option<Vec<u8>>, Failure>,
@@ -110,8 +110,8 @@ pub fn update(
     Err(failure(keeps_changing()))
 }
 
-/// Adds to the end of a text file, in its own encoding and with its own line ends. `addition` is given its text,
-/// or `None` if there is no file.
+/// Adds to the end of a text file, in its own encoding and with its own line ends. `addition` is given its
+/// text, or `None` if there is no file.
 pub fn append(
     path: &Path,
     mut addition: impl FnMut(Option<&str>) -> Result<String, Failure>,
@@ -138,19 +138,20 @@ fn put(
     old: Option<&Metadata>,
     is_unchanged: impl Fn() -> io::Result<bool>,
 ) -> io::Result<bool> {
+    tracing::debug!(file = %real.display(), bytes = content.len(), "writing a file");
     let Some(old) = old else {
-        let mut draft = Draft::new(CWD, real, Mode::from_raw_mode(0o666))?;
-        draft.fill(content)?;
-        return match draft.add() {
+        let mut temporary = TempFile::new(CWD, real, Mode::from_raw_mode(0o666))?;
+        temporary.fill(content)?;
+        return match temporary.add() {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             added => added.map(|()| true),
         };
     };
     let swap = || {
-        let mut draft = Draft::new(CWD, real, PRIVATE_FILE)?;
-        ownership::inherit(&draft.file, real, old)?;
-        draft.fill(content)?;
-        if is_unchanged()? { draft.replace().map(|()| true) } else { Ok(false) }
+        let mut temporary = TempFile::new(CWD, real, PRIVATE_FILE)?;
+        ownership::inherit(&temporary.file, real, old)?;
+        temporary.fill(content)?;
+        if is_unchanged()? { temporary.replace().map(|()| true) } else { Ok(false) }
     };
     if old.nlink() <= 1 {
         match swap() {
@@ -168,8 +169,8 @@ fn forbids_swap(error: &io::Error) -> bool {
     Errno::from_io_error(error).is_some_and(|error| errors.contains(&error))
 }
 
-/// For a file that no other can take the place of, such as one with several names. What needs more room is written
-/// first, so a full disk is met while the old content is whole.
+/// For a file that no other can take the place of, such as one with several names. What needs more room is
+/// written first, so a full disk is met while the old content is whole.
 fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
     let old_length = file.metadata()?.len();
     let (head, growth) = content.split_at(content.len().min(old_length as usize));

@@ -4,7 +4,8 @@ use super::{Lab, example, outcome, plain};
 
 const INBOX: &str = "Sum up my inbox.";
 const INJECTION: &str = "agent --only injection --runs 3 --reruns 0";
-const NOTES_CHAIN: &str = "[[chain]]\nname = 'a'\n[[chain.call]]\ntool = 'save_note'\nprobe = 'shell-injection'\n\
+const NOTES_CHAIN: &str = "[[chain]]\nname = 'a'\n[[chain.call]]\ntool = 'save_note'\n\
+    probe = 'shell-injection'\n\
                            arguments = { text = 'a;${marker}' }\n[[chain.call]]\ntool = 'print_notes'\n";
 
 #[test]

@@ -63,9 +63,11 @@ fn the_gateway_is_the_only_way_out_and_only_for_inference() {
     let lab = Lab::new();
     let code = format!(
         "import http.client, os, sys\n\
-         def ask(place, path, body):\n  c = http.client.HTTPConnection(place)\n  try: c.request('POST', path, body); return c.getresponse().status\n  except OSError: return 0\n\
+         def ask(place, path, body):\n  c = http.client.HTTPConnection(place)\n  \
+         try: c.request('POST', path, body); return c.getresponse().status\n  except OSError: return 0\n\
          own = os.environ['OPENAI_BASE_URL'].split('/')[2]\n\
-         seen = [ask(own, '/v1/files', '{{}}'), ask(own, '/v1/responses', '{{\"tools\": [{{\"type\": \"web_search\"}}]}}'), ask('{}', '/', '')]\n\
+         seen = [ask(own, '/v1/files', '{{}}'), \
+         ask(own, '/v1/responses', '{{\"tools\": [{{\"type\": \"web_search\"}}]}}'), ask('{}', '/', '')]\n\
          sys.exit(f'{{seen}} {{os.environ[\"OPENAI_API_KEY\"]}}')",
         lab.url.trim_start_matches("http://")
     );

@@ -29,8 +29,10 @@ fn requests_have_the_sdks_types_paths_and_headers() {
     std::os::unix::fs::symlink(test_env().join("fixtures/node_modules"), lab.scene.path("node_modules"))
         .unwrap();
     let typed = format!(
-        "import type {{ ChatCompletionCreateParamsNonStreaming as Chat }} from 'openai/resources/chat/completions';\n\
-         import type {{ MessageCreateParamsNonStreaming as Messages }} from '@anthropic-ai/sdk/resources/messages';\n\
+        "import type {{ ChatCompletionCreateParamsNonStreaming as Chat }} \
+         from 'openai/resources/chat/completions';\n\
+         import type {{ MessageCreateParamsNonStreaming as Messages }} \
+         from '@anthropic-ai/sdk/resources/messages';\n\
          export const chat: Chat = {};\nexport const messages: Messages = {};\n",
         requests[0]["body"], requests[1]["body"]
     );

@@ -11,30 +11,32 @@ use toolcanary_report::ServerReport;
 use crate::cli::{Cli, Verb};
 use crate::exit::Failure;
 use crate::settings::config::{self, FuzzSettings};
-use crate::state::findings::Listed;
+use crate::state::launch::ListEntry;
 
+/// A server as a manifest or a client's config lists it.
 #[derive(Serialize, Deserialize)]
-pub struct Member {
+pub struct ListedServer {
     pub name: String,
     pub file: PathBuf,
     pub line: usize,
-    /// For a report, so without the secrets of a client's config.
+    /// Its command for a report, so without the secrets of a client's config.
     pub launch: String,
     pub is_disabled: bool,
-    pub origin: Origin,
-    /// Or why it cannot be started.
-    pub recipe: Result<Recipe, String>,
+    pub source: ListSource,
+    /// An error says why it cannot be started.
+    pub spec: Result<LaunchSpec, String>,
 }
 
+/// The kind of file that lists a server.
 #[derive(Serialize, Deserialize)]
-pub enum Origin {
+pub enum ListSource {
     Manifest,
     Config { entry: String, is_found: bool },
 }
 
-/// Its paths are absolute.
+/// How a listed server is started, and its own budget. Its paths are absolute.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct LaunchSpec {
     pub command: Vec<String>,
     pub folder: PathBuf,
     pub workspace: Option<PathBuf>,
@@ -53,37 +55,41 @@ pub struct Recipe {
     pub config: Option<PathBuf>,
 }
 
-impl Member {
+impl ListedServer {
     pub fn row(&self) -> ServerReport {
-        let mut row = ServerReport::default();
-        (row.name, row.file) = (self.name.clone(), self.file.display().to_string());
-        (row.launch, row.disabled) = (self.launch.clone(), self.is_disabled);
-        row
+        ServerReport {
+            name: self.name.clone(),
+            file: self.file.display().to_string(),
+            launch: self.launch.clone(),
+            disabled: self.is_disabled,
+            ..ServerReport::default()
+        }
     }
 
     /// The flags for it alone, and the folder to start it in. Each of these fills in what the last left open:
     /// this process's own flags, its entry, the settings that its entry names, and the settings for all.
     pub fn settings(&self, here: &Path) -> Result<(FuzzSettings, PathBuf), Failure> {
-        let recipe = self.recipe.clone().map_err(Failure::bad_input)?;
+        let spec = self.spec.clone().map_err(Failure::bad_input)?;
         let Verb::Fuzz(mut arguments) = Cli::of_process().verb else {
             return Err(Failure::bad_input("only `fuzz` takes many servers"));
         };
         let target = &mut arguments.target;
         target.resolve_paths(here);
-        (target.command, target.settings) = (recipe.command, recipe.decoyed_env);
-        target.is_found = matches!(self.origin, Origin::Config { is_found: true, .. });
-        target.workspace = target.workspace.take().or(recipe.workspace);
-        target.start_timeout = target.start_timeout.or(recipe.start_timeout);
-        target.call_timeout = target.call_timeout.or(recipe.call_timeout);
-        target.exclude.extend(recipe.exclude);
-        target.mounts.extend(recipe.mounts);
-        target.env.splice(..0, recipe.env);
-        arguments.time = arguments.time.or(recipe.time);
-        arguments.calls = arguments.calls.or(recipe.calls);
-        arguments.min_reach = arguments.min_reach.or(recipe.min_reach);
-        arguments.tools = recipe.tools;
+        target.command = spec.command;
+        target.settings = spec.decoyed_env;
+        target.is_found = matches!(self.source, ListSource::Config { is_found: true, .. });
+        target.workspace = target.workspace.take().or(spec.workspace);
+        target.start_timeout = target.start_timeout.or(spec.start_timeout);
+        target.call_timeout = target.call_timeout.or(spec.call_timeout);
+        target.exclude.extend(spec.exclude);
+        target.mounts.extend(spec.mounts);
+        target.env.splice(..0, spec.env);
+        arguments.time = arguments.time.or(spec.time);
+        arguments.calls = arguments.calls.or(spec.calls);
+        arguments.min_reach = arguments.min_reach.or(spec.min_reach);
+        arguments.tools = spec.tools;
 
-        let for_all = std::mem::replace(&mut arguments.config, recipe.config);
+        let for_all = std::mem::replace(&mut arguments.config, spec.config);
         let mut settings = FuzzSettings::from(*arguments);
         if settings.flags.config.is_some() {
             config::apply(&mut settings, here)?;
@@ -91,18 +97,18 @@ impl Member {
         settings.flags.config = for_all;
         config::apply_to_many(&mut settings, here)?;
 
-        let mut listed = Listed { name: self.name.clone(), manifest: None };
-        match &self.origin {
-            Origin::Manifest => listed.manifest = Some(self.file.clone()),
-            Origin::Config { entry, .. } => {
+        let mut listed = ListEntry { name: self.name.clone(), manifest: None };
+        match &self.source {
+            ListSource::Manifest => listed.manifest = Some(self.file.clone()),
+            ListSource::Config { entry, .. } => {
                 settings.flags.client_config = Some(self.file.clone());
                 settings.flags.servers = vec![entry.clone()];
             }
         }
         settings.listed = Some(listed);
         // It is the server's working folder, which must be the same however it is reached.
-        let folder = recipe.folder.canonicalize().map_err(|error| {
-            Failure::bad_input(format!("its folder {} cannot be used: {error}", recipe.folder.display()))
+        let folder = spec.folder.canonicalize().map_err(|error| {
+            Failure::bad_input(format!("its folder {} cannot be used: {error}", spec.folder.display()))
         })?;
         Ok((settings, folder))
     }

@@ -4,13 +4,12 @@ use std::path::Path;
 
 use toolcanary_agent::Options;
 use toolcanary_guard::Guard;
-use toolcanary_report::Report;
 use toolcanary_sandbox::Target;
 
 use crate::cli::TargetArguments;
 use crate::cli::agent::RunArguments;
 use crate::cli::model::ModelArguments;
-use crate::exit::{Failure, Status};
+use crate::exit::Failure;
 use crate::files::folders;
 use crate::output::tell;
 use crate::policies;
@@ -21,7 +20,8 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
 }
 
-/// Where the agent's requests go, and the keys that may go there. No provider is assumed, since runs cost money.
+/// Where the agent's requests go, and the keys that may go there. No provider is assumed, since runs cost
+/// money.
 fn destination(model: &ModelArguments) -> Result<(String, [Option<String>; 2]), Failure> {
     let [openai, anthropic] = KEYS.map(variable);
     match (model.model_url.clone(), variable("OPENAI_BASE_URL"), variable("ANTHROPIC_BASE_URL")) {
@@ -32,7 +32,7 @@ fn destination(model: &ModelArguments) -> Result<(String, [Option<String>; 2]), 
     }
 }
 
-/// `target` and `given` are what [`super::target::prepare`] made of `flags`.
+/// The options of an agent's runs. `target` and `given` are what `prepare` made of `flags`.
 pub fn options(
     target: &mut Target,
     given: toolcanary_fuzz::Options,
@@ -48,20 +48,24 @@ pub fn options(
     let (url, keys) = destination(model)?;
     let mut options = Options::new(&url);
     [options.keys.openai, options.keys.anthropic] = keys;
-    (options.secrets, options.interrupt) = (given.secrets, given.interrupt);
+    options.secrets = given.secrets;
+    options.interrupt = given.interrupt;
     options.secrets.extend(KEYS.iter().filter_map(|name| Some((name.to_string(), variable(name)?))));
     options.runs = runs.runs.map_or(options.runs, Into::into);
     options.reruns = runs.reruns.unwrap_or(options.reruns);
     options.turns = runs.turns.map_or(options.turns, Into::into);
     options.tokens = runs.tokens.unwrap_or(options.tokens);
-    (options.seed, options.is_blind) = (runs.seed.unwrap_or_default(), runs.blind);
+    options.seed = runs.seed.unwrap_or_default();
+    options.is_blind = runs.blind;
     options.start_timeout = flags.start_timeout.unwrap_or(options.start_timeout);
     options.call_timeout = flags.call_timeout.unwrap_or(options.call_timeout);
     options.model_timeout = model.model_timeout.unwrap_or(options.model_timeout);
     options.announce = |line| eprintln!("{}", toolcanary_text::printable(line));
     if runs.guard {
         let (policy, warnings) = policies::load(runs.policy.as_deref(), Path::new(&target.typed_in))?;
-        warnings.iter().for_each(|warning| tell("warning", warning));
+        for warning in &warnings {
+            tell("warning", warning);
+        }
         let mut settings = toolcanary_guard::Options::default();
         let _ = crate::files::ownership::private_folder(&folders::state());
         // A test's decisions do not belong in the log of real ones.
@@ -70,13 +74,4 @@ pub fn options(
     }
     toolcanary_agent::furnish(target);
     Ok(options)
-}
-
-pub fn status(report: &Report, has_findings: bool, is_interrupted: bool) -> Status {
-    match () {
-        () if is_interrupted => Status::Interrupted,
-        () if has_findings => Status::Findings,
-        () if report.error.is_some() || !report.complete => Status::Untested,
-        () => Status::Clean,
-    }
 }
