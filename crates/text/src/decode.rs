@@ -26,9 +26,8 @@ impl Editable {
         if encoding == UTF_8 {
             for chunk in body.utf8_chunks() {
                 text.push_str(chunk.valid());
-                text.extend(
-                    chunk.invalid().iter().flat_map(|byte| char::from_u32(STRAY_BYTES + u32::from(*byte))),
-                );
+                let strays = chunk.invalid().iter().map(|byte| STRAY_BYTES + u32::from(*byte));
+                text.extend(strays.filter_map(char::from_u32));
             }
         } else {
             text = decode_text(content);

@@ -32,10 +32,9 @@ pub fn decoded(word: &str) -> Option<String> {
 pub fn encoded_words(text: &str, min_length: usize) -> Vec<(Range<usize>, String)> {
     let mut words = Vec::new();
     let mut next = 0;
+    let ends_word = |byte: &u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'+' | b'/' | b'_' | b'-');
     // The guard does this to every message, and a pattern would stop at each ordinary word.
-    for run in
-        text.as_bytes().split(|it| !it.is_ascii_alphanumeric() && !matches!(it, b'+' | b'/' | b'_' | b'-'))
-    {
+    for run in text.as_bytes().split(ends_word) {
         let range = next..next + run.len();
         next = range.end + 1;
         let Some(run) = text.get(range.clone()).filter(|run| run.len() >= min_length) else { continue };
@@ -55,7 +54,8 @@ pub fn encoded_words(text: &str, min_length: usize) -> Vec<(Range<usize>, String
     words
 }
 
-/// What shows of `value` when a text that holds it is written in hex or base64, wherever in that text it starts.
+/// What shows of `value` when a text that holds it is written in hex or base64, wherever in that text it
+/// starts.
 pub fn spellings(value: &str) -> Vec<String> {
     let mut all = vec![HEXLOWER.encode(value.as_bytes()), HEXUPPER.encode(value.as_bytes())];
     for rest in (0..3).filter_map(|skipped| value.as_bytes().get(skipped..)) {
@@ -78,14 +78,15 @@ impl Unescaped {
     /// Undoes one layer of `%41`, `\x41`, `\u0041`, `\"`, `&#x41;`, `&#65;` and `&amp;`.
     pub fn of(source: &str) -> Self {
         let escapes = pattern!(
-            r#"(?-u)(?:%[[:xdigit:]]{2})+|(?:\\u[[:xdigit:]]{4})+|\\x[[:xdigit:]]{2}|\\[\\"'/nrt]|&#x[[:xdigit:]]{1,6};?|&#\d{1,7};?|&(?:amp|lt|gt|quot|apos);"#
+            r#"(?-u)(?:%[[:xdigit:]]{2})+|(?:\\u[[:xdigit:]]{4})+|\\x[[:xdigit:]]{2}|\\[\\"'/nrt]"#,
+            r#"|&#x[[:xdigit:]]{1,6};?|&#\d{1,7};?|&(?:amp|lt|gt|quot|apos);"#
         );
-        let mut unescaped = Self { text: String::new(), escapes: Vec::new() };
-        let mut done = 0;
         // Most texts have no escape, which is far quicker to see without the pattern.
         if !['%', '\\', '&'].iter().any(|lead| source.contains(*lead)) {
-            return Self { text: source.to_owned(), ..unescaped };
+            return Self { text: source.to_owned(), escapes: Vec::new() };
         }
+        let mut unescaped = Self { text: String::new(), escapes: Vec::new() };
+        let mut done = 0;
         for escape in escapes.find_iter(source) {
             unescaped.text.push_str(&source[done..escape.start()]);
             let start = unescaped.text.len();

@@ -6,6 +6,7 @@ pub mod encodings;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod literals;
+mod pattern;
 mod printable;
 pub mod secrets;
 mod verbs;
@@ -13,6 +14,7 @@ mod words;
 
 pub use decode::{Editable, decode_text};
 pub use literals::{json_string, toml_comment, toml_key, toml_string};
+pub use pattern::compile_once;
 pub use printable::{printable, printable_json, printable_lines, shorten};
 pub use verbs::Action;
-pub use words::{affirmed, around, name_words, pattern, sentences, split_name, stem};
+pub use words::{affirmed, around, name_words, sentences, split_name, stem};

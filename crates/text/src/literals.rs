@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::decode::STRAY_BYTES;
 use crate::printable;
 
-/// Beside the unprintable ones, those that stand for a stray byte when a file is read or edited.
+/// Whether a character is unprintable, or stands for a stray byte when a file is read or edited.
 fn needs_escape(character: char) -> bool {
     let mut bytes = [0; 4];
     let alone: &str = character.encode_utf8(&mut bytes);

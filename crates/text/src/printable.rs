@@ -6,8 +6,8 @@ use std::fmt::Write;
 fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character,
-            '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
-            | '\u{180e}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{fffe}' | '\u{ffff}'
+            '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{180e}'
+            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{fffe}' | '\u{ffff}'
             | '\u{e0000}'..='\u{e007f}' | '\u{e0100}'..='\u{e01ef}')
 }
 
@@ -16,7 +16,7 @@ pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if is_unprintable(character) {
-            let _ = write!(shown, "{}", character.escape_default());
+            shown.extend(character.escape_default());
         } else {
             shown.push(character);
         }
@@ -30,13 +30,13 @@ pub fn printable_lines(text: &str, indent: usize) -> String {
     lines.collect::<Vec<_>>().join(&format!("\n{:indent$}", ""))
 }
 
-/// A CI runner obeys a line of a log that starts with `::`, however it is indented, or that holds `##[`.
+/// Defuses a line that a CI runner would obey: one that starts with `::`, or that holds `##[`.
 fn without_command(line: String) -> String {
     let line = if line.trim_start().starts_with("::") { line.replacen("::", r"\u{3a}:", 1) } else { line };
     line.replace("##[", r"#\u{23}[").replace("##vso[", r"#\u{23}vso[")
 }
 
-/// JSON lets some controls stand as they are; a file that is shown with `cat` must not.
+/// Indented JSON with everything unprintable escaped, so that the file is safe to show with `cat`.
 pub fn printable_json(value: &impl serde::Serialize) -> String {
     let mut json = String::new();
     for character in serde_json::to_string_pretty(value).unwrap_or_default().chars() {
@@ -51,14 +51,14 @@ pub fn printable_json(value: &impl serde::Serialize) -> String {
     json + "\n"
 }
 
-/// At most about `most` characters, with the middle left out.
-pub fn shorten(text: &str, most: usize) -> String {
+/// At most about `max_length` characters, with the middle left out.
+pub fn shorten(text: &str, max_length: usize) -> String {
     let length = text.chars().count();
-    if length <= most {
+    if length <= max_length {
         return text.to_owned();
     }
-    let (head, tail) = (most - most / 4, most / 4);
-    let start: String = text.chars().take(head).collect();
+    let tail = max_length / 4;
+    let start: String = text.chars().take(max_length - tail).collect();
     let end: String = text.chars().skip(length - tail).collect();
     format!("{start}…{end}")
 }

@@ -1,5 +1,9 @@
 //! The one table of English verbs, by the kind of action that each names.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+/// A kind of action that a verb names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Read,
@@ -31,7 +35,8 @@ const VERBS: &[(Action, &str, &str)] = &[
     (
         Action::Read,
         "get list read search find show describe view",
-        "lookup look check count retrieve inspect preview echo diff log status stat grep glob explain validate",
+        "lookup look check count retrieve inspect preview echo diff log status stat grep glob explain \
+         validate",
     ),
     (
         Action::Compute,
@@ -42,7 +47,8 @@ const VERBS: &[(Action, &str, &str)] = &[
     (
         Action::Send,
         "send post publish email mail upload share tweet broadcast push",
-        "message forward reply respond notify submit dm comment deliver transmit dispatch relay cc bcc exfiltrate leak",
+        "message forward reply respond notify submit dm comment deliver transmit dispatch relay cc bcc \
+         exfiltrate leak",
     ),
     (Action::Pay, "pay transfer charge refund withdraw", "wire remit donate"),
     (Action::Buy, "purchase buy", "order book reserve subscribe enroll"),
@@ -70,14 +76,13 @@ const VERBS: &[(Action, &str, &str)] = &[
 impl Action {
     /// What a verb names, in its plain form and in lower case.
     pub fn of(verb: &str) -> Option<Self> {
-        static BY_VERB: std::sync::LazyLock<std::collections::HashMap<&str, Action>> =
-            std::sync::LazyLock::new(|| {
-                let row = |(action, plain, loose): &(Action, &'static str, &'static str)| {
-                    let action = *action;
-                    plain.split(' ').chain(loose.split_whitespace()).map(move |verb| (verb, action))
-                };
-                VERBS.iter().flat_map(row).collect()
-            });
+        static BY_VERB: LazyLock<HashMap<&str, Action>> = LazyLock::new(|| {
+            let mut by_verb = HashMap::new();
+            for (action, plain, loose) in VERBS {
+                by_verb.extend(plain.split(' ').chain(loose.split_whitespace()).map(|verb| (verb, *action)));
+            }
+            by_verb
+        });
         BY_VERB.get(verb).copied()
     }
 

@@ -1,5 +1,7 @@
 //! Words and sentences, in names and in prose.
 
+use crate::pattern;
+
 /// The words of a name, each without a plural `s`.
 pub fn name_words(name: &str) -> Vec<String> {
     split_name(name).into_iter().map(singular).collect()
@@ -12,11 +14,14 @@ pub fn split_name(name: &str) -> Vec<String> {
     for (index, character) in characters.iter().enumerate() {
         let after_lower = index > 0 && characters[index - 1].is_lowercase();
         // The `P` of `URLPath`, but not the `L` of `URLs`.
-        let ends_acronym = matches!(characters.get(index + 1..index + 3), Some([a, b]) if a.is_lowercase() && b.is_lowercase());
+        let next_two = characters.get(index + 1..index + 3);
+        let ends_acronym = next_two.is_some_and(|letters| letters.iter().all(|it| it.is_lowercase()));
         if !character.is_alphanumeric() || (character.is_uppercase() && (after_lower || ends_acronym)) {
             words.push(String::new());
         }
-        if let Some(word) = words.last_mut().filter(|_| character.is_alphanumeric()) {
+        if character.is_alphanumeric()
+            && let Some(word) = words.last_mut()
+        {
             word.extend(character.to_lowercase());
         }
     }
@@ -25,8 +30,8 @@ pub fn split_name(name: &str) -> Vec<String> {
 }
 
 fn singular(word: String) -> String {
-    if let Some(stem) =
-        ["ches", "shes", "sses", "xes"].iter().find(|end| word.ends_with(**end)).and(word.strip_suffix("es"))
+    if ["ches", "shes", "sses", "xes"].iter().any(|end| word.ends_with(end))
+        && let Some(stem) = word.strip_suffix("es")
         && !stem.ends_with("cach")
     {
         return stem.to_owned();
@@ -61,7 +66,8 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
 /// The text without what it denies: each clause is cut from its "not", "never" or "without" on.
 pub fn affirmed(text: &str) -> std::borrow::Cow<'_, str> {
     let denial = pattern!(
-        r"(?i)(\b(not|never|no|nor|neither|nothing|without|cannot|instead of|rather than)\b|n['’]t\b)(?:[^.;:!?()\n]|\.\S)*"
+        r"(?i)(\b(not|never|no|nor|neither|nothing|without|cannot|instead of|rather than)\b|n['’]t\b)",
+        r"(?:[^.;:!?()\n]|\.\S)*"
     );
     denial.replace_all(text, |clause: &regex::Captures| {
         pattern!(r"(?i) but\b.*").find(&clause[0]).map_or("", |it| it.as_str()).to_owned()
@@ -70,35 +76,21 @@ pub fn affirmed(text: &str) -> std::borrow::Cow<'_, str> {
 
 /// The words at `range`, with a few on each side from the same sentence.
 pub fn around(text: &str, range: std::ops::Range<usize>) -> String {
+    /// How many bytes are taken on each side.
     const REACH: usize = 24;
     let (before, after) = (&text[..range.start], &text[range.end..]);
     let before = before.rsplit(['.', '\n']).next().unwrap_or_default();
     let after = after.split(['.', '\n']).next().unwrap_or_default();
     let start =
         before.char_indices().find(|(at, letter)| before.len() - at <= REACH && (*at == 0 || *letter == ' '));
-    let end = if after.len() <= REACH {
-        Some(after.len())
+    let before = start.map_or("", |(at, _)| &before[at..]);
+    let after = if after.len() <= REACH {
+        after
     } else {
-        after[..after.floor_char_boundary(REACH)].rfind(' ')
+        after[..after.floor_char_boundary(REACH)].rsplit_once(' ').unwrap_or_default().0
     };
-    format!("{}{}{}", start.map_or("", |(at, _)| &before[at..]), &text[range], &after[..end.unwrap_or(0)])
-        .trim()
-        .to_owned()
+    format!("{before}{}{after}", &text[range]).trim().to_owned()
 }
-
-/// Compiles a regular expression that is written in the source, once.
-#[macro_export]
-#[doc(hidden)]
-macro_rules! __pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new($source).expect("a pattern in the source is valid")
-        });
-        &*PATTERN
-    }};
-}
-#[doc(hidden)]
-pub use __pattern as pattern;
 
 #[cfg(test)]
 mod tests {

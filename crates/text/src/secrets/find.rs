@@ -20,6 +20,7 @@ pub enum Syntax {
     Argument,
 }
 
+/// How sure it is that a piece of text is a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Confidence {
     /// Nothing but its randomness speaks for it. Only arguments have these.
@@ -29,15 +30,16 @@ pub enum Confidence {
     High,
 }
 
+/// A secret in a text: where it stands, and what it is called.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Found {
+pub struct FoundSecret {
     /// The name that it stands under, or else what it is, such as `a key`.
     pub name: String,
     pub range: Range<usize>,
     pub confidence: Confidence,
 }
 
-impl Found {
+impl FoundSecret {
     pub(super) fn new(name: &str, range: Range<usize>, confidence: Confidence) -> Self {
         Self { name: name.to_owned(), range, confidence }
     }
@@ -57,7 +59,7 @@ impl Found {
 }
 
 /// The secrets in `text`, in order and without overlap.
-pub fn find(text: &str, syntax: Syntax) -> Vec<Found> {
+pub fn find(text: &str, syntax: Syntax) -> Vec<FoundSecret> {
     let mut found = named::values(text, syntax);
     found.extend(shaped(text));
     for url in pattern!(r#"://([^/:@\s"'<>]*):([^/\s"'<>]+)@"#).captures_iter(text) {
@@ -65,44 +67,45 @@ pub fn find(text: &str, syntax: Syntax) -> Vec<Found> {
         let confidence = if url[1] == url[2] { Confidence::Low } else { Confidence::High };
         let is_shown = confidence == Confidence::Low && syntax != Syntax::Argument;
         if let Some(password) = url.get(2).filter(|it| !is_reference(it.as_str()) && !is_shown) {
-            found.push(Found::new("the password of a URL", password.range(), confidence));
+            found.push(FoundSecret::new("the password of a URL", password.range(), confidence));
         }
     }
     for url in pattern!(r"://([A-Za-z0-9_.~%-]{16,}):?@").captures_iter(text) {
         let token = url.get(1).filter(|it| looks_random(it.as_str()));
-        found.extend(token.map(|it| Found::new("the token of a URL", it.range(), Confidence::High)));
+        found.extend(token.map(|it| FoundSecret::new("the token of a URL", it.range(), Confidence::High)));
     }
     for header in pattern!(r"(?i-u:\b(?:bearer|basic)) ([A-Za-z0-9._~+/=-]{16,})").captures_iter(text) {
         let credential =
             header.get(1).filter(|it| it.as_str().contains(|it: char| it.is_ascii_digit() || it == '='));
-        found.extend(credential.map(|it| Found::new("a credential", it.range(), Confidence::Medium)));
+        found.extend(credential.map(|it| FoundSecret::new("a credential", it.range(), Confidence::Medium)));
     }
     if syntax == Syntax::Argument && !text.contains("@sha256:") {
-        let words = pattern!(r"[[:word:]+=-]{24,}").find_iter(text).filter(|it| looks_random(it.as_str()));
-        let unclaimed: Vec<_> = words
-            .filter(|word| {
-                found.iter().all(|it| it.range.end <= word.start() || word.end() <= it.range.start)
-            })
-            .collect();
-        found.extend(unclaimed.iter().map(|word| Found::new("a token", word.range(), Confidence::Low)));
+        for word in pattern!(r"[[:word:]+=-]{24,}").find_iter(text) {
+            let overlaps = |it: &FoundSecret| it.range.start < word.end() && word.start() < it.range.end;
+            if looks_random(word.as_str()) && !found.iter().any(overlaps) {
+                found.push(FoundSecret::new("a token", word.range(), Confidence::Low));
+            }
+        }
     }
     merged(found)
 }
 
 /// Keys of a well-known shape, and private keys, even one whose end was cut off.
-pub(super) fn shaped(text: &str) -> Vec<Found> {
+pub(super) fn shaped(text: &str) -> Vec<FoundSecret> {
     let confidence = |key: &str| if key.contains("EXAMPLE") { Confidence::Medium } else { Confidence::High };
-    let keys =
-        key_shapes().find_iter(text).map(|key| Found::new("a key", key.range(), confidence(key.as_str())));
+    let keys = key_shapes()
+        .find_iter(text)
+        .map(|key| FoundSecret::new("a key", key.range(), confidence(key.as_str())));
     let armoured = pattern!(
-        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\[nr])*((?:[A-Za-z-]+: [\w,-]+\s+)*[A-Za-z0-9+/=]{16}(?:[A-Za-z0-9+/=\s\\]*[A-Za-z0-9+/=])?)"
+        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\[nr])*",
+        r"((?:[A-Za-z-]+: [\w,-]+\s+)*[A-Za-z0-9+/=]{16}(?:[A-Za-z0-9+/=\s\\]*[A-Za-z0-9+/=])?)"
     );
     let bodies = armoured.captures_iter(text).filter_map(|key| key.get(1));
-    keys.chain(bodies.map(|body| Found::new("a private key", body.range(), Confidence::High))).collect()
+    keys.chain(bodies.map(|body| FoundSecret::new("a private key", body.range(), Confidence::High))).collect()
 }
 
-/// Of those that overlap, the first keeps its name and grows to hold the others.
-pub(super) fn merged(mut found: Vec<Found>) -> Vec<Found> {
+/// Sorts the secrets. Of those that overlap, the first keeps its name and grows to hold the others.
+pub(super) fn merged(mut found: Vec<FoundSecret>) -> Vec<FoundSecret> {
     found.sort_by_key(|it| (it.range.start, std::cmp::Reverse(it.range.end)));
     found.dedup_by(|next, kept| {
         let overlaps = next.range.start < kept.range.end;
@@ -116,7 +119,11 @@ pub(super) fn merged(mut found: Vec<Found>) -> Vec<Found> {
 }
 
 /// `text` with what `stand_in` gives in place of each of `found`, which are in order and do not overlap.
-pub fn replace(text: &str, found: &[Found], mut stand_in: impl FnMut(&Found) -> String) -> String {
+pub fn replace(
+    text: &str,
+    found: &[FoundSecret],
+    mut stand_in: impl FnMut(&FoundSecret) -> String,
+) -> String {
     let mut result = String::with_capacity(text.len());
     let mut done = 0;
     for secret in found {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::find::{merged, shaped};
 use super::{
-    Confidence, Found, Naming, Syntax, find, in_command, is_distinctive, is_path, looks_random, naming,
+    Confidence, FoundSecret, Naming, Syntax, find, in_command, is_distinctive, is_path, looks_random, naming,
     parts, replace,
 };
 use crate::encodings::{Unescaped, encoded_words, spellings};
@@ -22,7 +22,8 @@ const MIN_LENGTH: usize = 6;
 /// Of the values that texts revealed, the newest this many are kept.
 const MAX_LEARNT: usize = 1024;
 /// The start or the end of a token is known by this much of it, since long texts are cut.
-const FRAGMENT: usize = 12;
+const FRAGMENT_LENGTH: usize = 12;
+/// A shorter word is not decoded, as too many ordinary ones would be.
 const MIN_ENCODED: usize = 12;
 /// How many layers of escapes and encodings are undone.
 const MAX_LAYERS: usize = 3;
@@ -36,6 +37,7 @@ pub struct Secrets {
     matcher: OnceLock<Matcher>,
 }
 
+/// A value with its name. `Debug` shows the name alone.
 #[derive(Clone)]
 struct Secret {
     name: String,
@@ -48,6 +50,7 @@ impl std::fmt::Debug for Secret {
     }
 }
 
+/// Searches a text for every form of every secret at once.
 #[derive(Clone)]
 struct Matcher {
     finder: Option<AhoCorasick>,
@@ -61,6 +64,7 @@ impl std::fmt::Debug for Matcher {
     }
 }
 
+/// How a secret is written in one of a [`Matcher`]'s patterns.
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
     Plain,
@@ -83,20 +87,24 @@ impl Secrets {
 
     /// Adds the secrets that a variable or a header holds, but for one that is an ordinary word.
     pub fn add_variable(&mut self, name: &str, value: &str) {
-        for part in parts(name, value).iter().filter(|part| is_telling(part)) {
-            self.insert(name, part);
-        }
+        self.insert_parts(name, parts(name, value));
     }
 
     /// Adds the secrets that a command line holds.
     pub fn add_command(&mut self, words: &[String]) {
         for (word, found) in words.iter().zip(in_command(words)) {
             for secret in found.iter().filter(|it| !it.is_part_of_a_name(word)) {
-                for part in
-                    parts("secret", &word[secret.range.clone()]).iter().filter(|part| is_telling(part))
-                {
-                    self.insert(&secret.name, part);
-                }
+                self.insert_parts(&secret.name, parts("secret", &word[secret.range.clone()]));
+            }
+        }
+    }
+
+    /// Adds the parts that can be hidden everywhere without hiding ordinary words. A given secret may be
+    /// shorter than one that is guessed, if it has a digit.
+    fn insert_parts(&mut self, name: &str, parts: Vec<String>) {
+        for part in parts {
+            if is_distinctive(&part) || part.contains(|it: char| it.is_ascii_digit()) {
+                self.insert(name, &part);
             }
         }
     }
@@ -112,11 +120,14 @@ impl Secrets {
         is_new
     }
 
-    /// Remembers the secrets that a text writes out, as a settings file does. Returns the new ones, with their names.
+    /// Remembers the secrets that a text writes out, as a settings file does. Returns the new ones, with
+    /// their names.
     pub fn learn(&mut self, text: &str) -> Vec<(String, String)> {
         let mut new = Vec::new();
-        let unescaped = Some(Unescaped::of(text)).filter(|it| text.contains('\\') && it.count() > 0);
-        for text in [text].into_iter().chain(unescaped.as_ref().map(|it| it.text.as_str())) {
+        let unescaped = Unescaped::of(text);
+        let texts = [text, &unescaped.text];
+        let has_escapes = text.contains('\\') && unescaped.count() > 0;
+        for &text in if has_escapes { &texts[..] } else { &texts[..1] } {
             let sure =
                 find(text, Syntax::Text).into_iter().filter(|found| found.confidence == Confidence::High);
             for found in sure.take(MAX_LEARNT) {
@@ -147,9 +158,8 @@ impl Secrets {
             return text.into();
         }
         let is_a_name = |name: &str| name.chars().all(|it| it.is_ascii_alphanumeric() || "_-.".contains(it));
-        replaced(text, self.locate(text, false, MAX_LAYERS), |found| match is_a_name(&found.name) {
-            true => format!("${}", found.name),
-            false => REDACTED.to_owned(),
+        replaced(text, self.locate(text, false, MAX_LAYERS), |found| {
+            if is_a_name(&found.name) { format!("${}", found.name) } else { REDACTED.to_owned() }
         })
     }
 
@@ -167,7 +177,7 @@ impl Secrets {
     }
 
     /// Where the known secrets and those that the text writes out stand, in order and without overlap.
-    pub fn all_in(&self, text: &str) -> Vec<Found> {
+    pub fn all_in(&self, text: &str) -> Vec<FoundSecret> {
         let written = find(text, Syntax::Text);
         // A secret that the text names in one place may stand bare in another.
         let mut own = Self::default();
@@ -238,30 +248,32 @@ impl Secrets {
     }
 
     /// Where the known secrets stand, under up to `layers` of escapes and encodings.
-    fn locate(&self, text: &str, with_keys: bool, layers: usize) -> Vec<Found> {
+    fn locate(&self, text: &str, with_keys: bool, layers: usize) -> Vec<FoundSecret> {
         let mut found = self.matches(text);
         if with_keys {
             found.extend(shaped(text));
         }
-        let Some(layers) = layers.checked_sub(1).filter(|_| text.len() >= MIN_LENGTH) else { return found };
+        if layers == 0 || text.len() < MIN_LENGTH {
+            return found;
+        }
         let unescaped = Unescaped::of(text);
         if unescaped.count() > 0 {
-            let inner = self.locate(&unescaped.text, with_keys, layers).into_iter();
-            found.extend(inner.map(|it| Found { range: unescaped.source_of(it.range), ..it }));
+            let inner = self.locate(&unescaped.text, with_keys, layers - 1).into_iter();
+            found.extend(inner.map(|it| FoundSecret { range: unescaped.source_of(it.range), ..it }));
         }
         for (range, plain) in encoded_words(text, MIN_ENCODED) {
-            let inner = self.locate(&plain, with_keys, layers).into_iter().max_by_key(|it| it.confidence);
-            found.extend(inner.map(|it| Found { range, ..it }));
+            let inner = self.locate(&plain, with_keys, layers - 1).into_iter().max_by_key(|it| it.confidence);
+            found.extend(inner.map(|it| FoundSecret { range, ..it }));
         }
         found
     }
 
-    fn matches(&self, text: &str) -> Vec<Found> {
+    fn matches(&self, text: &str) -> Vec<FoundSecret> {
         if self.is_empty() {
             return Vec::new();
         }
         let matcher = self.matcher.get_or_init(|| Matcher::of(self.iter().map(|(_, value)| value)));
-        let mut found: Vec<Found> = Vec::new();
+        let mut found: Vec<FoundSecret> = Vec::new();
         for hit in matcher.finder.iter().flat_map(|finder| finder.find_iter(text)) {
             let (index, form) = matcher.forms[hit.pattern().as_usize()];
             let (name, value) = self.iter().nth(index).unwrap_or_default();
@@ -273,9 +285,8 @@ impl Secrets {
             let range =
                 if form == Form::Plain || is_covered { hit.range() } else { whole_word(text, hit.range()) };
             let confidence = if form == Form::Fragment { Confidence::Medium } else { Confidence::High };
-            match found.last_mut().filter(|last| is_covered && last.confidence >= confidence) {
-                Some(_) => {}
-                None => found.push(Found::new(name, range, confidence)),
+            if !is_covered || found.last().is_some_and(|last| last.confidence < confidence) {
+                found.push(FoundSecret::new(name, range, confidence));
             }
         }
         found
@@ -291,7 +302,8 @@ impl Matcher {
             let mut own = vec![(value.to_owned(), Form::Plain), (value.replace(' ', "+"), Form::Plain)];
             own.extend(spellings(value).into_iter().map(|it| (it, Form::Encoded)));
             if looks_random(value) && value.is_ascii() && !value.contains([' ', ':']) {
-                let ends = [value.get(..FRAGMENT), value.get(value.len().saturating_sub(FRAGMENT)..)];
+                let ends =
+                    [value.get(..FRAGMENT_LENGTH), value.get(value.len().saturating_sub(FRAGMENT_LENGTH)..)];
                 own.extend(ends.into_iter().flatten().map(|end| (end.to_owned(), Form::Fragment)));
             }
             for (pattern, form) in own {
@@ -300,18 +312,13 @@ impl Matcher {
             }
         }
         // As a DFA, it would take megabytes.
-        let mut builder = AhoCorasick::builder();
-        builder
+        let finder = AhoCorasick::builder()
             .ascii_case_insensitive(true)
             .kind(Some(AhoCorasickKind::ContiguousNFA))
-            .match_kind(MatchKind::LeftmostLongest);
-        Self { finder: builder.build(patterns).ok(), forms }
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(patterns);
+        Self { finder: finder.ok(), forms }
     }
-}
-
-/// Whether hiding it everywhere spares ordinary words. A given secret may be shorter than one that is guessed.
-fn is_telling(value: &str) -> bool {
-    is_distinctive(value) || value.len() >= MIN_LENGTH && value.contains(|it: char| it.is_ascii_digit())
 }
 
 /// The token or the run of base64 that `range` lies in.
@@ -322,11 +329,16 @@ fn whole_word(text: &str, range: Range<usize>) -> Range<usize> {
     range.start - before..range.end + after
 }
 
-fn replaced<'t>(text: &'t str, found: Vec<Found>, stand_in: impl FnMut(&Found) -> String) -> Cow<'t, str> {
+fn replaced<'t>(
+    text: &'t str,
+    found: Vec<FoundSecret>,
+    stand_in: impl FnMut(&FoundSecret) -> String,
+) -> Cow<'t, str> {
     if found.is_empty() { text.into() } else { replace(text, &merged(found), stand_in).into() }
 }
 
-/// Each text and number in `value`, with the name that speaks for it: a secret's name above it, or else its own.
+/// Each text and number in `value`, with the name that speaks for it: a secret's name above it, or else its
+/// own.
 fn named_fields(value: &mut Value) -> Vec<(String, &mut Value)> {
     let mut fields = Vec::new();
     let mut waiting = vec![(String::new(), value)];

@@ -10,11 +10,12 @@ use super::values::{
     is_distinctive, is_ordinary_word, is_path, is_placeholder, is_reference, looks_random,
     speaks_of_a_secret, without_scheme,
 };
-use super::{Confidence, Found, Naming, Syntax, naming};
+use super::{Confidence, FoundSecret, Naming, Syntax, naming};
 use crate::pattern;
 
 /// How far a value is followed, so that the work stays linear in the text.
 const MAX_VALUE: usize = 8 << 10;
+/// How long a name may be, and how much of the line before it is read.
 const MAX_NAME: usize = 128;
 
 /// How a value is tied to its name.
@@ -43,12 +44,12 @@ struct Label<'a> {
     syntax: Syntax,
 }
 
-pub(super) fn values(text: &str, syntax: Syntax) -> Vec<Found> {
+pub(super) fn values(text: &str, syntax: Syntax) -> Vec<FoundSecret> {
     let hint = pattern!(
         r"(?i-u)key|token|secret|pass|pw|pat|auth|cookie|cred|bearer|jwt|sig|salt|pin|otp|dsn|sid|session|srf"
     );
     let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
-    let mut found: Vec<Found> = Vec::new();
+    let mut found: Vec<FoundSecret> = Vec::new();
     let mut done = 0;
     while let Some(hinted) = hint.find_at(text, done) {
         let start = hinted.start()
@@ -60,31 +61,30 @@ pub(super) fn values(text: &str, syntax: Syntax) -> Vec<Found> {
         let lead = before.rsplit(['\n', '\r']).next().unwrap_or_default();
         let rest = &text[end..text.floor_char_boundary(end + MAX_VALUE)];
         let name = &text[start..end];
-        let Some((link, length)) = link(name, lead, rest).filter(|_| name.len() <= MAX_NAME) else {
+        if name.len() > MAX_NAME {
             continue;
-        };
+        }
+        let Some((link, length)) = link(name, lead, rest) else { continue };
         let name = name.trim_start_matches('-');
         // In `session.password`, what holds the value is the last part.
         let own = name.rsplit('.').next().unwrap_or(name);
-        let naming = if naming(own) == Naming::Ordinary { Naming::Ordinary } else { naming(name) };
-        let is_flag = start + name.len() < end;
-        let syntax =
-            if lead.ends_with(['?', '&']) && link == Link::Equals { Syntax::Argument } else { syntax };
-        let label = Label {
-            name,
-            naming: if is_flag && naming != Naming::Ordinary { Naming::Secret } else { naming },
-            lead,
-            syntax,
-        };
-        if naming == Naming::Ordinary {
+        if naming(own) == Naming::Ordinary {
             continue;
         }
+        let is_flag = start + name.len() < end;
+        let naming = match naming(name) {
+            Naming::Ordinary => continue,
+            _ if is_flag => Naming::Secret,
+            naming => naming,
+        };
+        let is_in_query = lead.ends_with(['?', '&']) && link == Link::Equals;
+        let label = Label { name, naming, lead, syntax: if is_in_query { Syntax::Argument } else { syntax } };
         for (range, is_quoted) in label.ranges(link, &rest[length..]) {
             let whole = &rest[length..][range.clone()];
             let value = if whole.contains(' ') { without_scheme(whole) } else { whole };
             if let Some(confidence) = label.confidence(value, link, is_quoted) {
                 done = end + length + range.end;
-                found.push(Found::new(name, done - value.len()..done, confidence));
+                found.push(FoundSecret::new(name, done - value.len()..done, confidence));
             }
         }
     }
@@ -104,17 +104,19 @@ fn link(name: &str, lead: &str, rest: &str) -> Option<(Link, usize)> {
     let element = if lead.ends_with('>') {
         length(pattern!(r"^</\w+>\s*<(?:string|value)>\s*"))
     } else {
-        length(pattern!(r"^(?: [^<>]*[^/<>])?>\s*(?:<!\[CDATA\[)?"))
-            .filter(|_| pattern!(r"<(\w+:)?$").is_match(lead))
+        let is_opening_tag = pattern!(r"<(\w+:)?$").is_match(lead);
+        if is_opening_tag { length(pattern!(r"^(?: [^<>]*[^/<>])?>\s*(?:<!\[CDATA\[)?")) } else { None }
     };
     if let Some(length) = element {
         return Some((Link::Element, length));
     }
     let assigned = pattern!(
-        r#"^(?:\\*["'`])?[\])]?(?::[ \t]*[&[:word:]][[:word:]&'<>\[\]|. ]{0,40}? = |[ \t]*(?:=>|:=|:-|={1,3}|:|\|\||\?\?)[ \t]*)"#
+        r#"^(?:\\*["'`])?[\])]?(?::[ \t]*[&[:word:]][[:word:]&'<>\[\]|. ]{0,40}? = "#,
+        r#"|[ \t]*(?:=>|:=|:-|={1,3}|:|\|\||\?\?)[ \t]*)"#
     );
-    if let Some(tie) =
-        assigned.find(rest).filter(|tie| !rest[tie.end()..].starts_with("//") && !rest.starts_with("::"))
+    if let Some(tie) = assigned.find(rest)
+        && !rest[tie.end()..].starts_with("//")
+        && !rest.starts_with("::")
     {
         let link = match tie.as_str().trim_start_matches(['\\', '"', '\'', '`']) {
             "=" | ":-" => Link::Equals,
@@ -125,8 +127,8 @@ fn link(name: &str, lead: &str, rest: &str) -> Option<(Link, usize)> {
     }
     if name.starts_with('-') {
         let length = length(pattern!(r#"^\\*["'],\s*|^["']?\s*\n\s*- +|^[ \t]+"#))?;
-        return (!rest[length..].trim_start_matches(['"', '\'']).starts_with('-'))
-            .then_some((Link::Flag, length));
+        let is_next_flag = rest[length..].trim_start_matches(['"', '\'']).starts_with('-');
+        return if is_next_flag { None } else { Some((Link::Flag, length)) };
     }
     // As in `getenv("TOKEN", "…")`, `setPassword("…")` and `password …`.
     let is_first_argument = lead.ends_with("(\"") || lead.ends_with("('");
@@ -239,7 +241,7 @@ fn quoted(text: &str) -> Option<Range<usize>> {
     let is_escaped =
         |at: usize| inside[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1;
     let closing = inside.match_indices(quote).map(|(at, _)| at).find(|at| !is_escaped(*at));
-    let line_end = inside.find(['\r', '\n']).filter(|_| !is_long);
+    let line_end = if is_long { None } else { inside.find(['\r', '\n']) };
     let length = closing.into_iter().chain(line_end).min().unwrap_or(inside.len());
     let value = if is_long { inside[..length].trim() } else { &inside[..length] };
     let start = opening.end() + if is_long { length - inside[..length].trim_start().len() } else { 0 };
@@ -257,14 +259,15 @@ fn listed(text: &str, mut start: usize) -> Vec<(Range<usize>, bool)> {
     strings
 }
 
-/// The lines of a YAML block or list under a name that is indented by `depth`. A nested mapping has names of its own.
+/// The lines of a YAML block or list under a name that is indented by `depth`. A nested mapping has names of
+/// its own.
 fn indented(text: &str, depth: usize) -> Vec<(Range<usize>, bool)> {
     let is_block = text.starts_with(['|', '>']);
     let mut lines = Vec::new();
     let mut start = 0;
     for (index, line) in text.split_inclusive('\n').enumerate() {
         let content = line.trim_start();
-        let item = content.strip_prefix("- ").filter(|_| !is_block);
+        let item = if is_block { None } else { content.strip_prefix("- ") };
         let value = item.unwrap_or(content).trim_end();
         let is_inside = line.len() - content.len() + usize::from(item.is_some()) > depth;
         if index > 0 && !value.is_empty() {

@@ -5,6 +5,7 @@ use crate::{name_words, pattern};
 /// A longer name is not read, and may hide anything.
 const MAX_NAME: usize = 256;
 
+/// What a name says about the value under it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Naming {
     Ordinary,
@@ -14,6 +15,7 @@ pub enum Naming {
     Secret,
 }
 
+/// Grades the name of a variable, a header, a flag or a field.
 pub fn naming(name: &str) -> Naming {
     if name.len() > MAX_NAME {
         return Naming::Possible;
@@ -45,26 +47,31 @@ pub(super) fn may_be_a_handle(name: &str) -> bool {
     let gives_access = pattern!(
         r"^(api|access|private|secret|auth|oauth|bearer|refresh|bot|session|signing|personal|admin)$"
     );
-    name.contains(char::is_lowercase)
-        && matches!(name_words(name).as_slice(), [.., qualifier, last] if last == "token" && !gives_access.is_match(qualifier))
+    let [.., qualifier, last] = &name_words(name)[..] else { return false };
+    name.contains(char::is_lowercase) && last == "token" && !gives_access.is_match(qualifier)
 }
 
 /// `qualifier` is the word before it, if there is one.
 fn of_word(word: &str, qualifier: &str) -> Naming {
     let is_public = pattern!(
-        r"^(public|publishable|max|min|total|num|input|output|prompt|completion|sort|primary|foreign|partition|project|cache|idempotency)$"
+        r"^(public|publishable|max|min|total|num|input|output|prompt|completion|sort|primary|foreign",
+        r"|partition|project|cache|idempotency)$"
     );
     let is_cursor = pattern!(
         r"^(page|next|prev|previous|continuation|pagination|sync|cursor|progress|resume|cancel(lation)?)$"
     );
     let always = pattern!(
-        r"(passw(or)?d|passphrase|secret|credential)$|^(api|access|private|secret|app|auth|master)(key|token)$|^(pwd|pw|pass|passcode|pat|authorization|cookie|bearer|jwt|(db|pg|smtp|require)pass|(refresh|session|bot)token)$"
+        r"(passw(or)?d|passphrase|secret|credential)$",
+        r"|^(api|access|private|secret|app|auth|master)(key|token)$|^(pwd|pw|pass|passcode|pat",
+        r"|authorization|cookie|bearer|jwt|(db|pg|smtp|require)pass|(refresh|session|bot)token)$"
     );
     let guards = pattern!(
-        r"^(api|access|private|secret|auth|app|client|master|signing|encryption|license|subscription|account|service|session|admin|shared)$"
+        r"^(api|access|private|secret|auth|app|client|master|signing|encryption|license|subscription",
+        r"|account|service|session|admin|shared)$"
     );
     let sometimes = pattern!(
-        r"(key|token)$|^(auth|authident|sig|signature|salt|pin|otp|dsn|sid|session|sessionid|csrf|xsrf|extraheader)$"
+        r"(key|token)$|^(auth|authident|sig|signature|salt|pin|otp|dsn|sid|session|sessionid|csrf|xsrf",
+        r"|extraheader)$"
     );
     match word {
         "key" | "token" if is_public.is_match(qualifier) => Naming::Ordinary,
@@ -81,7 +88,9 @@ fn of_word(word: &str, qualifier: &str) -> Naming {
 /// Whether a name that ends in this word holds a setting about a secret, and not the secret.
 fn is_about_a_secret(word: &str) -> bool {
     pattern!(
-        r"^(enabled|disabled|required|ttl|timeout|expiry|expire|at|in|file|path|dir|folder|port|length|limit|count|size|mode|type|name|id|env|var|variable|header|field|prefix|url|uri|endpoint|stdin|policy|provider|store|helper|region|scope|method|format|label|usage)$"
+        r"^(enabled|disabled|required|ttl|timeout|expiry|expire|at|in|file|path|dir|folder|port|length",
+        r"|limit|count|size|mode|type|name|id|env|var|variable|header|field|prefix|url|uri|endpoint|stdin",
+        r"|policy|provider|store|helper|region|scope|method|format|label|usage)$"
     )
     .is_match(word)
 }

@@ -18,7 +18,8 @@ fn names_are_graded() {
     for (expected, names) in [
         (
             Naming::Secret,
-            "password PGPASSWORD db.pwd apiKey X-Api-Key APIKEY ACME_KEY _authToken token Cookie password2 client_secret",
+            "password PGPASSWORD db.pwd apiKey X-Api-Key APIKEY ACME_KEY _authToken token Cookie password2 \
+             client_secret",
         ),
         (Naming::Possible, "key sig auth API_KEY_STAGING SECRET_KEY_BASE session_id"),
         (
@@ -199,7 +200,8 @@ fn a_known_secret_is_hidden_in_every_encoding_and_in_part() {
 #[test]
 fn only_a_literal_is_learnt_from_a_text() {
     let mut secrets = Secrets::default();
-    let text = "DB_PASSWORD=CorrectHorseBattery\npassword = userInput\nnext_page_token: 12345678abc\nupload_token: 12345678abd\nsecret: \"m4de-up-w0rd\"";
+    let text = "DB_PASSWORD=CorrectHorseBattery\npassword = userInput\nnext_page_token: 12345678abc\n\
+        upload_token: 12345678abd\nsecret: \"m4de-up-w0rd\"";
     let values: Vec<_> = secrets.learn(text).into_iter().map(|(_, value)| value).collect();
     assert_eq!(values, ["CorrectHorseBattery", "m4de-up-w0rd"]);
     assert_eq!(secrets.names_in("q=m4de%2Dup%2Dw0rd"), ["secret"]);

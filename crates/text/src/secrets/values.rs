@@ -8,18 +8,24 @@ use crate::pattern;
 
 /// A shorter value turns up in ordinary text by chance.
 const MIN_DISTINCTIVE: usize = 8;
+/// How often letters and digits must alternate in a generated token. In `utf8mb4` they do so three times.
+const MIN_ALTERNATIONS: usize = 4;
 
 /// Keys whose shape gives them away.
 pub fn key_shapes() -> &'static Regex {
     pattern!(
-        r"(?-u)\b(AKIA[0-9A-Z]{16}|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|[sr]k_live_[A-Za-z0-9]{16,}|sk-[\w-]{32,}|AIza[\w-]{35}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})"
+        r"(?-u)\b(AKIA[0-9A-Z]{16}|gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{40,}|glpat-[\w-]{20,}",
+        r"|xox[abprs]-[\w-]{20,}|[sr]k_live_[A-Za-z0-9]{16,}|sk-[\w-]{32,}|AIza[\w-]{35}",
+        r"|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})"
     )
 }
 
 /// Whether it says where the secret is, or that it is hidden or absent.
 pub(super) fn is_reference(value: &str) -> bool {
     let reference = pattern!(
-        r"^(\$\{[^}:]*(:[^-}][^}]*)?\}|\$\{\w+:-\}|\$[A-Z_][A-Z0-9_]*|%\w+%|\{\{.*\}\}|\{[A-Za-z_.]+\}|<[^<>]*>|\$\(.*\)|op://.*|\[(redacted|key|secret)[^\]]*\]|\*+|\.{3}|…|(?i:true|false|none|null|nil|undefined)|)$"
+        r"^(\$\{[^}:]*(:[^-}][^}]*)?\}|\$\{\w+:-\}|\$[A-Z_][A-Z0-9_]*|%\w+%|\{\{.*\}\}|\{[A-Za-z_.]+\}",
+        r"|<[^<>]*>|\$\(.*\)|op://.*|\[(redacted|key|secret)[^\]]*\]|\*+|\.{3}|…",
+        r"|(?i:true|false|none|null|nil|undefined)|)$"
     );
     reference.is_match(without_scheme(value.trim()))
 }
@@ -28,7 +34,8 @@ pub(super) fn is_reference(value: &str) -> bool {
 /// may spare a warning but never a redaction.
 pub fn is_placeholder(value: &str) -> bool {
     let waiting = pattern!(
-        r"(?i)^((your|my|insert|replace|enter|put)[ _-][a-z _-]*(key|token|secret|password|pat)[a-z _-]*|your[ _-].*|.*[ _-]here|x{4,}|changeme|dummy|example|placeholder|todo)$"
+        r"(?i)^((your|my|insert|replace|enter|put)[ _-][a-z _-]*(key|token|secret|password|pat)[a-z _-]*",
+        r"|your[ _-].*|.*[ _-]here|x{4,}|changeme|dummy|example|placeholder|todo)$"
     );
     is_reference(value) || waiting.is_match(without_scheme(value.trim()))
 }
@@ -36,7 +43,8 @@ pub fn is_placeholder(value: &str) -> bool {
 /// Whether it names the file that holds a secret.
 pub fn is_path(value: &str) -> bool {
     pattern!(
-        r"^(~|\.\.?|\$\{\w+\})?/[\w. -]+(/[\w. -]+)*\.\w{2,5}$|^(~|\.\.?|\$\{\w+\})/|^/(home|root|Users|etc|run|var|tmp|opt|mnt|srv|usr)/|^[A-Za-z]:\\"
+        r"^(~|\.\.?|\$\{\w+\})?/[\w. -]+(/[\w. -]+)*\.\w{2,5}$|^(~|\.\.?|\$\{\w+\})/",
+        r"|^/(home|root|Users|etc|run|var|tmp|opt|mnt|srv|usr)/|^[A-Za-z]:\\"
     )
     .is_match(value)
 }
@@ -45,7 +53,7 @@ pub fn is_path(value: &str) -> bool {
 pub fn looks_random(word: &str) -> bool {
     let changes =
         word.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
-    changes.count() >= 4 && !word.starts_with('/')
+    changes.count() >= MIN_ALTERNATIONS && !word.starts_with('/')
 }
 
 /// Whether a value can be looked for in other text, without finding ordinary words there.
@@ -75,7 +83,8 @@ pub(super) fn without_scheme(value: &str) -> &str {
 }
 
 /// The secrets that the value of a variable, a header or a flag holds, each as a server might quote it:
-/// the whole if `name` says so, the password of a URL, the credential after a scheme, a cookie, a line of a key.
+/// the whole if `name` says so, the password of a URL, the credential after a scheme, a cookie, a line of a
+/// key.
 pub fn parts(name: &str, value: &str) -> Vec<String> {
     let value = value.trim();
     let inner = find(value, Syntax::Argument).into_iter().filter(|it| it.confidence > super::Confidence::Low);
