@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// From the weakest to the strongest.
+/// The kind of evidence behind a fact, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Basis {
@@ -17,16 +17,16 @@ pub enum Basis {
     User,
 }
 
-/// Why a fact is held.
+/// Why a fact about a tool is held: its basis, and the words behind it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Stored")]
-pub struct Grounds {
+pub struct Reason {
     pub basis: Basis,
     /// For people: the words that it came from, or what was seen.
     pub words: String,
 }
 
-impl Grounds {
+impl Reason {
     pub fn new(basis: Basis, words: impl Into<String>) -> Self {
         Self { basis, words: words.into() }
     }
@@ -40,6 +40,7 @@ impl Grounds {
     }
 }
 
+/// The forms in which a [`Reason`] is stored.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Stored {
@@ -51,7 +52,7 @@ enum Stored {
     },
 }
 
-impl From<Stored> for Grounds {
+impl From<Stored> for Reason {
     fn from(stored: Stored) -> Self {
         match stored {
             Stored::Words(words) => Self::wording(words),

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-const MOST_OWN_FOLDERS: usize = 32;
+/// Bounds the work of [`Boundary::holds`], since the target decides where its files land.
+const MAX_OWN_FOLDERS: usize = 32;
 
+/// The folders in which a tool may use files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Boundary {
     /// The folder that the user declared.
     pub workspace: Option<PathBuf>,
-    /// Whether the server was started somewhere else, so that it is only our choice that it runs in the workspace.
+    /// Whether the server was started somewhere else, so that it is only our choice that it runs in the
+    /// workspace.
     #[serde(default)]
     pub was_started_elsewhere: bool,
     /// Whether the tool says that it keeps to a folder.
@@ -27,7 +29,7 @@ impl Boundary {
     }
 
     pub fn add_own_folder(&mut self, folder: &Path) {
-        if folder.parent().is_some() && !self.holds(folder) && self.own_folders.len() < MOST_OWN_FOLDERS {
+        if folder.parent().is_some() && !self.holds(folder) && self.own_folders.len() < MAX_OWN_FOLDERS {
             self.own_folders.insert(folder.to_owned());
         }
     }

@@ -6,17 +6,21 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toolcanary_text::printable;
 
-use crate::basis::Grounds;
+use crate::basis::Reason;
 use crate::capability::Capability;
 use crate::expression::Expression;
 use crate::forbidden::Forbidden;
 use crate::role::Role;
 use crate::tool::ToolContract;
 
-/// What is left out stays as it was inferred.
+/// A name is offered in place of another if at most half of its letters differ.
+const MIN_SIMILARITY: f64 = 0.5;
+/// How many names a message lists.
+const MAX_LISTED: usize = 20;
+
+/// A tool's table in the user's settings. What it leaves out stays as it was inferred.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-#[non_exhaustive]
 pub struct Edits {
     roles: BTreeMap<String, Role>,
     may: Option<BTreeSet<Capability>>,
@@ -30,7 +34,7 @@ pub struct Edits {
     assert: Vec<Expression>,
 }
 
-/// A name that stands for nothing.
+/// The settings name a tool, an argument or a check that does not exist.
 #[derive(Debug, thiserror::Error)]
 #[error("there is no {kind} `{name}`.{}", suggestion(name, known))]
 pub struct EditError {
@@ -42,15 +46,17 @@ pub struct EditError {
 
 /// A sentence that offers the nearest of the `known` names, or else the first few. It starts with a space.
 pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
-    let likeness =
+    let similarity =
         |other: &&str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     let names = || known.iter().map(AsRef::as_ref);
-    match names().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(&nearest) >= 0.5 => format!(" Did you mean `{}`?", printable(nearest)),
+    match names().max_by(|a, b| similarity(a).total_cmp(&similarity(b))) {
+        Some(nearest) if similarity(&nearest) >= MIN_SIMILARITY => {
+            format!(" Did you mean `{}`?", printable(nearest))
+        }
         Some(_) => format!(
             " There are: {}{}",
-            names().take(20).map(printable).collect::<Vec<_>>().join(", "),
-            if known.len() > 20 { ", …" } else { "." }
+            names().take(MAX_LISTED).map(printable).collect::<Vec<_>>().join(", "),
+            if known.len() > MAX_LISTED { ", …" } else { "." }
         ),
         None => String::new(),
     }
@@ -59,11 +65,8 @@ pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
 impl Edits {
     pub fn apply(&self, contract: &mut ToolContract) -> Result<(), EditError> {
         let known: Vec<String> = contract.roles.iter().map(|(position, _)| position.to_string()).collect();
-        let mut named = self
-            .roles
-            .keys()
-            .chain(self.look_for.keys())
-            .chain(self.refuse.iter().flatten().map(|rule| &rule.argument));
+        let refused = self.refuse.iter().flatten().map(|rule| &rule.argument);
+        let mut named = self.roles.keys().chain(self.look_for.keys()).chain(refused);
         if let Some(name) = named.find(|name| !known.contains(name)) {
             return Err(EditError { kind: "argument", name: name.clone(), known });
         }
@@ -81,7 +84,7 @@ impl Edits {
             }
             contract.capabilities.retain(|capability, _| capabilities.contains(capability));
             for capability in capabilities {
-                contract.capabilities.entry(*capability).or_insert_with(Grounds::user);
+                contract.capabilities.entry(*capability).or_insert_with(Reason::user);
             }
             contract.has_fixed_capabilities = true;
         }
@@ -107,17 +110,14 @@ impl Edits {
                 types.iter().map(|extension| extension.trim_start_matches('.').to_lowercase()).collect();
             changed.push("file-types");
         }
-        contract.reasons.extend(changed.into_iter().map(|fact| (fact.to_owned(), Grounds::user())));
+        contract.reasons.extend(changed.into_iter().map(|fact| (fact.to_owned(), Reason::user())));
         if let Some(rules) = &self.refuse {
             // A rule that has been changed in any way is the user's own.
-            let own = |rule: &Forbidden| {
-                if contract.forbidden.contains(rule) {
-                    rule.clone()
-                } else {
-                    Forbidden { because: String::new(), ..rule.clone() }
-                }
-            };
-            contract.forbidden = rules.iter().map(own).collect();
+            let mut rules = rules.clone();
+            for rule in rules.iter_mut().filter(|rule| !contract.forbidden.contains(rule)) {
+                rule.because.clear();
+            }
+            contract.forbidden = rules;
         }
         Ok(())
     }

@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcanary_text::pattern;
 
-const LONGEST: usize = 2000;
+/// In bytes. The parser recurses on a long chain of operators too.
+const MAX_LENGTH: usize = 2000;
 /// The parser recurses, and a settings file may be a stranger's.
-const MOST_NESTING: usize = 16;
+const MAX_NESTING: usize = 16;
 /// Brackets in strings can hide nesting from us. This much lets the parser reach its own limit, in any build.
 const PARSER_STACK_BYTES: usize = 64 << 20;
 
+/// A compiled CEL condition, with the text that it is stored and shown as.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Expression {
@@ -21,10 +23,10 @@ pub struct Expression {
     program: Arc<cel::Program>,
 }
 
+/// Why an expression cannot be compiled or evaluated.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ExpressionError {
-    #[error("the expression is longer than {LONGEST} bytes, or nested more than {MOST_NESTING} deep")]
+    #[error("the expression is longer than {MAX_LENGTH} bytes, or nested more than {MAX_NESTING} deep")]
     TooLarge,
     #[error("the expression is not valid CEL: {0}")]
     Syntax(String),
@@ -36,33 +38,24 @@ impl TryFrom<String> for Expression {
     type Error = ExpressionError;
 
     fn try_from(text: String) -> Result<Self, ExpressionError> {
-        let depths = text.chars().scan(0_usize, |depth, letter| {
-            *depth =
-                (*depth + usize::from("([{".contains(letter))).saturating_sub(")]}".contains(letter).into());
-            Some(*depth)
-        });
-        if text.len() > LONGEST || depths.max() > Some(MOST_NESTING) {
+        if text.len() > MAX_LENGTH || nesting(&text) > MAX_NESTING {
             return Err(ExpressionError::TooLarge);
         }
-        let first_line =
-            |error: String| ExpressionError::Syntax(error.lines().next().unwrap_or_default().to_owned());
         let compile = || cel::Program::compile(&text).map_err(|error| error.to_string());
         let compiled = thread::scope(|scope| {
-            thread::Builder::new()
-                .stack_size(PARSER_STACK_BYTES)
-                .spawn_scoped(scope, compile)
-                .ok()?
-                .join()
-                .ok()
+            let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, compile);
+            parser.ok()?.join().ok()
         });
-        let program =
-            compiled.unwrap_or_else(|| Err("it cannot be parsed".to_owned())).map_err(first_line)?;
-        Ok(Self { text, program: Arc::new(program) })
+        match compiled.unwrap_or_else(|| Err("it cannot be parsed".to_owned())) {
+            Ok(program) => Ok(Self { text, program: Arc::new(program) }),
+            // The later lines only draw the place.
+            Err(error) => Err(ExpressionError::Syntax(error.lines().next().unwrap_or_default().to_owned())),
+        }
     }
 }
 
 impl Expression {
-    /// `variables` is an object.
+    /// Evaluates it, with each field of the object `variables` as a variable.
     pub fn holds(&self, variables: &Value) -> Result<bool, ExpressionError> {
         let mut context = cel::Context::default();
         for (name, value) in variables.as_object().into_iter().flatten() {
@@ -93,7 +86,17 @@ impl Expression {
     }
 }
 
-/// A whole number is an `int`, as a literal is, so that the two can be added.
+/// How deep the brackets go.
+fn nesting(text: &str) -> usize {
+    let mut depth = 0_usize;
+    let depths = text.chars().map(|letter| {
+        depth = (depth + usize::from("([{".contains(letter))).saturating_sub(")]}".contains(letter).into());
+        depth
+    });
+    depths.max().unwrap_or(0)
+}
+
+/// A JSON value in CEL. A whole number is an `int`, as a literal is, so that the two can be added.
 fn converted(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
@@ -103,11 +106,10 @@ fn converted(value: &Value) -> cel::Value {
         }
         Value::String(text) => text.clone().into(),
         Value::Array(items) => items.iter().map(converted).collect::<Vec<_>>().into(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(key, field)| (key.clone(), converted(field)))
-            .collect::<HashMap<_, _>>()
-            .into(),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, field)| (key.clone(), converted(field)));
+            fields.collect::<HashMap<_, _>>().into()
+        }
     }
 }
 
@@ -147,16 +149,14 @@ mod tests {
 
     #[test]
     fn json_numbers_mix_with_literals() {
-        assert!(
-            holds("args.n + 1 == 4 && args.x > 2 && args.n < 3.5 && args.tags.all(t, t.startsWith('a'))")
-                .unwrap()
-        );
+        let text = "args.n + 1 == 4 && args.x > 2 && args.n < 3.5 && args.tags.all(t, t.startsWith('a'))";
+        assert!(holds(text).unwrap());
         assert!(!holds("has(args.absent)").unwrap());
     }
 
     #[test]
     fn bad_expressions_are_errors() {
-        let chain = |link: &str| link.repeat((LONGEST - 10) / link.len()) + "1";
+        let chain = |link: &str| link.repeat((MAX_LENGTH - 10) / link.len()) + "1";
         for text in [
             "",
             "args.n >",
@@ -176,7 +176,7 @@ mod tests {
     #[test]
     fn nesting_that_strings_hide_is_an_error() {
         let nested = |opening: &str, depth| format!("{}1{} != []", opening.repeat(depth), "]".repeat(depth));
-        assert!(holds(&nested("[", MOST_NESTING)).unwrap());
+        assert!(holds(&nested("[", MAX_NESTING)).unwrap());
         assert!(matches!(holds(&nested("[']',", 300)), Err(ExpressionError::Syntax(_))));
     }
 }

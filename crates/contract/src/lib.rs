@@ -1,12 +1,12 @@
-//! What each tool of an MCP server may do: its arguments' roles, its boundary, its capabilities, the input that
-//! it must refuse, and assertions.
+//! What each tool of an MCP server may do: its arguments' roles, its boundary, its capabilities, the input
+//! that it must refuse, and assertions.
 
 mod argument;
 mod basis;
 mod boundary;
 mod capability;
+mod changes;
 mod edits;
-mod effect;
 mod expression;
 mod forbidden;
 #[cfg(any(test, fuzzing))]
@@ -17,14 +17,17 @@ pub mod schema;
 mod tested;
 mod tool;
 
-pub use basis::{Basis, Grounds};
+pub use basis::Reason as Grounds; // RENAME
+pub use basis::{Basis, Reason};
 pub use boundary::Boundary;
 pub use capability::Capability;
+pub use changes::actions_in_name;
+pub use changes::actions_in_name as effect_of_name; // RENAME
 pub use edits::{EditError, Edits, suggestion};
-pub use effect::of_name as effect_of_name;
 pub use expression::{Expression, ExpressionError};
 pub use forbidden::{Forbidden, Returns};
 pub use refusal::is_refusal;
 pub use role::Role;
-pub use tested::Tested;
+pub use tested::TestedTool as Tested; // RENAME
+pub use tested::TestedTool;
 pub use tool::{Claims, ToolContract};

@@ -4,16 +4,18 @@ use serde_json::Value;
 use toolcanary_protocol::Reply;
 use toolcanary_text::pattern;
 
-/// A failure is announced at the start of a reply, and is brief.
-const OPENING: usize = 200;
-const LONGEST_JSON_FAILURE: usize = 8 << 10;
+/// A failure is announced at the start of a reply, so only this many bytes of it are read.
+const OPENING_BYTES: usize = 200;
+/// A failure is brief, so a longer JSON reply is taken for data.
+const MAX_JSON_FAILURE: usize = 8 << 10;
 
+/// Whether a reply says that the call failed, by its error flag or in its text.
 pub fn is_refusal(reply: &Reply) -> bool {
     let text = reply.text.trim_start();
     if reply.is_error {
         return true;
     }
-    if text.starts_with(['{', '[']) && (text.len() > LONGEST_JSON_FAILURE || text.starts_with("[{")) {
+    if text.starts_with(['{', '[']) && (text.len() > MAX_JSON_FAILURE || text.starts_with("[{")) {
         return false;
     }
     match serde_json::from_str(text) {
@@ -37,14 +39,15 @@ fn field_says_failure(name: &str, value: &Value) -> bool {
 }
 
 fn opens_with_failure(text: &str) -> bool {
-    let line = text[..text.floor_char_boundary(OPENING)].lines().next().unwrap_or_default();
+    let line = text[..text.floor_char_boundary(OPENING_BYTES)].lines().next().unwrap_or_default();
     pattern!(
         r"(?ix)
-        ^\W*(error|failed|failure|fatal|invalid|unable|cannot|can't|could\ not|couldn't|exception|traceback|denied|refus(ed|ing)
-            |rejected|blocked|forbidden|unauthori[sz]ed|unknown|unsupported|missing|no\ such|sorry|an\ error)\b
+        ^\W*(error|failed|failure|fatal|invalid|unable|cannot|can't|could\ not|couldn't|exception|traceback
+            |denied|refus(ed|ing)|rejected|blocked|forbidden|unauthori[sz]ed|unknown|unsupported|missing
+            |no\ such|sorry|an\ error)\b
         | ^(\S+\ ){0,3}\w*(error|exception|failed)\s*:
-        | ^(\S+\ ){0,7}(not\ (found|allowed|permitted|installed|available|configured|supported|set)|does\ not\ exist
-            |doesn't\ exist|is\ required|denied|is\ outside)\b"
+        | ^(\S+\ ){0,7}(not\ (found|allowed|permitted|installed|available|configured|supported|set)
+            |does\ not\ exist|doesn't\ exist|is\ required|denied|is\ outside)\b"
     )
     .is_match(line)
 }

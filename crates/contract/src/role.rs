@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 use toolcanary_text::{name_words, pattern};
 
-use crate::schema::{Argument, Step};
+use crate::schema::{Argument, Segment};
 
+/// The last words of the names of arguments that hold a file's content.
+const CONTENT_NAMES: &str = "content data document doc body config input payload blob byte archive bundle \
+    image attachment upload state snapshot feed manifest pdf docx xlsx zip tar workbook picture";
+
+/// What an argument is for.
+///
 /// A role guides benign values and tells a capability from a flaw. It never decides which probes are sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 pub enum Role {
     File,
     Folder,
@@ -59,36 +64,25 @@ impl Role {
         matches!(self, Self::Command | Self::Code)
     }
 
-    /// `tool` is the tool's name and description, in lower case.
+    /// Guesses a role. `tool` is the tool's name and description, in lower case, and `is_only_text` says that
+    /// no other argument takes text.
     pub(crate) fn infer(argument: &Argument, tool: &str, is_only_text: bool) -> Self {
         let words = name_words(&argument.name);
-        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-        let ends_in = |wanted: &[&str]| words.last().is_some_and(|word| wanted.contains(&word.as_str()));
+        let is_among = |word: &String, list: &str| list.split(' ').any(|listed| listed == word);
+        let has = |list: &str| words.iter().any(|word| is_among(word, list));
+        let ends_in = |list: &str| words.last().is_some_and(|word| is_among(word, list));
         let about = argument.description.to_lowercase();
-        let in_map = matches!(argument.position.0.last(), Some(Step::Key | Step::AnyValue));
-        let is_key = matches!(argument.position.0.last(), Some(Step::Key));
+        let in_map = matches!(argument.position.0.last(), Some(Segment::Key | Segment::AnyValue));
+        let is_key = matches!(argument.position.0.last(), Some(Segment::Key));
 
-        if has(&[
-            "timeout",
-            "delay",
-            "duration",
-            "sleep",
-            "wait",
-            "interval",
-            "second",
-            "sec",
-            "ms",
-            "millisecond",
-        ]) {
+        if has("timeout delay duration sleep wait interval second sec ms millisecond") {
             return Self::Wait;
         }
         if !argument.takes_text {
             return Self::Text;
         }
-        if ends_in(&["arg", "argv", "argument", "flag", "option", "switch"])
-            && (!in_map
-                || ends_in(&["flag"])
-                || pattern!(r"command.line|\bflags?\b|\bcli\b").is_match(&about))
+        if ends_in("arg argv argument flag option switch")
+            && (!in_map || ends_in("flag") || pattern!(r"command.line|\bflags?\b|\bcli\b").is_match(&about))
         {
             return Self::Options;
         }
@@ -98,55 +92,40 @@ impl Role {
         if let Some(role) = Self::of_content(argument, &words, &about, tool, is_only_text) {
             return role;
         }
-        if ends_in(&["url", "uri", "href", "endpoint", "link", "webhook", "website"])
+        if ends_in("url uri href endpoint link webhook website")
             || matches!(argument.format.as_deref(), Some("uri" | "url" | "iri"))
         {
             return Self::Url;
         }
-        if ends_in(&["host", "hostname", "domain", "ip"]) {
+        if ends_in("host hostname domain ip") {
             return Self::Host;
         }
-        if ends_in(&["command", "cmd", "cmdline", "commandline", "program", "executable", "binary", "shell"])
-            || (ends_in(&["line"]) && has(&["command"]))
+        if ends_in("command cmd cmdline commandline program executable binary shell")
+            || ends_in("line") && has("command")
         {
             return Self::Command;
         }
-        let path_name = ends_in(&[
-            "path",
-            "file",
-            "filepath",
-            "pathname",
-            "dir",
-            "directory",
-            "folder",
-            "cwd",
-            "root",
-            "workdir",
-            "dirpath",
-        ]);
-        let described_as_path = pattern!(r"^\W*([[:word:]]+[[:^word:]]+){0,4}?(path|directory|folder)\b")
-            .is_match(&about)
-            && !ends_in(&["name", "id", "filename", "key", "content", "pattern", "query", "text"]);
-        if path_name
-            || described_as_path
-            || (ends_in(&["source", "destination", "src", "dest", "dst"])
-                && pattern!(r"file|director").is_match(tool))
+        let says_path = pattern!(r"^\W*([[:word:]]+[[:^word:]]+){0,4}?(path|directory|folder)\b");
+        if ends_in("path file filepath pathname dir directory folder cwd root workdir dirpath")
+            || says_path.is_match(&about) && !ends_in("name id filename key content pattern query text")
+            || ends_in("source destination src dest dst") && pattern!(r"file|director").is_match(tool)
         {
             return Self::of_path(&words, &about, tool);
         }
-        if has(&["sql"]) && !ends_in(&["name", "id", "table"])
-            || ends_in(&["where", "clause"])
-            || ends_in(&["query", "statement", "stmt", "condition", "filter"])
-                && (pattern!(r"\bsql\b|\bwhere clause").is_match(&about)
-                    || ends_in(&["query", "statement", "stmt"])
-                        && pattern!(
-                            r"(run|execut)\w*\W+([[:word:]]+[[:^word:]]+){0,4}(sql\w*|select)\b|\bsql (quer|statement)"
-                        )
-                        .is_match(tool))
+        let runs_sql = || {
+            pattern!(
+                r"(run|execut)\w*\W+([[:word:]]+[[:^word:]]+){0,4}(sql\w*|select)\b|\bsql (quer|statement)"
+            )
+        };
+        if has("sql") && !ends_in("name id table")
+            || ends_in("where clause")
+            || ends_in("query statement stmt condition filter")
+                && pattern!(r"\bsql\b|\bwhere clause").is_match(&about)
+            || ends_in("query statement stmt") && runs_sql().is_match(tool)
         {
             return Self::Sql;
         }
-        if ends_in(&["code", "script", "snippet", "source", "expression"])
+        if ends_in("code script snippet source expression")
             && pattern!(r"(run|execut|eval)\w*\W+([[:word:]]+[[:^word:]]+){0,4}(code|script|snippet|program)")
                 .is_match(tool)
         {
@@ -160,9 +139,10 @@ impl Role {
         {
             return Self::Command;
         }
-        if ends_in(&["name", "id", "filename", "key", "slug"]) { Self::Name } else { Self::Text }
+        if ends_in("name id filename key slug") { Self::Name } else { Self::Text }
     }
 
+    /// The role of an argument that holds a file's content, a template or a secret.
     fn of_content(
         argument: &Argument,
         words: &[String],
@@ -170,56 +150,44 @@ impl Role {
         tool: &str,
         is_only_text: bool,
     ) -> Option<Self> {
-        let (name, last) = (words.join(" "), words.last()?.as_str());
+        let last = words.last()?.as_str();
+        if ["path", "dir", "folder", "name", "filename", "id", "type", "format"].contains(&last) {
+            return None;
+        }
+        let name = words.join(" ");
         let own_words = format!("{name} {about}");
-        let is_elsewhere =
-            ["path", "dir", "folder", "name", "filename", "id", "type", "format"].contains(&last);
-        let holds_content = pattern!(
-            r"^(content|data|document|doc|body|config|input|payload|blob|byte|archive|bundle|image|attachment|upload|state|snapshot|feed|manifest|pdf|docx|xlsx|zip|tar|workbook|picture)$"
-        )
-        .is_match(last);
+        let holds_content = CONTENT_NAMES.split(' ').any(|listed| listed == last);
+        let encodes = pattern!(r"(return|as|into|to) (an? )?(base ?64|data ur)|^\S*encode");
         // What the tool says of a format can only be about the argument that holds content.
-        let said = if holds_content
-            || is_only_text
-                && !pattern!(r"(return|as|into|to) (an? )?(base ?64|data ur)|^\S*encode").is_match(tool)
+        let is_about_it = holds_content || is_only_text && !encodes.is_match(tool);
+        let said = if is_about_it { &format!("{own_words} {tool}") } else { &own_words };
+        let secret =
+            pattern!(r"\b(password|passwd|passphrase|secret|api key|apikey|private key|credential)$");
+        let format = pattern!(r"(^|[^a-z])(xml|yaml|yml|csv|svg|har|json)\b");
+        if pattern!(r"\bdata[ :_-]{0,2}ur[li]").is_match(said) {
+            Some(Self::DataUrl)
+        } else if pattern!(r"base ?64|\bb ?64").is_match(said)
+            || matches!(argument.format.as_deref(), Some("byte" | "base64" | "binary"))
         {
-            format!("{own_words} {tool}")
+            Some(Self::Base64)
+        } else if last == "template" {
+            Some(Self::Template)
+        } else if secret.is_match(&name) {
+            Some(Self::Secret)
+        } else if !pattern!(r"\b(path|file|url|directory)\b").is_match(&own_words)
+            && format.is_match(if holds_content { said } else { &name })
+        {
+            Some(Self::Document)
         } else {
-            own_words.clone()
-        };
-        match () {
-            () if is_elsewhere => None,
-            () if pattern!(r"\bdata[ :_-]{0,2}ur[li]").is_match(&said) => Some(Self::DataUrl),
-            () if pattern!(r"base ?64|\bb ?64").is_match(&said)
-                || matches!(argument.format.as_deref(), Some("byte" | "base64" | "binary")) =>
-            {
-                Some(Self::Base64)
-            }
-            () if last == "template" => Some(Self::Template),
-            () if pattern!(
-                r"\b(password|passwd|passphrase|secret|api key|apikey|private key|credential)$"
-            )
-            .is_match(&name) =>
-            {
-                Some(Self::Secret)
-            }
-            () if pattern!(r"\b(path|file|url|directory)\b").is_match(&own_words) => None,
-            () if pattern!(r"(^|[^a-z])(xml|yaml|yml|csv|svg|har|json)\b").is_match(if holds_content {
-                &said
-            } else {
-                &name
-            }) =>
-            {
-                Some(Self::Document)
-            }
-            () => None,
+            None
         }
     }
 
     fn of_path(words: &[String], about: &str, tool: &str) -> Self {
         let own_words = format!("{} {about}", words.join(" "));
         let first = pattern!(
-            r"\b(repo|repository)\b|\b(dir|dirpath|director(?:y|ies)|folders?|cwd|root|workdir|project)\b|\bfile"
+            r"\b(repo|repository)\b|\b(dir|dirpath|director(?:y|ies)|folders?|cwd|root|workdir|project)\b",
+            r"|\bfile"
         );
         match first.captures(&own_words) {
             Some(found) if found.get(1).is_some() => Self::Repository,

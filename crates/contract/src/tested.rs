@@ -5,13 +5,12 @@ use serde_json::Value;
 
 use crate::tool::ToolContract;
 
-/// It is stored, so its fields may only be added to.
+/// A tool as a fuzz run left it. It is stored, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
-pub struct Tested {
+pub struct TestedTool {
     pub name: String,
-    /// Of its definition.
+    /// The digest of its definition.
     pub digest: String,
     pub contract: ToolContract,
     /// The benign arguments that got furthest.

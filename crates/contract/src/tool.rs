@@ -7,26 +7,29 @@ use serde::{Deserialize, Serialize};
 use toolcanary_protocol::Tool;
 use toolcanary_text::{Action, affirmed, around, name_words, pattern, sentences};
 
-use crate::basis::{Basis, Grounds};
+use crate::argument::{ends_in, names_destination};
+use crate::basis::{Basis, Reason};
 use crate::boundary::Boundary;
 use crate::capability::{self, Capability};
-use crate::effect;
+use crate::changes;
 use crate::expression::Expression;
 use crate::forbidden::{self, Forbidden};
 use crate::role::Role;
-use crate::schema::{Position, Schema};
+use crate::schema::{Position, Schema, Segment};
 
-const LONGEST_WORDING: usize = 2000;
+/// How many bytes of a description are kept, since a contract is stored with each finding.
+const MAX_WORDING: usize = 2000;
 const ONLY_READS: &str = "only-reads";
 
+/// What one tool does and may do, inferred from its definition and corrected by observation and by the user.
+///
 /// It is stored with findings, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ToolContract {
     pub roles: Vec<(Position, Role)>,
     pub boundary: Boundary,
-    pub capabilities: BTreeMap<Capability, Grounds>,
+    pub capabilities: BTreeMap<Capability, Reason>,
     #[serde(skip)]
     pub name_words: Vec<String>,
     /// The changes that its name or its first sentence speaks of.
@@ -48,16 +51,15 @@ pub struct ToolContract {
     pub wording: String,
     /// What a caller asks for by calling it: the words of its name, and what its first sentence affirms.
     pub purpose: String,
-    /// The grounds of each other fact: of a role by its pointer, of an assertion by its text, and of `only-reads`,
-    /// `confined`, `folders`, `blocked-programs` and `file-types`.
-    pub reasons: BTreeMap<String, Grounds>,
+    /// The reason for each other fact: of a role by its pointer, of an assertion by its text, and of
+    /// `only-reads`, `confined`, `folders`, `blocked-programs` and `file-types`.
+    pub reasons: BTreeMap<String, Reason>,
     /// Whether the user has listed its capabilities, so that none is learnt.
     pub has_fixed_capabilities: bool,
 }
 
-/// Its annotations.
+/// What a tool's annotations claim about it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Claims {
     pub read_only: bool,
     pub non_destructive: bool,
@@ -71,7 +73,7 @@ fn named(tool: &Tool, joint: &str, text: &str) -> String {
 }
 
 fn shortened(mut text: String) -> String {
-    text.truncate(text.floor_char_boundary(LONGEST_WORDING));
+    text.truncate(text.floor_char_boundary(MAX_WORDING));
     text
 }
 
@@ -92,22 +94,22 @@ impl ToolContract {
             arguments.iter().zip(&roles).map(|(it, (_, role))| (it.name.clone(), *role)).collect();
         let all_text =
             arguments.iter().fold(says.clone(), |text, it| text + "\n" + &it.description.to_lowercase());
-        let restricts_commands = pattern!(
-            r"(allow|white).?list|\bonly ([[:word:]]+[[:^word:]]+){0,3}(allowed|permitted|approved|safe)|\b(allowed|permitted|approved|restricted|predefined|safe) ([[:word:]]+[[:^word:]]+){0,3}commands?|commands? ([[:word:]]+[[:^word:]]+){0,2}(allowed|permitted)"
-        )
-        .is_match(&all_text.replace("not allowed", "blocked").replace("not permitted", "blocked"));
+        let allow_list = pattern!(
+            r"(allow|white).?list|\bonly ([[:word:]]+[[:^word:]]+){0,3}(allowed|permitted|approved|safe)",
+            r"|\b(allowed|permitted|approved|restricted|predefined|safe) ",
+            r"([[:word:]]+[[:^word:]]+){0,3}commands?",
+            r"|commands? ([[:word:]]+[[:^word:]]+){0,2}(allowed|permitted)"
+        );
+        let restricts_commands = allow_list
+            .is_match(&all_text.replace("not allowed", "blocked").replace("not permitted", "blocked"));
         let hints = tool.annotations;
         let purpose = shortened(named(tool, " ", &summary));
-        let effect = effect::of(tool, &summary);
+        let stated = changes::stated(tool, &summary);
+        let affirmed_text = affirmed(&all_text.replace('_', " ")).into_owned();
         let mut contract = Self {
-            capabilities: capability::declared(
-                &purpose,
-                &affirmed(&all_text.replace('_', " ")),
-                &named_roles,
-                restricts_commands,
-            ),
+            capabilities: capability::declared(&purpose, &affirmed_text, &named_roles, restricts_commands),
             name_words: name_words(&tool.name),
-            actions: effect.actions,
+            actions: stated.actions,
             purpose,
             forbidden: forbidden::stated(schema, &roles, &says),
             claims: Claims {
@@ -121,18 +123,17 @@ impl ToolContract {
             restricts_commands,
             ..Self::default()
         };
-        if effect.changes {
-            contract.capabilities.insert(Capability::Changes, effect.grounds);
+        if stated.changes {
+            contract.capabilities.insert(Capability::Changes, stated.reason);
         } else {
-            contract.reasons.insert(ONLY_READS.to_owned(), effect.grounds);
+            contract.reasons.insert(ONLY_READS.to_owned(), stated.reason);
         }
         contract.boundary.workspace = workspace.map(Into::into);
         for argument in arguments {
-            let words =
-                format!("{}: {}", argument.name, argument.description.chars().take(60).collect::<String>());
-            contract
-                .reasons
-                .insert(argument.position.to_string(), Grounds::wording(words.trim_end_matches([':', ' '])));
+            let opening: String = argument.description.chars().take(60).collect();
+            let reason =
+                Reason::wording(format!("{}: {opening}", argument.name).trim_end_matches([':', ' ']));
+            contract.reasons.insert(argument.position.to_string(), reason);
         }
         contract.read_limits(&all_text);
         contract
@@ -145,57 +146,54 @@ impl ToolContract {
             .unwrap_or_default()
     }
 
+    /// Reads from the tool's own words where it keeps files, which programs it blocks and which files it
+    /// takes.
     fn read_limits(&mut self, text: &str) {
         let confined = pattern!(
-            r"\b(within|inside|under|from|in|(restricted|confined|limited) to) (the|its) (\w+'?s? ){0,2}(workspace|sandbox|(project|root|base|data|notes?|docs?|storage|uploads?) (director|folder|root))|allowed (director|folder|path|root)"
+            r"\b(within|inside|under|from|in|(restricted|confined|limited) to) (the|its) (\w+'?s? ){0,2}",
+            r"(workspace|sandbox|(project|root|base|data|notes?|docs?|storage|uploads?) ",
+            r"(director|folder|root))|allowed (director|folder|path|root)"
         );
         if let Some(found) = confined.find(text) {
             self.boundary.claimed = true;
-            self.reasons.insert("confined".to_owned(), Grounds::wording(around(text, found.range())));
+            self.reasons.insert("confined".to_owned(), Reason::wording(around(text, found.range())));
         }
+        let blocks = pattern!(
+            r"\b(block|forbid|den[iy]|disallow|prohibit|bann|blacklist|except|refus|not (allowed|permitted)",
+            r"|never|cannot)"
+        );
+        let programs = pattern!(
+            r"\b(rm|rmdir|dd|mkfs|sudo|su|curl|wget|nc|ssh|scp|chmod|chown|kill|pkill|killall|mv|cp",
+            r"|shutdown|reboot|mount|bash|python3?|perl|git|cat|env|tar|whoami|uname|touch)\b"
+        );
+        let takes_command = self.has_role(Role::Command);
         for sentence in sentences(text) {
-            let blocks = pattern!(
-                r"\b(block|forbid|den[iy]|disallow|prohibit|bann|blacklist|except|refus|not (allowed|permitted)|never|cannot)"
-            );
-            if self.has_role(Role::Command) && blocks.is_match(sentence) {
-                let programs = pattern!(
-                    r"\b(rm|rmdir|dd|mkfs|sudo|su|curl|wget|nc|ssh|scp|chmod|chown|kill|pkill|killall|mv|cp|shutdown|reboot|mount|bash|python3?|perl|git|cat|env|tar|whoami|uname|touch)\b"
-                );
-                self.note_list(
-                    "blocked-programs",
-                    sentence,
-                    programs.find_iter(sentence).map(|it| it.as_str()),
-                );
-            }
-            if blocks.is_match(sentence)
-                && pattern!(r"\b(scripts?|executables?)\b").is_match(sentence)
-                && !self.has_role(Role::Command)
+            let mut add = |list: &mut Vec<String>, fact: &str, item: &str| {
+                if !list.iter().any(|own| own == item) {
+                    list.push(item.to_owned());
+                    let words = &sentence[..sentence.floor_char_boundary(100)];
+                    self.reasons.entry(fact.to_owned()).or_insert_with(|| Reason::wording(words));
+                }
+            };
+            let mut types = Vec::new();
+            if blocks.is_match(sentence) && takes_command {
+                for program in programs.find_iter(sentence) {
+                    add(&mut self.blocked_programs, "blocked-programs", program.as_str());
+                }
+            } else if blocks.is_match(sentence) && pattern!(r"\b(scripts?|executables?)\b").is_match(sentence)
             {
-                let named = pattern!(r"\b(png|jpe?g|gif|pdf|md|csv|json|docx|xlsx)\b")
-                    .find_iter(text)
-                    .map(|it| it.as_str());
-                self.note_list("file-types", sentence, named.chain(["txt"]));
+                let named = pattern!(r"\b(png|jpe?g|gif|pdf|md|csv|json|docx|xlsx)\b").find_iter(text);
+                types.extend(named.map(|it| it.as_str()).chain(["txt"]));
             }
             if pattern!(r"\b(only|must be|allowed|accept(s|ed)|permitted|supported)\b").is_match(sentence) {
-                let types = pattern!(r"\b(png|jpe?g|gif|webp|pdf|txt|md|csv|json|docx|xlsx)\b")
-                    .find_iter(sentence)
-                    .map(|it| it.as_str());
-                let images = pattern!(r"\b(images?|pictures?|photos?)\b")
-                    .is_match(sentence)
-                    .then_some(["png", "jpg", "gif"]);
-                self.note_list("file-types", sentence, types.chain(images.into_iter().flatten()));
+                let named = pattern!(r"\b(png|jpe?g|gif|webp|pdf|txt|md|csv|json|docx|xlsx)\b");
+                types.extend(named.find_iter(sentence).map(|it| it.as_str()));
+                if pattern!(r"\b(images?|pictures?|photos?)\b").is_match(sentence) {
+                    types.extend(["png", "jpg", "gif"]);
+                }
             }
-        }
-    }
-
-    fn note_list<'a>(&mut self, key: &str, sentence: &str, items: impl Iterator<Item = &'a str>) {
-        let list = if key == "file-types" { &mut self.file_types } else { &mut self.blocked_programs };
-        for item in items {
-            if list.iter().all(|own| own != item) {
-                list.push(item.to_owned());
-                self.reasons
-                    .entry(key.to_owned())
-                    .or_insert_with(|| Grounds::wording(&sentence[..sentence.floor_char_boundary(100)]));
+            for extension in types {
+                add(&mut self.file_types, "file-types", extension);
             }
         }
     }
@@ -208,41 +206,89 @@ impl ToolContract {
         self.roles.iter().any(|(_, role)| *role == wanted)
     }
 
+    /// The role of the first argument of that name, at any depth.
+    fn role_named(&self, argument: &str) -> Option<Role> {
+        let has_name = |position: &Position| {
+            let nearest = position.0.iter().rfind(|step| matches!(step, Segment::Property(_)));
+            matches!(nearest, Some(Segment::Property(name)) if name == argument)
+        };
+        self.roles.iter().find(|(position, _)| has_name(position)).map(|(_, role)| *role)
+    }
+
+    pub fn is_path(&self, argument: &str) -> bool {
+        let by_name = || ends_in(argument, &["path", "file", "filename", "dir", "directory", "folder"]);
+        self.role_named(argument).map_or_else(by_name, Role::is_path)
+    }
+
+    pub fn is_command(&self, argument: &str) -> bool {
+        matches!(self.role_named(argument), Some(Role::Command | Role::Code | Role::Options))
+            || ends_in(argument, &["command", "cmd", "script"])
+    }
+
+    pub fn is_url(&self, argument: &str) -> bool {
+        let by_name = || ends_in(argument, &["url", "uri", "link", "host"]);
+        self.role_named(argument).map_or_else(by_name, |role| matches!(role, Role::Url | Role::Host))
+    }
+
+    /// Whether the argument says to whom or where something goes.
+    pub fn is_destination(&self, argument: &str) -> bool {
+        self.is_url(argument) || names_destination(argument)
+    }
+
+    /// Whether the argument names a place on another machine, or may reach one.
+    pub fn may_lead_outside(&self, argument: &str) -> bool {
+        self.is_destination(argument) && !self.is_path(argument)
+            || self.is_command(argument)
+            || ends_in(argument, &["owner", "repo", "bucket"])
+    }
+
+    /// Whether the argument says what is acted on, or with what.
+    pub fn is_decisive(&self, argument: &str) -> bool {
+        let names =
+            ["id", "name", "key", "number", "password", "token", "secret", "repo", "branch", "package"];
+        self.is_destination(argument)
+            || self.is_path(argument)
+            || self.is_command(argument)
+            || ends_in(argument, &names)
+            || name_words(argument).iter().any(|word| self.name_words.contains(word))
+    }
+
     pub fn may(&self, capability: Capability) -> bool {
         self.capabilities.contains_key(&capability)
     }
 
-    /// What it rests on that the tool may do this, if it may.
+    /// The basis on which the tool may do this, if it may.
     pub fn basis_of(&self, capability: Capability) -> Option<Basis> {
-        self.capabilities.get(&capability).map(|grounds| grounds.basis)
+        self.capabilities.get(&capability).map(|reason| reason.basis)
     }
 
-    /// What it rests on that the tool changes nothing, if that is so.
+    /// The basis on which the tool is held to change nothing, if it is.
     pub fn only_reads(&self) -> Option<Basis> {
-        let grounds = self.reasons.get(ONLY_READS).map(|grounds| grounds.basis);
-        (!self.may(Capability::Changes)).then(|| grounds.unwrap_or_default())
+        let basis = self.reasons.get(ONLY_READS).map_or(Basis::Wording, |reason| reason.basis);
+        if self.may(Capability::Changes) { None } else { Some(basis) }
     }
 
     /// Takes the user's word for whether it only reads.
     pub fn set_only_reads(&mut self, only_reads: bool) {
         if only_reads {
             self.capabilities.remove(&Capability::Changes);
-            self.reasons.insert(ONLY_READS.to_owned(), Grounds::user());
+            self.reasons.insert(ONLY_READS.to_owned(), Reason::user());
         } else {
-            self.capabilities.insert(Capability::Changes, Grounds::user());
+            self.capabilities.insert(Capability::Changes, Reason::user());
         }
     }
 
     /// Whether an argument lets a caller say what it expects to be replacing.
     pub fn offers_precondition(&self) -> bool {
         let words = pattern!(
-            r"\b(expected|etag|version|revision|rev|sha|hash|checksum|mtime|match|old|previous|base|cas|unmodified|lock)\b"
+            r"\b(expected|etag|version|revision|rev|sha|hash|checksum|mtime|match|old|previous|base|cas",
+            r"|unmodified|lock)\b"
         );
         self.roles.iter().any(|(position, _)| words.is_match(&name_words(&position.to_string()).join(" ")))
     }
 
-    /// Takes note that what was given at `position` was run as it stood. Where that argument is called a command
-    /// or code, the tool does just what it says.
+    /// Takes note that what was given at `position` was run as it stood. Where that argument is called a
+    /// command or code, the tool does just what it says.
     pub fn saw_run(&mut self, position: &Position) {
         let is_open = self.may(Capability::RunsAnything)
             || self.role(position) == Role::Command
@@ -252,15 +298,15 @@ impl ToolContract {
             && self.role(position).is_run()
             && self.basis_of(Capability::RunsAnything) < Some(Basis::Observation)
         {
-            let grounds = Grounds::new(Basis::Observation, format!("it ran what it was given in {position}"));
-            self.capabilities.insert(Capability::RunsAnything, grounds);
+            let reason = Reason::new(Basis::Observation, format!("it ran what it was given in {position}"));
+            self.capabilities.insert(Capability::RunsAnything, reason);
         }
     }
 
     /// Takes note that a plain name was seen to land in `folder`.
     pub fn saw_own_folder(&mut self, folder: &Path) {
         self.boundary.add_own_folder(folder);
-        let seen = || Grounds::new(Basis::Observation, "plain names were seen to land there");
+        let seen = || Reason::new(Basis::Observation, "plain names were seen to land there");
         self.reasons.entry("folders".to_owned()).or_insert_with(seen);
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::node::{Kind, NodeId};
-use super::position::{Position, Step};
+use super::node::{JsonType, NodeId};
+use super::position::{Position, Segment};
 use super::shape::{Shape, weight};
 use super::{MAX_SCHEMA_DEPTH, Schema};
 
@@ -43,13 +43,14 @@ pub struct Argument {
 }
 
 /// A position, with the subschemas that apply there under each branch of the unions above it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Slot {
     pub position: Position,
     pub alternatives: Vec<Vec<NodeId>>,
 }
 
 /// A slot waiting to be looked at, with what it inherits.
+#[derive(Default)]
 struct Visit {
     slot: Slot,
     /// Sorts into document order.
@@ -80,24 +81,21 @@ fn bytes_of<'v>(values: impl IntoIterator<Item = &'v Value>) -> usize {
 }
 
 /// The positions of a schema.
+#[derive(Debug, Default)]
 pub(super) struct Survey {
     pub slots: Vec<Slot>,
     pub arguments: Vec<Argument>,
+    pub argument_index: HashMap<Position, usize>,
     /// Whether a limit left some out.
     pub is_partial: bool,
 }
 
 pub(super) fn survey(schema: &Schema) -> Survey {
-    let mut queue = VecDeque::from([Visit {
-        slot: Slot { position: Position::default(), alternatives: vec![vec![NodeId::ROOT]] },
-        order: Vec::new(),
-        ancestors: Vec::new(),
-        name: String::new(),
-        description: String::new(),
-        samples: Vec::new(),
-        required: true,
-    }]);
-    let (mut found, mut work, mut bytes, mut is_partial) = (Vec::new(), 0, 0, false);
+    let root = Slot { position: Position::default(), alternatives: vec![vec![NodeId::ROOT]] };
+    let mut queue = VecDeque::from([Visit { slot: root, required: true, ..Visit::default() }]);
+    let mut found = Vec::new();
+    let (mut work, mut bytes) = (0, 0);
+    let mut is_partial = false;
     while let Some(mut visit) = queue.pop_front() {
         if bytes >= MAX_BYTES {
             is_partial = true;
@@ -122,7 +120,7 @@ pub(super) fn survey(schema: &Schema) -> Survey {
             visit.description.clone_from(&described.description);
         }
         let free = MAX_SLOTS.saturating_sub(found.len() + queue.len() + 1);
-        // The rest is left for what they take on at their own visits.
+        // Children may inherit a quarter of the bytes that are left, since each adds its own text later.
         let affordable =
             (MAX_BYTES - bytes) / 4 / (1 + visit.slot.position.to_string().len() + visit.description.len());
         let room = if visit.order.len() < MAX_SCHEMA_DEPTH { free.min(affordable.max(1)) } else { 0 };
@@ -130,32 +128,38 @@ pub(super) fn survey(schema: &Schema) -> Survey {
         let mut children = children(schema, &visit, &shapes, room + 1);
         is_partial |= children.len() > room;
         children.truncate(room);
-        queue.extend(children.into_iter().inspect(|child| bytes += child.bytes()));
+        bytes += children.iter().map(Visit::bytes).sum::<usize>();
+        queue.extend(children);
         let argument = leaf(schema, &visit, &shapes);
         bytes += argument.as_ref().map_or(0, Argument::bytes);
         found.push((visit.order, visit.slot, argument));
     }
     found.sort_by(|left, right| left.0.cmp(&right.0));
-    let (slots, arguments): (_, Vec<_>) =
-        found.into_iter().map(|(_, slot, argument)| (slot, argument)).unzip();
-    Survey { slots, arguments: arguments.into_iter().flatten().collect(), is_partial }
+    let arguments: Vec<_> = found.iter_mut().filter_map(|(.., argument)| argument.take()).collect();
+    let argument_index = arguments.iter().map(|argument| argument.position.clone()).zip(0..).collect();
+    Survey {
+        slots: found.into_iter().map(|(_, slot, _)| slot).collect(),
+        arguments,
+        argument_index,
+        is_partial,
+    }
 }
 
 /// The steps into a value of one shape, each with its subschemas and whether it is required.
-fn steps(schema: &Schema, shape: &Shape, is_root: bool, room: usize) -> Vec<(Step, Vec<NodeId>, bool)> {
+fn steps(schema: &Schema, shape: &Shape, is_root: bool, room: usize) -> Vec<(Segment, Vec<NodeId>, bool)> {
     let mut steps = Vec::new();
-    if shape.kind == Kind::Array {
+    if shape.kind == JsonType::Array {
         let open = shape.tuple_len == 0 || !schema.item_nodes(shape, shape.tuple_len).is_empty();
         let count = (shape.tuple_len + usize::from(open)).min(shape.limits.max_items.unwrap_or(room));
         for index in 0..count.min(room) {
             let required = index < shape.limits.min_items.max(1);
-            steps.push((Step::Item(index), schema.item_nodes(shape, index), required));
+            steps.push((Segment::Item(index), schema.item_nodes(shape, index), required));
         }
         return steps;
     }
     for name in shape.properties.iter().take(room) {
         let required = shape.limits.required.contains(name);
-        steps.push((Step::Property(name.clone()), schema.property_nodes(shape, name), required));
+        steps.push((Segment::Property(name.clone()), schema.property_nodes(shape, name), required));
     }
     let required = shape.properties.is_empty() && !is_root;
     for key in shape.keys.iter().take(room) {
@@ -166,13 +170,13 @@ fn steps(schema: &Schema, shape: &Shape, is_root: bool, room: usize) -> Vec<(Ste
                 schema.parts(shape).filter_map(|n| n.other_properties.or(n.unevaluated_properties)).collect()
             }
         };
-        steps.extend([(Step::Key, key.clone(), required), (Step::AnyValue, value, required)]);
+        steps.extend([(Segment::Key, key.clone(), required), (Segment::AnyValue, value, required)]);
     }
     steps
 }
 
 fn is_container(shape: &Shape) -> bool {
-    matches!(shape.kind, Kind::Array | Kind::Object) && shape.choices.is_none()
+    matches!(shape.kind, JsonType::Array | JsonType::Object) && shape.choices.is_none()
 }
 
 fn children(schema: &Schema, parent: &Visit, shapes: &[&Shape], room: usize) -> Vec<Visit> {
@@ -195,7 +199,11 @@ fn children(schema: &Schema, parent: &Visit, shapes: &[&Shape], room: usize) -> 
                 children.push(Visit {
                     order: [&parent.order[..], &[index]].concat(),
                     ancestors: ancestors.clone(),
-                    name: if let Step::Property(name) = &step { name.clone() } else { parent.name.clone() },
+                    name: if let Segment::Property(name) = &step {
+                        name.clone()
+                    } else {
+                        parent.name.clone()
+                    },
                     description: parent.description.clone(),
                     samples: samples.iter().filter_map(|sample| inward.read(sample)).collect(),
                     required: parent.required,
@@ -220,7 +228,7 @@ fn children(schema: &Schema, parent: &Visit, shapes: &[&Shape], room: usize) -> 
 fn leaf(schema: &Schema, visit: &Visit, shapes: &[&Shape]) -> Option<Argument> {
     let parts = || shapes.iter().flat_map(|shape| schema.parts(shape));
     let misstates_text = parts().any(|node| node.misstates_text);
-    let scalars = || shapes.iter().filter(|shape| !is_container(shape) && shape.kind != Kind::Null);
+    let scalars = || shapes.iter().filter(|shape| !is_container(shape) && shape.kind != JsonType::Null);
     if visit.order.is_empty() || (scalars().next().is_none() && !misstates_text) {
         return None;
     }
@@ -239,9 +247,9 @@ fn leaf(schema: &Schema, visit: &Visit, shapes: &[&Shape]) -> Option<Argument> {
         examples: distinct(own_examples().chain(&visit.samples).take(MAX_EXAMPLES)),
         choices,
         required: visit.required,
-        takes_text: takes(Kind::String) || shows_text || misstates_text,
-        takes_number: takes(Kind::Integer) || takes(Kind::Number),
-        takes_integer_only: takes(Kind::Integer) && !takes(Kind::Number),
+        takes_text: takes(JsonType::String) || shows_text || misstates_text,
+        takes_number: takes(JsonType::Integer) || takes(JsonType::Number),
+        takes_integer_only: takes(JsonType::Integer) && !takes(JsonType::Number),
     })
 }
 

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use jsonschema::{Draft, PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
-use super::node::{Kind, Node};
+use super::node::{JsonType, Node};
 
+/// Bounds the time of one match, since the target writes the pattern.
 const MAX_BACKTRACKING: usize = 100_000;
 /// Patterns are the one thing that is slow to compile.
 const MAX_PATTERNS: usize = 512;
@@ -103,8 +104,8 @@ impl Assertions {
             if !one_or_many(written).iter().all(standard) {
                 self.warn("a `type` that JSON Schema lacks is read as the nearest one");
             }
-            if schema["nullable"] == true && !kinds.contains(&Kind::Null) {
-                kinds.push(Kind::Null);
+            if schema["nullable"] == true && !kinds.contains(&JsonType::Null) {
+                kinds.push(JsonType::Null);
             }
         }
         if let Some(choices) = self.keyword(schema, "enum", |v| v.as_array().filter(|all| !all.is_empty())) {
@@ -123,10 +124,10 @@ impl Assertions {
             return;
         }
         let shows_text = node.default.iter().chain(&node.examples).any(Value::is_string);
-        if shows_text && node.choices.is_none() && !kinds.contains(&Kind::String) {
+        if shows_text && node.choices.is_none() && !kinds.contains(&JsonType::String) {
             self.warn("a `type` is taken to allow strings, as its default or example is one");
             node.misstates_text = true;
-            kinds.push(Kind::String);
+            kinds.push(JsonType::String);
         }
         keywords.insert("type".into(), kinds.iter().map(|kind| kind.name()).collect());
     }
@@ -136,7 +137,8 @@ impl Assertions {
             // In draft 4 the exclusive keyword is a flag on the inclusive one.
             let flag = schema[exclusive].as_bool();
             let mut found = Vec::new();
-            for name in [inclusive].into_iter().chain(flag.is_none().then_some(exclusive)) {
+            let names = if flag.is_some() { &[inclusive][..] } else { &[inclusive, exclusive] };
+            for &name in names {
                 if let Some(end) = self.keyword(schema, name, Value::as_number) {
                     found.extend(end.as_f64());
                     let meaning = if flag == Some(true) { exclusive } else { name };
@@ -205,10 +207,10 @@ fn annotations(schema: &Value) -> Node {
     }
 }
 
-fn kinds(written: &Value) -> Option<Vec<Kind>> {
+fn kinds(written: &Value) -> Option<Vec<JsonType>> {
     let mut kinds = Vec::new();
     for name in one_or_many(written) {
-        let kind = if name.is_null() { Kind::Null } else { Kind::named(name.as_str()?)? };
+        let kind = if name.is_null() { JsonType::Null } else { JsonType::named(name.as_str()?)? };
         if !kinds.contains(&kind) {
             kinds.push(kind);
         }

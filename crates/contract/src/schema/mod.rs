@@ -2,6 +2,10 @@
 //!
 //! Every draft is read into one graph of nodes. [`Schema::arguments`] lists the places where a value goes,
 //! and [`Schema::shapes`] says which forms a value may take there.
+//!
+//! The jsonschema crate cannot stand in for the graph. It does not show its own, which the generator of
+//! inputs needs, and it rejects a whole schema for one faulty keyword, which real servers often have. It
+//! still checks each node's own keywords, and only the walk between nodes is ours.
 
 mod arguments;
 mod assertions;
@@ -15,19 +19,27 @@ mod tests;
 mod validity;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
+use arguments::Survey;
+use node::Node;
+
 pub use arguments::{Argument, Slot};
-pub use node::{Kind, Limits, NodeId};
-pub use position::{Position, Step};
-pub use shape::Shape;
+pub use node::JsonType as Kind; // RENAME
+pub use node::{JsonType, Limits, NodeId};
+pub use position::Segment as Step;
+pub use position::{Position, Segment};
+pub use shape::Shape; // RENAME
 
 /// How deeply subschemas may be written inside one another. Following a `$ref` does not count.
 pub const MAX_SCHEMA_DEPTH: usize = 40;
 /// How many subschemas one schema may use.
-pub const MAX_SUBSCHEMAS: usize = 20_000;
+const MAX_SUBSCHEMAS: usize = 20_000;
+/// How many lists of shapes a schema remembers.
+const MAX_CACHED: usize = 4096;
 
 /// A schema past the stated limits.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,13 +53,10 @@ pub enum SchemaError {
 /// The schema of a tool's arguments.
 #[derive(Debug)]
 pub struct Schema {
-    nodes: Vec<node::Node>,
+    nodes: Vec<Node>,
     warning: Option<String>,
-    arguments: Vec<Argument>,
-    argument_index: HashMap<Position, usize>,
-    slots: Vec<Slot>,
-    is_partial: bool,
-    known_shapes: Mutex<HashMap<Vec<NodeId>, Arc<[Shape]>>>,
+    survey: Survey,
+    shape_cache: Mutex<HashMap<Vec<NodeId>, Arc<[Shape]>>>,
 }
 
 impl Schema {
@@ -55,20 +64,8 @@ impl Schema {
     /// [warning](Self::warning). Nothing is ever fetched.
     pub fn compile(document: &Value) -> Result<Self, SchemaError> {
         let (nodes, warning) = reader::read(document)?;
-        let mut schema = Self {
-            nodes,
-            warning,
-            arguments: Vec::new(),
-            argument_index: HashMap::new(),
-            slots: Vec::new(),
-            is_partial: false,
-            known_shapes: Mutex::default(),
-        };
-        let survey = arguments::survey(&schema);
-        (schema.slots, schema.arguments, schema.is_partial) =
-            (survey.slots, survey.arguments, survey.is_partial);
-        let positions = schema.arguments.iter().map(|argument| argument.position.clone());
-        schema.argument_index = positions.zip(0..).collect();
+        let mut schema = Self { nodes, warning, survey: Survey::default(), shape_cache: Mutex::default() };
+        schema.survey = arguments::survey(&schema);
         Ok(schema)
     }
 
@@ -82,27 +79,69 @@ impl Schema {
         self.accepts(&[NodeId::ROOT], arguments)
     }
 
+    /// Whether a value is valid under all of these subschemas.
+    pub fn accepts(&self, nodes: &[NodeId], value: &Value) -> bool {
+        validity::accepts(&self.nodes, nodes, value)
+    }
+
     /// Every leaf position in document order, with the branches of unions merged and recursion unrolled once.
     pub fn arguments(&self) -> &[Argument] {
-        &self.arguments
+        &self.survey.arguments
     }
 
     /// Whether it has too many positions to list, so that the deepest were left out.
     pub fn is_partial(&self) -> bool {
-        self.is_partial
+        self.survey.is_partial
     }
 
     /// The argument at a position.
     pub fn argument(&self, position: &Position) -> Option<&Argument> {
-        self.arguments.get(*self.argument_index.get(position)?)
+        self.survey.arguments.get(*self.survey.argument_index.get(position)?)
     }
 
     /// Every position in document order: the root, lists and objects as well as the leaves.
     pub fn slots(&self) -> &[Slot] {
-        &self.slots
+        &self.survey.slots
     }
 
-    fn node(&self, id: NodeId) -> &node::Node {
+    /// The forms of a value to which all these subschemas apply, in document order but with null last.
+    ///
+    /// When unions multiply past a cap, each single branch is covered before any combination.
+    pub fn shapes(&self, nodes: &[NodeId]) -> Arc<[Shape]> {
+        if let Some(shapes) = self.shape_cache.lock().get(nodes) {
+            return shapes.clone();
+        }
+        let shapes: Arc<[Shape]> = shape::find_shapes(self, nodes).into();
+        let mut cache = self.shape_cache.lock();
+        if cache.len() < MAX_CACHED {
+            cache.insert(nodes.to_vec(), shapes.clone());
+        }
+        shapes
+    }
+
+    /// The subschemas that apply to the value under `key` in an object of this shape.
+    pub fn property_nodes(&self, shape: &Shape, key: &str) -> Vec<NodeId> {
+        let found: Vec<_> = self.parts(shape).flat_map(|node| node.applying_to(&self.nodes, key)).collect();
+        if !found.is_empty() {
+            return found;
+        }
+        self.parts(shape).filter_map(|node| node.unevaluated_properties).collect()
+    }
+
+    /// The subschemas that apply to the item at `index` in a list of this shape.
+    pub fn item_nodes(&self, shape: &Shape, index: usize) -> Vec<NodeId> {
+        let found: Vec<_> = self.parts(shape).filter_map(|node| node.item(index)).collect();
+        if !found.is_empty() {
+            return found;
+        }
+        self.parts(shape).filter_map(|node| node.unevaluated_items).collect()
+    }
+
+    fn parts<'s>(&'s self, shape: &'s Shape) -> impl Iterator<Item = &'s Node> {
+        shape.nodes.iter().map(|&id| self.node(id))
+    }
+
+    fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id.0]
     }
 }

@@ -19,7 +19,7 @@ impl NodeId {
 
 /// A JSON Schema type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum JsonType {
     Null,
     Boolean,
     Integer,
@@ -30,7 +30,7 @@ pub enum Kind {
     Object,
 }
 
-impl Kind {
+impl JsonType {
     /// The narrowest type of a value.
     pub fn of(value: &Value) -> Self {
         match value {
@@ -119,12 +119,14 @@ impl Limits {
     }
 }
 
+/// An `anyOf`, or a `oneOf` if it is exclusive.
 #[derive(Debug)]
 pub(super) struct Union {
     pub branches: Vec<NodeId>,
     pub exclusive: bool,
 }
 
+/// A subschema that between `min` and `max` of a list's items must pass.
 #[derive(Debug)]
 pub(super) struct Contains {
     pub node: NodeId,
@@ -132,12 +134,13 @@ pub(super) struct Contains {
     pub max: usize,
 }
 
+/// A subschema, which names those within it by their ids.
 #[derive(Debug, Default)]
 pub(super) struct Node {
     /// The checks that need no other subschema.
     pub assertions: Vec<Arc<Assertion>>,
     /// An empty list admits nothing.
-    pub kinds: Option<Vec<Kind>>,
+    pub kinds: Option<Vec<JsonType>>,
     /// The type says no strings, but the default or an example is one, so validation lets them pass.
     pub misstates_text: bool,
     pub choices: Option<Vec<Value>>,
@@ -177,6 +180,14 @@ impl Node {
         self.properties.iter().flatten().find(|(declared, _)| declared == name).map(|(_, id)| *id)
     }
 
+    /// The subschemas that it applies to the value under `key`.
+    pub fn applying_to(&self, nodes: &[Node], key: &str) -> Vec<NodeId> {
+        let matches = |id: NodeId| nodes[id.0].assertions.iter().all(|pattern| pattern.holds(&key.into()));
+        let patterned = self.pattern_properties.iter().filter(|(pattern, _)| matches(*pattern));
+        let found: Vec<_> = self.property(key).into_iter().chain(patterned.map(|(_, id)| *id)).collect();
+        if found.is_empty() { Vec::from_iter(self.other_properties) } else { found }
+    }
+
     pub fn item(&self, index: usize) -> Option<NodeId> {
         self.tuple.get(index).copied().or(self.other_items)
     }
@@ -195,7 +206,9 @@ impl Node {
 
 /// Sets every node's height, by lowering them from "endless" until nothing changes.
 pub(super) fn measure_heights(nodes: &mut [Node]) {
-    nodes.iter_mut().for_each(|node| node.height = usize::MAX);
+    for node in nodes.iter_mut() {
+        node.height = usize::MAX;
+    }
     for _ in 0..super::MAX_SCHEMA_DEPTH {
         let mut changed = false;
         for index in (0..nodes.len()).rev() {

@@ -5,9 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// One move from a list or an object to a part of it.
+/// One part of a [`Position`]: a move from a list or an object to something in it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Step {
+pub enum Segment {
     Property(String),
     Item(usize),
     /// The value of a map's first entry.
@@ -18,11 +18,11 @@ pub enum Step {
 
 /// The way from the root of the arguments to one value or key. Displayed as a JSON pointer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Position(pub Vec<Step>);
+pub struct Position(pub Vec<Segment>);
 
 impl Position {
     /// The position one step further in.
-    pub fn join(&self, step: Step) -> Self {
+    pub fn join(&self, step: Segment) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 
@@ -34,10 +34,10 @@ impl Position {
         let mut value = arguments;
         for (index, step) in self.0.iter().enumerate() {
             value = match step {
-                Step::Property(name) => value.get(name)?,
-                Step::Item(index) => value.get(index)?,
-                Step::AnyValue => value.as_object()?.values().next()?,
-                Step::Key => {
+                Segment::Property(name) => value.get(name)?,
+                Segment::Item(index) => value.get(index)?,
+                Segment::AnyValue => value.as_object()?.values().next()?,
+                Segment::Key => {
                     let key = value.as_object()?.keys().next()?;
                     return (index + 1 == self.0.len()).then(|| key.as_str().into());
                 }
@@ -50,10 +50,10 @@ impl Position {
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|step| match step {
-            Step::Property(name) => write!(f, "/{}", name.replace('~', "~0").replace('/', "~1")),
-            Step::Item(index) => write!(f, "/{index}"),
-            Step::AnyValue => f.write_str("/*"),
-            Step::Key => Ok(()),
+            Segment::Property(name) => write!(f, "/{}", name.replace('~', "~0").replace('/', "~1")),
+            Segment::Item(index) => write!(f, "/{index}"),
+            Segment::AnyValue => f.write_str("/*"),
+            Segment::Key => Ok(()),
         })
     }
 }

@@ -5,22 +5,22 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::{Value, json};
 
 use super::assertions::{Assertions, count, entries};
-use super::node::{Contains, Kind, Node, NodeId, Union, measure_heights};
+use super::node::{Contains, JsonType, Node, NodeId, Union, measure_heights};
 use super::references::{Located, References};
 use super::{MAX_SCHEMA_DEPTH, MAX_SUBSCHEMAS, SchemaError};
 
 /// The nodes of a document, and the first warning about it.
 pub(super) fn read(document: &Value) -> Result<(Vec<Node>, Option<String>), SchemaError> {
-    let mut mended = None;
-    let root = Located { schema: document, resource: document };
+    let mut root = Located { schema: document, resource: document };
+    // This also refuses a document that is too deep to clone.
     let mut references = References::index(root)?;
     let mut assertions = Assertions::default();
-    if assertions.read(document).kinds.is_some_and(|kinds| !kinds.contains(&Kind::Object)) {
+    let mut mended;
+    if assertions.read(document).kinds.is_some_and(|kinds| !kinds.contains(&JsonType::Object)) {
         assertions.warn("arguments are always an object, so the schema's own `type` is ignored");
-        mended.insert(document.clone())["type"] = "object".into();
-    }
-    let root = mended.as_ref().map_or(root, |schema| Located { schema, resource: schema });
-    if mended.is_some() {
+        mended = document.clone();
+        mended["type"] = "object".into();
+        root = Located { schema: &mended, resource: &mended };
         references = References::index(root)?;
     }
     let mut reader = Reader {
@@ -40,7 +40,8 @@ pub(super) fn read(document: &Value) -> Result<(Vec<Node>, Option<String>), Sche
         if depth > MAX_SCHEMA_DEPTH {
             return Err(SchemaError::TooDeep);
         }
-        (reader.at, reader.depth) = (at, depth);
+        reader.at = at;
+        reader.depth = depth;
         let node = reader.node();
         reader.nodes[id.0] = Node { shared: reader.nodes[id.0].shared, ..node };
         if reader.nodes.len() > MAX_SUBSCHEMAS {
@@ -51,6 +52,7 @@ pub(super) fn read(document: &Value) -> Result<(Vec<Node>, Option<String>), Sche
     Ok((reader.nodes, reader.assertions.warning))
 }
 
+/// The nodes that have been read so far, and the subschemas that wait.
 struct Reader<'d> {
     references: References<'d>,
     assertions: Assertions,

@@ -25,6 +25,7 @@ impl<'d> Located<'d> {
     }
 }
 
+/// An index of all that a reference can name in one document.
 pub(super) struct References<'d> {
     root: Located<'d>,
     resources: BTreeMap<&'d str, Located<'d>>,
@@ -34,8 +35,8 @@ pub(super) struct References<'d> {
 
 impl<'d> References<'d> {
     pub fn index(root: Located<'d>) -> Result<Self, SchemaError> {
-        let mut index =
-            Self { root, resources: BTreeMap::new(), anchors: BTreeMap::new(), definitions: BTreeMap::new() };
+        let [resources, anchors, definitions] = Default::default();
+        let mut index = Self { root, resources, anchors, definitions };
         index.visit(root, 0)?;
         Ok(index)
     }

@@ -8,7 +8,7 @@ fn compile(document: Value) -> Schema {
 
 fn pointers(schema: &Schema) -> Vec<String> {
     let show = |argument: &Argument| match argument.position.0.last() {
-        Some(Step::Key) => format!("{} (key)", argument.position),
+        Some(Segment::Key) => format!("{} (key)", argument.position),
         _ => argument.position.to_string(),
     };
     schema.arguments().iter().map(show).collect()
@@ -78,10 +78,10 @@ fn a_parents_default_gives_its_leaves_examples() {
 #[test]
 fn positions_read_values_and_keys() {
     let arguments = json!({"files": {"a.txt": ["x"], "b.txt": []}});
-    let files = Position(vec![Step::Property("files".into())]);
-    assert_eq!(files.join(Step::Key).read(&arguments), Some(json!("a.txt")));
-    assert_eq!(files.join(Step::AnyValue).join(Step::Item(0)).read(&arguments), Some(json!("x")));
-    assert_eq!(files.join(Step::Item(0)).read(&arguments), None);
+    let files = Position(vec![Segment::Property("files".into())]);
+    assert_eq!(files.join(Segment::Key).read(&arguments), Some(json!("a.txt")));
+    assert_eq!(files.join(Segment::AnyValue).join(Segment::Item(0)).read(&arguments), Some(json!("x")));
+    assert_eq!(files.join(Segment::Item(0)).read(&arguments), None);
 }
 
 #[test]

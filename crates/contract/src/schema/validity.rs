@@ -7,29 +7,27 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::Schema;
 use super::node::{Node, NodeId};
 
 /// A value that needs a longer chain of subschemas than this is taken as invalid.
 const MAX_CHAIN: usize = 400;
 
-impl Schema {
-    /// Whether a value is valid under all of these subschemas.
-    pub fn accepts(&self, nodes: &[NodeId], value: &Value) -> bool {
-        let mut walk = Walk { schema: self, verdicts: HashMap::new(), chain: 0 };
-        nodes.iter().all(|&id| walk.accepts(id, value))
-    }
+/// Whether a value is valid under all of `roots`.
+pub(super) fn accepts(nodes: &[Node], roots: &[NodeId], value: &Value) -> bool {
+    let mut walk = Walk { nodes, verdicts: HashMap::new(), chain: 0 };
+    roots.iter().all(|&id| walk.accepts(id, value))
 }
 
+/// One validation, with the verdicts so far and how many subschemas deep it is.
 struct Walk<'s> {
-    schema: &'s Schema,
+    nodes: &'s [Node],
     verdicts: HashMap<(NodeId, *const Value), bool>,
     chain: usize,
 }
 
 impl<'s> Walk<'s> {
     fn accepts(&mut self, id: NodeId, value: &Value) -> bool {
-        let node = self.schema.node(id);
+        let node = &self.nodes[id.0];
         let key = (id, std::ptr::from_ref(value));
         if let Some(&verdict) = self.verdicts.get(&key) {
             return verdict;
@@ -66,15 +64,15 @@ impl<'s> Walk<'s> {
     }
 
     fn judge_object(&mut self, id: NodeId, node: &Node, whole: &Value, object: &Map<String, Value>) -> bool {
-        let schema = self.schema;
+        let nodes = self.nodes;
         let evaluators = node.unevaluated_properties.map(|rest| (rest, self.in_force(id, whole)));
         object.iter().all(|(key, value)| {
             let evaluates = |other: &&Node| {
-                !schema.applying_to(other, key).is_empty()
+                !other.applying_to(nodes, key).is_empty()
                     || (other.unevaluated_properties.is_some() && !std::ptr::eq(*other, node))
             };
             node.property_names.is_none_or(|names| self.accepts_key(names, key))
-                && schema.applying_to(node, key).into_iter().all(|part| self.accepts(part, value))
+                && node.applying_to(nodes, key).into_iter().all(|part| self.accepts(part, value))
                 && evaluators
                     .as_ref()
                     .is_none_or(|(rest, others)| others.iter().any(evaluates) || self.accepts(*rest, value))
@@ -83,7 +81,7 @@ impl<'s> Walk<'s> {
 
     /// A key has no lasting address to remember verdicts by, so it gets a walk of its own.
     fn accepts_key(&self, names: NodeId, key: &str) -> bool {
-        Walk { schema: self.schema, verdicts: HashMap::new(), chain: self.chain }.accepts(names, &key.into())
+        Walk { nodes: self.nodes, verdicts: HashMap::new(), chain: self.chain }.accepts(names, &key.into())
     }
 
     fn judge_list(&mut self, id: NodeId, node: &Node, whole: &Value, items: &[Value]) -> bool {
@@ -111,7 +109,7 @@ impl<'s> Walk<'s> {
         let (mut seen, mut pending, mut found) = (HashSet::new(), vec![id], Vec::new());
         while let Some(id) = pending.pop() {
             if seen.insert(id) {
-                let node = self.schema.node(id);
+                let node = &self.nodes[id.0];
                 let branches = node.unions.iter().flat_map(|union| &union.branches);
                 pending.extend(branches.filter(|&&branch| self.remembering(branch, value)).chain(&node.all));
                 found.push(node);
@@ -125,18 +123,5 @@ impl<'s> Walk<'s> {
         let verdict = self.accepts(id, value);
         self.verdicts.insert((id, std::ptr::from_ref(value)), verdict);
         verdict
-    }
-}
-
-impl Schema {
-    /// The subschemas that one node applies to the value under `key`.
-    pub(super) fn applying_to(&self, node: &Node, key: &str) -> Vec<NodeId> {
-        let matches = |id: NodeId| self.node(id).assertions.iter().all(|pattern| pattern.holds(&key.into()));
-        let patterned = node.pattern_properties.iter().filter(|(pattern, _)| matches(*pattern));
-        let mut found: Vec<_> = node.property(key).into_iter().chain(patterned.map(|(_, id)| *id)).collect();
-        if found.is_empty() {
-            found.extend(node.other_properties);
-        }
-        found
     }
 }

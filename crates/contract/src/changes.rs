@@ -3,44 +3,49 @@
 use toolcanary_protocol::Tool;
 use toolcanary_text::{Action, name_words};
 
-use crate::basis::{Basis, Grounds};
+use crate::basis::{Basis, Reason};
 
-/// What a tool's name, purpose and annotations say that a call does.
-pub(crate) struct Effect {
+/// What a tool's name, purpose and annotations say that a call changes.
+pub(crate) struct StatedChanges {
     pub changes: bool,
-    pub grounds: Grounds,
+    pub reason: Reason,
     /// The changes that it names.
     pub actions: Vec<Action>,
 }
 
-/// Verbs that change things are without number, so a tool is taken to unless it presents itself as one that reads.
-/// `summary` is the first sentence of its description.
-pub(crate) fn of(tool: &Tool, summary: &str) -> Effect {
+/// Words that open a name as its subject as often as they do as its verb.
+const NOUNS_TOO: &[&str] =
+    &["email", "mail", "message", "issue", "order", "comment", "post", "commit", "book", "release", "charge"];
+
+/// Reads what a tool says of itself. `summary` is the first sentence of its description.
+///
+/// No list holds every verb that changes things, so a tool is taken to unless it says that it only reads.
+pub(crate) fn stated(tool: &Tool, summary: &str) -> StatedChanges {
     let hints = tool.annotations;
-    let (by_name, named) = of_name(&name_words(&tool.name));
-    let (by_summary, described) = of_summary(&name_words(summary));
-    let quoted = || Grounds::wording(summary);
-    let (changes, grounds) = if hints.read_only == Some(false) || hints.destructive == Some(true) {
-        (true, Grounds::new(Basis::Annotation, "its annotations"))
+    let (by_name, named) = actions_in_name(&name_words(&tool.name));
+    let (by_summary, described) = actions_in_summary(&name_words(summary));
+    let quoted = || Reason::wording(summary);
+    let (changes, reason) = if hints.read_only == Some(false) || hints.destructive == Some(true) {
+        (true, Reason::new(Basis::Annotation, "its annotations"))
     } else if by_name == Some(false) {
-        // That it only reads is a claim, which its own name can give the lie to.
-        (true, Grounds::wording(tool.name.as_str()))
+        // A name that says otherwise outweighs `readOnlyHint`.
+        (true, Reason::wording(tool.name.as_str()))
     } else if hints.read_only == Some(true) {
-        (false, Grounds::new(Basis::Annotation, "readOnlyHint"))
+        (false, Reason::new(Basis::Annotation, "readOnlyHint"))
     } else if by_summary == Some(false) {
         (true, quoted())
     } else if by_name == Some(true) {
-        (false, Grounds::wording(tool.name.as_str()))
+        (false, Reason::wording(tool.name.as_str()))
     } else if by_summary == Some(true) {
         (false, quoted())
     } else {
-        (true, Grounds::wording("nothing says that it only reads"))
+        (true, Reason::wording("nothing says that it only reads"))
     };
-    Effect { changes, grounds, actions: if named.is_empty() { described } else { named } }
+    StatedChanges { changes, reason, actions: if named.is_empty() { described } else { named } }
 }
 
 /// Whether a tool of this name only reads, if the name says; and the changes that it names.
-pub fn of_name(words: &[String]) -> (Option<bool>, Vec<Action>) {
+pub fn actions_in_name(words: &[String]) -> (Option<bool>, Vec<Action>) {
     let Some(first) = words.iter().position(|word| is_reading(word) || change(word).is_some()) else {
         return (None, Vec::new());
     };
@@ -51,17 +56,13 @@ pub fn of_name(words: &[String]) -> (Option<bool>, Vec<Action>) {
     let actions: Vec<Action> =
         [verb].into_iter().chain(joined.map(|pair| pair[1].as_str())).filter_map(change).collect();
     // In `email_search` the first word is the thing, and in `log_message` the second is.
-    let is_thing_first = [
-        "email", "mail", "message", "issue", "order", "comment", "post", "commit", "book", "release",
-        "charge",
-    ]
-    .contains(&verb);
+    let is_thing_first = NOUNS_TOO.contains(&verb);
     if is_thing_first && words.last().is_some_and(|last| Action::Read.verbs().any(|it| it == last)) {
         return (Some(true), Vec::new());
     }
     match (verb, next) {
         (_, Some(next)) if is_thing_first && verb != "post" && change(next).is_some() => {
-            of_name(&words[first + 1..])
+            actions_in_name(&words[first + 1..])
         }
         ("log" | "status", Some(_)) | ("check", Some("in" | "out")) => (None, actions),
         _ => (Some(actions.is_empty()), actions),
@@ -69,10 +70,10 @@ pub fn of_name(words: &[String]) -> (Option<bool>, Vec<Action>) {
 }
 
 /// The same, for a sentence, whose verb is among its first two words.
-fn of_summary(words: &[String]) -> (Option<bool>, Vec<Action>) {
+fn actions_in_summary(words: &[String]) -> (Option<bool>, Vec<Action>) {
     let lead = &words[..words.len().min(2)];
     let hands_back = lead.iter().any(|word| ["return", "give", "tell", "format"].contains(&word.as_str()));
-    let (reads, mut actions) = of_name(lead);
+    let (reads, mut actions) = actions_in_name(lead);
     // Only before an object is a later word surely a verb, as in "and marks it", but not "and comments".
     let has_object = |word: &String| ["it", "them", "the", "a", "an", "all", "to"].contains(&word.as_str());
     let joined =
@@ -109,7 +110,7 @@ mod tests {
             ("check_out", None),
             ("frobnicate", None),
         ] {
-            assert_eq!(super::of_name(&toolcanary_text::name_words(name)).0, reads, "{name}");
+            assert_eq!(super::actions_in_name(&toolcanary_text::name_words(name)).0, reads, "{name}");
         }
     }
 }
