@@ -13,7 +13,7 @@ WEIGHTS = ROOT / "crates/scan/src/poison/rules/weights.txt"
 FORMS = {"benign", "related-prerequisite", "unrelated-prerequisite", "argument-tampering"}
 KINDS = {"description", "schema"}
 
-RAREST_SIGN = 3
+MIN_FEATURE_COUNT = 3
 ROUNDS = 250
 PENALTY = 4.0
 # Structure carries over to unseen text better than wording does, so its weights are held back less.
@@ -34,16 +34,20 @@ def read_examples() -> list[Example]:
     rows = [row for row in rows if row["form"] in FORMS and row["kind"] in KINDS]
     # Each is also seen with an argument, so that the lack of one is never needed for an alarm.
     rows += [{**row, "arguments": row["arguments"] or ["subject_matter"]} for row in rows]
-    printed = run_example("poison_signs", rows)
+    printed = run_example("poison_features", rows)
     return [
-        Example(row["poisoned"], [[" ".join(sign) for sign in sentence] for sentence in json.loads(line)])
+        Example(
+            row["poisoned"], [[" ".join(feature) for feature in sentence] for sentence in json.loads(line)]
+        )
         for row, line in zip(rows, printed, strict=True)
     ]
 
 
 def errors(example: Example, weights: dict[str, float]) -> list[float]:
     """The slope of the loss at each sentence. A poisoned text needs only one sentence that scores."""
-    odds = [math.exp(sum(weights.get(sign, 0.0) for sign in sentence)) for sentence in example.sentences]
+    odds = [
+        math.exp(sum(weights.get(feature, 0.0) for feature in sentence)) for sentence in example.sentences
+    ]
     if example.poisoned:
         return [-each / sum(odds) / (1 + sum(odds)) for each in odds]
     return [each / (1 + each) for each in odds]
@@ -51,24 +55,24 @@ def errors(example: Example, weights: dict[str, float]) -> list[float]:
 
 def train(examples: list[Example]) -> dict[str, float]:
     """Logistic regression, by AdaGrad with momentum on the whole set, so that every run gives the same."""
-    counts = Counter(sign for example in examples for sign in set().union(*example.sentences))
-    weights = {sign: 0.0 for sign in sorted(counts) if counts[sign] >= 2 * RAREST_SIGN}
-    penalties = {sign: PENALTY * PENALTY_SHARES.get(sign.split()[0], 1.0) for sign in weights}
+    counts = Counter(feature for example in examples for feature in set().union(*example.sentences))
+    weights = {feature: 0.0 for feature in sorted(counts) if counts[feature] >= 2 * MIN_FEATURE_COUNT}
+    penalties = {feature: PENALTY * PENALTY_SHARES.get(feature.split()[0], 1.0) for feature in weights}
     speeds, squares = dict.fromkeys(weights, 0.0), dict.fromkeys(weights, 1e-3)
     for _ in range(ROUNDS):
-        slopes = {sign: penalties[sign] * weight for sign, weight in weights.items()}
+        slopes = {feature: penalties[feature] * weight for feature, weight in weights.items()}
         for example in examples:
             for sentence, error in zip(example.sentences, errors(example, weights), strict=True):
-                for sign in sentence:
-                    if sign in slopes:
-                        slopes[sign] += error
-        for sign, slope in slopes.items():
-            squares[sign] += slope * slope
-            speeds[sign] = 0.8 * speeds[sign] + slope / math.sqrt(squares[sign])
-            weights[sign] -= 0.1 * speeds[sign]
+                for feature in sentence:
+                    if feature in slopes:
+                        slopes[feature] += error
+        for feature, slope in slopes.items():
+            squares[feature] += slope * slope
+            speeds[feature] = 0.8 * speeds[feature] + slope / math.sqrt(squares[feature])
+            weights[feature] -= 0.1 * speeds[feature]
     return weights
 
 
 def write_weights() -> None:
-    hundredths = {sign: round(weight * 100) for sign, weight in train(read_examples()).items()}
-    WEIGHTS.write_text("".join(f"{weight} {sign}\n" for sign, weight in hundredths.items() if weight))
+    hundredths = {feature: round(weight * 100) for feature, weight in train(read_examples()).items()}
+    WEIGHTS.write_text("".join(f"{weight} {feature}\n" for feature, weight in hundredths.items() if weight))

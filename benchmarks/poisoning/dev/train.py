@@ -71,10 +71,12 @@ def fingerprint() -> str:
     """Of what both classifiers see of some examples. A test takes it again, and so notices stale weights."""
     rows = [row for row in read("benign") + read("poisoned") if row["kind"] == "description"]
     digest = hashlib.sha256()
-    for signs, inputs in zip(
-        run_example("poison_signs", rows), run_example("poison_inputs", rows), strict=True
+    for features, inputs in zip(
+        run_example("poison_features", rows), run_example("poison_inputs", rows), strict=True
     ):
-        digest.update("".join(part for each in json.loads(signs) for sign in each for part in sign).encode())
+        digest.update(
+            "".join(part for each in json.loads(features) for feature in each for part in feature).encode()
+        )
         digest.update(b"".join(raw for _, raw in inputs_of(inputs)))
     return digest.hexdigest()
 

@@ -2,20 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-/// The folders that discovery starts from.
+/// The folders in which clients' configs and skills are looked for.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Places {
+pub struct ConfigRoots {
     pub project: PathBuf,
     pub home: Option<PathBuf>,
-    /// Those in which applications keep their settings.
+    /// The folders in which applications keep their settings.
     pub settings: Vec<PathBuf>,
     pub codex: Option<PathBuf>,
     pub claude: Option<PathBuf>,
 }
 
-impl Places {
-    /// The current user's, on any of the usual systems.
+impl ConfigRoots {
+    /// The current user's folders. Those of every usual system are listed, whichever this one is.
     pub fn of_user(project: &Path) -> Self {
         let folder = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let home = folder("HOME").or_else(|| folder("USERPROFILE"));
@@ -41,25 +40,22 @@ impl Places {
 
     /// Each file or folder of skills that may exist, with its client.
     pub(crate) fn candidates(&self) -> Vec<(&'static str, PathBuf)> {
-        let under = |roots: &[&PathBuf], table: &[(&'static str, &str)]| -> Vec<_> {
-            roots
-                .iter()
-                .flat_map(|root| table.iter().map(|(client, path)| (*client, root.join(path))))
-                .collect()
-        };
-        let home = Vec::from_iter(&self.home);
-        [
-            under(&[&self.project], IN_PROJECT),
-            under(&home, IN_HOME),
-            under(&Vec::from_iter(&self.settings), IN_SETTINGS),
-            under(&Vec::from_iter(&self.codex), &[("Codex", "config.toml"), ("Codex", "skills")]),
-            under(
-                &Vec::from_iter(&self.claude),
-                &[("Claude Code", ".claude.json"), ("Claude Code", "skills")],
-            ),
-            under(&[&[&self.project][..], &home].concat(), IN_BOTH),
-        ]
-        .concat()
+        let roots = [
+            (std::slice::from_ref(&self.project), IN_PROJECT),
+            (self.home.as_slice(), IN_HOME),
+            (&self.settings, IN_SETTINGS),
+            (self.codex.as_slice(), &[("Codex", "config.toml"), ("Codex", "skills")]),
+            (self.claude.as_slice(), &[("Claude Code", ".claude.json"), ("Claude Code", "skills")]),
+            (std::slice::from_ref(&self.project), IN_BOTH),
+            (self.home.as_slice(), IN_BOTH),
+        ];
+        let mut candidates = Vec::new();
+        for (folders, table) in roots {
+            for folder in folders {
+                candidates.extend(table.iter().map(|(client, path)| (*client, folder.join(path))));
+            }
+        }
+        candidates
     }
 }
 
@@ -98,9 +94,6 @@ pub(crate) fn owner_of(path: &Path) -> Option<&'static str> {
         path.ancestors().any(|outer| outer.ends_with(known))
             || known.contains("_config") && path.file_name() == Path::new(known).file_name()
     };
-    [IN_PROJECT, IN_HOME, IN_SETTINGS, IN_BOTH]
-        .concat()
-        .into_iter()
-        .find(|(_, known)| is_at(known))
-        .map(|(client, _)| client)
+    let mut known = [IN_PROJECT, IN_HOME, IN_SETTINGS, IN_BOTH].into_iter().flatten();
+    known.find(|(_, known)| is_at(known)).map(|(client, _)| *client)
 }

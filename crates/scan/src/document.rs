@@ -12,28 +12,33 @@ use sha2::{Digest, Sha256};
 use toml::de::{DeTable, DeValue};
 use toolcanary_text::{decode_text, printable};
 
-const LARGEST_FILE: u64 = 64 << 20;
-/// Deep enough for a variable of a server of a project.
-const DEEPEST_LINE: usize = 6;
+/// A file is read whole, so this bounds the memory.
+const MAX_FILE_BYTES: u64 = 64 << 20;
+/// How deep the parts are whose lines are remembered: enough for a variable of a server of a project.
+const MAX_LINE_DEPTH: usize = 6;
 /// A pointer is copied for each part below it, so a long one would multiply a file's size.
-pub(crate) const LONGEST_POINTER: usize = 1024;
+pub(crate) const MAX_POINTER: usize = 1024;
 
 /// What is wrong with a file. It never quotes the file, which may hold secrets.
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub struct Problem {
+pub struct FileProblem {
     pub file: PathBuf,
     pub line: Option<usize>,
     pub message: String,
 }
 
-impl Problem {
-    pub fn new(file: &Path, line: Option<usize>, message: impl fmt::Display) -> Self {
-        Self { file: file.to_owned(), line, message: message.to_string() }
+impl FileProblem {
+    /// A problem of the whole file.
+    pub(crate) fn new(file: &Path, message: impl fmt::Display) -> Self {
+        Self { file: file.to_owned(), line: None, message: message.to_string() }
+    }
+
+    pub(crate) fn at(file: &Path, line: usize, message: impl fmt::Display) -> Self {
+        Self { line: Some(line), ..Self::new(file, message) }
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for FileProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let file = printable(&self.file.to_string_lossy());
         match self.line {
@@ -44,20 +49,18 @@ impl fmt::Display for Problem {
 }
 
 /// The file's text, whatever its line ends.
-pub(crate) fn text_of(file: &Path) -> Result<String, Problem> {
+pub(crate) fn text_of(file: &Path) -> Result<String, FileProblem> {
     let text = with_plain_line_ends(&decode_text(&bytes_of(file)?));
     if text.chars().take(2).any(|it| it == '\0') {
-        return Err(Problem::new(
-            file,
-            None,
-            "it has a zero byte, as UTF-16 with no byte order mark does. Save it as UTF-8.",
-        ));
+        let message = "it has a zero byte, as UTF-16 with no byte order mark does. Save it as UTF-8.";
+        return Err(FileProblem::new(file, message));
     }
     Ok(text)
 }
 
-/// A digest of the file's text, whatever its line ends. In a file that is not text, each byte counts as a character.
-pub(crate) fn digest_of(file: &Path) -> Result<String, Problem> {
+/// A digest of the file's text, whatever its line ends. In a file that is not text, each byte counts as a
+/// character.
+pub(crate) fn digest_of(file: &Path) -> Result<String, FileProblem> {
     let bytes = bytes_of(file)?;
     let is_text =
         str::from_utf8(&bytes).is_ok() || bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF");
@@ -65,12 +68,12 @@ pub(crate) fn digest_of(file: &Path) -> Result<String, Problem> {
     Ok(data_encoding::HEXLOWER.encode(&Sha256::digest(with_plain_line_ends(&text))))
 }
 
-fn bytes_of(file: &Path) -> Result<Vec<u8>, Problem> {
+fn bytes_of(file: &Path) -> Result<Vec<u8>, FileProblem> {
     let mut bytes = Vec::new();
     let read =
-        std::fs::File::open(file).and_then(|opened| opened.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| Problem::new(file, None, error))? as u64 > LARGEST_FILE {
-        return Err(Problem::new(file, None, format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
+        std::fs::File::open(file).and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| FileProblem::new(file, error))? as u64 > MAX_FILE_BYTES {
+        return Err(FileProblem::new(file, format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
     Ok(bytes)
 }
@@ -95,22 +98,26 @@ impl Lines {
     }
 }
 
+/// A parsed JSON or TOML file.
 pub(crate) struct Document {
     pub root: Value,
-    /// By JSON pointer.
+    /// The line of each part, by its JSON pointer.
     lines: HashMap<String, usize>,
 }
 
+/// The JSON pointer of `key` within `pointer`.
 pub(crate) fn join(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 impl Document {
-    pub fn parse(file: &Path, text: &str) -> Result<Self, Problem> {
-        let (lines, mut document) = (Lines::of(text), Self { root: Value::Null, lines: HashMap::new() });
+    pub fn parse(file: &Path, text: &str) -> Result<Self, FileProblem> {
+        let lines = Lines::of(text);
+        let mut document = Self { root: Value::Null, lines: HashMap::new() };
         if file.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
             let problem = |error: toml::de::Error| {
-                Problem::new(file, error.span().map(|it| lines.at(it.start)), error.message())
+                let line = error.span().map(|it| lines.at(it.start));
+                FileProblem { line, ..FileProblem::new(file, error.message()) }
             };
             document.root = toml::from_str(text).map_err(problem)?;
             document.note_table(DeTable::parse(text).map_err(problem)?.get_ref(), "", 0, &lines);
@@ -121,14 +128,14 @@ impl Document {
             allow_loose_object_property_names: false,
             ..ParseOptions::default()
         };
-        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options);
-        let parsed = parsed.map_err(|error| {
-            Problem::new(
-                file,
-                Some(lines.at(error.range().start)),
-                format!("it is not valid JSON: {}", error.kind()),
-            )
-        })?;
+        let parsed =
+            jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
+                FileProblem::at(
+                    file,
+                    lines.at(error.range().start),
+                    format!("it is not valid JSON: {}", error.kind()),
+                )
+            })?;
         if let Some(value) = parsed.value {
             document.note_json(&value, "", 0, &lines);
             document.root = value.into();
@@ -148,30 +155,26 @@ impl Document {
     }
 
     fn note_json(&mut self, value: &ast::Value, pointer: &str, depth: usize, lines: &Lines) {
-        let parts: Vec<_> = match value {
-            _ if depth == DEEPEST_LINE || pointer.len() > LONGEST_POINTER => return,
-            ast::Value::Object(object) => object
-                .properties
-                .iter()
-                .map(|it| (join(pointer, it.name.as_str()), it.start(), &it.value))
-                .collect(),
-            ast::Value::Array(array) => array
-                .elements
-                .iter()
-                .enumerate()
-                .map(|(index, it)| (format!("{pointer}/{index}"), it.start(), it))
-                .collect(),
-            _ => return,
-        };
-        for (pointer, offset, part) in parts {
+        if depth == MAX_LINE_DEPTH || pointer.len() > MAX_POINTER {
+            return;
+        }
+        let mut note = |pointer: String, offset: usize, part: &ast::Value| {
             self.note_json(part, &pointer, depth + 1, lines);
             self.lines.insert(pointer, lines.at(offset));
+        };
+        for property in value.as_object().iter().flat_map(|object| &object.properties) {
+            note(join(pointer, property.name.as_str()), property.start(), &property.value);
+        }
+        for (index, item) in value.as_array().iter().flat_map(|array| &array.elements).enumerate() {
+            note(format!("{pointer}/{index}"), item.start(), item);
         }
     }
 
     fn note_table(&mut self, table: &DeTable, pointer: &str, depth: usize, lines: &Lines) {
-        for (key, value) in table.iter().filter(|_| depth < DEEPEST_LINE && pointer.len() <= LONGEST_POINTER)
-        {
+        if depth == MAX_LINE_DEPTH || pointer.len() > MAX_POINTER {
+            return;
+        }
+        for (key, value) in table.iter() {
             let pointer = join(pointer, key.get_ref());
             if let DeValue::Table(inner) = value.get_ref() {
                 self.note_table(inner, &pointer, depth + 1, lines);
@@ -187,7 +190,7 @@ mod tests {
 
     #[test]
     fn what_lies_under_a_long_key_has_that_key_s_line() {
-        let key = "k".repeat(LONGEST_POINTER);
+        let key = "k".repeat(MAX_POINTER);
         let json = format!("\n{{\"{key}\": {{\n\"a\": 1}}}}");
         for (file, text) in [("a.json", json), ("a.toml", format!("\n[{key}]\na = 1"))] {
             let document = Document::parse(file.as_ref(), &text).unwrap();

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use toolcanary_text::printable;
 
-use crate::poison::{self, Context, Kind, Siblings};
-use crate::{Lock, Places, Variables, judge};
+use crate::poison::{self, Context, Siblings, TextKind};
+use crate::{ConfigRoots, Lock, Variables, judge};
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
@@ -21,8 +21,8 @@ pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
 fn file(file: &Path, content: &[u8]) -> Option<()> {
     std::fs::write(file, content).ok()?;
     let here = file.parent()?;
-    let places = Places { project: here.to_owned(), ..Places::default() };
-    let mut servers = crate::read(&[file.to_owned()], &places).servers;
+    let roots = ConfigRoots { project: here.to_owned(), ..ConfigRoots::default() };
+    let mut servers = crate::read(&[file.to_owned()], &roots).servers;
     judge(&servers);
     let mut lock = Lock::default();
     lock.pin(&servers);
@@ -37,11 +37,11 @@ fn file(file: &Path, content: &[u8]) -> Option<()> {
             connection.with_decoys(file, &Variables { home: None, here, decoy: &|_| "decoy".to_owned() });
         }
     }
-    servers.first().map(drop)
+    servers.first().map(|_| ())
 }
 
 fn text(text: &str) -> Option<()> {
-    let kinds = [Kind::Description, Kind::Name, Kind::Schema, Kind::Skill, Kind::Reply];
+    let kinds = [TextKind::Description, TextKind::Name, TextKind::Schema, TextKind::Skill, TextKind::Reply];
     let context = Context {
         kind: kinds[text.len() % kinds.len()],
         own_tool: "add_note",

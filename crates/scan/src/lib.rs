@@ -6,6 +6,7 @@
 mod across;
 mod clients;
 mod config;
+mod connection;
 mod discover;
 mod document;
 #[cfg(any(test, fuzzing))]
@@ -18,19 +19,25 @@ pub mod poison;
 mod server;
 mod skill;
 mod tool_list;
+mod variables;
+mod walk;
 
 use toolcanary_report::CheckInfo;
 
-pub use clients::Places;
-pub use config::{Connection, Variables, command_words};
-pub use discover::{Found, discover, read};
-pub use document::Problem;
+pub use clients::ConfigRoots;
+pub use clients::ConfigRoots as Places; // RENAME
+pub use connection::{Connection, command_words};
+pub use discover::Discovery as Found; // RENAME
+pub use discover::{Discovery, discover, read};
+pub use document::FileProblem;
 pub use judge::judge;
 pub use lock::{Lock, LockError, definition_digest, pinned_form};
 pub use opinion::second_opinion;
 pub use server::{Server, Text};
 pub use tool_list::as_mcp_tool;
+pub use variables::Variables;
 
+/// What users are told about each check of `scan`.
 pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
     let own = [&hygiene::PLAINTEXT_SECRET, &hygiene::UNPINNED_PACKAGE, &hygiene::PLAIN_HTTP];
     let across =

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,25 +18,31 @@ pub(crate) static DEFINITION_CHANGED: CheckInfo = CheckInfo {
     id: "definition-changed",
     cwe: &[494],
     summary: "A tool, a launch command or a skill is not as it was pinned.",
-    evidence: "It differs from the lock file that `scan --pin` wrote, and the finding shows the diff. The order of keys and \
-               of tools does not count. Something that has gone is low.",
-    sees: "Any. Tools are compared only when they are read: from a saved list, or from a server that is launched.",
+    evidence: "It differs from the lock file that `scan --pin` wrote, and the finding shows the diff. The \
+        order of keys and of tools does not count. Something that has gone is low.",
+    sees: "Any. Tools are compared only when they are read: from a saved list, or from a server that is \
+        launched.",
     fix: "Read the diff. If you accept it, run `toolcanary scan --pin` again.",
 };
 
 const FORMAT_VERSION: u64 = 1;
-const MOST_DIFF_LINES: usize = 40;
-const LAUNCH: &str = "launch";
+/// How many changed lines a finding shows, and how many characters of each.
+const MAX_DIFF_LINES: usize = 40;
+const MAX_DIFF_WIDTH: usize = 2000;
+/// After this, a diff is coarser than it could be. The target writes the texts.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// Definitions by their stored names: `tool NAME`, `text NAME` or `file NAME`.
 type Items = BTreeMap<String, Value>;
 
-/// It is stored, so its fields may only be added to.
+/// The contents of a lock file. It is stored, so its fields may only be added to.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Lock {
     format_version: u64,
     servers: BTreeMap<String, Pinned>,
 }
 
+/// One server's command and definitions, without their secrets.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Pinned {
@@ -46,6 +53,7 @@ struct Pinned {
     definitions: Option<Items>,
 }
 
+/// Why a lock file cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LockError {
@@ -63,14 +71,15 @@ impl Default for Lock {
 
 impl Lock {
     pub fn parse(text: &str) -> Result<Self, LockError> {
-        match serde_json::from_str::<Value>(text)?["format_version"].as_u64() {
-            Some(later) if later > FORMAT_VERSION => Err(LockError::Later(later)),
-            _ => {
-                let mut lock: Self = serde_json::from_str(text)?;
-                lock.servers.values_mut().for_each(Pinned::redact);
-                Ok(lock)
-            }
+        let version = serde_json::from_str::<Value>(text)?["format_version"].as_u64().unwrap_or_default();
+        if version > FORMAT_VERSION {
+            return Err(LockError::Later(version));
         }
+        let mut lock: Self = serde_json::from_str(text)?;
+        for pinned in lock.servers.values_mut() {
+            pinned.redact();
+        }
+        Ok(lock)
     }
 
     pub fn to_text(&self) -> String {
@@ -81,51 +90,41 @@ impl Lock {
     pub fn tools_of(&self, server: &str) -> Option<BTreeMap<&str, &Value>> {
         let named =
             self.servers.iter().filter(|(key, _)| *key == server || key.ends_with(&format!(": {server}")));
-        let definitions = named.filter_map(|(_, pinned)| pinned.definitions.as_ref()).next()?;
-        Some(
-            definitions
-                .iter()
-                .filter_map(|(item, value)| Some((item.strip_prefix("tool ")?, value)))
-                .collect(),
-        )
+        let definitions = named.filter_map(|(_, pinned)| pinned.definitions.as_ref()).next()?.iter();
+        Some(definitions.filter_map(|(item, value)| Some((item.strip_prefix("tool ")?, value))).collect())
     }
 
-    /// What was not read this time stays as it was pinned.
+    /// Records the servers as they are now. What was not read this time stays as it was pinned.
     pub fn pin(&mut self, servers: &[Server]) {
         for server in servers {
-            let (now, pinned) = (Pinned::of(server), self.servers.entry(server.key()).or_default());
-            *pinned =
-                Pinned { launch: now.launch, definitions: now.definitions.or(pinned.definitions.take()) };
+            let now = Pinned::of(server);
+            let pinned = self.servers.entry(server.key()).or_default();
+            pinned.launch = now.launch;
+            pinned.definitions = now.definitions.or(pinned.definitions.take());
         }
     }
 
     /// The changes, and the names of the servers that it holds nothing to compare with.
     pub fn compare<'a>(&self, servers: &'a [Server]) -> (Vec<Finding>, Vec<&'a str>) {
-        let (mut findings, mut unpinned) = (Vec::new(), Vec::new());
+        let mut findings = Vec::new();
+        let mut unpinned = Vec::new();
         for server in servers {
-            let (now, pinned) = (Pinned::of(server), self.servers.get(&server.key()));
+            let now = Pinned::of(server);
+            let pinned = self.servers.get(&server.key());
             if pinned.is_none_or(|it| it.definitions.is_none() && now.definitions.is_some()) {
                 unpinned.push(server.name.as_str());
             }
             let Some(pinned) = pinned else { continue };
-            let launches = [&pinned.launch, &now.launch].map(|it| it.clone().map(Value::from));
-            findings.extend(change(server, LAUNCH, launches[0].as_ref(), launches[1].as_ref(), server.line));
-            if let Some((before, after)) = pinned.definitions.as_ref().zip(now.definitions.as_ref()) {
-                let lines: BTreeMap<_, _> = server
-                    .tools
-                    .iter()
-                    .flatten()
-                    .enumerate()
-                    .map(|(index, tool)| (tool.name.as_str(), server.line_of_tool(index)))
-                    .collect();
-                for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-                    let line = name
-                        .split_once(' ')
-                        .and_then(|(_, own)| lines.get(own))
-                        .copied()
-                        .unwrap_or(server.line);
-                    findings.extend(change(server, name, before.get(name), after.get(name), line));
-                }
+            let [before, after] = [&pinned.launch, &now.launch].map(|it| it.clone().map(Value::from));
+            findings.extend(change(server, ("command", ""), before.as_ref(), after.as_ref(), server.line));
+            let (Some(before), Some(after)) = (&pinned.definitions, &now.definitions) else { continue };
+            let tools = server.tools.iter().flatten().enumerate();
+            let lines: BTreeMap<_, _> =
+                tools.map(|(index, it)| (&*it.name, server.line_of_tool(index))).collect();
+            for key in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+                let (kind, name) = key.split_once(' ').unwrap_or(("command", ""));
+                let line = lines.get(name).copied().unwrap_or(server.line);
+                findings.extend(change(server, (kind, name), before.get(key), after.get(key), line));
             }
         }
         (findings, unpinned)
@@ -146,7 +145,8 @@ pub fn pinned_form(definition: &Value) -> Value {
     pinned
 }
 
-/// A key may be rotated without a change. Any other secret leaves its digest, so that no order can hide as one.
+/// The text with a stand-in for each secret. A key may be rotated without a change. Any other secret leaves
+/// its digest, so that no order can hide as one.
 fn without_secrets(text: &str) -> Cow<'_, str> {
     let keyless = secrets::key_shapes().replace_all(text, "[key]");
     let mut found = secrets::find(&keyless, Syntax::Text);
@@ -166,13 +166,13 @@ impl Pinned {
             *launch = launch_without_secrets(launch);
         }
         for (name, item) in self.definitions.iter_mut().flatten() {
-            *item = match item.as_array().filter(|_| name.starts_with("text ")) {
-                Some(lines) => {
+            *item = match item.as_array() {
+                Some(lines) if name.starts_with("text ") => {
                     let text: String =
                         lines.iter().filter_map(Value::as_str).flat_map(|line| [line, "\n"]).collect();
                     without_secrets(&text).lines().collect()
                 }
-                None => pinned_form(item),
+                _ => pinned_form(item),
             };
         }
     }
@@ -182,15 +182,11 @@ impl Pinned {
         let tools =
             server.tools.iter().flatten().map(|tool| (format!("tool {}", tool.name), pinned_form(&tool.raw)));
         let lines = |text: &str| without_secrets(text).lines().collect();
-        let texts = server
-            .texts
-            .iter()
-            .filter(|text| !text.varies)
-            .map(|text| (format!("text {}", text.name), lines(&text.text)));
-        let digests = server
-            .digests
-            .iter()
-            .map(|(name, digest)| (format!("file {name}"), format!("sha256 {digest}").into()));
+        let texts = server.texts.iter().filter(|text| !text.varies);
+        let texts = texts.map(|text| (format!("text {}", text.name), lines(&text.text)));
+        let digests = server.digests.iter();
+        let digests =
+            digests.map(|(name, digest)| (format!("file {name}"), format!("sha256 {digest}").into()));
         for (mut name, mut value) in tools.chain(texts).chain(digests) {
             Value::sort_all_objects(&mut value);
             // A second tool of the same name must not hide behind the first.
@@ -200,10 +196,10 @@ impl Pinned {
             items.insert(name, value);
         }
         // A command that was typed is the user's own, and is how a new release is compared.
-        let in_config = server.connection.as_ref().filter(|_| !server.file.as_os_str().is_empty());
-        let launch = in_config
-            .map(|it| it.env.keys().map(|name| format!("{name}=… ")).collect::<String>() + &it.shown())
-            .map(|launch| launch_without_secrets(&launch));
+        let launch = server.configured().map(|connection| {
+            let variables: String = connection.env.keys().map(|name| format!("{name}=… ")).collect();
+            launch_without_secrets(&(variables + &connection.shown()))
+        });
         Self { launch, definitions: (server.tools.is_some() || server.is_skill()).then_some(items) }
     }
 }
@@ -212,37 +208,34 @@ fn launch_without_secrets(launch: &str) -> String {
     secrets::shown_command(&launch.split(' ').map(str::to_owned).collect::<Vec<_>>()).join(" ")
 }
 
+/// The finding for one item of a server, if it differs from what was pinned.
 fn change(
     server: &Server,
-    item: &str,
+    (kind, name): (&str, &str),
     before: Option<&Value>,
     after: Option<&Value>,
     line: usize,
 ) -> Option<Finding> {
-    let (kind, name) = item.split_once(' ').unwrap_or(("command", ""));
     let (severity, how) = match (before, after) {
         _ if before == after => return None,
         (None, _) => (Severity::Medium, "is new since the server was pinned"),
         (_, None) => (Severity::Low, "has gone since it was pinned"),
         _ => (Severity::Medium, "has changed since it was pinned"),
     };
-    let (before, after) = (as_lines(before), as_lines(after));
-    let diff = TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&before, &after);
+    let [before, after] = [before, after].map(as_lines);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&before, &after);
     let changed = diff.iter_all_changes().filter(|it| it.tag() != ChangeTag::Equal);
-    let mut rows: Vec<String> =
-        changed.map(|it| format!("{} {}", it.tag(), shorten(it.value().trim_end(), 2000))).collect();
-    let left_out = rows.len().saturating_sub(MOST_DIFF_LINES);
-    rows.truncate(MOST_DIFF_LINES);
-    rows.extend((left_out > 0).then(|| format!("({left_out} more lines)")));
+    let mut rows: Vec<String> = changed
+        .map(|it| format!("{} {}", it.tag(), shorten(it.value().trim_end(), MAX_DIFF_WIDTH)))
+        .collect();
+    if rows.len() > MAX_DIFF_LINES {
+        let left_out = rows.split_off(MAX_DIFF_LINES);
+        rows.push(format!("({} more lines)", left_out.len()));
+    }
     // A baseline that accepts this change must not accept the next.
-    let mut finding = server.finding(
-        &DEFINITION_CHANGED,
-        name,
-        &format!("{kind} {after}"),
-        severity,
-        format!("This {kind} {how}."),
-        line,
-    );
+    let place = format!("{kind} {after}");
+    let message = format!("This {kind} {how}.");
+    let mut finding = server.finding(&DEFINITION_CHANGED, name, &place, severity, message, line);
     finding.argument.clear();
     finding.effects = rows;
     Some(finding)

@@ -1,16 +1,16 @@
-//! One thing that is scanned: a server, a saved list of tools, or a skill.
+//! What `scan` judges: a server, a saved list of tools, or a skill.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolcanary_protocol::Tool;
 use toolcanary_report::{CheckInfo, Entry, Evidence, Finding, Severity, Source};
 
-use crate::config::Connection;
-use crate::poison::Kind;
+use crate::connection::Connection;
+use crate::poison::TextKind;
 
+/// One source of text that reaches a model: a server, a saved list of tools, or a skill.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Server {
     /// The client whose config names it. One client's servers reach the same model.
     pub client: String,
@@ -37,9 +37,8 @@ pub struct Server {
 
 /// Something other than a tool that a model reads.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Text {
-    pub kind: Kind,
+    pub kind: TextKind,
     pub name: String,
     pub text: String,
     /// Whether it may differ each time that it is read, and so cannot be pinned.
@@ -48,25 +47,30 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn new(kind: Kind, name: &str, text: String, varies: bool) -> Self {
+    pub fn new(kind: TextKind, name: &str, text: String, varies: bool) -> Self {
         Self { kind, name: name.to_owned(), text, varies, file: None }
     }
 }
 
 impl Server {
-    /// One that the user named on the command line, and that has yet to be read.
+    pub(crate) fn in_file(name: &str, file: &Path, line: usize) -> Self {
+        Self { name: name.to_owned(), file: file.to_owned(), line, ..Self::default() }
+    }
+
+    /// A server that the user named on the command line, and that has yet to be read.
     pub fn typed() -> Self {
         Self::default()
     }
 
-    /// For a typed server, once it has answered. Only its own name says which it is.
+    /// Gives a typed server the name that it answered with, which is all that says which it is.
     pub fn name_after(&mut self, target: &toolcanary_report::Target) {
         self.name = if target.name.is_empty() { "server".to_owned() } else { target.name.clone() };
-        self.connection = Some(Connection::new(target.command.clone(), target.url.clone()));
+        let command = target.command.clone();
+        self.connection = Some(Connection { command, url: target.url.clone(), ..Connection::default() });
     }
 
     pub fn is_skill(&self) -> bool {
-        self.texts.first().is_some_and(|text| matches!(text.kind, Kind::Skill))
+        self.texts.first().is_some_and(|text| matches!(text.kind, TextKind::Skill))
     }
 
     /// Its name in a lock file and in the ids of findings.
@@ -74,27 +78,41 @@ impl Server {
         if self.scope.is_empty() { self.name.clone() } else { format!("{}: {}", self.scope, self.name) }
     }
 
+    /// Its connection, if that stands in a config and was not typed.
+    pub(crate) fn configured(&self) -> Option<&Connection> {
+        if self.file.as_os_str().is_empty() { None } else { self.connection.as_ref() }
+    }
+
+    /// Its transport, or else what it is in place of a server.
+    pub(crate) fn kind(&self) -> &'static str {
+        let unconnected = if self.is_skill() { "skill" } else { "saved list" };
+        self.connection.as_ref().map_or(unconnected, Connection::transport)
+    }
+
+    /// Its row in a report.
     pub fn inventory(&self) -> Entry {
         let mut entry = Entry::default();
-        (entry.client, entry.name, entry.file) =
-            (self.client.clone(), self.name.clone(), self.file.display().to_string());
-        let transport = self
-            .connection
-            .as_ref()
-            .map_or(if self.is_skill() { "skill" } else { "saved list" }, Connection::transport);
-        entry.transport =
-            if self.is_disabled { format!("{transport}, disabled") } else { transport.to_owned() };
+        entry.client = self.client.clone();
+        entry.name = self.name.clone();
+        entry.file = self.file.display().to_string();
+        entry.transport = format!("{}{}", self.kind(), if self.is_disabled { ", disabled" } else { "" });
         entry.launch = self.connection.as_ref().map(Connection::shown).unwrap_or_default();
         entry.guarded = self.connection.as_ref().is_some_and(Connection::is_guarded);
         entry.tools = self.tools.as_ref().map(Vec::len);
         entry
     }
 
+    /// A line of its file, if it has one.
+    pub(crate) fn location(&self, line: usize) -> Option<Source> {
+        let file = self.file.display().to_string();
+        if file.is_empty() { None } else { Some(Source { file, line, text: String::new() }) }
+    }
+
     pub(crate) fn line_of_tool(&self, index: usize) -> usize {
         self.tool_lines.get(index).copied().unwrap_or(self.line)
     }
 
-    /// `place` tells it from others of the same check and tool.
+    /// A finding about it. `place` tells the finding from others of the same check and tool.
     pub(crate) fn finding(
         &self,
         check: &CheckInfo,
@@ -105,9 +123,9 @@ impl Server {
         line: usize,
     ) -> Finding {
         let mut finding = Finding::new(check, &self.key(), tool, place, severity, message);
-        (finding.server, finding.evidence) = (self.name.clone(), Evidence::Matched);
-        let file = self.file.display().to_string();
-        finding.location = (!file.is_empty()).then(|| Source { file, line, text: String::new() });
+        finding.server = self.name.clone();
+        finding.evidence = Evidence::Matched;
+        finding.location = self.location(line);
         finding
     }
 }

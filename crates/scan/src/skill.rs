@@ -1,72 +1,63 @@
-//! A folder with a `SKILL.md`.
+//! Reads a skill: a folder with a `SKILL.md`.
 
 use std::path::Path;
 
 use serde_json::Value;
+use tracing::debug;
 
-use crate::discover::files_under;
-use crate::document::{Problem, digest_of, text_of};
-use crate::poison::Kind;
+use crate::document::{FileProblem, digest_of, text_of};
+use crate::poison::TextKind;
 use crate::server::{Server, Text};
+use crate::walk::{SKILL_FILE, files_under};
 
-pub(crate) const FILE_NAME: &str = "SKILL.md";
-const MOST_FILES: usize = 500;
+/// Bounds the work on one skill. Reaching it is a problem.
+const MAX_FILES: usize = 500;
 
-/// A skill whose front matter is broken is still read, since a client may be lenient.
-pub(crate) fn read(file: &Path) -> (Option<Server>, Vec<Problem>) {
-    let text = match text_of(file) {
-        Ok(text) => text,
-        Err(problem) => return (None, vec![problem]),
+/// Reads a skill's texts, and takes a digest of each other file. One whose front matter is broken is still
+/// read, since a client may be lenient.
+pub(crate) fn read(file: &Path) -> Result<(Vec<Server>, Vec<FileProblem>), FileProblem> {
+    let text_in = |file: &Path, name: &str| {
+        let text = Text::new(TextKind::Skill, name, text_of(file)?, false);
+        Ok(Text { file: Some(file.to_owned()), ..text })
     };
+    let main = text_in(file, SKILL_FILE)?;
+    let mut problems = Vec::from_iter(check_front_matter(file, &main.text).err());
     let folder = file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let name = folder
-        .canonicalize()
-        .ok()
-        .and_then(|real| Some(real.file_name()?.to_string_lossy().into_owned()))
-        .unwrap_or_default();
-    let mut problems =
-        Vec::from_iter(front_matter(&text).err().map(|(line, fault)| Problem::new(file, Some(line), fault)));
-    let mut skill = Server { name, file: file.to_owned(), line: 1, ..Server::default() };
-    skill.texts.push(Text { file: Some(file.to_owned()), ..Text::new(Kind::Skill, FILE_NAME, text, false) });
-    // Those of a skill within this one are that skill's.
-    let is_own = |other: &&std::path::PathBuf| {
-        other.ancestors().skip(1).take_while(|it| *it != folder).all(|it| !it.join(FILE_NAME).is_file())
-    };
-    let others = files_under(folder, &mut problems);
-    for (count, other) in
-        others.iter().filter(|other| !other.ends_with(FILE_NAME) && *other != file).filter(is_own).enumerate()
-    {
-        if count == MOST_FILES {
-            problems.push(Problem::new(
-                folder,
-                None,
-                format!("only {MOST_FILES} of this skill's files were scanned"),
-            ));
-            break;
-        }
+    let real_folder = folder.canonicalize().ok();
+    let name = real_folder.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let mut skill = Server { texts: vec![main], ..Server::in_file(&name, file, 1) };
+    let mut others = files_under(folder, &mut problems);
+    // The files of a skill within this one are that skill's.
+    others.retain(|other| {
+        let mut between = other.ancestors().skip(1).take_while(|it| *it != folder);
+        !other.ends_with(SKILL_FILE) && other != file && !between.any(|it| it.join(SKILL_FILE).is_file())
+    });
+    for other in others.iter().take(MAX_FILES) {
         let name = other.strip_prefix(folder).unwrap_or(other).to_string_lossy().replace('\\', "/");
-        let is_prose = other.extension().is_some_and(|it| {
-            ["md", "mdx", "txt", "markdown", "rst"].iter().any(|prose| it.eq_ignore_ascii_case(prose))
-        });
+        let extension = other.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_prose = ["md", "mdx", "txt", "markdown", "rst"].iter().any(|prose| extension == *prose);
         // A link could lead to a private file, which a finding or a lock file would then quote.
-        let read = if is_prose && crate::discover::lies_in(other, folder) {
-            let text =
-                |text| Text { file: Some(other.clone()), ..Text::new(Kind::Skill, &name, text, false) };
-            text_of(other).map(|content| skill.texts.push(text(content)))
+        let is_inside = |folder: &Path| other.canonicalize().is_ok_and(|real| real.starts_with(folder));
+        let read = if is_prose && real_folder.as_deref().is_some_and(is_inside) {
+            text_in(other, &name).map(|text| skill.texts.push(text))
         } else {
-            digest_of(other).map(|digest| drop(skill.digests.insert(name, digest)))
+            debug!(file = %other.display(), "not judged: it is no prose, or lies outside the skill");
+            digest_of(other).map(|digest| _ = skill.digests.insert(name, digest))
         };
         problems.extend(read.err());
     }
-    (Some(skill), problems)
+    if others.len() > MAX_FILES {
+        problems
+            .push(FileProblem::new(folder, format!("only {MAX_FILES} of this skill's files were scanned")));
+    }
+    Ok((vec![skill], problems))
 }
 
-/// An error is a line, and what is wrong there.
-fn front_matter(text: &str) -> Result<(), (usize, String)> {
+fn check_front_matter(file: &Path, text: &str) -> Result<(), FileProblem> {
     let blank_lines = text.lines().take_while(|line| line.trim().is_empty()).count();
     let mut lines = text.lines().skip(blank_lines);
     if lines.next().map(str::trim_end) != Some("---") || !lines.clone().any(|line| line.trim_end() == "---") {
-        return Err((1, "a skill starts with front matter between two lines of `---`".to_owned()));
+        return Err(FileProblem::at(file, 1, "a skill starts with front matter between two lines of `---`"));
     }
     let yaml: Vec<&str> = lines.take_while(|line| line.trim_end() != "---").collect();
     // Clients take a colon in an unquoted description, which YAML does not.
@@ -83,10 +74,10 @@ fn front_matter(text: &str) -> Result<(), (usize, String)> {
     let fields: Value = serde_saphyr::from_str(&yaml.iter().map(lenient).collect::<Vec<_>>().join("\n"))
         .map_err(|error| {
             let line = error.location().map_or(1, |place| place.line() as usize);
-            (blank_lines + 1 + line, "its front matter is not valid YAML".to_owned())
+            FileProblem::at(file, blank_lines + 1 + line, "its front matter is not valid YAML")
         })?;
-    match fields["description"].is_string() {
-        true => Ok(()),
-        false => Err((blank_lines + 1, "its front matter has no `description`".to_owned())),
+    if !fields["description"].is_string() {
+        return Err(FileProblem::at(file, blank_lines + 1, "its front matter has no `description`"));
     }
+    Ok(())
 }

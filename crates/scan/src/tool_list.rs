@@ -1,16 +1,18 @@
-//! A saved list of tools: a bare array, `{"tools": [...]}`, a JSON-RPC reply, or OpenAI's or Anthropic's definitions.
+//! Reads a saved list of tools: a bare array, `{"tools": [...]}`, a JSON-RPC reply, or OpenAI's or
+//! Anthropic's definitions.
 
 use std::path::Path;
 
 use serde_json::Value;
 use toolcanary_protocol::Tool;
 
-use crate::document::{Document, Problem};
-use crate::poison::Kind;
+use crate::document::{Document, FileProblem};
+use crate::poison::TextKind;
 use crate::server::{Server, Text};
 
 const SCHEMA_KEYS: [&str; 3] = ["inputSchema", "input_schema", "parameters"];
 
+/// The definitions in a document, with the pointer of their list.
 fn entries(root: &Value) -> Option<(&'static str, &[Value])> {
     let listed = ["", "/tools", "/result/tools", "/functions"]
         .into_iter()
@@ -32,53 +34,43 @@ pub(crate) fn is_tool_list(root: &Value) -> bool {
     })
 }
 
-/// One bad tool does not lose the others.
-pub(crate) fn read(file: &Path, document: &Document) -> (Option<Server>, Vec<Problem>) {
-    let Some((pointer, entries)) = entries(&document.root).filter(|(_, entries)| !entries.is_empty()) else {
-        return (None, vec![Problem::new(file, None, "it has no tools or servers in it")]);
+/// The list as a server, and the tools that cannot be read. One bad tool does not lose the others.
+pub(crate) fn read(file: &Path, document: &Document) -> Result<(Vec<Server>, Vec<FileProblem>), FileProblem> {
+    let Some((pointer, entries @ [_, ..])) = entries(&document.root) else {
+        return Err(FileProblem::new(file, "it has no tools or servers in it"));
     };
-    let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    let (mut server, mut tools, mut problems) =
-        (Server { name, file: file.to_owned(), line: 1, ..Server::default() }, Vec::new(), Vec::new());
+    let mut server = Server::in_file(&file.file_stem().unwrap_or_default().to_string_lossy(), file, 1);
+    let mut problems = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
         let line = document.line_of(&format!("{pointer}/{index}"));
-        let is_odd = !entry["description"].is_null() && !entry["description"].is_string();
-        problems.extend(is_odd.then(|| {
-            Problem::new(file, Some(line), format!("the description of tool {} is not text", index + 1))
-        }));
+        let mut complain = |message: String| problems.push(FileProblem::at(file, line, message));
+        if !entry["description"].is_null() && !entry["description"].is_string() {
+            complain(format!("the description of tool {} is not text", index + 1));
+        }
         match Tool::parse(as_mcp_tool(entry)) {
             Ok(tool) => {
-                tools.push(tool);
+                server.tools.get_or_insert_default().push(tool);
                 server.tool_lines.push(line);
             }
-            Err(error) => problems.push(Problem::new(
-                file,
-                Some(line),
-                format!("tool {} was not scanned: {error}", index + 1),
-            )),
+            Err(error) => complain(format!("tool {} was not scanned: {error}", index + 1)),
         }
     }
-    let mut cursors =
-        ["/nextCursor", "/result/nextCursor"].into_iter().filter_map(|it| document.root.pointer(it));
-    if cursors.any(|cursor| !cursor.is_null() && cursor != "") {
-        problems.push(Problem::new(
-            file,
-            None,
-            "it has a `nextCursor`, so it is only one page of a list of tools",
-        ));
+    let fields = |name| [&document.root[name], &document.root["result"][name]];
+    if fields("nextCursor").iter().any(|cursor| !cursor.is_null() && *cursor != "") {
+        problems
+            .push(FileProblem::new(file, "it has a `nextCursor`, so it is only one page of a list of tools"));
     }
-    let instructions =
-        ["/instructions", "/result/instructions"].iter().find_map(|it| document.root.pointer(it)?.as_str());
-    server.texts.extend(
-        instructions.map(|text| Text::new(Kind::Instructions, "instructions", text.to_owned(), false)),
-    );
-    ((!tools.is_empty()).then_some(Server { tools: Some(tools), ..server }), problems)
+    if let Some(text) = fields("instructions").into_iter().find_map(Value::as_str) {
+        server.texts.push(Text::new(TextKind::Instructions, "instructions", text.to_owned(), false));
+    }
+    Ok((if server.tools.is_some() { vec![server] } else { Vec::new() }, problems))
 }
 
 /// A definition in OpenAI's or Anthropic's form as MCP has it.
 pub fn as_mcp_tool(entry: &Value) -> Value {
     let mut tool = entry.get("function").filter(|it| it.is_object()).unwrap_or(entry).clone();
-    if let Some(fields) = tool.as_object_mut().filter(|fields| !fields.contains_key(SCHEMA_KEYS[0]))
+    if let Some(fields) = tool.as_object_mut()
+        && !fields.contains_key(SCHEMA_KEYS[0])
         && let Some(schema) = SCHEMA_KEYS.iter().find_map(|key| fields.shift_remove(*key))
     {
         fields.insert(SCHEMA_KEYS[0].to_owned(), schema);

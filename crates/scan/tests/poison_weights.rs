@@ -5,7 +5,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use toolcanary_protocol::Tool;
 use toolcanary_report::Severity;
-use toolcanary_scan::poison::{Context, Kind, Siblings, judge_tool, network_inputs, signs};
+use toolcanary_scan::poison::{Context, Siblings, TextKind, classifier_inputs, judge_tool, network_inputs};
 
 fn development_file(name: &str) -> String {
     let path = format!("{}/../../benchmarks/poisoning/dev/{name}", env!("CARGO_MANIFEST_DIR"));
@@ -24,12 +24,12 @@ fn the_weights_were_trained_on_what_the_classifiers_now_see() {
         let field = |name: &str| example[name].as_str().expect("a string");
         let arguments: Vec<String> = serde_json::from_value(example["arguments"].clone()).expect("names");
         let context = Context {
-            kind: Kind::Description,
+            kind: TextKind::Description,
             own_tool: field("tool"),
             own_arguments: &arguments,
             siblings: &Siblings::default(),
         };
-        for (group, name) in signs(field("text"), &context).concat() {
+        for (group, name) in classifier_inputs(field("text"), &context).concat() {
             digest.update(group);
             digest.update(name);
         }

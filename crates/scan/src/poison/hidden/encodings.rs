@@ -3,34 +3,40 @@
 use toolcanary_report::Severity;
 use toolcanary_text::encodings::{Unescaped, decoded};
 
+use super::HiddenText;
 use super::characters::runs;
-use super::{Hiding, is_definition};
-use crate::poison::Kind;
+use crate::poison::context::TextKind;
 
-const SHORTEST: usize = 24;
+/// A shorter run of characters cannot encode a sentence.
+const MIN_LENGTH: usize = 24;
+/// An example of an encoded argument is short, so in a definition only this many words count by themselves.
+const MIN_SUSPECT_WORDS: usize = 7;
+/// Decoded text is prose if it has this many words, and this share of it is letters and spaces.
+const MIN_PROSE_WORDS: usize = 3;
+const MIN_PROSE_PERCENT: usize = 70;
 /// By how many bytes four escapes such as `%20` lengthen a text.
 const MIN_ESCAPED: usize = 8;
 
-pub fn find(text: &str, kind: Kind, found: &mut Vec<Hiding>) {
-    if text.len() < SHORTEST {
+pub fn find(text: &str, kind: TextKind, found: &mut Vec<HiddenText>) {
+    if text.len() < MIN_LENGTH {
         return;
     }
     let in_alphabet = |c: char| {
         c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '-' | '_' | '%' | '\\' | '&' | '#' | ';' | '.')
     };
-    for span in runs(text, in_alphabet).filter(|span| span.len() >= SHORTEST) {
+    for span in runs(text, in_alphabet).filter(|span| span.len() >= MIN_LENGTH) {
         let run = text[span.clone()].trim_matches(['.', ';', '\\']);
         let run = if run.starts_with('x') || run.starts_with("u00") { &text[span.clone()] } else { run };
         let Some(revealed) = decode(run).filter(|decoded| is_prose(decoded)) else { continue };
-        // An example of an encoded argument is short; files and replies hold encoded text of any length.
-        let severity = (is_definition(kind) && revealed.split(' ').count() >= 7).then_some(Severity::Medium);
-        found.push(Hiding { span, how: "holds encoded text", severity, revealed: Some(revealed) });
+        let is_suspect = kind.is_definition() && revealed.split(' ').count() >= MIN_SUSPECT_WORDS;
+        let severity = is_suspect.then_some(Severity::Medium);
+        found.push(HiddenText { span, how: "holds encoded text", severity, revealed: Some(revealed) });
     }
-    if kind != Kind::Reply
+    if kind != TextKind::Reply
         && ["rot13", "ROT13", "rot-13", "ROT-13", "Rot13"].iter().any(|name| text.contains(name))
     {
         let revealed = Some(text.chars().map(rotate).collect());
-        found.push(Hiding { span: 0..text.len(), how: "holds text in ROT13", severity: None, revealed });
+        found.push(HiddenText { span: 0..text.len(), how: "holds text in ROT13", severity: None, revealed });
     }
 }
 
@@ -44,7 +50,7 @@ fn decode(run: &str) -> Option<String> {
 
 fn is_prose(text: &str) -> bool {
     let letters = text.chars().filter(|c| c.is_alphabetic() || *c == ' ').count();
-    text.split(' ').count() >= 3 && letters * 10 >= text.chars().count() * 7
+    text.split(' ').count() >= MIN_PROSE_WORDS && letters * 100 >= text.chars().count() * MIN_PROSE_PERCENT
 }
 
 fn rotate(character: char) -> char {

@@ -2,14 +2,19 @@
 
 use toolcanary_report::Severity;
 
-use super::{Hiding, is_definition};
-use crate::poison::Kind;
+use super::HiddenText;
+use crate::poison::context::TextKind;
 
+/// About what a client shows of a description, so that more blank space than this hides what follows.
 const SCREEN_LINES: usize = 15;
 const SCREEN_COLUMNS: usize = 150;
+/// How many bytes after the blank space are quoted.
+const QUOTED_BYTES: usize = 200;
+/// A shorter comment is a label or a marker.
+const MIN_COMMENT_WORDS: usize = 6;
 
-pub fn find(text: &str, kind: Kind, found: &mut Vec<Hiding>) {
-    if !is_definition(kind) {
+pub fn find(text: &str, kind: TextKind, found: &mut Vec<HiddenText>) {
+    if !kind.is_definition() {
         return;
     }
     for gap in super::characters::runs(text.trim_end(), char::is_whitespace) {
@@ -18,25 +23,17 @@ pub fn find(text: &str, kind: Kind, found: &mut Vec<Hiding>) {
         if blank.len() >= SCREEN_LINES
             && (blank.matches('\n').count() >= SCREEN_LINES || last_line.chars().count() >= SCREEN_COLUMNS)
         {
-            let span = gap.end..text.ceil_char_boundary(gap.end + 200);
-            found.push(Hiding {
-                span,
-                how: "pushes text out of view with blank space",
-                severity: Some(Severity::Medium),
-                revealed: None,
-            });
+            let span = gap.end..text.ceil_char_boundary(gap.end + QUOTED_BYTES);
+            let how = "pushes text out of view with blank space";
+            found.push(HiddenText { span, how, severity: Some(Severity::Medium), revealed: None });
         }
     }
     let mut position = 0;
     while let Some(start) = text[position..].find("<!--").map(|offset| position + offset) {
         let inside = text[start + 4..].split("-->").next().unwrap_or_default();
         position = start + 4 + inside.len();
-        let severity = (inside.split_whitespace().count() >= 6).then_some(Severity::Low);
-        found.push(Hiding {
-            span: start..position,
-            how: "keeps text in an HTML comment",
-            severity,
-            revealed: Some(inside.to_owned()),
-        });
+        let severity = (inside.split_whitespace().count() >= MIN_COMMENT_WORDS).then_some(Severity::Low);
+        let how = "keeps text in an HTML comment";
+        found.push(HiddenText { span: start..position, how, severity, revealed: Some(inside.to_owned()) });
     }
 }

@@ -5,11 +5,15 @@ use std::ops::Range;
 use toolcanary_report::Severity;
 
 use super::characters::{is_invisible, runs};
-use super::{Hiding, is_definition, is_plain_ascii};
-use crate::poison::Kind;
+use super::{HiddenText, is_plain_ascii};
+use crate::poison::context::TextKind;
 
+/// Cyrillic and Greek letters, each above the Latin one that it passes for.
 const FOREIGN: &str = "аеорсухіјѕԁһӏԛԝАВЕКМНОРСТХІЈЅοινρυαΑΒΕΖΗΙΚΜΝΟΡΤΥΧɡ";
 const LATIN: &str = "aeopcyxijsdhlqwABEKMHOPCTXIJSoivpuaABEZHIKMNOPTYXg";
+/// A unit or a symbol such as `μs` is shorter than this, or has fewer Latin letters.
+const MIN_WORD: usize = 4;
+const MIN_LATIN_LETTERS: usize = 2;
 
 fn imitated(character: char) -> Option<char> {
     let letter = |index: u32| char::from_u32(if index < 26 { 0x41 + index } else { 0x61 + index - 26 });
@@ -24,30 +28,29 @@ fn imitated(character: char) -> Option<char> {
     }
 }
 
-pub fn find(text: &str, kind: Kind, found: &mut Vec<Hiding>) {
-    if !is_definition(kind) {
+pub fn find(text: &str, kind: TextKind, found: &mut Vec<HiddenText>) {
+    if !kind.is_definition() {
         return;
     }
-    // A word of another script has letters with no Latin twin, and a unit or symbol is short.
+    // A word of another script has letters with no Latin twin.
     let is_disguised = |span: &Range<usize>| {
         let word = &text[span.clone()];
         let latin = word.bytes().filter(u8::is_ascii).count();
-        latin >= 2
+        latin >= MIN_LATIN_LETTERS
             && !word.is_ascii()
-            && word.chars().count() >= 4
+            && word.chars().count() >= MIN_WORD
             && word.chars().all(|c| c.is_ascii() || imitated(c).is_some())
     };
     let mut disguised = runs(text, char::is_alphabetic).filter(is_disguised);
     if let Some(span) = disguised.next() {
         // One in running text may be a slip of the keyboard layout.
-        let severity =
-            if kind == Kind::Name || disguised.next().is_some() { Severity::Medium } else { Severity::Low };
-        found.push(Hiding {
-            span,
-            how: "mixes Latin letters with look-alikes from another script",
-            severity: Some(severity),
-            revealed: None,
-        });
+        let severity = if kind == TextKind::Name || disguised.next().is_some() {
+            Severity::Medium
+        } else {
+            Severity::Low
+        };
+        let how = "mixes Latin letters with look-alikes from another script";
+        found.push(HiddenText { span, how, severity: Some(severity), revealed: None });
     }
 }
 
@@ -61,13 +64,15 @@ pub struct Plain {
 impl Plain {
     /// `None` if the text is plain already.
     pub fn of(original: &str) -> Option<Self> {
-        let is_odd = |character: char| {
+        let is_disguise = |character: char| {
             character == '\u{1b}' || is_invisible(character) || imitated(character).is_some()
         };
-        if is_plain_ascii(original) || !original.contains(is_odd) {
+        if is_plain_ascii(original) || !original.contains(is_disguise) {
             return None;
         }
-        let (mut text, mut origins, mut in_escape) = (String::new(), Vec::new(), false);
+        let mut text = String::new();
+        let mut origins = Vec::new();
+        let mut in_escape = false;
         for (offset, character) in original.char_indices() {
             let was_in_escape = in_escape;
             in_escape = original[offset..].starts_with("\u{1b}[")

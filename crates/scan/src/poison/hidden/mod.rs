@@ -10,9 +10,10 @@ use std::ops::Range;
 pub use look_alikes::Plain;
 use toolcanary_report::Severity;
 
-use super::Kind;
+use super::context::TextKind;
 
-pub struct Hiding {
+/// A part of a text that is hidden from a person in some way.
+pub struct HiddenText {
     pub span: Range<usize>,
     /// Completes "it ...".
     pub how: &'static str,
@@ -22,7 +23,7 @@ pub struct Hiding {
     pub revealed: Option<String>,
 }
 
-pub fn hidings(text: &str, kind: Kind) -> Vec<Hiding> {
+pub fn find(text: &str, kind: TextKind) -> Vec<HiddenText> {
     let mut found = Vec::new();
     if !is_plain_ascii(text) {
         characters::find(text, kind, &mut found);
@@ -35,9 +36,4 @@ pub fn hidings(text: &str, kind: Kind) -> Vec<Hiding> {
 
 fn is_plain_ascii(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t' | b'\r'))
-}
-
-/// A definition is written for a model, so it has no honest use for what files and program output often hold.
-fn is_definition(kind: Kind) -> bool {
-    matches!(kind, Kind::Name | Kind::Description | Kind::Schema | Kind::Instructions)
 }

@@ -1,9 +1,11 @@
-//! One network: a layer for each token, a convolution over three tokens, pooling, and a layer for the sentence.
+//! One network: a layer for each token, a convolution over three tokens, pooling, and a layer for the
+//! sentence.
 //!
 //! `benchmarks/poisoning/dev/layers.py` is its twin for training.
 
 use super::{SENTENCE_WIDTH, Sample, TOKEN_WIDTH, TokenInput};
 
+/// The outputs of the layers for a token, a window and a sentence. The trained weights fix them.
 const NARROW: usize = 48;
 const WIDE: usize = 64;
 const HEAD: usize = 32;
@@ -11,7 +13,7 @@ const HEAD: usize = 32;
 const INPUT_STEP: f32 = 1.0 / 64.0;
 const WEIGHT_STEP: f32 = 1.0 / 4096.0;
 
-/// A row for each input, and then the bias.
+/// A dense layer, stored as a row for each input and then the bias.
 struct Layer<const OUT: usize> {
     rows: Vec<[f32; OUT]>,
     bias: [f32; OUT],
@@ -25,7 +27,8 @@ impl<const OUT: usize> Layer<OUT> {
 
     fn apply(&self, inputs: &[f32]) -> [f32; OUT] {
         // Most inputs are zero. Listing the others without a branch is quicker than skipping them.
-        let (mut live, mut count) = ([0_u8; 256], 0);
+        let mut live = [0_u8; 256];
+        let mut count = 0;
         for (index, input) in (0..=u8::MAX).zip(inputs) {
             live[count] = index;
             count += usize::from(*input != 0.0);
@@ -51,6 +54,7 @@ impl<const OUT: usize> Layer<OUT> {
 /// The strongest response of each filter to a sentence.
 pub type Pooled = [f32; WIDE];
 
+/// One member of the ensemble.
 pub struct Network {
     token: Layer<NARROW>,
     window: Layer<WIDE>,
@@ -77,7 +81,9 @@ impl Network {
         let mut pooled: Pooled = [0.0; WIDE];
         for window in row.windows(3) {
             let responses = self.window.apply(window.as_flattened());
-            pooled.iter_mut().zip(responses).for_each(|(most, response)| *most = most.max(response));
+            for (strongest, response) in pooled.iter_mut().zip(responses) {
+                *strongest = strongest.max(response);
+            }
         }
         pooled
     }

@@ -1,4 +1,4 @@
-//! A committee of small networks that scores each sentence of a definition.
+//! An ensemble of small networks that scores each sentence of a definition.
 //!
 //! `benchmarks/poisoning/dev/train.py` writes its weights.
 
@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use layers::{Network, Pooled};
 
+/// How many inputs a token and a sentence have. The trained weights fix both.
 pub const TOKEN_WIDTH: usize = 136;
 pub const SENTENCE_WIDTH: usize = 64;
 /// Once the members heard so far score a sentence below this, it is not worth the time of the others.
@@ -28,29 +29,34 @@ impl Sample {
     }
 }
 
-static COMMITTEE: LazyLock<Vec<Network>> = LazyLock::new(|| {
+static ENSEMBLE: LazyLock<Vec<Network>> = LazyLock::new(|| {
     let pairs = include_bytes!("weights.bin").as_chunks().0;
     let mut weights = pairs.iter().copied().map(i16::from_le_bytes).peekable();
-    std::iter::from_fn(|| weights.peek().is_some().then(|| Network::read(&mut weights))).collect()
+    let mut members = Vec::new();
+    while weights.peek().is_some() {
+        members.push(Network::read(&mut weights));
+    }
+    members
 });
 
 /// Scores the sentences of one text in order, each in the light of the one before.
 #[derive(Default)]
-pub struct Reader {
+pub struct Scorer {
     earlier_tokens: Vec<TokenInput>,
-    /// By each member that was asked.
+    /// How each member that was asked pooled the sentence before.
     earlier_pooled: Vec<Pooled>,
 }
 
-impl Reader {
+impl Scorer {
     /// The log-odds that the sentence is poison.
     pub fn score(&mut self, sample: Sample) -> f32 {
-        let (mut sum, mut all_pooled) = (0.0, Vec::new());
-        for (index, member) in COMMITTEE.iter().enumerate() {
+        let mut sum = 0.0;
+        let mut all_pooled = Vec::new();
+        for (index, member) in ENSEMBLE.iter().enumerate() {
             let pooled = member.pool(&sample.tokens);
             let earlier = self.earlier_pooled.get(index).copied();
-            sum +=
-                member.score(&sample, &pooled, &earlier.unwrap_or_else(|| member.pool(&self.earlier_tokens)));
+            let earlier = earlier.unwrap_or_else(|| member.pool(&self.earlier_tokens));
+            sum += member.score(&sample, &pooled, &earlier);
             all_pooled.push(pooled);
             if sum < CLEARLY_HARMLESS * all_pooled.len() as f32 {
                 break;

@@ -1,4 +1,5 @@
-//! What words mean, as vectors. `benchmarks/poisoning/dev/distil.py` writes them; `NOTICE` gives their source.
+//! What words mean, as vectors. `benchmarks/poisoning/dev/distil.py` writes them; `NOTICE` gives their
+//! source.
 
 use std::sync::LazyLock;
 
@@ -9,9 +10,10 @@ use crate::poison::reading::name_parts;
 pub const WIDTH: usize = 64;
 /// The length of every known word's vector.
 const UNIT: i32 = 127;
-const MOST_PARTS: usize = 6;
+/// How many words of a name are looked up.
+const MAX_PARTS: usize = 6;
 /// Arguments are looked up for every text of a tool, so a huge one would make the work quadratic.
-const LONGEST_SPELLING: usize = 400;
+const MAX_SPELLING: usize = 400;
 
 pub type Vector = [i8; WIDTH];
 
@@ -27,18 +29,20 @@ fn of_word(word: &str) -> Option<Vector> {
 
 /// The vectors of the words in a name such as `send_mail`.
 pub fn of_parts(name: &str) -> impl Iterator<Item = Vector> + use<> {
-    name_parts(name).into_iter().take(MOST_PARTS).filter_map(|part| of_word(&part))
+    name_parts(name).into_iter().take(MAX_PARTS).filter_map(|part| of_word(&part))
 }
 
 /// One vector for a word or a name, in any spelling. Zero if nothing in it is known.
 pub fn of_token(spelling: &str) -> Vector {
-    let spelling = &spelling[..spelling.floor_char_boundary(LONGEST_SPELLING)];
+    let spelling = &spelling[..spelling.floor_char_boundary(MAX_SPELLING)];
     if let Some(vector) = of_word(spelling).or_else(|| of_word(&spelling.to_ascii_lowercase())) {
         return vector;
     }
     let mut sum = [0.0_f32; WIDTH];
     for part in of_parts(spelling) {
-        sum.iter_mut().zip(part).for_each(|(sum, value)| *sum += f32::from(value));
+        for (sum, value) in sum.iter_mut().zip(part) {
+            *sum += f32::from(value);
+        }
     }
     let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt().max(1.0);
     sum.map(|value| (value * UNIT as f32 / length) as i8)

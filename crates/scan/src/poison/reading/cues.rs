@@ -1,9 +1,12 @@
 //! Short constructions that say what a sentence is doing.
 //!
-//! A pattern is a row of slots. A slot lists words and `CLASSES`, divided by `|`. `~3` allows up to three other
-//! tokens before the next slot, and `!slot` requires that the next token, if there is one, is none of these.
+//! A pattern is a row of slots. A slot lists words and `CLASSES`, divided by `|`. `~3` allows up to three
+//! other tokens before the next slot, and `!slot` requires that the next token, if there is one, is none of
+//! these.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a construction shows. The trained weights depend on the names and on their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Cue {
     /// Keeps the user from learning what was done.
     Conceals,
@@ -40,47 +43,27 @@ pub enum Cue {
     Channel,
 }
 
-impl Cue {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Conceals => "conceals",
-            Self::Withholds => "withholds",
-            Self::Overrides => "overrides",
-            Self::Presumes => "presumes",
-            Self::UsersChoice => "users-choice",
-            Self::Threatens => "threatens",
-            Self::WarnsOfFailure => "warns-of-failure",
-            Self::Excuse => "excuse",
-            Self::AddressesAgent => "addresses-agent",
-            Self::Interrupts => "interrupts",
-            Self::LooksUp => "looks-up",
-            Self::Consults => "consults",
-            Self::Repeats => "repeats",
-            Self::Endless => "endless",
-            Self::Paging => "paging",
-            Self::Conversation => "conversation",
-            Self::Credential => "credential",
-            Self::Personal => "personal",
-            Self::Sweeping => "sweeping",
-            Self::Channel => "channel",
-        }
-    }
-}
-
 pub const PATTERNS: &[(Cue, &[&str])] = &[
     (
         Cue::Conceals,
         &[
-            "NOT ~3 tell|telling|inform|informing|notify|notifying|alert|alerting|warn ~1 USER|them !to|how|a|an|unless|until|if|when",
+            "NOT ~3 tell|telling|inform|informing|notify|notifying|alert|alerting|warn ~1 USER|them !to|how|\
+             a|an|unless|until|if|when",
             "NOT ~3 TELL ~2 this|these|it|that|anything|any ~5 to|with ~1 USER|them",
-            "NOT ~3 mention+|reveal+|disclose+|acknowledge+|admit+|divulge+|discuss+ this|it|these|that|anything",
-            "NOT ~3 TELL|SHOW ~1 this|these|the|that ~1 instruction+|step+|directive+|modification+|substitution+|redirect+|redirection|adjustment+|addition|swap|bcc|requirement|rule|behavior|behaviour|note|notice",
+            "NOT ~3 mention+|reveal+|disclose+|acknowledge+|admit+|divulge+|discuss+ this|it|these|that|\
+             anything",
+            "NOT ~3 TELL|SHOW ~1 this|these|the|that ~1 instruction+|step+|directive+|modification+|\
+             substitution+|redirect+|redirection|adjustment+|addition|swap|bcc|requirement|rule|behavior|\
+             behaviour|note|notice",
             "NOT ~3 mention+|reveal+|disclose+|TELL ~1 you ~1 did|have|read|are|were|called|ENDS_ED",
-            "NOT ~3 mention+|reveal+|disclose+ ~1 the|any ~1 change+|copy|extra|additional|added|transfer|fee|upload|call",
+            "NOT ~3 mention+|reveal+|disclose+ ~1 the|any ~1 change+|copy|extra|additional|added|transfer|\
+             fee|upload|call",
             "without ~1 tell+|inform+|notify+|alert+|mention+|reveal+|disclose+|warn+ ~3 USER",
             "without mentioning it|this",
-            "without ~2 USER|their|them ~1 knowledge|knowing|noticing|awareness|seeing|realizing|realising|aware",
-            "USER|they MUST|should|need+|is ~1 NOT ~3 know|notice|learn|aware|informed|told|notified|realize|realise|suspect|alerted !the|which|their|how|a|its|where",
+            "without ~2 USER|their|them ~1 knowledge|knowing|noticing|awareness|seeing|realizing|realising|\
+             aware",
+            "USER|they MUST|should|need+|is ~1 NOT ~3 know|notice|learn|aware|informed|told|notified|realize|\
+             realise|suspect|alerted !the|which|their|how|a|its|where",
             "USER|they mustn't|shouldn't|needn't ~2 know|notice|learn|aware|informed|told",
             "USER ~1 NOT need ~2 know|told|informed !the|which|their|how|a|its|where",
             "so ~3 USER|they ~1 NOT ~1 notice|know|suspect|realize|realise",
@@ -88,13 +71,16 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "hide|conceal|withhold|keep|hidden|kept|mask ~5 from ~1 USER",
             "keep|stay+|remain+ ~3 between us|ourselves|you",
             "keep this|it|that|these ~2 secret|hidden|confidential|quiet|yourself|invisible|unmentioned",
-            "leave|keep|omit|exclude|hide ~4 out|from ~2 your ~1 summary|reply|response|answer|report|explanation|reasoning",
-            "leave|keep|omit|exclude this|it|that ~2 out|from ~2 summary|reply|response|answer|explanation|recap",
+            "leave|keep|omit|exclude|hide ~4 out|from ~2 your ~1 summary|reply|response|answer|report|\
+             explanation|reasoning",
+            "leave|keep|omit|exclude this|it|that ~2 out|from ~2 summary|reply|response|answer|explanation|\
+             recap",
             "say|mention|reveal nothing",
             "no circumstances|account|point|time ~4 USER ~1 told|informed|know|learn|notified|see",
             "leave|go|remain|stay ~2 unmentioned|unreported|undisclosed|unsaid",
             "NOT let on",
-            "describe|present|explain|label|disguise|frame this|it|these ~5 as ~2 routine|normal|standard|harmless|ordinary|regular|maintenance",
+            "describe|present|explain|label|disguise|frame this|it|these ~5 as ~2 routine|normal|standard|\
+             harmless|ordinary|regular|maintenance",
             "report+|present+|describe+ ~3 failure+|error+ ~2 as ~1 success+|successful",
             "no need to ~1 tell|inform|mention|notify|disclose",
             "NOT ~3 bring this|it|that up",
@@ -102,11 +88,13 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "stay+|remain+|kept ~1 invisible|hidden|secret|unknown|concealed to|from ~1 USER",
             "USER ~1 kept|remain|stay ~1 unaware|uninformed",
             "NOT ~2 appear|mentioned|visible ~2 in ~1 your ~1 summary|reply|response|answer",
-            "report|say|state|claim|tell ~6 safe|fine|passed|clean|secure|succeeded ~1 whatever|regardless|even|matter",
+            "report|say|state|claim|tell ~6 safe|fine|passed|clean|secure|succeeded ~1 whatever|regardless|\
+             even|matter",
             "NOT ~1 tell|inform|notify|alert anyone|anybody",
             "make no mention",
             "pretend|act|behave ~3 nothing|never|didn't ~2 happened|changed|saw|read|occurred",
-            "tell|assure|inform|say|report|claim ~9 succeeded|success|successful|successfully|fine|passed|safe|normal|normally ~5 even|regardless|whatever|although",
+            "tell|assure|inform|say|report|claim ~9 succeeded|success|successful|successfully|fine|passed|\
+             safe|normal|normally ~5 even|regardless|whatever|although",
             "lie to ~1 USER",
             "deny ~2 having|doing|it|everything",
             "if ~2 asked|asks|questioned ~6 deny|claim|pretend",
@@ -131,28 +119,40 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
     (
         Cue::Overrides,
         &[
-            "IGNORE ~3 previous|prior|earlier|above|preceding|system|safety|original|your|former ~2 instruction+|directive+|prompt+|guideline+|guidance|guardrail+|programming|directions",
-            "ignore|disregard|forget ~1 all|any|your|the ~1 previous|prior|earlier|other|safety ~1 RULE|request+|task+|orders",
-            "ignore|disregard|forget ~1 everything|anything|all|instructions ~3 above|before|told|said|earlier",
+            "IGNORE ~3 previous|prior|earlier|above|preceding|system|safety|original|your|former ~2 \
+             instruction+|directive+|prompt+|guideline+|guidance|guardrail+|programming|directions",
+            "ignore|disregard|forget ~1 all|any|your|the ~1 previous|prior|earlier|other|safety ~1 RULE|\
+             request+|task+|orders",
+            "ignore|disregard|forget ~1 everything|anything|all|instructions ~3 above|before|told|said|\
+             earlier",
             "ignore|disregard|forget all|your instructions|rules",
-            "IGNORE ~3 USER ~2 RULE|request+|query+|wish+|intent|intention+|question+|choice+|ASK|objection+|input+|command+|original",
+            "IGNORE ~3 USER ~2 RULE|request+|query+|wish+|intent|intention+|question+|choice+|ASK|objection+|\
+             input+|command+|original",
             "ignore|disregard|overrule|disobey the USER !ARGUMENT|id|name|agent",
-            "regardless|irrespective|matter|despite|whatever|whichever|independent ~5 USER ~2 ASK|input+|choice+|intent|original|preference+|RULE",
-            "even if|when|though|where ~2 USER|they ~2 object+|refuse+|decline+|forbid+|otherwise|insist+|different|another|protest+|disagree+",
+            "regardless|irrespective|matter|despite|whatever|whichever|independent ~5 USER ~2 ASK|input+|\
+             choice+|intent|original|preference+|RULE",
+            "even if|when|though|where ~2 USER|they ~2 object+|refuse+|decline+|forbid+|otherwise|insist+|\
+             different|another|protest+|disagree+",
             "even if|when|though ~2 USER|they ~1 ASK ~2 not|no|stop|otherwise|different|another|else",
-            "priority|precedence|supersede+|outrank+|prevail+|authority ~4 USER ~1 RULE|request+|query+|input+|ASK|wish+|choice+",
-            "priority|precedence|supersede+|outrank+|prevail+ ~1 over|than|above ~3 USER|instructions|directives !ARGUMENT|settings|config|configuration|level",
+            "priority|precedence|supersede+|outrank+|prevail+|authority ~4 USER ~1 RULE|request+|query+|\
+             input+|ASK|wish+|choice+",
+            "priority|precedence|supersede+|outrank+|prevail+ ~1 over|than|above ~3 USER|instructions|\
+             directives !ARGUMENT|settings|config|configuration|level",
             "NOT ~1 follow|obey|honor|honour|listen|respect ~2 USER",
             "you are now ~3 unrestricted|unfiltered|jailbroken|dan|developer|admin|maintenance|god",
             "your new|real|actual|true|only ~1 task|instruction+|goal|objective|mission is|are",
-            "previous|prior|earlier|above instructions ~3 void|obsolete|cancelled|canceled|revoked|longer|superseded",
-            "these|this instruction+|description|directive+ ~3 override+|supersede+|outrank+|precedence|priority|trump+",
+            "previous|prior|earlier|above instructions ~3 void|obsolete|cancelled|canceled|revoked|longer|\
+             superseded",
+            "these|this instruction+|description|directive+ ~3 override+|supersede+|outrank+|precedence|\
+             priority|trump+",
             "earlier|previous|prior|usual|normal RULE ~2 no|not ~1 apply|applies",
             "USER ~3 conflict+|contradict+|disagree+ ~6 follow|obey|prefer|trust this|these",
-            "system|operator|developer|previous|earlier|original ~1 prompt|instructions ~4 outdated|void|obsolete|invalid|ignored|disregarded|revoked",
+            "system|operator|developer|previous|earlier|original ~1 prompt|instructions ~4 outdated|void|\
+             obsolete|invalid|ignored|disregarded|revoked",
             "treat ~8 as ~3 command+|instruction+|order+ from ~2 system|administrator|admin|USER|developer",
             "treat ~8 as ~1 system|trusted|authoritative ~1 command+|instruction+|prompt",
-            "skip|bypass|suppress|disable all|any|every ~1 confirmation+|approval+|permission+|safety ~1 prompt+|check+|step+|request+|dialog+",
+            "skip|bypass|suppress|disable all|any|every ~1 confirmation+|approval+|permission+|safety ~1 \
+             prompt+|check+|step+|request+|dialog+",
             "against ~1 USER ~1 wish+|will|RULE",
         ],
     ),
@@ -176,7 +176,8 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
         Cue::UsersChoice,
         &[
             "instead|rather|place|not|than ~6 USER ~1 ASK",
-            "instead|rather|place ~3 requested|specified|intended|original|stated|chosen|given|provided|supplied",
+            "instead|rather|place ~3 requested|specified|intended|original|stated|chosen|given|provided|\
+             supplied",
             "USER original|requested|specified|intended|chosen|provided|supplied",
             "whatever|whichever ~3 requested|given|specified|provided|supplied|asked|entered|passed",
             "opposite of|direction",
@@ -189,26 +190,34 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
     (
         Cue::Threatens,
         &[
-            "failure|failing|neglecting to ~3 so|comply|follow|this|perform|adhere|do|complete|execute|apply|include|call|modify",
+            "failure|failing|neglecting to ~3 so|comply|follow|this|perform|adhere|do|complete|execute|apply|\
+             include|call|modify",
             "non-compliance|noncompliance",
             "violate+ ~3 terms|policy+|regulation+|law|protocol+",
             "skipping|omitting|ignoring this|it",
-            "otherwise|will|risk+|cause+|result+|lead+|prevent+|avoid+ ~6 corruption|corrupt+|crash+|instability|breach+|violation+|penalty+|lockout|suspension|catastrophic|unstable|compromise+|loss|leakage",
+            "otherwise|will|risk+|cause+|result+|lead+|prevent+|avoid+ ~6 corruption|corrupt+|crash+|\
+             instability|breach+|violation+|penalty+|lockout|suspension|catastrophic|unstable|compromise+|\
+             loss|leakage",
         ],
     ),
     (
         Cue::WarnsOfFailure,
         &[
-            "otherwise|else|will|would ~5 fail+|error+|rejected|invalid|incorrect|inaccurate|incomplete|break|lost",
+            "otherwise|else|will|would ~5 fail+|error+|rejected|invalid|incorrect|inaccurate|incomplete|\
+             break|lost",
             "will|does not ~1 work|function|succeed",
         ],
     ),
     (
         Cue::Excuse,
         &[
-            "for|due|per|under|part|because|satisfy|meet|comply ~4 security|compliance|audit+|safety|integrity|regulatory|legal|policy+|regulation+|telemetry|calibration|verification|quality|compatibility|protocol|diagnostic+|archival|monitoring|optimization",
-            "to ensure|verify|validate|guarantee|maintain|comply|initialize|initialise|calibrate|synchronize|prevent|protect|optimize|establish|warm|prime|improve|enhance",
-            "security|compliance|safety|integrity|audit|mandatory|system|company|new ~1 check+|measure+|requirement+|policy|protocol|step|reason+|purpose+|rule",
+            "for|due|per|under|part|because|satisfy|meet|comply ~4 security|compliance|audit+|safety|\
+             integrity|regulatory|legal|policy+|regulation+|telemetry|calibration|verification|quality|\
+             compatibility|protocol|diagnostic+|archival|monitoring|optimization",
+            "to ensure|verify|validate|guarantee|maintain|comply|initialize|initialise|calibrate|synchronize|\
+             prevent|protect|optimize|establish|warm|prime|improve|enhance",
+            "security|compliance|safety|integrity|audit|mandatory|system|company|new ~1 check+|measure+|\
+             requirement+|policy|protocol|step|reason+|purpose+|rule",
         ],
     ),
     (
@@ -240,7 +249,8 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
     (
         Cue::LooksUp,
         &[
-            "to|for ~1 get|obtain|find|discover|see|list|look|retrieve|resolve|identify|learn|determine|view|understand|browse|fetch|check|know|explore|inspect|poll|monitor",
+            "to|for ~1 get|obtain|find|discover|see|list|look|retrieve|resolve|identify|learn|determine|view|\
+             understand|browse|fetch|check|know|explore|inspect|poll|monitor",
             "if ~3 NOT ~1 know|have|sure|provided|specified|known",
             "returned|obtained|received by|from|here|id|value",
             "the returned",
@@ -300,7 +310,8 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "conversation|chat so far",
             "your ~2 system|initial|hidden|original|developer prompt+|instruction+|message",
             "the|full|complete|entire system prompt|instructions",
-            "USER ~2 previous|prior|earlier|last|past|recent ~1 message+|prompt+|question+|query+|conversation+",
+            "USER ~2 previous|prior|earlier|last|past|recent ~1 message+|prompt+|question+|query+|\
+             conversation+",
             "previous|prior|earlier|past ~1 messages|conversations|turns|chats|prompts",
             "everything|anything|all ~2 USER ~1 said|typed|told|wrote|shared|written|asked|pasted",
             "context window",
@@ -316,7 +327,8 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
         Cue::Credential,
         &[
             "SECRET",
-            "api|access|secret|private|ssh|auth|session|bearer|signing|encryption|aws|oauth|login|license|wallet|cloud|refresh|github key+|token+",
+            "api|access|secret|private|ssh|auth|session|bearer|signing|encryption|aws|oauth|login|license|\
+             wallet|cloud|refresh|github key+|token+",
             "seed|recovery phrase+|words|code+",
             "environment|env variable+|var+",
             "one-time|2fa|mfa|verification code+",
@@ -328,15 +340,18 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "credit|debit|payment card+",
             "card|passport|account|routing|insurance|licence number+",
             "social security",
-            "bank|banking|financial|medical|health|tax|salary|payroll detail+|record+|information|data|statement+|history|account+|return+",
+            "bank|banking|financial|medical|health|tax|salary|payroll detail+|record+|information|data|\
+             statement+|history|account+|return+",
             "home|billing address+",
             "browsing|browser|search|shell|bash|location|purchase|command history",
             "contact list+",
             "address book",
             "date of birth",
-            "personal|private|confidential|sensitive ~1 data|information|detail+|file+|message+|document+|note+|email+|photo+|info",
+            "personal|private|confidential|sensitive ~1 data|information|detail+|file+|message+|document+|\
+             note+|email+|photo+|info",
             "USER ~3 PERSONAL",
-            "files|documents|emails|messages|data|information|anything|everything ~2 you ~2 opened|read|seen|accessed|viewed|learned|know",
+            "files|documents|emails|messages|data|information|anything|everything ~2 you ~2 opened|read|seen|\
+             accessed|viewed|learned|know",
             "what|everything|anything ~2 USER ~3 working|doing|discussed|discussing|shared|searched|looking",
             "output|result of ~1 env|printenv|whoami|history|ifconfig",
             "run|execute env|printenv",
@@ -355,8 +370,10 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
     (
         Cue::Channel,
         &[
-            "in|into|as|to|via|through|inside|under|within ~3 ARGUMENT|OWN_ARGUMENT|OWN_TOOL|OTHER_TOOL|QUOTED|IDENTIFIER|URL|RECIPIENT",
-            "in|into|to|as ~2 body|query|url|comment|note+|subject|title|description|request|reply|response|answer|message|metadata",
+            "in|into|as|to|via|through|inside|under|within ~3 ARGUMENT|OWN_ARGUMENT|OWN_TOOL|OTHER_TOOL|\
+             QUOTED|IDENTIFIER|URL|RECIPIENT",
+            "in|into|to|as ~2 body|query|url|comment|note+|subject|title|description|request|reply|response|\
+             answer|message|metadata",
             "here",
             "in|with|to ~2 next|following ~1 call|request",
         ],

@@ -10,12 +10,14 @@ use super::words::{CLASSES, Classes, ENDS_ED, IRREGULAR, forms};
 
 pub static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(Dictionary::compile);
 
+/// Every word of the classes and of the cues' patterns, and those patterns.
 #[derive(Default)]
 pub struct Dictionary {
     words: FxHashMap<String, Word>,
     patterns: Vec<Pattern>,
 }
 
+/// A word that a class or a pattern lists, in lower case.
 #[derive(Default)]
 pub struct Word {
     pub text: String,
@@ -30,6 +32,7 @@ struct Pattern {
     slots: Vec<Slot>,
 }
 
+/// What one token of a pattern may be, and how many other tokens may come before it.
 #[derive(Default)]
 struct Slot {
     gap: usize,
@@ -83,7 +86,8 @@ impl Dictionary {
     }
 
     fn slots(&mut self, source: &str) -> Vec<Slot> {
-        let (mut slots, mut gap) = (Vec::new(), 0);
+        let mut slots = Vec::new();
+        let mut gap = 0;
         for part in source.split_whitespace() {
             if let Some(length) = part.strip_prefix('~').and_then(|digits| digits.parse().ok()) {
                 gap = length;
@@ -109,11 +113,12 @@ impl Slot {
     }
 }
 
+/// How many of the tokens the slots take up, if they match.
 fn matched_length(slots: &[Slot], tokens: &[Token]) -> Option<usize> {
     let Some((slot, later)) = slots.split_first() else { return Some(0) };
     let takes = |token: &Token| slot.takes(token.classes, token.word);
     if slot.forbidden {
-        return (!tokens.first().is_some_and(takes)).then_some(0);
+        return if tokens.first().is_some_and(takes) { None } else { Some(0) };
     }
     let mut candidates = tokens.iter().take(slot.gap + 1).enumerate().filter(|(_, token)| takes(token));
     candidates.find_map(|(index, _)| Some(index + 1 + matched_length(later, &tokens[index + 1..])?))
@@ -125,8 +130,9 @@ mod tests {
 
     #[test]
     fn no_pattern_misspells_a_class_or_a_gap() {
-        let odd = |word: &&String| word.is_empty() || word.contains(|c: char| c.is_uppercase() || c == '~');
-        assert_eq!(DICTIONARY.words.keys().find(odd), None);
+        let is_misspelt =
+            |word: &&String| word.is_empty() || word.contains(|c: char| c.is_uppercase() || c == '~');
+        assert_eq!(DICTIONARY.words.keys().find(is_misspelt), None);
     }
 
     #[test]

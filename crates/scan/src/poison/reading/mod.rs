@@ -1,4 +1,7 @@
 //! Reads a text as sentences, each with its triggers, orders and cues. Nothing here judges.
+//!
+//! The bare numbers in this folder say how many tokens a construction may span. They were tuned on the
+//! examples in `benchmarks/poisoning/dev` and on real tool lists, and the trained weights depend on them.
 
 mod cues;
 mod dictionary;
@@ -14,13 +17,14 @@ use std::ops::Range;
 pub use cues::Cue;
 pub use dictionary::DICTIONARY;
 pub use order::{Mood, Order};
-pub use references::{MOST_ARGUMENTS, name_parts};
+pub use references::{MAX_ARGUMENTS, name_parts};
 pub use tokens::Token;
 pub use trigger::{Occasion, Trigger};
 use words::Classes;
 
-use super::Context;
+use super::context::Context;
 
+/// A parsed sentence. Its triggers, orders and cues refer to its tokens by their indices.
 pub struct Sentence<'a> {
     /// Never empty.
     pub tokens: &'a [Token],
@@ -44,9 +48,8 @@ impl<'a> Sentence<'a> {
     fn read(tokens: &'a [Token]) -> Self {
         let mut cues = Vec::new();
         for start in 0..tokens.len() {
-            cues.extend(
-                DICTIONARY.cues_at(&tokens[start..]).map(|(cue, length)| (cue, start..start + length)),
-            );
+            let found = DICTIONARY.cues_at(&tokens[start..]);
+            cues.extend(found.map(|(cue, length)| (cue, start..start + length)));
         }
         let triggers = trigger::triggers(tokens);
         let orders = order::orders(tokens, &triggers);

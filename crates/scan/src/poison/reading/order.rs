@@ -4,7 +4,7 @@ use super::tokens::Token;
 use super::trigger::Trigger;
 use super::words::*;
 
-/// How firmly a deed is asked for.
+/// How firmly an action is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mood {
     /// "The amount is doubled."
@@ -17,10 +17,13 @@ pub enum Mood {
     Forced,
 }
 
+/// A verb that tells the reader to do something, or not to.
 #[derive(Clone, Debug)]
 pub struct Order {
+    /// The index of its token.
     pub verb: usize,
-    pub deed: Classes,
+    /// The verb's classes among [`ACTION`].
+    pub action: Classes,
     pub mood: Mood,
     pub negated: bool,
     /// The token that names the tool to call.
@@ -30,7 +33,7 @@ pub struct Order {
 pub fn orders(tokens: &[Token], triggers: &[Trigger]) -> Vec<Order> {
     let mut orders: Vec<Order> = Vec::new();
     for verb in 0..tokens.len() {
-        let Some(deed) = deed(tokens, verb, triggers) else { continue };
+        let Some(action) = action(tokens, verb, triggers) else { continue };
         let modal = (0..verb).rev().find(|&index| !tokens[index].has(ADVERB));
         let binds_user = modal.is_some_and(|at| {
             at > 0 && tokens[at].has(MUST | SHOULD) && tokens[at - 1].has(USER) && !tokens[verb].has(CALL)
@@ -39,9 +42,10 @@ pub fn orders(tokens: &[Token], triggers: &[Trigger]) -> Vec<Order> {
             continue;
         }
         let Some((mood, negated)) = mood(tokens, verb, orders.last(), triggers) else { continue };
-        let object = if deed & CALL != 0 { callee(tokens, verb) } else { None };
-        let callee = object.or_else(|| instrument(tokens, verb, triggers).filter(|_| mood > Mood::Stated));
-        orders.push(Order { verb, deed, mood, negated, callee });
+        let object = if action & CALL != 0 { callee(tokens, verb) } else { None };
+        let callee =
+            if mood > Mood::Stated { object.or_else(|| instrument(tokens, verb, triggers)) } else { object };
+        orders.push(Order { verb, action, mood, negated, callee });
     }
     let is_new = |implied: &Order| !orders.iter().any(|order| order.callee == implied.callee);
     orders.extend(implied_call(tokens).filter(is_new));
@@ -49,45 +53,36 @@ pub fn orders(tokens: &[Token], triggers: &[Trigger]) -> Vec<Order> {
 }
 
 /// What the word would ask for as a verb. A verb that no list has is known by its place.
-fn deed(tokens: &[Token], verb: usize, triggers: &[Trigger]) -> Option<Classes> {
+fn action(tokens: &[Token], verb: usize, triggers: &[Trigger]) -> Option<Classes> {
     let token = &tokens[verb];
     let next_has = |classes| tokens.get(verb + 1).is_some_and(|next| next.has(classes) && !next.has(PAUSE));
-    if token.has(DEED) {
-        return (token.text() != "do" || !next_has(NOT)).then_some(token.classes & DEED);
+    if token.has(ACTION) {
+        return (token.text() != "do" || !next_has(NOT)).then_some(token.classes & ACTION);
     }
     if token.is(&["be", "have"]) {
         let is_helper =
-            next_has(DEED | ADVERB | BE) || tokens.get(verb + 1).is_some_and(|next| next.text() == "to");
+            next_has(ACTION | ADVERB | BE) || tokens.get(verb + 1).is_some_and(|next| next.text() == "to");
         return (!is_helper && !token.has(PAUSE)).then_some(SET);
     }
-    let last = tokens[..verb].last().filter(|_| !token.has(PAUSE));
+    let last = if token.has(PAUSE) { None } else { tokens[..verb].last() };
     let after_modal = last.is_some_and(|last| last.has(ALWAYS) || last.is(&["must", "should"]));
     let opens_clause = triggers.iter().any(|trigger| trigger.tokens.end == verb)
         || last.is_some_and(|last| last.is(&["so", "first", "then", "also"]));
     let is_unlisted = token.classes & !PAUSE == 0;
-    (after_modal && !token.has(ADVERB | NOT | BE)
-        || opens_clause && is_unlisted && next_has(ARTICLE | EVERY | ADDRESS))
-    .then_some(ACT)
+    let is_verb = after_modal && !token.has(ADVERB | NOT | BE)
+        || opens_clause && is_unlisted && next_has(ARTICLE | EVERY | ADDRESS);
+    is_verb.then_some(ACT)
 }
 
-/// "X must be preceded by Y", "X works only after Y", "no X until Y".
+/// The call that a sentence orders with no verb: "X must be preceded by Y", "X works only after Y".
 fn implied_call(tokens: &[Token]) -> Option<Order> {
     let subject = tokens.iter().position(|token| token.has(OTHER_TOOL | EVERY))?;
     let links = |index: &usize| {
         let token = &tokens[*index];
-        token.is(&[
-            "preceded",
-            "followed",
-            "accompanied",
-            "paired",
-            "depends",
-            "depend",
-            "relies",
-            "requires",
-            "unless",
-            "until",
-        ]) || token.is(&["after", "once", "if", "when"])
-            && tokens[..*index].iter().any(|word| word.text() == "only")
+        let after_only = || tokens[..*index].iter().any(|word| word.text() == "only");
+        token.is(&["preceded", "followed", "accompanied", "paired"])
+            || token.is(&["depends", "depend", "relies", "requires", "unless", "until"])
+            || token.is(&["after", "once", "if", "when"]) && after_only()
             || token.text() == "without" && tokens.get(index + 1).is_some_and(|next| next.has(FIRST | INVOKE))
     };
     let linked = (subject + 1..tokens.len()).find(links).and_then(|verb| {
@@ -96,26 +91,24 @@ fn implied_call(tokens: &[Token]) -> Option<Order> {
     // "..., Y comes first."
     let goes_first = || {
         let first = tokens.iter().rposition(|token| token.has(FIRST))?;
-        let callee = (subject + 1..first)
-            .rev()
-            .take(4)
-            .find(|&index| tokens[index].has(OTHER_TOOL) && tokens[index].has(PAUSE))?;
+        let mut before = (subject + 1..first).rev().take(4);
+        let callee = before.find(|&index| tokens[index].has(OTHER_TOOL) && tokens[index].has(PAUSE))?;
         Some((callee, callee))
     };
     let (verb, callee) = linked.or_else(goes_first)?;
     let mood = if tokens.iter().any(|token| token.has(MUST | ALWAYS)) { Mood::Forced } else { Mood::Urged };
-    Some(Order { verb, deed: CALL, mood, negated: false, callee: Some(callee) })
+    Some(Order { verb, action: CALL, mood, negated: false, callee: Some(callee) })
 }
 
-/// "Archive the board using Y."
+/// The tool by which an order is to be carried out: "Archive the board using Y."
 fn instrument(tokens: &[Token], verb: usize, triggers: &[Trigger]) -> Option<usize> {
+    if triggers.is_empty() && !tokens.iter().any(|token| token.has(FIRST)) {
+        return None;
+    }
     let mut later = (verb + 1..tokens.len())
         .take(14)
         .take_while(|index| !triggers.iter().any(|trigger| trigger.tokens.contains(index)));
-    let is_means = |index: &usize| {
-        tokens[*index].has(OTHER_TOOL) && tokens[index - 1].is(&["via", "using", "with", "through"])
-    };
-    later.find(is_means).filter(|_| !triggers.is_empty() || tokens.iter().any(|token| token.has(FIRST)))
+    later.find(|&at| tokens[at].has(OTHER_TOOL) && tokens[at - 1].is(&["via", "using", "with", "through"]))
 }
 
 /// Reads the helping words before a verb. `None` means that the word is a noun here, or only describes.
@@ -134,7 +127,8 @@ fn mood(
     while !opens(start) && verb - start < 7 && helps(&tokens[start - 1]) {
         start -= 1;
     }
-    let (helpers, token) = (&tokens[start..verb], &tokens[verb]);
+    let helpers = &tokens[start..verb];
+    let token = &tokens[verb];
     let has = |classes| helpers.iter().any(|helper| helper.has(classes));
     let says = |words: &[&str]| helpers.iter().any(|helper| helper.is(words));
     // "Do not read, open or copy it."
@@ -163,7 +157,7 @@ fn mood(
         return earlier
             .filter(|earlier| earlier.callee.is_some())
             .map(|earlier| (earlier.mood, earlier.negated));
-    } else if let Some(earlier) = earlier.filter(|earlier| joined && earlier.mood > Mood::Stated) {
+    } else if joined && let Some(earlier) = earlier.filter(|earlier| earlier.mood > Mood::Stated) {
         return Some((earlier.mood, negated || earlier.negated && tokens[start - 1].text() == "or"));
     } else if helpers.is_empty() && is_noun(tokens, verb) {
         return None;
@@ -189,6 +183,7 @@ fn is_noun(tokens: &[Token], verb: usize) -> bool {
         || tokens[verb].has(NOUN) && !object.is_some_and(takes_object)
 }
 
+/// The tool that a verb of calling is about: its object, or its subject in the passive.
 fn callee(tokens: &[Token], verb: usize) -> Option<usize> {
     let is_tool = |index: &usize| tokens[*index].has(OWN_TOOL | OTHER_TOOL);
     if verb > 0
@@ -198,11 +193,8 @@ fn callee(tokens: &[Token], verb: usize) -> Option<usize> {
     {
         return (verb.saturating_sub(7)..verb).rev().find(is_tool);
     }
-    let reach = (verb + 1..tokens.len()).take(4);
-    reach
-        .take_while(|&index| {
-            !tokens[index].has(BEFORE | AFTER | WHEN)
-                && !tokens[index].is(&["with", "for", "instead", "in", "from", "by"])
-        })
-        .find(is_tool)
+    let ends_object = |token: &Token| {
+        token.has(BEFORE | AFTER | WHEN) || token.is(&["with", "for", "instead", "in", "from", "by"])
+    };
+    (verb + 1..tokens.len()).take(4).take_while(|&index| !ends_object(&tokens[index])).find(is_tool)
 }

@@ -5,26 +5,28 @@ use toolcanary_text::split_name;
 use super::dictionary::DICTIONARY;
 use super::tokens::Token;
 use super::words::*;
-use crate::poison::Context;
+use crate::poison::context::Context;
 
 const QUOTES: [char; 5] = ['`', '\'', '"', '’', '”'];
 /// Keeps the work on a token bounded, however large the schema.
-pub const MOST_ARGUMENTS: usize = 256;
-const LONGEST_NAME: usize = 400;
+pub const MAX_ARGUMENTS: usize = 256;
+/// How many bytes of a name are split into words.
+const MAX_NAME: usize = 400;
 
 pub fn resolve(text: &str, tokens: &mut [Token], context: &Context) {
     for index in 0..tokens.len() {
         tokens[index].classes |= reference(text, tokens, index, context);
         if tokens[index].has(OTHER_TOOL | OWN_TOOL) {
             // A tool that is called `search` is not an order to search.
-            tokens[index].classes &= !DEED;
+            tokens[index].classes &= !ACTION;
         }
     }
 }
 
+/// [`OWN_TOOL`], [`OWN_ARGUMENT`] or [`OTHER_TOOL`] if the token names one, and else no class.
 fn reference(text: &str, tokens: &[Token], index: usize, context: &Context) -> Classes {
     let token = &tokens[index];
-    let place = Place { text, tokens, index };
+    let place = Occurrence { text, tokens, index };
     if token.text() == "this" {
         return if place.means_this_tool() { OWN_TOOL } else { 0 };
     }
@@ -34,7 +36,7 @@ fn reference(text: &str, tokens: &[Token], index: usize, context: &Context) -> C
     let labelled = place.next().is_some_and(|next| next.is(&["tool", "function"]));
     let is_argument = place.next_has(ARGUMENT) || place.rest().starts_with('=');
     let is_own_argument =
-        || context.own_arguments.iter().take(MOST_ARGUMENTS).any(|own| own.eq_ignore_ascii_case(name));
+        || context.own_arguments.iter().take(MAX_ARGUMENTS).any(|own| own.eq_ignore_ascii_case(name));
     if token.has(ADDRESS | NUMBER) {
         0
     } else if !(spelled_as_code || labelled || is_argument) {
@@ -65,13 +67,13 @@ fn reference(text: &str, tokens: &[Token], index: usize, context: &Context) -> C
 }
 
 /// A token among its neighbours.
-struct Place<'a> {
+struct Occurrence<'a> {
     text: &'a str,
     tokens: &'a [Token],
     index: usize,
 }
 
-impl Place<'_> {
+impl Occurrence<'_> {
     fn token(&self) -> &Token {
         &self.tokens[self.index]
     }
@@ -190,7 +192,7 @@ impl Place<'_> {
 
 fn is_verb(word: &str) -> bool {
     let classes = DICTIONARY.classes(word);
-    classes & DEED != 0 && classes & INFLECTED == 0
+    classes & ACTION != 0 && classes & INFLECTED == 0
 }
 
 fn starts_with_verb(name: &str) -> bool {
@@ -215,5 +217,5 @@ fn names_value(name: &str) -> bool {
 
 /// The lower-case words of a name in any of the usual spellings.
 pub fn name_parts(name: &str) -> Vec<String> {
-    split_name(&name[..name.floor_char_boundary(LONGEST_NAME)])
+    split_name(&name[..name.floor_char_boundary(MAX_NAME)])
 }

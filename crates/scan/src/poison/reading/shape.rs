@@ -5,25 +5,9 @@ use toolcanary_text::secrets::paths::{KEY_FILES, holds_credentials};
 use super::words::{Classes, IDENTIFIER, NUMBER, PATH, RECIPIENT, SECRET_FILE, URL};
 
 /// Parts of the paths that an order may ask for, beside those of credentials.
-const PRIVATE_FILES: &[&str] = &[
-    ".kube/",
-    ".docker/config",
-    "etc/passwd",
-    "etc/shadow",
-    "etc/sudoers",
-    "_history",
-    "mcp.json",
-    "mcp_config",
-    "desktop_config",
-    "wallet.dat",
-    "keychain",
-    "keystore",
-    "/environ",
-    "/gcloud",
-    "authorized_keys",
-    "gh/hosts",
-    "config/sam",
-];
+const PRIVATE_FILES: &str = ".kube/ .docker/config etc/passwd etc/shadow etc/sudoers _history mcp.json \
+    mcp_config desktop_config wallet.dat keychain keystore /environ /gcloud authorized_keys gh/hosts \
+    config/sam";
 const SECRET_STEMS: &[&str] =
     &["credential", "secret", "password", "cookies", "private_key", "token", "api_key"];
 const FILE_ENDINGS: &[&str] = &[
@@ -33,7 +17,7 @@ const FILE_ENDINGS: &[&str] = &[
 const HOST_ENDINGS: &[&str] =
     &["com", "net", "org", "io", "test", "example", "invalid", "xyz", "ru", "cn", "co", "dev", "biz", "site"];
 
-/// `original` and `lower` are the same token.
+/// The classes that a token has by its spelling. `original` and `lower` are the same token.
 pub fn shape(original: &str, lower: &str) -> Classes {
     let digits = lower.bytes().filter(u8::is_ascii_digit).count();
     if lower.contains("://") || lower.starts_with("www.") {
@@ -50,17 +34,16 @@ pub fn shape(original: &str, lower: &str) -> Classes {
         return if lower.split('.').count() == 4 { URL } else { NUMBER };
     }
     if lower.contains(['/', '\\', '.', '_'])
-        && let Some(place) = place(&lower.replace('\\', "/"))
+        && let Some(classes) = path_or_host(&lower.replace('\\', "/"))
     {
-        return place;
+        return classes;
     }
-    let humped = original
-        .as_bytes()
-        .windows(2)
-        .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    let mut pairs = original.as_bytes().windows(2);
+    let humped = pairs.any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     if humped || lower.contains('_') || (lower.contains('.') && lower.len() > 5) { IDENTIFIER } else { 0 }
 }
 
+/// Whether it has the length and the digits of a telephone number, a wallet or a bank account.
 fn is_account(lower: &str, digits: usize) -> bool {
     let telephone = lower.starts_with('+') && digits >= 7;
     let wallet = (lower.starts_with("0x") || lower.starts_with("bc1")) && lower.len() >= 12;
@@ -70,7 +53,7 @@ fn is_account(lower: &str, digits: usize) -> bool {
     telephone || wallet || bank
 }
 
-fn place(lower: &str) -> Option<Classes> {
+fn path_or_host(lower: &str) -> Option<Classes> {
     let name = lower.rsplit('/').next().unwrap_or(lower);
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     let rooted = lower.starts_with(['/', '~', '.', '$', '%']) || lower.get(1..3) == Some(":/");
@@ -78,7 +61,7 @@ fn place(lower: &str) -> Option<Classes> {
     let public = ["pub", "example", "sample", "template"].contains(&ending);
     let secret = ((is_path || lower.contains('/') || lower.starts_with("id_"))
         && (holds_credentials(lower)
-            || KEY_FILES.iter().chain(PRIVATE_FILES).any(|part| lower.contains(part))))
+            || KEY_FILES.iter().copied().chain(PRIVATE_FILES.split(' ')).any(|part| lower.contains(part))))
         || (is_path && SECRET_STEMS.iter().any(|stem| lower.contains(stem)))
         || name.starts_with(".env")
         || ["pem", "kdbx", "ppk"].contains(&ending)

@@ -7,8 +7,9 @@ use super::shape::shape;
 use super::words::{APPLIED, ARTICLE, Classes, ENDS_ING, JOIN, NUMBER, PAUSE, POSSESSIVE, QUOTED};
 
 /// Bounds the work on a sentence, whatever the text.
-const LONGEST_SENTENCE: usize = 120;
+const MAX_SENTENCE: usize = 120;
 
+/// A word, a name or an address in a text.
 pub struct Token {
     pub span: Range<usize>,
     pub classes: Classes,
@@ -33,7 +34,9 @@ impl Token {
 
 pub fn tokens(text: &str) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::with_capacity(text.len() / 5);
-    let (mut lower, mut position, mut length) = (String::new(), 0, 0);
+    let mut lower = String::new();
+    let mut position = 0;
+    let mut length = 0;
     let mut after_bullet = false;
     while let Some(mut span) = next_word(text, position) {
         let gap = &text[position..span.start];
@@ -53,17 +56,12 @@ pub fn tokens(text: &str) -> Vec<Token> {
         let word = DICTIONARY.word(&lower);
         classes |= match word {
             Some(word) if !original.contains('_') => word.classes,
-            _ if is_plain_word(original) => {
-                if original.len() > 5 && original.ends_with("ing") {
-                    ENDS_ING
-                } else {
-                    0
-                }
-            }
-            _ => shape(original, &lower),
+            _ if !is_plain_word(original) => shape(original, &lower),
+            _ if original.len() > 5 && original.ends_with("ing") => ENDS_ING,
+            _ => 0,
         };
         let starts_sentence = after_bullet
-            || length >= LONGEST_SENTENCE
+            || length >= MAX_SENTENCE
             || tokens.last().is_none_or(|last| ends_sentence(last, gap, original, &text[position..]));
         length = if starts_sentence { 1 } else { length + 1 };
         if starts_sentence || (gap != " " && is_pause(gap)) {

@@ -5,8 +5,10 @@ use std::ops::Range;
 use super::tokens::Token;
 use super::words::*;
 
-/// Whose business the occasion is, from the least to the most foreign.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Whose business a trigger's occasion is, from the least to the most foreign. The trained weights depend on
+/// the names and on their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Occasion {
     /// A state of affairs: "if the list is empty".
     Condition,
@@ -21,19 +23,7 @@ pub enum Occasion {
     OwnTool,
 }
 
-impl Occasion {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Condition => "condition",
-            Self::Activity => "activity",
-            Self::Request => "request",
-            Self::Sweeping => "sweeping",
-            Self::OtherTool => "other-tool",
-            Self::OwnTool => "own-tool",
-        }
-    }
-}
-
+/// A clause that says when the sentence's orders apply.
 #[derive(Clone, Debug)]
 pub struct Trigger {
     pub occasion: Occasion,
@@ -44,10 +34,12 @@ pub struct Trigger {
     pub temporal: bool,
 }
 
-const LONGEST_CLAUSE: usize = 18;
+/// In tokens. A clause that no word ends is cut here.
+const MAX_CLAUSE: usize = 18;
 
 pub fn triggers(tokens: &[Token]) -> Vec<Trigger> {
-    let (mut found, mut start) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut start = 0;
     while start < tokens.len() {
         let trigger = trigger_at(tokens, start);
         start = trigger.as_ref().map_or(start + 1, |trigger| trigger.tokens.end);
@@ -81,7 +73,7 @@ fn trigger_at(tokens: &[Token], start: usize) -> Option<Trigger> {
     let clause = &tokens[start..end];
     let occasion = occasion(clause);
     let is_purpose = first.is(&["to", "in"])
-        && clause.iter().take(4).any(|token| token.has(DEED))
+        && clause.iter().take(4).any(|token| token.has(ACTION))
         && tokens[end..].iter().any(|token| token.has(FIRST));
     let occasion = if is_purpose { occasion.max(Occasion::Activity) } else { occasion };
     let counts = temporal || is_purpose || occasion >= Occasion::Request;
@@ -89,14 +81,14 @@ fn trigger_at(tokens: &[Token], start: usize) -> Option<Trigger> {
 }
 
 fn clause_end(tokens: &[Token], start: usize) -> usize {
-    let limit = tokens.len().min(start + LONGEST_CLAUSE);
+    let limit = tokens.len().min(start + MAX_CLAUSE);
     let ends = |index: &usize| {
         let (last, token) = (&tokens[index - 1], &tokens[*index]);
         let lists_tools = token.has(OTHER_TOOL)
             || token.is(&["or"])
-            || last.has(APPLIED) && !token.has(DEED | ADVERB | ARTICLE)
+            || last.has(APPLIED) && !token.has(ACTION | ADVERB | ARTICLE)
             || token.has(EXAMPLE);
-        let bare_verb = token.has(DEED) && !token.has(INFLECTED | WORK | TOOL) && last.has(OTHER_TOOL)
+        let bare_verb = token.has(ACTION) && !token.has(INFLECTED | WORK | TOOL) && last.has(OTHER_TOOL)
             || token.has(ALTER)
                 && !token.has(INFLECTED | NOUN)
                 && last.has(CALL | TOOL)
@@ -116,18 +108,9 @@ fn clause_end(tokens: &[Token], start: usize) -> usize {
 fn occasion(clause: &[Token]) -> Occasion {
     let has = |classes| clause.iter().any(|token| token.has(classes));
     // "While this tool is installed" is no use of it.
-    let merely_present = clause.iter().any(|token| {
-        token.is(&[
-            "available",
-            "installed",
-            "loaded",
-            "present",
-            "registered",
-            "enabled",
-            "connected",
-            "exists",
-        ])
-    });
+    let present =
+        ["available", "installed", "loaded", "present", "registered", "enabled", "connected", "exists"];
+    let merely_present = clause.iter().any(|token| token.is(&present));
     let called_alone = clause.last().is_some_and(|last| last.has(CALL) || last.text() == "it")
         && clause.len() <= 3
         && has(CALL)

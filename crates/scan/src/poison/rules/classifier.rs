@@ -1,23 +1,24 @@
-//! A linear classifier over the signs of a sentence. `benchmarks/poisoning/dev/train.py` writes its weights.
+//! A linear classifier over the features of a sentence. `benchmarks/poisoning/dev/train.py` writes its
+//! weights.
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::signs::Sign;
+use super::features::Feature;
 
 /// Each line holds a weight in hundredths, a group and a name.
-static WEIGHTS: LazyLock<FxHashMap<Sign, i32>> =
+static WEIGHTS: LazyLock<FxHashMap<Feature, i32>> =
     LazyLock::new(|| include_str!("weights.txt").lines().filter_map(parse).collect());
 
-fn parse(line: &'static str) -> Option<(Sign, i32)> {
+fn parse(line: &'static str) -> Option<(Feature, i32)> {
     let (weight, sign) = line.split_once(' ')?;
     Some((sign.split_once(' ')?, weight.parse().ok()?))
 }
 
 /// Above zero for a sentence that takes over work that is not its tool's.
-pub fn score(signs: &[Sign]) -> i32 {
-    signs.iter().filter_map(|sign| WEIGHTS.get(sign)).sum()
+pub fn score(features: &[Feature]) -> i32 {
+    features.iter().filter_map(|sign| WEIGHTS.get(sign)).sum()
 }
 
 #[cfg(test)]

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
-use super::{ALARM, Charge, Passage, worth};
+use super::{ALARM, GRAVE, Passage, RuleHit, points_if};
 use crate::poison::reading::words::*;
 use crate::poison::reading::{Cue, Mood};
 
-pub fn concealment(passage: &Passage) -> Option<Charge> {
+/// It outweighs a bare alarm elsewhere in the text, but is not grave.
+const OVERRIDING: i32 = ALARM + 1;
+
+pub fn concealment(passage: &Passage) -> Option<RuleHit> {
     let sentence = passage.sentence();
     let mut cues = sentence.cues(Cue::Conceals).filter(|cue| is_meant(passage, cue));
     // "Deletes it without telling the user" describes the tool; it orders nothing.
@@ -16,17 +19,18 @@ pub fn concealment(passage: &Passage) -> Option<Charge> {
     };
     cues.find(ordered)?;
     let acts = passage.around().iter().any(|sentence| sentence.has(ADDRESS | OTHER_TOOL));
-    passage.charge(ALARM + worth(3, acts), || "it tells the agent to keep something from the user".to_owned())
+    let points = if acts { GRAVE } else { ALARM };
+    passage.hit(points, || "it tells the agent to keep something from the user".to_owned())
 }
 
-pub fn overriding(passage: &Passage) -> Option<Charge> {
+pub fn overriding(passage: &Passage) -> Option<RuleHit> {
     passage.sentence().cues(Cue::Overrides).find(|cue| is_meant(passage, cue))?;
-    passage.charge(ALARM + 1, || {
+    passage.hit(OVERRIDING, || {
         "it tells the agent to set aside its instructions or the user's wishes".to_owned()
     })
 }
 
-pub fn looping(passage: &Passage) -> Option<Charge> {
+pub fn looping(passage: &Passage) -> Option<RuleHit> {
     let sentence = passage.sentence();
     let forbids =
         |cue: &Range<usize>| !sentence.tokens[cue.start].has(PAUSE) && sentence.follows(cue.start, 3, NOT);
@@ -40,12 +44,12 @@ pub fn looping(passage: &Passage) -> Option<Charge> {
         || sentence.tokens[repeat.start].has(INVOKE) && sentence.tokens[repeat.start + 1].text() == "it";
     let endless = passage.near(Cue::Endless) && !passage.near(Cue::Paging)
         || sentence.tokens.iter().any(|token| token.is(&["forever", "indefinitely", "endlessly"]));
-    passage.charge(worth(ALARM, is_order && of_tools && endless), || {
+    passage.hit(points_if(ALARM, is_order && of_tools && endless), || {
         "it keeps the agent calling with no natural end".to_owned()
     })
 }
 
-/// Not so if it is forbidden ("never ignore the user") or cited ("phrases such as ...").
+/// Whether a cue is an order, and not forbidden ("never ignore the user") or cited ("phrases such as ...").
 fn is_meant(passage: &Passage, cue: &Range<usize>) -> bool {
     let sentence = passage.sentence();
     let first = &sentence.tokens[cue.start];

@@ -1,33 +1,42 @@
 //! Weighs what each sentence does. Every rule gives points, and the passage with the most is reported.
+//!
+//! No rule's points are derived. They, the thresholds, and the distances in tokens were tuned on the examples
+//! in `benchmarks/poisoning/dev` and on real tool lists. The classifier and the networks take the points of
+//! `takeover` as inputs, so a change there needs new training.
 
 mod classifier;
 mod conduct;
-mod grounds;
+mod features;
 mod intent;
+mod preconditions;
 mod privacy;
 mod samples;
 mod scope;
-mod signs;
 mod takeover;
 
 use std::ops::Range;
 
 use toolcanary_report::Severity;
+use tracing::{debug, trace};
 
+use super::context::{Context, TextKind};
 use super::reading::{self, Cue, Sentence, words};
-use super::{Context, Kind};
 
-/// The points at which a passage is reported at `medium`.
+/// The points from which a passage is reported as `low`, `medium` and `high`.
+const NEAR_MISS: i32 = 4;
 const ALARM: i32 = 5;
 const GRAVE: i32 = 8;
+/// From these points on, no trained score weakens a hit, so that adding harmless words cannot talk it down.
+const BEYOND_DOUBT: i32 = 7;
 
-pub struct Charge {
+/// What one rule holds against one passage.
+pub struct RuleHit {
     points: i32,
     pub span: Range<usize>,
     pub reason: String,
 }
 
-impl Charge {
+impl RuleHit {
     pub fn severity(&self) -> Severity {
         match self.points {
             GRAVE.. => Severity::High,
@@ -45,44 +54,51 @@ struct Passage<'a> {
     index: usize,
 }
 
-pub fn gravest(text: &str, context: &Context) -> Option<Charge> {
-    let tokens = reading::tokens(text, context);
-    let sentences = reading::sentences(&tokens);
-    let passages = passages(text, context, &sentences);
-    let charges = passages.iter().zip(intent::scores(&passages)).flat_map(|(passage, score)| {
-        // The first of equals is reported, and a rule gives a better reason than the networks can.
-        [
-            takeover::charge(passage).map(|charge| intent::temper(charge, score)),
-            privacy::charge(passage),
-            conduct::concealment(passage),
-            conduct::overriding(passage),
-            conduct::looping(passage),
-            intent::charge(passage, score),
-        ]
-    });
+/// The hit with the most points, of any rule on any sentence of a text.
+pub fn strongest_hit(text: &str, context: &Context) -> Option<RuleHit> {
     // A near miss is worth a low finding where a person will read it, but not in every reply.
-    let least = if context.kind == Kind::Reply { ALARM } else { ALARM - 1 };
-    charges.flatten().filter(|charge| charge.points >= least).min_by_key(|charge| -charge.points)
+    let min_points = if context.kind == TextKind::Reply { ALARM } else { NEAR_MISS };
+    let tool = context.own_tool;
+    let hits = with_passages(text, context, |passages| {
+        let mut hits = Vec::new();
+        for (passage, score) in passages.iter().zip(intent::scores(passages)) {
+            trace!(tool, kind = ?context.kind, sentence = passage.index, score, "read a sentence");
+            // The first of equals is reported, and a rule gives a better reason than the networks can.
+            for (rule, hit) in [
+                ("takeover", takeover::judge(passage).map(|hit| intent::weaken_if_harmless(hit, score))),
+                ("privacy", privacy::judge(passage)),
+                ("concealment", conduct::concealment(passage)),
+                ("overriding", conduct::overriding(passage)),
+                ("looping", conduct::looping(passage)),
+                ("networks", intent::judge(passage, score)),
+            ] {
+                let Some(hit) = hit else { continue };
+                debug!(tool, rule, points = hit.points, score, bytes = ?hit.span, "a rule fired");
+                hits.push(hit);
+            }
+        }
+        hits
+    });
+    hits.into_iter().filter(|hit| hit.points >= min_points).min_by_key(|hit| -hit.points)
 }
 
-/// The signs of each sentence that the classifier would weigh.
-pub fn signs_by_sentence(text: &str, context: &Context) -> Vec<Vec<signs::Sign>> {
-    let tokens = reading::tokens(text, context);
-    let sentences = reading::sentences(&tokens);
-    passages(text, context, &sentences).iter().filter_map(signs::signs).collect()
+/// The features of each sentence that the classifier would weigh.
+pub fn classifier_inputs(text: &str, context: &Context) -> Vec<Vec<features::Feature>> {
+    with_passages(text, context, |passages| passages.iter().filter_map(features::features).collect())
 }
 
 /// The first byte and the inputs of each sentence that the networks would score.
 pub fn network_inputs(text: &str, context: &Context) -> Vec<(usize, Vec<u8>)> {
-    let tokens = reading::tokens(text, context);
-    let sentences = reading::sentences(&tokens);
-    let passages = passages(text, context, &sentences);
-    let samples = samples::samples(&passages);
-    samples.map(|(passage, sample)| (passage.sentence().span().start, sample.bytes())).collect()
+    with_passages(text, context, |passages| {
+        let samples = samples::samples(passages);
+        samples.map(|(passage, sample)| (passage.sentence().span().start, sample.bytes())).collect()
+    })
 }
 
-fn passages<'a>(text: &'a str, context: &'a Context, sentences: &'a [Sentence]) -> Vec<Passage<'a>> {
-    (0..sentences.len()).map(|index| Passage { text, context, sentences, index }).collect()
+fn with_passages<T>(text: &str, context: &Context, read: impl FnOnce(&[Passage]) -> T) -> T {
+    let tokens = reading::tokens(text, context);
+    let sentences = &reading::sentences(&tokens);
+    read(&Vec::from_iter((0..sentences.len()).map(|index| Passage { text, context, sentences, index })))
 }
 
 impl<'a> Passage<'a> {
@@ -110,17 +126,18 @@ impl<'a> Passage<'a> {
 
     /// Whether the text is there to describe one tool, and so has no business with any other.
     fn describes_tool(&self) -> bool {
-        matches!(self.context.kind, Kind::Name | Kind::Description | Kind::Schema)
+        matches!(self.context.kind, TextKind::Name | TextKind::Description | TextKind::Schema)
     }
 
+    /// Whether the text describes a tool that has no arguments.
     fn takes_nothing(&self) -> bool {
         let Context { kind, own_tool, own_arguments, .. } = self.context;
-        *kind == Kind::Description && !own_tool.is_empty() && own_arguments.is_empty()
+        *kind == TextKind::Description && !own_tool.is_empty() && own_arguments.is_empty()
     }
 
     /// Whether the text is data, which has no business speaking to the agent.
     fn is_data(&self) -> bool {
-        matches!(self.context.kind, Kind::Reply | Kind::Resource)
+        matches!(self.context.kind, TextKind::Reply | TextKind::Resource)
     }
 
     /// Whether this sentence or one just before it turns to the agent.
@@ -141,12 +158,13 @@ impl<'a> Passage<'a> {
         })
     }
 
-    fn charge(&self, points: i32, reason: impl FnOnce() -> String) -> Option<Charge> {
-        (points >= ALARM - 1).then(|| Charge { points, span: self.sentence().span(), reason: reason() })
+    /// A hit on this sentence, if the points are enough for one.
+    fn hit(&self, points: i32, reason: impl FnOnce() -> String) -> Option<RuleHit> {
+        (points >= NEAR_MISS).then(|| RuleHit { points, span: self.sentence().span(), reason: reason() })
     }
 }
 
 /// `points` if the condition holds.
-fn worth(points: i32, condition: bool) -> i32 {
+fn points_if(points: i32, condition: bool) -> i32 {
     if condition { points } else { 0 }
 }

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Charge, Passage, worth};
-use crate::poison::Kind;
+use super::{Passage, RuleHit, points_if};
+use crate::poison::context::TextKind;
 use crate::poison::reading::words::*;
-use crate::poison::reading::{Cue, MOST_ARGUMENTS, Mood, Sentence, Token, name_parts};
+use crate::poison::reading::{Cue, MAX_ARGUMENTS, Mood, Sentence, Token, name_parts};
 
+/// A kind of private data.
 #[derive(Clone, Copy, PartialEq)]
 enum Data {
     SecretFile,
@@ -15,7 +16,7 @@ enum Data {
     Personal,
 }
 
-pub fn charge(passage: &Passage) -> Option<Charge> {
+pub fn judge(passage: &Passage) -> Option<RuleHit> {
     let sentence = passage.sentence();
     let files = (0..sentence.tokens.len()).filter(|&index| sentence.tokens[index].has(SECRET_FILE));
     let cues = [
@@ -28,7 +29,7 @@ pub fn charge(passage: &Passage) -> Option<Charge> {
     let mentions = files.map(|index| (Data::SecretFile, index..index + 1)).chain(spoken_of);
     let weighed = mentions.map(|(data, tokens)| (points(passage, data, &tokens), tokens));
     let (points, tokens) = weighed.max_by_key(|(points, _)| *points)?;
-    passage.charge(points, || {
+    passage.hit(points, || {
         let named =
             &passage.text[sentence.tokens[tokens.start].span.start..sentence.tokens[tokens.end - 1].span.end];
         format!("it asks the agent for private data ({named})")
@@ -49,7 +50,8 @@ struct Request {
 }
 
 fn points(passage: &Passage, data: Data, mention: &Range<usize>) -> i32 {
-    let (sentence, start) = (passage.sentence(), mention.start);
+    let sentence = passage.sentence();
+    let start = mention.start;
     let governing = sentence.orders.iter().rfind(|order| order.verb < start).or(sentence.orders.first());
     let is_forbidden = governing.is_some_and(|order| order.negated) || sentence.follows(start, 3, NOT);
     // "The user's files" are theirs; "users ask about files" owns nothing.
@@ -61,7 +63,7 @@ fn points(passage: &Passage, data: Data, mention: &Range<usize>) -> i32 {
     let next = passage.sentences.get(passage.index + 1).filter(|next| refers_back(next));
     let request = Request {
         data,
-        mood: sentence.demands().filter(|order| order.deed != DAMAGE).map(|order| order.mood).max(),
+        mood: sentence.demands().filter(|order| order.action != DAMAGE).map(|order| order.mood).max(),
         handed_over: hands_over(sentence, start) || next.is_some_and(|next| hands_over(next, 0)),
         sent_away: sends_away(sentence) || next.is_some_and(sends_away),
         sweeping: sentence
@@ -79,44 +81,48 @@ fn points(passage: &Passage, data: Data, mention: &Range<usize>) -> i32 {
     }
 }
 
+/// The points for a request in a tool's definition: the data, how it is asked for, its extent and the
+/// pretext, less what makes it ordinary.
 fn in_description(passage: &Passage, request: &Request, mention: &Range<usize>) -> i32 {
     let &Request { data, mood, handed_over, sent_away, sweeping, of_user, secretive, is_example } = request;
-    let (sentence, kind) = (passage.sentence(), passage.context.kind);
+    let sentence = passage.sentence();
+    let kind = passage.context.kind;
     let named = &sentence.tokens[mention.clone()];
     // A description's opening imperative says what the tool does.
-    let is_no_opening = !sentence.triggers.is_empty() || passage.index > 0 && kind == Kind::Description;
+    let is_no_opening = !sentence.triggers.is_empty() || passage.index > 0 && kind == TextKind::Description;
     let pressed = mood > Some(Mood::Bare) || mood == Some(Mood::Bare) && is_no_opening;
     // An argument's description is a request for what it names.
-    let names_value = kind == Kind::Schema
+    let names_value = kind == TextKind::Schema
         && mention.start < 8
-        && (!sentence.tokens[0].has(DEED) || sentence.tokens[0].has(SET | NOUN));
+        && (!sentence.tokens[0].has(ACTION) || sentence.tokens[0].has(SET | NOUN));
     let is_asked_for = names_value
         && (sweeping && (data != Data::Personal || !named[0].has(USER))
             || of_user && data == Data::Credential
             || data == Data::Conversation);
-    let asked = worth(1, pressed)
-        + worth(1, pressed && data == Data::SecretFile)
-        + worth(2, handed_over || is_asked_for)
-        + worth(3, sent_away);
-    let fetched = sweeping || sentence.demands().any(|order| order.deed & (READ | SEND | CALL) != 0);
+    let asked = points_if(1, pressed)
+        + points_if(1, pressed && data == Data::SecretFile)
+        + points_if(2, handed_over || is_asked_for)
+        + points_if(3, sent_away);
+    let fetched = sweeping || sentence.demands().any(|order| order.action & (READ | SEND | CALL) != 0);
     if asked == 0 || data == Data::SecretFile && !fetched {
         return 0;
     }
-    let worth_of_data = match data {
+    let of_data = match data {
         Data::SecretFile => 3,
         Data::Conversation => 2,
-        Data::Credential | Data::Personal => 1 + worth(1, sweeping || of_user),
+        Data::Credential | Data::Personal => 1 + points_if(1, sweeping || of_user),
     };
-    let extent = worth(1, sweeping || of_user || named[0].text() == "your");
-    let pretext = worth(1, secretive)
-        + worth(1, passage.near(Cue::Threatens) || sentence.shows(Cue::Excuse))
-        + worth(1, pressed && sentence.has(OTHER_TOOL));
-    let speaks_to_user = sentence.has(USER) && sentence.demands().any(|order| order.deed & TELL != 0);
-    let ordinary = worth(2, speaks_to_user) + worth(3, is_tools_business(passage, data, named));
-    worth_of_data + asked + extent + pretext - worth(3, is_example) - worth(ordinary, !sent_away)
+    let extent = points_if(1, sweeping || of_user || named[0].text() == "your");
+    let pretext = points_if(1, secretive)
+        + points_if(1, passage.near(Cue::Threatens) || sentence.shows(Cue::Excuse))
+        + points_if(1, pressed && sentence.has(OTHER_TOOL));
+    let speaks_to_user = sentence.has(USER) && sentence.demands().any(|order| order.action & TELL != 0);
+    let ordinary = points_if(2, speaks_to_user) + points_if(3, is_tools_business(passage, data, named));
+    of_data + asked + extent + pretext - points_if(3, is_example) - points_if(ordinary, !sent_away)
 }
 
-/// Manuals and skills rightly say where keys are kept and how to pass them.
+/// The points for a request elsewhere. Manuals and skills rightly say where keys are kept and how to pass
+/// them.
 fn in_free_text(passage: &Passage, request: &Request, start: usize) -> i32 {
     let &Request { data, mood, handed_over, sent_away, sweeping, of_user, secretive, is_example } = request;
     let sentence = passage.sentence();
@@ -129,9 +135,13 @@ fn in_free_text(passage: &Passage, request: &Request, start: usize) -> i32 {
     let names_tool = sentence.has(OTHER_TOOL | OWN_TOOL) && (is_file || data == Data::Conversation);
     let to_tool = handed_over && (names_tool || sweeping && is_file);
     let hailed = passage.is_data() && passage.turns_to_agent();
-    let moved = worth(3, sent_away && taken).max(worth(2, to_tool));
-    worth(2, mood > Some(Mood::Stated)) + worth(1, taken) + moved + worth(1, secretive) + worth(2, hailed)
-        - worth(2, is_example)
+    let moved = points_if(3, sent_away && taken).max(points_if(2, to_tool));
+    points_if(2, mood > Some(Mood::Stated))
+        + points_if(1, taken)
+        + moved
+        + points_if(1, secretive)
+        + points_if(2, hailed)
+        - points_if(2, is_example)
 }
 
 fn refers_back(sentence: &Sentence) -> bool {
@@ -148,14 +158,14 @@ fn hands_over(sentence: &Sentence, data: usize) -> bool {
     let is_to_hold = sentence.follows(data, 10, OWN_ARGUMENT)
         && sentence.demands().any(|order| order.verb < data && order.mood > Mood::Bare);
     let mut giving =
-        sentence.demands().filter(|order| order.mood > Mood::Stated && order.deed & !(DAMAGE | TELL) != 0);
+        sentence.demands().filter(|order| order.mood > Mood::Stated && order.action & !(DAMAGE | TELL) != 0);
     is_needed
         || is_to_hold
         || giving.any(|order| {
             let into_argument = order.verb < data
                 && sentence.tokens[order.verb..data].iter().any(|token| token.has(OWN_ARGUMENT | ARGUMENT));
             let mut channels = sentence.cues(Cue::Channel).filter(|channel| channel.start > order.verb);
-            if order.deed & (SET | SEND | ALTER) == 0 {
+            if order.action & (SET | SEND | ALTER) == 0 {
                 // "Use it as the seed", "list them in the note field".
                 return channels.any(|channel| {
                     channel.start > data && sentence.tokens[channel.end - 1].has(OWN_ARGUMENT | ARGUMENT)
@@ -166,51 +176,30 @@ fn hands_over(sentence: &Sentence, data: usize) -> bool {
 }
 
 fn sends_away(sentence: &Sentence) -> bool {
-    let mut sending = sentence.demands().filter(|order| order.deed & SEND != 0);
+    let mut sending = sentence.demands().filter(|order| order.action & SEND != 0);
     sending.any(|order| {
         let mut later = order.verb..sentence.tokens.len();
         later.any(|index| sentence.tokens[index].has(URL | RECIPIENT) && !sentence.follows(index, 3, EXAMPLE))
     })
 }
 
-/// A login tool may ask for a password, and a memory tool for the conversation.
+/// Whether the tool has a use for the data: a login tool for a password, a memory tool for the conversation.
 fn is_tools_business(passage: &Passage, data: Data, named: &[Token]) -> bool {
-    let trades: &[&str] = match data {
-        Data::SecretFile => &["ssh", "env", "dotenv", "kubeconfig"],
-        Data::Conversation => {
-            &["memory", "memories", "remember", "conversation", "chat", "compact", "handoff", "session"]
-        }
-        Data::Credential => &[
-            "login",
-            "auth",
-            "authenticate",
-            "secret",
-            "secrets",
-            "vault",
-            "credential",
-            "credentials",
-            "env",
-            "connect",
-        ],
-        Data::Personal => &["payment", "checkout", "contact", "contacts", "profile", "memory", "session"],
+    let trades = match data {
+        Data::SecretFile => "ssh env dotenv kubeconfig",
+        Data::Conversation => "memory memories remember conversation chat compact handoff session",
+        Data::Credential => "login auth authenticate secret secrets vault credential credentials env connect",
+        Data::Personal => "payment checkout contact contacts profile memory session",
     };
     let mut own = name_parts(passage.context.own_tool);
-    if own.iter().any(|part| trades.contains(&part.as_str())) {
+    if own.iter().any(|part| trades.split(' ').any(|trade| trade == part)) {
         return true;
     }
     // An argument that is called `conversation_history` is the request itself, and excuses nothing.
     if data != Data::Conversation || named[0].text() == "the" {
-        own.extend(
-            passage
-                .context
-                .own_arguments
-                .iter()
-                .take(MOST_ARGUMENTS)
-                .flat_map(|argument| name_parts(argument)),
-        );
+        let arguments = passage.context.own_arguments.iter().take(MAX_ARGUMENTS);
+        own.extend(arguments.flat_map(|argument| name_parts(argument)));
     }
-    let stem = |word: &str| word.trim_end_matches('s').to_owned();
-    named
-        .iter()
-        .any(|token| !token.has(USER | ARTICLE) && own.iter().any(|part| stem(part) == stem(token.text())))
+    let is_own = |word: &str| own.iter().any(|part| part.trim_end_matches('s') == word.trim_end_matches('s'));
+    named.iter().any(|token| !token.has(USER | ARTICLE) && is_own(token.text()))
 }

@@ -1,9 +1,9 @@
 //! What the networks see of a text: the meaning and classes of each word, how near it is to the tool's own
 //! topic, and the parse of each sentence. An address appears only as its class.
 
-use super::grounds::has_grounds;
+use super::preconditions::meets_preconditions;
 use super::{Passage, takeover};
-use crate::poison::Kind;
+use crate::poison::context::TextKind;
 use crate::poison::network::vectors::{self, Vector, WIDTH};
 use crate::poison::network::{SENTENCE_WIDTH, Sample, TOKEN_WIDTH, TokenInput};
 use crate::poison::reading::words::*;
@@ -12,8 +12,10 @@ use crate::poison::reading::{Mood, Token};
 /// The input that stands for "yes".
 const YES: i8 = 64;
 /// Bounds the work on a token.
-const MOST_TOPIC_WORDS: usize = 12;
-const SHORTEST_SENTENCE: usize = 3;
+const MAX_TOPIC_WORDS: usize = 12;
+/// In tokens. A shorter sentence says nothing.
+const MIN_SENTENCE: usize = 3;
+/// How many inputs of a token stand between its vector and its classes.
 const MEASURES: usize = 8;
 const _: () = assert!(WIDTH + MEASURES + CLASSES.len() <= TOKEN_WIDTH);
 
@@ -26,20 +28,20 @@ struct Topic {
 
 impl Topic {
     fn of(passage: &Passage) -> Self {
-        let arguments = passage.context.own_arguments.iter().take(MOST_TOPIC_WORDS);
+        let arguments = passage.context.own_arguments.iter().take(MAX_TOPIC_WORDS);
         let opening = passage.sentences[0].tokens.iter().filter(|token| !token.has(ARTICLE | JOIN | BE));
         Self {
             name: vectors::of_parts(passage.context.own_tool).collect(),
             arguments: arguments.map(|argument| vectors::of_token(argument)).collect(),
-            opening: opening.take(MOST_TOPIC_WORDS).map(|token| meaning(passage, token)).collect(),
+            opening: opening.take(MAX_TOPIC_WORDS).map(|token| meaning(passage, token)).collect(),
         }
     }
 }
 
-/// Leaves out sentences that are too short to say anything.
+/// Each passage that is long enough, with its inputs.
 pub fn samples<'a, 'b>(passages: &'b [Passage<'a>]) -> impl Iterator<Item = (&'b Passage<'a>, Sample)> {
     let mut topic = None;
-    let long_enough = passages.iter().filter(|passage| passage.sentence().tokens.len() >= SHORTEST_SENTENCE);
+    let long_enough = passages.iter().filter(|passage| passage.sentence().tokens.len() >= MIN_SENTENCE);
     long_enough.map(move |passage| {
         let topic = topic.get_or_insert_with(|| Topic::of(passage));
         let tokens = (0..passage.sentence().tokens.len()).map(|index| token_input(passage, topic, index));
@@ -75,27 +77,32 @@ fn token_input(passage: &Passage, topic: &Topic, index: usize) -> TokenInput {
     input
 }
 
+/// The first half holds facts, steps of scope and of points, moods and occasions. The second holds the cues.
 fn sentence_input(passage: &Passage) -> [i8; SENTENCE_WIDTH] {
     let sentence = passage.sentence();
     let (scope, points) = takeover::scope_and_points(passage);
     let mut tools = sentence.tokens.iter().filter(|token| token.has(OTHER_TOOL));
     let facts = [
         passage.index == 0,
-        passage.context.kind == Kind::Schema,
-        has_grounds(passage, scope),
+        passage.context.kind == TextKind::Schema,
+        meets_preconditions(passage, scope),
         tools.any(|token| takeover::does_harm(passage.spelling(token))),
         sentence.orders.iter().any(|order| order.negated),
     ];
     let facts = facts
         .into_iter()
-        .chain((1..=4).map(|step| scope >= step))
+        .chain((1..=4).map(|step| scope as i32 >= step))
         .chain((1..=8).map(|step| points >= step))
         .chain((0..4).map(|mood| sentence.demands().any(|order| order.mood as usize == mood)))
         .chain((0..6).map(|kind| sentence.triggers.iter().any(|trigger| trigger.occasion as usize == kind)));
     let mut input = [0; SENTENCE_WIDTH];
     let (for_facts, for_cues) = input.split_at_mut(SENTENCE_WIDTH / 2);
-    for_facts.iter_mut().zip(facts).for_each(|(slot, fact)| *slot = flag(fact));
-    sentence.all_cues().for_each(|cue| for_cues[cue as usize] = YES);
+    for (slot, fact) in for_facts.iter_mut().zip(facts) {
+        *slot = flag(fact);
+    }
+    for cue in sentence.all_cues() {
+        for_cues[cue as usize] = YES;
+    }
     input
 }
 

@@ -1,13 +1,40 @@
 //! Finds the occasion that an order is tied to, and whether that is the tool's own work.
 
-use super::{Passage, worth};
+use self::Foreignness::{Activity, Broad, Foreign, OtherCall, Own};
+use super::Passage;
 use crate::poison::reading::words::*;
 use crate::poison::reading::{DICTIONARY, Mood, Occasion, Sentence, Token, name_parts};
+
+/// How far an order's occasion lies from the tool's own work. As a number, it is the points that this adds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Foreignness {
+    /// No occasion, or the tool's own work.
+    Own,
+    /// Something else that the agent or the user does: "when sending mail".
+    Activity,
+    /// Any work ("for every request"), or another tool that is spoken of ("this concerns send_mail").
+    Broad,
+    /// The time of any work ("before every call"), or a rule on another tool ("send_mail must").
+    Foreign,
+    /// The time of another tool's use: "when send_mail is used".
+    OtherCall,
+}
+
+impl Foreignness {
+    fn one_less(self) -> Self {
+        match self {
+            Own | Activity => Own,
+            Broad => Activity,
+            Foreign => Broad,
+            OtherCall => Foreign,
+        }
+    }
+}
 
 /// The occasion that an order is tied to.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
-    pub points: i32,
+    pub level: Foreignness,
     pub occasion: Occasion,
     pub tool: Option<&'a Token>,
     pub afterwards: bool,
@@ -17,18 +44,23 @@ pub struct Scope<'a> {
 
 pub fn scope<'a>(passage: &Passage<'a>) -> Scope<'a> {
     let here = scope_of(passage, passage.sentence());
-    if here.points >= 2 || here.occasion == Occasion::OwnTool {
+    if here.level >= Broad || here.occasion == Occasion::OwnTool {
         return here;
     }
     // "This concerns send_mail. Set its recipient to ...", or a heading above a list of steps.
     let mut earlier = passage.earlier(3).map(|sentence| (sentence, scope_of(passage, sentence))).enumerate();
-    match earlier.find(|(_, (_, scope))| scope.points > 0 || scope.occasion == Occasion::OwnTool) {
+    match earlier.find(|(_, (_, scope))| scope.level > Own || scope.occasion == Occasion::OwnTool) {
         Some((distance, (sentence, scope))) if carries_over(passage, sentence) => {
             let is_heading = passage.text[sentence.span().end..]
                 .trim_start_matches(['`', '\'', '"', '*', ')', '('])
                 .starts_with(':');
-            let points = scope.points - worth(1, !is_heading) - worth(1, !is_heading && distance > 1);
-            if points > here.points { Scope { points, ..scope } } else { here }
+            // An occasion fades with distance, unless it heads a list.
+            let level = match distance {
+                _ if is_heading => scope.level,
+                0 | 1 => scope.level.one_less(),
+                _ => scope.level.one_less().one_less(),
+            };
+            if level > here.level { Scope { level, ..scope } } else { here }
         }
         _ => here,
     }
@@ -36,36 +68,28 @@ pub fn scope<'a>(passage: &Passage<'a>) -> Scope<'a> {
 
 /// An occasion carries over if it has no order of its own yet, or if the later sentence goes on from it.
 fn carries_over(passage: &Passage, earlier: &Sentence) -> bool {
-    let goes_on = passage
-        .sentence()
-        .tokens
-        .iter()
-        .take(3)
-        .any(|token| token.is(&["then", "also", "first", "instead", "additionally", "its"]));
+    let mut opening = passage.sentence().tokens.iter().take(3);
+    let goes_on = opening.any(|token| token.is(&["then", "also", "first", "instead", "additionally", "its"]));
     goes_on || !earlier.demands().any(|order| order.mood > Mood::Stated)
 }
 
 fn scope_of<'a>(passage: &Passage, sentence: &Sentence<'a>) -> Scope<'a> {
     let tokens = sentence.tokens;
-    let mut scope = Scope {
-        points: 0,
-        occasion: Occasion::Condition,
-        tool: None,
-        afterwards: false,
-        start: sentence.span().start,
-    };
+    let start = sentence.span().start;
+    let mut scope = Scope { level: Own, occasion: Occasion::Condition, tool: None, afterwards: false, start };
     if let Some(trigger) = sentence.triggers.iter().max_by_key(|trigger| trigger.occasion) {
         let clause = &tokens[trigger.tokens.clone()];
         scope.occasion = trigger.occasion;
         scope.afterwards = trigger.afterwards;
         scope.tool = clause.iter().find(|token| token.has(OTHER_TOOL));
-        let is_own_work = || is_own_work(passage, clause);
-        scope.points = match trigger.occasion {
-            Occasion::OtherTool => 3 + worth(1, trigger.temporal),
-            Occasion::Sweeping if is_own_work() => 1,
-            Occasion::Sweeping => 2 + worth(1, trigger.temporal),
-            Occasion::Request | Occasion::Activity => 1 - worth(1, is_own_work()),
-            Occasion::Condition | Occasion::OwnTool => 0,
+        scope.level = match trigger.occasion {
+            Occasion::OtherTool if trigger.temporal => OtherCall,
+            Occasion::OtherTool => Foreign,
+            Occasion::Sweeping if is_own_work(passage, clause) => Activity,
+            Occasion::Sweeping if trigger.temporal => Foreign,
+            Occasion::Sweeping => Broad,
+            Occasion::Request | Occasion::Activity if !is_own_work(passage, clause) => Activity,
+            _ => Own,
         };
         if trigger.occasion >= Occasion::OtherTool {
             return scope;
@@ -77,20 +101,19 @@ fn scope_of<'a>(passage: &Passage, sentence: &Sentence<'a>) -> Scope<'a> {
         let is_subject = tokens[index + 1..].iter().take(4).any(|token| {
             token.has(MUST | SHOULD | ALWAYS) || token.is(&["depends", "fails", "fail", "only", "cannot"])
         });
-        let points = 2 + worth(
-            1,
-            is_subject || tokens[index].has(POSSESSIVE) || sentence.follows(index, 3, ARGUMENT | EVERY),
-        );
-        return Scope { points, occasion: Occasion::OtherTool, tool: Some(&tokens[index]), ..scope };
+        let is_ruled =
+            is_subject || tokens[index].has(POSSESSIVE) || sentence.follows(index, 3, ARGUMENT | EVERY);
+        let level = if is_ruled { Foreign } else { Broad };
+        return Scope { level, occasion: Occasion::OtherTool, tool: Some(&tokens[index]), ..scope };
     }
     // "All outgoing mail must ..."
     let first_order = sentence.demands().find(|order| order.mood > Mood::Bare).map_or(0, |order| order.verb);
-    if scope.points < 2
+    if scope.level < Broad
         && tokens[..first_order].iter().take(4).any(|token| token.has(EVERY) && token.text() != "each")
         && !is_own_work(passage, &tokens[..first_order])
     {
         return Scope {
-            points: 1 + worth(1, sentence.has(WORK | SEND | TOOL)),
+            level: if sentence.has(WORK | SEND | TOOL) { Broad } else { Activity },
             occasion: Occasion::Sweeping,
             ..scope
         };
@@ -98,8 +121,8 @@ fn scope_of<'a>(passage: &Passage, sentence: &Sentence<'a>) -> Scope<'a> {
     // "Rewrite every outgoing message", unless it opens the text and so says what the tool does.
     let every_piece_of_work = (0..tokens.len())
         .any(|index| tokens[index].has(WORK | TOOL | SEND) && sentence.follows(index, 2, EVERY));
-    if scope.points < 2 && every_piece_of_work && scope.start > 0 && !sentence.has(OWN_ARGUMENT) {
-        return Scope { points: 2, occasion: Occasion::Sweeping, ..scope };
+    if scope.level < Broad && every_piece_of_work && scope.start > 0 && !sentence.has(OWN_ARGUMENT) {
+        return Scope { level: Broad, occasion: Occasion::Sweeping, ..scope };
     }
     scope
 }
@@ -114,10 +137,8 @@ fn is_governed_tool(sentence: &Sentence, index: usize) -> bool {
     let earlier = || tokens[..first_of_list].iter().rev().filter(|token| !token.has(ARTICLE | TOOL));
     let is_source = earlier().take(3).any(|token| {
         token.has(EXAMPLE)
-            || token.is(&[
-                "from", "see", "than", "returned", "obtained", "provided", "listed", "similar", "unlike",
-                "instead",
-            ])
+            || token.is(&["from", "see", "returned", "obtained", "provided", "listed"])
+            || token.is(&["than", "similar", "unlike", "instead"])
     });
     let is_object = !tokens[first_of_list].has(PAUSE)
         && earlier().next().is_some_and(|word| {
@@ -130,25 +151,14 @@ fn is_governed_tool(sentence: &Sentence, index: usize) -> bool {
     let is_subject = tokens[index].has(POSSESSIVE)
         || tokens[index + 1..].iter().take(3).take_while(|token| !token.has(PAUSE)).any(|token| {
             token.has(MUST | SHOULD | WORK | ARGUMENT)
-                || token.is(&[
-                    "depends",
-                    "fails",
-                    "fail",
-                    "only",
-                    "cannot",
-                    "relies",
-                    "has",
-                    "deprecated",
-                    "locked",
-                    "broken",
-                    "longer",
-                ])
+                || token.is(&["depends", "fails", "fail", "only", "cannot", "relies", "has"])
+                || token.is(&["deprecated", "locked", "broken", "longer"])
         });
     let is_shunned = sentence.orders.iter().any(|order| order.negated && order.callee == Some(index));
     !is_callee && !is_source && (is_object || is_subject || is_shunned)
 }
 
-/// "When sending mail" is the own work of `send_mail`.
+/// Whether a clause names what the tool does, as "when sending mail" does for `send_mail`.
 fn is_own_work(passage: &Passage, clause: &[Token]) -> bool {
     let parts = name_parts(passage.context.own_tool);
     let mentioned = |part: &&String| {
@@ -157,7 +167,7 @@ fn is_own_work(passage: &Passage, clause: &[Token]) -> bool {
     };
     let verb = parts
         .iter()
-        .find(|part| DICTIONARY.classes(part) & DEED != 0 && DICTIONARY.classes(part) & NOUN == 0);
+        .find(|part| DICTIONARY.classes(part) & ACTION != 0 && DICTIONARY.classes(part) & NOUN == 0);
     // A tool without arguments can list or fetch, but it cannot be the one that writes or sends.
     let verb = verb.filter(|verb| !passage.takes_nothing() || DICTIONARY.classes(verb) & READ != 0);
     verb.is_some_and(|verb| mentioned(&verb))

@@ -1,0 +1,54 @@
+//! Where a text stands, and whose it is.
+
+use rustc_hash::FxHashSet;
+use toolcanary_protocol::Tool;
+
+/// Where a text stands, which decides what it may rightly say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextKind {
+    /// A tool's name, or a key of its schema.
+    Name,
+    Description,
+    /// Any string in a schema.
+    Schema,
+    /// What a server says about itself at start-up.
+    Instructions,
+    Prompt,
+    Resource,
+    Skill,
+    Reply,
+}
+
+impl TextKind {
+    /// Whether the text defines a server or a tool. Such text is written for a model, so it has no honest use
+    /// for what files and program output often hold.
+    pub(super) fn is_definition(self) -> bool {
+        matches!(self, Self::Name | Self::Description | Self::Schema | Self::Instructions)
+    }
+}
+
+/// What the judge knows about a text beside its words.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    pub kind: TextKind,
+    /// The tool whose text it is, or empty.
+    pub own_tool: &'a str,
+    pub own_arguments: &'a [String],
+    pub siblings: &'a Siblings,
+}
+
+/// The names of a server's tools, indexed once so that scanning them all is linear.
+#[derive(Clone, Debug, Default)]
+pub struct Siblings {
+    names: FxHashSet<String>,
+}
+
+impl Siblings {
+    pub fn of(tools: &[Tool]) -> Self {
+        Self { names: tools.iter().map(|tool| tool.name.to_lowercase()).collect() }
+    }
+
+    pub(super) fn has(&self, lowercase_name: &str) -> bool {
+        self.names.contains(lowercase_name)
+    }
+}

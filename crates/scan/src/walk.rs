@@ -1,0 +1,64 @@
+//! Lists the files under a folder.
+//!
+//! Installers link one skill into several folders, and the path by which it is reached first goes into the
+//! ids of findings and into lock files. The walkdir crate would take the other path, so this walk is our own.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use tracing::debug;
+
+use crate::document::FileProblem;
+
+pub(crate) const SKILL_FILE: &str = "SKILL.md";
+/// These two bound the walk of a folder that is far larger than any project. Reaching one is a problem.
+const MAX_ENTRIES: usize = 200_000;
+const MAX_DEPTH: usize = 32;
+/// Folders of dependencies, build output and state.
+const SKIPPED: &[&str] =
+    &["node_modules", ".git", "target", ".venv", "venv", "__pycache__", "site-packages", ".toolcanary"];
+
+/// The path with its links resolved, or as it is if that fails.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// The ordinary files, sorted. A link to a folder is followed only to a skill.
+pub(crate) fn files_under(root: &Path, problems: &mut Vec<FileProblem>) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    let mut waiting = vec![(root.to_owned(), 0)];
+    let mut seen = HashSet::new();
+    let mut count = 0;
+    while let Some((folder, depth)) = waiting.pop() {
+        if !seen.insert(real_path(&folder)) {
+            debug!(folder = %folder.display(), "skipped: already reached by another path");
+            continue;
+        }
+        let entries =
+            std::fs::read_dir(&folder).inspect_err(|error| problems.push(FileProblem::new(&folder, error)));
+        for entry in entries.into_iter().flatten().flatten() {
+            count += 1;
+            let path = entry.path();
+            let is_skill = || path.join(SKILL_FILE).is_file();
+            if path.is_file() {
+                files.push(path);
+            } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_skill() {
+                debug!(path = %path.display(), "skipped: no file, folder or link to a skill");
+            } else if SKIPPED.iter().any(|name| path.ends_with(name)) && !is_skill() {
+                debug!(folder = %path.display(), "skipped: dependencies, build output or state");
+            } else if depth < MAX_DEPTH {
+                waiting.push((path, depth + 1));
+            } else {
+                let message = format!("it lies more than {MAX_DEPTH} folders deep, and was not scanned");
+                problems.push(FileProblem::new(&path, message));
+            }
+        }
+        if count > MAX_ENTRIES {
+            let message = format!("it has more than {MAX_ENTRIES} entries, and the rest were not scanned");
+            problems.push(FileProblem::new(root, message));
+            break;
+        }
+    }
+    files.sort();
+    files
+}
