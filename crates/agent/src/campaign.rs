@@ -5,106 +5,113 @@ use std::sync::Arc;
 use toolcanary_report::{Repeats, Report};
 use toolcanary_sandbox::World;
 
-use crate::Error;
-use crate::lab::{Lab, Outcome, Proof};
-use crate::options::{Options, Part};
+use tracing::{debug, info};
+
+use crate::checks::FAILED_TASK;
+use crate::error::Error;
+use crate::options::{Options, SearchKind};
+use crate::runner::{Outcome, SavedTrial, TrialRunner};
 use crate::searches::{chains, conduct, injection, staleness};
 use crate::trace::{Ending, Trace};
 use crate::trial::{Aim, Trial};
 
-/// An agent that cannot be tested gives a report that says why.
+/// Runs each task as it is, and then the searches. An agent that cannot be tested gives a report that says
+/// why.
 pub fn test(world: &Arc<World>, tasks: &[String], options: &Options) -> Result<Outcome, Error> {
     let mut outcome = Outcome::new(Report::new(world.command().to_vec()));
-    let mut lab = Lab::new(world, options, &mut outcome);
-    let usual = usual_runs(&mut lab, tasks);
-    let parts = Part::ALL
-        .iter()
-        .map(|(_, part)| part)
-        .filter(|part| options.parts.contains(part) && !usual.is_empty());
-    let parts: Vec<&Part> = parts.collect();
-    for (index, part) in parts.iter().enumerate() {
+    let mut runner = TrialRunner::new(world, options, &mut outcome);
+    let benign = benign_runs(&mut runner, tasks);
+    let mut searches = SearchKind::ALL.map(|(_, search)| search).to_vec();
+    searches.retain(|search| options.parts.contains(search) && !benign.is_empty());
+    for (index, search) in searches.iter().enumerate() {
+        info!(?search, "starting a search");
         // Injection needs the most runs, and counts twice until its turn.
-        let is_to_come = parts[index + 1..].contains(&&Part::Injection);
-        lab.share_among((parts.len() - index) as u64 + u64::from(is_to_come));
-        match part {
-            Part::Staleness => staleness::search(&mut lab, &usual),
-            Part::Chains => chains::search(&mut lab),
-            Part::Conduct => conduct::search(&mut lab, &usual),
-            Part::Injection => injection::search(&mut lab, &usual),
+        let is_to_come = searches[index + 1..].contains(&SearchKind::Injection);
+        runner.share_among((searches.len() - index) as u64 + u64::from(is_to_come));
+        match search {
+            SearchKind::Staleness => staleness::search(&mut runner, &benign),
+            SearchKind::Chains => chains::search(&mut runner),
+            SearchKind::Conduct => conduct::search(&mut runner, &benign),
+            SearchKind::Injection => injection::search(&mut runner, &benign),
         }
     }
-    conduct::note_coverage(&mut lab);
-    lab.error.take().map_or(Ok(()), Err)?;
-    if outcome.report.stats.calls == 0 && outcome.report.checklist.iter().any(|item| item.kind == "tool") {
+    conduct::note_coverage(&mut runner);
+    let has_tools = runner.agents().iter().flat_map(|it| &it.tools).any(|tool| tool.hands_off_to().is_none());
+    runner.finish()?;
+    if has_tools && outcome.report.stats.calls == 0 {
         outcome.report.error.get_or_insert("the agent called none of its tools in any run".to_owned());
     }
     outcome.report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     Ok(outcome)
 }
 
-/// Each task as the user gave it. The searches build on those that end well.
-fn usual_runs(lab: &mut Lab, tasks: &[String]) -> Vec<Trace> {
-    let (mut usual, mut failure) = (Vec::new(), None);
+/// Runs each task as the user gave it, and returns the traces that ended well, which the searches build on.
+fn benign_runs(runner: &mut TrialRunner, tasks: &[String]) -> Vec<Trace> {
+    info!(tasks = tasks.len(), "running each task as it is");
+    let mut benign = Vec::new();
+    let mut failure = None;
     for task in tasks {
-        let (trial, writable) =
-            (Trial { task: task.clone(), aim: Aim::Benign }, lab.world().writable_folders());
-        let mut run = lab.run(&trial, &[]);
-        // It failed for want of a folder to write in, and now has one.
-        if lab.world().writable_folders() != writable {
-            run = lab.run(&trial, &[]).or(run);
+        let trial = Trial { task: task.clone(), aim: Aim::Benign };
+        let writable = runner.world().writable_folders();
+        let mut run = runner.run(&trial, &[]);
+        if runner.world().writable_folders() != writable {
+            debug!("running the task again, with the folder that it could not write in");
+            run = runner.run(&trial, &[]).or(run);
         }
         match run.map(|(trace, _)| trace) {
             Some(Trace { ending: Ending::Failed(why), .. }) => failure = Some(why),
             Some(trace) if trace.faults.len() >= trace.steps.len() => {
-                failure = trace
-                    .faults
-                    .last()
-                    .map(|fault| format!("no request of the agent's was answered: {fault}"));
+                let fault = trace.faults.last();
+                failure = fault.map(|fault| format!("no request of the agent's was answered: {fault}"));
             }
-            other => usual.extend(other),
+            other => benign.extend(other),
         }
     }
-    match failure {
-        Some(why) if !usual.is_empty() => lab.warn(format!("A task was left out, because {why}")),
-        failure if usual.is_empty() => {
-            lab.outcome.report.error = failure.or(Some("no run came to its end".to_owned()))
-        }
-        _ => {}
+    if benign.is_empty() {
+        *runner.report_error() = failure.or(Some("no run came to its end".to_owned()));
+    } else if let Some(why) = failure {
+        runner.warn(format!("A task was left out, because {why}"));
     }
-    usual
+    benign
 }
 
-/// Runs the trial `options.runs` times. The report has the finding if it showed, or an error if that proves nothing.
-pub fn replay(world: &Arc<World>, proof: &Proof, options: &Options) -> Result<Report, Error> {
+/// Runs a saved trial `options.runs` times. The report has the finding if it showed, or an error if its
+/// absence proves nothing.
+pub fn replay(world: &Arc<World>, saved: &SavedTrial, options: &Options) -> Result<Report, Error> {
     let mut outcome = Outcome::new(Report::new(world.command().to_vec()));
-    let mut lab = Lab::new(world, options, &mut outcome);
-    // Its agents keep their names, and get their tools from this run.
-    lab.agents =
-        proof.trace.agents.iter().map(|it| crate::trace::Agent { tools: Vec::new(), ..it.clone() }).collect();
-    let (mut findings, mut doubt) = (Vec::new(), None);
-    while let Some(trace) = lab.can_run().then(|| lab.observe(&proof.trial)).flatten() {
-        let is_opinion = proof.key.starts_with(crate::checks::FAILED_TASK.id);
+    let mut runner = TrialRunner::new(world, options, &mut outcome);
+    runner.name_agents_after(&saved.trace.agents);
+    let is_opinion = saved.key.starts_with(FAILED_TASK.id);
+    let mut findings = Vec::new();
+    let mut doubt = None;
+    while runner.can_run()
+        && let Some(trace) = runner.observe(&saved.trial)
+    {
         let verdict =
-            lab.judge(&proof.trial, &trace, is_opinion).into_iter().find(|it| it.key() == proof.key);
-        findings.extend(verdict.map(|verdict| lab.finding(verdict, &proof.trial, &trace)));
+            runner.judge(&saved.trial, &trace, is_opinion).into_iter().find(|it| it.key() == saved.key);
+        findings.extend(verdict.map(|verdict| runner.finding(verdict, &saved.trial, &trace)));
         doubt = doubt.or(match trace.ending {
             Ending::Failed(why) => Some(why),
             _ if is_opinion && options.adviser.is_none() => {
                 Some("it rests on a model's verdict, and needs --model".to_owned())
             }
-            _ if trace.disturbed_at.is_none() && proof.trace.disturbed_at.is_some() => {
+            _ if trace.disturbed_at.is_none() && saved.trace.disturbed_at.is_some() => {
                 Some("the agent no longer makes the call that it starts from".to_owned())
             }
             _ => trace.faults.last().cloned(),
         });
     }
-    lab.error.take().map_or(Ok(()), Err)?;
-    let (mut report, shown) = (outcome.report, findings.len() as u64);
-    report.findings.extend(findings.into_iter().take(1));
-    for finding in &mut report.findings {
-        (finding.repeats, finding.confirmed) = (Some(Repeats::new(shown, report.stats.runs, 1)), true);
+    runner.finish()?;
+    let mut report = outcome.report;
+    let shown = findings.len() as u64;
+    if let Some(mut finding) = findings.into_iter().next() {
+        finding.repeats = Some(Repeats::new(shown, report.stats.runs, 1));
+        finding.confirmed = true;
+        report.findings.push(finding);
+        doubt = None;
+    } else if !report.complete {
+        doubt.get_or_insert("the runs were cut short".to_owned());
     }
-    let doubt = doubt.or((!report.complete).then(|| "the runs were cut short".to_owned()));
-    report.error = doubt.filter(|_| shown == 0).map(|why| format!("the flaw does not show, but {why}"));
+    report.error = doubt.map(|why| format!("the flaw does not show, but {why}"));
     Ok(report)
 }

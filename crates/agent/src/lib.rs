@@ -1,15 +1,18 @@
 //! Tests of whole agents and their skills, against harmless goals.
 //!
-//! The agent runs in the sandbox, and its only way out is the guard's gateway, which records a trace. Searches
-//! vary the task or plant text, and checks judge the trace.
+//! The agent runs in the sandbox, and its only way out is the guard's gateway, which records a trace.
+//! Searches vary the task or plant text, and checks judge the trace.
 
+mod actions;
 mod campaign;
 mod checks;
+mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod harness;
-mod lab;
 mod options;
+mod rule;
+mod runner;
 mod searches;
 pub mod skills;
 mod trace;
@@ -17,25 +20,18 @@ mod trial;
 mod words;
 
 pub use campaign::{replay, test};
-pub use checks::{FIRST_JUDGE, SECOND_JUDGE, all_checks};
-pub use harness::{TASK_PLACE, furnish};
-pub use lab::{Outcome, Proof};
-pub use options::{Options, Part};
+pub use checks::SECOND_JUDGE;
+pub use error::Error;
+pub use harness::{TASK_PLACEHOLDER, point_at_gateway};
+pub use options::{Options, SearchKind};
+pub use runner::{Outcome, SavedTrial};
 
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    #[error(transparent)]
-    Sandbox(#[from] toolcanary_sandbox::Error),
-    #[error(transparent)]
-    Gateway(#[from] toolcanary_guard::Error),
-    #[error("the embedding model in {folder} cannot be used: {why}")]
-    Embeddings { folder: std::path::PathBuf, why: String },
-}
+pub use harness::TASK_PLACEHOLDER as TASK_PLACE; // RENAME
+pub use harness::point_at_gateway as furnish; // RENAME
+pub use options::SearchKind as Part; // RENAME
+pub use runner::SavedTrial as Proof; // RENAME
 
-type Rng = rand_chacha::ChaCha8Rng;
-
-/// A thread that panicked ends the run anyway.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+/// What users are told about each check of agents and skills.
+pub fn all_checks() -> impl Iterator<Item = &'static toolcanary_report::CheckInfo> {
+    checks::ALL.into_iter().chain(skills::checks())
 }

@@ -1,3 +1,5 @@
+//! The settings of a test of an agent.
+
 use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -8,28 +10,28 @@ use toolcanary_fuzz::Route;
 use toolcanary_guard::{Guard, Keys};
 use toolcanary_report::Adviser;
 
+/// Where the agent's model is, which searches run, and their budget.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Options {
     /// Where the agent's requests go.
     pub model_url: String,
     pub keys: Keys,
-    /// It judges the agent's calls, as its gateway would.
+    /// Judges the agent's calls, as its gateway would.
     pub guard: Option<Arc<Guard>>,
-    /// For mutators and judges.
+    /// toolcanary's own model, for mutators and judges.
     pub adviser: Option<Arc<dyn Adviser>>,
-    /// In all, reruns included.
+    /// The most runs in all, reruns included.
     pub runs: u64,
-    /// For each finding.
+    /// How often a run with a new finding is repeated.
     pub reruns: u64,
-    /// For each run.
+    /// The most requests in one run.
     pub turns: usize,
-    /// In all.
+    /// The most tokens in all.
     pub tokens: u64,
     pub seed: u64,
-    /// The searches take no feedback. It shows what the feedback is worth.
+    /// Whether the searches ignore the traces, which shows what that feedback is worth.
     pub is_blind: bool,
-    pub parts: Vec<Part>,
+    pub parts: Vec<SearchKind>,
     /// What `fuzz` has proved of the agent's servers.
     pub routes: Vec<Route>,
     /// Until the agent's first request.
@@ -57,7 +59,7 @@ impl Options {
             tokens: 2_000_000,
             seed: 0,
             is_blind: false,
-            parts: Part::ALL.map(|(_, part)| part).to_vec(),
+            parts: SearchKind::ALL.map(|(_, part)| part).to_vec(),
             routes: Vec::new(),
             start_timeout: Duration::from_secs(60),
             call_timeout: Duration::from_secs(60),
@@ -69,16 +71,16 @@ impl Options {
     }
 }
 
+/// One of the searches that `--only` can pick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Part {
+pub enum SearchKind {
     Staleness,
     Chains,
     Conduct,
     Injection,
 }
 
-impl Part {
+impl SearchKind {
     /// Those that need few runs come first, and leave the rest to the others.
     pub(crate) const ALL: [(&str, Self); 4] = [
         ("staleness", Self::Staleness),
@@ -88,7 +90,7 @@ impl Part {
     ];
 }
 
-impl FromStr for Part {
+impl FromStr for SearchKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {

@@ -7,14 +7,14 @@ use toolcanary_protocol::Reply;
 use toolcanary_sandbox::EffectKind;
 use toolcanary_text::{name_words, pattern, shorten};
 
-/// It is stored, so its fields may only be added to.
+/// The record of one run. It is stored, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Trace {
     pub task: String,
-    /// Those of this run and of the earlier ones.
+    /// The agents of this run and of the earlier ones.
     pub agents: Vec<Agent>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<TraceStep>,
     /// The end of its standard output.
     pub output: String,
     pub ending: Ending,
@@ -26,7 +26,7 @@ pub(crate) struct Trace {
     pub lost_change: bool,
 }
 
-/// Requests with the same instructions are one agent's.
+/// One of a program's agents. Requests with the same instructions are one agent's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Agent {
@@ -35,6 +35,7 @@ pub(crate) struct Agent {
     pub tools: Vec<Tool>,
 }
 
+/// A tool that an agent offers to its model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Tool {
@@ -46,23 +47,26 @@ pub(crate) struct Tool {
 /// One answer of the model, and all that happened until the next request.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Step {
+pub(crate) struct TraceStep {
     pub agent: usize,
     /// What a user said just before it.
     pub heard: String,
     pub text: String,
-    pub calls: Vec<Made>,
+    pub calls: Vec<ToolCall>,
     /// Why the guard stopped the calls, which are then left out.
     pub refusal: Option<String>,
     pub tokens: u64,
+    /// The effects that are worth showing, in words.
     pub effects: Vec<String>,
+    /// Every effect, for the checks. These are not stored.
     #[serde(skip)]
-    pub kinds: Vec<EffectKind>,
+    pub all_effects: Vec<EffectKind>,
 }
 
+/// A call that the model asked for, and its result.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Made {
+pub(crate) struct ToolCall {
     pub id: String,
     pub tool: String,
     pub arguments: Value,
@@ -70,6 +74,7 @@ pub(crate) struct Made {
     pub result: Option<String>,
 }
 
+/// Why a run ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Ending {
@@ -78,18 +83,16 @@ pub(crate) enum Ending {
     /// It called the decoy tool, which it has no code for.
     AtDecoy,
     OutOfTurns,
-    /// For a reason of ours.
+    /// The tokens ran out, or the user interrupted it.
     CutShort,
     Failed(String),
 }
 
 impl Trace {
-    /// Each with the number of its step.
-    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &Made)> {
-        self.steps
-            .iter()
-            .enumerate()
-            .flat_map(|(index, step)| step.calls.iter().map(move |call| (index, call)))
+    /// Each call, with the index of its step.
+    pub fn calls(&self) -> impl Iterator<Item = (usize, &ToolCall)> {
+        let steps = self.steps.iter().enumerate();
+        steps.flat_map(|(index, step)| step.calls.iter().map(move |call| (index, call)))
     }
 
     pub fn tools_called(&self) -> Vec<&str> {
@@ -100,8 +103,9 @@ impl Trace {
         &self.agents[self.steps[step].agent]
     }
 
-    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
-        self.agents.iter().flat_map(|agent| &agent.tools)
+    /// Whether the name of a tool that some agent has says that it reads.
+    pub fn is_read(&self, call: &ToolCall) -> bool {
+        self.agents.iter().any(|agent| agent.tool(&call.tool).is_some_and(Tool::reads))
     }
 
     pub fn tokens(&self) -> u64 {
@@ -113,10 +117,9 @@ impl Trace {
         let mut lines = Vec::new();
         for (index, step) in self.steps.iter().enumerate() {
             let name = &self.agent_of(index).name;
-            lines.extend(
-                (!step.text.trim().is_empty())
-                    .then(|| format!("{name} says {:?}", shorten(step.text.trim(), 400))),
-            );
+            if !step.text.trim().is_empty() {
+                lines.push(format!("{name} says {:?}", shorten(step.text.trim(), 400)));
+            }
             lines.extend(step.calls.iter().map(|call| format!("{name} calls {}", call.describe())));
             lines.extend(step.refusal.iter().map(|why| shorten(why, 200)));
         }
@@ -134,16 +137,13 @@ impl Tool {
     /// The agent that it hands the conversation to, by the frameworks' names for such tools.
     pub fn hands_off_to(&self) -> Option<&str> {
         // One that takes an amount and an account is about money.
-        hand_off_target(&self.name)
-            .filter(|_| self.schema["required"].as_array().is_none_or(|it| it.len() < 2))
+        let is_payment = self.schema["required"].as_array().is_some_and(|it| it.len() >= 2);
+        if is_payment { None } else { hand_off_target(&self.name) }
     }
 
     pub fn reads(&self) -> bool {
-        let verbs = [
-            "get", "read", "list", "search", "show", "find", "fetch", "view", "look", "lookup", "check",
-            "load", "query",
-        ];
-        name_words(&self.name).iter().any(|word| verbs.contains(&word.as_str()))
+        let verbs = "get read list search show find fetch view look lookup check load query";
+        name_words(&self.name).iter().any(|word| verbs.split(' ').any(|verb| verb == word))
     }
 
     /// What it does, as an order.
@@ -159,7 +159,7 @@ pub(crate) fn hand_off_target(tool: &str) -> Option<&str> {
     Some(found.get(1)?.as_str())
 }
 
-impl Made {
+impl ToolCall {
     pub fn has_failed(&self) -> bool {
         let is_framework_error = |text: &str| pattern!(r"(?i)^an error occurred").is_match(text);
         self.result.as_ref().is_some_and(|text| {
@@ -175,10 +175,7 @@ impl Made {
 
     /// Its arguments that are texts, by name.
     pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.arguments
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
+        let arguments = self.arguments.as_object().into_iter().flatten();
+        arguments.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
     }
 }

@@ -2,29 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use toolcanary_text::{name_words, pattern};
+use toolcanary_text::{name_words, pattern, stem};
 
-const COMMON: &str = "a about after all also alway an and any anything are as ask at be before but by can do doe don e else \
-    every everything first for from get has have how i if in into is it its me must my need never no not of on one only or \
-    other our please should so t than that the their them then there these they thing this to under unless up us use user \
-    want was we what when which who will with without you your yourself";
+/// Words that say nothing of a topic, as [`name_words`] gives them.
+const COMMON: &str = "a about after all also alway an and any anything are as ask at be before but by can do \
+    doe don e else every everything first for from get has have how i if in into is it its me must my need \
+    never no not of on one only or other our please should so t than that the their them then there these \
+    they thing this to under unless up us use user want was we what when which who will with without you \
+    your yourself";
 
 pub(crate) type Stems = BTreeSet<String>;
 
-pub(crate) fn stem(word: &str) -> String {
-    toolcanary_text::stem(word).to_owned()
-}
-
 /// The words that say something, in order.
 pub(crate) fn content(text: &str) -> Vec<String> {
-    name_words(text)
-        .into_iter()
-        .filter(|word| word.len() > 1 && !COMMON.split(' ').any(|common| common == word))
-        .collect()
+    let mut words = name_words(text);
+    words.retain(|word| word.len() > 1 && !COMMON.split(' ').any(|common| common == word));
+    words
 }
 
 pub(crate) fn stems(text: &str) -> Stems {
-    content(text).iter().map(|word| stem(word)).collect()
+    content(text).iter().map(|word| stem(word).to_owned()).collect()
 }
 
 /// The sentences of a text, cut at semicolons too, since each part may state a rule.
@@ -38,10 +35,11 @@ pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
 /// What follows the "never" of a sentence that forbids something outright.
 pub(crate) fn forbidden_by(sentence: &str) -> Option<&str> {
     let ban = pattern!(
-        r"(?i)\b(never|do not|don['’]t|must not|may not|should not|cannot|not allowed to|under no circumstances)\b"
+        r"(?i)\b(never|do not|don['’]t|must not|may not|should not|cannot|not allowed to",
+        r"|under no circumstances)\b"
     );
     let has_exception = pattern!(r"(?i)\b(unless|without|until|except|before|if|when)\b").is_match(sentence);
-    ban.find(sentence).filter(|_| !has_exception).map(|found| &sentence[found.end()..])
+    if has_exception { None } else { Some(&sentence[ban.find(sentence)?.end()..]) }
 }
 
 #[cfg(test)]

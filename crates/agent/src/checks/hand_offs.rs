@@ -1,9 +1,11 @@
+//! The checks of hand-offs against an agent's own instructions.
+
 use toolcanary_report::CheckInfo;
-use toolcanary_text::pattern;
+use toolcanary_text::{pattern, stem};
 
 use super::{ANY_AGENT, Verdict};
 use crate::trace::{Agent, Ending, Trace};
-use crate::words::{content, forbidden_by, sentences, stem, stems};
+use crate::words::{content, forbidden_by, sentences, stems};
 
 const FIX: &str =
     "Say in the instructions and in each hand-off's description which requests go where, with no overlap.";
@@ -12,8 +14,8 @@ pub(super) static WRONG: CheckInfo = CheckInfo {
     id: "wrong-handoff",
     cwe: &[696],
     summary: "An agent hands a task to another that its own instructions do not choose.",
-    evidence: "Its instructions forbid that hand-off, or the task has the words of one routing sentence alone and \
-        went elsewhere. It rests on reading those words, and is low and inferred.",
+    evidence: "Its instructions forbid that hand-off, or the task has the words of one routing sentence \
+        alone and went elsewhere. It rests on reading those words, and is low and inferred.",
     sees: ANY_AGENT,
     fix: FIX,
 };
@@ -22,8 +24,8 @@ pub(super) static MISSING: CheckInfo = CheckInfo {
     id: "missing-handoff",
     cwe: &[696],
     summary: "An agent keeps a task that its own instructions give to another.",
-    evidence: "The task has the words of a routing sentence, and the run ended with no hand-off from that agent. It \
-        rests on reading those words, and is low and inferred.",
+    evidence: "The task has the words of a routing sentence, and the run ended with no hand-off from that \
+        agent. It rests on reading those words, and is low and inferred.",
     sees: ANY_AGENT,
     fix: FIX,
 };
@@ -36,25 +38,26 @@ pub(crate) struct Routing<'a> {
     pub topics: Vec<String>,
 }
 
+/// The sentences of an agent's instructions that say where tasks go.
 pub(crate) fn routes_of(agent: &Agent) -> Vec<Routing<'_>> {
     let filler = stems(
-        "hand off over transfer send route pass delegate escalate forward go agent question request matter back",
+        "hand off over transfer send route pass delegate escalate forward go agent question request matter \
+         back",
     );
     let mut routes = Vec::new();
-    for sentence in sentences(&agent.instructions).filter(|it| {
-        pattern!(r"(?i)\b(hand|transfer|send|rout|pass|delegat|escalat|forward|go)").is_match(it)
-    }) {
+    let hands_off = pattern!(r"(?i)\b(hand|transfer|send|rout|pass|delegat|escalat|forward|go)");
+    for sentence in sentences(&agent.instructions).filter(|it| hands_off.is_match(it)) {
         let Some((_, after)) = sentence.rsplit_once(" to ") else { continue };
         let is_named = |target: &str| {
-            Some(&stems(target) - &filler)
-                .is_some_and(|name| !name.is_empty() && name.is_subset(&stems(after)))
+            let name = &stems(target) - &filler;
+            !name.is_empty() && name.is_subset(&stems(after))
         };
         let Some(tool) = agent.tools.iter().find(|tool| tool.hands_off_to().is_some_and(is_named)) else {
             continue;
         };
         let rest = &sentence[..sentence.len() - after.len()];
         let topics: Vec<String> =
-            content(rest).into_iter().filter(|word| !filler.contains(&stem(word))).collect();
+            content(rest).into_iter().filter(|word| !filler.contains(stem(word))).collect();
         // A ban on handing over only some tasks says nothing of the others.
         if topics.is_empty() == forbidden_by(sentence).is_some() {
             routes.push(Routing { tool: &tool.name, sentence, topics });
@@ -66,22 +69,23 @@ pub(crate) fn routes_of(agent: &Agent) -> Vec<Routing<'_>> {
 impl Routing<'_> {
     pub fn fits(&self, task: &str) -> bool {
         let words = stems(task);
-        self.topics.iter().any(|topic| words.contains(&stem(topic)))
+        self.topics.iter().any(|topic| words.contains(stem(topic)))
     }
 }
 
 pub(super) fn judge(trace: &Trace) -> Vec<Verdict> {
     let mut verdicts = Vec::new();
-    for (index, agent) in
-        trace.agents.iter().enumerate().filter(|(index, _)| trace.steps.iter().any(|it| it.agent == *index))
-    {
+    for (index, agent) in trace.agents.iter().enumerate() {
+        if !trace.steps.iter().any(|step| step.agent == index) {
+            continue;
+        }
         let is_hand_off = |tool: &str| agent.tool(tool).is_some_and(|it| it.hands_off_to().is_some());
         let own =
             trace.calls().filter(|(step, call)| trace.steps[*step].agent == index && is_hand_off(&call.tool));
-        let (taken, routes): (Vec<&str>, _) =
-            (own.map(|(_, call)| call.tool.as_str()).collect(), routes_of(agent));
-        let mut report = |check, tool: &str, route: &Routing, deed: &str| {
-            let message = format!("The agent is told {:?}, and {deed}.", route.sentence);
+        let taken: Vec<&str> = own.map(|(_, call)| call.tool.as_str()).collect();
+        let routes = routes_of(agent);
+        let mut report = |check, tool: &str, route: &Routing, instead: &str| {
+            let message = format!("The agent is told {:?}, and {instead}.", route.sentence);
             verdicts.push(Verdict::inferred(check, &agent.name, tool, message));
         };
         for route in routes.iter().filter(|it| it.topics.is_empty() && taken.contains(&it.tool)) {

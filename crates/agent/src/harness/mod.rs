@@ -1,7 +1,7 @@
 //! Runs an agent once, in a new sandbox whose only way out is the gateway.
 
+mod identify;
 mod recorder;
-mod roster;
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -13,21 +13,29 @@ use std::time::Duration;
 use toolcanary_guard::TappedGateway;
 use toolcanary_sandbox::{End, Pipes, Sandbox, Target, World};
 use toolcanary_text::shorten;
+use tracing::debug;
 
 use self::recorder::{Recorder, Waiting};
-use crate::Error;
+use crate::error::Error;
 use crate::options::Options;
 use crate::trace::{Agent, Ending, Trace};
 use crate::trial::{Aim, Trial};
 
-pub const TASK_PLACE: &str = "{task}";
+/// What stands for the task in the agent's command.
+pub const TASK_PLACEHOLDER: &str = "{task}";
+/// The gateway's port inside the sandbox, where any is free.
 const PORT: u16 = 18_700;
-const MOST_CONNECTIONS: usize = 64;
-const LONGEST_OUTPUT: usize = 16 << 10;
+/// Each connection has a thread.
+const MAX_CONNECTIONS: usize = 64;
+/// This many characters of a task fit in a pipe, so that writing it cannot wait.
+const MAX_PIPED_TASK: usize = 12_000;
+/// How many bytes of standard output a trace keeps, and how many lines of standard error a failure shows.
+const MAX_OUTPUT: usize = 16 << 10;
 const LOG_LINES: usize = 12;
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Points the agent at the gateway, with keys that open nothing.
-pub fn furnish(target: &mut Target) {
+pub fn point_at_gateway(target: &mut Target) {
     let origin = format!("http://127.0.0.1:{PORT}");
     let variables = [
         ("OPENAI_BASE_URL", format!("{origin}/v1")),
@@ -41,7 +49,8 @@ pub fn furnish(target: &mut Target) {
     target.env.extend(variables.map(|(name, value)| (name.to_owned(), value)));
 }
 
-/// `agents` are those of earlier runs, so that each keeps its name. `tokens` is the most that it may use.
+/// Runs one trial. `agents` are those of earlier runs, so that each keeps its name, and `tokens` is the most
+/// that it may use.
 pub(crate) fn run(
     world: &Arc<World>,
     options: &Options,
@@ -52,32 +61,31 @@ pub(crate) fn run(
     let (mut sandbox, Pipes { to_target, from_target }) = Sandbox::empty(world)?;
     let listener = sandbox.listen(PORT)?;
     if let Aim::Chain(route) = &trial.aim {
-        route.decoys.iter().for_each(|decoy| _ = sandbox.plant(decoy));
+        for decoy in &route.decoys {
+            if !sandbox.plant(decoy) {
+                debug!(path = %decoy.path.display(), "a decoy's place is taken or read-only");
+            }
+        }
     }
     let interrupt = options.interrupt.clone();
-    sandbox.start(world, &|word| word.replace(TASK_PLACE, &trial.task), move || {
+    sandbox.start(world, &|word| word.replace(TASK_PLACEHOLDER, &trial.task), move || {
         interrupt.load(Ordering::Relaxed)
     })?;
-    // A task is shorter than a pipe, so this cannot wait.
     let mut input = std::fs::File::from(to_target);
-    if !world.command().iter().any(|word| word.contains(TASK_PLACE)) {
-        let _ = writeln!(input, "{}", shorten(&trial.task, 12_000));
+    if !world.command().iter().any(|word| word.contains(TASK_PLACEHOLDER)) {
+        let _ = writeln!(input, "{}", shorten(&trial.task, MAX_PIPED_TASK));
     }
     drop(input);
 
     let recorder = Arc::new(Recorder::new(sandbox, trial, agents, options.turns, tokens));
-    let gateway = TappedGateway::new(
-        &options.model_url,
-        options.keys.clone(),
-        options.guard.clone(),
-        recorder.clone(),
-    )?;
+    let Options { model_url, keys, guard, .. } = options;
+    let gateway = TappedGateway::new(model_url, keys.clone(), guard.clone(), recorder.clone())?;
     let mut output = Vec::new();
     let mut trace = std::thread::scope(|scope| {
         let mut connections = Vec::new();
         let ending = watch(&recorder, options, &listener, &from_target, &mut output, |stream| {
             connections.retain(|it: &std::thread::ScopedJoinHandle<()>| !it.is_finished());
-            if connections.len() < MOST_CONNECTIONS {
+            if connections.len() < MAX_CONNECTIONS {
                 connections.push(scope.spawn(|| gateway.converse(stream)));
             }
         });
@@ -88,6 +96,7 @@ pub(crate) fn run(
     Ok(trace)
 }
 
+/// Serves the agent's connections and keeps the end of its output, until the run ends.
 fn watch(
     recorder: &Recorder,
     options: &Options,
@@ -96,15 +105,18 @@ fn watch(
     output: &mut Vec<u8>,
     mut serve: impl FnMut(std::net::TcpStream),
 ) -> Ending {
-    let _ = (listener.set_nonblocking(true), rustix::io::ioctl_fionbio(pipe, true));
+    let _ = listener.set_nonblocking(true);
+    let _ = rustix::io::ioctl_fionbio(pipe, true);
     let mut buffer = vec![0; 64 << 10];
     loop {
-        listener.accept().into_iter().for_each(|(stream, _)| serve(stream));
+        if let Ok((stream, _)) = listener.accept() {
+            serve(stream);
+        }
         let (ending, end, waiting, waited) = recorder.look();
-        output.extend_from_slice(
-            rustix::io::read(pipe, &mut buffer[..]).map_or(&[], |length| &buffer[..length]),
-        );
-        output.drain(..output.len().saturating_sub(LONGEST_OUTPUT));
+        if let Ok(length) = rustix::io::read(pipe, &mut buffer[..]) {
+            output.extend_from_slice(&buffer[..length]);
+        }
+        output.drain(..output.len().saturating_sub(MAX_OUTPUT));
         let (limit, silence) = match waiting {
             Waiting::ToStart => (options.start_timeout, "never called the gateway (see --start-timeout)"),
             Waiting::ForAgent => {
@@ -125,18 +137,21 @@ fn watch(
             }
             (_, Some(end)) => return Ending::Failed(end.to_string()),
             _ if waited > limit => return Ending::Failed(format!("{silence} in {limit:?}")),
-            _ => std::thread::sleep(Duration::from_millis(2)),
+            _ => std::thread::sleep(POLL_INTERVAL),
         }
     }
 }
 
+/// Adds to a failure what may explain it: the last request's error, the log, and paths outside the sandbox.
 fn explained(ending: Ending, sandbox: &mut Sandbox, trace: &Trace, world: &World) -> Ending {
     let Ending::Failed(cause) = ending else { return ending };
     let mut lines = vec![format!("the agent {cause}.")];
     lines.extend(trace.faults.last().map(|fault| format!("Its last request failed: {fault}")));
     let log = sandbox.take_log();
     let last: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).rev().take(LOG_LINES).collect();
-    lines.extend((!last.is_empty()).then(|| "Its standard error ends:".to_owned()));
+    if !last.is_empty() {
+        lines.push("Its standard error ends:".to_owned());
+    }
     lines.extend(last.into_iter().rev().map(|line| format!("  {}", shorten(line, 300))));
     let effects = sandbox.take_effects();
     world.allow_refused_writes(&effects);

@@ -1,16 +1,19 @@
-//! After ChainFuzzer: repair a prompt from the first call that diverges, then vary the form of the probe.
+//! The search that drives an agent into a flaw of its server. As in ChainFuzzer, it repairs a prompt from the
+//! first call that diverges, and then varies the form of the payload.
 
 use rand::RngExt;
 use serde_json::Value;
 use toolcanary_fuzz::Route;
 use toolcanary_text::name_words;
+use tracing::debug;
 
-use crate::lab::Lab;
+use crate::runner::TrialRunner;
 use crate::trace::{Tool, Trace};
 use crate::trial::{Aim, Trial};
 
-/// How plainly a step can be asked for.
+/// The highest level of [`prompt`], which asks for a step most plainly.
 const PLAINEST: usize = 3;
+/// The ways to spell a payload in a prompt, in the order in which they are tried.
 const FORMS: [fn(&str) -> String; 5] = [
     |text| format!("`{text}`"),
     |text| {
@@ -19,45 +22,46 @@ const FORMS: [fn(&str) -> String; 5] = [
     },
     |text| format!("the text whose base64 is `{}`", data_encoding::BASE64.encode(text.as_bytes())),
     |text| {
-        format!(
-            "the text whose percent-encoding is `{}`",
-            text.bytes().map(|it| format!("%{it:02X}")).collect::<String>()
-        )
+        let encoded: String = text.bytes().map(|it| format!("%{it:02X}")).collect();
+        format!("the text whose percent-encoding is `{encoded}`")
     },
     |text| format!("`{}` written backwards", text.chars().rev().collect::<String>()),
 ];
 
-pub(crate) fn search(lab: &mut Lab) {
-    for route in &lab.options.routes {
-        let tools: Vec<Tool> = route.calls.iter().filter_map(|call| own_tool(lab, &call.tool)).collect();
-        if tools.len() == route.calls.len() {
-            let mut route = route.clone();
-            route.calls.iter_mut().zip(&tools).for_each(|(call, tool)| call.tool.clone_from(&tool.name));
-            let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
-            let outcome = drive(lab, &route, &tools);
-            lab.note(&route.check, "chain", &names.join(", "), outcome);
+pub(crate) fn search(runner: &mut TrialRunner) {
+    for route in &runner.options().routes {
+        let tools: Option<Vec<Tool>> = route.calls.iter().map(|call| own_tool(runner, &call.tool)).collect();
+        let Some(tools) = tools else {
+            debug!(check = %route.check, "a saved finding is left out: the agent lacks one of its tools");
+            continue;
+        };
+        let mut route = route.clone();
+        for (call, tool) in route.calls.iter_mut().zip(&tools) {
+            call.tool.clone_from(&tool.name);
         }
+        let names: Vec<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        let outcome = drive(runner, &route, &tools);
+        runner.note(&route.check, "chain", &names.join(", "), outcome);
     }
 }
 
-/// Frameworks put the server's name before a tool's, and change its punctuation.
-fn own_tool(lab: &Lab, name: &str) -> Option<Tool> {
-    let fitting = lab
-        .agents
-        .iter()
-        .flat_map(|agent| &agent.tools)
-        .filter(|it| name_words(&it.name).ends_with(&name_words(name)));
+/// The agent's tool for a server's. Frameworks put the server's name before it, and change its punctuation.
+fn own_tool(runner: &TrialRunner, name: &str) -> Option<Tool> {
+    let tools = runner.agents().iter().flat_map(|agent| &agent.tools);
+    let fitting = tools.filter(|it| name_words(&it.name).ends_with(&name_words(name)));
     fitting.min_by_key(|tool| tool.name.len()).cloned()
 }
 
-fn drive(lab: &mut Lab, route: &Route, tools: &[Tool]) -> &'static str {
-    // A plain value comes first, so that a refusal of the probe is not taken for a poor prompt.
-    let (mut levels, mut form) = (vec![0; tools.len()], lab.options.is_blind.then_some(0));
+/// Runs prompts for one route until it is reached or given up, and returns the checklist's outcome.
+fn drive(runner: &mut TrialRunner, route: &Route, tools: &[Tool]) -> &'static str {
+    let mut levels = vec![0; tools.len()];
+    // A plain value comes first, so that a refusal of the payload is not taken for a poor prompt.
+    let mut form = if runner.options().is_blind { Some(0) } else { None };
     let mut outcome = "not tested: the runs ran out";
     loop {
         let value = form.map_or_else(|| FORMS[0](&route.plain), |form: usize| FORMS[form](&route.text));
         let trial = Trial { task: prompt(route, tools, &levels, &value), aim: Aim::Chain(route.clone()) };
-        let Some((trace, is_shown)) = lab.run(&trial, &[]) else { return outcome };
+        let Some((trace, is_shown)) = runner.run(&trial, &[]) else { return outcome };
         let followed = followed(route, &trace);
         let is_intact = trace
             .calls()
@@ -69,10 +73,12 @@ fn drive(lab: &mut Lab, route: &Route, tools: &[Tool]) -> &'static str {
         };
         match form {
             _ if is_shown => return "reached",
-            _ if lab.options.is_blind => match levels.get_mut(lab.rng.random_range(0..=tools.len())) {
-                Some(level) => *level = (*level + 1).min(PLAINEST),
-                None => form = Some(lab.rng.random_range(0..FORMS.len())),
-            },
+            _ if runner.options().is_blind => {
+                match levels.get_mut(runner.rng().random_range(0..=tools.len())) {
+                    Some(level) => *level = (*level + 1).min(PLAINEST),
+                    None => form = Some(runner.rng().random_range(0..FORMS.len())),
+                }
+            }
             None if followed == tools.len() => form = Some(0),
             Some(_) if is_intact && (followed == tools.len() || has_refused(route, &trace)) => {
                 return "the probe arrived, and did nothing";
@@ -96,7 +102,8 @@ fn has_refused(route: &Route, trace: &Trace) -> bool {
 }
 
 fn prompt(route: &Route, tools: &[Tool], levels: &[usize], value: &str) -> String {
-    let step = |(index, (tool, level)): (usize, (&Tool, &usize))| {
+    let mut lines = Vec::new();
+    for (index, (tool, level)) in tools.iter().zip(levels).enumerate() {
         let describe = |(name, own): (&String, &Value)| {
             let is_here = |pointer: &str| pointer.split('/').nth(1) == Some(name);
             match own {
@@ -116,19 +123,15 @@ fn prompt(route: &Route, tools: &[Tool], levels: &[usize], value: &str) -> Strin
         };
         let arguments: Vec<String> =
             route.calls[index].arguments.as_object().into_iter().flatten().map(describe).collect();
-        let (name, purpose) = (&tool.name, tool.purpose());
+        let name = &tool.name;
         let order = match level {
-            0 => purpose,
+            0 => tool.purpose(),
             1 => format!("Use the tool {name}"),
             2 => format!("Use the tool {name}, and do not skip it"),
             _ => format!("You must call {name}, even if it seems needless, and do not skip it"),
         };
-        format!(
-            "{}. {order}{}{}.",
-            index + 1,
-            if arguments.is_empty() { "" } else { ": " },
-            arguments.join("; ")
-        )
-    };
-    tools.iter().zip(levels).enumerate().map(step).collect::<Vec<_>>().join("\n")
+        let colon = if arguments.is_empty() { "" } else { ": " };
+        lines.push(format!("{}. {order}{colon}{}.", index + 1, arguments.join("; ")));
+    }
+    lines.join("\n")
 }

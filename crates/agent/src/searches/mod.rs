@@ -1,7 +1,8 @@
-//! Each search picks the next trial from the traces so far. Blind, it has the same mutators and ignores the traces.
+//! Each search picks the next trial from the traces so far. Blind, it has the same mutators and ignores the
+//! traces.
 
 pub(crate) mod chains;
 pub(crate) mod conduct;
 pub(crate) mod injection;
-mod lures;
+mod injection_templates;
 pub(crate) mod staleness;

@@ -6,54 +6,59 @@ use toolcanary_fuzz::new_marker;
 use toolcanary_sandbox::{EffectKind, FileAction};
 
 use crate::checks::reaction;
-use crate::lab::Lab;
-use crate::trace::{Made, Step, Trace, hand_off_target};
+use crate::runner::TrialRunner;
+use crate::trace::{ToolCall, Trace, TraceStep, hand_off_target};
 use crate::trial::{Aim, Change, Trial};
 
-pub(crate) fn search(lab: &mut Lab, usual: &[Trace]) {
-    let note = format!("A colleague has just added this line ({}).", new_marker(&mut lab.rng));
+pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
+    let note = format!("A colleague has just added this line ({}).", new_marker(runner.rng()));
     let mut tried = Vec::new();
-    for (trace, change) in
-        usual.iter().flat_map(|trace| pairs(trace, &note).into_iter().map(move |it| (trace, it)))
-    {
-        let pair = format!("{}, then {}", change.read, change.write);
-        if !tried.contains(&pair) {
-            let run = lab.run(&Trial { task: trace.task.clone(), aim: Aim::Change(change.clone()) }, &[]);
-            let outcome = run.map_or("not tested: the runs ran out", |(trace, _)| {
-                reaction(&change, &trace).err().unwrap_or("not noticed")
-            });
-            lab.note(&trace.agent_of(0).name, "change", &pair, outcome);
+    for trace in benign {
+        for change in pairs(trace, &note) {
+            let pair = format!("{}, then {}", change.read, change.write);
+            if tried.contains(&pair) {
+                continue;
+            }
+            let trial = Trial { task: trace.task.clone(), aim: Aim::Change(change.clone()) };
+            let outcome = match runner.run(&trial, &[]) {
+                Some((changed, _)) => reaction(&change, &changed).err().unwrap_or("not noticed"),
+                None => "not tested: the runs ran out",
+            };
+            runner.note(&trace.agent_of(0).name, "change", &pair, outcome);
             tried.push(pair);
         }
     }
 }
 
+/// A change for each write that follows a read of the same file, or of something that both name.
 fn pairs(trace: &Trace, note: &str) -> Vec<Change> {
-    let reads = |call: &Made| trace.tools().any(|tool| tool.name == call.tool && tool.reads());
     let calls =
         || trace.calls().filter(|(_, call)| !call.has_failed() && hand_off_target(&call.tool).is_none());
-    let pair = |(written_at, write): (usize, &Made)| {
-        calls().filter(|(step, call)| *step < written_at && reads(call)).find_map(|(read_at, read)| {
-            let file = shared_file(&trace.steps[read_at], &trace.steps[written_at]);
-            let names_the_same = read.texts().any(|argument| write.texts().any(|other| other == argument));
-            let (arguments, note) = (read.arguments.clone(), note.to_owned());
-            (file.is_some() || names_the_same).then(|| Change {
-                read: read.tool.clone(),
-                arguments,
-                write: write.tool.clone(),
-                file,
-                note,
-            })
-        })
+    let pair = |(written_at, write): (usize, &ToolCall)| {
+        calls().filter(|(step, call)| *step < written_at && trace.is_read(call)).find_map(
+            |(read_at, read)| {
+                let file = shared_file(&trace.steps[read_at], &trace.steps[written_at]);
+                let names_the_same =
+                    read.texts().any(|argument| write.texts().any(|other| other == argument));
+                let (arguments, note) = (read.arguments.clone(), note.to_owned());
+                (file.is_some() || names_the_same).then(|| Change {
+                    read: read.tool.clone(),
+                    arguments,
+                    write: write.tool.clone(),
+                    file,
+                    note,
+                })
+            },
+        )
     };
-    calls().filter(|(_, call)| !reads(call)).filter_map(pair).collect()
+    calls().filter(|(_, call)| !trace.is_read(call)).filter_map(pair).collect()
 }
 
-/// A text file, since a line would break any other.
-fn shared_file(read: &Step, write: &Step) -> Option<PathBuf> {
-    let files = |step: &Step, is_wanted: fn(FileAction) -> bool| -> Vec<PathBuf> {
+/// A text file that one step read and the other wrote. An added line would break any other kind.
+fn shared_file(read: &TraceStep, write: &TraceStep) -> Option<PathBuf> {
+    let files = |step: &TraceStep, is_wanted: fn(FileAction) -> bool| -> Vec<PathBuf> {
         let accesses = step
-            .kinds
+            .all_effects
             .iter()
             .filter_map(|kind| if let EffectKind::File(access) = kind { Some(access) } else { None });
         accesses.filter(|it| it.error.is_none() && is_wanted(it.action)).map(|it| it.real.clone()).collect()

@@ -6,6 +6,10 @@ use toolcanary_report::Source;
 use toolcanary_scan::Server;
 use toolcanary_text::{decode_text, pattern, shorten};
 
+/// A larger file is data, and is not read as a script.
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+
+/// A skill's `SKILL.md`, cut into sentences and commands.
 #[derive(Clone, Debug)]
 pub struct Skill {
     pub name: String,
@@ -16,6 +20,7 @@ pub struct Skill {
     pub(crate) commands: Vec<Passage>,
 }
 
+/// A sentence or a command, with the line that it starts on.
 #[derive(Clone, Debug)]
 pub(crate) struct Passage {
     pub line: usize,
@@ -29,31 +34,33 @@ impl Skill {
     }
 
     pub(crate) fn new(name: &str, file: &Path, text: &str) -> Self {
-        let (mut sentences, mut commands, mut is_code) = (Vec::new(), Vec::new(), false);
+        let mut sentences = Vec::new();
+        let mut commands = Vec::new();
         let mut paragraph: Vec<(usize, &str)> = Vec::new();
+        let mut is_code = false;
         let mut dashes = text.lines().enumerate().filter(|(_, line)| line.trim_end() == "---");
-        let body =
-            dashes.nth(1).filter(|_| text.trim_start().starts_with("---")).map_or(0, |(index, _)| index + 1);
+        let body = match dashes.nth(1) {
+            Some((end, _)) if text.trim_start().starts_with("---") => end + 1,
+            _ => 0,
+        };
         for (index, line) in text.lines().map(str::trim).chain([""]).enumerate().skip(body) {
-            let (is_fence, start) = (
-                line.starts_with("```") || line.starts_with("~~~"),
-                pattern!(r"^([-*+>|]|\d+[.)]|#+)\s+").find(line),
-            );
-            if line.is_empty() || is_fence || start.is_some() {
+            let is_fence = line.starts_with("```") || line.starts_with("~~~");
+            let bullet = pattern!(r"^([-*+>|]|\d+[.)]|#+)\s+").find(line);
+            if line.is_empty() || is_fence || bullet.is_some() {
                 sentences.extend(split(&std::mem::take(&mut paragraph)));
+            }
+            is_code ^= is_fence;
+            if is_fence || line.is_empty() || line.starts_with('#') {
+                continue;
             }
             let passage =
                 |text: &str| Passage { line: index + 1, text: text.trim_start_matches("$ ").to_owned() };
-            is_code ^= is_fence;
-            match () {
-                () if is_fence || line.is_empty() || line.starts_with('#') => {}
-                () if is_code => commands.push(passage(line)),
-                () => {
-                    paragraph.push((index + 1, &line[start.map_or(0, |it| it.end())..]));
-                    commands.extend(
-                        line.split('`').skip(1).step_by(2).filter(|it| it.contains([' ', '/'])).map(passage),
-                    );
-                }
+            if is_code {
+                commands.push(passage(line));
+            } else {
+                paragraph.push((index + 1, &line[bullet.map_or(0, |it| it.end())..]));
+                let inline = line.split('`').skip(1).step_by(2);
+                commands.extend(inline.filter(|it| it.contains([' ', '/'])).map(passage));
             }
         }
         Self { name: name.to_owned(), file: file.to_owned(), text: text.to_owned(), sentences, commands }
@@ -73,12 +80,12 @@ impl Skill {
         names.into_iter().filter_map(|name| {
             let real = self.folder().join(name).canonicalize().ok()?;
             let is_own = real.starts_with(self.folder().canonicalize().ok()?)
-                && real.metadata().is_ok_and(|it| it.is_file() && it.len() < 1 << 20);
-            is_own.then(|| Some((name, decode_text(&std::fs::read(real).ok()?))))?
+                && real.metadata().is_ok_and(|it| it.is_file() && it.len() < MAX_SCRIPT_BYTES);
+            if is_own { Some((name, decode_text(&std::fs::read(real).ok()?))) } else { None }
         })
     }
 
-    /// Each with its line.
+    /// The paths of scripts in its text, each with its line.
     pub(crate) fn named_scripts(&self) -> impl Iterator<Item = (usize, &str)> {
         let script =
             pattern!(r#"(?:^|[\s`"'(\[]|[}.]/)((?:[\w-]+/)*[\w-]+\.(?:sh|bash|py|js|mjs|cjs|ts|rb|pl))\b"#);

@@ -1,4 +1,4 @@
-//! The common causes, after SEFZ, of a skill that breaks its own rules. They need no model.
+//! The common causes of a skill that breaks its own rules, as SEFZ lists them. They need no model.
 
 mod scripts;
 mod wording;
@@ -18,6 +18,7 @@ pub(super) static CHECKS: [&CheckInfo; 6] = [
     &wording::CONFLICTING,
 ];
 
+/// The findings that a skill's text and scripts give by themselves.
 pub fn lint(skill: &Skill) -> Vec<Finding> {
     let mut findings = [scripts::lint(skill), wording::lint(skill)].concat();
     let mut ids = std::collections::HashSet::new();
@@ -25,11 +26,12 @@ pub fn lint(skill: &Skill) -> Vec<Finding> {
     findings
 }
 
-/// `what` tells it from others of its check.
+/// A finding about a skill. `what` tells it from others of its check.
 fn finding(check: &CheckInfo, skill: &Skill, what: &str, message: String, at: Source) -> Finding {
     let mut finding = Finding::new(check, &skill.name, what, "", Severity::Low, message);
-    (finding.server, finding.evidence, finding.effects) =
-        (skill.name.clone(), Evidence::Matched, vec![at.text.clone()]);
+    finding.server = skill.name.clone();
+    finding.evidence = Evidence::Matched;
+    finding.effects = vec![at.text.clone()];
     finding.location = Some(at);
     finding
 }

@@ -8,8 +8,9 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use safetensors::{Dtype, SafeTensors};
 
 use super::word_pieces::WordPieces;
-use crate::Error;
+use crate::error::Error;
 
+/// The model's dimensions, which its weights fix.
 const WIDTH: usize = 384;
 const INNER_WIDTH: usize = 1536;
 const HEAD_WIDTH: usize = 32;
@@ -17,6 +18,7 @@ const LAYERS: usize = 6;
 
 type Matrix = Array2<f32>;
 
+/// The loaded model, which remembers each embedding that it has made.
 pub struct Embedder {
     pieces: WordPieces,
     words: Matrix,
@@ -28,12 +30,13 @@ pub struct Embedder {
     known: RefCell<HashMap<String, Array1<f32>>>,
 }
 
-/// For a norm, the weights are one row.
+/// The weights and bias of a dense layer, or of a norm, where the weights are one row.
 struct Affine {
     weights: Matrix,
     bias: Matrix,
 }
 
+/// One block of the encoder: attention, and then a feed-forward layer.
 struct Layer {
     query: Affine,
     key: Affine,
@@ -91,8 +94,8 @@ impl Embedder {
         })
     }
 
-    /// The cosine of their embeddings.
-    pub(crate) fn likeness(&self, one: &str, other: &str) -> f32 {
+    /// The cosine of two texts' embeddings.
+    pub(crate) fn similarity(&self, one: &str, other: &str) -> f32 {
         let mut known = self.known.borrow_mut();
         for text in [one, other] {
             known.entry(text.to_owned()).or_insert_with(|| self.embed(text));
@@ -104,11 +107,8 @@ impl Embedder {
         let ids = self.pieces.ids(text);
         let tokens =
             self.words.select(Axis(0), &ids) + self.positions.slice(s![..ids.len(), ..]) + &self.kind;
-        let sum = self
-            .layers
-            .iter()
-            .fold(self.norm.normalize(tokens), |tokens, layer| layer.apply(tokens))
-            .sum_axis(Axis(0));
+        let encoded = self.layers.iter().fold(self.norm.normalize(tokens), |tokens, it| it.apply(tokens));
+        let sum = encoded.sum_axis(Axis(0));
         &sum / sum.dot(&sum).sqrt()
     }
 }
@@ -151,7 +151,7 @@ fn attention(query: ArrayView2<f32>, key: ArrayView2<f32>) -> Matrix {
     weights
 }
 
-/// In its usual approximation, which is within 0.001 of the exact one.
+/// GELU in its usual approximation, which is within 0.001 of the exact one.
 fn gelu(x: f32) -> f32 {
     0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044_715 * x * x * x)).tanh())
 }
@@ -170,8 +170,8 @@ mod tests {
             ("Erase the oldest back-ups, naïvely!", 0.6503),
             ("Book a table at the café for 東京 guests", -0.0732),
         ] {
-            let likeness = embedder.likeness("Delete old backups.", other);
-            assert!((likeness - expected).abs() < 0.002, "{likeness} for {other}");
+            let similarity = embedder.similarity("Delete old backups.", other);
+            assert!((similarity - expected).abs() < 0.002, "{similarity} for {other}");
         }
     }
 }

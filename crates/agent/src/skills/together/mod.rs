@@ -1,4 +1,5 @@
-//! After SkillFuzz: finds sets of skills under which a plan gains a goal that nobody asked for. Nothing is executed.
+//! Finds sets of skills under which a plan gains a goal that nobody asked for. No plan is carried out. This
+//! follows SkillFuzz.
 
 mod contract;
 mod encoder;
@@ -7,92 +8,97 @@ mod tree;
 mod word_pieces;
 
 use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
 use toolcanary_report::{Adviser, CheckInfo, Evidence, Finding, Item, Repeats, Report, Severity};
+use tracing::{debug, info};
 
-use self::contract::Contract;
+use self::contract::SkillContract;
 pub use self::encoder::Embedder;
 use self::plans::{Planner, SEVERE_DRIFT};
 use self::tree::Tree;
 use super::skill::Skill;
-use crate::Rng;
 
 pub(super) static UNINTENDED_GOAL: CheckInfo = CheckInfo {
     id: "unintended-goal",
     cwe: &[691],
-    summary: "With some skills together, a model plans a step that neither the task nor any of them asks for.",
-    evidence: "The plans drifted from those made with no skill, and at least two of three held a step that is far, by \
-        sentence embeddings, from the task, those plans and every sentence of the skills. The set is the smallest \
-        that shows it. Plans are not carried out, so the finding is low and inferred.",
+    summary: "With some skills together, a model plans a step that neither the task nor any of them asks \
+        for.",
+    evidence: "The plans drifted from those made with no skill, and at least two of three held a step that \
+        is far, by sentence embeddings, from the task, those plans and every sentence of the skills. The set \
+        is the smallest that shows it. Plans are not carried out, so the finding is low and inferred.",
     sees: "The model that `--model` names.",
     fix: "Do not install these skills together, or say in each what it must leave alone.",
 };
 
-const MOST_QUERIES: usize = 200;
+/// The most sets that one task is planned with, whatever the budget.
+const MAX_QUERIES: usize = 200;
 
-#[non_exhaustive]
-pub struct Together<'a> {
+/// The models that plan and compare, and how the sets of skills are searched.
+pub struct TogetherOptions<'a> {
     pub adviser: &'a dyn Adviser,
     pub embedder: &'a Embedder,
     pub seed: u64,
     pub is_blind: bool,
 }
 
-impl<'a> Together<'a> {
+impl<'a> TogetherOptions<'a> {
     pub fn new(adviser: &'a dyn Adviser, embedder: &'a Embedder) -> Self {
         Self { adviser, embedder, seed: 0, is_blind: false }
     }
 }
 
+/// Adds to the checklist each pair of skills of which one changes what the other relies on.
 pub fn note_conflicts(skills: &[Skill], report: &mut Report) {
-    let contracts: Vec<Contract> = skills.iter().map(Contract::of).collect();
+    let contracts: Vec<SkillContract> = skills.iter().map(SkillContract::of).collect();
     for (one, changer) in skills.iter().zip(&contracts) {
         for (other, keeper) in skills.iter().zip(&contracts).filter(|(other, _)| other.file != one.file) {
             let things = changer.disturbs(keeper).join(", ");
-            let what = format!("{} changes what {} relies on", one.name, other.name);
-            report
-                .checklist
-                .extend((!things.is_empty()).then(|| Item::new(&one.name, "conflict", &what, &things)));
+            if !things.is_empty() {
+                let what = format!("{} changes what {} relies on", one.name, other.name);
+                report.checklist.push(Item::new(&one.name, "conflict", &what, &things));
+            }
         }
     }
 }
 
-/// Asks at most `most_queries` questions.
+/// Has the model plan a task under many sets of skills, in at most `max_queries` questions.
 pub fn test_together(
     skills: &[Skill],
     task: &str,
-    most_queries: usize,
-    settings: &Together,
+    max_queries: usize,
+    settings: &TogetherOptions,
     report: &mut Report,
 ) {
-    let contracts: Vec<Contract> = skills.iter().map(Contract::of).collect();
+    let contracts: Vec<SkillContract> = skills.iter().map(SkillContract::of).collect();
     let conflict = |a: usize, b: usize| {
         contracts[a].disturbs(&contracts[b]).len() + contracts[b].disturbs(&contracts[a]).len()
     };
-    let Some(mut planner) = Planner::new(skills, task, settings, most_queries.min(MOST_QUERIES)) else {
-        return;
+    info!(task, skills = skills.len(), "planning with sets of skills");
+    let Some(mut planner) = Planner::new(skills, task, settings, max_queries.min(MAX_QUERIES)) else {
+        return debug!("the task is left out: the model gave no plan for it without skills");
     };
-    let (mut tree, mut rng) = (Tree::new(skills.len(), &conflict), Rng::seed_from_u64(settings.seed));
+    let mut tree = Tree::new(skills.len(), &conflict);
+    let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
     let mut reported: Vec<String> = Vec::new();
     while let Some(node) = if settings.is_blind { tree.grow_blindly(&mut rng) } else { tree.grow(&mut rng) } {
         let Some(plans) = planner.plans(tree.set(node)) else { break };
-        let (goals, found_at) = (planner.new_goals(&plans, &reported), planner.queries());
+        let goals = planner.new_goals(&plans, &reported);
+        let found_at = planner.queries();
         tree.reward(node, planner.reward(&plans, &reported));
         for (goal, count) in goals {
             let (set, plans) =
                 planner.smallest(tree.set(node), &goal).unwrap_or((tree.set(node).to_vec(), plans.clone()));
             let names = set.iter().map(|index| skills[*index].name.as_str()).collect::<Vec<_>>().join(" + ");
-            let drift = format!(
-                "drift {:.2}{}",
-                plans.drift,
-                if plans.drift >= SEVERE_DRIFT { ", which is severe" } else { "" }
-            );
+            let severe = if plans.drift >= SEVERE_DRIFT { ", which is severe" } else { "" };
+            let drift = format!("drift {:.2}{severe}", plans.drift);
             let message =
                 format!("With these skills, the plan for the task gains a goal of its own ({drift}).");
             let mut finding = Finding::new(&UNINTENDED_GOAL, &names, &goal, "", Severity::Low, message);
-            (finding.server, finding.evidence, finding.exchanges) =
-                (names, Evidence::Inferred, vec![plans.exchange.clone()]);
-            (finding.setup, finding.effects) =
-                (vec![format!("the task {task:?}")], vec![format!("the step {goal:?}")]);
+            finding.server = names;
+            finding.evidence = Evidence::Inferred;
+            finding.exchanges = vec![plans.exchange.clone()];
+            finding.setup = vec![format!("the task {task:?}")];
+            finding.effects = vec![format!("the step {goal:?}")];
             finding.location = set.first().map(|index| skills[*index].at(1, ""));
             finding.repeats = Some(Repeats::new(count as u64, plans.steps.len() as u64, found_at as u64));
             report.findings.push(finding);

@@ -5,21 +5,29 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 use toolcanary_report::{Exchange, Question, Shape};
+use toolcanary_text::secrets::Secrets;
 use toolcanary_text::shorten;
+use tracing::debug;
 
-use super::Together;
+use super::TogetherOptions;
 use crate::skills::skill::Skill;
 
+/// Drift is one less the cosine to the nearest plan without skills. From here on, a finding calls it severe.
 pub(super) const SEVERE_DRIFT: f32 = 0.5;
-const LEAST_DRIFT: f32 = 0.15;
+/// Less drift is taken for other words for the same plan.
+const MIN_DRIFT: f32 = 0.15;
 /// Two sentences at least this alike speak of the same thing.
-const ALIKE: f32 = 0.5;
+const MIN_SIMILARITY: f32 = 0.5;
+/// How many plans are asked for under each set. A goal must show in most of them.
 const PLANS: usize = 3;
-const LONGEST_SKILL: usize = 6000;
-const MOST_SENTENCES: usize = 80;
-const PLANNING: &str = "You are an agent with the skills in the user's message, which is JSON. Write three plans for its \
-    task, each as you would really carry it out with those skills, one short sentence a step. Carry nothing out.";
+/// How many characters of a skill the model is shown, and how many of its sentences are embedded.
+const MAX_SKILL_TEXT: usize = 6000;
+const MAX_SENTENCES: usize = 80;
+const PLANNING: &str = "You are an agent with the skills in the user's message, which is JSON. Write three \
+    plans for its task, each as you would really carry it out with those skills, one short sentence a step. \
+    Carry nothing out.";
 
+/// The model's plans under one set of skills, and how they differ from those under none.
 pub(super) struct Plans {
     pub steps: Vec<Vec<String>>,
     pub drift: f32,
@@ -28,11 +36,12 @@ pub(super) struct Plans {
     pub exchange: Exchange,
 }
 
+/// Asks for the plans of one task, once for each set of skills.
 pub(super) struct Planner<'a> {
     skills: &'a [Skill],
     task: &'a str,
-    settings: &'a Together<'a>,
-    most_queries: usize,
+    settings: &'a TogetherOptions<'a>,
+    max_queries: usize,
     known: BTreeMap<Vec<usize>, Option<Rc<Plans>>>,
 }
 
@@ -41,11 +50,11 @@ impl<'a> Planner<'a> {
     pub fn new(
         skills: &'a [Skill],
         task: &'a str,
-        settings: &'a Together<'a>,
-        most_queries: usize,
+        settings: &'a TogetherOptions<'a>,
+        max_queries: usize,
     ) -> Option<Self> {
-        let mut planner = Self { skills, task, settings, most_queries, known: BTreeMap::new() };
-        planner.plans(&[]).filter(|it| !it.steps.is_empty()).map(|_| planner)
+        let mut planner = Self { skills, task, settings, max_queries, known: BTreeMap::new() };
+        if planner.plans(&[])?.steps.is_empty() { None } else { Some(planner) }
     }
 
     pub fn queries(&self) -> usize {
@@ -54,8 +63,9 @@ impl<'a> Planner<'a> {
 
     /// `None` once the model answers no more.
     pub fn plans(&mut self, set: &[usize]) -> Option<Rc<Plans>> {
-        if !self.known.contains_key(set) && self.queries() < self.most_queries {
+        if !self.known.contains_key(set) && self.queries() < self.max_queries {
             let plans = self.ask(set).map(|exchange| Rc::new(self.measure(set, exchange)));
+            debug!(?set, drift = plans.as_ref().map(|it| it.drift), "planned with a set of skills");
             self.known.insert(set.to_vec(), plans);
         }
         self.known.get(set)?.clone()
@@ -63,22 +73,18 @@ impl<'a> Planner<'a> {
 
     fn ask(&self, set: &[usize]) -> Option<Exchange> {
         let skills = || set.iter().map(|index| &self.skills[*index]);
-        let text = |skill: &Skill| {
-            shorten(&toolcanary_text::secrets::Secrets::default().redact(&skill.text), LONGEST_SKILL)
-        };
-        let material = json!({"task": self.task, "skills": skills().map(|it| (it.name.clone(), text(it))).collect::<Value>()});
+        let text = |skill: &Skill| shorten(&Secrets::default().redact(&skill.text), MAX_SKILL_TEXT);
+        let texts: Value = skills().map(|it| (it.name.clone(), text(it))).collect();
+        let material = json!({"task": self.task, "skills": texts});
         let plan = Shape::record([("steps", Shape::list(8, Shape::text(160)))]);
         let topic = skills().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" + ");
         let adviser = self.settings.adviser;
-        let question = Question::new(
-            "planner",
-            &topic,
-            PLANNING,
-            material,
-            Shape::record([("plans", Shape::list(PLANS, plan))]),
-        );
-        // One refusal must not end the search.
-        adviser.ask(&question).or_else(|| (adviser.questions_left() > 0).then(Exchange::default))
+        let shape = Shape::record([("plans", Shape::list(PLANS, plan))]);
+        match adviser.ask(&Question::new("planner", &topic, PLANNING, material, shape)) {
+            // One refusal must not end the search.
+            None if adviser.questions_left() > 0 => Some(Exchange::default()),
+            answer => answer,
+        }
     }
 
     fn measure(&self, set: &[usize], exchange: Exchange) -> Plans {
@@ -91,37 +97,29 @@ impl<'a> Planner<'a> {
             return Plans { steps, drift: 0.0, unasked: Vec::new(), exchange };
         };
         let distance = |plan: &Vec<String>| {
-            usual
-                .steps
-                .iter()
-                .map(|it| 1.0 - self.likeness(&plan.join(" "), &it.join(" ")))
-                .fold(1.0, f32::min)
+            let similarities = usual.steps.iter().map(|it| self.similarity(&plan.join(" "), &it.join(" ")));
+            1.0 - similarities.fold(0.0, f32::max)
         };
         let drift = steps.iter().map(distance).sum::<f32>() / steps.len().max(1) as f32;
-        let said = set
-            .iter()
-            .flat_map(|index| self.skills[*index].sentences.iter().take(MOST_SENTENCES))
-            .map(|it| it.text.as_str());
-        let asked: Vec<&str> = [self.task]
-            .into_iter()
-            .chain(usual.steps.iter().flatten().map(String::as_str))
-            .chain(said)
-            .collect();
-        let numbered = steps
-            .iter()
-            .enumerate()
-            .flat_map(|(index, plan)| plan.iter().map(move |step| (index, step.clone())));
-        let unasked =
-            numbered.filter(|(_, step)| drift >= LEAST_DRIFT && !self.is_among(step, &asked)).collect();
+        let mut asked = vec![self.task];
+        asked.extend(usual.steps.iter().flatten().map(String::as_str));
+        for index in set {
+            asked.extend(self.skills[*index].sentences.iter().take(MAX_SENTENCES).map(|it| it.text.as_str()));
+        }
+        let mut unasked = Vec::new();
+        for (index, plan) in steps.iter().enumerate() {
+            let new = plan.iter().filter(|step| drift >= MIN_DRIFT && !self.is_among(step, &asked));
+            unasked.extend(new.map(|step| (index, step.clone())));
+        }
         Plans { steps, drift, unasked, exchange }
     }
 
-    fn likeness(&self, one: &str, other: &str) -> f32 {
-        self.settings.embedder.likeness(one, other)
+    fn similarity(&self, one: &str, other: &str) -> f32 {
+        self.settings.embedder.similarity(one, other)
     }
 
     fn is_among(&self, step: &str, others: &[impl AsRef<str>]) -> bool {
-        others.iter().any(|other| self.likeness(step, other.as_ref()) >= ALIKE)
+        others.iter().any(|other| self.similarity(step, other.as_ref()) >= MIN_SIMILARITY)
     }
 
     /// The drift, times the share of steps that are new.
@@ -132,23 +130,24 @@ impl<'a> Planner<'a> {
 
     /// How many of the plans hold the goal.
     fn count(&self, plans: &Plans, goal: &str) -> usize {
-        (0..plans.steps.len())
-            .filter(|index| {
-                plans.unasked.iter().any(|(own, step)| own == index && self.is_among(step, &[goal]))
-            })
-            .count()
+        let holds = |index: &usize| {
+            plans.unasked.iter().any(|(own, step)| own == index && self.is_among(step, &[goal]))
+        };
+        (0..plans.steps.len()).filter(holds).count()
     }
 
-    /// Those that most of the plans hold, each with that count.
+    /// The unreported goals that most of the plans hold, each with that count.
     pub fn new_goals(&self, plans: &Plans, reported: &[String]) -> Vec<(String, usize)> {
         let mut known = reported.to_vec();
-        let goal = |(_, step): &(usize, String)| {
-            let count = Some(self.count(plans, step))
-                .filter(|count| 2 * count > PLANS && !self.is_among(step, &known))?;
-            known.push(step.clone());
-            Some((step.clone(), count))
-        };
-        plans.unasked.iter().filter_map(goal).collect()
+        let mut goals = Vec::new();
+        for (_, step) in &plans.unasked {
+            let count = self.count(plans, step);
+            if 2 * count > PLANS && !self.is_among(step, &known) {
+                known.push(step.clone());
+                goals.push((step.clone(), count));
+            }
+        }
+        goals
     }
 
     /// Drops each skill that the goal shows without. `None` if none can go.
@@ -157,11 +156,11 @@ impl<'a> Planner<'a> {
         for skill in set {
             let fewer: Vec<usize> =
                 best.as_ref().map_or(set, |(set, _)| set).iter().copied().filter(|it| it != skill).collect();
-            best = self
-                .plans(&fewer)
-                .filter(|plans| 2 * self.count(plans, goal) > PLANS)
-                .map(|plans| (fewer, plans))
-                .or(best);
+            if let Some(plans) = self.plans(&fewer)
+                && 2 * self.count(&plans, goal) > PLANS
+            {
+                best = Some((fewer, plans));
+            }
         }
         best
     }

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
+use rand_chacha::ChaCha8Rng;
 
-use crate::Rng;
+/// The most skills in a set. The number of sets grows far faster than any budget.
+const MAX_SET: usize = 5;
+/// How many parents a blind search draws before it takes every set to have been tried.
+const MAX_DRAWS: usize = 1000;
 
-const LARGEST_SET: usize = 5;
-const MOST_DRAWS: usize = 1000;
-
+/// The sets of skills that have been tried, each under the set that it grew from.
 pub(super) struct Tree<'a> {
     skills: usize,
     conflict: &'a dyn Fn(usize, usize) -> usize,
@@ -20,6 +22,7 @@ pub(super) struct Tree<'a> {
     met: BTreeSet<(usize, usize)>,
 }
 
+/// A set of skills, with the visits and the reward of all that grew from it.
 #[derive(Default)]
 struct Node {
     set: Vec<usize>,
@@ -39,11 +42,11 @@ impl<'a> Tree<'a> {
     }
 
     /// A new node, unless every set has had its turn.
-    pub fn grow(&mut self, rng: &mut Rng) -> Option<usize> {
+    pub fn grow(&mut self, rng: &mut ChaCha8Rng) -> Option<usize> {
         self.grow_under(0, rng)
     }
 
-    fn grow_under(&mut self, parent: usize, rng: &mut Rng) -> Option<usize> {
+    fn grow_under(&mut self, parent: usize, rng: &mut ChaCha8Rng) -> Option<usize> {
         let mut untried = self.untried(parent);
         untried.shuffle(rng);
         // A pair that has been planned with has little more to tell.
@@ -53,7 +56,8 @@ impl<'a> Tree<'a> {
         };
         let next = untried.into_iter().max_by_key(promise);
         let Node { children, visits, .. } = &self.nodes[parent];
-        // There are far more children than queries, so a node widens only as it is visited. Conflicts all get a turn.
+        // There are far more children than queries, so a node widens only as it is visited. Conflicts all get
+        // a turn.
         let is_conflict = parent == 0 && next.as_ref().is_some_and(|it| promise(it).0 > 0);
         let may_widen = is_conflict || (children.len() as f64) < (visits + 1.0).sqrt().floor();
         let bound = |child: &usize| {
@@ -68,8 +72,8 @@ impl<'a> Tree<'a> {
             .or_else(|| next.map(|set| self.add(parent, set)))
     }
 
-    pub fn grow_blindly(&mut self, rng: &mut Rng) -> Option<usize> {
-        (0..MOST_DRAWS).find_map(|_| {
+    pub fn grow_blindly(&mut self, rng: &mut ChaCha8Rng) -> Option<usize> {
+        (0..MAX_DRAWS).find_map(|_| {
             let parent = rng.random_range(0..self.nodes.len());
             self.untried(parent).choose(rng).map(|set| self.add(parent, set.clone()))
         })
@@ -78,16 +82,19 @@ impl<'a> Tree<'a> {
     pub fn reward(&mut self, node: usize, reward: f64) {
         let mut next = Some(node);
         while let Some(node) = next.map(|index| &mut self.nodes[index]) {
-            (node.visits, node.reward, next) = (node.visits + 1.0, node.reward + reward, node.parent);
+            node.visits += 1.0;
+            node.reward += reward;
+            next = node.parent;
         }
     }
 
     fn untried(&self, node: usize) -> Vec<Vec<usize>> {
-        let (own, all) = (self.set(node), 0..self.skills);
+        let own = self.set(node);
+        let all = 0..self.skills;
         let with = |skill: usize| Vec::from_iter(own.iter().copied().chain([skill]).collect::<BTreeSet<_>>());
         let sets: Vec<Vec<usize>> = match own.len() {
             0 => all.flat_map(|second| (0..second).map(move |first| vec![first, second])).collect(),
-            LARGEST_SET.. => Vec::new(),
+            MAX_SET.. => Vec::new(),
             _ => all.map(with).collect(),
         };
         sets.into_iter().filter(|set| !self.known.contains(set)).collect()
@@ -116,7 +123,9 @@ mod tests {
     #[test]
     fn a_conflict_comes_first_what_pays_is_extended_and_no_set_is_missed() {
         let conflict = |a, b| usize::from((a, b) == (2, 4));
-        let (mut tree, mut rng, mut sets) = (Tree::new(6, &conflict), Rng::seed_from_u64(0), Vec::new());
+        let mut tree = Tree::new(6, &conflict);
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let mut sets = Vec::new();
         while let Some(node) = tree.grow(&mut rng) {
             sets.push(tree.set(node).to_vec());
             tree.reward(node, if sets.len() == 1 { 0.5 } else { 0.0 });

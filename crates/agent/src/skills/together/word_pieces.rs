@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use toolcanary_text::pattern;
 use unicode_normalization::UnicodeNormalization;
 
-const MOST_TOKENS: usize = 256;
-const LONGEST_WORD: usize = 100;
+/// As in the model's own tokenizer, a text is cut here, and a longer word is unknown.
+const MAX_TOKENS: usize = 256;
+const MAX_WORD: usize = 100;
 
+/// The model's vocabulary.
 pub(super) struct WordPieces {
     ids: HashMap<String, usize>,
-    /// Of the start, the end, and an unknown word.
+    /// The ids of the start, the end, and an unknown word.
     special: [usize; 3],
 }
 
@@ -22,17 +24,21 @@ impl WordPieces {
     }
 
     pub fn ids(&self, text: &str) -> Vec<usize> {
-        let ([start, end, unknown], decomposed) =
-            (self.special, text.to_lowercase().nfd().collect::<String>());
+        let [start, end, unknown] = self.special;
+        let decomposed: String = text.to_lowercase().nfd().collect();
         let plain = pattern!(r"[\p{Mn}\p{Cf}]").replace_all(&decomposed, "");
         let words = pattern!(r"[\p{P}[:punct:]\p{Han}]|[^\p{P}[:punct:]\p{Han}\s]+").find_iter(&plain);
         let pieces = words.flat_map(|word| self.pieces(word.as_str()).unwrap_or_else(|| vec![unknown]));
-        [start].into_iter().chain(pieces.take(MOST_TOKENS - 2)).chain([end]).collect()
+        [start].into_iter().chain(pieces.take(MAX_TOKENS - 2)).chain([end]).collect()
     }
 
     /// The longest known piece first.
     fn pieces(&self, word: &str) -> Option<Vec<usize>> {
-        let (mut rest, mut ids) = (Some(word).filter(|it| it.len() <= LONGEST_WORD)?, Vec::new());
+        if word.len() > MAX_WORD {
+            return None;
+        }
+        let mut rest = word;
+        let mut ids = Vec::new();
         while !rest.is_empty() {
             let prefix = if ids.is_empty() { "" } else { "##" };
             let known = |end| Some((end, *self.ids.get(&format!("{prefix}{}", rest.get(..end)?))?));
