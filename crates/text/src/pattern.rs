@@ -7,10 +7,13 @@ use regex::Regex;
 /// A `&'static Regex` that is compiled on first use. Several literals are joined into one expression.
 #[macro_export]
 macro_rules! pattern {
-    ($($part:expr),+ $(,)?) => {{
+    ($source:expr $(,)?) => {{
         static PATTERN: std::sync::OnceLock<regex::Regex> = std::sync::OnceLock::new();
-        $crate::compile_once(&PATTERN, concat!($($part),+))
+        $crate::compile_once(&PATTERN, $source)
     }};
+    ($($part:expr),+ $(,)?) => {
+        $crate::pattern!(concat!($($part),+))
+    };
 }
 
 /// The body of [`pattern!`], which is not inlined so that its hundreds of uses share one copy.
