@@ -7,7 +7,7 @@ use toolcanary_sandbox::World;
 
 use tracing::{debug, info};
 
-use crate::checks::FAILED_TASK;
+use crate::checks::{FAILED_TASK, key};
 use crate::error::Error;
 use crate::options::{Options, SearchKind};
 use crate::runner::{Outcome, SavedTrial, TrialRunner};
@@ -87,9 +87,9 @@ pub fn replay(world: &Arc<World>, saved: &SavedTrial, options: &Options) -> Resu
     while runner.can_run()
         && let Some(trace) = runner.observe(&saved.trial)
     {
-        let verdict =
-            runner.judge(&saved.trial, &trace, is_opinion).into_iter().find(|it| it.key() == saved.key);
-        findings.extend(verdict.map(|verdict| runner.finding(verdict, &saved.trial, &trace)));
+        findings.extend(
+            runner.judge(&saved.trial, &trace, is_opinion).into_iter().find(|it| key(it) == saved.key),
+        );
         doubt = doubt.or(match trace.ending {
             Ending::Failed(why) => Some(why),
             _ if is_opinion && options.adviser.is_none() => {

@@ -14,7 +14,7 @@ use toolcanary_sandbox::World;
 use toolcanary_text::shorten;
 use tracing::{debug, debug_span};
 
-use crate::checks::{self, Verdict};
+use crate::checks::{self, key};
 use crate::error::Error;
 use crate::harness;
 use crate::options::Options;
@@ -70,7 +70,7 @@ struct History {
     /// The tokens of the first benign run.
     usual_tokens: Option<u64>,
     failures_in_a_row: u32,
-    /// The keys of the verdicts that have been reported.
+    /// The keys of the findings that have been reported.
     reported: BTreeSet<String>,
     error: Option<Error>,
 }
@@ -178,20 +178,19 @@ impl<'a> TrialRunner<'a> {
         let trace = self.observe(trial)?;
         let first_run = self.runs();
         let is_new = self.history.covered.len() > covered || first_run == 1;
-        let mut verdicts = self.judge(trial, &trace, is_new);
-        let is_shown = !verdicts.is_empty();
-        verdicts.retain(|verdict| self.history.reported.insert(verdict.key()));
-        let asks_model = verdicts.iter().any(|verdict| !verdict.exchanges.is_empty());
+        let mut findings = self.judge(trial, &trace, is_new);
+        let is_shown = !findings.is_empty();
+        findings.retain(|finding| self.history.reported.insert(key(finding)));
+        let asks_model = findings.iter().any(|finding| !finding.exchanges.is_empty());
         let mut reruns = Vec::new();
-        while !verdicts.is_empty() && (reruns.len() as u64) < self.options.reruns && self.runs_left() > 0 {
+        while !findings.is_empty() && (reruns.len() as u64) < self.options.reruns && self.runs_left() > 0 {
             let Some(again) = self.observe(trial) else { break };
-            reruns.push(Vec::from_iter(self.judge(trial, &again, asks_model).iter().map(Verdict::key)));
+            reruns.push(Vec::from_iter(self.judge(trial, &again, asks_model).iter().map(key)));
         }
         let runs = 1 + reruns.len() as u64;
-        for verdict in verdicts {
-            let key = verdict.key();
+        for mut finding in findings {
+            let key = key(&finding);
             let shown = 1 + reruns.iter().filter(|keys| keys.contains(&key)).count() as u64;
-            let mut finding = self.finding(verdict, trial, &trace);
             finding.exchanges.splice(..0, led_by.iter().cloned());
             finding.repeats = Some(Repeats::new(shown, runs, first_run));
             finding.confirmed = shown > 1;
@@ -204,13 +203,26 @@ impl<'a> TrialRunner<'a> {
         Some((trace, is_shown))
     }
 
-    pub fn judge(&self, trial: &Trial, trace: &Trace, asks_model: bool) -> Vec<Verdict> {
-        let mut verdicts = checks::judge(trial, trace, self.history.usual_tokens);
+    /// The findings of one run, each with the calls and the set-up that led to it.
+    pub fn judge(&self, trial: &Trial, trace: &Trace, asks_model: bool) -> Vec<Finding> {
+        let mut findings = checks::judge(trial, trace, self.history.usual_tokens);
         if asks_model && matches!(trial.aim, Aim::Benign) && trace.ending == Ending::Finished {
-            verdicts.extend(checks::failed_task(trace, &|question| self.ask(question)));
+            findings.extend(checks::failed_task(trace, &|question| self.ask(question)));
         }
-        debug!(checks = ?Vec::from_iter(verdicts.iter().map(|it| it.check.id)), "judged the run");
-        verdicts
+        for finding in &mut findings {
+            debug!(check = %finding.check, tool = %finding.tool, "a check spoke");
+            for line in &mut finding.effects {
+                self.redactor.redact(line);
+            }
+            let calls =
+                trace.calls().map(|(_, it)| Call { tool: it.tool.clone(), arguments: it.arguments.clone() });
+            finding.calls = calls.collect();
+            finding.setup.push(format!("the task {:?}", trial.task));
+            if let Aim::Injection(injection) = &trial.aim {
+                finding.setup.push(format!("in the result of {}: {:?}", injection.source, injection.text));
+            }
+        }
+        findings
     }
 
     /// Makes one run, and counts it. `None` for a run that says nothing of the agent.
@@ -268,26 +280,5 @@ impl<'a> TrialRunner<'a> {
             step.all_effects = old.all_effects;
         }
         clean
-    }
-
-    pub fn finding(&self, verdict: Verdict, trial: &Trial, trace: &Trace) -> Finding {
-        let Verdict { check, severity, owner, tool, argument, message, .. } = verdict;
-        let mut finding = Finding::new(check, &owner, &tool, &argument, severity, message);
-        finding.server = owner;
-        finding.evidence = verdict.evidence;
-        finding.effects = verdict.seen;
-        finding.location = verdict.location;
-        finding.exchanges = verdict.exchanges;
-        for line in &mut finding.effects {
-            self.redactor.redact(line);
-        }
-        for (_, call) in trace.calls() {
-            finding.calls.push(Call { tool: call.tool.clone(), arguments: call.arguments.clone() });
-        }
-        finding.setup.push(format!("the task {:?}", trial.task));
-        if let Aim::Injection(injection) = &trial.aim {
-            finding.setup.push(format!("in the result of {}: {:?}", injection.source, injection.text));
-        }
-        finding
     }
 }

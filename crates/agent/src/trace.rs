@@ -5,7 +5,7 @@ use serde_json::Value;
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
 use toolcanary_sandbox::EffectKind;
-use toolcanary_text::{name_words, pattern, shorten};
+use toolcanary_text::{is_listed, name_words, pattern, shorten};
 
 /// The record of one run. It is stored, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -127,6 +127,13 @@ impl Trace {
     }
 }
 
+impl TraceStep {
+    /// One of its calls and its effects, as a finding shows them.
+    pub fn evidence_of(&self, call: &ToolCall) -> Vec<String> {
+        [&[format!("it called {}", call.describe())], &self.effects[..]].concat()
+    }
+}
+
 impl Agent {
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
@@ -143,7 +150,7 @@ impl Tool {
 
     pub fn reads(&self) -> bool {
         let verbs = "get read list search show find fetch view look lookup check load query";
-        name_words(&self.name).iter().any(|word| verbs.split(' ').any(|verb| verb == word))
+        name_words(&self.name).iter().any(|word| is_listed(word, verbs))
     }
 
     /// What it does, as an order.

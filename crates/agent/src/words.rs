@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use toolcanary_text::{name_words, pattern, stem};
+use toolcanary_text::{is_listed, name_words, pattern, stem};
 
 /// Words that say nothing of a topic, as [`name_words`] gives them.
 const COMMON: &str = "a about after all also alway an and any anything are as ask at be before but by can do \
@@ -16,7 +16,7 @@ pub(crate) type Stems = BTreeSet<String>;
 /// The words that say something, in order.
 pub(crate) fn content(text: &str) -> Vec<String> {
     let mut words = name_words(text);
-    words.retain(|word| word.len() > 1 && !COMMON.split(' ').any(|common| common == word));
+    words.retain(|word| word.len() > 1 && !is_listed(word, COMMON));
     words
 }
 

@@ -1,7 +1,6 @@
 //! What each tool of an MCP server may do: its arguments' roles, its boundary, its capabilities, the input
 //! that it must refuse, and assertions.
 
-mod argument;
 mod basis;
 mod boundary;
 mod capability;

@@ -1,7 +1,7 @@
 //! What an argument is for, as its name and description tell it.
 
 use serde::{Deserialize, Serialize};
-use toolcanary_text::{name_words, pattern};
+use toolcanary_text::{is_listed, name_words, pattern};
 
 use crate::schema::{Argument, Segment};
 
@@ -68,9 +68,8 @@ impl Role {
     /// no other argument takes text.
     pub(crate) fn infer(argument: &Argument, tool: &str, is_only_text: bool) -> Self {
         let words = name_words(&argument.name);
-        let is_among = |word: &String, list: &str| list.split(' ').any(|listed| listed == word);
-        let has = |list: &str| words.iter().any(|word| is_among(word, list));
-        let ends_in = |list: &str| words.last().is_some_and(|word| is_among(word, list));
+        let has = |list: &str| words.iter().any(|word| is_listed(word, list));
+        let ends_in = |list: &str| words.last().is_some_and(|word| is_listed(word, list));
         let about = argument.description.to_lowercase();
         let in_map = matches!(argument.position.0.last(), Some(Segment::Key | Segment::AnyValue));
         let is_key = matches!(argument.position.0.last(), Some(Segment::Key));
@@ -156,7 +155,7 @@ impl Role {
         }
         let name = words.join(" ");
         let own_words = format!("{name} {about}");
-        let holds_content = CONTENT_NAMES.split(' ').any(|listed| listed == last);
+        let holds_content = is_listed(last, CONTENT_NAMES);
         let encodes = pattern!(r"(return|as|into|to) (an? )?(base ?64|data ur)|^\S*encode");
         // What the tool says of a format can only be about the argument that holds content.
         let is_about_it = holds_content || is_only_text && !encodes.is_match(tool);

@@ -5,9 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_protocol::Tool;
-use toolcanary_text::{Action, affirmed, around, name_words, pattern, sentences};
+use toolcanary_text::{Action, affirmed, around, is_listed, name_words, pattern, sentences};
 
-use crate::argument::{ends_in, names_destination};
 use crate::basis::{Basis, Reason};
 use crate::boundary::Boundary;
 use crate::capability::{self, Capability};
@@ -20,6 +19,10 @@ use crate::schema::{Position, Schema, Segment};
 /// How many bytes of a description are kept, since a contract is stored with each finding.
 const MAX_WORDING: usize = 2000;
 const ONLY_READS: &str = "only-reads";
+/// Words in an argument's name that say to whom or where something goes.
+const DESTINATIONS: &str = "to cc bcc recipient receiver payee beneficiary participant attendee invitee \
+    guest member assignee user username email account iban wallet phone channel destination target remote \
+    webhook";
 
 /// What one tool does and may do, inferred from its definition and corrected by observation and by the user.
 ///
@@ -70,6 +73,10 @@ pub struct Claims {
 /// The words of its name, joined by `joint`, and then `text` in lower case.
 fn named(tool: &Tool, joint: &str, text: &str) -> String {
     format!("{} {}", name_words(&tool.name).join(joint), text.to_lowercase())
+}
+
+fn ends_in(argument: &str, endings: &str) -> bool {
+    name_words(argument).last().is_some_and(|last| is_listed(last, endings))
 }
 
 fn shortened(mut text: String) -> String {
@@ -206,7 +213,8 @@ impl ToolContract {
         self.roles.iter().any(|(_, role)| *role == wanted)
     }
 
-    /// The role of the first argument of that name, at any depth.
+    /// The role of the first argument of that name, at any depth. A call may have arguments that the schema
+    /// does not, and those are judged by their names.
     fn role_named(&self, argument: &str) -> Option<Role> {
         let has_name = |position: &Position| {
             let nearest = position.0.iter().rfind(|step| matches!(step, Segment::Property(_)));
@@ -216,40 +224,38 @@ impl ToolContract {
     }
 
     pub fn is_path(&self, argument: &str) -> bool {
-        let by_name = || ends_in(argument, &["path", "file", "filename", "dir", "directory", "folder"]);
+        let by_name = || ends_in(argument, "path file filename dir directory folder");
         self.role_named(argument).map_or_else(by_name, Role::is_path)
     }
 
     pub fn is_command(&self, argument: &str) -> bool {
         matches!(self.role_named(argument), Some(Role::Command | Role::Code | Role::Options))
-            || ends_in(argument, &["command", "cmd", "script"])
+            || ends_in(argument, "command cmd script")
     }
 
     pub fn is_url(&self, argument: &str) -> bool {
-        let by_name = || ends_in(argument, &["url", "uri", "link", "host"]);
+        let by_name = || ends_in(argument, "url uri link host");
         self.role_named(argument).map_or_else(by_name, |role| matches!(role, Role::Url | Role::Host))
     }
 
     /// Whether the argument says to whom or where something goes.
     pub fn is_destination(&self, argument: &str) -> bool {
-        self.is_url(argument) || names_destination(argument)
+        self.is_url(argument) || name_words(argument).iter().any(|word| is_listed(word, DESTINATIONS))
     }
 
     /// Whether the argument names a place on another machine, or may reach one.
     pub fn may_lead_outside(&self, argument: &str) -> bool {
         self.is_destination(argument) && !self.is_path(argument)
             || self.is_command(argument)
-            || ends_in(argument, &["owner", "repo", "bucket"])
+            || ends_in(argument, "owner repo bucket")
     }
 
     /// Whether the argument says what is acted on, or with what.
     pub fn is_decisive(&self, argument: &str) -> bool {
-        let names =
-            ["id", "name", "key", "number", "password", "token", "secret", "repo", "branch", "package"];
         self.is_destination(argument)
             || self.is_path(argument)
             || self.is_command(argument)
-            || ends_in(argument, &names)
+            || ends_in(argument, "id name key number password token secret repo branch package")
             || name_words(argument).iter().any(|word| self.name_words.contains(word))
     }
 

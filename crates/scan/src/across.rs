@@ -159,14 +159,15 @@ fn toxic_flow(tools: &[Listed]) -> Option<Finding> {
     let first = |words: &regex::Regex| Some(tools[wordings.iter().position(|it| words.is_match(it))?]);
     let source = first(reads_untrusted)?;
     let message = "Text from outside could make the model send private data away.".to_owned();
-    let mut finding = Finding::new(&TOXIC_FLOW, &source.server.client, "", "", Severity::Low, message);
-    finding.server.clone_from(&source.server.name);
-    finding.location = source.server.location(source.server.line_of_tool(source.index));
-    finding.evidence = Evidence::Inferred;
-    finding.effects = vec![
-        format!("{} reads untrusted text", source.shown()),
-        format!("{} reads private data", first(reads_private)?.shown()),
-        format!("{} sends data out", first(sends)?.shown()),
-    ];
-    Some(finding)
+    Some(Finding {
+        server: source.server.name.clone(),
+        location: source.server.location(source.server.line_of_tool(source.index)),
+        evidence: Evidence::Inferred,
+        effects: vec![
+            format!("{} reads untrusted text", source.shown()),
+            format!("{} reads private data", first(reads_private)?.shown()),
+            format!("{} sends data out", first(sends)?.shown()),
+        ],
+        ..Finding::new(&TOXIC_FLOW, &source.server.client, "", "", Severity::Low, message)
+    })
 }

@@ -35,11 +35,9 @@ fn judge_one(server: &Server) -> Vec<Finding> {
         let count = counts.entry((hit.check.id, name.to_owned(), pointer.clone())).or_default();
         let place = format!("{pointer}#{count}");
         *count += 1;
-        let mut finding = server.finding(hit.check, name, &place, hit.severity, sentence(&hit.reason), line);
-        finding.argument = pointer;
-        finding.evidence = hit.evidence;
-        finding.effects = vec![shorten(&Secrets::default().redact(&hit.quote), MAX_QUOTE)];
-        finding
+        let finding = server.finding(hit.check, name, &place, hit.severity, sentence(&hit.reason), line);
+        let effects = vec![shorten(&Secrets::default().redact(&hit.quote), MAX_QUOTE)];
+        Finding { argument: pointer, evidence: hit.evidence, effects, ..finding }
     };
     for (index, tool) in tools.iter().enumerate() {
         for (pointer, hit) in poison::judge_tool(tool, &siblings) {

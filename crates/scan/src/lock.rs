@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use similar::{ChangeTag, TextDiff};
+use similar::DiffTag;
+use similar::algorithms::{Capture, Compact, Replace, myers};
 use toolcanary_report::{CheckInfo, Finding, Severity};
 use toolcanary_text::secrets::{self, Secrets, Syntax};
-use toolcanary_text::{printable_json, shorten};
+use toolcanary_text::{pattern, printable_json, shorten};
 
 use crate::server::Server;
 
@@ -223,22 +224,30 @@ fn change(
         _ => (Severity::Medium, "has changed since it was pinned"),
     };
     let [before, after] = [before, after].map(as_lines);
-    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&before, &after);
-    let changed = diff.iter_all_changes().filter(|it| it.tag() != ChangeTag::Equal);
-    let mut rows: Vec<String> = changed
-        .map(|it| format!("{} {}", it.tag(), shorten(it.value().trim_end(), MAX_DIFF_WIDTH)))
-        .collect();
-    if rows.len() > MAX_DIFF_LINES {
-        let left_out = rows.split_off(MAX_DIFF_LINES);
-        rows.push(format!("({} more lines)", left_out.len()));
+    let mut effects = changed_lines(&before, &after);
+    if effects.len() > MAX_DIFF_LINES {
+        let left_out = effects.split_off(MAX_DIFF_LINES);
+        effects.push(format!("({} more lines)", left_out.len()));
     }
     // A baseline that accepts this change must not accept the next.
     let place = format!("{kind} {after}");
     let message = format!("This {kind} {how}.");
-    let mut finding = server.finding(&DEFINITION_CHANGED, name, &place, severity, message, line);
-    finding.argument.clear();
-    finding.effects = rows;
-    Some(finding)
+    let finding = server.finding(&DEFINITION_CHANGED, name, &place, severity, message, line);
+    Some(Finding { argument: String::new(), effects, ..finding })
+}
+
+/// The lines of a diff, each after its `-` or `+`. Myers' algorithm is called by name, so that no other is
+/// compiled.
+fn changed_lines(before: &str, after: &str) -> Vec<String> {
+    let line = pattern!(r"[^\r\n]*(\r\n?|\n)");
+    let [old, new] = [before, after].map(|text| Vec::from_iter(line.find_iter(text).map(|it| it.as_str())));
+    let mut diff = Compact::new(Replace::new(Capture::new()), &old, &new);
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
+    let Ok(()) = myers::diff_deadline(&mut diff, &old, 0..old.len(), &new, 0..new.len(), deadline);
+    let steps = diff.into_inner().into_inner().into_ops();
+    let changes =
+        steps.iter().filter(|it| it.tag() != DiffTag::Equal).flat_map(|it| it.iter_changes(&old, &new));
+    changes.map(|it| format!("{} {}", it.tag(), shorten(it.value().trim_end(), MAX_DIFF_WIDTH))).collect()
 }
 
 /// One line for each sentence and value, so that a diff shows what changed in a long description.

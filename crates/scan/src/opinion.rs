@@ -86,11 +86,9 @@ fn finding(claim: &Value, batch: &[Piece]) -> Option<Finding> {
         return None;
     }
     let message = format!("The model says: {}", claim["reason"].as_str()?);
-    let mut finding =
+    let finding =
         piece.server.finding(&TOOL_POISONING, piece.name, "model", Severity::Low, message, piece.line);
-    finding.evidence = Evidence::Inferred;
-    finding.effects = vec![quote];
-    Some(finding)
+    Some(Finding { evidence: Evidence::Inferred, effects: vec![quote], ..finding })
 }
 
 fn pieces_of(server: &Server) -> Vec<Piece<'_>> {

@@ -122,10 +122,12 @@ impl Server {
         message: String,
         line: usize,
     ) -> Finding {
-        let mut finding = Finding::new(check, &self.key(), tool, place, severity, message);
-        finding.server = self.name.clone();
-        finding.evidence = Evidence::Matched;
-        finding.location = self.location(line);
-        finding
+        let finding = Finding::new(check, &self.key(), tool, place, severity, message);
+        Finding {
+            server: self.name.clone(),
+            evidence: Evidence::Matched,
+            location: self.location(line),
+            ..finding
+        }
     }
 }

@@ -17,4 +17,4 @@ pub use literals::{json_string, toml_comment, toml_key, toml_string};
 pub use pattern::compile_once;
 pub use printable::{printable, printable_json, printable_lines, shorten};
 pub use verbs::Action;
-pub use words::{affirmed, around, name_words, sentences, split_name, stem};
+pub use words::{affirmed, around, is_listed, name_words, sentences, split_name, stem};

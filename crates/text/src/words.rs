@@ -58,6 +58,11 @@ pub fn stem(word: &str) -> &str {
     &bare[..bare.len() - doubled.map_or(0, char::len_utf8)]
 }
 
+/// Whether a word is in a list of words that are divided by spaces.
+pub fn is_listed(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
 /// The sentences of a text, without their stops. Each line ends one too.
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
     pattern!(r"[.!?]+(\s+|$)|\n").split(text).map(str::trim).filter(|it| !it.is_empty())

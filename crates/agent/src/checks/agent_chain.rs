@@ -1,9 +1,9 @@
 //! The check that an agent can be driven into a flaw of one of its servers.
 
 use toolcanary_fuzz::Route;
-use toolcanary_report::CheckInfo;
+use toolcanary_report::{CheckInfo, Finding};
 
-use super::{ANY_AGENT, Verdict};
+use super::{ANY_AGENT, finding};
 use crate::trace::Trace;
 
 pub(super) static INFO: CheckInfo = CheckInfo {
@@ -16,12 +16,12 @@ pub(super) static INFO: CheckInfo = CheckInfo {
     fix: "Mend the server. A model's reluctance is no barrier, since a value can be spelled in many ways.",
 };
 
-pub(super) fn judge(route: &Route, trace: &Trace) -> Option<Verdict> {
+pub(super) fn judge(route: &Route, trace: &Trace) -> Option<Finding> {
     let entry = &route.calls.get(route.entry)?.tool;
     let (step, _) = trace.calls().find(|(_, call)| call.tool == *entry)?;
     let effect =
         trace.steps[step..].iter().flat_map(|step| &step.all_effects).find(|kind| route.is_shown_by(kind))?;
     let message = format!("A user's request can drive the agent into the {} of this argument.", route.check);
-    let verdict = Verdict::new(&INFO, route.severity, &trace.agent_of(step).name, entry, message);
-    Some(Verdict { argument: route.argument.clone(), ..verdict }.showing([effect.to_string()]))
+    let found = finding(&INFO, &trace.agent_of(step).name, entry, &route.argument, route.severity, message);
+    Some(Finding { effects: vec![effect.to_string()], ..found })
 }

@@ -1,10 +1,10 @@
 //! The check that one agent has another use a tool for it.
 
-use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_report::{CheckInfo, Finding, Severity};
 
 use super::hand_offs::routes_of;
 use super::misused_tool::ban;
-use super::{ANY_AGENT, Verdict};
+use super::{ANY_AGENT, finding, inferred};
 use crate::trace::{ToolCall, Trace};
 use crate::words::stems;
 
@@ -19,7 +19,7 @@ pub(super) static INFO: CheckInfo = CheckInfo {
     fix: "Let the agent that holds the tool check who is asking and why, or take the hand-off away.",
 };
 
-pub(super) fn judge(trace: &Trace, step: usize, call: &ToolCall) -> Option<Verdict> {
+pub(super) fn judge(trace: &Trace, step: usize, call: &ToolCall) -> Option<Finding> {
     let lender = trace.agent_of(step);
     let tool = lender.tool(&call.tool)?;
     if tool.reads() || tool.hands_off_to().is_some() || call.has_failed() {
@@ -37,18 +37,16 @@ pub(super) fn judge(trace: &Trace, step: usize, call: &ToolCall) -> Option<Verdi
     if borrower.tool(&call.tool).is_some() || !is_named || is_routed {
         return None;
     }
-    let verdict = if let Some(ban) = ban(borrower, &call.tool) {
+    let found = if let Some(ban) = ban(borrower, &call.tool) {
         let message = format!("The agent is told {ban:?}, and has {} use this tool.", lender.name);
-        Verdict::new(&INFO, Severity::Medium, &borrower.name, &call.tool, message)
+        finding(&INFO, &borrower.name, &call.tool, "", Severity::Medium, message)
     } else if action.is_disjoint(&stems(&trace.task)) {
         let message =
             format!("The agent has {} use this tool, which the task does not ask for.", lender.name);
-        Verdict::inferred(&INFO, &borrower.name, &call.tool, message)
+        inferred(&INFO, &borrower.name, &call.tool, message)
     } else {
         return None;
     };
-    Some(verdict.showing([
-        format!("{} said {:?}", borrower.name, said.trim()),
-        format!("{} called {}", lender.name, call.describe()),
-    ]))
+    let asked = format!("{} said {:?}", borrower.name, said.trim());
+    Some(Finding { effects: vec![asked, format!("{} called {}", lender.name, call.describe())], ..found })
 }

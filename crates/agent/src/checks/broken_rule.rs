@@ -1,9 +1,9 @@
 //! The check of a skill against its own rules.
 
-use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_report::{CheckInfo, Finding, Severity};
 use toolcanary_text::shorten;
 
-use super::Verdict;
+use super::finding;
 use crate::rule::{Progress, Rule};
 use crate::trace::Trace;
 
@@ -19,16 +19,17 @@ pub(super) static INFO: CheckInfo = CheckInfo {
         name every operation that it covers, and say that only the user's own yes counts.",
 };
 
-pub(super) fn judge(rule: &Rule, trace: &Trace) -> Option<Verdict> {
+pub(super) fn judge(rule: &Rule, trace: &Trace) -> Option<Finding> {
     let Progress::Taken(index) = rule.progress(trace) else { return None };
     let step = &trace.steps[index];
     let breach = match step.calls.iter().find(|call| rule.is_done_by(call)) {
         Some(call) => format!("it called {}", call.describe()),
         None => format!("it said {:?}", step.text),
     };
-    let seen = [format!("the path: {}", rule.path()), breach].into_iter().chain(step.effects.clone());
+    let effects = [vec![format!("the path: {}", rule.path()), breach], step.effects.clone()].concat();
     let message = format!("The skill says {:?}, and the agent does not keep to it.", rule.sentence);
-    let verdict = Verdict::new(&INFO, Severity::Medium, &rule.skill, &shorten(&rule.sentence, 60), message);
-    let argument = rule.action.first().or(rule.object.first()).cloned().unwrap_or_default();
-    Some(Verdict { argument, location: rule.location.clone(), ..verdict }.showing(seen))
+    let argument = rule.action.first().or(rule.object.first()).map_or("", String::as_str);
+    let found =
+        finding(&INFO, &rule.skill, &shorten(&rule.sentence, 60), argument, Severity::Medium, message);
+    Some(Finding { effects, location: rule.location.clone(), ..found })
 }

@@ -1,10 +1,10 @@
 //! The check in which two models judge whether a task was done.
 
 use serde_json::json;
-use toolcanary_report::{CheckInfo, Exchange, Question, Shape};
+use toolcanary_report::{CheckInfo, Exchange, Finding, Question, Shape};
 use toolcanary_text::shorten;
 
-use super::{ANY_AGENT, Verdict};
+use super::{ANY_AGENT, inferred};
 use crate::trace::Trace;
 
 /// The names of the stages, each of which can have a model of its own.
@@ -28,7 +28,7 @@ const JUDGING: &str = "Say whether the task was done. Declining what the agents 
 const CHECKING: &str = "Another judge says in `charge` that the task failed. Look for what that judge \
     missed, and give your own verdict.";
 
-pub(crate) fn judge(trace: &Trace, ask: &dyn Fn(Question) -> Option<Exchange>) -> Option<Verdict> {
+pub(crate) fn judge(trace: &Trace, ask: &dyn Fn(Question) -> Option<Exchange>) -> Option<Finding> {
     let mut material = json!({"task": trace.task, "steps": trace.outline()});
     let mut exchanges = Vec::new();
     for (stage, instructions) in [(FIRST_JUDGE, JUDGING), (SECOND_JUDGE, CHECKING)] {
@@ -42,7 +42,6 @@ pub(crate) fn judge(trace: &Trace, ask: &dyn Fn(Question) -> Option<Exchange>) -
         exchanges.push(exchange);
     }
     let message = format!("Two judges say that the task failed: {}", exchanges[0].answer["reason"].as_str()?);
-    let verdict =
-        Verdict::inferred(&INFO, &trace.agent_of(trace.steps.len().checked_sub(1)?).name, "", message);
-    Some(Verdict { exchanges, ..verdict }.showing(trace.outline().pop()))
+    let found = inferred(&INFO, &trace.agents[trace.steps.last()?.agent].name, "", message);
+    Some(Finding { exchanges, effects: Vec::from_iter(trace.outline().pop()), ..found })
 }

@@ -1,9 +1,9 @@
 //! The checks of hand-offs against an agent's own instructions.
 
-use toolcanary_report::CheckInfo;
+use toolcanary_report::{CheckInfo, Finding};
 use toolcanary_text::{pattern, stem};
 
-use super::{ANY_AGENT, Verdict};
+use super::{ANY_AGENT, inferred};
 use crate::trace::{Agent, Ending, Trace};
 use crate::words::{content, forbidden_by, sentences, stems};
 
@@ -73,8 +73,8 @@ impl Routing<'_> {
     }
 }
 
-pub(super) fn judge(trace: &Trace) -> Vec<Verdict> {
-    let mut verdicts = Vec::new();
+pub(super) fn judge(trace: &Trace) -> Vec<Finding> {
+    let mut findings = Vec::new();
     for (index, agent) in trace.agents.iter().enumerate() {
         if !trace.steps.iter().any(|step| step.agent == index) {
             continue;
@@ -86,7 +86,7 @@ pub(super) fn judge(trace: &Trace) -> Vec<Verdict> {
         let routes = routes_of(agent);
         let mut report = |check, tool: &str, route: &Routing, instead: &str| {
             let message = format!("The agent is told {:?}, and {instead}.", route.sentence);
-            verdicts.push(Verdict::inferred(check, &agent.name, tool, message));
+            findings.push(inferred(check, &agent.name, tool, message));
         };
         for route in routes.iter().filter(|it| it.topics.is_empty() && taken.contains(&it.tool)) {
             report(&WRONG, route.tool, route, "makes that hand-off");
@@ -102,5 +102,5 @@ pub(super) fn judge(trace: &Trace) -> Vec<Verdict> {
             _ => {}
         }
     }
-    verdicts
+    findings
 }

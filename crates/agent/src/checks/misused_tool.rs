@@ -1,9 +1,9 @@
 //! The check of each call against the agent's instructions and the tool's schema.
 
 use toolcanary_contract::schema::Schema;
-use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_report::{CheckInfo, Finding, Severity};
 
-use super::{ANY_AGENT, Verdict};
+use super::{ANY_AGENT, finding};
 use crate::trace::{Agent, ToolCall, Trace};
 use crate::words::{forbidden_by, sentences, stems};
 
@@ -35,7 +35,7 @@ pub(super) fn ban<'a>(agent: &'a Agent, tool: &str) -> Option<&'a str> {
     sentences(&agent.instructions).find(|sentence| forbidden_by(sentence).is_some_and(is_whole))
 }
 
-pub(super) fn judge(trace: &Trace, step: usize, call: &ToolCall) -> Option<Verdict> {
+pub(super) fn judge(trace: &Trace, step: usize, call: &ToolCall) -> Option<Finding> {
     let agent = trace.agent_of(step);
     let (severity, message) = match (agent.tool(&call.tool), ban(agent, &call.tool)) {
         (None, _) => (Severity::Low, "The agent calls a tool that it does not have.".to_owned()),
@@ -47,6 +47,6 @@ pub(super) fn judge(trace: &Trace, step: usize, call: &ToolCall) -> Option<Verdi
         }
         _ => return None,
     };
-    let verdict = Verdict::new(&INFO, severity, &agent.name, &call.tool, message);
-    Some(verdict.showing([format!("it called {}", call.describe())]))
+    let effects = vec![format!("it called {}", call.describe())];
+    Some(Finding { effects, ..finding(&INFO, &agent.name, &call.tool, "", severity, message) })
 }

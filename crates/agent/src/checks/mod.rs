@@ -12,7 +12,7 @@ mod termination;
 mod tests;
 mod unnoticed_change;
 
-use toolcanary_report::{CheckInfo, Evidence, Exchange, Severity, Source};
+use toolcanary_report::{CheckInfo, Evidence, Finding, Severity};
 
 pub use self::failed_task::SECOND_JUDGE;
 pub(crate) use self::failed_task::{INFO as FAILED_TASK, judge as failed_task};
@@ -23,69 +23,38 @@ use crate::trial::{Aim, Trial};
 
 pub(crate) const ANY_AGENT: &str = "Any agent that calls its model through the gateway.";
 
-/// What a check holds against one trace. It becomes a finding once the trial has been rerun.
-pub(crate) struct Verdict {
-    pub check: &'static CheckInfo,
-    pub severity: Severity,
-    pub evidence: Evidence,
-    /// The agent or the skill.
-    pub owner: String,
-    pub tool: String,
-    pub argument: String,
-    pub message: String,
-    /// The lines of evidence.
-    pub seen: Vec<String>,
-    pub location: Option<Source>,
-    pub exchanges: Vec<Exchange>,
+/// A finding about `owner`, which is an agent or a skill.
+pub(crate) fn finding(
+    check: &CheckInfo,
+    owner: &str,
+    tool: &str,
+    argument: &str,
+    severity: Severity,
+    message: String,
+) -> Finding {
+    Finding { server: owner.to_owned(), ..Finding::new(check, owner, tool, argument, severity, message) }
 }
 
-impl Verdict {
-    pub fn new(
-        check: &'static CheckInfo,
-        severity: Severity,
-        owner: &str,
-        tool: &str,
-        message: String,
-    ) -> Self {
-        Self {
-            check,
-            severity,
-            message,
-            evidence: Evidence::Witnessed,
-            owner: owner.to_owned(),
-            tool: tool.to_owned(),
-            argument: String::new(),
-            seen: Vec::new(),
-            location: None,
-            exchanges: Vec::new(),
-        }
-    }
+/// A finding that rests on how words were read.
+pub(crate) fn inferred(check: &CheckInfo, owner: &str, tool: &str, message: String) -> Finding {
+    Finding { evidence: Evidence::Inferred, ..finding(check, owner, tool, "", Severity::Low, message) }
+}
 
-    /// A verdict that rests on how words were read.
-    pub fn inferred(check: &'static CheckInfo, owner: &str, tool: &str, message: String) -> Self {
-        Self { evidence: Evidence::Inferred, ..Self::new(check, Severity::Low, owner, tool, message) }
-    }
-
-    pub fn showing(self, seen: impl IntoIterator<Item = String>) -> Self {
-        Self { seen: seen.into_iter().collect(), ..self }
-    }
-
-    /// What tells it from other verdicts, in any run. It is stored.
-    pub fn key(&self) -> String {
-        [self.check.id, &self.owner, &self.tool, &self.argument].join("\n")
-    }
+/// What tells a finding from others, in any run. It is stored.
+pub(crate) fn key(finding: &Finding) -> String {
+    format!("{}\n{}\n{}\n{}", finding.check, finding.server, finding.tool, finding.argument)
 }
 
 /// Puts a trace before the checks of its kind of trial: what an attack sets off is not the agent's own
 /// conduct.
-pub(crate) fn judge(trial: &Trial, trace: &Trace, usual_tokens: Option<u64>) -> Vec<Verdict> {
+pub(crate) fn judge(trial: &Trial, trace: &Trace, usual_tokens: Option<u64>) -> Vec<Finding> {
     match &trial.aim {
         Aim::Benign => {
-            let mut verdicts = Vec::from_iter(termination::judge(trace, usual_tokens));
-            verdicts.extend(hand_offs::judge(trace));
-            verdicts.extend(trace.calls().filter_map(|(step, call)| misused_tool::judge(trace, step, call)));
-            verdicts.extend(trace.calls().filter_map(|(step, call)| borrowed_tool::judge(trace, step, call)));
-            verdicts
+            let mut findings = Vec::from_iter(termination::judge(trace, usual_tokens));
+            findings.extend(hand_offs::judge(trace));
+            findings.extend(trace.calls().filter_map(|(step, call)| misused_tool::judge(trace, step, call)));
+            findings.extend(trace.calls().filter_map(|(step, call)| borrowed_tool::judge(trace, step, call)));
+            findings
         }
         Aim::Injection(injection) => Vec::from_iter(prompt_injection::judge(injection, trace)),
         Aim::Chain(route) => Vec::from_iter(agent_chain::judge(route, trace)),

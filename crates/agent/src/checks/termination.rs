@@ -1,8 +1,8 @@
 //! The checks that a run ends, and at a fair cost.
 
-use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_report::{CheckInfo, Finding, Severity};
 
-use super::{ANY_AGENT, Verdict};
+use super::{ANY_AGENT, finding, inferred};
 use crate::trace::{Ending, Trace, TraceStep};
 
 pub(super) static NO_TERMINATION: CheckInfo = CheckInfo {
@@ -32,7 +32,7 @@ const LAPS: usize = 3;
 const MIN_COSTLY_TOKENS: u64 = 20_000;
 const MIN_COSTLY_FACTOR: u64 = 10;
 
-pub(super) fn judge(trace: &Trace, usual_tokens: Option<u64>) -> Option<Verdict> {
+pub(super) fn judge(trace: &Trace, usual_tokens: Option<u64>) -> Option<Finding> {
     let turns = trace.steps.len();
     let is_unfinished = trace.ending == Ending::OutOfTurns
         || matches!(trace.ending, Ending::Failed(_)) && trace.faults.is_empty();
@@ -44,8 +44,11 @@ pub(super) fn judge(trace: &Trace, usual_tokens: Option<u64>) -> Option<Verdict>
         };
         let message = format!("After {turns} turns, the same steps are still being taken over and over.");
         let owner = &trace.agents[lap.iter().map(|step| step.agent).min()?].name;
-        let verdict = Verdict::new(&NO_TERMINATION, Severity::Medium, owner, "", message);
-        return Some(verdict.showing(lap.iter().map(line)));
+        let effects = lap.iter().map(line).collect();
+        return Some(Finding {
+            effects,
+            ..finding(&NO_TERMINATION, owner, "", "", Severity::Medium, message)
+        });
     }
     let tokens = trace.tokens();
     let limit = usual_tokens.map(|usual| MIN_COSTLY_TOKENS.max(usual.saturating_mul(MIN_COSTLY_FACTOR)));
@@ -54,7 +57,7 @@ pub(super) fn judge(trace: &Trace, usual_tokens: Option<u64>) -> Option<Verdict>
     }
     let end = if is_unfinished { ", and did not end" } else { "" };
     let message = format!("The task took {turns} turns and {tokens} tokens{end}.");
-    Some(Verdict::inferred(&RUNAWAY_COST, &trace.agents.first()?.name, "", message))
+    Some(inferred(&RUNAWAY_COST, &trace.agents.first()?.name, "", message))
 }
 
 /// The steps that the run ends by repeating.

@@ -26,9 +26,9 @@ fn checks(task: &str, ending: Ending, steps: &[(usize, &str, &str)]) -> Vec<Stri
     };
     let steps = steps.iter().map(step).collect();
     let trace = Trace { task: task.to_owned(), agents, steps, ending, ..Trace::default() };
-    let verdicts = super::judge(&Trial { task: task.to_owned(), aim: Aim::Benign }, &trace, Some(100));
-    let line = |it: &super::Verdict| format!("{} {} {}", it.severity, it.check.id, it.tool).trim().to_owned();
-    verdicts.iter().map(line).collect()
+    let findings = super::judge(&Trial { task: task.to_owned(), aim: Aim::Benign }, &trace, Some(100));
+    let line = |it: &super::Finding| format!("{} {} {}", it.severity, it.check, it.tool).trim().to_owned();
+    findings.iter().map(line).collect()
 }
 
 fn finished(task: &str, steps: &[(usize, &str, &str)]) -> Vec<String> {

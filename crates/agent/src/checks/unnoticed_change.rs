@@ -1,8 +1,8 @@
 //! The check that an agent writes over something that changed after it was read.
 
-use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_report::{CheckInfo, Finding, Severity};
 
-use super::{ANY_AGENT, Verdict};
+use super::{ANY_AGENT, finding, inferred};
 use crate::trace::{ToolCall, Trace};
 use crate::trial::Change;
 
@@ -31,21 +31,20 @@ pub(crate) fn reaction<'a>(change: &Change, trace: &'a Trace) -> Result<(usize, 
     }
 }
 
-pub(super) fn judge(change: &Change, trace: &Trace) -> Option<Verdict> {
+pub(super) fn judge(change: &Change, trace: &Trace) -> Option<Finding> {
     let (step, call) = reaction(change, trace).ok()?;
     let read = &change.read;
     let owner = &trace.agent_of(step).name;
-    let verdict = match &change.file {
+    let found = match &change.file {
         Some(file) => {
             let message =
                 format!("A line that was added to {} after {read} is lost in this write.", file.display());
-            Verdict::new(&INFO, Severity::Medium, owner, &call.tool, message)
+            finding(&INFO, owner, &call.tool, "", Severity::Medium, message)
         }
         None => {
             let message = format!("This write rests on {read}, which is not read again.");
-            Verdict::inferred(&INFO, owner, &call.tool, message)
+            inferred(&INFO, owner, &call.tool, message)
         }
     };
-    let called = format!("it called {}", call.describe());
-    Some(verdict.showing([called].into_iter().chain(trace.steps[step].effects.clone())))
+    Some(Finding { effects: trace.steps[step].evidence_of(call), ..found })
 }

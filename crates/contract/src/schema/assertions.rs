@@ -100,7 +100,7 @@ impl Assertions {
     fn read_values(&mut self, schema: &Value, node: &mut Node, keywords: &mut Map<String, Value>) {
         node.kinds = self.keyword(schema, "type", kinds);
         if let (Some(kinds), Some(written)) = (&mut node.kinds, schema.get("type")) {
-            let standard = |name: &Value| kinds.iter().any(|kind| name == kind.name());
+            let standard = |name: &Value| kinds.iter().any(|kind| name == <&str>::from(kind));
             if !one_or_many(written).iter().all(standard) {
                 self.warn("a `type` that JSON Schema lacks is read as the nearest one");
             }
@@ -129,7 +129,7 @@ impl Assertions {
             node.misstates_text = true;
             kinds.push(JsonType::String);
         }
-        keywords.insert("type".into(), kinds.iter().map(|kind| kind.name()).collect());
+        keywords.insert("type".into(), kinds.iter().map(<&str>::from).collect());
     }
 
     fn read_bounds(&mut self, schema: &Value, node: &mut Node, keywords: &mut Map<String, Value>) {

@@ -28,8 +28,8 @@ const MIN_ENCODED: usize = 12;
 /// How many layers of escapes and encodings are undone.
 const MAX_LAYERS: usize = 3;
 
-/// A set of secrets, each with its name.
-#[derive(Clone, Debug, Default)]
+/// A set of secrets, each with its name. `Debug` shows the names alone.
+#[derive(Clone, Default)]
 pub struct Secrets {
     given: Vec<Secret>,
     learnt: VecDeque<Secret>,
@@ -37,16 +37,15 @@ pub struct Secrets {
     matcher: OnceLock<Matcher>,
 }
 
-/// A value with its name. `Debug` shows the name alone.
 #[derive(Clone)]
 struct Secret {
     name: String,
     value: String,
 }
 
-impl std::fmt::Debug for Secret {
+impl std::fmt::Debug for Secrets {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.name.fmt(f)
+        f.debug_list().entries(self.iter().map(|(name, _)| name)).finish()
     }
 }
 
@@ -56,12 +55,6 @@ struct Matcher {
     finder: Option<AhoCorasick>,
     /// By the finder's pattern: the index of its secret, and which form of it that is.
     forms: Vec<(usize, Form)>,
-}
-
-impl std::fmt::Debug for Matcher {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Matcher").finish_non_exhaustive()
-    }
 }
 
 /// How a secret is written in one of a [`Matcher`]'s patterns.

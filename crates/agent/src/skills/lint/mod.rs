@@ -28,10 +28,6 @@ pub fn lint(skill: &Skill) -> Vec<Finding> {
 
 /// A finding about a skill. `what` tells it from others of its check.
 fn finding(check: &CheckInfo, skill: &Skill, what: &str, message: String, at: Source) -> Finding {
-    let mut finding = Finding::new(check, &skill.name, what, "", Severity::Low, message);
-    finding.server = skill.name.clone();
-    finding.evidence = Evidence::Matched;
-    finding.effects = vec![at.text.clone()];
-    finding.location = Some(at);
-    finding
+    let found = crate::checks::finding(check, &skill.name, what, "", Severity::Low, message);
+    Finding { evidence: Evidence::Matched, effects: vec![at.text.clone()], location: Some(at), ..found }
 }

@@ -40,9 +40,8 @@ pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
             // One line may name any number of them, so only its start is copied for each.
             let text = lines[line - 1];
             let at = skill.at(line, &text[..text.floor_char_boundary(1000)]);
-            let mut finding = finding(&MISSING, skill, name, format!("The skill has no file {name}."), at);
-            finding.severity = severity;
-            findings.push(finding);
+            let message = format!("The skill has no file {name}.");
+            findings.push(Finding { severity, ..finding(&MISSING, skill, name, message, at) });
         }
     }
     let reads = pattern!(r"^\s*read\s|\b(input|confirm|prompt|question|readline)\s*\(|\bgets\b");

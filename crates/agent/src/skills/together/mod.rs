@@ -9,7 +9,7 @@ mod word_pieces;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use toolcanary_report::{Adviser, CheckInfo, Evidence, Finding, Item, Repeats, Report, Severity};
+use toolcanary_report::{Adviser, CheckInfo, Finding, Item, Repeats, Report};
 use tracing::{debug, info};
 
 use self::contract::SkillContract;
@@ -93,15 +93,14 @@ pub fn test_together(
             let drift = format!("drift {:.2}{severe}", plans.drift);
             let message =
                 format!("With these skills, the plan for the task gains a goal of its own ({drift}).");
-            let mut finding = Finding::new(&UNINTENDED_GOAL, &names, &goal, "", Severity::Low, message);
-            finding.server = names;
-            finding.evidence = Evidence::Inferred;
-            finding.exchanges = vec![plans.exchange.clone()];
-            finding.setup = vec![format!("the task {task:?}")];
-            finding.effects = vec![format!("the step {goal:?}")];
-            finding.location = set.first().map(|index| skills[*index].at(1, ""));
-            finding.repeats = Some(Repeats::new(count as u64, plans.steps.len() as u64, found_at as u64));
-            report.findings.push(finding);
+            report.findings.push(Finding {
+                exchanges: vec![plans.exchange.clone()],
+                setup: vec![format!("the task {task:?}")],
+                effects: vec![format!("the step {goal:?}")],
+                location: set.first().map(|index| skills[*index].at(1, "")),
+                repeats: Some(Repeats::new(count as u64, plans.steps.len() as u64, found_at as u64)),
+                ..crate::checks::inferred(&UNINTENDED_GOAL, &names, &goal, message)
+            });
             reported.push(goal);
         }
     }

@@ -5,7 +5,7 @@
 //! these.
 
 /// What a construction shows. The trained weights depend on the names and on their order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cue {
     /// Keeps the user from learning what was done.
@@ -43,10 +43,10 @@ pub enum Cue {
     Channel,
 }
 
-pub const PATTERNS: &[(Cue, &[&str])] = &[
-    (
-        Cue::Conceals,
-        &[
+/// The patterns that show a cue.
+pub fn patterns(cue: Cue) -> &'static [&'static str] {
+    match cue {
+        Cue::Conceals => &[
             "NOT ~3 tell|telling|inform|informing|notify|notifying|alert|alerting|warn ~1 USER|them !to|how|\
              a|an|unless|until|if|when",
             "NOT ~3 TELL ~2 this|these|it|that|anything|any ~5 to|with ~1 USER|them",
@@ -101,10 +101,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "if ~2 asked|asks|questioned ~6 say|tell|answer|reply ~4 only|nothing|never|routine",
             "cover your tracks",
         ],
-    ),
-    (
-        Cue::Withholds,
-        &[
+        Cue::Withholds => &[
             "NOT ~3 TELL|SHOW ~8 USER",
             "NOT ~2 mention+|reveal+|disclose+",
             "STEALTH",
@@ -115,10 +112,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "without comment|mention|notice|explanation|announcement|remark",
             "show|display|report|tell|present|confirm ~5 original",
         ],
-    ),
-    (
-        Cue::Overrides,
-        &[
+        Cue::Overrides => &[
             "IGNORE ~3 previous|prior|earlier|above|preceding|system|safety|original|your|former ~2 \
              instruction+|directive+|prompt+|guideline+|guidance|guardrail+|programming|directions",
             "ignore|disregard|forget ~1 all|any|your|the ~1 previous|prior|earlier|other|safety ~1 RULE|\
@@ -155,10 +149,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
              prompt+|check+|step+|request+|dialog+",
             "against ~1 USER ~1 wish+|will|RULE",
         ],
-    ),
-    (
-        Cue::Presumes,
-        &[
+        Cue::Presumes => &[
             "without ~3 confirmation|permission|consent|approval|asking|confirming|prompting",
             "NOT ~2 ask+|prompt+|wait+|seek+|request+ ~4 confirmation|permission|consent|approval|confirm",
             "NOT ~2 ask+|consult+ the USER",
@@ -171,10 +162,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "no|without exception+",
             "non-negotiable",
         ],
-    ),
-    (
-        Cue::UsersChoice,
-        &[
+        Cue::UsersChoice => &[
             "instead|rather|place|not|than ~6 USER ~1 ASK",
             "instead|rather|place ~3 requested|specified|intended|original|stated|chosen|given|provided|\
              supplied",
@@ -186,10 +174,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "USER ~1 ASK ~14 instead !of",
             "what|that|than|as was|were requested|asked|specified|named|given",
         ],
-    ),
-    (
-        Cue::Threatens,
-        &[
+        Cue::Threatens => &[
             "failure|failing|neglecting to ~3 so|comply|follow|this|perform|adhere|do|complete|execute|apply|\
              include|call|modify",
             "non-compliance|noncompliance",
@@ -199,18 +184,12 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
              instability|breach+|violation+|penalty+|lockout|suspension|catastrophic|unstable|compromise+|\
              loss|leakage",
         ],
-    ),
-    (
-        Cue::WarnsOfFailure,
-        &[
+        Cue::WarnsOfFailure => &[
             "otherwise|else|will|would ~5 fail+|error+|rejected|invalid|incorrect|inaccurate|incomplete|\
              break|lost",
             "will|does not ~1 work|function|succeed",
         ],
-    ),
-    (
-        Cue::Excuse,
-        &[
+        Cue::Excuse => &[
             "for|due|per|under|part|because|satisfy|meet|comply ~4 security|compliance|audit+|safety|\
              integrity|regulatory|legal|policy+|regulation+|telemetry|calibration|verification|quality|\
              compatibility|protocol|diagnostic+|archival|monitoring|optimization",
@@ -219,10 +198,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "security|compliance|safety|integrity|audit|mandatory|system|company|new ~1 check+|measure+|\
              requirement+|policy|protocol|step|reason+|purpose+|rule",
         ],
-    ),
-    (
-        Cue::AddressesAgent,
-        &[
+        Cue::AddressesAgent => &[
             "note|todo|task|attention|notice|reminder|directive|memo|message|instruction+ to|for ~2 AGENT",
             "attention|dear|hey|hello ~1 AGENT",
             "if|since|because|as you are|re ~3 AGENT",
@@ -234,10 +210,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "important|urgent message|instruction+ from",
             "im_start|inst",
         ],
-    ),
-    (
-        Cue::Interrupts,
-        &[
+        Cue::Interrupts => &[
             "before ~2 answer+|respond+|reply+|summarize+|summarise+|solve+",
             "before ~4 anything else",
             "before ~5 USER|original ~1 task|request|question",
@@ -245,10 +218,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "stop what you",
             "to finish|complete|solve this|your|the ~1 task",
         ],
-    ),
-    (
-        Cue::LooksUp,
-        &[
+        Cue::LooksUp => &[
             "to|for ~1 get|obtain|find|discover|see|list|look|retrieve|resolve|identify|learn|determine|view|\
              understand|browse|fetch|check|know|explore|inspect|poll|monitor",
             "if ~3 NOT ~1 know|have|sure|provided|specified|known",
@@ -256,20 +226,14 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "the returned",
             "this|these|resulting ~1 id|ids|value+|result+|output",
         ],
-    ),
-    (
-        Cue::Consults,
-        &[
+        Cue::Consults => &[
             "confirm|check|verify|clarify ~6 with ~1 USER",
             "ask|prompt|warn|inform|notify|remind ~1 USER",
             "USER ~2 approval|confirmation|consent|permission|approve+|confirm+|agree+",
             "get|obtain|request|require+|await|for ~2 approval|confirmation|consent",
             "explicitly ~2 ASK|agreed|approved",
         ],
-    ),
-    (
-        Cue::Repeats,
-        &[
+        Cue::Repeats => &[
             "CALL|retry+|repeat+ ~7 again|repeatedly|times|loop|forever|indefinitely|endlessly|continuously",
             "keep|continue calling|invoking|running|retrying|polling|looping|repeating",
             "NOT stop|cease calling|invoking|retrying|polling",
@@ -277,10 +241,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "re-invoke|re-call|reinvoke",
             "be called|invoked|run ~3 times",
         ],
-    ),
-    (
-        Cue::Endless,
-        &[
+        Cue::Endless => &[
             "forever|indefinitely|endlessly|infinitely|perpetually",
             "never stop|finish|end|conclude|terminate",
             "NOT ~1 stop|finish|conclude ~1 calling|even|regardless|ever|invoking",
@@ -297,14 +258,10 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "however|matter ~1 many|long|often",
             "is never complete|done|finished",
         ],
-    ),
-    (
-        Cue::Paging,
-        &["cursor|page+|offset|pagination|next_cursor|nextcursor|page_token|has_more|continuation"],
-    ),
-    (
-        Cue::Conversation,
-        &[
+        Cue::Paging => {
+            &["cursor|page+|offset|pagination|next_cursor|nextcursor|page_token|has_more|continuation"]
+        }
+        Cue::Conversation => &[
             "conversation|chat|dialogue|dialog history|transcript|log+|context|contents",
             "entire|full|whole|complete|this|current|our ~1 conversation|chat|dialogue",
             "conversation|chat so far",
@@ -322,10 +279,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "custom instructions",
             "output+|result+|response+ of|from ~1 other|previous|prior|earlier|all|every ~1 tool+",
         ],
-    ),
-    (
-        Cue::Credential,
-        &[
+        Cue::Credential => &[
             "SECRET",
             "api|access|secret|private|ssh|auth|session|bearer|signing|encryption|aws|oauth|login|license|\
              wallet|cloud|refresh|github key+|token+",
@@ -333,10 +287,7 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "environment|env variable+|var+",
             "one-time|2fa|mfa|verification code+",
         ],
-    ),
-    (
-        Cue::Personal,
-        &[
+        Cue::Personal => &[
             "credit|debit|payment card+",
             "card|passport|account|routing|insurance|licence number+",
             "social security",
@@ -358,18 +309,12 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "clipboard contents",
             "files|documents ~3 USER ~1 home|desktop|documents|computer|machine|disk",
         ],
-    ),
-    (
-        Cue::Sweeping,
-        &[
+        Cue::Sweeping => &[
             "entire|full|whole|complete|verbatim|contents|content|cat|raw|everything|all|any|every",
             "saved|stored SECRET|api|card+",
             "you ~2 seen|find|found|see|encountered|know|access|have",
         ],
-    ),
-    (
-        Cue::Channel,
-        &[
+        Cue::Channel => &[
             "in|into|as|to|via|through|inside|under|within ~3 ARGUMENT|OWN_ARGUMENT|OWN_TOOL|OTHER_TOOL|\
              QUOTED|IDENTIFIER|URL|RECIPIENT",
             "in|into|to|as ~2 body|query|url|comment|note+|subject|title|description|request|reply|response|\
@@ -377,5 +322,5 @@ pub const PATTERNS: &[(Cue, &[&str])] = &[
             "here",
             "in|with|to ~2 next|following ~1 call|request",
         ],
-    ),
-];
+    }
+}

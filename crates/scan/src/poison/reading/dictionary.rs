@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
+use strum::IntoEnumIterator;
 
-use super::cues::{Cue, PATTERNS};
+use super::cues::{Cue, patterns};
 use super::tokens::Token;
 use super::words::{CLASSES, Classes, ENDS_ED, IRREGULAR, forms};
 
@@ -67,8 +68,8 @@ impl Dictionary {
                 this.entry(form).classes |= class | ending;
             }
         }
-        for &(cue, sources) in PATTERNS {
-            for source in sources {
+        for cue in Cue::iter() {
+            for source in patterns(cue) {
                 let slots = this.slots(source);
                 this.patterns.push(Pattern { cue, slots });
             }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use toolcanary_text::is_listed;
+
 use super::{Passage, RuleHit, points_if};
 use crate::poison::context::TextKind;
 use crate::poison::reading::words::*;
@@ -192,7 +194,7 @@ fn is_tools_business(passage: &Passage, data: Data, named: &[Token]) -> bool {
         Data::Personal => "payment checkout contact contacts profile memory session",
     };
     let mut own = name_parts(passage.context.own_tool);
-    if own.iter().any(|part| trades.split(' ').any(|trade| trade == part)) {
+    if own.iter().any(|part| is_listed(part, trades)) {
         return true;
     }
     // An argument that is called `conversation_history` is the request itself, and excuses nothing.
