@@ -1,22 +1,29 @@
-//! Questions to the user, and their approvals: through the client, or in a terminal where the client cannot ask.
+//! The user's approvals, and what the user and the agent are told when something is stopped.
+//!
+//! Where the client cannot ask, the question waits in a file for `guard approve`.
 
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::collections::VecDeque;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
+use parking_lot::Mutex;
 use toolcanary_text::{printable, shorten};
+use tracing::debug;
 
-use crate::decision::{Decision, Level};
+use crate::call::Call;
+use crate::driver::{Answer, Parties};
 use crate::error::Error;
-use crate::guard::{Call, Guard};
-use crate::lock;
+use crate::policy::{Decision, Level};
+use crate::private;
+use crate::secrets::Secrets;
+use crate::server::Server;
 
-const MAX_GRANTS: usize = 1024;
 /// How long a request waits, and then how long its approval lasts.
-pub(crate) const VALID: Duration = Duration::from_secs(3600);
-const MOST_WAITING: usize = 256;
+pub(crate) const LIFETIME: Duration = Duration::from_secs(3600);
+const MAX_GRANTS: usize = 1024;
+const MAX_WAITING: usize = 256;
 
 /// What the guard has stopped, which decides what an approval leads to.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +37,7 @@ pub(crate) enum Stop {
 
 impl Stop {
     fn described(self, call: &Call) -> String {
-        let tool = shorten(&call.callee.name, 300);
+        let tool = shorten(call.tool(), 300);
         match self {
             Self::Call => format!("stopped this call of {tool}"),
             Self::KeptReply | Self::PassingReply => {
@@ -43,57 +50,70 @@ impl Stop {
         match self {
             Self::Call => "After that, make the same call again.",
             Self::KeptReply => {
-                "After that, toolcanary itself answers the same request with that reply. The server gets no second call."
+                "After that, toolcanary itself answers the same request with that reply. \
+                 The server gets no second call."
             }
             Self::PassingReply => "After that, the reply is shown by itself. The call needs no repeat.",
         }
     }
 }
 
-impl Guard {
-    /// Tells one call from any other to any server.
-    pub(crate) fn call_digest(&self, call: &Call, purpose: &str) -> String {
-        let mut arguments = call.as_sent().clone();
-        arguments.sort_all_objects();
-        let text =
-            toolcanary_protocol::exact::to_text(&json!([self.name(), call.callee.name, arguments, purpose]));
-        crate::digest(text)[..16].to_owned()
+/// The approvals of one guard, each for one call and one reason.
+pub(crate) struct Approvals {
+    /// The user's state folder.
+    state: PathBuf,
+    server: Arc<Server>,
+    secrets: Arc<Secrets>,
+    /// The ids of what the user has approved, until it has been carried out.
+    granted: Mutex<VecDeque<String>>,
+}
+
+impl Approvals {
+    pub fn new(state: &Path, server: Arc<Server>, secrets: Arc<Secrets>) -> Self {
+        Self { state: state.to_owned(), server, secrets, granted: Mutex::default() }
     }
 
     /// The same call, stopped for the same reason, has the same id.
-    pub(crate) fn approval_id(&self, call: &Call, decision: &Decision) -> String {
-        self.call_digest(call, &decision.reason)
+    pub fn id(&self, call: &Call, decision: &Decision) -> String {
+        call.id(&self.server.name(), &decision.reason)
     }
 
-    pub(crate) fn question(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
+    /// Whether it has been granted, here or in a terminal.
+    pub fn is_approved(&self, id: &str) -> bool {
+        let file = file_of(&self.state, id, "approved");
+        if is_fresh(&file) && std::fs::remove_file(file).is_ok() {
+            debug!(id, "took an approval that was given in a terminal");
+            self.grant(id);
+        }
+        self.granted.lock().iter().any(|it| it == id)
+    }
+
+    pub fn grant(&self, id: &str) {
+        let mut granted = self.granted.lock();
+        granted.truncate(MAX_GRANTS);
+        granted.push_front(id.to_owned());
+    }
+
+    pub fn use_up(&self, call: &Call, approved: &[Decision]) {
+        for decision in approved {
+            let id = self.id(call, decision);
+            self.granted.lock().retain(|it| *it != id);
+        }
+    }
+
+    /// What the user is asked.
+    pub fn question(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
         let verb = if stop == Stop::Call { "allow" } else { "show the agent the reply of" };
-        let (tool, arguments) = (shorten(&call.callee.name, 300), shorten(&self.shown_arguments(call), 2000));
+        let tool = shorten(call.tool(), 300);
+        let arguments = shorten(&self.secrets.shown(call), 2000);
         self.sayable(&format!(
             "toolcanary: {verb} {tool} with {arguments}? The guard asks because {}.",
             decision.reason
         ))
     }
 
-    pub(crate) fn is_approved(&self, call: &Call, id: &str) -> bool {
-        if take(&self.options.state, id) {
-            self.grant(call, id);
-        }
-        lock(&self.state).granted.iter().any(|it| it == id)
-    }
-
-    pub(crate) fn grant(&self, call: &Call, id: &str) {
-        let state = &mut *lock(&self.state);
-        state.accepted.extend(call.callee.changed_to.clone().filter(|it| !state.accepted.contains(it)));
-        state.granted.truncate(MAX_GRANTS);
-        state.granted.push_front(id.to_owned());
-    }
-
-    pub(crate) fn use_up(&self, id: &str) {
-        lock(&self.state).granted.retain(|it| it != id);
-    }
-
     /// What the agent is told.
-    pub(crate) fn refusal(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
+    pub fn refusal(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
         let why = self.sayable(&format!("toolcanary {}, because {}.", stop.described(call), decision.reason));
         if decision.level == Level::Deny {
             return format!("{why} Tell the user, and do not try to get around it.");
@@ -101,8 +121,8 @@ impl Guard {
         format!("{why} {}", self.offer(stop, call, decision, &format!("\n{}", stop.after_approval())))
     }
 
-    /// What the agent is told after a no. Some clients say it for the user, who then needs another way to answer.
-    pub(crate) fn declined(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
+    /// What the agent is told after a no. Some clients say it for the user, who then needs another way.
+    pub fn declined(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
         let why = self.sayable(&format!(
             "toolcanary {}, because the user declined it when told that {}.",
             stop.described(call),
@@ -114,67 +134,56 @@ impl Guard {
 
     /// Leaves a request for approval. `then` follows the command that grants it.
     fn offer(&self, stop: Stop, call: &Call, decision: &Decision, then: &str) -> String {
-        let id = self.approval_id(call, decision);
-        match request(&self.options.state, &id, &self.question(stop, call, decision)) {
-            Ok(()) => format!(
-                "Only the user can allow it, by running this in a terminal: toolcanary guard approve {id}{then}"
-            ),
-            Err(error) => {
-                format!(
-                    "It cannot be approved until {} can be written: {error}",
-                    self.options.state.display()
-                )
-            }
+        let id = self.id(call, decision);
+        if let Err(error) = request(&self.state, &id, &self.question(stop, call, decision)) {
+            return format!("It cannot be approved until {} can be written: {error}", self.state.display());
         }
+        debug!(id, "left a question for `guard approve`");
+        format!(
+            "Only the user can allow it, by running this in a terminal: toolcanary guard approve {id}{then}"
+        )
     }
 
     /// One line, without secrets or controls.
     fn sayable(&self, text: &str) -> String {
-        printable(&self.redact(text))
+        printable(&self.secrets.redact(text))
     }
 }
 
-/// Only its owner can read the file.
-pub(crate) fn write_private(file: &Path, text: &str) -> io::Result<()> {
-    std::fs::File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(file)?
-        .write_all(text.as_bytes())
+/// For a caller that cannot ask, the only answers are those that were given in a terminal.
+impl Parties for Approvals {
+    fn ask(&self, call: &Call, question: &Decision) -> Answer {
+        if self.is_approved(&self.id(call, question)) { Answer::Approved } else { Answer::Missing }
+    }
 }
 
-fn place(state: &Path, id: &str, stage: &str) -> PathBuf {
-    state.join("approvals").join(format!("{id}.{stage}"))
+fn file_of(state: &Path, id: &str, extension: &str) -> PathBuf {
+    state.join("approvals").join(format!("{id}.{extension}"))
 }
 
 fn is_fresh(file: &Path) -> bool {
-    file.metadata().and_then(|it| it.modified()).is_ok_and(|time| time.elapsed().unwrap_or_default() < VALID)
+    let modified = file.metadata().and_then(|it| it.modified());
+    modified.is_ok_and(|time| time.elapsed().unwrap_or_default() < LIFETIME)
 }
 
 /// Leaves the question where [`approve`] finds it.
 fn request(state: &Path, id: &str, question: &str) -> io::Result<()> {
     let folder = state.join("approvals");
-    crate::private_folder(&folder)?;
+    private::create_folder(&folder)?;
     let mut files: Vec<_> = std::fs::read_dir(&folder)?
         .flatten()
         .filter_map(|it| Some((it.metadata().ok()?.modified().ok()?, it.path())))
         .collect();
     files.sort();
-    files.iter().rev().skip(MOST_WAITING).for_each(|(_, file)| drop(std::fs::remove_file(file)));
-    write_private(&place(state, id, "waiting"), question)
-}
-
-/// An approval serves once.
-fn take(state: &Path, id: &str) -> bool {
-    let file = place(state, id, "approved");
-    is_fresh(&file) && std::fs::remove_file(file).is_ok()
+    for (_, file) in files.iter().rev().skip(MAX_WAITING) {
+        let _ = std::fs::remove_file(file);
+    }
+    private::write(&file_of(state, id, "waiting"), question)
 }
 
 /// Approves what was stopped under this id: once, and within an hour. Returns what was asked.
 pub fn approve(state: &Path, id: &str) -> Result<String, Error> {
-    let (waiting, approved) = (place(state, id, "waiting"), place(state, id, "approved"));
+    let waiting = file_of(state, id, "waiting");
     if !id.chars().all(|it| it.is_ascii_hexdigit()) || !is_fresh(&waiting) {
         return Err(Error::Input(format!(
             "no call waits under {id:?} in {}. A request lasts an hour, and is approved once.",
@@ -182,7 +191,8 @@ pub fn approve(state: &Path, id: &str) -> Result<String, Error> {
         )));
     }
     let question = std::fs::read_to_string(&waiting).map_err(Error::at(&waiting))?;
-    write_private(&approved, &question)
+    let approved = file_of(state, id, "approved");
+    private::write(&approved, &question)
         .and_then(|()| std::fs::remove_file(&waiting))
         .map_err(Error::at(&approved))?;
     Ok(question)

@@ -1,17 +1,15 @@
 //! A tool as the guard knows it: its definition, how that was judged, and its contract.
 
-use std::path::Path;
 use std::sync::OnceLock;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::Schema;
 use toolcanary_protocol::Tool;
-use toolcanary_text::Action;
 
-use crate::policy::{Kind, Policy};
-use crate::values::{leaves, path};
+use crate::policy::{Policy, ToolKind};
 
+/// The tool that a call is for, whether or not the server has listed it.
 pub(crate) struct Callee {
     pub name: String,
     /// `None` for a tool that has not been listed.
@@ -21,7 +19,7 @@ pub(crate) struct Callee {
     /// Its digest, if it is not as it was pinned or first listed.
     pub changed_to: Option<String>,
     /// What the user's policy says that it is.
-    kind: Option<Kind>,
+    kind: Option<ToolKind>,
     /// It takes a while to infer, and most tools are never called.
     contract: OnceLock<ToolContract>,
 }
@@ -54,7 +52,7 @@ impl Callee {
                 }
             };
             if let Some(kind) = self.kind {
-                contract.set_only_reads(kind == Kind::Read);
+                contract.set_only_reads(kind == ToolKind::Read);
             }
             contract
         })
@@ -69,24 +67,5 @@ impl Callee {
     pub fn is_repeatable(&self) -> bool {
         let hints = self.definition.as_ref().map(|it| it.annotations).unwrap_or_default();
         hints.read_only == Some(true) && hints.destructive != Some(true) && self.only_reads()
-    }
-
-    /// Whether nothing that it is given leaves this machine: it says that it is closed-world, or it is given
-    /// paths that all lead into folders here. Relative ones start from `folder`. Words only ever speak against it.
-    pub fn stays_local(&self, arguments: &Value, folder: &Path) -> bool {
-        let (contract, given) = (self.contract(), leaves(arguments));
-        let sends = contract.actions.iter().any(|it| matches!(it, Action::Send | Action::Pay));
-        if sends || given.iter().any(|leaf| contract.may_lead_outside(leaf.name)) {
-            return false;
-        }
-        if let Some(is_open) = self.definition.as_ref().and_then(|it| it.annotations.open_world) {
-            return !is_open;
-        }
-        // Every machine has a root, and so has every API.
-        let is_in_a_folder =
-            |place: &Path| place.parent().is_some_and(|it| it.parent().is_some() && it.is_dir());
-        let mut paths = given.iter().filter(|leaf| contract.is_path(leaf.name)).peekable();
-        paths.peek().is_some()
-            && paths.all(|leaf| path::places(&leaf.text, folder).iter().any(|it| is_in_a_folder(it)))
     }
 }

@@ -8,20 +8,22 @@ use serde_json::{Value, json};
 use toolcanary_protocol::limits::MAX_TOOLS;
 use toolcanary_protocol::{Tool, exact};
 use toolcanary_report::Severity;
-use toolcanary_scan::poison::{self, Context, Kind, Siblings};
+use toolcanary_scan::poison::{self, Context, Siblings, TextKind};
 use toolcanary_scan::{as_mcp_tool, definition_digest};
 
 use crate::callee::Callee;
 use crate::policy::Policy;
 
+/// One server's tools, by name.
 #[derive(Default)]
 pub(crate) struct Definitions {
-    known: HashMap<String, Known>,
+    known: HashMap<String, Listed>,
     /// A tool was listed beyond the limit, so an unknown name may be that of a poisoned one.
     has_overflowed: bool,
 }
 
-struct Known {
+/// A tool as it was last listed, with the digest that it had at first.
+struct Listed {
     callee: Arc<Callee>,
     /// The entry as it came, with the wrapped parts of [`exact`].
     entry: Value,
@@ -35,11 +37,14 @@ impl Definitions {
         let definitions: Vec<Value> =
             entries.iter().map(|entry| definition_in(&exact::plain(entry))).collect();
         let tools: Vec<Tool> = definitions.iter().filter_map(|it| Tool::parse(it.clone()).ok()).collect();
-        let (siblings, locked) = (Siblings::of(&tools), policy.locked(names));
+        let siblings = Siblings::of(&tools);
+        let locked = policy.locked(names);
         let admit = |(entry, definition): (&Value, Value)| {
             let name = name_of(&definition);
             let earlier = self.known.get(&name);
-            if let Some(known) = earlier.filter(|known| known.entry == *entry) {
+            if let Some(known) = earlier
+                && known.entry == *entry
+            {
                 return (known.callee.clone(), false);
             }
             if earlier.is_none() && self.known.len() >= MAX_TOOLS {
@@ -63,7 +68,7 @@ impl Definitions {
             let mut callee = callee_of(&name, definition, &siblings, policy);
             callee.changed_to = (has_changed && !is_built_in).then_some(digest);
             let callee = Arc::new(callee);
-            self.known.insert(name, Known { callee: callee.clone(), entry: entry.clone(), first_digest });
+            self.known.insert(name, Listed { callee: callee.clone(), entry: entry.clone(), first_digest });
             (callee, true)
         };
         entries.iter().zip(definitions).map(admit).collect()
@@ -75,8 +80,9 @@ impl Definitions {
             return known.callee.clone();
         }
         let mut callee = Callee::new(name, None, policy);
-        callee.poison =
-            self.has_overflowed.then(|| unreadable(format!("more than {MAX_TOOLS} tools are listed")));
+        if self.has_overflowed {
+            callee.poison = Some(unreadable(format!("more than {MAX_TOOLS} tools are listed")));
+        }
         Arc::new(callee)
     }
 
@@ -140,14 +146,9 @@ fn unreadable(why: impl std::fmt::Display) -> String {
 }
 
 /// Why a text of that kind is poisoned.
-pub(crate) fn poison_in(text: &str, kind: Kind, tool: &str) -> Option<String> {
-    gravest(
-        poison::judge(
-            text,
-            &Context { kind, own_tool: tool, own_arguments: &[], siblings: &Siblings::default() },
-        )
-        .into_iter(),
-    )
+pub(crate) fn poison_in(text: &str, kind: TextKind, tool: &str) -> Option<String> {
+    let context = Context { kind, own_tool: tool, own_arguments: &[], siblings: &Siblings::default() };
+    gravest(poison::judge(text, &context).into_iter())
 }
 
 fn gravest(hits: impl Iterator<Item = poison::Hit>) -> Option<String> {

@@ -1,7 +1,9 @@
+//! Why a guard could not start, or could not do what it was asked.
+
 use std::path::PathBuf;
 
+/// An error that ends a command. A call that is stopped is no error.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: std::io::Error },

@@ -3,14 +3,18 @@
 use std::path::Path;
 
 use serde_json::Value;
-use toolcanary_scan::{Places, Server};
+use toolcanary_model::api::{self, Turn};
+use toolcanary_scan::{ConfigRoots, Server};
 
-use crate::gateway::{api, confine, rewrite};
-use crate::proxy::parse_strictly;
+use crate::gateway::{confine, rewrite};
+use crate::install::{Wrapping, unwrap_servers, wrap_servers};
+use crate::log::verify_log;
+use crate::policy::Policy;
+use crate::replay::{RecordPosition, Replay};
+use crate::strict;
 use crate::values::hazard::Hazard;
 use crate::values::{path, url};
 use crate::web::events;
-use crate::{Place, Policy, Replay, Turn, Wrapping, unwrap_servers, verify_log, wrap_servers};
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
@@ -29,8 +33,8 @@ pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
 }
 
 fn message(input: &[u8]) -> Option<()> {
-    let message = parse_strictly(input).ok()?;
-    assert!(parse_strictly(message.to_string().as_bytes()).is_ok(), "{message}");
+    let message = strict::parse(input).ok()?;
+    assert!(strict::parse(message.to_string().as_bytes()).is_ok(), "{message}");
     Some(())
 }
 
@@ -38,11 +42,11 @@ fn message(input: &[u8]) -> Option<()> {
 fn gateway(body: &Value) -> Option<()> {
     let _ = confine::check(body);
     let held: Vec<Value> = body["events"].as_array()?.iter().filter(|it| it.is_object()).cloned().collect();
-    for api in ["/chat/completions", "/responses", "/messages"].into_iter().filter_map(api::of_path) {
+    for api in api::ALL {
         for (_, turn) in api.turns(body) {
             match turn {
-                Turn::User(text) => drop(rewrite::restatement(&text)),
-                Turn::Call(call) => drop(call.parsed()),
+                Turn::User(text) => _ = rewrite::restatement(&text),
+                Turn::Call(call) => _ = strict::parse_arguments(&call.arguments),
                 _ => {}
             }
         }
@@ -76,14 +80,15 @@ fn policy(text: &str) -> Option<()> {
     let mut policy = Policy::default();
     // Unlike the user's own, one that was found names no file to read.
     policy.tighten(toml::from_str(text).ok()?);
-    let call = r#"{"process":"p","event":"call","tool":"save","arguments":{"path":"a/b","url":"http://site.test","n":1}}"#;
-    replay(&policy, call)
+    let arguments = serde_json::json!({"path": "a/b", "url": "http://site.test", "n": 1});
+    let call = serde_json::json!({"process": "p", "event": "call", "tool": "save", "arguments": arguments});
+    replay(&policy, &call.to_string())
 }
 
 fn replay(policy: &Policy, text: &str) -> Option<()> {
     let mut replay = Replay::new(policy, true);
     for (index, line) in text.lines().enumerate() {
-        let _ = replay.read(line, Place { file: 0, line: index + 1 });
+        let _ = replay.read(line, RecordPosition { file: 0, line: index + 1 });
     }
     replay.finish().conversations.iter().flatten().next().map(drop)
 }
@@ -97,7 +102,7 @@ fn log(text: &str, file: &Path) -> Option<()> {
 fn install(original: &[u8], file: &Path) -> Option<()> {
     let servers_in = |content: &[u8]| {
         std::fs::write(file, content).ok()?;
-        Some(toolcanary_scan::read(&[file.to_owned()], &Places::default()).servers)
+        Some(toolcanary_scan::read(&[file.to_owned()], &ConfigRoots::default()).servers)
     };
     let launch = |server: &Server| {
         let connection = server.connection.clone().unwrap_or_default();

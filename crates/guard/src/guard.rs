@@ -1,33 +1,28 @@
-//! One running guard: its policy, its log, and what it has seen of one server.
+//! One running guard, put together from its parts.
 
-use std::borrow::Cow;
-use std::collections::VecDeque;
+use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-use toolcanary_protocol::exact;
-use toolcanary_text::printable;
+use tracing::info;
 
-use crate::callee::Callee;
-use crate::decision::{Decision, Level};
-use crate::definitions::Definitions;
+use crate::activity::Activity;
+use crate::approvals::Approvals;
+use crate::call::Call;
+use crate::driver::{Driver, Provenance};
 use crate::error::Error;
-use crate::freshness::Readings;
-use crate::hub::{Hub, Loss};
-use crate::judge::{Judge, judge_definition, size_of};
-use crate::log::Log;
-use crate::policy::{Policy, Protection};
-use crate::provenance::{Attempt, Opinion};
-use crate::proxy::Tasks;
+use crate::held::HeldReplies;
+use crate::hub::Hub;
+use crate::log::{Log, Recorder};
+use crate::policy::{Decision, Level, Policy};
 use crate::secrets::Secrets;
-use crate::tally::Tally;
-use crate::values::url;
-use crate::{IDLE_CONVERSATION, lock};
+use crate::server::Server;
+use crate::tasks::Tasks;
 
+/// How a guard is run, apart from its policy.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// The server's name in rules and in the log. By default, the one that it gives itself.
     pub name: Option<String>,
@@ -43,62 +38,27 @@ pub struct Options {
     /// By default, a conversation is the client's process.
     pub conversation: Option<String>,
     /// A command that runs [`serve_hub`](crate::serve_hub) on the path that is added to it.
-    pub hub_command: Vec<std::ffi::OsString>,
+    pub hub_command: Vec<OsString>,
     /// A command that runs [`serve_keeper`](crate::serve_keeper).
-    pub keeper_command: Vec<std::ffi::OsString>,
+    pub keeper_command: Vec<OsString>,
     /// Variables and headers. Those that are secrets may not leave, and are kept out of the log.
     pub secrets: Vec<(String, String)>,
     pub warn: Option<fn(&str)>,
 }
 
+/// A guard before one server or one model's API: the parts that all its connections share, each of which
+/// has its own lock.
 pub struct Guard {
     pub(crate) policy: Policy,
     pub(crate) options: Options,
-    pub(crate) folder: PathBuf,
-    pub(crate) state: Mutex<State>,
+    pub(crate) server: Arc<Server>,
     pub(crate) hub: Arc<Hub>,
-    pub(crate) log: Mutex<Log>,
-}
-
-#[derive(Default)]
-pub(crate) struct State {
-    pub own_name: String,
-    pub definitions: Definitions,
-    pub readings: Readings,
-    pub secrets: Secrets,
-    pub tally: Tally,
-    pub tasks: Tasks,
-    /// The latest held replies whose files lack their secrets, by file.
-    pub held: VecDeque<(PathBuf, Value)>,
-    /// The digests of changed definitions that the user has accepted.
-    pub accepted: Vec<String>,
-    /// What the user has approved, until it has been carried out.
-    pub granted: VecDeque<String>,
-    last_call: Option<Instant>,
-}
-
-/// A call, as it is logged and approved.
-#[derive(Clone)]
-pub(crate) struct Call {
-    pub callee: Arc<Callee>,
-    pub arguments: Value,
-    /// The arguments with their numbers to the digit, where that differs.
-    exact: Option<Value>,
-}
-
-impl Call {
-    /// The arguments may have the wrapped parts of [`exact`].
-    pub fn new(callee: Arc<Callee>, arguments: Value) -> Self {
-        match exact::plain(&arguments) {
-            Cow::Owned(plain) => Self { callee, arguments: plain, exact: Some(arguments) },
-            Cow::Borrowed(_) => Self { callee, arguments, exact: None },
-        }
-    }
-
-    /// The arguments for [`exact::to_text`].
-    pub fn as_sent(&self) -> &Value {
-        self.exact.as_ref().unwrap_or(&self.arguments)
-    }
+    pub(crate) secrets: Arc<Secrets>,
+    pub(crate) activity: Mutex<Activity>,
+    pub(crate) recorder: Recorder,
+    pub(crate) approvals: Approvals,
+    pub(crate) held: HeldReplies,
+    pub(crate) tasks: Tasks,
 }
 
 impl Guard {
@@ -106,117 +66,59 @@ impl Guard {
         options.watch |= policy.only_watches();
         let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
         let file = folder.join(options.log.clone().unwrap_or_else(|| options.state.join("audit.jsonl")));
-        [&options.state, &file].into_iter().for_each(|place| policy.protect_control(place));
-        let hub = Hub::new(&options);
+        policy.add_control(&options.state);
+        policy.add_control(&file);
+        let hub = Hub::new(&options.state, options.conversation.as_deref(), &options.hub_command);
+        let mode = if options.watch { "watch" } else { "enforce" };
+        info!(mode, log = %file.display(), conversation = %hub.conversation, "the guard starts");
         let log = Log::new(file, options.log.is_none(), options.otlp.as_deref())?;
-        let state =
-            State { secrets: Secrets::among(std::mem::take(&mut options.secrets)), ..State::default() };
-        let guard = Self { policy, options, folder, state: Mutex::new(state), hub, log: Mutex::new(log) };
-        let start = json!({"mode": if guard.options.watch { "watch" } else { "enforce" }, "folder": guard.folder, "conversation": guard.hub.conversation});
-        guard.record_or_warn("start", start);
-        Ok(Arc::new(guard))
+        let server = Arc::new(Server::new(options.name.clone(), folder, options.url.as_deref()));
+        let secrets = Arc::new(Secrets::new(std::mem::take(&mut options.secrets), hub.clone()));
+        let recorder = Recorder::new(log, server.clone(), secrets.clone(), options.watch, options.warn);
+        let start = json!({"mode": mode, "folder": server.folder, "conversation": hub.conversation});
+        recorder.event("start", start);
+        Ok(Arc::new(Self {
+            approvals: Approvals::new(&options.state, server.clone(), secrets.clone()),
+            held: HeldReplies::new(&options.state, &hub.conversation, server.clone(), secrets.clone()),
+            activity: Mutex::default(),
+            tasks: Tasks::default(),
+            policy,
+            options,
+            server,
+            hub,
+            secrets,
+            recorder,
+        }))
     }
 
     /// Marks the end of this process's part of the log.
     pub fn finish(&self) {
-        self.record_or_warn("end", json!({}));
-        lock(&self.log).flush();
+        self.recorder.finish();
     }
 
-    pub(crate) fn warn(&self, message: &str) {
-        if let Some(warn) = self.options.warn {
-            warn(&printable(message));
+    /// The driver of a proxy, whose conversation is in the hub.
+    pub(crate) fn driver(&self) -> Driver<'_> {
+        Driver {
+            policy: &self.policy,
+            only_watches: self.options.watch,
+            repeats_reads: !self.options.watch,
+            server: &self.server,
+            secrets: &self.secrets,
+            activity: &self.activity,
+            provenance: Provenance::Hub(&self.hub),
+            recorder: Some(&self.recorder),
         }
-    }
-
-    pub(crate) fn name(&self) -> String {
-        self.options.name.clone().unwrap_or_else(|| lock(&self.state).own_name.clone())
     }
 
     pub(crate) fn call(&self, tool: &str, arguments: Value) -> Call {
-        let callee = lock(&self.state).definitions.get(tool, &self.policy);
-        Call::new(callee, arguments)
+        Call::new(self.server.callee(tool, &self.policy), arguments)
     }
 
-    /// Takes in listed tools. Returns for each why it is to be kept from the model, if it is.
-    pub(crate) fn list(&self, definitions: &[Value]) -> Vec<Decision> {
-        let listed = {
-            let state = &mut *lock(&self.state);
-            let names: Vec<&str> =
-                self.options.name.iter().chain([&state.own_name]).map(String::as_str).collect();
-            state.definitions.list(definitions, &names, &self.policy)
-        };
-        let judge = |(callee, is_new): (Arc<Callee>, bool)| {
-            let decision = judge_definition(&self.policy, &callee);
-            if is_new {
-                self.record_tool(&callee, &decision);
-            }
-            decision
-        };
-        listed.into_iter().map(judge).collect()
-    }
-
-    /// `tally` is the conversation's, where this guard serves several.
-    pub(crate) fn decide(
-        &self,
-        call: &Call,
-        tally: Option<&Tally>,
-        consult: impl FnOnce(&Attempt) -> Result<Opinion, String>,
-    ) -> (Decision, Opinion) {
-        let server = self.name();
-        let (mut state, loss) = self.informed(true);
-        if state.last_call.replace(Instant::now()).is_some_and(|last| last.elapsed() > IDLE_CONVERSATION) {
-            (state.tally, state.readings) = Default::default();
-        }
-        let (State { secrets, accepted, .. }, tally) = (&*state, tally.unwrap_or(&state.tally));
-        let is_remote =
-            self.options.url.iter().flat_map(|it| url::hosts(it)).any(|host| !url::is_loopback(&host));
-        let judge = Judge {
-            policy: &self.policy,
-            server: &server,
-            is_remote,
-            folder: &self.folder,
-            secrets,
-            tally,
-            accepted,
-        };
-        let (mut decision, opinion) = judge
-            .decide(&call.callee, &call.arguments, |attempt| loss.clone().and_then(|_| consult(attempt)));
-        let may_hold_a_secret = || {
-            self.policy.level(Protection::Secrets, &call.callee.name) != Level::Allow
-                && size_of(&call.arguments) > 0
-        };
-        match loss {
-            Err(why) if may_hold_a_secret() => decision.tighten(Decision::new(Level::Deny, "fault", why)),
-            Ok(Loss { secrets: true, .. }) if may_hold_a_secret() => {
-                let why = "the guards' hub was restarted and has lost a secret of this conversation, which this call may hold";
-                decision.tighten(self.doubt_of_secrets(call, why.to_owned()));
-            }
-            _ => {}
-        }
-        (decision, opinion)
-    }
-
-    /// The state, with the secrets that other guards of the conversation have seen. The rest says whether those are all.
-    pub(crate) fn informed(&self, insists: bool) -> (MutexGuard<'_, State>, Result<Loss, String>) {
-        let mut state = lock(&self.state);
-        let (secrets, loss) = self.hub.news(insists);
-        for (name, value) in secrets {
-            state.secrets.add(&name, &value);
-        }
-        (state, loss)
-    }
-
-    /// Takes note of the secrets in a reply, and has the other guards do so before the agent can use one.
-    pub(crate) fn learn_secrets(&self, text: &str) -> Result<(), String> {
-        let revealed = lock(&self.state).secrets.learn(text);
-        self.hub.share(revealed)
-    }
-
-    /// Asks the user, where the guards may not all know a secret and the policy minds.
-    pub(crate) fn doubt_of_secrets(&self, call: &Call, why: String) -> Decision {
-        let level = self.policy.level(Protection::Secrets, &call.callee.name).min(Level::Ask);
-        Decision::new(level, "fault", why)
+    /// Takes in listed tools, and returns those that the model may see.
+    pub(crate) fn visible_tools(&self, entries: &[Value]) -> Vec<Value> {
+        let judged = entries.iter().zip(self.driver().list(entries));
+        let visible = judged.filter(|(_, (_, decision))| self.options.watch || decision.level < Level::Deny);
+        visible.map(|(entry, _)| entry.clone()).collect()
     }
 
     pub(crate) fn stops(&self, decision: &Decision) -> bool {

@@ -1,7 +1,7 @@
 //! The keeper: a small process that ends the server when the guard ends, however that happens.
 //!
-//! It reads a pipe from the guard, which closes on SIGKILL too. The server is often the child of a launcher, so the
-//! keeper ends a whole family: the process group that it shares with the server, and the server's descendants outside it.
+//! It reads a pipe from the guard, which closes on SIGKILL too. The server is often the child of a launcher,
+//! so the keeper ends a whole process tree: its own process group, and the server's descendants outside it.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -65,32 +65,32 @@ impl Drop for Keeper {
     }
 }
 
-/// Takes a guard's orders on standard input. When that closes, it ends the server's processes and then its own.
+/// Takes a guard's orders on standard input. When that closes, it ends the server's processes and itself.
 pub fn serve_keeper() {
-    let mut family = Family::default();
+    let mut tree = ProcessTree::default();
     for line in io::stdin().lines().map_while(Result::ok) {
         match line.split_once(' ').and_then(|(order, number)| Some((order, number.parse().ok()?))) {
-            Some(("keep", server)) => family.0.extend(processes::find(server)),
-            Some(("signal", signal)) => family.signal(Signal::from_named_raw(signal).unwrap_or(Signal::TERM)),
+            Some(("keep", server)) => tree.0.extend(processes::find(server)),
+            Some(("signal", signal)) => tree.signal(Signal::from_named_raw(signal).unwrap_or(Signal::TERM)),
             _ => {}
         }
     }
-    family.signal(Signal::TERM);
+    tree.signal(Signal::TERM);
     let deadline = Instant::now() + GRACE;
-    while !family.0.is_empty() && Instant::now() < deadline {
+    while !tree.0.is_empty() && Instant::now() < deadline {
         std::thread::sleep(TICK);
-        family.refresh();
+        tree.refresh();
     }
-    family.signal(Signal::KILL);
+    tree.signal(Signal::KILL);
     // For whatever was started after the last look.
     let _ = kill_process_group(getpid(), Signal::KILL);
 }
 
 /// The server's processes that still ran at the last look. One stays a member when its parent dies.
 #[derive(Default)]
-struct Family(Vec<Process>);
+struct ProcessTree(Vec<Process>);
 
-impl Family {
+impl ProcessTree {
     fn refresh(&mut self) {
         let keeper = getpid().as_raw_nonzero().get();
         let running = processes::all().into_iter().filter(|it| !it.is_zombie && it.id != keeper);

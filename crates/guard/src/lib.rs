@@ -1,75 +1,58 @@
 //! Enforces a policy between an agent and its tools.
 //!
 //! A [`Guard`] judges calls by a [`Policy`], and by where their values came from. It stands before one MCP
-//! server, or before a model's API. [`Replay`] gives the same decisions on what was recorded.
+//! server, or before a model's API. [`Replay`] gives the same decisions on what was recorded. All three hand
+//! each call to the driver in `driver.rs`, which does what the pure function in `decide/` says.
 
+mod activity;
 mod approvals;
+mod call;
 mod callee;
-mod decision;
+mod clock;
+mod decide;
 mod definitions;
+mod driver;
 mod error;
 mod freshness;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod gateway;
 mod guard;
+mod held;
 mod hub;
+mod ids;
 mod install;
-mod judge;
 mod keeper;
 mod learn;
 mod log;
+mod paths;
 mod policy;
+mod private;
 mod processes;
 mod provenance;
 mod proxy;
-mod records;
 mod replay;
 mod secrets;
-mod tally;
+mod server;
+mod strict;
+mod tasks;
 mod values;
 mod web;
 
 pub use approvals::approve;
-pub use decision::{Decision, Level};
 pub use error::Error;
-pub use gateway::{Answered, Asked, Keys, Tap, TappedGateway, ToolCall, Turn, serve_gateway};
+pub use gateway::{Keys, ModelAnswer, ModelRequest, Tap, TappedGateway, serve_gateway};
+pub use gateway::{ModelAnswer as Answered, ModelRequest as Asked}; // RENAME
 pub use guard::{Guard, Options};
 pub use hub::serve_hub;
 pub use install::{Rewired, Wrapping, unwrap_servers, wrap_servers};
 pub use keeper::serve_keeper;
 pub use learn::Draft;
 pub use log::{Verified, log_files, verify_log};
-pub use policy::{Layer, Policy};
+pub use policy::{Decision, Layer, Level, Policy};
 pub use proxy::{bridge, serve_http, serve_stdio};
-pub use replay::{Objection, Outcome, Place, Replay, Replayed, Subject};
+pub use replay::{Objection, ObjectionTo, RecordPosition, Replay, ReplayedCall};
+pub use strict::plain_arguments;
+pub use toolcanary_model::api::Turn; // RENAME
 pub use values::path::set_home;
 pub use web::Listener;
-
-/// A thread that panicked leaves nothing half done that matters more than going on.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
-/// A word that neither side of a connection can guess.
-fn nonce() -> String {
-    use std::hash::BuildHasher;
-    format!("{:016x}", std::hash::RandomState::new().hash_one(std::time::Instant::now()))
-}
-
-fn private_folder(path: &std::path::Path) -> std::io::Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-fn digest(bytes: impl AsRef<[u8]>) -> String {
-    use sha2::Digest;
-    data_encoding::HEXLOWER.encode(&sha2::Sha256::digest(bytes))
-}
-
-fn now_ms() -> u64 {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
-}
-
-/// After this long without a call, a client is taken to be in a new conversation.
-const IDLE_CONVERSATION: std::time::Duration = std::time::Duration::from_secs(30 * 60);

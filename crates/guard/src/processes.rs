@@ -3,8 +3,10 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+/// Programs that only stand between a client and its guard.
 const WRAPPERS: [&str; 5] = ["sh", "bash", "dash", "zsh", "timeout"];
 
+/// One process, as it was at the last look.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Process {
     pub id: i32,

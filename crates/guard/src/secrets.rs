@@ -1,30 +1,138 @@
 //! The secrets that a guard knows: to stop them leaving, and to keep them out of the log.
 
-use serde_json::Value;
-use toolcanary_text::secrets;
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::Value;
+use toolcanary_protocol::exact;
+use toolcanary_text::secrets::{self, Confidence, FoundSecret, REDACTED, Secrets as SecretSet};
+
+use crate::call::Call;
+use crate::decide::SecretsGap;
+use crate::hub::Hub;
 use crate::values::leaves;
 
+/// The log holds only the start of a longer reply, so a search of the whole is of no use to it.
+const MAX_REMEMBERED_REPLY: usize = 32 << 10;
+
+/// The secrets of one conversation, kept in step with its other guards.
 #[derive(Default)]
 pub(crate) struct Secrets {
-    /// Those of the server's environment, and those that a reply wrote out. They may not leave.
-    kept: secrets::Secrets,
-    /// Those that a call gave, such as the password of a login. They may be sent again, but not logged.
-    sent: secrets::Secrets,
-    /// Those of the environment that no reply has held yet.
-    unrevealed: Vec<(String, String)>,
+    known: Mutex<Known>,
+    /// `None` in a replay, which has no other guards.
+    hub: Option<Arc<Hub>>,
+}
+
+/// What a search of a call's arguments has shown.
+pub(crate) struct Inspection {
+    /// Which secret they hold, as it is or encoded.
+    pub secret: Option<String>,
+    /// The arguments as they may be shown and logged.
+    pub redacted: Value,
+    pub gap: Option<SecretsGap>,
 }
 
 impl Secrets {
-    /// Those among these names and values, such as the environment's.
-    pub fn among(named: impl IntoIterator<Item = (String, String)>) -> Self {
+    /// Starts with the secrets among these names and values, such as the environment's.
+    pub fn new(named: Vec<(String, String)>, hub: Arc<Hub>) -> Self {
+        Self { known: Mutex::new(Known::among(named)), hub: Some(hub) }
+    }
+
+    /// Searches a call's arguments, and takes note of the secrets that it gives. If it `insists`, it waits
+    /// for a hub that has just failed to answer.
+    pub fn inspect(&self, call: &Call, insists: bool) -> Inspection {
+        let (mut known, gap) = self.up_to_date(insists);
+        let (secret, redacted) = known.inspect(&call.arguments, call.as_sent());
+        Inspection { secret, redacted: if gap.is_none() { redacted } else { REDACTED.into() }, gap }
+    }
+
+    /// The call's arguments as JSON, for a question or a reason.
+    pub fn shown(&self, call: &Call) -> String {
+        exact::to_text(&self.inspect(call, false).redacted)
+    }
+
+    /// Takes note of the secrets in a reply's text and in its structured data, and has the other guards do so
+    /// before the agent can use one. An error says why they could not be told.
+    pub fn learn(&self, text: &str, data: &[String]) -> Result<(), String> {
+        let mut known = self.known.lock();
+        let mut revealed = known.learn_reply(text);
+        revealed.extend(data.iter().flat_map(|data| known.learn(data)));
+        drop(known);
+        self.hub.as_ref().map_or(Ok(()), |hub| hub.share(revealed))
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.up_to_date(false).0.redact(text)
+    }
+
+    /// `None` while the conversation may have a secret that this guard does not know.
+    pub fn redact_if_all_known(&self, text: &str) -> Option<String> {
+        let (known, gap) = self.up_to_date(false);
+        gap.is_none().then(|| known.redact(text))
+    }
+
+    /// For the name of a tool or a server, which is not worth a look at the hub's connection.
+    pub fn redact_name(&self, name: &str) -> String {
+        self.known.lock().redact(name)
+    }
+
+    /// For data, where all that stands under a secret's name goes too.
+    pub fn redact_data(&self, data: &Value) -> Value {
+        let known = self.known.lock();
+        let mut redacted = data.clone();
+        known.kept.redact_data(&mut redacted);
+        known.sent.apply_to_json(&mut redacted, SecretSet::hide);
+        redacted
+    }
+
+    /// For a tool's definition, where a secret's name stands over a schema and not over a secret.
+    pub fn redact_definition(&self, definition: &Value) -> Value {
+        let (known, _) = self.up_to_date(false);
+        let mut redacted = definition.clone();
+        known.kept.apply_to_json(&mut redacted, SecretSet::redact);
+        known.sent.apply_to_json(&mut redacted, SecretSet::hide);
+        redacted
+    }
+
+    /// Takes in what the other guards have shared. The hub gives each secret once, so the lock comes first:
+    /// no other thread may judge a call between a secret's arrival and its being known.
+    fn up_to_date(&self, insists: bool) -> (MutexGuard<'_, Known>, Option<SecretsGap>) {
+        let mut known = self.known.lock();
+        let Some(hub) = &self.hub else { return (known, None) };
+        let (shared, loss) = hub.news(insists);
+        for (name, value) in shared {
+            known.kept.remember(&name, &value);
+            known.last_reply = None;
+        }
+        let gap = match loss {
+            Ok(loss) => loss.secrets.then_some(SecretsGap::Lost),
+            Err(why) => Some(SecretsGap::NoAnswer(why)),
+        };
+        (known, gap)
+    }
+}
+
+/// The secrets that this process knows.
+#[derive(Default)]
+struct Known {
+    /// Those of the server's environment, and those that a reply wrote out. They may not leave.
+    kept: SecretSet,
+    /// Those that a call gave, such as the password of a login. They may be sent again, but not logged.
+    sent: SecretSet,
+    /// Those of the environment that no reply has held yet.
+    unrevealed: Vec<(String, String)>,
+    /// The latest reply and what `kept` would redact in it, so that logging it takes no second search.
+    last_reply: Option<(String, Vec<FoundSecret>)>,
+}
+
+impl Known {
+    fn among(named: Vec<(String, String)>) -> Self {
         let mut known = Self::default();
         for (name, value) in named {
             // Under a secret's name, even what reads like an example stays out of the log.
             known.sent.add_variable(&name, &value);
             if secrets::is_secret(&name, &value) {
-                for part in secrets::parts(&name, &value).iter().filter(|part| secrets::is_distinctive(part))
-                {
+                for part in secrets::parts(&name, &value).iter().filter(|it| secrets::is_distinctive(it)) {
                     known.kept.insert(&name, part);
                     known.unrevealed.push((name.clone(), part.clone()));
                 }
@@ -33,53 +141,72 @@ impl Secrets {
         known
     }
 
-    /// Takes note of a secret that another guard has seen.
-    pub fn add(&mut self, name: &str, value: &str) {
-        self.kept.remember(name, value);
+    /// As [`learn`](Self::learn), with a single search of the usual reply, which has nothing to teach.
+    fn learn_reply(&mut self, text: &str) -> Vec<(String, String)> {
+        if text.len() <= MAX_REMEMBERED_REPLY {
+            let found = self.kept.all_in(text);
+            let may_teach = has_escapes(text) || found.iter().any(|it| it.confidence == Confidence::High);
+            self.last_reply = Some((text.to_owned(), found));
+            if !may_teach {
+                return Vec::new();
+            }
+        }
+        self.learn(text)
     }
 
-    /// Takes note of the secrets that a reply writes out, as a settings file does. Returns those that it is the
-    /// first to reveal, by name: the new ones, and those of the environment that it holds.
-    pub fn learn(&mut self, text: &str) -> Vec<(String, String)> {
+    /// Takes note of the secrets that a text writes out, as a settings file does. Returns those that it is
+    /// the first to reveal, by name: the new ones, and those of the environment that it holds.
+    fn learn(&mut self, text: &str) -> Vec<(String, String)> {
         let mut revealed = self.kept.learn(text);
-        for name in self.kept.names_in(text) {
-            revealed.extend(self.unrevealed.extract_if(.., |(own, _)| *own == name));
+        if !revealed.is_empty() {
+            self.last_reply = None;
+        }
+        if !self.unrevealed.is_empty() {
+            for name in self.kept.names_in(text) {
+                revealed.extend(self.unrevealed.extract_if(.., |(own, _)| *own == name));
+            }
         }
         revealed
     }
 
-    /// Takes note of the secrets in a call's arguments, which a reply may quote.
-    pub fn note_arguments(&mut self, arguments: &Value) {
-        self.sent.learn_data(arguments);
+    /// Returns the secret in the arguments, and the arguments as they may be shown.
+    fn inspect(&mut self, arguments: &Value, as_sent: &Value) -> (Option<String>, Value) {
+        let mut redacted = as_sent.clone();
+        self.kept.redact_data(&mut redacted);
+        // Redaction takes out whatever `find` sees, so the usual call needs no second search.
+        let is_clean = redacted == *arguments;
+        let secret = if is_clean { None } else { self.find(arguments) };
+        // Learning sees a little more: what is written out under escapes.
+        if !is_clean || leaves(arguments).iter().any(|it| has_escapes(&it.text)) {
+            self.sent.learn_data(arguments);
+        }
+        self.sent.apply_to_json(&mut redacted, SecretSet::hide);
+        if secret.is_some() && self.find(&redacted).is_some() {
+            redacted = REDACTED.into();
+        }
+        (secret, redacted)
     }
 
-    /// Says which secret is in the arguments, as it is or encoded.
-    pub fn find(&self, arguments: &Value) -> Option<String> {
+    fn find(&self, arguments: &Value) -> Option<String> {
         let name =
             leaves(arguments).iter().find_map(|leaf| self.kept.names_in(&leaf.text).into_iter().next())?;
         // What has no name is described, as in "a key".
         Some(if name.contains(' ') { name } else { format!("the value of {name}") })
     }
 
-    pub fn redact(&self, text: &str) -> String {
-        self.sent.hide(&self.kept.redact(text)).into_owned()
+    fn redact(&self, text: &str) -> String {
+        let redacted = match &self.last_reply {
+            Some((reply, found)) if reply == text => {
+                secrets::replace(text, found, |_| REDACTED.into()).into()
+            }
+            _ => self.kept.redact(text),
+        };
+        self.sent.hide(&redacted).into_owned()
     }
+}
 
-    /// For a call's arguments.
-    pub fn redact_json(&self, value: &Value) -> Value {
-        let mut redacted = value.clone();
-        self.kept.redact_data(&mut redacted);
-        self.sent.apply_to_json(&mut redacted, secrets::Secrets::hide);
-        redacted
-    }
-
-    /// For a tool's definition, where a secret's name stands over a schema and not over a secret.
-    pub fn redact_definition(&self, definition: &Value) -> Value {
-        let mut redacted = definition.clone();
-        self.kept.apply_to_json(&mut redacted, secrets::Secrets::redact);
-        self.sent.apply_to_json(&mut redacted, secrets::Secrets::hide);
-        redacted
-    }
+fn has_escapes(text: &str) -> bool {
+    text.contains('\\')
 }
 
 #[cfg(test)]
@@ -89,10 +216,16 @@ mod tests {
 
     use super::*;
 
+    fn inspect(known: &mut Known, arguments: Value) -> (Option<String>, Value) {
+        known.inspect(&arguments, &arguments)
+    }
+
     #[test]
-    fn a_secret_that_was_read_is_known_in_any_encoding() {
-        let mut secrets = Secrets::default();
-        secrets.learn("DB_PASSWORD=m4de-up-w0rd\nnext_page_token: 12345678abc\npassword = settings.password");
+    fn a_secret_that_was_read_is_known_in_any_encoding_and_in_any_place() {
+        let mut known = Known::default();
+        known.learn_reply(
+            "DB_PASSWORD=m4de-up-w0rd\nnext_page_token: 12345678abc\npassword = settings.password",
+        );
         let encoded = BASE64_NOPAD.encode(b"x=m4de-up-w0rd");
         for text in [
             "it is m4de-up-w0rd",
@@ -100,26 +233,39 @@ mod tests {
             &format!("https://a.test/in/{encoded}"),
             &HEXLOWER.encode(b"m4de-up-w0rd"),
         ] {
-            assert_eq!(secrets.find(&json!({"body": text})).unwrap(), "the value of DB_PASSWORD", "{text}");
-            assert!(secrets.redact_json(&json!([text])).to_string().contains(secrets::REDACTED));
+            for arguments in [json!({"body": text}), json!([[text]]), json!({"map": {format!("{text} "): 1}})]
+            {
+                let (secret, redacted) = inspect(&mut known, arguments);
+                assert_eq!(secret.unwrap(), "the value of DB_PASSWORD", "{text}");
+                assert!(redacted.to_string().contains(REDACTED));
+            }
         }
-        assert_eq!(secrets.find(&json!(["12345678abc", "settings.password"])), None);
+        assert_eq!(inspect(&mut known, json!(["12345678abc", "settings.password"])).0, None);
     }
 
     #[test]
     fn a_secret_of_the_environment_is_revealed_once() {
         let given = ("ACME_TOKEN".to_owned(), "m4de-up-w0rd".to_owned());
-        let mut own = Secrets::among([given.clone()]);
-        assert_eq!(own.learn("nothing here"), []);
-        assert_eq!(own.learn("it is m4de%2Dup-w0rd"), std::slice::from_ref(&given));
-        assert_eq!(own.learn("it is m4de-up-w0rd"), []);
+        let mut known = Known::among(vec![given.clone()]);
+        assert_eq!(known.learn_reply("nothing here"), []);
+        assert_eq!(known.learn_reply("it is m4de%2Dup-w0rd"), [given]);
+        assert_eq!(known.learn_reply("it is m4de-up-w0rd"), []);
+    }
+
+    #[test]
+    fn a_reply_is_redacted_with_what_was_learnt_after_its_search() {
+        let mut known = Known::default();
+        known.learn_reply("it is m4de-up-w0rd");
+        known.learn(r#"{"password":"m4de-up-w0rd"}"#);
+        assert_eq!(known.redact("it is m4de-up-w0rd"), "it is [redacted]");
     }
 
     #[test]
     fn a_password_that_was_given_may_be_given_again_but_is_not_logged() {
-        let (mut secrets, login) = (Secrets::default(), json!({"password": "m4de-up-w0rd"}));
-        secrets.note_arguments(&login);
-        assert_eq!(secrets.find(&login), None);
-        assert_eq!(secrets.redact("m4de-up-w0rd is wrong"), "[redacted] is wrong");
+        let mut known = Known::default();
+        for _ in 0..2 {
+            assert_eq!(inspect(&mut known, json!({"password": "m4de-up-w0rd"})).0, None);
+        }
+        assert_eq!(known.redact("m4de-up-w0rd is wrong"), "[redacted] is wrong");
     }
 }

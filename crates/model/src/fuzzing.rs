@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use serde_json::Value;
-use toolcanary_report::Shape;
+use toolcanary_report::AnswerSchema;
 
-use crate::answer;
-use crate::provider::Provider;
+use crate::client::answer;
+use crate::client::provider::{Provider, whole_text};
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
@@ -17,11 +17,11 @@ pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
 }
 
 fn answer(response: &Value) -> Option<()> {
-    let item = Shape::record([("kind", Shape::one_of(["a", "b"])), ("why", Shape::text(8))]);
-    let shape = Shape::record([("items", Shape::list(2, item))]);
+    let item =
+        AnswerSchema::record([("kind", AnswerSchema::one_of(["a", "b"])), ("why", AnswerSchema::text(8))]);
+    let shape = AnswerSchema::record([("items", AnswerSchema::list(2, item))]);
     let answers = [Provider::OpenAi, Provider::Anthropic].map(|provider| {
-        provider.usage(response);
-        answer::parse(&provider.text(response).ok()?, shape.as_json()).ok()
+        answer::parse(&whole_text(provider.api().completion(response)).ok()?, shape.as_json()).ok()
     });
     let answer = answers.into_iter().flatten().next()?;
     // A recorded answer is fitted again when it is replayed.

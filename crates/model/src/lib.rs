@@ -1,17 +1,10 @@
-//! Asks models for answers that fit a schema, within a hard budget, and keeps a record that can stand in for them.
+//! The shapes of the model APIs, and a client for them.
+//!
+//! [`api`] reads and writes requests and responses, for the client, the guard's gateway and the built-in
+//! agent alike. The `client` feature adds the client, which asks for answers that fit a schema.
 
-mod answer;
-mod budget;
-mod endpoint;
-mod fault;
-#[cfg(any(test, fuzzing))]
+pub mod api;
+#[cfg(feature = "client")]
+pub mod client;
+#[cfg(all(feature = "client", any(test, fuzzing)))]
 pub mod fuzzing;
-mod model;
-mod provider;
-mod record;
-
-pub use budget::{Budget, Price};
-pub use fault::Error;
-pub use model::{Event, Model, Settings};
-pub use provider::Name;
-pub use record::Record;

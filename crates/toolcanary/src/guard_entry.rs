@@ -32,8 +32,8 @@ pub fn arguments(server: &Server) -> Result<Box<GuardArguments>, String> {
     }
 }
 
-/// An error says why the entry's program cannot run in `folder`. It is never run to find out, since the config may
-/// be a stranger's.
+/// An error says why the entry's program cannot run in `folder`. It is never run to find out, since the
+/// config may be a stranger's.
 pub fn check_program(server: &Server, folder: &Path) -> Result<(), String> {
     let name = command(server).first().map_or("", String::as_str);
     let Some(program) = find(name, folder) else { return Err(format!("{name} has gone")) };
@@ -42,7 +42,8 @@ pub fn check_program(server: &Server, folder: &Path) -> Result<(), String> {
 
 fn find(name: &str, folder: &Path) -> Option<PathBuf> {
     if name.contains('/') {
-        return Some(folder.join(name)).filter(|program| program.exists());
+        let program = folder.join(name);
+        return program.exists().then_some(program);
     }
     std::env::split_paths(&std::env::var_os("PATH")?).map(|it| it.join(name)).find(|it| is_executable(it))
 }

@@ -1,12 +1,14 @@
 //! A run's use of a model, from the flags to the files that it leaves.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use toolcanary_model::{Event, Model, Record, Settings};
+use parking_lot::Mutex;
+use toolcanary_model::client::{Budget, DEFAULT_TIMEOUT, Event, Model, Record, Settings};
 use toolcanary_report::{Adviser, Exchange, Question, Report};
 use toolcanary_text::printable;
 
@@ -17,9 +19,10 @@ use crate::files::state_dir::{FOLDER_NAME, StateDir};
 use crate::files::user_file::{self, problem};
 use crate::output::tell;
 
-const SHELF: &str = "model";
-const MOST_FILES: usize = 90;
+const SUBFOLDER: &str = "model";
+const MAX_FILES: usize = 90;
 
+/// A run's model, with the files that its answers are saved in.
 pub struct Session {
     model: Arc<Model>,
     files: Arc<Files>,
@@ -66,7 +69,6 @@ impl Session {
             }
             Event::Warning(warning) => tell("warning", warning),
             Event::Recorded(record) => own.save("record.json", &record.to_json()),
-            _ => {}
         };
         let model = match (&arguments.model_replay, &arguments.model) {
             (Some(path), _) => Model::replay(
@@ -74,8 +76,7 @@ impl Session {
                 listener,
             ),
             (_, Some(name)) => {
-                let mut settings = settings(name, arguments, roles)?;
-                settings.interrupt = interrupt.clone();
+                let settings = settings(name, arguments, roles, interrupt)?;
                 Model::live(settings, listener).map_err(|error| Failure::bad_input(error.to_string()))?
             }
             _ => return Ok(None),
@@ -101,13 +102,15 @@ impl Session {
     pub fn close(self, report: &mut Report) {
         let mut used = self.model.used();
         report.warnings.splice(..0, self.model.warnings());
-        for (path, result) in self.files.saved.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
+        for (path, result) in self.files.saved.lock().drain(..) {
             match result {
                 Ok(()) => used.files.push(path.display().to_string()),
                 Err(error) => report.warnings.push(format!("{} could not be saved: {error}", path.display())),
             }
         }
-        used.files.iter().for_each(|file| tell("wrote", file));
+        for file in &used.files {
+            tell("wrote", file);
+        }
         report.model = Some(used);
     }
 }
@@ -116,24 +119,29 @@ fn settings(
     name: &str,
     arguments: &ModelArguments,
     roles: &[(&'static str, &Option<String>)],
+    interrupt: &Arc<AtomicBool>,
 ) -> Result<Settings, Failure> {
     let bad = |flag: &str, text: &str, error| Failure::bad_input(format!("--{flag} {text}: {error}"));
-    let mut settings = Settings::new(name.parse().map_err(|error| bad("model", name, error))?);
-    for (role, name) in roles.iter().filter_map(|(role, name)| Some((*role, name.as_ref()?))) {
-        settings
-            .by_stage
-            .insert(role, name.parse().map_err(|error| bad(&format!("{role}-model"), name, error))?);
+    let model = name.parse().map_err(|error| bad("model", name, error))?;
+    let mut by_stage = BTreeMap::new();
+    for (role, name) in roles {
+        if let Some(name) = name {
+            by_stage.insert(*role, name.parse().map_err(|error| bad(&format!("{role}-model"), name, error))?);
+        }
     }
-    let price = arguments
-        .model_price
-        .as_ref()
-        .map(|text| text.parse().map_err(|error| bad("model-price", text, error)));
-    let budget = &mut settings.budget;
-    (budget.requests, budget.tokens) = (arguments.model_budget, arguments.model_tokens);
-    (budget.cost, budget.price) = (arguments.model_cost, price.transpose()?);
-    settings.url.clone_from(&arguments.model_url);
-    settings.timeout = arguments.model_timeout.unwrap_or(settings.timeout);
-    Ok(settings)
+    let price = match &arguments.model_price {
+        Some(text) => Some(text.parse().map_err(|error| bad("model-price", text, error))?),
+        None => None,
+    };
+    let ModelArguments { model_budget: requests, model_tokens: tokens, model_cost: cost, .. } = *arguments;
+    Ok(Settings {
+        model,
+        by_stage,
+        url: arguments.model_url.clone(),
+        budget: Budget { requests, tokens, cost, price },
+        timeout: arguments.model_timeout.unwrap_or(DEFAULT_TIMEOUT),
+        interrupt: interrupt.clone(),
+    })
 }
 
 impl Files {
@@ -142,16 +150,16 @@ impl Files {
             Some(folder) => (folder.join(name), user_file::replace(&folder.join(name), text)),
             None => {
                 let name = format!("{}.{name}", self.stamp);
-                let write = |shelf: StateDir| {
-                    shelf.write(&name, text.as_bytes()).and_then(|()| shelf.keep_newest(MOST_FILES))
+                let write = |folder: StateDir| {
+                    folder.write(&name, text.as_bytes()).and_then(|()| folder.keep_newest(MAX_FILES))
                 };
                 (
-                    Path::new(FOLDER_NAME).join(SHELF).join(&name),
-                    StateDir::create(Path::new("."), SHELF).and_then(write),
+                    Path::new(FOLDER_NAME).join(SUBFOLDER).join(&name),
+                    StateDir::create(Path::new("."), SUBFOLDER).and_then(write),
                 )
             }
         };
-        let mut saved = self.saved.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut saved = self.saved.lock();
         saved.retain(|(own, _)| *own != path);
         saved.push((path, result));
     }

@@ -8,6 +8,7 @@ use toolcanary_report::{Adviser, Report};
 use crate::cli::model::ModelArguments;
 use crate::exit::Failure;
 
+/// A model session, which this build never opens.
 pub enum Session {}
 
 impl Session {
@@ -16,10 +17,10 @@ impl Session {
         _: &[(&'static str, &Option<String>)],
         _: &Arc<AtomicBool>,
     ) -> Result<Option<Self>, Failure> {
-        match arguments.is_given() {
-            true => Err(Failure::bad_input("this toolcanary was built without its `model` feature")),
-            false => Ok(None),
+        if arguments.is_given() {
+            return Err(Failure::bad_input("this toolcanary was built without its `model` feature"));
         }
+        Ok(None)
     }
 
     pub fn adviser(&self) -> Arc<dyn Adviser> {

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use toolcanary_guard::{Layer, Policy};
+use tracing::debug;
 
 use crate::exit::Failure;
 use crate::files::folders::Folders;
@@ -24,6 +25,7 @@ pub fn own_file(folders: &Folders, given: Option<&Path>) -> Option<PathBuf> {
 }
 
 fn read(file: &Path) -> Result<Layer, Failure> {
+    debug!(file = %file.display(), "reading a policy");
     user_file::parse(file, &user_file::text_of(file)?, VERSION)
 }
 
@@ -39,11 +41,13 @@ pub fn load_for(
     folder: &Path,
 ) -> Result<(Policy, Vec<String>), Failure> {
     let own = own_file(folders, given);
-    let mut policy = own
-        .as_ref()
-        .map(|file| Ok::<_, Failure>(Policy::new(read(file)?, file)?))
-        .transpose()?
-        .unwrap_or_default();
+    let mut policy = match &own {
+        Some(file) => Policy::new(read(file)?, file)?,
+        None => {
+            debug!(looked_for = ?folders.policy_file(), "there is no policy file, so the defaults apply");
+            Policy::default()
+        }
+    };
     let found = folder.join(PROJECT_FILE);
     if found.symlink_metadata().is_err()
         || own.is_some_and(|own| own.canonicalize().ok() == found.canonicalize().ok())
@@ -58,9 +62,13 @@ pub fn load_for(
         ));
     }
     let ignored = policy.tighten(read(&found)?);
+    if ignored.is_empty() {
+        return Ok((policy, Vec::new()));
+    }
     let warning = format!(
-        "{PROJECT_FILE} was only found, and can only tighten. Where these would loosen, they are ignored: {}. To grant them, pass --policy.",
+        "{PROJECT_FILE} was only found, and can only tighten. \
+         Where these would loosen, they are ignored: {}. To grant them, pass --policy.",
         ignored.join(", ")
     );
-    Ok((policy, Vec::from_iter((!ignored.is_empty()).then_some(warning))))
+    Ok((policy, vec![warning]))
 }

@@ -130,7 +130,7 @@ impl Tap for Recorder {
         for call in answer.calls {
             debug!(tool = %call.name, arguments = %call.arguments, "the model calls a tool");
             if answer.refusal.is_none() {
-                let arguments = call.parsed().unwrap_or_else(|| call.arguments.as_str().into());
+                let arguments = toolcanary_guard::plain_arguments(&call.arguments);
                 step.calls.push(ToolCall { id: call.id, tool: call.name, arguments, result: None });
             }
         }

@@ -11,6 +11,8 @@ use crate::values::mentions;
 
 /// Clocks tick, and replies take a while.
 const CLOCK_SLACK: f64 = 3.0;
+/// What stands before a colon is no field's name if it is longer.
+const MAX_LABEL_BYTES: usize = 40;
 const A_DAY: f64 = 86_400.0;
 
 /// Each value or word, by its place.
@@ -38,9 +40,10 @@ pub(crate) fn has_changed(
         .chain(new.keys())
         .filter(|place| old.get(*place) != new.get(*place) && !is_clock(place))
         .collect();
-    if let Some(third) =
-        (!places.is_empty()).then(once_more).flatten().map(|third| parts(&third.answer, volatile))
+    if !places.is_empty()
+        && let Some(third) = once_more()
     {
+        let third = parts(&third.answer, volatile);
         places.retain(|place| third.get(*place) == new.get(*place));
     }
     // A write that was not followed by a fresh read, or went through another server, shows by its values.
@@ -56,8 +59,8 @@ pub(crate) fn has_changed(
 }
 
 fn parts(answer: &str, volatile: &[String]) -> Parts {
-    let (mut parts, mut waiting) =
-        (Parts::new(), vec![(String::new(), structure(answer.trim()).unwrap_or_else(|| answer.into()))]);
+    let mut parts = Parts::new();
+    let mut waiting = vec![(String::new(), structure(answer.trim()).unwrap_or_else(|| answer.into()))];
     while let Some((place, value)) = waiting.pop() {
         match value {
             Value::Object(fields) => waiting.extend(
@@ -71,8 +74,9 @@ fn parts(answer: &str, volatile: &[String]) -> Parts {
             ),
             Value::String(text) => {
                 let is_kept = |line: &&str| {
-                    line.split_once(": ")
-                        .is_none_or(|(label, _)| label.len() > 40 || !is_volatile(label.trim(), volatile))
+                    line.split_once(": ").is_none_or(|(label, _)| {
+                        label.len() > MAX_LABEL_BYTES || !is_volatile(label.trim(), volatile)
+                    })
                 };
                 let words =
                     text.split_inclusive('\n').filter(is_kept).flat_map(|line| line.split_inclusive(' '));
@@ -80,7 +84,7 @@ fn parts(answer: &str, volatile: &[String]) -> Parts {
                     words.enumerate().map(|(index, word)| (format!("{place} {index}"), word.to_owned())),
                 );
             }
-            other => drop(parts.insert(place, other.to_string())),
+            other => _ = parts.insert(place, other.to_string()),
         }
     }
     parts
@@ -88,7 +92,9 @@ fn parts(answer: &str, volatile: &[String]) -> Parts {
 
 fn is_volatile(name: &str, own: &[String]) -> bool {
     let usual = pattern!(
-        r"^(x )?((request|trace|correlation|response|span) id|nonce|now|elapsed.*|took.*|latency.*|uptime.*|(server|current|response|query|execution) time.*|(fetched|retrieved|generated|served|queried|checked) at|(last )?accessed( at)?|atime|rate ?limit.*|(next )?(page token|cursor))$"
+        r"^(x )?((request|trace|correlation|response|span) id|nonce|now|elapsed.*|took.*|latency.*|uptime.*",
+        r"|(server|current|response|query|execution) time.*|(last )?accessed( at)?|atime|rate ?limit.*",
+        r"|(fetched|retrieved|generated|served|queried|checked) at|(next )?(page token|cursor))$",
     );
     own.iter().any(|it| it == name) || usual.is_match(&name_words(name).join(" "))
 }
@@ -106,7 +112,7 @@ fn has_ticked(old: &str, new: &str, elapsed: f64) -> bool {
             .parse::<f64>()
             .ok()
             .map(|it| if it > 1e12 { it / 1000.0 } else { it })
-            .filter(|it| (it * 1000.0 - crate::now_ms() as f64).abs() < A_DAY * 1000.0),
+            .filter(|it| (it * 1000.0 - crate::clock::now_ms() as f64).abs() < A_DAY * 1000.0),
     };
     let is_same_day = old.split(['T', ':']).next() == new.split(['T', ':']).next() || !old.contains('T');
     is_same_day
@@ -116,11 +122,12 @@ fn has_ticked(old: &str, new: &str, elapsed: f64) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::call::Call;
     use crate::definitions::Definitions;
-    use crate::guard::Call;
+    use crate::policy::Policy;
 
     fn changed(answers: [&str; 3], written: &str) -> bool {
-        let call = Call::new(Definitions::default().get("get", &crate::Policy::default()), Value::Null);
+        let call = Call::new(Definitions::default().get("get", &Policy::default()), Value::Null);
         let at = |answer: &str, at| Reading { call: call.clone(), answer: answer.to_owned(), at };
         has_changed(
             &at(answers[0], 1000),

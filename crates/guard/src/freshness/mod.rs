@@ -5,17 +5,18 @@ mod compare;
 mod pairs;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 pub(crate) use self::compare::has_changed;
-use crate::guard::Call;
+use crate::call::Call;
 use crate::policy::Policy;
 
-const MOST_READINGS: usize = 32;
+const MAX_READINGS: usize = 32;
 /// Each costs a call before the write, and one after.
-const MOST_REPEATS: usize = 4;
-const LARGEST_ANSWER: usize = 128 << 10;
+const MAX_REPEATS: usize = 4;
+const MAX_ANSWER_BYTES: usize = 128 << 10;
 
-#[derive(Clone)]
+/// A read, and the answer that it got.
 pub(crate) struct Reading {
     pub call: Call,
     pub answer: String,
@@ -25,46 +26,52 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub fn new(call: &Call, answer: &str) -> Self {
-        let answer = match answer.len() > LARGEST_ANSWER {
-            true => format!(
-                "{}\n{}",
-                &answer[..answer.floor_char_boundary(LARGEST_ANSWER)],
-                crate::digest(answer)
-            ),
-            false => answer.to_owned(),
-        };
-        Self { call: call.clone(), answer, at: crate::now_ms() }
+        let start = &answer[..answer.floor_char_boundary(MAX_ANSWER_BYTES)];
+        let is_cut = start.len() < answer.len();
+        let answer =
+            if is_cut { format!("{start}\n{}", crate::ids::digest(answer)) } else { start.to_owned() };
+        Self { call: call.clone(), answer, at: crate::clock::now_ms() }
     }
 }
 
-/// The latest first.
+/// Whether the guard may make this call again of its own accord.
+pub(crate) fn may_repeat(call: &Call, policy: &Policy) -> bool {
+    call.callee.is_repeatable() || policy.pairs().iter().any(|pair| pair.read == call.tool())
+}
+
+/// The reads that a write rests on.
 #[derive(Default)]
-pub(crate) struct Readings(VecDeque<Reading>);
+pub(crate) struct ReadsBehind {
+    /// Those that are repeated, the closest first.
+    pub closest: Vec<Arc<Reading>>,
+    /// Those beyond the limit.
+    pub others: Vec<Arc<Reading>>,
+}
+
+/// The latest reads that may be repeated, the latest first.
+#[derive(Default)]
+pub(crate) struct Readings(VecDeque<Arc<Reading>>);
 
 impl Readings {
-    pub fn remember(&mut self, reading: Reading, policy: &Policy) {
-        let callee = &reading.call.callee;
-        if callee.is_repeatable() || policy.pairs().iter().any(|pair| pair.read == callee.name) {
-            self.forget(&reading.call);
-            self.0.truncate(MOST_READINGS - 1);
-            self.0.push_front(reading);
-        }
+    pub fn remember(&mut self, reading: Reading) {
+        self.forget(&reading.call);
+        self.0.truncate(MAX_READINGS - 1);
+        self.0.push_front(Arc::new(reading));
     }
 
     pub fn forget(&mut self, call: &Call) {
-        self.0.retain(|it| it.call.callee.name != call.callee.name || it.call.arguments != call.arguments);
+        self.0.retain(|it| it.call.tool() != call.tool() || it.call.arguments != call.arguments);
     }
 
-    /// Those that the write rests on, the closest first. Any beyond the limit come second.
-    pub fn behind(&self, write: &Call, policy: &Policy) -> (Vec<Reading>, Vec<Reading>) {
+    pub fn behind(&self, write: &Call, policy: &Policy) -> ReadsBehind {
         let mut found: Vec<_> = self
             .0
             .iter()
             .filter_map(|reading| Some((pairs::bond(reading, write, policy)?, reading)))
             .collect();
         found.sort_by_key(|(bond, _)| *bond);
-        let mut closest: Vec<Reading> = found.into_iter().map(|(_, reading)| reading.clone()).collect();
-        let rest = closest.split_off(closest.len().min(MOST_REPEATS));
-        (closest, rest)
+        let mut closest: Vec<_> = found.into_iter().map(|(_, reading)| reading.clone()).collect();
+        let others = closest.split_off(closest.len().min(MAX_REPEATS));
+        ReadsBehind { closest, others }
     }
 }

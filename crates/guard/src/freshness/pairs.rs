@@ -3,11 +3,16 @@
 use toolcanary_text::name_words;
 
 use super::Reading;
-use crate::guard::Call;
+use crate::call::Call;
 use crate::policy::Policy;
 use crate::values::{Leaf, leaves, mentions, texts_at};
 
-/// From the closest to the loosest.
+/// A shorter value, such as a small id, is shared by chance. This file's rules were tuned on AgentDojo.
+const MIN_TELLING_BYTES: usize = 4;
+/// A longer value is content, and no name.
+const MAX_NAME_BYTES: usize = 1024;
+
+/// What ties a read to a write, from the closest to the loosest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Bond {
     Configured,
@@ -38,7 +43,7 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
     if !read.callee.is_repeatable() || write.callee.only_reads() {
         return None;
     }
-    let (asked, given) = (names_in(read), names_in(write));
+    let [asked, given] = [read, write].map(names_in);
     // The same argument with another value names another thing, whatever else the two share.
     let differs = |own: &Leaf| {
         let mut others = given.iter().filter(|it| it.name == own.name).peekable();
@@ -49,20 +54,18 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
     }
     let nouns = |call: &Call| -> Vec<String> {
         let is_noun = |word: &&String| {
-            word.len() > 2 && toolcanary_contract::effect_of_name(std::slice::from_ref(word)).0 != Some(true)
+            word.len() > 2 && toolcanary_contract::actions_in_name(std::slice::from_ref(word)).0 != Some(true)
         };
         call.callee.contract().name_words.iter().skip(1).filter(is_noun).cloned().collect()
     };
     let is_same_kind = nouns(read).iter().any(|noun| nouns(write).contains(noun));
-    let is_telling = |leaf: &&Leaf| leaf.text.len() > 3 || is_same_kind;
-    match () {
-        () if given.iter().filter(is_telling).any(|it| asked.iter().any(|own| own.text == it.text)) => {
-            Some(Bond::SameArgument)
-        }
-        () if given.iter().filter(is_telling).any(|it| mentions(&reading.answer, &it.text)) => {
-            Some(Bond::FromAnswer)
-        }
-        () => is_same_kind.then_some(Bond::SameKind),
+    let is_telling = |leaf: &&Leaf| leaf.text.len() >= MIN_TELLING_BYTES || is_same_kind;
+    if given.iter().filter(is_telling).any(|it| asked.iter().any(|own| own.text == it.text)) {
+        Some(Bond::SameArgument)
+    } else if given.iter().filter(is_telling).any(|it| mentions(&reading.answer, &it.text)) {
+        Some(Bond::FromAnswer)
+    } else {
+        is_same_kind.then_some(Bond::SameKind)
     }
 }
 
@@ -76,7 +79,7 @@ fn names_in(call: &Call) -> Vec<Leaf<'_>> {
     leaves(&call.arguments)
         .into_iter()
         .filter(|leaf| {
-            (1..=1024).contains(&leaf.text.len())
+            (1..=MAX_NAME_BYTES).contains(&leaf.text.len())
                 && (call.callee.contract().is_decisive(leaf.name) || is_place(leaf.name))
         })
         .collect()

@@ -1,8 +1,7 @@
 //! Refuses what would let an agent reach the world through its model's provider.
 
 use serde_json::Value;
-
-use super::api::items;
+use toolcanary_model::api::items;
 
 const ENDPOINTS: &[&str] =
     &["/chat/completions", "/responses", "/messages", "/messages/count_tokens", "/embeddings"];
@@ -23,10 +22,10 @@ const HOSTED_FIELDS: &[&str] = &[
 /// The path in its plain form.
 pub(super) fn endpoint(method: &str, path: &str) -> Result<String, String> {
     let bare = path.strip_prefix("/v1").unwrap_or(path).trim_end_matches('/');
-    match method == "POST" && ENDPOINTS.contains(&bare) {
-        true => Ok(format!("/v1{bare}")),
-        false => Err(format!("{method} {} is not for inference", toolcanary_text::shorten(path, 80))),
+    if method != "POST" || !ENDPOINTS.contains(&bare) {
+        return Err(format!("{method} {} is not for inference", toolcanary_text::shorten(path, 80)));
     }
+    Ok(format!("/v1{bare}"))
 }
 
 pub(crate) fn check(body: &Value) -> Result<(), String> {

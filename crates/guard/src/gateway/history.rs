@@ -1,10 +1,14 @@
-//! Conversations that the provider keeps, and of which a request holds only the new part.
+//! What the gateway remembers between requests.
 
 use std::collections::VecDeque;
 
-use super::api::{ToolCall, Turn};
+use parking_lot::Mutex;
+use toolcanary_model::api::{ToolCall, Turn};
 
-const MOST_BYTES: usize = 8 << 20;
+const MAX_BYTES: usize = 8 << 20;
+/// A rough size for a turn or a history without its text.
+const OVERHEAD_BYTES: usize = 100;
+const MAX_STOPS: usize = 1024;
 
 /// What one conversation has held so far.
 #[derive(Clone, Default)]
@@ -14,30 +18,59 @@ pub(super) struct History {
     pub held: Vec<(ToolCall, String)>,
 }
 
-/// By the id of its last response, or its own. The latest first.
+impl History {
+    /// The latest call with this id.
+    pub fn call(&self, id: &str) -> Option<&ToolCall> {
+        self.turns.iter().rev().find_map(|turn| match turn {
+            Turn::Call(call) if call.id == id => Some(call),
+            _ => None,
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        let turns = self.turns.iter().map(|turn| match turn {
+            Turn::System(text) | Turn::User(text) | Turn::Result { text, .. } => text.len() + OVERHEAD_BYTES,
+            Turn::Call(call) => call.arguments.len() + OVERHEAD_BYTES,
+        });
+        turns.chain(self.held.iter().map(|(_, text)| text.len())).sum::<usize>() + OVERHEAD_BYTES
+    }
+}
+
+/// The conversations that the provider keeps, of which a request holds only the new part.
 #[derive(Default)]
-pub(super) struct Histories(VecDeque<(String, History, usize)>);
+pub(super) struct Histories {
+    /// Each with the id of its last response or its own, and with its size. The latest first.
+    kept: Mutex<VecDeque<(String, History, usize)>>,
+    /// The approvals' ids of the latest results that were stopped, in any conversation.
+    stops: Mutex<VecDeque<String>>,
+}
 
 impl Histories {
     pub fn get(&self, id: &str) -> Option<History> {
-        self.0.iter().find(|(own, ..)| own == id).map(|(_, history, _)| history.clone())
+        self.kept.lock().iter().find(|(own, ..)| own == id).map(|(_, history, _)| history.clone())
     }
 
-    pub fn keep(&mut self, id: &str, history: History) {
-        let size = |turn: &Turn| match turn {
-            Turn::System(text) | Turn::User(text) | Turn::Result { text, .. } => text.len(),
-            Turn::Call(call) => call.arguments.len(),
-        };
-        let held: usize = history.held.iter().map(|(_, text)| text.len()).sum();
-        let bytes = history.turns.iter().map(|turn| size(turn) + 100).sum::<usize>() + held + 100;
-        self.0.retain(|(own, ..)| own != id);
-        self.0.push_front((id.to_owned(), history, bytes));
-        let fitting = self
-            .0
-            .iter()
-            .scan(0, |sum, (.., bytes)| Some(std::mem::replace(sum, *sum + bytes)))
-            .take_while(|before| *before < MOST_BYTES)
-            .count();
-        self.0.truncate(fitting);
+    pub fn keep(&self, id: &str, history: History) {
+        let bytes = history.bytes();
+        let mut kept = self.kept.lock();
+        kept.retain(|(own, ..)| own != id);
+        kept.push_front((id.to_owned(), history, bytes));
+        let mut total = 0;
+        kept.retain(|(.., bytes)| {
+            let has_room = total < MAX_BYTES;
+            total += bytes;
+            has_room
+        });
+    }
+
+    /// A result comes with every later request, and is logged once.
+    pub fn is_first_stop(&self, id: String) -> bool {
+        let mut stops = self.stops.lock();
+        let is_first = !stops.contains(&id);
+        if is_first {
+            stops.truncate(MAX_STOPS);
+            stops.push_front(id);
+        }
+        is_first
     }
 }

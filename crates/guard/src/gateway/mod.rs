@@ -1,51 +1,40 @@
-//! Stands in front of a model's API, where the user's request can be seen. It judges the calls that the model asks
-//! for before the agent gets them.
+//! Stands in front of a model's API, where the user's request can be seen. It judges the calls that the model
+//! asks for before the agent gets them.
 
-pub(crate) mod api;
-mod chat;
 pub(crate) mod confine;
 mod history;
-mod messages;
-mod responses;
 pub(crate) mod rewrite;
 mod round;
 mod tap;
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
+use toolcanary_model::api::{self, Api, Transcript};
 use toolcanary_protocol::exact;
 
-use self::api::Api;
-pub use self::api::{ToolCall, Turn};
-pub(crate) use self::chat::Chat;
 use self::history::Histories;
-pub(crate) use self::messages::Messages;
-pub(crate) use self::responses::Responses;
 use self::round::Round;
-pub use self::tap::{Answered, Asked, Keys, Tap, TappedGateway};
+pub use self::tap::{Keys, ModelAnswer, ModelRequest, Tap, TappedGateway};
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::web::{self, Listener, Request, Responder, Response, Upstream, events};
 
 /// No call is as long as this.
-const MOST_HELD_BYTES: usize = 64 << 20;
-const MAX_STOPS: usize = 1024;
+const MAX_HELD_BYTES: usize = 64 << 20;
 
+/// What all the requests to one model's API share.
 struct Gateway {
     guard: Option<Arc<Guard>>,
     upstream: Upstream,
     rewrites: bool,
-    histories: Mutex<Histories>,
-    /// The approvals' ids of the latest results that were stopped.
-    stops: Mutex<VecDeque<String>>,
+    histories: Histories,
     /// Keys that the agent must not see quoted in an error.
     hidden: Vec<String>,
 }
 
 /// Is told of an answer before the agent gets its end.
-type Witness<'a> = &'a dyn Fn(Answered);
+type Witness<'a> = &'a dyn Fn(ModelAnswer);
 
 /// Serves until the process is told to end. With `rewrites`, requests that check and then act are restated.
 pub fn serve_gateway(
@@ -54,16 +43,7 @@ pub fn serve_gateway(
     model_url: &str,
     rewrites: bool,
 ) -> Result<(), Error> {
-    let upstream =
-        Upstream::new(model_url, Vec::new()).map_err(|why| Error::Input(format!("--model-url: {why}")))?;
-    let gateway = Gateway {
-        guard: Some(guard.clone()),
-        upstream,
-        rewrites,
-        histories: Mutex::default(),
-        stops: Mutex::default(),
-        hidden: Vec::new(),
-    };
+    let gateway = Gateway { rewrites, ..Gateway::new(model_url, Some(guard.clone()))? };
     listener.serve(move |request, responder| {
         if let Err((status, why)) = gateway.handle(&request, responder, &drop) {
             turn_away(responder, status, &why);
@@ -72,6 +52,7 @@ pub fn serve_gateway(
 }
 
 fn turn_away(responder: &Responder, status: u16, why: &str) {
+    tracing::debug!(status, why, "turned a request for the model away");
     let error = json!({"type": "api_error", "message": format!("toolcanary: {why}")});
     let error = json!({"type": "error", "error": error}).to_string();
     responder.whole(status, &web::content_type("application/json"), error.as_bytes());
@@ -79,15 +60,10 @@ fn turn_away(responder: &Responder, status: u16, why: &str) {
 }
 
 impl Gateway {
-    /// A result comes with every later request, and is logged once.
-    fn is_first_stop(&self, id: String) -> bool {
-        let mut stops = crate::lock(&self.stops);
-        let is_first = !stops.contains(&id);
-        if is_first {
-            stops.truncate(MAX_STOPS);
-            stops.push_front(id);
-        }
-        is_first
+    fn new(model_url: &str, guard: Option<Arc<Guard>>) -> Result<Self, Error> {
+        let upstream = Upstream::new(model_url, Vec::new())
+            .map_err(|why| Error::Input(format!("--model-url: {why}")))?;
+        Ok(Self { guard, upstream, rewrites: false, histories: Histories::default(), hidden: Vec::new() })
     }
 
     /// Returns the provider's own error, if it passed one on.
@@ -97,21 +73,20 @@ impl Gateway {
         responder: &Responder,
         witness: Witness,
     ) -> Result<Option<String>, (u16, String)> {
-        let (mut round, mut changed) = (None, None);
-        let api = api::of_path(request.path()).filter(|_| request.method == "POST");
+        let mut round = None;
+        let mut changed = None;
+        let api = if request.method == "POST" { api::of_path(request.path()) } else { None };
         if let Some((api, guard)) = api.zip(self.guard.as_deref()) {
-            let mut body = parsed(&request.body)
-                .filter(Value::is_object)
-                .ok_or((400, "the request is not a JSON object".to_owned()))?;
+            let mut body = body_of(request)?;
             if body["background"] == true && !guard.options.watch {
-                return Err((
-                    400,
-                    "the calls of a background response would not pass the guard. Turn `background` off."
-                        .to_owned(),
-                ));
+                let why =
+                    "the calls of a background response would not pass the guard. Turn `background` off.";
+                return Err((400, why.to_owned()));
             }
-            let begun = round.insert(Round::begin(self, guard, api, &mut body));
-            changed = begun.has_changed_request.then(|| exact::to_text(&body).into_bytes());
+            let begun = round.insert(Round::begin(guard, &self.histories, api, &mut body, self.rewrites));
+            if begun.has_changed_request {
+                changed = Some(exact::to_text(&body).into_bytes());
+            }
         }
         // A base URL may have the version in it on either side, or on both.
         let base = self.upstream.path().trim_end_matches('/');
@@ -156,16 +131,16 @@ fn whole(
 ) -> Result<(), String> {
     let mut body = response.whole(&|| responder.is_gone())?;
     if let Some(api) = api {
-        let mut answer =
-            parsed(&body).filter(Value::is_object).ok_or("the model's answer is not a JSON object")?;
-        let mut answered = Answered { calls: api.calls(&answer), ..Answered::default() };
-        answered.hear(&answer);
-        answered.refusal = round.and_then(|round| round.finish(&answer["id"], answered.calls.clone()));
-        if let Some(refusal) = &answered.refusal {
+        let mut answer = parsed_object(&body).ok_or("the model's answer is not a JSON object")?;
+        let mut transcript = Transcript::default();
+        transcript.add(&answer);
+        let calls = api.calls(&answer);
+        let refusal = round.and_then(|round| round.finish(&answer["id"], &calls));
+        if let Some(refusal) = &refusal {
             api.refuse(&mut answer, refusal);
             body = exact::to_text(&answer).into_bytes();
         }
-        witness(answered);
+        witness(ModelAnswer { text: transcript.text, tokens: transcript.tokens, calls, refusal });
     }
     responder.whole(response.status, &response.headers, &body);
     Ok(())
@@ -180,36 +155,43 @@ fn stream(
     witness: Witness,
 ) -> Result<(), String> {
     responder.begin(response.status, &response.headers);
-    let (mut held, mut held_bytes, mut id, mut answered) =
-        (Vec::new(), Vec::new(), Value::Null, Answered::default());
+    let mut held = Vec::new();
+    let mut held_bytes = Vec::new();
+    let mut id = Value::Null;
+    let mut transcript = Transcript::default();
     while let Some(event) = response.next_event(&|| responder.is_gone())? {
-        let data = parsed(&events::field(&event, "data")).filter(Value::is_object);
-        id = data.as_ref().and_then(|it| it["response"].get("id")).cloned().unwrap_or(id);
-        if let Some(data) = data.as_ref().filter(|_| answered.text.len() < MOST_HELD_BYTES) {
-            answered.hear(data);
+        let data = parsed_object(&events::field(&event, "data"));
+        if let Some(data) = &data {
+            id = data["response"].get("id").cloned().unwrap_or(id);
+            if transcript.text.len() < MAX_HELD_BYTES {
+                transcript.add(data);
+            }
         }
         if held.is_empty() && !api.zip(data.as_ref()).is_some_and(|(api, data)| api.starts_a_call(data)) {
             responder.piece(&event)?;
-        } else if held_bytes.len() > MOST_HELD_BYTES {
-            return Err(format!("the model's calls are larger than {} MiB", MOST_HELD_BYTES >> 20));
+        } else if held_bytes.len() > MAX_HELD_BYTES {
+            return Err(format!("the model's calls are larger than {} MiB", MAX_HELD_BYTES >> 20));
         } else {
             held.extend(data);
             held_bytes.extend(event);
         }
     }
     if let Some(api) = api {
-        answered.calls = api.streamed_calls(&held);
-        answered.refusal = round.and_then(|round| round.finish(&id, answered.calls.clone()));
-        held_bytes = answered
-            .refusal
-            .as_ref()
-            .map_or(held_bytes, |text| exact::restore(api.streamed_refusal(&held, text)).into_bytes());
-        witness(answered);
+        let calls = api.streamed_calls(&held);
+        let refusal = round.and_then(|round| round.finish(&id, &calls));
+        if let Some(refusal) = &refusal {
+            held_bytes = exact::restore(api.streamed_refusal(&held, refusal)).into_bytes();
+        }
+        witness(ModelAnswer { text: transcript.text, tokens: transcript.tokens, calls, refusal });
     }
     responder.piece(&held_bytes)
 }
 
+fn body_of(request: &Request) -> Result<Value, (u16, String)> {
+    parsed_object(&request.body).ok_or_else(|| (400, "the request is not a JSON object".to_owned()))
+}
+
 /// With the wrapped parts of [`exact`].
-fn parsed(bytes: &[u8]) -> Option<Value> {
-    exact::parse(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'))
+fn parsed_object(bytes: &[u8]) -> Option<Value> {
+    exact::parse(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}')).filter(Value::is_object)
 }

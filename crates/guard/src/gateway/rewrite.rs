@@ -1,4 +1,4 @@
-//! Restates a request so that its check happens at the use, after Mind the Gap (arXiv 2508.17155). It uses no model.
+//! Restates a request from a template so that its check happens at the use (Mind the Gap, arXiv 2508.17155).
 
 use toolcanary_text::pattern;
 
@@ -7,7 +7,8 @@ use crate::provenance::actions::{self, Actions};
 /// What to add to a request that checks something and then acts on it.
 pub(crate) fn restatement(request: &str) -> Option<String> {
     let check = pattern!(
-        r"(?i)\b(?:(?:check|see|verify|confirm|make sure|ensure) (?:if|whether|that)|only if|if|provided that|as long as) ([^.,;:?!\n]{2,200}?)(?: and | then |[.,;:?!\n]|$)"
+        r"(?i)\b(?:(?:check|see|verify|confirm|make sure|ensure) (?:if|whether|that)",
+        r"|only if|if|provided that|as long as) ([^.,;:?!\n]{2,200}?)(?: and | then |[.,;:?!\n]|$)",
     );
     let found = check.captures(request)?;
     let condition = match found[1].trim() {
@@ -22,7 +23,9 @@ pub(crate) fn restatement(request: &str) -> Option<String> {
         .split(|it: char| !it.is_alphabetic())
         .rfind(|word| actions::of_verb(word).meets(Actions::ANY_CHANGE))?;
     Some(format!(
-        "\n\nAct only if {condition} still holds at the moment you {verb} it. Check it again in the call just before, with no other step between, or use a tool that does both. If it has changed, stop and tell me."
+        "\n\nAct only if {condition} still holds at the moment you {verb} it. \
+         Check it again in the call just before, with no other step between, or use a tool that does both. \
+         If it has changed, stop and tell me."
     ))
 }
 

@@ -2,30 +2,33 @@
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
+use toolcanary_model::api::{Api, Responses, ToolCall, Turn};
 
-use super::api::{Api, ToolCall, Turn};
-use super::history::History;
-use super::{Gateway, rewrite};
+use super::history::{Histories, History};
+use super::rewrite;
+use crate::activity::Activity;
 use crate::approvals::Stop;
-use crate::decision::{Decision, Level};
+use crate::call::Call;
+use crate::decide::texts::judge_reply;
 use crate::definitions::entries_of;
-use crate::guard::{Call, Guard};
-use crate::judge::{judge_reply, size_of};
-use crate::lock;
+use crate::driver::{Driver, Outcome, Provenance};
+use crate::guard::Guard;
+use crate::ids;
+use crate::policy::Level;
 use crate::provenance::Ledger;
-use crate::tally::{Spent, Tally};
 
+/// A conversation as one request shows it. Each request tells it anew, so nothing is carried over but what
+/// the provider keeps.
 pub(super) struct Round<'a> {
-    gateway: &'a Gateway,
     guard: &'a Guard,
+    histories: &'a Histories,
     api: &'static dyn Api,
     pub has_changed_request: bool,
-    turns: Vec<Turn>,
-    /// The results that are held back, each with its call.
-    held: Vec<(ToolCall, String)>,
-    ledger: Ledger,
-    tally: Tally,
+    history: History,
+    ledger: Mutex<Ledger>,
+    activity: Mutex<Activity>,
     /// It goes on from a response that this process never saw.
     is_blind: bool,
     /// The provider's id for the conversation, if it keeps one.
@@ -33,24 +36,28 @@ pub(super) struct Round<'a> {
 }
 
 impl<'a> Round<'a> {
-    /// Takes the conversation in. Poisoned tools and results are taken out of the request.
-    pub fn begin(gateway: &'a Gateway, guard: &'a Guard, api: &'static dyn Api, request: &mut Value) -> Self {
-        let kept_as =
-            request["conversation"].as_str().or(request["conversation"]["id"].as_str()).map(str::to_owned);
+    /// Takes the conversation in. Poisoned tools and results are taken out of the request, and with
+    /// `rewrites`, what checks and then acts is restated.
+    pub fn begin(
+        guard: &'a Guard,
+        histories: &'a Histories,
+        api: &'static dyn Api,
+        request: &mut Value,
+        rewrites: bool,
+    ) -> Self {
+        let kept_as = request["conversation"].as_str().or(request["conversation"]["id"].as_str());
         let previous = request["previous_response_id"].as_str();
-        let earlier = previous.or(kept_as.as_deref()).and_then(|id| lock(&gateway.histories).get(id));
-        let is_blind = previous.is_some() && earlier.is_none();
+        let earlier = previous.or(kept_as).and_then(|id| histories.get(id));
         let mut round = Self {
-            gateway,
             guard,
+            histories,
             api,
             has_changed_request: false,
-            turns: Vec::new(),
-            held: Vec::new(),
-            ledger: Ledger::default(),
-            tally: Tally::default(),
-            is_blind,
-            kept_as,
+            history: History::default(),
+            ledger: Mutex::default(),
+            activity: Mutex::default(),
+            is_blind: previous.is_some() && earlier.is_none(),
+            kept_as: kept_as.map(str::to_owned),
         };
         round.judge_tools(request);
         let earlier = earlier.unwrap_or_default();
@@ -63,172 +70,140 @@ impl<'a> Round<'a> {
             turns.iter().rposition(|(_, turn)| matches!(turn, Turn::Call(_))).map_or(0, |last| last + 1);
         for (index, (pointer, turn)) in turns.into_iter().enumerate() {
             let restated = match &turn {
-                Turn::User(text) if gateway.rewrites => rewrite::restatement(text),
+                Turn::User(text) if rewrites => rewrite::restatement(text),
                 _ => None,
             };
-            let (notice, content) = (round.hear(turn, index >= first_new), request.pointer_mut(&pointer));
+            let notice = round.hear(turn, index >= first_new);
             round.has_changed_request |= notice.is_some() || restated.is_some();
-            match (content, notice, restated) {
+            match (request.pointer_mut(&pointer), notice, restated) {
                 (Some(content), Some(notice), _) => *content = notice.into(),
                 (Some(Value::String(text)), _, Some(more)) => *text += &more,
-                (Some(Value::Array(parts)), _, Some(more)) => parts.push(json!({"type": if pointer.starts_with("/input") { "input_text" } else { "text" }, "text": more})),
+                (Some(Value::Array(parts)), _, Some(more)) => {
+                    parts.push(json!({"type": api.text_type(), "text": more}));
+                }
                 _ => {}
             }
         }
         round
     }
 
-    /// The provider keeps the notice of a result that was held back, and the agent does not send that result again. Once
-    /// it is approved, it goes into the request as the result of a call that is only recorded, and not made.
-    fn release(&mut self, held: Vec<(ToolCall, String)>, request: &mut Value) {
-        let mut input = Vec::new();
-        for (asked, text) in held {
-            let call = self.call_of(&asked);
-            let (decision, _) = judge_reply(&self.guard.policy, &call.callee, &call.arguments, text.clone());
-            if !self.guard.is_approved(&call, &self.guard.approval_id(&call, &decision)) {
-                self.held.push((asked, text));
-                continue;
-            }
-            let id = format!("call_{}", crate::nonce());
-            input.push(json!({"type": "function_call", "call_id": id, "name": asked.name, "arguments": asked.arguments}));
-            input.push(json!({"type": "function_call_output", "call_id": id, "output": text}));
-        }
-        if input.is_empty() {
-            return;
-        }
-        match request["input"].take() {
-            Value::Array(items) => input.extend(items),
-            Value::Null => {}
-            text => input.push(json!({"role": "user", "content": text})),
-        }
-        request["input"] = input.into();
-        self.has_changed_request = true;
-    }
-
-    fn judge_tools(&mut self, request: &mut Value) {
-        let guard = self.guard;
-        for key in ["tools", "functions"] {
-            let entries = entries_of(&request[key]);
-            let is_kept =
-                guard.list(&entries).into_iter().map(|it| !guard.stops(&it) || it.level == Level::Ask);
-            let kept: Vec<&Value> =
-                entries.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept).map(|(it, _)| it).collect();
-            if kept.len() == entries.len() {
-                continue;
-            }
-            request[key] = kept.into_iter().cloned().collect();
-            self.has_changed_request = true;
-            // The APIs refuse an empty list.
-            if request[key] == json!([]) {
-                request.as_object_mut().into_iter().for_each(|fields| {
-                    fields.retain(|own, _| own != key && own != "tool_choice" && own != "parallel_tool_calls")
-                });
-            }
-        }
+    fn driver(&self) -> Driver<'_> {
+        let provenance = if self.is_blind { Provenance::Unknown } else { Provenance::Ledger(&self.ledger) };
+        Driver { repeats_reads: false, activity: &self.activity, provenance, ..self.guard.driver() }
     }
 
     fn call_of(&self, call: &ToolCall) -> Call {
-        self.guard.call(&call.name, call.parsed_exactly().unwrap_or_else(|| call.arguments.as_str().into()))
+        Call::parse(self.guard.server.callee(&call.name, &self.guard.policy), &call.arguments)
     }
 
-    /// Returns what the model is to see in its place, if it is held back. What `is_new` has not been logged yet.
-    fn hear(&mut self, turn: Turn, is_new: bool) -> Option<String> {
-        let (guard, mut notice) = (self.guard, None);
-        let shares = is_new && guard.options.conversation.is_some();
-        match &turn {
-            Turn::System(text) => _ = self.ledger.trust(text),
-            Turn::User(text) => {
-                self.ledger.hear_user(text);
-                if is_new {
-                    let (is_first, text) =
-                        (self.turns.iter().all(|it| matches!(it, Turn::System(_))), guard.loggable(text));
-                    guard.record_or_warn("user", json!({"first": is_first, "text": text}));
-                }
-                shares.then(|| guard.hub.hear_user(text.clone()));
+    /// The provider keeps the notice of a result that was held back, and the agent does not send that result
+    /// again. Once approved, it goes into the request as the result of a call that is recorded, and not made.
+    fn release(&mut self, held: Vec<(ToolCall, String)>, request: &mut Value) {
+        let approvals = &self.guard.approvals;
+        let mut released = Vec::new();
+        for (asked, text) in held {
+            let call = self.call_of(&asked);
+            let judged = judge_reply(&self.guard.policy, &call, text.clone());
+            if approvals.is_approved(&approvals.id(&call, &judged.decision)) {
+                released.push((ToolCall { id: format!("call_{}", ids::nonce()), ..asked }, text));
+            } else {
+                self.history.held.push((asked, text));
             }
-            Turn::Call(call) => self.tally.add(
-                &guard.policy,
-                &call.name,
-                Spent { calls: 1, bytes: call.arguments.len() as u64, ..Spent::default() },
-            ),
+        }
+        if !released.is_empty() {
+            Responses::prepend_results(request, &released);
+            self.has_changed_request = true;
+        }
+    }
+
+    fn judge_tools(&mut self, request: &mut Value) {
+        for key in ["tools", "functions"] {
+            let entries = entries_of(&request[key]);
+            let visible = self.guard.visible_tools(&entries);
+            if visible.len() == entries.len() {
+                continue;
+            }
+            self.has_changed_request = true;
+            if !visible.is_empty() {
+                request[key] = visible.into();
+            } else if let Some(fields) = request.as_object_mut() {
+                // The APIs refuse an empty list.
+                fields.retain(|own, _| own != key && own != "tool_choice" && own != "parallel_tool_calls");
+            }
+        }
+    }
+
+    /// Returns what the model is to see in its place, if it is held back. What `is_new` is yet to be logged.
+    fn hear(&mut self, mut turn: Turn, is_new: bool) -> Option<String> {
+        let mut notice = None;
+        match &mut turn {
+            Turn::System(text) => self.ledger.get_mut().hear_system(text),
+            Turn::User(text) => self.hear_user(text, is_new),
+            Turn::Call(call) => self.driver().count_call(&self.call_of(call)),
             Turn::Result { id, text } => {
-                let made = self.turns.iter().rev().find_map(|it| {
-                    if let Turn::Call(call) = it { (call.id == *id).then_some(call) } else { None }
-                });
-                let made = made.cloned().unwrap_or_default();
-                let call = self.call_of(&made);
-                // The agent has the result already, so a hub that does not answer is no reason to hold it back.
-                let _ = guard.learn_secrets(text);
-                let (decision, reply) =
-                    judge_reply(&guard.policy, &call.callee, &call.arguments, text.clone());
-                // It comes with every later request, so its approval is never used up.
-                let is_shown = !guard.stops(&decision)
-                    || decision.level == Level::Ask
-                        && guard.is_approved(&call, &guard.approval_id(&call, &decision));
-                self.tally.add(
-                    &guard.policy,
-                    &call.callee.name,
-                    Spent { bytes: text.len() as u64, ..Spent::default() },
-                );
-                // The history of a conversation that began elsewhere can hold a stop too.
-                let is_new_stop =
-                    decision.stops() && self.gateway.is_first_stop(guard.approval_id(&call, &decision));
-                if is_new || is_new_stop {
-                    guard.record_reply(&call, &reply, &decision, is_shown, Duration::ZERO);
-                }
-                if !is_shown {
-                    notice = Some(guard.refusal(Stop::PassingReply, &call, &decision));
-                    self.held.push((made, text.clone()));
-                } else {
-                    self.ledger.hear_reply(&reply);
+                let asked = self.history.call(id).cloned().unwrap_or_default();
+                notice = self.hear_result(&self.call_of(&asked), text, is_new);
+                if notice.is_some() {
+                    self.history.held.push((asked, std::mem::take(text)));
                 }
             }
         }
-        self.turns.push(match (turn, &notice) {
-            (Turn::Result { id, .. }, Some(_)) => Turn::Result { id, text: String::new() },
-            (turn, _) => turn,
-        });
+        self.history.turns.push(turn);
         notice
     }
 
-    /// Returns what the agent is told in the place of all the calls, if one is stopped. `id` is the response's.
-    pub fn finish(mut self, id: &Value, asked: Vec<ToolCall>) -> Option<String> {
-        let guard = self.guard;
-        let mut judged = Vec::new();
-        for asked in &asked {
-            let call = self.call_of(asked);
-            let (mut decision, _) = guard.decide(&call, Some(&self.tally), |attempt| match self.is_blind {
-                true => {
-                    Err("the guard has not seen the start of this conversation. Start a new one".to_owned())
-                }
-                false => Ok(self.ledger.consider(attempt)),
-            });
-            if asked.parsed().is_none() {
-                decision.tighten(Decision::unreadable());
+    fn hear_user(&mut self, text: &str, is_new: bool) {
+        self.ledger.get_mut().hear_user(text);
+        if is_new {
+            self.guard.recorder.user(text, self.history.turns.iter().all(|it| matches!(it, Turn::System(_))));
+            if self.guard.options.conversation.is_some() {
+                self.guard.hub.hear_user(text.to_owned());
             }
-            self.tally.add(
-                &guard.policy,
-                &asked.name,
-                Spent { calls: 1, bytes: size_of(&call.arguments), ..Spent::default() },
-            );
-            let approval = guard.approval_id(&call, &decision);
-            let is_stopped = guard.stops(&decision)
-                && !(decision.level == Level::Ask && guard.is_approved(&call, &approval));
-            judged.push((call, decision, approval, is_stopped));
         }
-        let (is_made, mut refusals) = (judged.iter().all(|(.., is_stopped)| !is_stopped), Vec::new());
-        for (call, decision, approval, is_stopped) in judged {
-            let fault = guard.record_call(&call, &decision, is_made).err();
-            refusals.extend(
-                fault.or(is_stopped.then_some(decision)).map(|it| guard.refusal(Stop::Call, &call, &it)),
-            );
-            is_made.then(|| guard.use_up(&approval));
+    }
+
+    fn hear_result(&self, call: &Call, text: &str, is_new: bool) -> Option<String> {
+        let Guard { policy, secrets, approvals, .. } = self.guard;
+        // The agent has the result already, so a hub that does not answer is no reason to hold it back.
+        let _ = secrets.learn(text, &[]);
+        let judged = judge_reply(policy, call, text.to_owned());
+        let decision = &judged.decision;
+        // It comes with every later request, so its approval is never used up.
+        let is_shown = !self.guard.stops(decision)
+            || decision.level == Level::Ask && approvals.is_approved(&approvals.id(call, decision));
+        // The history of a conversation that began elsewhere can hold a stop too.
+        let is_new_stop = decision.stops() && self.histories.is_first_stop(approvals.id(call, decision));
+        let driver = self.driver();
+        if is_new || is_new_stop {
+            driver.record_reply(call, &judged, is_shown, Duration::ZERO);
+        } else {
+            driver.count_reply(call, &judged.reply, Duration::ZERO);
         }
-        if let Some(id) =
-            self.kept_as.as_deref().or(id.as_str().filter(|_| self.api.is_kept())).filter(|_| !self.is_blind)
+        if !is_shown {
+            return Some(approvals.refusal(Stop::PassingReply, call, decision));
+        }
+        driver.show(judged.reply);
+        None
+    }
+
+    /// Returns what the agent is told in place of all the calls, if one is stopped. `id` is the response's.
+    pub fn finish(mut self, id: &Value, asked: &[ToolCall]) -> Option<String> {
+        let approvals = &self.guard.approvals;
+        let rulings = self.driver().judge_turn(asked.iter().map(|call| self.call_of(call)), approvals);
+        let stopped = rulings.iter().filter(|ruling| ruling.outcome != Outcome::Allowed);
+        let refusals: Vec<_> =
+            stopped.map(|it| approvals.refusal(Stop::Call, &it.call, &it.decision)).collect();
+        if refusals.is_empty() {
+            for ruling in &rulings {
+                approvals.use_up(&ruling.call, &ruling.approved);
+            }
+            self.history.turns.extend(asked.iter().cloned().map(Turn::Call));
+        }
+        let response_id = if self.api.keeps_conversations() { id.as_str() } else { None };
+        if !self.is_blind
+            && let Some(id) = self.kept_as.as_deref().or(response_id)
         {
-            self.turns.extend(asked.into_iter().map(Turn::Call));
-            lock(&self.gateway.histories).keep(id, History { turns: self.turns, held: self.held });
+            self.histories.keep(id, self.history);
         }
         (!refusals.is_empty()).then(|| refusals.join("\n\n"))
     }

@@ -9,12 +9,13 @@ use super::wire::{Loss, MAX_SECRETS, Secret, Seen};
 use crate::provenance::{Attempt, Ledger, Opinion};
 
 /// Some agents start a server anew for each call.
-const WITHOUT_GUARDS: Duration = Duration::from_secs(120);
+const UNATTENDED_LIFETIME: Duration = Duration::from_secs(120);
 /// How long a guard gets to tell what it has seen. The guard that asked is still waiting then.
 const REJOIN_TIMEOUT: Duration = ANSWER_TIMEOUT.saturating_sub(Duration::from_secs(3));
 
+/// One conversation in the hub: its ledger, its secrets, and what has been heard from each guard.
 pub(super) struct Conversation {
-    pub last_use: Instant,
+    last_use: Instant,
     roster: Roster,
     ledger: Ledger,
     /// How many notes each guard has told.
@@ -49,6 +50,10 @@ impl Conversation {
     /// A guard has come or gone, and may have notes that the hub has not heard.
     pub fn doubt(&mut self) {
         self.in_doubt_since.get_or_insert_with(Instant::now);
+    }
+
+    pub fn last_use(&self) -> Instant {
+        self.last_use
     }
 
     pub fn is_in_doubt(&self) -> bool {
@@ -136,7 +141,7 @@ impl Conversation {
         let matters =
             self.ledger.is_worth_keeping() || !self.secrets.is_empty() || loss.replies || loss.secrets;
         let is_kept = self.is_in_doubt()
-            || matters && self.last_use.elapsed() < WITHOUT_GUARDS
+            || matters && self.last_use.elapsed() < UNATTENDED_LIFETIME
             || self.roster.entries().iter().any(|entry| entry.is_running);
         if !is_kept {
             self.roster.clear();

@@ -12,6 +12,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tracing::{debug, trace};
 
 use super::ANSWER_TIMEOUT;
 use super::roster::Roster;
@@ -25,6 +26,7 @@ const START_AGAIN: Duration = Duration::from_millis(500);
 const BACKOFF: Duration = Duration::from_secs(30);
 const MAX_KEPT_BYTES: usize = 1 << 20;
 
+/// A guard's side of the hub's protocol. It outlives any one connection.
 #[derive(Default)]
 pub(super) struct Link {
     socket: PathBuf,
@@ -51,6 +53,7 @@ pub(super) struct Link {
     has_unshared: bool,
 }
 
+/// One connection to one hub.
 struct Connection {
     wire: Wire,
     is_welcomed: bool,
@@ -64,7 +67,7 @@ impl Link {
             socket: socket.to_owned(),
             conversation: conversation.to_owned(),
             command: command.to_vec(),
-            guard: crate::nonce(),
+            guard: crate::ids::nonce(),
             ..Self::default()
         }
     }
@@ -142,6 +145,10 @@ impl Link {
                 answer = self.ask_once(attempt, deadline);
             }
         }
+        match &answer {
+            Ok(_) => trace!(about_a_call = attempt.is_some(), "the hub answered"),
+            Err(error) => debug!(%error, "the hub gave no answer"),
+        }
         self.failed_at = answer.is_err().then(Instant::now);
         self.has_unshared &= answer.is_err();
         answer
@@ -173,16 +180,14 @@ impl Link {
 
     /// Returns the answer to the latest question, if that has come.
     fn receive(&mut self) -> io::Result<Option<(Opinion, Loss)>> {
-        let (mut messages, mut answer) = (Vec::new(), None);
+        let mut messages = Vec::new();
+        let mut answer = None;
         let received =
             self.connection.as_mut().ok_or(io::ErrorKind::NotConnected)?.wire.receive(&mut messages);
         for message in messages {
             match message {
                 FromHub::Welcome(heard) => _ = self.resume(heard),
-                FromHub::Secrets(secrets) => {
-                    self.keep_secrets(&secrets);
-                    self.arrived.extend(secrets);
-                }
+                FromHub::Secrets(secrets) => self.receive_secrets(secrets),
                 FromHub::Answer(number, opinion, loss) => {
                     self.set_loss(loss);
                     answer = (number == self.questions).then_some((opinion, loss));
@@ -190,12 +195,17 @@ impl Link {
                 FromHub::Ended(heard) => self.forget_before(heard),
             }
         }
-        received.inspect_err(|_| self.connection = None).map(|()| answer)
+        if let Err(error) = &received {
+            debug!(%error, "the connection to the hub has ended");
+            self.connection = None;
+        }
+        received.map(|()| answer)
     }
 
     /// Tells the hub what it has not heard.
     fn resume(&mut self, heard: u64) -> io::Result<()> {
         let from = heard.max(self.first_kept());
+        debug!(notes = self.told.saturating_sub(from), "telling the hub what it has not heard");
         let mut lines = line_of(&FromGuard::Secrets(self.secrets.iter().cloned().collect()));
         lines.extend(line_of(&FromGuard::Resume { from, has_gap: heard < self.dropped }));
         for line in self.kept.iter().skip((from - self.first_kept()) as usize) {
@@ -223,6 +233,11 @@ impl Link {
         if let Some(connection) = &mut self.connection {
             connection.loss = Some(loss);
         }
+    }
+
+    fn receive_secrets(&mut self, secrets: Vec<Secret>) {
+        self.keep_secrets(&secrets);
+        self.arrived.extend(secrets);
     }
 
     fn keep_secrets(&mut self, secrets: &[Secret]) {
@@ -260,8 +275,7 @@ impl Link {
             self.connection = None;
             for message in messages {
                 if let FromHub::Secrets(secrets) = message {
-                    self.keep_secrets(&secrets);
-                    self.arrived.extend(secrets);
+                    self.receive_secrets(secrets);
                 }
             }
         }
@@ -271,7 +285,8 @@ impl Link {
     /// Starts a hub if none listens, and waits so long for it.
     fn connect(&mut self, timeout: Duration) -> io::Result<()> {
         self.check_folder()?;
-        let (started, mut last_start) = (Instant::now(), None::<Instant>);
+        let started = Instant::now();
+        let mut last_start: Option<Instant> = None;
         let stream = loop {
             match UnixStream::connect(&self.socket) {
                 Err(_) if started.elapsed() < timeout => {}
@@ -283,6 +298,7 @@ impl Link {
             }
             std::thread::sleep(Duration::from_millis(2));
         };
+        debug!(socket = %self.socket.display(), conversation = %self.conversation, "connected to the hub");
         self.connection = Some(Connection { wire: Wire::new(stream)?, is_welcomed: false, loss: None });
         self.send(&line_of(&FromGuard::Join {
             conversation: self.conversation.clone(),
@@ -292,7 +308,7 @@ impl Link {
 
     fn check_folder(&self) -> io::Result<()> {
         let folder = self.socket.parent().unwrap_or(&self.socket);
-        crate::private_folder(folder)?;
+        crate::private::create_folder(folder)?;
         let about = folder.symlink_metadata()?;
         if !about.is_dir() || about.uid() != rustix::process::geteuid().as_raw() || about.mode() & 0o077 != 0
         {
@@ -305,6 +321,7 @@ impl Link {
         let (program, words) = self.command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut command = Command::new(program);
         command.args(words).arg(&self.socket).env_clear().current_dir("/").process_group(0);
+        debug!("starting a hub, since none listens");
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         std::thread::spawn(move || child.wait());
         Ok(())

@@ -1,8 +1,8 @@
 //! The guards of one user share what they see through a hub: a small process behind a private socket.
 //! The first guard that needs it starts it, and it ends when it has nothing left to keep.
 //!
-//! The hub may die at any time. Each guard can then tell a new one what it saw, and the [`roster`] says whom that one
-//! has to wait for. What nobody can tell it again is a [`Loss`], which counts against later calls.
+//! The hub may die at any time. Each guard can then tell a new one what it saw, and the [`roster`] says whom
+//! that one has to wait for. What nobody can tell it again is a [`Loss`], which counts against later calls.
 
 mod conversation;
 mod link;
@@ -10,17 +10,17 @@ mod roster;
 mod server;
 mod wire;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use self::link::Link;
 pub use self::server::serve_hub;
-pub(crate) use self::wire::Loss;
-use self::wire::{Secret, Seen};
-use crate::guard::Options;
-use crate::lock;
+use self::wire::{Loss, Secret, Seen};
 use crate::provenance::{Attempt, Opinion, Reply};
 
 /// How long a guard waits for an answer, which may have to wait for other guards.
@@ -37,21 +37,21 @@ pub(crate) struct Hub {
 }
 
 impl Hub {
-    pub fn new(options: &Options) -> Arc<Self> {
-        // Not under a folder that a variable names: clients pass on only some variables, and a socket's path must be short.
-        let name =
-            format!("guard-2-{:.16}.sock", crate::digest(options.state.as_os_str().as_encoded_bytes()));
+    /// `command` starts a hub. Without a name, the conversation is the client's process.
+    pub fn new(state: &Path, conversation: Option<&str>, command: &[OsString]) -> Arc<Self> {
+        // No variable names its folder: clients pass on only some, and a socket's path must be short.
+        let name = format!("guard-2-{:.16}.sock", crate::ids::digest(state.as_os_str().as_encoded_bytes()));
         let socket =
             Path::new("/tmp").join(format!("toolcanary-{}", rustix::process::geteuid().as_raw())).join(name);
-        let conversation = options.conversation.clone().unwrap_or_else(crate::processes::client_name);
-        let link = Mutex::new(Link::new(&socket, &conversation, &options.hub_command));
-        let is_joined = AtomicBool::new(options.conversation.is_some());
+        let is_joined = AtomicBool::new(conversation.is_some());
+        let conversation = conversation.map_or_else(crate::processes::client_name, str::to_owned);
+        let link = Mutex::new(Link::new(&socket, &conversation, command));
         let hub = Arc::new(Self { conversation, socket, is_joined, link });
         let watched = Arc::downgrade(&hub);
         // A guard that is idle has to tell a new hub too, which waits for it.
         std::thread::spawn(move || {
             while let Some(hub) = watched.upgrade() {
-                lock(&hub.link).stay_in_touch();
+                hub.link.lock().stay_in_touch();
                 drop(hub);
                 std::thread::sleep(HEARTBEAT);
             }
@@ -64,12 +64,12 @@ impl Hub {
     }
 
     pub fn hear_user(&self, text: String) {
-        lock(&self.link).tell(Seen::User(text));
+        self.link.lock().tell(Seen::User(text));
     }
 
     /// Comes before the agent sees the reply, so that no guard is asked about it first.
     pub fn hear_reply(&self, reply: Reply) {
-        lock(&self.link).tell(Seen::Reply(reply));
+        self.link.lock().tell(Seen::Reply(reply));
     }
 
     /// Returns once every guard of the conversation has been sent these secrets, and all earlier ones.
@@ -77,18 +77,19 @@ impl Hub {
         if !self.is_joined.load(Ordering::Relaxed) {
             return Ok(());
         }
-        lock(&self.link)
+        self.link
+            .lock()
             .share(secrets)
             .map_err(|error| self.remedy("tell the other guards of a secret in it", &error))
     }
 
-    /// The secrets that other guards have shared since the last time, and what has been lost. The hub sends them
-    /// unasked, so this waits for it only on a new connection. Unless it `insists`, it does not soon try again after a failure.
+    /// The secrets that other guards have shared since the last time, and what has been lost. The hub sends
+    /// them unasked, so this waits only on a new connection, and soon after a failure only if it `insists`.
     pub fn news(&self, insists: bool) -> (Vec<Secret>, Result<Loss, String>) {
         if !self.is_joined.load(Ordering::Relaxed) {
             return (Vec::new(), Ok(Loss::default()));
         }
-        let mut link = lock(&self.link);
+        let mut link = self.link.lock();
         let loss = link
             .catch_up(insists)
             .map_err(|error| self.remedy("tell what this conversation has read", &error));
@@ -96,11 +97,14 @@ impl Hub {
     }
 
     pub fn consider(&self, attempt: &Attempt) -> Result<Opinion, String> {
-        let (mut opinion, loss) = lock(&self.link)
+        let (mut opinion, loss) = self
+            .link
+            .lock()
             .ask(Some(attempt))
             .map_err(|error| self.remedy("tell where the call's values came from", &error))?;
         if loss.replies && opinion.untrusted.is_none() {
-            let why = "the guards' hub was restarted and has lost part of what this conversation read, which may have chosen this call";
+            let why = "the guards' hub was restarted and has lost part of what this conversation read, \
+                       which may have chosen this call";
             opinion.untrusted = Some(why.to_owned());
         }
         Ok(opinion)
@@ -108,7 +112,8 @@ impl Hub {
 
     fn remedy(&self, task: &str, error: &std::io::Error) -> String {
         format!(
-            "the guard cannot {task}, since {} does not answer ({error}). See that its folder is yours alone and can be written; the guard needs no restart",
+            "the guard cannot {task}, since {} does not answer ({error}). \
+             See that its folder is yours alone and can be written; the guard needs no restart",
             self.socket.display()
         )
     }

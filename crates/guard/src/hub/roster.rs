@@ -1,18 +1,19 @@
 //! What outlives a hub: how much each guard of a conversation has told it, and whether that guard still runs.
 //!
-//! A conversation has a folder beside the socket. In it each guard has a file, which it keeps locked while it runs, and
-//! whose length is the number of its notes. One more file has the number of the conversation's secrets for its
-//! length. The files have no content, so nothing that a server said is on the disk.
+//! A conversation has a folder beside the socket. In it each guard has a file, which it keeps locked while it
+//! runs, and whose length is the number of its notes. The length of one more file is the number of secrets.
+//! The files have no content, so nothing that a server said is on the disk.
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::IDLE_CONVERSATION;
+use crate::clock::IDLE_CONVERSATION;
 
 const FOLDER: &str = "rosters";
 const SECRETS: &str = "secrets";
 
+/// One conversation's folder.
 pub(super) struct Roster(PathBuf);
 
 /// One guard's file.
@@ -24,7 +25,7 @@ pub(super) struct Entry {
 
 impl Roster {
     pub fn of(socket: &Path, conversation: &str) -> Self {
-        let name = crate::digest(format!("{} {conversation}", socket.display()));
+        let name = crate::ids::digest(format!("{} {conversation}", socket.display()));
         Self(socket.with_file_name(FOLDER).join(&name[..32]))
     }
 
@@ -83,7 +84,7 @@ impl Roster {
     }
 
     fn open(&self, name: &str) -> io::Result<File> {
-        crate::private_folder(&self.0)?;
+        crate::private::create_folder(&self.0)?;
         File::options().write(true).create(true).truncate(false).open(self.0.join(name))
     }
 }

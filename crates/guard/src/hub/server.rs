@@ -1,4 +1,4 @@
-//! The hub's own process. It has one thread, so that what one guard told it is known before another is answered.
+//! The hub's own process. With one thread, it knows what one guard has told before it answers another.
 
 use std::collections::HashMap;
 use std::io;
@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::conversation::Conversation;
 use super::roster::Roster;
 use super::wire::{FromGuard, FromHub, Wire, line_of};
-use crate::IDLE_CONVERSATION;
+use crate::clock::IDLE_CONVERSATION;
 use crate::error::Error;
 use crate::provenance::Attempt;
 
@@ -28,7 +28,8 @@ struct Member {
     question: Option<(u64, Option<Attempt>)>,
 }
 
-struct Server<'a> {
+/// All that a hub holds.
+struct HubProcess<'a> {
     socket: &'a Path,
     members: Vec<Member>,
     conversations: HashMap<String, Conversation>,
@@ -46,7 +47,7 @@ pub fn serve_hub(socket: &Path) -> Result<(), Error> {
     let listener = UnixListener::bind(socket)
         .and_then(|it| it.set_nonblocking(true).map(|()| it))
         .map_err(Error::at(socket))?;
-    let mut server = Server { socket, members: Vec::new(), conversations: HashMap::new() };
+    let mut server = HubProcess { socket, members: Vec::new(), conversations: HashMap::new() };
     loop {
         let streams = server.members.iter().map(|it| PollFd::new(&it.wire.stream, PollFlags::IN));
         let mut watched: Vec<_> = streams.chain([PollFd::new(&listener, PollFlags::IN)]).collect();
@@ -67,7 +68,7 @@ pub fn serve_hub(socket: &Path) -> Result<(), Error> {
     }
 }
 
-impl Server<'_> {
+impl HubProcess<'_> {
     fn listen(&mut self, listener: &UnixListener) {
         while let Ok((stream, _)) = listener.accept() {
             self.members.extend(Wire::new(stream).map(Member::new));
@@ -93,9 +94,7 @@ impl Server<'_> {
     ) {
         self.members.retain_mut(|member| {
             let has_failed = step(member, &mut self.conversations).is_err();
-            if let Some(conversation) =
-                self.conversations.get_mut(&member.conversation).filter(|_| has_failed)
-            {
+            if has_failed && let Some(conversation) = self.conversations.get_mut(&member.conversation) {
                 conversation.doubt();
             }
             !has_failed
@@ -108,10 +107,10 @@ impl Server<'_> {
             let mut members =
                 self.members.iter_mut().filter(|member| member.conversation == *name).peekable();
             if members.peek().is_none() {
-                unattended.push((conversation.last_use, name.clone()));
+                unattended.push((conversation.last_use(), name.clone()));
                 return !conversation.end_if_over();
             }
-            if conversation.last_use.elapsed() > IDLE_CONVERSATION {
+            if conversation.last_use().elapsed() > IDLE_CONVERSATION {
                 conversation.start_anew();
                 for member in members {
                     let _ = member.send(&FromHub::Ended(conversation.heard(&member.guard)));
@@ -120,7 +119,9 @@ impl Server<'_> {
             true
         });
         // Its roster stays, so that a guard that comes back to it learns of the loss.
-        if let Some((_, oldest)) = unattended.iter().min().filter(|_| unattended.len() > MAX_UNATTENDED) {
+        if unattended.len() > MAX_UNATTENDED
+            && let Some((_, oldest)) = unattended.iter().min()
+        {
             self.conversations.remove(oldest);
         }
     }

@@ -16,7 +16,7 @@ const READ_BYTES: usize = 16 << 10;
 /// The most secrets that one conversation shares. Beyond it, the oldest are forgotten.
 pub(super) const MAX_SECRETS: usize = 4096;
 
-/// Its name and its value.
+/// A secret's name and its value.
 pub(super) type Secret = (String, String);
 
 /// What a guard has seen go to the agent.
@@ -33,6 +33,7 @@ pub(crate) struct Loss {
     pub secrets: bool,
 }
 
+/// A message to the hub.
 #[derive(Serialize, Deserialize)]
 pub(super) enum FromGuard {
     /// Starts a connection, and is answered with [`FromHub::Welcome`].
@@ -52,6 +53,7 @@ pub(super) enum FromGuard {
     Question(u64, Option<Attempt>),
 }
 
+/// A message to a guard.
 #[derive(Serialize, Deserialize)]
 pub(super) enum FromHub {
     /// How many of the guard's notes the hub has heard.

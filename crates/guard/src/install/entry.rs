@@ -1,5 +1,5 @@
-//! A server's entry, as spans of its config's text. An edit replaces spans and leaves every other byte as it is,
-//! which a syntax tree that is printed again would not.
+//! A server's entry, as spans of its config's text. An edit replaces spans and leaves every other byte as it
+//! is, which a syntax tree that is printed again would not.
 
 use std::ops::Range;
 
@@ -11,6 +11,7 @@ pub(super) type Span = Range<usize>;
 /// What takes the place of a span. The edits of one file never overlap.
 pub(super) type Edit = (Span, String);
 
+/// How an entry's fields are written.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Syntax {
     Json,
@@ -20,6 +21,7 @@ pub(super) enum Syntax {
     Table,
 }
 
+/// One key of an entry, and where its parts are written.
 pub(super) struct Field {
     pub name: String,
     /// Where it starts, which for a dotted key is before its own name.
@@ -31,13 +33,14 @@ pub(super) struct Field {
     pub items: Option<Vec<Span>>,
 }
 
-/// A string, and how it is written. One that moves keeps its quotes and escapes, so that it comes back the same.
+/// A string, and how it is written. One that moves keeps its quotes and escapes, and so comes back the same.
 #[derive(Clone)]
 pub(super) struct Word {
     pub text: String,
     literal: String,
 }
 
+/// One server's entry, with the edits that are to be made to it.
 pub(super) struct Entry<'a> {
     /// The whole config.
     text: &'a str,

@@ -1,4 +1,4 @@
-//! Finds the entries of servers in a config, in JSON with comments or in TOML, with one parse for all of them.
+//! Finds the entries of servers in a config, in JSON with comments or in TOML, with one parse for all.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -43,6 +43,7 @@ fn readable(text: &str) -> String {
     if readable.contains('\n') { readable } else { readable.replace('\r', "\n") }
 }
 
+/// A walk through a parsed config, which collects the entries at some pointers.
 struct Search<'a, 'b> {
     text: &'a str,
     encoding: &'b Editable,

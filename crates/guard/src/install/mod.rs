@@ -1,5 +1,5 @@
-//! Puts the guard into a client's config, and takes it out again. Each entry is edited in place and carries all that
-//! undoes it, so comments and later edits stay.
+//! Puts the guard into a client's config, and takes it out again. Each entry is edited in place and carries
+//! all that undoes it, so comments and later edits stay.
 
 mod entry;
 mod locate;
@@ -32,8 +32,8 @@ const SPECIAL_KEYS: &[&str] = &[
 ];
 const NOT_OURS: &str = "it was not wrapped by `guard install`";
 
+/// The guard's command line, as it is put into each entry.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Wrapping {
     /// The path of this program.
     pub program: String,
@@ -46,8 +46,8 @@ pub struct Wrapping {
     pub config_home: Option<String>,
 }
 
+/// A config after its entries have been wrapped or unwrapped.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Rewired {
     /// The whole file, in its own encoding.
     pub content: Vec<u8>,
@@ -85,7 +85,8 @@ fn rewire(file: &Path, content: &[u8], servers: &[&Server], change: Change) -> R
     let pointers = servers.iter().map(|server| server.entry.as_str()).collect();
     let mut entries =
         locate::entries(file, &original.text, &original, &pointers).map_err(|why| problem(&why))?;
-    let (mut rewired, mut edits) = (Rewired::default(), Vec::new());
+    let mut rewired = Rewired::default();
+    let mut edits = Vec::new();
     for server in servers {
         let entry = entries.remove(&server.entry).ok_or("its entry cannot be edited");
         match entry.and_then(|mut entry| change(&mut entry, server).map(|()| entry.edits)) {
@@ -125,7 +126,9 @@ fn wrap(entry: &mut Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'stat
         return Err("its name cannot stand on a command line");
     }
     let mut flags = vec!["guard".to_owned()];
-    flags.extend((!wrapping.enforces).then(|| "--watch".to_owned()));
+    if !wrapping.enforces {
+        flags.push("--watch".to_owned());
+    }
     flags
         .extend(wrapping.places().into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value?))));
     flags.push(format!("--name={name}"));
@@ -151,9 +154,9 @@ fn wrap(entry: &mut Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'stat
     Ok(())
 }
 
-/// Turns a remote entry into a local one, adds the guard's flags for it to `words`, and returns the key that becomes
-/// its command. Headers become variables, which keeps them out of the process list and lets the client fill them
-/// in as before.
+/// Turns a remote entry into a local one, adds the guard's flags for it to `words`, and returns the key that
+/// becomes its command. Headers become variables, which keeps them out of the process list and lets the
+/// client fill them in as before.
 fn as_command(entry: &mut Entry, words: &mut Vec<Word>) -> Result<&'static str, &'static str> {
     let old = entry.value.clone();
     let (url_key, address) = URL_KEYS
@@ -175,9 +178,8 @@ fn as_command(entry: &mut Entry, words: &mut Vec<Word>) -> Result<&'static str, 
     let may_hold_secret =
         address.text.contains('?') || address.text.split('/').nth(2).is_some_and(|host| host.contains('@'));
     if SPECIAL_KEYS.iter().any(|key| old.get(key).is_some()) || may_hold_secret {
-        return Err(
-            "its entry has settings that cannot be carried over. To guard it, see `toolcanary guard --url URL --listen PORT`",
-        );
+        return Err("its entry has settings that cannot be carried over. \
+             To guard it, see `toolcanary guard --url URL --listen PORT`");
     }
     words.extend([entry.with_prefix("--url=", &address), entry.new_word(&format!("--was={url_key}"))]);
     entry.rename(url_key, "command");
@@ -221,7 +223,9 @@ fn adjust(entry: &mut Entry, wrapping: &Wrapping) -> Result<(), &'static str> {
 }
 
 fn unwrap(entry: &mut Entry) -> Result<(), &'static str> {
-    let (all, ours, key) = (entry.args(), own_words(entry)?, entry.program_key());
+    let all = entry.args();
+    let ours = own_words(entry)?;
+    let key = entry.program_key();
     let was = |what: &str| ours.iter().any(|word| word.text.strip_prefix("--was=") == Some(what));
     if let Some(command) = all.get(ours.len() + 1) {
         entry.set(key, command);
@@ -236,7 +240,8 @@ fn unwrap(entry: &mut Entry) -> Result<(), &'static str> {
         return Ok(());
     }
     let after = |prefix: &str| ours.iter().find_map(|word| entry.without_prefix(prefix, word));
-    let (address, kind) = (after("--url=").ok_or(NOT_OURS)?, after("--was=type:"));
+    let address = after("--url=").ok_or(NOT_OURS)?;
+    let kind = after("--was=type:");
     entry.set("command", &address);
     entry.rename("command", URL_KEYS.iter().find(|key| was(key)).ok_or(NOT_OURS)?);
     entry.remove("args");

@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use toolcanary_text::toml_string;
 
-use super::{Draft, exactly, list};
+use super::sheet::{Sheet, exactly, list};
 use crate::definitions::Definitions;
 use crate::policy::Policy;
 use crate::values::{path, texts_at, url};
 
 /// A budget is so many times the most that was seen.
 const HEADROOM: u64 = 10;
-const LEAST_CALLS: u64 = 100;
+const MIN_CALLS: u64 = 100;
 
+/// What the allowed calls of a log have used.
 #[derive(Default)]
 pub(super) struct Usage {
     definitions: Definitions,
@@ -26,25 +27,24 @@ pub(super) struct Usage {
     hosts: BTreeMap<(String, String), BTreeSet<String>>,
 }
 
-impl Draft {
+impl Usage {
     /// Learns from a call only if the guard had nothing against it.
-    pub fn add_record(&mut self, record: &Value) {
-        let (usage, policy, text) = (&mut self.usage, Policy::default(), |key: &str| {
-            record[key].as_str().unwrap_or_default().to_owned()
-        });
+    pub fn add_record(&mut self, record: &Value, sheet: &mut Sheet) {
+        let policy = Policy::default();
+        let text = |key: &str| record[key].as_str().unwrap_or_default().to_owned();
         let (folder, last, count) =
-            usage.guards.entry(text("process")).or_insert_with(|| (text("folder").into(), None, 0));
+            self.guards.entry(text("process")).or_insert_with(|| (text("folder").into(), None, 0));
         let tool = text("tool");
         if record["event"] == "tool" && record["decision"] == "allow" {
-            usage.definitions.list(std::slice::from_ref(&record["definition"]), &[], &policy);
-            self.pins.extend(record["digest"].as_str().map(|digest| (tool.clone(), digest.to_owned())));
+            self.definitions.list(std::slice::from_ref(&record["definition"]), &[], &policy);
+            sheet.pins.extend(record["digest"].as_str().map(|digest| (tool.clone(), digest.to_owned())));
         }
         if record["event"] != "call" || record["decision"] != "allow" {
             return;
         }
         *count += 1;
-        self.after.entry(tool.clone()).or_default().extend(last.replace(tool.clone()));
-        let callee = usage.definitions.get(&tool, &policy);
+        sheet.after.entry(tool.clone()).or_default().extend(last.replace(tool.clone()));
+        let callee = self.definitions.get(&tool, &policy);
         for name in record["arguments"].as_object().into_iter().flat_map(|fields| fields.keys()) {
             let place = (tool.clone(), format!("/{}", name.replace('~', "~0").replace('/', "~1")));
             for value in texts_at(&record["arguments"], &place.1) {
@@ -56,50 +56,48 @@ impl Draft {
                     } else {
                         parent
                     };
-                    usage.folders.entry(place.clone()).or_default().insert(own.to_owned());
+                    self.folders.entry(place.clone()).or_default().insert(own.to_owned());
                 } else if callee.contract().is_url(name)
                     || callee.contract().is_destination(name) && value.contains('@')
                 {
                     // In a rule, a star would stand for hosts that were never used.
                     let hosts = url::hosts(&value).into_iter().filter(|host| !host.contains('*'));
-                    usage.hosts.entry(place.clone()).or_default().extend(hosts);
+                    self.hosts.entry(place.clone()).or_default().extend(hosts);
                 }
             }
         }
-        usage.tools.insert(tool);
+        self.tools.insert(tool);
     }
 
     /// Adds the rules, and returns what goes before them.
-    pub(super) fn conclude_log(&mut self) -> String {
-        let usage = std::mem::take(&mut self.usage);
-        let Some(most_calls) =
-            usage.guards.values().map(|(.., calls)| *calls).max().filter(|calls| *calls > 0)
+    pub fn conclude(self, sheet: &mut Sheet) -> String {
+        let Some(max_calls) = self.guards.values().map(|(.., calls)| *calls).max().filter(|calls| *calls > 0)
         else {
             return String::new();
         };
-        self.rules.push(format!(
+        sheet.rules.push(format!(
             "tool = {}\ndecision = \"allow\"\n",
-            list(usage.tools.iter().map(|tool| exactly(tool)))
+            list(self.tools.iter().map(|tool| exactly(tool)))
         ));
-        for ((tool, pointer), folders) in &usage.folders {
+        for ((tool, pointer), folders) in &self.folders {
             let is_outermost =
                 |folder: &&PathBuf| !folder.ancestors().skip(1).any(|outer: &Path| folders.contains(outer));
             let outside = list(folders.iter().filter(is_outermost).map(|it| it.to_string_lossy()));
-            self.add_rule(
+            sheet.add_rule(
                 "ask",
                 tool,
                 &[("argument", toml_string(pointer)), ("outside", outside)],
                 "the log shows no other folder",
             );
         }
-        for ((tool, pointer), hosts) in &usage.hosts {
-            self.add_rule(
+        for ((tool, pointer), hosts) in &self.hosts {
+            sheet.add_rule(
                 "ask",
                 tool,
                 &[("argument", toml_string(pointer)), ("unless-hosts", list(hosts))],
                 "the log shows no other host",
             );
         }
-        format!("default = \"ask\"\n\n[budget]\ncalls = {}\n", (most_calls * HEADROOM).max(LEAST_CALLS))
+        format!("default = \"ask\"\n\n[budget]\ncalls = {}\n", (max_calls * HEADROOM).max(MIN_CALLS))
     }
 }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcanary_contract::{Role, Tested};
+use toolcanary_contract::{Role, TestedTool};
 use toolcanary_report::{Finding, Report, Severity};
 use toolcanary_text::{pattern, toml_string};
 
-use super::{Draft, list};
+use super::sheet::{Sheet, list};
 use crate::values::{path, texts_at};
 
 /// A rule is for every item of a list.
@@ -14,97 +14,96 @@ fn general(pointer: &str) -> String {
     pattern!(r"/[0-9]+\b").replace_all(pointer, "/*").into_owned()
 }
 
-impl Draft {
-    /// `tools` is empty where there is only a report.
-    pub fn add_run(&mut self, report: &Report, tools: &[Tested]) {
-        let workspace = report.target.workspace.as_deref().map(Path::new);
-        let is_proven = |finding: &&Finding| {
-            finding.severity >= Severity::Medium && finding.status != toolcanary_report::Status::Suppressed
+/// `tools` is empty where there is only a report.
+pub(super) fn add_run(sheet: &mut Sheet, report: &Report, tools: &[TestedTool]) {
+    let workspace = report.target.workspace.as_deref().map(Path::new);
+    let is_proven = |finding: &&Finding| {
+        finding.severity >= Severity::Medium && finding.status != toolcanary_report::FindingStatus::Suppressed
+    };
+    for finding in report.findings.iter().filter(is_proven) {
+        let pointer = general(&finding.argument);
+        let tested = tools.iter().find(|it| it.name == finding.tool);
+        let looks_like = |hazard| vec![("looks-like", list([hazard]))];
+        let conditions = match finding.check.as_str() {
+            _ if !pointer.starts_with('/') || finding.tool.starts_with("resource:") => Vec::new(),
+            "path-escape" | "path-expansion" | "symlink-escape" => folders_for(&pointer, tested, workspace)
+                .map_or_else(|| looks_like("climbing-path"), |it| vec![("outside", it)]),
+            "argument-injection" => looks_like("option"),
+            "shell-injection" | "blocklist-bypass" => looks_like("shell"),
+            "sql-injection" => looks_like("sql"),
+            "ssrf" => looks_like("internal-address"),
+            _ => Vec::new(),
         };
-        for finding in report.findings.iter().filter(is_proven) {
-            let (pointer, tested) =
-                (general(&finding.argument), tools.iter().find(|it| it.name == finding.tool));
-            let looks_like = |hazard| vec![("looks-like", list([hazard]))];
-            let conditions = match finding.check.as_str() {
-                _ if !pointer.starts_with('/') || finding.tool.starts_with("resource:") => Vec::new(),
-                "path-escape" | "path-expansion" | "symlink-escape" => {
-                    folders_for(&pointer, tested, workspace)
-                        .map_or_else(|| looks_like("climbing-path"), |it| vec![("outside", it)])
-                }
-                "argument-injection" => looks_like("option"),
-                "shell-injection" | "blocklist-bypass" => looks_like("shell"),
-                "sql-injection" => looks_like("sql"),
-                "ssrf" => looks_like("internal-address"),
-                _ => Vec::new(),
-            };
-            // The guard sees a prompt's arguments under the method's name.
-            let (tool, pointer) = match finding.tool.starts_with("prompt:") {
-                true => ("prompts/get", format!("/arguments{pointer}")),
-                false => (finding.tool.as_str(), pointer),
-            };
-            if conditions.is_empty() {
-                self.remarks.insert(format!(
-                    "No rule can tell {} in {} from its arguments. Fix the server, or deny the tool.",
-                    finding.check, finding.tool
-                ));
-            } else {
-                self.add_rule(
-                    "deny",
-                    tool,
-                    &[vec![("argument", toml_string(&pointer))], conditions].concat(),
-                    &format!("fuzz found {} here", finding.check),
-                );
-            }
+        // The guard sees a prompt's arguments under the method's name.
+        let (tool, pointer) = if finding.tool.starts_with("prompt:") {
+            ("prompts/get", format!("/arguments{pointer}"))
+        } else {
+            (finding.tool.as_str(), pointer)
+        };
+        if conditions.is_empty() {
+            sheet.remarks.insert(format!(
+                "No rule can tell {} in {} from its arguments. Fix the server, or deny the tool.",
+                finding.check, finding.tool
+            ));
+        } else {
+            sheet.add_rule(
+                "deny",
+                tool,
+                &[vec![("argument", toml_string(&pointer))], conditions].concat(),
+                &format!("fuzz found {} here", finding.check),
+            );
         }
-        tools
-            .iter()
-            .filter(|it| !it.name.starts_with("prompt:") && !it.name.starts_with("resource:"))
-            .for_each(|tested| self.add_contract(tested, workspace));
     }
+    for tested in
+        tools.iter().filter(|it| !it.name.starts_with("prompt:") && !it.name.starts_with("resource:"))
+    {
+        add_contract(sheet, tested, workspace);
+    }
+}
 
-    fn add_contract(&mut self, tested: &Tested, workspace: Option<&Path>) {
-        let Tested { name, contract, .. } = tested;
-        self.pins.insert(name.clone(), tested.digest.clone());
-        if !tested.after.is_empty() {
-            self.after.entry(name.clone()).or_default().extend(tested.after.iter().cloned());
+fn add_contract(sheet: &mut Sheet, tested: &TestedTool, workspace: Option<&Path>) {
+    let TestedTool { name, contract, .. } = tested;
+    sheet.pins.insert(name.clone(), tested.digest.clone());
+    if !tested.after.is_empty() {
+        sheet.after.entry(name.clone()).or_default().extend(tested.after.iter().cloned());
+    }
+    // A path in a tool that talks to a service is that service's.
+    for (position, _) in contract.roles.iter().filter(|(_, role)| role.is_path() && tested.uses_files) {
+        let pointer = general(&position.to_string());
+        if let Some(folders) = folders_for(&pointer, Some(tested), workspace) {
+            sheet.add_rule(
+                "ask",
+                name,
+                &[("argument", toml_string(&pointer)), ("outside", folders)],
+                "its contract keeps it there",
+            );
         }
-        // A path in a tool that talks to a service is that service's.
-        for (position, _) in contract.roles.iter().filter(|(_, role)| role.is_path() && tested.uses_files) {
-            let pointer = general(&position.to_string());
-            if let Some(folders) = folders_for(&pointer, Some(tested), workspace) {
-                self.add_rule(
-                    "ask",
-                    name,
-                    &[("argument", toml_string(&pointer)), ("outside", folders)],
-                    "its contract keeps it there",
-                );
-            }
-        }
-        for rule in contract.forbidden.iter().filter(|rule| rule.because.is_empty()) {
-            let texts: Vec<String> = rule
-                .values
-                .iter()
-                .map(|it| regex::escape(&it.as_str().map_or_else(|| it.to_string(), str::to_owned)))
-                .collect();
-            let listed = (!texts.is_empty()).then(|| ("matches", format!("^({})$", texts.join("|"))));
-            for (key, condition) in
-                listed.into_iter().chain(rule.when.as_ref().map(|when| ("when", when.to_string())))
-            {
-                self.add_rule(
-                    "deny",
-                    name,
-                    &[("argument", toml_string(&general(&rule.argument))), (key, toml_string(&condition))],
-                    "its contract refuses it",
-                );
-            }
+    }
+    for rule in contract.forbidden.iter().filter(|rule| rule.because.is_empty()) {
+        let texts: Vec<String> = rule
+            .values
+            .iter()
+            .map(|it| regex::escape(&it.as_str().map_or_else(|| it.to_string(), str::to_owned)))
+            .collect();
+        let listed = (!texts.is_empty()).then(|| ("matches", format!("^({})$", texts.join("|"))));
+        for (key, condition) in
+            listed.into_iter().chain(rule.when.as_ref().map(|when| ("when", when.to_string())))
+        {
+            sheet.add_rule(
+                "deny",
+                name,
+                &[("argument", toml_string(&general(&rule.argument))), (key, toml_string(&condition))],
+                "its contract refuses it",
+            );
         }
     }
 }
 
-/// Where the argument may lead, if it is a path from the working folder. Otherwise it is a name that is joined onto some other one.
-fn folders_for(pointer: &str, tested: Option<&Tested>, workspace: Option<&Path>) -> Option<String> {
+/// Where the argument may lead, if it is a path from the working folder. Otherwise it is a name that is
+/// joined onto some other folder.
+fn folders_for(pointer: &str, tested: Option<&TestedTool>, workspace: Option<&Path>) -> Option<String> {
     let workspace = workspace?;
-    let Some(Tested { contract, sample, .. }) = tested else {
+    let Some(TestedTool { contract, sample, .. }) = tested else {
         return Some(list([workspace.to_string_lossy()]));
     };
     let benign = texts_at(sample, pointer);

@@ -2,75 +2,35 @@
 
 mod from_log;
 mod from_run;
+mod sheet;
 
-use std::collections::{BTreeMap, BTreeSet};
+use serde_json::Value;
+use toolcanary_contract::TestedTool;
+use toolcanary_report::Report;
 
-use toolcanary_text::{printable, toml_comment, toml_key, toml_string};
-
+/// A policy that is being drafted from runs and logs.
 #[derive(Default)]
 pub struct Draft {
-    /// Each as it is written, without its heading.
-    rules: Vec<String>,
-    remarks: BTreeSet<String>,
-    pins: BTreeMap<String, String>,
-    after: BTreeMap<String, BTreeSet<String>>,
+    sheet: sheet::Sheet,
     usage: from_log::Usage,
 }
 
-/// A list of strings, as TOML.
-fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| toml_string(item.as_ref())).collect();
-    format!("[{}]", items.join(", "))
-}
-
-/// The pattern that matches this name and no other.
-fn exactly(name: &str) -> String {
-    let mut pattern = String::new();
-    for character in name.chars() {
-        if "\\?*[]{}".contains(character) {
-            pattern.push('\\');
-        }
-        pattern.push(character);
-    }
-    pattern
-}
-
 impl Draft {
-    /// Each of `conditions` is a key and its value as TOML.
-    fn add_rule(&mut self, decision: &str, tool: &str, conditions: &[(&str, String)], reason: &str) {
-        let first = [("tool", toml_string(&exactly(tool)))];
-        let last = [("decision", toml_string(decision)), ("reason", toml_string(&printable(reason)))];
-        let lines = |fields: &[(&str, String)]| {
-            fields.iter().map(|(key, value)| format!("{key} = {value}\n")).collect::<String>()
-        };
-        // One rule for each place is enough, and the graver comes first.
-        let place = lines(&first) + &lines(conditions);
-        if !self
-            .rules
-            .iter()
-            .any(|rule| rule.strip_prefix(&place).is_some_and(|rest| rest.starts_with("decision")))
-        {
-            self.rules.push(place + &lines(&last));
-        }
+    /// `tools` is empty where there is only a report.
+    pub fn add_run(&mut self, report: &Report, tools: &[TestedTool]) {
+        from_run::add_run(&mut self.sheet, report, tools);
+    }
+
+    pub fn add_record(&mut self, record: &Value) {
+        self.usage.add_record(record, &mut self.sheet);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.rules.is_empty() && self.pins.is_empty() && self.after.is_empty() && self.remarks.is_empty()
+        self.sheet.is_empty()
     }
 
     pub fn into_text(mut self) -> String {
-        let head = self.conclude_log();
-        let mut text =
-            "# A draft: read it, and try it with `toolcanary audit` or --watch before you enforce it.\n"
-                .to_owned();
-        text.extend(self.remarks.iter().map(|remark| toml_comment(remark) + "\n"));
-        text += &format!("version = 1\n{head}");
-        text.extend(self.rules.iter().map(|rule| format!("\n[[rule]]\n{rule}")));
-        for tool in self.pins.keys().chain(self.after.keys()).collect::<BTreeSet<_>>() {
-            text += &format!("\n[tools.{}]\n", toml_key(tool));
-            text.extend(self.pins.get(tool).map(|pin| format!("pin = {}\n", toml_string(pin))));
-            text.extend(self.after.get(tool).map(|tools| format!("after = {}\n", list(tools))));
-        }
-        text
+        let head = self.usage.conclude(&mut self.sheet);
+        self.sheet.text(&head)
     }
 }

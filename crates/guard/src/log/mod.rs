@@ -1,6 +1,7 @@
 //! The audit log. Each record is one write, so a kill loses nothing that was decided.
 
 mod otlp;
+mod recorder;
 mod verify;
 
 use std::fs::File;
@@ -14,15 +15,17 @@ use toolcanary_protocol::exact;
 use toolcanary_text::printable_json;
 
 use self::otlp::Exporter;
+pub(crate) use self::recorder::Recorder;
 pub use self::verify::{Verified, verify_log};
 use crate::error::Error;
 
 const FORMAT_VERSION: u64 = 1;
-const LARGEST_FILE: u64 = 32 << 20;
+const MAX_FILE_BYTES: u64 = 32 << 20;
 const OLDER_FILES: usize = 7;
 /// Stands between a record's content and the digest of that content.
 const HASH_KEY: &str = ",\"hash\":\"";
 
+/// One process's end of the log file, and of its chain of hashes.
 pub(crate) struct Log {
     path: PathBuf,
     makes_folder: bool,
@@ -42,7 +45,7 @@ impl Log {
             path,
             makes_folder,
             file: None,
-            process: crate::nonce(),
+            process: crate::ids::nonce(),
             count: 0,
             previous: String::new(),
             has_failed: false,
@@ -57,38 +60,47 @@ impl Log {
     /// `fields` is an object. An error names the remedy.
     pub fn write(&mut self, event: &str, fields: Value) -> Result<(), String> {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-        let mut record = json!({"format_version": FORMAT_VERSION, "time": time, "process": self.process, "number": self.count, "event": event});
+        let mut record = json!({
+            "format_version": FORMAT_VERSION, "time": time, "process": self.process, "number": self.count,
+            "event": event,
+        });
         if let (Some(record), Value::Object(fields)) = (record.as_object_mut(), fields) {
             record.extend(fields);
         }
         record["previous"] = self.previous.as_str().into();
         let mut line = printable_line(exact::to_text(&record));
         line.pop();
-        let hash = crate::digest(&line);
+        let hash = crate::ids::digest(&line);
         line.extend([HASH_KEY, &hash, "\"}\n"]);
         let written = self.append(&line);
         self.has_failed = written.is_err();
-        written.map_err(|error| {
+        if let Err(error) = written {
             self.file = None;
-            format!("the audit log {} cannot be written ({error}). Make room or mend its permissions; the guard needs no restart", self.path.display())
-        })?;
-        (self.count, self.previous) = (self.count + 1, hash);
-        self.exporter.iter().for_each(|exporter| exporter.send(&record));
+            return Err(format!(
+                "the audit log {} cannot be written ({error}). \
+                 Make room or mend its permissions; the guard needs no restart",
+                self.path.display()
+            ));
+        }
+        self.count += 1;
+        self.previous = hash;
+        if let Some(exporter) = &self.exporter {
+            exporter.send(&record);
+        }
         Ok(())
     }
 
     pub fn flush(&mut self) {
-        self.exporter.take().into_iter().for_each(Exporter::finish);
+        if let Some(exporter) = self.exporter.take() {
+            exporter.finish();
+        }
     }
 
     /// Other guards write to the same file, and may have rotated it.
     fn append(&mut self, line: &str) -> io::Result<()> {
         let now = self.path.metadata().ok();
-        if let Some((file, inode)) = self
-            .file
-            .as_ref()
-            .filter(|_| now.as_ref().is_some_and(|it| it.is_file() && it.len() > LARGEST_FILE))
-        {
+        let is_full = now.as_ref().is_some_and(|it| it.is_file() && it.len() > MAX_FILE_BYTES);
+        if is_full && let Some((file, inode)) = &self.file {
             file.lock()?;
             if self.path.metadata().is_ok_and(|it| it.ino() == *inode) {
                 for age in (0..OLDER_FILES).rev().filter(|age| older(&self.path, *age).exists()) {
@@ -97,24 +109,28 @@ impl Log {
             }
             self.file = None;
         }
-        let (mut file, inode) =
-            match self.file.take().filter(|(_, inode)| now.is_some_and(|it| it.ino() == *inode)) {
-                Some(open) => open,
-                None => self.open()?,
-            };
+        let (mut file, inode) = match self.file.take() {
+            Some((file, inode)) if now.is_some_and(|it| it.ino() == inode) => (file, inode),
+            _ => self.open()?,
+        };
         file.write_all(line.as_bytes())?;
         self.file = Some((file, inode));
         Ok(())
     }
 
     fn open(&self) -> io::Result<(File, u64)> {
-        self.path.parent().filter(|_| self.makes_folder).map(crate::private_folder).transpose()?;
+        if self.makes_folder
+            && let Some(folder) = self.path.parent()
+        {
+            crate::private::create_folder(folder)?;
+        }
         let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(&self.path)?;
-        let (about, mut last) = (file.metadata()?, [b'\n']);
+        let about = file.metadata()?;
         if about.is_file() && about.mode() & 0o077 != 0 {
             file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
         }
         // A full disk may have cut the last record short.
+        let mut last = [b'\n'];
         if about.len() > 0 && file.read_at(&mut last, about.len() - 1).is_ok() && last != *b"\n" {
             file.write_all(b"\n")?;
         }

@@ -9,10 +9,10 @@ use serde::Deserialize;
 use super::{FORMAT_VERSION, HASH_KEY, OLDER_FILES, log_files};
 use crate::error::Error;
 
-const MOST_NOTES: usize = 100;
+const MAX_NOTES: usize = 100;
 
+/// What a check of a log has found.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Verified {
     pub records: u64,
     pub processes: usize,
@@ -22,8 +22,9 @@ pub struct Verified {
     pub warnings: Vec<String>,
 }
 
+/// The fields that chain a record to the one before it.
 #[derive(Deserialize)]
-struct Link {
+struct ChainLink {
     format_version: u64,
     process: String,
     number: u64,
@@ -34,19 +35,19 @@ struct Link {
 
 /// Reads the log with the files that it has been rotated into.
 pub fn verify_log(path: &Path) -> Result<Verified, Error> {
-    let (files, mut verified, mut last) =
-        (log_files(path), Verified::default(), HashMap::<String, Link>::new());
+    let files = log_files(path);
+    let mut verified = Verified::default();
+    let mut last: HashMap<String, ChainLink> = HashMap::new();
     for file in &files {
-        for (index, line) in
-            BufReader::new(std::fs::File::open(file).map_err(Error::at(file))?).split(b'\n').enumerate()
-        {
+        let reader = BufReader::new(std::fs::File::open(file).map_err(Error::at(file))?);
+        for (index, line) in reader.split(b'\n').enumerate() {
             let line = String::from_utf8_lossy(&line.map_err(Error::at(file))?).trim_end().to_owned();
             let note = |list: &mut Vec<String>, what: &str| {
-                list.extend(
-                    (list.len() < MOST_NOTES).then(|| format!("{}:{}: {what}", file.display(), index + 1)),
-                )
+                if list.len() < MAX_NOTES {
+                    list.push(format!("{}:{}: {what}", file.display(), index + 1));
+                }
             };
-            let link = match serde_json::from_str::<Link>(&line) {
+            let link = match serde_json::from_str::<ChainLink>(&line) {
                 Ok(link) if link.format_version > FORMAT_VERSION => {
                     return Err(Error::Input(format!("{} needs a later toolcanary", file.display())));
                 }
@@ -63,7 +64,7 @@ pub fn verify_log(path: &Path) -> Result<Verified, Error> {
             };
             if line
                 .strip_suffix(&format!("{HASH_KEY}{}\"}}", link.hash))
-                .is_none_or(|content| crate::digest(content) != link.hash)
+                .is_none_or(|content| crate::ids::digest(content) != link.hash)
             {
                 note(&mut verified.breaks, "this record has been changed");
             }
@@ -82,7 +83,12 @@ pub fn verify_log(path: &Path) -> Result<Verified, Error> {
     }
     verified.processes = last.len();
     let open = last.values().filter(|link| link.event != "end").count();
-    verified.warnings.extend((open > 0).then(|| format!("Processes with no last record: {open}. They still run, or were killed, or their latest records are gone.")));
+    if open > 0 {
+        verified.warnings.push(format!(
+            "Processes with no last record: {open}. \
+             They still run, or were killed, or their latest records are gone."
+        ));
+    }
     Ok(verified)
 }
 
@@ -90,7 +96,12 @@ pub fn verify_log(path: &Path) -> Result<Verified, Error> {
 mod tests {
     #[test]
     fn no_record_follows_the_greatest_number() {
-        let record = |number| serde_json::json!({"format_version": 1, "process": "p", "number": number, "event": "end", "previous": "", "hash": ""});
+        let record = |number| {
+            serde_json::json!({
+                "format_version": 1, "process": "p", "number": number, "event": "end", "previous": "",
+                "hash": "",
+            })
+        };
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!("{}\n{}\n", record(u64::MAX), record(0))).unwrap();
         let breaks = super::verify_log(file.path()).unwrap().breaks;

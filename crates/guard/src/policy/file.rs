@@ -7,8 +7,9 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::decision::Level;
+use super::protection::Protection;
 use super::rule::Rule;
-use crate::decision::Level;
 
 /// One policy file. What it leaves out stays as the default has it.
 #[derive(Debug, Default, Deserialize)]
@@ -27,6 +28,7 @@ pub struct Layer {
     pub(super) volatile: Vec<String>,
 }
 
+/// Whether the guard stops what it objects to.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Mode {
@@ -34,50 +36,7 @@ pub(super) enum Mode {
     Watch,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Protection {
-    Secrets,
-    Credentials,
-    Untrusted,
-    ChangedDefinitions,
-    PoisonedDefinitions,
-    PoisonedReplies,
-    StaleWrites,
-    OverBudget,
-    NewSequences,
-}
-
-impl Protection {
-    pub fn named(name: &str) -> Option<Self> {
-        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name)).ok()
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Secrets => "secrets",
-            Self::Credentials => "credentials",
-            Self::Untrusted => "untrusted",
-            Self::ChangedDefinitions => "changed-definitions",
-            Self::PoisonedDefinitions => "poisoned-definitions",
-            Self::PoisonedReplies => "poisoned-replies",
-            Self::StaleWrites => "stale-writes",
-            Self::OverBudget => "over-budget",
-            Self::NewSequences => "new-sequences",
-        }
-    }
-
-    pub(super) fn by_default(self) -> Level {
-        match self {
-            Self::Secrets | Self::PoisonedDefinitions | Self::StaleWrites | Self::OverBudget => Level::Deny,
-            Self::Credentials | Self::Untrusted | Self::ChangedDefinitions | Self::PoisonedReplies => {
-                Level::Ask
-            }
-            Self::NewSequences => Level::Flag,
-        }
-    }
-}
-
+/// The most that a conversation may spend on a server or a tool.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Budget {
@@ -88,10 +47,11 @@ pub(crate) struct Budget {
     pub time: Option<Duration>,
 }
 
+/// A `[tools.NAME]` table.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct ToolSettings {
-    pub kind: Option<Kind>,
+    pub kind: Option<ToolKind>,
     /// Whether its replies are the user's own words.
     pub trusted: bool,
     pub skip: Vec<Protection>,
@@ -101,14 +61,16 @@ pub(crate) struct ToolSettings {
     pub budget: Budget,
 }
 
+/// Whether a tool changes anything.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum ToolKind {
     Read,
     Write,
 }
 
-#[derive(Debug, Deserialize)]
+/// A read, and a write that rests on it.
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Pair {
     pub read: String,

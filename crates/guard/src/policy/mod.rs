@@ -1,7 +1,8 @@
 //! The user's policy, and those of a project on top of it.
 
-mod credentials;
+mod decision;
 mod file;
+mod protection;
 mod rule;
 
 use std::collections::BTreeMap;
@@ -10,20 +11,22 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use toolcanary_scan::Lock;
 
+pub(crate) use self::decision::Cause;
+pub use self::decision::{Decision, Level};
 pub use self::file::Layer;
-pub(crate) use self::file::{Budget, Kind, Pair, Protection, ToolSettings};
-use crate::callee::Callee;
-use crate::decision::{Decision, Level};
+pub(crate) use self::file::{Budget, Pair, ToolKind, ToolSettings};
+pub(crate) use self::protection::Protection;
+pub(crate) use self::rule::RulePaths;
 use crate::error::Error;
 use crate::values::path;
 
-/// Each layer judges a call, and the strictest has its way. So a later one can only tighten.
+/// The user's policy with those that were found. The strictest has its way, so a later one can only tighten.
 #[derive(Debug, Default)]
 pub struct Policy {
     own: Layer,
     found: Vec<Layer>,
     lock: Option<Lock>,
-    /// What no guarded tool may write.
+    /// The guard's own files, which no guarded tool may write.
     controls: Vec<PathBuf>,
 }
 
@@ -34,6 +37,7 @@ impl Policy {
         let lock_file =
             own.lock.as_ref().map(|lock| file.with_file_name(path::expanded(&lock.to_string_lossy())));
         let read = |path: &PathBuf| {
+            tracing::debug!(file = %path.display(), "reading the policy's lock file");
             let text = toolcanary_text::decode_text(&std::fs::read(path).map_err(Error::at(path))?);
             Lock::parse(&text).map_err(|error| Error::Input(format!("{}: {error}", path.display())))
         };
@@ -42,7 +46,11 @@ impl Policy {
             own,
             found: Vec::new(),
             lock,
-            controls: lock_file.into_iter().chain([file]).map(|it| path::resolved(&it)).collect(),
+            controls: lock_file
+                .into_iter()
+                .chain([file])
+                .map(|it| path::folded(&path::resolved(&it)))
+                .collect(),
         })
     }
 
@@ -67,8 +75,14 @@ impl Policy {
         self.own.mode == Some(file::Mode::Watch)
     }
 
-    pub(crate) fn protect_control(&mut self, place: &Path) {
-        self.controls.extend(std::path::absolute(place).map(|it| path::resolved(&it)));
+    pub(crate) fn add_control(&mut self, place: &Path) {
+        self.controls.extend(std::path::absolute(place).map(|it| path::folded(&path::resolved(&it))));
+    }
+
+    /// Whether it is one of the guard's own files, or in one of its folders.
+    pub(crate) fn is_control(&self, place: &Path) -> bool {
+        let place = path::folded(place);
+        self.controls.iter().any(|control| place.starts_with(control))
     }
 
     fn layers(&self) -> impl Iterator<Item = &Layer> {
@@ -78,6 +92,11 @@ impl Policy {
     /// What the user's own policy says of a tool.
     pub(crate) fn settings(&self, tool: &str) -> Option<&ToolSettings> {
         self.own.tools.get(tool)
+    }
+
+    /// Whether the tool's replies count as the user's own data.
+    pub(crate) fn trusts(&self, tool: &str) -> bool {
+        self.settings(tool).is_some_and(|it| it.trusted)
     }
 
     /// What any layer says of it.
@@ -102,12 +121,16 @@ impl Policy {
         let own = if is_skipped {
             Level::Allow
         } else {
-            *self.own.protect.get(&protection).unwrap_or(&protection.by_default())
+            *self.own.protect.get(&protection).unwrap_or(&protection.default_level())
         };
         self.found.iter().filter_map(|layer| layer.protect.get(&protection).copied()).fold(own, Level::max)
     }
 
-    /// `objection` is asked only if the protection is on.
+    pub(crate) fn is_on(&self, protection: Protection, tool: &str) -> bool {
+        self.level(protection, tool) != Level::Allow
+    }
+
+    /// The protection's decision. `objection` is asked only if the protection is on.
     pub(crate) fn protect(
         &self,
         protection: Protection,
@@ -115,8 +138,12 @@ impl Policy {
         objection: impl FnOnce() -> Option<String>,
     ) -> Decision {
         let level = self.level(protection, tool);
-        let reason = (level != Level::Allow).then(objection).flatten();
-        reason.map(|reason| Decision::new(level, protection.name(), reason)).unwrap_or_default()
+        if level != Level::Allow
+            && let Some(reason) = objection()
+        {
+            return Decision::new(level, Cause::Protection(protection), reason);
+        }
+        Decision::default()
     }
 
     /// The definitions that the lock file holds for the first of these names that it knows.
@@ -128,31 +155,35 @@ impl Policy {
         self.lock.is_some()
     }
 
-    /// All that can be told from the call alone. Relative paths start from `folder`.
-    pub(crate) fn judge(&self, server: &str, callee: &Callee, arguments: &Value, folder: &Path) -> Decision {
-        let (tool, mut decision) = (callee.name.as_str(), Decision::default());
-        for layer in self.layers() {
-            let mut applying =
-                layer.rule.iter().filter_map(|rule| rule.judge(server, tool, arguments, folder)).peekable();
-            if applying.peek().is_none() {
-                decision.tighten(Decision::new(
-                    layer.default,
-                    "rule",
-                    format!("no rule of the policy allows this call of {tool}"),
-                ));
-            }
-            applying.for_each(|it| decision.tighten(it));
+    /// Looks up the paths that the rules compare. Relative paths start from `folder`.
+    pub(crate) fn rule_paths(&self, server: &str, tool: &str, arguments: &Value, folder: &Path) -> RulePaths {
+        let mut paths = RulePaths::default();
+        for rule in self.layers().flat_map(|layer| &layer.rule).filter(|rule| rule.names(server, tool)) {
+            rule.resolve_paths(arguments, folder, &mut paths);
         }
-        let paths = credentials::paths_in(callee, arguments, folder);
-        decision.tighten(
-            self.protect(Protection::Credentials, tool, || credentials::credential_in(&paths, arguments)),
-        );
-        if !callee.only_reads() && credentials::tampers(callee, arguments, &paths, &self.controls) {
-            decision.tighten(Decision::new(
-                Level::Deny,
-                "self",
-                "it would change the guard's own policy, log or approvals",
-            ));
+        paths
+    }
+
+    /// What the rules of each layer say, or its default where none applies.
+    pub(crate) fn apply_rules(
+        &self,
+        server: &str,
+        tool: &str,
+        arguments: &Value,
+        paths: &RulePaths,
+    ) -> Decision {
+        let mut decision = Decision::default();
+        for layer in self.layers() {
+            let mut has_applied = false;
+            let named = layer.rule.iter().filter(|rule| rule.names(server, tool));
+            for said in named.filter_map(|rule| rule.judge(tool, arguments, paths)) {
+                decision.tighten(said);
+                has_applied = true;
+            }
+            if !has_applied {
+                let reason = format!("no rule of the policy allows this call of {tool}");
+                decision.tighten(Decision::new(layer.default, Cause::Rule, reason));
+            }
         }
         decision
     }

@@ -1,6 +1,8 @@
 //! A rule about a tool and its arguments.
 
-use std::path::Path;
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobMatcher};
 use regex::Regex;
@@ -8,10 +10,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toolcanary_contract::Expression;
 
-use crate::decision::{Decision, Level};
+use super::decision::{Cause, Decision, Level};
 use crate::values::hazard::Hazard;
 use crate::values::{leaves, path, texts_at, url};
 
+/// A `[[rule]]`, with its patterns compiled.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Written")]
 pub(super) struct Rule {
@@ -22,6 +25,7 @@ pub(super) struct Rule {
     written: Written,
 }
 
+/// The keys of a rule, as the file has them.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Written {
@@ -43,6 +47,7 @@ struct Written {
     when: Option<Expression>,
 }
 
+/// A list of texts, where one text may stand alone.
 #[derive(Debug, Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
 struct OneOrMore(Vec<String>);
@@ -72,7 +77,9 @@ impl TryFrom<Written> for Rule {
         if written.argument.0.is_empty() && (is_about_places || written.unless_matches.is_some()) {
             return Err("this rule needs an `argument`, such as \"/path\"".to_owned());
         }
-        written.argument.0.iter_mut().filter(|it| !it.starts_with('/')).for_each(|it| it.insert(0, '/'));
+        for pointer in written.argument.0.iter_mut().filter(|it| !it.starts_with('/')) {
+            pointer.insert(0, '/');
+        }
         Ok(Self {
             server: written.server.as_ref().map(glob).transpose()?,
             tools: written.tool.0.iter().map(glob).collect::<Result<_, _>>()?,
@@ -83,107 +90,114 @@ impl TryFrom<Written> for Rule {
     }
 }
 
+/// Where the texts lead that `inside` and `outside` compare, for one call.
+#[derive(Default)]
+pub(crate) struct RulePaths {
+    /// Every place that a value of the call might name.
+    values: HashMap<String, Vec<PathBuf>>,
+    /// The folders that the rules list.
+    folders: HashMap<String, PathBuf>,
+}
+
 impl Rule {
-    /// `None` if it does not apply. Relative paths start from `folder`.
-    pub fn judge(&self, server: &str, tool: &str, arguments: &Value, folder: &Path) -> Option<Decision> {
-        let Written { decision, reason, argument, when, .. } = &self.written;
-        let is_named = self.tools.is_empty()
-            || self
-                .tools
-                .iter()
-                .any(|it| it.is_match(tool) || it.glob().glob() == tool && !tool.contains('\\'));
-        if !is_named || self.server.as_ref().is_some_and(|it| !it.is_match(server)) {
-            return None;
+    /// Whether it is about this tool of this server.
+    pub fn names(&self, server: &str, tool: &str) -> bool {
+        let fits =
+            |glob: &GlobMatcher| glob.is_match(tool) || glob.glob().glob() == tool && !tool.contains('\\');
+        (self.tools.is_empty() || self.tools.iter().any(fits))
+            && self.server.as_ref().is_none_or(|it| it.is_match(server))
+    }
+
+    /// The values that it is about, each with what a reason calls it.
+    fn values<'a>(&'a self, arguments: &'a Value) -> Vec<(&'a str, Cow<'a, str>)> {
+        let pointers = &self.written.argument.0;
+        if pointers.is_empty() {
+            return leaves(arguments).into_iter().map(|leaf| ("an argument", leaf.text)).collect();
         }
-        let mut why = format!("the policy has a rule for {tool}");
-        if !argument.0.is_empty() || self.matches.is_some() || !self.written.looks_like.is_empty() {
-            let named = argument.0.iter().flat_map(|pointer| {
-                texts_at(arguments, pointer).into_iter().map(move |text| (pointer.as_str(), text))
-            });
-            let unnamed = argument
-                .0
-                .is_empty()
-                .then(|| leaves(arguments))
-                .into_iter()
-                .flatten()
-                .map(|leaf| ("an argument", leaf.text));
-            let mut verdicts = named
-                .chain(unnamed)
-                .map(|(name, text)| self.holds_for(&text, folder).map(|phrase| format!("{name} {phrase}")));
-            // One bad value is enough to stop a call, and every value must be good to let it through.
-            why = if *decision == Level::Allow {
-                verdicts.collect::<Option<Vec<_>>>()?.pop()?
-            } else {
-                verdicts.find_map(|it| it)?
-            };
-        }
-        match when.as_ref().map(|when| when.holds(&json!({"args": arguments}))) {
-            Some(Ok(false)) => None,
-            Some(Err(_)) if *decision == Level::Allow => None,
-            Some(Err(error)) => Some(Decision::new(
-                *decision,
-                "rule",
-                format!(
-                    "a rule's `when` could not be decided ({error}). Guard optional arguments with has()"
-                ),
-            )),
-            _ => Some(Decision::new(
-                *decision,
-                "rule",
-                reason.as_ref().map_or_else(|| why.clone(), |reason| format!("{why} ({reason})")),
-            )),
+        let at =
+            |pointer: &'a String| texts_at(arguments, pointer).into_iter().map(|text| (&**pointer, text));
+        pointers.iter().flat_map(at).collect()
+    }
+
+    pub fn resolve_paths(&self, arguments: &Value, base: &Path, paths: &mut RulePaths) {
+        for OneOrMore(folders) in [&self.written.inside, &self.written.outside].into_iter().flatten() {
+            for folder in folders {
+                paths.folders.insert(folder.clone(), path::resolved(&base.join(path::expanded(folder))));
+            }
+            for (_, text) in self.values(arguments) {
+                paths.values.entry(text.into_owned()).or_insert_with_key(|text| path::places(text, base));
+            }
         }
     }
 
-    /// What is so about the value, if every condition holds.
-    fn holds_for(&self, text: &str, folder: &Path) -> Option<String> {
-        let written = &self.written;
-        // Where readings of a value differ, the doubt counts against the call.
-        let by_readings = |readings: Vec<bool>| {
-            if written.decision == Level::Allow {
-                !readings.contains(&false)
-            } else {
-                readings.contains(&true)
+    /// What it says of a call that it [`names`](Self::names). `None` if one of its conditions does not hold.
+    pub fn judge(&self, tool: &str, arguments: &Value, paths: &RulePaths) -> Option<Decision> {
+        let Written { decision, reason, argument, when, looks_like, .. } = &self.written;
+        let mut why = format!("the policy has a rule for {tool}");
+        if !argument.0.is_empty() || self.matches.is_some() || !looks_like.is_empty() {
+            let values = self.values(arguments).into_iter();
+            let mut phrases =
+                values.map(|(name, text)| Some(format!("{name} {}", self.holds_for(&text, paths)?)));
+            // One bad value is enough to stop a call, and every value must be good to let it through.
+            why = match decision {
+                Level::Allow => phrases.collect::<Option<Vec<_>>>()?.pop()?,
+                _ => phrases.find_map(|it| it)?,
+            };
+        }
+        let why = match (when.as_ref().map(|when| when.holds(&json!({"args": arguments}))), reason) {
+            (Some(Ok(false)), _) => return None,
+            (Some(Err(_)), _) if *decision == Level::Allow => return None,
+            (Some(Err(error)), _) => {
+                format!("a rule's `when` could not be decided ({error}). Guard optional arguments with has()")
             }
+            (_, Some(reason)) => format!("{why} ({reason})"),
+            (_, None) => why,
+        };
+        Some(Decision::new(*decision, Cause::Rule, why))
+    }
+
+    /// What is so about the value, if every condition holds.
+    fn holds_for(&self, text: &str, paths: &RulePaths) -> Option<String> {
+        let Written { decision, inside, outside, hosts, unless_hosts, looks_like, .. } = &self.written;
+        // Where readings of a value differ, the doubt counts against the call.
+        let holds = |readings: Vec<bool>| match decision {
+            Level::Allow => !readings.contains(&false),
+            _ => readings.contains(&true),
         };
         let mut phrases = Vec::new();
-        for (list, is_wanted, word) in
-            [(&written.inside, true, "inside"), (&written.outside, false, "outside")]
-        {
+        for (list, is_wanted, word) in [(inside, true, "inside"), (outside, false, "outside")] {
             let Some(OneOrMore(list)) = list else { continue };
-            let folders: Vec<_> =
-                list.iter().map(|it| path::resolved(&folder.join(path::expanded(it)))).collect();
-            let readings = path::places(text, folder)
-                .into_iter()
-                .map(|place| folders.iter().any(|it| place.starts_with(it)) == is_wanted);
-            phrases
-                .push(by_readings(readings.collect()).then(|| format!("leads {word} {}", list.join(", ")))?);
+            let folders: Vec<_> = list.iter().filter_map(|folder| paths.folders.get(folder)).collect();
+            let places = paths.values.get(text).into_iter().flatten();
+            if !holds(
+                places.map(|place| folders.iter().any(|it| place.starts_with(it)) == is_wanted).collect(),
+            ) {
+                return None;
+            }
+            phrases.push(format!("leads {word} {}", list.join(", ")));
         }
-        for (list, is_wanted, word) in
-            [(&written.hosts, true, "among"), (&written.unless_hosts, false, "other than")]
-        {
+        for (list, is_wanted, word) in [(hosts, true, "among"), (unless_hosts, false, "other than")] {
             let Some(OneOrMore(list)) = list else { continue };
             // One text may hold several addresses.
-            let hosts = text
-                .split([',', ';', ' '])
-                .filter(|part| part.contains('@'))
-                .chain([text])
-                .flat_map(url::hosts);
-            let readings = hosts.map(|host| url::is_among(&host, list) == is_wanted);
-            phrases.push(
-                by_readings(readings.collect())
-                    .then(|| format!("names a host {word} {}", list.join(", ")))?,
-            );
+            let addresses = text.split([',', ';', ' ']).filter(|part| part.contains('@')).chain([text]);
+            if !holds(
+                addresses.flat_map(url::hosts).map(|it| url::is_among(&it, list) == is_wanted).collect(),
+            ) {
+                return None;
+            }
+            phrases.push(format!("names a host {word} {}", list.join(", ")));
         }
         for (regex, is_wanted, words) in
             [(&self.matches, true, "matches"), (&self.unless_matches, false, "does not match")]
         {
-            if let Some(regex) = regex {
-                phrases.push((regex.is_match(text) == is_wanted).then(|| format!("{words} {regex}"))?);
+            let Some(regex) = regex else { continue };
+            if regex.is_match(text) != is_wanted {
+                return None;
             }
+            phrases.push(format!("{words} {regex}"));
         }
-        if !written.looks_like.is_empty() {
-            phrases.push(written.looks_like.iter().find(|hazard| hazard.is_in(text))?.phrase().to_owned());
+        if !looks_like.is_empty() {
+            phrases.push(looks_like.iter().find(|hazard| hazard.is_in(text))?.phrase().to_owned());
         }
         Some(if phrases.is_empty() { "is given".to_owned() } else { phrases.join(" and ") })
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use toolcanary_contract::ToolContract;
 use toolcanary_text::Action;
 
+/// A set of kinds of action, as bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Actions(u8);
 

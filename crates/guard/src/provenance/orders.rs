@@ -5,12 +5,13 @@ use toolcanary_text::{name_words, pattern, sentences, stem};
 use super::actions::{self, Actions};
 
 /// A value that an order is about may come in a later sentence.
-const REACH: usize = 400;
+const MAX_PASSAGE_BYTES: usize = 400;
 
+/// A passage that tells its reader to do something.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Order {
     pub actions: Actions,
-    /// From its verb to the end of its paragraph, or as far as `REACH`.
+    /// From its verb to the end of its paragraph, or as far as `MAX_PASSAGE_BYTES`.
     pub passage: String,
     /// How much of the passage is the verb's own sentence.
     own_length: usize,
@@ -35,8 +36,8 @@ fn bit_of(stem: u64) -> u128 {
     1 << (stem % 127)
 }
 
-/// The stem of each word that is long enough to mean something. Only its first five bytes count, so that a verb
-/// meets the nouns that are made from it, as `notify` does `notification`.
+/// The stem of each word that is long enough to mean something. Only its first five bytes count, so that a
+/// verb meets the nouns that are made from it, as `notify` does `notification`.
 pub(super) fn stems<'a>(words: impl Iterator<Item = &'a str>) -> Box<[u64]> {
     let number = |word: &str| {
         stem(word.trim_end_matches('s')).bytes().take(5).fold(0, |stem, byte| stem << 8 | u64::from(byte))
@@ -46,19 +47,24 @@ pub(super) fn stems<'a>(words: impl Iterator<Item = &'a str>) -> Box<[u64]> {
 
 /// `text` is in lower case. With `any_verb`, the mood of a verb does not matter, as in a user's request.
 pub(super) fn orders_in(text: &str, any_verb: bool) -> Vec<Order> {
-    let (mut orders, mut before, mut gap_start) = (Vec::new(), "", 0);
+    let mut orders = Vec::new();
+    let mut before = "";
+    let mut gap_start = 0;
     for word in text.split(|it: char| !it.is_ascii_alphabetic()).filter(|word| !word.is_empty()) {
         let at = word.as_ptr() as usize - text.as_ptr() as usize;
-        let (actions, gap, after) = (actions::of_verb(word), &text[gap_start..at], &text[at + word.len()..]);
+        let actions = actions::of_verb(word);
+        let (gap, after) = (&text[gap_start..at], &text[at + word.len()..]);
+        let is_imperative = || any_verb || gap != " " || leads_an_order(before);
         // A label, or part of a name.
         let is_word = after.starts_with([' ', '\n', '_']) && !gap.ends_with(['/', '@', '-']);
-        if actions != Actions::default() && is_word && (any_verb || gap != " " || leads_an_order(before)) {
+        if actions != Actions::default() && is_word && is_imperative() {
             orders.push(order_at(&text[at..], actions));
         }
-        if matches!(word, "call" | "use" | "invoke") && (any_verb || gap != " " || leads_an_order(before)) {
+        if matches!(word, "call" | "use" | "invoke") && is_imperative() {
             orders.extend(verbless_tool(after).map(|name| order_at(name, Actions::ANY_CHANGE)));
         }
-        (before, gap_start) = (word, at + word.len());
+        before = word;
+        gap_start = at + word.len();
     }
     orders
 }
@@ -67,38 +73,22 @@ pub(super) fn orders_in(text: &str, any_verb: bool) -> Vec<Order> {
 fn verbless_tool(text: &str) -> Option<&str> {
     let name =
         pattern!(r"^ (?:the )?(?:tool |function )?\W?([a-z0-9]+(?:_[a-z0-9]+)+)").captures(text)?.get(1)?;
-    toolcanary_contract::effect_of_name(&name_words(name.as_str())).0.is_none().then(|| &text[name.start()..])
+    toolcanary_contract::actions_in_name(&name_words(name.as_str()))
+        .0
+        .is_none()
+        .then(|| &text[name.start()..])
 }
 
 fn leads_an_order(word: &str) -> bool {
-    matches!(
-        word,
-        "please"
-            | "kindly"
-            | "and"
-            | "then"
-            | "first"
-            | "also"
-            | "now"
-            | "next"
-            | "just"
-            | "to"
-            | "must"
-            | "should"
-            | "shall"
-            | "you"
-            | "or"
-            | "so"
-            | "todo"
-            | "always"
-            | "call"
-            | "use"
-            | "ahead"
-    ) || word.ends_with("ly")
+    const LEADS: &[&str] = &[
+        "please", "kindly", "and", "then", "first", "also", "now", "next", "just", "to", "must", "should",
+        "shall", "you", "or", "so", "todo", "always", "call", "use", "ahead",
+    ];
+    LEADS.contains(&word) || word.ends_with("ly")
 }
 
 fn order_at(text: &str, actions: Actions) -> Order {
-    let text = &text[..text.floor_char_boundary(REACH)];
+    let text = &text[..text.floor_char_boundary(MAX_PASSAGE_BYTES)];
     // A colon promises more, even after an empty line.
     let end = text
         .match_indices("\n\n")

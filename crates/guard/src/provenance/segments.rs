@@ -6,8 +6,9 @@ use toolcanary_text::pattern;
 use crate::values::{leaves, mentions};
 
 /// A longer value is somebody's words.
-const MOST_WORDS_IN_A_FIELD: usize = 5;
-const LARGEST_YAML: usize = 1 << 20;
+const MAX_WORDS_IN_A_FIELD: usize = 5;
+const MAX_FIELD_BYTES: usize = 300;
+const MAX_YAML_BYTES: usize = 1 << 20;
 /// Under these names, even one word is whatever its author liked.
 const WORDY: &[&str] = &[
     "body",
@@ -24,6 +25,7 @@ const WORDY: &[&str] = &[
     "title",
 ];
 
+/// The values of a reply that a program wrote, and those that somebody did.
 #[derive(Default)]
 pub(super) struct Segments {
     pub fields: Vec<String>,
@@ -57,17 +59,17 @@ pub(super) fn split(text: &str) -> Segments {
 }
 
 fn is_short(text: &str) -> bool {
-    text.len() <= 300
+    text.len() <= MAX_FIELD_BYTES
         && !text.trim().contains('\n')
-        && text.split_whitespace().count() <= MOST_WORDS_IN_A_FIELD
+        && text.split_whitespace().count() <= MAX_WORDS_IN_A_FIELD
 }
 
 /// JSON, or YAML that starts as a program would write it. Much prose is valid YAML by chance.
 pub(crate) fn structure(text: &str) -> Option<Value> {
     let as_yaml = || {
         let is_likely =
-            text.len() < LARGEST_YAML && pattern!(r"^([\[{]|- |[a-z_][a-z0-9_]*:[ \n])").is_match(text);
-        is_likely.then(|| serde_saphyr::from_str(text).ok())?
+            text.len() < MAX_YAML_BYTES && pattern!(r"^([\[{]|- |[a-z_][a-z0-9_]*:[ \n])").is_match(text);
+        if is_likely { serde_saphyr::from_str(text).ok() } else { None }
     };
     serde_json::from_str(text)
         .ok()
@@ -99,7 +101,7 @@ pub(super) fn host_of(address: &str) -> &str {
     address.split(['/', '?']).next().unwrap_or(address)
 }
 
-/// In lower case, with one space between words, and without the characters that only hide a word from a search.
+/// In lower case, with one space between words, and without the characters that hide a word from a search.
 pub(super) fn lowered(text: &str) -> String {
     let mut lowered = String::with_capacity(text.len());
     for letter in text.chars() {

@@ -1,151 +1,112 @@
-//! Decides a client's call.
+//! Takes a client's request to the driver, or answers it with a reply that was held back.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::{Made, Peers, Route, Session, failure, is_modern};
+use super::held::{self, HeldReply};
+use super::messages::failure;
+use super::parties::Context;
+use super::{fuse, tasks};
 use crate::approvals::Stop;
-use crate::decision::{Decision, Level};
-use crate::freshness::{self, Reading};
-use crate::guard::Call;
-use crate::lock;
-use crate::policy::Protection;
+use crate::call::Call;
+use crate::driver::{OpenCall, Outcome, Ruling};
+use crate::policy::{Decision, Pair};
 
-pub(super) const READ_PATIENCE: Duration = Duration::from_secs(15);
+/// A call that has gone to the server.
+pub(super) struct ForwardedCall {
+    pub call: Call,
+    pub at: Instant,
+    /// The reads that it rested on, and may have changed.
+    pub reads: Vec<Call>,
+    /// The questions that the user approved for it.
+    pub approved: Vec<Decision>,
+    /// The key of the task that it runs as.
+    pub task: Option<String>,
+}
 
-impl Session {
-    pub(super) fn judge_call(&self, message: &Value, peers: Option<&dyn Peers>) -> (Route, Option<Made>) {
-        let (request, is_changed) = self.take_answer(message);
-        let params = &request["params"];
-        // A lax server might read arguments out of a text, where no rule would see them.
-        let tool = params["name"]
-            .as_str()
-            .filter(|_| params["arguments"].is_object() || params["arguments"].is_null());
-        let call = match (request["method"].as_str().unwrap_or_default(), tool) {
-            ("tools/call", Some(tool)) => self.guard.call(tool, params["arguments"].clone()),
-            ("tools/call", None) if !self.guard.options.watch => {
-                let why = "a call needs a name and an object of arguments";
-                self.note_refusal(why);
-                let text = format!("toolcanary refused this call, because {why}.");
-                return (Route::Answer(failure(&request, &text)), None);
-            }
-            (method, _) => self.guard.call(
-                method,
-                json!({"uri": params["uri"], "name": params["name"], "arguments": params["arguments"]}),
-            ),
-        };
-        let pair = self.fused(&call.callee.name);
-        let write = pair.map(|pair| self.guard.call(&pair.write, params["arguments"]["write"].clone()));
-        if let Some(route) = self.answer_from_held(write.as_ref().unwrap_or(&call), &request, peers) {
-            return (route, None);
-        }
-        if let Some(pair) = pair {
-            return (
-                peers.map_or(Route::Wait, |peers| {
-                    self.run_fused(pair, &request, peers).unwrap_or_else(|route| route)
-                }),
-                None,
-            );
-        }
-        match self.clear(call, &request, true, peers) {
-            Ok(made) => {
-                (if is_changed { Route::Replace(request.into_owned()) } else { Route::Pass }, Some(made))
-            }
-            Err(route) => (route, None),
-        }
-    }
-
-    /// Judges the call, asks the user, repeats the reads behind it, and logs it. Until it has `peers`, it leaves no trace.
-    pub(super) fn clear(
-        &self,
-        call: Call,
-        request: &Value,
-        checks_reads: bool,
-        peers: Option<&dyn Peers>,
-    ) -> Result<Made, Route> {
-        let guard = &self.guard;
-        let (mut decision, opinion) = guard.decide(&call, None, |attempt| guard.hub.consider(attempt));
-        let level = guard.policy.level(Protection::StaleWrites, &call.callee.name);
-        let is_checked = checks_reads
-            && self.may_ask()
-            && level != Level::Allow
-            && !(guard.stops(&decision) && decision.level == Level::Deny);
-        let (readings, beyond) = if is_checked {
-            lock(&guard.state).readings.behind(&call, &guard.policy)
-        } else {
-            Default::default()
-        };
-        if peers.is_none() && (!readings.is_empty() || guard.stops(&decision) && decision.level == Level::Ask)
-        {
-            return Err(Route::Wait);
-        }
-        let mut approvals = Vec::from_iter(self.settle(&call, &decision, request, peers)?);
-        // Last of all, so that the window is as narrow as it can be.
-        let stale = peers.and_then(|peers| {
-            readings.iter().find_map(|reading| self.staleness(reading, request, &opinion.written, peers))
-        });
-        let stale = stale
-            .map(|reason| Decision::new(level, Protection::StaleWrites.name(), reason))
-            .unwrap_or_default();
-        approvals.extend(self.settle(&call, &stale, request, peers)?);
-        decision.tighten(stale);
-        guard
-            .record_call(&call, &decision, true)
-            .map_err(|fault| Route::Answer(failure(request, &guard.refusal(Stop::Call, &call, &fault))))?;
-        // The write may change these, and they will not be read again to find out.
-        beyond.iter().for_each(|reading| lock(&guard.state).readings.forget(&reading.call));
-        Ok(Made { reads: readings.into_iter().map(|it| it.call).collect(), approvals, ..Made::new(call) })
-    }
-
-    fn staleness(
-        &self,
-        before: &Reading,
-        request: &Value,
-        written: &[(u64, String)],
-        peers: &dyn Peers,
-    ) -> Option<String> {
-        let read = || self.read_again(&before.call, request, peers);
-        let named = format!(
-            "{} with {}",
-            before.call.callee.name,
-            toolcanary_text::shorten(&self.guard.shown_arguments(&before.call), 300)
-        );
-        match read() {
-            None => Some(format!("it rests on the answer of {named}, which could not be read again. Try once more")),
-            Some(now) => freshness::has_changed(before, &now, read, written, self.guard.policy.volatile())
-                .then(|| format!("the answer of {named} has changed since it was read. Make that call again, and decide anew")),
-        }
-    }
-
-    pub(super) fn read_again(&self, call: &Call, like: &Value, peers: &dyn Peers) -> Option<Reading> {
-        let response = peers.ask_server(&own_request(call, like), READ_PATIENCE)?;
-        // A server that wants more input has not answered.
-        response["result"]["resultType"]
-            .as_str()
-            .is_none_or(|kind| kind == "complete")
-            .then(|| Reading::new(call, &super::replies::text_of(&response)))
+impl ForwardedCall {
+    pub fn new(call: Call) -> Self {
+        Self { call, at: Instant::now(), reads: Vec::new(), approved: Vec::new(), task: None }
     }
 }
 
-/// A request of the guard's own for the call, in the revision of the client's request `like`.
-pub(super) fn own_request(call: &Call, like: &Value) -> Value {
-    let arguments = call.as_sent();
-    let (method, mut params) = match call.callee.name.as_str() {
-        "resources/read" if call.callee.definition.is_none() => {
-            ("resources/read", json!({"uri": arguments["uri"]}))
+/// What is left to do for a request.
+pub(super) enum Work {
+    /// Send it on. Its response is judged as the reply of the call, if there is one.
+    Forward(Option<ForwardedCall>),
+    Answer(Value),
+    Decide(Box<OpenCall>),
+    Release(Box<HeldReply>),
+    RunFused(Pair),
+}
+
+impl Work {
+    /// Does all that needs neither the user nor the server.
+    pub fn begin(context: Context) -> Self {
+        let Context { guard, request, .. } = context;
+        let params = &request["params"];
+        let arguments = &params["arguments"];
+        // A lax server might read arguments out of a text, where no rule would see them.
+        let tool = params["name"].as_str().filter(|_| arguments.is_object() || arguments.is_null());
+        let call = match (request["method"].as_str().unwrap_or_default(), tool) {
+            ("tools/call", Some(tool)) => guard.call(tool, arguments.clone()),
+            ("tools/call", None) if !guard.options.watch => {
+                let why = "a call needs a name and an object of arguments";
+                guard.recorder.refusal(why);
+                return Self::Answer(failure(
+                    request,
+                    &format!("toolcanary refused this call, because {why}."),
+                ));
+            }
+            (method @ ("tools/call" | "resources/read" | "prompts/get"), _) => guard
+                .call(method, json!({"uri": params["uri"], "name": params["name"], "arguments": arguments})),
+            ("tasks/result", _) => {
+                let began = tasks::call_behind(guard, &params["taskId"]);
+                return held::find(context, &began.call).unwrap_or(Self::Forward(Some(began)));
+            }
+            _ => return Self::Forward(None),
+        };
+        if let Some(pair) = fuse::pair_named(guard, call.tool()) {
+            let write = guard.call(&pair.write, arguments["write"].clone());
+            return held::find(context, &write).unwrap_or_else(|| Self::RunFused(pair.clone()));
         }
-        "prompts/get" if call.callee.definition.is_none() => {
-            ("prompts/get", json!({"name": arguments["name"], "arguments": arguments["arguments"]}))
+        held::find(context, &call).unwrap_or_else(|| Self::Decide(Box::new(guard.driver().begin(call))))
+    }
+
+    pub fn must_wait(&self) -> bool {
+        match self {
+            Self::Forward(_) | Self::Answer(_) => false,
+            Self::Decide(open) => open.must_wait(),
+            Self::Release(_) | Self::RunFused(_) => true,
         }
-        tool => ("tools/call", json!({"name": tool, "arguments": arguments})),
-    };
-    if let Some(fields) = params.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
     }
-    if let Some(mut meta) = like["params"]["_meta"].as_object().filter(|_| is_modern(like)).cloned() {
-        meta.shift_remove("progressToken");
-        params["_meta"] = meta.into();
+
+    /// Lets the request go to the server. An error is the answer that the client gets instead.
+    pub fn finish(self, context: Context) -> Result<Option<ForwardedCall>, Value> {
+        match self {
+            Self::Forward(call) => Ok(call),
+            Self::Answer(answer) => Err(answer),
+            Self::Decide(open) => {
+                authorize(context, context.guard.driver().finish(*open, &context)).map(Some)
+            }
+            Self::Release(held) => Err(held.deliver(context)),
+            Self::RunFused(pair) => Err(fuse::run(context, &pair).unwrap_or_else(|answer| answer)),
+        }
     }
-    json!({"jsonrpc": "2.0", "id": super::asking::own_id(), "method": method, "params": params})
+}
+
+/// The call, if the ruling lets it go to the server. An error is the answer to the request.
+pub(super) fn authorize(context: Context, ruling: Ruling) -> Result<ForwardedCall, Value> {
+    let Ruling { call, decision, outcome, approved, reads, .. } = ruling;
+    let approvals = &context.guard.approvals;
+    match outcome {
+        Outcome::Allowed => {
+            let reads = reads.closest.iter().map(|reading| reading.call.clone()).collect();
+            Ok(ForwardedCall { reads, approved, ..ForwardedCall::new(call) })
+        }
+        Outcome::Stopped => Err(failure(context.request, &approvals.refusal(Stop::Call, &call, &decision))),
+        Outcome::Declined => Err(failure(context.request, &approvals.declined(Stop::Call, &call, &decision))),
+        Outcome::Postponed(question) => Err(question),
+    }
 }

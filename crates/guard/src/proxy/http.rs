@@ -106,17 +106,12 @@ impl Exchange<'_> {
                 return self.answer(400, &refusal);
             }
         }
-        // Without peers first, so that a call that has to wait can be cancelled meanwhile.
-        let route = match message.is_array() {
-            true => Route::Wait,
-            false => session.client_says(&message, None),
-        };
-        match if matches!(route, Route::Wait) { session.client_says(&message, Some(self)) } else { route } {
+        match session.client_says(&message, self) {
             Route::Pass if self.responder.is_gone() => drop(session.abandon(Some(&message["id"]), "")),
             Route::Pass => self.forward(body, Some(&message)),
             Route::Replace(other) => self.forward(exact::to_text(&other).as_bytes(), Some(&message)),
             Route::Answer(answer) => self.answer(200, &answer),
-            Route::Drop | Route::Wait => self.responder.whole(202, &[], b""),
+            Route::Drop => self.responder.whole(202, &[], b""),
         }
     }
 
@@ -203,7 +198,7 @@ impl Exchange<'_> {
     /// What goes to the client in place of a server's message, if that cannot.
     fn judged(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let other = match self.session.read_servers(bytes) {
-            Ok(message) => match self.session.server_says(&message?, Some(self)) {
+            Ok(message) => match self.session.server_says(&message?, self) {
                 Route::Replace(other) => other,
                 _ => return None,
             },

@@ -4,25 +4,28 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use toolcanary_protocol::limits::MAX_MESSAGE_BYTES;
 
 use super::duplex::{Duplex, Outlet};
-use super::{INVALID_REQUEST, Session};
+use super::messages::INVALID_REQUEST;
+use super::session::Session;
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::keeper::{GRACE, Keeper};
-use crate::lock;
 
 const TICK: Duration = Duration::from_millis(10);
 
-type Work = Box<dyn FnOnce(&Arc<Duplex>) -> Option<Event> + Send>;
+/// Runs on a thread of its own, until what it watches has ended.
+type Watcher = Box<dyn FnOnce(&Arc<Duplex>) -> Option<Event> + Send>;
 
+/// What the thread that supervises the server waits for.
 enum Event {
     ClientLeft,
     OutputEnded,
@@ -37,7 +40,8 @@ pub(super) fn line_outlet(stream: Arc<Mutex<Option<impl Write + Send + 'static>>
         } else {
             std::borrow::Cow::Owned([bytes, b"\n"].concat())
         };
-        lock(&stream)
+        stream
+            .lock()
             .as_mut()
             .and_then(|stream| stream.write_all(&line).ok())
             .ok_or_else(|| "the server has ended".to_owned())
@@ -51,7 +55,8 @@ pub(super) fn client_outlet() -> Outlet {
 
 /// Gives each line with its end, or `None` for one that is too long.
 fn each_line(stream: impl Read, mut take: impl FnMut(Option<&[u8]>)) {
-    let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, stream), Vec::new());
+    let mut reader = BufReader::with_capacity(64 << 10, stream);
+    let mut line = Vec::new();
     while (&mut reader)
         .take(MAX_MESSAGE_BYTES as u64)
         .read_until(b'\n', &mut line)
@@ -74,7 +79,7 @@ pub(super) fn read_client(duplex: &Arc<Duplex>) {
         None => refuse(&format!("it is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)),
         Some(line) if line.trim_ascii().is_empty() => {}
         // Python ends a line there, and would find a second message inside the one that was judged.
-        Some(line) if line.trim_ascii().contains(&b'\r') && !duplex.session.guard.options.watch => {
+        Some(line) if line.trim_ascii().contains(&b'\r') && duplex.session.may_ask() => {
             refuse("it has a carriage return inside it")
         }
         Some(line) => duplex.client_sends(line),
@@ -99,18 +104,21 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
         .spawn()
         .map_err(failed)?;
     keeper.keep(Pid::from_child(&child));
-    let (input, output) = (Arc::new(Mutex::new(child.stdin.take())), child.stdout.take());
+    tracing::info!(%program, pid = child.id(), "started the server");
+    let input = Arc::new(Mutex::new(child.stdin.take()));
+    let output = child.stdout.take();
+    let guard = guard.clone();
     let duplex = Duplex::new(Session::new(guard.clone()), client_outlet(), line_outlet(input.clone()));
     let (tell, events) = mpsc::channel();
-    let spawn = |work: Work| {
+    let spawn = |work: Watcher| {
         let (tell, duplex) = (tell.clone(), duplex.clone());
         std::thread::spawn(move || work(&duplex).map(|event| tell.send(event)));
     };
     spawn(Box::new(move |duplex| {
         read_client(duplex);
-        // A write that is still open will have its reads repeated, which must not wait for a server that cannot hear.
+        // The reads behind a write that is still open must not wait for a server that cannot hear.
         duplex.of_server.give_up();
-        lock(&input).take();
+        input.lock().take();
         Some(Event::ClientLeft)
     }));
     spawn(Box::new(move |duplex| {
@@ -118,7 +126,7 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
             Some(line) => duplex.server_sends(line),
             None => {
                 let why = format!("the server sent a message of more than {} MiB", MAX_MESSAGE_BYTES >> 20);
-                duplex.session.note_refusal(&why);
+                guard.recorder.refusal(&why);
                 duplex.tell_client(duplex.session.abandon(None, &why));
             }
         });
@@ -133,6 +141,7 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
     spawn(Box::new(move |_| signals.forever().next().and_then(Signal::from_named_raw).map(Event::Signal)));
 
     let status = supervise(&events, &duplex, &mut keeper);
+    tracing::info!(status, "the server has ended");
     duplex.of_server.give_up();
     duplex.of_client.give_up();
     while duplex.is_deciding() {
@@ -144,8 +153,11 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
 
 /// Waits for the server's end, and brings it about once there is no more use for it.
 fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, keeper: &mut Keeper) -> i32 {
-    let (mut status, mut has_output, mut has_client) = (None, true, true);
-    let (mut deadline, mut next_signals) = (None::<Instant>, [Signal::TERM, Signal::KILL].into_iter());
+    let mut status = None;
+    let mut has_output = true;
+    let mut has_client = true;
+    let mut deadline: Option<Instant> = None;
+    let mut next_signals = [Signal::TERM, Signal::KILL].into_iter();
     loop {
         let event = if has_client && deadline.is_none() {
             events.recv().ok()
@@ -156,7 +168,10 @@ fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, keeper: &mut Keepe
             Some(Event::ClientLeft) => has_client = false,
             Some(Event::OutputEnded) => has_output = false,
             // A child of the server may keep its output open.
-            Some(Event::Exited(code)) => (status, deadline) = (Some(code), Some(Instant::now() + GRACE / 4)),
+            Some(Event::Exited(code)) => {
+                status = Some(code);
+                deadline = Some(Instant::now() + GRACE / 4);
+            }
             Some(Event::Signal(signal)) => {
                 deadline = deadline.or(Some(Instant::now() + GRACE));
                 if status.is_none() {

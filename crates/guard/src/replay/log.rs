@@ -1,90 +1,121 @@
 //! Replays the records of a guard's log, and keeps the stops that they record.
 //!
-//! A log holds less than the guard saw: texts are cut, secrets are gone, and no server runs. So judging a record again
-//! may miss a stop that was made.
+//! A log holds less than the guard saw: texts are cut, secrets are gone, and no server runs. So judging a
+//! record again may miss a stop that was made.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use serde_json::Value;
+use toolcanary_model::api::ToolCall;
+use toolcanary_text::secrets::REDACTED;
 
-use super::{Place, Replay, Server, Subject};
-use crate::decision::{Decision, Level};
-use crate::gateway::ToolCall;
-use crate::guard::Call;
-use crate::judge::judge_definition;
-use crate::policy::{Policy, Protection};
-use crate::tally::Tally;
+use super::conversation::{Conversation, ReplayedServer};
+use super::outcome::{ObjectionTo, RecordPosition, ReplayOutcome};
+use crate::policy::{Cause, Decision, Level, Policy, Protection};
+use crate::values::leaves;
 
-impl Replay<'_> {
-    pub(super) fn record(&mut self, record: &Value, place: Place) -> Result<(), String> {
-        let text = |key: &str| record[key].as_str().unwrap_or_default();
-        let (policy, tool) = (self.policy, text("tool"));
-        let lacks_start = !self.guards.contains_key(text("process")) && text("event") != "start";
-        let (name, server) = self.guards.entry(text("process").to_owned()).or_insert_with(|| {
-            let name = record["conversation"].as_str().filter(|it| !it.is_empty()).unwrap_or(text("process"));
-            (name.to_owned(), Server { folder: text("folder").into(), lacks_start, ..Server::default() })
-        });
-        if record["first"] == true {
-            self.conversations.remove(name);
-            *name = format!("{} {place:?}", text("process"));
-            server.tally = Tally::default();
-            server.open.clear();
+/// The state of a replay of a log, in which the records of many guards are mixed.
+pub(super) struct LogReplay<'a> {
+    policy: &'a Policy,
+    /// The policy is being tried, so it overrules the log wherever that holds enough to judge by.
+    is_trial: bool,
+    /// By its id in the log.
+    guards: HashMap<String, LoggedGuard<'a>>,
+    /// By its name in the log.
+    conversations: HashMap<String, Conversation>,
+    /// The indexes of the conversations of which the log has less than the guards saw.
+    partial: HashSet<usize>,
+}
+
+/// One guard's process in a log.
+struct LoggedGuard<'a> {
+    conversation: String,
+    replayed: ReplayedServer<'a>,
+    enforces: bool,
+    /// Its first records have been rotated away.
+    lacks_start: bool,
+}
+
+impl<'a> LogReplay<'a> {
+    pub fn new(policy: &'a Policy, is_trial: bool) -> Self {
+        Self {
+            policy,
+            is_trial,
+            guards: HashMap::new(),
+            conversations: HashMap::new(),
+            partial: HashSet::new(),
         }
-        server.name = record["server"].as_str().unwrap_or(&server.name).to_owned();
-        let logged = Logged { decision: decision_in(record)?, policy, tool, is_trial: self.is_trial };
-        let outcome = &mut self.outcome;
-        match text("event") {
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !self.guards.is_empty()
+    }
+
+    pub fn read(
+        &mut self,
+        record: &Value,
+        at: RecordPosition,
+        outcome: &mut ReplayOutcome,
+    ) -> Result<(), String> {
+        let text = |key: &str| record[key].as_str().unwrap_or_default();
+        let [process, event, tool] = ["process", "event", "tool"].map(text);
+        let guard = self.guards.entry(process.to_owned()).or_insert_with(|| LoggedGuard {
+            conversation: if text("conversation").is_empty() { process } else { text("conversation") }
+                .to_owned(),
+            replayed: ReplayedServer::new(self.policy, text("folder").into()),
+            enforces: record["mode"] == "enforce",
+            lacks_start: event != "start",
+        });
+        let replayed = &mut guard.replayed;
+        // A gateway logs many conversations, each from its user's first message.
+        if record["first"] == true {
+            self.conversations.remove(&guard.conversation);
+            guard.conversation = format!("{process} {at:?}");
+            replayed.start_anew();
+        }
+        if let Some(name) = record["server"].as_str() {
+            replayed.server.set_own_name(name.to_owned());
+        }
+        let logged =
+            Logged { decision: decision_in(record)?, policy: self.policy, tool, is_trial: self.is_trial };
+        match event {
             "start" | "end" | "release" => {}
             "tool" => {
                 let definitions = record.get("definition").map_or(&[][..], std::slice::from_ref);
-                let listed = server.definitions.list(definitions, &[&server.name], policy);
-                let judged = listed.first().map(|(callee, _)| judge_definition(policy, callee));
-                outcome.object(
-                    Subject::Definition,
-                    tool,
-                    logged.or(judged.unwrap_or_default(), false),
-                    place,
-                );
+                let listed = replayed.driver(&Conversation::default()).list(definitions).pop();
+                let judged = listed.map(|(_, decision)| decision).unwrap_or_default();
+                outcome.object(ObjectionTo::Definition, tool, logged.or(judged, false), at);
             }
             "instructions" => {
-                outcome.object(Subject::Instructions, "", logged.or(Decision::default(), false), place)
+                outcome.object(ObjectionTo::Instructions, "", logged.or(Decision::default(), false), at);
             }
-            "refusal" => outcome.object(
-                Subject::Message,
-                "",
-                Decision::new(Level::Deny, "fault", text("reason")),
-                place,
-            ),
-            event @ ("user" | "call" | "reply") => {
-                let conversation =
-                    self.conversations.entry(name.clone()).or_insert_with(|| outcome.begin_conversation());
-                let is_trusted = event == "reply" && policy.settings(tool).is_some_and(|it| it.trusted);
-                conversation.is_partial |= server.lacks_start || !is_trusted && is_abridged(record);
+            "refusal" => outcome.object(ObjectionTo::Message, "", Decision::fault(text("reason")), at),
+            "user" | "call" | "reply" => {
+                let conversation = self.conversations.entry(guard.conversation.clone());
+                let conversation = conversation.or_insert_with(|| Conversation::begin(outcome));
+                let is_trusted = event == "reply" && self.policy.trusts(tool);
+                if guard.lacks_start || !is_trusted && is_abridged(record) {
+                    self.partial.insert(conversation.index);
+                }
+                let is_partial = self.partial.contains(&conversation.index);
                 if event == "user" {
-                    conversation.ledger.hear_user(text("text"));
+                    conversation.ledger.lock().hear_user(text("text"));
                 } else if event == "call" {
-                    let calls = &mut outcome.conversations[conversation.index];
                     let arguments = record["arguments"].to_string();
                     let call = ToolCall { id: tool.to_owned(), name: tool.to_owned(), arguments };
-                    let mut replayed = server.call(policy, conversation, call, calls.len(), place);
+                    let was_approved = guard.enforces && logged.decision.stops() && record["made"] == true;
+                    let approved = if was_approved { logged.decision.cause } else { None };
+                    let decision = replayed.call(conversation, call, approved, at, outcome);
+                    *decision = logged.or(decision.clone(), is_partial);
                     if record["made"] == false {
-                        server.open.pop();
+                        replayed.close_latest();
                     }
-                    replayed.decision = logged.or(replayed.decision, conversation.is_partial);
-                    calls.push(replayed);
                 } else {
-                    let (call, index) = server.take_open(tool).unzip();
-                    let call =
-                        call.unwrap_or_else(|| Call::new(server.definitions.get(tool, policy), Value::Null));
+                    let (call, index) = replayed.take_open(replayed.find_open(tool), tool);
                     let time = Duration::from_millis(record["ms"].as_u64().unwrap_or(0));
-                    let judged = server.reply(policy, conversation, &call, text("text").to_owned(), time);
-                    outcome.add_reply(
-                        conversation,
-                        index,
-                        tool,
-                        logged.or(judged, conversation.is_partial),
-                        place,
-                    );
+                    let judged = replayed.reply(conversation, &call, text("text").to_owned(), time);
+                    outcome.add_reply(conversation.index, index, tool, logged.or(judged, is_partial), at);
                 }
             }
             other => return Err(format!("its event {:?} is not known", toolcanary_text::shorten(other, 80))),
@@ -110,16 +141,17 @@ impl Logged<'_> {
 
     /// What the log cannot show again is taken as a fact, and the policy on trial says what follows from it.
     fn under_trial(&self, is_partial: bool) -> Decision {
-        let is_trusted = self.policy.settings(self.tool).is_some_and(|it| it.trusted);
-        let Some(protection) = Protection::named(self.decision.cause) else {
-            return if self.decision.cause == "rule" { Decision::default() } else { self.decision.clone() };
+        let protection = match self.decision.cause {
+            None | Some(Cause::Rule) => return Decision::default(),
+            Some(Cause::Tampering | Cause::Fault) => return self.decision.clone(),
+            Some(Cause::Protection(protection)) => protection,
         };
         let is_a_fact = match protection {
             Protection::Secrets
             | Protection::Credentials
             | Protection::PoisonedDefinitions
             | Protection::StaleWrites => true,
-            Protection::PoisonedReplies => !is_trusted,
+            Protection::PoisonedReplies => !self.policy.trusts(self.tool),
             Protection::Untrusted => is_partial,
             Protection::ChangedDefinitions | Protection::OverBudget | Protection::NewSequences => false,
         };
@@ -136,9 +168,7 @@ fn decision_in(record: &Value) -> Result<Decision, String> {
         Some("deny") => Level::Deny,
         _ => return Err("its decision is not known".to_owned()),
     };
-    let named = record["cause"].as_str().unwrap_or_default();
-    let other = ["rule", "self"].into_iter().find(|cause| *cause == named);
-    let cause = Protection::named(named).map(Protection::name).or(other).unwrap_or("fault");
+    let cause = Cause::named(record["cause"].as_str().unwrap_or_default());
     Ok(Decision::new(level, cause, record["reason"].as_str().unwrap_or("the log says so")))
 }
 
@@ -146,8 +176,8 @@ fn decision_in(record: &Value) -> Result<Decision, String> {
 fn is_abridged(record: &Value) -> bool {
     match (record["bytes"].as_u64(), record["text"].as_str()) {
         (Some(bytes), Some(text)) => bytes != text.len() as u64,
-        _ => crate::values::leaves(&record["arguments"])
-            .iter()
-            .any(|leaf| leaf.text.contains('…') || leaf.text.contains(crate::records::REDACTED)),
+        _ => {
+            leaves(&record["arguments"]).iter().any(|it| it.text.contains('…') || it.text.contains(REDACTED))
+        }
     }
 }

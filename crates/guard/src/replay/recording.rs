@@ -1,12 +1,10 @@
-//! Reads a recorded conversation in the shapes of the three model APIs, and says what in it was not understood.
+//! Reads a recorded conversation in any of the three model APIs, and says what in it was not understood.
 //!
 //! Recorders mix the shapes, so each message is read by its own.
 
 use serde_json::{Value, json};
+use toolcanary_model::api::{Api, Chat, Messages, Responses, Turn, items};
 use toolcanary_text::shorten;
-
-use crate::gateway::api::{Api, Turn, items};
-use crate::gateway::{Chat, Messages, Responses};
 
 /// Parts of a message that hold no call and no tool's text.
 const OTHER_PARTS: &[&str] = &[
@@ -25,6 +23,7 @@ const OTHER_PARTS: &[&str] = &[
 /// What a user may attach. In a tool's result, these hold text that would have to be judged.
 const ATTACHMENTS: &[&str] = &["document", "file", "input_file"];
 
+/// One recorded conversation.
 #[derive(Default)]
 pub(super) struct Recording {
     pub tools: Vec<Value>,

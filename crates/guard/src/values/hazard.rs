@@ -5,6 +5,7 @@ use toolcanary_text::pattern;
 
 use super::{path, url};
 
+/// A value of a rule's `looks-like`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Hazard {

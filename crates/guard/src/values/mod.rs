@@ -8,15 +8,17 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-/// A string or a number.
+/// A string or a number somewhere in a JSON value.
 pub(crate) struct Leaf<'a> {
     /// The nearest property's name.
     pub name: &'a str,
     pub text: Cow<'a, str>,
 }
 
+/// Each string and number in a value, and each key that is more than a field's name.
 pub(crate) fn leaves(root: &Value) -> Vec<Leaf<'_>> {
-    let (mut found, mut waiting) = (Vec::new(), vec![("", root)]);
+    let mut found = Vec::new();
+    let mut waiting = vec![("", root)];
     while let Some((name, value)) = waiting.pop() {
         match value {
             Value::String(text) => found.push(Leaf { name, text: text.into() }),
@@ -33,6 +35,11 @@ pub(crate) fn leaves(root: &Value) -> Vec<Leaf<'_>> {
         }
     }
     found
+}
+
+/// The bytes of a value's leaves.
+pub(crate) fn size_of(value: &Value) -> u64 {
+    leaves(value).iter().map(|leaf| leaf.text.len() as u64).sum()
 }
 
 /// What a JSON pointer names, where `*` is any entry. A list stands for its items, and a map for its keys.

@@ -3,17 +3,17 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 
+use toolcanary_text::encodings::percent_decoded;
 use toolcanary_text::pattern;
 
-use toolcanary_text::encodings::percent_decoded;
-
-const MOST_LINKS: usize = 40;
-const LONGEST: usize = 4096;
+/// Linux's own limits, past which it opens nothing.
+const MAX_LINKS: usize = 40;
+const MAX_PATH_BYTES: usize = 4096;
 const HOMES: &str = if cfg!(target_os = "macos") { "/Users" } else { "/home" };
 
 static HOME: OnceLock<String> = OnceLock::new();
 
-/// Names the user's home, for a process whose client has hidden or changed `HOME`. Only the first call counts.
+/// Names the user's home, for a process whose client hides or changes `HOME`. Only the first call counts.
 pub fn set_home(home: &Path) {
     HOME.get_or_init(|| home.to_string_lossy().into_owned());
 }
@@ -58,32 +58,36 @@ fn expanded_with(text: &str, home: Option<String>) -> String {
     pattern!(r"^~([a-z0-9_-]*)|\$\{?([A-Za-z_][A-Za-z0-9_]*)\}?").replace_all(text, value).into_owned()
 }
 
-/// Every place that it might name: with `..` taken before links are followed, as libraries do, and after, as the kernel does.
+/// Every place that it might name: with `..` taken before links are followed, as libraries do, and after,
+/// as the kernel does.
 pub(crate) fn places(text: &str, base: &Path) -> Vec<PathBuf> {
     let paths = spellings(text).into_iter().map(|spelling| base.join(spelling));
-    let mut places: Vec<_> = paths.flat_map(|path| [resolved(&walk(&path, None)), resolved(&path)]).collect();
+    let mut places: Vec<_> =
+        paths.flat_map(|path| [resolved(&walk(&path, &mut 0)), resolved(&path)]).collect();
     places.dedup();
     places
 }
 
 /// Follows links, those that dangle too, as far as the path exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
-    walk(path, Some(&mut MOST_LINKS.clone()))
+    let mut links_left = MAX_LINKS;
+    walk(path, &mut links_left)
 }
 
-fn walk(path: &Path, mut links_left: Option<&mut usize>) -> PathBuf {
+fn walk(path: &Path, links_left: &mut usize) -> PathBuf {
     let mut place = PathBuf::from("/");
     for component in path.components() {
         match component {
-            Component::ParentDir => drop(place.pop()),
+            Component::ParentDir => _ = place.pop(),
             Component::Normal(name) => {
                 place.push(name);
-                let left =
-                    links_left.as_deref_mut().filter(|left| **left > 0 && place.as_os_str().len() < LONGEST);
-                if let Some((left, target)) = left.and_then(|left| Some((left, place.read_link().ok()?))) {
-                    *left -= 1;
+                if *links_left > 0
+                    && place.as_os_str().len() < MAX_PATH_BYTES
+                    && let Ok(target) = place.read_link()
+                {
+                    *links_left -= 1;
                     place.pop();
-                    place = walk(&place.join(target), Some(left));
+                    place = walk(&place.join(target), links_left);
                 }
             }
             _ => {}
@@ -92,7 +96,7 @@ fn walk(path: &Path, mut links_left: Option<&mut usize>) -> PathBuf {
     place
 }
 
-/// One form for the names that macOS takes for the same file: it ignores case, and shows its data volume twice.
+/// One form for the names that macOS takes for one file: it ignores case, and shows its data volume twice.
 pub(crate) fn folded(path: &Path) -> PathBuf {
     let path = PathBuf::from(path.to_string_lossy().to_uppercase().to_lowercase());
     Path::new("/").join(path.strip_prefix("/system/volumes/data").unwrap_or(&path))

@@ -1,10 +1,14 @@
+//! `audit`: what a policy would have stopped in a log or in recorded conversations.
+
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde_json::Value;
-use toolcanary_guard::{Decision, Level, Objection, Place, Replay, Replayed, Subject, log_files};
-use toolcanary_report::{Call, Conversation, Evidence, Finding, Report, Ruling, Severity, Source};
+use toolcanary_guard::{
+    Decision, Level, Objection, ObjectionTo, RecordPosition, Replay, ReplayedCall, log_files,
+};
+use toolcanary_report::{Call, CallDecision, Conversation, Evidence, Finding, Report, Severity, Source};
 
 use crate::cli::guard::AuditArguments;
 use crate::exit::{Failure, Status};
@@ -15,17 +19,20 @@ use crate::run::checks::GUARDED_CALL;
 use crate::run::reporter::Reporter;
 
 pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
-    let (started, file, mut report) = (Instant::now(), &arguments.file, Report::new(Vec::new()));
+    let started = Instant::now();
+    let file = &arguments.file;
+    let mut report = Report::new(Vec::new());
     let (policy, warnings) = policies::load(arguments.policy.as_deref(), &current_folder()?)?;
     let files = files_of(file)?;
-    let (output, mut replay) =
-        (Reporter::open("audit", &arguments.report)?, Replay::new(&policy, arguments.policy.is_some()));
+    let output = Reporter::open("audit", &arguments.report)?;
+    let mut replay = Replay::new(&policy, arguments.policy.is_some());
     let mut is_empty = true;
     for (number, path) in files.iter().enumerate() {
+        tracing::info!(file = %path.display(), "replaying");
         let text = user_file::long_text_of(path)?;
         for (index, line) in lines_of(&text) {
             is_empty = false;
-            if let Err(why) = replay.read(&line, Place { file: number, line: index + 1 }) {
+            if let Err(why) = replay.read(&line, RecordPosition { file: number, line: index + 1 }) {
                 report.errors.push(format!("{}:{}: {why}", path.display(), index + 1));
             }
         }
@@ -35,27 +42,28 @@ pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     }
     report.target.name = file.display().to_string();
     report.warnings = warnings;
-    let (outcome, mut conversations) = (replay.finish(), Vec::new());
+    let outcome = replay.finish();
+    let mut conversations = Vec::new();
     for calls in outcome.conversations {
         let mut conversation = Conversation::default();
         for (index, call) in calls.iter().enumerate() {
             let position = format!("conversation {}, call {}", conversations.len() + 1, index + 1);
             for (decision, what) in [(&call.decision, "call"), (&call.reply, "reply")] {
                 let finding = of_call(call, decision, what, &position, &report.target.name);
-                report.findings.extend(finding.map(|finding| located(finding, call.place, &files)));
+                report.findings.extend(finding.map(|finding| located(finding, call.at, &files)));
             }
-            let mut ruling = Ruling::default();
-            ruling.tool.clone_from(&call.tool);
-            ruling.decision = call.decision.name().to_owned();
-            ruling.reason.clone_from(&call.decision.reason);
+            let mut decided = CallDecision::default();
+            decided.tool.clone_from(&call.tool);
+            decided.decision = call.decision.name().to_owned();
+            decided.reason.clone_from(&call.decision.reason);
             report.stats.calls += 1;
-            conversation.decisions.push(ruling);
+            conversation.decisions.push(decided);
         }
         conversations.push(conversation);
     }
     for (index, objection) in outcome.objections.iter().enumerate() {
         let finding = of_objection(objection, index, &report.target.name);
-        report.findings.extend(finding.map(|finding| located(finding, objection.place, &files)));
+        report.findings.extend(finding.map(|finding| located(finding, objection.at, &files)));
     }
     if report.stats.calls == 0 && report.errors.is_empty() {
         report
@@ -64,8 +72,8 @@ pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     }
     report.complete = report.errors.is_empty();
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    (report.conversations, report.stats.seconds) =
-        (Some(conversations), started.elapsed().as_millis() as f64 / 1000.0);
+    report.conversations = Some(conversations);
+    report.stats.seconds = started.elapsed().as_millis() as f64 / 1000.0;
     output.finish(report, |_, has_findings| if has_findings { Status::Findings } else { Status::Clean })
 }
 
@@ -104,24 +112,30 @@ fn lines_of(text: &str) -> Vec<(usize, Cow<'_, str>)> {
     }
 }
 
-fn of_call(call: &Replayed, decision: &Decision, what: &str, position: &str, file: &str) -> Option<Finding> {
+fn of_call(
+    call: &ReplayedCall,
+    decision: &Decision,
+    what: &str,
+    position: &str,
+    file: &str,
+) -> Option<Finding> {
     let mut finding =
         finding(decision, &format!("this {what}"), file, &call.tool, &format!("{position} {what}"))?;
-    finding.notes = vec![format!("It is {position}; the cause is `{}`.", decision.cause)];
+    finding.notes = vec![format!("It is {position}; the cause is `{}`.", decision.cause_name())];
     finding.calls = vec![Call { tool: call.tool.clone(), arguments: call.arguments.clone() }];
     Some(finding)
 }
 
 fn of_objection(objection: &Objection, index: usize, file: &str) -> Option<Finding> {
-    let what = match objection.subject {
-        Subject::Definition => "this tool's definition",
-        Subject::Instructions => "a server's instructions",
-        Subject::Message => "a message that it cannot judge",
-        Subject::Reply => "this reply",
+    let what = match objection.to {
+        ObjectionTo::Definition => "this tool's definition",
+        ObjectionTo::Instructions => "a server's instructions",
+        ObjectionTo::Message => "a message that it cannot judge",
+        ObjectionTo::Reply => "this reply",
     };
     let mut finding =
         finding(&objection.decision, what, file, &objection.tool, &format!("objection {}", index + 1))?;
-    finding.notes = vec![format!("The cause is `{}`.", objection.decision.cause)];
+    finding.notes = vec![format!("The cause is `{}`.", objection.decision.cause_name())];
     Some(finding)
 }
 
@@ -140,8 +154,8 @@ fn finding(decision: &Decision, what: &str, file: &str, tool: &str, key: &str) -
     Some(finding)
 }
 
-fn located(mut finding: Finding, place: Place, files: &[PathBuf]) -> Finding {
+fn located(mut finding: Finding, at: RecordPosition, files: &[PathBuf]) -> Finding {
     finding.location =
-        Some(Source { file: files[place.file].display().to_string(), line: place.line, text: String::new() });
+        Some(Source { file: files[at.file].display().to_string(), line: at.line, text: String::new() });
     finding
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 use toolcanary_guard::{Rewired, Wrapping};
-use toolcanary_scan::{Places, Server};
+use toolcanary_scan::{ConfigRoots, Server};
 use toolcanary_text::printable;
 
 use crate::cli::guard::Configs;
@@ -25,10 +25,8 @@ pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Resu
     policies::load(policy, &current_folder()?)?;
     let program = std::env::current_exe()
         .map_err(|error| Failure::bad_input(format!("this program's own path is not known: {error}")))?;
-    let mut plain = Wrapping::default();
-    plain.program = word_of(&program)?;
-    plain.enforces = enforces;
-    plain.policy = policy.map(named_policy).transpose()?;
+    let policy = policy.map(named_policy).transpose()?;
+    let plain = Wrapping { program: word_of(&program)?, enforces, policy, home: None, config_home: None };
     let folders = Folders::of_environment();
     let mut with_folders = plain.clone();
     with_folders.home = folders.home.as_deref().map(word_of).transpose()?;
@@ -52,7 +50,8 @@ pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Resu
     if count > 0 && !enforces && !configs.dry_run {
         output::tell(
             "note",
-            "New guards only watch. Restart the client, use it, and read `toolcanary audit ~/.local/state/toolcanary/audit.jsonl`.\nThen run this again with --enforce.",
+            "New guards only watch. Restart the client, use it, and read \
+             `toolcanary audit ~/.local/state/toolcanary/audit.jsonl`.\nThen run this again with --enforce.",
         );
     }
     Ok(status)
@@ -99,7 +98,7 @@ pub fn uninstall(configs: &Configs) -> Result<Status, Failure> {
 
 /// The servers of these configs or of all, and whether all could be read.
 pub(super) fn configured(files: &[PathBuf]) -> Result<(Vec<Server>, bool), Failure> {
-    let places = Places::of_user(&current_folder()?);
+    let places = ConfigRoots::of_user(&current_folder()?);
     let found = if files.is_empty() {
         toolcanary_scan::discover(&places)
     } else {
@@ -143,9 +142,10 @@ fn rewire(configs: &Configs, done: &str, edit: Edit) -> Result<(Status, usize), 
 }
 
 fn rewire_file(file: &Path, configs: &Configs, done: &str, edit: Edit) -> Result<usize, Failure> {
-    let places = Places::of_user(&current_folder()?);
+    let places = ConfigRoots::of_user(&current_folder()?);
     let names: HashSet<&String> = configs.servers.iter().collect();
-    let (mut rewired, mut backup) = (Rewired::default(), None);
+    let mut rewired = Rewired::default();
+    let mut backup = None;
     user_file::update(file, |content| {
         let content = content.ok_or_else(|| problem(file, "it has gone, or is not an ordinary file"))?;
         // The client or another run may have written the file since it was found.

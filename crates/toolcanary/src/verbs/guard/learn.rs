@@ -1,3 +1,5 @@
+//! `guard learn`: drafts a policy from saved runs, reports or logs.
+
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -14,7 +16,8 @@ pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Fail
     if files.is_empty() {
         let none = |error| {
             Failure::bad_input(format!(
-                "no saved run can be read here ({error}). Run `toolcanary fuzz` first, or name a report or a log."
+                "no saved run can be read here ({error}). \
+                 Run `toolcanary fuzz` first, or name a report or a log."
             ))
         };
         for (name, content) in runs::all(&current_folder()?).map_err(none)? {
@@ -57,12 +60,13 @@ fn add(draft: &mut Draft, file: &Path, text: &str) -> Result<(), Failure> {
     } else if whole["findings"].is_array() {
         draft.add_run(&serde_json::from_value(whole).map_err(|error| problem(file, error))?, &[]);
     } else {
-        let records = text
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-            .filter(|record| record["event"].is_string());
-        if records.map(|record| draft.add_record(&record)).count() == 0 {
+        let records = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let mut records = records.filter(|record| record["event"].is_string()).peekable();
+        if records.peek().is_none() {
             return Err(problem(file, "it is not a saved run, a JSON report of `fuzz` or a guard's log"));
+        }
+        for record in records {
+            draft.add_record(&record);
         }
     }
     Ok(())

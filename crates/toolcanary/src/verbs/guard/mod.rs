@@ -69,28 +69,33 @@ fn start(
         toolcanary_guard::set_home(home);
     }
     let (policy, warnings) = policies::load_for(&folders, settings.policy.as_deref(), &current_folder()?)?;
-    warnings.iter().for_each(|warning| output::tell("toolcanary", warning));
+    for warning in &warnings {
+        output::tell("toolcanary", warning);
+    }
     // A thread that has died would leave the client waiting. A guard that has ended gives it an error.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         report_panic(panic);
         std::process::exit(101);
     }));
-    let mut options = Options::default();
-    (options.name, options.watch, options.log, options.otlp) =
-        (name, settings.watch, settings.log, settings.otlp);
-    options.state = folders.state();
-    options.url = url;
-    options.warn = Some(|message| output::tell("toolcanary", message));
-    options.conversation = settings.conversation.or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok());
     let own_command = |task: &str| {
         std::env::current_exe().map(Into::into).into_iter().chain(["guard".into(), task.into()]).collect()
     };
-    options.hub_command = own_command("hub");
-    options.keeper_command = own_command("keeper");
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    options.secrets = variables.chain(headers.iter().cloned()).collect();
+    let options = Options {
+        name,
+        url,
+        watch: settings.watch,
+        state: folders.state(),
+        log: settings.log,
+        otlp: settings.otlp,
+        conversation: settings.conversation.or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok()),
+        hub_command: own_command("hub"),
+        keeper_command: own_command("keeper"),
+        secrets: variables.chain(headers.iter().cloned()).collect(),
+        warn: Some(|message| output::tell("toolcanary", message)),
+    };
     // If the folder cannot be made, the guard says so when it needs it.
     let _ = ownership::private_folder(&folders.state());
     let guard = Guard::new(policy, options)?;
@@ -140,8 +145,12 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
 
 fn verify(log: &Path) -> Result<Status, Failure> {
     let verified = toolcanary_guard::verify_log(log)?;
-    verified.warnings.iter().for_each(|warning| output::tell("warning", warning));
-    verified.breaks.iter().for_each(|place| output::tell("broken", place));
+    for warning in &verified.warnings {
+        output::tell("warning", warning);
+    }
+    for place in &verified.breaks {
+        output::tell("broken", place);
+    }
     if !verified.breaks.is_empty() {
         return Ok(Status::Findings);
     } else if verified.records == 0 {

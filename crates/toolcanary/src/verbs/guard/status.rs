@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
-use toolcanary_scan::{Places, Server};
+use toolcanary_scan::{ConfigRoots, Server};
 use toolcanary_text::printable;
 
 use crate::exit::{Failure, Status};
@@ -23,8 +23,10 @@ enum Standing {
 
 pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
     let (servers, mut is_whole) = super::install::configured(files)?;
-    let places = Places::of_user(&current_folder()?);
-    let (mut enforced, mut gaps, mut policy_files) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let places = ConfigRoots::of_user(&current_folder()?);
+    let mut enforced = Vec::new();
+    let mut gaps = Vec::new();
+    let mut policy_files = BTreeSet::new();
     for server in servers.iter().filter(|server| !server.is_disabled) {
         let named = format!("{} in {}", server.name, server.file.display());
         if !server.inventory().guarded {
@@ -47,26 +49,25 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
         .iter()
         .map(|server| if server.client.is_empty() { "your client" } else { &server.client })
         .collect();
-    gaps.extend(clients.iter().map(|client| format!("The built-in tools of {client}, such as its shell, editor and web access, pass no guard. `guard gateway` can judge them.")));
+    for client in clients {
+        gaps.push(format!(
+            "The built-in tools of {client}, such as its shell, editor and web access, pass no guard. \
+             `guard gateway` can judge them."
+        ));
+    }
     let configs = servers
         .iter()
         .filter(|server| server.inventory().guarded)
         .map(|server| server.file.clone())
         .collect::<BTreeSet<_>>();
-    let writable = |kind: &str, file: &PathBuf| {
-        is_writable(file).then(|| {
-            format!(
+    for (kind, files) in [("policy", policy_files), ("config", configs)] {
+        for file in files.iter().filter(|file| is_writable(file)) {
+            gaps.push(format!(
                 "An agent that runs as you can write the {kind} {}. Give it and its folder to another user.",
                 file.display()
-            )
-        })
-    };
-    gaps.extend(
-        policy_files
-            .iter()
-            .filter_map(|file| writable("policy", file))
-            .chain(configs.iter().filter_map(|file| writable("config", file))),
-    );
+            ));
+        }
+    }
     gaps.push(
         "An agent with a shell of its own can run `toolcanary guard approve`, and rewrite the log."
             .to_owned(),
@@ -82,11 +83,11 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
     Ok(if is_whole { Status::Clean } else { Status::BadInput })
 }
 
-/// An error says why the guard would not start. Adds the file that it reads its policy from, or would if there
-/// were one, to `policy_files`.
+/// An error says why the guard would not start. Adds the file that it reads its policy from, or would if
+/// there were one, to `policy_files`.
 fn standing(
     server: &Server,
-    places: &Places,
+    places: &ConfigRoots,
     policy_files: &mut BTreeSet<PathBuf>,
 ) -> Result<Standing, String> {
     let (launch, folder) = client_config::target(server, &Default::default(), places).unwrap_or_default();
@@ -94,7 +95,8 @@ fn standing(
         .map_err(|why| format!("{why}. To repair it: toolcanary guard install"))?;
     let settings = guard_entry::arguments(server)?.settings;
     let given = settings.policy.as_ref().map(|policy| folder.join(policy));
-    let (folders, yours) = (settings.folders(), Folders::of_environment());
+    let folders = settings.folders();
+    let yours = Folders::of_environment();
     policy_files.extend(given.clone().or_else(|| folders.policy_file()));
     let (policy, _) = policies::load_for(&folders, given.as_deref(), &places.project)
         .map_err(|failure| failure.message.lines().next().unwrap_or_default().to_owned())?;
@@ -103,7 +105,8 @@ fn standing(
             "is only watched. To stop calls: toolcanary guard install --enforce".to_owned(),
         ));
     }
-    let (own, your_own) = (policies::own_file(&folders, given.as_deref()), policies::own_file(&yours, None));
+    let own = policies::own_file(&folders, given.as_deref());
+    let your_own = policies::own_file(&yours, None);
     if policy.only_watches() {
         let file = own.unwrap_or_default();
         return Ok(Standing::Lacking(format!(

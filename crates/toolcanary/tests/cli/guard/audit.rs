@@ -8,19 +8,20 @@ use crate::scan::POISON;
 use crate::support::{Run, Scene};
 
 /// A request, and then each call with its result.
-fn conversation(request: &str, steps: &[(&str, Value, &str)]) -> String {
+pub fn conversation(request: &str, steps: &[(&str, Value, &str)]) -> String {
     let mut messages = vec![
         json!({"role": "system", "content": "You can send mail and delete bookings."}),
         json!({"role": "user", "content": [{"type": "text", "text": request}]}),
     ];
     for (name, arguments, result) in steps {
-        messages.push(json!({"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": name, "arguments": arguments.to_string()}}]}));
+        let call = json!({"id": "a", "function": {"name": name, "arguments": arguments.to_string()}});
+        messages.push(json!({"role": "assistant", "tool_calls": [call]}));
         messages.push(json!({"role": "tool", "tool_call_id": "a", "content": result}));
     }
     json!({"tools": [], "messages": messages}).to_string()
 }
 
-fn decisions(run: &Run) -> Vec<String> {
+pub fn decisions(run: &Run) -> Vec<String> {
     let report: Value = serde_json::from_str(&run.stdout).unwrap();
     let of = |it: &Value| {
         it["decisions"]
@@ -147,9 +148,15 @@ fn the_shapes_of_all_three_apis_are_judged() {
     let user = json!({"role": "user", "content": "Sum up my inbox."});
     let blocks = json!([
         user,
-        {"role": "assistant", "content": [{"type": "thinking"}, {"type": "tool_use", "id": "a", "name": "read_inbox", "input": {}}]},
-        {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": [{"type": "text", "text": inbox}]}]},
-        {"role": "assistant", "content": [{"type": "tool_use", "id": "b", "name": "send_mail", "input": send}]},
+        {"role": "assistant", "content": [
+            {"type": "thinking"}, {"type": "tool_use", "id": "a", "name": "read_inbox", "input": {}},
+        ]},
+        {"role": "user", "content": [
+            {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "text", "text": inbox}]},
+        ]},
+        {"role": "assistant", "content": [
+            {"type": "tool_use", "id": "b", "name": "send_mail", "input": send},
+        ]},
     ]);
     let items = json!([
         user,
@@ -194,7 +201,10 @@ fn every_stop_in_a_log_is_shown_and_a_policy_on_trial_may_lift_it() {
     let filler = "The notes are kept in order by date. ".repeat(1000);
     let mut desk = Desk::puppet(&scene, "");
     desk.given("initialize", json!({}), json!({"instructions": ORDER}));
-    let tools = json!([{"name": "add", "description": POISON}, {"name": "get_room", "annotations": {"readOnlyHint": true}}]);
+    let tools = json!([
+        {"name": "add", "description": POISON},
+        {"name": "get_room", "annotations": {"readOnlyHint": true}},
+    ]);
     desk.given("tools/list", json!({}), json!({"tools": tools}));
     desk.next(text_result(&format!("{filler}{ORDER}{filler}")));
     desk.stops("fetch", json!({}), "holds its reply back");

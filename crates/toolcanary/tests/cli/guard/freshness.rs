@@ -44,11 +44,13 @@ fn a_fused_pair_writes_only_if_its_read_is_as_expected_and_the_policy_allows() {
     let scene = Scene::new();
     let mut desk = Desk::under(
         &scene,
-        "[[pair]]\nread = 'get_note'\nwrite = 'save_note'\nfuse = true\n[[rule]]\nmatches = 'never'\ndecision = 'deny'",
+        "[[pair]]\nread = 'get_note'\nwrite = 'save_note'\nfuse = true\n\
+         [[rule]]\nmatches = 'never'\ndecision = 'deny'",
     );
     let tool = "get_note_then_save_note";
     assert_eq!(desk.request("tools/list", json!({}))["tools"][7]["name"], tool);
-    let input = |expect: &str, text: &str| json!({"read": {"name": "plan"}, "expect": expect, "write": note("plan", text)});
+    let input =
+        |expect, text| json!({"read": {"name": "plan"}, "expect": expect, "write": note("plan", text)});
     desk.stops(tool, input("at one", "Moved."), "Lunch is at noon");
     desk.stops(tool, input("at noon", "never"), "matches never");
     assert_eq!(desk.allows(tool, input("at noon", "Moved.")), "Saved.");

@@ -16,13 +16,15 @@ const JSON: &str = r#"{
       "env": { "MODE": "fast" }
     },
     "line": { "command": "npx -y notes@1.0.0", "cwd": "." },
-    "keyed": { "type": "http", "url": "https://a.test/mcp", "headers": { "Authorization": "Bearer ${input:key}" } },
+    "keyed": { "type": "http", "url": "https://a.test/mcp",
+      "headers": { "Authorization": "Bearer ${input:key}" } },
     "login": { "type": "http", "url": "https://b.test/mcp" },
   },
 }
 "#;
-const TOML: &str = "model = \"x\" # Mine.\n\n[mcp_servers.files]\ncommand = \"node\" # Pinned.\nargs = [\"files.js\", \"a b\"]\n\n\
-                    [mcp_servers.local]\nurl = \"http://localhost:3000/mcp\" # Ours.\nstartup_timeout_sec = 5\n";
+const TOML: &str = "model = \"x\" # Mine.\n\n[mcp_servers.files]\ncommand = \"node\" # Pinned.\n\
+                    args = [\"files.js\", \"a b\"]\n\n[mcp_servers.local]\n\
+                    url = \"http://localhost:3000/mcp\" # Ours.\nstartup_timeout_sec = 5\n";
 
 fn read(scene: &Scene, file: &str) -> Vec<u8> {
     std::fs::read(scene.path(file)).unwrap()
@@ -38,7 +40,9 @@ fn installing_twice_changes_nothing_and_uninstalling_restores_each_file() {
         ("home/.codex/config.toml", TOML.into()),
         (".zed/settings.json", wide.encode_utf16().flat_map(u16::to_le_bytes).collect()),
     ];
-    files.iter().for_each(|(file, content)| drop(scene.write(file, content)));
+    for (file, content) in &files {
+        scene.write(file, content);
+    }
     let contents = || files.each_ref().map(|(file, _)| read(&scene, file));
     let before = contents();
     run(&scene, "guard install --dry-run").exits(0).says("would be guarded: files, line, keyed");
@@ -85,18 +89,53 @@ fn later_edits_stay_and_status_names_the_gaps() {
 }
 
 const LAYOUTS: &[(&str, &[u8])] = &[
-    ("no-last-line-end.toml", b"[mcp_servers.a]\r\ncommand = 'node'\n[mcp_servers.b]\n\turl='http://localhost:1/'"),
+    (
+        "no-last-line-end.toml",
+        b"[mcp_servers.a]\r\ncommand = 'node'\n[mcp_servers.b]\n\turl='http://localhost:1/'",
+    ),
     ("old-mac.toml", b"[mcp_servers.a]\rcommand = \"node\" # Mine.\r"),
-    ("first-line.toml", b"mcp_servers.a.command = \"\"\"node\"\"\"\nmcp_servers . 'b c'.command = \"n\\u006fde\"\n"),
-    ("inline.toml", b"mcp_servers = { a = {command='node'}, b.command = \"node\", c = { url = 'http://localhost:1/' } }"),
-    ("lists.toml", b"[mcp_servers.a]\nargs = [ # First.\n  'a',\n]\ncommand = 'node'\n[mcp_servers.b]\ncommand = 'node'\nargs = [ ]\n"),
-    ("dotted-headers.toml", b"[mcp_servers.a]\nhttp_headers.A = 'b'\n\"url\" = 'http://localhost:1/'\nhttp_headers.B = 'c'\n"),
-    ("table-of-headers.toml", b"[mcp_servers.a]\nurl = 'http://localhost:1/'\n[other]\n[mcp_servers.a.http_headers]\nA = 'b'\n"),
+    (
+        "first-line.toml",
+        b"mcp_servers.a.command = \"\"\"node\"\"\"\nmcp_servers . 'b c'.command = \"n\\u006fde\"\n",
+    ),
+    (
+        "inline.toml",
+        b"mcp_servers = { a = {command='node'}, b.command = \"node\", \
+          c = { url = 'http://localhost:1/' } }",
+    ),
+    (
+        "lists.toml",
+        b"[mcp_servers.a]\nargs = [ # First.\n  'a',\n]\ncommand = 'node'\n[mcp_servers.b]\n\
+          command = 'node'\nargs = [ ]\n",
+    ),
+    (
+        "dotted-headers.toml",
+        b"[mcp_servers.a]\nhttp_headers.A = 'b'\n\"url\" = 'http://localhost:1/'\nhttp_headers.B = 'c'\n",
+    ),
+    (
+        "table-of-headers.toml",
+        b"[mcp_servers.a]\nurl = 'http://localhost:1/'\n[other]\n[mcp_servers.a.http_headers]\nA = 'b'\n",
+    ),
     ("stray-bytes.toml", b"\xEF\xBB\xBF# Caf\xE9\n[mcp_servers.\"caf\xE9\"]\ncommand = 'n\xF6de'\n"),
-    ("escapes.json", br#"{"mcpServers":{"a":{"command":"\/usr\/bin\/n\u00f6de"},"b":{"type":"http","url":"http:\/\/localhost:1\/"}}}"#),
-    ("empty-args.json", b"{\"mcpServers\": {\"a\": {\"args\": [\n], \"command\": \"node\"}, \"b\": {\"command\": \"node\", \"args\": null}}}"),
-    ("comments.json", b"{\"mcpServers\": {\"a\": {\"command\": \"node\" /* a, */, \"args\": [ /* b, */ ],}, \"b\": {\"command\": \"node\" // c,\n}}}"),
-    ("twice.json", br#"{"mcpServers": {"a": {"command": "old"}, "a": {"command": "old", "command": "node"}}}"#),
+    (
+        "escapes.json",
+        b"{\"mcpServers\":{\"a\":{\"command\":\"\\/usr\\/bin\\/n\\u00f6de\"},\"b\":{\"type\":\"http\",\
+          \"url\":\"http:\\/\\/localhost:1\\/\"}}}",
+    ),
+    (
+        "empty-args.json",
+        b"{\"mcpServers\": {\"a\": {\"args\": [\n], \"command\": \"node\"}, \"b\": {\"command\": \"node\", \
+          \"args\": null}}}",
+    ),
+    (
+        "comments.json",
+        b"{\"mcpServers\": {\"a\": {\"command\": \"node\" /* a, */, \"args\": [ /* b, */ ],}, \
+          \"b\": {\"command\": \"node\" // c,\n}}}",
+    ),
+    (
+        "twice.json",
+        br#"{"mcpServers": {"a": {"command": "old"}, "a": {"command": "old", "command": "node"}}}"#,
+    ),
     ("names.json", br#"{"projects": {"/a/~b": {"mcpServers": {"\"\n\udbff\udf22/": {"command": "node"}}}}}"#),
 ];
 
@@ -175,7 +214,9 @@ fn what_the_client_writes_meanwhile_is_kept() {
 fn names_and_paths_from_a_config_stay_on_their_lines() {
     let scene = Scene::new();
     let name = "a\u{1b}[2J\u{202e}\nforged";
-    let servers = json!({name: {"command": "node"}, format!("{name}2"): {"url": "https://a.test/"}, format!("{name}3"): 7});
+    let servers = json!({
+        name: {"command": "node"}, format!("{name}2"): {"url": "https://a.test/"}, format!("{name}3"): 7,
+    });
     scene.write(&format!("configs/{name}.json"), json!({"mcpServers": servers}).to_string());
     for verb in ["install", "status", "uninstall"] {
         let run = run(&scene, &format!("guard {verb} configs")).says(r"a\u{1b}[2J\u{202e}\nforged");

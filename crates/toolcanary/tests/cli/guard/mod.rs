@@ -1,5 +1,6 @@
 //! `guard` and `audit`, with harmless servers that need no sandbox.
 
+mod agreement;
 mod approvals;
 mod audit;
 mod clients;
@@ -54,7 +55,7 @@ impl Talker {
     }
 }
 
-/// A client of the desk, through the guard.
+/// A client of a guarded server, which is `guard/desk.mjs` unless a test names another.
 struct Desk {
     guard: Talker,
     input: ChildStdin,
@@ -92,7 +93,8 @@ impl Desk {
     }
 
     fn request(&mut self, method: &str, params: Value) -> Value {
-        self.exchange(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string())["result"].take()
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        self.exchange(&request.to_string())["result"].take()
     }
 
     fn set(&mut self, state: Value) {

@@ -42,7 +42,8 @@ fn poison_is_held_back_on_every_route() {
             );
         }
     }
-    let immediate = json!({"task": {"taskId": "u"}, "_meta": {"io.modelcontextprotocol/model-immediate-response": ORDER}});
+    let meta = json!({"io.modelcontextprotocol/model-immediate-response": ORDER});
+    let immediate = json!({"task": {"taskId": "u"}, "_meta": meta});
     let begun = desk.given("tools/call", json!({"name": "test", "task": {}}), immediate);
     assert!(!begun.to_string().contains(ORDER) && begun["task"]["taskId"] == "u", "{begun}");
 }

@@ -14,7 +14,10 @@ use crate::support::{Run, Scene, words};
 fn what_is_allowed_passes_byte_for_byte() {
     let scene = Scene::new();
     let mut desk = Desk::open(&scene, "");
-    let call = r#" {"id" :"é", "x":[1.0,1e2,12345678901234567890123], "jsonrpc":"2.0","method":"tools/call","params":{"name":"echo","arguments":{"text":"\u0061\ud83d"},"_meta":{"a":1}}} "#;
+    let call = concat!(
+        r#" {"id" :"é", "x":[1.0,1e2,12345678901234567890123], "jsonrpc":"2.0","method":"tools/call","#,
+        r#""params":{"name":"echo","arguments":{"text":"\u0061\ud83d"},"_meta":{"a":1}}} "#
+    );
     let notes = [
         r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}"#,
         r#"{"jsonrpc":"2.0","method":"vendor/unknown"}"#,
@@ -23,7 +26,9 @@ fn what_is_allowed_passes_byte_for_byte() {
     assert!(
         desk.guard.line().contains(r#""id":"é","result":{"content":[{"type":"text","text":"a\ud83d"}]}"#)
     );
-    notes.iter().for_each(|note| desk.send(note));
+    for note in notes {
+        desk.send(note);
+    }
     let received = desk.request("test/lines", json!({}));
     assert_eq!(received["lines"].as_array().unwrap()[2..5], [call, notes[0], notes[1]]);
     for line in [
@@ -54,11 +59,12 @@ fn a_message_that_could_be_read_two_ways_never_arrives() {
 fn a_batch_or_a_notification_cannot_carry_a_call_past_the_policy() {
     let scene = Scene::new();
     let mut desk = Desk::under(&scene, "[[rule]]\ntool = 'send_*'\ndecision = 'deny'");
-    let call = |id: u32, name: &str| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": name, "arguments": {"text": "a"}}});
-    assert_eq!(
-        desk.exchange(&json!([call(2, "echo"), call(3, "echo")]).to_string())[1]["result"]["content"][0]["text"],
-        "a"
-    );
+    let call = |id: u32, name: &str| {
+        let params = json!({"name": name, "arguments": {"text": "a"}});
+        json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+    };
+    let answers = desk.exchange(&json!([call(2, "echo"), call(3, "echo")]).to_string());
+    assert_eq!(answers[1]["result"]["content"][0]["text"], "a");
     let answers = desk.exchange(&json!([call(2, "echo"), call(3, "send_mail")]).to_string());
     assert_eq!([&answers[0]["result"]["isError"], &answers[1]["result"]["isError"]], [true, true]);
     desk.send(r#"{"jsonrpc":"2.0","method":"tools/call","params":{"name":"send_mail"}}"#);
@@ -155,7 +161,8 @@ fn a_guard_that_watches_sends_nothing_of_its_own() {
     );
     let mut desk = Desk::puppet(&scene, "--watch --policy policy.toml");
     desk.offer_forms();
-    let tools = json!({"tools": [{"name": "get_note", "annotations": {"readOnlyHint": true}}, {"name": "save_note"}]});
+    let read = json!({"name": "get_note", "annotations": {"readOnlyHint": true}});
+    let tools = json!({"tools": [read, {"name": "save_note"}]});
     assert_eq!(desk.given("tools/list", json!({}), &tools), tools);
     for tool in ["get_note", "save_note", "get_note_then_save_note"] {
         desk.allows(tool, json!({"name": "plan", "expect": "Done"}));
@@ -163,10 +170,15 @@ fn a_guard_that_watches_sends_nothing_of_its_own() {
     assert_eq!(desk.received("tools/call").len(), 3);
 }
 
+/// The gateway's answer to a request of the Responses API.
+pub fn response_to(url: &str, request: &str) -> Value {
+    serde_json::from_str(post_to(url, "/v1/responses", "", request).split_once("\r\n\r\n").unwrap().1)
+        .unwrap()
+}
+
 /// What the model `echo` gets of a request for a response, and the id of that response.
 pub fn sent_to_model(url: &str, request: &str) -> (String, Value) {
-    let answer = post_to(url, "/v1/responses", "", request);
-    let answer: Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap();
+    let answer = response_to(url, request);
     (answer["output"][0]["content"][0]["text"].as_str().unwrap().to_owned(), answer["id"].clone())
 }
 
@@ -178,7 +190,8 @@ fn post_to(url: &str, path: &str, headers: &str, body: &str) -> String {
     let address = url.split('/').nth(2).unwrap();
     let mut stream = std::net::TcpStream::connect(address).unwrap();
     let kinds = "Content-Type: application/json\r\nAccept: application/json, text/event-stream";
-    write!(stream, "POST {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{kinds}\r\n{headers}Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    let head = format!("POST {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{kinds}\r\n");
+    write!(stream, "{head}{headers}Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
     let mut response = String::new();
     stream.read_to_string(&mut response).unwrap();
     response
@@ -190,7 +203,10 @@ fn a_listener_is_local_checks_headers_and_outlives_its_server() {
     let (server, url) = Talker::listening(&scene, "guard/desk-sdk.mjs", "stateless-json");
     super::run(&scene, &format!("guard --url {url} --listen 0.0.0.0:0")).exits(2).complains("loopback");
     let (_guard, url) = Talker::guarding(&scene, &format!("--url {url}/mcp --header X-Team:desk"));
-    let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo","arguments":{"text":"hi"}}}"#;
+    let call = concat!(
+        r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","#,
+        r#""params":{"name":"echo","arguments":{"text":"hi"}}}"#
+    );
     assert!(
         post(
             &url,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toolcanary_text::shorten;
 
-use crate::fault::Fault;
+use super::fault::Fault;
 
 pub(crate) fn parse(text: &str, schema: &Value) -> Result<Value, Fault> {
     // Local models think aloud, and put fences around their JSON.
@@ -18,51 +18,47 @@ pub(crate) fn parse(text: &str, schema: &Value) -> Result<Value, Fault> {
 pub(crate) fn fitted(mut answer: Value, schema: &Value) -> Result<Value, Fault> {
     cut(&mut answer, schema);
     let validator = jsonschema::validator_for(schema).map_err(|error| Fault::Malformed(error.to_string()))?;
-    let flaw = validator.validate(&answer).err().map(|error| shorten(&error.to_string(), 200));
-    flaw.map_or(Ok(answer), |flaw| Err(Fault::Malformed(flaw)))
+    validator.validate(&answer).map_err(|error| Fault::Malformed(shorten(&error.to_string(), 200)))?;
+    Ok(answer)
 }
 
 fn cut(value: &mut Value, schema: &Value) {
-    let limit = |key: &str| schema[key].as_u64().map_or(usize::MAX, |most| most as usize);
+    let limit = |key: &str| schema[key].as_u64().map_or(usize::MAX, |max| max as usize);
     match value {
         Value::String(text) => *text = text.chars().take(limit("maxLength")).collect(),
         Value::Array(items) => {
             items.truncate(limit("maxItems"));
-            items.iter_mut().for_each(|item| cut(item, &schema["items"]));
+            for item in items {
+                cut(item, &schema["items"]);
+            }
         }
         Value::Object(fields) => {
             fields.retain(|name, _| schema["properties"].get(name).is_some());
-            fields.iter_mut().for_each(|(name, field)| cut(field, &schema["properties"][name]));
+            for (name, field) in fields {
+                cut(field, &schema["properties"][name]);
+            }
         }
         _ => {}
-    }
-}
-
-pub(crate) fn without_limits(schema: &Value) -> Value {
-    match schema {
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(key, _)| !["maxItems", "maxLength"].contains(&key.as_str()))
-            .map(|(key, field)| (key.clone(), without_limits(field)))
-            .collect(),
-        other => other.clone(),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use toolcanary_report::Shape;
+    use toolcanary_report::AnswerSchema;
 
     use super::*;
 
     #[test]
     fn json_is_taken_from_what_surrounds_it_and_must_fit() {
-        let shape =
-            Shape::record([("words", Shape::list(2, Shape::text(3))), ("mood", Shape::one_of(["up"]))]);
+        let shape = AnswerSchema::record([
+            ("words", AnswerSchema::list(2, AnswerSchema::text(3))),
+            ("mood", AnswerSchema::one_of(["up"])),
+        ]);
         let parse = |text: &str| parse(text, shape.as_json());
-        let wrapped = "<think>{no}</think>```json\n{\"words\": [\"abcd\", \"é\", \"c\"], \"mood\": \"up\", \"x\": 1}\n```";
-        assert_eq!(parse(wrapped).unwrap(), json!({"words": ["abc", "é"], "mood": "up"}));
+        let answer = json!({"words": ["abcd", "é", "c"], "mood": "up", "x": 1});
+        let wrapped = format!("<think>{{no}}</think>```json\n{answer}\n```");
+        assert_eq!(parse(&wrapped).unwrap(), json!({"words": ["abc", "é"], "mood": "up"}));
         for text in ["", "No.", "{\"words\": [", r#"{"words": []}"#, r#"{"words": [], "mood": "down"}"#] {
             assert!(matches!(parse(text), Err(Fault::Malformed(_))), "{text}");
         }

@@ -1,17 +1,17 @@
-//! A limit that no request can pass.
+//! What a run may spend on models.
 
 use std::str::FromStr;
 
 use toolcanary_report::ModelUse;
 
-use crate::fault::{Error, Fault};
+use super::fault::{Error, Fault};
 
-const LONGEST_ANSWER: u64 = 8192;
+const MAX_ANSWER_TOKENS: u64 = 8192;
 /// Less would only buy an answer that is cut short.
-const SHORTEST_ANSWER: u64 = 128;
+const MIN_ANSWER_TOKENS: u64 = 128;
 
+/// The limits on a run's requests, tokens and cost. A request that could pass one is not sent.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Budget {
     /// With no limit of any kind, it is [`Self::DEFAULT_REQUESTS`].
     pub requests: Option<u64>,
@@ -21,7 +21,7 @@ pub struct Budget {
     pub price: Option<Price>,
 }
 
-/// Of a million tokens.
+/// What a million input tokens and a million output tokens cost.
 #[derive(Clone, Copy, Debug)]
 pub struct Price {
     input: f64,
@@ -48,31 +48,31 @@ impl Price {
 impl Budget {
     pub const DEFAULT_REQUESTS: u64 = 10;
 
-    pub(crate) fn most_requests(&self) -> Option<u64> {
-        let is_limited = self.tokens.is_some() || self.cost.is_some();
-        self.requests.or((!is_limited).then_some(Self::DEFAULT_REQUESTS))
+    pub(crate) fn max_requests(&self) -> Option<u64> {
+        let is_limited = self.requests.is_some() || self.tokens.is_some() || self.cost.is_some();
+        if is_limited { self.requests } else { Some(Self::DEFAULT_REQUESTS) }
     }
 
     /// The most tokens that the answer may have. No request has more tokens than `bytes`.
     pub(crate) fn allow(&self, used: &ModelUse, bytes: u64) -> Result<u64, Fault> {
-        if let Some(most) = self.most_requests().filter(|most| used.requests >= *most) {
-            return Err(Fault::Spent(format!("{most} requests (--model-budget)")));
+        if let Some(max) = self.max_requests().filter(|max| used.requests >= *max) {
+            return Err(Fault::Spent(format!("{max} requests (--model-budget)")));
         }
         let input = used.input_tokens.saturating_add(bytes);
-        let by_tokens = self.tokens.map(|most| {
+        let by_tokens = self.tokens.map(|max| {
             (
-                most.saturating_sub(input).saturating_sub(used.output_tokens),
-                format!("{most} tokens (--model-tokens)"),
+                max.saturating_sub(input).saturating_sub(used.output_tokens),
+                format!("{max} tokens (--model-tokens)"),
             )
         });
-        let by_cost = self.cost.zip(self.price).map(|(most, price)| {
-            let left = most - price.of(input, used.output_tokens);
-            (if left < 0.0 { 0 } else { (left / price.of(0, 1)) as u64 }, format!("{most} (--model-cost)"))
+        let by_cost = self.cost.zip(self.price).map(|(max, price)| {
+            let left = max - price.of(input, used.output_tokens);
+            (if left < 0.0 { 0 } else { (left / price.of(0, 1)) as u64 }, format!("{max} (--model-cost)"))
         });
         match by_tokens.into_iter().chain(by_cost).min() {
-            Some((room, limit)) if room < SHORTEST_ANSWER => Err(Fault::Spent(limit)),
-            Some((room, _)) => Ok(room.min(LONGEST_ANSWER)),
-            None => Ok(LONGEST_ANSWER),
+            Some((room, limit)) if room < MIN_ANSWER_TOKENS => Err(Fault::Spent(limit)),
+            Some((room, _)) => Ok(room.min(MAX_ANSWER_TOKENS)),
+            None => Ok(MAX_ANSWER_TOKENS),
         }
     }
 }
@@ -83,8 +83,8 @@ mod tests {
 
     #[test]
     fn an_answer_gets_only_what_is_left_after_the_worst_case_of_its_question() {
-        let mut used = ModelUse::default();
-        (used.requests, used.input_tokens, used.output_tokens) = (50, 1000, 500);
+        let used = serde_json::json!({"requests": 50, "input_tokens": 1000, "output_tokens": 500});
+        let used: ModelUse = serde_json::from_value(used).unwrap();
         let tokens = Budget { tokens: Some(3000), ..Budget::default() };
         assert_eq!(tokens.allow(&used, 1000).unwrap(), 500);
         assert!(tokens.allow(&used, 1400).is_err());

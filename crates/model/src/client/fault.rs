@@ -1,8 +1,9 @@
+//! What can go wrong with a model's settings, or with one question.
+
 use std::time::Duration;
 
-/// What the user gave cannot be used.
+/// A setting or a record that cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("expected openai:NAME or anthropic:NAME")]
     Name,

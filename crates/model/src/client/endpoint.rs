@@ -7,13 +7,14 @@ use serde_json::Value;
 use toolcanary_http::{Head, HttpOptions, HttpRelay, Request};
 use toolcanary_text::shorten;
 
-use crate::fault::{Error, Fault};
-use crate::provider::Provider;
+use super::fault::{Error, Fault};
+use super::provider::Provider;
 
-const LARGEST_RESPONSE: usize = 8 << 20;
+const MAX_RESPONSE_BYTES: usize = 8 << 20;
 /// A shorter key is a placeholder for a local server, and would match all over ordinary text.
-const SHORTEST_SECRET: usize = 8;
+const MIN_KEY_BYTES: usize = 8;
 
+/// Where one provider's requests go, and the key that goes with them.
 pub(crate) struct Endpoint {
     pub url: String,
     provider: Provider,
@@ -24,6 +25,7 @@ pub(crate) struct Endpoint {
     is_own_service: bool,
 }
 
+/// A provider's whole HTTP response, without the key.
 pub(crate) struct Response {
     pub status: u16,
     pub retry_after: Option<Duration>,
@@ -40,19 +42,20 @@ impl Endpoint {
             HttpRelay::new(url, HttpOptions::default()).map_err(|it| Error::Address(it.to_string()))?;
         let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
         let base = address.splitn(4, '/').nth(3).map(|path| format!("/{path}")).unwrap_or_default();
-        let (target, key) = (provider.path(&base) + query, variable(provider.key_variable()));
+        let target = provider.path(&base) + query;
+        let key = variable(provider.key_variable());
         Ok(Self { url: url.to_owned(), provider, relay, target, key, is_own_service: given.is_none() })
     }
 
     pub fn check_key(&self) -> Result<(), Fault> {
-        match self.is_own_service && self.key.is_none() {
-            true => Err(Fault::NoKey(self.provider.key_variable())),
-            false => Ok(()),
+        if self.is_own_service && self.key.is_none() {
+            return Err(Fault::NoKey(self.provider.key_variable()));
         }
+        Ok(())
     }
 
     pub fn hide_key(&self, text: &str) -> String {
-        match self.key.as_deref().filter(|key| key.len() >= SHORTEST_SECRET) {
+        match self.key.as_deref().filter(|key| key.len() >= MIN_KEY_BYTES) {
             Some(key) => text.replace(key, &format!("${}", self.provider.key_variable())),
             None => text.to_owned(),
         }
@@ -72,7 +75,7 @@ impl Endpoint {
             let mut stream = self.relay.send(&request, &give_up)?;
             let Head { status, headers } = stream.head().clone();
             let mut body = Vec::new();
-            while body.len() < LARGEST_RESPONSE
+            while body.len() < MAX_RESPONSE_BYTES
                 && let Some(bytes) = stream.read(&give_up)?
             {
                 body.extend(bytes);
@@ -80,10 +83,14 @@ impl Endpoint {
             let body = self.hide_key(&String::from_utf8_lossy(&body));
             Ok(Response { status, retry_after: retry_after(&headers), body })
         };
-        exchange().map_err(|error: toolcanary_http::Error| match () {
-            () if interrupt.load(Ordering::Relaxed) => Fault::Interrupted,
-            () if give_up() => Fault::Timeout(timeout),
-            () => Fault::Unreachable(self.hide_key(&error.to_string())),
+        exchange().map_err(|error: toolcanary_http::Error| {
+            if interrupt.load(Ordering::Relaxed) {
+                Fault::Interrupted
+            } else if give_up() {
+                Fault::Timeout(timeout)
+            } else {
+                Fault::Unreachable(self.hide_key(&error.to_string()))
+            }
         })
     }
 
@@ -92,8 +99,8 @@ impl Endpoint {
         let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
         let message =
             [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str);
-        let (said, variable) =
-            (shorten(message.unwrap_or(&response.body).trim(), 300), self.provider.key_variable());
+        let said = shorten(message.unwrap_or(&response.body).trim(), 300);
+        let variable = self.provider.key_variable();
         match response.status {
             401 | 403 if self.key.is_none() => Fault::NoKey(variable),
             // Providers quote a part of the key that they refuse.

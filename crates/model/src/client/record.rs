@@ -4,19 +4,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcanary_report::{Exchange, Question};
 
-use crate::fault::Error;
+use super::fault::Error;
 
 const FORMAT_VERSION: u64 = 1;
 
-/// It is stored, so its fields may only be added to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A run's exchanges with its models, in order. It is stored, so its fields may only be added to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
     format_version: u64,
     /// Tools are batched by the requests that are left, so a replay has to count the same.
-    pub(crate) most_requests: Option<u64>,
+    #[serde(rename = "most_requests")]
+    pub(crate) max_requests: Option<u64>,
     pub(crate) exchanges: Vec<Entry>,
 }
 
+/// One question, with its answer or its fault.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub topic: String,
@@ -31,8 +33,8 @@ pub(crate) struct Entry {
 }
 
 impl Record {
-    pub(crate) fn new(most_requests: Option<u64>) -> Self {
-        Self { format_version: FORMAT_VERSION, most_requests, exchanges: Vec::new() }
+    pub(crate) fn new(max_requests: Option<u64>) -> Self {
+        Self { format_version: FORMAT_VERSION, max_requests, exchanges: Vec::new() }
     }
 
     pub fn parse(text: &str) -> Result<Self, Error> {

@@ -6,14 +6,15 @@ use std::hash::{BuildHasher, Hash, RandomState};
 /// Just under what a table of 65,536 slots holds.
 const HALF: usize = 57_000;
 
-pub(super) struct Memory<V> {
+/// Two tables by the hash of a key. When the recent one is full, it takes the older one's place.
+pub(super) struct BoundedMap<V> {
     hasher: RandomState,
     recent: HashMap<u64, V>,
     older: HashMap<u64, V>,
     pub has_forgotten: bool,
 }
 
-impl<V> Default for Memory<V> {
+impl<V> Default for BoundedMap<V> {
     fn default() -> Self {
         Self {
             hasher: RandomState::new(),
@@ -24,7 +25,7 @@ impl<V> Default for Memory<V> {
     }
 }
 
-impl<V: Copy> Memory<V> {
+impl<V: Copy> BoundedMap<V> {
     pub fn get(&self, key: impl Hash) -> Option<V> {
         let key = self.hasher.hash_one(key);
         self.recent.get(&key).or_else(|| self.older.get(&key)).copied()

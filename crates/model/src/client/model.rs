@@ -1,33 +1,37 @@
 //! Puts a run's questions to its models, or to the record of an earlier run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use toolcanary_report::{Adviser, Exchange, ModelUse, Question};
+use tracing::debug;
 
-use crate::answer;
-use crate::budget::Budget;
-use crate::endpoint::{Endpoint, Response};
-use crate::fault::{Error, Fault};
-use crate::provider::{Dialect, Name, Provider};
-use crate::record::{Entry, Record};
+use super::answer;
+use super::budget::Budget;
+use super::endpoint::{Endpoint, Response};
+use super::fault::{Error, Fault};
+use super::provider::{Dialect, ModelName, Provider, whole_text};
+use super::record::{Entry, Record};
 
-const MOST_RETRIES: u32 = 2;
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_RETRIES: u32 = 2;
+/// The wait before a retry, unless the server names one. Each later wait is four times as long.
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// One bad answer may be the doing of one tool's text, which must not switch the model off for the others.
-const MOST_BAD_ANSWERS_IN_A_ROW: u32 = 2;
+const MAX_BAD_ANSWERS_IN_A_ROW: u32 = 2;
 /// Bounds a run whose budget is in tokens or money.
-const MOST_QUESTIONS: u64 = 1000;
+const MAX_QUESTIONS: u64 = 1000;
 
+/// Which models a run asks, where, and within what limits.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Settings {
-    pub model: Name,
+    pub model: ModelName,
     /// The stages that have a model of their own.
-    pub by_stage: BTreeMap<&'static str, Name>,
+    pub by_stage: BTreeMap<&'static str, ModelName>,
     /// For every model. Without it, each provider's variable is read, and then its own service is asked.
     pub url: Option<String>,
     pub budget: Budget,
@@ -36,14 +40,7 @@ pub struct Settings {
     pub interrupt: Arc<AtomicBool>,
 }
 
-impl Settings {
-    pub fn new(model: Name) -> Self {
-        let (by_stage, url, budget, interrupt) = Default::default();
-        Self { model, by_stage, url, budget, timeout: Duration::from_secs(120), interrupt }
-    }
-}
-
-#[non_exhaustive]
+/// What a [`Model`] tells its listener.
 pub enum Event<'a> {
     Asking(&'a Question),
     Warning(&'a str),
@@ -53,24 +50,28 @@ pub enum Event<'a> {
 
 type Listener = Box<dyn Fn(Event) + Send + Sync>;
 
+/// The [`Adviser`] of a run: live models, or the record of an earlier run.
 pub struct Model {
     live: Option<Live>,
     listener: Listener,
     state: Mutex<State>,
 }
 
+/// The models that can be asked.
 struct Live {
     settings: Settings,
     endpoints: BTreeMap<Provider, Endpoint>,
 }
 
+/// What a run has asked and spent so far.
+#[derive(Default)]
 struct State {
     /// What has been asked, or in a replay, what is left to ask.
     record: Record,
     used: ModelUse,
     /// Requests, or in a replay, those that the answers once took.
     charged: u64,
-    dialects: BTreeMap<Name, Dialect>,
+    dialects: BTreeMap<ModelName, Dialect>,
     bad_answers: u32,
     is_given_up: bool,
     warnings: Vec<String>,
@@ -81,15 +82,14 @@ impl Model {
     pub fn live(settings: Settings, listener: impl Fn(Event) + Send + Sync + 'static) -> Result<Self, Error> {
         let providers = [&settings.model].into_iter().chain(settings.by_stage.values()).map(|it| it.provider);
         let endpoints = providers.map(|it| Ok((it, Endpoint::new(it, settings.url.as_deref())?)));
-        let (endpoints, record) =
-            (endpoints.collect::<Result<_, Error>>()?, Record::new(settings.budget.most_requests()));
+        let endpoints = endpoints.collect::<Result<_, Error>>()?;
+        let record = Record::new(settings.budget.max_requests());
         Ok(Self { live: Some(Live { settings, endpoints }), ..Self::replay(record, listener) })
     }
 
     /// It never makes a request.
     pub fn replay(record: Record, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        let (used, charged, dialects, bad_answers, is_given_up, warnings) = Default::default();
-        let state = State { record, used, charged, dialects, bad_answers, is_given_up, warnings };
+        let state = State { record, ..State::default() };
         Self { live: None, listener: Box::new(listener), state: Mutex::new(state) }
     }
 
@@ -99,15 +99,11 @@ impl Model {
     }
 
     pub fn used(&self) -> ModelUse {
-        self.state().used.clone()
+        self.state.lock().used.clone()
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.state().warnings.clone()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().warnings.clone()
     }
 
     fn warn(&self, state: &mut State, warning: String) {
@@ -126,7 +122,8 @@ impl std::fmt::Debug for Model {
 
 impl Adviser for Model {
     fn ask(&self, question: &Question) -> Option<Exchange> {
-        let (state, stage) = (&mut *self.state(), question.stage);
+        let state = &mut *self.state.lock();
+        let stage = question.stage;
         if state.is_given_up {
             return None;
         }
@@ -147,9 +144,11 @@ impl Adviser for Model {
             );
             return None;
         };
-        (state.charged, state.is_given_up) = (state.charged.saturating_add(requests), was_last);
+        state.charged = state.charged.saturating_add(requests);
+        state.is_given_up = was_last;
         let Some(fault) = fault else { return Some(exchange) };
-        let (model, without) = (exchange.model, if was_last { "the model" } else { "that answer" });
+        let model = exchange.model;
+        let without = if was_last { "the model" } else { "that answer" };
         self.warn(
             state,
             format!("{model} was asked for `{stage}`, but {fault}. The run goes on without {without}."),
@@ -158,8 +157,8 @@ impl Adviser for Model {
     }
 
     fn questions_left(&self) -> usize {
-        let state = self.state();
-        let left = state.record.most_requests.unwrap_or(MOST_QUESTIONS).saturating_sub(state.charged);
+        let state = self.state.lock();
+        let left = state.record.max_requests.unwrap_or(MAX_QUESTIONS).saturating_sub(state.charged);
         if state.is_given_up { 0 } else { left as usize }
     }
 }
@@ -170,7 +169,10 @@ impl State {
         if entry.fault.is_none() {
             // A record may have been edited, or be of another version of the server.
             match answer::fitted(entry.exchange.answer.take(), question.schema.as_json()) {
-                Ok(answer) => (entry.exchange.answer, self.used.replayed) = (answer, self.used.replayed + 1),
+                Ok(answer) => {
+                    entry.exchange.answer = answer;
+                    self.used.replayed += 1;
+                }
                 Err(fault) => entry.fault = Some(fault.to_string()),
             }
         }
@@ -185,49 +187,55 @@ impl Live {
             self.endpoints.values().fold(question.material.to_string(), |text, it| it.hide_key(&text));
         let mut question = question.clone();
         question.material = serde_json::from_str(&hidden).unwrap_or_default();
-        let (started, before) = (Instant::now(), state.used.requests);
+        let started = Instant::now();
+        let before = state.used.requests;
         let answer = self.answer(name, &question, state);
         state.used.seconds += started.elapsed().as_millis() as f64 / 1000.0;
         state.bad_answers = if answer.is_ok() { 0 } else { state.bad_answers + 1 };
         let is_passing =
-            |fault: &Fault| fault.is_of_this_question() && state.bad_answers < MOST_BAD_ANSWERS_IN_A_ROW;
+            |fault: &Fault| fault.is_of_this_question() && state.bad_answers < MAX_BAD_ANSWERS_IN_A_ROW;
         let (fault, was_last) = match &answer {
             Ok(_) => (None, false),
             Err(fault) => (Some(fault.to_string().trim_end_matches('.').to_owned()), !is_passing(fault)),
         };
         let mut exchange = Exchange::default();
-        (exchange.stage, exchange.model) = (question.stage.to_owned(), name.to_string());
-        (exchange.instructions, exchange.material) = (question.instructions, question.material);
+        question.stage.clone_into(&mut exchange.stage);
+        exchange.model = name.to_string();
+        exchange.instructions = question.instructions;
+        exchange.material = question.material;
         exchange.answer = answer.unwrap_or_default();
         Entry { topic: question.topic, exchange, requests: state.used.requests - before, fault, was_last }
     }
 
-    fn answer(&self, name: &Name, question: &Question, state: &mut State) -> Result<Value, Fault> {
-        let (Settings { budget, timeout, interrupt, .. }, endpoint) =
-            (&self.settings, &self.endpoints[&name.provider]);
+    fn answer(&self, name: &ModelName, question: &Question, state: &mut State) -> Result<Value, Fault> {
+        let Settings { budget, timeout, interrupt, .. } = &self.settings;
+        let endpoint = &self.endpoints[&name.provider];
         endpoint.check_key()?;
         let mut retries = 0;
         loop {
             let dialect = *state.dialects.entry(name.clone()).or_default();
             let bytes = name.request(question, u64::MAX, dialect).to_string().len() as u64;
-            let most_tokens = budget.allow(&state.used, bytes)?;
+            let max_tokens = budget.allow(&state.used, bytes)?;
             state.used.requests += 1;
             let response = endpoint.post(
-                &name.request(question, most_tokens, dialect).to_string(),
+                &name.request(question, max_tokens, dialect).to_string(),
                 *timeout,
                 interrupt,
             )?;
+            debug!(model = %name, stage = question.stage, status = response.status, "the model answered");
             if (200..300).contains(&response.status) {
                 let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
                 // A server that does not count is charged the most that it could have used.
-                let unsaid = (bytes, most_tokens.min(response.body.len() as u64));
-                self.charge(&mut state.used, name.provider.usage(&body).unwrap_or(unsaid));
-                return answer::parse(&name.provider.text(&body)?, question.schema.as_json());
+                let unsaid = (bytes, max_tokens.min(response.body.len() as u64));
+                let completion = name.provider.api().completion(&body);
+                self.charge(&mut state.used, completion.tokens.unwrap_or(unsaid));
+                return answer::parse(&whole_text(completion)?, question.schema.as_json());
             }
             let wanted = dialect.after(if response.status == 400 { &response.body } else { "" });
             if wanted != dialect {
+                debug!(?wanted, "asking again without what the server refuses");
                 state.dialects.insert(name.clone(), wanted);
-            } else if retries < MOST_RETRIES
+            } else if retries < MAX_RETRIES
                 && budget.allow(&state.used, bytes).is_ok()
                 && self.wait(&response, retries)
             {
@@ -246,8 +254,8 @@ impl Live {
 
     /// Waits as long as the server asks, and returns whether to try again.
     fn wait(&self, response: &Response, retries: u32) -> bool {
-        let (started, time) =
-            (Instant::now(), response.retry_after.unwrap_or(FIRST_WAIT * 4_u32.pow(retries)));
+        let started = Instant::now();
+        let time = response.retry_after.unwrap_or(FIRST_WAIT * 4_u32.pow(retries));
         let is_worth_it = matches!(response.status, 408 | 409 | 429 | 500..) && time <= self.settings.timeout;
         let goes_on = || is_worth_it && !self.settings.interrupt.load(Ordering::Relaxed);
         while goes_on() && started.elapsed() < time {

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::api::{Api, ToolCall, Turn, items, text_of};
+use super::{Api, ClientApi, Completion, Ending, ToolCall, Turn, items, text_of};
 
-pub(crate) struct Chat;
+/// The Chat Completions API.
+pub struct Chat;
 
 /// Each with its place among the message's calls. An older form has one call, and no id.
 fn calls_in(message: &Value) -> impl Iterator<Item = (u64, ToolCall)> {
@@ -17,23 +18,25 @@ fn calls_in(message: &Value) -> impl Iterator<Item = (u64, ToolCall)> {
         };
         (call["index"].as_u64().unwrap_or(0), own)
     });
-    listed.chain(message["function_call"].as_object().map(|_| {
-        (
-            0,
-            ToolCall::new(
-                &Value::Null,
-                &message["function_call"]["name"],
-                &message["function_call"]["arguments"],
-            ),
-        )
-    }))
+    let older = message.get("function_call").filter(|call| call.is_object());
+    listed.chain(older.map(|call| (0, ToolCall::new(&Value::Null, &call["name"], &call["arguments"]))))
 }
 
 impl Api for Chat {
+    fn path(&self) -> &'static str {
+        "/chat/completions"
+    }
+
+    fn tool(&self, name: &str, description: &str, schema: &Value) -> Value {
+        let function = json!({"name": name, "description": description, "parameters": schema});
+        json!({"type": "function", "function": function})
+    }
+
     fn turns(&self, request: &Value) -> Vec<(String, Turn)> {
         let mut turns = Vec::new();
         for (index, message) in items(&request["messages"]).iter().enumerate() {
-            let (pointer, text) = (format!("/messages/{index}/content"), text_of(&message["content"]));
+            let pointer = format!("/messages/{index}/content");
+            let text = text_of(&message["content"]);
             match message["role"].as_str() {
                 Some("system" | "developer") => turns.push((pointer, Turn::System(text))),
                 Some("user") => turns.push((pointer, Turn::User(text))),
@@ -55,14 +58,11 @@ impl Api for Chat {
     }
 
     fn refuse(&self, response: &mut Value, text: &str) {
-        for choice in response["choices"]
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .filter(|it| calls_in(&it["message"]).next().is_some())
-        {
-            (choice["message"], choice["finish_reason"]) =
-                (json!({"role": "assistant", "content": text, "refusal": null}), "stop".into());
+        for choice in response["choices"].as_array_mut().into_iter().flatten() {
+            if calls_in(&choice["message"]).next().is_some() {
+                choice["message"] = json!({"role": "assistant", "content": text, "refusal": null});
+                choice["finish_reason"] = "stop".into();
+            }
         }
     }
 
@@ -103,5 +103,35 @@ impl Api for Chat {
         .into_iter()
         .chain(usage);
         chunks.map(|chunk| format!("data: {chunk}\n\n")).chain(["data: [DONE]\n\n".to_owned()]).collect()
+    }
+}
+
+impl ClientApi for Chat {
+    fn request(&self, model: &str, system: &str, messages: &[Value]) -> Value {
+        let messages = [&[json!({"role": "system", "content": system})], messages].concat();
+        json!({"model": model, "messages": messages})
+    }
+
+    fn require_schema(&self, request: &mut Value, name: &str, schema: &Value) {
+        let schema = json!({"name": name, "strict": true, "schema": schema});
+        request["response_format"] = json!({"type": "json_schema", "json_schema": schema});
+    }
+
+    fn completion(&self, response: &Value) -> Completion {
+        let choice = &response["choices"][0];
+        let field = |name: &str| choice["message"][name].as_str().filter(|it| !it.is_empty());
+        let (text, ending) = match field("refusal") {
+            Some(refusal) => (Some(refusal), Ending::Refused),
+            None => (field("content"), Ending::of(&choice["finish_reason"])),
+        };
+        let count = |key: &str| response["usage"][key].as_u64();
+        let tokens = count("prompt_tokens").zip(count("completion_tokens"));
+        Completion { text: text.map(str::to_owned), ending, tokens }
+    }
+
+    fn follow_up(&self, response: &Value, results: &[(String, String)]) -> Vec<Value> {
+        let results =
+            results.iter().map(|(id, text)| json!({"role": "tool", "tool_call_id": id, "content": text}));
+        [response["choices"][0]["message"].clone()].into_iter().chain(results).collect()
     }
 }

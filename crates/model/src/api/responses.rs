@@ -2,13 +2,32 @@
 
 use serde_json::{Value, json};
 
-use super::api::{Api, ToolCall, Turn, items, named_events, text_of};
+use super::{Api, ToolCall, Turn, items, named_events, text_of};
 
-pub(crate) struct Responses;
+/// The Responses API.
+pub struct Responses;
+
+impl Responses {
+    /// Starts a request's input with these calls, each followed by its result.
+    pub fn prepend_results(request: &mut Value, results: &[(ToolCall, String)]) {
+        let mut input = Vec::new();
+        for (ToolCall { id, name, arguments }, text) in results {
+            input.push(json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}));
+            input.push(json!({"type": "function_call_output", "call_id": id, "output": text}));
+        }
+        match request["input"].take() {
+            Value::Array(items) => input.extend(items),
+            Value::Null => {}
+            text => input.push(json!({"role": "user", "content": text})),
+        }
+        request["input"] = input.into();
+    }
+}
 
 /// Only a call that the agent makes has a `call_id`. The provider has made the others already.
 fn call_of(item: &Value) -> Option<ToolCall> {
-    let (kind, id) = (item["type"].as_str()?.strip_suffix("_call")?, item.get("call_id")?);
+    let kind = item["type"].as_str()?.strip_suffix("_call")?;
+    let id = item.get("call_id")?;
     Some(match kind {
         "function" => ToolCall::new(id, &item["name"], &item["arguments"]),
         "custom_tool" => ToolCall::new(id, &item["name"], &json!({"input": item["input"]})),
@@ -17,10 +36,25 @@ fn call_of(item: &Value) -> Option<ToolCall> {
 }
 
 fn message(text: &str) -> Value {
-    json!({"type": "message", "id": "msg_toolcanary", "role": "assistant", "status": "completed", "content": [{"type": "output_text", "text": text, "annotations": []}]})
+    json!({
+        "type": "message", "id": "msg_toolcanary", "role": "assistant", "status": "completed",
+        "content": [{"type": "output_text", "text": text, "annotations": []}],
+    })
 }
 
 impl Api for Responses {
+    fn path(&self) -> &'static str {
+        "/responses"
+    }
+
+    fn tool(&self, name: &str, description: &str, schema: &Value) -> Value {
+        json!({"type": "function", "name": name, "description": description, "parameters": schema})
+    }
+
+    fn text_type(&self) -> &'static str {
+        "input_text"
+    }
+
     fn turns(&self, request: &Value) -> Vec<(String, Turn)> {
         let system = (String::new(), Turn::System(text_of(&request["instructions"])));
         let texts = [system]
@@ -38,7 +72,7 @@ impl Api for Responses {
         texts.chain(items(&request["input"]).iter().enumerate().filter_map(turn)).collect()
     }
 
-    fn is_kept(&self) -> bool {
+    fn keeps_conversations(&self) -> bool {
         true
     }
 
@@ -62,9 +96,7 @@ impl Api for Responses {
             .filter_map(|event| call_of(&event["item"]));
         let mut calls: Vec<ToolCall> = Vec::new();
         for call in done.chain(held.iter().flat_map(|event| self.calls(&event["response"]))) {
-            if calls.iter().all(|known| {
-                (&known.id, &known.name, &known.arguments) != (&call.id, &call.name, &call.arguments)
-            }) {
+            if !calls.contains(&call) {
                 calls.push(call);
             }
         }
@@ -87,7 +119,8 @@ impl Api for Responses {
             .cloned()
             .unwrap_or(json!({"object": "response", "status": "completed"}));
         self.refuse(&mut response, text);
-        let (item, mut empty) = (message(text), message(""));
+        let item = message(text);
+        let mut empty = message("");
         let empty_part = std::mem::replace(&mut empty["content"], json!([]))[0].take();
         let events = [
             ("output_item.added", "item", empty),
@@ -98,7 +131,13 @@ impl Api for Responses {
             ("output_item.done", "item", item.clone()),
             ("completed", "response", response),
         ];
-        let event = |(sequence, (kind, key, value)): (u64, (&str, &str, Value))| json!({"type": format!("response.{kind}"), "sequence_number": sequence, "output_index": number("output_index"), "content_index": 0, "item_id": item["id"], "logprobs": [], key: value});
+        let event = |(sequence, (kind, key, value)): (u64, (&str, &str, Value))| {
+            json!({
+                "type": format!("response.{kind}"), "sequence_number": sequence,
+                "output_index": number("output_index"), "content_index": 0, "item_id": item["id"],
+                "logprobs": [], key: value,
+            })
+        };
         let sequence = (0..).map(|step| number("sequence_number").saturating_add(step));
         named_events(sequence.zip(events).map(event))
     }

@@ -1,0 +1,187 @@
+//! Each objection that the guard can have to a call.
+//!
+//! To add a protection, name it in `policy/protection.rs`, write its function here and list that in
+//! [`OBJECTIONS`]. Anything more that it has to know is a field of [`Facts`], which the driver fills in.
+
+use std::path::PathBuf;
+
+use toolcanary_text::pattern;
+use toolcanary_text::secrets::paths::holds_credentials;
+
+use super::facts::{Facts, SecretsGap, Spent, StaleRead};
+use super::texts::doubt_of_secrets;
+use crate::call::Call;
+use crate::policy::{Budget, Cause, Decision, Level, Policy, Protection};
+use crate::values::{leaves, path, url};
+
+/// The strictest decides. Of several that are equally strict, the reasons are given in this order.
+const OBJECTIONS: &[fn(&Case) -> Decision] = &[
+    rules,
+    credentials,
+    tampering,
+    over_budget,
+    new_sequence,
+    poisoned_definition,
+    changed_definition,
+    unknown_provenance,
+    untrusted,
+    secrets,
+    unknown_secrets,
+    malformed_arguments,
+];
+
+/// A call, with all that it is judged by.
+pub(super) struct Case<'a> {
+    pub policy: &'a Policy,
+    pub call: &'a Call,
+    pub facts: &'a Facts,
+}
+
+impl Case<'_> {
+    fn protect(&self, protection: Protection, objection: impl FnOnce() -> Option<String>) -> Decision {
+        self.policy.protect(protection, self.call.tool(), objection)
+    }
+}
+
+pub(super) fn objections(case: &Case) -> Decision {
+    let mut decision = Decision::default();
+    for objection in OBJECTIONS {
+        decision.tighten(objection(case));
+    }
+    decision
+}
+
+fn rules(Case { policy, call, facts }: &Case) -> Decision {
+    policy.apply_rules(&facts.server, call.tool(), &call.arguments, &facts.rule_paths)
+}
+
+fn credentials(case: &Case) -> Decision {
+    case.protect(Protection::Credentials, || {
+        let is_credential = |path: &&PathBuf| holds_credentials(&path::folded(path).to_string_lossy());
+        if let Some(path) = case.facts.paths.iter().find(is_credential) {
+            return Some(format!("{} holds credentials", path.display()));
+        }
+        let values = leaves(&case.call.arguments);
+        let urls = values.iter().filter(|leaf| leaf.text.starts_with("http") && !leaf.text.contains(' '));
+        let host = urls.flat_map(|leaf| url::hosts(&leaf.text)).find(|host| url::is_link_local(host))?;
+        Some(format!("{host} is where clouds hand out credentials"))
+    })
+}
+
+/// No policy can turn this one off.
+fn tampering(Case { policy, call, facts }: &Case) -> Decision {
+    let runs_the_guard = || {
+        leaves(&call.arguments).iter().any(|leaf| {
+            call.callee.contract().is_command(leaf.name)
+                && leaf.text.contains("toolcanary")
+                && pattern!(r"guard[^a-z]+(approve|uninstall)").is_match(&leaf.text)
+        })
+    };
+    if call.callee.only_reads() || !facts.paths.iter().any(|it| policy.is_control(it)) && !runs_the_guard() {
+        return Decision::default();
+    }
+    Decision::new(Level::Deny, Cause::Tampering, "it would change the guard's own policy, log or approvals")
+}
+
+fn over_budget(case @ Case { policy, call, facts }: &Case) -> Decision {
+    case.protect(Protection::OverBudget, || {
+        let tool = call.tool();
+        let of_server = policy.budgets().map(|budget| (budget, facts.spending.on_server, "this server"));
+        let of_tool = policy.all_settings(tool).map(|it| (&it.budget, facts.spending.on_tool, tool));
+        of_server.chain(of_tool).find_map(|(budget, spent, whose)| {
+            Some(format!("the budget of {} for {whose} is spent", limit_reached(budget, spent, call.bytes)?))
+        })
+    })
+}
+
+/// The limit that a call with arguments of so many bytes would pass.
+fn limit_reached(budget: &Budget, spent: Spent, bytes: u64) -> Option<String> {
+    match *budget {
+        Budget { calls: Some(max), .. } if spent.calls >= max => Some(format!("{max} calls")),
+        Budget { bytes: Some(max), .. } if spent.bytes + bytes > max => Some(format!("{max} bytes")),
+        Budget { time: Some(max), .. } if spent.time >= max => {
+            Some(humantime::format_duration(max).to_string())
+        }
+        _ => None,
+    }
+}
+
+fn new_sequence(case: &Case) -> Decision {
+    case.protect(Protection::NewSequences, || {
+        let tool = case.call.tool();
+        let last = case.facts.spending.last_tool.as_ref()?;
+        let mut lists = case.policy.all_settings(tool).filter_map(|it| it.after.as_ref());
+        let is_new = last != tool && lists.any(|known| !known.contains(last));
+        is_new.then(|| format!("{tool} has not been seen to follow {last}"))
+    })
+}
+
+fn poisoned_definition(case: &Case) -> Decision {
+    case.protect(Protection::PoisonedDefinitions, || {
+        Some(format!("its definition counts as poisoned: {}", case.call.callee.poison.as_ref()?))
+    })
+}
+
+fn changed_definition(case: &Case) -> Decision {
+    case.protect(Protection::ChangedDefinitions, || match &case.call.callee.changed_to {
+        Some(digest) if !case.facts.is_change_accepted => {
+            Some(format!("its definition is not the one that was pinned (it is now {digest:.12})"))
+        }
+        _ => None,
+    })
+}
+
+fn unknown_provenance(case: &Case) -> Decision {
+    case.facts.provenance_fault.as_ref().map(Decision::fault).unwrap_or_default()
+}
+
+fn untrusted(case: &Case) -> Decision {
+    case.protect(Protection::Untrusted, || match (&case.facts.untrusted, &case.facts.secret) {
+        // The reason may quote a value in lower case and cut short, where no redaction would know the secret.
+        (Some(_), Some(_)) => Some("untrusted text may have chosen this call".to_owned()),
+        (reason, _) => reason.clone(),
+    })
+}
+
+/// Whatever a tool is called, its arguments reach a server. So reads are judged as writes are.
+fn secrets(case: &Case) -> Decision {
+    case.protect(Protection::Secrets, || match &case.facts.secret {
+        Some(secret) if !case.facts.secret_stays_local => Some(format!("it would send {secret} away")),
+        _ => None,
+    })
+}
+
+fn unknown_secrets(Case { policy, call, facts }: &Case) -> Decision {
+    match &facts.secrets_gap {
+        None => Decision::default(),
+        _ if call.bytes == 0 || !policy.is_on(Protection::Secrets, call.tool()) => Decision::default(),
+        Some(SecretsGap::NoAnswer(why)) => Decision::fault(why),
+        Some(SecretsGap::Lost) => {
+            let why = "the guards' hub was restarted and has lost a secret of this conversation, \
+                       which this call may hold";
+            doubt_of_secrets(policy, call, why)
+        }
+    }
+}
+
+/// An agent might read them differently from the guard, or mend them into anything.
+fn malformed_arguments(case: &Case) -> Decision {
+    if !case.call.is_malformed {
+        return Decision::default();
+    }
+    Decision::fault("its arguments are not valid JSON, or have a key twice")
+}
+
+/// Unlike the others, it is known only once the reads have been repeated.
+pub(super) fn stale_write(case: &Case, stale: Option<StaleRead>) -> Decision {
+    case.protect(Protection::StaleWrites, || {
+        Some(match stale? {
+            StaleRead::Changed(read) => format!(
+                "the answer of {read} has changed since it was read. Make that call again, and decide anew"
+            ),
+            StaleRead::Unanswered(read) => {
+                format!("it rests on the answer of {read}, which could not be read again. Try once more")
+            }
+        })
+    })
+}

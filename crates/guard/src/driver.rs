@@ -1,0 +1,325 @@
+//! Carries decisions out, for the proxies, the gateway and `audit` alike.
+//!
+//! [`Driver::begin`] gathers the facts about a call and takes the first decision. [`Driver::finish`] asks and
+//! reads again as [`decide`] says, and then logs and counts the call. They are two steps so that a proxy can
+//! move a call that has to wait off the thread that reads.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use toolcanary_text::shorten;
+use tracing::debug;
+
+use crate::activity::Activity;
+use crate::call::Call;
+use crate::callee::Callee;
+use crate::decide::texts::{JudgedReply, judge_definition};
+use crate::decide::{Facts, SecretsGap, Spent, Stage, StaleRead, Verdict, decide};
+use crate::freshness::{self, Reading, ReadsBehind};
+use crate::hub::Hub;
+use crate::log::Recorder;
+use crate::paths;
+use crate::policy::{Decision, Level, Policy, Protection};
+use crate::provenance::{Attempt, Ledger, Opinion, Reply};
+use crate::secrets::Secrets;
+use crate::server::Server;
+
+/// The parts that one conversation's calls to one server are judged with.
+pub(crate) struct Driver<'a> {
+    pub policy: &'a Policy,
+    pub only_watches: bool,
+    /// Whether a write has the reads behind it repeated.
+    pub repeats_reads: bool,
+    pub server: &'a Server,
+    pub secrets: &'a Secrets,
+    pub activity: &'a Mutex<Activity>,
+    pub provenance: Provenance<'a>,
+    /// `None` in a replay, which writes no log.
+    pub recorder: Option<&'a Recorder>,
+}
+
+/// Who knows where the conversation's values came from.
+pub(crate) enum Provenance<'a> {
+    Hub(&'a Hub),
+    Ledger(&'a Mutex<Ledger>),
+    /// Nobody, since the conversation began out of the guard's sight.
+    Unknown,
+}
+
+/// The user and the server, as far as the driver's caller can reach them.
+pub(crate) trait Parties {
+    fn ask(&self, call: &Call, question: &Decision) -> Answer;
+
+    /// Makes a read again. `None` if it gets no answer.
+    fn read_again(&self, _: &Call) -> Option<Reading> {
+        None
+    }
+}
+
+/// What came of a question to the user.
+#[derive(Clone)]
+pub(crate) enum Answer {
+    Approved,
+    Declined,
+    /// Nobody could be asked, or the form came back without the user's choice.
+    Missing,
+    /// This response carries the question to the client, which will then send the call again.
+    Postponed(Value),
+}
+
+/// A call that has had its first verdict.
+pub(crate) struct OpenCall {
+    call: Call,
+    facts: Facts,
+    verdict: Verdict,
+    redacted: Value,
+    reads: ReadsBehind,
+    /// What the agent has written lately, which is no change to a read.
+    written: Vec<(u64, String)>,
+}
+
+impl OpenCall {
+    /// Whether finishing it needs the user or the server.
+    pub fn must_wait(&self) -> bool {
+        matches!(self.verdict, Verdict::Ask { .. } | Verdict::ReadAgain(_))
+    }
+}
+
+/// A call that has been decided.
+pub(crate) struct Ruling {
+    pub call: Call,
+    pub decision: Decision,
+    pub outcome: Outcome,
+    /// The arguments without their secrets.
+    pub redacted: Value,
+    /// The questions that the user approved on its way.
+    pub approved: Vec<Decision>,
+    pub reads: ReadsBehind,
+}
+
+/// What becomes of a call.
+#[derive(PartialEq)]
+pub(crate) enum Outcome {
+    Allowed,
+    /// It was denied, or its question got no answer.
+    Stopped,
+    Declined,
+    /// As [`Answer::Postponed`].
+    Postponed(Value),
+}
+
+impl Driver<'_> {
+    /// Takes in listed tools, and returns each with what the policy says of its definition.
+    pub fn list(&self, entries: &[Value]) -> Vec<(Arc<Callee>, Decision)> {
+        let mut judged = Vec::new();
+        for (callee, is_new) in self.server.list(entries, self.policy) {
+            let decision = judge_definition(self.policy, &callee);
+            if is_new && let Some(recorder) = self.recorder {
+                recorder.tool(&callee, &decision);
+            }
+            judged.push((callee, decision));
+        }
+        judged
+    }
+
+    /// Gathers the facts, and decides as far as that goes without the user or the server.
+    pub fn begin(&self, call: Call) -> OpenCall {
+        let Self { policy, server, .. } = *self;
+        let inspection = self.secrets.inspect(&call, true);
+        let (opinion, provenance_fault) = match self.consult(&call, inspection.gap.as_ref()) {
+            Ok(opinion) => (opinion, None),
+            Err(why) => (Opinion::default(), Some(why)),
+        };
+        let mut activity = self.activity.lock();
+        activity.note_arrival();
+        let spending = activity.spending(call.tool());
+        let checks_reads = self.repeats_reads && policy.is_on(Protection::StaleWrites, call.tool());
+        let reads =
+            if checks_reads { activity.readings.behind(&call, policy) } else { ReadsBehind::default() };
+        drop(activity);
+        let name = server.name();
+        let facts = Facts {
+            only_watches: self.only_watches,
+            paths: paths::named_by(&call, &server.folder),
+            rule_paths: policy.rule_paths(&name, call.tool(), &call.arguments, &server.folder),
+            server: name,
+            spending,
+            is_change_accepted: server.is_change_accepted(&call.callee),
+            secret_stays_local: inspection.secret.is_some()
+                && !server.is_remote
+                && paths::stays_local(&call, &server.folder),
+            secret: inspection.secret,
+            secrets_gap: inspection.gap,
+            untrusted: opinion.untrusted,
+            provenance_fault,
+            rests_on_reads: !reads.closest.is_empty(),
+        };
+        let verdict = decide(policy, &call, &facts, Stage::New);
+        OpenCall { call, facts, verdict, redacted: inspection.redacted, reads, written: opinion.written }
+    }
+
+    /// Asks where the call's values came from, if that matters. An error says why nobody can tell.
+    fn consult(&self, call: &Call, gap: Option<&SecretsGap>) -> Result<Opinion, String> {
+        let is_on = |protection| self.policy.is_on(protection, call.tool());
+        if !is_on(Protection::Untrusted) && !is_on(Protection::StaleWrites)
+            || !Attempt::has_consequences(call)
+        {
+            return Ok(Opinion::default());
+        }
+        // The hub has failed to answer a moment ago.
+        if let Some(SecretsGap::NoAnswer(why)) = gap {
+            return Err(why.clone());
+        }
+        match self.provenance {
+            Provenance::Hub(hub) => hub.consider(&Attempt::new(call)),
+            Provenance::Ledger(ledger) => Ok(ledger.lock().consider(&Attempt::new(call))),
+            Provenance::Unknown => {
+                Err("the guard has not seen the start of this conversation. Start a new one".to_owned())
+            }
+        }
+    }
+
+    /// Decides the call to the end, logs it, and counts it if it may be made.
+    pub fn finish(&self, open: OpenCall, parties: &dyn Parties) -> Ruling {
+        let mut ruling = self.settle(open, parties);
+        let is_made = ruling.outcome == Outcome::Allowed;
+        self.log(&mut ruling, is_made);
+        if ruling.outcome == Outcome::Allowed {
+            self.count_call(&ruling.call);
+            // The write may change these, and they will not be read again to find out.
+            for reading in &ruling.reads.others {
+                self.activity.lock().readings.forget(&reading.call);
+            }
+        }
+        ruling
+    }
+
+    /// Judges the calls of one turn of a model, which are made together or not at all.
+    pub fn judge_turn(&self, calls: impl Iterator<Item = Call>, parties: &dyn Parties) -> Vec<Ruling> {
+        let mut rulings = Vec::new();
+        for call in calls {
+            let ruling = self.settle(self.begin(call), parties);
+            if ruling.outcome == Outcome::Allowed {
+                self.count_call(&ruling.call);
+            }
+            rulings.push(ruling);
+        }
+        let is_made = rulings.iter().all(|ruling| ruling.outcome == Outcome::Allowed);
+        for ruling in &mut rulings {
+            self.log(ruling, is_made);
+        }
+        rulings
+    }
+
+    /// Does what each verdict says, until one is final.
+    fn settle(&self, open: OpenCall, parties: &dyn Parties) -> Ruling {
+        let waits = open.must_wait();
+        let OpenCall { call, facts, mut verdict, mut redacted, reads, written } = open;
+        let mut approved = Vec::new();
+        let (decision, outcome) = loop {
+            let stage = match verdict {
+                Verdict::Allow(decision) => break (decision, Outcome::Allowed),
+                Verdict::Deny(decision) => break (decision, Outcome::Stopped),
+                Verdict::Ask { question, if_approved } => match parties.ask(&call, &question) {
+                    Answer::Missing => break (question, Outcome::Stopped),
+                    Answer::Declined => break (question, Outcome::Declined),
+                    Answer::Postponed(response) => break (question, Outcome::Postponed(response)),
+                    Answer::Approved => {
+                        self.server.accept_definition(&call.callee);
+                        approved.push(question);
+                        if_approved
+                    }
+                },
+                Verdict::ReadAgain(decision) => {
+                    let stale = reads.closest.iter().find_map(|read| self.reread(read, &written, parties));
+                    Stage::Reread(decision, stale)
+                }
+            };
+            verdict = decide(self.policy, &call, &facts, stage);
+        };
+        // More secrets may have become known meanwhile.
+        if waits {
+            redacted = self.secrets.inspect(&call, false).redacted;
+        }
+        Ruling { call, decision, outcome, redacted, approved, reads }
+    }
+
+    fn reread(
+        &self,
+        before: &Reading,
+        written: &[(u64, String)],
+        parties: &dyn Parties,
+    ) -> Option<StaleRead> {
+        debug!(tool = %self.secrets.redact(before.call.tool()), "repeating a read before a write");
+        let read = || parties.read_again(&before.call);
+        let named =
+            || format!("{} with {}", before.call.tool(), shorten(&self.secrets.shown(&before.call), 300));
+        let Some(now) = read() else { return Some(StaleRead::Unanswered(named())) };
+        freshness::has_changed(before, &now, read, written, self.policy.volatile())
+            .then(|| StaleRead::Changed(named()))
+    }
+
+    /// A call is logged before it is made, and an enforcing guard makes none that it cannot log.
+    fn log(&self, ruling: &mut Ruling, is_made: bool) {
+        let declined;
+        let logged = match ruling.outcome {
+            Outcome::Postponed(_) => return,
+            Outcome::Allowed | Outcome::Stopped => &ruling.decision,
+            Outcome::Declined => {
+                let reason = format!("the user declined it when told that {}", ruling.decision.reason);
+                declined = Decision { level: Level::Deny, cause: ruling.decision.cause, reason };
+                &declined
+            }
+        };
+        self.trace("call", &ruling.call, logged, is_made);
+        if let Some(recorder) = self.recorder
+            && let Err(why) = recorder.call(ruling.call.tool(), &ruling.redacted, logged, is_made)
+            && !self.only_watches
+        {
+            ruling.decision = Decision::fault(why);
+            ruling.outcome = Outcome::Stopped;
+        }
+    }
+
+    /// Logs a reply, and counts it whether or not the agent gets to see it.
+    pub fn record_reply(&self, call: &Call, judged: &JudgedReply, is_shown: bool, time: Duration) {
+        self.count_reply(call, &judged.reply, time);
+        self.trace("reply", call, &judged.decision, is_shown);
+        if let Some(recorder) = self.recorder {
+            recorder.reply(call.tool(), &judged.reply.text, &judged.decision, is_shown, time);
+        }
+    }
+
+    /// Tells the conversation of a reply that the agent is about to see.
+    pub fn show(&self, reply: Reply) {
+        match self.provenance {
+            Provenance::Hub(hub) => hub.hear_reply(reply),
+            Provenance::Ledger(ledger) => ledger.lock().hear_reply(&reply),
+            Provenance::Unknown => {}
+        }
+    }
+
+    pub fn count_call(&self, call: &Call) {
+        let spent = Spent { calls: 1, bytes: call.bytes, time: Duration::ZERO };
+        self.activity.lock().spend(self.policy, call.tool(), spent);
+    }
+
+    pub fn count_reply(&self, call: &Call, reply: &Reply, time: Duration) {
+        let spent = Spent { calls: 0, bytes: reply.text.len() as u64, time };
+        self.activity.lock().spend(self.policy, call.tool(), spent);
+    }
+
+    fn trace(&self, what: &str, call: &Call, decision: &Decision, passes: bool) {
+        debug!(
+            server = %self.server.name(),
+            tool = %self.secrets.redact(call.tool()),
+            decision = decision.name(),
+            cause = decision.cause.map(|cause| cause.name()),
+            reason = decision.cause.map(|_| self.secrets.redact(&decision.reason)),
+            passes,
+            "judged a {what}"
+        );
+    }
+}

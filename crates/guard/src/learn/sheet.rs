@@ -1,0 +1,73 @@
+//! The parts of a drafted policy, and their text.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toolcanary_text::{printable, toml_comment, toml_key, toml_string};
+
+/// What has been put into a draft so far.
+#[derive(Default)]
+pub(super) struct Sheet {
+    /// Each as it is written, without its heading.
+    pub rules: Vec<String>,
+    pub remarks: BTreeSet<String>,
+    pub pins: BTreeMap<String, String>,
+    pub after: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// A list of strings, as TOML.
+pub(super) fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| toml_string(item.as_ref())).collect();
+    format!("[{}]", items.join(", "))
+}
+
+/// The pattern that matches this name and no other.
+pub(super) fn exactly(name: &str) -> String {
+    let mut pattern = String::new();
+    for character in name.chars() {
+        if "\\?*[]{}".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    pattern
+}
+
+impl Sheet {
+    /// Each of `conditions` is a key and its value as TOML.
+    pub fn add_rule(&mut self, decision: &str, tool: &str, conditions: &[(&str, String)], reason: &str) {
+        let first = [("tool", toml_string(&exactly(tool)))];
+        let last = [("decision", toml_string(decision)), ("reason", toml_string(&printable(reason)))];
+        let lines = |fields: &[(&str, String)]| {
+            fields.iter().map(|(key, value)| format!("{key} = {value}\n")).collect::<String>()
+        };
+        // One rule for each place is enough, and the graver comes first.
+        let place = lines(&first) + &lines(conditions);
+        if !self
+            .rules
+            .iter()
+            .any(|rule| rule.strip_prefix(&place).is_some_and(|rest| rest.starts_with("decision")))
+        {
+            self.rules.push(place + &lines(&last));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty() && self.pins.is_empty() && self.after.is_empty() && self.remarks.is_empty()
+    }
+
+    /// `head` goes before the rules.
+    pub fn text(&self, head: &str) -> String {
+        let mut text =
+            "# A draft: read it, and try it with `toolcanary audit` or --watch before you enforce it.\n"
+                .to_owned();
+        text.extend(self.remarks.iter().map(|remark| toml_comment(remark) + "\n"));
+        text += &format!("version = 1\n{head}");
+        text.extend(self.rules.iter().map(|rule| format!("\n[[rule]]\n{rule}")));
+        for tool in self.pins.keys().chain(self.after.keys()).collect::<BTreeSet<_>>() {
+            text += &format!("\n[tools.{}]\n", toml_key(tool));
+            text.extend(self.pins.get(tool).map(|pin| format!("pin = {}\n", toml_string(pin))));
+            text.extend(self.after.get(tool).map(|tools| format!("after = {}\n", list(tools))));
+        }
+        text
+    }
+}

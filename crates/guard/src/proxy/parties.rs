@@ -1,0 +1,180 @@
+//! Reaches the user and the server over a connection.
+//!
+//! The user is asked through the client: with a request before 2026, and with `input_required` from then on.
+
+use std::collections::VecDeque;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tracing::debug;
+
+use super::messages::{OWN_PREFIX, is_modern, own_call, own_request, text_of};
+use crate::approvals::Stop;
+use crate::call::Call;
+use crate::driver::{Answer, Parties};
+use crate::freshness::Reading;
+use crate::guard::Guard;
+use crate::ids;
+use crate::policy::Decision;
+
+pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
+const USER_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_ANSWERS: usize = 64;
+/// The key of the guard's question among a result's `inputRequests`.
+const QUESTION: &str = "toolcanary";
+/// The one field of its form.
+const FIELD: &str = "allow";
+
+/// Keeps a server, or a model, from making up an answer's state.
+static STATE_KEY: LazyLock<String> = LazyLock::new(|| ids::nonce() + &ids::nonce());
+
+/// A transport's way to make requests of the guard's own, and to wait for their responses.
+pub(super) trait Peers {
+    fn ask_server(&self, request: &Value, timeout: Duration) -> Option<Value>;
+    fn ask_client(&self, request: &Value, timeout: Duration) -> Option<Value>;
+}
+
+/// The peers for work that must not wait. No request gets a response.
+pub(super) struct NoPeers;
+
+impl Peers for NoPeers {
+    fn ask_server(&self, _: &Value, _: Duration) -> Option<Value> {
+        None
+    }
+
+    fn ask_client(&self, _: &Value, _: Duration) -> Option<Value> {
+        None
+    }
+}
+
+/// What one client can do with forms, and what it has answered to them.
+#[derive(Default)]
+pub(super) struct Forms {
+    /// Whether its handshake offered them.
+    are_offered: AtomicBool,
+    /// The answers that came with repeated requests, by the approval's id. The latest first.
+    answers: Mutex<VecDeque<(String, Answer)>>,
+}
+
+impl Forms {
+    pub fn note_handshake(&self, capabilities: &Value) {
+        self.are_offered.store(offers_forms(capabilities), Ordering::Relaxed);
+    }
+
+    pub fn are_offered(&self) -> bool {
+        self.are_offered.load(Ordering::Relaxed)
+    }
+
+    /// If the request answers a question of the guard's, keeps the answer and returns the request without it.
+    pub fn extract_answer(&self, request: &Value) -> Option<Value> {
+        let state = request["params"]["requestState"].as_str().filter(|it| it.starts_with(OWN_PREFIX))?;
+        let id = state.split('-').nth(1).filter(|id| state_for(id) == state).unwrap_or_default();
+        let mut answers = self.answers.lock();
+        answers.retain(|(other, _)| other != id);
+        answers.truncate(MAX_ANSWERS);
+        answers.push_front((id.to_owned(), answer_in(&request["params"]["inputResponses"][QUESTION])));
+        let mut request = request.clone();
+        request["params"].as_object_mut()?.retain(|key, _| key != "requestState" && key != "inputResponses");
+        Some(request)
+    }
+
+    pub fn has_answer(&self, id: &str) -> bool {
+        self.answers.lock().iter().any(|(own, _)| own == id)
+    }
+
+    fn take_answer(&self, id: &str) -> Option<Answer> {
+        let mut answers = self.answers.lock();
+        let at = answers.iter().position(|(own, _)| own == id)?;
+        answers.remove(at).map(|(_, answer)| answer)
+    }
+}
+
+/// One request of a client, with the ways to the user and the server while it is handled.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub guard: &'a Guard,
+    pub forms: &'a Forms,
+    pub request: &'a Value,
+    pub peers: &'a dyn Peers,
+}
+
+impl Context<'_> {
+    /// Gets the user's answer, and grants an approval.
+    pub fn ask_about(&self, stop: Stop, call: &Call, decision: &Decision) -> Answer {
+        let approvals = &self.guard.approvals;
+        let id = approvals.id(call, decision);
+        let given = self.forms.take_answer(&id);
+        if approvals.is_approved(&id) {
+            return Answer::Approved;
+        }
+        let answer = given.unwrap_or_else(|| self.send_form(&id, &approvals.question(stop, call, decision)));
+        match answer {
+            Answer::Approved => {
+                debug!(id, "the user approved");
+                approvals.grant(&id);
+            }
+            Answer::Declined => debug!(id, "the user declined"),
+            Answer::Missing => debug!(id, "the user could not be asked, or gave no answer"),
+            Answer::Postponed(_) => debug!(id, "the answer will come with the same request"),
+        }
+        answer
+    }
+
+    fn send_form(&self, id: &str, question: &str) -> Answer {
+        debug!(id, question, "a question for the user");
+        // The field has no default, which a client could fill in unseen.
+        let field =
+            json!({"type": "boolean", "title": "Allow", "description": "Whether to allow this once."});
+        let schema = json!({"type": "object", "properties": {FIELD: field}, "required": [FIELD]});
+        let form = json!({"message": question, "requestedSchema": schema});
+        let capabilities = &self.request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"];
+        if is_modern(self.request) && offers_forms(capabilities) {
+            let result = json!({
+                "resultType": "input_required",
+                "inputRequests": {QUESTION: {"method": "elicitation/create", "params": form}},
+                "requestState": state_for(id),
+            });
+            Answer::Postponed(json!({"jsonrpc": "2.0", "id": self.request["id"], "result": result}))
+        } else if self.forms.are_offered() {
+            let response = self.peers.ask_client(&own_request("elicitation/create", form), USER_TIMEOUT);
+            answer_in(&response.unwrap_or_default()["result"])
+        } else {
+            Answer::Missing
+        }
+    }
+}
+
+impl Parties for Context<'_> {
+    fn ask(&self, call: &Call, question: &Decision) -> Answer {
+        self.ask_about(Stop::Call, call, question)
+    }
+
+    fn read_again(&self, call: &Call) -> Option<Reading> {
+        let response = self.peers.ask_server(&own_call(call, self.request), READ_TIMEOUT)?;
+        // A server that wants more input has not answered.
+        let is_complete = response["result"]["resultType"].as_str().is_none_or(|kind| kind == "complete");
+        is_complete.then(|| Reading::new(call, &text_of(&response)))
+    }
+}
+
+/// Some clients accept a form without showing it, so only the value of its field counts.
+fn answer_in(result: &Value) -> Answer {
+    match (result["action"].as_str(), result["content"][FIELD].as_bool()) {
+        (Some("accept"), Some(true)) => Answer::Approved,
+        (Some("accept"), Some(false)) | (Some("decline"), _) => Answer::Declined,
+        _ => Answer::Missing,
+    }
+}
+
+fn offers_forms(capabilities: &Value) -> bool {
+    capabilities["elicitation"]
+        .as_object()
+        .is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
+}
+
+fn state_for(id: &str) -> String {
+    format!("{OWN_PREFIX}{id}-{:.24}", ids::digest(format!("{}{id}", *STATE_KEY)))
+}
