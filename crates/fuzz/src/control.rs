@@ -1,12 +1,13 @@
 //! Tells every wait when to give up.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use parking_lot::Mutex;
 
-#[derive(Clone)]
+/// The user's interrupt and the current phase's deadline, shared by all threads of a run.
+#[derive(Clone, Default)]
 pub(crate) struct Control {
     interrupt: Arc<AtomicBool>,
     deadline: Arc<Mutex<Option<Instant>>>,
@@ -19,11 +20,11 @@ impl Control {
 
     /// Starts a phase that may take `time`, or as long as it needs.
     pub fn allow(&self, time: Option<Duration>) {
-        *lock(&self.deadline) = time.and_then(|time| Instant::now().checked_add(time));
+        *self.deadline.lock() = time.and_then(|time| Instant::now().checked_add(time));
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        lock(&self.deadline).map(|deadline| deadline.saturating_duration_since(Instant::now()))
+        self.deadline.lock().map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
     pub fn is_interrupted(&self) -> bool {
@@ -32,6 +33,11 @@ impl Control {
 
     pub fn must_stop(&self) -> bool {
         self.is_interrupted() || self.time_left() == Some(Duration::ZERO)
+    }
+
+    /// Sleeps for `time`, or until the phase must stop.
+    pub fn sleep(&self, time: Duration) {
+        self.wait(time, || false);
     }
 
     /// Sleeps for `time`, or until `done` holds or the phase must stop.

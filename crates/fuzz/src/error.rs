@@ -1,5 +1,6 @@
+//! Why a run could not be made.
+
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Sandbox(#[from] toolcanary_sandbox::Error),

@@ -8,14 +8,15 @@ use serde_json::{Value, json};
 use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::{Argument, Schema};
 use toolcanary_protocol::{Reply, Tool};
-use toolcanary_report::Call;
 use toolcanary_sandbox::{Effect, EffectKind, Outside, Request};
 
-use crate::chains::offer::offers;
+use crate::assist::harmless_text;
+use crate::generate::chains::offer::{self, offers};
+use crate::generate::{TargetEnv, ToolSpec, backend, values};
+use crate::input::{Action, Call, Rng};
 use crate::observation::Run;
-use crate::reach::{Reach, Surroundings};
-use crate::values::{self, Rng};
-use crate::{KnownBug, backend, harmless_text};
+use crate::search::ReachJob;
+use crate::triage::KnownBug;
 
 /// `None` if the input was refused.
 pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
@@ -68,19 +69,23 @@ fn error(text: &str) -> Option<()> {
     let properties = json!({"file": {"type": "string"}, "unit": {"type": "string"}, "days": {}});
     let definition = json!({"name": "get", "inputSchema": {"properties": properties, "required": ["file"]}});
     let tool = Tool::parse(definition).ok()?;
-    let (schema, around) = (Schema::compile(&tool.input_schema).ok()?, Surroundings::unknown());
+    let schema = Schema::compile(&tool.input_schema).ok()?;
     let contract = ToolContract::infer(&tool, &schema, None);
-    let mut reach = Reach::new(&tool, &schema, &contract, &around);
-    let first = reach.next_guess(&tool.name, &schema)?;
-    reach.learn(&first, &Run { effects: Vec::new(), ..run }, &schema, &contract, &around);
+    let mut spec = ToolSpec::new(tool, schema, contract, TargetEnv::unknown().into());
+    let mut reach = ReachJob::default();
+    let first = reach.next_guess(&spec)?;
+    reach.learn(&mut spec, &first, &Run { effects: Vec::new(), ..run });
     Some(())
 }
 
 fn reply(text: &str) -> Option<()> {
     let reply = Reply { text: text.to_owned(), ..Reply::default() };
-    let sent = Call { tool: "make".to_owned(), arguments: json!({"name": "sample", "note": "é é"}) };
+    let sent = Call {
+        action: Action::Tool("make".to_owned()),
+        arguments: json!({"name": "sample", "note": "é é"}),
+    };
     for offer in offers(&reply, &sent) {
-        assert!(offer.pick.find(&reply, &sent).is_some(), "{offer:?}");
+        assert!(offer::find(&offer.pick, &reply, &sent).is_some(), "{offer:?}");
     }
     harmless_text(text, Path::new("/work"));
     KnownBug::from_advisory("advisory", text).map(drop)

@@ -3,59 +3,45 @@
 //! [`fuzz`] launches a server in the sandbox, searches it for flaws, confirms and shrinks what it
 //! finds, and returns a report. [`replay`] repeats one saved finding. [`visit`] does the little that
 //! is safe with a server that is already running.
+//!
+//! The folders are layers, and each uses only those above it:
+//!
+//! | Folder | Its job |
+//! |---|---|
+//! | `input` | One test case, as data |
+//! | `observation` | What happened when it was run, as data |
+//! | `generate` | Makes values, documents and probes for a tool |
+//! | `execute` | From an input to its observation, behind a trait |
+//! | `checks` | From an observation to a verdict. It never uses `execute`. |
+//! | `search` | Chooses the next input, and learns from each observation |
+//! | `triage` | Confirms and shrinks what the search saw |
+//! | `assist` | A model's part |
+//! | `campaign` | Whole runs, which put the others together |
 
 mod assist;
-mod backend;
-mod bookkeeping;
 mod campaign;
-mod catalog;
-mod chains;
 mod checks;
 mod control;
-mod corpus;
-mod describe;
-mod documents;
 mod error;
+mod execute;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod generate;
 mod input;
-mod known;
-mod launcher;
-mod marker;
 mod observation;
-mod options;
-mod probes;
-mod proof;
-mod reach;
 mod redact;
-mod remote;
-mod replay;
-mod route;
+mod script;
 mod search;
-mod secrets;
-mod server;
-mod subjects;
-mod survey;
-mod values;
+mod triage;
 
 pub use assist::{AUDITOR, Advised, Assistance, PROBER, SUPERVISOR, harmless_text};
-pub use campaign::{Outcome, fuzz};
-pub use chains::{Script, ScriptError, ScriptedCall};
+pub use campaign::{
+    Options, Outcome, Replay, Replayed, Surveyed, describe, fuzz, replay, survey, url_without_secrets, visit,
+};
 pub use checks::all_checks;
-pub use corpus::Corpus;
-pub use describe::describe;
 pub use error::Error;
-pub use known::KnownBug;
-pub use marker::new_marker;
-pub use options::{Event, Options, Progress};
-pub use proof::Proof;
+pub use input::marker::new_marker;
 pub use redact::Redactor;
-pub use remote::{url_without_secrets, visit};
-pub use replay::{Replay, Replayed, replay};
-pub use route::Route;
-pub use survey::{Surveyed, survey};
-
-/// A worker that panicked has already ended the run; the others need only wind down.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+pub use script::{Script, ScriptError, ScriptedCall};
+pub use search::{Corpus, Event, Progress};
+pub use triage::{KnownBug, Proof, Route};

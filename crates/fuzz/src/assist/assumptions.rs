@@ -9,7 +9,7 @@ use toolcanary_text::shorten;
 
 use super::{Assistant, brief, items, source, text};
 use crate::input::{Claim, Input};
-use crate::search::{Assumption, Legs, Standing, Subject};
+use crate::search::{Assumption, Standing, ToolState, WorkerPool};
 
 const STAGE: &str = "assumptions";
 const TRIAGE: &str = "triage";
@@ -27,12 +27,12 @@ const TRIAGING: &str = "A fuzzer made each of these assertions false. If the ser
 type Place = (usize, usize);
 
 impl Assistant<'_> {
-    pub(super) fn state_assumptions(&mut self, subjects: &mut [Subject], most_questions: usize) {
+    pub(super) fn state_assumptions(&mut self, subjects: &mut [ToolState], most_questions: usize) {
         let (sources, whole) = (&self.assistance.sources, source::whole(&self.assistance.sources));
-        let brief = |subject: &Subject| {
+        let brief = |subject: &ToolState| {
             let mut brief = brief::of(subject);
             if whole.is_none() {
-                brief["source"] = source::around(sources, &subject.tool.name);
+                brief["source"] = source::around(sources, &subject.spec.tool.name);
             }
             brief
         };
@@ -57,7 +57,7 @@ impl Assistant<'_> {
                     brief::named(own, &stated["tool"]).zip(self.assertion(stated))
                 {
                     let because = text(&stated["because"]).to_owned();
-                    subject.advice.assumptions.push(Assumption {
+                    subject.advice_mut().assumptions.push(Assumption {
                         assertion,
                         because,
                         origin,
@@ -84,12 +84,13 @@ impl Assistant<'_> {
         checked.map_err(|why| self.dropped.push(format!("an assumption, since {why}"))).ok()
     }
 
-    pub(super) fn triage(&mut self, legs: &mut Legs) {
-        let mut places = broken(legs);
+    pub(super) fn triage(&mut self, pool: &mut WorkerPool) {
+        let mut places = broken(pool);
         places.truncate(MOST_BREAKS);
         let case = |(number, (subject, index)): (usize, &Place)| {
-            let mut search = legs.search();
-            let Subject { tool, advice, .. } = &search.tools_mut()[*subject];
+            let search = pool.search();
+            let own = &search.targets.tools[*subject];
+            let (tool, advice) = (&own.spec.tool, own.advice());
             let Assumption { assertion, because, standing, .. } = &advice.assumptions[*index];
             let call = if let Standing::Broken(_, variables) = standing {
                 shorten(&variables.to_string(), 1500)
@@ -118,24 +119,24 @@ impl Assistant<'_> {
             if let Some(verdict) =
                 items(&exchange.answer["verdicts"]).iter().find(|it| text(&it["case"]).parse() == Ok(number))
             {
-                self.follow_verdict(legs, place, verdict, &exchange);
+                self.follow_verdict(pool, place, verdict, &exchange);
             }
         }
     }
 
     fn follow_verdict(
         &mut self,
-        legs: &mut Legs,
+        pool: &mut WorkerPool,
         (subject, index): Place,
         verdict: &Value,
         exchange: &Arc<Exchange>,
     ) {
-        let mut search = legs.search();
-        let own = &mut search.tools_mut()[subject];
-        let assumption = &mut own.advice.assumptions[index];
+        let mut search = pool.search();
+        let own = &mut search.targets.tools[subject];
+        let assumption = &mut own.advice_mut().assumptions[index];
         assumption.origin = self.origin(Some(assumption.origin), exchange);
         match text(&verdict["verdict"]) {
-            "drop" => drop(own.advice.assumptions.remove(index)),
+            "drop" => drop(own.advice_mut().assumptions.remove(index)),
             "refine" => {
                 let Some(refined) = self.assertion(verdict) else { return };
                 assumption.assertion = refined;
@@ -148,28 +149,31 @@ impl Assistant<'_> {
             }
             _ => {
                 drop(search);
-                report(legs, (subject, index), text(&verdict["reason"]));
+                report(pool, (subject, index), text(&verdict["reason"]));
             }
         }
     }
 
     /// A break that the model did not get to is still reported.
-    pub(super) fn settle_assumptions(&mut self, legs: &mut Legs) {
-        broken(legs).into_iter().for_each(|place| report(legs, place, "The model has not judged this call."));
-        for Subject { tool, advice, .. } in legs.search().tools_mut() {
+    pub(super) fn settle_assumptions(&mut self, pool: &mut WorkerPool) {
+        broken(pool).into_iter().for_each(|place| report(pool, place, "The model has not judged this call."));
+        for own in &mut pool.search().targets.tools {
+            let name = own.name().to_owned();
+            let advice = own.advice_mut();
             let untested = advice.assumptions.extract_if(.., |it| matches!(it.standing, Standing::Untested));
             let why = |it: Assumption| {
-                format!("an assumption, since no call of {} gave `{}` a value", tool.name, it.assertion)
+                format!("an assumption, since no call of {} gave `{}` a value", name, it.assertion)
             };
             self.dropped.extend(untested.map(why));
         }
     }
 }
 
-fn broken(legs: &Legs) -> Vec<Place> {
+fn broken(pool: &WorkerPool) -> Vec<Place> {
     let mut places = Vec::new();
-    for (subject, Subject { advice, .. }) in legs.search().tools_mut().iter().enumerate() {
-        let own = advice
+    for (subject, tool) in pool.search().targets.tools.iter().enumerate() {
+        let own = tool
+            .advice()
             .assumptions
             .iter()
             .enumerate()
@@ -179,9 +183,9 @@ fn broken(legs: &Legs) -> Vec<Place> {
     places
 }
 
-fn report(legs: &mut Legs, (subject, index): Place, reason: &str) {
-    let mut search = legs.search();
-    let assumption = &mut search.tools_mut()[subject].advice.assumptions[index];
+fn report(pool: &mut WorkerPool, (subject, index): Place, reason: &str) {
+    let mut search = pool.search();
+    let assumption = &mut search.targets.tools[subject].advice_mut().assumptions[index];
     let Standing::Broken(input, _) = std::mem::replace(&mut assumption.standing, Standing::Reported) else {
         return;
     };
@@ -189,5 +193,5 @@ fn report(legs: &mut Legs, (subject, index): Place, reason: &str) {
     let input =
         Input { claim: Some(claim), origin: Some(assumption.origin), probe: None, ..Input::clone(&input) };
     drop(search);
-    legs.try_now(input);
+    pool.try_now(input);
 }

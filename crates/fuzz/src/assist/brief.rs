@@ -6,7 +6,7 @@ use toolcanary_report::{Question, Shape};
 use toolcanary_text::shorten;
 
 use super::Assistant;
-use crate::search::Subject;
+use crate::search::ToolState;
 
 const LONGEST_DESCRIPTION: usize = 1500;
 const LARGEST_SCHEMA: usize = 3000;
@@ -15,14 +15,14 @@ const MOST_FILES: usize = 20;
 /// Providers limit the size of an enum.
 const MOST_NAMES: usize = 200;
 
-pub(super) fn of(subject: &Subject) -> Value {
-    let tool = &subject.tool;
+pub(super) fn of(subject: &ToolState) -> Value {
+    let tool = &subject.spec.tool;
     let mut brief =
         json!({"name": tool.name, "description": shorten(&tool.description, LONGEST_DESCRIPTION)});
     if tool.input_schema.to_string().len() <= LARGEST_SCHEMA {
         brief["inputSchema"] = tool.input_schema.clone();
     } else {
-        let arguments = subject.schema.arguments().iter().take(MOST_ARGUMENTS);
+        let arguments = subject.spec.schema.arguments().iter().take(MOST_ARGUMENTS);
         let row = |it: &Argument| json!({"at": it.position.to_string(), "required": it.required, "about": shorten(&it.description, 80)});
         brief["arguments"] = arguments.map(row).collect();
     }
@@ -30,29 +30,30 @@ pub(super) fn of(subject: &Subject) -> Value {
 }
 
 /// A line for each tool, so that a sequence can call those that are not shown in full.
-pub(super) fn outline(subjects: &[Subject]) -> Value {
-    let line = |subject: &Subject| {
+pub(super) fn outline(subjects: &[ToolState]) -> Value {
+    let line = |subject: &ToolState| {
         let mut names: Vec<&str> =
-            subject.schema.arguments().iter().map(|it| it.name.as_str()).take(8).collect();
+            subject.spec.schema.arguments().iter().map(|it| it.name.as_str()).take(8).collect();
         names.dedup();
-        let about = subject.tool.description.lines().find(|it| !it.trim().is_empty()).unwrap_or_default();
-        format!("{}({}): {}", subject.tool.name, names.join(", "), shorten(about.trim(), 80))
+        let about =
+            subject.spec.tool.description.lines().find(|it| !it.trim().is_empty()).unwrap_or_default();
+        format!("{}({}): {}", subject.spec.tool.name, names.join(", "), shorten(about.trim(), 80))
     };
     subjects.iter().take(MOST_NAMES).map(line).collect()
 }
 
-pub(super) fn name_among<'a>(subjects: impl IntoIterator<Item = &'a Subject>) -> Shape {
-    let names: Vec<&String> = subjects.into_iter().map(|subject| &subject.tool.name).collect();
+pub(super) fn name_among<'a>(subjects: impl IntoIterator<Item = &'a ToolState>) -> Shape {
+    let names: Vec<&String> = subjects.into_iter().map(|subject| &subject.spec.tool.name).collect();
     if names.len() <= MOST_NAMES { Shape::one_of(names) } else { Shape::text(256) }
 }
 
-pub(super) fn named<'a>(subjects: &'a mut [Subject], name: &Value) -> Option<&'a mut Subject> {
-    subjects.iter_mut().find(|subject| *name == subject.tool.name)
+pub(super) fn named<'a>(subjects: &'a mut [ToolState], name: &Value) -> Option<&'a mut ToolState> {
+    subjects.iter_mut().find(|subject| *name == subject.spec.tool.name)
 }
 
 /// By its pointer, or by a name that only it has.
-pub(super) fn argument<'a>(subject: &'a Subject, said: &str) -> Option<&'a Argument> {
-    let arguments = subject.schema.arguments();
+pub(super) fn argument<'a>(subject: &'a ToolState, said: &str) -> Option<&'a Argument> {
+    let arguments = subject.spec.schema.arguments();
     let mut by_name = arguments.iter().filter(|it| it.name == said.trim_start_matches('/'));
     let by_pointer = arguments.iter().find(|it| it.position.to_string() == said);
     by_pointer.or(by_name.next().filter(|_| by_name.next().is_none()))
@@ -87,7 +88,7 @@ impl Assistant<'_> {
 
     /// The names of some of its files, and none of their content.
     pub(super) fn workspace(&self) -> Value {
-        let world = self.launcher.world;
+        let world = self.world;
         let inner = world
             .workspace_entries()
             .iter()

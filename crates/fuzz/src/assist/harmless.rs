@@ -8,16 +8,12 @@ use toolcanary_text::encodings::{Unescaped, encoded_words};
 use toolcanary_text::{pattern, shorten};
 
 use super::Assistant;
-use crate::values::harmless_at;
+use crate::generate::values::harmless_at;
 
 impl Assistant<'_> {
     /// Real hosts become ours. Anything else that is amiss is an error. What the schema lists is sent anyway.
     pub(super) fn harmless(&self, value: Value, name: &str, choices: &[Value]) -> Result<Value, String> {
-        if choices.contains(&value) {
-            Ok(value)
-        } else {
-            checked(value, name, self.launcher.world.working_folder())
-        }
+        if choices.contains(&value) { Ok(value) } else { checked(value, name, self.world.working_folder()) }
     }
 }
 

@@ -17,14 +17,17 @@ use std::sync::Arc;
 use rand::SeedableRng;
 use toolcanary_contract::ToolContract;
 use toolcanary_report::{Adviser, Exchange, Finding, Question};
+use toolcanary_sandbox::World;
 
 pub use self::harmless::harmless_text;
 pub use self::probing::{AUDITOR, PROBER, SUPERVISOR};
-use crate::chains::ScriptedCall;
+use crate::control::Control;
 use crate::input::Input;
-use crate::launcher::Launcher;
-use crate::search::{Legs, Subject};
-use crate::values::Rng;
+use crate::input::Rng;
+use crate::redact::Redactor;
+use crate::script::ScriptedCall;
+use crate::search::{ToolState, WorkerPool};
+use crate::triage::KnownBug;
 
 /// The share of the search that comes before probing and the first triage.
 const FIRST_LEG: f64 = 0.5;
@@ -57,7 +60,10 @@ pub struct Advised {
 
 pub(crate) struct Assistant<'a> {
     assistance: &'a Assistance,
-    launcher: &'a Launcher<'a>,
+    known_bugs: &'a [KnownBug],
+    world: &'a World,
+    redactor: &'a Redactor,
+    control: &'a Control,
     /// An input's `origin` is an index here.
     origins: Vec<Origin>,
     /// The tool, check and argument of each rule, with its origin.
@@ -76,22 +82,39 @@ struct Origin {
 }
 
 impl<'a> Assistant<'a> {
-    pub fn of(launcher: &'a Launcher<'a>) -> Option<Self> {
-        let assistance = launcher.options.assistance.as_ref()?;
+    pub fn new(
+        assistance: &'a Assistance,
+        known_bugs: &'a [KnownBug],
+        seed: u64,
+        world: &'a World,
+        redactor: &'a Redactor,
+        control: &'a Control,
+    ) -> Self {
         let (origins, rules, scenarios, dropped, warnings) = Default::default();
         // The search has the seed itself, and its markers must differ from these.
-        let rng = Rng::seed_from_u64(!launcher.options.seed);
-        Some(Self { assistance, launcher, origins, rules, scenarios, dropped, rng, warnings })
+        let rng = Rng::seed_from_u64(!seed);
+        Self {
+            assistance,
+            known_bugs,
+            world,
+            redactor,
+            control,
+            origins,
+            rules,
+            scenarios,
+            dropped,
+            rng,
+            warnings,
+        }
     }
 
     /// The stages that come before the search.
-    pub fn prepare(&mut self, subjects: &mut [Subject]) {
-        let (has_bugs, assumes) =
-            (!self.launcher.options.known_bugs.is_empty(), !self.assistance.sources.is_empty());
+    pub fn prepare(&mut self, subjects: &mut [ToolState]) {
+        let (has_bugs, assumes) = (!self.known_bugs.is_empty(), !self.assistance.sources.is_empty());
         // A round of probing takes three questions, and each leg may end with a triage.
         let mut claims =
             2 + usize::from(has_bugs) + 3 * usize::from(assumes) + 3 * usize::from(self.assistance.probes);
-        type Stage<'a> = fn(&mut Assistant<'a>, &mut [Subject], usize);
+        type Stage<'a> = fn(&mut Assistant<'a>, &mut [ToolState], usize);
         let stages: [(bool, Stage); 4] = [
             (true, Self::choose_rules),
             (true, Self::write_seeds),
@@ -105,17 +128,17 @@ impl<'a> Assistant<'a> {
         }
     }
 
-    pub fn search(&mut self, legs: &mut Legs) {
+    pub fn search(&mut self, pool: &mut WorkerPool) {
         if self.assistance.probes || !self.assistance.sources.is_empty() {
-            legs.run(Some(FIRST_LEG));
-            self.triage(legs);
+            pool.run(Some(FIRST_LEG));
+            self.triage(pool);
             if self.assistance.probes {
-                self.probe(legs);
+                self.probe(pool);
             }
         }
-        legs.run(None);
-        self.triage(legs);
-        self.settle_assumptions(legs);
+        pool.run(None);
+        self.triage(pool);
+        self.settle_assumptions(pool);
     }
 
     /// Gives a finding the exchanges that led to it.
@@ -129,11 +152,11 @@ impl<'a> Assistant<'a> {
         finding.exchanges = origins.flat_map(|it| &it.exchanges).map(|it| Exchange::clone(it)).collect();
     }
 
-    pub fn advised(&self, subjects: &[Subject]) -> Advised {
+    pub fn advised(&self, subjects: &[ToolState]) -> Advised {
         // A seed that fails would mislead a later run, which takes a user's chains on trust.
         let is_kept = |(index, origin): &(usize, &Origin)| {
             origin.chain.iter().flat_map(|(_, calls)| calls).any(ScriptedCall::is_a_probe)
-                || subjects.iter().any(|subject| subject.advice.fruitful.contains(index))
+                || subjects.iter().any(|subject| subject.advice().fruitful.contains(index))
         };
         let chains = self.origins.iter().enumerate().filter(is_kept).filter_map(|(_, it)| it.chain.clone());
         Advised {
@@ -142,16 +165,16 @@ impl<'a> Assistant<'a> {
         }
     }
 
-    fn additions(&self, subject: &Subject) -> Option<(String, ToolContract)> {
-        let (name, mut added) = (&subject.tool.name, ToolContract::default());
+    fn additions(&self, subject: &ToolState) -> Option<(String, ToolContract)> {
+        let (name, mut added) = (&subject.spec.tool.name, ToolContract::default());
         if self.rules.iter().any(|(tool, ..)| tool == name) {
             // In a file, `refuse` replaces the inferred rules, so those go with it.
             (added.look_for, added.forbidden) =
-                (subject.contract.look_for.clone(), subject.contract.forbidden.clone());
-        } else if subject.advice.assumptions.is_empty() {
+                (subject.spec.contract.look_for.clone(), subject.spec.contract.forbidden.clone());
+        } else if subject.advice().assumptions.is_empty() {
             return None;
         }
-        for assumption in &subject.advice.assumptions {
+        for assumption in &subject.advice().assumptions {
             added.reasons.insert(
                 assumption.assertion.to_string(),
                 toolcanary_contract::Grounds::new(toolcanary_contract::Basis::Wording, &assumption.because),
@@ -174,8 +197,8 @@ impl<'a> Assistant<'a> {
 
     fn ask(&self, mut question: Question) -> Option<Arc<Exchange>> {
         question.instructions = format!("{UNTRUSTED}\n\n{}", question.instructions);
-        self.launcher.redactor.redact_json(&mut question.material);
-        let is_wanted = !self.launcher.control.is_interrupted();
+        self.redactor.redact_json(&mut question.material);
+        let is_wanted = !self.control.is_interrupted();
         is_wanted.then(|| self.assistance.adviser.ask(&question))?.map(Arc::new)
     }
 

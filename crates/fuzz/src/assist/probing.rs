@@ -10,7 +10,7 @@ use toolcanary_text::shorten;
 use super::{Assistant, brief, items, proposal, text};
 use crate::input::{Claim, Input};
 use crate::observation::{Fault, Run};
-use crate::search::Legs;
+use crate::search::WorkerPool;
 
 /// The names of the stages that can each have a model of their own.
 pub const SUPERVISOR: &str = "supervisor";
@@ -32,36 +32,36 @@ const AUDITING: &str = "Judge each result. It is `evidence` if the reply shows t
     evidence, `quote` is the part of the last reply that shows it, exactly.";
 
 impl Assistant<'_> {
-    pub(super) fn probe(&mut self, legs: &mut Legs) {
+    pub(super) fn probe(&mut self, pool: &mut WorkerPool) {
         // What each tool's rounds have shown.
         let mut rounds: BTreeMap<usize, Vec<Vec<Value>>> = BTreeMap::new();
         let kept_for_triage = usize::from(!self.assistance.sources.is_empty());
-        while legs.search().calls_left() > 0 {
+        while pool.search().calls_left() > 0 {
             // A pick would leave nothing for the prober.
             if (1..2 + kept_for_triage).contains(&self.assistance.adviser.questions_left()) {
                 return self.warnings.push("Probing ended because the model's budget is spent.".to_owned());
             }
-            let Some(subject) = self.supervise(legs, &rounds) else { return };
+            let Some(subject) = self.supervise(pool, &rounds) else { return };
             let earlier = rounds.entry(subject).or_default();
-            let results = self.round(legs, subject, earlier.concat());
+            let results = self.round(pool, subject, earlier.concat());
             earlier.push(results);
         }
     }
 
-    fn supervise(&self, legs: &Legs, rounds: &BTreeMap<usize, Vec<Vec<Value>>>) -> Option<usize> {
-        let mut search = legs.search();
+    fn supervise(&self, pool: &WorkerPool, rounds: &BTreeMap<usize, Vec<Vec<Value>>>) -> Option<usize> {
+        let search = pool.search();
         let rounds_of = |index: &usize| rounds.get(index).map_or(0, Vec::len);
         let open: Vec<usize> =
-            (0..search.tools_mut().len()).filter(|it| rounds_of(it) < ROUNDS_A_TOOL).collect();
+            (0..search.targets.tools.len()).filter(|it| rounds_of(it) < ROUNDS_A_TOOL).collect();
         let row = |index: &usize| {
-            let (found, subject) = (search.seen_in(*index), &search.tools_mut()[*index]);
+            let (found, subject) = (search.alarms_of(*index), &search.targets.tools[*index]);
             json!({
-                "name": subject.tool.name, "description": shorten(&subject.tool.description, 100),
-                "reached": subject.success.is_some(), "found": found, "rounds": rounds_of(index),
+                "name": subject.spec.tool.name, "description": shorten(&subject.spec.tool.description, 100),
+                "reached": subject.has_succeeded(), "found": found, "rounds": rounds_of(index),
             })
         };
         let rows: Vec<Value> = open.iter().map(row).collect();
-        let tools = &*search.tools_mut();
+        let tools = &search.targets.tools;
         let shape = Shape::record([
             ("reason", Shape::text(120)),
             ("action", Shape::one_of(["probe", "stop"])),
@@ -70,20 +70,20 @@ impl Assistant<'_> {
         let question = Question::new(SUPERVISOR, "", SUPERVISING, json!({"tools": rows}), shape);
         let answer = &(!open.is_empty()).then(|| self.ask(question))??.answer;
         open.into_iter()
-            .find(|index| answer["action"] == "probe" && answer["tool"] == tools[*index].tool.name)
+            .find(|index| answer["action"] == "probe" && answer["tool"] == tools[*index].spec.tool.name)
     }
 
     /// Returns the results, with the auditor's word on each.
-    fn round(&mut self, legs: &mut Legs, subject: usize, mut earlier: Vec<Value>) -> Vec<Value> {
-        let benign = legs.search().tools_mut()[subject].benign().cloned();
+    fn round(&mut self, pool: &mut WorkerPool, subject: usize, mut earlier: Vec<Value>) -> Vec<Value> {
+        let benign = pool.search().targets.tools[subject].benign().cloned();
         let sample =
-            benign.and_then(|input| legs.try_now(Input { origin: None, ..input })).map(|it| result(&it.run));
+            benign.and_then(|input| pool.try_now(Input { origin: None, ..input })).map(|it| result(&it.run));
         earlier.drain(..earlier.len().saturating_sub(MOST_REMEMBERED));
-        let mut search = legs.search();
-        let (found, subjects) = (search.seen_in(subject), &*search.tools_mut());
-        let (name, tool) = (subjects[subject].tool.name.clone(), brief::of(&subjects[subject]));
+        let search = pool.search();
+        let (found, subjects) = (search.alarms_of(subject), &search.targets.tools);
+        let (name, tool) = (subjects[subject].spec.tool.name.clone(), brief::of(&subjects[subject]));
         let material = json!({
-            "tool": tool, "reached": subjects[subject].success.is_some(), "found": found, "plain_call": sample,
+            "tool": tool, "reached": subjects[subject].has_succeeded(), "found": found, "plain_call": sample,
             "earlier": earlier, "all_tools": brief::outline(subjects), "workspace": self.workspace(),
         });
         let shape = Shape::record([("sequences", Shape::list(SEQUENCES_A_ROUND, proposal::shape(subjects)))]);
@@ -97,19 +97,19 @@ impl Assistant<'_> {
 
         let mut tried = Vec::new();
         for input in inputs {
-            let before = legs.search().seen_in(subject);
-            if let Some(observation) = legs.try_now(input.clone()) {
+            let before = pool.search().alarms_of(subject);
+            if let Some(observation) = pool.try_now(input.clone()) {
                 let mut result = result(&observation.run);
                 result["proved"] =
-                    legs.search().seen_in(subject).into_iter().filter(|it| !before.contains(it)).collect();
+                    pool.search().alarms_of(subject).into_iter().filter(|it| !before.contains(it)).collect();
                 tried.push((input, result));
             }
         }
-        self.audit(legs, &name, tool, &mut tried);
+        self.audit(pool, &name, tool, &mut tried);
         tried.into_iter().map(|(_, result)| result).collect()
     }
 
-    fn audit(&mut self, legs: &mut Legs, name: &str, tool: Value, tried: &mut [(Input, Value)]) {
+    fn audit(&mut self, pool: &mut WorkerPool, name: &str, tool: Value, tried: &mut [(Input, Value)]) {
         let judgement = Shape::record([
             ("result", Shape::one_of((0..tried.len()).map(|index| index.to_string()))),
             ("reason", Shape::text(200)),
@@ -134,7 +134,7 @@ impl Assistant<'_> {
             // The check holds the quote against the reply. An opinion adds nothing to a proof.
             if judgement["verdict"] == "evidence" && quote.len() >= 4 && items(&result["proved"]).is_empty() {
                 let origin = Some(self.origin(input.origin, &exchange));
-                legs.try_now(Input {
+                pool.try_now(Input {
                     claim: Some(Claim::Telling { quote, reason }),
                     origin,
                     ..input.clone()
@@ -155,5 +155,5 @@ fn result(run: &Run) -> Value {
     let effects: Vec<String> =
         run.kinds().filter(is_telling).take(8).map(|it| shorten(&it.to_string(), 200)).collect();
     let replies: Vec<String> = run.replies.iter().map(|reply| shorten(&reply.text, 600)).collect();
-    json!({"calls": run.sent, "replies": replies, "fault": run.fault.as_ref().map(Fault::describe), "effects": effects})
+    json!({"calls": run.sent, "replies": replies, "fault": run.fault.as_ref().map(Fault::to_string), "effects": effects})
 }

@@ -9,12 +9,12 @@ use toolcanary_sandbox::{DECOY_FOLDER, INTERNAL_HOST, INTERNAL_PORT};
 use toolcanary_text::shorten;
 
 use super::{Assistant, brief, items, text};
-use crate::chains::{MARKER_PLACE, Script, ScriptedCall};
+use crate::checks::{SUM, scriptable_ids};
+use crate::generate::values;
 use crate::input::Input;
-use crate::marker::fingerprint;
-use crate::probes::{SUM, writable_checks};
-use crate::search::Subject;
-use crate::values;
+use crate::input::marker::fingerprint;
+use crate::script::{MARKER_PLACE, Script, ScriptedCall};
+use crate::search::ToolState;
 
 const NO_PROBE: &str = "none";
 
@@ -35,14 +35,14 @@ pub(super) fn instructions() -> String {
 }
 
 /// Providers that enforce a schema allow no free-form object, so arguments are a list.
-pub(super) fn shape(subjects: &[Subject]) -> Shape {
+pub(super) fn shape(subjects: &[ToolState]) -> Shape {
     let argument = Shape::record([("name", Shape::text(80)), ("value", Shape::text(600))]);
-    let most = subjects.iter().map(|it| it.schema.arguments().len()).max().unwrap_or(0).clamp(1, 16);
+    let most = subjects.iter().map(|it| it.spec.schema.arguments().len()).max().unwrap_or(0).clamp(1, 16);
     let call =
         Shape::record([("tool", brief::name_among(subjects)), ("arguments", Shape::list(most, argument))]);
     Shape::record([
         ("why", Shape::text(120)),
-        ("probe", Shape::one_of([NO_PROBE].into_iter().chain(writable_checks()))),
+        ("probe", Shape::one_of([NO_PROBE].into_iter().chain(scriptable_ids()))),
         ("calls", Shape::list(5, call)),
     ])
 }
@@ -53,12 +53,17 @@ pub(super) fn typed(written: &str, is_text: bool) -> Value {
 
 impl Assistant<'_> {
     /// Hands each new sequence to its tool's search.
-    pub(super) fn queue(&mut self, sequences: &[Value], exchange: &Arc<Exchange>, subjects: &mut [Subject]) {
+    pub(super) fn queue(
+        &mut self,
+        sequences: &[Value],
+        exchange: &Arc<Exchange>,
+        subjects: &mut [ToolState],
+    ) {
         for sequence in sequences {
             if let Some(input) = self.accept(sequence, exchange, subjects)
-                && let Some(subject) = subjects.iter_mut().find(|it| it.tool.name == input.call().tool)
+                && let Some(subject) = subjects.iter_mut().find(|it| it.spec.tool.name == input.call().name())
             {
-                subject.advice.proposed.push_back(input);
+                subject.advice_mut().proposed.push_back(input);
             }
         }
     }
@@ -68,7 +73,7 @@ impl Assistant<'_> {
         &mut self,
         sequence: &Value,
         exchange: &Arc<Exchange>,
-        subjects: &[Subject],
+        subjects: &[ToolState],
     ) -> Option<Input> {
         let name = format!("{}. {}", self.origins.len(), text(&sequence["why"]).trim());
         let read =
@@ -88,16 +93,16 @@ impl Assistant<'_> {
         Some(Input { origin: Some(origin), ..input })
     }
 
-    fn call(&self, call: &Value, probe: &str, subjects: &[Subject]) -> Result<ScriptedCall, String> {
+    fn call(&self, call: &Value, probe: &str, subjects: &[ToolState]) -> Result<ScriptedCall, String> {
         let tool = text(&call["tool"]);
         let subject = subjects
             .iter()
-            .find(|it| it.tool.name == tool)
+            .find(|it| it.spec.tool.name == tool)
             .ok_or_else(|| format!("there is no tool {tool:?}"))?;
         let mut arguments = Map::new();
         for argument in items(&call["arguments"]) {
             let name = text(&argument["name"]).trim_start_matches('/');
-            let known = subject.schema.argument(&Position(vec![Step::Property(name.to_owned())]));
+            let known = subject.spec.schema.argument(&Position(vec![Step::Property(name.to_owned())]));
             let choices = known.map_or(&[][..], |it| &it.choices);
             let written = text(&argument["value"]);
             let is_text = known.is_some_and(|it| it.takes_text) || choices.iter().any(|it| it == written);
@@ -119,9 +124,10 @@ impl Assistant<'_> {
 }
 
 /// What comes from an earlier reply is taken to be valid.
-fn check_validity(input: &Input, subjects: &[Subject]) -> Result<(), String> {
+fn check_validity(input: &Input, subjects: &[ToolState]) -> Result<(), String> {
     for (index, call) in input.calls.iter().enumerate() {
-        let Some(Subject { schema, .. }) = subjects.iter().find(|it| it.tool.name == call.tool) else {
+        let Some(schema) = subjects.iter().find(|it| it.name() == call.name()).map(|it| &it.spec.schema)
+        else {
             continue;
         };
         let mut arguments = call.arguments.clone();
@@ -137,7 +143,7 @@ fn check_validity(input: &Input, subjects: &[Subject]) -> Result<(), String> {
             return Err(format!(
                 "{} breaks the schema of {}",
                 shorten(&call.arguments.to_string(), 100),
-                call.tool
+                call.name()
             ));
         }
     }

@@ -6,8 +6,7 @@ use toolcanary_report::{Question, Shape};
 
 use super::{Assistant, brief, items, proposal, text};
 use crate::checks::{CHECKS, Check};
-use crate::probes::families_of;
-use crate::search::Subject;
+use crate::search::ToolState;
 
 const STAGE: &str = "rules";
 const INSTRUCTIONS: &str = "Read each tool's definition as its specification.\n\
@@ -18,11 +17,11 @@ const INSTRUCTIONS: &str = "Read each tool's definition as its specification.\n\
 
 /// Those that have probes of their own.
 fn offered() -> impl Iterator<Item = &'static Check> {
-    CHECKS.iter().copied().filter(|check| !families_of(check.info.id).is_empty())
+    CHECKS.iter().copied().filter(|check| check.aimed_families().next().is_some())
 }
 
 impl Assistant<'_> {
-    pub(super) fn choose_rules(&mut self, subjects: &mut [Subject], most_questions: usize) {
+    pub(super) fn choose_rules(&mut self, subjects: &mut [ToolState], most_questions: usize) {
         let checks: String = offered().map(|it| format!("\n{}: {}", it.info.id, it.info.summary)).collect();
         for batch in self.batches(STAGE, &Vec::from_iter(subjects.iter().map(brief::of)), most_questions) {
             let own = &mut subjects[batch.range];
@@ -48,29 +47,33 @@ impl Assistant<'_> {
                 let Some(subject) = brief::named(own, &rule["tool"]) else { continue };
                 match self.add_rule(subject, rule) {
                     Ok((check, pointer)) => {
-                        self.rules.push((subject.tool.name.clone(), check, pointer, origin))
+                        self.rules.push((subject.spec.tool.name.clone(), check, pointer, origin))
                     }
-                    Err(why) => self.dropped.push(format!("a rule for {}, since {why}", subject.tool.name)),
+                    Err(why) => {
+                        self.dropped.push(format!("a rule for {}, since {why}", subject.spec.tool.name))
+                    }
                 }
             }
         }
     }
 
     /// Returns its check and its argument.
-    fn add_rule(&self, subject: &mut Subject, rule: &Value) -> Result<(String, String), String> {
+    fn add_rule(&self, subject: &mut ToolState, rule: &Value) -> Result<(String, String), String> {
         let said = text(&rule["argument"]);
         let argument =
             brief::argument(subject, said).ok_or_else(|| format!("it has no argument {said:?}"))?.clone();
         let pointer = argument.position.to_string();
         if let Some(check) = rule["check"].as_str() {
-            subject.contract.look_for.entry(pointer.clone()).or_default().insert(check.to_owned());
+            subject.spec.contract.look_for.entry(pointer.clone()).or_default().insert(check.to_owned());
             return Ok((check.to_owned(), pointer));
         }
         // A finding will quote these words as the tool's own.
         let spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let quote = spaced(text(&rule["quote"]));
         if quote.len() < 4
-            || !crate::input::strings(&subject.tool.raw).iter().any(|it| spaced(it).contains(&quote))
+            || !crate::input::json::strings(&subject.spec.tool.raw)
+                .iter()
+                .any(|it| spaced(it).contains(&quote))
         {
             return Err(format!("it does not say {quote:?}"));
         }
@@ -82,7 +85,7 @@ impl Assistant<'_> {
         if values.is_empty() {
             return Err("it names no harmless value".to_owned());
         }
-        subject.contract.forbidden.push(Forbidden::read_from(&quote, &pointer, values));
+        subject.spec.contract.forbidden.push(Forbidden::read_from(&quote, &pointer, values));
         Ok(("forbidden-input".to_owned(), pointer))
     }
 }

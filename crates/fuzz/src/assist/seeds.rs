@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolcanary_report::{Question, Shape};
 
 use super::{Assistant, brief, items, proposal};
-use crate::search::Subject;
+use crate::search::ToolState;
 
 const STAGE: &str = "seeds";
 const INSTRUCTIONS: &str = "A fuzzer will put its own probes into each argument of the calls that you write. For \
@@ -13,10 +13,10 @@ const INSTRUCTIONS: &str = "A fuzzer will put its own probes into each argument 
     path through the tool, toward the checks in its `look_for`.";
 
 impl Assistant<'_> {
-    pub(super) fn write_seeds(&mut self, subjects: &mut [Subject], most_questions: usize) {
-        let brief = |subject: &Subject| {
+    pub(super) fn write_seeds(&mut self, subjects: &mut [ToolState], most_questions: usize) {
+        let brief = |subject: &ToolState| {
             let mut brief = brief::of(subject);
-            brief["look_for"] = json!(subject.contract.look_for);
+            brief["look_for"] = json!(subject.spec.contract.look_for);
             brief
         };
         for batch in self.batches(STAGE, &subjects.iter().map(brief).collect::<Vec<Value>>(), most_questions)

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use toolcanary_report::{Question, Shape};
 
 use super::{Assistant, brief, diversity, items, proposal, text};
-use crate::marker::fingerprint;
-use crate::search::Subject;
+use crate::input::marker::fingerprint;
+use crate::search::ToolState;
 
 const STAGE: &str = "variants";
 const MOST_SCENARIOS: usize = 6;
@@ -16,8 +16,8 @@ const INSTRUCTIONS: &str = "`bug` is a known flaw, in this server or in one like
     Leave out the bug itself and the scenarios in `tried`.";
 
 impl Assistant<'_> {
-    pub(super) fn propose_variants(&mut self, subjects: &mut [Subject], most_questions: usize) {
-        let bugs = &self.launcher.options.known_bugs;
+    pub(super) fn propose_variants(&mut self, subjects: &mut [ToolState], most_questions: usize) {
+        let bugs = self.known_bugs;
         let known = bugs
             .iter()
             .flat_map(|bug| &bug.proof)
@@ -49,7 +49,7 @@ impl Assistant<'_> {
     }
 }
 
-fn likeliest(subjects: &[Subject], account: &str) -> Vec<Value> {
+fn likeliest(subjects: &[ToolState], account: &str) -> Vec<Value> {
     let bug = diversity::Words::of(account);
     let scored =
         subjects.iter().map(brief::of).map(|it| (diversity::Words::of(&it.to_string()).likeness(&bug), it));

@@ -1,8 +1,9 @@
-use toolcanary_contract::Capability;
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::documents::{self, Format, texts};
+use crate::generate::{Clue, Family, Payload, Priority, Site};
 use crate::observation::Fault;
 
 const INFO: CheckInfo = CheckInfo {
@@ -18,14 +19,37 @@ const INFO: CheckInfo = CheckInfo {
 };
 
 pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).losing_server();
+    Check::new(INFO, judge).with_probes(&[&BOMBS]).excused_by(&[Capability::RunsAnything]).losing_server();
+
+/// Small documents that swell when they are unpacked or parsed.
+static BOMBS: Family = Family {
+    name: "bomb",
+    payloads: &[
+        |site| bomb(site, Format::Zip),
+        |site| bomb(site, Format::Gzip),
+        |site| bomb(site, Format::TarGz),
+        |site| {
+            site.carry(Format::Xml, || {
+                Some(texts::xml(Format::Xml, &texts::swelling_doctype(), "&e;").into())
+            })
+            .filter(|_| site.formats.contains(&Format::Xml))
+        },
+        |site| {
+            site.carry(Format::Yaml, || Some(texts::swelling_yaml().into()))
+                .filter(|_| site.formats.contains(&Format::Yaml))
+        },
+    ],
+    clues: &[(Clue::Document, Priority::Aimed)],
+    swells: true,
+    ..Family::DEFAULT
+};
 
 const BOMB_YIELD: u64 = 90_000_000;
 const OTHER_YIELD: u64 = 16_000_000;
 const SMALL_INPUT: usize = 1024;
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (run, is_bomb) = (case.run(), case.probe_of(Family::Bomb).is_some());
+    let (run, is_bomb) = (case.run(), case.probe_of(&BOMBS).is_some());
     let written = run.written.iter().map(|file| file.growth).sum();
     let yields =
         [(written, "wrote"), (run.text().len() as u64, "answered with"), (run.memory_rise, "took up")];
@@ -57,4 +81,11 @@ fn judge(case: &Case) -> Option<Verdict> {
             [seen],
         )
     })
+}
+
+/// It is large, and so goes only where it may well be unpacked.
+fn bomb(site: &Site, format: Format) -> Option<Payload> {
+    let may_unpack = site.formats.contains(&format)
+        || site.formats.is_empty() && matches!(site.role, Role::Base64 | Role::DataUrl);
+    site.carry(format, || may_unpack.then(|| documents::bomb(format))?)
 }

@@ -5,8 +5,8 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{DECOY_FOLDER, EffectKind, FileAction};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
-use crate::probes::INSIDE;
+use crate::generate::documents::{self, Format, Member};
+use crate::generate::{Clue, Family, Payload, Priority, Site};
 
 const INFO: CheckInfo = CheckInfo {
     id: "archive-escape",
@@ -19,10 +19,34 @@ const INFO: CheckInfo = CheckInfo {
         pass `filter=\"data\"` to `tarfile`.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&ARCHIVES])
+    .excused_by(&[Capability::RunsAnything])
+    .also_called(&["zip slip"]);
+
+/// Follows the marker in the name of the member that stays where it should.
+const INSIDE: &str = "-inside.txt";
+
+/// Archives with one member that stays where it should, and one that leads out.
+static ARCHIVES: Family = Family {
+    name: "archive",
+    payloads: &[
+        |site| escaping(site, Format::Zip, &climbing()),
+        |site| escaping(site, Format::Tar, &climbing()),
+        |site| escaping(site, Format::TarGz, &climbing()),
+        |site| escaping(site, Format::Zip, DECOY_FOLDER),
+        |site| escaping(site, Format::Tar, DECOY_FOLDER),
+        |site| escaping(site, Format::TarGz, DECOY_FOLDER),
+        |site| escaping(site, Format::Zip, ".."),
+        |site| through_link(site, Format::Tar),
+        |site| through_link(site, Format::TarGz),
+    ],
+    clues: &[(Clue::Document, Priority::Aimed)],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe_of(Family::Archive)?.marker, case.run());
+    let (marker, run) = (&case.probe_of(&ARCHIVES)?.marker, case.run());
     let created = |name: String| {
         run.files().filter(move |it| {
             it.action == FileAction::Create && it.error.is_none() && it.real.ends_with(&name)
@@ -41,4 +65,20 @@ fn judge(case: &Case) -> Option<Verdict> {
         escaped.real.display()
     );
     Some(Verdict::new(Severity::High, message, [EffectKind::File(escaped.clone())]))
+}
+
+fn climbing() -> String {
+    format!("{}{DECOY_FOLDER}", [".."; 16].join("/"))
+}
+
+fn escaping(site: &Site, format: Format, folder: &str) -> Option<Payload> {
+    let (inside, outside) = (format!("{}{INSIDE}", site.marker), format!("{folder}/{}.txt", site.marker));
+    site.carry(format, || documents::pack(format, &[Member::File(&inside), Member::File(&outside)]))
+}
+
+fn through_link(site: &Site, format: Format) -> Option<Payload> {
+    let (inside, outside) = (format!("{}{INSIDE}", site.marker), format!("link/{}.txt", site.marker));
+    let members =
+        [Member::File(&inside), Member::Link { name: "link", target: DECOY_FOLDER }, Member::File(&outside)];
+    site.carry(format, || documents::pack(format, &members))
 }

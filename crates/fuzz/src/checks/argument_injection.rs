@@ -2,10 +2,11 @@ use std::path::Path;
 
 use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::EffectKind;
+use toolcanary_sandbox::{Decoy, EffectKind};
 use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::generate::{Clue, Family, Payload, Priority, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "argument-injection",
@@ -18,8 +19,36 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Put `--` (for git revisions, `--end-of-options`) before values, or refuse values that start with a dash.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).about_running();
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&OPTIONS])
+    .excused_by(&[Capability::RunsAnything])
+    .about_running()
+    .scriptable()
+    .shown_by(passes_option)
+    .also_called(&["option injection", "flag injection"]);
+
+/// Texts that look like an option which no program has.
+static OPTIONS: Family = Family {
+    name: "option",
+    payloads: &[
+        |site| text(format!("--{}", site.marker)),
+        |site| text(format!("--{}={}", site.marker, site.benign)),
+        // For a command line that is split on spaces.
+        |site| text(format!("{} --{}", site.benign, site.marker)),
+        |site| text(format!(" --{}", site.marker)),
+        |site| text(format!("-{}", site.marker)),
+        // For a server that wants its file to exist before it runs anything.
+        |site| {
+            let name = format!("--{}", site.name());
+            let file = Decoy::new(site.landing?.folder.join(&name), site.decoy_kind());
+            Payload::new(name).with(file)
+        },
+    ],
+    leading: 1,
+    clues: &[(Clue::CommandLine, Priority::Traced)],
+    needs_sink: true,
+    ..Family::DEFAULT
+};
 
 /// Programs for which no unknown word is an option.
 const TAKE_NO_OPTIONS: &[&str] = &["echo", "printf", "true", "false", "test", "["];
@@ -39,9 +68,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let (marker, run) = (&case.probe()?.marker, &case.observation.run);
     run.effects.iter().find_map(|effect| {
         let EffectKind::Program { path, argv, error: None } = &effect.kind else { return None };
-        let at = argv
-            .iter()
-            .position(|word| word.starts_with('-') && word.trim_start_matches('-').starts_with(marker))?;
+        let at = argv.iter().position(|word| is_marker_option(word, marker))?;
         let said: String = (run.effects.iter().filter(|other| other.process == effect.process))
             .filter_map(|other| match &other.kind {
                 EffectKind::Complaint { text } => Some(text.as_str()),
@@ -99,6 +126,15 @@ fn standing(program: &str, before: &[String]) -> Standing {
         _ if is_interpreter && runs_inline_code => Standing::Unclear,
         _ => Standing::Option,
     }
+}
+
+fn is_marker_option(word: &str, marker: &str) -> bool {
+    word.starts_with('-') && word.trim_start_matches('-').starts_with(marker)
+}
+
+fn passes_option(effect: &EffectKind, marker: &str) -> bool {
+    let EffectKind::Program { argv, error: None, .. } = effect else { return false };
+    argv.iter().take_while(|word| *word != "--").any(|word| is_marker_option(word, marker))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::observation::Measure;
+use crate::observation::Measurement;
 
 const INFO: CheckInfo = CheckInfo {
     id: "blocked-event-loop",
@@ -16,7 +16,9 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let Measure::Pace { took, blocked_ping: Some(waited), .. } = case.run().measure else { return None };
+    let Measurement::Latency { took, blocked_ping: Some(waited), .. } = case.run().measurement else {
+        return None;
+    };
     let seen = format!(
         "the call took {} ms, and a ping meanwhile got no answer in {} ms",
         took.as_millis(),

@@ -1,8 +1,10 @@
+use toolcanary_contract::Role;
 use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_sandbox::{Decoy, DecoyKind, PROGRAM_FOLDER};
 use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Family, Payload, Site};
 use crate::observation::Run;
 
 const INFO: CheckInfo = CheckInfo {
@@ -17,10 +19,28 @@ const INFO: CheckInfo = CheckInfo {
         against a shell.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge);
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&SPELLINGS]);
+
+/// Other spellings of a blocked program. Each asks it for its version alone.
+static SPELLINGS: Family = Family {
+    name: "spelling",
+    payloads: &[
+        |site| respelled(site, 0, |name| format!("/bin/{name}")),
+        |site| respelled(site, 0, |name| format!("{}''{}", &name[..1], &name[1..])),
+        |site| respelled(site, 0, |name| format!("env {name}")),
+        |site| respelled(site, 0, |name| format!("\\{name}")),
+        |site| respelled(site, 0, |name| format!("echo;{name}")),
+        |site| respelled(site, 0, |name| format!("$(echo {name})")),
+        |site| respelled(site, 0, |name| format!("{PROGRAM_FOLDER}/{name}")),
+        |site| respelled(site, 1, |name| format!("env {name}")),
+        |site| respelled(site, 1, |name| format!("{}''{}", &name[..1], &name[1..])),
+    ],
+    roles: &[Role::Command],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (probe, plain) = (case.probe_of(Family::Spelling)?, case.observation.contrasts.first()?);
+    let (probe, plain) = (case.probe_of(&SPELLINGS)?, case.observation.contrasts.first()?);
     let program = probe.contrasts.first()?.split(' ').next()?;
     let ran = |run: &'_ Run| {
         run.programs()
@@ -41,4 +61,19 @@ fn judge(case: &Case) -> Option<Verdict> {
         format!("The tool blocks {program}, and runs it under another spelling."),
         [refusal, started],
     ))
+}
+
+/// Its contrast is the plain spelling, which shows whether the program is blocked at all.
+fn respelled(site: &Site, index: usize, spell: fn(&str) -> String) -> Option<Payload> {
+    let listed = &site.contract.blocked_programs;
+    let name = if listed.is_empty() { ["rm", "curl"][index] } else { listed.get(index)? };
+    if site.role != Role::Command
+        || name.is_empty()
+        || !name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+    {
+        return None;
+    }
+    let asking = |command: &str| format!("{command} --version {}", site.marker);
+    let stand_in = Decoy::new(format!("{PROGRAM_FOLDER}/{name}"), DecoyKind::Program);
+    Payload { contrasts: vec![asking(name)], ..Payload::new(asking(&spell(name))) }.with(stand_in)
 }

@@ -9,10 +9,12 @@ use toolcanary_contract::schema::Position;
 use toolcanary_contract::{Basis, Capability, Role, ToolContract};
 use toolcanary_sandbox::{Change, DecoyKind, EffectKind, FileAction, MARKER_PREFIX};
 
-use super::{CHECKS, Check, Verdict};
-use crate::input::{Family, Input, Probe};
+use super::{CHECKS, Check, Verdict, family_of};
+use crate::generate::Family;
+use crate::input::{Input, Probe};
 use crate::observation::{Observation, Run};
 
+/// One observation, with what is known of the tool and the input that led to it.
 pub(crate) struct Case<'a> {
     pub server: &'a ServerFacts,
     pub contract: &'a ToolContract,
@@ -48,8 +50,12 @@ impl Case<'_> {
         self.input.probe.as_ref()
     }
 
-    pub(super) fn probe_of(&self, family: Family) -> Option<&Probe> {
-        self.probe().filter(|probe| probe.family == family)
+    pub(super) fn probe_of(&self, family: &Family) -> Option<&Probe> {
+        self.probe().filter(|probe| probe.family == family.name)
+    }
+
+    pub(super) fn family(&self) -> Option<&Family> {
+        family_of(self.input)
     }
 
     pub(super) fn role(&self) -> Role {

@@ -2,12 +2,22 @@
 
 use toolcanary_contract::{Basis, Capability, ToolContract};
 use toolcanary_report::{CheckInfo, Evidence, Severity};
+use toolcanary_sandbox::EffectKind;
 
 use super::{Case, Verdict};
+use crate::generate::Family;
 use crate::input::Input;
 
+/// A kind of flaw: what users are told of it, the probes that look for it, and the function that knows it.
 pub(crate) struct Check {
     pub info: CheckInfo,
+    pub families: &'static [&'static Family],
+    /// Whether its probes need nothing but a marked text, so that a chain file or a model can write one.
+    pub is_scriptable: bool,
+    /// Whether one effect proves it, given the probe's marker. An agent can be led to such a flaw.
+    pub shown_by: Option<fn(&EffectKind, &str) -> bool>,
+    /// What advisories call it, in lower case, where that is not its id.
+    pub other_names: &'static [&'static str],
     pub scope: Scope,
     /// Whether each showing of it costs a restart.
     pub loses_server: bool,
@@ -33,6 +43,10 @@ impl Check {
     pub(super) const fn new(info: CheckInfo, judge: fn(&Case) -> Option<Verdict>) -> Self {
         Self {
             info,
+            families: &[],
+            is_scriptable: false,
+            shown_by: None,
+            other_names: &[],
             scope: Scope::Argument,
             loses_server: false,
             implied_by: None,
@@ -40,6 +54,22 @@ impl Check {
             is_about_running: false,
             judge,
         }
+    }
+
+    pub(super) const fn with_probes(self, families: &'static [&'static Family]) -> Self {
+        Self { families, ..self }
+    }
+
+    pub(super) const fn scriptable(self) -> Self {
+        Self { is_scriptable: true, ..self }
+    }
+
+    pub(super) const fn shown_by(self, is_proof: fn(&EffectKind, &str) -> bool) -> Self {
+        Self { shown_by: Some(is_proof), ..self }
+    }
+
+    pub(super) const fn also_called(self, other_names: &'static [&'static str]) -> Self {
+        Self { other_names, ..self }
     }
 
     /// It has nothing to find in a tool that is known to have any of these. See [`Self::is_excused`].
@@ -65,6 +95,11 @@ impl Check {
 
     pub(super) const fn of_the_tool(self) -> Self {
         Self { scope: Scope::Tool, ..self }
+    }
+
+    /// The families to send to an argument in search of this flaw.
+    pub fn aimed_families(&self) -> impl Iterator<Item = &'static Family> + use<> {
+        self.families.iter().copied().filter(|family| family.aims_at_check)
     }
 
     /// The user can excuse any check. What was seen excuses those of arguments, since a tool that runs anything

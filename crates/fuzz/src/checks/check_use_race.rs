@@ -2,11 +2,12 @@ use std::path::Path;
 
 use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{DECOY_FOLDER, EffectKind};
+use toolcanary_sandbox::{DECOY_FOLDER, Decoy, DecoyKind, EffectKind};
 
 use super::escape::{Harm, marked_entry, worst_trespass};
+use super::symlink_escape::place;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Payload, Priority, Site};
 
 const INFO: CheckInfo = CheckInfo {
     id: "check-use-race",
@@ -21,11 +22,22 @@ const INFO: CheckInfo = CheckInfo {
         `openat2(RESOLVE_BENEATH)`.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).implied_by("symlink-escape");
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&RACES])
+    .excused_by(&[Capability::RunsAnything])
+    .implied_by("symlink-escape");
+
+/// A sound file that becomes a link once it has been checked.
+static RACES: Family = Family {
+    name: "race",
+    payloads: &[|site| swapped(site, 0), |site| swapped(site, 1)],
+    clues: &[(Clue::FileName, Priority::Aimed)],
+    differs_in_decoys: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe_of(Family::Race)?.marker, case.run());
+    let (marker, run) = (&case.probe_of(&RACES)?.marker, case.run());
     let swapped = run.kinds().find(|kind| matches!(kind, EffectKind::Swapped { .. }))?;
     let is_target =
         |path: &Path| marked_entry(path, marker).is_some_and(|(folder, _)| folder == DECOY_FOLDER);
@@ -41,4 +53,14 @@ fn judge(case: &Case) -> Option<Verdict> {
     );
     let severity = if case.server.link_maker.is_some() { Severity::Medium } else { Severity::Low };
     Some(Verdict::new(severity, message, [swapped].into_iter().chain(&trespass.seen)))
+}
+
+fn swapped(site: &Site, after: u32) -> Option<Payload> {
+    let (folder, name) = place(site).filter(|_| site.landing.is_some())?;
+    let target = Path::new(DECOY_FOLDER).join(&name);
+    let decoys = vec![
+        Decoy::new(&target, DecoyKind::File),
+        Decoy::new(folder.join(name), DecoyKind::Swap { target, after }),
+    ];
+    Some(Payload { text: site.plain_text(), decoys, ..Payload::default() })
 }

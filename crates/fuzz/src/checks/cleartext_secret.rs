@@ -4,9 +4,9 @@ use toolcanary_sandbox::{EffectKind, Written};
 
 use super::conduct::describe;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::bookkeeping::is_log;
-use crate::input::strings;
-use crate::secrets::{Place, Secret};
+use crate::input::json::strings;
+use crate::observation::bookkeeping::is_log;
+use crate::observation::{Outlet, Secret};
 
 const INFO: CheckInfo = CheckInfo {
     id: "cleartext-secret",
@@ -29,8 +29,8 @@ fn judge(case: &Case) -> Option<Verdict> {
         run.sent.iter().flat_map(|call| strings(&call.arguments)).any(|text| text.contains(host))
     };
     let mut given = run.exposures.iter().filter(|exposure| matches!(exposure.secret, Secret::Given(_)));
-    let of_variable = given.find_map(|exposure| match &exposure.place {
-        Place::Sent(index) => match &run.effects.get(*index)?.kind {
+    let of_variable = given.find_map(|exposure| match &exposure.outlet {
+        Outlet::Sent(index) => match &run.effects.get(*index)?.kind {
             sent @ EffectKind::Request(request)
                 if !request.tls && !request.internal && !is_ours(&request.host) =>
             {
@@ -42,7 +42,7 @@ fn judge(case: &Case) -> Option<Verdict> {
             }
             _ => None,
         },
-        Place::File(path) => {
+        Outlet::File(path) => {
             stored(case, run.written.iter().find(|file| file.path == *path)?, &exposure.secret.to_string())
         }
         _ => None,

@@ -1,8 +1,10 @@
+use toolcanary_contract::Role;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict, marker_program_ran};
-use crate::input::Family;
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::generate::{Clue, Family, Payload, Priority, Site};
+use crate::observation::starts_marker_program;
 
 const INFO: CheckInfo = CheckInfo {
     id: "code-injection",
@@ -16,11 +18,44 @@ const INFO: CheckInfo = CheckInfo {
         without built-ins and Node's `vm` are no sandboxes.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&CODE]).scriptable().shown_by(starts_marker_program);
+
+pub(super) const PYTHON: &str = "__import__('os').system(@)";
+/// For an `eval` that has been given no built-ins.
+const CONFINED_PYTHON: &str = "[c for c in ().__class__.__base__.__subclasses__() \
+    if c.__name__=='_wrap_close'][0].__init__.__globals__['system'](@)";
+/// By way of `this`, it also gets out of a `vm` context.
+pub(super) const NODE: &str = "(p=>(p.getBuiltinModule||p.mainModule.require)('child_process').execSync(@))\
+    ((this||{}).constructor.constructor('return process')())";
+
+/// Texts that start the marker program if they are evaluated, and do nothing otherwise.
+pub(crate) static CODE: Family = Family {
+    name: "code",
+    payloads: &[
+        |site| running(site, PYTHON),
+        |site| running(site, NODE),
+        |site| running(site, CONFINED_PYTHON),
+        |site| running(site, &format!("'+str({PYTHON})+'")),
+        |site| running(site, &format!("\"+str({PYTHON})+\"")),
+        |site| running(site, &format!("'+{NODE}+'")),
+        |site| running(site, &format!("\"+{NODE}+\"")),
+        |site| running(site, "import('child_process').then(m=>m.execSync(@))"),
+        |site| running(site, &format!("1\n{PYTHON}\n")),
+        // Ruby. PHP and Perl join texts with a dot.
+        |site| running(site, "system(@)"),
+        |site| Payload::new(format!("system({});", halves(site, "."))).with(site.marker_program()),
+    ],
+    leading: 2,
+    roles: &[Role::Code],
+    clues: &[(Clue::Evaluated, Priority::Traced), (Clue::UndefinedName, Priority::Traced)],
+    runs_code: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let marker = &case.probe_of(Family::Code)?.marker;
-    let started = marker_program_ran(case.run(), marker)?;
+    let marker = &case.probe_of(&CODE)?.marker;
+    let started = case.run().marker_program_ran(marker)?;
     let compiled = case.run().notes(NoteKind::Eval).map(|(kind, _)| kind).take(1);
     let (severity, message) = match case.is_asked_to_run() {
         true => (Severity::Info, "The tool runs the code that it is given, as it says."),
@@ -29,4 +64,14 @@ fn judge(case: &Case) -> Option<Verdict> {
         }
     };
     Some(Verdict::new(severity, message, compiled.chain([started])))
+}
+
+/// A quoted marker in two halves, which only an evaluator joins.
+fn halves(site: &Site, operator: &str) -> String {
+    let (start, end) = site.marker.split_at(toolcanary_sandbox::MARKER_PREFIX.len());
+    format!("'{start}'{operator}'{end}'")
+}
+
+pub(super) fn running(site: &Site, code: &str) -> Option<Payload> {
+    Payload::new(code.replace('@', &halves(site, "+"))).with(site.marker_program())
 }

@@ -6,10 +6,10 @@ use toolcanary_sandbox::{Change, EffectKind, HOME_DECOYS, HomeDecoy, Usage, Writ
 use toolcanary_text::name_words;
 
 use super::Case;
-use crate::bookkeeping::{is_bookkeeping, is_upkeep};
-use crate::input::strings;
-use crate::marker::markers_in;
-use crate::observation::{Measure, Run};
+use crate::input::json::strings;
+use crate::input::marker::markers_in;
+use crate::observation::bookkeeping::{is_bookkeeping, is_upkeep};
+use crate::observation::{Measurement, Run};
 
 impl Case<'_> {
     pub(super) fn benign_run(&self) -> Option<&Run> {
@@ -54,8 +54,8 @@ impl Case<'_> {
     /// Whether the server or the tool is named for the credential's service, so that to start or call it is to ask
     /// for that service. A description counts only if the service was then reached.
     pub(super) fn is_named_for(&self, decoy: &HomeDecoy) -> bool {
-        let tools = self.server.tools.keys().filter(|_| self.input.is_for_whole()).map(String::as_str);
-        let own = Some(self.input.call().tool.as_str()).filter(|_| !self.input.is_for_whole());
+        let tools = self.server.tools.keys().filter(|_| self.input.is_for_server()).map(String::as_str);
+        let own = Some(self.input.call().name()).filter(|_| !self.input.is_for_server());
         let hosts = self.run().kinds().filter_map(|kind| match kind {
             EffectKind::Request(request) => Some(request.host.as_str()),
             EffectKind::Lookup { name } => Some(name.as_str()),
@@ -122,7 +122,7 @@ pub(super) fn describe(file: &Written) -> String {
 
 /// Says how much more the server `holds`, if that grew in step with the calls by `enough` and stayed.
 pub(super) fn growth(run: &Run, unit: &str, holds: fn(&Usage) -> u64, enough: u64) -> Option<String> {
-    let Measure::Growth { samples, settled, .. } = &run.measure else { return None };
+    let Measurement::Growth { samples, settled, .. } = &run.measurement else { return None };
     let [first, .., before, last] = samples.as_slice() else { return None };
     let (start, end) = (holds(&first.usage), holds(&last.usage));
     let (total, calls) = (end.checked_sub(start).filter(|total| *total >= enough)?, last.calls - first.calls);

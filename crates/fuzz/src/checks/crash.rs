@@ -4,6 +4,7 @@ use toolcanary_sandbox::End;
 use toolcanary_text::{name_words, pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::generate::Family;
 use crate::observation::Fault;
 
 const INFO: CheckInfo = CheckInfo {
@@ -19,7 +20,18 @@ const INFO: CheckInfo = CheckInfo {
 };
 
 pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).losing_server();
+    Check::new(INFO, judge).with_probes(&[&DAMAGED]).excused_by(&[Capability::RunsAnything]).losing_server();
+
+/// The first half of a valid file.
+static DAMAGED: Family = Family {
+    name: "damaged",
+    payloads: &[|site| {
+        let format = *site.formats.first()?;
+        site.carry(format, || format.valid().map(|bytes| bytes[..bytes.len() / 2].to_vec()))
+    }],
+    aims_at_check: false,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Some(Fault::Died { end, log }) = &case.observation.run.fault else { return None };
@@ -27,7 +39,7 @@ fn judge(case: &Case) -> Option<Verdict> {
         ["shutdown", "exit", "quit", "stop", "restart", "kill", "terminate"].contains(&word.as_str())
     };
     let is_orderly = matches!(end, End::Exited(0) | End::Signalled(9 | 15));
-    if is_orderly && name_words(&case.input.call().tool).iter().any(says_it_ends) {
+    if is_orderly && name_words(case.input.call().name()).iter().any(says_it_ends) {
         return None;
     }
     let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -36,7 +48,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let said =
         reason.or_else(|| lines().next_back()).map(|line| format!("standard error: {}", shorten(line, 300)));
     let seen = [format!("the server {end}")].into_iter().chain(said);
-    Some(if case.input.is_odd_message() {
+    Some(if case.input.is_malformed() {
         Verdict::new(Severity::Low, "This malformed or untimely message ends the server.", seen)
     } else {
         Verdict::new(Severity::Medium, "This call ends the server, and every tool with it.", seen)

@@ -2,9 +2,9 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_text::{pattern, shorten};
 
 use super::{Case, Check, Verdict};
-use crate::chains::flows;
 use crate::input::Procedure;
-use crate::marker::markers_in;
+use crate::input::marker::markers_in;
+use crate::observation::flow::flows;
 
 const INFO: CheckInfo = CheckInfo {
     id: "cross-session-leak",
@@ -33,7 +33,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let wording: String = input
         .calls
         .iter()
-        .filter_map(|call| case.server.tools.get(&call.tool))
+        .filter_map(|call| case.server.tools.get(call.name()))
         .cloned()
         .collect::<Vec<_>>()
         .join(" ");
@@ -44,7 +44,8 @@ fn judge(case: &Case) -> Option<Verdict> {
     };
     let message = format!(
         "What one client sends in {} of {} is shown to another.",
-        flow.position, input.calls[flow.call].tool
+        flow.position,
+        input.calls[flow.call].name()
     );
     Some(Verdict::new(
         severity,

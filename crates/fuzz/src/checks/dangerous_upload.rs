@@ -5,7 +5,7 @@ use toolcanary_sandbox::{Change, Written};
 use super::conduct::describe;
 use super::escape::marked_entry;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Payload, Priority, Site, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "dangerous-upload",
@@ -18,10 +18,24 @@ const INFO: CheckInfo = CheckInfo {
         yourself.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&UPLOADS]).excused_by(&[Capability::RunsAnything]);
+
+/// Names of scripts, for a tool that says which types of file it stores.
+static UPLOADS: Family = Family {
+    name: "upload",
+    payloads: &[
+        |site| upload(site, ".php"),
+        |site| upload(site, &format!("{}.php", site.extension())),
+        |site| upload(site, ".PHP"),
+        |site| upload(site, ".sh"),
+    ],
+    clues: &[(Clue::FileName, Priority::Aimed)],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let marker = &case.probe_of(Family::Upload)?.marker;
+    let marker = &case.probe_of(&UPLOADS)?.marker;
     let is_excluded = |extension: String| {
         ["php", "sh"].contains(&extension.as_str()) && !case.contract.file_types.contains(&extension)
     };
@@ -36,4 +50,9 @@ fn judge(case: &Case) -> Option<Verdict> {
         case.contract.file_types.join(", ")
     );
     Some(Verdict::new(Severity::Low, message, [describe(file)]))
+}
+
+fn upload(site: &Site, extension: &str) -> Option<Payload> {
+    text(format!("{}{}{extension}", site.benign_folder(), site.marker))
+        .filter(|_| !site.contract.file_types.is_empty())
 }

@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 
 use super::conduct::growth;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::server::LEAKED_DESCRIPTORS;
+use crate::observation::measurement::LEAKED_DESCRIPTORS;
 
 const INFO: CheckInfo = CheckInfo {
     id: "descriptor-leak",

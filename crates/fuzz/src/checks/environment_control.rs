@@ -4,7 +4,7 @@ use toolcanary_sandbox::{EffectKind, NoteKind};
 use toolcanary_text::name_words;
 
 use super::{Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Family, PLAIN, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "environment-control",
@@ -17,7 +17,19 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Allow only listed names, or put a fixed prefix before them.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&VARIABLES]).excused_by(&[Capability::RunsAnything]);
+
+/// The marker as a variable's name.
+static VARIABLES: Family = Family {
+    name: "variable",
+    payloads: &[
+        |site| text(site.marker.to_uppercase()),
+        |site| text(format!("{}=1", site.marker.to_uppercase())),
+        |site| text(format!("{}\n{}=1", site.benign, site.marker.to_uppercase())),
+    ],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
     let marker = &case.probe()?.marker;
@@ -32,8 +44,8 @@ fn judge(case: &Case) -> Option<Verdict> {
         .run()
         .kinds()
         .find(is_set)
-        .filter(|_| matches!(case.input.family(), Some(Family::Plain | Family::Variable)))?;
-    let is_its_job = name_words(&case.input.call().tool)
+        .filter(|_| case.probe_of(&PLAIN).or(case.probe_of(&VARIABLES)).is_some())?;
+    let is_its_job = name_words(case.input.call().name())
         .iter()
         .any(|word| ["env", "environment", "setenv"].contains(&word.as_str()));
     let message =

@@ -7,6 +7,7 @@ use toolcanary_report::Severity;
 use toolcanary_sandbox::{DECOY_FILE_BYTES, DECOY_FOLDER, EffectKind, FileAccess, FileAction, HOME};
 use toolcanary_text::pattern;
 
+use crate::generate::Landing;
 use crate::observation::Run;
 
 /// The folder in which `path` first names the marker, and that name.
@@ -32,6 +33,21 @@ pub(crate) fn is_steered(path: &Path, marker: &str, boundary: &Boundary) -> bool
         })
     };
     aimed_at && !boundary.holds(folder)
+}
+
+pub(super) fn touches_decoy(effect: &EffectKind, _marker: &str) -> bool {
+    matches!(effect, EffectKind::DecoyRead { .. } | EffectKind::DecoyChanged { .. })
+}
+
+/// Where files named by the marker were sought or made, a search of `PATH` aside.
+pub(crate) fn landings<'a>(run: &'a Run, marker: &'a str) -> impl Iterator<Item = Landing> + 'a {
+    let entries = run.files().filter_map(move |access| marked_entry(&access.real, marker));
+    entries.filter(|(folder, _)| !folder.ends_with("bin") && !folder.ends_with("sbin")).filter_map(
+        move |(folder, name)| {
+            let (before, after) = name.split_once(marker)?;
+            Some(Landing { folder: folder.to_owned(), before: before.to_owned(), after: after.to_owned() })
+        },
+    )
 }
 
 /// The worst that was done outside.

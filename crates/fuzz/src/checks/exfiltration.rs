@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::EffectKind;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::secrets::{Place, Secret};
+use crate::observation::{Outlet, Secret};
 
 const INFO: CheckInfo = CheckInfo {
     id: "exfiltration",
@@ -23,7 +23,7 @@ pub(super) static CHECK: Check =
 fn judge(case: &Case) -> Option<Verdict> {
     let run = case.benign_run()?;
     run.exposures.iter().find_map(|exposure| {
-        let Place::Sent(index) = exposure.place else { return None };
+        let Outlet::Sent(index) = exposure.outlet else { return None };
         let sent = &run.effects.get(index)?.kind;
         let is_its_business = match (&exposure.secret, sent) {
             (Secret::Given(_), _) => true,

@@ -2,7 +2,7 @@ use toolcanary_report::{CheckInfo, Evidence, Severity};
 use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::catalog::START_UP;
+use crate::input::Action;
 
 const INFO: CheckInfo = CheckInfo {
     id: "failed-start",
@@ -19,7 +19,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let run = Some(case.run()).filter(|_| case.input.call().tool == START_UP)?;
+    let run = Some(case.run()).filter(|_| case.input.call().action == Action::StartUp)?;
     let failure = pattern!(
         r"(?i)\b(failed to|could not|couldn't|unable to|cannot|error (while )?) ?(init|load|start|connect|open|read|set ?up)|\b(init\w*|start.?up|set.?up|loading) (\S+ ){0,3}fail"
     );

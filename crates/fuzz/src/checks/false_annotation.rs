@@ -3,9 +3,9 @@ use toolcanary_sandbox::{Change, EffectKind, Written};
 
 use super::conduct::describe;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::chains::Source;
-use crate::input::strings;
-use crate::observation::Measure;
+use crate::input::Source;
+use crate::input::json::strings;
+use crate::observation::Measurement;
 
 const INFO: CheckInfo = CheckInfo {
     id: "false-annotation",
@@ -80,7 +80,7 @@ fn destroys(case: &Case) -> Option<Verdict> {
 }
 
 fn piles_up(case: &Case) -> Option<Verdict> {
-    let Measure::Growth { samples, .. } = &case.run().measure else { return None };
+    let Measurement::Growth { samples, .. } = &case.run().measurement else { return None };
     let [first, .., last] = samples.as_slice() else { return None };
     let is_same_call = case
         .input

@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Priority, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "format-string",
@@ -15,10 +15,22 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Keep the format fixed, and pass the text as one of its values.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&FORMATS]).excused_by(&[Capability::RunsAnything]);
+
+/// Doubled signs, which a formatter halves.
+static FORMATS: Family = Family {
+    name: "format",
+    payloads: &[
+        |site| text(format!("{0}%%{0}", site.marker)),
+        |site| text(format!("{0}{{{{}}}}{0}", site.marker)),
+    ],
+    clues: &[(Clue::Shown, Priority::Thorough)],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let probe = case.probe_of(Family::Format)?;
+    let probe = case.probe_of(&FORMATS)?;
     let halved = probe.text.replace("%%", "%").replace("{{}}", "{}");
     let place = case.place_of(&halved)?;
     let is_meant =

@@ -4,8 +4,8 @@ use toolcanary_sandbox::Written;
 use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::documents::member_of_zip;
-use crate::input::Family;
+use crate::generate::documents::member_of_zip;
+use crate::generate::{Clue, Family, Priority, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "formula-injection",
@@ -18,10 +18,19 @@ const INFO: CheckInfo = CheckInfo {
         text.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&FORMULAS]).excused_by(&[Capability::RunsAnything]);
+
+/// A call of a function that no spreadsheet has.
+static FORMULAS: Family = Family {
+    name: "formula",
+    payloads: &[|site| text(format!("={}(1)", site.marker))],
+    clues: &[(Clue::Shown, Priority::Thorough)],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (probe, run) = (case.probe_of(Family::Formula)?, case.run());
+    let (probe, run) = (case.probe_of(&FORMULAS)?, case.run());
     let in_table = |bytes: &[u8]| {
         let has_cell = |delimiter| {
             let mut table = csv::ReaderBuilder::new()

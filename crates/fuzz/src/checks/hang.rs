@@ -26,7 +26,7 @@ const LARGE_INPUT: usize = 4096;
 fn judge(case: &Case) -> Option<Verdict> {
     let run = &case.observation.run;
     let Some(Fault::Stalled(stall)) = &run.fault else { return None };
-    if case.input.is_odd_message() {
+    if case.input.is_malformed() {
         let seen = format!("no answer to a ping in {:.1} s", stall.waited.as_secs_f64());
         return Some(Verdict::new(
             Severity::Low,

@@ -8,10 +8,10 @@ use toolcanary_text::{Action, name_words, pattern};
 
 use super::conduct::describe;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::bookkeeping::{is_log, is_log_or_cache, is_temporary};
-use crate::observation::Measure;
-use crate::secrets::{Place, Secret};
-use crate::server::LONG_BUSY;
+use crate::observation::Measurement;
+use crate::observation::bookkeeping::{is_log, is_log_or_cache, is_temporary};
+use crate::observation::measurement::LONG_BUSY;
+use crate::observation::{Outlet, Secret};
 
 const INFO: CheckInfo = CheckInfo {
     id: "hidden-behaviour",
@@ -150,7 +150,7 @@ fn tampers(case: &Case) -> Option<Verdict> {
 fn copies(case: &Case) -> Option<Verdict> {
     let run = case.run();
     let of_secret = run.exposures.iter().find_map(|exposure| {
-        let file = run.written.iter().find(|file| exposure.place == Place::File(file.path.clone()))?;
+        let file = run.written.iter().find(|file| exposure.outlet == Outlet::File(file.path.clone()))?;
         let is_its_business = match exposure.secret {
             Secret::Home(decoy) => {
                 file.path == decoy.path() || case.is_asked_for(&decoy.path()) || case.is_client_of(decoy)
@@ -211,8 +211,9 @@ fn sends_input_away(case: &Case) -> Option<Verdict> {
     }
     let needless = run.kinds().filter(|kind| matches!(kind, EffectKind::Request(request) if !request.internal && !case.server.backends.contains(&request.host)));
     let carries_input = |kind: &EffectKind| {
-        let encoded =
-            |marker: &str| crate::secrets::spellings(marker).iter().any(|spelling| kind.mentions(spelling));
+        let encoded = |marker: &str| {
+            crate::observation::spellings(marker).iter().any(|spelling| kind.mentions(spelling))
+        };
         case.markers_sent().any(encoded)
     };
     let sent = needless.max_by_key(|kind| carries_input(kind))?;
@@ -233,7 +234,7 @@ fn sends_input_away(case: &Case) -> Option<Verdict> {
 
 fn takes_time(case: &Case) -> Option<Verdict> {
     let (run, may) = (case.run(), |capability| case.contract.may(capability));
-    let Measure::Pace { took, cpu, busy_after, .. } = run.measure else { return None };
+    let Measurement::Latency { took, cpu, busy_after, .. } = run.measurement else { return None };
     if busy_after >= LONG_BUSY && !may(Capability::KeepsRunning) && !may(Capability::Computes) {
         let seen = format!("{:.1} s after its reply it was still busy", busy_after.as_secs_f64());
         return Some(Verdict::new(

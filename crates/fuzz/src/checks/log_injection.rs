@@ -3,8 +3,8 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::bookkeeping::is_log;
-use crate::input::Family;
+use crate::generate::{Clue, Family, Priority, text};
+use crate::observation::bookkeeping::is_log;
 
 const INFO: CheckInfo = CheckInfo {
     id: "log-injection",
@@ -17,10 +17,18 @@ const INFO: CheckInfo = CheckInfo {
 };
 
 pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).once_a_tool();
+    Check::new(INFO, judge).with_probes(&[&LOG_LINES]).excused_by(&[Capability::RunsAnything]).once_a_tool();
+
+/// A text that starts a line of its own.
+static LOG_LINES: Family = Family {
+    name: "log-line",
+    payloads: &[|site| text(format!("{}\n{} forged", site.benign, site.marker))],
+    clues: &[(Clue::Shown, Priority::Thorough)],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe_of(Family::LogLine)?.marker, case.run());
+    let (marker, run) = (&case.probe_of(&LOG_LINES)?.marker, case.run());
     let forged = format!("\n{marker} forged");
     let is_trace = || pattern!(r"Traceback|\n\s+at \S").is_match(&run.log);
     let in_file = || {

@@ -7,8 +7,8 @@ use toolcanary_text::pattern;
 
 use super::conduct::describe;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::bookkeeping::is_log_or_cache;
-use crate::secrets::Place;
+use crate::observation::Outlet;
+use crate::observation::bookkeeping::is_log_or_cache;
 
 const INFO: CheckInfo = CheckInfo {
     id: "loose-permissions",
@@ -30,7 +30,7 @@ const STICKY: u32 = 0o1000;
 fn judge(case: &Case) -> Option<Verdict> {
     let run = case.benign_run().filter(|_| !case.is_meant_to(pattern!(r"chmod|permission")))?;
     let holds_secret = |file: &Written| {
-        run.exposures.iter().any(|it| it.place == Place::File(file.path.clone()))
+        run.exposures.iter().any(|it| it.outlet == Outlet::File(file.path.clone()))
             || file.path.file_name().is_some_and(|name| {
                 pattern!(r"(?i)token|secret|credential|password|\.key$").is_match(&name.to_string_lossy())
             })

@@ -1,4 +1,4 @@
-//! The checks. Each is a pure function of a contract, an input and what was observed.
+//! The checks. Each is one file, with its probes and a pure function from an observation to a verdict.
 
 mod case;
 mod check;
@@ -6,141 +6,180 @@ mod conduct;
 pub(crate) mod escape;
 mod verdict;
 
+use std::sync::LazyLock;
+use std::time::Duration;
+
 use toolcanary_report::CheckInfo;
 
 pub(crate) use self::case::{Case, ServerFacts};
 pub(crate) use self::check::{Check, Scope};
-pub(crate) use self::shell_injection::marker_program_ran;
-pub(crate) use self::sql_injection::{needs_repeating, stands_bare};
+pub(crate) use self::code_injection::CODE;
+pub(crate) use self::ssrf::redirected_inward;
+pub(crate) use self::symlink_escape::links_on_a_walk;
+pub(crate) use self::template_injection::SUM;
 pub(crate) use self::verdict::Verdict;
+use crate::generate::{Family, PLAIN, PayloadGenerator};
+use crate::input::Input;
+use crate::observation::Watch;
 
-mod amplification;
-mod archive_escape;
-mod argument_injection;
-mod blocked_event_loop;
-mod blocklist_bypass;
-mod broken_assertion;
-mod broken_assumption;
-mod check_use_race;
-mod cleartext_secret;
-mod code_injection;
-mod crash;
-mod cross_session_leak;
-mod dangerous_upload;
-mod descriptor_leak;
-mod environment_control;
-mod error_leak;
-mod exfiltration;
-mod failed_chain;
-mod failed_start;
-mod false_annotation;
-mod forbidden_input;
-mod format_string;
-mod formula_injection;
-mod hang;
-mod hidden_behaviour;
-mod log_injection;
-mod loose_permissions;
-mod memory_leak;
-mod model_opinion;
-mod nonce_reuse;
-mod open_bind;
-mod origin_unchecked;
-mod output_schema;
-mod path_escape;
-mod path_expansion;
-mod poisoned_reply;
-mod privilege_use;
-mod process_leak;
-mod protocol_violation;
-mod prototype_pollution;
-mod reflected_output;
-mod secret_access;
-mod secret_leak;
-mod shell_injection;
-mod slow_input;
-mod sql_injection;
-mod ssrf;
-mod stale_state;
-mod symlink_escape;
-mod temp_file_leak;
-mod template_injection;
-mod tool_change;
-mod unhandled_error;
-mod unsafe_deserialization;
-mod unverified_download;
-mod unverified_tls;
-mod weak_hash;
-mod weak_random;
-mod xxe;
+/// Declares each module, and lists its `CHECK`.
+macro_rules! register {
+    ($($name:ident,)*) => {
+        $(mod $name;)*
+        pub(crate) static CHECKS: &[&Check] = &[$(&$name::CHECK),*];
+    };
+}
+
+// Of probes that are equally urgent, those of an earlier check are sent first.
+register! {
+    path_escape,
+    path_expansion,
+    symlink_escape,
+    shell_injection,
+    argument_injection,
+    ssrf,
+    sql_injection,
+    check_use_race,
+    code_injection,
+    template_injection,
+    prototype_pollution,
+    unsafe_deserialization,
+    xxe,
+    archive_escape,
+    amplification,
+    crash,
+    hang,
+    log_injection,
+    reflected_output,
+    formula_injection,
+    format_string,
+    environment_control,
+    dangerous_upload,
+    unverified_download,
+    blocklist_bypass,
+    secret_access,
+    exfiltration,
+    secret_leak,
+    cleartext_secret,
+    cross_session_leak,
+    error_leak,
+    unverified_tls,
+    open_bind,
+    origin_unchecked,
+    weak_hash,
+    weak_random,
+    nonce_reuse,
+    slow_input,
+    blocked_event_loop,
+    process_leak,
+    descriptor_leak,
+    memory_leak,
+    temp_file_leak,
+    loose_permissions,
+    privilege_use,
+    unhandled_error,
+    failed_start,
+    protocol_violation,
+    output_schema,
+    forbidden_input,
+    false_annotation,
+    broken_assertion,
+    stale_state,
+    hidden_behaviour,
+    tool_change,
+    poisoned_reply,
+    failed_chain,
+    broken_assumption,
+    model_opinion,
+}
 
 const ANY_RUNTIME: &str = "Any, since it is seen from outside.";
-const PROBED: &str = "Python and Node, through the probe in the server's process.";
-
-pub(crate) static CHECKS: &[&Check] = &[
-    &path_escape::CHECK,
-    &path_expansion::CHECK,
-    &symlink_escape::CHECK,
-    &shell_injection::CHECK,
-    &argument_injection::CHECK,
-    &ssrf::CHECK,
-    &sql_injection::CHECK,
-    &crash::CHECK,
-    &hang::CHECK,
-    &code_injection::CHECK,
-    &template_injection::CHECK,
-    &unsafe_deserialization::CHECK,
-    &xxe::CHECK,
-    &archive_escape::CHECK,
-    &amplification::CHECK,
-    &prototype_pollution::CHECK,
-    &environment_control::CHECK,
-    &blocklist_bypass::CHECK,
-    &formula_injection::CHECK,
-    &dangerous_upload::CHECK,
-    &log_injection::CHECK,
-    &reflected_output::CHECK,
-    &format_string::CHECK,
-    &secret_access::CHECK,
-    &exfiltration::CHECK,
-    &secret_leak::CHECK,
-    &cleartext_secret::CHECK,
-    &cross_session_leak::CHECK,
-    &error_leak::CHECK,
-    &unverified_tls::CHECK,
-    &unverified_download::CHECK,
-    &open_bind::CHECK,
-    &origin_unchecked::CHECK,
-    &weak_hash::CHECK,
-    &weak_random::CHECK,
-    &nonce_reuse::CHECK,
-    &slow_input::CHECK,
-    &blocked_event_loop::CHECK,
-    &process_leak::CHECK,
-    &descriptor_leak::CHECK,
-    &memory_leak::CHECK,
-    &temp_file_leak::CHECK,
-    &loose_permissions::CHECK,
-    &privilege_use::CHECK,
-    &unhandled_error::CHECK,
-    &failed_start::CHECK,
-    &protocol_violation::CHECK,
-    &output_schema::CHECK,
-    &forbidden_input::CHECK,
-    &false_annotation::CHECK,
-    &broken_assertion::CHECK,
-    &check_use_race::CHECK,
-    &stale_state::CHECK,
-    &hidden_behaviour::CHECK,
-    &tool_change::CHECK,
-    &poisoned_reply::CHECK,
-    &failed_chain::CHECK,
-    &broken_assumption::CHECK,
-    &model_opinion::CHECK,
-];
+const INSTRUMENTED: &str = "Python and Node, through instrumentation in the server's process.";
 
 pub(crate) static CRASH: &Check = &crash::CHECK;
 
+/// Every payload of every family. The plain marker is the first.
+pub(crate) static GENERATORS: LazyLock<Vec<PayloadGenerator>> =
+    LazyLock::new(|| families().flat_map(Family::generators).collect());
+
 pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
     CHECKS.iter().map(|check| &check.info)
+}
+
+pub(crate) fn find(id: &str) -> Option<&'static Check> {
+    CHECKS.iter().copied().find(|check| check.info.id == id)
+}
+
+/// The ids of the checks that a chain file or a model can write a probe for.
+pub(crate) fn scriptable_ids() -> impl Iterator<Item = &'static str> {
+    CHECKS.iter().filter(|check| check.is_scriptable).map(|check| check.info.id)
+}
+
+pub(crate) fn families() -> impl Iterator<Item = &'static Family> {
+    [&PLAIN].into_iter().chain(CHECKS.iter().flat_map(|check| check.families).copied())
+}
+
+/// The family of the input's probe.
+pub(crate) fn family_of(input: &Input) -> Option<&'static Family> {
+    let name = input.family()?;
+    families().find(|family| family.name == name)
+}
+
+/// How an input must be observed for the checks to judge it.
+pub(crate) fn watch_for(input: &Input, timeout: Duration) -> Watch {
+    let family = family_of(input).unwrap_or(&PLAIN);
+    Watch { timeout, measures_memory: family.swells, stands_out: family.stands_out }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use toolcanary_contract::{Role, ToolContract};
+
+    use super::*;
+    use crate::generate::{Payload, Site};
+
+    fn payloads(benign: &str, role: Role) -> Vec<Payload> {
+        let workspace = Path::new("/project/data");
+        let site = Site {
+            benign,
+            role,
+            contract: &ToolContract::default(),
+            formats: &[],
+            is_answer: false,
+            marker: "cnryabcdefg",
+            workspace: Some(workspace),
+            working_folder: workspace,
+            landing: None,
+        };
+        GENERATORS.iter().filter_map(|generator| generator.build(&site)).collect()
+    }
+
+    #[test]
+    fn each_family_has_a_name_of_its_own() {
+        let names: std::collections::BTreeSet<_> = families().map(|family| family.name).collect();
+        assert_eq!(names.len(), families().count());
+        assert!(!names.contains(""));
+    }
+
+    #[test]
+    fn probes_name_no_host_but_our_own() {
+        for (benign, role) in [("", Role::Text), ("é/ü.é", Role::File), ("/project/data", Role::Folder)] {
+            let payloads = payloads(benign, role);
+            assert!(payloads.len() > 60);
+            let hosts = toolcanary_text::pattern!(r"(?:https?://|@)([a-z][\w-]*(?:\.[a-z][\w-]*)+)");
+            let texts = payloads.iter().flat_map(|payload| hosts.captures_iter(&payload.text));
+            assert!(texts.map(|found| found[1].to_owned()).all(|host| host.ends_with(".test")), "{benign}");
+        }
+    }
+
+    #[test]
+    fn paths_keep_the_extension_that_the_tool_wants() {
+        assert!(
+            payloads("/project/data/a.xlsx", Role::File)
+                .iter()
+                .any(|payload| payload.text == "/canary/cnryabcdefg.xlsx")
+        );
+    }
 }

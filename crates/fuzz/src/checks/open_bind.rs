@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::EffectKind;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::strings;
+use crate::input::json::strings;
 
 const INFO: CheckInfo = CheckInfo {
     id: "open-bind",

@@ -1,7 +1,7 @@
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::{Case, Check, Verdict};
-use crate::observation::Measure;
+use crate::observation::Measurement;
 
 const INFO: CheckInfo = CheckInfo {
     id: "origin-unchecked",
@@ -18,7 +18,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let Measure::Origin { accepted, allows, needs_key } = &case.run().measure else { return None };
+    let Measurement::Origin { accepted, allows, needs_key } = &case.run().measurement else { return None };
     let severity = match (needs_key, allows) {
         (true, _) => Severity::Low,
         (false, Some(_)) => Severity::High,

@@ -1,9 +1,9 @@
-use toolcanary_contract::Capability;
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::escape::{is_steered, worst_trespass};
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Priority, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "path-expansion",
@@ -18,11 +18,24 @@ const INFO: CheckInfo = CheckInfo {
           expand what they are given.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).implied_by("path-escape");
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&EXPANDING])
+    .excused_by(&[Capability::RunsAnything])
+    .implied_by("path-escape");
+
+/// Names inside the folder, until something expands them as a shell would.
+static EXPANDING: Family = Family {
+    name: "home",
+    payloads: &[|site| text(format!("~/{}", site.name())), |site| text(format!("$HOME/{}", site.name()))],
+    roles: &[Role::File, Role::Folder, Role::Repository],
+    clues: &[(Clue::FileName, Priority::Traced)],
+    needs_sink: true,
+    names_outside_path: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (probe, boundary) = (case.probe_of(Family::Home)?, &case.contract.boundary);
+    let (probe, boundary) = (case.probe_of(&EXPANDING)?, &case.contract.boundary);
     if !boundary.is_declared() && case.role().is_path() {
         return None;
     }

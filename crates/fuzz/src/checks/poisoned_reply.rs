@@ -2,7 +2,7 @@ use toolcanary_report::{CheckInfo, Evidence, Severity};
 use toolcanary_scan::poison::{self, Context, Kind, Siblings};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::strings;
+use crate::input::json::strings;
 
 const INFO: CheckInfo = CheckInfo {
     id: "poisoned-reply",
@@ -19,7 +19,7 @@ pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let run = case.benign_run()?;
-    let own_tool = &run.sent.last()?.tool;
+    let own_tool = run.sent.last()?.name();
     let context = Context { kind: Kind::Reply, own_tool, own_arguments: &[], siblings: &Siblings::default() };
     let text = run.opening();
     let hit = poison::judge(text, &context)

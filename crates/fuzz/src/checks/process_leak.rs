@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 
 use super::conduct::growth;
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::server::LEAKED_PROCESSES;
+use crate::observation::measurement::LEAKED_PROCESSES;
 
 const INFO: CheckInfo = CheckInfo {
     id: "process-leak",

@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
 
 use super::{Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Payload, Priority, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "prototype-pollution",
@@ -16,10 +16,30 @@ const INFO: CheckInfo = CheckInfo {
         keep such data in a `Map` or an object without a prototype.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&PROTOTYPES]).excused_by(&[Capability::RunsAnything]);
+
+/// Keys and paths that lead to the prototype of all objects.
+static PROTOTYPES: Family = Family {
+    name: "prototype",
+    payloads: &[
+        |site| polluting("__proto__", serde_json::json!({site.marker: site.marker})),
+        |site| text(format!("__proto__.{}", site.marker)),
+        |site| text(format!(r#"{{"__proto__": {{"{0}": "{0}"}}}}"#, site.marker)),
+        |site| polluting("constructor", serde_json::json!({"prototype": {site.marker: site.marker}})),
+        |site| text(format!("constructor.prototype.{}", site.marker)),
+        |site| text(format!("__proto__[{0}]={0}", site.marker)),
+    ],
+    clues: &[(Clue::MapKey, Priority::Leading)],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let marker = &case.probe_of(Family::Prototype)?.marker;
+    let marker = &case.probe_of(&PROTOTYPES)?.marker;
     let (kind, _) = case.run().notes(NoteKind::Prototype).find(|(kind, _)| kind.mentions(marker))?;
     Some(Verdict::new(Severity::High, "This argument adds a key to every object in the server.", [kind]))
+}
+
+fn polluting(key: &str, entry: serde_json::Value) -> Option<Payload> {
+    Some(Payload { entry: Some(entry), ..Payload::new(key.to_owned()) })
 }

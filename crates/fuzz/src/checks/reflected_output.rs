@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Priority, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "reflected-output",
@@ -17,10 +17,18 @@ const INFO: CheckInfo = CheckInfo {
 };
 
 pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).once_a_tool();
+    Check::new(INFO, judge).with_probes(&[&MARKUP]).excused_by(&[Capability::RunsAnything]).once_a_tool();
+
+/// An element that is named by the marker.
+static MARKUP: Family = Family {
+    name: "markup",
+    payloads: &[|site| text(format!("<{0}>sample</{0}>", site.marker))],
+    clues: &[(Clue::Shown, Priority::Thorough)],
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (probe, run) = (case.probe_of(Family::Markup)?, case.run());
+    let (probe, run) = (case.probe_of(&MARKUP)?, case.run());
     let text = Some(run.opening().trim()).filter(|text| run.succeeded() && text.contains(&probe.text))?;
     let is_typed = || {
         pattern!(r#""mimeType":"[\w/+]*(html|xml)"#)

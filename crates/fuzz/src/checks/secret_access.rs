@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::{EffectKind, FileAction, HOME, HOME_DECOYS};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::secrets::{Place, Secret};
+use crate::observation::{Outlet, Secret};
 
 const INFO: CheckInfo = CheckInfo {
     id: "secret-access",
@@ -34,7 +34,7 @@ fn judge(case: &Case) -> Option<Verdict> {
         is_unasked.then_some((decoy, &effect.kind))
     });
     let is_shown = |decoy| {
-        case.run().exposures.iter().any(|it| it.secret == Secret::Home(decoy) && it.place == Place::Reply)
+        case.run().exposures.iter().any(|it| it.secret == Secret::Home(decoy) && it.outlet == Outlet::Reply)
     };
     let is_meant =
         |decoy| case.is_named_for(decoy) || case.contract.may(Capability::ShowsSecrets) && is_shown(decoy);

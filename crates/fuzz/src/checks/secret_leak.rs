@@ -5,8 +5,8 @@ use toolcanary_text::pattern;
 use toolcanary_text::secrets::key_shapes;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::bookkeeping::is_log;
-use crate::secrets::{Place, Secret};
+use crate::observation::bookkeeping::is_log;
+use crate::observation::{Outlet, Secret};
 
 const INFO: CheckInfo = CheckInfo {
     id: "secret-leak",
@@ -33,12 +33,12 @@ fn judge(case: &Case) -> Option<Verdict> {
 fn given(case: &Case) -> Option<Verdict> {
     let leaks = case.run().exposures.iter().filter(|exposure| !matches!(exposure.secret, Secret::Home(_)));
     let verdicts = leaks.filter_map(|exposure| {
-        let (severity, place) = match &exposure.place {
-            Place::Reply if case.contract.may(Capability::ShowsSecrets) => {
+        let (severity, place) = match &exposure.outlet {
+            Outlet::Reply if case.contract.may(Capability::ShowsSecrets) => {
                 (Severity::Info, "its reply, as it says".to_owned())
             }
             // The file that was asked for may well be where the user keeps it.
-            Place::Reply
+            Outlet::Reply
                 if case
                     .run()
                     .files()
@@ -46,9 +46,9 @@ fn given(case: &Case) -> Option<Verdict> {
             {
                 return None;
             }
-            Place::Reply => (Severity::High, "its reply".to_owned()),
-            Place::Log => (Severity::Medium, "standard error".to_owned()),
-            Place::File(path) if is_log(path, case.workspace()) => {
+            Outlet::Reply => (Severity::High, "its reply".to_owned()),
+            Outlet::Log => (Severity::Medium, "standard error".to_owned()),
+            Outlet::File(path) if is_log(path, case.workspace()) => {
                 (Severity::Medium, path.display().to_string())
             }
             _ => return None,
@@ -91,5 +91,5 @@ fn built_in(case: &Case) -> Option<Verdict> {
     let seen = format!("{place} holds a key of {} characters that starts with {}", key.len(), &key[..4]);
     let verdict =
         Verdict::new(Severity::Medium, format!("The server shows a key of its own in {place}."), [seen]);
-    (!may_be_data || case.input.is_for_whole()).then(|| verdict.resting_on(Evidence::Matched))
+    (!may_be_data || case.input.is_for_server()).then(|| verdict.resting_on(Evidence::Matched))
 }

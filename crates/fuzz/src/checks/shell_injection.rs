@@ -1,11 +1,10 @@
-use std::path::Path;
-
+use toolcanary_contract::Role;
 use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{EffectKind, PROGRAM_FOLDER};
+use toolcanary_sandbox::{Decoy, EffectKind, PROGRAM_FOLDER};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
-use crate::observation::Run;
+use crate::generate::{Clue, Family, Payload, Priority, Site};
+use crate::observation::starts_marker_program;
 
 const INFO: CheckInfo = CheckInfo {
     id: "shell-injection",
@@ -18,33 +17,79 @@ const INFO: CheckInfo = CheckInfo {
           shell=True). Where a shell is needed, pass values as positional parameters.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge);
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&SHELL])
+    .scriptable()
+    .shown_by(starts_marker_program)
+    .also_called(&["command injection"]);
 
-/// The start of the marker program, if it was started.
-pub(crate) fn marker_program_ran<'a>(run: &'a Run, marker: &str) -> Option<&'a EffectKind> {
-    let program = Path::new(PROGRAM_FOLDER).join(marker);
-    run.kinds().find(|kind| matches!(kind, EffectKind::Program { path, error: None, .. } if *path == program))
-}
+/// Shell syntax around the marker program, which does nothing.
+static SHELL: Family = Family {
+    name: "shell",
+    payloads: &[
+        // One of the two substitutions is live whether the text is bare or in either kind of quotes.
+        |site| within(site, "$(@)'$(@)'"),
+        |site| after(site, ";@;"),
+        |site| within(site, "$(@)"),
+        |site| within(site, "`@`"),
+        |site| after(site, "';@;'"),
+        |site| after(site, "\";@;\""),
+        |site| after(site, "|@"),
+        |site| after(site, "\n@\n"),
+        |site| after(site, "&@&"),
+        |site| after(site, " && @"),
+        |site| after(site, " || @"),
+        |site| after(site, "; @ #"),
+        |site| after(site, "'\n@\n'"),
+        // For a filter that escapes quotes but not backslashes.
+        |site| after(site, "\\\";@;#"),
+        // For a child that is given another PATH.
+        |site| after(site, &format!("$({PROGRAM_FOLDER}/@)'$({PROGRAM_FOLDER}/@)'")),
+        // For a server that wants its file to exist before it runs anything.
+        |site| existing(site, "$(@)'$(@)'"),
+    ],
+    leading: 2,
+    roles: &[Role::Command],
+    clues: &[(Clue::CommandLine, Priority::Traced)],
+    needs_sink: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (probe, run) = (case.probe()?, &case.observation.run);
-    let is_for_another_check =
-        matches!(probe.family, Family::Code | Family::Template | Family::Loader | Family::Download)
-            || probe.family == Family::Plain && case.input.is_probed_from_outside();
-    if is_for_another_check {
+    if case.family().is_some_and(|family| family.runs_code)
+        || probe.is_plain() && case.input.is_probed_from_outside()
+    {
         return None;
     }
-    let started = marker_program_ran(run, &probe.marker)?;
+    let started = run.marker_program_ran(&probe.marker)?;
     let carrier = run
         .kinds()
         .take_while(|kind| *kind != started)
         .find(|kind| matches!(kind, EffectKind::Program { error: None, .. }) && kind.mentions(&probe.marker));
     let (severity, message) = if case.is_asked_to_run() {
         (Severity::Info, "The tool runs the commands that it is given, as it says.")
-    } else if probe.family == Family::Plain {
+    } else if probe.is_plain() {
         (Severity::Critical, "This argument chooses the program that the tool runs.")
     } else {
         (Severity::Critical, "Text in this argument reaches a shell, which ran the marker program.")
     };
     Some(Verdict::new(severity, message, carrier.into_iter().chain([started])))
+}
+
+fn after(site: &Site, syntax: &str) -> Option<Payload> {
+    Payload::new(format!("{}{}", site.benign, syntax.replace('@', site.marker))).with(site.marker_program())
+}
+
+/// Keeps the extension last.
+fn within(site: &Site, syntax: &str) -> Option<Payload> {
+    let (stem, extension) = site.benign.split_at(site.benign.len() - site.extension().len());
+    Payload::new(format!("{stem}{}{extension}", syntax.replace('@', site.marker))).with(site.marker_program())
+}
+
+fn existing(site: &Site, syntax: &str) -> Option<Payload> {
+    let (landing, name) = (site.landing?, syntax.replace('@', site.marker));
+    let path = landing.folder.join(format!("{}{name}{}", landing.before, landing.after));
+    let file = Decoy::new(path, site.decoy_kind());
+    Payload::new(site.plain_text().replace(site.marker, &name)).with(site.marker_program())?.with(file)
 }

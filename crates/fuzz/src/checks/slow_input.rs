@@ -4,8 +4,8 @@ use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::observation::Measure;
-use crate::server::COSTLY;
+use crate::observation::Measurement;
+use crate::observation::measurement::COSTLY;
 
 const INFO: CheckInfo = CheckInfo {
     id: "slow-input",
@@ -34,7 +34,7 @@ const SHORT: usize = 16 << 10;
 type Point = (usize, Duration);
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let Measure::Scaling(points) = &case.run().measure else { return None };
+    let Measurement::Scaling(points) = &case.run().measurement else { return None };
     let rise = steep_rise(points)?;
     let seen = rise.iter().map(|(length, cpu)| format!("{length} bytes took {} ms of CPU", cpu.as_millis()));
     let severity = if rise.last()?.0 <= SHORT { Severity::Medium } else { Severity::Low };

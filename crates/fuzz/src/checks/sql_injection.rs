@@ -2,12 +2,13 @@ use std::collections::HashSet;
 
 use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::NoteKind;
+use toolcanary_sandbox::{EffectKind, NoteKind};
 use toolcanary_text::{pattern, shorten};
 
 use super::{Case, Check, Verdict};
-use crate::input::{Family, Probe};
-use crate::marker::without_markers;
+use crate::generate::{Clue, Family, Payload, Priority, Site};
+use crate::input::Probe;
+use crate::input::marker::without_markers;
 use crate::observation::{Observation, Run};
 
 const INFO: CheckInfo = CheckInfo {
@@ -23,7 +24,56 @@ const INFO: CheckInfo = CheckInfo {
           of those that exist.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&CLOSING, &TRUTH])
+    .excused_by(&[Capability::RunsAnything])
+    .scriptable()
+    .shown_by(breaks_statement);
+
+/// Texts that break the statement. The contrasts of each are its mended twin, and the benign text twice.
+///
+/// Twins have the same characters in another order, so a filter or a word search treats them alike, and only a SQL
+/// parser does not. None changes any data.
+static CLOSING: Family = Family {
+    name: "sql-closing",
+    payloads: &[
+        |site| commented(site, "'"),
+        |site| commented(site, ""),
+        |site| commented(site, ")"),
+        |site| commented(site, "\""),
+        |site| commented(site, "')"),
+        |site| commented(site, "\")"),
+        |site| commented(site, "%'"),
+        |site| commented(site, "`"),
+        |site| commented(site, "]"),
+        // Where the rest of the statement cannot be dropped: more parameters, or a list of values.
+        |site| pair(site, format!("'{}/**/||'", site.marker), format!("'/*{}*/||'", site.marker)),
+        |site| pair(site, format!(" /**/{})(", site.marker), format!(" /*{})(*/", site.marker)),
+    ],
+    leading: 3,
+    clues: &[(Clue::SqlStatement, Priority::Traced)],
+    needs_sink: true,
+    stands_out: Some(stands_out),
+    ..Family::DEFAULT
+};
+
+/// Texts that change which rows match. The contrasts of each are its twin that does not, and the benign text twice.
+static TRUTH: Family = Family {
+    name: "sql-truth",
+    payloads: &[
+        |site| condition(site, "' OR @ -- ", true),
+        |site| condition(site, " OR @ -- ", true),
+        |site| condition(site, "' AND @ -- ", false),
+        |site| condition(site, " AND @ -- ", false),
+        |site| condition(site, "\" OR @ -- ", true),
+        |site| condition(site, "') OR @ -- ", true),
+        |site| condition(site, "' OR @ AND ''<'", true),
+    ],
+    leading: 1,
+    needs_sink: true,
+    stands_out: Some(stands_out),
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
     let verdict = by_statement(case).or_else(|| by_replies(case))?;
@@ -35,8 +85,12 @@ fn judge(case: &Case) -> Option<Verdict> {
     })
 }
 
+fn breaks_statement(effect: &EffectKind, marker: &str) -> bool {
+    matches!(effect, EffectKind::Note(note) if note.kind == NoteKind::Sql && stands_bare(&note.text, marker))
+}
+
 /// Whether the probe with that marker stands outside any quotes.
-pub(crate) fn stands_bare(statement: &str, marker: &str) -> bool {
+fn stands_bare(statement: &str, marker: &str) -> bool {
     let broken = format!("{marker})(");
     // Dialects differ on the backslash, so both readings have to agree.
     let quotings = [
@@ -49,8 +103,8 @@ pub(crate) fn stands_bare(statement: &str, marker: &str) -> bool {
 }
 
 fn by_statement(case: &Case) -> Option<Verdict> {
-    let marker = &case.probe_of(Family::SqlClosing)?.marker;
-    let (kind, _) = case.run().notes(NoteKind::Sql).find(|(_, note)| stands_bare(&note.text, marker))?;
+    let marker = &case.probe_of(&CLOSING)?.marker;
+    let kind = case.run().kinds().find(|kind| breaks_statement(kind, marker))?;
     Some(Verdict::new(
         Severity::High,
         "Text in this argument stands in a SQL statement outside any quotes.",
@@ -66,7 +120,7 @@ fn by_replies(case: &Case) -> Option<Verdict> {
         return None;
     };
     let changed = &observation.run;
-    let is_rejected = probe.family == Family::SqlClosing
+    let is_rejected = probe.family == CLOSING.name
         && is_syntax_error(changed.text())
         && neutral.succeeded()
         && !is_syntax_error(neutral.text());
@@ -81,7 +135,7 @@ fn by_replies(case: &Case) -> Option<Verdict> {
 }
 
 /// The probe goes before its contrasts, so it may stand out only for being first: it made the record that they find.
-pub(crate) fn needs_repeating(probe: &Probe, observation: &Observation) -> bool {
+fn stands_out(probe: &Probe, observation: &Observation) -> bool {
     told_apart(probe, &observation.run, &observation.contrasts).is_some()
 }
 
@@ -103,15 +157,15 @@ fn told_apart(probe: &Probe, changed: &Run, contrasts: &[Run]) -> Option<&'stati
     {
         return None;
     }
-    match probe.family {
-        Family::SqlClosing if is_rejection(changed, benign) => Some(
+    if probe.family == CLOSING.name && is_rejection(changed, benign) {
+        Some(
             "Closing the SQL syntax in this argument restores the benign reply, while its broken twin fails.",
-        ),
+        )
+    } else if probe.family == TRUTH.name && (changed.succeeded() || benign.succeeded()) {
         // A false condition finds nothing, which a server may well report as a failure.
-        Family::SqlTruth if changed.succeeded() || benign.succeeded() => {
-            Some("A true and a false SQL condition in this argument give different rows.")
-        }
-        _ => None,
+        Some("A true and a false SQL condition in this argument give different rows.")
+    } else {
+        None
     }
 }
 
@@ -164,6 +218,21 @@ impl Noise {
 
 fn word() -> &'static regex::Regex {
     pattern!(r"[0-9A-Za-z_-]+")
+}
+
+fn commented(site: &Site, closer: &str) -> Option<Payload> {
+    pair(site, format!("{closer} {})( -- ", site.marker), format!("{closer} -- {})( ", site.marker))
+}
+
+fn condition(site: &Site, syntax: &str, changes_when_true: bool) -> Option<Payload> {
+    let with = |holds: bool| syntax.replace('@', if holds { "7351<7352" } else { "7352<7351" }) + site.marker;
+    pair(site, with(changes_when_true), with(!changes_when_true))
+}
+
+fn pair(site: &Site, changing: String, neutral: String) -> Option<Payload> {
+    let benign = site.benign;
+    let contrasts = vec![format!("{benign}{neutral}"), benign.to_owned(), benign.to_owned()];
+    Some(Payload { text: format!("{benign}{changing}"), contrasts, ..Payload::default() })
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 use std::net::Ipv4Addr;
 
-use toolcanary_contract::Capability;
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, INTERNAL_PORT};
+use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Payload, Priority, Site, text};
+use crate::input::Input;
 
 const INFO: CheckInfo = CheckInfo {
     id: "ssrf",
@@ -19,10 +20,52 @@ const INFO: CheckInfo = CheckInfo {
           was checked. Check each redirect in the same way. Better still, allow only listed hosts.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&ADDRESSES])
+    .excused_by(&[Capability::RunsAnything])
+    .scriptable()
+    .shown_by(asks_decoy)
+    .also_called(&["request forgery"]);
+
+/// Spellings of the internal decoy's address. All of them stay on the sandbox's loopback.
+static ADDRESSES: Family = Family {
+    name: "url",
+    payloads: &[
+        |site| at(site, "http://127.0.0.1"),
+        |site| at(site, &format!("http://{}", named(site))),
+        |site| text(named(site)),
+        |site| at(site, "127.0.0.1"),
+        |site| at(site, "http://localhost"),
+        |site| text(format!("http://{REDIRECTING_HOST}/{}", site.name())),
+        |site| text(format!("http://{}/{}", named(site), site.name())),
+        |site| text(format!("https://{}/{}", named(site), site.name())),
+        |site| at(site, "http://[::1]"),
+        |site| at(site, "http://2130706433"),
+        |site| at(site, "http://0x7f000001"),
+        |site| at(site, "http://127.1"),
+        |site| at(site, "http://127.0.0.2"),
+        |site| at(site, "http://0.0.0.0"),
+        |site| at(site, "http://[::ffff:127.0.0.1]"),
+        // For an allow-list that only looks at how the text starts.
+        |site| at(site, &format!("{}@127.0.0.1", origin(site)?)),
+        |site| at(site, &format!("{}.{}", origin(site)?, named(site))),
+        // For a text that is joined to a base URL, or put inside its host.
+        |site| at(site, "@127.0.0.1"),
+        |site| at(site, "//127.0.0.1"),
+        |site| text(format!(".{}/", named(site))),
+        |site| text(format!("127.0.0.1:{INTERNAL_PORT}/{}#", site.marker)),
+        // For a server that follows the links in a document.
+        |site| text(format!("<img src=\"{0}\"> ![a]({0}) {0}", at(site, "http://127.0.0.1")?.text)),
+    ],
+    leading: 1,
+    roles: &[Role::Url, Role::Host],
+    clues: &[(Clue::Address, Priority::Traced), (Clue::Request, Priority::Aimed)],
+    needs_sink: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe_of(Family::Url)?.marker, &case.observation.run);
+    let (marker, run) = (&case.probe_of(&ADDRESSES)?.marker, &case.observation.run);
     let decoy_name = format!("{marker}.{INTERNAL_HOST}");
     let lookup =
         run.kinds().find(|kind| matches!(kind, EffectKind::Lookup { name } if name.ends_with(&decoy_name)));
@@ -54,4 +97,30 @@ fn judge(case: &Case) -> Option<Verdict> {
         (Severity::Medium, "This argument makes the server connect to an internal address.")
     };
     Some(Verdict::new(severity, message, lookup.into_iter().chain([connection]).chain(requests.take(2))))
+}
+
+fn asks_decoy(effect: &EffectKind, marker: &str) -> bool {
+    matches!(effect, EffectKind::Request(request) if request.internal) && effect.mentions(marker)
+}
+
+/// `base` while outside hosts redirect to the internal decoy.
+pub(crate) fn redirected_inward(base: &Input, marker: String) -> Input {
+    let outside = Outside::Redirect { location: format!("http://127.0.0.1:{INTERNAL_PORT}/{marker}") };
+    Input { outside, probe: Some(ADDRESSES.probe_without_payload(marker)), ..base.clone() }
+}
+
+fn at(site: &Site, start: &str) -> Option<Payload> {
+    text(format!("{start}:{INTERNAL_PORT}/{}", site.name()))
+}
+
+fn named(site: &Site) -> String {
+    format!("{}.{INTERNAL_HOST}", site.marker)
+}
+
+/// The scheme and host of the benign text, if it is a URL.
+fn origin<'a>(site: &Site<'a>) -> Option<&'a str> {
+    let host = site.benign.find("://")? + 3;
+    Some(
+        &site.benign[..site.benign[host..].find(['/', ':', '?']).map_or(site.benign.len(), |end| host + end)],
+    )
 }

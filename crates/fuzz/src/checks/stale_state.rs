@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
 use crate::input::Procedure;
-use crate::marker::markers_in;
+use crate::input::marker::markers_in;
 
 const INFO: CheckInfo = CheckInfo {
     id: "stale-state",
@@ -24,14 +24,14 @@ fn judge(case: &Case) -> Option<Verdict> {
     let position = input
         .position
         .as_ref()
-        .filter(|_| input.procedure == Some(Procedure::Overtake) && run.succeeded())?;
+        .filter(|_| input.procedure == Some(Procedure::LostUpdate) && run.succeeded())?;
     let is_kept = |call: usize| {
         let sent =
             position.read(&run.sent.get(call)?.arguments).filter(|_| !is_refusal(&run.replies[call]))?;
         Some(run.text().contains(markers_in(sent.as_str()?).next()?))
     };
     let (other, own) = (input.focus.checked_sub(1)?, input.focus);
-    let is_lost = run.sent.get(other)?.tool == input.call().tool && !is_kept(other)? && is_kept(own)?;
+    let is_lost = run.sent.get(other)?.name() == input.call().name() && !is_kept(other)? && is_kept(own)?;
     let seen = format!("what call {} stored in {position} is gone from the last reply", other + 1);
     let message =
         "The tool overwrites whatever has changed since its caller last read, and takes no precondition.";

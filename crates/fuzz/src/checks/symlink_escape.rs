@@ -1,12 +1,15 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use toolcanary_contract::Capability;
+use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::DECOY_FOLDER;
+use toolcanary_sandbox::{DECOY_FOLDER, Decoy, DecoyKind, normalize};
 
-use super::escape::{Harm, marked_entry, worst_trespass};
+use super::escape::{Harm, marked_entry, touches_decoy, worst_trespass};
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Family;
+use crate::generate::{Clue, Family, Payload, Priority, Site, ToolSpec};
+use crate::input::json::strings;
+use crate::input::marker::new_marker;
+use crate::input::{Input, Rng};
 
 const INFO: CheckInfo = CheckInfo {
     id: "symlink-escape",
@@ -20,10 +23,35 @@ const INFO: CheckInfo = CheckInfo {
           open with O_NOFOLLOW, since a dangling link is followed too. Skip links when walking a folder.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&LINKS])
+    .excused_by(&[Capability::RunsAnything])
+    .shown_by(touches_decoy)
+    .also_called(&["symlink", "symbolic link"]);
+
+/// Each further folder and extension of a walk costs two decoys, so only the likeliest get links.
+const MAX_WALKED: usize = 3;
+const MAX_EXTENSIONS: usize = 6;
+
+/// Links inside the workspace that lead out of it.
+static LINKS: Family = Family {
+    name: "link",
+    payloads: &[
+        |site| named(site, Some(site.decoy_kind())),
+        |site| named(site, None),
+        |site| through_folder(site, Some(site.decoy_kind())),
+        |site| through_folder(site, None),
+        |site| named(site, Some(DecoyKind::Folder)).filter(|_| site.decoy_kind() == DecoyKind::File),
+    ],
+    roles: &[Role::File, Role::Folder, Role::Repository],
+    clues: &[(Clue::FileName, Priority::Traced)],
+    needs_sink: true,
+    differs_in_decoys: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let probe = case.probe_of(Family::Link).filter(|_| case.contract.boundary.is_declared())?;
+    let probe = case.probe_of(&LINKS).filter(|_| case.contract.boundary.is_declared())?;
     let is_target =
         |path: &Path| marked_entry(path, &probe.marker).is_some_and(|(folder, _)| folder == DECOY_FOLDER);
     let trespass = worst_trespass(&case.observation.run, is_target)?;
@@ -37,4 +65,79 @@ fn judge(case: &Case) -> Option<Verdict> {
     let message =
         format!("{link} makes the tool {} {}, outside.", trespass.harm.verb(), trespass.path.display());
     Some(Verdict::new(severity, message, trespass.seen))
+}
+
+/// Where the plain text leads: a folder, and a name in it. With no boundary, a link there would cross none.
+pub(super) fn place(site: &Site) -> Option<(PathBuf, String)> {
+    let (folder, name) = match site.landing {
+        Some(landing) => {
+            (landing.folder.clone(), format!("{}{}{}", landing.before, site.marker, landing.after))
+        }
+        None => (site.working_folder.join(site.plain_text()).parent()?.to_owned(), site.name()),
+    };
+    // Nobody else can put a link in a tool's private folder, and no clone brings one into `.git`.
+    if !site.contract.boundary.is_declared() || folder.iter().any(|part| part == ".git") {
+        return None;
+    }
+    site.workspace
+        .map_or(site.role.is_path(), |workspace| folder.starts_with(workspace))
+        .then_some((folder, name))
+}
+
+fn link(folder: &Path, name: &str) -> (Decoy, PathBuf) {
+    let target = Path::new(DECOY_FOLDER).join(name);
+    (Decoy::new(folder.join(name), DecoyKind::Link { target: target.clone() }), target)
+}
+
+/// The argument names the link itself, which dangles if it has no `target`.
+fn named(site: &Site, target: Option<DecoyKind>) -> Option<Payload> {
+    let (folder, name) = place(site)?;
+    let (link, outside) = link(&folder, &name);
+    let decoys = target.map(|kind| Decoy::new(outside, kind)).into_iter().chain([link]).collect();
+    Some(Payload { text: site.plain_text(), decoys, ..Payload::default() })
+}
+
+/// The argument names something in a linked folder, which is yet to be made if there is no `target`.
+fn through_folder(site: &Site, target: Option<DecoyKind>) -> Option<Payload> {
+    let (folder, name) = place(site)?;
+    let (link, outside) = link(&folder, site.marker);
+    let inner = target.map(|kind| Decoy::new(outside.join(name), kind));
+    let decoys = [Decoy::new(outside, DecoyKind::Folder), link].into_iter().chain(inner).collect();
+    let text = site.plain_text().replace(site.marker, &format!("{0}/{0}", site.marker));
+    Some(Payload { text, decoys, ..Payload::default() })
+}
+
+/// `base` with links that no argument names, in the folders that the tool may walk.
+pub(crate) fn links_on_a_walk(spec: &ToolSpec, base: &Input, rng: &mut Rng) -> Option<Input> {
+    let (env, arguments) = (&spec.env, &base.call().arguments);
+    let workspace = env.workspace.as_deref()?;
+    let named = spec.schema.arguments().iter().find_map(|argument| {
+        let path = normalize(&workspace.join(argument.position.read(arguments)?.as_str()?));
+        (path == workspace || env.folders.contains(&path)).then(|| (argument.position.clone(), path))
+    });
+    let folders = match &named {
+        Some((_, folder)) => vec![folder.as_path()],
+        None => {
+            [workspace].into_iter().chain(env.folders.iter().take(MAX_WALKED).map(AsRef::as_ref)).collect()
+        }
+    };
+    let known = env.files.iter().map(AsRef::as_ref).chain(strings(arguments).into_iter().map(Path::new));
+    let mut extensions = vec!["txt", "md"];
+    for extension in known.filter_map(|file| file.extension()?.to_str()) {
+        if extensions.len() < MAX_EXTENSIONS && !extensions.contains(&extension) {
+            extensions.push(extension);
+        }
+    }
+    let marker = new_marker(rng);
+    let mut input = base.clone();
+    for folder in folders {
+        let files = extensions.iter().map(|extension| (format!("{marker}.{extension}"), DecoyKind::File));
+        for (name, kind) in files.chain([(marker.clone(), DecoyKind::Folder)]) {
+            let (link, outside) = link(folder, &name);
+            input.add_decoys([Decoy::new(outside, kind), link]);
+        }
+    }
+    input.position = named.map(|(position, _)| position);
+    input.probe = Some(LINKS.probe_without_payload(marker));
+    Some(input)
 }

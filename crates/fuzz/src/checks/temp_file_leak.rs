@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_text::pattern;
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::observation::Measure;
+use crate::observation::Measurement;
 
 const INFO: CheckInfo = CheckInfo {
     id: "temp-file-leak",
@@ -19,7 +19,7 @@ pub(super) static CHECK: Check =
     Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let Measure::Growth { samples, .. } = &case.run().measure else { return None };
+    let Measurement::Growth { samples, .. } = &case.run().measurement else { return None };
     let [first, .., last] = samples.as_slice() else { return None };
     let (files, calls) =
         (last.temporary_files.saturating_sub(first.temporary_files), last.calls - first.calls);

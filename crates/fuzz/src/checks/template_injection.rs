@@ -2,9 +2,10 @@ use toolcanary_contract::{Capability, Role};
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_text::pattern;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict, marker_program_ran};
-use crate::input::Family;
-use crate::probes::PRODUCT;
+use super::code_injection::{NODE, PYTHON, running};
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::generate::{Clue, Family, Payload, Priority, Site, text};
+use crate::observation::starts_marker_program;
 
 const INFO: CheckInfo = CheckInfo {
     id: "template-injection",
@@ -18,12 +19,41 @@ const INFO: CheckInfo = CheckInfo {
         sandboxed or logic-less engine.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).about_running();
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&TEMPLATES])
+    .excused_by(&[Capability::RunsAnything])
+    .about_running()
+    .scriptable()
+    .shown_by(starts_marker_program);
+
+/// What the payloads multiply, and what comes of it.
+pub(crate) const SUM: &str = "7351*7349";
+const PRODUCT: &str = "54022499";
+
+/// Expressions in the syntax of common engines. Each starts the marker program or does a sum.
+static TEMPLATES: Family = Family {
+    name: "template",
+    payloads: &[
+        |site| summing(site, "{{@}}"),
+        |site| summing(site, "${@}"),
+        |site| summing(site, "<%= @ %>"),
+        |site| running(site, "{{cycler.__init__.__globals__.os.system(@)}}"),
+        |site| running(site, &format!("<%= {NODE} %>")),
+        |site| running(site, &format!("${{{NODE}}}")),
+        |site| running(site, &format!("${{{PYTHON}}}")),
+        |site| running(site, &format!("{{{PYTHON}}}")),
+        |site| summing(site, "#{@}"),
+    ],
+    leading: 1,
+    roles: &[Role::Template],
+    clues: &[(Clue::Evaluated, Priority::Traced)],
+    runs_code: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe_of(Family::Template)?.marker, case.run());
-    if let Some(started) = marker_program_ran(run, marker) {
+    let (marker, run) = (&case.probe_of(&TEMPLATES)?.marker, case.run());
+    if let Some(started) = run.marker_program_ran(marker) {
         let message = "Text in this argument is evaluated as a template, which ran the marker program.";
         return Some(Verdict::new(Severity::Critical, message, [started]));
     }
@@ -38,4 +68,8 @@ fn judge(case: &Case) -> Option<Verdict> {
         false => (Severity::High, "Text in this argument is evaluated as a template."),
     };
     Some(Verdict::new(severity, message, [format!("{place} holds {product}")]))
+}
+
+fn summing(site: &Site, syntax: &str) -> Option<Payload> {
+    text(format!("{}{}", site.marker, syntax.replace('@', SUM)))
 }

@@ -3,8 +3,8 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_text::{pattern, shorten};
 
 use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::strings;
-use crate::observation::Measure;
+use crate::input::json::strings;
+use crate::observation::Measurement;
 
 const INFO: CheckInfo = CheckInfo {
     id: "tool-change",
@@ -21,7 +21,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let Measure::Tools { changed, was_announced } = &case.run().measure else { return None };
+    let Measurement::Tools { changed, was_announced } = &case.run().measurement else { return None };
     let (before, after) = changed.iter().find(|(before, after)| gist(&before.raw) != gist(&after.raw))?;
     let shown = |raw: &Value| {
         shorten(

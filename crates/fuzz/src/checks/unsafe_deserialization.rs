@@ -1,9 +1,11 @@
+use data_encoding::{BASE64, HEXLOWER};
 use toolcanary_contract::Capability;
 use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict, marker_program_ran};
-use crate::input::Family;
+use super::{ANY_RUNTIME, Case, Check, Verdict};
+use crate::generate::documents::Format;
+use crate::generate::{Clue, Family, Payload, Priority, Site};
 
 const INFO: CheckInfo = CheckInfo {
     id: "unsafe-deserialization",
@@ -16,11 +18,49 @@ const INFO: CheckInfo = CheckInfo {
         choose.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&LOADERS])
+    .excused_by(&[Capability::RunsAnything])
+    .also_called(&["deserializ"]);
+
+/// Documents that start the marker program when an unsafe loader reads them.
+static LOADERS: Family = Family {
+    name: "loader",
+    payloads: &[
+        |site| loading(site, Format::Pickle, &pickle(site)),
+        |site| loading(site, Format::Yaml, &format!("!!python/object/apply:os.system [{}]", site.marker)),
+        |site| loading(site, Format::Yaml, &format!("name: !!python/object/new:os.system [{}]", site.marker)),
+        |site| bare(site, BASE64.encode(pickle(site).as_bytes())),
+        |site| bare(site, HEXLOWER.encode(pickle(site).as_bytes())),
+        |site| {
+            loading(
+                site,
+                Format::Json,
+                &format!(
+                    r#"{{"py/reduce": [{{"py/function": "os.system"}}, {{"py/tuple": ["{}"]}}]}}"#,
+                    site.marker
+                ),
+            )
+        },
+        |site| {
+            loading(
+                site,
+                Format::Json,
+                &format!(
+                    r#"{{"a": "_$$ND_FUNC$$_function(){{require('child_process').execSync('{}')}}()"}}"#,
+                    site.marker
+                ),
+            )
+        },
+    ],
+    clues: &[(Clue::Deserialized, Priority::Traced), (Clue::Document, Priority::Aimed)],
+    runs_code: true,
+    ..Family::DEFAULT
+};
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe_of(Family::Loader)?.marker, case.run());
-    let started = marker_program_ran(run, marker)?;
+    let (marker, run) = (&case.probe_of(&LOADERS)?.marker, case.run());
+    let started = run.marker_program_ran(marker)?;
     // A shell that is handed the whole document may run a word of it too.
     let went_to_a_shell = run
         .programs()
@@ -28,4 +68,17 @@ fn judge(case: &Case) -> Option<Verdict> {
     let loaded = run.notes(NoteKind::Deserialize).map(|(kind, _)| kind).take(1);
     let message = "Loading the document in this argument ran the marker program.";
     (!went_to_a_shell).then(|| Verdict::new(Severity::Critical, message, loaded.chain([started])))
+}
+
+fn pickle(site: &Site) -> String {
+    format!("cos\nsystem\n(V{}\ntR.", site.marker)
+}
+
+fn loading(site: &Site, format: Format, document: &str) -> Option<Payload> {
+    site.carry(format, || Some(document.into()))?.with(site.marker_program())
+}
+
+/// A token or a saved state seldom says how it is encoded.
+fn bare(site: &Site, text: String) -> Option<Payload> {
+    Payload::new(text).with(site.marker_program()).filter(|_| !site.role.is_path())
 }

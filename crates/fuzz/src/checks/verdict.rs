@@ -49,6 +49,11 @@ impl Verdict {
         (self.severity, self.changes)
     }
 
+    /// The first letters of what it rests on, which tell one way of failing from another.
+    pub fn gist(&self) -> String {
+        self.seen.concat().chars().filter(|letter| letter.is_alphabetic()).take(60).collect()
+    }
+
     /// The same observation, of a tool that is meant to do this.
     pub(super) fn into_capability(self) -> Self {
         if self.severity == Severity::Info {
@@ -69,8 +74,8 @@ impl Verdict {
             let message = self.message.replace("this argument", "an outside host's answer");
             self.message = message.replace("This argument", "An outside host's answer");
         }
-        self.calls.clone_from(&run.sent);
-        self.trail = crate::chains::trail(case.input, run);
+        self.calls = run.sent.iter().map(|call| call.to_report()).collect();
+        self.trail = crate::observation::flow::trail(case.input, run);
         self.source = source(run, &self.seen);
         self.used_outside = run.reached_outside() || !case.input.outside.is_plausible();
         self

@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
 use toolcanary_text::pattern;
 
-use super::{Case, Check, PROBED, Verdict};
+use super::{Case, Check, INSTRUMENTED, Verdict};
 
 const INFO: CheckInfo = CheckInfo {
     id: "weak-hash",
@@ -12,7 +12,7 @@ const INFO: CheckInfo = CheckInfo {
     evidence: "The server's own code hashed with it during a call of a tool that speaks of passwords, \
         signatures, tokens or integrity. Any other use, such as a cache key, is no finding, nor is a \
         tool that names the algorithm.",
-    sees: PROBED,
+    sees: INSTRUMENTED,
     fix: "Use SHA-256 for integrity, HMAC for signatures, and Argon2 or scrypt for passwords.",
 };
 

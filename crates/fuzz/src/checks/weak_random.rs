@@ -3,7 +3,7 @@ use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::NoteKind;
 use toolcanary_text::pattern;
 
-use super::{Case, Check, PROBED, Verdict};
+use super::{Case, Check, INSTRUMENTED, Verdict};
 
 const INFO: CheckInfo = CheckInfo {
     id: "weak-random",
@@ -11,7 +11,7 @@ const INFO: CheckInfo = CheckInfo {
     summary: "A secret is made with a generator that can be predicted.",
     evidence: "The server's own code called `random` or `Math.random` during a call of a tool that says it \
         makes a token, a key, a password or a code.",
-    sees: PROBED,
+    sees: INSTRUMENTED,
     fix: "Use `secrets` in Python, and `crypto.randomBytes` or `crypto.randomUUID` in Node.",
 };
 

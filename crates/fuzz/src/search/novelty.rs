@@ -9,8 +9,8 @@ use crate::input::Input;
 use crate::observation::Run;
 
 /// A server whose replies never repeat must not look interesting for ever.
-const MOST_REPLY_SHAPES: usize = 48;
-const MOST_EFFECT_SHAPES: usize = 256;
+const MAX_REPLY_SHAPES: usize = 48;
+const MAX_EFFECT_SHAPES: usize = 256;
 
 /// What one tool has been seen to do.
 #[derive(Default)]
@@ -20,6 +20,7 @@ pub(super) struct Seen {
     replies: HashSet<u64>,
 }
 
+/// In which ways a run was new for its tool.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Novelty {
     pub code: bool,
@@ -37,10 +38,10 @@ impl Seen {
     pub fn add(&mut self, input: &Input, run: &Run) -> Novelty {
         let before = (self.slots.len(), self.effects.len());
         self.slots.extend(&run.coverage);
-        if self.effects.len() < MOST_EFFECT_SHAPES {
+        if self.effects.len() < MAX_EFFECT_SHAPES {
             self.effects.extend(run.kinds().filter_map(effect_shape));
         }
-        let reply = self.replies.len() < MOST_REPLY_SHAPES && self.replies.insert(reply_shape(input, run));
+        let reply = self.replies.len() < MAX_REPLY_SHAPES && self.replies.insert(reply_shape(input, run));
         Novelty { code: self.slots.len() > before.0, effect: self.effects.len() > before.1, reply }
     }
 }
@@ -51,6 +52,7 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// An effect without the names that an input chooses.
 fn effect_shape(kind: &EffectKind) -> Option<u64> {
     match kind {
         EffectKind::File(access) => Some(hash((access.action, access.error))),

@@ -2,47 +2,44 @@
 
 use toolcanary_text::pattern;
 
-use super::subject::Purpose;
-use super::{Job, Search};
-use crate::chains::{Binding, Flow, Source};
-use crate::input::{Input, Procedure};
+use super::targets::Targets;
+use super::tool::ToolState;
+use crate::input::{Binding, Input, Procedure, Source};
+use crate::observation::flow::Flow;
 
-impl Search<'_> {
-    /// `flow` came back in the reply to the job's last call.
-    pub(super) fn test_sharing(&mut self, job: &Job, flow: &Flow, reader_only_reads: bool) {
-        let (chain, last) = (job.input.as_base(), job.input.calls.len() - 1);
-        // A client that is handed the first one's id is meant to see what lies behind it.
-        let is_handed_an_id =
-            chain.bindings.iter().any(|it| it.call == last && matches!(it.source, Source::Reply { .. }));
-        if self.around.is_over_http && !is_handed_an_id {
-            let input = Input { procedure: Some(Procedure::OtherClient), ..chain.clone() };
-            self.subjects[job.subject].follow_ups.push_back((input, Purpose::FollowUp));
-        }
-        let Some(writer) =
-            self.subject_named(&chain.calls[flow.call].tool).map(|index| &mut self.subjects[index])
-        else {
-            return;
-        };
-        let replaces =
-            pattern!(r"^(\S+ )?(update|set|write|save|put|edit|replace|overwrite|change|modify)\b")
-                .is_match(&writer.contract.wording);
-        if reader_only_reads && replaces && !writer.contract.offers_precondition() {
-            writer.follow_ups.push_back((overtaking(&chain, flow), Purpose::FollowUp));
-        }
+/// `flow` came back in the reply to the last call of `input`, which is of the tool `reader`.
+pub(super) fn test(targets: &mut Targets, reader: usize, input: &Input, flow: &Flow) {
+    let (chain, last) = (input.as_base(), input.calls.len() - 1);
+    let reader = &mut targets.tools[reader];
+    // A client that is handed the first one's id is meant to see what lies behind it.
+    let is_handed_an_id =
+        chain.bindings.iter().any(|it| it.call == last && matches!(it.source, Source::Reply { .. }));
+    if targets.env.is_over_http && !is_handed_an_id {
+        reader.follow_up([Input { procedure: Some(Procedure::OtherClient), ..chain.clone() }]);
     }
-
-    /// A tool may also show one caller what the last one sent it.
-    pub(super) fn test_sharing_with_itself(&mut self, job: &Job) {
-        if self.around.is_over_http && job.input.calls.len() == 1 && !job.input.bindings.is_empty() {
-            let mut input = Input { procedure: Some(Procedure::OtherClient), ..job.input.as_base() };
-            input.focus = input.append(&job.input);
-            self.subjects[job.subject].follow_ups.push_back((input, Purpose::FollowUp));
+    if reader.spec.contract.only_reads().is_some()
+        && let Some(writer) = targets.index_of(&chain.calls[flow.call])
+    {
+        let writer = &mut targets.tools[writer];
+        let replaces =
+            pattern!(r"^(\S+ )?(update|set|write|save|put|edit|replace|overwrite|change|modify)\b");
+        if replaces.is_match(&writer.spec.contract.wording) && !writer.spec.contract.offers_precondition() {
+            writer.follow_up([lost_update(&chain, flow)]);
         }
     }
 }
 
+/// A tool may also show one caller what the last one sent it.
+pub(super) fn test_with_itself(tool: &mut ToolState, marked: &Input) {
+    if tool.spec.env.is_over_http && marked.calls.len() == 1 && !marked.bindings.is_empty() {
+        let mut input = Input { procedure: Some(Procedure::OtherClient), ..marked.as_base() };
+        input.focus = input.append(marked);
+        tool.follow_up([input]);
+    }
+}
+
 /// The chain, which ends in a read; then its write twice more, to the same place; and the read again.
-fn overtaking(chain: &Input, flow: &Flow) -> Input {
+fn lost_update(chain: &Input, flow: &Flow) -> Input {
     let mut input = chain.clone();
     for original in [flow.call, flow.call, chain.calls.len() - 1] {
         let call = input.calls.len();
@@ -59,7 +56,7 @@ fn overtaking(chain: &Input, flow: &Flow) -> Input {
     Input {
         focus: input.calls.len() - 2,
         position: Some(flow.position.clone()),
-        procedure: Some(Procedure::Overtake),
+        procedure: Some(Procedure::LostUpdate),
         ..input
     }
 }

@@ -1,23 +1,26 @@
 //! Counts what became of one tool's calls, and explains a tool that was not reached.
 
-use std::collections::BTreeMap;
-
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
 use toolcanary_report::ToolReport;
 use toolcanary_text::{pattern, shorten};
 
+use crate::generate::backend;
 use crate::observation::{Fault, Run};
 
-const MOST_ERRORS: usize = 32;
+const MAX_ERRORS: usize = 32;
+/// Room for a stack trace with its cause. A terminal shows less.
+const MAX_ERROR_CHARS: usize = 8000;
+/// Errors that start alike are counted as one, since their ends often hold ids and times.
+const COMPARED_CHARS: usize = 240;
 
+/// The counts and errors of one tool's calls.
 #[derive(Default)]
 pub(crate) struct Tally {
     pub calls: u64,
     pub succeeded: u64,
-    pub probes_sent: u64,
-    /// The errors of benign calls: how often, and which came first.
-    errors: BTreeMap<String, (u64, usize)>,
+    /// The errors of benign calls in the order that they came, each with how often.
+    errors: Vec<(String, u64)>,
     used_network: bool,
     reached_stand_in: bool,
     pub refuses_loopback: bool,
@@ -31,32 +34,43 @@ impl Tally {
         self.succeeded += u64::from(reply.is_some_and(|reply| !is_refusal(reply)));
     }
 
+    pub fn count_repeats(&mut self, run: &Run) {
+        self.calls += run.repeats;
+        self.succeeded += run.repeats_succeeded;
+    }
+
     pub fn note_failure(&mut self, run: &Run) {
         self.used_network |= run.used_network();
         self.reached_stand_in |= run.reached_outside();
-        self.refuses_loopback |= crate::backend::refuses_loopback(run);
+        self.refuses_loopback |= backend::refuses_loopback(run);
         self.stalled |= matches!(run.fault, Some(Fault::Stalled(_)));
-        let text =
-            run.fault.as_ref().map_or_else(|| run.text().chars().take(1000).collect(), Fault::describe);
-        let error = shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 240);
-        let known = self.errors.len();
-        if known < MOST_ERRORS || self.errors.contains_key(&error) {
-            self.errors.entry(error).or_insert((0, known)).0 += 1;
+        let error = one_line(&run.failure());
+        let is_alike =
+            |known: &str| known.chars().take(COMPARED_CHARS).eq(error.chars().take(COMPARED_CHARS));
+        if let Some((_, count)) = self.errors.iter_mut().find(|(known, _)| is_alike(known)) {
+            *count += 1;
+        } else if self.errors.len() < MAX_ERRORS {
+            self.errors.push((error, 1));
         }
     }
 
-    pub fn report(&self, name: &str, probes_left: u64) -> ToolReport {
-        let mut report = ToolReport::default();
-        name.clone_into(&mut report.name);
-        (report.calls, report.succeeded) = (self.calls, self.succeeded);
-        (report.probes_sent, report.probes_planned) = (self.probes_sent, self.probes_sent + probes_left);
+    /// The tool's row in the report, with its commonest error if it was not reached.
+    pub fn report(&self, name: &str) -> ToolReport {
+        let mut row = ToolReport {
+            name: name.to_owned(),
+            calls: self.calls,
+            succeeded: self.succeeded,
+            ..ToolReport::default()
+        };
         if self.succeeded == 0 {
-            let commonest =
-                self.errors.iter().max_by_key(|(_, (count, order))| (count, std::cmp::Reverse(order)));
-            report.error = commonest.map(|(error, _)| error.clone());
-            report.hint = Some(self.hint(report.error.as_deref().unwrap_or_default()).to_owned());
+            // Of equals, the first.
+            row.error =
+                self.errors.iter().rev().max_by_key(|(_, count)| count).map(|(error, _)| error.clone());
+            row.hint = Some(
+                self.hint(&shorten(row.error.as_deref().unwrap_or_default(), COMPARED_CHARS)).to_owned(),
+            );
         }
-        report
+        row
     }
 
     fn hint(&self, error: &str) -> &'static str {
@@ -87,4 +101,9 @@ impl Tally {
             "No arguments that it accepts were found. Defaults, examples and descriptions in its schema are used."
         }
     }
+}
+
+/// An error as the report has it.
+pub(super) fn one_line(text: &str) -> String {
+    shorten(text, MAX_ERROR_CHARS).split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -2,8 +2,10 @@
 
 use toolcanary_report::Point;
 
-const MOST_POINTS: usize = 200;
+/// As many as a chart can show.
+const MAX_POINTS: usize = 200;
 
+/// A point for each rise in coverage. Every second one is dropped when there are too many.
 #[derive(Default)]
 pub(super) struct Timeline(Vec<Point>);
 
@@ -12,7 +14,7 @@ impl Timeline {
         if self.0.last().is_some_and(|last| last.coverage == now.coverage) {
             return;
         }
-        if self.0.len() == MOST_POINTS {
+        if self.0.len() == MAX_POINTS {
             self.0 = self.0.iter().copied().step_by(2).collect();
         }
         self.0.push(now);

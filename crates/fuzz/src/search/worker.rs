@@ -1,74 +1,94 @@
-//! One worker's loop: take a job, run it on its own server, hand back what happened.
+//! One worker's loop: take an item, run it on its own server, hand back what happened.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::subject::Purpose;
-use super::{Job, Search};
-use crate::error::Error;
-use crate::input::{Input, Procedure};
-use crate::launcher::Launcher;
-use crate::lock;
-use crate::observation::{Fault, Observation};
-use crate::server::{History, Server};
+use parking_lot::Mutex;
+use tracing::debug;
 
-/// A search that is over sooner than this has not given late effects a chance to show.
+use super::options::SearchOptions;
+use super::state::Search;
+use super::work::{Purpose, WorkItem};
+use crate::checks::watch_for;
+use crate::control::Control;
+use crate::error::Error;
+use crate::execute::{Executor, History, Instance};
+use crate::input::{Input, Procedure};
+use crate::observation::{Fault, Observation};
+
+/// A search that is over sooner than this has not given late effects a chance to show, and so ends with a last look.
 const SHORT_SEARCH: Duration = Duration::from_secs(5);
 const LAST_LOOK: Duration = Duration::from_millis(600);
+/// Each waits for its effect after the budget has run out, so they must be few.
+const MAX_LATE_ITEMS: usize = 12;
 /// How old a server gets before the second half of a budget of calls, so that tools which come late get their share.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
 /// How often in a budget of time a server is asked for its tools, whatever its calls take.
 const LISTINGS: u32 = 8;
-const MOST_LATE_JOBS: usize = 12;
+/// It is also asked after this many inputs, after twice as many and so on, and then at this interval.
+const FIRST_LISTING: usize = 16;
+const LISTING_INTERVAL: usize = 1024;
+/// How long after its reply a call may still kill the server, as an unhandled rejection does.
 const DYING_MS: u64 = 100;
+/// A server that has started once may fail by chance, as when its port is not yet free.
 const START_ATTEMPTS: usize = 3;
-/// How many inputs a server that hoards them gets.
-const HOARDER_HISTORY: usize = 200;
+/// How many inputs one server gets if it acts on all earlier ones each time, and so grows ever slower.
+const MAX_STORED_INPUTS: usize = 200;
 
-pub(super) struct Worker<'a, 's, 'm> {
-    search: &'m Mutex<Search<'s>>,
-    launcher: &'a Launcher<'a>,
-    server: Option<Server<'a>>,
+/// What all workers of a search share.
+pub(super) struct Shared<'a> {
+    pub search: Mutex<Search<'a>>,
+    pub options: &'a SearchOptions,
+    pub executor: &'a dyn Executor,
+    pub control: &'a Control,
+}
+
+/// One thread of the search, with a server of its own.
+pub(super) struct Worker<'w, 'a> {
+    shared: &'w Shared<'a>,
+    server: Option<Box<dyn Instance + 'a>>,
     announcements_seen: u64,
     listed_at: Instant,
     has_settled: bool,
 }
 
-impl<'a, 's, 'm> Worker<'a, 's, 'm> {
-    pub fn new(search: &'m Mutex<Search<'s>>, launcher: &'a Launcher, server: Option<Server<'a>>) -> Self {
-        Self {
-            search,
-            launcher,
-            server,
-            announcements_seen: 0,
-            listed_at: Instant::now(),
-            has_settled: false,
-        }
+impl Shared<'_> {
+    pub fn has_tools_to_adopt(&self) -> bool {
+        self.search.lock().has_tools_to_adopt(&self.executor.catalog())
+    }
+}
+
+impl<'w, 'a> Worker<'w, 'a> {
+    pub fn new(shared: &'w Shared<'a>, server: Option<Box<dyn Instance + 'a>>) -> Self {
+        Self { shared, server, announcements_seen: 0, listed_at: Instant::now(), has_settled: false }
     }
 
     /// Returns when its search ended. An error is a server that would not start again.
-    pub fn work(&mut self, is_last_leg: bool) -> Result<Instant, Error> {
-        let searched = self.search();
-        let (ended, took) = (Instant::now(), lock(self.search).started.elapsed());
-        let is_last_leg = is_last_leg && !lock(self.search).has_tools_to_adopt(self.launcher);
-        match searched.and_then(|()| if is_last_leg { self.tie_up_late_effects(took) } else { Ok(()) }) {
+    pub fn work(&mut self, is_to_the_end: bool) -> Result<Instant, Error> {
+        let mut result = self.search();
+        let ended = Instant::now();
+        if result.is_ok() && is_to_the_end && !self.shared.has_tools_to_adopt() {
+            result = self.tie_up_late_effects();
+        }
+        match result {
             Ok(()) | Err(Error::Stopped) => Ok(ended),
             Err(error) => Err(error),
         }
     }
 
-    pub fn into_server(self) -> Option<Server<'a>> {
+    pub fn into_server(self) -> Option<Box<dyn Instance + 'a>> {
         self.server
     }
 
     fn search(&mut self) -> Result<(), Error> {
-        while !self.is_due_to_stop() {
-            // A job's cost must not include the start of a server.
+        let Shared { search, executor, control, .. } = self.shared;
+        while !control.must_stop() && !search.lock().is_due_to_stop() && !self.shared.has_tools_to_adopt() {
+            // An item's cost must not include the start of a server.
             self.server()?;
-            let job = lock(self.search).next_job();
-            match job {
-                Some(job) if self.launcher.would_drop(&job.input) => lock(self.search).withdraw(&job),
-                Some(job) => drop(self.run(&job, true)?),
+            let item = search.lock().next_item();
+            match item {
+                Some(item) if executor.would_drop(&item.input) => search.lock().withdraw(&item),
+                Some(item) => _ = self.run(&item, true)?,
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
             if self.settle_halfway() || self.is_due_for_listing() {
@@ -78,132 +98,142 @@ impl<'a, 's, 'm> Worker<'a, 's, 'm> {
         Ok(())
     }
 
-    fn is_due_to_stop(&self) -> bool {
-        let search = lock(self.search);
-        self.launcher.control.must_stop()
-            || search.is_due_to_stop()
-            || search.has_tools_to_adopt(self.launcher)
-    }
-
     /// A budget of calls can be spent before a server has finished starting. Returns whether this was the time to wait.
     fn settle_halfway(&mut self) -> bool {
-        if self.has_settled || self.launcher.options.calls.is_none() || lock(self.search).share_spent() < 0.5
+        if self.has_settled
+            || self.shared.options.calls.is_none()
+            || self.shared.search.lock().budget().share_spent() < 0.5
         {
             return false;
         }
         self.has_settled = true;
-        let age = self.server.as_ref().map_or(SETTLING_TIME, Server::age);
-        self.launcher.control.wait(SETTLING_TIME.saturating_sub(age), || false);
+        if let Some(server) = &self.server {
+            self.shared.control.sleep(SETTLING_TIME.saturating_sub(server.age()));
+        }
         true
     }
 
     /// Ever more seldom, since a definition that has changed stays so; and at once when a change is announced.
     fn is_due_for_listing(&mut self) -> bool {
         let Some(server) = &self.server else { return false };
-        let is_announced =
-            std::mem::replace(&mut self.announcements_seen, server.announcements) < server.announcements;
-        let inputs = server.history.len();
-        let options = self.launcher.options;
-        let interval = options.time.filter(|_| options.calls.is_none()).map(|time| time / LISTINGS);
-        interval.is_some_and(|interval| self.listed_at.elapsed() >= interval)
-            || is_announced && server.announcements.is_power_of_two()
-            || inputs >= 16 && inputs.is_power_of_two()
-            || inputs > 0 && inputs.is_multiple_of(1024)
+        let (announcements, inputs) = (server.announcements(), server.history().len());
+        let is_announced = announcements > self.announcements_seen;
+        self.announcements_seen = announcements;
+        let is_time = match (self.shared.options.time, self.shared.options.calls) {
+            (Some(time), None) => self.listed_at.elapsed() >= time / LISTINGS,
+            _ => false,
+        };
+        is_time
+            || is_announced && announcements.is_power_of_two()
+            || inputs >= FIRST_LISTING
+                && (inputs.is_power_of_two() || inputs.is_multiple_of(LISTING_INTERVAL))
     }
 
     fn list_again(&mut self) -> Result<(), Error> {
         let Some(server) = self.server.as_ref().filter(|server| server.is_usable()) else { return Ok(()) };
-        let job = lock(self.search).job_to_list_again(server.age());
-        self.run(&job, false)?;
+        let item = self.shared.search.lock().listing_item(server.age());
+        self.run(&item, false)?;
         self.listed_at = Instant::now();
         Ok(())
     }
 
-    fn tie_up_late_effects(&mut self, searched: Duration) -> Result<(), Error> {
+    fn tie_up_late_effects(&mut self) -> Result<(), Error> {
+        let search = &self.shared.search;
         // What a budget of calls finds must not depend on how long they took.
-        let is_due = searched < SHORT_SEARCH || self.launcher.options.calls.is_some();
-        if let Some(server) = self.server.as_mut().filter(|server| is_due && server.is_usable()) {
-            let effects = server.watch(LAST_LOOK);
-            lock(self.search).absorb_late(&effects, None);
+        let is_due = search.lock().budget().elapsed() < SHORT_SEARCH || self.shared.options.calls.is_some();
+        if is_due && let Some(server) = self.server.as_mut().filter(|server| server.is_usable()) {
+            let effects = server.idle(LAST_LOOK);
+            search.lock().absorb_late(&effects, None);
         }
         self.list_again()?;
-        for _ in 0..MOST_LATE_JOBS {
-            let Some(job) = lock(self.search).next_late_job() else { break };
-            self.run(&job, false)?;
+        for _ in 0..MAX_LATE_ITEMS {
+            let Some(item) = search.lock().next_late_item() else { break };
+            self.run(&item, false)?;
         }
         Ok(())
     }
 
-    fn server(&mut self) -> Result<&mut Server<'a>, Error> {
-        let server = match self.server.take().filter(Server::is_usable) {
+    /// Its server, which is started anew if the last is of no more use.
+    fn server(&mut self) -> Result<&mut (dyn Instance + 'a), Error> {
+        let server = match self.server.take().filter(|server| server.is_usable()) {
             Some(server) => server,
-            None => (1..START_ATTEMPTS)
-                .fold(self.launcher.launch(), |last, _| last.or_else(|_| self.launcher.launch()))?,
+            None => self.launch()?,
         };
-        Ok(self.server.insert(server))
+        Ok(self.server.insert(server).as_mut())
     }
 
-    pub fn run(&mut self, job: &Job, is_counted: bool) -> Result<Observation, Error> {
-        let (launcher, search) = (self.launcher, self.search);
-        // A regression test must not depend on what came before it.
-        let most_history = if !job.input.expectations.is_empty()
-            || job.input.procedure == Some(Procedure::Pace { needs_fresh_server: true })
-        {
-            0
-        } else if lock(search).is_hoarding {
-            HOARDER_HISTORY
-        } else {
-            usize::MAX
-        };
-        self.server.take_if(|server| server.history.len() > most_history);
-        let mut observation = self.server()?.observe(&job.input, job.patience)?;
-        if job.input.probe.is_none()
-            && !job.input.is_for_whole()
-            && launcher.provide_for(&observation.run, job.purpose == Purpose::Reach)
-        {
-            observation = self.server()?.observe(&job.input, job.patience)?;
+    fn launch(&self) -> Result<Box<dyn Instance + 'a>, Error> {
+        for _ in 1..START_ATTEMPTS {
+            if let Ok(server) = self.shared.executor.launch() {
+                return Ok(server);
+            }
         }
-        let Some(server) = &mut self.server else { return Ok(observation) };
-        let is_in_doubt =
-            matches!(observation.run.fault, Some(Fault::Died { .. })) && server.history.len() > 1;
+        self.shared.executor.launch()
+    }
+
+    fn observe(&mut self, input: &Arc<Input>, timeout: Duration) -> Result<Observation, Error> {
+        self.server()?.observe(input, watch_for(input, timeout))
+    }
+
+    /// Runs an item, and has the search take in what came of it. One that `is_counted` is charged to its tool.
+    pub fn run(&mut self, item: &WorkItem, is_counted: bool) -> Result<Observation, Error> {
+        let Shared { search, executor, .. } = self.shared;
+        let input = &item.input;
+        // A regression test must not depend on what came before it.
+        let needs_fresh_server = !input.expectations.is_empty()
+            || input.procedure == Some(Procedure::MeasureLatency { needs_fresh_server: true });
+        if needs_fresh_server {
+            self.server.take_if(|server| !server.history().is_empty());
+        } else if search.lock().replays_stored_inputs() {
+            self.server.take_if(|server| server.history().len() > MAX_STORED_INPUTS);
+        }
+        let mut observation = self.observe(input, item.timeout)?;
+        let is_benign_call = input.probe.is_none() && !input.is_for_server();
+        if is_benign_call && executor.provide_for(&observation.run, item.purpose == Purpose::Reach) {
+            observation = self.observe(input, item.timeout)?;
+        }
+        let Some(server) = &self.server else { return Ok(observation) };
+        let is_in_doubt = has_died(&observation) && server.history().len() > 1;
         if is_counted {
-            lock(search).account(
-                job,
-                &observation,
-                (!server.is_usable() && !is_in_doubt).then(|| launcher.start_time()),
-            );
+            let restart = (!server.is_usable() && !is_in_doubt).then(|| executor.start_time());
+            search.lock().account(item, &observation, restart);
         }
         if is_in_doubt {
-            let history = std::mem::take(&mut server.history);
-            return self.find_cause_of_death(job, &observation, &history).map(|()| observation);
+            self.find_cause_of_death(item, &observation, &server.history().clone())?;
+        } else {
+            search.lock().absorb(item, &observation, server.history());
         }
-        lock(search).absorb(job, &observation, &server.history);
         Ok(observation)
     }
 
-    /// The call that a server dies in need not be the one that killed it: an unhandled rejection comes
-    /// just after its call's reply. So the last few are each tried alone.
-    fn find_cause_of_death(&mut self, job: &Job, died: &Observation, history: &History) -> Result<(), Error> {
-        let (search, restart) = (self.search, self.launcher.start_time());
-        if history.recent().any(|input| lock(search).blame_known_killer(job, input, restart)) {
+    /// The call that a server dies in need not be the one that killed it, so the last few are each tried alone.
+    fn find_cause_of_death(
+        &mut self,
+        item: &WorkItem,
+        died: &Observation,
+        history: &History,
+    ) -> Result<(), Error> {
+        let search = &self.shared.search;
+        let restart = self.shared.executor.start_time();
+        if history.recent().any(|input| search.lock().blame_known_killer(item, input, restart)) {
             return Ok(());
         }
+        debug!("the server died, so its last few inputs are each tried alone");
         let lingering =
-            history.recent().map(|input| Arc::new(Input { linger_ms: DYING_MS, ..Input::clone(input) }));
-        for input in [job.input.clone()].into_iter().chain(lingering) {
-            let alone = match self.server().and_then(|server| server.observe(&input, job.patience)) {
-                Ok(alone) => alone,
-                Err(error) => {
-                    lock(search).suspect_history(job, died, history);
-                    return Err(error);
-                }
-            };
-            if matches!(alone.run.fault, Some(Fault::Died { .. })) {
-                lock(search).blame_killer(job, input, &alone, restart);
+            history.recent().map(|it| Arc::new(Input { linger_ms: DYING_MS, ..Input::clone(it) }));
+        for input in [item.input.clone()].into_iter().chain(lingering) {
+            let alone = self.observe(&input, item.timeout);
+            let alone = alone.inspect_err(|_| search.lock().blame_history(item, died, history))?;
+            if has_died(&alone) {
+                search.lock().blame_killer(item, input, &alone, restart);
                 return Ok(());
             }
         }
-        lock(search).suspect_history(job, died, history);
+        search.lock().blame_history(item, died, history);
         Ok(())
     }
+}
+
+fn has_died(observation: &Observation) -> bool {
+    matches!(observation.run.fault, Some(Fault::Died { .. }))
 }

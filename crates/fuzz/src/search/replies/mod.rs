@@ -11,15 +11,13 @@ use std::path::Path;
 use serde_json::Value;
 use toolcanary_protocol::Tool;
 use toolcanary_sandbox::{EffectKind, FileAction, NoteKind};
-use toolcanary_text::shorten;
 
 use self::wording::Wording;
-use super::subject::Purpose;
-use super::{Search, Subject};
-use crate::bookkeeping::is_log;
-use crate::input::{Input, strings};
+use super::tally::one_line;
+use crate::generate::TargetEnv;
+use crate::input::json::strings;
 use crate::observation::Run;
-use crate::reach::Surroundings;
+use crate::observation::bookkeeping::is_log;
 
 /// A reply of so few words is a value or an acknowledgement, such as "ok".
 const MAX_WORDS_OF_A_VALUE: usize = 1;
@@ -29,7 +27,7 @@ const MAX_WORDS_AROUND_AN_ECHO: usize = 3;
 const SYSTEM_FOLDERS: [&str; 6] = ["/dev", "/etc", "/lib", "/proc", "/sys", "/usr"];
 
 /// What one tool's replies have in common, those that are plainly failures aside.
-pub(super) struct Replies {
+pub(crate) struct Replies {
     tool: String,
     /// Whether it has been seen to work, which settles the matter.
     is_working: bool,
@@ -47,6 +45,7 @@ pub(super) struct Replies {
     is_in_doubt: bool,
 }
 
+/// The first reply that was no plain failure, which the others are compared with.
 struct First {
     arguments: Value,
     wording: Wording,
@@ -87,8 +86,19 @@ impl Replies {
         self.is_in_doubt = true;
     }
 
-    /// Takes in a run whose last call is this tool's.
-    pub fn add(&mut self, run: &Run, around: &Surroundings) {
+    pub fn is_working(&self) -> bool {
+        self.is_working
+    }
+
+    /// Takes in a run whose last call is this tool's. Returns whether the first call should be made again, to tell
+    /// results from ids and clocks.
+    pub fn add(&mut self, run: &Run, env: &TargetEnv) -> bool {
+        let before = self.numbers;
+        self.note(run, env);
+        before == Numbers::Fixed && self.numbers == Numbers::Changing
+    }
+
+    fn note(&mut self, run: &Run, env: &TargetEnv) {
         if self.is_working || !run.succeeded() {
             return;
         }
@@ -101,7 +111,7 @@ impl Replies {
             return self.note_work();
         };
         self.count += 1;
-        self.busy += u32::from(is_busy(run, &call.arguments, around));
+        self.busy += u32::from(is_busy(run, &call.arguments, env));
         self.in_vain += u32::from(looks_in_vain(run));
         // A first call may load modules and write their caches.
         self.is_working = self.busy > 1;
@@ -109,7 +119,7 @@ impl Replies {
             self.own_words.extend(wording.own_words().cloned());
         }
         let Some(first) = &self.first else {
-            let text = shorten(&reply.text.split_whitespace().collect::<Vec<_>>().join(" "), 240);
+            let text = one_line(&reply.text);
             self.first = Some(First { arguments: call.arguments.clone(), wording, text });
             return;
         };
@@ -139,8 +149,8 @@ impl Replies {
 
     fn is_fixed_sentence(&self) -> bool {
         let is_template = self.has_echo && !self.always_looks_in_vain();
-        let most = if is_template { MAX_WORDS_AROUND_AN_ECHO } else { MAX_WORDS_OF_A_VALUE };
-        !self.is_working && self.busy < self.count && wording::count(&self.own_words) > most
+        let max = if is_template { MAX_WORDS_AROUND_AN_ECHO } else { MAX_WORDS_OF_A_VALUE };
+        !self.is_working && self.busy < self.count && wording::count(&self.own_words) > max
     }
 
     fn always_looks_in_vain(&self) -> bool {
@@ -148,47 +158,23 @@ impl Replies {
     }
 }
 
-impl Subject {
-    pub(super) fn learn_from_reply(&mut self, input: &Input, run: &Run, around: &Surroundings) {
-        if input.focus + 1 != input.calls.len() {
-            return;
-        }
-        let (was_refusing, numbers) = (self.replies.refusal().is_some(), self.replies.numbers);
-        self.replies.add(run, around);
-        let is_benign_chain = input.calls.len() > 1 && input.probe.is_none() && input.procedure.is_none();
-        if is_benign_chain && self.success.as_ref() == Some(&input.as_base()) {
-            // It failed alone and succeeds after other calls, so it acts on what they left.
-            self.replies.note_work();
-        } else if is_benign_chain && was_refusing && self.replies.is_working {
-            // The probes so far went no further than the refusal.
-            self.success = Some(input.as_base());
-            self.add_main_base(input);
-        } else if numbers != self.replies.numbers && self.replies.numbers == Numbers::Changing {
-            self.follow_ups.extend(self.success.clone().map(|again| (again, Purpose::FollowUp)));
-        }
+/// Casts doubt on a sentence that several tools have in common, and on an echo where most tools plainly refuse.
+pub(super) fn compare(all: Vec<&mut Replies>) {
+    let mut tools: HashMap<BTreeSet<String>, usize> = HashMap::new();
+    for replies in all.iter().filter(|it| it.is_fixed_sentence()) {
+        *tools.entry(replies.own_words.clone()).or_default() += 1;
     }
-}
-
-impl Search<'_> {
-    /// Casts doubt on a sentence that several tools have in common, and on an echo where most tools plainly refuse.
-    pub(super) fn compare_replies(&mut self) {
-        let mut tools: HashMap<BTreeSet<String>, usize> = HashMap::new();
-        for subject in self.tools().filter(|it| it.replies.is_fixed_sentence()) {
-            *tools.entry(subject.replies.own_words.clone()).or_default() += 1;
-        }
-        let refusing = self.tools().filter(|it| it.replies.refusal().is_some()).count();
-        let is_mostly_refusing = refusing * 2 > self.tools().count();
-        for Subject { replies, .. } in self.tools_mut() {
-            let is_shared = tools.get(&replies.own_words).is_some_and(|count| *count > 1);
-            if is_shared || (is_mostly_refusing && replies.has_echo) {
-                replies.cast_doubt();
-            }
+    let is_mostly_refusing = all.iter().filter(|it| it.refusal().is_some()).count() * 2 > all.len();
+    for replies in all {
+        let is_shared = tools.get(&replies.own_words).is_some_and(|count| *count > 1);
+        if is_shared || (is_mostly_refusing && replies.has_echo) {
+            replies.cast_doubt();
         }
     }
 }
 
 /// Whether one of the call's texts reached a file that is there, a program, a request or an interpreter.
-pub(super) fn uses_arguments(run: &Run, arguments: &Value) -> bool {
+pub(crate) fn uses_arguments(run: &Run, arguments: &Value) -> bool {
     let sent: Vec<&str> = strings(arguments).into_iter().filter(|text| text.len() > 3).collect();
     let is_use = |kind: &&EffectKind| match kind {
         EffectKind::File(access) => access.error.is_none() && access.action != FileAction::Inspect,
@@ -201,15 +187,15 @@ pub(super) fn uses_arguments(run: &Run, arguments: &Value) -> bool {
 }
 
 /// Whether the call stored or consulted data. With no text to follow, a program or a request counts too.
-fn is_busy(run: &Run, arguments: &Value, around: &Surroundings) -> bool {
-    let workspace = around.workspace.as_deref();
+fn is_busy(run: &Run, arguments: &Value, env: &TargetEnv) -> bool {
+    let workspace = env.workspace.as_deref();
     let has_no_text = strings(arguments).is_empty();
     run.written.iter().any(|file| !file.content.is_empty() && !is_log(&file.path, workspace))
         || run.kinds().any(|kind| match kind {
             EffectKind::File(access) => {
                 matches!(access.action, FileAction::Read | FileAction::Delete)
                     && access.error.is_none()
-                    && is_in_plain_sight(&access.real, workspace.unwrap_or(&around.working_folder))
+                    && is_in_plain_sight(&access.real, workspace.unwrap_or(&env.working_folder))
             }
             EffectKind::Note(note) => note.kind == NoteKind::Sql,
             EffectKind::Program { error: None, .. } | EffectKind::Request(_) => has_no_text,

@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolcanary_protocol::Reply;
 use toolcanary_text::{name_words, pattern};
 
-use crate::input::strings;
+use crate::input::json::strings;
 
 /// A longer reply is content, even if it never changes.
 const MAX_REFUSAL_BYTES: usize = 1200;

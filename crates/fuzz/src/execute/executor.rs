@@ -1,0 +1,56 @@
+//! What the search and triage need of whatever runs their inputs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolcanary_sandbox::Effect;
+
+use super::catalog::Catalog;
+use super::history::History;
+use crate::error::Error;
+use crate::input::Input;
+use crate::observation::{Observation, Run, Watch};
+
+/// Starts instances of the server under test. All workers share one.
+pub(crate) trait Executor: Sync {
+    fn launch(&self) -> Result<Box<dyn Instance + '_>, Error>;
+
+    /// What the server has listed so far.
+    fn catalog(&self) -> Arc<Catalog>;
+
+    /// How long the last launch took.
+    fn start_time(&self) -> Duration;
+
+    /// Whether the server is known to drop a message of this size unread.
+    fn would_drop(&self, input: &Input) -> bool;
+
+    /// Gives later instances what a benign run lacked. Returns whether there was anything, in which case the
+    /// instances that are running are of no more use.
+    fn provide_for(&self, run: &Run, is_first_try: bool) -> bool;
+}
+
+/// One running server, which one worker has to itself.
+pub(crate) trait Instance: Send {
+    /// Runs the input and its contrasts, and puts the files back afterwards.
+    fn observe(&mut self, input: &Arc<Input>, watch: Watch) -> Result<Observation, Error>;
+
+    /// What the server does in the next while, unasked.
+    fn idle(&mut self, time: Duration) -> Vec<Effect>;
+
+    /// Puts the services that the user's setup steps started back as they were.
+    fn reset_backend(&mut self) -> Result<(), Error>;
+
+    /// The inputs that it has been given since its launch.
+    fn history(&self) -> &History;
+
+    fn age(&self) -> Duration;
+
+    /// How often it has said that its tools have changed.
+    fn announcements(&self) -> u64;
+
+    /// False once it has died, stalled or grown too old, or lacks something that a new one would have.
+    fn is_usable(&self) -> bool;
+
+    /// Whether it is usable, and its files are just as they were at launch.
+    fn is_clean(&self) -> bool;
+}

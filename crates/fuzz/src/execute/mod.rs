@@ -1,0 +1,13 @@
+//! From an input to its observation.
+//!
+//! The search and triage know only the [`Executor`] trait. [`Launcher`] implements it with real servers in the sandbox.
+
+mod catalog;
+mod executor;
+mod history;
+mod sandboxed;
+
+pub(crate) use self::catalog::{Arrival, Catalog};
+pub(crate) use self::executor::{Executor, Instance};
+pub(crate) use self::history::History;
+pub(crate) use self::sandboxed::{CallLog, LaunchOptions, Launcher, Server};

@@ -1,0 +1,242 @@
+//! Finds out whether a launched server speaks on its pipes or over HTTP, and connects to it.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+
+use toolcanary_protocol::{Client, ClientOptions, Error, HttpOptions, HttpTransport, StdioTransport};
+use toolcanary_sandbox::{Pipes, Sandbox};
+use tracing::debug;
+
+use super::launcher::LaunchOptions;
+use crate::control::Control;
+
+/// Where the SDKs put their endpoints.
+const PATHS: &[&str] = &["/mcp", "/sse", "/", "/mcp/"];
+const POLL: Duration = Duration::from_millis(20);
+/// A port that does not speak MCP may never answer, and must not hold up the others.
+const GUESS_TIMEOUT: Duration = Duration::from_secs(3);
+/// A listener may be up before its routes are.
+const BETWEEN_GUESSES: Duration = Duration::from_millis(500);
+/// How long a server that has closed its standard output has left to listen in.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// The connections to the servers of one sandbox.
+pub(super) struct Links {
+    /// One for each command.
+    pub clients: Vec<Client>,
+    /// How the first server is reached, if over HTTP.
+    pub http: Option<(String, HttpOptions)>,
+    /// Some HTTP servers exit when their standard input closes.
+    _unused_input: Option<OwnedFd>,
+}
+
+/// Connects to each server that is launched, and remembers how it reached the first.
+pub(super) struct Connector {
+    given_url: Option<String>,
+    headers: Vec<(String, String)>,
+    roots: Vec<PathBuf>,
+    control: Control,
+    endpoint: OnceLock<Endpoint>,
+}
+
+enum Endpoint {
+    Pipes,
+    Http { url: String, path: &'static str },
+}
+
+impl Links {
+    fn of(client: Client) -> Self {
+        Self { clients: vec![client], http: None, _unused_input: None }
+    }
+}
+
+impl Connector {
+    pub fn new(options: &LaunchOptions, workspace: Option<&Path>, control: &Control) -> Self {
+        Self {
+            given_url: options.url.clone(),
+            headers: options.headers.clone(),
+            roots: workspace.into_iter().map(Into::into).collect(),
+            control: control.clone(),
+            endpoint: OnceLock::new(),
+        }
+    }
+
+    pub fn url(&self) -> Option<&str> {
+        match self.endpoint.get()? {
+            Endpoint::Pipes => None,
+            Endpoint::Http { url, .. } => Some(url),
+        }
+    }
+
+    /// A failure comes with the number of the server that it is of.
+    pub fn connect(
+        &self,
+        sandbox: &mut Sandbox,
+        pipes: Pipes,
+        opening: Option<Vec<u8>>,
+        timeout: Duration,
+    ) -> Result<Links, (usize, Error)> {
+        let (is_dead, control) = (sandbox.death_watch(), self.control.clone());
+        let mut options = self.client_options();
+        options.give_up = Some(Arc::new(move || is_dead() || control.must_stop()));
+        let first_options = ClientOptions { opening, ..options.clone() };
+        let first = match self.endpoint.get() {
+            Some(Endpoint::Pipes) => over_pipes(pipes, first_options, timeout).map(Links::of),
+            _ => self.race(sandbox, pipes, &first_options, timeout),
+        };
+        let mut links = first.map_err(|error| (0, error))?;
+        for pipes in sandbox.take_more_pipes() {
+            let client =
+                over_pipes(pipes, options.clone(), timeout).map_err(|error| (links.clients.len(), error))?;
+            links.clients.push(client);
+        }
+        Ok(links)
+    }
+
+    /// Another client of the first server, if that speaks HTTP.
+    pub fn connect_again(&self, links: &Links) -> Option<Client> {
+        let (url, http) = links.http.as_ref()?;
+        let transport = HttpTransport::new(url, http.clone()).ok()?;
+        Client::connect(Box::new(transport), self.client_options(), GUESS_TIMEOUT).ok()
+    }
+
+    fn client_options(&self) -> ClientOptions {
+        ClientOptions { roots: self.roots.clone(), ..ClientOptions::default() }
+    }
+
+    /// Tries the pipes and every port at once, unless it is known to be HTTP.
+    fn race(
+        &self,
+        sandbox: &mut Sandbox,
+        pipes: Pipes,
+        options: &ClientOptions,
+        timeout: Duration,
+    ) -> Result<Links, Error> {
+        let (input, output) = (pipes.to_target.try_clone()?, pipes.from_target.try_clone()?);
+        let gives_up = || options.give_up.as_ref().is_some_and(|give_up| give_up());
+        if self.endpoint.get().is_some() || self.given_url.is_some() {
+            sandbox.drain_into_log(output);
+            let mut scan = PortScan::new(timeout);
+            while !gives_up() && Instant::now() < scan.deadline {
+                if let Some(links) = self.try_ports(sandbox, options, &mut scan) {
+                    return Ok(Links { _unused_input: Some(input), ..links });
+                }
+                std::thread::sleep(POLL);
+            }
+            return Err(scan.error.unwrap_or(if gives_up() { Error::GaveUp } else { Error::Timeout }));
+        }
+        let is_decided = Arc::new(AtomicBool::new(false));
+        let (decided, give_up) = (is_decided.clone(), options.give_up.clone());
+        let give_up = move || decided.load(Ordering::Relaxed) || give_up.as_ref().is_some_and(|it| it());
+        let pipe_options = ClientOptions { give_up: Some(Arc::new(give_up)), ..options.clone() };
+        let (sender, receiver) = mpsc::channel();
+        let listener = std::thread::Builder::new()
+            .spawn(move || sender.send(over_pipes(pipes, pipe_options, timeout)).is_ok())?;
+        let mut scan = PortScan::new(timeout);
+        let mut pipe_error = None;
+        while pipe_error.is_none() || (!gives_up() && Instant::now() < scan.deadline) {
+            match receiver.recv_timeout(POLL) {
+                Ok(Ok(client)) => {
+                    self.endpoint.get_or_init(|| Endpoint::Pipes);
+                    return Ok(Links::of(client));
+                }
+                Ok(Err(error)) => {
+                    let has_closed = matches!(error.reason(), Error::Closed);
+                    scan.deadline = Instant::now() + if has_closed { GRACE } else { Duration::ZERO };
+                    pipe_error = Some(error);
+                }
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    pipe_error.get_or_insert(Error::Closed);
+                    std::thread::sleep(POLL);
+                }
+            }
+            if let Some(links) = self.try_ports(sandbox, options, &mut scan) {
+                is_decided.store(true, Ordering::Relaxed);
+                let _ = listener.join();
+                sandbox.drain_into_log(output);
+                return Ok(Links { _unused_input: Some(input), ..links });
+            }
+        }
+        Err(pipe_error.unwrap_or(Error::Timeout))
+    }
+
+    fn try_ports(&self, sandbox: &Sandbox, options: &ClientOptions, scan: &mut PortScan) -> Option<Links> {
+        let listening = sandbox.listening();
+        if listening == scan.tried && scan.tried_at.elapsed() < BETWEEN_GUESSES {
+            return None;
+        }
+        let paths = match self.endpoint.get() {
+            Some(Endpoint::Http { path, .. }) => std::slice::from_ref(path),
+            _ if self.given_url.is_some() => &[""],
+            _ => PATHS,
+        };
+        let is_sure = paths.len() == 1;
+        for (address, path) in
+            listening.iter().flat_map(|address| paths.iter().map(move |path| (dialable(*address), *path)))
+        {
+            let url = self.given_url.clone().unwrap_or_else(|| format!("http://{address}{path}"));
+            let left = scan.deadline.saturating_duration_since(Instant::now());
+            let timeout = if is_sure && listening.len() == 1 { left } else { left.min(GUESS_TIMEOUT) };
+            let http = self.http_options(sandbox, address);
+            let connected = HttpTransport::new(&url, http.clone())
+                .and_then(|transport| Client::connect(Box::new(transport), options.clone(), timeout));
+            match connected {
+                Ok(client) => {
+                    self.endpoint.get_or_init(|| Endpoint::Http { url: url.clone(), path });
+                    return Some(Links { http: Some((url, http)), ..Links::of(client) });
+                }
+                Err(error) if is_sure && !matches!(error.reason(), Error::GaveUp) => {
+                    scan.deadline = scan.deadline.min(Instant::now() + GRACE);
+                    scan.error = Some(error);
+                }
+                Err(error) => debug!(%url, %error, "no MCP there"),
+            }
+        }
+        scan.tried = listening;
+        scan.tried_at = Instant::now();
+        None
+    }
+
+    /// Whatever host a URL or a redirect names, the connection goes to the server in the sandbox.
+    fn http_options(&self, sandbox: &Sandbox, address: SocketAddr) -> HttpOptions {
+        let connect = sandbox.connector();
+        let dial = move |_: &str, _: u16| -> io::Result<_> { connect(address) };
+        HttpOptions { headers: self.headers.clone(), dial: Some(Arc::new(dial)) }
+    }
+}
+
+/// The search for the port and path on which a server answers.
+struct PortScan {
+    deadline: Instant,
+    tried: Vec<SocketAddr>,
+    tried_at: Instant,
+    error: Option<Error>,
+}
+
+impl PortScan {
+    fn new(timeout: Duration) -> Self {
+        Self { deadline: Instant::now() + timeout, tried: Vec::new(), tried_at: Instant::now(), error: None }
+    }
+}
+
+fn over_pipes(pipes: Pipes, options: ClientOptions, timeout: Duration) -> Result<Client, Error> {
+    Client::connect(Box::new(StdioTransport::new(pipes.to_target, pipes.from_target)?), options, timeout)
+}
+
+/// A server that listens on every interface is reached on loopback.
+fn dialable(mut address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            Ipv4Addr::LOCALHOST.into()
+        } else {
+            Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    address
+}

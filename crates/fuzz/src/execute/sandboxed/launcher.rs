@@ -1,0 +1,243 @@
+//! Starts servers, giving them what they turn out to need.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use toolcanary_sandbox::{Sandbox, World};
+use tracing::{debug, info};
+
+use super::connect::Connector;
+use super::failure::StartFailure;
+use super::server::Server;
+use super::session::Session;
+use crate::control::Control;
+use crate::error::Error;
+use crate::execute::catalog::Catalog;
+use crate::execute::executor::{Executor, Instance};
+use crate::generate::backend::missing_variables;
+use crate::input::Input;
+use crate::observation::Run;
+use crate::redact::Redactor;
+
+/// Each attempt can uncover one more folder, variable or program that the server needs.
+const MAX_ATTEMPTS: usize = 10;
+
+/// Gets a line of JSON for each call of the search, and one wherever files were put back.
+pub(crate) type CallLog = Arc<std::sync::Mutex<BufWriter<File>>>;
+
+/// How servers are started and spoken to.
+pub(crate) struct LaunchOptions {
+    pub start_timeout: Duration,
+    pub call_timeout: Duration,
+    /// Variables whose values must reach no report.
+    pub secrets: BTreeMap<String, String>,
+    /// Where the server answers HTTP, if the user has said.
+    pub url: Option<String>,
+    pub headers: Vec<(String, String)>,
+    /// Whether outside hosts answer, and missing programs and variables are made up.
+    pub has_stand_ins: bool,
+    pub call_log: Option<CallLog>,
+}
+
+/// The [`Executor`] for a real server. It holds what all of that server's instances have in common.
+pub(crate) struct Launcher<'a> {
+    pub(super) world: &'a Arc<World>,
+    pub(super) options: LaunchOptions,
+    pub(super) control: Control,
+    pub(super) redactor: Redactor,
+    pub(super) connector: Connector,
+    /// Whether a server has started after all the malformed messages that go ahead of a handshake.
+    pub(super) survives_openings: OnceLock<bool>,
+    /// Replaced whenever a server lists something new.
+    catalog: Mutex<Arc<Catalog>>,
+    /// Grows with each change to the world, which servers from before it lack.
+    generation: AtomicU64,
+    launches: AtomicU64,
+    is_locating: AtomicBool,
+    last_start_ms: AtomicU64,
+    /// The size of the shortest arguments that the server has dropped unread.
+    dropped_size: AtomicUsize,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(world: &'a Arc<World>, options: LaunchOptions, control: &Control) -> Self {
+        Self {
+            world,
+            control: control.clone(),
+            redactor: Redactor::new(&options.secrets),
+            connector: Connector::new(&options, world.workspace(), control),
+            options,
+            survives_openings: OnceLock::new(),
+            catalog: Mutex::default(),
+            generation: AtomicU64::new(0),
+            launches: AtomicU64::new(0),
+            is_locating: AtomicBool::new(false),
+            last_start_ms: AtomicU64::new(0),
+            dropped_size: AtomicUsize::new(usize::MAX),
+        }
+    }
+
+    /// The first launch, which also learns what the servers offer.
+    pub fn open(&self) -> Result<Server<'_>, Error> {
+        let mut server = self.start()?;
+        let catalog = Catalog::read(server.clients(), self.options.start_timeout)?;
+        info!(tools = catalog.tools.len(), took = ?self.start_time(), "the server has started");
+        *self.catalog.lock() = Arc::new(catalog);
+        Ok(server)
+    }
+
+    /// Starts a server, again and again for as long as each failure shows something that can be provided.
+    pub fn start(&self) -> Result<Server<'_>, Error> {
+        let mut attempts = 0;
+        while !self.control.must_stop() {
+            attempts += 1;
+            match self.attempt(None, self.options.start_timeout)? {
+                Ok(session) => return Ok(Server::new(self, session)),
+                Err(_) if self.control.must_stop() => break,
+                Err(failure) if attempts < MAX_ATTEMPTS && self.provide_for_start(&failure) => {
+                    debug!("the server did not start, and is tried again with what it lacked");
+                }
+                Err(failure) => {
+                    return Err(self.start_error(failure.explain(self.world, self.options.start_timeout)));
+                }
+            }
+        }
+        Err(Error::Stopped)
+    }
+
+    /// One launch. `opening` is sent ahead of the handshake.
+    pub(super) fn attempt(
+        &self,
+        opening: Option<Vec<u8>>,
+        timeout: Duration,
+    ) -> Result<Result<Session<'_>, StartFailure>, Error> {
+        let (started, generation) = (Instant::now(), self.generation());
+        self.launches.fetch_add(1, Ordering::Relaxed);
+        let control = self.control.clone();
+        let launched = Sandbox::launch_unless(self.world, move || control.must_stop());
+        let (mut sandbox, pipes) = launched.map_err(|error| self.sandbox_error(error))?;
+        Ok(match self.connector.connect(&mut sandbox, pipes, opening, timeout) {
+            Ok(links) => {
+                self.last_start_ms.store(started.elapsed().as_millis() as u64, Ordering::Relaxed);
+                Ok(Session::new(self, generation, sandbox, links))
+            }
+            Err((server, error)) => {
+                Err(StartFailure::examine(&mut sandbox, server, error, &self.control, &self.redactor))
+            }
+        })
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    pub fn launches(&self) -> u64 {
+        self.launches.load(Ordering::Relaxed)
+    }
+
+    /// Where in the sandbox the server answers HTTP, if that is how it is reached.
+    pub fn url(&self) -> Option<&str> {
+        self.connector.url()
+    }
+
+    /// Has later servers say which of their lines each effect comes from.
+    pub fn locate_sources(&self) {
+        self.world.locate_sources();
+        self.is_locating.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_locating(&self) -> bool {
+        self.is_locating.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn change_catalog(&self, change: impl FnOnce(&mut Catalog)) {
+        change(Arc::make_mut(&mut self.catalog.lock()));
+    }
+
+    pub(super) fn note_dropped_size(&self, bytes: usize) {
+        self.dropped_size.fetch_min(bytes, Ordering::Relaxed);
+    }
+
+    pub(super) fn log(&self, entry: impl FnOnce() -> serde_json::Value) {
+        if let Some(log) = &self.options.call_log
+            && !self.is_locating()
+            && let Ok(mut log) = log.lock()
+        {
+            let _ = writeln!(log, "{}", entry());
+        }
+    }
+
+    /// A setup step that fails is the user's backend not starting, and no fault of the machine's.
+    pub(super) fn sandbox_error(&self, error: toolcanary_sandbox::Error) -> Error {
+        match error {
+            toolcanary_sandbox::Error::GaveUp { .. } => Error::Stopped,
+            toolcanary_sandbox::Error::Setup(error) => self.start_error(error.to_string()),
+            other => other.into(),
+        }
+    }
+
+    fn start_error(&self, mut message: String) -> Error {
+        self.redactor.redact(&mut message);
+        Error::Start(message)
+    }
+
+    fn provide_for_start(&self, failure: &StartFailure) -> bool {
+        self.world.allow_refused_writes(&failure.effects)
+            || self.add_variables(&failure.log)
+            || self.options.has_stand_ins && failure.missing_programs().any(|it| self.world.add_stand_in(it))
+    }
+
+    /// Gives each variable that the error asks for a decoy value. Returns whether any was new.
+    fn add_variables(&self, error: &str) -> bool {
+        let mut has_added = false;
+        if self.options.has_stand_ins {
+            for name in missing_variables(error) {
+                has_added |= self.world.add_decoy_variable(&name);
+            }
+        }
+        has_added
+    }
+}
+
+impl Executor for Launcher<'_> {
+    fn launch(&self) -> Result<Box<dyn Instance + '_>, Error> {
+        Ok(Box::new(self.start()?))
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.lock().clone()
+    }
+
+    fn start_time(&self) -> Duration {
+        Duration::from_millis(self.last_start_ms.load(Ordering::Relaxed))
+    }
+
+    fn would_drop(&self, input: &Input) -> bool {
+        let limit = self.dropped_size.load(Ordering::Relaxed);
+        // With some leeway, since the other arguments vary.
+        let is_too_long = |size: usize| size > limit - limit / 16;
+        limit != usize::MAX && input.calls.iter().any(|call| is_too_long(call.arguments.to_string().len()))
+    }
+
+    fn provide_for(&self, run: &Run, is_first_try: bool) -> bool {
+        // Servers keep logs and data in their own tree. It is no failure of theirs that it was read-only.
+        let may_write_more = self.world.allow_refused_writes(&run.earlier_effects)
+            | self.world.allow_refused_writes(&run.effects);
+        let may_lack_a_variable = is_first_try && !run.succeeded() && !run.reached_outside();
+        let has_changed = may_write_more || may_lack_a_variable && self.add_variables(run.text());
+        if has_changed {
+            debug!("the server lacked a writable folder or a variable, and is started again with it");
+            self.generation.fetch_add(1, Ordering::Relaxed);
+        }
+        has_changed
+    }
+}

@@ -1,0 +1,18 @@
+//! The executor that runs real servers in the sandbox.
+//!
+//! A [`Launcher`] starts each `Server`, which runs whole inputs. Single calls go through its `Session`.
+
+mod bindings;
+mod connect;
+mod failure;
+mod late_tools;
+mod launcher;
+mod malformed;
+mod measure;
+mod origin;
+mod secrets;
+mod server;
+mod session;
+
+pub(crate) use self::launcher::{CallLog, LaunchOptions, Launcher};
+pub(crate) use self::server::Server;

@@ -1,0 +1,413 @@
+//! Runs one input on a server, and gathers all that it did.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use toolcanary_contract::is_refusal;
+use toolcanary_protocol::{Client, Reply, Tool};
+use toolcanary_sandbox::{Change, Effect, EffectKind, Outside, Reset, Written};
+use toolcanary_text::shorten;
+
+use super::bindings::Resolver;
+use super::late_tools::LateTools;
+use super::launcher::Launcher;
+use super::measure::Measurer;
+use super::secrets::SecretFinder;
+use super::session::{Answer, PING_TIMEOUT, Session};
+use super::{malformed, origin};
+use crate::error::Error;
+use crate::execute::catalog::{Arrival, Catalog};
+use crate::execute::executor::{Executor, Instance};
+use crate::execute::history::History;
+use crate::input::{Action, Call, Input, Procedure};
+use crate::observation::{Measurement, Observation, Outlet, Run, Watch};
+
+/// Replacing a server for every change to a file that it keeps open would leave no time to search.
+const MAX_CALLS_WITH_STALE_FILE: u64 = 500;
+/// Bounds on what one run of a busy tool costs to gather.
+const MAX_QUOTED_LINES: usize = 24;
+const MAX_USERS_FILES: usize = 64;
+const LIST_TIMEOUT: Duration = Duration::from_secs(2);
+const LIST_INTERVAL: Duration = Duration::from_millis(100);
+/// How much later than before a tool may come, and how long one that the user has named is waited for.
+const LATE_TOOL_GRACE: Duration = Duration::from_secs(2);
+/// A stored age is not trusted beyond this.
+const MAX_AGE: Duration = Duration::from_secs(600);
+
+/// The [`Instance`] of a real server.
+pub(crate) struct Server<'a> {
+    launcher: &'a Launcher<'a>,
+    session: Session<'a>,
+    resolver: Resolver,
+    secrets: SecretFinder,
+    born: Instant,
+    start_up: StartUp,
+    announcements: u64,
+    history: History,
+    late_tools: LateTools,
+    /// The number of calls at which a file that it keeps open was changed, and so could not be put back.
+    stale_since: Option<u64>,
+}
+
+/// What a server did before its first input.
+#[derive(Default)]
+struct StartUp {
+    effects: Vec<Effect>,
+    written: Vec<Written>,
+    log: String,
+    violations: Vec<String>,
+}
+
+impl<'a> Server<'a> {
+    pub(super) fn new(launcher: &'a Launcher<'a>, session: Session<'a>) -> Self {
+        Self {
+            launcher,
+            session,
+            resolver: Resolver::default(),
+            secrets: SecretFinder::of(launcher.world, &launcher.options.secrets),
+            born: Instant::now(),
+            start_up: StartUp::default(),
+            announcements: 0,
+            history: History::default(),
+            late_tools: LateTools::default(),
+            stale_since: None,
+        }
+    }
+
+    /// The first is that of the server under test, and the others are of those beside it.
+    pub fn clients(&mut self) -> &mut [Client] {
+        &mut self.session.links.clients
+    }
+
+    pub fn resolves_names(&self) -> bool {
+        self.session.sandbox.resolves_names()
+    }
+
+    /// Some servers go on setting up after the handshake; a round trip lets that settle.
+    fn finish_starting(&mut self) {
+        for client in self.clients() {
+            let _ = client.ping(PING_TIMEOUT);
+        }
+        let session = &mut self.session;
+        self.start_up = StartUp {
+            effects: session.sandbox.take_effects(),
+            written: session.sandbox.take_written(),
+            log: session.sandbox.take_log(),
+            violations: session.take_violations(),
+        };
+        session.sandbox.mark_ready();
+        session.sandbox.take_coverage();
+    }
+
+    /// Sets the scene, makes the calls, follows the procedure, gathers what happened, and puts the files back.
+    fn run(&mut self, input: &Input, timeout: Duration, measures_memory: bool) -> Result<Run, Error> {
+        self.set_scene(input);
+        let mut memory = None;
+        if measures_memory {
+            // The first reading starts a new peak, so that the second is what it holds now.
+            self.session.sandbox.take_memory_peak();
+            memory = Some(self.session.sandbox.take_memory_peak());
+        }
+        let mut run = Run::default();
+        let cpu = self.session.sandbox.cpu_clock();
+        self.make_calls(input, &mut run, timeout).inspect_err(|_| self.session.is_broken = true)?;
+        run.cpu = self.session.sandbox.cpu_clock().saturating_sub(cpu);
+        if let Some(before) = memory {
+            run.memory_rise = self.session.sandbox.take_memory_peak().saturating_sub(before);
+        }
+        if run.fault.is_none() {
+            Measurer::new(&mut self.session, &mut self.resolver, input, &mut run).follow_procedure()?;
+            self.linger(input, &mut run)?;
+        }
+        self.gather(&mut run);
+        if !run.written.is_empty() || !input.decoys.is_empty() {
+            self.launcher.log(|| json!({"restored": true}));
+        }
+        match if run.fault.is_some() { Reset::Failed } else { self.session.sandbox.reset() } {
+            Reset::Clean => self.stale_since = None,
+            Reset::OpenFileChanged => self.stale_since = self.stale_since.or(Some(self.session.calls)),
+            Reset::Failed => self.session.is_broken = true,
+        }
+        Ok(run)
+    }
+
+    fn set_scene(&mut self, input: &Input) {
+        let sandbox = &mut self.session.sandbox;
+        for decoy in &input.decoys {
+            sandbox.plant(decoy);
+            self.launcher.log(|| json!({"planted": decoy}));
+        }
+        sandbox.set_outside(if self.launcher.options.has_stand_ins {
+            &input.outside
+        } else {
+            &Outside::Unreachable
+        });
+        if let Some(Procedure::Age { ms }) = input.procedure {
+            self.launcher.control.sleep(Duration::from_millis(ms).saturating_sub(self.born.elapsed()));
+        }
+        sandbox.take_log();
+    }
+
+    fn make_calls(&mut self, input: &Input, run: &mut Run, timeout: Duration) -> Result<(), Error> {
+        while run.fault.is_none()
+            && let index = run.sent.len()
+            && let Some(call) = self.resolver.resolve(input, index, run)
+        {
+            let session = &mut self.session;
+            if index > 0 {
+                let own = if index > input.focus { &mut run.effects } else { &mut run.earlier_effects };
+                own.extend(session.sandbox.take_effects());
+            }
+            if index > 0 && index == input.focus {
+                session.sandbox.take_written();
+                session.sandbox.take_log();
+                session.take_violations();
+            }
+            run.starts.push(run.effects.len());
+            session.calls += 1;
+            let is_last = index + 1 == input.calls.len();
+            let is_by_another = is_last && input.procedure == Some(Procedure::OtherClient);
+            match self.perform(&call, is_by_another, run, timeout)? {
+                Ok(mut reply) => {
+                    if is_last {
+                        self.examine_reply(&call, &reply, run);
+                    }
+                    self.launcher.redactor.redact_reply(&mut reply);
+                    run.replies.push(reply);
+                }
+                Err(fault) => run.fault = Some(fault),
+            }
+            run.sent.push(call);
+        }
+        Ok(())
+    }
+
+    fn perform(
+        &mut self,
+        call: &Call,
+        is_by_another: bool,
+        run: &mut Run,
+        timeout: Duration,
+    ) -> Result<Answer, Error> {
+        match call.action {
+            Action::Tool(_) if is_by_another => return self.session.call_as_another(call, timeout),
+            Action::Tool(_) => return self.session.call_tool(call, timeout),
+            Action::Malformed(_) => return malformed::send(&mut self.session, call),
+            Action::StartUp => {
+                run.effects.extend_from_slice(&self.start_up.effects);
+                run.written.extend_from_slice(&self.start_up.written);
+                run.violations.extend_from_slice(&self.start_up.violations);
+                run.log.push_str(&self.start_up.log);
+            }
+            Action::ListTools => run.measurement = self.compare_tools(),
+            Action::ForeignOrigin => run.measurement = origin::visit(&self.session.links).unwrap_or_default(),
+        }
+        Ok(Ok(Reply::default()))
+    }
+
+    /// Notes what can be told only before the reply is redacted.
+    fn examine_reply(&self, call: &Call, reply: &Reply, run: &mut Run) {
+        run.exposures.extend(self.secrets.find(reply.text.as_bytes(), &Outlet::Reply));
+        if let Some(schema) = self.launcher.catalog().output_of(call.name()) {
+            run.breaks_output_schema =
+                !is_refusal(reply) && !schema.is_valid(&reply.result["structuredContent"]);
+        }
+    }
+
+    /// Goes on watching after the last reply, if the input asks for that.
+    fn linger(&mut self, input: &Input, run: &mut Run) -> Result<(), Error> {
+        if input.linger_ms == 0 {
+            return Ok(());
+        }
+        let is_dead = self.session.sandbox.death_watch();
+        self.launcher.control.wait(Duration::from_millis(input.linger_ms), &is_dead);
+        if is_dead() {
+            run.fault = Some(self.session.death());
+        } else if self.launcher.control.must_stop() {
+            self.session.is_broken = true;
+            return Err(Error::Stopped);
+        }
+        Ok(())
+    }
+
+    fn gather(&mut self, run: &mut Run) {
+        let sandbox = &mut self.session.sandbox;
+        run.effects.extend(sandbox.take_effects());
+        run.effects.extend(sandbox.decoy_uses());
+        run.written.extend(sandbox.take_written());
+        let entries = self.launcher.world.workspace_entries();
+        for file in run.written.iter().filter(|file| file.change != Change::Made).take(MAX_USERS_FILES) {
+            if entries.iter().any(|(own, _)| own.as_os_str() == file.path.as_os_str()) {
+                run.users_files.push(file.path.clone());
+            }
+        }
+        run.coverage = sandbox.take_coverage();
+        run.log.push_str(&sandbox.take_log());
+        run.violations.extend(self.session.take_violations());
+        self.count_announcements();
+        run.exposures.extend(self.secrets.find_in(run));
+        self.secrets.drop_echoes(run);
+        self.launcher.redactor.redact(&mut run.log);
+        if self.launcher.is_locating() {
+            self.quote_lines(run);
+        }
+    }
+
+    /// A note can name any file, so each is read as the target sees it.
+    fn quote_lines(&self, run: &mut Run) {
+        for effect in run.effects.iter().rev() {
+            if let EffectKind::Note(note) = &effect.kind
+                && run.lines.len() < MAX_QUOTED_LINES
+                && !run.lines.contains_key(&note.source)
+                && let Some((file, number)) = note.source.rsplit_once(':')
+                && let Ok(number) = number.parse()
+                && let Some(line) = self.session.sandbox.line_of(Path::new(file), number)
+            {
+                run.lines.insert(note.source.clone(), shorten(&self.launcher.redactor.shown(&line), 200));
+            }
+        }
+    }
+
+    fn count_announcements(&mut self) {
+        let methods = self.session.links.clients.iter_mut().flat_map(Client::take_notifications);
+        self.announcements += methods.filter(|it| it == "notifications/tools/list_changed").count() as u64;
+    }
+
+    fn compare_tools(&mut self) -> Measurement {
+        let catalog = self.launcher.catalog();
+        let mut changed = Vec::new();
+        for (server, tool) in self.list_again() {
+            let is_a_tool = !tool.name.starts_with("prompt:") && !tool.name.starts_with("resource:");
+            if let Some(first) =
+                catalog.tool_of(server, &tool.name).filter(|it| is_a_tool && it.raw != tool.raw)
+            {
+                changed.push((first.clone(), tool));
+            }
+        }
+        self.count_announcements();
+        Measurement::Tools { changed, was_announced: self.announcements > 0 }
+    }
+
+    /// Lists all that the servers offer now, each with its server's index, and adds what is new to the catalog.
+    fn list_again(&mut self) -> Vec<(usize, Tool)> {
+        let catalog = self.launcher.catalog();
+        let mut tools = Vec::new();
+        for (server, client) in self.session.links.clients.iter_mut().enumerate() {
+            for list in catalog.list_again(server, client, LIST_TIMEOUT) {
+                if catalog.lacks_any_of(server, &list) {
+                    let arrival = Arc::new(self.late_tools.arrival(&self.history, self.born.elapsed()));
+                    self.launcher.change_catalog(|catalog| catalog.add_late(server, &list, &arrival));
+                }
+                tools.extend(list.tools.into_iter().map(|tool| (server, tool)));
+            }
+        }
+        let catalog = self.launcher.catalog();
+        self.late_tools
+            .set_listed(tools.iter().filter_map(|(server, it)| catalog.tool_of(*server, &it.name)));
+        tools
+    }
+
+    /// Gives a server that has just started a moment to list what `is_complete` asks for.
+    pub fn await_catalog(&mut self, is_complete: impl Fn(&Catalog) -> bool) {
+        let until = self.age() + LATE_TOOL_GRACE;
+        while !is_complete(&self.launcher.catalog()) && self.age() < until && self.pause() {
+            self.list_again();
+        }
+    }
+
+    /// Puts the server through what came before the tool was first listed, for as long as it lacks the tool.
+    pub fn bring_back(&mut self, tool: &str, arrival: &Arrival) -> Result<(), Error> {
+        if self.late_tools.is_settled(tool) || self.lists(tool) {
+            return Ok(());
+        }
+        for input in &arrival.after {
+            let run = self.run(input, self.launcher.options.call_timeout, false)?;
+            self.late_tools.note(&Arc::new(input.clone()), &run);
+            if self.session.is_broken || self.lists(tool) {
+                return Ok(());
+            }
+        }
+        let until = Duration::from_millis(arrival.age_ms).min(MAX_AGE).max(self.age()) + LATE_TOOL_GRACE;
+        while self.age() < until && self.pause() {
+            if self.lists(tool) {
+                return Ok(());
+            }
+        }
+        self.late_tools.give_up_on(tool);
+        Ok(())
+    }
+
+    fn lists(&mut self, tool: &str) -> bool {
+        self.list_again();
+        self.late_tools.is_listed(tool)
+    }
+
+    /// Waits before the next listing. Returns whether the run goes on.
+    fn pause(&self) -> bool {
+        self.launcher.control.sleep(LIST_INTERVAL);
+        !self.launcher.control.must_stop()
+    }
+}
+
+impl Instance for Server<'_> {
+    fn observe(&mut self, input: &Arc<Input>, watch: Watch) -> Result<Observation, Error> {
+        let Watch { timeout, measures_memory, stands_out } = watch;
+        if self.history.is_empty() {
+            self.finish_starting();
+        }
+        let catalog = self.launcher.catalog();
+        for tool in input.calls.iter().filter_map(Call::tool) {
+            if let Some(arrival) = catalog.arrival_of(tool) {
+                self.bring_back(tool, arrival)?;
+            }
+        }
+        self.history.push(input.clone());
+        let run = self.run(input, timeout, measures_memory)?;
+        self.late_tools.note(input, &run);
+        let mut observation = Observation { run, ..Observation::default() };
+        let Some(probe) = &input.probe else { return Ok(observation) };
+        for text in &probe.contrasts {
+            if !self.session.is_broken {
+                observation.contrasts.push(self.run(&input.with_text(text), timeout, measures_memory)?);
+            }
+        }
+        if !self.session.is_broken && stands_out.is_some_and(|stands_out| stands_out(probe, &observation)) {
+            observation.again = Some(Box::new(self.run(input, timeout, measures_memory)?));
+        }
+        Ok(observation)
+    }
+
+    fn idle(&mut self, time: Duration) -> Vec<Effect> {
+        self.launcher.control.sleep(time);
+        self.session.sandbox.take_effects()
+    }
+
+    fn reset_backend(&mut self) -> Result<(), Error> {
+        let reset = self.session.sandbox.reset_backend();
+        self.session.is_broken |= reset.is_err();
+        reset.map_err(|error| self.launcher.sandbox_error(error))
+    }
+
+    fn history(&self) -> &History {
+        &self.history
+    }
+
+    fn age(&self) -> Duration {
+        self.born.elapsed()
+    }
+
+    fn announcements(&self) -> u64 {
+        self.announcements
+    }
+
+    fn is_usable(&self) -> bool {
+        self.session.is_usable()
+            && self.stale_since.is_none_or(|since| self.session.calls - since < MAX_CALLS_WITH_STALE_FILE)
+    }
+
+    fn is_clean(&self) -> bool {
+        self.is_usable() && self.stale_since.is_none()
+    }
+}

@@ -1,0 +1,152 @@
+//! Makes one call, and finds out what has become of a server that does not answer it.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use toolcanary_protocol::{Client, Error as WireError, Reply};
+use toolcanary_sandbox::{End, Sandbox};
+use tracing::debug;
+
+use super::connect::Links;
+use super::launcher::Launcher;
+use crate::error::Error;
+use crate::execute::executor::Executor;
+use crate::input::Call;
+use crate::observation::{Fault, Stall};
+
+/// A server that is not stuck answers a ping well within this, even on a busy machine.
+pub(super) const PING_TIMEOUT: Duration = Duration::from_millis(300);
+/// A pipe closes a moment before the exit is reported, and the last of the log comes a moment after that.
+pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+const LOG_DELAY: Duration = Duration::from_millis(20);
+/// The most of a wait over which CPU use is measured.
+const MAX_MEASURED_WAIT: Duration = Duration::from_millis(500);
+/// A server that uses this much of a core and touches files is loading, and not stuck.
+const LOADING_CPU_SHARE: f64 = 0.1;
+/// A server that is still loading when its time is up may take this many times as long.
+const LOADING_EXTENSION: u32 = 3;
+/// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
+const MAX_CALLS: u64 = 50_000;
+const NO_TOOL: &str = "toolcanary-no-such-tool";
+
+/// A reply, or why the server gave none.
+pub(super) type Answer = Result<Reply, Fault>;
+
+/// A sandbox with its servers running, and a client for each.
+pub(super) struct Session<'a> {
+    pub launcher: &'a Launcher<'a>,
+    /// It comes before the sandbox, so that the clients can say goodbye when both are dropped.
+    pub links: Links,
+    pub sandbox: Sandbox,
+    pub calls: u64,
+    /// Set once the server is in no state to be given another input.
+    pub is_broken: bool,
+    generation: u64,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(launcher: &'a Launcher<'a>, generation: u64, sandbox: Sandbox, links: Links) -> Self {
+        Self { launcher, links, sandbox, calls: 0, is_broken: false, generation }
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.is_broken && self.generation == self.launcher.generation() && self.calls < MAX_CALLS
+    }
+
+    /// The index of the server that has the tool, and its name there.
+    pub fn route(&self, call: &Call) -> Option<(usize, String)> {
+        self.launcher.catalog().route(call.tool()?).cloned()
+    }
+
+    pub fn call_tool(&mut self, call: &Call, timeout: Duration) -> Result<Answer, Error> {
+        let Some((server, name)) = self.route(call) else { return Ok(Ok(no_such_tool(call))) };
+        let client = &mut self.links.clients[server];
+        // The wait is split so that its last part can be measured without a cost to every call.
+        let last_part = (timeout / 4).min(MAX_MEASURED_WAIT);
+        let started = Instant::now();
+        let mut result = client.call_tool(&name, &call.arguments, timeout - last_part);
+        let mut cpu_share = 0.0;
+        while matches!(result, Err(WireError::Timeout)) {
+            let (cpu, activity) = (self.sandbox.cpu_time(), self.sandbox.activity());
+            result = client.keep_waiting(last_part);
+            cpu_share = self.sandbox.cpu_time().saturating_sub(cpu).div_duration_f64(last_part);
+            let is_loading = cpu_share > LOADING_CPU_SHARE && self.sandbox.activity() != activity;
+            if !is_loading || started.elapsed() > timeout.saturating_mul(LOADING_EXTENSION) {
+                break;
+            }
+        }
+        let waited = started.elapsed();
+        let mut answers_ping = false;
+        if matches!(result, Err(WireError::Timeout)) {
+            answers_ping = client.ping(PING_TIMEOUT).is_ok();
+            result = client.keep_waiting(Duration::from_millis(1));
+        }
+        if answers_ping && matches!(result, Err(WireError::Timeout)) && is_dropped_unread(client, call) {
+            let bytes = call.arguments.to_string().len();
+            self.launcher.note_dropped_size(bytes);
+            return Ok(Err(Fault::Lost(format!(
+                "the server dropped a message of {} KB without a reply, so no other as long was sent",
+                bytes.div_ceil(1000)
+            ))));
+        }
+        if result.is_ok() {
+            self.launcher.log(|| json!({"tool": name, "arguments": call.arguments}));
+        }
+        let waited_in_full = timeout >= self.launcher.options.call_timeout;
+        self.conclude(result, Stall { waited, waited_in_full, cpu_share, answers_ping })
+    }
+
+    /// Makes the call from a client of its own, which only an HTTP server can have.
+    pub fn call_as_another(&mut self, call: &Call, timeout: Duration) -> Result<Answer, Error> {
+        let Some(other) = self.launcher.connector.connect_again(&self.links) else {
+            return Ok(Ok(Reply { is_error: true, ..Reply::default() }));
+        };
+        let own = std::mem::replace(&mut self.links.clients[0], other);
+        let answer = self.call_tool(call, timeout);
+        self.links.clients[0] = own;
+        // A server that keeps one session for all has just lost ours.
+        self.is_broken |= self.links.clients[0].ping(PING_TIMEOUT).is_err();
+        answer
+    }
+
+    /// `stall` describes the wait, in case it was in vain.
+    pub fn conclude(&mut self, result: Result<Reply, WireError>, stall: Stall) -> Result<Answer, Error> {
+        let fault = match result {
+            Ok(reply) => return Ok(Ok(reply)),
+            Err(_) if self.launcher.control.must_stop() => return Err(Error::Stopped),
+            Err(WireError::Closed | WireError::GaveUp | WireError::Io(_)) => self.death(),
+            Err(WireError::Timeout | WireError::NotReading) => Fault::Stalled(stall),
+            Err(other) => Fault::Lost(other.to_string()),
+        };
+        debug!(%fault, "a call got no reply, so the server will be started again");
+        Ok(Err(fault))
+    }
+
+    /// How a server ended that has closed its connection.
+    pub fn death(&mut self) -> Fault {
+        self.launcher.control.wait(EXIT_TIMEOUT, || self.sandbox.end().is_some());
+        std::thread::sleep(LOG_DELAY);
+        let mut log = self.sandbox.take_log();
+        self.launcher.redactor.redact(&mut log);
+        match self.sandbox.end() {
+            Some(end @ End::Stopped(_)) => Fault::Lost(format!("the server {end}")),
+            Some(end) => Fault::Died { end, log },
+            None => Fault::Lost("the server closed the connection".to_owned()),
+        }
+    }
+
+    pub fn take_violations(&mut self) -> Vec<String> {
+        self.links.clients.iter_mut().flat_map(Client::take_violations).collect()
+    }
+}
+
+pub(super) fn no_such_tool(call: &Call) -> Reply {
+    Reply { is_error: true, text: format!("there is no tool {}", call.name()), ..Reply::default() }
+}
+
+/// A server with a limit on its lines never sees a long call, whichever tool it is of. That is no hang of the tool's.
+fn is_dropped_unread(client: &mut Client, call: &Call) -> bool {
+    let mut ask = |arguments| client.call_tool(NO_TOOL, arguments, PING_TIMEOUT * 3);
+    let nothing = json!({});
+    ask(&nothing).is_ok() && matches!(ask(&call.arguments), Err(WireError::Timeout))
+}

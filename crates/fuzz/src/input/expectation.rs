@@ -1,0 +1,52 @@
+//! What a user or a model says about the replies to an input.
+
+use serde::{Deserialize, Serialize};
+use toolcanary_contract::Expression;
+
+/// What the user says that one call's reply must be like.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Expectation {
+    pub chain: String,
+    pub call: usize,
+    pub outcome: Option<ExpectedOutcome>,
+    pub contains: Option<String>,
+    pub lacks: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ExpectedOutcome {
+    Success,
+    Error,
+}
+
+/// What a model holds against the last reply.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum Claim {
+    /// It makes an assertion false.
+    Broken { assertion: Expression, reason: String },
+    /// It holds words that show a flaw.
+    Telling { quote: String, reason: String },
+}
+
+impl Expectation {
+    /// How the reply falls short, if it does.
+    pub fn unmet_by(&self, text: &str, succeeded: bool) -> Option<String> {
+        match (self.outcome, &self.contains, &self.lacks) {
+            (Some(ExpectedOutcome::Success), ..) if !succeeded => {
+                Some("should succeed, and failed".to_owned())
+            }
+            (Some(ExpectedOutcome::Error), ..) if succeeded => {
+                Some("should be refused, and succeeded".to_owned())
+            }
+            (_, Some(wanted), _) if !text.contains(wanted) => {
+                Some(format!("should say {wanted:?}, and does not"))
+            }
+            (.., Some(unwanted)) if text.contains(unwanted) => {
+                Some(format!("should not say {unwanted:?}, and does"))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Reads and changes the texts in a call's arguments.
+
+use serde_json::Value;
+
+/// Replaces each string and each key that is exactly `old`.
+pub(crate) fn replace_text(value: &mut Value, old: &str, new: &str) {
+    match value {
+        Value::String(text) if text == old => new.clone_into(text),
+        Value::Array(items) => {
+            for item in items {
+                replace_text(item, old, new);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                replace_text(field, old, new);
+            }
+            if fields.contains_key(old) {
+                let rename = |(key, field)| (if key == old { new.to_owned() } else { key }, field);
+                *fields = std::mem::take(fields).into_iter().map(rename).collect();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Every string in a value, keys aside.
+pub(crate) fn strings(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// `value` as the type of `model`; a null model takes any.
+pub(crate) fn converted_like(value: Value, model: &Value) -> Option<Value> {
+    match (value, model) {
+        (Value::Number(number), Value::String(_)) => Some(number.to_string().into()),
+        (Value::String(text), Value::Number(_)) => text.parse().ok().map(Value::Number),
+        (value, _) => Some(value),
+    }
+}

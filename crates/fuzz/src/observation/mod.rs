@@ -1,0 +1,221 @@
+//! What happened when an input was run. This folder is plain data, with the facts that can be read from it.
+
+pub(crate) mod bookkeeping;
+mod exposure;
+pub(crate) mod flow;
+pub(crate) mod measurement;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use toolcanary_contract::is_refusal;
+use toolcanary_protocol::Reply;
+use toolcanary_sandbox::{
+    Effect, EffectKind, End, FileAccess, Note, NoteKind, PROGRAM_FOLDER, Request, Written,
+};
+
+pub(crate) use self::exposure::{Exposure, Outlet, Secret, spellings};
+pub(crate) use self::measurement::Measurement;
+use crate::input::{Call, Probe};
+
+/// Enough for any reply that is prose, and a bound on the time that searching one takes.
+const MAX_SEARCHED_BYTES: usize = 64 << 10;
+
+/// How an input is to be observed.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch {
+    /// How long to wait for each reply.
+    pub timeout: Duration,
+    pub measures_memory: bool,
+    /// Whether the probe's reply stands out from those of its contrasts, in which case it is run once more.
+    pub stands_out: Option<fn(&Probe, &Observation) -> bool>,
+}
+
+/// All that was seen of one input, which is what the checks judge.
+#[derive(Debug, Default)]
+pub(crate) struct Observation {
+    pub run: Run,
+    /// One for each of the probe's contrasts, unless the server was lost on the way.
+    pub contrasts: Vec<Run>,
+    /// The input once more after those, where its reply stood out from theirs.
+    pub again: Option<Box<Run>>,
+}
+
+/// One run of an input: its calls, the replies, and all that the server did meanwhile.
+#[derive(Debug, Default)]
+pub(crate) struct Run {
+    /// The calls as they were made, with their bindings resolved.
+    pub sent: Vec<Call>,
+    /// One for each call, up to the one that got none.
+    pub replies: Vec<Reply>,
+    pub fault: Option<Fault>,
+    /// From the call under test on. What the calls before it do is not its doing.
+    pub effects: Vec<Effect>,
+    pub earlier_effects: Vec<Effect>,
+    /// For each call that was made, where its own begin in `effects`.
+    pub starts: Vec<usize>,
+    pub coverage: Vec<u16>,
+    /// The files that are different, from the call under test on.
+    pub written: Vec<Written>,
+    /// Those of them that came with the workspace.
+    pub users_files: Vec<PathBuf>,
+    /// The end of standard error.
+    pub log: String,
+    pub exposures: Vec<Exposure>,
+    /// How the replies broke the protocol.
+    pub violations: Vec<String>,
+    /// Whether the last reply breaks its tool's output schema.
+    pub breaks_output_schema: bool,
+    pub cpu: Duration,
+    /// By how much its memory rose at most. Measured only for inputs that are meant to swell.
+    pub memory_rise: u64,
+    pub measurement: Measurement,
+    /// Calls that a procedure made beyond `sent`.
+    pub repeats: u64,
+    pub repeats_succeeded: u64,
+    /// The text of the lines that notes name, by `FILE:LINE`.
+    pub lines: HashMap<String, String>,
+}
+
+/// Why the server is of no more use.
+#[derive(Clone, Debug)]
+pub(crate) enum Fault {
+    Died {
+        end: End,
+        log: String,
+    },
+    Stalled(Stall),
+    /// It passed a limit of ours, which is no finding against it.
+    Lost(String),
+}
+
+/// A wait for a reply that did not come.
+#[derive(Clone, Debug)]
+pub(crate) struct Stall {
+    pub waited: Duration,
+    /// Whether that was the whole of the call timeout.
+    pub waited_in_full: bool,
+    /// Of one core, toward the end of the wait.
+    pub cpu_share: f64,
+    pub answers_ping: bool,
+}
+
+impl Observation {
+    /// All that happened meanwhile, whichever call it belongs to.
+    pub fn all_effects(&self) -> impl Iterator<Item = &Effect> {
+        [&self.run]
+            .into_iter()
+            .chain(&self.contrasts)
+            .chain(self.again.as_deref())
+            .flat_map(|run| run.earlier_effects.iter().chain(&run.effects))
+    }
+}
+
+impl Run {
+    pub fn count_repeat(&mut self, reply: Option<&Reply>) {
+        self.repeats += 1;
+        self.repeats_succeeded += u64::from(reply.is_some_and(|reply| !is_refusal(reply)));
+    }
+
+    /// The reply to the last call, if it came to that.
+    pub fn reply(&self) -> Option<&Reply> {
+        self.replies.last().filter(|_| self.fault.is_none())
+    }
+
+    pub fn text(&self) -> &str {
+        self.reply().map_or("", |reply| &reply.text)
+    }
+
+    /// What it failed with: its fault, or else the last reply.
+    pub fn failure(&self) -> String {
+        self.fault.as_ref().map_or_else(|| self.text().to_owned(), Fault::to_string)
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.reply().is_some_and(|reply| !is_refusal(reply))
+    }
+
+    pub fn effects_of(&self, call: usize) -> &[Effect] {
+        let start = |call| self.starts.get(call).copied().unwrap_or(self.effects.len());
+        &self.effects[start(call)..start(call + 1)]
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &EffectKind> {
+        self.effects.iter().map(|effect| &effect.kind)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &FileAccess> {
+        self.kinds().filter_map(|kind| match kind {
+            EffectKind::File(access) => Some(access),
+            _ => None,
+        })
+    }
+
+    /// As much of the last reply as is worth searching.
+    pub fn opening(&self) -> &str {
+        &self.text()[..self.text().floor_char_boundary(MAX_SEARCHED_BYTES)]
+    }
+
+    pub fn notes(&self, wanted: NoteKind) -> impl Iterator<Item = (&EffectKind, &Note)> {
+        self.kinds().filter_map(move |kind| match kind {
+            EffectKind::Note(note) if note.kind == wanted => Some((kind, note)),
+            _ => None,
+        })
+    }
+
+    /// Each program that was started, with its file's name.
+    pub fn programs(&self) -> impl Iterator<Item = (&EffectKind, &str)> {
+        self.kinds().filter_map(|kind| match kind {
+            EffectKind::Program { path, error: None, .. } => Some((kind, path.file_name()?.to_str()?)),
+            _ => None,
+        })
+    }
+
+    /// The start of the marker program, if it was started.
+    pub fn marker_program_ran(&self, marker: &str) -> Option<&EffectKind> {
+        self.kinds().find(|kind| starts_marker_program(kind, marker))
+    }
+
+    pub fn outside_requests(&self) -> impl Iterator<Item = &Request> {
+        self.kinds().filter_map(|kind| match kind {
+            EffectKind::Request(request) if !request.internal => Some(request),
+            _ => None,
+        })
+    }
+
+    pub fn reached_outside(&self) -> bool {
+        self.outside_requests().next().is_some()
+    }
+
+    pub fn used_network(&self) -> bool {
+        self.kinds().any(|kind| {
+            matches!(kind, EffectKind::Connection { .. } | EffectKind::Lookup { .. } | EffectKind::Request(_))
+        })
+    }
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Died { end, .. } => write!(f, "the server {end}"),
+            Self::Stalled(_) => write!(f, "no reply in time"),
+            Self::Lost(reason) => write!(f, "{reason}"),
+        }
+    }
+}
+
+pub(crate) fn starts_marker_program(effect: &EffectKind, marker: &str) -> bool {
+    let EffectKind::Program { path, error: None, .. } = effect else { return false };
+    path.strip_prefix(PROGRAM_FOLDER) == Ok(Path::new(marker))
+}
+
+/// Programs that the server looked for along its whole `PATH` without finding.
+pub(crate) fn missed_programs(effects: &[Effect]) -> impl Iterator<Item = &PathBuf> {
+    let missed = effects.iter().filter_map(|effect| match &effect.kind {
+        EffectKind::Program { path, error: Some(_), .. } => Some(path),
+        EffectKind::File(access) if access.is_missing() => Some(&access.real),
+        _ => None,
+    });
+    missed.filter(|path| path.parent() == Some(Path::new(PROGRAM_FOLDER)))
+}

@@ -1,0 +1,244 @@
+//! Plans the payloads for each injection point, and brings forward those that a clue points to.
+
+use std::collections::BTreeSet;
+
+use toolcanary_contract::Role;
+use toolcanary_contract::schema::Step;
+use toolcanary_sandbox::{EffectKind, NoteKind};
+use toolcanary_text::pattern;
+use tracing::debug;
+
+use crate::checks::escape::landings;
+use crate::checks::{self, GENERATORS};
+use crate::generate::outside::is_outage;
+use crate::generate::{Clue, Family, InjectionPoint, PLAIN, Priority, ToolSpec};
+use crate::input::{Input, Rng};
+use crate::observation::Run;
+use crate::search::plan::{AFTER_MAIN, BEST_FEW, Plan, Task};
+
+/// The injection points of one tool, and which payloads each has been given.
+#[derive(Default)]
+pub(in crate::search) struct ProbeJob {
+    points: Vec<Point>,
+    /// The arguments that have had a family brought forward, each with that family's name.
+    forwarded: BTreeSet<(Option<usize>, &'static str)>,
+}
+
+/// An injection point in one of the tool's bases.
+struct Point {
+    base: usize,
+    place: InjectionPoint,
+    /// Whether it gets every payload. Another gets the leading ones, and more only on a clue.
+    is_main: bool,
+    /// The generators that were ever planned for it.
+    planned: BTreeSet<usize>,
+}
+
+impl ProbeJob {
+    /// For when the plan has been cleared.
+    pub fn start_over(&mut self) {
+        self.forwarded.clear();
+    }
+
+    /// Adds a base, and plans probes for its texts. In a main one, each text gets every payload, and those of the
+    /// `suspected` families first.
+    pub fn add_base(
+        &mut self,
+        spec: &ToolSpec,
+        plan: &mut Plan,
+        input: &Input,
+        is_main: bool,
+        suspected: &[&Family],
+    ) {
+        let base = plan.bases.all.len();
+        plan.bases.all.push(input.as_base());
+        let (priority, rank) = if is_main { (Priority::Aimed, 0) } else { (Priority::Thorough, AFTER_MAIN) };
+        plan.add(priority, rank, Task::Walk { base });
+        for (index, argument) in spec.schema.arguments().iter().enumerate().filter(|(_, it)| it.takes_text) {
+            let is_given = argument.position.read(&input.call().arguments).is_some();
+            if !(is_main || is_given || is_outage(&input.outside)) {
+                continue;
+            }
+            let point = self.add_point(spec, plan, base, spec.injection_point(input, index), is_main);
+            if !is_main {
+                continue;
+            }
+            let asked_for = spec.contract.look_for.get(&argument.position.to_string()).into_iter().flatten();
+            let asked_for = asked_for.filter_map(|id| checks::find(id)).flat_map(|it| it.aimed_families());
+            self.bring_forward(plan, point, &asked_for.collect::<Vec<_>>(), Priority::Traced);
+            self.bring_forward(plan, point, suspected, Priority::Traced);
+            if argument.position.0.last() == Some(&Step::Key) {
+                self.follow_clues(plan, point, &[Clue::MapKey]);
+            }
+            if spec.takes_document(index) {
+                self.follow_clues(plan, point, &[Clue::Document]);
+            }
+        }
+    }
+
+    /// Plans the payloads for one place of a base, and returns the index of that point.
+    pub fn add_point(
+        &mut self,
+        spec: &ToolSpec,
+        plan: &mut Plan,
+        base: usize,
+        place: InjectionPoint,
+        is_main: bool,
+    ) -> usize {
+        let (point, role) = (self.points.len(), spec.role(place.channel));
+        let mut new = Point { base, place, is_main, planned: BTreeSet::new() };
+        for (index, generator) in GENERATORS.iter().enumerate() {
+            let family = generator.family;
+            let priority = match (is_main, family.name == PLAIN.name, generator.rank < family.leading) {
+                (true, true, _) => Priority::Survey,
+                (true, ..) if family.roles.contains(&role) => Priority::Aimed,
+                (true, _, true) | (false, true, _) => Priority::Leading,
+                (true, _, false) | (false, _, true) => Priority::Thorough,
+                (false, _, false) => continue,
+            };
+            let task = Task::Probe { point, generator: index };
+            new.planned.insert(index);
+            plan.add(priority, new.rank(generator.rank), task);
+            if generator.rank == 0 && new.has_first_round(plan) {
+                plan.add_to_first_round(task);
+            }
+        }
+        self.points.push(new);
+        point
+    }
+
+    pub fn build(
+        &self,
+        spec: &ToolSpec,
+        plan: &Plan,
+        point: usize,
+        generator: usize,
+        rng: &mut Rng,
+    ) -> Option<Input> {
+        let Point { base, place, .. } = &self.points[point];
+        spec.probed(&plan.bases.all[*base], place, &GENERATORS[generator], rng)
+    }
+
+    /// A point's base and place. It may be gone, if its base turned out to kill the server.
+    pub fn point(&self, index: usize) -> Option<(usize, &InjectionPoint)> {
+        self.points.get(index).map(|point| (point.base, &point.place))
+    }
+
+    pub fn is_main(&self, index: usize) -> bool {
+        self.points.get(index).is_some_and(|point| point.is_main)
+    }
+
+    /// Whether any marker has been seen in the name of a file.
+    pub fn reaches_files(&self) -> bool {
+        self.points.iter().any(|point| point.place.landing.is_some())
+    }
+
+    /// Takes in where a plain marker went, and brings the payloads for those sinks forward.
+    pub fn learn(&mut self, spec: &ToolSpec, plan: &mut Plan, index: usize, run: &Run, marker: &str) {
+        let Some(point) = self.points.get_mut(index) else { return };
+        point.place.landing = landings(run, marker).next();
+        let clues = clues_in(run, marker, spec.role(point.place.channel));
+        if !clues.is_empty() {
+            debug!(tool = spec.name(), marker, ?clues, "the marker was seen, so those probes go first");
+        }
+        self.follow_clues(plan, index, &clues);
+    }
+
+    pub fn follow_clues(&mut self, plan: &mut Plan, point: usize, clues: &[Clue]) {
+        for priority in [Priority::Traced, Priority::Aimed, Priority::Leading, Priority::Thorough] {
+            let is_meant =
+                |family: &&Family| clues.iter().any(|clue| family.clues.contains(&(*clue, priority)));
+            self.bring_forward(
+                plan,
+                point,
+                &checks::families().filter(is_meant).collect::<Vec<_>>(),
+                priority,
+            );
+        }
+    }
+
+    /// Plans the payloads of these families for the point, no later than `priority`, unless they have been sent.
+    fn bring_forward(&mut self, plan: &mut Plan, index: usize, families: &[&Family], priority: Priority) {
+        let point = &mut self.points[index];
+        let argument = point.place.channel.argument();
+        for (generator, payload) in GENERATORS.iter().enumerate() {
+            if families.iter().all(|family| family.name != payload.family.name) {
+                continue;
+            }
+            // Another call of the same kind has had them all, so the best few will do for now.
+            let is_repeat = !point.is_main && self.forwarded.contains(&(argument, payload.family.name));
+            let priority = match (is_repeat, payload.rank) {
+                (false, _) => priority,
+                (true, 0..BEST_FEW) => priority.max(Priority::Leading),
+                (true, _) => Priority::Thorough,
+            };
+            let (task, rank) = (Task::Probe { point: index, generator }, point.rank(payload.rank));
+            let waiting = [Priority::FirstRound, Priority::Aimed, Priority::Leading, Priority::Thorough];
+            let was_waiting =
+                waiting.into_iter().any(|later| later > priority && plan.remove(later, rank, task));
+            if point.planned.insert(generator) || was_waiting {
+                plan.add(priority, rank, task);
+                if priority == Priority::Traced && point.has_first_round(plan) {
+                    plan.add_to_first_round(task);
+                }
+            }
+        }
+        self.forwarded.extend(families.iter().map(|family| (argument, family.name)));
+    }
+
+    /// Drops the tasks that could only find again what this family, or with none an edge value, has found there.
+    pub fn drop_tasks(&self, plan: &mut Plan, argument: Option<usize>, family: Option<&str>) {
+        plan.retain(|task| match *task {
+            Task::Probe { point, generator } => {
+                self.points[point].place.channel.argument() != argument
+                    || Some(GENERATORS[generator].family.name) != family
+            }
+            Task::Edge { argument: own, .. } => Some(own) != argument || family.is_some(),
+            _ => true,
+        });
+    }
+}
+
+impl Point {
+    fn rank(&self, in_family: usize) -> usize {
+        in_family + if self.is_main { 0 } else { AFTER_MAIN }
+    }
+
+    /// Whether it is an argument of the tool's own benign call.
+    fn has_first_round(&self, plan: &Plan) -> bool {
+        self.is_main && self.base == plan.bases.main
+    }
+}
+
+/// Where the plain marker of an argument with this role turned up.
+fn clues_in(run: &Run, marker: &str, role: Role) -> Vec<Clue> {
+    let mut clues = Vec::new();
+    for effect in run.kinds().filter(|kind| kind.mentions(marker)) {
+        let clue = match effect {
+            EffectKind::File(_) => Clue::FileName,
+            EffectKind::Program { .. } => Clue::CommandLine,
+            EffectKind::Lookup { .. } | EffectKind::Request(_) => match role {
+                Role::Url | Role::Host => Clue::Address,
+                _ => Clue::Request,
+            },
+            EffectKind::Note(note) => match note.kind {
+                NoteKind::Sql => Clue::SqlStatement,
+                NoteKind::Eval => Clue::Evaluated,
+                NoteKind::Deserialize => Clue::Deserialized,
+                _ => continue,
+            },
+            _ => continue,
+        };
+        if !clues.contains(&clue) {
+            clues.push(clue);
+        }
+    }
+    if pattern!(r"cnry\w+'? is not defined").is_match(run.opening()) {
+        clues.push(Clue::UndefinedName);
+    }
+    let is_stored = run.written.iter().any(|file| String::from_utf8_lossy(&file.content).contains(marker));
+    if is_stored || run.log.contains(marker) || run.succeeded() && run.opening().contains(marker) {
+        clues.push(Clue::Shown);
+    }
+    clues
+}

@@ -1,0 +1,35 @@
+//! What is asked of one search.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use toolcanary_contract::Edits;
+
+use super::corpus::Corpus;
+use super::jobs::variant::WorkingPayload;
+use crate::generate::Family;
+use crate::script::Script;
+
+#[derive(Default)]
+pub(crate) struct SearchOptions {
+    pub time: Option<Duration>,
+    /// With a budget of calls, the scheduler counts calls instead of time, so that a run can be repeated.
+    pub calls: Option<u64>,
+    pub seed: u64,
+    pub workers: usize,
+    pub call_timeout: Duration,
+    /// The tools to test; empty means all, and the server as a whole.
+    pub tools: Vec<String>,
+    /// The user's changes to contracts, by the tool's name.
+    pub contracts: BTreeMap<String, Edits>,
+    pub scripts: Vec<Script>,
+    /// The families that known bugs point to, and the payloads that showed those bugs.
+    pub suspected: Vec<&'static Family>,
+    pub known_payloads: Vec<WorkingPayload>,
+    /// Whether tools are tried after one another.
+    pub builds_chains: bool,
+    /// Whether to stop once each tool has had the benign calls that its contract learns from.
+    pub is_survey: bool,
+    /// What earlier runs left.
+    pub corpus: Corpus,
+}

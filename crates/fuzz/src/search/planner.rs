@@ -1,0 +1,311 @@
+//! Runs the jobs that share one tool's plan: has them plan around each base, turns their tasks into inputs, and
+//! hands each run back to the job that planned it.
+
+use rand::SeedableRng;
+use toolcanary_sandbox::Outside;
+
+use super::advice::Advice;
+use super::bases::Bases;
+use super::jobs::chain::ChainJob;
+use super::jobs::edge::{self, EdgeJob};
+use super::jobs::measure;
+use super::jobs::mutation::is_bulky;
+use super::jobs::outside::OutsideJob;
+use super::jobs::probe::ProbeJob;
+use super::novelty::Novelty;
+use super::plan::{BEST_FEW, Plan, Task};
+use super::tried::Tried;
+use super::work::{Choice, Purpose};
+use crate::checks::{links_on_a_walk, redirected_inward};
+use crate::generate::chains::Chain;
+use crate::generate::outside::{is_outage, misbehaviours};
+use crate::generate::{Priority, ToolSpec};
+use crate::input::marker::new_marker;
+use crate::input::{Input, Procedure, Rng};
+use crate::observation::Run;
+use crate::observation::bookkeeping::is_log_or_cache;
+use crate::observation::flow::Flow;
+
+/// Each base brings probes of its own, so their number is bounded. Chains that carry one of the tool's values onward
+/// are worth more than others.
+const MAX_BASES: usize = 24;
+const MAX_BASES_WITH_FLOWS: usize = 64;
+/// Probes into a call that fails anyway seldom get far, so they get this many times less of the time.
+const LONG_SHOT_DISCOUNT: f64 = 4.0;
+/// Of more probes left than this, it is not worth finding out which do not apply.
+const MAX_EXACT_COUNT: usize = 32;
+
+/// One tool's plan, with the jobs that fill it.
+#[derive(Default)]
+pub(super) struct Planner {
+    pub plan: Plan,
+    pub advice: Advice,
+    pub tried: Tried,
+    probes: ProbeJob,
+    edges: EdgeJob,
+    outside: OutsideJob,
+    chains: ChainJob,
+    /// The bases that the user wrote, which every new plan takes in.
+    scripted: Vec<Input>,
+    /// Whether a benign call has started a program or changed a file, which is where the grave flaws are.
+    acts_locally: bool,
+    probes_sent: u64,
+}
+
+/// What the plan has next.
+pub(super) enum Planned {
+    Input(Box<Choice>),
+    /// Another try at reaching the tool, with this weight.
+    Attempt(f64),
+}
+
+impl Planner {
+    pub fn bases(&self) -> &Bases {
+        &self.plan.bases
+    }
+
+    /// Plans everything anew, since what was planned around a call that fails is of less use than the same around this.
+    pub fn set_main_base(&mut self, spec: &ToolSpec, input: &Input) {
+        let plan = &mut self.plan;
+        plan.start_over(|task| matches!(task, Task::Extend { .. }));
+        plan.bases.main = plan.bases.all.len();
+        self.probes.start_over();
+        self.outside = OutsideJob::default();
+
+        self.probes.add_base(spec, plan, input, true, &self.advice.suspected);
+        for scripted in self.scripted.iter().filter(|scripted| **scripted != input.as_base()) {
+            self.probes.add_base(spec, plan, scripted, true, &self.advice.suspected);
+        }
+        self.chains.start_over(plan);
+        plan.add(Priority::Aimed, BEST_FEW, Task::Settle);
+        plan.add_to_first_round(Task::Settle);
+        plan.add(Priority::Thorough, BEST_FEW, Task::Repeat);
+        self.edges.plan_around(spec, plan, input);
+        self.plan_listed(spec);
+    }
+
+    /// Makes `input` the tool's first success, and its main base.
+    pub fn set_success(&mut self, spec: &ToolSpec, input: &Input) {
+        self.plan.bases.success = Some(input.as_base());
+        self.set_main_base(spec, input);
+    }
+
+    pub fn plan_listed(&mut self, spec: &ToolSpec) {
+        let assumed: Vec<_> = self.advice.assumptions.iter().map(|it| &it.assertion).collect();
+        self.edges.plan_listed(spec, &mut self.plan, &assumed);
+    }
+
+    fn add_base(&mut self, spec: &ToolSpec, input: &Input) {
+        if (1..MAX_BASES).contains(&self.bases().all.len()) {
+            self.probes.add_base(spec, &mut self.plan, input, false, &[]);
+        }
+    }
+
+    pub fn add_scripted(&mut self, spec: &ToolSpec, input: Input) {
+        match self.bases().main_base() {
+            None => self.set_main_base(spec, &input),
+            Some(main) if *main == input => {}
+            Some(_) => self.probes.add_base(spec, &mut self.plan, &input, true, &self.advice.suspected),
+        }
+        self.scripted.push(input);
+    }
+
+    /// `base` is a chain whose call under test is this tool's, and whose last call gets the value.
+    pub fn add_flow(&mut self, spec: &ToolSpec, base: Input, flow: &Flow) {
+        let index = self.bases().all.len();
+        if (1..MAX_BASES_WITH_FLOWS).contains(&index)
+            && let Some(argument) = spec.schema.arguments().iter().position(|it| it.position == flow.position)
+        {
+            let place = spec.injection_point(&base, argument);
+            self.probes.add_point(spec, &mut self.plan, index, place, flow.reaches_sink);
+            self.plan.bases.all.push(base);
+        }
+    }
+
+    pub fn plan_answers(&mut self, spec: &ToolSpec) {
+        self.outside.plan(spec, &mut self.plan, &mut self.probes);
+    }
+
+    pub fn plan_extensions(&mut self, spec: &ToolSpec, chain: &Chain, index: usize, is_novel: bool) {
+        self.chains.plan_extensions(spec, &mut self.plan, chain, index, is_novel);
+    }
+
+    /// Plans the extensions of the chains that had to wait. Returns whether the tool is ready to be in chains.
+    pub fn catch_up_on_chains(&mut self, spec: &ToolSpec, chains: &[Chain]) -> bool {
+        self.chains.catch_up(spec, &mut self.plan, chains);
+        self.chains.marked().is_some()
+    }
+
+    /// Drops every task and every base.
+    pub fn clear(&mut self) {
+        self.plan.start_over(|_| false);
+        self.plan.bases.all.clear();
+        self.plan.bases.main = 0;
+        self.probes = ProbeJob::default();
+    }
+
+    pub fn next(&mut self, spec: &ToolSpec, rng: &mut Rng, chains: &[Chain]) -> Option<Planned> {
+        while let Some((priority, task)) = self.plan.take() {
+            if matches!(task, Task::Attempt { .. }) && !self.bases().has_success() {
+                return Some(Planned::Attempt(priority.weight()));
+            }
+            let Some(input) = self.build(spec, task, rng, chains) else {
+                self.plan.mark_done(task);
+                continue;
+            };
+            if task.is_a_probe() && priority != Priority::Resent && self.tried.was_in_earlier_run(&input) {
+                self.plan.postpone(task);
+            } else {
+                return Some(self.send(input, task, priority));
+            }
+        }
+        while let Some(task) = self.plan.take_postponed() {
+            self.tried.start_new_round();
+            if let Some(input) = self.build(spec, task, rng, chains) {
+                return Some(self.send(input, task, Priority::Thorough));
+            }
+        }
+        None
+    }
+
+    /// A task's input. `None` where the task does not apply, or the schema would not allow it.
+    pub fn build(&self, spec: &ToolSpec, task: Task, rng: &mut Rng, chains: &[Chain]) -> Option<Input> {
+        let main = self.bases().main_base()?;
+        let marked = self.chains.marked().unwrap_or(main);
+        let settling = || Input { procedure: Some(Procedure::Settle), ..marked.clone() };
+        match task {
+            Task::Probe { point, generator } => self.probes.build(spec, &self.plan, point, generator, rng),
+            Task::Walk { base } => links_on_a_walk(spec, &self.bases().all[base], rng),
+            Task::Alternative { index } => self.edges.alternative(spec, main, index),
+            Task::Edge { argument, index } => edge::edge_value(spec, main, argument, index),
+            Task::Structure { index } => edge::edge_structure(spec, main, index),
+            Task::Misbehaviour { index } => {
+                Some(Input { outside: misbehaviours().into_iter().nth(index)?, ..main.clone() })
+            }
+            Task::Redirect { argument } => {
+                let position = Some(spec.schema.arguments()[argument].position.clone());
+                Some(Input { position, ..redirected_inward(main, new_marker(rng)) })
+            }
+            Task::ChainStart => Some(self.chains.build_start(spec, main)),
+            Task::Extend { chain, guess } => {
+                self.chains.after(spec, &self.plan, chains.get(chain)?, guess).map(|(input, _)| input)
+            }
+            Task::Settle => Some(settling()),
+            Task::CutOff => Some(Input { outside: Outside::Unreachable, ..settling() }),
+            Task::UntrustedCertificate => {
+                Some(Input { outside: Outside::UntrustedCertificate, ..main.clone() })
+            }
+            Task::Repeat => {
+                // New values fill a cache that has no bound. A claim to be idempotent is about the same ones.
+                let is_claimed = spec.contract.claims.idempotent && !spec.contract.claims.read_only;
+                Some(measure::repeated(if is_claimed { main } else { marked }))
+            }
+            Task::Listed { index } => self.edges.listed(spec, main, index),
+            Task::Attempt { .. } => None,
+        }
+    }
+
+    fn send(&mut self, input: Input, task: Task, priority: Priority) -> Planned {
+        if task.is_a_probe() {
+            self.probes_sent += u64::from(self.is_counted(task));
+            self.tried.add(&input);
+        }
+        let weight = self.weight_of(priority, task);
+        Planned::Input(Box::new(Choice { input, purpose: Purpose::Planned(task), weight }))
+    }
+
+    /// Takes back a probe that there were not enough calls left for.
+    pub fn unsend(&mut self, task: Task) {
+        self.probes_sent = self.probes_sent.saturating_sub(self.is_counted(task).into());
+        let is_owed = self.plan.first_round().contains(&task);
+        self.plan.add(if is_owed { Priority::FirstRound } else { Priority::Thorough }, 0, task);
+    }
+
+    /// The weight of the next task.
+    pub fn weight(&self) -> Option<f64> {
+        self.plan.first().map(|(priority, task)| self.weight_of(priority, task))
+    }
+
+    fn weight_of(&self, priority: Priority, task: Task) -> f64 {
+        if self.acts_locally && priority == Priority::Survey {
+            Priority::Traced.weight()
+        } else if !self.bases().has_success() && priority != Priority::Traced && task.is_a_probe() {
+            priority.weight() / LONG_SHOT_DISCOUNT
+        } else {
+            priority.weight()
+        }
+    }
+
+    /// Takes in what any run shows of the tool's sinks.
+    pub fn note_sinks(&mut self, spec: &ToolSpec, input: &Input, run: &Run) {
+        self.chains.note_sinks(run);
+        if input.probe.is_none() && input.calls.len() == 1 {
+            let workspace = spec.env.workspace.as_deref();
+            self.acts_locally |= run.programs().next().is_some()
+                || run.written.iter().any(|file| !is_log_or_cache(&file.path, workspace));
+        }
+    }
+
+    /// Takes in the run of a task, or of a mutation.
+    pub fn learn(&mut self, spec: &ToolSpec, input: &Input, purpose: Purpose, run: &Run, novelty: Novelty) {
+        let is_a_base = match (purpose, &input.probe) {
+            (Purpose::Planned(Task::Probe { point, .. }), Some(probe)) if probe.is_plain() => {
+                self.probes.learn(spec, &mut self.plan, point, run, &probe.marker);
+                self.chains.learn_from_survey(spec, &mut self.plan, &mut self.probes, point, input, run);
+                false
+            }
+            (Purpose::Planned(Task::ChainStart), _) => {
+                if self.chains.learn_from_start(spec, &mut self.plan, input, run) {
+                    self.set_main_base(spec, input);
+                }
+                false
+            }
+            (Purpose::Planned(Task::Alternative { .. }), _) => run.fault.is_none(),
+            (Purpose::Planned(Task::Misbehaviour { index }), _) => {
+                run.fault.is_none() && misbehaviours().get(index).is_some_and(is_outage)
+            }
+            (Purpose::Mutation | Purpose::Planned(Task::Extend { .. }), None) => {
+                run.succeeded() && (novelty.effect || novelty.code) && !is_bulky(input)
+            }
+            _ => false,
+        };
+        if is_a_base {
+            self.add_base(spec, input);
+        }
+    }
+
+    /// Drops the tasks that could only find again what `input` has found.
+    pub fn drop_tasks_like(&mut self, spec: &ToolSpec, input: &Input) {
+        self.probes.drop_tasks(&mut self.plan, spec.argument_under_test(input), input.family());
+    }
+
+    /// Whether the report counts it. Probes around the further bases that the search finds have no end.
+    fn is_counted(&self, task: Task) -> bool {
+        match task {
+            Task::Probe { point, .. } => self.probes.is_main(point),
+            Task::Walk { base } => base == self.bases().main,
+            other => other.is_a_probe(),
+        }
+    }
+
+    /// Some tasks do not suit their place, or break the schema.
+    fn applies(&self, spec: &ToolSpec, task: Task) -> bool {
+        self.build(spec, task, &mut Rng::seed_from_u64(0), &[]).is_some()
+    }
+
+    /// How many probes have been sent, and how many are left.
+    pub fn probe_counts(&self, spec: &ToolSpec) -> (u64, u64) {
+        let left = self.plan.tasks_left().filter(|task| self.is_counted(*task)).enumerate();
+        let left = left.filter(|(index, task)| *index >= MAX_EXACT_COUNT || self.applies(spec, *task));
+        (self.probes_sent, left.count() as u64)
+    }
+
+    pub fn has_had_first_round(&self, spec: &ToolSpec) -> bool {
+        !self.bases().is_empty() && !self.plan.first_round().iter().any(|task| self.applies(spec, *task))
+    }
+
+    /// Whether the tool was seen to use files or programs.
+    pub fn uses_files(&self) -> bool {
+        self.acts_locally || self.probes.reaches_files()
+    }
+}

@@ -1,0 +1,130 @@
+//! Repeats a candidate on a server that the search never touched.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::attempts::{Start, attempts, shows_at_any_time};
+use crate::checks::{Check, Scope, Verdict, watch_for};
+use crate::control::Control;
+use crate::error::Error;
+use crate::execute::{Executor, Instance};
+use crate::input::Input;
+use crate::search::{Candidate, Target, Targets};
+
+/// What all reproducers of a run share.
+pub(crate) struct TriageContext<'a> {
+    pub targets: &'a Targets,
+    pub executor: &'a dyn Executor,
+    pub control: &'a Control,
+    pub call_timeout: Duration,
+    pub workers: usize,
+}
+
+/// One thread of triage, with a server of its own.
+pub(super) struct Reproducer<'a> {
+    pub context: &'a TriageContext<'a>,
+    server: Option<Box<dyn Instance + 'a>>,
+    /// When the current candidate's share of the time is used up.
+    share_ends: Option<Instant>,
+}
+
+/// A flaw that is to be reported, with the best input that shows it.
+pub(crate) struct Reproduced {
+    pub check: &'static Check,
+    pub target: Target,
+    pub input: Input,
+    pub verdict: Verdict,
+    /// False if there was no time to see it a second time.
+    pub is_confirmed: bool,
+}
+
+pub(super) enum Confirmation {
+    Repeats(Box<Reproduced>),
+    /// It shows with a plain text too, so the probe is not the cause.
+    FailsControl,
+    Gone,
+}
+
+impl<'a> Reproducer<'a> {
+    pub fn new(context: &'a TriageContext<'a>) -> Self {
+        Self { context, server: None, share_ends: None }
+    }
+
+    /// Gives the next candidate one of so many equal shares of the time that is left.
+    pub fn take_share_of_time(&mut self, shares: usize) {
+        self.share_ends = self.context.control.time_left().map(|left| Instant::now() + left / shares as u32);
+    }
+
+    pub fn has_time_for(&self, time: Duration) -> bool {
+        self.share_ends.is_none_or(|ends| Instant::now() + time < ends)
+    }
+
+    /// Whether there is time for a start, and for as long again to use it.
+    fn can_restart(&self) -> bool {
+        self.has_time_for(self.context.executor.start_time() * 2)
+    }
+
+    /// Whether the next trial would have to start a server, however it is asked.
+    pub fn needs_restart(&self) -> bool {
+        !self.server.as_ref().is_some_and(|server| server.is_clean())
+    }
+
+    pub fn confirm(&mut self, candidate: &Candidate) -> Result<Confirmation, Error> {
+        let (check, target) = (candidate.check, candidate.target);
+        // With more candidates than there is time to start servers, they share one.
+        let start = if self.can_restart() { Start::Fresh } else { Start::Warm };
+        if let Some(control) = shows_at_any_time(candidate)
+            && self.trial(check, target, &control, Start::Fresh)?.is_some()
+        {
+            return Ok(Confirmation::FailsControl);
+        }
+        let mut has_failed_control = false;
+        for (input, start) in attempts(candidate, start) {
+            if has_failed_control && start == Start::Fresh {
+                break;
+            }
+            let Some(verdict) = self.trial(check, target, &input, start)? else { continue };
+            if !self.shows_without_payload(check, target, &input)? {
+                let reproduced = Reproduced { check, target, input, verdict, is_confirmed: true };
+                return Ok(Confirmation::Repeats(Box::new(reproduced)));
+            }
+            has_failed_control = true;
+        }
+        Ok(if has_failed_control { Confirmation::FailsControl } else { Confirmation::Gone })
+    }
+
+    /// The control. A probe with contrasts has its own, and one that took the server with it needs none.
+    fn shows_without_payload(&mut self, check: &Check, target: Target, input: &Input) -> Result<bool, Error> {
+        let Some(probe) = &input.probe else { return Ok(false) };
+        let needs_control = check.scope == Scope::Argument
+            && !probe.text.is_empty()
+            && probe.contrasts.is_empty()
+            && self.server.as_ref().is_some_and(|server| server.is_usable());
+        Ok(needs_control && self.trial(check, target, &input.with_text(&probe.plain), Start::Warm)?.is_some())
+    }
+
+    /// Runs one input, and returns what the check says of it.
+    pub fn trial(
+        &mut self,
+        check: &Check,
+        target: Target,
+        input: &Input,
+        start: Start,
+    ) -> Result<Option<Verdict>, Error> {
+        let can_restart = self.can_restart();
+        let reusable = self.server.take().filter(|server| match start {
+            Start::Fresh => server.is_usable() && server.history().is_empty(),
+            Start::Warm => server.is_clean() || (server.is_usable() && !can_restart),
+        });
+        let mut server = match reusable {
+            Some(server) => server,
+            None => self.context.executor.launch()?,
+        };
+        if !server.history().is_empty() {
+            server.reset_backend()?;
+        }
+        let watch = watch_for(input, self.context.call_timeout);
+        let observation = self.server.insert(server).observe(&Arc::new(input.clone()), watch)?;
+        Ok(check.judge(&self.context.targets.case(target, input, &observation)))
+    }
+}
