@@ -32,6 +32,8 @@ mod observation;
 mod redact;
 mod script;
 mod search;
+#[cfg(test)]
+mod tests;
 mod triage;
 
 pub use assist::{AUDITOR, Advised, Assistance, PROBER, SUPERVISOR, harmless_text};
