@@ -86,7 +86,6 @@ impl InventoryEntry {
 
 /// How far the search got with one tool.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ToolReport {
     /// Only in a report of many servers.
     #[serde(default, skip_serializing_if = "String::is_empty")]
