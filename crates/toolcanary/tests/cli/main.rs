@@ -29,6 +29,7 @@ mod privacy;
 mod real_servers;
 mod replay;
 mod report;
+mod running_servers;
 mod scan;
 mod secrets;
 mod setup;
