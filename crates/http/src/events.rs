@@ -1,4 +1,5 @@
-//! Server-sent events. An event is kept as the bytes that it came in, so that a proxy can pass it on as it is.
+//! Server-sent events. An event is kept as the bytes that it came in, so that a proxy can pass it on as it
+//! is.
 
 use bytes::BytesMut;
 

@@ -17,7 +17,7 @@ pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
         "addresses" => addresses(str::from_utf8(input).ok()?).is_some(),
         _ => false,
     };
-    is_accepted.then_some(())
+    if is_accepted { Some(()) } else { None }
 }
 
 fn however_it_is_cut<T: PartialEq + Debug>(input: &[u8], read: fn(&[u8], usize) -> T) -> T {

@@ -65,7 +65,8 @@ impl Error {
     }
 }
 
-/// Why a message sent over HTTP got no answer. It quotes no header value or query, since each may hold a secret.
+/// Why a message sent over HTTP got no answer. It quotes no header value or query, since each may hold a
+/// secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum HttpError {
     /// There was no whole response.
@@ -103,7 +104,8 @@ impl HttpError {
     }
 }
 
-/// The start of an HTTP error's body, with the user's secrets hidden. It is shown after a colon, unless it is empty.
+/// The start of an HTTP error's body, with the user's secrets hidden. It is shown after a colon, unless it is
+/// empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BodyStart(pub String);
 

@@ -9,7 +9,8 @@ pub const MAX_MESSAGE_VALUES: usize = 2_000_000;
 /// Where a message that is too deep for the JSON parser is cut: deeper arrays and objects are read as empty.
 pub const MAX_MESSAGE_DEPTH: usize = 120;
 
-/// The deepest nesting of arrays and objects in a tool's definition. A deeper tool is left out with a warning.
+/// The deepest nesting of arrays and objects in a tool's definition. A deeper tool is left out with a
+/// warning.
 pub const MAX_TOOL_DEPTH: usize = 100;
 
 /// The most tools on one server, unusable ones included.

@@ -55,7 +55,8 @@ fn text_of(value: &Value) -> String {
     shortened(&value.to_string(), MAX_LOGGED_BYTES).into_owned()
 }
 
-/// At most `limit` bytes of the text. A word that is cut is left out, since half a secret would not be redacted.
+/// At most `limit` bytes of the text. A word that is cut is left out, since half a secret would not be
+/// redacted.
 pub(crate) fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();

@@ -21,7 +21,8 @@ fn is_foreign(table: &str, own_port: u16, peer_port: u16, user: u32) -> bool {
 
 /// The users of the open sockets between these ports.
 fn owners(table: &str, local_port: u16, remote_port: u16) -> Vec<u32> {
-    let (local, remote) = (format!(":{local_port:04X}"), format!(":{remote_port:04X}"));
+    let local = format!(":{local_port:04X}");
+    let remote = format!(":{remote_port:04X}");
     let owner = |row: &str| {
         let columns: Vec<&str> = row.split_whitespace().collect();
         // A closed socket has no inode, and is listed as root's.

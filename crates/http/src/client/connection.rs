@@ -23,8 +23,8 @@ use crate::headers::{MAX_HEAD_BYTES, MAX_HEADERS};
 const MAX_IDLE_TIME: Duration = Duration::from_secs(1);
 const MAX_IDLE_CONNECTIONS: usize = 8;
 
-/// An open connection. It has no task of its own: whoever waits on it [drives](Self::drive) it, and dropping it
-/// closes it at once.
+/// An open connection. It has no task of its own: whoever waits on it [drives](Self::drive) it, and dropping
+/// it closes it at once.
 pub(super) struct Connection {
     sender: SendRequest<Full<Bytes>>,
     /// `None` once hyper is done with the connection.

@@ -67,11 +67,13 @@ impl Client {
         self.has_answered.load(Ordering::Relaxed)
     }
 
-    /// Sends a request, and returns once the response's head has come. Any status is a response. The request's
-    /// headers replace those of the options, and `Host`.
+    /// Sends a request, and returns once the response's head has come. Any status is a response. The
+    /// request's headers replace those of the options, and `Host`.
     pub async fn send(&self, request: &Request) -> Result<Response, Error> {
         let result = self.send_on_any_connection(request).await;
-        let (method, origin, path) = (&request.method, self.origin(), request.path());
+        let method = &request.method;
+        let origin = self.origin();
+        let path = request.path();
         match &result {
             Ok(response) => {
                 self.has_answered.store(true, Ordering::Relaxed);

@@ -14,7 +14,8 @@ use crate::message::Head;
 
 /// A response whose head has come. Dropping it before the end of its body closes the connection.
 ///
-/// A wait in [`read`](Self::read) or [`next_event`](Self::next_event) can be cancelled without losing anything.
+/// A wait in [`read`](Self::read) or [`next_event`](Self::next_event) can be cancelled without losing
+/// anything.
 pub struct Response {
     pub head: Head,
     body: Incoming,
@@ -56,8 +57,8 @@ impl Response {
         Ok(body)
     }
 
-    /// The next server-sent event as it came, or `None` at the end. After [`Error::TooLarge`], for an event that
-    /// is longer than `limit`, the following ones can still be read.
+    /// The next server-sent event as it came, or `None` at the end. After [`Error::TooLarge`], for an event
+    /// that is longer than `limit`, the following ones can still be read.
     pub async fn next_event(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Error> {
         loop {
             if let Some(event) = self.events.next(limit)? {

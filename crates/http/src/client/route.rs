@@ -28,7 +28,8 @@ pub(super) struct Route {
 
 impl Route {
     pub(super) fn new(origin: Origin, dial: Option<Dial>) -> Result<Route, Error> {
-        let (mut proxy, mut proxy_tls) = (None, None);
+        let mut proxy = None;
+        let mut proxy_tls = None;
         if dial.is_none() {
             proxy = Proxy::choose(&origin, |name| std::env::var(name).ok())?;
         }

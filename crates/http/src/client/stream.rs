@@ -18,8 +18,9 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 /// A stream that forgives two habits of servers, which would otherwise cost their response.
 ///
-/// They answer and close without reading the whole request, so a failed write is ignored: the next read tells.
-/// And they close without TLS's notice, which is taken as the end: a body's own framing shows whether it was cut.
+/// They answer and close without reading the whole request, so a failed write is ignored: the next read
+/// tells. And they close without TLS's notice, which is taken as the end: a body's own framing shows whether
+/// it was cut.
 pub(super) struct Stream(Box<dyn Io>);
 
 impl Stream {

@@ -1,7 +1,8 @@
 //! A server's side of one request, on a blocking stream.
 //!
-//! hyper frames the bodies and writes the response. It works on a pipe in memory, which [`Exchange`] fills from
-//! the stream and empties into it. So there is no runtime and no thread, and a write has been sent when it returns.
+//! hyper frames the bodies and writes the response. It works on a pipe in memory, which [`Exchange`] fills
+//! from the stream and empties into it. So there is no runtime and no thread, and a write has been sent when
+//! it returns.
 
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};

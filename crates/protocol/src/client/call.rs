@@ -1,4 +1,5 @@
-//! One call of a tool, resource or prompt, which may take several requests and can be resumed after a timeout.
+//! One call of a tool, resource or prompt, which may take several requests and can be resumed after a
+//! timeout.
 
 use std::time::{Duration, Instant};
 

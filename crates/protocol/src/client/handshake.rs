@@ -94,7 +94,8 @@ impl Handshake<'_> {
         let params = self.initialize_params(Revision::V2025_11_25);
         let initialize = self.session.send("initialize", params, self.deadline)?;
         let mut silent_since = Instant::now();
-        let (mut nudge, mut discover) = (None, None);
+        let mut nudge = None;
+        let mut discover = None;
         loop {
             let pumped = self.session.pump(self.deadline);
             if let Some(outcome) = self.session.take(initialize, false) {

@@ -53,7 +53,8 @@ pub(super) const TEMPLATES: Listing = Listing {
     as_tool: surface::template_as_tool,
 };
 
-/// Each resource is wrapped, under `entry`, in a tool named by its URI, so that it is paged and limited alike.
+/// Each resource is wrapped, under `entry`, in a tool named by its URI, so that it is paged and limited
+/// alike.
 pub(super) const RESOURCES: Listing = Listing {
     method: "resources/list",
     key: "resources",

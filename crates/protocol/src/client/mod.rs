@@ -159,8 +159,8 @@ impl Client {
     /// Calls a tool and sees the call through, answering whatever the server asks on the way. A JSON-RPC
     /// error is a [`Reply`] too, as is an HTTP status that turns down just this request.
     ///
-    /// Unless a real tool has it, a name such as `resource:TEMPLATE` or `prompt:NAME` reads the resource or gets
-    /// the prompt, listed or not. Values go into a template as they are, without percent-encoding.
+    /// Unless a real tool has it, a name such as `resource:TEMPLATE` or `prompt:NAME` reads the resource or
+    /// gets the prompt, listed or not. Values go into a template as they are, without percent-encoding.
     pub fn call_tool(&mut self, name: &str, arguments: &Value, timeout: Duration) -> Result<Reply, Error> {
         let deadline = deadline_after(timeout);
         self.abandon_call();
@@ -189,8 +189,8 @@ impl Client {
         self.finish(call, deadline)
     }
 
-    /// Sends `bytes` as one line or one POST, and returns the messages that come within `wait`, up to the first
-    /// response. Silence and HTTP error statuses are not errors.
+    /// Sends `bytes` as one line or one POST, and returns the messages that come within `wait`, up to the
+    /// first response. Silence and HTTP error statuses are not errors.
     pub fn send_raw(&mut self, bytes: &[u8], wait: Duration) -> Result<Vec<Value>, Error> {
         self.abandon_call();
         raw::exchange(&mut self.session, bytes, deadline_after(wait))
@@ -232,7 +232,9 @@ impl Client {
         }
         let mut list = listing::list(&mut self.session, listing, true, deadline_after(timeout))?;
         if let Some(tools) = &self.tools {
-            list.leave_out(|entry| tools.contains_key(&entry.name).then_some("a tool has the same name"));
+            list.leave_out(|entry| {
+                if tools.contains_key(&entry.name) { Some("a tool has the same name") } else { None }
+            });
         }
         Ok(list)
     }

@@ -51,7 +51,8 @@ fn definition<'a>(
     if name.is_empty() {
         return json!({});
     }
-    let (mut properties, mut required) = (Map::new(), Vec::new());
+    let mut properties = Map::new();
+    let mut required = Vec::new();
     for (name, description, is_required) in arguments {
         let mut property = json!({"type": "string"});
         if let Some(description) = description {

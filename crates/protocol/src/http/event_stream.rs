@@ -39,7 +39,8 @@ impl Bookmark {
         self.retry.unwrap_or(DEFAULT_RETRY).clamp(MIN_RETRY, MAX_RETRY)
     }
 
-    /// The stream's next event that means something in MCP, or `None` at its end. Takes note of all on the way.
+    /// The stream's next event that means something in MCP, or `None` at its end. Takes note of all on the
+    /// way.
     pub(super) async fn next_event(&mut self, response: &mut Response) -> Result<Option<Event>, Error> {
         loop {
             // However much a server sends, the transport's owner gets its turn.

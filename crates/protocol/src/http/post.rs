@@ -241,14 +241,16 @@ impl Post {
 
     /// The request was answered with an HTTP error.
     async fn turned_down(&self, request: &Request, mut response: Response) -> Next {
-        let (mut answers, mut body) = (Vec::new(), Vec::new());
+        let mut answers = Vec::new();
+        let mut body = Vec::new();
         if is_post(request)
             && let Ok(Ok(document)) = timeout(ERROR_BODY_TIMEOUT, self.read_document(&mut response)).await
         {
             (answers, body) = document;
         }
         answers.retain(|incoming| self.kind.is_answer(incoming));
-        let (status, session) = (response.head.status, request.header(SESSION));
+        let status = response.head.status;
+        let session = request.header(SESSION);
         let body = self.endpoint.secrets.excerpt(&body);
         debug!(status, %body, "the server turned the request down");
         // A server that does not know the session has not run the request, so it can be sent again.
@@ -380,7 +382,8 @@ impl Post {
         Next::Stop
     }
 
-    /// Repeats the handshake, unless another message has done so meanwhile. Returns whether there is a new session.
+    /// Repeats the handshake, unless another message has done so meanwhile. Returns whether there is a new
+    /// session.
     async fn renew_session(&self, ended: &str) -> bool {
         let _renewing = self.endpoint.renewal.lock().await;
         if self.endpoint.state().session.as_deref() != Some(ended) {

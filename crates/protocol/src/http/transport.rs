@@ -117,7 +117,8 @@ impl HttpTransport {
             self.under_way.remove(spent.unwrap_or(0)).1.abort();
         }
         post.hold_the_queue_if_needed();
-        let (running, changed) = (post.clone(), self.endpoint.changed.clone());
+        let running = post.clone();
+        let changed = self.endpoint.changed.clone();
         let task = self.runtime.spawn(async move {
             running.run().await;
             changed.notify_one();

@@ -1,8 +1,8 @@
 //! JSON that can be parsed, edited and written again without a change to what was not edited.
 //!
-//! A [`Value`] rounds numbers to 64 bits, and the parser stops at deep nesting. [`protect`] wraps such parts in marked
-//! strings, which an edit carries along like any other value. [`to_text`] unwraps them, and [`plain`] gives the
-//! ordinary value, for code that reads it.
+//! A [`Value`] rounds numbers to 64 bits, and the parser stops at deep nesting. [`protect`] wraps such parts
+//! in marked strings, which an edit carries along like any other value. [`to_text`] unwraps them, and
+//! [`plain`] gives the ordinary value, for code that reads it.
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
@@ -33,9 +33,12 @@ pub fn protect(text: &str) -> Cow<'_, str> {
         .into()
 }
 
-/// As [`protect`], and also wraps what is nested too deep, and mends bad escapes and numbers that are not finite.
+/// As [`protect`], and also wraps what is nested too deep, and mends bad escapes and numbers that are not
+/// finite.
 pub fn mend(text: &str) -> String {
-    let (mut mended, mut deep, mut depth) = (String::with_capacity(text.len()), String::new(), 0_usize);
+    let mut mended = String::with_capacity(text.len());
+    let mut deep = String::new();
+    let mut depth = 0_usize;
     for token in tokens(text) {
         depth += usize::from(matches!(token, "{" | "["));
         let is_deep = depth > MAX_MESSAGE_DEPTH;

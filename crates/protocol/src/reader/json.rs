@@ -16,7 +16,8 @@ pub(super) fn has_more_values_than(text: &str, limit: usize) -> bool {
 
 /// Where the array or object that `text` starts with ends.
 pub(super) fn end_of_first_container(text: &str) -> Option<usize> {
-    let (mut depth, mut end) = (0_usize, 0);
+    let mut depth = 0_usize;
+    let mut end = 0;
     for token in tokens(text) {
         end += token.len();
         match token {
@@ -34,7 +35,8 @@ pub(super) fn end_of_first_container(text: &str) -> Option<usize> {
 /// brackets in the text before it do not matter.
 pub(super) fn start_of_last_container(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
-    let (mut depth, mut in_string) = (0_usize, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
     for (at, byte) in bytes.iter().enumerate().rev() {
         match byte {
             b'}' | b']' if !in_string => depth += 1,

@@ -39,7 +39,8 @@ fn bom_crlf_and_blank_lines_change_nothing() {
 
 #[test]
 fn log_lines_are_stray_even_when_they_are_json() {
-    let logs = "Ready\n[INFO] up\n[1,2]\n{\"id\":1,\"level\":30,\"error\":\"x\"}\n{\"method\":\"GET\"}\n{\"id\":1}\n";
+    let logs = "Ready\n[INFO] up\n[1,2]\n{\"id\":1,\"level\":30,\"error\":\"x\"}\n\
+        {\"method\":\"GET\"}\n{\"id\":1}\n";
     assert_eq!(read(format!("{logs}{REPLY}\n")), (vec![reply()], logs.to_owned()));
 }
 
@@ -128,7 +129,9 @@ proptest! {
     })]
 
     #[test]
-    fn any_stream_reads_the_same_in_any_chunks(stream in streams(), size in 1..40_usize, limit in 20..400_usize) {
+    fn any_stream_reads_the_same_in_any_chunks(
+        stream in streams(), size in 1..40_usize, limit in 20..400_usize
+    ) {
         prop_assert_eq!(read_chunks(stream.chunks(size), limit), read_chunks([&stream[..]], limit));
     }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-/// The ways in which a server has broken the protocol. They are fixed sentences, so no server can grow the set.
+/// The ways in which a server has broken the protocol. They are fixed sentences, so no server can grow the
+/// set.
 pub(crate) type Violations = BTreeSet<&'static str>;
 
 /// The client drops this one under the revision that has batches.
@@ -12,7 +13,8 @@ pub(crate) const BATCH: &str = "The server sent a batch, which only revision 202
 pub(super) const STRAY: &str = "The server wrote something other than messages to its standard output.";
 
 pub(super) fn of_message(message: &Value) -> Option<&'static str> {
-    let (result, error) = (message.get("result"), message.get("error"));
+    let result = message.get("result");
+    let error = message.get("error");
     Some(match (result, error) {
         _ if message["jsonrpc"] != "2.0" => "A message lacks `\"jsonrpc\": \"2.0\"`.",
         (Some(_), Some(_)) => "A response has both a `result` and an `error`.",

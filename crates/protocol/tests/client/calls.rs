@@ -18,7 +18,9 @@ fn the_text_of_a_reply_comes_from_wherever_it_is() {
         (Value::Null, "", false),
     ] {
         talk(
-            |peer| drop(peer.serve("tools/call", result.clone())),
+            |peer| {
+                peer.serve("tools/call", result.clone());
+            },
             |client| {
                 let reply = client.call_tool("t", &json!({}), LONG).unwrap();
                 assert_eq!((&*reply.text, reply.is_error, &reply.result), (expected, is_error, &result));
@@ -133,7 +135,8 @@ fn a_tool_that_requires_a_task_is_polled_to_its_result() {
 #[test]
 fn a_late_reply_is_not_taken_for_the_next() {
     let server = |peer: &mut Peer| {
-        let (first, second) = (peer.expect("tools/call"), peer.expect("tools/call"));
+        let first = peer.expect("tools/call");
+        let second = peer.expect("tools/call");
         peer.reply(&first, text("late"));
         peer.reply(&second, text("second"));
     };

@@ -56,7 +56,8 @@ fn endless_empty_pages_end_the_list() {
 fn the_number_of_tools_is_limited() {
     let page = |number: usize, last: usize| {
         let tools: Vec<_> = (0..MAX_TOOLS / 10).map(|index| tool(&format!("{number}.{index}"))).collect();
-        json!({"tools": tools, "nextCursor": (number < last).then(|| number.to_string())})
+        let cursor = if number < last { Some(number.to_string()) } else { None };
+        json!({"tools": tools, "nextCursor": cursor})
     };
     talk(pages(|number| page(number, 9)), |client| {
         assert_eq!(client.list_tools(LONG).unwrap().tools.len(), MAX_TOOLS);
@@ -83,7 +84,9 @@ fn a_failing_page_keeps_the_earlier_ones() {
 fn bad_tools_do_not_lose_the_others() {
     let server = |peer: &mut Peer| {
         let request = peer.expect("tools/list");
-        let tools = json!([tool("a"), 5, {}, tool("a"), {"name": "a"}, {"name": "deep", "inputSchema": "DEEP"}, {"name": "b"}]);
+        let tools = json!([
+            tool("a"), 5, {}, tool("a"), {"name": "a"}, {"name": "deep", "inputSchema": "DEEP"}, {"name": "b"}
+        ]);
         let deep = r#"{"not":"#.repeat(5000) + "{}" + &"}".repeat(5000);
         let reply = json!({"jsonrpc": "2.0", "id": request["id"], "result": {"tools": tools}});
         peer.write(reply.to_string().replace("\"DEEP\"", &deep) + "\n");

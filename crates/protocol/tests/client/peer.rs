@@ -23,7 +23,7 @@ impl Peer {
     pub fn next(&mut self) -> Option<Value> {
         let mut line = String::new();
         self.input.read_line(&mut line).unwrap();
-        line.ends_with('\n').then(|| serde_json::from_str(&line).unwrap())
+        if line.ends_with('\n') { Some(serde_json::from_str(&line).unwrap()) } else { None }
     }
 
     pub fn expect(&mut self, method: &str) -> Value {

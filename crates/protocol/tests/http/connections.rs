@@ -38,7 +38,8 @@ fn a_server_that_closes_without_saying_so_is_asked_again() {
 #[test]
 fn a_server_that_keeps_connections_is_never_asked_twice() {
     let mock = answering(2);
-    let (port, connections) = (mock.port, Arc::new(AtomicUsize::new(0)));
+    let port = mock.port;
+    let connections = Arc::new(AtomicUsize::new(0));
     let counter = connections.clone();
     let dial = move |_: &str, _| {
         counter.fetch_add(1, Ordering::SeqCst);

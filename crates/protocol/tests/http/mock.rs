@@ -32,7 +32,8 @@ impl Request {
         let mut lines = input.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let first = lines.next()?;
         let mut words = first.split(' ').map(str::to_owned);
-        let (method, target) = (words.next()?, words.next()?);
+        let method = words.next()?;
+        let target = words.next()?;
         let headers = lines
             .filter_map(|line| line.split_once(": ").map(|(name, it)| (name.to_lowercase(), it.to_owned())))
             .collect();
@@ -136,10 +137,11 @@ impl Mock {
 
     /// A server that departs from the usual only in how it answers `tools/call`.
     pub fn on_call(script: impl Fn(&Request, &mut Wire) + Send + Sync + 'static) -> Mock {
-        Mock::new(move |request, wire| match request.is_call() {
-            true => script(request, wire),
-            false => wire.as_usual(request),
-        })
+        Mock::new(
+            move |request, wire| {
+                if request.is_call() { script(request, wire) } else { wire.as_usual(request) }
+            },
+        )
     }
 
     /// `wrap` puts a layer such as TLS on each connection.
@@ -149,11 +151,16 @@ impl Mock {
     ) -> Mock {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
-        let (requests, is_stopped) = (Arc::new(Mutex::new(Vec::new())), Arc::new(AtomicBool::new(false)));
-        let (script, record, stop) = (Arc::new(script), requests.clone(), is_stopped.clone());
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let is_stopped = Arc::new(AtomicBool::new(false));
+        let script = Arc::new(script);
+        let record = requests.clone();
+        let stop = is_stopped.clone();
         let acceptor = thread::spawn(move || {
             for stream in listener.incoming().take_while(|_| !stop.load(Ordering::SeqCst)) {
-                let (mut stream, script, record) = (wrap(stream.unwrap()), script.clone(), record.clone());
+                let mut stream = wrap(stream.unwrap());
+                let script = script.clone();
+                let record = record.clone();
                 thread::spawn(move || {
                     let Some(request) = Request::read(&mut BufReader::new(&mut stream)) else { return };
                     record.lock().unwrap().push(request.clone());

@@ -31,9 +31,12 @@ fn a_redirect_to_another_origin_is_not_followed() {
     assert_not_followed(|other, _, wire| redirect(302, other, wire));
     assert_not_followed(|other, _, wire| redirect(303, other, wire));
     assert_not_followed(|other, _, wire| redirect(308, other.trim_start_matches("http:"), wire));
-    assert_not_followed(|other, request, wire| match request.is_call() || request.method != "POST" {
-        true => redirect(307, other, wire),
-        false => wire.as_usual(request),
+    assert_not_followed(|other, request, wire| {
+        if request.is_call() || request.method != "POST" {
+            redirect(307, other, wire)
+        } else {
+            wire.as_usual(request)
+        }
     });
 }
 
@@ -80,7 +83,8 @@ fn redirects_that_lead_nowhere_are_errors() {
 #[test]
 fn a_dialer_makes_every_connection() {
     let mock = Mock::new(|request, wire| wire.as_usual(request));
-    let (port, asked) = (mock.port, Arc::new(Mutex::new(Vec::new())));
+    let port = mock.port;
+    let asked = Arc::new(Mutex::new(Vec::new()));
     let record = asked.clone();
     let dial = move |host: &str, wanted| {
         record.lock().unwrap().push(format!("{host} {wanted}"));

@@ -44,7 +44,8 @@ fn a_plain_request_names_its_whole_url_to_the_proxy() {
 fn https_goes_through_a_tunnel_and_is_still_verified() {
     let (mock, certificate) = server("notes.test");
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (proxy_port, server_port) = (proxy.local_addr().unwrap().port(), mock.port);
+    let proxy_port = proxy.local_addr().unwrap().port();
+    let server_port = mock.port;
     let asked = Arc::new(Mutex::new(Vec::new()));
     let record = asked.clone();
     thread::spawn(move || {

@@ -4,6 +4,7 @@ use std::sync::{Mutex, mpsc};
 
 use serde_json::{Value, json};
 use toolcanary_http::Error as Transfer;
+use toolcanary_http::headers::MAX_HEAD_BYTES;
 use toolcanary_protocol::{Client, ClientOptions, Error, HttpError, HttpTransport};
 
 use crate::mock::{LONG, Mock, Request, SHORT, Wire, call, http_error, with_token};
@@ -95,6 +96,17 @@ fn an_endless_head_is_too_long() {
 }
 
 #[test]
+fn the_limit_on_a_head_holds_when_it_comes_in_one_piece() {
+    for (padding, is_read) in [(MAX_HEAD_BYTES - 200, true), (MAX_HEAD_BYTES, false)] {
+        let mock = Mock::on_call(move |request, wire| {
+            let header = format!("Padding: {}\r\n", "x".repeat(padding));
+            wire.respond(200, &header, &request.usual_response().to_string());
+        });
+        assert_eq!(call(&mut mock.client()).is_ok(), is_read);
+    }
+}
+
+#[test]
 fn an_endless_stream_times_out() {
     for piece in [": still here\n\n", "data: {\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\"}\n\n"]
     {
@@ -149,7 +161,8 @@ fn a_call_that_timed_out_can_be_waited_for_after_pings() {
 fn an_abandoned_calls_huge_reply_does_not_fail_the_next_call() {
     let (release, released) = mpsc::channel();
     let (finish, finished) = mpsc::channel();
-    let (released, finished) = (Mutex::new(released), Mutex::new(finished));
+    let released = Mutex::new(released);
+    let finished = Mutex::new(finished);
     let mock = Mock::on_call(move |request, wire| {
         if request.body["params"]["name"] == "huge" {
             let () = released.lock().unwrap().recv().unwrap();

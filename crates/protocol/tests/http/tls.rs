@@ -38,9 +38,10 @@ pub fn server(name: &str) -> (Mock, String) {
     let wrap = move |stream| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream);
     let mock = Mock::behind(wrap, |request, wire| {
         let block = json!({"type": "text", "text": request.body["params"]["arguments"]["text"]});
-        match request.is_call() {
-            true => wire.json(200, &request.result(json!({"content": [block]}))),
-            false => wire.as_usual(request),
+        if request.is_call() {
+            wire.json(200, &request.result(json!({"content": [block]})))
+        } else {
+            wire.as_usual(request)
         }
         let _ = wire.0.flush();
     });

@@ -65,7 +65,8 @@ pub(crate) fn serve(sockets: &Sockets, init: &OwnedFd, effects: &EffectLog, stan
 fn start(stream: TcpStream, stand_in: &Arc<StandIn>, effects: &EffectLog) {
     let stream = Arc::new(stream);
     let number = stand_in.admit(stream.clone());
-    let (shared, effects) = (stand_in.clone(), effects.clone());
+    let shared = stand_in.clone();
+    let effects = effects.clone();
     let started = thread::Builder::new().spawn(move || {
         let connection = http::Connection { number, stand_in: &shared, effects: &effects };
         if let Err(error) = connection.serve(&stream) {

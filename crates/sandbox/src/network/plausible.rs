@@ -63,7 +63,8 @@ pub(crate) fn preliminary(request: &Request) -> Option<Response> {
 pub(crate) fn reply(request: &Request) -> Response {
     let path = path_in(&request.target).to_lowercase();
     let header = |name| request.header(name).unwrap_or_default().to_lowercase();
-    let (accepted, sent) = (header("accept"), header("content-type"));
+    let accepted = header("accept");
+    let sent = header("content-type");
     let wants = |kind| accepted.split(',').next().is_some_and(|first| first.contains(kind));
     let api = || Response::json(&api_body());
     let page = || Response::new("text/html; charset=utf-8", PAGE);

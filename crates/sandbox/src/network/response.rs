@@ -42,7 +42,8 @@ impl Response {
         Head { status: self.status, headers }
     }
 
-    /// The words after the status. They are bland because servers quote them in errors, which the search reads.
+    /// The words after the status. They are bland because servers quote them in errors, which the search
+    /// reads.
     pub fn reason(&self) -> &'static str {
         match self.status {
             ..300 => "OK",

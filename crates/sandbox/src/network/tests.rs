@@ -18,7 +18,8 @@ struct Bench {
 impl Bench {
     fn new() -> Self {
         let services = Arc::new(Services::new(recordings::Recordings::load(&[]).unwrap(), &[]).unwrap());
-        let (stand_in, effects) = (Arc::new(StandIn::new(services.clone())), EffectLog::default());
+        let stand_in = Arc::new(StandIn::new(services.clone()));
+        let effects = EffectLog::default();
         Self { stand_in, services, effects, listener: TcpListener::bind((OUTSIDE_ADDRESS, 0)).unwrap() }
     }
 
@@ -33,7 +34,8 @@ impl Bench {
     }
 
     fn exchange(&self, sent: &str) -> String {
-        let (mut stream, mut reply) = (self.connect(), Vec::new());
+        let mut stream = self.connect();
+        let mut reply = Vec::new();
         let _ = stream.write_all(sent.as_bytes());
         let _ = stream.shutdown(Shutdown::Write);
         let _ = stream.read_to_end(&mut reply);
@@ -52,10 +54,12 @@ impl Bench {
 
 #[test]
 fn bodies_are_read_on_one_connection() {
-    let (bench, long) = (Bench::new(), "x".repeat(40_000));
+    let bench = Bench::new();
+    let long = "x".repeat(40_000);
     let replies = bench.exchange(&format!(
         "POST /a HTTP/1.1\r\nContent-Length: 40000\r\nExpect: 100-continue\r\n\r\n{long}\
-         PUT /b HTTP/1.1\r\nX-Note: cnry\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1;x\r\nc\r\n0\r\nA: b\r\n\r\n\
+         PUT /b HTTP/1.1\r\nX-Note: cnry\r\nTransfer-Encoding: chunked\r\n\r\n\
+         2\r\nab\r\n1;x\r\nc\r\n0\r\nA: b\r\n\r\n\
          HEAD /c HTTP/1.1\r\n\r\n"
     ));
     assert!(replies.starts_with("HTTP/1.1 100") && replies.ends_with("\r\n\r\n"));
@@ -165,7 +169,8 @@ context = ssl.create_default_context(cadata=sys.argv[1])
 context.verify_flags |= ssl.VERIFY_X509_STRICT
 def connect(context):
     client = http.client.HTTPConnection('api.test')
-    client.sock = context.wrap_socket(socket.create_connection((sys.argv[2], sys.argv[3])), server_hostname='api.test')
+    plain = socket.create_connection((sys.argv[2], sys.argv[3]))
+    client.sock = context.wrap_socket(plain, server_hostname='api.test')
     return client
 for line in sys.stdin:
     try:

@@ -64,7 +64,8 @@ impl Recording {
 /// How many segments two paths share, if they differ only in what seem to be ids and names.
 fn likeness(recorded: &str, asked: &str) -> Option<usize> {
     let segments = |path| str::split(path, '/').filter(|it| !it.is_empty()).collect::<Vec<_>>();
-    let (recorded, asked) = (segments(recorded), segments(asked));
+    let recorded = segments(recorded);
+    let asked = segments(asked);
     if recorded.len() != asked.len() {
         return None;
     }

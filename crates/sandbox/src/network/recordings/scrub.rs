@@ -42,7 +42,8 @@ impl Scrubber {
 }
 
 fn secrets_in(entry: &Value) -> Vec<String> {
-    let (request, response) = (&entry["request"], &entry["response"]);
+    let request = &entry["request"];
+    let response = &entry["response"];
     let url = request["url"].as_str().unwrap_or_default();
     let cookies = pairs(&request["cookies"]).chain(pairs(&response["cookies"]));
     let mut found: Vec<String> = cookies.map(|(_, value)| value.to_owned()).collect();

@@ -4,7 +4,8 @@ use super::scrub::harmless_location;
 use super::*;
 
 fn entry(url: &str, status: u16, text: &str) -> Value {
-    json!({"request": {"method": "GET", "url": url}, "response": {"status": status, "content": {"text": text}}})
+    let response = json!({"status": status, "content": {"text": text}});
+    json!({"request": {"method": "GET", "url": url}, "response": response})
 }
 
 fn load_bytes(content: &[u8]) -> Result<Recordings, RecordingError> {
@@ -70,11 +71,15 @@ fn entries_are_read_as_browsers_and_proxies_save_them() {
 
 #[test]
 fn credentials_are_taken_out() {
-    let body = json!({"echo": "private-1 private-2 private-3 private-4", "refreshToken": "private-5", "key": "KEPT-1",
-        "next": "https://api.test/a?access_token=private-6", "image": "http://127.0.0.9:81/a.png"});
+    let body = json!({
+        "echo": "private-1 private-2 private-3 private-4", "refreshToken": "private-5", "key": "KEPT-1",
+        "next": "https://api.test/a?access_token=private-6", "image": "http://127.0.0.9:81/a.png",
+    });
     let mut saved = entry("https://api.test/a?key=private-1", 200, &body.to_string());
     saved["request"]["headers"] = json!([
-        {"name": "Authorization", "value": "Bearer private-2"}, {"name": "cookie", "value": "a=1; b=private-3"}]);
+        {"name": "Authorization", "value": "Bearer private-2"},
+        {"name": "cookie", "value": "a=1; b=private-3"},
+    ]);
     saved["response"]["headers"] = json!([{"name": "Set-Cookie", "value": "c=private-4; Path=/"}]);
     let reply = get(&load(&[saved]), "/a").unwrap();
     assert!(!reply.contains("private") && !reply.contains("127.") && reply.contains("KEPT-1"), "{reply}");
