@@ -12,7 +12,8 @@ use super::stdio::{client_outlet, read_client};
 use crate::error::Error;
 use crate::guard::Guard;
 
-/// How soon the bridge notices that the client has left, or that a call is decided. A message wakes it at once.
+/// How soon the bridge notices that the client has left, or that a call is decided. A message wakes it at
+/// once.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const MAX_QUEUED_MESSAGES: usize = 64;
 

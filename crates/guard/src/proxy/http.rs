@@ -20,6 +20,14 @@ use crate::web::{self, Listener, Request, Responder, Upstream, events};
 const SESSION: &str = "mcp-session-id";
 const MAX_SESSIONS: usize = 256;
 
+/// How a server's response ended, if nothing failed.
+enum Relayed {
+    /// Requests that it did not answer will get no answer.
+    Over,
+    /// Answers may still come on another stream, or on this one when the client opens it again.
+    MayGoOn,
+}
+
 /// What all the connections to the proxy share.
 pub(super) struct Proxy {
     pub guard: Arc<Guard>,
@@ -45,7 +53,7 @@ impl Proxy {
 }
 
 /// One request of a client, with the response on which the guard can also put its own questions.
-struct Exchange<'a> {
+struct ClientRequest<'a> {
     proxy: &'a Arc<Proxy>,
     request: &'a Request,
     responder: &'a Arc<Responder>,
@@ -75,13 +83,14 @@ pub fn serve_http(
         request.target = proxy.upstream.own_or(&request.target);
         let known = request.header(SESSION).and_then(|id| proxy.session(id));
         let session = known.unwrap_or_else(|| Arc::new(Session::new(proxy.guard.clone())));
-        Exchange { proxy: &proxy, request: &request, responder, session }.run();
+        ClientRequest { proxy: &proxy, request: &request, responder, session }.run();
     })
 }
 
-impl Exchange<'_> {
+impl ClientRequest<'_> {
     fn run(&self) {
-        let (body, session) = (&self.request.body, &self.session);
+        let body = &self.request.body;
+        let session = &self.session;
         if body.is_empty() {
             return self.forward(body, None);
         }
@@ -107,7 +116,9 @@ impl Exchange<'_> {
             }
         }
         match session.client_says(&message, self) {
-            Route::Pass if self.responder.is_gone() => drop(session.abandon(Some(&message["id"]), "")),
+            Route::Pass if self.responder.is_gone() => {
+                session.abandon(Some(&message["id"]), "");
+            }
             Route::Pass => self.forward(body, Some(&message)),
             Route::Replace(other) => self.forward(exact::to_text(&other).as_bytes(), Some(&message)),
             Route::Answer(answer) => self.answer(200, &answer),
@@ -115,84 +126,79 @@ impl Exchange<'_> {
         }
     }
 
-    /// As an event, if a question has turned the response into a stream.
     fn answer(&self, status: u16, message: &Value) {
         self.send(status, &web::content_type("application/json"), exact::to_text(message).as_bytes());
     }
 
+    /// Sends the body as the response, or as an event if a question has turned the response into a stream.
     fn send(&self, status: u16, headers: &[(String, String)], body: &[u8]) {
         if self.responder.has_begun() {
-            drop(self.responder.piece(&events::with_data(b"", body)))
+            let _ = self.responder.piece(&events::with_data(b"", body));
         } else {
-            self.responder.whole(status, headers, body)
+            self.responder.whole(status, headers, body);
         }
     }
 
+    /// Passes the body on, and answers each request in `message` that the server leaves unanswered.
     fn forward(&self, body: &[u8], message: Option<&Value>) {
-        let ids: Vec<&Value> = message
-            .iter()
-            .flat_map(|it| it.as_array().map_or(std::slice::from_ref(*it), Vec::as_slice))
-            .filter(|it| it["method"].is_string())
-            .filter_map(|it| it.get("id"))
-            .collect();
-        let why = match self.relay(body) {
-            // The client can open a stream again from its last event.
-            Ok(true) => return,
-            Ok(false) => String::new(),
-            Err(why) => why,
+        let failure = match self.relay(body) {
+            Ok(Relayed::MayGoOn) => return,
+            Ok(Relayed::Over) => None,
+            Err(why) => Some(why),
         };
-        let errors: Vec<Value> = ids
-            .iter()
-            .flat_map(|id| {
-                self.session
-                    .abandon(Some(id), if why.is_empty() { "the server ended its stream" } else { &why })
-            })
-            .collect();
-        match (self.responder.has_begun(), why.is_empty()) {
-            (true, _) => errors.iter().for_each(|error| self.answer(200, error)),
-            (false, false) => self.answer(
-                if errors.is_empty() { 502 } else { 200 },
-                errors.first().unwrap_or(&error(&Value::Null, INTERNAL_ERROR, &why)),
-            ),
-            (false, true) => {}
+        let why = failure.as_deref().unwrap_or("the server ended its stream");
+        let messages = match message {
+            Some(Value::Array(batch)) => batch.as_slice(),
+            Some(single) => std::slice::from_ref(single),
+            None => &[],
+        };
+        let ids = messages.iter().filter(|it| it["method"].is_string()).filter_map(|it| it.get("id"));
+        let errors: Vec<Value> = ids.flat_map(|id| self.session.abandon(Some(id), why)).collect();
+        if self.responder.has_begun() {
+            for error in &errors {
+                self.answer(200, error);
+            }
+        } else if failure.is_some() {
+            match errors.first() {
+                Some(error) => self.answer(200, error),
+                None => self.answer(502, &error(&Value::Null, INTERNAL_ERROR, why)),
+            }
         }
     }
 
-    /// Returns whether responses may still come by another way.
-    fn relay(&self, body: &[u8]) -> Result<bool, String> {
-        let (request, is_gone) = (self.request, || self.responder.is_gone());
-        let mut response =
-            self.proxy.upstream.send(&request.method, &request.target, &request.headers, body, &is_gone)?;
+    fn relay(&self, body: &[u8]) -> Result<Relayed, String> {
+        let Request { method, target, headers, .. } = self.request;
+        let is_gone = || self.responder.is_gone();
+        let mut response = self.proxy.upstream.send(method, target, headers, body, &is_gone)?;
         if let Some(id) = header(&response.headers, SESSION) {
             self.proxy.remember(id, &self.session);
         }
         if !response.is_stream() {
             let body = response.whole(&is_gone)?;
             self.send(response.status, &response.headers, self.judged(&body).as_deref().unwrap_or(&body));
-            return Ok(response.status == 202);
+            return Ok(if response.status == 202 { Relayed::MayGoOn } else { Relayed::Over });
         }
         self.responder.begin(response.status, &response.headers);
         let mut is_resumable = false;
-        while let Some(event) =
-            response.next_event(&is_gone).or_else(|why| if is_resumable { Ok(None) } else { Err(why) })?
-        {
+        loop {
+            let event = match response.next_event(&is_gone) {
+                Ok(Some(event)) => event,
+                _ if is_resumable => return Ok(Relayed::MayGoOn),
+                Ok(None) => return Ok(Relayed::Over),
+                Err(why) => return Err(why),
+            };
             let data = events::field(&event, "data");
             if events::field(&event, "event") == b"endpoint" {
-                return super::legacy::serve(
-                    self.proxy,
-                    request,
-                    self.responder,
-                    response,
-                    &String::from_utf8_lossy(&data),
-                )
-                .map(|()| false);
+                let endpoint = String::from_utf8_lossy(&data);
+                super::legacy::serve(self.proxy, self.request, self.responder, response, &endpoint)?;
+                return Ok(Relayed::Over);
             }
             is_resumable |= !events::field(&event, "id").is_empty();
-            self.responder.piece(
-                &self.judged(&data).map_or(event.clone(), |other| events::with_data(&event, &other)),
-            )?;
+            match self.judged(&data) {
+                Some(other) => self.responder.piece(&events::with_data(&event, &other))?,
+                None => self.responder.piece(&event)?,
+            }
         }
-        Ok(is_resumable)
     }
 
     /// What goes to the client in place of a server's message, if that cannot.
@@ -210,9 +216,10 @@ impl Exchange<'_> {
     }
 }
 
-impl Peers for Exchange<'_> {
+impl Peers for ClientRequest<'_> {
     fn ask_server(&self, request: &Value, timeout: Duration) -> Option<Value> {
-        let (started, client) = (Instant::now(), self.request);
+        let started = Instant::now();
+        let client = self.request;
         let mut headers: Vec<_> =
             client.headers.iter().filter(|(name, _)| !is_mirrored(name)).cloned().collect();
         if super::is_modern(request) {
@@ -233,10 +240,10 @@ impl Peers for Exchange<'_> {
             } else {
                 response.whole(&is_late).ok()?
             };
-            let message = exact::parse(&String::from_utf8_lossy(&bytes))
-                .filter(|it| it["id"] == request["id"] && it["method"].is_null());
-            if message.is_some() || !is_stream {
-                return message;
+            match exact::parse(&String::from_utf8_lossy(&bytes)) {
+                Some(it) if it["id"] == request["id"] && it["method"].is_null() => return Some(it),
+                _ if is_stream => {}
+                _ => return None,
             }
         }
     }

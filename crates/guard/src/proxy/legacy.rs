@@ -1,5 +1,5 @@
-//! The proxy for HTTP+SSE, where one stream carries all that the server says, and names the address that takes
-//! the client's messages.
+//! The proxy for HTTP+SSE, where one stream carries all that the server says, and names the address that
+//! takes the client's messages.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -49,9 +49,12 @@ pub(super) fn serve(
     let target = proxy.upstream.target_of(&request.target, endpoint)?;
     let headers = Headers::default();
     let to_server = {
-        let (proxy, target, headers) = (proxy.clone(), target.clone(), headers.clone());
+        let proxy = proxy.clone();
+        let target = target.clone();
+        let headers = headers.clone();
         move |bytes: &[u8]| {
-            let (headers, started) = (headers.lock().clone(), Instant::now());
+            let headers = headers.lock().clone();
+            let started = Instant::now();
             let status = proxy
                 .upstream
                 .send("POST", &target, &headers, bytes, &|| started.elapsed() > POST_TIMEOUT)?
