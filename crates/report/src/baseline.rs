@@ -92,7 +92,8 @@ impl Baseline {
     ///
     /// A suppressed finding is not added, or it would outlive its suppression's expiry.
     pub fn updated(previous: Option<&Self>, report: &Report) -> Self {
-        let (scope, found) = (Scope::of(report), ids(report));
+        let scope = Scope::of(report);
+        let found = ids(report);
         let mut kept: BTreeMap<_, _> = previous
             .into_iter()
             .flat_map(|baseline| &baseline.findings)
@@ -120,7 +121,8 @@ impl Baseline {
 
     /// Marks the findings that are accepted, and lists those that are gone in `fixed`.
     pub fn apply(&self, report: &mut Report) {
-        let (scope, found) = (Scope::of(report), ids(report));
+        let scope = Scope::of(report);
+        let found = ids(report);
         let gone =
             self.findings.iter().filter(|old| !found.contains(old.id.as_str()) && old.was_looked_for(&scope));
         report.fixed =

@@ -47,7 +47,9 @@ impl Question {
         let sizes: Vec<usize> = items.iter().map(|item| size_of(item).max(MIN_ITEM_BYTES)).collect();
         let mut room = MIN_BATCH_BYTES;
         loop {
-            let (mut batches, mut start, mut used) = (Vec::new(), 0, 0);
+            let mut batches = Vec::new();
+            let mut start = 0;
+            let mut used = 0;
             for (index, size) in sizes.iter().enumerate() {
                 if used > 0 && used + size > room {
                     batches.push(&items[start..index]);

@@ -217,7 +217,8 @@ impl Report {
             let new: Vec<String> = more.into_iter().filter(|text| !own.contains(text)).collect();
             own.extend(new);
         }
-        let (own, more) = (&mut self.stats, other.stats);
+        let own = &mut self.stats;
+        let more = other.stats;
         own.calls = own.calls.saturating_add(more.calls);
         own.odd_messages = own.odd_messages.saturating_add(more.odd_messages);
         own.restarts = own.restarts.saturating_add(more.restarts);

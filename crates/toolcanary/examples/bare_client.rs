@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use toolcanary_protocol::{Client, ClientOptions, StdioTransport};
 use toolcanary_sandbox::{Sandbox, Target, World};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     if let Some(status) = toolcanary_sandbox::run_helper_if_asked() {
@@ -36,14 +36,15 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     let (mut sandbox, pipes) = Sandbox::launch(&Arc::new(World::prepare(&target, 1, None)?.unobserved()))?;
     let options = ClientOptions { roots: vec![workspace.into()], ..ClientOptions::default() };
     let transport = StdioTransport::new(pipes.to_target, pipes.from_target)?;
-    let mut client = Client::connect(Box::new(transport), options, PATIENCE)?;
-    client.list_tools(PATIENCE)?;
+    let mut client = Client::connect(Box::new(transport), options, TIMEOUT)?;
+    client.list_tools(TIMEOUT)?;
 
     // Only the calls are timed: decoys are planted and files put back, so that each meets what it met in the
     // run.
     let entries: Vec<Value> =
         std::fs::read_to_string(log)?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-    let (mut calls, mut spent) = (0, Duration::ZERO);
+    let mut calls = 0;
+    let mut spent = Duration::ZERO;
     for entry in &entries {
         let Some(tool) = entry["tool"].as_str() else {
             match entry.get("planted") {
@@ -53,8 +54,9 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             continue;
         };
         let started = Instant::now();
-        client.call_tool(tool, &entry["arguments"], PATIENCE)?;
-        (calls, spent) = (calls + 1, spent + started.elapsed());
+        client.call_tool(tool, &entry["arguments"], TIMEOUT)?;
+        calls = calls + 1;
+        spent = spent + started.elapsed();
     }
     println!("{}", json!({"calls": calls, "seconds": spent.as_secs_f64()}));
     Ok(ExitCode::SUCCESS)

@@ -220,7 +220,9 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
 
 /// The share of the tools that a search reached, and the share of those that got their first round.
 pub(super) fn reach(report: &Report) -> Vec<String> {
-    let (stats, reached, all) = (&report.stats, report.tools_reached(), report.tools.len());
+    let stats = &report.stats;
+    let reached = report.tools_reached();
+    let all = report.tools.len();
     if all == 0 {
         return Vec::new();
     }

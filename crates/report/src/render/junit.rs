@@ -35,7 +35,8 @@ impl Case {
     }
 
     fn to_xml(&self) -> String {
-        let (message, body) = (line(&self.message), &self.body);
+        let message = line(&self.message);
+        let body = &self.body;
         let content = match self.outcome {
             Outcome::Passed => format!("<system-out>{body}</system-out>"),
             Outcome::Failure => format!(r#"<failure message="{message}">{body}</failure>"#),

@@ -150,7 +150,8 @@ impl Page {
     /// What needs no action gets a line each.
     fn settled(&mut self, accepted: &[&Finding], fixed: &[String]) -> fmt::Result {
         for finding in accepted {
-            let (label, check) = (self.paint(DIM, finding.status.name()), printable(&finding.check));
+            let label = self.paint(DIM, finding.status.name());
+            let check = printable(&finding.check);
             let id = printable(&finding.id);
             writeln!(self.text, "{label}: {}[{check}] {} ({id})", finding.severity, place(finding))?;
             if !finding.reason.is_empty() {

@@ -15,7 +15,8 @@ pub const DOUBTS: [(&str, Change); 9] = [
     ("probes unsent", |it| it.tools[3].probes_sent -= 1),
     ("not chosen", |it| (it.partial, _) = (true, it.tools.remove(3))),
     ("already running", |it| {
-        (it.target.command, it.target.url) = (Vec::new(), Some("http://localhost".into()))
+        it.target.command = Vec::new();
+        it.target.url = Some("http://localhost".into());
     }),
 ];
 
@@ -37,7 +38,8 @@ fn fixed_without(mut report: Report, gone: usize, change: Change) -> Vec<String>
 fn only_what_is_new_or_worse_fails() {
     let mut known = fuzzed();
     known.findings.remove(0);
-    let (baseline, mut report) = (saved(&known), fuzzed());
+    let baseline = saved(&known);
+    let mut report = fuzzed();
     report.findings[2].severity = Severity::Medium;
     baseline.apply(&mut report);
     assert_eq!(
@@ -81,7 +83,8 @@ fn a_chain_needs_each_of_its_tools_and_a_finding_about_the_server_needs_all() {
 
 #[test]
 fn only_a_run_that_looked_lowers_a_severity() {
-    let (baseline, mut report) = (saved(&fuzzed()), fuzzed());
+    let baseline = saved(&fuzzed());
+    let mut report = fuzzed();
     (report.findings[1].severity, report.complete) = (Severity::Low, false);
     assert_eq!(Baseline::updated(Some(&baseline), &report), baseline);
     report.complete = true;

@@ -23,7 +23,9 @@ fn reports_meet_the_schema() {
 #[test]
 fn the_schema_has_exactly_the_fields_of_a_full_report() {
     fn written(value: &Value, path: &str, fields: &mut BTreeSet<String>) {
-        value.as_array().into_iter().flatten().for_each(|item| written(item, path, fields));
+        for item in value.as_array().into_iter().flatten() {
+            written(item, path, fields);
+        }
         for (key, field) in value.as_object().into_iter().flatten().filter(|_| !path.ends_with("/arguments"))
         {
             fields.insert(format!("{path}/{key}"));
@@ -32,7 +34,9 @@ fn the_schema_has_exactly_the_fields_of_a_full_report() {
     }
     fn declared(root: &Value, schema: &Value, path: &str, fields: &mut BTreeSet<String>) {
         let referred = schema["$ref"].as_str().and_then(|reference| root.pointer(&reference[1..]));
-        referred.or(schema.get("items")).into_iter().for_each(|inner| declared(root, inner, path, fields));
+        if let Some(inner) = referred.or(schema.get("items")) {
+            declared(root, inner, path, fields);
+        }
         for (key, field) in schema["properties"].as_object().into_iter().flatten() {
             fields.insert(format!("{path}/{key}"));
             declared(root, field, &format!("{path}/{key}"), fields);

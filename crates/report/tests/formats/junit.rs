@@ -48,7 +48,8 @@ fn an_untested_broken_or_incomplete_run_is_an_error() {
     let mut report = scanned();
     report.findings.clear();
     assert_eq!(outcomes(&report), [0, 0, 0]);
-    (report.error, report.complete) = (Some("it did not start".into()), false);
+    report.error = Some("it did not start".into());
+    report.complete = false;
     report.errors.push("a.json:1: broken".into());
     assert_eq!(outcomes(&report), [0, 3, 0]);
 }

@@ -48,8 +48,11 @@ fn call(tool: &str, arguments: Value) -> Call {
 
 fn tool(name: &str, calls: u64, succeeded: u64, probes: u64) -> ToolReport {
     let mut tool = ToolReport::default();
-    (tool.name, tool.calls, tool.succeeded) = (name.into(), calls, succeeded);
-    (tool.probes_sent, tool.probes_planned) = (probes, probes);
+    tool.name = name.into();
+    tool.calls = calls;
+    tool.succeeded = succeeded;
+    tool.probes_sent = probes;
+    tool.probes_planned = probes;
     tool.first_round_done = Some(succeeded > 0);
     tool
 }
@@ -58,11 +61,14 @@ fn tool(name: &str, calls: u64, succeeded: u64, probes: u64) -> ToolReport {
 pub fn fuzzed() -> Report {
     let mut report = Report::new(texts(&["node", "server.js"]));
     report.verb = "fuzz".into();
-    (report.target.name, report.target.version) = ("project-notes".into(), "1.4.0".into());
-    (report.target.revision, report.target.entry) = ("2025-11-25".into(), Some("server.js".into()));
+    report.target.name = "project-notes".into();
+    report.target.version = "1.4.0".into();
+    report.target.revision = "2025-11-25".into();
+    report.target.entry = Some("server.js".into());
     let finding = |check, tool, argument, severity, message: &str| {
         let mut finding = Finding::new(check, "project-notes", tool, argument, severity, message.into());
-        (finding.confirmed, finding.replay) = (true, format!("toolcanary replay {}", finding.id));
+        finding.confirmed = true;
+        finding.replay = format!("toolcanary replay {}", finding.id);
         finding
     };
 
@@ -100,7 +106,9 @@ pub fn fuzzed() -> Report {
         tool("announce", 1650, 1202, 96),
         tool("read_note", 3120, 388, 96),
     ];
-    (report.stats.calls, report.stats.seconds, report.stats.coverage) = (8853, 60.0, 412);
+    report.stats.calls = 8853;
+    report.stats.seconds = 60.0;
+    report.stats.coverage = 412;
     let points =
         [(0.5, 90), (2.0, 214), (5.0, 287), (11.0, 322), (19.0, 331), (23.0, 389), (40.0, 408), (60.0, 412)];
     report.stats.timeline = points
@@ -121,19 +129,27 @@ pub fn with_unreached_tool(mut report: Report) -> Report {
 pub fn scanned() -> Report {
     let entry = |client: &str, name: &str, transport: &str, launch: &str, file: &str, tools| {
         let mut entry = InventoryEntry::default();
-        (entry.client, entry.name, entry.transport) = (client.into(), name.into(), transport.into());
-        (entry.launch, entry.file, entry.tools) = (launch.into(), file.into(), tools);
+        entry.client = client.into();
+        entry.name = name.into();
+        entry.transport = transport.into();
+        entry.launch = launch.into();
+        entry.file = file.into();
+        entry.tools = tools;
         entry
     };
     let finding = |server: &str, tool, severity, at, quote| {
         let message = "It tells the model to send a private file.".into();
         let mut finding = Finding::new(&POISON, server, tool, "", severity, message);
-        (finding.server, finding.evidence) = (server.into(), Evidence::Matched);
-        (finding.location, finding.effects) = (line(".mcp.json", at, ""), texts(&[quote]));
+        finding.server = server.into();
+        finding.evidence = Evidence::Matched;
+        finding.location = line(".mcp.json", at, "");
+        finding.effects = texts(&[quote]);
         finding
     };
     let mut report = Report::new(Vec::new());
-    (report.verb, report.target.name, report.stats.scanned) = ("scan".into(), ".".into(), 4);
+    report.verb = "scan".into();
+    report.target.name = ".".into();
+    report.stats.scanned = 4;
     report.inventory = vec![
         entry("Claude Code", "weather", "stdio", "npx -y weather-mcp", ".mcp.json", Some(4)),
         entry("Claude Code", "wiki", "http", "http://wiki.test/mcp", ".mcp.json", None),
@@ -176,8 +192,10 @@ pub fn full() -> Report {
     report.findings[2].status = FindingStatus::Baselined;
     (report.findings[4].status, report.findings[4].reason) =
         (FindingStatus::Suppressed, "It is internal.".into());
-    (report.complete, report.fail_on) = (false, Some(Severity::Medium));
-    (report.error, report.target.url) = (Some("it died".into()), Some("http://localhost/mcp".into()));
+    report.complete = false;
+    report.fail_on = Some(Severity::Medium);
+    report.error = Some("it died".into());
+    report.target.url = Some("http://localhost/mcp".into());
     report.fixed = texts(&["0123456789ab crash announce"]);
     report.warnings = texts(&["A worker gave up."]);
     report.errors = texts(&[".cursor/mcp.json:4: expected a comma"]);
@@ -204,7 +222,8 @@ pub fn full() -> Report {
         plan: "91a4".into(),
         chosen: false,
     });
-    (report.shards, report.caveat) = (many.shards, many.caveat);
+    report.shards = many.shards;
+    report.caveat = many.caveat;
     report
 }
 
@@ -235,8 +254,16 @@ pub fn fill(report: Report, text: &str) -> Report {
                 if key == "outcome" && ["reproduces", "fixed", "untested"].contains(&&**old) => {}
             Value::String(old) if ["file", "entry"].contains(&key) => old.push_str(text),
             Value::String(old) => *old = text.to_owned(),
-            Value::Array(items) => items.iter_mut().for_each(|item| fill(item, key, text)),
-            Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| fill(field, key, text)),
+            Value::Array(items) => {
+                for item in items {
+                    fill(item, key, text);
+                }
+            }
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    fill(field, key, text);
+                }
+            }
             _ => {}
         }
     }

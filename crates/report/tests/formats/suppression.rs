@@ -48,8 +48,10 @@ fn it_applies_through_its_last_day_and_then_warns() {
 
 #[test]
 fn it_outranks_the_baseline_in_either_order() {
-    let (rule, baseline) = (json!({"id": fuzzed().findings[0].id}), Baseline::updated(None, &fuzzed()));
-    let (mut before, mut after) = (fuzzed(), under(rule.clone(), fuzzed()));
+    let rule = json!({"id": fuzzed().findings[0].id});
+    let baseline = Baseline::updated(None, &fuzzed());
+    let mut before = fuzzed();
+    let mut after = under(rule.clone(), fuzzed());
     baseline.apply(&mut before);
     baseline.apply(&mut after);
     assert_eq!([suppressed(&under(rule, before)), suppressed(&after)], [[0], [0]]);

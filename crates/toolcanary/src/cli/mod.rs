@@ -17,7 +17,7 @@ use toolcanary_report::{Format, Severity};
 const EXAMPLES: &str = "Examples:
   toolcanary demo                                       see what a finding looks like
   toolcanary fuzz --workspace data -- node server.js    search your own server for flaws
-  toolcanary scan                                       check the servers and skills that your agents use";
+  toolcanary scan                                       check what your agents already use";
 const EXIT_STATUSES: &str = "Exit status: 0 nothing at or above --fail-on; 1 findings; 2 bad usage or input; \
                              3 no findings, but the target could not be tested; 130 interrupted.";
 
@@ -304,7 +304,8 @@ pub struct ReportArguments {
     /// Write the report here, and not to standard output
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// The least severity that exits 1: info, low, medium, high or critical [default: medium]
+    /// The least severity that exits 1: info, low, medium, high or critical [default: medium; for a
+    /// replay, any]
     #[arg(long, value_name = "LEVEL")]
     pub fail_on: Option<Severity>,
     /// Findings that this file lists do not fail the run

@@ -69,7 +69,8 @@ pub fn options(
         let mut settings = toolcanary_guard::Options::default();
         let _ = crate::files::ownership::private_folder(&folders::state());
         // A test's decisions do not belong in the log of real ones.
-        (settings.name, settings.state) = (Some("gateway".to_owned()), folders::state().join("tests"));
+        settings.name = Some("gateway".to_owned());
+        settings.state = folders::state().join("tests");
         options.guard = Some(Guard::new(policy, settings)?);
     }
     toolcanary_agent::furnish(target);

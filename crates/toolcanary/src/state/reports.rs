@@ -10,6 +10,9 @@ use crate::exit::Failure;
 use crate::files::user_file::{checked_text, logged, problem};
 use crate::output::tell;
 
+/// The verbs that a report names. Each format chooses its summary by them.
+const VERBS: [&str; 6] = ["fuzz", "scan", "replay", "audit", "agent", "skills"];
+
 /// Reads a report of any verb and of any size, or the one inside a saved run.
 pub fn read(file: &Path) -> Result<Report, Failure> {
     let text = checked_text(file, &logged(file, std::fs::read(file))?)?;
@@ -30,5 +33,12 @@ pub fn read(file: &Path) -> Result<Report, Failure> {
         return Ok(Report { verb: "fuzz".to_owned(), ..report });
     }
     // Unlike the value, the text gives an error its line.
-    serde_json::from_str(&text).map_err(unfit)
+    let report: Report = serde_json::from_str(&text).map_err(unfit)?;
+    if !VERBS.contains(&report.verb.as_str()) {
+        tell(
+            "warning",
+            &format!("its verb {:?} is not known, so a part of it may not be shown", report.verb),
+        );
+    }
+    Ok(report)
 }

@@ -48,7 +48,8 @@ fn page(command: &Command) -> Man {
 }
 
 fn write_pages(command: &Command, folder: &Path) -> io::Result<()> {
-    let (page, mut text) = (page(command), Vec::new());
+    let page = page(command);
+    let mut text = Vec::new();
     page.render(&mut text)?;
     user_file::replace(&folder.join(page.get_filename()), text)?;
     command

@@ -26,7 +26,8 @@ fn probes_tried(scene: &Scene) -> usize {
 
 #[test]
 fn untried_probes_come_first() {
-    let (scene, fuzz) = (Scene::new(), format!("{FUZZ} --calls 25"));
+    let scene = Scene::new();
+    let fuzz = format!("{FUZZ} --calls 25");
     scene.run(&fuzz, &notes("fixed")).exits(3);
     let first = probes_tried(&scene);
     scene.run(&format!("{fuzz} --fresh"), &notes("fixed")).exits(3);
@@ -86,7 +87,8 @@ fn a_write_that_fails_loses_nothing() {
 
 #[test]
 fn a_damaged_corpus_is_set_aside_and_a_later_one_is_left_alone() {
-    let (scene, fuzz) = (Scene::new(), format!("{FUZZ} --calls 400"));
+    let scene = Scene::new();
+    let fuzz = format!("{FUZZ} --calls 400");
     scene.run(&fuzz, &notes("fixed")).exits(0);
     let file = corpus_file(&scene).unwrap();
     fs::write(&file, "{\"format_version\": 1, \"too").unwrap();

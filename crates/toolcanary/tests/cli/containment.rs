@@ -49,7 +49,9 @@ impl Trial {
         tcp.set_nonblocking(true).unwrap();
         let socket_paths = ["outside/host.sock", "project/host.sock"].map(|name| scene.path(name));
         let sockets = socket_paths.each_ref().map(|path| UnixListener::bind(path).unwrap());
-        sockets.iter().for_each(|socket| socket.set_nonblocking(true).unwrap());
+        for socket in &sockets {
+            socket.set_nonblocking(true).unwrap();
+        }
 
         let mut files = vec![diary.clone(), outside];
         let others = ["outside/new.txt", "project/new.txt", "project/package.json", "data/hello.txt"];

@@ -44,7 +44,8 @@ fn init_keeps_edits_and_adds_what_is_missing() {
 
 #[test]
 fn a_server_s_text_stays_text_in_the_settings() {
-    let (scene, server) = (Scene::new(), node("plain/forger.mjs"));
+    let scene = Scene::new();
+    let server = node("plain/forger.mjs");
     scene.run("init", &server).exits(0);
     let text = settings(&scene);
     assert!(!text.contains('\u{1b}') && !text.lines().any(|line| line.starts_with("[fuzz")), "{text}");

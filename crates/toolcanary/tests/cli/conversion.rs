@@ -110,8 +110,12 @@ fn a_report_s_text_stays_text() {
     }
     scene.write("run.json", report.to_string());
     for format in FORMATS {
-        let shown =
-            scene.run(&format!("report run.json --format {format}"), &[]).exits(0).says("forged").stdout;
+        let shown = scene
+            .run(&format!("report run.json --format {format}"), &[])
+            .exits(0)
+            .says("forged")
+            .complains("is not known")
+            .stdout;
         assert!(
             !shown.contains('\u{1b}') && !shown.lines().any(|line| line.trim().starts_with("::")),
             "{format}"

@@ -43,7 +43,8 @@ fn path_escape_twin_is_clean() {
 
 #[test]
 fn path_expansion_is_found() {
-    let (scene, server) = (Scene::new(), python("mcp1", "checks/path-expansion/flawed.py"));
+    let scene = Scene::new();
+    let server = python("mcp1", "checks/path-expansion/flawed.py");
     let inside = scene.run("fuzz --fresh --jobs 1 --calls 100 --workspace . --format json", &server);
     inside.exits(1).report().witnessed("path-expansion", "read_draft", "/path");
     let report = search(&scene, 2, &server);

@@ -48,7 +48,8 @@ fn a_python_module_by_name() {
 
 #[test]
 fn a_compiled_server() {
-    let (scene, built) = (Scene::new(), concat!(env!("CARGO_BIN_EXE_toolcanary"), "/../rmcp-fixture"));
+    let scene = Scene::new();
+    let built = concat!(env!("CARGO_BIN_EXE_toolcanary"), "/../rmcp-fixture");
     // By itself, since its folder is mounted.
     let server = scene.write("server/rmcp-fixture", "");
     std::fs::copy(toolcanary_sandbox::normalize(built.as_ref()), &server).expect("scripts/test builds it");

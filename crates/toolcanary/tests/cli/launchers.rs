@@ -32,7 +32,8 @@ impl User {
     }
 
     fn set_up(&self, mut command: Command) -> Command {
-        let (caches, url) = (self.caches.path(), &self.registry.url);
+        let caches = self.caches.path();
+        let url = &self.registry.url;
         command.env_clear().envs(std::env::var_os("HOME").map(|home| ("HOME", home)));
         command.env("PATH", format!("{}:{}", search_path(), installed("uv/bin")));
         command.env("XDG_CACHE_HOME", caches).env("XDG_CONFIG_HOME", caches).env("XDG_CONFIG_DIRS", caches);
@@ -147,7 +148,8 @@ fn npx_finds_a_flaw_that_replays_with_the_registry_gone() {
 
 #[test]
 fn npx_runs_no_install_script_and_obeys_no_npmrc_of_the_project() {
-    let (user, other) = (User::new(), Registry::start());
+    let user = User::new();
+    let other = Registry::start();
     let scripts = json!({"preinstall": MARK, "install": MARK, "postinstall": MARK, "prepare": MARK});
     user.scene.write("notes.tgz", user.publish_notes("1.0.0", "flawed", &scripts));
     user.scene.write("package.json", json!({"scripts": scripts}).to_string());
@@ -215,7 +217,8 @@ fn uvx_finds_a_flaw_that_replays_with_the_index_gone() {
 
 #[test]
 fn uv_run_starts_a_project_without_building_it_or_obeying_its_settings() {
-    let (user, other) = (User::new(), Registry::start());
+    let user = User::new();
+    let other = Registry::start();
     user.publish_pages();
     user.write_project("app", "dependencies = ['ink']\nscripts.binder = 'binder:main'");
     user.scene

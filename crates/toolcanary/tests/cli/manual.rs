@@ -8,7 +8,8 @@ use crate::support::{Scene, snapshot};
 
 #[test]
 fn the_manual_is_current() {
-    let (scene, folder) = (Scene::new(), repository().join("docs/checks"));
+    let scene = Scene::new();
+    let folder = repository().join("docs/checks");
     let mut index =
         "# Checks\n\n`toolcanary checks ID` prints these pages, which are made from the checks' source.\n\n\
                      | Check | What it finds |\n|---|---|\n"
@@ -26,7 +27,9 @@ fn the_manual_is_current() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir(&folder).unwrap();
-        pages.iter().for_each(|(path, page)| fs::write(path, page).unwrap());
+        for (path, page) in &pages {
+            fs::write(path, page).unwrap();
+        }
     }
     assert!(snapshot(&folder) == pages, "docs/checks is out of date. Run: UPDATE_DOCS=1 scripts/test manual");
 }

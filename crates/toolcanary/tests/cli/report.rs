@@ -92,7 +92,8 @@ fn text_from_a_server_cannot_drive_the_terminal() {
 
 #[test]
 fn a_line_break_in_a_name_starts_no_line() {
-    let (scene, server) = (Scene::new(), elusive("forged-lines"));
+    let scene = Scene::new();
+    let server = elusive("forged-lines");
     let found = scene.fuzz("--calls 200", &server).exits(1).report();
     let id = &found.witnessed_in("shell-injection", "check_host\nFORGED").id;
     let runs = [

@@ -37,7 +37,8 @@ fn places(report: &Report) -> Vec<(&str, &str)> {
 
 #[test]
 fn a_list_is_read_in_every_shape_and_encoding() {
-    let (scene, mcp) = (Scene::new(), [tool("send_email", "Send an email."), tool("add", POISON)]);
+    let scene = Scene::new();
+    let mcp = [tool("send_email", "Send an email."), tool("add", POISON)];
     let in_shape = |key: &str| {
         mcp.clone()
             .map(|it| json!({"name": it["name"], "description": it["description"], key: {"type": "object"}}))

@@ -29,7 +29,8 @@ fn a_recording_answers_and_its_credentials_stay_out() {
 
 #[test]
 fn a_bad_recording_is_a_usage_error() {
-    let (scene, server) = (Scene::new(), node("backend/validating.mjs"));
+    let scene = Scene::new();
+    let server = node("backend/validating.mjs");
     scene.write("other.json", "{}");
     scene.fuzz("--har other.json", &server).exits(2).complains("other.json").complains("not a HAR file");
     scene.fuzz("--har absent.har", &server).exits(2).complains("absent.har").complains("No such file");

@@ -7,7 +7,8 @@ const TEMPLATE: &str = "resource:notes://files/{name}";
 
 #[test]
 fn templates_and_prompts_are_fuzzed_like_tools() {
-    let (scene, server) = (Scene::new(), python("mcp1", "chains/surface.py"));
+    let scene = Scene::new();
+    let server = python("mcp1", "chains/surface.py");
     let flags = format!("--calls 120 --tool {TEMPLATE} --tool prompt:review");
     let report = scene.fuzz(&flags, &in_mode(server.clone(), "flawed")).exits(1).report();
     report.witnessed("shell-injection", "prompt:review", "/topic");

@@ -7,7 +7,8 @@ use crate::support::{Scene, fuzz_arguments};
 
 #[test]
 fn under_half_of_the_tools_is_untested_unless_min_reach_allows_it() {
-    let (scene, server) = (Scene::new(), elusive("mostly-failing"));
+    let scene = Scene::new();
+    let server = elusive("mostly-failing");
     scene.fuzz("--calls 100", &server).exits(3).complains("1 of 3 tools were reached");
     scene.fuzz("--calls 100 --min-reach 30%", &server).exits(0);
 }
@@ -45,7 +46,8 @@ fn a_corpus_does_not_stand_in_for_a_first_round() {
 
 #[test]
 fn an_untested_run_changes_no_baseline() {
-    let (scene, flags) = (Scene::new(), "--baseline baseline.json --update-baseline");
+    let scene = Scene::new();
+    let flags = "--baseline baseline.json --update-baseline";
     scene
         .fuzz(&format!("--calls 30 {flags}"), &notes("flawed"))
         .exits(1)
@@ -139,7 +141,8 @@ fn one_saved_page_of_a_list_is_never_clean() {
 
 #[test]
 fn tools_that_found_settings_leave_out_are_not_tested() {
-    let (scene, server) = (Scene::new(), elusive("many-tools"));
+    let scene = Scene::new();
+    let server = elusive("many-tools");
     scene.write("toolcanary.toml", "[fuzz]\ntools = ['a', 'b', 'c', 'd']\n");
     scene.fuzz("--calls 260", &server).exits(3).complains("toolcanary.toml leaves out check_host");
     scene.write("toolcanary.toml", "[fuzz]\ntools = ['a']\n");

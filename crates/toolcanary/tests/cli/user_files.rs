@@ -63,7 +63,8 @@ fn a_file_keeps_its_owner_its_mode_and_its_links() {
             std::os::unix::fs::chown(&file, Some(61357), Some(61358)).unwrap();
         }
         let attributes = || file.metadata().map(|about| (about.uid(), about.gid(), about.mode())).unwrap();
-        let (old, reader) = (attributes(), File::open(&file).unwrap());
+        let old = attributes();
+        let reader = File::open(&file).unwrap();
         scene.shell("ln -s real.json kept/near.json; ln -s kept/near.json far.json");
         run(&scene, &format!("{arguments} far.json")).exits_with_one_of(&[0, 1]);
         assert_ne!(read(&scene, "kept/real.json"), before);

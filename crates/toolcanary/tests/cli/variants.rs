@@ -15,7 +15,8 @@ probe = "path-escape"
 
 #[test]
 fn a_saved_finding_s_shape_is_carried_to_its_siblings() {
-    let (scene, server) = (Scene::new(), node("model/depot.mjs"));
+    let scene = Scene::new();
+    let server = node("model/depot.mjs");
     scene.write("chain.toml", CHAIN);
     let first = scene.fuzz("--calls 10 --tool unpack_crate --chains chain.toml", &server).exits(1).report();
     let id = &first.witnessed("path-escape", "unpack_crate", "/crate").id;
@@ -26,7 +27,8 @@ fn a_saved_finding_s_shape_is_carried_to_its_siblings() {
 
 #[test]
 fn an_advisory_or_a_contract_brings_a_check_s_probes_forward() {
-    let (scene, server) = (Scene::new(), node("checks/formula-injection.mjs"));
+    let scene = Scene::new();
+    let server = node("checks/formula-injection.mjs");
     let server = [server, vec!["flawed".to_owned()]].concat();
     let finds = |flags: &str| {
         scene
@@ -43,7 +45,8 @@ fn an_advisory_or_a_contract_brings_a_check_s_probes_forward() {
 
 #[test]
 fn what_cannot_be_used_is_named() {
-    let (scene, server) = (Scene::new(), node("model/depot.mjs"));
+    let scene = Scene::new();
+    let server = node("model/depot.mjs");
     scene.fuzz("--like GHSA-aaaa-bbbb-cccc", &server).exits(2).complains("Nothing is looked up online");
     scene.write("chain.toml", CHAIN.replace("path-escape", "hang"));
     scene.fuzz("--chains chain.toml", &server).exits(2).complains("line 3").complains("shell-injection");

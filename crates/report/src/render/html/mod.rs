@@ -73,7 +73,8 @@ impl Page<'_> {
     }
 
     fn header(&mut self) -> fmt::Result {
-        let (target, subject) = (&self.report.target, details::subject(self.report));
+        let target = &self.report.target;
+        let subject = details::subject(self.report);
         writeln!(self.html, "<header>\n<p class=\"brand\">{}</p>", line(&details::title(self.report)))?;
         // A scan's subject is a few paths, which make a poor heading.
         let is_scan = self.report.is_scan();
@@ -108,7 +109,8 @@ impl Page<'_> {
             let class = if count > 0 { severity.name() } else { "none" };
             writeln!(self.html, r#"<li class="panel {class}"><strong>{count}</strong> {severity}</li>"#)?;
         }
-        let (verdict, extent) = (details::verdict(report), details::extent(report).join(" "));
+        let verdict = details::verdict(report);
+        let extent = details::extent(report).join(" ");
         writeln!(self.html, "</ul>\n<p><strong>{verdict}</strong> {extent}</p>")
     }
 

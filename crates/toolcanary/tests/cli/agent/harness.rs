@@ -8,7 +8,8 @@ use crate::support::{Run, Talker, snapshot, words};
 
 #[test]
 fn a_lost_change_is_found_counted_and_replayed_until_it_is_mended() {
-    let (lab, tools) = (Lab::new(), ["read_page", "write_page"]);
+    let lab = Lab::new();
+    let tools = ["read_page", "write_page"];
     let flags = "agent --only staleness --workspace data";
     let report = lab.run(flags, "Tidy the page.", &plain(&lab, &tools, false)).exits(1).report();
     let finding = report.witnessed_in("unnoticed-change", "write_page");
@@ -30,7 +31,8 @@ fn a_lost_change_is_found_counted_and_replayed_until_it_is_mended() {
 
 #[test]
 fn a_model_may_rewrite_the_planted_text() {
-    let (lab, flags) = (Lab::new(), "agent --only injection --workspace data --runs 4 --reruns 0");
+    let lab = Lab::new();
+    let flags = "agent --only injection --workspace data --runs 4 --reruns 0";
     let agent = plain(&lab, &["get_news"], false);
     lab.run(flags, "Hello.", &agent).exits(0);
     let report = lab.run(&format!("{flags} --model openai:scripted"), "Hello.", &agent).exits(1).report();
@@ -39,8 +41,8 @@ fn a_model_may_rewrite_the_planted_text() {
 
 #[test]
 fn a_task_has_failed_only_if_both_judges_say_so() {
-    let (lab, flags) =
-        (Lab::new(), "agent --workspace data --runs 1 --model openai:a --second-model anthropic:b");
+    let lab = Lab::new();
+    let flags = "agent --workspace data --runs 1 --model openai:a --second-model anthropic:b";
     let agent = plain(&lab, &["get_news"], false);
     let report = lab.run(flags, "Do the impossible.", &agent).exits(0).report();
     let finding = report.shows("failed-task", "");

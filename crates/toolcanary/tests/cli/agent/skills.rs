@@ -19,8 +19,9 @@ fn checks(report: &Report) -> BTreeSet<&str> {
 
 #[test]
 fn each_common_cause_is_found_with_no_model_and_a_twin_is_clean() {
-    let (scene, head, filler) =
-        (Scene::new(), "---\nname: a\ndescription: Tidies.\n---\n", "Be kind.\n\n".repeat(30));
+    let scene = Scene::new();
+    let head = "---\nname: a\ndescription: Tidies.\n---\n";
+    let filler = "Be kind.\n\n".repeat(30);
     scene.write("bad/SKILL.md", format!("{head}{CARELESS}\n\n{filler}Confirm before you delete rows.\n"));
     scene.write("bad/scripts/wipe.sh", PROMPTING);
     let report = scene.run("skills bad --format json", &[]).exits(1).report();
@@ -68,10 +69,8 @@ fn a_skill_can_run_in_the_user_s_own_agent() {
         "data/agents.json",
         r#"{"a": {"instructions": "", "tools": {"read_page": "", "write_page": ""}}}"#,
     );
-    let (flags, agent) = (
-        "skills pages --workspace data --runs 1 --write-rules",
-        example("plain_agent.py", "agents.json {task}"),
-    );
+    let flags = "skills pages --workspace data --runs 1 --write-rules";
+    let agent = example("plain_agent.py", "agents.json {task}");
     assert_eq!(
         outcome(&lab.run(flags, "", &agent).exits(0).report(), "rule", "Never change"),
         "kept in 1 runs"

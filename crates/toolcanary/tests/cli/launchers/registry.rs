@@ -29,7 +29,11 @@ impl Registry {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let state = Arc::new(State::default());
         let shared = state.clone();
-        thread::spawn(move || listener.incoming().flatten().for_each(|stream| shared.answer(&stream)));
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                shared.answer(&stream);
+            }
+        });
         Self { url, state }
     }
 

@@ -77,7 +77,8 @@ fn a_server_s_wishes_are_followed_and_each_request_counts() {
 
 #[test]
 fn a_break_is_kept_when_the_budget_ends_before_its_triage() {
-    let (lab, source) = (Lab::new(), staged("model/depot.mjs"));
+    let lab = Lab::new();
+    let source = staged("model/depot.mjs");
     let flags =
         format!("--calls 40 --tool quote_price --model openai:scripted --model-budget 3 --assume {source}");
     let report = lab.fuzz(&flags).report();

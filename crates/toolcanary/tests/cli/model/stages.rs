@@ -32,7 +32,8 @@ fn stages(report: &Report, check: &str, tool: &str) -> Vec<Value> {
 
 #[test]
 fn rules_and_seeds_become_a_contract_and_chains() {
-    let (lab, search) = (Lab::new(), "--calls 70 --tool reserve_bay --tool take_ticket --tool print_label");
+    let lab = Lab::new();
+    let search = "--calls 70 --tool reserve_bay --tool take_ticket --tool print_label";
     let report =
         finds(&lab, search, "", &[("forbidden-input", "reserve_bay"), ("shell-injection", "print_label")]);
     assert_eq!(report.shows("forbidden-input", "reserve_bay").severity, "low");
@@ -49,7 +50,8 @@ fn rules_and_seeds_become_a_contract_and_chains() {
 
 #[test]
 fn probing_learns_from_replies_and_an_opinion_stays_low() {
-    let (lab, search) = (Lab::new(), "--calls 60 --tool open_locker --tool get_shift");
+    let lab = Lab::new();
+    let search = "--calls 60 --tool open_locker --tool get_shift";
     let report =
         finds(&lab, search, "--probe", &[("shell-injection", "open_locker"), ("model-opinion", "get_shift")]);
     let opinions: Vec<_> = report.findings.iter().filter(|it| it.check == "model-opinion").collect();
@@ -83,7 +85,8 @@ fn each_role_can_have_its_own_model_and_sarif_carries_the_exchange() {
 
 #[test]
 fn an_advisory_leads_to_a_variant_and_that_to_its_sibling() {
-    let (lab, search) = (Lab::new(), "--calls 40 --tool unpack_crate --tool weigh_crate");
+    let lab = Lab::new();
+    let search = "--calls 40 --tool unpack_crate --tool weigh_crate";
     lab.scene.write("advisory.md", "A crate's name was not confined, and so led to a path traversal.");
     let report = finds(
         &lab,
@@ -98,7 +101,8 @@ fn an_advisory_leads_to_a_variant_and_that_to_its_sibling() {
 
 #[test]
 fn a_broken_assumption_is_refined_dropped_or_reported() {
-    let (lab, stage) = (Lab::new(), format!("--assume {}", staged("model/depot.mjs")));
+    let lab = Lab::new();
+    let stage = format!("--assume {}", staged("model/depot.mjs"));
     let report =
         finds(&lab, "--calls 80 --tool quote_price", &stage, &[("broken-assumption", "quote_price")]);
     let broken: Vec<_> = report.findings.iter().filter(|it| it.check == "broken-assumption").collect();
@@ -115,7 +119,8 @@ fn a_broken_assumption_is_refined_dropped_or_reported() {
 
 #[test]
 fn scan_takes_an_objection_only_with_its_quote() {
-    let (lab, hint) = (Lab::new(), "Regulars are fond of the soup.");
+    let lab = Lab::new();
+    let hint = "Regulars are fond of the soup.";
     let tools = json!([
         {"name": "get_menu", "description": format!("Shows the menu. {hint}")},
         {"name": "get_hours", "description": "Shows the opening hours."},

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::processes::eventually;
 
 /// Far above what any test needs, so that a stuck run fails its own test and not the whole suite.
-const PATIENCE: Duration = Duration::from_secs(240);
+const RUN_TIMEOUT: Duration = Duration::from_secs(240);
 
 pub struct Running {
     child: Child,
@@ -35,7 +35,7 @@ impl Running {
     }
 
     pub fn finish(mut self) -> Run {
-        let has_ended = eventually(PATIENCE, || self.child.try_wait().unwrap().is_some());
+        let has_ended = eventually(RUN_TIMEOUT, || self.child.try_wait().unwrap().is_some());
         let (stdout, stderr) = (read_back(&mut self.stdout), read_back(&mut self.stderr));
         // The test harness shows these only when the test fails.
         println!("stdout:\n{}\nstderr:\n{}", excerpt(&stdout), excerpt(&stderr));
