@@ -105,7 +105,6 @@ impl AnswerSchema {
 /// A question and the answer that a model gave, as records and findings keep them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Exchange {
     pub stage: String,
     pub model: String,
@@ -117,7 +116,6 @@ pub struct Exchange {
 /// What a run spent on models.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ModelUse {
     /// HTTP requests, retries included.
     pub requests: u64,

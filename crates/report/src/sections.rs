@@ -10,7 +10,6 @@ pub struct Conversation {
 
 /// What the guard says of one call.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct CallDecision {
     pub tool: String,
     /// `allow`, `ask` or `deny`.
@@ -43,7 +42,6 @@ pub struct TargetInfo {
 /// A server that a client is set up to use, or a skill.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct InventoryEntry {
     pub client: String,
     pub name: String,

@@ -91,15 +91,15 @@ impl Server {
 
     /// Its row in a report.
     pub fn inventory(&self) -> Entry {
-        let mut entry = Entry::default();
-        entry.client = self.client.clone();
-        entry.name = self.name.clone();
-        entry.file = self.file.display().to_string();
-        entry.transport = format!("{}{}", self.kind(), if self.is_disabled { ", disabled" } else { "" });
-        entry.launch = self.connection.as_ref().map(Connection::shown).unwrap_or_default();
-        entry.guarded = self.connection.as_ref().is_some_and(Connection::is_guarded);
-        entry.tools = self.tools.as_ref().map(Vec::len);
-        entry
+        Entry {
+            client: self.client.clone(),
+            name: self.name.clone(),
+            file: self.file.display().to_string(),
+            transport: format!("{}{}", self.kind(), if self.is_disabled { ", disabled" } else { "" }),
+            launch: self.connection.as_ref().map(Connection::shown).unwrap_or_default(),
+            guarded: self.connection.as_ref().is_some_and(Connection::is_guarded),
+            tools: self.tools.as_ref().map(Vec::len),
+        }
     }
 
     /// A line of its file, if it has one.

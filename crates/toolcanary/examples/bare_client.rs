@@ -55,8 +55,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         };
         let started = Instant::now();
         client.call_tool(tool, &entry["arguments"], TIMEOUT)?;
-        calls = calls + 1;
-        spent = spent + started.elapsed();
+        calls += 1;
+        spent += started.elapsed();
     }
     println!("{}", json!({"calls": calls, "seconds": spent.as_secs_f64()}));
     Ok(ExitCode::SUCCESS)

@@ -198,12 +198,13 @@ impl Live {
             Ok(_) => (None, false),
             Err(fault) => (Some(fault.to_string().trim_end_matches('.').to_owned()), !is_passing(fault)),
         };
-        let mut exchange = Exchange::default();
-        question.stage.clone_into(&mut exchange.stage);
-        exchange.model = name.to_string();
-        exchange.instructions = question.instructions;
-        exchange.material = question.material;
-        exchange.answer = answer.unwrap_or_default();
+        let exchange = Exchange {
+            stage: question.stage.to_owned(),
+            model: name.to_string(),
+            instructions: question.instructions,
+            material: question.material,
+            answer: answer.unwrap_or_default(),
+        };
         Entry { topic: question.topic, exchange, requests: state.used.requests - before, fault, was_last }
     }
 

@@ -127,15 +127,14 @@ pub fn with_unreached_tool(mut report: Report) -> Report {
 
 /// A finding about a listed server's tool, and one about the config entry of a server that was not listed.
 pub fn scanned() -> Report {
-    let entry = |client: &str, name: &str, transport: &str, launch: &str, file: &str, tools| {
-        let mut entry = InventoryEntry::default();
-        entry.client = client.into();
-        entry.name = name.into();
-        entry.transport = transport.into();
-        entry.launch = launch.into();
-        entry.file = file.into();
-        entry.tools = tools;
-        entry
+    let entry = |client: &str, name: &str, transport: &str, launch: &str, file: &str, tools| InventoryEntry {
+        client: client.into(),
+        name: name.into(),
+        transport: transport.into(),
+        launch: launch.into(),
+        file: file.into(),
+        guarded: false,
+        tools,
     };
     let finding = |server: &str, tool, severity, at, quote| {
         let message = "It tells the model to send a private file.".into();

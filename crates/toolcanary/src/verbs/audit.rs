@@ -52,12 +52,12 @@ pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
                 let finding = of_call(call, decision, what, &position, &report.target.name);
                 report.findings.extend(finding.map(|finding| located(finding, call.at, &files)));
             }
-            let mut decided = CallDecision::default();
-            decided.tool.clone_from(&call.tool);
-            decided.decision = call.decision.name().to_owned();
-            decided.reason.clone_from(&call.decision.reason);
             report.stats.calls += 1;
-            conversation.decisions.push(decided);
+            conversation.decisions.push(CallDecision {
+                tool: call.tool.clone(),
+                decision: call.decision.name().to_owned(),
+                reason: call.decision.reason.clone(),
+            });
         }
         conversations.push(conversation);
     }
