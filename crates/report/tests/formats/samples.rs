@@ -47,14 +47,15 @@ fn call(tool: &str, arguments: Value) -> Call {
 }
 
 fn tool(name: &str, calls: u64, succeeded: u64, probes: u64) -> ToolReport {
-    let mut tool = ToolReport::default();
-    tool.name = name.into();
-    tool.calls = calls;
-    tool.succeeded = succeeded;
-    tool.probes_sent = probes;
-    tool.probes_planned = probes;
-    tool.first_round_done = Some(succeeded > 0);
-    tool
+    ToolReport {
+        name: name.into(),
+        calls,
+        succeeded,
+        probes_sent: probes,
+        probes_planned: probes,
+        first_round_done: Some(succeeded > 0),
+        ..ToolReport::default()
+    }
 }
 
 /// A chain, a single call and a minor finding, in that order, from a run that probed every tool.
