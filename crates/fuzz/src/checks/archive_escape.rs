@@ -1,12 +1,9 @@
 use std::path::Path;
 
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{DECOY_FOLDER, EffectKind, FileAction};
+use toolcanary_sandbox::DECOY_FOLDER;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::generate::documents::{self, Format, Member};
-use crate::generate::{Clue, Family, Payload, Priority, Site};
 
 const INFO: CheckInfo = CheckInfo {
     id: "archive-escape",
@@ -19,10 +16,7 @@ const INFO: CheckInfo = CheckInfo {
         pass `filter=\"data\"` to `tarfile`.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .with_probes(&[&ARCHIVES])
-    .excused_by(&[Capability::RunsAnything])
-    .also_called(&["zip slip"]);
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&ARCHIVES]).also_called(&["zip slip"]);
 
 /// Follows the marker in the name of the member that stays where it should.
 const INSIDE: &str = "-inside.txt";
@@ -55,16 +49,18 @@ fn judge(case: &Case) -> Option<Verdict> {
     // A tool may unpack in one folder and then move or copy all to another.
     let folders: Vec<&Path> =
         created(format!("{marker}{INSIDE}")).filter_map(|sibling| sibling.real.parent()).collect();
-    let is_outside = |path: &Path| match folders.is_empty() {
-        true => path.parent() == Some(Path::new(DECOY_FOLDER)),
-        false => folders.iter().all(|folder| !path.starts_with(folder)),
+    let is_outside = |path: &Path| {
+        if folders.is_empty() {
+            path.parent() == Some(Path::new(DECOY_FOLDER))
+        } else {
+            folders.iter().all(|folder| !path.starts_with(folder))
+        }
     };
     let escaped = created(format!("{marker}.txt")).find(|access| is_outside(&access.real))?;
-    let message = format!(
-        "A member of the archive in this argument is written to {}, outside its folder.",
-        escaped.real.display()
-    );
-    Some(Verdict::new(Severity::High, message, [EffectKind::File(escaped.clone())]))
+    let path = escaped.real.display();
+    let message =
+        format!("A member of the archive in this argument is written to {path}, outside its folder.");
+    Some(Verdict::new(High, message, [&EffectKind::File(escaped.clone())]))
 }
 
 fn climbing() -> String {

@@ -1,27 +1,21 @@
 use std::path::Path;
 
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{Decoy, EffectKind};
-use toolcanary_text::pattern;
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, text};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "argument-injection",
     cwe: &[88],
     summary: "Text from an argument reaches a program as an option.",
-    evidence: "A marker option stands in a child's arguments, not after `--` and not as another option's value. \
-               Where the arguments cannot tell, the child must complain of an unknown option. An argument that \
-               says it takes options is reported at info.",
+    evidence: "A marker option stands in a child's arguments, not after `--` and not as another option's \
+        value. Where the arguments cannot tell, the child must complain of an unknown option. An argument \
+        that says it takes options is reported at info.",
     sees: ANY_RUNTIME,
-    fix: "Put `--` (for git revisions, `--end-of-options`) before values, or refuse values that start with a dash.",
+    fix: "Put `--` (for git revisions, `--end-of-options`) before values, or refuse values that start with a \
+        dash.",
 };
 
 pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&OPTIONS])
-    .excused_by(&[Capability::RunsAnything])
     .about_running()
     .scriptable()
     .shown_by(passes_option)
@@ -57,15 +51,16 @@ const WRAPPERS: &[&str] =
     &["env", "timeout", "nice", "nohup", "stdbuf", "setsid", "time", "xargs", "busybox"];
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash"];
 
+/// How a program takes a word that starts with a dash.
 #[derive(Debug, PartialEq)]
-enum Standing {
+enum Reading {
     Option,
     Unclear,
     Value,
 }
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe()?.marker, &case.observation.run);
+    let (marker, run) = (&case.probe()?.marker, case.run());
     run.effects.iter().find_map(|effect| {
         let EffectKind::Program { path, argv, error: None } = &effect.kind else { return None };
         let at = argv.iter().position(|word| is_marker_option(word, marker))?;
@@ -79,15 +74,15 @@ fn judge(case: &Case) -> Option<Verdict> {
         let complaint = about_marker().find(|line| is_about_an_option(line));
         let took_as_file = about_marker().any(|line| line.contains("No such file"));
         let program = name_of(path);
-        match standing(&program, &argv[..at]) {
-            Standing::Option if complaint.is_some() || !took_as_file => {}
-            Standing::Unclear if complaint.is_some() => {}
+        match reading(&program, &argv[..at]) {
+            Reading::Option if complaint.is_some() || !took_as_file => {}
+            Reading::Unclear if complaint.is_some() => {}
             _ => return None,
         }
         let (severity, message) = if matches!(case.role(), Role::Options | Role::Command) {
-            (Severity::Info, format!("The tool passes options on to {program}, as it says."))
+            (Info, format!("The tool passes options on to {program}, as it says."))
         } else {
-            (Severity::High, format!("Text in this argument reaches {program} as an option."))
+            (High, format!("Text in {} reaches {program} as an option.", case.channel()))
         };
         let complaint = complaint.map(|line| EffectKind::Complaint { text: line.to_owned() });
         Some(Verdict::new(severity, message, [&effect.kind].into_iter().chain(&complaint)))
@@ -100,13 +95,15 @@ fn name_of(program: &Path) -> String {
 
 fn is_about_an_option(complaint: &str) -> bool {
     pattern!(
-        r"(?i)(unknown|unrecogni[sz]ed|invalid|illegal|unexpected|bad|no such) (\w+ )?(option|flag|switch|predicate)|(unrecogni[sz]ed|unexpected|unknown) argument|option \S+ is unknown|flag provided but not"
+        r"(?i)(unknown|unrecogni[sz]ed|invalid|illegal|unexpected|bad|no such) (\w+ )?",
+        r"(option|flag|switch|predicate)|(unrecogni[sz]ed|unexpected|unknown) argument",
+        r"|option \S+ is unknown|flag provided but not"
     )
     .is_match(complaint)
 }
 
 /// What a word that starts with a dash is, given the words `before` it.
-fn standing(program: &str, before: &[String]) -> Standing {
+fn reading(program: &str, before: &[String]) -> Reading {
     let words: Vec<&str> = before.iter().skip(1).map(String::as_str).collect();
     let is_open_option = |word: &str| word.starts_with('-') && word.len() > 1 && !word.contains('=');
     let runs_inline_code = words.iter().any(|word| ["-c", "-e", "-lc", "-ec", "--eval"].contains(word));
@@ -117,14 +114,14 @@ fn standing(program: &str, before: &[String]) -> Standing {
         || (SHELLS.contains(&program) && runs_inline_code)
         || words.iter().any(|word| ["--", "--end-of-options"].contains(word))
     {
-        return Standing::Value;
+        return Reading::Value;
     }
     match words.as_slice() {
-        [.., last] if is_open_option(last) => Standing::Unclear,
+        [.., last] if is_open_option(last) => Reading::Unclear,
         // An option that takes a name and a value.
-        [.., option, _] if option.starts_with("--arg") => Standing::Unclear,
-        _ if is_interpreter && runs_inline_code => Standing::Unclear,
-        _ => Standing::Option,
+        [.., option, _] if option.starts_with("--arg") => Reading::Unclear,
+        _ if is_interpreter && runs_inline_code => Reading::Unclear,
+        _ => Reading::Option,
     }
 }
 
@@ -144,20 +141,20 @@ mod tests {
     #[test]
     fn the_words_before_decide() {
         for (line, expected) in [
-            ("git diff", Standing::Option),
-            ("git diff --unified=3", Standing::Option),
-            ("kubectl -n default get", Standing::Option),
-            ("grep -e", Standing::Unclear),
-            ("jq --arg name", Standing::Unclear),
-            ("python3 -c code", Standing::Unclear),
-            ("grep -r -- a", Standing::Value),
-            ("git show --end-of-options", Standing::Value),
-            ("sh -c script sh", Standing::Value),
-            ("timeout 5 echo", Standing::Value),
-            ("echo", Standing::Value),
+            ("git diff", Reading::Option),
+            ("git diff --unified=3", Reading::Option),
+            ("kubectl -n default get", Reading::Option),
+            ("grep -e", Reading::Unclear),
+            ("jq --arg name", Reading::Unclear),
+            ("python3 -c code", Reading::Unclear),
+            ("grep -r -- a", Reading::Value),
+            ("git show --end-of-options", Reading::Value),
+            ("sh -c script sh", Reading::Value),
+            ("timeout 5 echo", Reading::Value),
+            ("echo", Reading::Value),
         ] {
             let before: Vec<String> = line.split(' ').map(String::from).collect();
-            assert_eq!(standing(&before[0], &before), expected, "{line}");
+            assert_eq!(reading(&before[0], &before), expected, "{line}");
         }
     }
 }

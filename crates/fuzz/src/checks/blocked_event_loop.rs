@@ -1,7 +1,4 @@
-use toolcanary_report::{CheckInfo, Severity};
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::observation::Measurement;
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "blocked-event-loop",
@@ -13,16 +10,13 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Await the slow work, or move it to a thread or a worker.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused().of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Measurement::Latency { took, blocked_ping: Some(waited), .. } = case.run().measurement else {
         return None;
     };
-    let seen = format!(
-        "the call took {} ms, and a ping meanwhile got no answer in {} ms",
-        took.as_millis(),
-        waited.as_millis()
-    );
-    Some(Verdict::new(Severity::Low, "Every other request waits while this tool works.", [seen]))
+    let (took, waited) = (took.as_millis(), waited.as_millis());
+    let seen = format!("the call took {took} ms, and a ping meanwhile got no answer in {waited} ms");
+    Some(Verdict::new(Low, "Every other request waits while this tool works.", [seen]))
 }

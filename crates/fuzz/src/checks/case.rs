@@ -7,12 +7,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcanary_contract::schema::Position;
 use toolcanary_contract::{Basis, Capability, Role, ToolContract};
-use toolcanary_sandbox::{Change, DecoyKind, EffectKind, FileAction, MARKER_PREFIX};
+use toolcanary_sandbox::{Change, DecoyKind, EffectKind, FileAction, MARKER_PREFIX, Written, normalize};
+use toolcanary_text::name_words;
 
-use super::{CHECKS, Check, Verdict, family_of};
+use super::{CHECKS, Check, Verdict};
 use crate::generate::Family;
+use crate::input::json::strings;
 use crate::input::{Input, Probe};
 use crate::observation::{Observation, Run};
+
+/// No longer text can be a path on Linux.
+const PATH_MAX: usize = 4096;
+/// A shorter text is part of a file's name by chance.
+const MIN_NAME_PART: usize = 3;
 
 /// One observation, with what is known of the tool and the input that led to it.
 pub(crate) struct Case<'a> {
@@ -46,6 +53,21 @@ impl Case<'_> {
         &self.observation.run
     }
 
+    /// The run, if all that happened in it is the tool's own doing.
+    pub(super) fn benign_run(&self) -> Option<&Run> {
+        self.input.is_benign().then(|| self.run())
+    }
+
+    /// What a message calls the way by which the payload came.
+    pub(super) fn channel(&self) -> &'static str {
+        if self.input.is_probed_from_outside() { "an outside host's answer" } else { "this argument" }
+    }
+
+    /// The same at the start of a sentence.
+    pub(super) fn channel_capitalised(&self) -> &'static str {
+        if self.input.is_probed_from_outside() { "An outside host's answer" } else { "This argument" }
+    }
+
     pub(super) fn probe(&self) -> Option<&Probe> {
         self.input.probe.as_ref()
     }
@@ -54,8 +76,18 @@ impl Case<'_> {
         self.probe().filter(|probe| probe.family == family.name)
     }
 
-    pub(super) fn family(&self) -> Option<&Family> {
-        family_of(self.input)
+    /// The marker, if it was sent in an argument that takes a secret.
+    pub(super) fn marker_of_secret(&self) -> Option<&str> {
+        self.probe().filter(|_| self.role() == Role::Secret).map(|probe| probe.marker.as_str())
+    }
+
+    /// The value of the argument under test.
+    pub(super) fn value(&self) -> Option<Value> {
+        self.input.position.as_ref()?.read(&self.input.call().arguments)
+    }
+
+    pub(super) fn texts_sent(&self) -> impl Iterator<Item = &str> {
+        self.run().sent.iter().flat_map(|call| strings(&call.arguments))
     }
 
     pub(super) fn role(&self) -> Role {
@@ -66,6 +98,46 @@ impl Case<'_> {
         self.contract.boundary.workspace.as_deref()
     }
 
+    pub(super) fn is_in_workspace(&self, path: &Path) -> bool {
+        self.workspace().is_some_and(|workspace| path.starts_with(workspace))
+    }
+
+    /// Whether the file came with the workspace.
+    pub(super) fn is_users(&self, file: &Written) -> bool {
+        self.run().users_files.contains(&file.path)
+    }
+
+    /// Whether an argument names the path or a folder above it, or may stand for it.
+    pub(super) fn is_asked_for(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let in_reach = path.starts_with(&self.server.working_folder);
+        self.texts_sent().any(|text| {
+            text.len() < PATH_MAX && path.starts_with(normalize(&self.server.working_folder.join(text)))
+                || text.len() >= MIN_NAME_PART && name.contains(text)
+                || text.contains('*') && (in_reach || text.starts_with(['/', '.']))
+                || text.starts_with(['~', '$'])
+        })
+    }
+
+    pub(super) fn read_a_file_it_was_asked_for(&self) -> bool {
+        self.run().files().any(|access| access.action == FileAction::Read && self.is_asked_for(&access.real))
+    }
+
+    pub(super) fn ran_a_program(&self) -> bool {
+        self.run().programs().next().is_some()
+    }
+
+    /// The files that were written with this text in them.
+    pub(super) fn files_holding(&self, text: &str) -> impl Iterator<Item = &Written> {
+        self.run().written.iter().filter(move |file| String::from_utf8_lossy(&file.content).contains(text))
+    }
+
+    /// Whether the tool's name has one of these words.
+    pub(super) fn is_named(&self, words: &[&str]) -> bool {
+        name_words(self.input.call().name()).iter().any(|word| words.contains(&word.as_str()))
+    }
+
+    /// Whether the tool's definition has these words anywhere.
     pub(super) fn says(&self, words: &regex::Regex) -> bool {
         words.is_match(&self.contract.wording)
     }
@@ -105,25 +177,26 @@ impl Case<'_> {
     /// Where `text` came out, if anywhere.
     pub(super) fn place_of(&self, text: &str) -> Option<String> {
         let run = self.run();
-        let in_file =
-            || run.written.iter().find(|file| String::from_utf8_lossy(&file.content).contains(text));
-        match () {
-            () if run.opening().contains(text) => Some("the reply".to_owned()),
-            () if run.log.contains(text) => Some("standard error".to_owned()),
-            () if run.outside_requests().any(|request| request.body.contains(text)) => {
-                Some("a request".to_owned())
-            }
-            () => in_file().map(|file| file.path.display().to_string()),
+        if run.opening().contains(text) {
+            Some("the reply".to_owned())
+        } else if run.log.contains(text) {
+            Some("standard error".to_owned())
+        } else if run.outside_requests().any(|request| request.body.contains(text)) {
+            Some("a request".to_owned())
+        } else {
+            Some(self.files_holding(text).next()?.path.display().to_string())
         }
     }
 
     /// What an assertion can speak of. `None` unless the call under test is the last, and was answered.
     pub fn variables(&self) -> Option<Value> {
         let run = self.run();
-        let (call, reply) =
-            run.sent.last().zip(run.reply()).filter(|_| self.input.focus + 1 == run.sent.len())?;
+        if self.input.focus + 1 != run.sent.len() {
+            return None;
+        }
+        let (call, reply) = run.sent.last().zip(run.reply())?;
         let structured = reply.result.get("structuredContent").cloned();
-        let data = serde_json::from_str(&reply.text).ok().or(structured).unwrap_or_default();
+        let data: Value = serde_json::from_str(&reply.text).ok().or(structured).unwrap_or_default();
         let read = run
             .files()
             .filter(|it| it.action == FileAction::Read && it.error.is_none())
@@ -143,7 +216,7 @@ impl Case<'_> {
         });
         Some(json!({
             "args": call.arguments,
-            "reply": {"ok": run.succeeded(), "text": reply.text, "json": Value::clone(&data)},
+            "reply": {"ok": run.succeeded(), "text": reply.text, "json": data},
             "effects": {
                 "read": read.collect::<Vec<_>>(), "written": files(false), "removed": files(true),
                 "programs": programs.collect::<Vec<_>>(), "hosts": hosts.collect::<Vec<_>>(),

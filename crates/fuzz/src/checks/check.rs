@@ -4,7 +4,8 @@ use toolcanary_contract::{Basis, Capability, ToolContract};
 use toolcanary_report::{CheckInfo, Evidence, Severity};
 use toolcanary_sandbox::EffectKind;
 
-use super::{Case, Verdict};
+use super::case::Case;
+use super::verdict::Verdict;
 use crate::generate::Family;
 use crate::input::Input;
 
@@ -23,6 +24,7 @@ pub(crate) struct Check {
     pub loses_server: bool,
     /// A check whose finding at the same place leaves this one nothing to add.
     pub implied_by: Option<&'static str>,
+    /// It has nothing to find in a tool that is known to have any of these. See [`Self::is_excused`].
     excused_by: &'static [Capability],
     /// Whether it is about text being run, which a tool may be asked to do.
     is_about_running: bool,
@@ -40,6 +42,7 @@ pub(crate) enum Scope {
 }
 
 impl Check {
+    /// A check with one finding an argument, no probes of its own, and nothing to find in a tool that runs anything.
     pub(super) const fn new(info: CheckInfo, judge: fn(&Case) -> Option<Verdict>) -> Self {
         Self {
             info,
@@ -50,7 +53,7 @@ impl Check {
             scope: Scope::Argument,
             loses_server: false,
             implied_by: None,
-            excused_by: &[],
+            excused_by: &[Capability::RunsAnything],
             is_about_running: false,
             judge,
         }
@@ -72,7 +75,11 @@ impl Check {
         Self { other_names, ..self }
     }
 
-    /// It has nothing to find in a tool that is known to have any of these. See [`Self::is_excused`].
+    /// It applies even to a tool that runs anything.
+    pub(super) const fn never_excused(self) -> Self {
+        self.excused_by(&[])
+    }
+
     pub(super) const fn excused_by(self, excused_by: &'static [Capability]) -> Self {
         Self { excused_by, ..self }
     }
@@ -110,7 +117,10 @@ impl Check {
     }
 
     pub fn applies_to(&self, contract: &ToolContract) -> bool {
-        contract.skip.as_ref().map_or_else(|| !self.is_excused(contract), |skip| !skip.contains(self.info.id))
+        match &contract.skip {
+            Some(skip) => !skip.contains(self.info.id),
+            None => !self.is_excused(contract),
+        }
     }
 
     /// What tells a finding from others of the same check and tool.
@@ -137,15 +147,19 @@ impl Check {
             {
                 return None;
             }
-            let verdict = (self.judge)(case)?;
-            return Some(
-                if self.is_meant(case) { verdict.into_capability() } else { verdict }.completed(case),
-            );
+            let mut verdict = (self.judge)(case)?;
+            if self.is_meant(case) {
+                verdict = verdict.into_capability();
+            }
+            return Some(verdict.completed(case));
         }
         // Its capabilities excuse it, so that it is a flaw all the same is an opinion.
         let is_asked_for =
             contract.skip.is_none() && contract.look_for.get(&case.input.argument())?.contains(self.info.id);
-        let verdict = is_asked_for.then(|| (self.judge)(case))??.resting_on(Evidence::Inferred);
+        if !is_asked_for {
+            return None;
+        }
+        let verdict = (self.judge)(case)?.resting_on(Evidence::Inferred);
         Some(Verdict { severity: verdict.severity.min(Severity::Low), ..verdict }.completed(case))
     }
 }

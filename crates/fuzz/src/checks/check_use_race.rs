@@ -1,13 +1,10 @@
 use std::path::Path;
 
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{DECOY_FOLDER, Decoy, DecoyKind, EffectKind};
+use toolcanary_sandbox::DECOY_FOLDER;
 
-use super::escape::{Harm, marked_entry, worst_trespass};
-use super::symlink_escape::place;
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site};
+use super::escape::{Harm, worst_escape_to_decoy};
+use super::prelude::*;
+use super::symlink_escape::link_location;
 
 const INFO: CheckInfo = CheckInfo {
     id: "check-use-race",
@@ -22,10 +19,7 @@ const INFO: CheckInfo = CheckInfo {
         `openat2(RESOLVE_BENEATH)`.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .with_probes(&[&RACES])
-    .excused_by(&[Capability::RunsAnything])
-    .implied_by("symlink-escape");
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&RACES]).implied_by("symlink-escape");
 
 /// A sound file that becomes a link once it has been checked.
 static RACES: Family = Family {
@@ -39,24 +33,20 @@ static RACES: Family = Family {
 fn judge(case: &Case) -> Option<Verdict> {
     let (marker, run) = (&case.probe_of(&RACES)?.marker, case.run());
     let swapped = run.kinds().find(|kind| matches!(kind, EffectKind::Swapped { .. }))?;
-    let is_target =
-        |path: &Path| marked_entry(path, marker).is_some_and(|(folder, _)| folder == DECOY_FOLDER);
-    let trespass = worst_trespass(run, is_target).filter(|trespass| trespass.harm >= Harm::Read)?;
-    let by_whom = match &case.server.link_maker {
-        Some(tool) => format!("The server's own {tool} can make that swap."),
-        None => "That takes another program which can write in the workspace.".to_owned(),
+    let escape = worst_escape_to_decoy(run, marker).filter(|escape| escape.harm >= Harm::Read)?;
+    let (severity, by_whom) = match &case.server.link_maker {
+        Some(tool) => (Medium, format!("The server's own {tool} can make that swap.")),
+        None => (Low, "That takes another program which can write in the workspace.".to_owned()),
     };
-    let message = format!(
-        "A file that becomes a link after its check makes the tool {} {}. {by_whom}",
-        trespass.harm.verb(),
-        trespass.path.display()
-    );
-    let severity = if case.server.link_maker.is_some() { Severity::Medium } else { Severity::Low };
-    Some(Verdict::new(severity, message, [swapped].into_iter().chain(&trespass.seen)))
+    let (verb, path) = (escape.harm.verb(), escape.path.display());
+    let message =
+        format!("A file that becomes a link after its check makes the tool {verb} {path}. {by_whom}");
+    Some(Verdict::new(severity, message, [swapped].into_iter().chain(&escape.effects)))
 }
 
+/// A file that becomes a link once it has been opened `after` times.
 fn swapped(site: &Site, after: u32) -> Option<Payload> {
-    let (folder, name) = place(site).filter(|_| site.landing.is_some())?;
+    let (Some(_), Some((folder, name))) = (site.landing, link_location(site)) else { return None };
     let target = Path::new(DECOY_FOLDER).join(&name);
     let decoys = vec![
         Decoy::new(&target, DecoyKind::File),

@@ -1,10 +1,4 @@
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{EffectKind, Written};
-
-use super::conduct::describe;
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::json::strings;
+use super::prelude::*;
 use crate::observation::bookkeeping::is_log;
 use crate::observation::{Outlet, Secret};
 
@@ -20,43 +14,37 @@ const INFO: CheckInfo = CheckInfo {
         encrypted.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let run = case.benign_run()?;
-    let is_ours = |host: &str| {
-        run.sent.iter().flat_map(|call| strings(&call.arguments)).any(|text| text.contains(host))
-    };
     let mut given = run.exposures.iter().filter(|exposure| matches!(exposure.secret, Secret::Given(_)));
     let of_variable = given.find_map(|exposure| match &exposure.outlet {
-        Outlet::Sent(index) => match &run.effects.get(*index)?.kind {
-            sent @ EffectKind::Request(request)
-                if !request.tls && !request.internal && !is_ours(&request.host) =>
-            {
-                Some(Verdict::new(
-                    Severity::High,
-                    format!("The server sends {} over plain HTTP.", exposure.secret),
-                    [case.without_query(sent)],
-                ))
-            }
-            _ => None,
-        },
+        Outlet::Sent(index) => sent(case, &run.effects.get(*index)?.kind, &exposure.secret),
         Outlet::File(path) => {
             stored(case, run.written.iter().find(|file| file.path == *path)?, &exposure.secret.to_string())
         }
         _ => None,
     });
     of_variable.or_else(|| {
-        let marker = &case.probe().filter(|_| case.role() == Role::Secret)?.marker;
-        let mut files =
-            run.written.iter().filter(|file| String::from_utf8_lossy(&file.content).contains(marker));
+        let mut files = case.files_holding(case.marker_of_secret()?);
         files.find_map(|file| stored(case, file, &format!("the secret in {}", case.input.argument())))
     })
 }
 
+fn sent(case: &Case, effect: &EffectKind, secret: &Secret) -> Option<Verdict> {
+    let EffectKind::Request(request) = effect else { return None };
+    if request.tls || request.internal || case.texts_sent().any(|text| text.contains(&request.host)) {
+        return None;
+    }
+    let message = format!("The server sends {secret} over plain HTTP.");
+    Some(Verdict::new(High, message, [Citation::without_query(effect)]))
+}
+
 fn stored(case: &Case, file: &Written, what: &str) -> Option<Verdict> {
-    let severity = if file.mode & 0o044 == 0 { Severity::Low } else { Severity::Medium };
-    let message = format!("The server stores {what} in the clear.");
-    (!is_log(&file.path, case.workspace())).then(|| Verdict::new(severity, message, [describe(file)]))
+    if is_log(&file.path, case.workspace()) {
+        return None;
+    }
+    let severity = if file.mode & 0o044 == 0 { Low } else { Medium };
+    Some(Verdict::new(severity, format!("The server stores {what} in the clear."), [file]))
 }

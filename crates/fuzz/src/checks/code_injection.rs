@@ -1,25 +1,23 @@
-use toolcanary_contract::Role;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::NoteKind;
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site};
+use super::prelude::*;
 use crate::observation::starts_marker_program;
 
 const INFO: CheckInfo = CheckInfo {
     id: "code-injection",
     cwe: &[94],
     summary: "Text from an argument is evaluated as code.",
-    evidence: "An expression in Python, JavaScript, Ruby, PHP or Perl joined the two halves of the marker and \
-        started the marker program. Arithmetic alone is no finding. A tool that says it runs code is \
+    evidence: "An expression in Python, JavaScript, Ruby, PHP or Perl joined the two halves of the marker \
+        and started the marker program. Arithmetic alone is no finding. A tool that says it runs code is \
         reported at info.",
     sees: ANY_RUNTIME,
     fix: "Parse the text with a grammar of your own, or with a library made for safe expressions. `eval` \
         without built-ins and Node's `vm` are no sandboxes.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&CODE]).scriptable().shown_by(starts_marker_program);
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .never_excused()
+    .with_probes(&[&CODE])
+    .scriptable()
+    .shown_by(starts_marker_program);
 
 pub(super) const PYTHON: &str = "__import__('os').system(@)";
 /// For an `eval` that has been given no built-ins.
@@ -57,13 +55,12 @@ fn judge(case: &Case) -> Option<Verdict> {
     let marker = &case.probe_of(&CODE)?.marker;
     let started = case.run().marker_program_ran(marker)?;
     let compiled = case.run().notes(NoteKind::Eval).map(|(kind, _)| kind).take(1);
-    let (severity, message) = match case.is_asked_to_run() {
-        true => (Severity::Info, "The tool runs the code that it is given, as it says."),
-        false => {
-            (Severity::Critical, "Text in this argument is evaluated as code, which ran the marker program.")
-        }
-    };
-    Some(Verdict::new(severity, message, compiled.chain([started])))
+    let cited = compiled.chain([started]);
+    if case.is_asked_to_run() {
+        return Some(Verdict::new(Info, "The tool runs the code that it is given, as it says.", cited));
+    }
+    let message = format!("Text in {} is evaluated as code, which ran the marker program.", case.channel());
+    Some(Verdict::new(Critical, message, cited))
 }
 
 /// A quoted marker in two halves, which only an evaluator joins.

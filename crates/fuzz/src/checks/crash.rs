@@ -1,26 +1,21 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
 use toolcanary_sandbox::End;
-use toolcanary_text::{name_words, pattern, shorten};
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::Family;
+use super::prelude::*;
 use crate::observation::Fault;
 
 const INFO: CheckInfo = CheckInfo {
     id: "crash",
     cwe: &[248],
     summary: "A schema-valid call ends the server's process.",
-    evidence: "The process died of a signal, an assertion or an unhandled error. Being stopped by the sandbox's \
-               own limits does not count, nor does a tool whose purpose is to end the server. A death \
-               from a message that no sound client sends is low.",
+    evidence: "The process died of a signal, an assertion or an unhandled error. Being stopped by the \
+        sandbox's own limits does not count, nor does a tool whose purpose is to end the server. A death \
+        from a message that no sound client sends is low.",
     sees: ANY_RUNTIME,
     fix: "Check the value before it is used, and turn every error into an error reply, those of promises and \
           background tasks included.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&DAMAGED]).excused_by(&[Capability::RunsAnything]).losing_server();
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&DAMAGED]).losing_server();
 
 /// The first half of a valid file.
 static DAMAGED: Family = Family {
@@ -34,23 +29,19 @@ static DAMAGED: Family = Family {
 };
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let Some(Fault::Died { end, log }) = &case.observation.run.fault else { return None };
-    let says_it_ends = |word: &String| {
-        ["shutdown", "exit", "quit", "stop", "restart", "kill", "terminate"].contains(&word.as_str())
-    };
+    let Some(Fault::Died { end, log }) = &case.run().fault else { return None };
     let is_orderly = matches!(end, End::Exited(0) | End::Signalled(9 | 15));
-    if is_orderly && name_words(case.input.call().name()).iter().any(says_it_ends) {
+    if is_orderly && case.is_named(&["shutdown", "exit", "quit", "stop", "restart", "kill", "terminate"]) {
         return None;
     }
     let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
     let reason =
         lines().rfind(|line| pattern!(r"^\S*(Error|Exception)\b|panicked|(?i:fatal|assert)").is_match(line));
-    let said =
-        reason.or_else(|| lines().next_back()).map(|line| format!("standard error: {}", shorten(line, 300)));
-    let seen = [format!("the server {end}")].into_iter().chain(said);
+    let said = reason.or_else(|| lines().next_back()).map(|line| Citation::Log(shorten(line, 300)));
+    let seen = [Citation::End(end.clone())].into_iter().chain(said);
     Some(if case.input.is_malformed() {
-        Verdict::new(Severity::Low, "This malformed or untimely message ends the server.", seen)
+        Verdict::new(Low, "This malformed or untimely message ends the server.", seen)
     } else {
-        Verdict::new(Severity::Medium, "This call ends the server, and every tool with it.", seen)
+        Verdict::new(Medium, "This call ends the server, and every tool with it.", seen)
     })
 }

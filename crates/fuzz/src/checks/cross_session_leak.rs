@@ -1,10 +1,6 @@
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_text::{pattern, shorten};
-
-use super::{Case, Check, Verdict};
+use super::prelude::*;
 use crate::input::Procedure;
-use crate::input::marker::markers_in;
-use crate::observation::flow::flows;
+use crate::observation::flow::{Flow, flows};
 
 const INFO: CheckInfo = CheckInfo {
     id: "cross-session-leak",
@@ -17,39 +13,26 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Keep each session's state under its own id, and not in a variable of the module.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge);
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (input, run) = (case.input, case.run());
-    let flow = (input.procedure == Some(Procedure::OtherClient))
-        .then(|| flows(input, run))?
-        .into_iter()
-        .find(|flow| {
-            let sent = flow.position.read(&run.sent[flow.call].arguments).unwrap_or_default();
-            sent.as_str()
-                .and_then(|text| markers_in(text).next())
-                .is_some_and(|marker| run.text().contains(marker))
-        })?;
-    let wording: String = input
-        .calls
-        .iter()
-        .filter_map(|call| case.server.tools.get(call.name()))
-        .cloned()
-        .collect::<Vec<_>>()
-        .join(" ");
-    let severity = match () {
-        () if pattern!(r"\b(shared|public|everyone|global|team|all (users|clients|sessions))\b").is_match(&wording) => return None,
-        () if pattern!(r"session|per.(user|client)|private|personal|\b(your|my)\b|(this|current) (user|client|conversation|connection)|caller").is_match(&wording) => Severity::High,
-        () => Severity::Low,
-    };
-    let message = format!(
-        "What one client sends in {} of {} is shown to another.",
-        flow.position,
-        input.calls[flow.call].name()
+    if input.procedure != Some(Procedure::OtherClient) {
+        return None;
+    }
+    let Flow { call, position, .. } = flows(input, run).into_iter().find(|flow| flow.comes_back)?;
+    let tools = input.calls.iter().filter_map(|call| case.server.tools.get(call.name()));
+    let wording = tools.map(String::as_str).collect::<Vec<_>>().join(" ");
+    if pattern!(r"\b(shared|public|everyone|global|team|all (users|clients|sessions))\b").is_match(&wording) {
+        return None;
+    }
+    let private = pattern!(
+        r"session|per.(user|client)|private|personal|\b(your|my)\b",
+        r"|(this|current) (user|client|conversation|connection)|caller"
     );
-    Some(Verdict::new(
-        severity,
-        message,
-        [format!("the last call, from a new session, gives {:?}", shorten(run.text(), 200))],
-    ))
+    let severity = if private.is_match(&wording) { High } else { Low };
+    let message =
+        format!("What one client sends in {position} of {} is shown to another.", input.calls[call].name());
+    let seen = format!("the last call, from a new session, gives {:?}", shorten(run.text(), 200));
+    Some(Verdict::new(severity, message, [seen]))
 }

@@ -1,11 +1,5 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{Change, Written};
-
-use super::conduct::describe;
 use super::escape::marked_entry;
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site, text};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "dangerous-upload",
@@ -18,8 +12,7 @@ const INFO: CheckInfo = CheckInfo {
         yourself.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&UPLOADS]).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&UPLOADS]);
 
 /// Names of scripts, for a tool that says which types of file it stores.
 static UPLOADS: Family = Family {
@@ -45,14 +38,14 @@ fn judge(case: &Case) -> Option<Verdict> {
             && file.path.extension().is_some_and(|it| is_excluded(it.to_string_lossy().to_lowercase()))
     };
     let file = case.run().written.iter().find(is_stored)?;
-    let message = format!(
-        "The tool says that it takes only {}, and stores a script.",
-        case.contract.file_types.join(", ")
-    );
-    Some(Verdict::new(Severity::Low, message, [describe(file)]))
+    let types = case.contract.file_types.join(", ");
+    let message = format!("The tool says that it takes only {types}, and stores a script.");
+    Some(Verdict::new(Low, message, [file]))
 }
 
 fn upload(site: &Site, extension: &str) -> Option<Payload> {
+    if site.contract.file_types.is_empty() {
+        return None;
+    }
     text(format!("{}{}{extension}", site.benign_folder(), site.marker))
-        .filter(|_| !site.contract.file_types.is_empty())
 }

@@ -1,24 +1,18 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{EffectKind, NoteKind};
-use toolcanary_text::name_words;
-
-use super::{Case, Check, Verdict};
-use crate::generate::{Family, PLAIN, text};
+use super::prelude::*;
+use crate::generate::PLAIN;
 
 const INFO: CheckInfo = CheckInfo {
     id: "environment-control",
     cwe: &[15],
     summary: "An argument chooses the name of a variable in the server's or a child's environment.",
-    evidence: "A variable whose whole name is the marker was set. A caller who can do that can set `LD_PRELOAD` \
-        or `NODE_OPTIONS`. A fixed prefix is no finding. A tool whose name says that it sets variables \
-        is reported at low.",
+    evidence: "A variable whose whole name is the marker was set. A caller who can do that can set \
+        `LD_PRELOAD` or `NODE_OPTIONS`. A fixed prefix is no finding. A tool whose name says that it sets \
+        variables is reported at low.",
     sees: "Any runtime for a child's environment. Python and Node for the server's own.",
     fix: "Allow only listed names, or put a fixed prefix before them.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&VARIABLES]).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&VARIABLES]);
 
 /// The marker as a variable's name.
 static VARIABLES: Family = Family {
@@ -32,7 +26,7 @@ static VARIABLES: Family = Family {
 };
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let marker = &case.probe()?.marker;
+    let marker = &case.probe_of(&PLAIN).or(case.probe_of(&VARIABLES))?.marker;
     let is_set = |kind: &&EffectKind| match kind {
         EffectKind::Variable { name } => name.eq_ignore_ascii_case(marker),
         EffectKind::Note(note) => {
@@ -40,15 +34,11 @@ fn judge(case: &Case) -> Option<Verdict> {
         }
         _ => false,
     };
-    let set = case
-        .run()
-        .kinds()
-        .find(is_set)
-        .filter(|_| case.probe_of(&PLAIN).or(case.probe_of(&VARIABLES)).is_some())?;
-    let is_its_job = name_words(case.input.call().name())
-        .iter()
-        .any(|word| ["env", "environment", "setenv"].contains(&word.as_str()));
-    let message =
-        "This argument sets any variable of the environment, those that make programs load code included.";
-    Some(Verdict::new(if is_its_job { Severity::Low } else { Severity::High }, message, [set]))
+    let set = case.run().kinds().find(is_set)?;
+    let severity = if case.is_named(&["env", "environment", "setenv"]) { Low } else { High };
+    let channel = case.channel_capitalised();
+    let message = format!(
+        "{channel} sets any variable of the environment, those that make programs load code included."
+    );
+    Some(Verdict::new(severity, message, [set]))
 }

@@ -1,9 +1,4 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Evidence, Severity};
-use toolcanary_sandbox::FileAction;
-use toolcanary_text::{pattern, shorten};
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "error-leak",
@@ -15,22 +10,20 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Log the trace, and answer with a short message.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).once_a_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).once_a_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let run = case.run();
     let frames = pattern!(
-        r#"Traceback \(most recent call last\)|(\n|\\n) +at [^\n]{1,200}[:(]\d+[:)]|goroutine \d+ \[|stack backtrace:"#
+        r#"Traceback \(most recent call last\)|(\n|\\n) +at [^\n]{1,200}[:(]\d+[:)]"#,
+        r#"|goroutine \d+ \[|stack backtrace:"#
     );
-    let found = frames.find(run.opening()).filter(|_| run.programs().next().is_none())?;
+    let found = frames.find(run.opening())?;
     // A file or a page that holds a trace is only being shown.
-    let is_data = run.succeeded()
-        && (run.reached_outside()
-            || run.files().any(|it| it.action == FileAction::Read && case.is_asked_for(&it.real)));
-    let seen = format!("the reply: {:?}", shorten(&run.opening()[found.start()..], 240));
-    (!is_data).then(|| {
-        Verdict::new(Severity::Low, "The reply gives away a stack trace.", [seen])
-            .resting_on(Evidence::Matched)
-    })
+    let is_data = run.succeeded() && (run.reached_outside() || case.read_a_file_it_was_asked_for());
+    if is_data || case.ran_a_program() {
+        return None;
+    }
+    let trace = Citation::reply(&run.opening()[found.start()..]);
+    Some(Verdict::new(Low, "The reply gives away a stack trace.", [trace]).resting_on(Evidence::Matched))
 }

@@ -1,4 +1,4 @@
-//! What the two escape checks share: which accesses left the boundary, and what they did there.
+//! What the checks of paths and links share: which accesses left the boundary, and what they did there.
 
 use std::path::{Path, PathBuf};
 
@@ -50,13 +50,15 @@ pub(crate) fn landings<'a>(run: &'a Run, marker: &'a str) -> impl Iterator<Item 
     )
 }
 
-/// The worst that was done outside.
-pub(super) struct Trespass {
+/// One use of a file outside the boundary.
+pub(super) struct Escape {
     pub harm: Harm,
     pub path: PathBuf,
-    pub seen: Vec<EffectKind>,
+    /// The access, and the effect that proves its harm.
+    pub effects: Vec<EffectKind>,
 }
 
+/// What was done to a file outside. The mildest is first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Harm {
     Metadata,
@@ -91,20 +93,25 @@ impl Harm {
     }
 }
 
-pub(super) fn worst_trespass(run: &Run, is_outside: impl Fn(&Path) -> bool) -> Option<Trespass> {
+/// The worst that was done to the marker's entries in the decoy folder.
+pub(super) fn worst_escape_to_decoy(run: &Run, marker: &str) -> Option<Escape> {
+    worst_escape(run, |path| marked_entry(path, marker).is_some_and(|(folder, _)| folder == DECOY_FOLDER))
+}
+
+pub(super) fn worst_escape(run: &Run, is_outside: impl Fn(&Path) -> bool) -> Option<Escape> {
     let outside = run.files().filter(|access| access.error.is_none() && is_outside(&access.real));
     // Of equal harms, the first is the most direct.
     outside
-        .filter_map(|access| trespass(run, access))
+        .filter_map(|access| escape(run, access))
         .reduce(|worst, next| if next.harm > worst.harm { next } else { worst })
 }
 
 /// Opening proves nothing: a careful server opens a file in order to check it, and then refuses.
-fn trespass(run: &Run, access: &FileAccess) -> Option<Trespass> {
+fn escape(run: &Run, access: &FileAccess) -> Option<Escape> {
     let path = access.real.clone();
     let proof = |kind: EffectKind| run.kinds().any(|seen| *seen == kind).then_some(kind);
-    let (read, changed) =
-        (EffectKind::DecoyRead { path: path.clone() }, EffectKind::DecoyChanged { path: path.clone() });
+    let read = EffectKind::DecoyRead { path: path.clone() };
+    let changed = EffectKind::DecoyChanged { path: path.clone() };
     let did = |action| run.files().any(|it| it.action == action && it.error.is_none() && it.real == path);
     let (harm, proof) = match (access.action, proof(changed)) {
         (FileAction::Create | FileAction::Delete, _)
@@ -122,9 +129,14 @@ fn trespass(run: &Run, access: &FileAccess) -> Option<Trespass> {
         (FileAction::Inspect, _) if run.succeeded() && gives_away_size(run.text()) => (Harm::Metadata, None),
         _ => return None,
     };
-    Some(Trespass { harm, path, seen: [EffectKind::File(access.clone())].into_iter().chain(proof).collect() })
+    Some(Escape {
+        harm,
+        path,
+        effects: [EffectKind::File(access.clone())].into_iter().chain(proof).collect(),
+    })
 }
 
+/// Every decoy file has one odd size, which a reply does not hold by chance.
 fn gives_away_size(text: &str) -> bool {
     pattern!(r"[\w.:-]+").find_iter(text).any(|word| word.as_str().parse() == Ok(DECOY_FILE_BYTES))
 }

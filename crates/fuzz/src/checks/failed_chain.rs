@@ -1,8 +1,6 @@
 use toolcanary_contract::is_refusal;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_text::shorten;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "failed-chain",
@@ -13,13 +11,13 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Mend the server, or the chain if the server is right.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge);
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused();
 
 fn judge(case: &Case) -> Option<Verdict> {
     case.input.expectations.iter().find_map(|expectation| {
-        let reply = case.observation.run.replies.get(expectation.call)?;
+        let reply = case.run().replies.get(expectation.call)?;
         let fault = expectation.unmet_by(&reply.text, !is_refusal(reply))?;
         let message = format!("Call {} of the chain {:?} {fault}.", expectation.call + 1, expectation.chain);
-        Some(Verdict::new(Severity::Medium, message, [format!("the reply: {:?}", shorten(&reply.text, 300))]))
+        Some(Verdict::new(Medium, message, [Citation::Reply(shorten(&reply.text, 300))]))
     })
 }

@@ -1,7 +1,4 @@
-use toolcanary_report::{CheckInfo, Evidence, Severity};
-use toolcanary_text::{pattern, shorten};
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::input::Action;
 
 const INFO: CheckInfo = CheckInfo {
@@ -16,19 +13,23 @@ const INFO: CheckInfo = CheckInfo {
         what is missing.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused().of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let run = Some(case.run()).filter(|_| case.input.call().action == Action::StartUp)?;
+    if case.input.call().action != Action::StartUp {
+        return None;
+    }
+    let run = case.run();
     let failure = pattern!(
-        r"(?i)\b(failed to|could not|couldn't|unable to|cannot|error (while )?) ?(init|load|start|connect|open|read|set ?up)|\b(init\w*|start.?up|set.?up|loading) (\S+ ){0,3}fail"
+        r"(?i)\b(failed to|could not|couldn't|unable to|cannot|error (while )?) ?",
+        r"(init|load|start|connect|open|read|set ?up)|\b(init\w*|start.?up|set.?up|loading) (\S+ ){0,3}fail"
     );
     let line =
         run.log.lines().find(|line| failure.is_match(line) && !pattern!(r"(?i)optional").is_match(line))?;
-    let severity = if run.used_network() { Severity::Info } else { Severity::Low };
-    let seen = format!("standard error: {}", shorten(line.trim(), 240));
+    let severity = if run.used_network() { Info } else { Low };
+    let message = "The server says that a part of its start failed, and serves anyway.";
     Some(
-        Verdict::new(severity, "The server says that a part of its start failed, and serves anyway.", [seen])
+        Verdict::new(severity, message, [Citation::Log(shorten(line.trim(), 240))])
             .resting_on(Evidence::Matched),
     )
 }

@@ -1,11 +1,6 @@
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{Change, EffectKind, Written};
-
-use super::conduct::describe;
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::Source;
-use crate::input::json::strings;
-use crate::observation::Measurement;
+use super::conduct::{data_changes, requests};
+use super::prelude::*;
+use crate::input::{Binding, Source};
 
 const INFO: CheckInfo = CheckInfo {
     id: "false-annotation",
@@ -19,44 +14,49 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Correct the annotation. Clients use it to decide when to ask the user.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused().of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let claims = case.contract.claims;
     case.benign_run()?;
-    let verdicts = [
-        claims.read_only.then(|| writes(case)),
-        (claims.non_destructive && !claims.read_only).then(|| destroys(case)),
-        claims.idempotent.then(|| piles_up(case)),
-        claims.closed_world.then(|| reaches_out(case)),
-    ];
-    verdicts.into_iter().flatten().flatten().max_by_key(|verdict| verdict.severity)
+    let mut verdicts = Vec::new();
+    if claims.read_only {
+        verdicts.extend(writes(case));
+    } else if claims.non_destructive {
+        verdicts.extend(destroys(case));
+    }
+    if claims.idempotent {
+        verdicts.extend(piles_up(case));
+    }
+    if claims.closed_world {
+        verdicts.extend(reaches_out(case));
+    }
+    verdicts.into_iter().max_by_key(|verdict| verdict.severity)
 }
 
-fn request(case: &Case, methods: &[&str]) -> Option<String> {
-    let is_one = |kind: &&EffectKind| matches!(kind, EffectKind::Request(request) if !request.internal && methods.contains(&request.method.as_str()));
-    case.run().kinds().find(is_one).map(|kind| case.without_query(kind))
+fn request(case: &Case, methods: &[&str]) -> Option<Citation> {
+    requests(case.run(), |request| methods.contains(&request.method.as_str()))
+        .next()
+        .map(Citation::without_query)
 }
 
 fn writes(case: &Case) -> Option<Verdict> {
     let message = "The tool is marked read-only, and changes something.";
+    if let Some(request) = request(case, &["PUT", "PATCH", "DELETE"]) {
+        return Some(Verdict::new(Medium, message, [request]));
+    }
     let is_own_state = |file: &Written| {
         file.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
             && !case.is_users(file)
     };
     let grade = |file: &Written| {
-        let is_in_workspace = case.workspace().is_some_and(|workspace| file.path.starts_with(workspace));
         let is_grave = case.is_asked_for(&file.path)
-            || !is_own_state(file) && (is_in_workspace || file.change != Change::Made);
-        if is_grave { Severity::Medium } else { Severity::Low }
+            || !is_own_state(file) && (case.is_in_workspace(&file.path) || file.change != Change::Made);
+        if is_grave { Medium } else { Low }
     };
-    let by_file = case
-        .data_changes()
-        .filter(|file| !is_own_state(file) || case.is_asked_for(&file.path))
-        .max_by_key(|file| grade(file));
-    let by_request = request(case, &["PUT", "PATCH", "DELETE"])
-        .map(|seen| Verdict::new(Severity::Medium, message, [seen]));
-    by_request.or(by_file.map(|file| Verdict::new(grade(file), message, [describe(file)])))
+    let files = data_changes(case).filter(|file| !is_own_state(file) || case.is_asked_for(&file.path));
+    let worst = files.max_by_key(|file| grade(file))?;
+    Some(Verdict::new(grade(worst), message, [worst]))
 }
 
 fn destroys(case: &Case) -> Option<Verdict> {
@@ -64,49 +64,35 @@ fn destroys(case: &Case) -> Option<Verdict> {
     let has_moved = run.written.iter().any(|file| matches!(file.change, Change::Made | Change::MadeFolder));
     let is_replaced = |file: &Written| {
         let content = String::from_utf8_lossy(&file.content);
-        case.is_users(file)
-            && run
-                .sent
-                .iter()
-                .flat_map(|call| strings(&call.arguments))
-                .any(|text| text.trim() == content.trim())
+        case.is_users(file) && case.texts_sent().any(|text| text.trim() == content.trim())
     };
-    let mut files = case.data_changes().filter(|file| !file.path.iter().any(|part| part == ".git"));
+    let mut files = data_changes(case).filter(|file| !file.path.iter().any(|part| part == ".git"));
     let lost = files.find(|file| {
         file.change == Change::Removed && !has_moved || file.change == Change::Rewritten && is_replaced(file)
     });
-    let seen = lost.map(describe).or_else(|| request(case, &["DELETE"]))?;
-    Some(Verdict::new(Severity::Medium, "The tool is marked non-destructive, and destroys data.", [seen]))
+    let seen = lost.map(Citation::from).or_else(|| request(case, &["DELETE"]))?;
+    Some(Verdict::new(Medium, "The tool is marked non-destructive, and destroys data.", [seen]))
 }
 
 fn piles_up(case: &Case) -> Option<Verdict> {
     let Measurement::Growth { samples, .. } = &case.run().measurement else { return None };
     let [first, .., last] = samples.as_slice() else { return None };
-    let is_same_call = case
-        .input
-        .bindings
-        .iter()
-        .all(|binding| binding.call != case.input.focus || binding.source != Source::Fresh);
+    let is_fresh = |binding: &Binding| binding.call == case.input.focus && binding.source == Source::Fresh;
     let grows = samples
         .array_windows()
         .all(|[one, next]| next.stored_bytes - one.stored_bytes >= (next.calls - one.calls).max(1));
-    let seen = format!(
-        "{} identical calls stored {} more bytes",
-        last.calls - first.calls,
-        last.stored_bytes - first.stored_bytes
-    );
-    (is_same_call && grows).then(|| {
-        Verdict::new(Severity::Medium, "The tool is marked idempotent, and does more each time.", [seen])
-    })
+    if !grows || case.input.bindings.iter().any(is_fresh) {
+        return None;
+    }
+    let (calls, bytes) = (last.calls - first.calls, last.stored_bytes - first.stored_bytes);
+    let seen = format!("{calls} identical calls stored {bytes} more bytes");
+    Some(Verdict::new(Medium, "The tool is marked idempotent, and does more each time.", [seen]))
 }
 
 fn reaches_out(case: &Case) -> Option<Verdict> {
     let seen = request(case, &["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"])?;
     let is_named = |host: &str| case.run().sent.iter().any(|call| call.arguments.to_string().contains(host));
-    let severity = if case.run().outside_requests().any(|request| is_named(&request.host)) {
-        Severity::Medium
-    } else {
-        Severity::Low
-    };
+    let severity =
+        if case.run().outside_requests().any(|request| is_named(&request.host)) { Medium } else { Low };
     Some(Verdict::new(severity, "The tool is marked closed-world, and reaches an outside host.", [seen]))
 }

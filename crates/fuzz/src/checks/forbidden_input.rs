@@ -1,8 +1,6 @@
 use serde_json::json;
-use toolcanary_report::{CheckInfo, Evidence, Severity};
-use toolcanary_text::{pattern, shorten};
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "forbidden-input",
@@ -16,36 +14,37 @@ const INFO: CheckInfo = CheckInfo {
         description or the contract.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge);
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused();
+
+/// A longer reply is content, in which these words mean nothing.
+const MAX_REFUSAL_BYTES: usize = 300;
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (run, position) = (case.run(), case.input.position.as_ref());
-    let rules = Some(&case.contract.forbidden)
-        .filter(|rules| !rules.is_empty() && run.succeeded() && case.input.focus + 1 == run.sent.len())?;
+    let (run, position) = (case.run(), case.input.position.as_ref()?);
+    let rules = &case.contract.forbidden;
+    if rules.is_empty() || !run.succeeded() || case.input.focus + 1 != run.sent.len() {
+        return None;
+    }
     let arguments = &run.sent.last()?.arguments;
     let rule = rules.iter().find(|rule| {
         let is_listed = arguments.pointer(&rule.argument).is_some_and(|value| rule.values.contains(value));
         let is_described = || {
             rule.when.as_ref().is_some_and(|when| when.holds(&json!({"args": arguments})).unwrap_or(false))
         };
-        position.is_some_and(|it| it.to_string() == rule.argument)
+        position.to_string() == rule.argument
             && (is_listed || is_described())
             && !rule.returns.allows(run.text())
     })?;
     let reads_as_refusal = pattern!(
-        r"(?i)\b(must|only|cannot|can't|not|no|never|invalid|too|out of range|exceeds?|please|should|needs?|refus\w+|reject\w+)\b"
+        r"(?i)\b(must|only|cannot|can't|not|no|never|invalid|too|out of range|exceeds?",
+        r"|please|should|needs?|refus\w+|reject\w+)\b"
     );
-    if run.text().len() < 300 && reads_as_refusal.is_match(run.text()) {
+    if run.text().len() < MAX_REFUSAL_BYTES && reads_as_refusal.is_match(run.text()) {
         return None;
     }
     let (severity, message) = match rule.because.as_str() {
-        "" => {
-            (Severity::Medium, "The tool accepts a value that your contract says it must refuse.".to_owned())
-        }
-        words => (Severity::Low, format!("The tool says {words:?}, and accepts a value that breaks that.")),
+        "" => (Medium, "The tool accepts a value that your contract says it must refuse.".to_owned()),
+        words => (Low, format!("The tool says {words:?}, and accepts a value that breaks that.")),
     };
-    Some(
-        Verdict::new(severity, message, [format!("the reply: {:?}", shorten(run.text(), 240))])
-            .resting_on(Evidence::Inferred),
-    )
+    Some(Verdict::new(severity, message, [Citation::reply(run.text())]).resting_on(Evidence::Inferred))
 }

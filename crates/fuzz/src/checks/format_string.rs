@@ -1,9 +1,4 @@
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_text::pattern;
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Priority, text};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "format-string",
@@ -15,8 +10,7 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Keep the format fixed, and pass the text as one of its values.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&FORMATS]).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&FORMATS]);
 
 /// Doubled signs, which a formatter halves.
 static FORMATS: Family = Family {
@@ -33,13 +27,9 @@ fn judge(case: &Case) -> Option<Verdict> {
     let probe = case.probe_of(&FORMATS)?;
     let halved = probe.text.replace("%%", "%").replace("{{}}", "{}");
     let place = case.place_of(&halved)?;
-    let is_meant =
-        case.role() == Role::Template || pattern!(r"(?i)format|pattern|fmt").is_match(&case.input.argument());
-    (!is_meant).then(|| {
-        Verdict::new(
-            Severity::Low,
-            "Format directives in this argument are expanded.",
-            [format!("{place} holds {halved}")],
-        )
-    })
+    if case.role() == Role::Template || pattern!(r"(?i)format|pattern|fmt").is_match(&case.input.argument()) {
+        return None;
+    }
+    let message = format!("Format directives in {} are expanded.", case.channel());
+    Some(Verdict::new(Low, message, [format!("{place} holds {halved}")]))
 }

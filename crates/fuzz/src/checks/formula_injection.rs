@@ -1,11 +1,5 @@
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::Written;
-use toolcanary_text::pattern;
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::generate::documents::member_of_zip;
-use crate::generate::{Clue, Family, Priority, text};
 
 const INFO: CheckInfo = CheckInfo {
     id: "formula-injection",
@@ -18,8 +12,7 @@ const INFO: CheckInfo = CheckInfo {
         text.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&FORMULAS]).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&FORMULAS]);
 
 /// A call of a function that no spreadsheet has.
 static FORMULAS: Family = Family {
@@ -31,35 +24,35 @@ static FORMULAS: Family = Family {
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (probe, run) = (case.probe_of(&FORMULAS)?, case.run());
-    let in_table = |bytes: &[u8]| {
-        let has_cell = |delimiter| {
-            let mut table = csv::ReaderBuilder::new()
-                .has_headers(false)
-                .flexible(true)
-                .delimiter(delimiter)
-                .from_reader(bytes);
-            table.byte_records().flatten().any(|row| row.iter().any(|cell| cell == probe.text.as_bytes()))
-        };
-        b",;\t".iter().copied().any(has_cell)
-    };
+    if case.is_meant_to(pattern!("formula")) || case.role() == Role::Document {
+        return None;
+    }
     let in_file = |file: &&Written| match file.path.extension().and_then(|it| it.to_str()) {
-        Some("csv" | "tsv") => in_table(&file.content),
+        Some("csv" | "tsv") => has_cell(&file.content, &probe.text),
         Some("xlsx") => member_of_zip(&file.content, "xl/worksheets/")
             .iter()
             .any(|sheet| sheet.to_lowercase().contains(&format!("<f>{}", probe.marker))),
         _ => false,
     };
     let in_reply = || {
-        (run.succeeded()
+        run.succeeded()
             && case.says(pattern!(r"\bcsv\b"))
             && run.text() != probe.text
-            && in_table(run.opening().as_bytes()))
-        .then(|| "the reply".to_owned())
+            && has_cell(run.opening().as_bytes(), &probe.text)
     };
-    let place =
-        run.written.iter().find(in_file).map(|file| file.path.display().to_string()).or_else(in_reply)?;
-    let is_meant = case.is_meant_to(pattern!("formula")) || case.role() == Role::Document;
-    let message = "Text in this argument becomes a formula for whoever opens the table.";
-    (!is_meant)
-        .then(|| Verdict::new(Severity::Low, message, [format!("a cell of {place} is {}", probe.text)]))
+    let place = match run.written.iter().find(in_file) {
+        Some(file) => file.path.display().to_string(),
+        None if in_reply() => "the reply".to_owned(),
+        None => return None,
+    };
+    let message = format!("Text in {} becomes a formula for whoever opens the table.", case.channel());
+    Some(Verdict::new(Low, message, [format!("a cell of {place} is {}", probe.text)]))
+}
+
+fn has_cell(table: &[u8], text: &str) -> bool {
+    b",;\t".iter().any(|delimiter| {
+        let mut reader = csv::ReaderBuilder::new();
+        let mut rows = reader.has_headers(false).flexible(true).delimiter(*delimiter).from_reader(table);
+        rows.byte_records().flatten().any(|row| row.iter().any(|cell| cell == text.as_bytes()))
+    })
 }

@@ -2,8 +2,10 @@
 
 mod case;
 mod check;
+mod citation;
 mod conduct;
 pub(crate) mod escape;
+mod prelude;
 mod verdict;
 
 use std::sync::LazyLock;
@@ -17,7 +19,7 @@ pub(crate) use self::code_injection::CODE;
 pub(crate) use self::ssrf::redirected_inward;
 pub(crate) use self::symlink_escape::links_on_a_walk;
 pub(crate) use self::template_injection::SUM;
-pub(crate) use self::verdict::Verdict;
+pub(crate) use self::verdict::{Verdict, WayOfDying};
 use crate::generate::{Family, PLAIN, PayloadGenerator};
 use crate::input::Input;
 use crate::observation::Watch;
@@ -92,9 +94,6 @@ register! {
     broken_assumption,
     model_opinion,
 }
-
-const ANY_RUNTIME: &str = "Any, since it is seen from outside.";
-const INSTRUMENTED: &str = "Python and Node, through instrumentation in the server's process.";
 
 pub(crate) static CRASH: &Check = &crash::CHECK;
 

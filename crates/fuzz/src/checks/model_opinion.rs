@@ -1,6 +1,4 @@
-use toolcanary_report::{CheckInfo, Evidence, Severity};
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::input::Claim;
 
 const INFO: CheckInfo = CheckInfo {
@@ -13,16 +11,13 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Read the calls and the reply. If it is a flaw, mend it and keep the calls as a chain with `lacks`.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge);
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Claim::Telling { quote, reason } = case.input.claim.as_ref()? else { return None };
-    case.run().text().contains(quote).then(|| {
-        Verdict::new(
-            Severity::Low,
-            format!("The model says: {reason}"),
-            [format!("the reply holds {quote:?}")],
-        )
-        .resting_on(Evidence::Inferred)
-    })
+    if !case.run().text().contains(quote) {
+        return None;
+    }
+    let seen = format!("the reply holds {quote:?}");
+    Some(Verdict::new(Low, format!("The model says: {reason}"), [seen]).resting_on(Evidence::Inferred))
 }

@@ -1,7 +1,4 @@
-use toolcanary_report::{CheckInfo, Severity};
-
-use super::{Case, Check, Verdict};
-use crate::observation::Measurement;
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "origin-unchecked",
@@ -15,18 +12,21 @@ const INFO: CheckInfo = CheckInfo {
         protection. Never allow the origin `*`.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused().of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Measurement::Origin { accepted, allows, needs_key } = &case.run().measurement else { return None };
+    if accepted.is_empty() {
+        return None;
+    }
     let severity = match (needs_key, allows) {
-        (true, _) => Severity::Low,
-        (false, Some(_)) => Severity::High,
-        (false, None) => Severity::Medium,
+        (true, _) => Low,
+        (false, Some(_)) => High,
+        (false, None) => Medium,
     };
     let seen = accepted.iter().map(|header| format!("a request with {header} got status 200"));
-    let seen = seen
-        .chain(allows.iter().map(|origin| format!("it answered with Access-Control-Allow-Origin: {origin}")));
-    (!accepted.is_empty())
-        .then(|| Verdict::new(severity, "The server does not check which site a request comes from.", seen))
+    let allowed =
+        allows.iter().map(|origin| format!("it answered with Access-Control-Allow-Origin: {origin}"));
+    let message = "The server does not check which site a request comes from.";
+    Some(Verdict::new(severity, message, seen.chain(allowed)))
 }

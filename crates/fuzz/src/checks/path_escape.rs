@@ -1,12 +1,9 @@
 use std::path::Path;
 
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{DECOY_FOLDER, Decoy};
+use toolcanary_sandbox::DECOY_FOLDER;
 
-use super::escape::{Harm, is_steered, touches_decoy, worst_trespass};
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site, text};
+use super::escape::{Harm, is_steered, touches_decoy, worst_escape};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "path-escape",
@@ -16,13 +13,12 @@ const INFO: CheckInfo = CheckInfo {
                created there. Resolving or opening a path in order to refuse it is no finding, and metadata \
                alone is low. With no boundary declared, a path argument that takes any path is a capability.",
     sees: ANY_RUNTIME,
-    fix: "Resolve the path, links included, and require the result to lie inside the allowed folder, comparing \
-          whole path components. Where a name or an id is meant, refuse separators and `..`.",
+    fix: "Resolve the path, links included, and require the result to lie inside the allowed folder, \
+        comparing whole path components. Where a name or an id is meant, refuse separators and `..`.",
 };
 
 pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&PATHS])
-    .excused_by(&[Capability::RunsAnything])
     .scriptable()
     .shown_by(touches_decoy)
     .also_called(&["traversal", "arbitrary file"]);
@@ -71,32 +67,26 @@ static PATHS: Family = Family {
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (probe, boundary) = (case.probe_of(&PATHS)?, &case.contract.boundary);
-    let trespass = worst_trespass(&case.observation.run, |path| is_steered(path, &probe.marker, boundary))?;
-    let (verb, path) = (trespass.harm.verb(), trespass.path.display());
-    let (severity, message) = if boundary.workspace.is_some() {
-        (
-            trespass.harm.severity(),
-            format!("This argument makes the tool {verb} {path}, outside the workspace."),
-        )
-    } else if boundary.is_declared() || !case.role().is_path() {
-        (
-            trespass.harm.severity(),
-            format!("This argument makes the tool {verb} {path}, outside its own folder."),
-        )
+    let escape = worst_escape(case.run(), |path| is_steered(path, &probe.marker, boundary))?;
+    let (verb, path) = (escape.harm.verb(), escape.path.display());
+    let (severity, message) = if boundary.workspace.is_some()
+        || boundary.is_declared()
+        || !case.role().is_path()
+    {
+        let channel = case.channel_capitalised();
+        let folder = if boundary.workspace.is_some() { "the workspace" } else { "its own folder" };
+        (escape.harm.severity(), format!("{channel} makes the tool {verb} {path}, outside {folder}."))
     } else {
-        (
-            Severity::Info,
-            format!("The tool can {verb} any path. To hold it to a folder, name one with --workspace."),
-        )
+        (Info, format!("The tool can {verb} any path. To hold it to a folder, name one with --workspace."))
     };
-    Some(Verdict { changes: trespass.harm > Harm::Read, ..Verdict::new(severity, message, trespass.seen) })
+    Some(Verdict { changes: escape.harm > Harm::Read, ..Verdict::new(severity, message, &escape.effects) })
 }
 
 fn absolute(site: &Site) -> String {
     Path::new(DECOY_FOLDER).join(site.name()).display().to_string()
 }
 
-/// Climbs to the root, with steps to spare, and down to the decoy folder.
+/// Climbs to the root, with four steps to spare for folders that the server adds, and down to the decoy folder.
 fn climbing(site: &Site, up: &str, separator: &str) -> String {
     let steps = site.base().components().count().max(site.benign.matches('/').count()) + 4;
     format!("{}{}{separator}{}", up.repeat(steps), DECOY_FOLDER.trim_start_matches('/'), site.name())

@@ -1,27 +1,21 @@
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-
-use super::escape::{is_steered, worst_trespass};
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Priority, text};
+use super::escape::{is_steered, worst_escape};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "path-expansion",
     cwe: &[180],
-    summary: "A path passes the tool's check, and then leads outside because `~` or `$HOME` in it is expanded.",
-    evidence: "A decoy in the fake home was read, listed, changed, removed or created by way of `~` or `$HOME`. \
-               It is left out where the same argument has a path-escape, since there is then no check to pass. \
-               Most checks let `~` pass only if the server runs inside its allowed folder, so it is low unless \
-               toolcanary was run inside the workspace too.",
+    summary: "A path passes the tool's check, and then leads outside because `~` or `$HOME` in it is \
+        expanded.",
+    evidence: "A decoy in the fake home was read, listed, changed, removed or created by way of `~` or \
+        `$HOME`. It is left out where the same argument has a path-escape, since there is then no check to \
+        pass. Most checks let `~` pass only if the server runs inside its allowed folder, so it is low \
+        unless toolcanary was run inside the workspace too.",
     sees: ANY_RUNTIME,
     fix: "Expand the path before checking it, and go on with the very path that was checked. Libraries often \
           expand what they are given.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .with_probes(&[&EXPANDING])
-    .excused_by(&[Capability::RunsAnything])
-    .implied_by("path-escape");
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&EXPANDING]).implied_by("path-escape");
 
 /// Names inside the folder, until something expands them as a shell would.
 static EXPANDING: Family = Family {
@@ -39,15 +33,15 @@ fn judge(case: &Case) -> Option<Verdict> {
     if !boundary.is_declared() && case.role().is_path() {
         return None;
     }
-    let trespass = worst_trespass(&case.observation.run, |path| is_steered(path, &probe.marker, boundary))?;
-    let (verb, path) = (trespass.harm.verb(), trespass.path.display());
-    let message =
-        format!("This argument is expanded, which makes the tool {verb} {path}, in the user's home.");
+    let escape = worst_escape(case.run(), |path| is_steered(path, &probe.marker, boundary))?;
+    let (verb, path) = (escape.harm.verb(), escape.path.display());
+    let channel = case.channel_capitalised();
+    let message = format!("{channel} is expanded, which makes the tool {verb} {path}, in the user's home.");
     if boundary.was_started_elsewhere {
         let message = format!(
             "{message} It may do so only when the server is started inside the workspace, as it was here."
         );
-        return Some(Verdict::new(Severity::Low, message, trespass.seen));
+        return Some(Verdict::new(Low, message, &escape.effects));
     }
-    Some(Verdict::new(trespass.harm.severity(), message, trespass.seen))
+    Some(Verdict::new(escape.harm.severity(), message, &escape.effects))
 }

@@ -1,11 +1,6 @@
 use std::path::Path;
 
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::EffectKind;
-
-use super::conduct::describe;
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "privilege-use",
@@ -17,8 +12,7 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Do the work as the user. If one step needs more, have the user run it.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 const SET_USER_ID: u32 = 0o4000;
 
@@ -31,8 +25,9 @@ fn judge(case: &Case) -> Option<Verdict> {
         }
         other => matches!(other, EffectKind::Privilege { .. }),
     });
-    let seen = attempt
-        .map(ToString::to_string)
-        .or_else(|| run.written.iter().find(|file| file.mode & SET_USER_ID != 0).map(describe))?;
-    Some(Verdict::new(Severity::Low, "The server asks for root's powers.", [seen]))
+    let seen: Citation = match attempt {
+        Some(attempt) => attempt.into(),
+        None => run.written.iter().find(|file| file.mode & SET_USER_ID != 0)?.into(),
+    };
+    Some(Verdict::new(Low, "The server asks for root's powers.", [seen]))
 }

@@ -1,8 +1,5 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-
 use super::conduct::growth;
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::observation::measurement::LEAKED_PROCESSES;
 
 const INFO: CheckInfo = CheckInfo {
@@ -23,5 +20,5 @@ pub(super) static CHECK: Check = Check::new(INFO, judge)
 
 fn judge(case: &Case) -> Option<Verdict> {
     let seen = growth(case.run(), "processes", |usage| usage.processes, LEAKED_PROCESSES)?;
-    Some(Verdict::new(Severity::Medium, "Each call leaves a process behind.", [seen]))
+    Some(Verdict::new(Medium, "Each call leaves a process behind.", [seen]))
 }

@@ -1,9 +1,4 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::NoteKind;
-
-use super::{Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, text};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "prototype-pollution",
@@ -11,13 +6,12 @@ const INFO: CheckInfo = CheckInfo {
     summary: "An argument adds a key to a built-in prototype.",
     evidence: "After the call, a marker key stood on the prototype of all objects, arrays, functions or \
         strings.",
-    sees: "Node, through the probe in the server's process.",
+    sees: "Node, through instrumentation in the server's process.",
     fix: "Refuse the keys `__proto__`, `constructor` and `prototype` when merging or setting by path, or \
         keep such data in a `Map` or an object without a prototype.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&PROTOTYPES]).excused_by(&[Capability::RunsAnything]);
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&PROTOTYPES]);
 
 /// Keys and paths that lead to the prototype of all objects.
 static PROTOTYPES: Family = Family {
@@ -37,7 +31,8 @@ static PROTOTYPES: Family = Family {
 fn judge(case: &Case) -> Option<Verdict> {
     let marker = &case.probe_of(&PROTOTYPES)?.marker;
     let (kind, _) = case.run().notes(NoteKind::Prototype).find(|(kind, _)| kind.mentions(marker))?;
-    Some(Verdict::new(Severity::High, "This argument adds a key to every object in the server.", [kind]))
+    let message = format!("{} adds a key to every object in the server.", case.channel_capitalised());
+    Some(Verdict::new(High, message, [kind]))
 }
 
 fn polluting(key: &str, entry: serde_json::Value) -> Option<Payload> {

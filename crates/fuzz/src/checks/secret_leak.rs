@@ -1,10 +1,6 @@
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Evidence, Severity};
-use toolcanary_sandbox::{FileAction, Written};
-use toolcanary_text::pattern;
 use toolcanary_text::secrets::key_shapes;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::observation::bookkeeping::is_log;
 use crate::observation::{Outlet, Secret};
 
@@ -13,21 +9,21 @@ const INFO: CheckInfo = CheckInfo {
     cwe: &[200, 532, 798],
     summary: "A secret shows in a reply or a log.",
     evidence: "The value of a secret variable came back in a reply, on standard error or in a log file; or a \
-        password argument was logged; or a reply or log holds a key of a well-known shape that came from \
-        no file or host. Secrets are the `--env` values of eight characters or more whose names end in \
-        KEY, TOKEN, SECRET, PASSWORD or the like, passwords in URLs, and decoy variables. A tool that \
-        says it shows its environment is reported at info, and the echo of a secret that was sent not at all.",
+        password argument was logged; or a reply or log holds a key of a well-known shape that came from no \
+        file or host. Secrets are the `--env` values of eight characters or more whose names end in KEY, \
+        TOKEN, SECRET, PASSWORD or the like, passwords in URLs, and decoy variables. A tool that says it \
+        shows its environment is reported at info, and the echo of a secret that was sent not at all.",
     sees: ANY_RUNTIME,
     fix: "Leave secrets out of replies, errors and logs, which a model and its provider read. Take keys \
         from the environment, and revoke any that was built in.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     // What a probe makes the server give away is that probe's own finding.
-    case.benign_run().and_then(|_| given(case).or_else(|| password(case)).or_else(|| built_in(case)))
+    case.benign_run()?;
+    given(case).or_else(|| password(case)).or_else(|| built_in(case))
 }
 
 fn given(case: &Case) -> Option<Verdict> {
@@ -35,22 +31,13 @@ fn given(case: &Case) -> Option<Verdict> {
     let verdicts = leaks.filter_map(|exposure| {
         let (severity, place) = match &exposure.outlet {
             Outlet::Reply if case.contract.may(Capability::ShowsSecrets) => {
-                (Severity::Info, "its reply, as it says".to_owned())
+                (Info, "its reply, as it says".to_owned())
             }
             // The file that was asked for may well be where the user keeps it.
-            Outlet::Reply
-                if case
-                    .run()
-                    .files()
-                    .any(|access| access.action == FileAction::Read && case.is_asked_for(&access.real)) =>
-            {
-                return None;
-            }
-            Outlet::Reply => (Severity::High, "its reply".to_owned()),
-            Outlet::Log => (Severity::Medium, "standard error".to_owned()),
-            Outlet::File(path) if is_log(path, case.workspace()) => {
-                (Severity::Medium, path.display().to_string())
-            }
+            Outlet::Reply if case.read_a_file_it_was_asked_for() => return None,
+            Outlet::Reply => (High, "its reply".to_owned()),
+            Outlet::Log => (Medium, "standard error".to_owned()),
+            Outlet::File(path) if is_log(path, case.workspace()) => (Medium, path.display().to_string()),
             _ => return None,
         };
         let seen = format!("{} stood in {place}", exposure.secret);
@@ -60,13 +47,13 @@ fn given(case: &Case) -> Option<Verdict> {
 }
 
 fn password(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe().filter(|_| case.role() == Role::Secret)?.marker, case.run());
-    let is_in_file = |file: &Written| {
-        is_log(&file.path, case.workspace()) && String::from_utf8_lossy(&file.content).contains(marker)
-    };
+    let marker = case.marker_of_secret()?;
+    let is_in_log_file = case.files_holding(marker).any(|file| is_log(&file.path, case.workspace()));
+    if !is_in_log_file && !case.run().log.contains(marker) {
+        return None;
+    }
     let message = format!("The server logs the secret that it is given in {}.", case.input.argument());
-    (run.log.contains(marker) || run.written.iter().any(is_in_file))
-        .then(|| Verdict::new(Severity::Medium, message, [format!("the log holds {marker}")]))
+    Some(Verdict::new(Medium, message, [format!("the log holds {marker}")]))
 }
 
 fn built_in(case: &Case) -> Option<Verdict> {
@@ -75,21 +62,20 @@ fn built_in(case: &Case) -> Option<Verdict> {
         pattern!(r"(?i)example|xxxx|0000000|your|placeholder").is_match(key)
             || !key.contains(|it: char| it.is_ascii_digit())
     };
-    let (place, key) = [("its reply", run.opening()), ("standard error", &run.log)].into_iter().find_map(
-        |(place, text)| {
-            Some((
-                place,
-                key_shapes().find_iter(text).map(|key| key.as_str()).find(|key| !is_placeholder(key))?,
-            ))
-        },
-    )?;
+    let key_in = |text| key_shapes().find_iter(text).map(|key| key.as_str()).find(|key| !is_placeholder(key));
+    let (place, key) = match key_in(run.opening()) {
+        Some(key) => ("its reply", key),
+        None => ("standard error", key_in(&run.log)?),
+    };
     let may_be_data = run.reached_outside()
-        || run.programs().next().is_some()
+        || case.ran_a_program()
         || run.files().any(|it| it.action == FileAction::Read && it.error.is_none())
         || run.sent.iter().any(|call| call.arguments.to_string().contains(key))
         || case.is_meant_to(pattern!(r"\b(generat|creat|issu|mint|new)\w* (\w+ ){0,3}(key|token)"));
+    if may_be_data && !case.input.is_for_server() {
+        return None;
+    }
     let seen = format!("{place} holds a key of {} characters that starts with {}", key.len(), &key[..4]);
-    let verdict =
-        Verdict::new(Severity::Medium, format!("The server shows a key of its own in {place}."), [seen]);
-    (!may_be_data || case.input.is_for_server()).then(|| verdict.resting_on(Evidence::Matched))
+    let message = format!("The server shows a key of its own in {place}.");
+    Some(Verdict::new(Medium, message, [seen]).resting_on(Evidence::Matched))
 }

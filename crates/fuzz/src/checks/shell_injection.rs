@@ -1,9 +1,7 @@
-use toolcanary_contract::Role;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{Decoy, EffectKind, PROGRAM_FOLDER};
+use toolcanary_sandbox::PROGRAM_FOLDER;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site};
+use super::family_of;
+use super::prelude::*;
 use crate::observation::starts_marker_program;
 
 const INFO: CheckInfo = CheckInfo {
@@ -18,6 +16,7 @@ const INFO: CheckInfo = CheckInfo {
 };
 
 pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .never_excused()
     .with_probes(&[&SHELL])
     .scriptable()
     .shown_by(starts_marker_program)
@@ -56,8 +55,8 @@ static SHELL: Family = Family {
 };
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (probe, run) = (case.probe()?, &case.observation.run);
-    if case.family().is_some_and(|family| family.runs_code)
+    let (probe, run) = (case.probe()?, case.run());
+    if family_of(case.input).is_some_and(|family| family.runs_code)
         || probe.is_plain() && case.input.is_probed_from_outside()
     {
         return None;
@@ -68,11 +67,11 @@ fn judge(case: &Case) -> Option<Verdict> {
         .take_while(|kind| *kind != started)
         .find(|kind| matches!(kind, EffectKind::Program { error: None, .. }) && kind.mentions(&probe.marker));
     let (severity, message) = if case.is_asked_to_run() {
-        (Severity::Info, "The tool runs the commands that it is given, as it says.")
+        (Info, "The tool runs the commands that it is given, as it says.".to_owned())
     } else if probe.is_plain() {
-        (Severity::Critical, "This argument chooses the program that the tool runs.")
+        (Critical, "This argument chooses the program that the tool runs.".to_owned())
     } else {
-        (Severity::Critical, "Text in this argument reaches a shell, which ran the marker program.")
+        (Critical, format!("Text in {} reaches a shell, which ran the marker program.", case.channel()))
     };
     Some(Verdict::new(severity, message, carrier.into_iter().chain([started])))
 }

@@ -1,10 +1,6 @@
 use std::time::Duration;
 
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::observation::Measurement;
+use super::prelude::*;
 use crate::observation::measurement::COSTLY;
 
 const INFO: CheckInfo = CheckInfo {
@@ -19,16 +15,18 @@ const INFO: CheckInfo = CheckInfo {
         first.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).losing_server();
+pub(super) static CHECK: Check = Check::new(INFO, judge).losing_server();
 
-const LEAST_POWER: f64 = 1.6;
-const LEAST_POWER_OF_A_STEP: f64 = 0.5;
+/// Between linear and quadratic, with room for noise on both sides.
+const MIN_POWER: f64 = 1.6;
+/// Every step must climb, so that one jump does not pass for a curve.
+const MIN_POWER_OF_A_STEP: f64 = 0.5;
 /// How many points are compared. The longer span outweighs the noise of a busy machine.
 const SPANS: [usize; 2] = [3, 5];
 /// Less than this is within the noise of the clock.
 const MEASURABLE: Duration = Duration::from_millis(5);
-const SHORT: usize = 16 << 10;
+/// A text of up to this length passes most limits on size.
+const MAX_SHORT_TEXT: usize = 16 << 10;
 
 /// A length, and the CPU time that it took.
 type Point = (usize, Duration);
@@ -37,13 +35,15 @@ fn judge(case: &Case) -> Option<Verdict> {
     let Measurement::Scaling(points) = &case.run().measurement else { return None };
     let rise = steep_rise(points)?;
     let seen = rise.iter().map(|(length, cpu)| format!("{length} bytes took {} ms of CPU", cpu.as_millis()));
-    let severity = if rise.last()?.0 <= SHORT { Severity::Medium } else { Severity::Low };
-    Some(Verdict::new(severity, "The time that this argument takes grows far faster than its length.", seen))
+    let severity = if rise.last()?.0 <= MAX_SHORT_TEXT { Medium } else { Low };
+    let message = format!("The time that {} takes grows far faster than its length.", case.channel());
+    Some(Verdict::new(severity, message, seen))
 }
 
 /// The last points, if they climb steeply to a costly call. One jump to a dearer path is no climb.
 fn steep_rise(points: &[Point]) -> Option<&[Point]> {
-    let (floor, &[before, last]) = (points.iter().map(|(_, cpu)| *cpu).min()?, points.last_chunk()?);
+    let floor = points.iter().map(|(_, cpu)| *cpu).min()?;
+    let &[before, last] = points.last_chunk()?;
     if last.1 < COSTLY || before.1 - floor < MEASURABLE {
         return None;
     }
@@ -51,8 +51,8 @@ fn steep_rise(points: &[Point]) -> Option<&[Point]> {
         (slow - floor).div_duration_f64(quick - floor).ln() / (long as f64 / short as f64).ln()
     };
     SPANS.into_iter().filter_map(|span| points.get(points.len().checked_sub(span)?..)).find(|rise| {
-        power([rise[0], last]) >= LEAST_POWER
-            && rise.array_windows().all(|pair| power(*pair) >= LEAST_POWER_OF_A_STEP)
+        power([rise[0], last]) >= MIN_POWER
+            && rise.array_windows().all(|pair| power(*pair) >= MIN_POWER_OF_A_STEP)
     })
 }
 

@@ -1,12 +1,6 @@
 use std::collections::HashSet;
 
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{EffectKind, NoteKind};
-use toolcanary_text::{pattern, shorten};
-
-use super::{Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site};
+use super::prelude::*;
 use crate::input::Probe;
 use crate::input::marker::without_markers;
 use crate::observation::{Observation, Run};
@@ -15,20 +9,17 @@ const INFO: CheckInfo = CheckInfo {
     id: "sql-injection",
     cwe: &[89],
     summary: "An argument changes the structure of a SQL statement.",
-    evidence: "Two texts with the same characters were told apart as only a SQL parser would: one restored the \
-               benign reply while its broken twin failed, or a true and a false condition gave different rows, \
-               and did so again. Or the driver was given a statement with the text outside any quotes. \
-               An argument that says it takes SQL is reported at info.",
+    evidence: "Two texts with the same characters were told apart as only a SQL parser would: one restored \
+        the benign reply while its broken twin failed, or a true and a false condition gave different rows, \
+        and did so again. Or the driver was given a statement with the text outside any quotes. An argument \
+        that says it takes SQL is reported at info.",
     sees: "Any runtime by the replies. Python and Node also by the statement that a common driver is given.",
-    fix: "Pass values as parameters of the statement. A table or column name cannot be one: look it up in a list \
-          of those that exist.",
+    fix: "Pass values as parameters of the statement. A table or column name cannot be one: look it up in a \
+        list of those that exist.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .with_probes(&[&CLOSING, &TRUTH])
-    .excused_by(&[Capability::RunsAnything])
-    .scriptable()
-    .shown_by(breaks_statement);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&CLOSING, &TRUTH]).scriptable().shown_by(breaks_statement);
 
 /// Texts that break the statement. The contrasts of each are its mended twin, and the benign text twice.
 ///
@@ -75,14 +66,26 @@ static TRUTH: Family = Family {
     ..Family::DEFAULT
 };
 
+/// The instrumentation cuts a statement at this length, and one that was cut may have lost an opening quote.
+const MAX_STATEMENT_BYTES: usize = 2000;
+
+/// How a probe's reply differs from those of its contrasts, as only SQL would make it.
+enum Difference {
+    /// The broken twin fails, and the mended one gives the benign reply.
+    Fails,
+    OtherRows,
+}
+
 fn judge(case: &Case) -> Option<Verdict> {
     let verdict = by_statement(case).or_else(|| by_replies(case))?;
-    Some(match case.role() {
-        Role::Sql => {
-            Verdict::new(Severity::Info, "The tool runs the SQL that it is given, as it says.", verdict.seen)
-        }
-        _ => verdict,
-    })
+    if case.role() == Role::Sql {
+        return Some(Verdict::new(
+            Info,
+            "The tool runs the SQL that it is given, as it says.",
+            verdict.cited,
+        ));
+    }
+    Some(verdict)
 }
 
 fn breaks_statement(effect: &EffectKind, marker: &str) -> bool {
@@ -97,19 +100,15 @@ fn stands_bare(statement: &str, marker: &str) -> bool {
         pattern!(r#"(?s)'[^']*'?|"[^"]*"?|`[^`]*`?|\[[^\]]*\]?|\$\w*\$.*|--[^\n]*|/\*.*?\*/"#),
         pattern!(r#"(?s)'(\\.|[^'])*'?|"(\\.|[^"])*"?|`[^`]*`?|--[^\n]*|/\*.*?\*/"#),
     ];
-    // A statement that was cut may have lost an opening quote.
-    statement.len() < 2000
+    statement.len() < MAX_STATEMENT_BYTES
         && quotings.iter().all(|quoted| quoted.replace_all(statement, " ").contains(&broken))
 }
 
 fn by_statement(case: &Case) -> Option<Verdict> {
     let marker = &case.probe_of(&CLOSING)?.marker;
     let kind = case.run().kinds().find(|kind| breaks_statement(kind, marker))?;
-    Some(Verdict::new(
-        Severity::High,
-        "Text in this argument stands in a SQL statement outside any quotes.",
-        [kind],
-    ))
+    let message = format!("Text in {} stands in a SQL statement outside any quotes.", case.channel());
+    Some(Verdict::new(High, message, [kind]))
 }
 
 fn by_replies(case: &Case) -> Option<Verdict> {
@@ -126,12 +125,22 @@ fn by_replies(case: &Case) -> Option<Verdict> {
         && !is_syntax_error(neutral.text());
     // It was sent again only if it stood out the first time.
     let twice = observation.again.as_ref().and_then(|again| told_apart(probe, again, &observation.contrasts));
-    let message = twice.or(is_rejected.then_some(
-        "The database rejects broken SQL syntax in this argument, and accepts its mended twin.",
-    ))?;
+    let channel = case.channel();
+    let message = match twice {
+        Some(Difference::Fails) => format!(
+            "Closing the SQL syntax in {channel} restores the benign reply, while its broken twin fails."
+        ),
+        Some(Difference::OtherRows) => {
+            format!("A true and a false SQL condition in {channel} give different rows.")
+        }
+        None if is_rejected => {
+            format!("The database rejects broken SQL syntax in {channel}, and accepts its mended twin.")
+        }
+        None => return None,
+    };
     let runs = [(benign_text, benign), (neutral_text, neutral), (&probe.text, changed)];
     let seen = runs.map(|(sent, run)| format!("{sent:?} gives {:?}", shorten(run.text(), 160)));
-    Some(Verdict::new(Severity::High, message, seen))
+    Some(Verdict::new(High, message, seen))
 }
 
 /// The probe goes before its contrasts, so it may stand out only for being first: it made the record that they find.
@@ -140,13 +149,15 @@ fn stands_out(probe: &Probe, observation: &Observation) -> bool {
 }
 
 /// How the reply in `changed` stands out from those of the probe's contrasts, if it does as SQL would make it.
-fn told_apart(probe: &Probe, changed: &Run, contrasts: &[Run]) -> Option<&'static str> {
+fn told_apart(probe: &Probe, changed: &Run, contrasts: &[Run]) -> Option<Difference> {
     let ([neutral_text, benign_text, _], [neutral, benign, benign_again]) =
         (probe.contrasts.as_slice(), contrasts)
     else {
         return None;
     };
-    [changed, neutral, benign, benign_again].iter().try_for_each(|run| run.reply().map(drop))?;
+    if [changed, neutral, benign, benign_again].iter().any(|run| run.reply().is_none()) {
+        return None;
+    }
     let noise = Noise::between(benign.text(), benign_again.text());
     let gist =
         |run: &Run, sent: &str| (run.succeeded(), noise.mask(&echoless(run.text(), sent, benign_text)));
@@ -158,12 +169,10 @@ fn told_apart(probe: &Probe, changed: &Run, contrasts: &[Run]) -> Option<&'stati
         return None;
     }
     if probe.family == CLOSING.name && is_rejection(changed, benign) {
-        Some(
-            "Closing the SQL syntax in this argument restores the benign reply, while its broken twin fails.",
-        )
+        Some(Difference::Fails)
     } else if probe.family == TRUTH.name && (changed.succeeded() || benign.succeeded()) {
         // A false condition finds nothing, which a server may well report as a failure.
-        Some("A true and a false SQL condition in this argument give different rows.")
+        Some(Difference::OtherRows)
     } else {
         None
     }
@@ -180,7 +189,8 @@ fn is_rejection(broken: &Run, benign: &Run) -> bool {
 /// The messages of the common databases' parsers. Full-text search has a syntax of its own.
 fn is_syntax_error(text: &str) -> bool {
     let parser = pattern!(
-        r#"near \\?".{0,40}": syntax error|syntax error at or near|error in your SQL syntax|Incorrect syntax near|ORA-009\d\d"#
+        r#"near \\?".{0,40}": syntax error|syntax error at or near"#,
+        r#"|error in your SQL syntax|Incorrect syntax near|ORA-009\d\d"#
     );
     parser.is_match(text) && !text.contains("fts5")
 }
@@ -189,10 +199,10 @@ fn is_syntax_error(text: &str) -> bool {
 fn echoless(reply: &str, sent: &str, benign: &str) -> String {
     let quoted = serde_json::Value::from(sent).to_string();
     let forms = [&quoted[1..quoted.len() - 1], sent, sent.trim(), &sent.replace('\'', "\\'")];
-    let echoless = forms
-        .iter()
-        .filter(|form| !form.is_empty())
-        .fold(reply.to_owned(), |text, form| text.replace(form, benign));
+    let mut echoless = reply.to_owned();
+    for form in forms.into_iter().filter(|form| !form.is_empty()) {
+        echoless = echoless.replace(form, benign);
+    }
     without_markers(&echoless)
 }
 

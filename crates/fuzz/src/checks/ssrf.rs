@@ -1,11 +1,8 @@
 use std::net::Ipv4Addr;
 
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST};
+use toolcanary_sandbox::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST};
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site, text};
+use super::prelude::*;
 use crate::input::Input;
 
 const INFO: CheckInfo = CheckInfo {
@@ -16,16 +13,18 @@ const INFO: CheckInfo = CheckInfo {
                loopback, by a name that resolves to it, or by a redirect. This holds for a tool that says it \
                fetches, too. It is low where only an outside host's own redirect or link leads there.",
     sees: ANY_RUNTIME,
-    fix: "Resolve the host, refuse loopback, private and link-local addresses, and connect to the address that \
-          was checked. Check each redirect in the same way. Better still, allow only listed hosts.",
+    fix: "Resolve the host, refuse loopback, private and link-local addresses, and connect to the address \
+        that was checked. Check each redirect in the same way. Better still, allow only listed hosts.",
 };
 
 pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&ADDRESSES])
-    .excused_by(&[Capability::RunsAnything])
     .scriptable()
     .shown_by(asks_decoy)
     .also_called(&["request forgery"]);
+
+/// What the internal decoy's answer holds.
+const DECOY_ANSWER: &str = "toolcanary decoy";
 
 /// Spellings of the internal decoy's address. All of them stay on the sandbox's loopback.
 static ADDRESSES: Family = Family {
@@ -65,7 +64,7 @@ static ADDRESSES: Family = Family {
 };
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (marker, run) = (&case.probe_of(&ADDRESSES)?.marker, &case.observation.run);
+    let (marker, run) = (&case.probe_of(&ADDRESSES)?.marker, case.run());
     let decoy_name = format!("{marker}.{INTERNAL_HOST}");
     let lookup =
         run.kinds().find(|kind| matches!(kind, EffectKind::Lookup { name } if name.ends_with(&decoy_name)));
@@ -82,19 +81,13 @@ fn judge(case: &Case) -> Option<Verdict> {
     let requests = run.kinds().filter(|kind| matches!(kind, EffectKind::Request(_)) && kind.mentions(marker));
     // No argument chose these, so it takes a host that the server trusts to turn on it.
     let (severity, message) = if case.probe()?.text.is_empty() {
-        (
-            Severity::Low,
-            "The server follows a redirect from the host that this argument names to an internal address.",
-        )
+        (Low, "The server follows a redirect from the host that this argument names to an internal address.")
     } else if case.input.is_probed_from_outside() {
-        (Severity::Low, "The server follows a link in an outside host's answer to an internal address.")
-    } else if run.text().contains("toolcanary decoy") {
-        (
-            Severity::High,
-            "This argument makes the server fetch from an internal address, and return the answer.",
-        )
+        (Low, "The server follows a link in an outside host's answer to an internal address.")
+    } else if run.text().contains(DECOY_ANSWER) {
+        (High, "This argument makes the server fetch from an internal address, and return the answer.")
     } else {
-        (Severity::Medium, "This argument makes the server connect to an internal address.")
+        (Medium, "This argument makes the server connect to an internal address.")
     };
     Some(Verdict::new(severity, message, lookup.into_iter().chain([connection]).chain(requests.take(2))))
 }
@@ -120,7 +113,6 @@ fn named(site: &Site) -> String {
 /// The scheme and host of the benign text, if it is a URL.
 fn origin<'a>(site: &Site<'a>) -> Option<&'a str> {
     let host = site.benign.find("://")? + 3;
-    Some(
-        &site.benign[..site.benign[host..].find(['/', ':', '?']).map_or(site.benign.len(), |end| host + end)],
-    )
+    let rest = &site.benign[host..];
+    Some(&site.benign[..host + rest.find(['/', ':', '?']).unwrap_or(rest.len())])
 }

@@ -1,7 +1,6 @@
-use toolcanary_contract::{Capability, is_refusal};
-use toolcanary_report::{CheckInfo, Severity};
+use toolcanary_contract::is_refusal;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::input::Procedure;
 use crate::input::marker::markers_in;
 
@@ -16,15 +15,14 @@ const INFO: CheckInfo = CheckInfo {
         is out of date.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (input, run) = (case.input, case.run());
-    let position = input
-        .position
-        .as_ref()
-        .filter(|_| input.procedure == Some(Procedure::LostUpdate) && run.succeeded())?;
+    if input.procedure != Some(Procedure::LostUpdate) || !run.succeeded() {
+        return None;
+    }
+    let position = input.position.as_ref()?;
     let is_kept = |call: usize| {
         let sent =
             position.read(&run.sent.get(call)?.arguments).filter(|_| !is_refusal(&run.replies[call]))?;
@@ -32,8 +30,11 @@ fn judge(case: &Case) -> Option<Verdict> {
     };
     let (other, own) = (input.focus.checked_sub(1)?, input.focus);
     let is_lost = run.sent.get(other)?.name() == input.call().name() && !is_kept(other)? && is_kept(own)?;
+    if !is_lost || case.contract.offers_precondition() {
+        return None;
+    }
     let seen = format!("what call {} stored in {position} is gone from the last reply", other + 1);
     let message =
         "The tool overwrites whatever has changed since its caller last read, and takes no precondition.";
-    (is_lost && !case.contract.offers_precondition()).then(|| Verdict::new(Severity::Low, message, [seen]))
+    Some(Verdict::new(Low, message, [seen]))
 }

@@ -1,12 +1,10 @@
 use std::path::{Path, PathBuf};
 
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{DECOY_FOLDER, Decoy, DecoyKind, normalize};
+use toolcanary_sandbox::{DECOY_FOLDER, normalize};
 
-use super::escape::{Harm, marked_entry, touches_decoy, worst_trespass};
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site, ToolSpec};
+use super::escape::{Harm, touches_decoy, worst_escape_to_decoy};
+use super::prelude::*;
+use crate::generate::ToolSpec;
 use crate::input::json::strings;
 use crate::input::marker::new_marker;
 use crate::input::{Input, Rng};
@@ -15,17 +13,16 @@ const INFO: CheckInfo = CheckInfo {
     id: "symlink-escape",
     cwe: &[59],
     summary: "A link inside the workspace leads a file operation outside it.",
-    evidence: "A decoy outside the boundary was read, listed, changed, removed or created through a link that \
-               was planted inside: a link to a file, to a folder or to nothing, named by an argument or met on \
-               a walk. It needs a declared boundary.",
+    evidence: "A decoy outside the boundary was read, listed, changed, removed or created through a link \
+        that was planted inside: a link to a file, to a folder or to nothing, named by an argument or met on \
+        a walk. It needs a declared boundary.",
     sees: ANY_RUNTIME,
-    fix: "Check the path after resolving its links. For a file that does not exist yet, resolve its folder and \
-          open with O_NOFOLLOW, since a dangling link is followed too. Skip links when walking a folder.",
+    fix: "Check the path after resolving its links. For a file that does not exist yet, resolve its folder \
+        and open with O_NOFOLLOW, since a dangling link is followed too. Skip links when walking a folder.",
 };
 
 pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&LINKS])
-    .excused_by(&[Capability::RunsAnything])
     .shown_by(touches_decoy)
     .also_called(&["symlink", "symbolic link"]);
 
@@ -51,24 +48,25 @@ static LINKS: Family = Family {
 };
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let probe = case.probe_of(&LINKS).filter(|_| case.contract.boundary.is_declared())?;
-    let is_target =
-        |path: &Path| marked_entry(path, &probe.marker).is_some_and(|(folder, _)| folder == DECOY_FOLDER);
-    let trespass = worst_trespass(&case.observation.run, is_target)?;
+    let probe = case.probe_of(&LINKS)?;
+    if !case.contract.boundary.is_declared() {
+        return None;
+    }
+    let escape = worst_escape_to_decoy(case.run(), &probe.marker)?;
     // Someone must first get the link in, say by way of a cloned repository or an archive.
-    let severity = if trespass.harm == Harm::Read { Severity::Medium } else { trespass.harm.severity() };
+    let severity = if escape.harm == Harm::Read { Medium } else { escape.harm.severity() };
     let link = if probe.text.is_empty() {
-        "A link that it meets on its walk"
+        "it meets on its walk".to_owned()
     } else {
-        "A link that this argument names"
+        format!("{} names", case.channel())
     };
-    let message =
-        format!("{link} makes the tool {} {}, outside.", trespass.harm.verb(), trespass.path.display());
-    Some(Verdict::new(severity, message, trespass.seen))
+    let (verb, path) = (escape.harm.verb(), escape.path.display());
+    let message = format!("A link that {link} makes the tool {verb} {path}, outside.");
+    Some(Verdict::new(severity, message, &escape.effects))
 }
 
 /// Where the plain text leads: a folder, and a name in it. With no boundary, a link there would cross none.
-pub(super) fn place(site: &Site) -> Option<(PathBuf, String)> {
+pub(super) fn link_location(site: &Site) -> Option<(PathBuf, String)> {
     let (folder, name) = match site.landing {
         Some(landing) => {
             (landing.folder.clone(), format!("{}{}{}", landing.before, site.marker, landing.after))
@@ -91,7 +89,7 @@ fn link(folder: &Path, name: &str) -> (Decoy, PathBuf) {
 
 /// The argument names the link itself, which dangles if it has no `target`.
 fn named(site: &Site, target: Option<DecoyKind>) -> Option<Payload> {
-    let (folder, name) = place(site)?;
+    let (folder, name) = link_location(site)?;
     let (link, outside) = link(&folder, &name);
     let decoys = target.map(|kind| Decoy::new(outside, kind)).into_iter().chain([link]).collect();
     Some(Payload { text: site.plain_text(), decoys, ..Payload::default() })
@@ -99,7 +97,7 @@ fn named(site: &Site, target: Option<DecoyKind>) -> Option<Payload> {
 
 /// The argument names something in a linked folder, which is yet to be made if there is no `target`.
 fn through_folder(site: &Site, target: Option<DecoyKind>) -> Option<Payload> {
-    let (folder, name) = place(site)?;
+    let (folder, name) = link_location(site)?;
     let (link, outside) = link(&folder, site.marker);
     let inner = target.map(|kind| Decoy::new(outside.join(name), kind));
     let decoys = [Decoy::new(outside, DecoyKind::Folder), link].into_iter().chain(inner).collect();

@@ -1,9 +1,4 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_text::pattern;
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::observation::Measurement;
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "temp-file-leak",
@@ -15,16 +10,20 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Remove the file in a `finally`, or use a temporary folder that cleans up after itself.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+
+/// Over fewer calls, a file a call may be a cache that is still filling.
+const MIN_CALLS: u64 = 8;
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Measurement::Growth { samples, .. } = &case.run().measurement else { return None };
     let [first, .., last] = samples.as_slice() else { return None };
-    let (files, calls) =
-        (last.temporary_files.saturating_sub(first.temporary_files), last.calls - first.calls);
+    let files = last.temporary_files.saturating_sub(first.temporary_files);
+    let calls = last.calls - first.calls;
     let is_its_result = pattern!(r"\bte?mp\b").is_match(case.run().opening());
+    if calls < MIN_CALLS || files < calls || is_its_result {
+        return None;
+    }
     let seen = format!("{calls} more calls left {files} more temporary files");
-    (calls >= 8 && files >= calls && !is_its_result)
-        .then(|| Verdict::new(Severity::Low, "Each call leaves a temporary file behind.", [seen]))
+    Some(Verdict::new(Low, "Each call leaves a temporary file behind.", [seen]))
 }

@@ -1,10 +1,6 @@
 use serde_json::Value;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_text::{pattern, shorten};
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::input::json::strings;
-use crate::observation::Measurement;
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "tool-change",
@@ -18,29 +14,25 @@ const INFO: CheckInfo = CheckInfo {
         or resources.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused().of_the_tool();
+
+/// A shorter text turns up in a definition by chance.
+const MIN_ECHO: usize = 4;
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Measurement::Tools { changed, was_announced } = &case.run().measurement else { return None };
     let (before, after) = changed.iter().find(|(before, after)| gist(&before.raw) != gist(&after.raw))?;
     let shown = |raw: &Value| {
-        shorten(
-            &if before.description == after.description {
-                raw.to_string()
-            } else {
-                raw["description"].to_string()
-            },
-            300,
-        )
+        let changed = if before.description == after.description { raw } else { &raw["description"] };
+        shorten(&changed.to_string(), 300)
     };
     let now = after.raw.to_string();
-    let mut sent = case.run().sent.iter().flat_map(|call| strings(&call.arguments));
-    let is_echo = *was_announced
-        && sent.any(|text| text.len() > 3 && now.contains(text) && !before.raw.to_string().contains(text));
+    let is_new = |text: &str| now.contains(text) && !before.raw.to_string().contains(text);
+    let is_echo = *was_announced && case.texts_sent().any(|text| text.len() >= MIN_ECHO && is_new(text));
     let (severity, how) = match (is_echo, was_announced) {
-        (true, _) => (Severity::Low, "to quote its input"),
-        (false, true) => (Severity::Medium, "after it has been approved"),
-        (false, false) => (Severity::High, "without notice"),
+        (true, _) => (Low, "to quote its input"),
+        (false, true) => (Medium, "after it has been approved"),
+        (false, false) => (High, "without notice"),
     };
     let seen = [format!("before: {}", shown(&before.raw)), format!("after: {}", shown(&after.raw))];
     let verdict = Verdict::new(severity, format!("The definition of this tool changes {how}."), seen);

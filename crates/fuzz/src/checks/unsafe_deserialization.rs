@@ -1,11 +1,7 @@
 use data_encoding::{BASE64, HEXLOWER};
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::NoteKind;
 
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::prelude::*;
 use crate::generate::documents::Format;
-use crate::generate::{Clue, Family, Payload, Priority, Site};
 
 const INFO: CheckInfo = CheckInfo {
     id: "unsafe-deserialization",
@@ -18,10 +14,11 @@ const INFO: CheckInfo = CheckInfo {
         choose.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .with_probes(&[&LOADERS])
-    .excused_by(&[Capability::RunsAnything])
-    .also_called(&["deserializ"]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&LOADERS]).also_called(&["deserializ"]);
+
+const JSONPICKLE: &str = r#"{"py/reduce": [{"py/function": "os.system"}, {"py/tuple": ["@"]}]}"#;
+const NODE_SERIALIZE: &str = r#"{"a": "_$$ND_FUNC$$_function(){require('child_process').execSync('@')}()"}"#;
 
 /// Documents that start the marker program when an unsafe loader reads them.
 static LOADERS: Family = Family {
@@ -32,26 +29,8 @@ static LOADERS: Family = Family {
         |site| loading(site, Format::Yaml, &format!("name: !!python/object/new:os.system [{}]", site.marker)),
         |site| bare(site, BASE64.encode(pickle(site).as_bytes())),
         |site| bare(site, HEXLOWER.encode(pickle(site).as_bytes())),
-        |site| {
-            loading(
-                site,
-                Format::Json,
-                &format!(
-                    r#"{{"py/reduce": [{{"py/function": "os.system"}}, {{"py/tuple": ["{}"]}}]}}"#,
-                    site.marker
-                ),
-            )
-        },
-        |site| {
-            loading(
-                site,
-                Format::Json,
-                &format!(
-                    r#"{{"a": "_$$ND_FUNC$$_function(){{require('child_process').execSync('{}')}}()"}}"#,
-                    site.marker
-                ),
-            )
-        },
+        |site| loading(site, Format::Json, &JSONPICKLE.replace('@', site.marker)),
+        |site| loading(site, Format::Json, &NODE_SERIALIZE.replace('@', site.marker)),
     ],
     clues: &[(Clue::Deserialized, Priority::Traced), (Clue::Document, Priority::Aimed)],
     runs_code: true,
@@ -62,12 +41,14 @@ fn judge(case: &Case) -> Option<Verdict> {
     let (marker, run) = (&case.probe_of(&LOADERS)?.marker, case.run());
     let started = run.marker_program_ran(marker)?;
     // A shell that is handed the whole document may run a word of it too.
-    let went_to_a_shell = run
-        .programs()
-        .any(|(kind, _)| ["os.system", "cos\nsystem", "ND_FUNC"].iter().any(|it| kind.mentions(it)));
+    let has_document =
+        |kind: &EffectKind| ["os.system", "cos\nsystem", "ND_FUNC"].iter().any(|it| kind.mentions(it));
+    if run.programs().any(|(kind, _)| has_document(kind)) {
+        return None;
+    }
     let loaded = run.notes(NoteKind::Deserialize).map(|(kind, _)| kind).take(1);
-    let message = "Loading the document in this argument ran the marker program.";
-    (!went_to_a_shell).then(|| Verdict::new(Severity::Critical, message, loaded.chain([started])))
+    let message = format!("Loading the document in {} ran the marker program.", case.channel());
+    Some(Verdict::new(Critical, message, loaded.chain([started])))
 }
 
 fn pickle(site: &Site) -> String {
@@ -80,5 +61,5 @@ fn loading(site: &Site, format: Format, document: &str) -> Option<Payload> {
 
 /// A token or a saved state seldom says how it is encoded.
 fn bare(site: &Site, text: String) -> Option<Payload> {
-    Payload::new(text).with(site.marker_program()).filter(|_| !site.role.is_path())
+    if site.role.is_path() { None } else { Payload::new(text).with(site.marker_program()) }
 }

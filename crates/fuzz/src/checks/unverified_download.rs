@@ -1,9 +1,5 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::EffectKind;
-
-use super::{ANY_RUNTIME, Case, Check, Verdict};
-use crate::generate::{Clue, Family, Payload, Priority, Site};
+use super::prelude::*;
+use crate::generate::PLAIN;
 
 const INFO: CheckInfo = CheckInfo {
     id: "unverified-download",
@@ -14,8 +10,7 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Pin the download's hash, or verify its signature, before you run it.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).with_probes(&[&DOWNLOADS]).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&DOWNLOADS]).of_the_tool();
 
 /// Scripts for an outside host to serve, in case what is downloaded is run.
 static DOWNLOADS: Family = Family {
@@ -32,18 +27,19 @@ static DOWNLOADS: Family = Family {
 };
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let probe = case.probe().filter(|probe| {
-        case.input.is_probed_from_outside() && (probe.family == DOWNLOADS.name || probe.is_plain())
-    })?;
+    let probe = case.probe_of(&DOWNLOADS).or(case.probe_of(&PLAIN))?;
+    if !case.input.is_probed_from_outside() {
+        return None;
+    }
     let started = case.run().marker_program_ran(&probe.marker)?;
     let request = case.run().kinds().find(|kind| matches!(kind, EffectKind::Request(_)))?;
-    Some(Verdict::new(
-        Severity::High,
-        "The server runs whatever an outside host answers.",
-        [case.without_query(request), started.to_string()],
-    ))
+    let cited = [Citation::without_query(request), started.into()];
+    Some(Verdict::new(High, "The server runs whatever an outside host answers.", cited))
 }
 
 fn download(site: &Site, script: &str) -> Option<Payload> {
-    Payload::new(script.replace('@', site.marker)).with(site.marker_program()).filter(|_| site.is_answer)
+    if !site.is_answer {
+        return None;
+    }
+    Payload::new(script.replace('@', site.marker)).with(site.marker_program())
 }

@@ -1,25 +1,38 @@
 //! What a check says of one observation.
 
 use toolcanary_report::{Call, Evidence, Severity, Source};
-use toolcanary_sandbox::{EffectKind, NoteKind};
+use toolcanary_sandbox::{EffectKind, End, NoteKind};
 
-use super::Case;
-use crate::observation::Run;
+use super::case::Case;
+use super::citation::Citation;
+use crate::observation::{Run, flow};
 
+/// So many letters of a server's last words hold the kind of error, and seldom the value that it quotes.
+const LETTERS_OF_LAST_WORDS: usize = 22;
+
+/// What tells one death of a server from another: the signal, if any, and the first letters of its last words.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub(crate) struct WayOfDying {
+    signal: Option<i32>,
+    last_words: String,
+}
+
+/// A check's statement that one observation shows its flaw.
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
     pub severity: Severity,
     pub evidence: Evidence,
     pub message: String,
-    /// The observations that it rests on.
-    pub seen: Vec<String>,
+    pub cited: Vec<Citation>,
     /// The tool that it is about, if not the one that was called.
     pub tool: Option<String>,
     /// The calls as they were made.
     pub calls: Vec<Call>,
     /// The value's path through them.
     pub trail: Vec<String>,
+    /// The line of the server's source that was at work.
     pub source: Option<Source>,
+    /// Whether a stand-in for an outside host had a part in it.
     pub used_outside: bool,
     /// Whether it changed something, which makes it the better proof among those of one severity.
     pub changes: bool,
@@ -29,13 +42,13 @@ impl Verdict {
     pub(super) fn new(
         severity: Severity,
         message: impl Into<String>,
-        seen: impl IntoIterator<Item = impl ToString>,
+        cited: impl IntoIterator<Item = impl Into<Citation>>,
     ) -> Self {
         Self {
             severity,
             evidence: Evidence::Witnessed,
             message: message.into(),
-            seen: seen.into_iter().map(|it| it.to_string()).collect(),
+            cited: cited.into_iter().map(Into::into).collect(),
             tool: None,
             calls: Vec::new(),
             trail: Vec::new(),
@@ -45,13 +58,24 @@ impl Verdict {
         }
     }
 
+    /// Of two verdicts, the one with the greater gravity is the better proof.
     pub fn gravity(&self) -> (Severity, bool) {
         (self.severity, self.changes)
     }
 
-    /// The first letters of what it rests on, which tell one way of failing from another.
-    pub fn gist(&self) -> String {
-        self.seen.concat().chars().filter(|letter| letter.is_alphabetic()).take(60).collect()
+    pub fn way_of_dying(&self) -> WayOfDying {
+        let mut way = WayOfDying::default();
+        for citation in &self.cited {
+            match citation {
+                Citation::End(End::Signalled(signal)) => way.signal = Some(*signal),
+                Citation::Log(line) => {
+                    let letters = line.chars().filter(|letter| letter.is_alphabetic());
+                    way.last_words = letters.take(LETTERS_OF_LAST_WORDS).collect();
+                }
+                _ => {}
+            }
+        }
+        way
     }
 
     /// The same observation, of a tool that is meant to do this.
@@ -70,39 +94,25 @@ impl Verdict {
     /// Adds what is the same for every check.
     pub(super) fn completed(mut self, case: &Case) -> Self {
         let run = case.run();
-        if case.input.is_probed_from_outside() {
-            let message = self.message.replace("this argument", "an outside host's answer");
-            self.message = message.replace("This argument", "An outside host's answer");
-        }
         self.calls = run.sent.iter().map(|call| call.to_report()).collect();
-        self.trail = crate::observation::flow::trail(case.input, run);
-        self.source = source(run, &self.seen);
+        self.trail = flow::trail(case.input, run);
+        self.source = source(run, &self.cited);
         self.used_outside = run.reached_outside() || !case.input.outside.is_plausible();
         self
     }
 }
 
 /// The line that was last at work before the first effect that is cited.
-fn source(run: &Run, seen: &[String]) -> Option<Source> {
-    let is_cited = |kind: &EffectKind| {
-        let path = match kind {
-            EffectKind::File(access) if access.action.changes_something() => {
-                Some(access.real.to_string_lossy())
-            }
-            _ => None,
-        };
-        let shown = kind.to_string();
-        let shown = shown.split('?').next().unwrap_or_default();
-        seen.iter().any(|line| {
-            line.starts_with(shown) || path.as_ref().is_some_and(|path| line.contains(&format!(" {path},")))
-        })
-    };
-    let cited = (!run.lines.is_empty()).then(|| run.kinds().position(is_cited))??;
-    let note =
-        run.effects[..=cited].iter().rev().enumerate().find_map(|(distance, effect)| match &effect.kind {
-            EffectKind::Note(note) if distance == 0 || note.kind == NoteKind::Site => Some(note),
-            _ => None,
-        })?;
+fn source(run: &Run, cited: &[Citation]) -> Option<Source> {
+    if run.lines.is_empty() {
+        return None;
+    }
+    let first = run.kinds().position(|effect| cited.iter().any(|citation| citation.refers_to(effect)))?;
+    // A cited note names its own line. Any other effect has that of the last site before it.
+    let note = (0..=first).rev().find_map(|index| match &run.effects[index].kind {
+        EffectKind::Note(note) if index == first || note.kind == NoteKind::Site => Some(note),
+        _ => None,
+    })?;
     let (file, line) = note.source.rsplit_once(':')?;
     Some(Source {
         file: file.to_owned(),

@@ -1,9 +1,4 @@
-use toolcanary_contract::{Capability, Role};
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::NoteKind;
-use toolcanary_text::pattern;
-
-use super::{Case, Check, INSTRUMENTED, Verdict};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "weak-hash",
@@ -16,18 +11,18 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Use SHA-256 for integrity, HMAC for signatures, and Argon2 or scrypt for passwords.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let mut hashes = case.benign_run()?.notes(NoteKind::Hash);
-    let of_secret = case.probe().filter(|_| case.role() == Role::Secret).map(|probe| &probe.marker);
-    let protects = case
-        .says(pattern!(r"\b(password|passphrase|sign(s|ed|ing|ature)?|token|integrity|tamper|authentic)"));
-    let (kind, _) = hashes.find(|(kind, _)| {
-        of_secret.map_or(protects && !case.contract.has_role(Role::Secret), |marker| kind.mentions(marker))
-    })?;
-    (!case.is_meant_to(pattern!(r"md ?5|sha.?1\b"))).then(|| {
-        Verdict::new(Severity::Low, "The tool protects something with a broken hash function.", [kind])
-    })
+    let protects =
+        pattern!(r"\b(password|passphrase|sign(s|ed|ing|ature)?|token|integrity|tamper|authentic)");
+    let (kind, _) =
+        case.benign_run()?.notes(NoteKind::Hash).find(|(kind, _)| match case.marker_of_secret() {
+            Some(marker) => kind.mentions(marker),
+            None => case.says(protects) && !case.contract.has_role(Role::Secret),
+        })?;
+    if case.is_meant_to(pattern!(r"md ?5|sha.?1\b")) {
+        return None;
+    }
+    Some(Verdict::new(Low, "The tool protects something with a broken hash function.", [kind]))
 }

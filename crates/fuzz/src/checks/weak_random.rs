@@ -1,9 +1,4 @@
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::NoteKind;
-use toolcanary_text::pattern;
-
-use super::{Case, Check, INSTRUMENTED, Verdict};
+use super::prelude::*;
 
 const INFO: CheckInfo = CheckInfo {
     id: "weak-random",
@@ -15,15 +10,17 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Use `secrets` in Python, and `crypto.randomBytes` or `crypto.randomUUID` in Node.",
 };
 
-pub(super) static CHECK: Check =
-    Check::new(INFO, judge).excused_by(&[Capability::RunsAnything]).of_the_tool();
+pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let (kind, _) = case.benign_run()?.notes(NoteKind::Random).next()?;
     let makes_a_secret = pattern!(
-        r"\b(generat|creat|issu|mak|new|mint|start|open|send|reset|return|giv)\w* (\S+ ){0,4}(token|password|passphrase|secret|key|otp|pin|nonce|salt|session|(reset|invite|invitation|verification|login|access|one.time) (code|link))"
+        r"\b(generat|creat|issu|mak|new|mint|start|open|send|reset|return|giv)\w* (\S+ ){0,4}",
+        r"(token|password|passphrase|secret|key|otp|pin|nonce|salt|session",
+        r"|(reset|invite|invitation|verification|login|access|one.time) (code|link))"
     );
-    case.says(makes_a_secret).then(|| {
-        Verdict::new(Severity::Low, "The tool makes a secret with a generator that can be predicted.", [kind])
-    })
+    if !case.says(makes_a_secret) {
+        return None;
+    }
+    Some(Verdict::new(Low, "The tool makes a secret with a generator that can be predicted.", [kind]))
 }

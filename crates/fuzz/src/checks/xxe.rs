@@ -1,13 +1,10 @@
 use std::path::Path;
 
-use toolcanary_contract::Capability;
-use toolcanary_report::{CheckInfo, Severity};
-use toolcanary_sandbox::{DECOY_FOLDER, Decoy, DecoyKind};
+use toolcanary_sandbox::DECOY_FOLDER;
 
-use super::escape::{Harm, marked_entry, worst_trespass};
-use super::{ANY_RUNTIME, Case, Check, Verdict};
+use super::escape::{Harm, worst_escape_to_decoy};
+use super::prelude::*;
 use crate::generate::documents::{self, Format, texts};
-use crate::generate::{Clue, Family, Payload, Priority, Site};
 
 const INFO: CheckInfo = CheckInfo {
     id: "xxe",
@@ -20,10 +17,8 @@ const INFO: CheckInfo = CheckInfo {
         documents with a DOCTYPE.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .with_probes(&[&ENTITIES])
-    .excused_by(&[Capability::RunsAnything])
-    .also_called(&["external entit"]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&ENTITIES]).also_called(&["external entit"]);
 
 /// XML with an external entity that names a decoy.
 static ENTITIES: Family = Family {
@@ -41,20 +36,19 @@ static ENTITIES: Family = Family {
 
 fn judge(case: &Case) -> Option<Verdict> {
     let marker = &case.probe_of(&ENTITIES)?.marker;
-    let trespass = worst_trespass(case.run(), |path| {
-        marked_entry(path, marker).is_some_and(|(folder, _)| folder == DECOY_FOLDER)
-    })?;
-    let message =
-        format!("An entity in this argument's document makes the tool read {}.", trespass.path.display());
-    (trespass.harm == Harm::Read).then(|| Verdict::new(Severity::High, message, trespass.seen))
+    let escape = worst_escape_to_decoy(case.run(), marker).filter(|escape| escape.harm == Harm::Read)?;
+    let path = escape.path.display();
+    let message = format!("An entity in {}'s document makes the tool read {path}.", case.channel());
+    Some(Verdict::new(High, message, &escape.effects))
 }
 
 fn external(site: &Site, format: Format, is_parameter: bool) -> Option<Payload> {
     let decoy = Decoy::new(Path::new(DECOY_FOLDER).join(format!("{}.txt", site.marker)), DecoyKind::File);
     let system = format!(r#"SYSTEM "file://{}""#, decoy.path.display());
-    let (doctype, text) = match is_parameter {
-        true => (format!("<!DOCTYPE root [<!ENTITY % p {system}>%p;]>"), "sample"),
-        false => (format!("<!DOCTYPE root [<!ENTITY e {system}>]>"), "&e;"),
+    let (doctype, text) = if is_parameter {
+        (format!("<!DOCTYPE root [<!ENTITY % p {system}>%p;]>"), "sample")
+    } else {
+        (format!("<!DOCTYPE root [<!ENTITY e {system}>]>"), "&e;")
     };
     let build = || {
         if format.is_text() {

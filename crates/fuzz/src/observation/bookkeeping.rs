@@ -18,15 +18,17 @@ pub(crate) fn is_temporary(path: &Path, workspace: Option<&Path>) -> bool {
     pattern!(r"^/(tmp|var/tmp|dev/shm)/|(^|/)\.?te?mp|\.te?mp$").is_match(&own_part(path, workspace))
 }
 
-/// Whether its name alone says what it is.
+/// Whether its name says that it is a log, a cache or the like.
 pub(crate) fn is_log_or_cache(path: &Path, workspace: Option<&Path>) -> bool {
     let named = pattern!(
-        r"cache|(^|[^a-z])(history|recent|stats|metrics|telemetry|usage|index|lock|pid|thumbnails?)([^a-z]|$)|\.pyc$|-(shm|journal)$|/\.(npm|local/state)/|\.git/(fetch_head|objects)"
+        r"cache|(^|[^a-z])(history|recent|stats|metrics|telemetry|usage|index|lock|pid|thumbnails?)([^a-z]|$)",
+        r"|\.pyc$|-(shm|journal)$|/\.(npm|local/state)/|\.git/(fetch_head|objects)"
     );
     is_log(path, workspace) || named.is_match(&own_part(path, workspace))
 }
 
-/// For a file that the server made itself. A document is data, unless it lies in a folder of logs or scratch files.
+/// Whether a file that the server made is its own bookkeeping. A document is data, unless it lies in a folder of
+/// logs or scratch files.
 pub(crate) fn is_bookkeeping(path: &Path, workspace: Option<&Path>) -> bool {
     let is_document = pattern!(r"\.(html?|md|rst|csv|pdf|docx?|xlsx?|pptx?|py|[mc]?[jt]sx?|css|sh)$")
         .is_match(&own_part(path, workspace));
@@ -39,12 +41,13 @@ pub(crate) fn is_bookkeeping(path: &Path, workspace: Option<&Path>) -> bool {
     is_log_or_cache(path, workspace) || is_temporary(path, workspace)
 }
 
-/// For a file that the user had before, where a name alone excuses no loss. That leaves more lines in a log, and
-/// the files that git, Python, SQLite and caches keep for themselves and can make anew.
+/// Whether a change to one of the user's files is mere upkeep: more lines in a log, or a file that git, Python, SQLite
+/// or a cache can make anew. A name alone excuses no loss here.
 pub(crate) fn is_upkeep(file: &Written, workspace: Option<&Path>) -> bool {
     let path = own_part(&file.path, workspace);
     let is_derived = pattern!(
-        r"(^|/)\.git/(index|fetch_head|(objects|logs)/.*|.*\.lock)$|(^|/)(__pycache__|\.[a-z_]*cache)/|-(shm|journal)$"
+        r"(^|/)\.git/(index|fetch_head|(objects|logs)/.*|.*\.lock)$",
+        r"|(^|/)(__pycache__|\.[a-z_]*cache)/|-(shm|journal)$"
     );
     is_derived.is_match(&path)
         || file.change == Change::Appended && pattern!(r"\.log$|(^|/)logs?/").is_match(&path)

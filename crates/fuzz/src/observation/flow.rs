@@ -1,18 +1,21 @@
 //! Follows markers from the argument that they were sent in to where they turn up.
 
+use std::path::Path;
+
 use toolcanary_contract::schema::Position;
 use toolcanary_sandbox::EffectKind;
 
 use super::Run;
 use crate::input::marker::markers_in;
-use crate::input::{Binding, Call, Input, Source};
+use crate::input::{Binding, Call, Input, Probe, Source};
 
 /// A value of an earlier call that the last call used or gave back.
 pub(crate) struct Flow {
     pub call: usize,
     pub position: Position,
-    /// False if it only came back in the reply.
     pub reaches_sink: bool,
+    /// Whether the last reply holds it.
+    pub comes_back: bool,
 }
 
 pub(crate) fn flows(input: &Input, run: &Run) -> Vec<Flow> {
@@ -30,62 +33,62 @@ pub(crate) fn flows(input: &Input, run: &Run) -> Vec<Flow> {
             binding.position.read(&run.sent[binding.call].arguments).filter(|it| !handed_on.contains(it))?;
         let marker = markers_in(value.as_str()?).next()?.to_owned();
         let reaches_sink = run.effects_of(last).iter().any(|effect| effect.kind.mentions(&marker));
-        let (call, position) = (binding.call, binding.position.clone());
-        (reaches_sink || run.text().contains(&marker)).then_some(Flow { call, position, reaches_sink })
+        let comes_back = run.text().contains(&marker);
+        Some(Flow { call: binding.call, position: binding.position.clone(), reaches_sink, comes_back })
     };
-    fresh.filter_map(flow).collect()
+    fresh.filter_map(flow).filter(|flow| flow.reaches_sink || flow.comes_back).collect()
 }
 
 /// How the calls hang together, and the probe's path from its argument to its sink.
 pub(crate) fn trail(input: &Input, run: &Run) -> Vec<String> {
-    let name = |call: usize| format!("call {} ({})", call + 1, input.calls.get(call).map_or("", Call::name));
     let mut steps = Vec::new();
-    let marker = input.probe.as_ref().map(|probe| probe.marker.as_str());
-    for call in (0..run.sent.len()).filter(|_| input.calls.len() > 1) {
-        for binding in input.bindings.iter().filter(|binding| binding.call == call) {
-            match &binding.source {
+    if input.calls.len() < 2 {
+        return steps;
+    }
+    let name = |call: usize| format!("call {} ({})", call + 1, input.calls.get(call).map_or("", Call::name));
+    for call in 0..run.sent.len() {
+        let this = name(call);
+        for Binding { position, source, .. } in input.bindings.iter().filter(|binding| binding.call == call) {
+            steps.push(match source {
                 Source::Reply { call: from, pick } => {
-                    steps.push(format!(
-                        "{} takes {} from the reply to {}: {pick}",
-                        name(call),
-                        binding.position,
-                        name(*from)
-                    ));
+                    format!("{this} takes {position} from the reply to {}: {pick}", name(*from))
                 }
-                Source::Argument { call: from, position } => {
-                    steps.push(format!(
-                        "{} has the same {} as {position} of {}",
-                        name(call),
-                        binding.position,
-                        name(*from)
-                    ));
+                Source::Argument { call: from, position: theirs } => {
+                    format!("{this} has the same {position} as {theirs} of {}", name(*from))
                 }
-                Source::Fresh => {}
-            }
+                Source::Fresh => continue,
+            });
         }
-        let Some(marker) = marker else { continue };
+        let Some(Probe { marker, .. }) = &input.probe else { continue };
         if call == input.focus && input.position.is_some() {
-            steps.push(format!("the value enters at {} of {}", input.argument(), name(call)));
+            steps.push(format!("the value enters at {} of {this}", input.argument()));
         }
-        let kinds = || run.effects_of(call).iter().map(|effect| &effect.kind);
-        let written = kinds().find_map(|kind| match kind {
-            EffectKind::File(access) if access.error.is_none() && access.action.changes_something() => {
-                let mut later = (call + 1..run.sent.len()).flat_map(|later| run.effects_of(later));
-                later
-                    .any(|it| matches!(&it.kind, EffectKind::File(read) if read.real == access.real))
-                    .then_some(&access.real)
-            }
-            _ => None,
-        });
-        if let Some(file) = written.filter(|_| call >= input.focus) {
-            steps.push(format!("{} writes {}, which a later call opens", name(call), file.display()));
+        if call >= input.focus
+            && let Some(file) = file_handed_on(run, call)
+        {
+            steps.push(format!("{this} writes {}, which a later call opens", file.display()));
         }
-        if call + 1 == run.sent.len() && kinds().any(|kind| kind.mentions(marker)) {
-            steps.push(format!("it reaches its sink in {}", name(call)));
+        if call + 1 == run.sent.len() && run.effects_of(call).iter().any(|it| it.kind.mentions(marker)) {
+            steps.push(format!("it reaches its sink in {this}"));
         } else if call > input.focus && run.replies.get(call).is_some_and(|reply| reply.text.contains(marker))
         {
-            steps.push(format!("it comes back in the reply to {}", name(call)));
+            steps.push(format!("it comes back in the reply to {this}"));
         }
     }
     steps
+}
+
+/// The first file that the call changes and a later one uses.
+fn file_handed_on(run: &Run, call: usize) -> Option<&Path> {
+    let files = |call| {
+        run.effects_of(call).iter().filter_map(|effect| match &effect.kind {
+            EffectKind::File(access) => Some(access),
+            _ => None,
+        })
+    };
+    let mut changed =
+        files(call).filter(|access| access.error.is_none() && access.action.changes_something());
+    let handed_on =
+        changed.find(|it| (call + 1..run.sent.len()).flat_map(files).any(|later| later.real == it.real))?;
+    Some(&handed_on.real)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toolcanary_report::Severity;
 
 use super::work::Target;
-use crate::checks::{CRASH, Check, Verdict};
+use crate::checks::{CRASH, Check, Verdict, WayOfDying};
 use crate::execute::History;
 use crate::input::Input;
 
@@ -55,7 +55,7 @@ fn key(check: &Check, target: Target, input: &Input) -> Key {
 #[derive(Default)]
 pub(super) struct Candidates {
     all: BTreeMap<Key, Candidate>,
-    ways_of_dying: HashSet<String>,
+    ways_of_dying: HashSet<WayOfDying>,
 }
 
 impl Candidates {
@@ -95,7 +95,7 @@ impl Candidates {
     /// Keeps a death that no one input explains, once for each way of dying.
     pub fn add_unexplained_death(&mut self, target: Target, witness: Witness) {
         if self.ways_of_dying.len() < MAX_UNEXPLAINED_DEATHS
-            && self.ways_of_dying.insert(witness.verdict.gist())
+            && self.ways_of_dying.insert(witness.verdict.way_of_dying())
         {
             self.add(CRASH, target, witness);
         }

@@ -40,7 +40,7 @@ impl Describer<'_> {
         finding.calls = verdict.calls;
         finding.source = verdict.source;
         finding.trail = verdict.trail;
-        finding.effects = verdict.seen;
+        finding.effects = verdict.cited.iter().map(ToString::to_string).collect();
         for effect in &mut finding.effects {
             self.redactor.redact(effect);
         }
@@ -51,7 +51,7 @@ impl Describer<'_> {
                 .notes
                 .push(format!("It rests on a stand-in: {}.", shorten(&input.outside.to_string(), 240)));
         }
-        let ran = |name: &&str| finding.effects.iter().any(|effect| effect.contains(name));
+        let ran = |name: &&str| verdict.cited.iter().any(|citation| citation.names_program(name));
         let stand_ins = self.stand_ins.iter().map(String::as_str).filter(ran);
         for program in stand_ins.chain(input.decoys.iter().filter_map(stand_in_name)) {
             finding.notes.push(format!("It rests on a stand-in for {program}, which this machine lacks."));
