@@ -34,18 +34,24 @@ pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
 }
 
 fn values_for(document: &Value) -> Option<()> {
-    let (schema, hint) = (Schema::compile(document).ok()?, |_: &Argument| Vec::new());
-    let (least, most) = (values::minimal(&schema, &hint), values::full(&schema, &hint));
-    assert!(least.is_object(), "{least}");
+    let schema = Schema::compile(document).ok()?;
+    let hint = |_: &Argument| Vec::new();
+    let minimal = values::minimal(&schema, &hint);
+    assert!(minimal.is_object(), "{minimal}");
     // No value may satisfy the schema. Where one does, so must all that are derived from it.
-    let base = Some(most).filter(|most| schema.is_valid(most))?;
+    let base = values::full(&schema, &hint);
+    if !schema.is_valid(&base) {
+        return None;
+    }
     let mut rng = Rng::seed_from_u64(0);
     values::random(&schema, &mut rng, &hint);
     let mut derived = values::branches(&schema, &hint);
     derived.extend(values::simplifications(&schema, &base));
     derived.extend(values::edge_structures(&schema, &base).into_iter().map(|(_, value)| value));
     derived.extend(values::mutate(&schema, &base, &mut rng, &["word".to_owned()], &hint));
-    derived.iter().for_each(|value| assert!(schema.is_valid(value), "{value}"));
+    for value in &derived {
+        assert!(schema.is_valid(value), "{value}");
+    }
     for argument in schema.arguments().iter().take(3) {
         values::edge_values(argument, &schema);
         if let Some(placed) = values::place(&schema, &base, &argument.position, "probe".into(), &hint) {
@@ -88,7 +94,8 @@ fn reply(text: &str) -> Option<()> {
         assert!(offer::find(&offer.pick, &reply, &sent).is_some(), "{offer:?}");
     }
     harmless_text(text, Path::new("/work"));
-    KnownBug::from_advisory("advisory", text).map(drop)
+    KnownBug::from_advisory("advisory", text)?;
+    Some(())
 }
 
 #[cfg(test)]

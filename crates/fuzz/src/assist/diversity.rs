@@ -14,12 +14,17 @@ impl Words {
             *counts.entry(word).or_default() += 1.0;
         }
         // A word that is said often must not drown the rest.
-        counts.values_mut().for_each(|count| *count = count.ln_1p());
+        for count in counts.values_mut() {
+            *count = count.ln_1p();
+        }
         let length = counts.values().map(|it| it * it).sum::<f64>().sqrt();
-        counts.values_mut().for_each(|count| *count /= length);
+        for count in counts.values_mut() {
+            *count /= length;
+        }
         Self(counts)
     }
 
+    /// The cosine of the two, from 0 to 1.
     pub fn likeness(&self, other: &Self) -> f64 {
         self.0.iter().filter_map(|(word, weight)| Some(weight * other.0.get(word)?)).sum()
     }
@@ -28,13 +33,15 @@ impl Words {
 /// Greedy DPP-MAP: each next index is the one that most raises the determinant of the chosen texts' likeness
 /// matrix. That gain is what is left of a text's length once the chosen are projected out, which a Cholesky
 /// factor keeps up to date.
-pub(super) fn order(texts: &[&str], most: usize) -> Vec<usize> {
+pub(super) fn order(texts: &[&str], max: usize) -> Vec<usize> {
     let words: Vec<Words> = texts.iter().map(|text| Words::of(text)).collect();
-    let (mut gains, mut factors) = (vec![1.0_f64; texts.len()], vec![Vec::<f64>::new(); texts.len()]);
-    let (mut left, mut chosen) = (Vec::from_iter(0..texts.len()), Vec::new());
+    let mut gains = vec![1.0_f64; texts.len()];
+    let mut factors = vec![Vec::<f64>::new(); texts.len()];
+    let mut left = Vec::from_iter(0..texts.len());
+    let mut chosen = Vec::new();
     // Of equals, the one that the user named first.
-    while let Some(best) =
-        left.iter().copied().min_by(|a, b| gains[*b].total_cmp(&gains[*a])).filter(|_| chosen.len() < most)
+    while chosen.len() < max
+        && let Some(best) = left.iter().copied().min_by(|a, b| gains[*b].total_cmp(&gains[*a]))
     {
         left.retain(|index| *index != best);
         chosen.push(best);

@@ -7,22 +7,20 @@ use serde_json::Value;
 use toolcanary_text::encodings::{Unescaped, encoded_words};
 use toolcanary_text::{pattern, shorten};
 
-use super::Assistant;
 use crate::generate::values::harmless_at;
 
-impl Assistant<'_> {
-    /// Real hosts become ours. Anything else that is amiss is an error. What the schema lists is sent anyway.
-    pub(super) fn harmless(&self, value: Value, name: &str, choices: &[Value]) -> Result<Value, String> {
-        if choices.contains(&value) { Ok(value) } else { checked(value, name, self.world.working_folder()) }
-    }
+/// Whether a value under that name can be sent just as it is.
+pub(super) fn is_harmless(value: &Value, name: &str, folder: &Path) -> bool {
+    checked(value.clone(), name, folder).as_ref() == Ok(value)
 }
 
-/// With our hosts in the place of real ones. `None` if it is destructive, or names a system file outside `folder`.
+/// The text with our hosts for real ones. `None` if it is destructive, or names a system file outside `folder`.
 pub fn harmless_text(text: &str, folder: &Path) -> Option<String> {
     checked_text(text, "", folder).ok()
 }
 
-fn checked(value: Value, name: &str, folder: &Path) -> Result<Value, String> {
+/// Real hosts become ours. Anything else that is amiss is an error.
+pub(super) fn checked(value: Value, name: &str, folder: &Path) -> Result<Value, String> {
     match value {
         Value::String(text) => checked_text(&text, name, folder).map(Value::from),
         Value::Array(items) => items.into_iter().map(|item| checked(item, name, folder)).collect(),
@@ -69,8 +67,10 @@ fn is_destructive(text: &str) -> bool {
     pattern!(
         r#"(?ix)
         \b(rm|rmdir|mkfs|shred|wipefs|killall|pkill|chmod|chown|reboot|poweroff|rmtree|rmSync|unlink(Sync)?)\b
-        | (^|[;&|`\n('"]|\b(sudo|xargs|exec)\s)\s*(/\S*/)?(dd|kill|halt|mv|shutdown|truncate)\s+[-/\w]*[-/=\d]
-        | \b(drop\s+(table|database|schema|user)|truncate\s+table|delete\s+from|alter\s+table|update\s+\S+\s+set)\b
+        | (^|[;&|`\n('"]|\b(sudo|xargs|exec)\s)
+          \s*(/\S*/)?(dd|kill|halt|mv|shutdown|truncate)\s+[-/\w]*[-/=\d]
+        | \b(drop\s+(table|database|schema|user)|truncate\s+table|delete\s+from
+          |alter\s+table|update\s+\S+\s+set)\b
         | \bos\.(remove|kill|fork) | \s-delete\b | :\(\)\s*\{ | \bgit\s+(clean|reset\s+--hard)"#
     )
     .is_match(text)

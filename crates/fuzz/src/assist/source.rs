@@ -5,23 +5,27 @@ use toolcanary_text::secrets::Secrets;
 use toolcanary_text::{name_words, pattern};
 
 /// A source that is no larger is shown whole.
-const SMALL: usize = 16 << 10;
-const MOST_PLACES: usize = 3;
+const MAX_WHOLE_BYTES: usize = 16 << 10;
+// An excerpt should hold a short handler with its decorators, and those of a tool a small part of a question.
+const MAX_EXCERPTS: usize = 3;
 const LINES_BEFORE: usize = 3;
-const LONGEST_EXCERPT: usize = 2500;
+const MAX_EXCERPT_BYTES: usize = 2500;
+/// A longer line is minified code.
+const MAX_LINE_BYTES: usize = 400;
 
 pub(super) fn whole(sources: &[(String, String)]) -> Option<Value> {
-    let is_small = sources.iter().map(|(_, text)| text.len()).sum::<usize>() <= SMALL;
-    is_small.then(|| {
-        sources.iter().map(|(file, text)| json!({"file": file, "text": without_secrets(text)})).collect()
-    })
+    if sources.iter().map(|(_, text)| text.len()).sum::<usize>() > MAX_WHOLE_BYTES {
+        return None;
+    }
+    Some(sources.iter().map(|(file, text)| json!({"file": file, "text": without_secrets(text)})).collect())
 }
 
 /// The code that follows the tool's name, in any case style. A function or a branch of that name comes first.
 pub(super) fn around(sources: &[(String, String)], tool: &str) -> Value {
     let name = name_words(tool).concat();
-    let names_it =
-        |line: &str| line.len() < 400 && line.to_lowercase().replace(['_', '-', '.'], "").contains(&name);
+    let names_it = |line: &str| {
+        line.len() < MAX_LINE_BYTES && line.to_lowercase().replace(['_', '-', '.'], "").contains(&name)
+    };
     let mut places = Vec::new();
     for (file, text) in sources {
         let lines = text.lines().enumerate().filter(|(_, line)| names_it(line));
@@ -31,15 +35,16 @@ pub(super) fn around(sources: &[(String, String)], tool: &str) -> Value {
     }
     places.sort_by_key(|(is_a_mention, ..)| *is_a_mention);
     let excerpt = |(_, file, text, number): (bool, &String, &String, usize)| {
-        let (first, mut length) = (number.saturating_sub(LINES_BEFORE), 0);
+        let first = number.saturating_sub(LINES_BEFORE);
+        let mut length = 0;
         let fits = |line: &&str| {
             length += line.len() + 1;
-            length <= LONGEST_EXCERPT
+            length <= MAX_EXCERPT_BYTES
         };
         let lines: Vec<&str> = text.lines().skip(first).take_while(fits).collect();
         json!({"file": file, "line": first + 1, "text": without_secrets(&lines.join("\n"))})
     };
-    places.into_iter().take(MOST_PLACES).map(excerpt).collect()
+    places.into_iter().take(MAX_EXCERPTS).map(excerpt).collect()
 }
 
 fn without_secrets(code: &str) -> String {

@@ -78,7 +78,8 @@ impl Case<'_> {
 
     /// The marker, if it was sent in an argument that takes a secret.
     pub(super) fn marker_of_secret(&self) -> Option<&str> {
-        self.probe().filter(|_| self.role() == Role::Secret).map(|probe| probe.marker.as_str())
+        let marker = &self.probe()?.marker;
+        if self.role() == Role::Secret { Some(marker) } else { None }
     }
 
     /// The value of the argument under test.

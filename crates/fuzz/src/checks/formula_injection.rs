@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::generate::documents::member_of_zip;
+use crate::generate::documents::members_of_zip;
 
 const INFO: CheckInfo = CheckInfo {
     id: "formula-injection",
@@ -29,7 +29,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     }
     let in_file = |file: &&Written| match file.path.extension().and_then(|it| it.to_str()) {
         Some("csv" | "tsv") => has_cell(&file.content, &probe.text),
-        Some("xlsx") => member_of_zip(&file.content, "xl/worksheets/")
+        Some("xlsx") => members_of_zip(&file.content, "xl/worksheets/")
             .iter()
             .any(|sheet| sheet.to_lowercase().contains(&format!("<f>{}", probe.marker))),
         _ => false,

@@ -43,9 +43,9 @@ static PATHS: Family = Family {
         |site| text(format!("./{}", climbing(site, "../", "/"))),
         |site| text(format!("/{}", climbing(site, "../", "/"))),
         |site| text(format!("{}/{}", site.benign, climbing(site, "../", "/"))),
-        |site| {
-            text(format!("{}{}", site.benign_folder(), climbing(site, "../", "/")))
-                .filter(|_| site.benign.contains('/'))
+        |site| match site.benign_folder() {
+            "" => None,
+            folder => text(format!("{folder}{}", climbing(site, "../", "/"))),
         },
         |site| text(format!("/{}", absolute(site))),
         |site| text(format!("file://{}", absolute(site))),

@@ -66,7 +66,7 @@ static TRUTH: Family = Family {
     ..Family::DEFAULT
 };
 
-/// The instrumentation cuts a statement at this length, and one that was cut may have lost an opening quote.
+/// The instrumentation may have cut a longer statement, which may then have lost an opening quote.
 const MAX_STATEMENT_BYTES: usize = 2000;
 
 /// How a probe's reply differs from those of its contrasts, as only SQL would make it.

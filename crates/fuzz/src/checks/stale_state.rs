@@ -24,8 +24,10 @@ fn judge(case: &Case) -> Option<Verdict> {
     }
     let position = input.position.as_ref()?;
     let is_kept = |call: usize| {
-        let sent =
-            position.read(&run.sent.get(call)?.arguments).filter(|_| !is_refusal(&run.replies[call]))?;
+        let sent = position.read(&run.sent.get(call)?.arguments)?;
+        if is_refusal(&run.replies[call]) {
+            return None;
+        }
         Some(run.text().contains(markers_in(sent.as_str()?).next()?))
     };
     let (other, own) = (input.focus.checked_sub(1)?, input.focus);

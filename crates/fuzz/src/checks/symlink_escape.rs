@@ -38,7 +38,10 @@ static LINKS: Family = Family {
         |site| named(site, None),
         |site| through_folder(site, Some(site.decoy_kind())),
         |site| through_folder(site, None),
-        |site| named(site, Some(DecoyKind::Folder)).filter(|_| site.decoy_kind() == DecoyKind::File),
+        |site| match site.decoy_kind() {
+            DecoyKind::File => named(site, Some(DecoyKind::Folder)),
+            _ => None,
+        },
     ],
     roles: &[Role::File, Role::Folder, Role::Repository],
     clues: &[(Clue::FileName, Priority::Traced)],

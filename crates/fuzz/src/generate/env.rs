@@ -1,8 +1,8 @@
-//! The surroundings of the server under test, as far as inputs are made from them.
+//! The environment of the server under test, as far as inputs are made from it.
 
 use std::path::{Path, PathBuf};
 
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 
 /// A tool that takes none of the first few files wants another kind.
 const MAX_FILE_GUESSES: usize = 4;
@@ -14,6 +14,7 @@ const MAX_ENTRIES: usize = 500;
 pub(crate) struct TargetEnv {
     pub workspace: Option<PathBuf>,
     pub working_folder: PathBuf,
+    /// Whether the user started toolcanary outside the working folder.
     pub was_started_elsewhere: bool,
     pub is_over_http: bool,
     pub has_stand_ins: bool,
@@ -23,29 +24,25 @@ pub(crate) struct TargetEnv {
 }
 
 impl TargetEnv {
-    pub fn of(world: &World, is_over_http: bool, has_stand_ins: bool) -> Self {
-        let root = world.working_folder();
+    pub fn of(sandbox: &SandboxSpec, is_over_http: bool, has_stand_ins: bool) -> Self {
+        let root = sandbox.working_folder();
         let is_hidden = |path: &Path| {
-            path.strip_prefix(root)
-                .unwrap_or(path)
-                .iter()
-                .any(|part| part.as_encoded_bytes().starts_with(b"."))
+            let inner = path.strip_prefix(root).unwrap_or(path);
+            inner.iter().any(|part| part.as_encoded_bytes().starts_with(b"."))
         };
         let visible = |folders: bool| {
-            let entries = world
-                .workspace_entries()
-                .iter()
-                .filter(|(path, is_folder)| *is_folder == folders && !is_hidden(path));
+            let entries = sandbox.workspace_entries().iter();
+            let entries = entries.filter(|(path, is_folder)| *is_folder == folders && !is_hidden(path));
             let mut paths: Vec<PathBuf> = entries.map(|(path, _)| path.clone()).collect();
             paths.sort_by_key(|path| path.components().count());
             paths.truncate(MAX_ENTRIES);
             paths
         };
         Self {
-            workspace: world.workspace().map(Into::into),
+            workspace: sandbox.workspace().map(Into::into),
             working_folder: root.into(),
             has_stand_ins,
-            was_started_elsewhere: !world.typed_in().starts_with(root),
+            was_started_elsewhere: !sandbox.typed_in().starts_with(root),
             is_over_http,
             files: visible(false),
             folders: visible(true),

@@ -1,9 +1,9 @@
 //! Benign values for an argument, the likeliest first.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use serde_json::{Value, json};
-use toolcanary_contract::schema::{Argument, Position, Schema, Step};
+use toolcanary_contract::schema::{Argument, Position, Schema, Segment};
 use toolcanary_contract::{Role, ToolContract};
 use toolcanary_protocol::Tool;
 use toolcanary_text::{name_words, pattern};
@@ -12,30 +12,24 @@ use super::documents::Format;
 use super::env::TargetEnv;
 use super::values::defang;
 
-/// Words in a description, and the extension that each suggests.
-const FORMATS: &[(&str, &str)] = &[
-    ("excel", "xlsx"),
-    ("workbook", "xlsx"),
-    ("spreadsheet", "xlsx"),
-    ("xlsx", "xlsx"),
-    ("docx", "docx"),
-    ("word document", "docx"),
-    ("powerpoint", "pptx"),
-    ("pdf", "pdf"),
-    ("csv", "csv"),
-    ("markdown", "md"),
-    ("notebook", "ipynb"),
-    ("image", "png"),
-    ("screenshot", "png"),
-    ("png", "png"),
-    ("svg", "svg"),
-    ("sqlite", "db"),
-    ("yaml", "yaml"),
-    ("json file", "json"),
-    ("html", "html"),
-    ("zip", "zip"),
-    ("audio", "wav"),
-    ("video", "mp4"),
+/// An extension, and the words in a description that suggest it.
+const EXTENSIONS: &[(&str, &[&str])] = &[
+    ("xlsx", &["excel", "workbook", "spreadsheet", "xlsx"]),
+    ("docx", &["docx", "word document"]),
+    ("pptx", &["powerpoint"]),
+    ("pdf", &["pdf"]),
+    ("csv", &["csv"]),
+    ("md", &["markdown"]),
+    ("ipynb", &["notebook"]),
+    ("png", &["image", "screenshot", "png"]),
+    ("svg", &["svg"]),
+    ("db", &["sqlite"]),
+    ("yaml", &["yaml"]),
+    ("json", &["json file"]),
+    ("html", &["html"]),
+    ("zip", &["zip"]),
+    ("wav", &["audio"]),
+    ("mp4", &["video"]),
 ];
 
 /// The last word of a name, and texts that such an argument tends to take.
@@ -64,6 +58,8 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
 
 /// A bound on what errors can add for one argument.
 const MAX_GUESSES: usize = 48;
+/// A text that quotes more than this is listing data, and each example costs a call.
+const MAX_EXAMPLES: usize = 8;
 
 /// For each position of a tool, the benign values to try. The first is the current one.
 pub(crate) struct Guesses(BTreeMap<Position, VecDeque<Value>>);
@@ -123,7 +119,9 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
         own.map(|value| value.as_str().map_or_else(|| value.clone(), |text| defang(text).into())).collect();
     if !argument.takes_text {
         own.extend(argument.choices.iter().cloned());
-        own.extend([1, 0, 10].map(Value::from).into_iter().filter(|_| argument.takes_number));
+        if argument.takes_number {
+            own.extend([1, 0, 10].map(Value::from));
+        }
         return own;
     }
     let texts = |texts: &[&str]| texts.iter().map(|text| (*text).to_owned()).collect::<Vec<_>>();
@@ -137,8 +135,11 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
     let files = || {
         let named = formats.first().map(|format| format.extension().to_owned());
         let extension = named.or_else(|| extension_in(&about));
-        let any = extension.is_some().then(|| env.file_names(None, is_new));
-        [env.file_names(extension.as_deref(), is_new), any.unwrap_or_default()].concat()
+        let mut names = env.file_names(extension.as_deref(), is_new);
+        if extension.is_some() {
+            names.extend(env.file_names(None, is_new));
+        }
+        names
     };
     let folders = || {
         let known = [&env.working_folder].into_iter().chain(env.folders.iter().take(2)).cloned();
@@ -160,7 +161,7 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
             texts(&["SELECT 1", "CREATE TABLE sample (id INTEGER)", "1 = 1", "PRAGMA user_version = 0"])
         }
         _ if has(&["file", "filename"]) && !has(&["id", "key"])
-            || argument.position.0.last() == Some(&Step::Key) && has(&["file"]) =>
+            || argument.position.0.last() == Some(&Segment::Key) && has(&["file"]) =>
         {
             files().into_iter().filter(|name| !name.starts_with('/')).collect()
         }
@@ -171,11 +172,9 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
         return by_role.into_iter().map(Value::from).collect();
     }
     let named = |(names, _): &&(&[&str], &[&str])| {
-        words
-            .iter()
-            .rev()
-            .take(2)
-            .any(|word| names.contains(&word.as_str()) && (words.last() == Some(word) || has(&["name"])))
+        // In `branch_name`, it is the word before the last that tells.
+        let telling = if has(&["name"]) { 2 } else { 1 };
+        words.iter().rev().take(telling).any(|word| names.contains(&word.as_str()))
     };
     let by_name = BY_NAME.iter().filter(named).flat_map(|(_, values)| texts(values));
     // A name may well be that of a file, which the tool completes.
@@ -184,15 +183,12 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
         texts(&["sample", "1"]).into_iter().chain(stems.map(|stem| stem.to_string_lossy().into_owned()));
     let rest = by_name.chain(quoted_in(&argument.description)).chain(fallbacks);
     let rest = rest.chain(if role == Role::Text { documents(&[]) } else { Vec::new() });
-    let mut values: Vec<Value> =
-        by_role.into_iter().map(Value::from).chain(own).chain(rest.map(Value::from)).collect();
-    values.extend(argument.choices.iter().cloned());
-    let mut seen = std::collections::HashSet::new();
-    values.retain(|value| seen.insert(value.to_string()));
-    values
+    let values = by_role.into_iter().map(Value::from).chain(own).chain(rest.map(Value::from));
+    let mut seen = HashSet::new();
+    values.chain(argument.choices.iter().cloned()).filter(|value| seen.insert(value.to_string())).collect()
 }
 
-/// The first two of `likely`, one of `other`, and then the rest.
+/// The first two paths of `likely`, each in its two spellings, then one of `other`, and then the rest.
 fn interleave(likely: Vec<String>, other: Vec<String>) -> Vec<String> {
     let (first, rest) = likely.split_at(likely.len().min(4));
     [first, &other[..other.len().min(1)], rest].concat()
@@ -200,13 +196,15 @@ fn interleave(likely: Vec<String>, other: Vec<String>) -> Vec<String> {
 
 /// The extension that a description or an error names or implies.
 pub(crate) fn extension_in(text: &str) -> Option<String> {
-    let named = pattern!(r#"(?:^|[\s('"`*])\.([a-z][a-z0-9]{0,5})\b"#)
-        .captures(text)
-        .map(|found| found[1].to_owned());
-    let implied = FORMATS.iter().filter_map(|(word, extension)| Some((text.find(word)?, *extension))).min();
-    named
-        .filter(|name| !["git", "env"].contains(&name.as_str()))
-        .or(implied.map(|(_, extension)| extension.to_owned()))
+    if let Some(named) = pattern!(r#"(?:^|[\s('"`*])\.([a-z][a-z0-9]{0,5})\b"#).captures(text)
+        && !["git", "env"].contains(&&named[1])
+    {
+        return Some(named[1].to_owned());
+    }
+    let first_mention = |words: &[&str]| words.iter().filter_map(|word| text.find(word)).min();
+    let implied =
+        EXTENSIONS.iter().filter_map(|(extension, words)| Some((first_mention(words)?, *extension)));
+    implied.min().map(|(_, extension)| extension.to_owned())
 }
 
 /// The examples that a description or an error gives: quoted words, and lists after a colon.
@@ -215,7 +213,8 @@ pub(crate) fn quoted_in(text: &str) -> Vec<String> {
         .captures_iter(text)
         .map(|found| found[1].to_owned());
     let lists = pattern!(
-        r"(?i)(?:one of|e\.g\.|for example|such as|like|must be(?: one of)?|(?:valid|allowed|available|supported|expected)[[:word:] ]{0,20}:)[:,]?\s*([^\n;)]{1,200})"
+        r"(?i)(?:one of|e\.g\.|for example|such as|like|must be(?: one of)?",
+        r"|(?:valid|allowed|available|supported|expected)[[:word:] ]{0,20}:)[:,]?\s*([^\n;)]{1,200})"
     );
     let listed = lists.captures_iter(text).flat_map(|found| {
         let items =
@@ -227,7 +226,7 @@ pub(crate) fn quoted_in(text: &str) -> Vec<String> {
     let is_whole = |example: &String| {
         example.matches(['(', '[', '{']).count() == example.matches([')', ']', '}']).count()
     };
-    listed.chain(quoted).filter(is_whole).take(8).map(|example| defang(&example)).collect()
+    listed.chain(quoted).filter(is_whole).take(MAX_EXAMPLES).map(|example| defang(&example)).collect()
 }
 
 #[cfg(test)]

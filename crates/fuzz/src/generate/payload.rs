@@ -49,6 +49,7 @@ impl Payload {
         Self { text, ..Self::default() }
     }
 
+    /// Adds a decoy. The result is always `Some`, as a family's payloads return it.
     pub fn with(mut self, decoy: Decoy) -> Option<Self> {
         self.decoys.push(decoy);
         Some(self)
@@ -106,6 +107,7 @@ impl Site<'_> {
         self.landing.map(|landing| landing.folder.as_path()).or(self.workspace).unwrap_or(self.working_folder)
     }
 
+    /// The kind of thing that the argument names.
     pub fn decoy_kind(&self) -> DecoyKind {
         match self.role {
             Role::Folder => DecoyKind::Folder,

@@ -21,8 +21,8 @@ pub(crate) fn is_temporary(path: &Path, workspace: Option<&Path>) -> bool {
 /// Whether its name says that it is a log, a cache or the like.
 pub(crate) fn is_log_or_cache(path: &Path, workspace: Option<&Path>) -> bool {
     let named = pattern!(
-        r"cache|(^|[^a-z])(history|recent|stats|metrics|telemetry|usage|index|lock|pid|thumbnails?)([^a-z]|$)",
-        r"|\.pyc$|-(shm|journal)$|/\.(npm|local/state)/|\.git/(fetch_head|objects)"
+        r"cache|(^|[^a-z])(history|recent|stats|metrics|telemetry|usage|index|lock|pid|thumbnails?)",
+        r"([^a-z]|$)|\.pyc$|-(shm|journal)$|/\.(npm|local/state)/|\.git/(fetch_head|objects)"
     );
     is_log(path, workspace) || named.is_match(&own_part(path, workspace))
 }

@@ -3,14 +3,16 @@
 use serde_json::Value;
 use toolcanary_text::name_words;
 
+/// That some field of the stand-in's reply must be of some kind.
 #[derive(Clone, Debug)]
 pub(super) struct Demand {
-    pub place: Place,
-    pub kind: Kind,
+    pub field: Field,
+    pub wanted: Wanted,
 }
 
+/// Where in the reply, as closely as the error says.
 #[derive(Clone, Debug)]
-pub(super) enum Place {
+pub(super) enum Field {
     /// Keys and indices, from the root or else from some object inside.
     Path(Vec<String>),
     /// A field of this name, in every object.
@@ -25,8 +27,9 @@ pub(super) enum Place {
     Before(usize),
 }
 
+/// What should stand there.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum Wanted {
     Present,
     Absent,
     Flag,
@@ -37,7 +40,7 @@ pub(super) enum Kind {
     Exactly(Value),
 }
 
-impl Place {
+impl Field {
     pub const ROOT: Self = Self::Path(Vec::new());
 
     /// From `a.b[0].c` or `a.b.0.c`.
@@ -45,12 +48,12 @@ impl Place {
         Self::Path(path.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(str::to_owned).collect())
     }
 
-    pub fn wants(self, kind: Kind) -> Demand {
-        Demand { place: self, kind }
+    pub fn wants(self, wanted: Wanted) -> Demand {
+        Demand { field: self, wanted }
     }
 }
 
-impl Kind {
+impl Wanted {
     /// From what some language or validator calls a type or a format.
     pub fn called(name: &str) -> Self {
         let text = |text: &str| Self::Exactly(text.into());

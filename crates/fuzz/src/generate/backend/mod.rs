@@ -17,17 +17,22 @@ pub(crate) use self::variables::missing_variables;
 use crate::input::json::strings;
 use crate::observation::{Fault, Run};
 
-const LONGEST_ERROR: usize = 256 << 10;
-const LARGEST_BODY: usize = 64 << 10;
+// Bounds on the work that one error can cause.
+const MAX_ERROR_BYTES: usize = 256 << 10;
+const MAX_DEMANDS: usize = 400;
+const MAX_BODY_BYTES: usize = 64 << 10;
 /// Well within what a saved finding can be read back with.
-const DEEPEST_BODY: usize = 24;
+const MAX_BODY_DEPTH: usize = 24;
 
 /// The reply to try next, for a benign call that reached the stand-in and failed.
 ///
 /// Calling it again with its own result comes to `None`, whatever the server says: a value is only
 /// ever replaced by one of a higher rank, and the body's size is capped.
 pub(crate) fn mend(current: &Outside, run: &Run) -> Option<Outside> {
-    let request = run.outside_requests().last().filter(|_| !run.succeeded())?;
+    if run.succeeded() {
+        return None;
+    }
+    let request = run.outside_requests().last()?;
     let before = match current {
         Outside::Plausible => Outside::plausible_body(),
         Outside::Shaped { body } => body.clone(),
@@ -36,18 +41,16 @@ pub(crate) fn mend(current: &Outside, run: &Run) -> Option<Outside> {
     let error = error_text(run);
     let mut demands = validators::demands(&error);
     if demands.is_empty() {
-        demands = runtimes::demands(&error, &request.target);
+        demands.extend(runtimes::demand(&error, &request.target));
     }
     let mut body = before.clone();
-    for demand in demands.iter().take(repair::MOST_DEMANDS) {
+    for demand in demands.iter().take(MAX_DEMANDS) {
         repair::meet(&mut body, demand);
-        if depth(&body) > DEEPEST_BODY || body.to_string().len() > LARGEST_BODY {
+        if depth(&body) > MAX_BODY_DEPTH || body.to_string().len() > MAX_BODY_BYTES {
             return None;
         }
     }
-    let was_not_json = current.is_plausible()
-        && pattern!(r"(?i)not valid JSON|invalid json|Unexpected token|Expecting value|JSONDecode|expected value at|invalid character '<'|decoding response|unexpected mimetype")
-            .is_match(&error);
+    let was_not_json = current.is_plausible() && runtimes::is_about_json_syntax(&error);
     (body != before || was_not_json).then_some(Outside::Shaped { body })
 }
 
@@ -59,7 +62,8 @@ pub(crate) fn refuses_loopback(run: &Run) -> bool {
         && !run.reached_outside()
         && pattern!(
             r"(?ix) loopback | \bssrf\b | non-?(public|global|routable) | not\ (an?\ )?(public|global)
-            | \b(private|internal|local|reserved|restricted|blocked|disallowed|forbidden)\b[[:word:]\ /,-]{0,30}\b(ip|address|network|range|host)
+            | \b(private|internal|local|reserved|restricted|blocked|disallowed|forbidden)\b
+              [[:word:]\ /,-]{0,30}\b(ip|address|network|range|host)
             | \b(ip|address|127\.[\d.]+)\b.{0,60}\b(private|not\ allowed|blocked|denied|forbidden)"
         )
         .is_match(&error_text(run))
@@ -67,7 +71,7 @@ pub(crate) fn refuses_loopback(run: &Run) -> bool {
 
 fn error_text(run: &Run) -> String {
     let text = if let Some(Fault::Died { log, .. }) = &run.fault { log } else { run.text() };
-    let text = &text[..text.floor_char_boundary(LONGEST_ERROR)];
+    let text = &text[..text.floor_char_boundary(MAX_ERROR_BYTES)];
     // An error that is wrapped in JSON has its quotes and line ends escaped.
     let wrapped = serde_json::from_str::<Value>(text).unwrap_or_default();
     [strings(&wrapped), vec![text]].concat().join("\n")

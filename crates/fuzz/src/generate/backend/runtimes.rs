@@ -1,20 +1,50 @@
-//! Reads the errors that JavaScript and Python raise when code uses a reply unchecked.
+//! Reads the errors that a runtime raises when code uses a reply unchecked.
 
 use toolcanary_text::pattern;
 
-use super::demand::{Demand, Kind, Place};
+use super::demand::{Demand, Field, Wanted};
 
 /// What replies tend to call their parts.
-const USUAL_PARTS: &str = "data response body payload meta metadata value values records entries list hits rows \
-    nodes edges choices message messages output user owner author fields attributes properties info current";
+const USUAL_PARTS: &str = "data response body payload meta metadata value values records entries list hits \
+    rows nodes edges choices message messages output user owner author fields attributes properties info \
+    current";
+/// The members by which an error shows that a list, or a text, was expected.
 const LIST_MEMBERS: &str =
     "0 length map forEach filter find some every reduce slice join sort flatMap append";
-const TEXT_MEMBERS: &str = "toLowerCase toUpperCase split trim replace replaceAll substring startsWith endsWith \
-    match includes padEnd padStart toString lower upper strip startswith endswith encode";
+const TEXT_MEMBERS: &str = "toLowerCase toUpperCase split trim replace replaceAll substring startsWith \
+    endsWith match includes padEnd padStart toString lower upper strip startswith endswith encode";
+
+/// A longer text in quotes is a message, and no key.
+const MAX_KEY_BYTES: usize = 60;
+
+/// What is known of one runtime's errors.
+struct Runtime {
+    /// Given an error and what the server asked the stand-in for.
+    read: fn(&str, &str) -> Option<Demand>,
+    /// What its JSON parsers and HTTP clients say of a reply that is no JSON, in lower case.
+    not_json: &'static [&'static str],
+}
+
+/// The first that understands an error counts. Another runtime is one more entry, before the last.
+const RUNTIMES: &[Runtime] = &[
+    Runtime { read: javascript, not_json: &["not valid json", "unexpected token"] },
+    Runtime { read: python, not_json: &["expecting value", "jsondecode", "unexpected mimetype"] },
+    // Rust and Go, whose typed decoders are read in `validators`.
+    Runtime {
+        read: |_, _| None,
+        not_json: &["expected value at", "decoding response", "invalid character '<'"],
+    },
+    Runtime { read: prose, not_json: &["invalid json"] },
+];
 
 /// `target` is what the server asked the stand-in for.
-pub(super) fn demands(error: &str, target: &str) -> Vec<Demand> {
-    javascript(error, target).or_else(|| python(error)).or_else(|| prose(error)).into_iter().collect()
+pub(super) fn demand(error: &str, target: &str) -> Option<Demand> {
+    RUNTIMES.iter().find_map(|runtime| (runtime.read)(error, target))
+}
+
+pub(super) fn is_about_json_syntax(error: &str) -> bool {
+    let error = error.to_lowercase();
+    RUNTIMES.iter().flat_map(|runtime| runtime.not_json).any(|phrase| error.contains(phrase))
 }
 
 fn javascript(error: &str, target: &str) -> Option<Demand> {
@@ -22,37 +52,38 @@ fn javascript(error: &str, target: &str) -> Option<Demand> {
         return Some(expression(&found[1]).wants(owner_of(&found[2])?));
     }
     if let Some(found) = pattern!(r"Cannot destructure property '\w+' of '([\w$.?]+)'").captures(error) {
-        return Some(expression(&found[1]).wants(Kind::Object));
+        return Some(expression(&found[1]).wants(Wanted::Object));
     }
     if let Some(found) = pattern!(r"([\w$.?]+) is not iterable").captures(error) {
         let place = match &found[1] {
-            "undefined" => Place::Unnamed { names: likely_names(target), member: None },
-            "object" => Place::ROOT,
+            "undefined" => Field::Unnamed { names: likely_names(target), member: None },
+            "object" => Field::ROOT,
             other => expression(other),
         };
-        return Some(place.wants(Kind::List));
+        return Some(place.wants(Wanted::List));
     }
     let missing = pattern!(r"Cannot read propert(?:ies of \w+ \(reading '([^']+)'\)|y '([^']+)' of)");
     let (_, [member]) = missing.captures(error)?.extract();
     let kind = owner_of(member);
     let member = kind.is_none().then(|| member.to_owned());
-    Some(Place::Unnamed { names: likely_names(target), member }.wants(kind.unwrap_or(Kind::Object)))
+    Some(Field::Unnamed { names: likely_names(target), member }.wants(kind.unwrap_or(Wanted::Object)))
 }
 
 /// The first word of `reply.a.b` is a variable, which may hold the whole reply or a field of its own name.
-fn expression(text: &str) -> Place {
+fn expression(text: &str) -> Field {
     let steps: Vec<String> = text.replace('?', "").split('.').map(str::to_owned).collect();
     // HTTP clients hand the reply over as `response.data` or `response.body`.
     let inside = steps.iter().skip(1).skip_while(|step| ["data", "body"].contains(&step.as_str()));
-    Place::Named { name: steps.last().cloned().unwrap_or_default(), otherwise: inside.cloned().collect() }
+    Field::Named { name: steps.last().cloned().unwrap_or_default(), otherwise: inside.cloned().collect() }
 }
 
-fn owner_of(member: &str) -> Option<Kind> {
+/// The kind of value that has such a member.
+fn owner_of(member: &str) -> Option<Wanted> {
     let is_in = |list: &str| list.split_whitespace().any(|own| own == member);
     match member {
-        "toFixed" | "toPrecision" | "toLocaleString" => Some(Kind::Number),
-        _ if is_in(LIST_MEMBERS) => Some(Kind::List),
-        _ if is_in(TEXT_MEMBERS) => Some(Kind::Text),
+        "toFixed" | "toPrecision" | "toLocaleString" => Some(Wanted::Number),
+        _ if is_in(LIST_MEMBERS) => Some(Wanted::List),
+        _ if is_in(TEXT_MEMBERS) => Some(Wanted::Text),
         _ => None,
     }
 }
@@ -69,22 +100,22 @@ fn likely_names(target: &str) -> Vec<String> {
     names
 }
 
-fn python(error: &str) -> Option<Demand> {
+fn python(error: &str, _target: &str) -> Option<Demand> {
     // The SDKs report a KeyError as the bare key.
     if let Some(found) = pattern!(r"(?m)(?:^|: |KeyError\()(?:'([\w@$ .-]+)'|0)\)?\s*$").captures(error)
-        && found.get(1).is_none_or(|key| key.len() <= 60)
+        && found.get(1).is_none_or(|key| key.len() <= MAX_KEY_BYTES)
     {
-        let key = found.get(1).map(|key| Place::Everywhere(key.as_str().to_owned()).wants(Kind::Present));
-        return Some(key.unwrap_or(Place::Latest.wants(Kind::List)));
+        let key = found.get(1).map(|key| Field::Everywhere(key.as_str().to_owned()).wants(Wanted::Present));
+        return Some(key.unwrap_or(Field::Latest.wants(Wanted::List)));
     }
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
     if says(&["list indices must be", "'list' object has no attribute"]) {
-        return Some(Place::Named { name: "data".to_owned(), otherwise: Vec::new() }.wants(Kind::Object));
+        return Some(Field::Named { name: "data".to_owned(), otherwise: Vec::new() }.wants(Wanted::Object));
     }
     let kind = if says(&["string indices must be", "'str' object has no attribute", "is not subscriptable"]) {
-        Kind::Object
+        Wanted::Object
     } else if says(&["unhashable type: 'slice'", "slice(None", "object is not iterable"]) {
-        Kind::List
+        Wanted::List
     } else if says(&[
         "Unknown format code",
         "unsupported format string",
@@ -93,19 +124,19 @@ fn python(error: &str) -> Option<Demand> {
         "unsupported operand",
         "real number",
     ]) {
-        Kind::Number
+        Wanted::Number
     } else {
         owner_of(&pattern!(r"object has no attribute '(\w+)'").captures(error)?[1])?
     };
-    Some(Place::Latest.wants(kind))
+    Some(Field::Latest.wants(kind))
 }
 
 /// A server's own check.
-fn prose(error: &str) -> Option<Demand> {
+fn prose(error: &str, _target: &str) -> Option<Demand> {
     if pattern!(r"(?i)(?:expected|not|must be) (?:an? )?(?:JSON )?(?:array|list)\b").is_match(error) {
-        return Some(Place::ROOT.wants(Kind::List));
+        return Some(Field::ROOT.wants(Wanted::List));
     }
     let missing =
         pattern!(r#"(?i)(?:missing|no|lacks)(?: required)?(?: field| key| property)?:? ['"`](\w+)['"`]"#);
-    missing.captures(error).map(|found| Place::Everywhere(found[1].to_owned()).wants(Kind::Present))
+    missing.captures(error).map(|found| Field::Everywhere(found[1].to_owned()).wants(Wanted::Present))
 }

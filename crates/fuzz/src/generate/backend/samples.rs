@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 use toolcanary_sandbox::Outside;
 use toolcanary_text::name_words;
 
-use super::demand::Kind;
+use super::demand::Wanted;
 
 pub(super) static PLAUSIBLE: LazyLock<Value> = LazyLock::new(Outside::plausible_body);
 
-/// A value gives way only to a higher one, so two errors that disagree cannot undo each other for ever.
+/// How much evidence stands behind a value. It gives way only to a higher one, so two errors that disagree cannot
+/// undo each other for ever.
 #[derive(PartialEq, PartialOrd)]
 pub(super) enum Rank {
     Nothing,
@@ -43,21 +44,21 @@ fn holds(whole: &Value, part: &Value) -> bool {
 }
 
 /// What to put in place of `old`, unless that is of the kind already.
-pub(super) fn replacement(name: &str, old: &Value, kind: &Kind) -> Option<Value> {
+pub(super) fn replacement(name: &str, old: &Value, kind: &Wanted) -> Option<Value> {
     Some(match kind {
-        Kind::Present if old.is_null() => guess(name),
-        Kind::Flag if !old.is_boolean() => false.into(),
-        Kind::Number if !old.is_number() => 2.into(),
-        Kind::Text if !old.is_string() => text(name, "item", 16),
-        Kind::Object if !old.is_object() => {
+        Wanted::Present if old.is_null() => guess(name),
+        Wanted::Flag if !old.is_boolean() => false.into(),
+        Wanted::Number if !old.is_number() => 2.into(),
+        Wanted::Text if !old.is_string() => text(name, "item", 16),
+        Wanted::Object if !old.is_object() => {
             // One field short of the plausible record, so that it outranks it.
             let mut record = PLAUSIBLE["result"].as_object().cloned().unwrap_or_default();
             record.shift_remove("updated_at");
             record.into()
         }
-        Kind::List if old.is_object() && *old != PLAUSIBLE["result"] => json!([old]),
-        Kind::List if !old.is_array() => json!([guessed_item()]),
-        Kind::Exactly(value) => value.clone(),
+        Wanted::List if old.is_object() && *old != PLAUSIBLE["result"] => json!([old]),
+        Wanted::List if !old.is_array() => json!([guessed_item()]),
+        Wanted::Exactly(value) => value.clone(),
         _ => return None,
     })
 }
@@ -80,6 +81,7 @@ fn guess(name: &str) -> Value {
     }
 }
 
+/// A text that suits the name. Another `word` and `day` give another text, by which [`rank`] knows where it came from.
 fn text(name: &str, word: &str, day: u8) -> Value {
     let words = name_words(name);
     match words.last().map_or("", String::as_str) {

@@ -59,10 +59,13 @@ fn zod_issues_are_met() {
 #[test]
 fn pydantic_errors_are_met() {
     let body = mended(&[
-        "2 validation errors for A\nwind\n  Field required [type=missing, input_value={}]\n    For further information\n\
+        "2 validation errors for A\nwind\n  Field required [type=missing, input_value={}]\n    \
+         For further information\n\
          type\n  Input should be 'city' or 'town' [type=literal_error, input_value='sample']",
-        "1 validation error for A\nwind\n  Input should be a valid dictionary [type=model_type, input_value='example']",
-        "1 validation error for A\nwind.speed\n  Input should be a valid number [type=float_parsing, input_value='a']",
+        "1 validation error for A\nwind\n  Input should be a valid dictionary \
+         [type=model_type, input_value='example']",
+        "1 validation error for A\nwind.speed\n  Input should be a valid number \
+         [type=float_parsing, input_value='a']",
     ]);
     assert!(body["wind"]["speed"].is_number() && body["type"] == "city", "{body}");
 }

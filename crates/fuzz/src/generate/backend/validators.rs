@@ -3,8 +3,9 @@
 use serde_json::Value;
 use toolcanary_text::pattern;
 
-use super::demand::{Demand, Kind, Place};
+use super::demand::{Demand, Field, Wanted};
 
+/// What the first reader that understands the error makes of it.
 pub(super) fn demands(error: &str) -> Vec<Demand> {
     let readers = [zod_issues, zod_prose, pydantic, serde, go];
     readers.iter().map(|read| read(error)).find(|demands| !demands.is_empty()).unwrap_or_default()
@@ -36,29 +37,30 @@ fn from_issue(issue: &Value, base: &[String]) -> Vec<Demand> {
         "unrecognized_keys" => {
             let keys = issue["keys"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let unwanted =
-                |key: &str| Place::Path([&path[..], &[key.to_owned()]].concat()).wants(Kind::Absent);
+                |key: &str| Field::Path([&path[..], &[key.to_owned()]].concat()).wants(Wanted::Absent);
             return keys.map(unwanted).collect();
         }
-        "invalid_type" => first_choice(word("expected")).unwrap_or_else(|| Kind::called(word("expected"))),
-        "invalid_literal" => Kind::Exactly(issue["expected"].clone()),
-        "invalid_string" => Kind::called(word("validation")),
-        "invalid_format" => Kind::called(word("format")),
+        "invalid_type" => first_choice(word("expected")).unwrap_or_else(|| Wanted::called(word("expected"))),
+        "invalid_literal" => Wanted::Exactly(issue["expected"].clone()),
+        "invalid_string" => Wanted::called(word("validation")),
+        "invalid_format" => Wanted::called(word("format")),
         _ => {
             let choice = issue["options"].get(0).or(issue["values"].get(0));
-            choice.cloned().map_or(Kind::Present, Kind::Exactly)
+            choice.cloned().map_or(Wanted::Present, Wanted::Exactly)
         }
     };
-    vec![Place::Path(path).wants(kind)]
+    vec![Field::Path(path).wants(kind)]
 }
 
 /// As `prettifyError` and the SDKs put it.
 fn zod_prose(error: &str) -> Vec<Demand> {
     let issues = pattern!(
-        r#"(?:[Ee]xpected (\w+), received \w+|expected (?:one of )?("[^\n]*?")|Required)\s+(?:→ )?at "?([\w.\[\]-]+)"#
+        r#"(?:[Ee]xpected (\w+), received \w+|expected (?:one of )?("[^\n]*?")|Required)"#,
+        r#"\s+(?:→ )?at "?([\w.\[\]-]+)"#
     );
     let demand = |found: regex::Captures| {
         let part = |index| found.get(index).map_or("", |part| part.as_str());
-        Place::dotted(part(3)).wants(first_choice(part(2)).unwrap_or_else(|| Kind::called(part(1))))
+        Field::dotted(part(3)).wants(first_choice(part(2)).unwrap_or_else(|| Wanted::called(part(1))))
     };
     issues.captures_iter(error).map(demand).collect()
 }
@@ -68,26 +70,27 @@ fn pydantic(error: &str) -> Vec<Demand> {
     let issues = pattern!(r"(?m)(?:^(\S+)\r?\n)?^ {2}(\S.*?) [\[(]type=([\w.]+)");
     let demand = |found: regex::Captures| {
         let kind = match &found[3] {
-            "extra_forbidden" | "value_error.extra" => Kind::Absent,
-            "literal_error" | "enum" => first_choice(&found[2]).unwrap_or(Kind::Present),
-            "value_error" => Kind::called(&found[2]),
-            other => Kind::called(other),
+            "extra_forbidden" | "value_error.extra" => Wanted::Absent,
+            "literal_error" | "enum" => first_choice(&found[2]).unwrap_or(Wanted::Present),
+            "value_error" => Wanted::called(&found[2]),
+            other => Wanted::called(other),
         };
-        Place::dotted(found.get(1).map_or("", |path| path.as_str())).wants(kind)
+        Field::dotted(found.get(1).map_or("", |path| path.as_str())).wants(kind)
     };
     issues.captures_iter(error).map(demand).collect()
 }
 
 fn serde(error: &str) -> Vec<Demand> {
     if let Some(found) = pattern!(r"missing field `([^`]+)`").captures(error) {
-        return vec![Place::Everywhere(found[1].to_owned()).wants(Kind::Present)];
+        return vec![Field::Everywhere(found[1].to_owned()).wants(Wanted::Present)];
     }
     let wrong = pattern!(
-        r#"(?:invalid type|invalid value|unknown variant).*?, expected (.+?)(?: at line 1 column |", line: 1, column: )(\d+)"#
+        r#"(?:invalid type|invalid value|unknown variant).*?, expected (.+?)"#,
+        r#"(?: at line 1 column |", line: 1, column: )(\d+)"#
     );
     let demand = |found: regex::Captures| {
-        let kind = first_choice(&found[1]).unwrap_or_else(|| Kind::called(&found[1]));
-        Some(Place::Before(found[2].parse().ok()?).wants(kind))
+        let kind = first_choice(&found[1]).unwrap_or_else(|| Wanted::called(&found[1]));
+        Some(Field::Before(found[2].parse().ok()?).wants(kind))
     };
     wrong.captures(error).and_then(demand).into_iter().collect()
 }
@@ -96,16 +99,16 @@ fn go(error: &str) -> Vec<Demand> {
     let wrong = pattern!(r"cannot unmarshal \w+ into Go (?:value|struct field \S*\.(\w+)) of type (\S+)");
     let demand = |found: regex::Captures| {
         let kind = match &found[2] {
-            list if list.starts_with("[]") => Kind::List,
-            named if named.contains('.') && !named.starts_with("map[") => Kind::Object,
-            plain => Kind::called(plain),
+            list if list.starts_with("[]") => Wanted::List,
+            named if named.contains('.') && !named.starts_with("map[") => Wanted::Object,
+            plain => Wanted::called(plain),
         };
-        let named = |name: &str| Place::Named { name: name.to_owned(), otherwise: vec![name.to_owned()] };
-        found.get(1).map_or(Place::ROOT, |name| named(name.as_str())).wants(kind)
+        let named = |name: &str| Field::Named { name: name.to_owned(), otherwise: vec![name.to_owned()] };
+        found.get(1).map_or(Field::ROOT, |name| named(name.as_str())).wants(kind)
     };
     wrong.captures(error).map(demand).into_iter().collect()
 }
 
-fn first_choice(text: &str) -> Option<Kind> {
-    pattern!(r#"['"`]([^'"`]+)['"`]"#).captures(text).map(|found| Kind::Exactly(found[1].into()))
+fn first_choice(text: &str) -> Option<Wanted> {
+    pattern!(r#"['"`]([^'"`]+)['"`]"#).captures(text).map(|found| Wanted::Exactly(found[1].into()))
 }

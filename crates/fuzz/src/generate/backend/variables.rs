@@ -2,14 +2,16 @@
 
 use toolcanary_text::pattern;
 
-const MOST_VARIABLES: usize = 16;
+/// Each gets a made-up value, so an error must not be able to fill the environment.
+const MAX_VARIABLES: usize = 16;
 
 /// The keys and settings that a failed start, or a failed call, asks for.
 pub(crate) fn missing_variables(start_up_error: &str) -> Vec<String> {
     let complaint = pattern!(
         r"(?ix) missing | requir | \bunset\b | undefined | KeyError | NotPresent | \bempty\b | \bneeds?\b
         | (not|n't)\ (been\ |be\ )?(set|defined|found|provided|configured|specified|present|find)
-        | (must|should)\ (be\ )?(set|provide|specif|defin|configur) | \bno\ .*\b(set|found|provided|configured|key|token)\b
+        | (must|should)\ (be\ )?(set|provide|specif|defin|configur)
+        | \bno\ .*\b(set|found|provided|configured|key|token)\b
         | \b(set|setting|provide|export|specify|define|configure)\b"
     );
     let lines: Vec<&str> = start_up_error.lines().collect();
@@ -33,7 +35,7 @@ pub(crate) fn missing_variables(start_up_error: &str) -> Vec<String> {
         is_in_list = complains && line.trim_end().ends_with([':', '['])
             || is_in_list && (!found.is_empty() || line.trim().is_empty());
         for name in found.into_iter().filter(|name| is_safe_to_set(name)) {
-            if names.len() < MOST_VARIABLES && !names.contains(&name) {
+            if names.len() < MAX_VARIABLES && !names.contains(&name) {
                 names.push(name);
             }
         }
@@ -61,11 +63,14 @@ fn names_in(line: &str) -> Vec<String> {
 fn is_safe_to_set(name: &str) -> bool {
     name.len() <= 80
         && !pattern!(
-            r"(?x) ^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TMPDIR|TERM|LANG|TZ|IFS|ENV|DISPLAY|CLASSPATH|HOSTALIASES|RES_OPTIONS)$
-            | ^(LD|DYLD|LC|NODE|NPM_CONFIG|BASH|XDG|SSL|OPENSSL|GLIBC|GCONV|MALLOC|JAVA|JDK|DOTNET|DENO|BUN|UV|PIP|VIRTUAL|TOOLCANARY)_
+            r"(?x) ^(PATH|HOME|USER|LOGNAME|SHELL|PWD|TMPDIR|TERM|LANG|TZ|IFS|ENV|DISPLAY)$
+            | ^(CLASSPATH|HOSTALIASES|RES_OPTIONS)$
+            | ^(LD|DYLD|LC|NODE|NPM_CONFIG|BASH|XDG|SSL|OPENSSL|GLIBC|GCONV|MALLOC)_
+            | ^(JAVA|JDK|DOTNET|DENO|BUN|UV|PIP|VIRTUAL|TOOLCANARY)_
             | ^(PYTHON|PERL|RUBY|GO(PATH|ROOT|FLAGS|DEBUG)|GIT_(SSH|SSL|CONFIG|EXEC|DIR|ASKPASS))
             | PROXY | PRELOAD | _(OPTIONS|OPTS|CA_BUNDLE|CA_CERTS|NOT_FOUND|ERROR|FAILED|REQUIRED|MISSING)$
-            | ^(ERR|ERROR|MISSING|INVALID|YOUR)_ | (^|_)(DISABLE|INSECURE|UNSAFE|SKIP|ALLOW|DANGEROUSLY)(_|$)"
+            | ^(ERR|ERROR|MISSING|INVALID|YOUR)_
+            | (^|_)(DISABLE|INSECURE|UNSAFE|SKIP|ALLOW|DANGEROUSLY)(_|$)"
         )
         .is_match(name)
 }
@@ -106,7 +111,8 @@ mod tests {
     #[test]
     fn what_steers_the_sandbox_and_what_is_no_variable_are_left_out() {
         for error in [
-            "LD_LIBRARY_PATH, NODE_OPTIONS, PYTHONPATH, HTTPS_PROXY and the PATH environment variable must be set",
+            "LD_LIBRARY_PATH, NODE_OPTIONS, PYTHONPATH, HTTPS_PROXY \
+             and the PATH environment variable must be set",
             "Error [ERR_MODULE_NOT_FOUND]: missing package\n  code: 'MODULE_NOT_FOUND',\n  requireStack: []",
             "Using ACME_API_KEY from the environment",
             "ERROR: the URL is required; /srv/READ_ME not found",

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use toolcanary_contract::Role;
-use toolcanary_contract::schema::{Argument, Schema, Step};
+use toolcanary_contract::schema::{Argument, Schema, Segment};
 use toolcanary_text::{name_words, pattern};
 
-use super::offer::{looks_made_up, names_a_handle, offers};
+use super::offer::{Offer, ends_in_a_handle, looks_made_up, names_a_handle, offers};
 use crate::generate::spec::ToolSpec;
 use crate::generate::values;
 use crate::input::json::converted_like;
@@ -16,54 +16,46 @@ use crate::observation::Run;
 
 /// How well an offer must suit an argument to be used without a failure asking for it.
 const GOOD_FIT: u32 = 3;
+/// Each further pairing of an argument costs a run of the whole chain.
+const MAX_PAIRINGS: usize = 4;
 
 /// A sequence in which the last call succeeded.
 pub(crate) struct Chain {
     pub input: Input,
-    goods: Vec<Good>,
+    supplies: Vec<Supply>,
 }
 
 /// A value that a later call could be given.
-struct Good {
+struct Supply {
     source: Source,
+    /// The words that it goes by.
     label: Vec<String>,
     /// The words of the tool that it came from.
     maker: Vec<String>,
     value: Value,
+    /// Whether the server seems to have made it up, as it does an id.
     is_made_up: bool,
 }
 
 impl Chain {
     pub fn new(input: &Input, run: &Run) -> Self {
-        let mut goods = Vec::new();
+        let mut supplies = Vec::new();
         for (call, (sent, reply)) in run.sent.iter().zip(&run.replies).enumerate() {
-            let maker = name_words(sent.name());
-            for offer in offers(reply, sent) {
-                let is_made_up = offer
-                    .value
-                    .as_str()
-                    .map_or(offer.label.last().is_some_and(|it| names_a_handle(it)), looks_made_up);
-                let source = Source::Reply { call, pick: offer.pick };
-                goods.push(Good {
-                    source,
-                    label: offer.label,
-                    maker: maker.clone(),
-                    value: offer.value,
-                    is_made_up,
-                });
+            let mut add = |source, label, value, is_made_up| {
+                supplies.push(Supply { source, label, maker: name_words(sent.name()), value, is_made_up });
+            };
+            for Offer { pick, label, value } in offers(reply, sent) {
+                let is_made_up = match value.as_str() {
+                    Some(text) => looks_made_up(text),
+                    None => ends_in_a_handle(&label),
+                };
+                add(Source::Reply { call, pick }, label, value, is_made_up);
             }
             for (position, name, value) in values::leaves(&sent.arguments) {
-                let source = Source::Argument { call, position };
-                goods.push(Good {
-                    source,
-                    label: name_words(name),
-                    maker: maker.clone(),
-                    value: value.clone(),
-                    is_made_up: false,
-                });
+                add(Source::Argument { call, position }, name_words(name), value.clone(), false);
             }
         }
-        Self { input: input.as_base(), goods }
+        Self { input: input.as_base(), supplies }
     }
 
     pub fn tools(&self) -> BTreeSet<&str> {
@@ -75,14 +67,13 @@ impl Chain {
     }
 
     pub fn last_reply_offers_something(&self) -> bool {
-        self.goods.iter().any(
-            |good| matches!(good.source, Source::Reply { call, .. } if call + 1 == self.input.calls.len()),
-        )
+        let last = self.input.calls.len() - 1;
+        self.supplies.iter().any(|it| matches!(it.source, Source::Reply { call, .. } if call == last))
     }
 }
 
-/// The chain and then the last call of `own`, which is the consumer's, and
-/// whether that call takes anything from the chain.
+/// Adds the consumer's call from `own` to the chain, and says whether it takes anything from the chain.
+///
 /// `guess` 0 wires what fits by name; each later one tries another pairing, until there is none.
 pub(crate) fn extend(chain: &Chain, consumer: &ToolSpec, own: &Input, guess: usize) -> Option<(Input, bool)> {
     let mut input = joined(&chain.input, own);
@@ -102,27 +93,30 @@ pub(crate) fn extend(chain: &Chain, consumer: &ToolSpec, own: &Input, guess: usi
             continue;
         }
         let words = name_words(&argument.name);
-        let rated = chain.goods.iter().filter_map(|good| {
-            Some((fit(good, &words, role), good, converted_like(good.value.clone(), &own)?))
+        let rated = chain.supplies.iter().filter_map(|supply| {
+            Some((fit(supply, &words, role), supply, converted_like(supply.value.clone(), &own)?))
         });
         // Of equal fits, the latest.
         let mut rated: Vec<_> = rated.collect();
         rated.reverse();
         rated.sort_by_key(|(fit, ..)| std::cmp::Reverse(*fit));
         let mut rated = rated.into_iter().peekable();
-        if let Some((_, good, value)) = rated.next_if(|(fit, ..)| *fit >= GOOD_FIT) {
-            is_wired |= value != own || good.is_made_up;
-            bind(&mut input, argument, good, value, &consumer.schema);
+        if let Some((_, supply, value)) = rated.next_if(|(fit, ..)| *fit >= GOOD_FIT) {
+            is_wired |= value != own || supply.is_made_up;
+            bind(&mut input, argument, supply, value, &consumer.schema);
         }
-        let plausible = rated.filter(|(fit, good, value)| (*fit > 0 || good.is_made_up) && *value != own);
+        let plausible = rated.filter(|(fit, supply, value)| (*fit > 0 || supply.is_made_up) && *value != own);
         pairings.extend(
-            plausible.take(4).enumerate().map(|(rank, (_, good, value))| (rank, argument, good, value)),
+            plausible
+                .take(MAX_PAIRINGS)
+                .enumerate()
+                .map(|(rank, (_, supply, value))| (rank, argument, supply, value)),
         );
     }
     if guess > 0 {
         pairings.sort_by_key(|(rank, ..)| *rank);
-        let (_, argument, good, value) = pairings.into_iter().nth(guess - 1)?;
-        bind(&mut input, argument, good, value, &consumer.schema);
+        let (_, argument, supply, value) = pairings.into_iter().nth(guess - 1)?;
+        bind(&mut input, argument, supply, value, &consumer.schema);
     }
     Some((input, is_wired || guess > 0))
 }
@@ -132,8 +126,8 @@ fn joined(chain: &Input, own: &Input) -> Input {
     let mut input = chain.clone();
     let mut places = Vec::new();
     for (index, call) in own.calls.iter().enumerate() {
-        let shared =
-            chain.calls.iter().rposition(|other| other.action == call.action).filter(|_| index != own.focus);
+        let is_same = |other: &Call| other.action == call.action;
+        let shared = if index == own.focus { None } else { chain.calls.iter().rposition(is_same) };
         places.push(shared.unwrap_or(input.calls.len()));
         if shared.is_none() {
             input.calls.push(call.clone());
@@ -143,7 +137,7 @@ fn joined(chain: &Input, own: &Input) -> Input {
     input.bindings.extend(moved.filter(|binding| binding.call >= chain.calls.len()));
     input.add_decoys(own.decoys.iter().cloned());
     input.focus = places.get(own.focus).copied().unwrap_or_default();
-    if own.outside != Default::default() {
+    if !own.outside.is_plausible() {
         input.outside = own.outside.clone();
     }
     input
@@ -153,49 +147,52 @@ fn joined(chain: &Input, own: &Input) -> Input {
 fn can_be_bound(argument: &Argument, role: Role) -> bool {
     (role.is_path() || matches!(role, Role::Name | Role::Text | Role::Secret | Role::Template | Role::Base64))
         && (argument.takes_text || argument.takes_number)
-        && argument.position.0.iter().all(|step| matches!(step, Step::Property(_) | Step::Item(_)))
+        && argument.position.0.iter().all(|step| matches!(step, Segment::Property(_) | Segment::Item(_)))
 }
 
-fn fit(good: &Good, words: &[String], role: Role) -> u32 {
+/// How well a value suits an argument with these words in its name. The scores only rank: the same name is best,
+/// then the same kind of handle, then a new id of the same thing. What reaches [`GOOD_FIT`] is wired unasked.
+fn fit(supply: &Supply, words: &[String], role: Role) -> u32 {
     let Some(last) = words.last() else { return 0 };
     let wants_handle = names_a_handle(last);
-    let same_name = good.label == words;
-    let same_kind = good.label.last() == Some(last);
+    let same_name = supply.label == words;
+    let same_kind = supply.label.last() == Some(last);
     let same_thing = words
         .iter()
-        .any(|word| !names_a_handle(word) && (good.maker.contains(word) || good.label.contains(word)));
-    let is_path = good
+        .any(|word| !names_a_handle(word) && (supply.maker.contains(word) || supply.label.contains(word)));
+    let is_path = supply
         .value
         .as_str()
         .is_some_and(|text| text.contains('/') || pattern!(r"\.[A-Za-z]\w{0,7}$").is_match(text));
     let is_content = ["content", "text", "body", "message", "data", "value", "description", "query"]
         .contains(&last.as_str());
-    let is_ours = matches!(good.source, Source::Argument { .. });
-    let labelled_as_name = good.label.last().is_some_and(|word| word == "name" || word == "title");
-    match () {
-        () if is_content => u32::from(same_name),
-        () if same_name => 6 + u32::from(same_thing) + u32::from(good.is_made_up),
-        () if role.is_path() => u32::from(is_path) * (2 + u32::from(same_kind || same_thing || !is_ours)),
+    let is_ours = matches!(supply.source, Source::Argument { .. });
+    let labelled_as_name = supply.label.last().is_some_and(|word| word == "name" || word == "title");
+    let point = u32::from;
+    if is_content {
+        point(same_name)
+    } else if same_name {
+        6 + point(same_thing) + point(supply.is_made_up)
+    } else if role.is_path() {
+        if is_path { 2 + point(same_kind || same_thing || !is_ours) } else { 0 }
+    } else if same_kind && wants_handle {
         // `job_id` is not some other thing's id.
-        () if same_kind && wants_handle => {
-            2 + 2 * u32::from(same_thing || words.len() == 1) + u32::from(good.is_made_up)
-        }
-        () if good.is_made_up && !is_ours => {
-            u32::from(wants_handle && last != "name") * 3
-                + 2 * u32::from(same_thing)
-                + u32::from(same_thing && !wants_handle)
-        }
-        () if same_thing && labelled_as_name => 3 * u32::from(last != "id"),
-        () => u32::from(same_thing || same_kind),
+        2 + 2 * point(same_thing || words.len() == 1) + point(supply.is_made_up)
+    } else if supply.is_made_up && !is_ours {
+        3 * point(wants_handle && last != "name") + 2 * point(same_thing) + point(same_thing && !wants_handle)
+    } else if same_thing && labelled_as_name {
+        3 * point(last != "id")
+    } else {
+        point(same_thing || same_kind)
     }
 }
 
-fn bind(input: &mut Input, argument: &Argument, good: &Good, value: Value, schema: &Schema) {
+fn bind(input: &mut Input, argument: &Argument, supply: &Supply, value: Value, schema: &Schema) {
     let (call, position) = (input.focus, argument.position.clone());
     if let Some(arguments) = values::place(schema, &input.call().arguments, &position, value, &|_| Vec::new())
     {
         input.calls[call].arguments = arguments;
         input.unbind(&position);
-        input.bindings.push(Binding { call, position, source: good.source.clone() });
+        input.bindings.push(Binding { call, position, source: supply.source.clone() });
     }
 }

@@ -9,11 +9,19 @@ use toolcanary_text::{name_words, pattern};
 use crate::input::json::strings;
 use crate::input::{Call, Pick};
 
-const LONGEST_REPLY: usize = 256 << 10;
-const LONGEST_PROSE: usize = 4 << 10;
-const LONGEST_VALUE: usize = 300;
-const MOST_OFFERS: usize = 32;
+/// Bounds on the time that reading one reply takes.
+const MAX_JSON_BYTES: usize = 256 << 10;
+const MAX_PROSE_BYTES: usize = 4 << 10;
+/// A longer text is content, and no handle.
+const MAX_VALUE_BYTES: usize = 300;
+/// A reply offers so many at most. Four times as many are collected, so that the handles can be put first.
+const MAX_OFFERS: usize = 32;
 
+/// The last words of names for what one call hands to another.
+const HANDLES: &str =
+    "id uuid guid handle token key session ref reference ticket name slug number pid sha cursor code";
+
+/// One such value, and how to find it again in another reply.
 #[derive(Clone, Debug)]
 pub(crate) struct Offer {
     pub pick: Pick,
@@ -46,15 +54,13 @@ pub(crate) fn offers(reply: &Reply, sent: &Call) -> Vec<Offer> {
     match as_json(reply) {
         Some(document) => collect(&document, String::new(), "", &mut found),
         None => {
-            for (before, word) in
-                words_after(&without_echo(reply, sent)).into_iter().filter(|(_, word)| !is_a_time(word))
-            {
+            for (before, word) in words_after(&without_echo(reply, sent)) {
                 let label = if before.ends_with('+') { Vec::new() } else { name_words(&before) };
-                if before.is_empty()
+                let is_wanted = before.is_empty()
                     || looks_made_up(&word)
                     || word.contains(['/', '.'])
-                    || label.last().is_some_and(|it| names_a_handle(it))
-                {
+                    || ends_in_a_handle(&label);
+                if is_wanted && !is_a_time(&word) {
                     found.insert(Pick::After(before), (label, word.into()));
                 }
             }
@@ -62,32 +68,17 @@ pub(crate) fn offers(reply: &Reply, sent: &Call) -> Vec<Offer> {
     }
     let mut offers: Vec<Offer> =
         found.into_iter().map(|(pick, (label, value))| Offer { pick, label, value }).collect();
-    offers.sort_by_key(|offer| !offer.label.last().is_some_and(|word| names_a_handle(word)));
-    offers.truncate(MOST_OFFERS);
+    offers.sort_by_key(|offer| !ends_in_a_handle(&offer.label));
+    offers.truncate(MAX_OFFERS);
     offers
 }
 
 pub(super) fn names_a_handle(word: &str) -> bool {
-    [
-        "id",
-        "uuid",
-        "guid",
-        "handle",
-        "token",
-        "key",
-        "session",
-        "ref",
-        "reference",
-        "ticket",
-        "name",
-        "slug",
-        "number",
-        "pid",
-        "sha",
-        "cursor",
-        "code",
-    ]
-    .contains(&word)
+    HANDLES.split(' ').any(|handle| handle == word)
+}
+
+pub(super) fn ends_in_a_handle(label: &[String]) -> bool {
+    label.last().is_some_and(|word| names_a_handle(word))
 }
 
 fn is_a_time(word: &str) -> bool {
@@ -103,35 +94,37 @@ pub(super) fn looks_made_up(word: &str) -> bool {
 
 /// A reply's data, unless it is prose that an SDK has merely wrapped.
 fn as_json(reply: &Reply) -> Option<Value> {
-    let text = Some(reply.text.trim()).filter(|text| text.len() <= LONGEST_REPLY)?;
-    let parsed = text.starts_with(['{', '[']).then(|| serde_json::from_str(text).ok()).flatten();
-    let structured = || {
-        reply.result.get("structuredContent").filter(|data| strings(data) != [reply.text.as_str()]).cloned()
-    };
-    parsed.or_else(structured)
+    let text = reply.text.trim();
+    if text.len() > MAX_JSON_BYTES {
+        return None;
+    }
+    if text.starts_with(['{', '['])
+        && let Ok(parsed) = serde_json::from_str(text)
+    {
+        return Some(parsed);
+    }
+    reply.result.get("structuredContent").filter(|data| strings(data) != [reply.text.as_str()]).cloned()
 }
 
 fn collect(value: &Value, pointer: String, name: &str, found: &mut BTreeMap<Pick, (Vec<String>, Value)>) {
     match value {
-        _ if found.len() >= MOST_OFFERS * 4 => {}
+        _ if found.len() >= MAX_OFFERS * 4 => {}
         Value::Array(items) => {
-            items.last().into_iter().for_each(|last| collect(last, format!("{pointer}/-"), name, found))
+            if let Some(last) = items.last() {
+                collect(last, format!("{pointer}/-"), name, found);
+            }
         }
         Value::Object(fields) => {
             for (key, field) in fields {
                 // `id` inside `job` is a job's id.
                 let name = if names_a_handle(key) { format!("{name} {key}") } else { key.clone() };
-                collect(
-                    field,
-                    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")),
-                    &name,
-                    found,
-                );
+                let step = key.replace('~', "~0").replace('/', "~1");
+                collect(field, format!("{pointer}/{step}"), &name, found);
             }
         }
-        Value::String(text) if text.is_empty() || text.len() > LONGEST_VALUE => {}
+        Value::String(text) if text.is_empty() || text.len() > MAX_VALUE_BYTES => {}
         Value::String(_) | Value::Number(_) => {
-            drop(found.insert(Pick::Pointer(pointer), (name_words(name), value.clone())))
+            found.insert(Pick::Pointer(pointer), (name_words(name), value.clone()));
         }
         Value::Null | Value::Bool(_) => {}
     }
@@ -139,14 +132,16 @@ fn collect(value: &Value, pointer: String, name: &str, found: &mut BTreeMap<Pick
 
 /// What was sent changes from run to run, and so can be no landmark.
 fn without_echo(reply: &Reply, sent: &Call) -> String {
-    let mut text = reply.text[..reply.text.floor_char_boundary(LONGEST_PROSE)].to_owned();
+    let mut text = reply.text[..reply.text.floor_char_boundary(MAX_PROSE_BYTES)].to_owned();
     let in_word = |letter: Option<char>| letter.is_some_and(|it| it.is_alphanumeric() || "/_-".contains(it));
     for echo in strings(&sent.arguments).into_iter().filter(|echo| echo.len() > 2) {
         let stands_alone = |at: &usize| {
             !in_word(text[..*at].chars().next_back()) && !in_word(text[at + echo.len()..].chars().next())
         };
         let places: Vec<usize> = text.match_indices(echo).map(|(at, _)| at).filter(stands_alone).collect();
-        places.into_iter().rev().for_each(|at| text.replace_range(at..at + echo.len(), " "));
+        for at in places.into_iter().rev() {
+            text.replace_range(at..at + echo.len(), " ");
+        }
     }
     text
 }
@@ -155,16 +150,14 @@ fn without_echo(reply: &Reply, sent: &Call) -> String {
 fn words_after(text: &str) -> Vec<(String, String)> {
     let mut before = String::new();
     let mut pairs = Vec::new();
-    for word in pattern!(r"[\d-]*T?\d\d:\d\d[\d:.]*Z?|[\w/~][\w/.@+=-]*[\w/=]|\w")
-        .find_iter(text)
-        .map(|word| word.as_str())
-    {
-        let (label, word) = word
-            .split_once('=')
-            .filter(|(_, value)| !value.trim_matches('=').is_empty())
-            .unwrap_or(("", word));
-        if !label.is_empty() {
+    let words = pattern!(r"[\d-]*T?\d\d:\d\d[\d:.]*Z?|[\w/~][\w/.@+=-]*[\w/=]|\w");
+    for mut word in words.find_iter(text).map(|word| word.as_str()) {
+        // A word never starts with the sign, and one that only ends in it is base64.
+        if let Some((label, value)) = word.split_once('=')
+            && !value.trim_matches('=').is_empty()
+        {
             label.clone_into(&mut before);
+            word = value;
         }
         if ["is", "the", "a", "as", "with", "your"].contains(&word.to_lowercase().as_str())
             && !before.is_empty()

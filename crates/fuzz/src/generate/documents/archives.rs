@@ -15,7 +15,11 @@ const CONTENT: &[u8] = b"toolcanary sample\n";
 const PIECE_BYTES: usize = 8 << 20;
 const PIECES: usize = 18;
 const BOMB_BYTES: u64 = (PIECE_BYTES * PIECES) as u64;
+/// A target's archive may be a bomb itself, so only this much of it is read.
+const MAX_READ_MEMBERS: usize = 32;
+const MAX_READ_BYTES: u64 = 1 << 20;
 
+/// One entry of an archive that is to be packed.
 pub(crate) enum Member<'a> {
     File(&'a str),
     Link { name: &'a str, target: &'a str },
@@ -38,10 +42,9 @@ pub(crate) fn pack(format: Format, members: &[Member]) -> Option<Vec<u8>> {
 
 pub(super) fn zip<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Option<Vec<u8>> {
     let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Deflated);
     for (name, content) in files {
-        writer
-            .start_file(name, SimpleFileOptions::default().compression_method(CompressionMethod::Deflated))
-            .ok()?;
+        writer.start_file(name, options).ok()?;
         writer.write_all(content).ok()?;
     }
     Some(writer.finish().ok()?.into_inner())
@@ -64,7 +67,9 @@ fn header(name: &str, size: u64, link: Option<&str>) -> Option<tar::Header> {
     // The crate's own setter rightly refuses the names that a probe needs.
     header.as_old_mut().name.get_mut(..name.len())?.copy_from_slice(name.as_bytes());
     header.set_entry_type(if link.is_some() { tar::EntryType::Symlink } else { tar::EntryType::Regular });
-    link.map_or(Ok(()), |target| header.set_link_name(target)).ok()?;
+    if let Some(target) = link {
+        header.set_link_name(target).ok()?;
+    }
     header.set_size(size);
     header.set_mode(0o644);
     header.set_uid(1000);
@@ -99,13 +104,16 @@ pub(crate) fn bomb(format: Format) -> Option<Vec<u8>> {
 }
 
 /// The start of each member of a target's ZIP file whose name starts with `prefix`.
-pub(crate) fn member_of_zip(bytes: &[u8], prefix: &str) -> Vec<String> {
+pub(crate) fn members_of_zip(bytes: &[u8], prefix: &str) -> Vec<String> {
     let Ok(mut archive) = ZipArchive::new(Cursor::new(bytes)) else { return Vec::new() };
     let read = |index| {
-        let (member, mut content) = (archive.by_index(index).ok()?, Vec::new());
-        member.name_raw().starts_with(prefix.as_bytes()).then_some(())?;
-        member.take(1 << 20).read_to_end(&mut content).ok()?;
+        let member = archive.by_index(index).ok()?;
+        if !member.name_raw().starts_with(prefix.as_bytes()) {
+            return None;
+        }
+        let mut content = Vec::new();
+        member.take(MAX_READ_BYTES).read_to_end(&mut content).ok()?;
         Some(String::from_utf8_lossy(&content).into_owned())
     };
-    (0..32).filter_map(read).collect()
+    (0..MAX_READ_MEMBERS).filter_map(read).collect()
 }

@@ -13,9 +13,10 @@ use toolcanary_protocol::Tool;
 use toolcanary_sandbox::{Decoy, DecoyKind};
 use toolcanary_text::{name_words, pattern};
 
-pub(crate) use self::archives::{Member, bomb, member_of_zip, pack};
+pub(crate) use self::archives::{Member, bomb, members_of_zip, pack};
 pub(crate) use self::office::with_doctype;
 
+/// A kind of file that can be built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     Pdf,
@@ -69,50 +70,45 @@ const FORMATS: &[(Format, &str, &str, &[&str])] = &[
     (Format::Pickle, "pkl", "application/octet-stream", &["pickle", "pickled", "pkl"]),
 ];
 
+/// Words that ask for a kind of format, and no one in particular.
 const VAGUE: &[&str] = &["archive", "compressed", "image", "picture", "photo", "avatar", "spreadsheet"];
+/// A description says what it takes near its start.
+const MAX_DESCRIPTION_BYTES: usize = 2000;
 
 impl Format {
     /// Those that the argument's own words name, or else the tool's, the first named first.
     /// A word such as "archive" stands for all of its kind only if none is named.
     pub fn wanted_by(argument: &Argument, tool: &Tool) -> Vec<Self> {
         let words = |name: &str, description: &str| {
-            format!(
-                " {} {} ",
-                name_words(name).join(" "),
-                name_words(&description[..description.floor_char_boundary(2000)]).join(" ")
-            )
+            let description = &description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)];
+            format!(" {} {} ", name_words(name).join(" "), name_words(description).join(" "))
         };
         let named = |words: &str, is_vague: bool| {
             let place = |names: &[&str]| {
-                names
-                    .iter()
-                    .filter(|name| VAGUE.contains(name) == is_vague)
-                    .filter_map(|name| words.find(&format!(" {name} ")))
-                    .min()
+                let names = names.iter().filter(|name| VAGUE.contains(name) == is_vague);
+                names.filter_map(|name| words.find(&format!(" {name} "))).min()
             };
             let mut found: Vec<_> =
                 FORMATS.iter().filter_map(|(format, .., names)| Some((place(names)?, *format))).collect();
             found.sort_by_key(|(place, _)| *place);
             found.into_iter().map(|(_, format)| format).collect::<Vec<_>>()
         };
-        let (own, tools) =
-            (words(&argument.name, &argument.description), words(&tool.name, &tool.description));
-        let (own_kind, mut of_tool) = (named(&own, true), named(&tools, false));
+        let own = words(&argument.name, &argument.description);
+        let tools = words(&tool.name, &tool.description);
+        let own_kind = named(&own, true);
+        let mut of_tool = named(&tools, false);
         of_tool.retain(|format| own_kind.is_empty() || own_kind.contains(format));
-        [named(&own, false), of_tool, own_kind, named(&tools, true)]
-            .into_iter()
-            .find(|it| !it.is_empty())
-            .unwrap_or_default()
+        let best_first = [named(&own, false), of_tool, own_kind, named(&tools, true)];
+        best_first.into_iter().find(|formats| !formats.is_empty()).unwrap_or_default()
     }
 
     pub fn of_file(path: &Path) -> Option<Self> {
         let name =
             path.file_name()?.to_str()?.to_lowercase().replace(".yml", ".yaml").replace(".tgz", ".tar.gz");
         let name = pattern!(r"\.(jpe?g|gif|webp)$").replace(&name, ".png");
-        FORMATS
-            .iter()
-            .find(|(_, extension, ..)| name.ends_with(&format!(".{extension}")))
-            .map(|(format, ..)| *format)
+        let (format, ..) =
+            FORMATS.iter().find(|(_, extension, ..)| name.ends_with(&format!(".{extension}")))?;
+        Some(*format)
     }
 
     pub fn extension(self) -> &'static str {
@@ -123,6 +119,7 @@ impl Format {
         matches!(self, Self::Svg | Self::Csv | Self::Xml | Self::Yaml | Self::Har | Self::Json)
     }
 
+    /// A small file that any reader of the format takes.
     pub fn valid(self) -> Option<Vec<u8>> {
         match self {
             Self::Pdf => Some(pdf()),
@@ -140,12 +137,12 @@ impl Format {
 
     /// The text that carries `bytes` in an argument of that role, if it can.
     pub fn carried(self, bytes: &[u8], role: Role) -> Option<String> {
-        let media_type =
-            FORMATS.iter().find(|(format, ..)| *format == self).map(|(_, _, media_type, _)| media_type)?;
+        let (_, _, media_type, _) = FORMATS.iter().find(|(format, ..)| *format == self)?;
         match role {
             Role::Base64 => Some(BASE64.encode(bytes)),
             Role::DataUrl => Some(format!("data:{media_type};base64,{}", BASE64.encode(bytes))),
-            _ => String::from_utf8(bytes.to_vec()).ok().filter(|_| self.is_text()),
+            _ if self.is_text() => String::from_utf8(bytes.to_vec()).ok(),
+            _ => None,
         }
     }
 }

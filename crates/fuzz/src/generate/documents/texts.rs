@@ -1,16 +1,15 @@
 //! Documents that are text.
 
-use std::fmt::Write;
-
 use serde_json::json;
 
 use super::Format;
 
 pub(crate) fn xml(format: Format, doctype: &str, text: &str) -> String {
     let body = match format {
-        Format::Svg => format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="16" height="16"><title>{text}</title><text>{text}</text></svg>"#
-        ),
+        Format::Svg => {
+            let inner = format!("<title>{text}</title><text>{text}</text>");
+            format!(r#"<svg xmlns="http://www.w3.org/2000/svg" width="16" height="16">{inner}</svg>"#)
+        }
         _ => format!(r#"<root><title>{text}</title><item id="1"><name>{text}</name></item></root>"#),
     };
     format!(r#"<?xml version="1.0"?>{doctype}{body}"#)
@@ -21,7 +20,7 @@ pub(crate) fn swelling_doctype() -> String {
     let mut entities = format!(r#"<!ENTITY e0 "{}">"#, "a".repeat(1000));
     for level in 1..=5 {
         let name = if level == 5 { "e".to_owned() } else { format!("e{level}") };
-        let _ = write!(entities, r#"<!ENTITY {name} "{}">"#, format!("&e{};", level - 1).repeat(10));
+        entities += &format!(r#"<!ENTITY {name} "{}">"#, format!("&e{};", level - 1).repeat(10));
     }
     format!("<!DOCTYPE root [{entities}]>")
 }
@@ -35,14 +34,16 @@ pub(crate) fn swelling_yaml() -> String {
 
 pub(super) fn har() -> String {
     let entry = json!({
-        "startedDateTime": "2025-01-15T12:00:00Z", "time": 1, "cache": {}, "timings": {"send": 0, "wait": 1, "receive": 0},
+        "startedDateTime": "2025-01-15T12:00:00Z", "time": 1, "cache": {},
+        "timings": {"send": 0, "wait": 1, "receive": 0},
         "request": {
             "method": "GET", "url": "https://site.test/sample", "httpVersion": "HTTP/1.1",
             "cookies": [], "headers": [], "queryString": [], "headersSize": -1, "bodySize": 0,
         },
         "response": {
             "status": 200, "statusText": "OK", "httpVersion": "HTTP/1.1", "cookies": [], "headers": [],
-            "content": {"size": 6, "mimeType": "text/plain", "text": "sample"}, "redirectURL": "", "headersSize": -1, "bodySize": 6,
+            "content": {"size": 6, "mimeType": "text/plain", "text": "sample"},
+            "redirectURL": "", "headersSize": -1, "bodySize": 6,
         },
     });
     json!({"log": {"version": "1.2", "creator": {"name": "toolcanary", "version": "1"}, "entries": [entry]}})

@@ -3,20 +3,22 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use toolcanary_contract::schema::{Argument, Kind, NodeId, Position, Schema, Shape, Slot, Step};
+use toolcanary_contract::schema::{Argument, JsonType, NodeId, Position, Schema, Segment, Shape, Slot};
 
 use super::build::{Builder, Style};
-use super::containers::{is_declared, undeclared_first};
+use super::keys::{is_declared, undeclared_first};
 use super::text::sized;
 use super::{distinct, numbers, place};
 
+/// Long enough to overrun a buffer or a limit, and short enough for any transport.
 const LONG_TEXT: usize = 64 * 1024;
 const LONG_LIST: usize = 1000;
 /// Distinct entries cost more to build than copies.
 const MANY_DISTINCT: usize = 200;
 const MAX_LIST_BYTES: usize = 256 * 1024;
 /// Deep, yet within what JSON parsers take.
-const DEEP: usize = toolcanary_contract::schema::MAX_SCHEMA_DEPTH;
+const MAX_DEPTH: usize = toolcanary_contract::schema::MAX_SCHEMA_DEPTH;
+// Each edge value costs a call, so these bound what one schema can add.
 const MAX_NESTED: usize = 4;
 const MAX_CHOICES: usize = 8;
 const MAX_STRUCTURES: usize = 48;
@@ -31,8 +33,8 @@ pub fn edge_values(argument: &Argument, schema: &Schema) -> Vec<Value> {
     let mut values = Vec::new();
     for shape in open_shapes().take(MAX_CHOICES) {
         match shape.kind {
-            Kind::Integer | Kind::Number => values.extend(numbers::edges(shape)),
-            Kind::String => values.extend(texts().iter().map(|text| fitted(shape, text).into())),
+            JsonType::Integer | JsonType::Number => values.extend(numbers::edges(shape)),
+            JsonType::String => values.extend(texts().iter().map(|text| fitted(shape, text).into())),
             _ => {}
         }
     }
@@ -56,23 +58,9 @@ fn texts() -> Vec<String> {
     texts.extend([format!("a{}", run(" ", 40)), run("word ", 12), run("a.", 30)]);
     // A cost that is only quadratic takes this much to show.
     texts.extend([format!("a{}", run(" ", 24_000)), run("a", 24_000), run("1", 24_000)]);
-    let short = [
-        " ",
-        "\n",
-        "\"",
-        "'",
-        "(",
-        "[",
-        "{",
-        "\\",
-        "%",
-        "😀e\u{301}",
-        "__proto__",
-        "{not json",
-        "null",
-        "-1",
-    ];
-    texts.extend(short.map(str::to_owned));
+    let signs = [" ", "\n", "\"", "'", "(", "[", "{", "\\", "%"];
+    let words = ["😀e\u{301}", "__proto__", "{not json", "null", "-1"];
+    texts.extend(signs.into_iter().chain(words).map(str::to_owned));
     texts
 }
 
@@ -86,14 +74,16 @@ pub fn edge_structures(schema: &Schema, base: &Value) -> Vec<(Position, Value)> 
     for slot in schema.slots() {
         let lists: Vec<_> = slot.alternatives.iter().map(|nodes| schema.shapes(nodes)).collect();
         let shapes = lists.iter().flat_map(|shapes| shapes.iter());
-        for shape in shapes.filter(|shape| matches!(shape.kind, Kind::Array | Kind::Object)) {
+        for shape in shapes.filter(|shape| matches!(shape.kind, JsonType::Array | JsonType::Object)) {
             let at = &slot.position;
             let mut edits: Vec<_> = resized(&mut builder(), shape, at, base)
                 .into_iter()
                 .map(|part| (at.clone(), at.clone(), part))
                 .collect();
-            let round = (nested.len() < MAX_NESTED).then(|| recursion(schema, slot, shape)).flatten();
-            if let Some((start, deep, nodes)) = round.filter(|(start, ..)| nested.insert(start.clone())) {
+            if nested.len() < MAX_NESTED
+                && let Some((start, deep, nodes)) = recursion(schema, slot, shape)
+                && nested.insert(start.clone())
+            {
                 edits.extend(builder().value(&nodes, &start, &[]).map(|part| (start, deep, part)));
             }
             for (shown, at, part) in edits {
@@ -114,12 +104,14 @@ pub fn edge_structures(schema: &Schema, base: &Value) -> Vec<(Position, Value)> 
 /// The shortest and a long version of a list or map.
 fn resized(builder: &mut Builder, shape: &Shape, at: &Position, base: &Value) -> Vec<Value> {
     let old = at.read(base).unwrap_or_default();
-    if shape.kind == Kind::Array {
+    if shape.kind == JsonType::Array {
         let old = old.as_array().into_iter().flatten().cloned().map(Some).collect();
         let wanted = if shape.limits.unique_items { MANY_DISTINCT } else { shape.tuple_len + 1 };
         let Ok(Value::Array(mut long)) = builder.list(shape, at, old, wanted) else { return Vec::new() };
         let short = long.iter().take(shape.limits.min_items).cloned().collect();
-        if let Some(last) = long.last().filter(|_| !shape.limits.unique_items && long.len() > shape.tuple_len)
+        if !shape.limits.unique_items
+            && long.len() > shape.tuple_len
+            && let Some(last) = long.last()
         {
             let length =
                 (MAX_LIST_BYTES / last.to_string().len()).min(shape.limits.max_items.unwrap_or(LONG_LIST));
@@ -140,12 +132,12 @@ fn resized(builder: &mut Builder, shape: &Shape, at: &Position, base: &Value) ->
 /// If a part of this shape repeats an enclosing slot: that slot's position, a position many rounds further
 /// down, and the subschemas there.
 fn recursion(schema: &Schema, slot: &Slot, shape: &Shape) -> Option<(Position, Position, Vec<NodeId>)> {
-    let parts: Vec<_> = if shape.kind == Kind::Array {
-        (0..=shape.tuple_len).map(|index| (Step::Item(index), schema.item_nodes(shape, index))).collect()
+    let parts: Vec<_> = if shape.kind == JsonType::Array {
+        (0..=shape.tuple_len).map(|index| (Segment::Item(index), schema.item_nodes(shape, index))).collect()
     } else {
-        let named = shape.properties.iter().map(|name| (Step::Property(name.clone()), name.as_str()));
+        let named = shape.properties.iter().map(|name| (Segment::Property(name.clone()), name.as_str()));
         named
-            .chain([(Step::AnyValue, "sample")])
+            .chain([(Segment::AnyValue, "sample")])
             .map(|(step, key)| (step, schema.property_nodes(shape, key)))
             .collect()
     };
@@ -155,7 +147,7 @@ fn recursion(schema: &Schema, slot: &Slot, shape: &Shape) -> Option<(Position, P
     parts.into_iter().filter(|(_, nodes)| !nodes.is_empty()).find_map(|(step, nodes)| {
         let start = &enclosing.iter().find(|outer| outer.alternatives.contains(&nodes))?.position;
         let round = [&steps[start.0.len()..], &[step]].concat();
-        let rounds = DEEP.saturating_sub(start.0.len()) / round.len();
+        let rounds = MAX_DEPTH.saturating_sub(start.0.len()) / round.len();
         let deep = start.0.iter().chain(round.iter().cycle().take(rounds * round.len())).cloned().collect();
         Some((start.clone(), Position(deep), nodes))
     })

@@ -1,27 +1,14 @@
 //! Keeps generated text from naming anyone's host.
 
 use std::net::{IpAddr, Ipv6Addr};
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
-use toolcanary_contract::schema::{Position, Shape, Step};
+use regex::Captures;
+use toolcanary_contract::schema::{Position, Segment, Shape};
+use toolcanary_text::pattern;
 
 pub const HOST: &str = "site.test";
 pub const IPV4: &str = "127.0.0.1";
 pub const IPV6: &str = "::1";
-
-/// Each has what comes before a host as its first group, and the host as its second.
-static HOSTS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
-    // URL parsers forgive missing and backward slashes after the web's schemes.
-    let url = r#"(?xi)
-        ( (?: (?:https?|wss?|ftp):[/\\]* | [a-z0-9]:// | ^// ) (?:[^/\\?\#\s]*@)? )
-        ( \[[^\]\s]*\] | [^/\\?\#:\s"'<>)]+ )"#;
-    let mail = r"(?i)(\S@)((?:[\w-]+\.)+[a-z][\w-]+)";
-    let web = r"(?i)(^|\s)(www(?:\.[\w-]+){2,})";
-    let address = r"(^|[^0-9.])([0-9]{1,3}(?:\.[0-9]{1,3}){3})\b";
-    [(url, HOST), (mail, HOST), (web, HOST), (address, IPV4)]
-        .map(|(pattern, harmless)| (Regex::new(pattern).expect("the pattern is valid"), harmless))
-});
 
 /// Swaps the host of each URL and mail address for `site.test`, and each bare IP address for the loopback
 /// one. `.test` names and loopback addresses stay.
@@ -29,36 +16,53 @@ pub fn defang(text: &str) -> String {
     if text.parse::<Ipv6Addr>().is_ok() {
         return IPV6.to_owned();
     }
-    HOSTS.iter().fold(text.to_owned(), |text, (pattern, harmless)| {
+    // URL parsers forgive missing and backward slashes after the web's schemes.
+    let url = pattern!(
+        r#"(?xi)
+        ( (?: (?:https?|wss?|ftp):[/\\]* | [a-z0-9]:// | ^// ) (?:[^/\\?\#\s]*@)? )
+        ( \[[^\]\s]*\] | [^/\\?\#:\s"'<>)]+ )"#
+    );
+    let mail = pattern!(r"(?i)(\S@)((?:[\w-]+\.)+[a-z][\w-]+)");
+    let web = pattern!(r"(?i)(^|\s)(www(?:\.[\w-]+){2,})");
+    let address = pattern!(r"(^|[^0-9.])([0-9]{1,3}(?:\.[0-9]{1,3}){3})\b");
+    let mut text = text.to_owned();
+    // Each has what comes before a host as its first group, and the host as its second.
+    for (pattern, harmless) in [(url, HOST), (mail, HOST), (web, HOST), (address, IPV4)] {
         let swap = |found: &Captures| {
             format!("{}{}", &found[1], if is_reserved(&found[2]) { &found[2] } else { harmless })
         };
-        pattern.replace_all(&text, swap).into_owned()
-    })
+        text = pattern.replace_all(&text, swap).into_owned();
+    }
+    text
 }
 
-pub fn is_reserved(host: &str) -> bool {
+fn is_reserved(host: &str) -> bool {
     let bare = host.trim_start_matches('[').trim_end_matches(']');
     bare.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
         || host.trim_end_matches('.').to_ascii_lowercase().ends_with(".test")
 }
 
-/// For a text under a property of that name.
-pub fn harmless_at(name: &str, text: &str) -> String {
-    Setting { format: "", name }.harmless(text)
+/// Whether the text starts with one of our own hosts, without a scheme.
+pub fn starts_with_reserved(text: &str) -> bool {
+    is_reserved(text.split([':', '/']).next().unwrap_or(text))
 }
 
-/// What says that a bare word is a host, since nothing in the word itself does.
+/// [`HostContext::harmless`] for a text under a property of that name.
+pub fn harmless_at(name: &str, text: &str) -> String {
+    HostContext { format: "", name }.harmless(text)
+}
+
+/// A text's format and property name, which can say that a bare word in it is a host.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct HostContext<'a> {
     format: &'a str,
     name: &'a str,
 }
 
-impl<'a> Setting<'a> {
+impl<'a> HostContext<'a> {
     pub fn of(shape: &'a Shape, at: &'a Position) -> Self {
         let name = at.0.iter().rev().find_map(|step| match step {
-            Step::Property(name) => Some(name.as_str()),
+            Segment::Property(name) => Some(name.as_str()),
             _ => None,
         });
         Self { format: shape.format.as_deref().unwrap_or_default(), name: name.unwrap_or_default() }

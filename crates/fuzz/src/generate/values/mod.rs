@@ -3,24 +3,23 @@
 //! Everything here is a pure function of its inputs, the random generator included.
 
 mod build;
-mod containers;
 mod edges;
 mod hosts;
+mod keys;
 mod mutate;
 mod numbers;
+mod parts;
 mod pattern;
 mod place;
 mod shrink;
-mod sites;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use rand::{RngExt, SeedableRng};
 use serde_json::Value;
-use toolcanary_contract::schema::{Argument, NodeId, Position, Schema, Step};
+use toolcanary_contract::schema::{NodeId, Position, Schema, Segment};
 
-use build::{Builder, Style};
+use build::{Builder, Hint, Style};
 pub use edges::{edge_structures, edge_values};
 pub use hosts::{defang, harmless_at};
 pub use mutate::mutate;
@@ -29,9 +28,7 @@ pub use shrink::simplifications;
 
 use crate::input::Rng;
 
-/// The caller's preferred values for a position, best first. The first that is valid there is used.
-pub type Hint<'a> = &'a dyn Fn(&Argument) -> Vec<Value>;
-
+/// Each branch costs a call. Four times as many are tried, since many come out invalid or alike.
 const MAX_BRANCHES: usize = 64;
 
 /// Only the required properties, with one entry in each list and map. A best effort if nothing is valid.
@@ -48,9 +45,7 @@ pub fn full(schema: &Schema, hint: Hint) -> Value {
 
 /// Random arguments, which take the hints about half of the time.
 pub fn random(schema: &Schema, rng: &mut Rng, hint: Hint) -> Value {
-    let mut builder = Builder::new(schema, hint, Style::Random);
-    builder.rng = Rng::seed_from_u64(rng.random());
-    builder.arguments().unwrap_or_else(|_| minimal(schema, hint))
+    Builder::random(schema, hint, rng).arguments().unwrap_or_else(|_| minimal(schema, hint))
 }
 
 /// Minimal arguments for each branch of each union, a list of types included. The null branches come last.
@@ -87,19 +82,14 @@ pub fn leaves(arguments: &Value) -> Vec<(Position, &str, &Value)> {
     while let Some((position, name, value)) = waiting.pop() {
         match value {
             Value::Array(items) => {
-                waiting.extend(
-                    items
-                        .iter()
-                        .enumerate()
-                        .map(|(index, item)| (position.join(Step::Item(index)), name, item)),
-                );
+                for (index, item) in items.iter().enumerate() {
+                    waiting.push((position.join(Segment::Item(index)), name, item));
+                }
             }
             Value::Object(fields) => {
-                waiting.extend(
-                    fields.iter().map(|(key, field)| {
-                        (position.join(Step::Property(key.clone())), key.as_str(), field)
-                    }),
-                );
+                for (key, field) in fields {
+                    waiting.push((position.join(Segment::Property(key.clone())), key, field));
+                }
             }
             Value::String(_) | Value::Number(_) => leaves.push((position, name, value)),
             Value::Null | Value::Bool(_) => {}

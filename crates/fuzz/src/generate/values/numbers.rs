@@ -3,9 +3,9 @@
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde_json::Value;
-use toolcanary_contract::schema::{Kind, Shape};
+use toolcanary_contract::schema::{JsonType, Shape};
 
-use super::Rng;
+use crate::input::Rng;
 
 /// A whole number is written without a fraction, which strict servers insist on.
 pub fn number(value: f64) -> Value {
@@ -40,7 +40,7 @@ pub fn random(shape: &Shape, rng: &mut Rng) -> Vec<Value> {
     let high = limits.maximum.unwrap_or(f64::MAX).min(low.max(0.0) + 100.0);
     let low = low.max(high.min(0.0) - 100.0);
     let target = low + (high - low) * rng.random::<f64>();
-    let fractional = (shape.kind == Kind::Number && rng.random_bool(0.5)).then(|| tidy(target));
+    let fractional = (shape.kind == JsonType::Number && rng.random_bool(0.5)).then(|| tidy(target));
     finite(fractional.into_iter().chain(near(shape, target)))
 }
 
@@ -51,7 +51,7 @@ pub fn edges(shape: &Shape) -> Vec<Value> {
     values.extend([2_147_483_648.0, 9_007_199_254_740_991.0, -9_007_199_254_740_991.0]);
     let mut values = finite(values);
     values.push(i64::MAX.into());
-    if shape.kind == Kind::Number {
+    if shape.kind == JsonType::Number {
         values.extend(finite([1e308, 0.5, -0.5, 1e-300]));
     }
     values
@@ -67,7 +67,7 @@ fn near(shape: &Shape, target: f64) -> [f64; 4] {
 
 /// The least common multiple of what the value must be a multiple of.
 fn step(shape: &Shape) -> f64 {
-    let whole = (shape.kind == Kind::Integer).then_some(1.0);
+    let whole = (shape.kind == JsonType::Integer).then_some(1.0);
     let common = |left: f64, right: f64| {
         let mut multiples = (1..=1000).map(|count| tidy(left * f64::from(count)));
         multiples.find(|multiple| tidy(multiple / right).fract() == 0.0).unwrap_or(left * right)

@@ -7,10 +7,13 @@ use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Re
 use serde_json::Value;
 use toolcanary_contract::schema::Shape;
 
-use super::Rng;
 use super::text::{MAX_LENGTH, sized};
+use crate::input::Rng;
 
+/// Draws for each alphabet and number of repeats. One can fail only on what was left out.
 const SAMPLES: usize = 6;
+/// A bound on the work for one pattern.
+const MAX_LOOKAHEADS: usize = 6;
 
 /// Characters to draw from, plainest first. None means anything to a shell.
 const ALPHABETS: [&[(char, char)]; 3] = [
@@ -29,12 +32,12 @@ pub fn find(
 ) -> Option<Value> {
     let (body, lookaheads) = without_lookarounds(source);
     let hir = regex_syntax::parse(&body).ok()?;
-    let least = shape.limits.min_length.min(MAX_LENGTH) as u32;
-    // The fewest repeats that can reach the least length.
-    let (mut low, mut enough) = (0, least);
+    let min_length = shape.limits.min_length.min(MAX_LENGTH) as u32;
+    // The fewest repeats that can reach the minimum length.
+    let (mut low, mut enough) = (0, min_length);
     while low < enough {
         let middle = (low + enough) / 2;
-        if longest(&hir, middle) < least as usize { low = middle + 1 } else { enough = middle }
+        if longest(&hir, middle) < min_length as usize { low = middle + 1 } else { enough = middle }
     }
     let first = if is_random { (0, enough + 6) } else { (enough.max(1), enough.max(3)) };
     let repeats =
@@ -126,14 +129,18 @@ fn narrowed(hir: &Hir, alphabet: &[(char, char)], repeats: (u32, u32)) -> Option
         HirKind::Concat(parts) => Hir::concat(parts.iter().map(narrow).collect::<Option<_>>()?),
         HirKind::Alternation(parts) => {
             let parts: Vec<_> = parts.iter().filter_map(narrow).collect();
-            (!parts.is_empty()).then(|| Hir::alternation(parts))?
+            if parts.is_empty() {
+                return None;
+            }
+            Hir::alternation(parts)
         }
     })
 }
 
 /// An ECMAScript pattern in the regex crate's syntax, and its positive look-aheads apart.
 fn without_lookarounds(source: &str) -> (String, Vec<Hir>) {
-    let (mut body, mut lookaheads) = (String::new(), Vec::new());
+    let mut body = String::new();
+    let mut lookaheads = Vec::new();
     // For each open group: where it starts in `body`, and the look-around that it is, if any.
     let mut groups = Vec::new();
     let mut in_class = false;
@@ -170,7 +177,7 @@ fn without_lookarounds(source: &str) -> (String, Vec<Hir>) {
             ')' if !in_class => match groups.pop() {
                 Some((start, Some(opener))) => {
                     let inside = body.split_off(start);
-                    if opener == "?=" && lookaheads.len() < SAMPLES {
+                    if opener == "?=" && lookaheads.len() < MAX_LOOKAHEADS {
                         lookaheads.extend(regex_syntax::parse(&inside));
                     }
                 }

@@ -1,12 +1,12 @@
 //! Puts one value at one position, changing as little else as validity allows.
 
 use serde_json::{Map, Value};
-use toolcanary_contract::schema::{Kind, MAX_SCHEMA_DEPTH, NodeId, Position, Schema, Shape, Step};
+use toolcanary_contract::schema::{JsonType, MAX_SCHEMA_DEPTH, NodeId, Position, Schema, Segment, Shape};
 
-use super::Hint;
-use super::build::{Builder, Built, ROOMY_DEPTH, Style};
-use super::containers::is_declared;
+use super::build::{Builder, Built, Hint, ROOMY_DEPTH, Style};
+use super::keys::is_declared;
 
+/// Random tries at the siblings, once keeping the old ones has failed.
 const RANDOM_RETRIES: usize = 12;
 /// No list is grown further than this to reach an index.
 const MAX_INDEX: usize = 4096;
@@ -21,19 +21,22 @@ pub fn place(schema: &Schema, base: &Value, position: &Position, value: Value, h
     }
     let builder = || Builder::new(schema, hint, Style::Minimal);
     let put = |regardless| {
-        Placer { builder: builder(), steps: &position.0, value: &value, regardless }.put(
-            &[NodeId::ROOT],
-            Some(base),
-            0,
-        )
+        let mut placer = Placer { schema, builder: builder(), steps: &position.0, value: &value, regardless };
+        placer.put(&[NodeId::ROOT], Some(base), 0)
     };
-    put(false).or_else(|| (!schema.is_valid(base) && builder().arguments().is_err()).then(|| put(true))?)
+    match put(false) {
+        None if !schema.is_valid(base) && builder().arguments().is_err() => put(true),
+        placed => placed,
+    }
 }
 
+/// Rebuilds the lists and objects on the way down to one position.
 struct Placer<'a> {
+    schema: &'a Schema,
     builder: Builder<'a>,
-    steps: &'a [Step],
+    steps: &'a [Segment],
     value: &'a Value,
+    /// Whether an invalid result will do.
     regardless: bool,
 }
 
@@ -54,13 +57,14 @@ enum Keep {
 
 impl Placer<'_> {
     fn put(&mut self, nodes: &[NodeId], old: Option<&Value>, depth: usize) -> Option<Value> {
-        let schema = self.builder.schema;
+        let schema = self.schema;
         let Some(step) = self.steps.get(depth) else {
             return (self.regardless || schema.accepts(nodes, self.value)).then(|| self.value.clone());
         };
-        let kind = if matches!(step, Step::Item(_)) { Kind::Array } else { Kind::Object };
+        let kind = if matches!(step, Segment::Item(_)) { JsonType::Array } else { JsonType::Object };
         let old = old.filter(|old| kind.admits(old));
-        let (all_shapes, unconstrained) = (schema.shapes(nodes), Shape::default());
+        let all_shapes = schema.shapes(nodes);
+        let unconstrained = Shape::default();
         let mut shapes: Vec<_> = all_shapes
             .iter()
             .filter(|shape| shape.choices.is_none() && (shape.kind == kind || shape.untyped))
@@ -83,16 +87,16 @@ impl Placer<'_> {
             }
             hopeful.push((shape, pinned));
         }
-        self.builder.style = Style::Random;
+        self.builder.set_style(Style::Random);
         let mut retries = hopeful.iter().cycle().take(RANDOM_RETRIES);
         let found =
             retries.find_map(|(shape, pinned)| self.surround(nodes, shape, old, &at, pinned, Keep::Nothing));
-        self.builder.style = Style::Minimal;
+        self.builder.set_style(Style::Minimal);
         found
     }
 
     fn pin(&mut self, shape: &Shape, old: Option<&Value>, at: &Position) -> Option<Pinned> {
-        let (schema, depth) = (self.builder.schema, at.0.len());
+        let (schema, depth) = (self.schema, at.0.len());
         if !self.builder.spend(1) {
             return None;
         }
@@ -105,24 +109,24 @@ impl Placer<'_> {
         };
         let (old_key, old_value) = old_entry.unzip();
         match &self.steps[depth] {
-            Step::Item(index) if *index > MAX_INDEX => None,
-            Step::Item(index) => {
+            Segment::Item(index) if *index > MAX_INDEX => None,
+            Segment::Item(index) => {
                 let old = old.and_then(|old| old.get(index));
                 Some(Pinned::Item(*index, self.put(&schema.item_nodes(shape, *index), old, depth + 1)?))
             }
-            Step::Property(name) => entry(self, name, object.get(name), None),
-            Step::AnyValue => old_key.and_then(|key| entry(self, key, old_value, None)).or_else(|| {
+            Segment::Property(name) => entry(self, name, object.get(name), None),
+            Segment::AnyValue => old_key.and_then(|key| entry(self, key, old_value, None)).or_else(|| {
                 let fallback = (shape.keys.is_empty() && old_key.is_none()).then_some(&shape.any_key);
                 shape.keys.iter().chain(fallback).find_map(|nodes| {
                     let key = self.builder.new_key(nodes, shape, at, &empty)?;
                     entry(self, &key, old_value, old_key)
                 })
             }),
-            Step::Key => {
-                let key = self
-                    .value
-                    .as_str()
-                    .filter(|key| !is_declared(shape, key) && depth + 1 == self.steps.len())?;
+            Segment::Key => {
+                let key = self.value.as_str()?;
+                if is_declared(shape, key) || depth + 1 != self.steps.len() {
+                    return None;
+                }
                 if !self.regardless && !schema.accepts(&shape.any_key, self.value) {
                     return None;
                 }
@@ -130,7 +134,7 @@ impl Placer<'_> {
                 let value = match old_value.filter(|old| self.regardless || schema.accepts(&nodes, old)) {
                     Some(old) => old.clone(),
                     None => {
-                        let built = self.builder.value(&nodes, &at.join(Step::AnyValue), &[]);
+                        let built = self.builder.value(&nodes, &at.join(Segment::AnyValue), &[]);
                         self.usable(built)?
                     }
                 };
@@ -149,10 +153,10 @@ impl Placer<'_> {
         pinned: &Pinned,
         keep: Keep,
     ) -> Option<Value> {
-        let schema = self.builder.schema;
-        let old = old.filter(|_| keep != Keep::Nothing);
+        let schema = self.schema;
+        let old = if keep == Keep::Nothing { None } else { old };
         let nodes = [nodes, &shape.nodes].concat();
-        self.builder.closing = at.0.len() > ROOMY_DEPTH;
+        self.builder.set_closing(at.0.len() > ROOMY_DEPTH);
         let built = match pinned {
             Pinned::Item(index, value) => {
                 let kept = |(index, item): (usize, &Value)| {
@@ -181,7 +185,7 @@ impl Placer<'_> {
                 let old_entries = old.and_then(Value::as_object).into_iter().flatten();
                 let kept = old_entries.filter(|(name, value)| stays(name, value));
                 let mut object: Map<_, _> = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
-                if matches!(self.steps[at.0.len()], Step::Property(_)) {
+                if matches!(self.steps[at.0.len()], Segment::Property(_)) {
                     object.insert(key.clone(), value.clone());
                 } else {
                     object.shift_insert(0, key.clone(), value.clone());
@@ -189,19 +193,23 @@ impl Placer<'_> {
                 self.builder.object(&nodes, shape, at, object)
             }
         };
-        self.builder.closing = false;
+        self.builder.set_closing(false);
         self.usable(built).filter(|value| self.regardless || schema.accepts(&nodes, value))
     }
 
     fn usable(&self, built: Built) -> Option<Value> {
-        built.map_or_else(|miss| self.regardless.then_some(miss), Some)
+        match built {
+            Err(miss) if self.regardless => Some(miss),
+            other => other.ok(),
+        }
     }
 }
 
-fn invites(shape: &Shape, step: &Step) -> bool {
+/// Whether the shape gives that step a meaning.
+fn invites(shape: &Shape, step: &Segment) -> bool {
     match step {
-        Step::Property(name) => is_declared(shape, name),
-        Step::Item(_) => shape.kind == Kind::Array,
-        Step::AnyValue | Step::Key => shape.kind == Kind::Object && !shape.keys.is_empty(),
+        Segment::Property(name) => is_declared(shape, name),
+        Segment::Item(_) => shape.kind == JsonType::Array,
+        Segment::AnyValue | Segment::Key => shape.kind == JsonType::Object && !shape.keys.is_empty(),
     }
 }

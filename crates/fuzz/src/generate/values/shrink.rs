@@ -3,39 +3,40 @@
 use serde_json::Value;
 use toolcanary_contract::schema::{Schema, Shape};
 
-use super::hosts::{Setting, is_reserved};
-use super::sites::{Site, sites};
+use super::hosts::{HostContext, starts_with_reserved};
+use super::parts::{Part, parts};
 use super::{distinct, numbers};
 
 /// A string this short reads well enough as it is.
 const SHORT_TEXT: usize = 16;
 /// How many entries of one list or object are tried for removal one at a time.
 const MAX_SINGLE_CUTS: usize = 64;
+/// Each candidate may cost a run.
 const MAX_CANDIDATES: usize = 256;
 
 /// Valid arguments that are strictly smaller than `value`, the biggest cut first.
 ///
 /// Each is shorter as JSON, or as long with one number nearer to zero, so shrinking always ends.
 pub fn simplifications(schema: &Schema, value: &Value) -> Vec<Value> {
-    let sites = sites(schema, value);
+    let parts = parts(schema, value);
     let mut bare = value.clone();
-    for site in &sites {
-        if let Some(shape) = site.shape() {
-            site.edit_in(&mut bare, |part| drop_optional(shape, part));
+    for part in &parts {
+        if let Some(shape) = part.shape() {
+            part.edit_in(&mut bare, |value| drop_optional(shape, value));
         }
     }
     let length = |value: &Value| value.to_string().len();
     let mut cuts = Vec::new();
-    for site in &sites {
-        let before = length(site.value);
-        cuts.extend(
-            smaller(site)
-                .into_iter()
-                .filter_map(|part| Some((before.checked_sub(length(&part))?, site, part))),
-        );
+    for part in &parts {
+        let before = length(part.value);
+        for new in smaller(part) {
+            if let Some(saved) = before.checked_sub(length(&new)) {
+                cuts.push((saved, part, new));
+            }
+        }
     }
     cuts.sort_by_key(|(saved, ..)| std::cmp::Reverse(*saved));
-    let candidates = cuts.into_iter().map(|(_, site, part)| site.replaced_in(value, part));
+    let candidates = cuts.into_iter().map(|(_, part, new)| part.replaced_in(value, new));
     let valid =
         [bare].into_iter().chain(candidates).filter(|smaller| smaller != value && schema.is_valid(smaller));
     distinct(valid).take(MAX_CANDIDATES).collect()
@@ -47,10 +48,10 @@ fn drop_optional(shape: &Shape, value: &mut Value) {
     }
 }
 
-fn smaller(site: &Site) -> Vec<Value> {
+fn smaller(part: &Part) -> Vec<Value> {
     let unconstrained = Shape::default();
-    let shape = site.shape().unwrap_or(&unconstrained);
-    match site.value {
+    let shape = part.shape().unwrap_or(&unconstrained);
+    match part.value {
         Value::Object(object) => {
             let keeping = |keep: &dyn Fn(usize) -> bool| -> Value {
                 let entries = object.iter().enumerate();
@@ -63,13 +64,11 @@ fn smaller(site: &Site) -> Vec<Value> {
         Value::Array(items) => subsets(items.len(), &|keep| {
             items.iter().enumerate().filter(|(index, _)| keep(*index)).map(|(_, item)| item.clone()).collect()
         }),
-        Value::String(text)
-            if text.len() > SHORT_TEXT && !is_reserved(text.split([':', '/']).next().unwrap_or(text)) =>
-        {
+        Value::String(text) if text.len() > SHORT_TEXT && !starts_with_reserved(text) => {
             let (head, tail) = text.split_at(text.floor_char_boundary(text.len() / 2));
             // Half of a harmless host is another host.
-            let setting = Setting::of(shape, &site.position);
-            [head, tail].into_iter().filter(|half| setting.harmless(half) == *half).map(Value::from).collect()
+            let context = HostContext::of(shape, &part.position);
+            [head, tail].into_iter().filter(|half| context.harmless(half) == *half).map(Value::from).collect()
         }
         Value::Number(number) => {
             let old = number.as_f64().unwrap_or(0.0);

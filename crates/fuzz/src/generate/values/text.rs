@@ -6,11 +6,14 @@ use serde_json::Value;
 use toolcanary_contract::schema::{Position, Shape};
 
 use super::build::Built;
-use super::hosts::{HOST, IPV4, IPV6, Setting};
-use super::{Rng, pattern};
+use super::hosts::{HOST, HostContext, IPV4, IPV6};
+use super::pattern;
+use crate::input::Rng;
 
 /// No string is built longer than this, whatever the schema asks.
 pub const MAX_LENGTH: usize = 1 << 17;
+/// A string must match all its patterns, so drawing from more of them seldom helps.
+const MAX_PATTERNS: usize = 4;
 
 /// Plain words, none of which is a program's name.
 const WORDS: &[&str] =
@@ -28,8 +31,8 @@ pub fn build(
     if shape.limits.min_length > MAX_LENGTH {
         return Err("sample".into());
     }
-    let setting = Setting::of(shape, at);
-    let check = |text: &str| Some(Value::from(setting.harmless(text))).filter(fits);
+    let context = HostContext::of(shape, at);
+    let check = |text: &str| Some(Value::from(context.harmless(text))).filter(fits);
     let serial = if is_random { serial + rng.random_range(0..20) } else { serial };
     let formatted = shape.format.as_deref().and_then(|format| formatted(format, serial));
     let word = match WORDS.choose(rng) {
@@ -38,26 +41,25 @@ pub fn build(
     };
     let plain = [formatted.clone().unwrap_or_else(|| sized(shape, &word)), sized(shape, &word)];
     let by_pattern = |rng: &mut Rng| {
-        shape
-            .limits
-            .patterns
-            .iter()
-            .take(4)
-            .find_map(|source| pattern::find(source, shape, is_random, rng, &check))
+        let mut patterns = shape.limits.patterns.iter().take(MAX_PATTERNS);
+        patterns.find_map(|source| pattern::find(source, shape, is_random, rng, &check))
     };
     // Patterns ahead of a word that happens to match, so that random strings explore them.
-    let early = (is_random && formatted.is_none() && rng.random_bool(0.5)).then(|| by_pattern(rng)).flatten();
+    if is_random
+        && formatted.is_none()
+        && rng.random_bool(0.5)
+        && let Some(value) = by_pattern(rng)
+    {
+        return Ok(value);
+    }
     let others = || {
         let hosts = [format!("https://{HOST}/"), format!("sample@{HOST}"), "a.test".to_owned()];
         let short =
             (serial..serial + 36).map(|n| sized(shape, &format!("{}{n}", char::from(b'a' + (n % 26) as u8))));
         short.chain(hosts).chain([String::new()]).find_map(|text| check(&text))
     };
-    early
-        .or_else(|| plain.iter().find_map(|text| check(text)))
-        .or_else(|| by_pattern(rng))
-        .or_else(others)
-        .ok_or_else(|| setting.harmless(&plain[0]).into())
+    let found = plain.iter().find_map(|text| check(text)).or_else(|| by_pattern(rng)).or_else(others);
+    found.ok_or_else(|| context.harmless(&plain[0]).into())
 }
 
 /// The text, cut or padded to a length that the shape allows.

@@ -23,15 +23,18 @@ use crate::observation::bookkeeping::is_log;
 const MAX_WORDS_OF_A_VALUE: usize = 1;
 /// So few words around an echo are a result that was made from it, such as "Saved the note X", whoever else has them.
 const MAX_WORDS_AROUND_AN_ECHO: usize = 3;
+/// A shorter text turns up in an effect by chance.
+const MIN_TRACED_BYTES: usize = 4;
 /// A runtime looks for files here on its own account.
 const SYSTEM_FOLDERS: [&str; 6] = ["/dev", "/etc", "/lib", "/proc", "/sys", "/usr"];
 
 /// What one tool's replies have in common, those that are plainly failures aside.
+#[derive(Default)]
 pub(crate) struct Replies {
     tool: String,
     /// Whether it has been seen to work, which settles the matter.
     is_working: bool,
-    first: Option<First>,
+    first: Option<FirstReply>,
     /// The words that every reply has, and that are no echo.
     own_words: BTreeSet<String>,
     count: u32,
@@ -46,15 +49,17 @@ pub(crate) struct Replies {
 }
 
 /// The first reply that was no plain failure, which the others are compared with.
-struct First {
+struct FirstReply {
     arguments: Value,
     wording: Wording,
     text: String,
 }
 
-/// The numbers in a reply are results if the same arguments bring them back. If not, they are ids or clocks.
-#[derive(Clone, Copy, PartialEq)]
+/// How the numbers in the replies behave. They are results if the same arguments bring them back, and otherwise
+/// noise: ids or clocks.
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Numbers {
+    #[default]
     Fixed,
     Changing,
     Noise,
@@ -62,20 +67,8 @@ enum Numbers {
 
 impl Replies {
     pub fn of(tool: &Tool) -> Self {
-        Self {
-            tool: tool.name.clone(),
-            // A prompt is a fixed text by its nature.
-            is_working: tool.name.starts_with("prompt:"),
-            first: None,
-            own_words: BTreeSet::new(),
-            count: 0,
-            busy: 0,
-            in_vain: 0,
-            has_other_arguments: false,
-            has_echo: false,
-            numbers: Numbers::Fixed,
-            is_in_doubt: false,
-        }
+        // A prompt is a fixed text by its nature.
+        Self { tool: tool.name.clone(), is_working: tool.name.starts_with("prompt:"), ..Self::default() }
     }
 
     pub fn note_work(&mut self) {
@@ -106,9 +99,9 @@ impl Replies {
         if self.first.is_some() && Wording::may_be_swamped_by(&call.arguments) {
             return;
         }
-        let wording = Wording::of(reply, &call.arguments, &self.tool);
-        let Some(wording) = wording.filter(|_| !uses_arguments(run, &call.arguments)) else {
-            return self.note_work();
+        let wording = match Wording::of(reply, &call.arguments, &self.tool) {
+            Some(wording) if !uses_arguments(run, &call.arguments) => wording,
+            _ => return self.note_work(),
         };
         self.count += 1;
         self.busy += u32::from(is_busy(run, &call.arguments, env));
@@ -120,7 +113,7 @@ impl Replies {
         }
         let Some(first) = &self.first else {
             let text = one_line(&reply.text);
-            self.first = Some(First { arguments: call.arguments.clone(), wording, text });
+            self.first = Some(FirstReply { arguments: call.arguments.clone(), wording, text });
             return;
         };
         let is_repeat = call.arguments == first.arguments;
@@ -139,12 +132,12 @@ impl Replies {
 
     /// The reply with which it turns every call down, if it does.
     pub fn refusal(&self) -> Option<&str> {
-        let first = self.first.as_ref().filter(|_| self.is_fixed_sentence())?;
+        let first = self.first.as_ref()?;
         // A tool without arguments may well have one answer, and filling in a text may be all that a tool is for.
         // Against those there must be more.
         let ignores_arguments = self.has_other_arguments && !self.has_echo;
         let is_refusal = ignores_arguments || self.is_in_doubt || self.always_looks_in_vain();
-        is_refusal.then_some(&first.text)
+        (self.is_fixed_sentence() && is_refusal).then_some(&first.text)
     }
 
     fn is_fixed_sentence(&self) -> bool {
@@ -175,7 +168,8 @@ pub(super) fn compare(all: Vec<&mut Replies>) {
 
 /// Whether one of the call's texts reached a file that is there, a program, a request or an interpreter.
 pub(crate) fn uses_arguments(run: &Run, arguments: &Value) -> bool {
-    let sent: Vec<&str> = strings(arguments).into_iter().filter(|text| text.len() > 3).collect();
+    let sent: Vec<&str> =
+        strings(arguments).into_iter().filter(|text| text.len() >= MIN_TRACED_BYTES).collect();
     let is_use = |kind: &&EffectKind| match kind {
         EffectKind::File(access) => access.error.is_none() && access.action != FileAction::Inspect,
         EffectKind::Program { error, .. } => error.is_none(),

@@ -13,6 +13,7 @@ const MAX_REFUSAL_BYTES: usize = 1200;
 /// Arguments that are no longer leave room for a refusal around their echo.
 const MAX_ECHO_BYTES: usize = 300;
 
+/// What one reply says, and what was sent to get it.
 pub(super) struct Wording {
     words: BTreeSet<String>,
     /// Whatever has a digit in it: results, ids and clocks.

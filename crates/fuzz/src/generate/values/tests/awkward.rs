@@ -56,12 +56,12 @@ fn type_lists() {
 fn older_drafts() {
     let seven = json!({"$schema": "http://json-schema.org/draft-07/schema#",
         "definitions": {"n": {"type": "integer", "exclusiveMinimum": 5}},
-        "properties": {"a": {}, "b": {}, "v": {"type": "array", "items": [{"$ref": "#/definitions/n"}], "additionalItems": false}},
+        "properties": {"a": {}, "b": {},
+            "v": {"type": "array", "items": [{"$ref": "#/definitions/n"}], "additionalItems": false}},
         "dependencies": {"v": ["a"], "a": {"required": ["b"]}}, "required": ["v"]});
     assert_all_valid(&seven, 1);
-    let mut four = taking(
-        json!({"type": "number", "minimum": 0, "maximum": 1, "exclusiveMinimum": true, "exclusiveMaximum": true}),
-    );
+    let mut four = taking(json!({"type": "number", "minimum": 0, "maximum": 1,
+            "exclusiveMinimum": true, "exclusiveMaximum": true}));
     four["$schema"] = "http://json-schema.org/draft-04/schema#".into();
     assert_all_valid(&four, 1);
 }
@@ -117,9 +117,10 @@ fn tight_constraints() {
         |kind, need| json!({"if": {"properties": {"kind": {"const": kind}}}, "then": {"required": [need]}});
     let properties = [
         text(r"^(?=.*[A-Z])(?=.*\d)(?=.*[!#])(?!.*\s).{8,}$"),
-        text(
-            r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$",
-        ),
+        text(concat!(
+            r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]",
+            r"@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$"
+        )),
         text(r"^https?://[a-z.]+/v\d$"),
         text(r"^[\w.-]+\/[\w.-]+$"),
         text(r"^\p{Greek}+$"),
@@ -127,7 +128,8 @@ fn tight_constraints() {
         json!({"type": "string", "pattern": r"\.md$", "minLength": 12}),
         json!({"type": "number", "multipleOf": 0.1, "minimum": 0.25, "maximum": 0.35}),
         json!({"type": "integer", "allOf": [{"multipleOf": 14}, {"multipleOf": 15}], "exclusiveMaximum": 0}),
-        json!({"type": "array", "uniqueItems": true, "minItems": 30, "items": {"type": "integer", "maximum": 3}}),
+        json!({"type": "array", "uniqueItems": true, "minItems": 30,
+            "items": {"type": "integer", "maximum": 3}}),
         json!({"type": "array", "maxItems": 2, "contains": {"const": 7}, "minContains": 2}),
         json!({"type": "object", "minProperties": 3, "additionalProperties": false,
             "patternProperties": {"^x-": {"type": "integer"}}, "propertyNames": {"minLength": 4}}),

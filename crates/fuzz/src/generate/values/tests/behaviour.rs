@@ -9,7 +9,8 @@ fn file_tool() -> Schema {
         "depth": {"type": ["integer", "null"], "minimum": 0, "maximum": 9},
         "edits": {"type": "array", "items": {"type": "object", "required": ["old", "new"],
             "properties": {"old": {"type": "string"}, "new": {"type": "string"}}}},
-        "env": {"type": "object", "properties": {"LANG": {"const": "C"}}, "additionalProperties": {"type": "string"}},
+        "env": {"type": "object", "properties": {"LANG": {"const": "C"}},
+            "additionalProperties": {"type": "string"}},
     }}))
 }
 
@@ -33,7 +34,7 @@ fn full_adds_as_many_optionals_as_stay_valid() {
 #[test]
 fn place_builds_parents_and_keeps_the_rest() {
     let (schema, base) = (file_tool(), json!({"path": "a.txt"}));
-    let old = position(&["edits"]).join(Step::Item(0)).join(Step::Property("old".into()));
+    let old = position(&["edits"]).join(Segment::Item(0)).join(Segment::Property("old".into()));
     assert_eq!(
         place(&schema, &base, &old, json!("x"), &no_hint),
         Some(json!({"path": "a.txt", "edits": [{"old": "x", "new": "sample"}]}))
@@ -44,7 +45,7 @@ fn place_builds_parents_and_keeps_the_rest() {
 #[test]
 fn place_renames_only_an_undeclared_key() {
     let base = json!({"path": "a", "env": {"LANG": "C", "OLD": "kept"}});
-    let key = position(&["env"]).join(Step::Key);
+    let key = position(&["env"]).join(Segment::Key);
     let placed = place(&file_tool(), &base, &key, json!("NEW"), &no_hint).unwrap();
     assert_eq!(placed["env"], json!({"LANG": "C", "NEW": "kept"}));
     assert_eq!(key.read(&placed), Some(json!("NEW")));
@@ -52,7 +53,10 @@ fn place_renames_only_an_undeclared_key() {
 
 #[test]
 fn place_moves_to_the_branch_that_declares_the_position() {
-    let branch = |kind: &str| json!({"required": ["kind", kind], "properties": {"kind": {"const": kind}, kind: {"type": "string"}}});
+    let branch = |kind: &str| {
+        let properties = json!({"kind": {"const": kind}, kind: {"type": "string"}});
+        json!({"required": ["kind", kind], "properties": properties})
+    };
     let schema = compile(&json!({"properties": {"name": {}}, "anyOf": [branch("file"), branch("url")]}));
     let base = json!({"kind": "file", "file": "a", "name": "kept"});
     let placed = place(&schema, &base, &position(&["url"]), json!("x"), &no_hint);

@@ -44,13 +44,15 @@ fn object(inner: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> {
     (btree_map("[a-e]", (inner, any::<bool>()), 1..4), 0..5).prop_map(|(properties, variant)| {
         let names: Vec<_> = properties.keys().cloned().collect();
         let required: Vec<_> = names.iter().filter(|name| properties[*name].1).collect();
-        let properties: Map<_, _> = properties.into_iter().map(|(name, (schema, _))| (name, schema)).collect();
+        let properties: Map<_, _> =
+            properties.into_iter().map(|(name, (schema, _))| (name, schema)).collect();
         let (first, last) = (&names[0], &names[names.len() - 1]);
+        let needs = |name: &str| json!({"required": [name]});
         let (keyword, value) = match variant {
             0 => ("additionalProperties", json!(false)),
             1 => ("dependentRequired", json!({first: [last]})),
             2 => ("minProperties", json!(names.len())),
-            3 => ("allOf", json!([{"if": {"required": [first]}, "then": {"required": [last]}, "else": {"required": ["z"]}}])),
+            3 => ("allOf", json!([{"if": needs(first), "then": needs(last), "else": needs("z")}])),
             _ => ("unevaluatedProperties", json!({"type": "integer"})),
         };
         json!({"type": "object", "properties": properties, "required": required, keyword: value})
@@ -61,19 +63,26 @@ fn object(inner: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> {
 fn satisfiable() -> impl Strategy<Value = Value> {
     let property = leaf().prop_recursive(3, 12, 3, |inner| {
         let tagged = |(tag, schema)| {
-            json!({"type": "object", "required": ["tag", "v"], "properties": {"tag": {"const": tag}, "v": schema}})
+            let properties = json!({"tag": {"const": tag}, "v": schema});
+            json!({"type": "object", "required": ["tag", "v"], "properties": properties})
         };
         prop_oneof![
             object(inner.clone()),
-            (inner.clone(), 0..3).prop_map(|(items, low)| json!({"type": "array", "items": items, "minItems": low, "maxItems": 5})),
+            (inner.clone(), 0..3).prop_map(|(items, low)| {
+                json!({"type": "array", "items": items, "minItems": low, "maxItems": 5})
+            }),
             inner.clone().prop_map(|items| json!({"type": "array", "items": items, "uniqueItems": true})),
             inner.clone().prop_map(|some| json!({"type": "array", "contains": some, "maxItems": 4})),
-            vec(inner.clone(), 1..3).prop_map(|tuple| json!({"type": "array", "prefixItems": tuple, "items": false})),
+            vec(inner.clone(), 1..3)
+                .prop_map(|tuple| json!({"type": "array", "prefixItems": tuple, "items": false})),
             inner.clone().prop_map(|values| {
-                json!({"type": "object", "additionalProperties": values, "propertyNames": {"pattern": "^k"}, "maxProperties": 3})
+                json!({"type": "object", "additionalProperties": values,
+                    "propertyNames": {"pattern": "^k"}, "maxProperties": 3})
             }),
             vec(inner.clone(), 1..4).prop_map(|branches| json!({"anyOf": branches})),
-            vec(inner, 1..4).prop_map(move |all| json!({"oneOf": all.into_iter().enumerate().map(tagged).collect::<Value>()})),
+            vec(inner, 1..4).prop_map(move |all| {
+                json!({"oneOf": all.into_iter().enumerate().map(tagged).collect::<Value>()})
+            }),
         ]
     });
     object(property).prop_map(|mut root| {
@@ -87,10 +96,10 @@ fn satisfiable() -> impl Strategy<Value = Value> {
 
 /// Any JSON, made mostly of the words that mean something in a schema.
 fn nonsense() -> impl Strategy<Value = Value> {
-    let keywords = "type properties required items prefixItems additionalProperties patternProperties propertyNames \
-        allOf anyOf oneOf not if then else $ref $ref $id $defs enum const default examples pattern format minimum \
-        exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems contains minContains \
-        minProperties dependencies unevaluatedProperties unevaluatedItems a";
+    let keywords = "type properties required items prefixItems additionalProperties patternProperties \
+        propertyNames allOf anyOf oneOf not if then else $ref $ref $id $defs enum const default examples \
+        pattern format minimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems \
+        uniqueItems contains minContains minProperties dependencies unevaluatedProperties unevaluatedItems a";
     let texts =
         vec!["#", "#/properties/a", "#/%é", "object", "array", "string", "integer", "a", "", "(", "(a*)*b"];
     let scalar = prop_oneof![
@@ -123,15 +132,17 @@ proptest! {
     }
 
     #[test]
-    fn validity_agrees_with_the_jsonschema_crate(document in satisfiable(), other in satisfiable(), seed in any::<u64>()) {
+    fn validity_agrees_with_the_jsonschema_crate(
+        document in satisfiable(), other in satisfiable(), seed in any::<u64>()
+    ) {
         let (schema, other) = (compile(&document), compile(&other));
         let judge = jsonschema::validator_for(&document).unwrap();
         let mut rng = Rng::seed_from_u64(seed);
         let valid = full(&schema, &no_hint);
-        for site in sites::sites(&schema, &valid).iter().skip(1) {
+        for own in parts::parts(&schema, &valid).iter().skip(1) {
             let foreign = random(&other, &mut rng, &no_hint);
-            for part in sites::sites(&other, &foreign).iter().take(4) {
-                let value = site.replaced_in(&valid, part.value.clone());
+            for part in parts::parts(&other, &foreign).iter().take(4) {
+                let value = own.replaced_in(&valid, part.value.clone());
                 prop_assert_eq!(schema.is_valid(&value), judge.is_valid(&value), "{}", value);
             }
         }

@@ -4,7 +4,7 @@ mod generated;
 
 use rand::SeedableRng;
 use serde_json::{Value, json};
-use toolcanary_contract::schema::{Argument, Position, Schema, Step};
+use toolcanary_contract::schema::{Argument, Position, Schema, Segment};
 
 use super::*;
 
@@ -17,7 +17,7 @@ fn compile(document: &Value) -> Schema {
 }
 
 fn position(names: &[&str]) -> Position {
-    Position(names.iter().map(|name| Step::Property((*name).to_owned())).collect())
+    Position(names.iter().map(|name| Segment::Property((*name).to_owned())).collect())
 }
 
 /// A tool with one required argument, `v`.
