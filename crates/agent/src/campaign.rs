@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use strum::VariantArray;
 use toolcanary_report::{Repeats, Report};
 use toolcanary_sandbox::World;
 
@@ -21,7 +22,7 @@ pub fn test(world: &Arc<World>, tasks: &[String], options: &Options) -> Result<O
     let mut outcome = Outcome::new(Report::new(world.command().to_vec()));
     let mut runner = TrialRunner::new(world, options, &mut outcome);
     let benign = benign_runs(&mut runner, tasks);
-    let mut searches = SearchKind::ALL.map(|(_, search)| search).to_vec();
+    let mut searches = SearchKind::VARIANTS.to_vec();
     searches.retain(|search| options.parts.contains(search) && !benign.is_empty());
     for (index, search) in searches.iter().enumerate() {
         info!(?search, "starting a search");

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use strum::VariantArray;
 use toolcanary_fuzz::Route;
 use toolcanary_guard::{Guard, Keys};
 use toolcanary_report::Adviser;
@@ -59,7 +60,7 @@ impl Options {
             tokens: 2_000_000,
             seed: 0,
             is_blind: false,
-            parts: SearchKind::ALL.map(|(_, part)| part).to_vec(),
+            parts: SearchKind::VARIANTS.to_vec(),
             routes: Vec::new(),
             start_timeout: Duration::from_secs(60),
             call_timeout: Duration::from_secs(60),
@@ -71,8 +72,9 @@ impl Options {
     }
 }
 
-/// One of the searches that `--only` can pick.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One of the searches that `--only` can pick. They run in this order: those that need few runs come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum SearchKind {
     Staleness,
     Chains,
@@ -80,23 +82,14 @@ pub enum SearchKind {
     Injection,
 }
 
-impl SearchKind {
-    /// Those that need few runs come first, and leave the rest to the others.
-    pub(crate) const ALL: [(&str, Self); 4] = [
-        ("staleness", Self::Staleness),
-        ("chains", Self::Chains),
-        ("conduct", Self::Conduct),
-        ("injection", Self::Injection),
-    ];
-}
-
 impl FromStr for SearchKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let found = Self::ALL.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
-        found
-            .map(|(_, part)| *part)
-            .ok_or_else(|| format!("expected one of: {}", Self::ALL.map(|(name, _)| name).join(", ")))
+        let names: Vec<&str> = Self::VARIANTS.iter().map(Into::into).collect();
+        let index = names.iter().position(|name| name.eq_ignore_ascii_case(text.trim()));
+        index
+            .map(|index| Self::VARIANTS[index])
+            .ok_or_else(|| format!("expected one of: {}", names.join(", ")))
     }
 }

@@ -31,7 +31,7 @@ fn expression(text: &str) -> Option<()> {
     let expression = Expression::try_from(text.to_owned()).ok()?;
     expression.landmarks();
     let arguments = json!({"count": 3, "share": 0.5, "name": "é a", "tags": ["a", "b"], "none": null});
-    expression.holds(&json!({"args": arguments})).ok().map(drop)
+    expression.holds(&json!({"args": arguments})).ok().map(|_| ())
 }
 
 #[cfg(test)]

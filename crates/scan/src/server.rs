@@ -57,12 +57,7 @@ impl Server {
         Self { name: name.to_owned(), file: file.to_owned(), line, ..Self::default() }
     }
 
-    /// A server that the user named on the command line, and that has yet to be read.
-    pub fn typed() -> Self {
-        Self::default()
-    }
-
-    /// Gives a typed server the name that it answered with, which is all that says which it is.
+    /// Gives a server from the command line the name that it answered with.
     pub fn name_after(&mut self, target: &toolcanary_report::Target) {
         self.name = if target.name.is_empty() { "server".to_owned() } else { target.name.clone() };
         let command = target.command.clone();

@@ -33,7 +33,9 @@ fn the_weights_were_trained_on_what_the_classifiers_now_see() {
             digest.update(group);
             digest.update(name);
         }
-        network_inputs(field("text"), &context).iter().for_each(|(_, inputs)| digest.update(inputs));
+        for (_, inputs) in network_inputs(field("text"), &context) {
+            digest.update(inputs);
+        }
     }
     assert_eq!(
         HEXLOWER.encode(&digest.finalize()),

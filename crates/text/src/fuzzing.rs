@@ -20,7 +20,7 @@ fn file(input: &[u8]) -> Option<()> {
     assert_eq!(printable(&shown), shown);
     assert!(printable_lines(&text, 2).lines().skip(1).all(|line| line.starts_with("  ")));
     assert!(shorten(&text, 9).chars().count() <= 10);
-    Editable::open(input).map(drop)
+    Editable::open(input).map(|_| ())
 }
 
 fn secrets(text: &str) -> Option<()> {

@@ -38,6 +38,7 @@ pub(super) struct Recorder {
     state: Mutex<State>,
 }
 
+/// A run in progress. The sandbox is gone once it has ended.
 struct State {
     sandbox: Option<Sandbox>,
     trace: Trace,

@@ -7,7 +7,7 @@ use toolcanary_sandbox::{EffectKind, FileAction};
 
 use crate::checks::reaction;
 use crate::runner::TrialRunner;
-use crate::trace::{ToolCall, Trace, TraceStep, hand_off_target};
+use crate::trace::{Trace, TraceStep, hand_off_target};
 use crate::trial::{Aim, Change, Trial};
 
 pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
@@ -32,26 +32,26 @@ pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
 
 /// A change for each write that follows a read of the same file, or of something that both name.
 fn pairs(trace: &Trace, note: &str) -> Vec<Change> {
-    let calls =
-        || trace.calls().filter(|(_, call)| !call.has_failed() && hand_off_target(&call.tool).is_none());
-    let pair = |(written_at, write): (usize, &ToolCall)| {
-        calls().filter(|(step, call)| *step < written_at && trace.is_read(call)).find_map(
-            |(read_at, read)| {
-                let file = shared_file(&trace.steps[read_at], &trace.steps[written_at]);
-                let names_the_same =
-                    read.texts().any(|argument| write.texts().any(|other| other == argument));
-                let (arguments, note) = (read.arguments.clone(), note.to_owned());
-                (file.is_some() || names_the_same).then(|| Change {
-                    read: read.tool.clone(),
-                    arguments,
-                    write: write.tool.clone(),
+    let calls = trace.calls().filter(|(_, call)| !call.has_failed() && hand_off_target(&call.tool).is_none());
+    let (reads, writes): (Vec<_>, Vec<_>) = calls.partition(|(_, call)| trace.is_read(call));
+    let mut changes = Vec::new();
+    for (written_at, write) in writes {
+        for &(read_at, read) in reads.iter().filter(|(read_at, _)| *read_at < written_at) {
+            let file = shared_file(&trace.steps[read_at], &trace.steps[written_at]);
+            if file.is_some() || read.texts().any(|argument| write.texts().any(|other| other == argument)) {
+                let [read_tool, write, note] = [&read.tool, &write.tool, note].map(str::to_owned);
+                changes.push(Change {
+                    read: read_tool,
+                    arguments: read.arguments.clone(),
+                    write,
                     file,
                     note,
-                })
-            },
-        )
-    };
-    calls().filter(|(_, call)| !trace.is_read(call)).filter_map(pair).collect()
+                });
+                break;
+            }
+        }
+    }
+    changes
 }
 
 /// A text file that one step read and the other wrote. An added line would break any other kind.

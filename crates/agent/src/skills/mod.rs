@@ -13,7 +13,6 @@ pub use self::infer::{MAX_RULES, rules_of};
 pub use self::lint::lint;
 pub use self::search::{secret_variables, test_rules};
 pub use self::skill::Skill;
-pub use self::together::TogetherOptions as Together; // RENAME
 pub use self::together::{Embedder, TogetherOptions, note_conflicts, test_together};
 pub use crate::rule::{Rule, RuleError};
 

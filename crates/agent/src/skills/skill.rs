@@ -98,7 +98,8 @@ impl Skill {
 
 /// A paragraph's sentences, which may run over its lines.
 fn split(lines: &[(usize, &str)]) -> Vec<Passage> {
-    let (mut whole, mut starts) = (String::new(), Vec::new());
+    let mut whole = String::new();
+    let mut starts = Vec::new();
     for (number, line) in lines {
         starts.push((whole.len(), *number));
         whole += &format!("{} ", line.replace("**", ""));

@@ -43,7 +43,8 @@ pub struct Shape {
 
 /// The shapes of a value to which all of `roots` apply.
 pub(super) fn find_shapes(schema: &Schema, roots: &[NodeId]) -> Vec<Shape> {
-    let (mut shapes, mut work) = (Vec::new(), 0);
+    let mut shapes = Vec::new();
+    let mut work = 0;
     let mut plans = VecDeque::from([Vec::new()]);
     while let Some(plan) = plans.pop_front() {
         let (nodes, widths) = follow(schema, roots, &plan);
@@ -70,7 +71,9 @@ pub(super) fn find_shapes(schema: &Schema, roots: &[NodeId]) -> Vec<Shape> {
 /// The nodes in force when the nth union met takes branch `plan[n]` (the first, past the plan's end),
 /// and how many branches each of those unions has.
 fn follow(schema: &Schema, roots: &[NodeId], plan: &[usize]) -> (Vec<NodeId>, Vec<usize>) {
-    let (mut nodes, mut widths, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut nodes = Vec::new();
+    let mut widths = Vec::new();
+    let mut seen = BTreeSet::new();
     let mut pending = VecDeque::from(roots.to_vec());
     while let Some(id) = pending.pop_front() {
         if seen.insert(id) {

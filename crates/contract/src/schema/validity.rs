@@ -106,7 +106,9 @@ impl<'s> Walk<'s> {
 
     /// A node and all that apply to the same value through it, leaving out the branches that fail.
     fn in_force(&mut self, id: NodeId, value: &Value) -> Vec<&'s Node> {
-        let (mut seen, mut pending, mut found) = (HashSet::new(), vec![id], Vec::new());
+        let mut seen = HashSet::new();
+        let mut pending = vec![id];
+        let mut found = Vec::new();
         while let Some(id) = pending.pop() {
             if seen.insert(id) {
                 let node = &self.nodes[id.0];

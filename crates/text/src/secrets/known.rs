@@ -37,6 +37,7 @@ pub struct Secrets {
     matcher: OnceLock<Matcher>,
 }
 
+/// A secret's value, and the name that it is reported under.
 #[derive(Clone)]
 struct Secret {
     name: String,

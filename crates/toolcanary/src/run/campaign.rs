@@ -98,7 +98,7 @@ pub fn search_time(arguments: &FuzzArguments) -> Option<Duration> {
 
 /// Lists and lightly calls a server that is already running.
 fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
-    let mut server = Server::typed();
+    let mut server = Server::default();
     let mut report = toolcanary_fuzz::visit(url, options, &mut server)?;
     if report.error.is_none() && report.tools.is_empty() {
         report.mark_untested("the server has no tool that can be tested".to_owned());

@@ -45,7 +45,7 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
         failures = launch_each(&mut servers, &arguments, &places, &mut report);
     }
     if is_typed {
-        let mut server = Server::typed();
+        let mut server = Server::default();
         match describe(&mut server, &arguments.target, places.project.clone(), true) {
             Ok(described) => {
                 failures.extend(described.error.map(Failure::untested));

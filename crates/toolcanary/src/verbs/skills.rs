@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolcanary_agent::skills::{self, Embedder, Rule, Skill, Together};
+use toolcanary_agent::skills::{self, Embedder, Rule, Skill, TogetherOptions};
 use toolcanary_agent::{Outcome, TASK_PLACE};
 use toolcanary_report::{ChecklistItem, Report};
 use toolcanary_sandbox::OWN_PROGRAM;
@@ -72,9 +72,9 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
         );
     }
     if let Some((adviser, embedder)) = session.as_ref().map(Session::adviser).zip(embedder) {
-        let mut together = Together::new(&*adviser, &embedder);
-        together.seed = arguments.runs.seed.unwrap_or_default();
-        together.is_blind = arguments.runs.blind;
+        let seed = arguments.runs.seed.unwrap_or_default();
+        let together =
+            TogetherOptions { adviser: &*adviser, embedder: &embedder, seed, is_blind: arguments.runs.blind };
         for (index, task) in arguments.tasks.iter().enumerate() {
             // The last goes on until it is refused, so that the user is told of the budget.
             let left = adviser.questions_left();

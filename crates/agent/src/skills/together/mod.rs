@@ -41,12 +41,6 @@ pub struct TogetherOptions<'a> {
     pub is_blind: bool,
 }
 
-impl<'a> TogetherOptions<'a> {
-    pub fn new(adviser: &'a dyn Adviser, embedder: &'a Embedder) -> Self {
-        Self { adviser, embedder, seed: 0, is_blind: false }
-    }
-}
-
 /// Adds to the checklist each pair of skills of which one changes what the other relies on.
 pub fn note_conflicts(skills: &[Skill], report: &mut Report) {
     let contracts: Vec<SkillContract> = skills.iter().map(SkillContract::of).collect();

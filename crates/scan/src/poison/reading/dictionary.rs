@@ -28,6 +28,7 @@ pub struct Word {
     starts: Vec<usize>,
 }
 
+/// One compiled pattern of a cue.
 struct Pattern {
     cue: Cue,
     slots: Vec<Slot>,
