@@ -27,9 +27,11 @@ runs:
       if: inputs.sandbox != 'false'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action" prepare'
-    - name: Build toolcanary
+    - name: Install toolcanary
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/action" build'
+      env:
+        TOOLCANARY_REPOSITORY: ${{ github.action_repository }}
+      run: '"$GITHUB_ACTION_PATH/scripts/action" install'
     - name: Run toolcanary
       id: toolcanary
       shell: bash

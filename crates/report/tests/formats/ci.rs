@@ -49,10 +49,68 @@ impl Machine {
         let step = &action["runs"]["steps"][index];
         let mut shell = self.shell(step["run"].as_str().unwrap());
         for (name, value) in step["env"].as_object().into_iter().flatten() {
-            shell.env(name, value.as_str().unwrap().replace("${{ inputs.args }}", args));
+            let value = value.as_str().unwrap().replace("${{ inputs.args }}", args);
+            shell.env(name, value.replace("${{ github.action_repository }}", "owner/name"));
         }
+        shell.env("GITHUB_SERVER_URL", format!("file://{}", self.0.display()));
         shell.env("GITHUB_OUTPUT", self.0.join("output")).env("GITHUB_PATH", self.0.join("path"));
         shell.env("GITHUB_ACTION_PATH", repository()).output().unwrap()
+    }
+
+    /// Lays out a release of this checkout, as GitHub would serve it, and then runs `change` in its folder.
+    fn release(&self, binary: &str, change: &str) {
+        let script = r#"here=$PWD; . "$SOURCE/scripts/lib.sh"; . packaging/lib.sh
+            name=$(archive_name "$(release_target)") release=$here/owner/name/releases/download/v$version
+            mkdir -p "$release/$name"; cd "$release"
+            printf '#!/bin/sh\n%s\n' "$BINARY" >"$name/toolcanary"; chmod +x "$name/toolcanary"
+            tar -czf "$name.tar.gz" "$name"; "$SOURCE/scripts/release" checksums .; eval "$CHANGE""#;
+        let mut shell = self.shell(script);
+        shell.env("SOURCE", repository()).env("BINARY", binary).env("CHANGE", change);
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+}
+
+const RECENT_CARGO: (&str, &str) = ("cargo", "echo cargo 1.1000.0");
+
+#[test]
+fn the_action_takes_the_binary_that_was_released_from_its_source() {
+    let machine = Machine::with("released", &[RECENT_CARGO]);
+    machine.release("echo the released one", "");
+    let output = machine.step(1, "");
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(machine.file("ran"), "");
+    assert!(machine.file("path").ends_with("/toolcanary/bin\n"));
+    assert!(String::from_utf8(machine.step(2, "scan").stdout).unwrap().contains("the released one"));
+}
+
+#[test]
+fn the_action_builds_where_no_released_binary_will_do() {
+    for (binary, change, reason) in [
+        ("true", "rm -r ./*", "has no release"),
+        ("true", "echo another >SOURCE-DIGEST", "source is not release"),
+        ("true", "rm ./*.tar.gz", "has no binary for"),
+        ("exit 127", "", "does not run on this machine"),
+    ] {
+        let machine = Machine::with("unreleased", &[RECENT_CARGO]);
+        machine.release(binary, change);
+        let output = machine.step(1, "");
+        assert!(output.status.success(), "{output:?}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains(reason), "{output:?}");
+        assert!(machine.file("ran").contains("<cargo><install>"));
+        assert_eq!(machine.file("toolcanary/bin/toolcanary"), "");
+    }
+}
+
+#[test]
+fn the_action_runs_no_binary_whose_checksum_is_wrong_or_missing() {
+    for change in ["echo >>$name.tar.gz", ": >SHA256SUMS"] {
+        let machine = Machine::with("damaged", &[RECENT_CARGO]);
+        machine.release(r#"echo binary >>"$RUNNER_TEMP/ran""#, change);
+        let output = machine.step(1, "");
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("checksum"), "{output:?}");
+        assert_eq!(machine.file("ran") + &machine.file("path"), "");
     }
 }
 
@@ -75,11 +133,14 @@ fn the_action_lifts_apparmors_rule_only_where_it_is_set() {
 #[test]
 fn the_action_builds_with_a_rust_that_is_new_enough() {
     for (version, needs_rustup) in [("1.80.0", true), ("1.1000.0", false)] {
-        let machine = Machine::with("build", &[("cargo", &format!("echo cargo {version}")), ("rustup", "")]);
-        assert!(machine.step(1, "").status.success());
+        let cargo = format!("echo cargo {version} toolchain=${{RUSTUP_TOOLCHAIN:+chosen}}");
+        let machine = Machine::with("build", &[("cargo", &cargo), ("rustup", "")]);
+        let output = machine.step(1, "");
+        assert!(output.status.success());
+        assert_eq!(output.stdout.ends_with(b"toolchain=chosen\n"), needs_rustup);
         let ran = machine.file("ran");
-        assert!(ran.contains("<cargo><install><--locked><--path><crates/toolcanary>"), "{ran}");
-        assert_eq!(ran.contains("<rustup><run>"), needs_rustup);
+        assert!(ran.contains("<cargo><install><--locked><--force><--path><crates/toolcanary>"), "{ran}");
+        assert_eq!(ran.contains("<rustup><toolchain><install>"), needs_rustup);
         assert!(machine.file("path").ends_with("/toolcanary/bin\n"));
     }
 }
