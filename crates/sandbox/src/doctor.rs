@@ -37,23 +37,25 @@ impl Diagnosis {
 pub(crate) fn with_way_out(mut found: Vec<Diagnosis>) -> Vec<Diagnosis> {
     if found.iter().any(|diagnosis| diagnosis.health == Health::Broken) {
         let detail = "`guard`, `audit` and a `scan` that launches nothing work without the sandbox";
-        found.push(Diagnosis::limited("meanwhile", detail, RECIPE));
+        found.push(Diagnosis::limited("meanwhile", detail, &container_recipe()));
     }
     found
 }
 
 /// Docker's seccomp filter refuses new namespaces, its AppArmor profile refuses mounts, and its masks over `/proc`
 /// make the kernel refuse a new `/proc`.
-const RECIPE: &str = r#"For the rest, start a container from your project's folder:
-  docker run --rm -it -v "$PWD:/project" -w /project \
+fn container_recipe() -> String {
+    // The release workflow knows where it pushes the image.
+    let image = option_env!("TOOLCANARY_IMAGE").unwrap_or("IMAGE_OF_TOOLCANARY");
+    format!(
+        r#"For the rest, use toolcanary's image from your project's folder:
+  docker run --rm -it -v "$PWD:/project" \
     --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
-    --security-opt systempaths=unconfined rust:1-trixie
-and run in it:
-  apt-get update && apt-get install -y bubblewrap nodejs npm python3-venv
-  cargo install --locked --git URL_OF_TOOLCANARY toolcanary
-  toolcanary doctor
-Where Docker's own kernel forbids user namespaces or ptrace, run those three
-as root in a Debian 13 virtual machine that has Rust."#;
+    --security-opt systempaths=unconfined {image} doctor
+Then put another verb in place of `doctor`. Where Docker's own kernel forbids
+user namespaces or ptrace, run toolcanary as root in a Debian 13 virtual machine."#
+    )
+}
 
 pub(crate) const NAMESPACE_REMEDY: &str = "Allow unprivileged user namespaces. On Ubuntu 23.10 and later: \
     `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. Elsewhere: \

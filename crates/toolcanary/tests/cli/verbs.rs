@@ -48,8 +48,8 @@ fn doctor_says_how_to_get_a_missing_sandbox() {
     let run = run.exits(3).says("apt install bubblewrap").says("virtual machine");
     let manual = fs::read_to_string(repository().join("docs/install.md")).unwrap();
     let recipe = run.stdout.lines().map(str::trim).skip_while(|line| !line.starts_with("docker run"));
-    let commands: Vec<_> = recipe.take(7).filter(|line| !line.ends_with(':')).collect();
-    assert_eq!(commands.last(), Some(&"toolcanary doctor"));
+    let commands: Vec<_> = recipe.take(3).collect();
+    assert!(commands[2].ends_with("IMAGE_OF_TOOLCANARY doctor"));
     for command in commands {
         assert!(manual.contains(command), "docs/install.md lacks `{command}`");
     }
