@@ -11,6 +11,7 @@ mod many;
 #[cfg_attr(not(feature = "model"), path = "no_model.rs")]
 mod model;
 mod output;
+mod package_runner;
 mod policies;
 mod redaction;
 mod run;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
     if let Some(status) = toolcanary_sandbox::run_helper_if_asked() {
         return status;
     }
+    package_runner::restore_search_path();
     let Cli { verbose, verb } = Cli::of_process();
     output::logging::start(verbose);
     tracing::info!(version = %env!("CARGO_PKG_VERSION"), "toolcanary has started");

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::flag::{register, register_conditional_shutdown};
+use signal_hook::flag::register;
+use signal_hook::iterator::Signals;
 use toolcanary_fuzz::Options;
 use toolcanary_sandbox::{Downloads, Target, World};
 use toolcanary_text::secrets;
@@ -15,18 +17,34 @@ use crate::cli::TargetArguments;
 use crate::exit::{Failure, Status};
 use crate::redaction;
 
+const STOP_SIGNALS: [i32; 3] = [SIGINT, SIGTERM, SIGHUP];
+/// A terminal signals each process of a job, and `npx` passes its own signal on, so one Ctrl-C can come more
+/// than once. That takes milliseconds, where a person who tires of waiting takes longer than this.
+const SAME_CTRL_C: Duration = Duration::from_millis(500);
+
 /// The flag that a signal raises. Once it has been asked for, a signal ends the run with a report.
 pub fn interrupt() -> Arc<AtomicBool> {
     static FLAG: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
         let flag = Arc::<AtomicBool>::default();
-        // A second Ctrl-C is from someone who will not wait for the report.
-        let _ = register_conditional_shutdown(SIGINT, Status::Interrupted as i32, flag.clone());
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
+        for signal in STOP_SIGNALS {
             let _ = register(signal, flag.clone());
+        }
+        if let Ok(signals) = Signals::new(STOP_SIGNALS) {
+            let _ = std::thread::Builder::new().spawn(|| exit_on_second_ctrl_c(signals));
         }
         flag
     });
     FLAG.clone()
+}
+
+/// A second Ctrl-C is from someone who will not wait for the report.
+fn exit_on_second_ctrl_c(mut signals: Signals) {
+    let mut first = None;
+    for signal in &mut signals {
+        if first.get_or_insert_with(Instant::now).elapsed() > SAME_CTRL_C && signal == SIGINT {
+            signal_hook::low_level::exit(Status::Interrupted as i32);
+        }
+    }
 }
 
 pub fn is_interrupted() -> bool {

@@ -23,6 +23,7 @@ mod manual;
 mod many;
 #[cfg(feature = "model")]
 mod model;
+mod packages;
 mod pairs;
 mod parts;
 mod privacy;

@@ -16,7 +16,7 @@ use crate::files::folders::current_folder;
 use crate::files::folders::{self, Folders};
 use crate::files::state_dir::StateDir;
 use crate::files::user_file::{self, problem, shown};
-use crate::{guard_entry, output, policies};
+use crate::{guard_entry, output, package_runner, policies};
 
 const BACKUPS: &str = "backups";
 
@@ -25,6 +25,12 @@ pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Resu
     policies::load(policy, &current_folder()?)?;
     let program = std::env::current_exe()
         .map_err(|error| Failure::bad_input(format!("this program's own path is not known: {error}")))?;
+    if let Some(command) = package_runner::install_command(&program) {
+        return Err(Failure::bad_input(format!(
+            "toolcanary is running from a cache, and no guarded server would start once that is emptied. \
+             Install it with `{command}`, and then run `toolcanary guard install`."
+        )));
+    }
     let policy = policy.map(named_policy).transpose()?;
     let plain = Wrapping { program: word_of(&program)?, enforces, policy, home: None, config_home: None };
     let folders = Folders::of_environment();
