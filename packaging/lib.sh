@@ -26,7 +26,8 @@ if have sha256sum; then sha256=(sha256sum); else sha256=(shasum -a 256); fi
 # A digest of all that a build reads. The version alone cannot tell a release from the commits after it.
 source_digest() (
     cd "$root" || exit
-    find Cargo.toml Cargo.lock crates -type f -print0 | LC_ALL=C sort -z | xargs -0 "${sha256[@]}" |
+    # Links are followed, since a runner may have unpacked them as copies.
+    find -L Cargo.toml Cargo.lock crates -type f -print0 | LC_ALL=C sort -z | xargs -0 "${sha256[@]}" |
         "${sha256[@]}" | cut -d ' ' -f 1
 )
 
