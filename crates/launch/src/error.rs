@@ -77,7 +77,7 @@ pub enum RunnerError {
     LinksOut { wanted: String, folder: String },
     #[error("`{wanted}` is not installed, and {because} forbids downloading it")]
     NotInstalled { wanted: String, because: &'static str },
-    #[error("{} has dependencies and no node_modules: run `npm install --ignore-scripts` there", .0.display())]
+    #[error("{0} has dependencies and no node_modules: run `npm install --ignore-scripts` there")]
     NoModules(PathBuf),
     #[error("`{package}` has no program `{program}`; {choices}")]
     NoProgram { package: String, program: String, choices: String },

@@ -1,7 +1,8 @@
 //! Turns a command line into a [`Plan`]: what a sandbox has to show for that command to start.
 //!
-//! It reads files and runs none of the command's code. `planner` holds the steps that all commands share, `runtimes`
-//! what Python, Node and the shell each add to them, and `packages` the downloads behind `npx` and `uv`.
+//! It reads files and runs none of the command's code. `planner` holds the steps that all commands share,
+//! `runtimes` what Python, Node and the shell each add to them, and `packages` the downloads behind `npx` and
+//! `uv`.
 
 mod error;
 #[cfg(any(test, fuzzing))]

@@ -131,10 +131,6 @@ impl FileAccess {
     pub fn is_missing(&self) -> bool {
         self.error == Some(libc::ENOENT)
     }
-
-    pub fn hit_read_only_mount(&self) -> bool {
-        self.error == Some(libc::EROFS)
-    }
 }
 
 /// What arrived at one of the sandbox's listeners.

@@ -3,6 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 const MIB: u64 = 1 << 20;
+const MAX_SHARE_BYTES: u64 = 4096 * MIB;
+const MIN_SHARE_BYTES: u64 = 768 * MIB;
+/// What a target may add to the files that it starts with. They are in memory, so it is part of its share.
+const MAX_SCRATCH_BYTES: u64 = 256 * MIB;
+const MAX_NEW_FILES: u64 = 50_000;
 /// The size of `/dev/shm`, which is what Docker gives a container.
 pub(crate) const SHARED_MEMORY_BYTES: u64 = 64 * MIB;
 
@@ -19,8 +24,8 @@ pub(crate) struct Limits {
 impl Limits {
     /// One sandbox's share of a budget of half the machine's memory.
     pub fn for_one_of(workers: usize, base_bytes: u64, base_files: u64) -> Self {
-        let share = (memory_budget() / workers.max(1) as u64).min(4096 * MIB);
-        let scratch = (share / 8).min(256 * MIB);
+        let share = (memory_budget() / workers.max(1) as u64).min(MAX_SHARE_BYTES);
+        let scratch = (share / 8).min(MAX_SCRATCH_BYTES);
         // Runtimes start a few threads for each core.
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
         Self {
@@ -28,14 +33,14 @@ impl Limits {
             memory_bytes: share - scratch,
             // A tmpfs rounds each file up to a page.
             disk_bytes: base_bytes + base_files * 4096 + scratch,
-            files: base_files + 50_000,
+            files: base_files + MAX_NEW_FILES,
         }
     }
 }
 
-/// The most workers that the memory budget can carry at 768 MiB each.
+/// The most workers that the memory budget can carry.
 pub fn affordable_workers() -> usize {
-    usize::try_from(memory_budget() / (768 * MIB)).unwrap_or(1).max(1)
+    usize::try_from(memory_budget() / MIN_SHARE_BYTES).unwrap_or(1).max(1)
 }
 
 fn memory_budget() -> u64 {

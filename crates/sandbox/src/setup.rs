@@ -23,7 +23,7 @@ pub struct Setup {
 impl Setup {
     /// Each of its shell commands.
     pub fn commands(&self) -> impl Iterator<Item = &String> {
-        [&self.start].into_iter().chain(&self.ready).chain(&self.seed).chain(&self.reset)
+        self.steps().map(|(_, text)| text)
     }
 
     pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut String> {

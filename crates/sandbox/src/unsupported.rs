@@ -96,7 +96,6 @@ impl Sandbox {
         pub fn reset(&mut self) -> Reset;
         pub fn restore(&mut self, folder: &Path) -> Reset;
         pub fn end(&self) -> Option<End>;
-        pub fn process_count(&self) -> usize;
         pub fn activity(&self) -> u64;
         pub fn cpu_time(&self) -> Duration;
         pub fn cpu_clock(&self) -> Duration;

@@ -1,7 +1,7 @@
 //! Installed packages, kept between runs.
 //!
-//! Each request has a folder, with a copy for each way that it has resolved and a link to the latest. A copy is
-//! built aside and renamed into place, and never changes after that, so other runs can go on using it.
+//! Each request has a folder, with a copy for each way that it has resolved and a link to the latest. A copy
+//! is built aside and renamed into place, and never changes after that, so other runs can go on using it.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -168,9 +168,8 @@ fn build(
     let copy = copies.join(&name);
     if !copy.exists() {
         debug!(packages = %request.name, "installing");
-        plan.request()
-            .downloads
-            .tell_user(&format!("downloading {}; none of its code runs outside the sandbox", request.name));
+        let sentence = format!("downloading {}; none of its code runs outside the sandbox", request.name);
+        plan.request().downloads.tell_user(&sentence);
         let notes = serde_json::to_vec(&recipe.install(&folder)?).map_err(io::Error::other)?;
         fs::write(folder.join(NOTES), notes)?;
         fs::rename(&folder, &copy)?;

@@ -28,32 +28,24 @@ pub(crate) struct InstallerOutput {
 impl Installer {
     /// `projects` are the folders under test, besides those that the command runs in.
     pub fn find(plan: &PlanBuilder, name: &'static str, wanted: &str, projects: &[PathBuf]) -> Self {
-        let starts = [plan.request().typed_in, plan.folder()].into_iter().chain(plan.request().workspace);
-        let untrusted: Vec<_> = starts
-            .chain(projects.iter().map(PathBuf::as_path))
-            .flat_map(|start| {
-                let is_root =
-                    |above: &&Path| plan.runtimes().is_package(above) || above.join(".git").exists();
-                start.ancestors().filter(is_root).chain([start])
-            })
-            .filter(|folder| !plan.is_broad(folder))
-            .collect();
+        let request = plan.request();
+        let runtimes = plan.runtimes();
+        let starts = [request.typed_in, plan.folder()].into_iter().chain(request.workspace);
+        let mut untrusted = Vec::new();
+        for start in starts.chain(projects.iter().map(PathBuf::as_path)) {
+            let roots = start.ancestors().filter(|it| runtimes.is_package(it) || it.join(".git").exists());
+            untrusted.extend(roots.chain([start]).filter(|folder| !plan.is_broad(folder)));
+        }
         let is_trusted = |path: &Path| {
             path.canonicalize().is_ok_and(|real| !untrusted.iter().any(|folder| real.starts_with(folder)))
         };
-        let mut env = plan.request().host_env.clone();
-        env.retain(|name, _| name != "PWD" && !plan.runtimes().lists(name, |it| it.project_variables));
+        let mut env = request.host_env.clone();
+        env.retain(|name, _| name != "PWD" && !runtimes.lists(name, |it| it.project_variables));
         let listed = env.get("PATH").into_iter().flat_map(|path| path.split(':')).map(PathBuf::from);
         // uv installs itself where a client's PATH does not look, so client configs give its full path.
-        let usual = plan
-            .places()
-            .home()
-            .into_iter()
-            .flat_map(|home| [home.join(".local/bin"), home.join(".cargo/bin")]);
-        let folders: Vec<_> = listed
-            .chain(usual)
-            .filter(|it| it.is_absolute() && !plan.runtimes().is_installed(it) && is_trusted(it))
-            .collect();
+        let usual = [".local/bin", ".cargo/bin"].map(|inner| Some(plan.places().home()?.join(inner)));
+        let mut folders: Vec<_> = listed.chain(usual.into_iter().flatten()).collect();
+        folders.retain(|it| it.is_absolute() && !runtimes.is_installed(it) && is_trusted(it));
         let program = folders.iter().map(|it| it.join(name)).find(|it| is_executable(it) && is_trusted(it));
         env.insert("PATH".to_owned(), folders.iter().map(|it| word_for(it)).collect::<Vec<_>>().join(":"));
         env.insert("GIT_ALLOW_PROTOCOL".to_owned(), "none".to_owned());

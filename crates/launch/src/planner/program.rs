@@ -120,9 +120,10 @@ pub(crate) fn add_interpreter_files(plan: &mut PlanBuilder, real: &Path) {
 
 /// Mounts a program that the server is, or is started by.
 pub(crate) fn add_program(plan: &mut PlanBuilder, program: &Path) -> Result<(), LaunchError> {
-    let Some(resolved) = Resolved::of(program).filter(|_| plan.first_visit("program", program)) else {
+    let Some(resolved) = Resolved::of(program) else { return Ok(()) };
+    if !plan.first_visit("program", program) {
         return Ok(());
-    };
+    }
     let real = resolved.real.clone();
     if plan.is_off_limits(&real) {
         return Err(LaunchError::Refused { path: real, reason: "it lies in a private or special folder" });

@@ -68,8 +68,9 @@ pub(crate) enum Takes {
 
 /// A language's interpreter and package layout.
 ///
-/// The planner calls each `add_` method at the step that its comment names, and the method adds to the plan what
-/// this runtime needs there. Only `conventions` is required. Paths are canonical unless they name a program.
+/// The planner calls each `add_` method at the step that its comment names, and the method adds to the plan
+/// what this runtime needs there. Only `conventions` is required. Paths are canonical unless they name a
+/// program.
 pub(crate) trait Runtime: Sync {
     fn conventions(&self) -> Conventions;
 

@@ -132,7 +132,7 @@ fn expand(plan: &PlanBuilder, word: &str, script_folder: &Path, working_folder: 
 }
 
 fn add_named_in_shell(plan: &mut PlanBuilder, source: &Path, path: &Path) {
-    // Reading `activate` in chooses the interpreter beside it.
+    // Sourcing `activate` chooses the interpreter beside it.
     if name_of(path) == "activate" {
         return add_named_in_shell(plan, source, &path.with_file_name("python"));
     }

@@ -9,7 +9,8 @@ fn only_words_meant_as_files_become_absolute() {
         .launch("~/p", "node s serve --transport http --config=./c.json --dir notes data data/new.db a/b");
     assert_eq!(
         home.short(&launch.argv),
-        "~/node/bin/node ~/p/s.js serve --transport http --config=~/p/c.json --dir ~/p/notes ~/p/data ~/p/data/new.db a/b"
+        "~/node/bin/node ~/p/s.js serve --transport http --config=~/p/c.json --dir ~/p/notes ~/p/data \
+         ~/p/data/new.db a/b"
     );
     assert_eq!(home.mounted(&launch), "~/p*");
 }
@@ -64,6 +65,15 @@ fn shell_wrappers_bring_what_they_start() {
     assert_eq!(home.mounted(&home.launch("~", "serve")), "~/.local/bin/serve* ~/app*");
     let launch = home.resolve_words("~/w", &["sh", "-c", "A=1 python3 a.py 2>/dev/null"]).unwrap();
     assert_eq!(home.short(&launch.argv[2..]), "A=1 python3 '~/w/a.py' 2>/dev/null");
+    assert_eq!(home.mounted(&launch), "~/w*");
+}
+
+#[test]
+fn a_quote_inside_quotes_is_part_of_the_name() {
+    let home = Home::new();
+    home.files("~/w/it's.py");
+    let launch = home.resolve_words("~/w", &["sh", "-c", r#"python3 "it's.py""#]).unwrap();
+    assert_eq!(home.short(&launch.argv[2..]), r"python3 '~/w/it'\''s.py'");
     assert_eq!(home.mounted(&launch), "~/w*");
 }
 

@@ -1,8 +1,8 @@
 //! The sandbox itself, which needs Linux.
 //!
 //! `spec` prepares what all the sandboxes of a run share, and `sandbox` runs one. They stand on `isolation`
-//! (namespaces and filters), `trace` (watching from outside), `instrumentation` (watching from inside), `fs` and
-//! `processes`.
+//! (namespaces and filters), `trace` (watching from outside), `instrumentation` (watching from inside), `fs`
+//! and `processes`.
 
 mod allocator;
 mod backend;

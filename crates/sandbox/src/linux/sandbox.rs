@@ -212,11 +212,8 @@ impl Sandbox {
 
     /// A file as the target sees it, unless it is very large.
     pub fn read(&self, file: &Path) -> Option<Vec<u8>> {
-        self.snapshot
-            .root()
-            .read_end(file, MAX_READ_BYTES)
-            .ok()
-            .filter(|it| (it.len() as u64) < MAX_READ_BYTES)
+        let bytes = self.snapshot.root().read_end(file, MAX_READ_BYTES).ok()?;
+        ((bytes.len() as u64) < MAX_READ_BYTES).then_some(bytes)
     }
 
     /// Adds what comes through a pipe to the log, so that its writer never waits.
@@ -328,10 +325,6 @@ impl Sandbox {
     pub fn death_watch(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let state = self.state.clone();
         move || state.table().death().is_some()
-    }
-
-    pub fn process_count(&self) -> usize {
-        self.state.processes().len()
     }
 
     /// A number that grows while the target is using files, programs or connections.

@@ -193,8 +193,8 @@ impl SandboxSpec {
         self
     }
 
-    /// With no tracer and no instrumentation, to measure what they cost. Nothing watches the caps that the kernel
-    /// cannot hold, so it is only for targets that are known to be sound.
+    /// With no tracer and no instrumentation, to measure what they cost. Nothing watches the caps that the
+    /// kernel cannot hold, so it is only for targets that are known to be sound.
     #[doc(hidden)]
     pub fn unobserved(mut self) -> Self {
         self.config.is_observed = false;
@@ -304,7 +304,7 @@ impl SandboxSpec {
     /// Makes writable each mounted folder that the target was refused a write in.
     pub fn allow_refused_writes(&self, effects: &[Effect]) -> bool {
         let refused = effects.iter().filter_map(|effect| match &effect.kind {
-            EffectKind::File(access) if access.hit_read_only_mount() => Some(&access.real),
+            EffectKind::File(access) if access.error == Some(libc::EROFS) => Some(&access.real),
             _ => None,
         });
         let folders = refused

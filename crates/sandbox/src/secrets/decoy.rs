@@ -35,7 +35,8 @@ const URL: &str = r"^([a-z][a-z0-9+.:-]{0,24}://)(?:(\S*)@)?(\[[^\]]*\]|[^/:?#\s
 const HOST_OR_EMAIL: &str = r"^([\w.+-]+@)?((?:[a-z0-9-]+\.)+[a-z]{2,}|\d{1,3}(?:\.\d{1,3}){3})(:\d{1,5})?$";
 /// A small amount, a region, a local address or a variable's name.
 const PLAIN_SHAPE: &str = concat!(
-    r"^(?:-?\d{1,5}(?:\.\d{1,3})?(?:ms|s|m|h|d|[kKmMgG][bB]?)?|[a-z]{2}-(?:north|south|east|west|central){1,2}-\d",
+    r"^(?:-?\d{1,5}(?:\.\d{1,3})?(?:ms|s|m|h|d|[kKmMgG][bB]?)?",
+    r"|[a-z]{2}-(?:north|south|east|west|central){1,2}-\d",
     r"|(?:https?://)?(?:localhost|127\.0\.0\.1)(?::\d{1,5})?(?:/[a-z]{0,8}\d?){0,2}|\$[A-Z_]+)$"
 );
 const PRIVATE_KEY: &str = concat!(

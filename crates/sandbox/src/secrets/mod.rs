@@ -102,8 +102,8 @@ fn format_by_content(path: &Path, text: &str) -> Option<FileFormat> {
 
 /// Whether its name says that it holds settings, as `app.yaml`, `db.conf.local` and `.toolrc` do.
 pub(crate) fn is_settings(path: &Path) -> bool {
-    let formats = "json jsonc json5 hjson yaml yml toml ini cfg cnf conf config settings properties xml plist \
-        tf tfvars hcl code-workspace";
+    let formats = "json jsonc json5 hjson yaml yml toml ini cfg cnf conf config settings properties xml \
+        plist tf tfvars hcl code-workspace";
     let name = name_of(path).to_lowercase();
     let is_a_dotfile = name.starts_with('.') && !name[1..].contains('.');
     let is_of_another_kind =

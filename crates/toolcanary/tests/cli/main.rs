@@ -31,6 +31,7 @@ mod real_servers;
 mod replay;
 mod report;
 mod running_servers;
+mod sandbox_log;
 mod scan;
 mod secrets;
 mod setup;

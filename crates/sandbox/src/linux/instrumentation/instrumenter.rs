@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::scratch::Scratch;
 
-/// Where the instrumentation is inside a sandbox. It finds the map and the rewritten scripts by relative paths.
+/// Where the instrumentation is inside a sandbox. It finds the map and the rewritten scripts by relative
+/// paths.
 pub(super) const INSTRUMENTATION_FOLDER: &str = "/.toolcanary/instrumentation";
 
 /// Pairs the names of files in this crate's `instrumentation` folder with their text.

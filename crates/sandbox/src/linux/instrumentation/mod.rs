@@ -1,7 +1,8 @@
 //! Our code inside a target, which gives edge coverage and notes for servers that are not modified.
 //!
 //! It sets one byte of a shared map for each branch taken in the server's own code. The target can forge the
-//! map, so it only ever guides the search. A new runtime takes a file here, and an entry in [`INSTRUMENTERS`].
+//! map, so it only ever guides the search. A new runtime takes a file here, and an entry in
+//! [`INSTRUMENTERS`].
 
 mod instrumenter;
 mod isolate;

@@ -1,4 +1,5 @@
-//! Confines a target: bubblewrap makes the namespaces, and our init, inside them, sets the limits and filters.
+//! Confines a target: bubblewrap makes the namespaces, and our init, inside them, sets the limits and
+//! filters.
 
 pub(crate) mod bubblewrap;
 pub(crate) mod connector;

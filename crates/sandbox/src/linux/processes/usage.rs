@@ -6,6 +6,7 @@ use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use rustix::fs::{RawDir, readlinkat_raw};
@@ -36,15 +37,19 @@ pub(crate) fn take_peak(process: Tid) -> Option<u64> {
     peak
 }
 
-fn status_bytes(process: Tid, field: &str) -> Option<u64> {
-    kib_field(&format!("/proc/{process}/status"), field)
+/// The number in one line of `/proc/TID/status`.
+pub(crate) fn status_field<T: FromStr>(tid: Tid, field: &str) -> Option<T> {
+    field_in(&format!("/proc/{tid}/status"), field)
 }
 
-fn kib_field(file: &str, field: &str) -> Option<u64> {
+fn status_bytes(process: Tid, field: &str) -> Option<u64> {
+    Some(status_field::<u64>(process, field)? * 1024)
+}
+
+fn field_in<T: FromStr>(file: &str, field: &str) -> Option<T> {
     let bytes = std::fs::read(file).ok()?;
     let text = String::from_utf8_lossy(&bytes);
-    let kib = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next())?;
-    Some(kib.parse::<u64>().ok()? * 1024)
+    text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next())?.parse().ok()
 }
 
 #[allow(unsafe_code)]
@@ -59,7 +64,7 @@ pub(crate) fn cpu_clock(process: Tid) -> Option<Duration> {
     is_read.then(|| Duration::new(time.tv_sec.unsigned_abs(), time.tv_nsec as u32))
 }
 
-/// The numbers of `/proc/PID/stat` that follow the program's name and state.
+/// The sum of some fields of `/proc/PID/stat`, numbered as in proc(5).
 fn stat_field(process: Tid, fields: &[usize]) -> u64 {
     let bytes = std::fs::read(format!("/proc/{process}/stat")).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
@@ -87,7 +92,7 @@ pub(crate) fn memory_exceeds(processes: &[Tid], limit: u64) -> bool {
 }
 
 fn proportional_size(process: Tid) -> Option<u64> {
-    kib_field(&format!("/proc/{process}/smaps_rollup"), "Pss:")
+    Some(field_in::<u64>(&format!("/proc/{process}/smaps_rollup"), "Pss:")? * 1024)
 }
 
 /// A process, and the number of one of its descriptors.

@@ -10,8 +10,8 @@ use tracing::debug;
 
 use super::ptrace;
 use super::state::SharedState;
-use crate::linux::processes::Tid;
 use crate::linux::processes::table::Owner;
+use crate::linux::processes::{Tid, usage};
 use crate::readings::End;
 
 /// Whose a thread is when nothing says otherwise.
@@ -92,23 +92,18 @@ impl ProcessTree {
         self.state.table().remove(tid, lineage.is_command.then_some((lineage.owner, end)));
         let init_is_idle = !self.state.table().expects_any();
         // A maker that is killed in the act never reports its child, which falls to init.
-        let is_orphan = |child: &Tid| init_is_idle && status_field(*child, "PPid:") == Some(self.init);
+        let is_orphan = |child: &Tid| init_is_idle && usage::status_field(*child, "PPid:") == Some(self.init);
         for orphan in self.held.extract_if(is_orphan).collect::<Vec<_>>() {
             self.admit(orphan, Lineage { owner: IN_DOUBT, is_command: false });
         }
     }
 
     fn admit(&mut self, tid: Tid, lineage: Lineage) {
-        let process = status_field(tid, "Tgid:").unwrap_or(tid);
+        let process = usage::status_field(tid, "Tgid:").unwrap_or(tid);
         self.threads.insert(tid, (process, lineage));
         if process == tid {
             self.state.table().add(tid, lineage.owner);
         }
         ptrace::resume(tid, 0);
     }
-}
-
-fn status_field(tid: Tid, name: &str) -> Option<Tid> {
-    let status = std::fs::read(format!("/proc/{tid}/status")).ok()?;
-    String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
 }
