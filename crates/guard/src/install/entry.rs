@@ -213,7 +213,8 @@ fn join(words: &[Word], separator: &str) -> String {
 /// `None` if two edits overlap.
 pub(super) fn apply(text: &str, mut edits: Vec<Edit>) -> Option<String> {
     edits.sort_by_key(|(span, _)| (span.start, span.end));
-    let (mut edited, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut edited = String::with_capacity(text.len());
+    let mut copied = 0;
     for (span, replacement) in edits {
         edited += text.get(copied..span.start)?;
         edited += &replacement;
