@@ -6,13 +6,11 @@
 mod cli;
 mod exit;
 mod files;
-mod guard_entry;
 mod many;
 #[cfg_attr(not(feature = "model"), path = "no_model.rs")]
 mod model;
 mod output;
 mod package_runner;
-mod policies;
 mod redaction;
 mod run;
 mod settings;

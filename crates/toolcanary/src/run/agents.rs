@@ -12,7 +12,7 @@ use crate::cli::model::ModelArguments;
 use crate::exit::Failure;
 use crate::files::folders;
 use crate::output::tell;
-use crate::policies;
+use crate::settings::policies;
 
 const KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
 

@@ -6,6 +6,7 @@ pub mod config;
 pub mod contracts;
 pub mod known_bugs;
 pub mod lock_file;
+pub mod policies;
 pub mod skill_rules;
 pub mod sources;
 pub mod triage;

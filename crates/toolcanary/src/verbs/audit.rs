@@ -14,9 +14,9 @@ use crate::cli::guard::AuditArguments;
 use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::files::user_file;
-use crate::policies;
 use crate::run::checks::GUARDED_CALL;
 use crate::run::reporter::Reporter;
+use crate::settings::policies;
 
 pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     let started = Instant::now();

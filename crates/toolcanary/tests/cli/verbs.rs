@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::scan::{POISON, tool};
 use crate::support::fixtures::repository;
 use crate::support::processes::eventually;
-use crate::support::{PATIENCE, Run, Scene, Talker, words};
+use crate::support::{Run, Scene, TIMEOUT, Talker, words};
 
 const CORE_CHECKS: [(&str, &str); 8] = [
     ("path-escape", "CWE-22"),
@@ -73,7 +73,7 @@ fn scan_guard_and_audit_work_without_a_sandbox() {
         let line = guard.line();
         assert!(line.contains(reply), "{line}");
     }
-    assert!(eventually(PATIENCE, || fs::read_to_string(scene.path("log")).unwrap().contains("erase")));
+    assert!(eventually(TIMEOUT, || fs::read_to_string(scene.path("log")).unwrap().contains("erase")));
     Run::of(&mut without_sandbox(&scene, "audit --policy policy.toml log", &[])).exits(1).says("erase");
 }
 

@@ -9,6 +9,7 @@ use toolcanary_guard::{Rewired, Wrapping};
 use toolcanary_scan::{ConfigRoots, Server};
 use toolcanary_text::printable;
 
+use super::entry;
 use crate::cli::guard::Configs;
 use crate::exit::{Failure, Status};
 use crate::files::digest::hex;
@@ -16,7 +17,9 @@ use crate::files::folders::current_folder;
 use crate::files::folders::{self, Folders};
 use crate::files::state_dir::StateDir;
 use crate::files::user_file::{self, problem, shown};
-use crate::{guard_entry, output, package_runner, policies};
+use crate::package_runner;
+use crate::output;
+use crate::settings::policies;
 
 const BACKUPS: &str = "backups";
 
@@ -93,7 +96,7 @@ fn is_for_another_user(config: &Path, folders: &Folders) -> bool {
 
 /// Whether the folders that the entry names have a policy, and these have none.
 fn would_lose_policy(server: &Server, folders: &Folders) -> bool {
-    let named = guard_entry::arguments(server).ok().and_then(|arguments| arguments.settings.named_folders());
+    let named = entry::arguments(server).ok().and_then(|arguments| arguments.settings.named_folders());
     named.is_some_and(|named| policies::own_file(&named, None).is_some())
         && policies::own_file(folders, None).is_none()
 }

@@ -8,8 +8,9 @@ use toolcanary_guard::Draft;
 use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::files::user_file::{self, problem, shown};
+use crate::output;
+use crate::settings::policies;
 use crate::state::runs::{self, Run};
-use crate::{output, policies};
 
 pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Failure> {
     let mut draft = Draft::default();

@@ -1,5 +1,6 @@
 //! `guard`, and the tasks around it.
 
+mod entry;
 mod install;
 mod learn;
 mod status;
@@ -14,8 +15,9 @@ use crate::cli::guard::{GuardArguments, GuardSettings, GuardTask};
 use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::files::{folders, ownership};
+use crate::output;
 use crate::run::target::header;
-use crate::{output, policies};
+use crate::settings::policies;
 
 /// A proxy ends with its server's status.
 pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {

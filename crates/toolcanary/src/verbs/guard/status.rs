@@ -7,11 +7,13 @@ use rustix::fs::{Access, access};
 use toolcanary_scan::{ConfigRoots, Server};
 use toolcanary_text::printable;
 
+use super::entry;
 use crate::exit::{Failure, Status};
 use crate::files::folders::Folders;
 use crate::files::folders::current_folder;
+use crate::output;
 use crate::settings::client_config;
-use crate::{guard_entry, output, policies};
+use crate::settings::policies;
 
 /// What a wrapped entry comes to when its client starts it.
 enum Standing {
@@ -91,9 +93,9 @@ fn standing(
     policy_files: &mut BTreeSet<PathBuf>,
 ) -> Result<Standing, String> {
     let (launch, folder) = client_config::target(server, &Default::default(), places).unwrap_or_default();
-    guard_entry::check_program(server, &folder)
+    entry::check_program(server, &folder)
         .map_err(|why| format!("{why}. To repair it: toolcanary guard install"))?;
-    let settings = guard_entry::arguments(server)?.settings;
+    let settings = entry::arguments(server)?.settings;
     let given = settings.policy.as_ref().map(|policy| folder.join(policy));
     let folders = settings.folders();
     let yours = Folders::of_environment();

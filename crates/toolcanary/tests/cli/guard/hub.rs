@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::puppet::text_result;
-use super::{Desk, KEY, LOG, PATIENCE, mail};
+use super::{Desk, KEY, LOG, TIMEOUT, mail};
 use crate::support::Scene;
 use crate::support::processes::eventually;
 
@@ -26,7 +26,7 @@ fn hub_of(desk: &Desk) -> String {
 
 fn kill(scene: &Scene, hub: &str) {
     scene.shell(&format!("kill -9 {hub}"));
-    assert!(eventually(PATIENCE, || !is_hub(hub)));
+    assert!(eventually(TIMEOUT, || !is_hub(hub)));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::{at_home, run};
-use crate::support::{PATIENCE, Running, Scene};
+use crate::support::{Running, Scene, TIMEOUT};
 
 const JSON: &str = r#"{
   // Mine.
@@ -202,7 +202,7 @@ fn what_the_client_writes_meanwhile_is_kept() {
     let running = Running::start(&mut at_home(&scene, scene.toolcanary("guard install", &[])));
     // The backup is made between reading the file and replacing it.
     let (backups, started) = (scene.path("home/.local/state/toolcanary/backups"), Instant::now());
-    while !backups.exists() && started.elapsed() < PATIENCE {
+    while !backups.exists() && started.elapsed() < TIMEOUT {
         std::thread::yield_now();
     }
     std::fs::rename(next, file).unwrap();

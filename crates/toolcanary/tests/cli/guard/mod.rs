@@ -24,7 +24,7 @@ use std::process::{ChildStdin, Command};
 use serde_json::{Value, json};
 
 use crate::support::fixtures::node;
-use crate::support::{PATIENCE, Run, Scene, Talker};
+use crate::support::{Run, Scene, TIMEOUT, Talker};
 
 pub const KEY: &str = "made-up-key-0042";
 

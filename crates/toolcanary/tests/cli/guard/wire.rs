@@ -233,5 +233,5 @@ fn a_listener_is_local_checks_headers_and_outlives_its_server() {
         );
     }
     drop(server);
-    assert!(eventually(super::PATIENCE, || post(&url, "", call).contains("toolcanary got no response")));
+    assert!(eventually(super::TIMEOUT, || post(&url, "", call).contains("toolcanary got no response")));
 }

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{ALL, DEMO, assert_rows, json, sound};
-use crate::support::{PATIENCE, Running, Scene, processes};
+use crate::support::{Running, Scene, TIMEOUT, processes};
 
 /// It never answers, and its processes have the scene's label.
 fn silent(scene: &Scene) -> String {
@@ -21,7 +21,7 @@ fn start(scene: &Scene, flags: &str) -> Running {
 fn start_until_silent(scene: &Scene, flags: &str) -> Running {
     let running = start(scene, flags);
     let label = format!("{}-silent", scene.label());
-    assert!(processes::eventually(PATIENCE, || !processes::labelled(&label).is_empty()));
+    assert!(processes::eventually(TIMEOUT, || !processes::labelled(&label).is_empty()));
     running
 }
 

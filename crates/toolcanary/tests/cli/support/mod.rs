@@ -11,7 +11,7 @@ use std::process::Command;
 use std::{env, fs};
 
 pub use run::{Finding, Report, Run, Running};
-pub use talker::{PATIENCE, Talker};
+pub use talker::{TIMEOUT, Talker};
 
 /// The workspace of every scene, relative to it.
 pub const WORKSPACE: &str = "data";

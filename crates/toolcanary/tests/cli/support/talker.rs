@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Scene;
 use super::fixtures::node;
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A process, and the lines that it writes to one of its streams.
 pub struct Talker {
@@ -44,7 +44,7 @@ impl Talker {
     }
 
     pub fn line(&self) -> String {
-        self.lines.recv_timeout(PATIENCE).expect("a line comes")
+        self.lines.recv_timeout(TIMEOUT).expect("a line comes")
     }
 }
 
