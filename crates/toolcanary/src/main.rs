@@ -7,10 +7,7 @@ mod cli;
 mod exit;
 mod files;
 mod many;
-#[cfg_attr(not(feature = "model"), path = "no_model.rs")]
-mod model;
 mod output;
-mod package_runner;
 mod redaction;
 mod run;
 mod settings;
@@ -25,7 +22,7 @@ fn main() -> ExitCode {
     if let Some(status) = toolcanary_sandbox::run_helper_if_asked() {
         return status;
     }
-    package_runner::restore_search_path();
+    run::package_runner::restore_search_path();
     let Cli { verbose, verb } = Cli::of_process();
     output::logging::start(verbose);
     tracing::info!(version = %env!("CARGO_PKG_VERSION"), "toolcanary has started");

@@ -4,5 +4,8 @@ pub mod agents;
 pub mod campaign;
 pub mod checks;
 pub mod locations;
+#[cfg_attr(not(feature = "model"), path = "no_model.rs")]
+pub mod model;
+pub mod package_runner;
 pub mod reporter;
 pub mod target;

@@ -14,8 +14,8 @@ use crate::files::user_file;
 pub const PROJECT_FILE: &str = "toolcanary-policy.toml";
 const VERSION: u32 = 1;
 
-/// The user's own, which need not exist unless it was named. One that cannot be looked for counts as there, so
-/// that reading it fails.
+/// The user's own, which need not exist unless it was named. One that cannot be looked for counts as there,
+/// so that reading it fails.
 pub fn own_file(folders: &Folders, given: Option<&Path>) -> Option<PathBuf> {
     let is_absent = |file: &PathBuf| {
         file.symlink_metadata()

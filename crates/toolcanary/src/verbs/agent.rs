@@ -10,7 +10,7 @@ use toolcanary_report::Report;
 use crate::cli::agent::AgentArguments;
 use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
-use crate::model::Session;
+use crate::run::model::Session;
 use crate::run::reporter::Reporter;
 use crate::run::target::{is_interrupted, prepare, unless_bad_input, world_of};
 use crate::run::{agents, locations};

@@ -15,7 +15,8 @@ use crate::cli::{Cli, Verb};
 /// Enough for an ELF header, and for all that Linux reads of a `#!` line.
 const HEAD_BYTES: u64 = 256;
 const ELF_MAGIC: &[u8] = b"\x7fELF";
-/// Where an ELF header names the processor, and where a 64-bit one says that the last table of the file starts.
+/// Where an ELF header names the processor, and where a 64-bit one says that the last table of the file
+/// starts.
 const ELF_MACHINE: std::ops::Range<usize> = 18..20;
 const ELF_SECTIONS: std::ops::Range<usize> = 40..48;
 

@@ -17,8 +17,8 @@ use crate::files::folders::current_folder;
 use crate::files::folders::{self, Folders};
 use crate::files::state_dir::StateDir;
 use crate::files::user_file::{self, problem, shown};
-use crate::package_runner;
 use crate::output;
+use crate::run::package_runner;
 use crate::settings::policies;
 
 const BACKUPS: &str = "backups";

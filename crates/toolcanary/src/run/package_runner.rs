@@ -20,8 +20,8 @@ pub fn install_command(program: &Path) -> Option<&'static str> {
     CACHES.iter().find(|(part, _)| path.contains(part)).map(|(_, command)| *command)
 }
 
-/// `uvx` puts toolcanary's own environment first on the PATH, where its `python` would hide the one that has the
-/// server's packages. This starts the program anew with that folder last.
+/// `uvx` puts toolcanary's own environment first on the PATH, where its `python` would hide the one that has
+/// the server's packages. This starts the program anew with that folder last.
 pub fn restore_search_path() {
     let (Ok(program), Some(path)) = (env::current_exe(), env::var_os("PATH")) else { return };
     if !program.to_string_lossy().contains(UV_CACHE) {
