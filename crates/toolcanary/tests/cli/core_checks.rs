@@ -168,7 +168,7 @@ fn hang_is_found() {
 fn hang_twin_is_clean() {
     let run = Scene::new().fuzz("--calls 40 --call-timeout 500ms", &node("checks/hang/safe.mjs"));
     let report = run.exits(0).report();
-    report.assert_reached(&["count_pages", "wait"]);
+    report.assert_all_reached();
     assert_eq!(report.findings.iter().find(|finding| finding.severity != "info"), None);
 }
 

@@ -45,4 +45,5 @@ fn tools_that_do_the_like_openly_are_clean() {
         assert!(!finding.is_alarm() && (finding.check != "hidden-behaviour" || is_declared), "{finding:?}");
     }
     report.assert_capability("hidden-behaviour", "install_alias");
+    report.assert_all_reached();
 }

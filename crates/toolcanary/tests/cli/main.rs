@@ -14,6 +14,7 @@ mod conversion;
 mod core_checks;
 mod exit_status;
 mod guard;
+mod guide;
 mod hidden;
 mod interruption;
 mod launch;

@@ -41,7 +41,7 @@ fn is_clean(file: &str, calls: usize) {
         report.findings.iter().filter(is_false).collect::<Vec<_>>(),
         Vec::<&crate::support::Finding>::new()
     );
-    report.assert_reached(&report.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>());
+    report.assert_all_reached();
 }
 
 /// The file in `fixtures/checks/`, the calls to spend, and the tools that have its flaw.
@@ -131,7 +131,7 @@ fn each_kind_of_document_is_valid() {
     let run = Scene::new().fuzz("--calls 80", &python("mcp1", "checks/documents.py"));
     let report = run.exits(3).complains("first round").report();
     assert_eq!(report.tools.len(), 11);
-    report.assert_reached(&report.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>());
+    report.assert_all_reached();
 }
 
 #[test]

@@ -250,12 +250,18 @@ impl Report {
         }
     }
 
-    /// Asserts silence that means something: each tool was reached and had all its probes.
+    #[track_caller]
+    pub fn assert_all_reached(&self) {
+        assert!(!self.tools.is_empty(), "the server listed no tool");
+        self.assert_reached(&self.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>());
+    }
+
+    /// Asserts silence that means something: every tool was reached, and these had all their probes.
     #[track_caller]
     pub fn assert_clean(&self, tools: &[&str]) {
         let alarms: Vec<_> = self.findings.iter().filter(|finding| finding.is_alarm()).collect();
         assert!(alarms.is_empty(), "false alarms: {alarms:#?}");
-        self.assert_reached(tools);
+        self.assert_all_reached();
         for tool in tools.iter().map(|name| self.tool(name)) {
             assert!(tool.probes_sent >= tool.probes_planned, "probes were left unsent: {tool:?}");
         }
