@@ -1,4 +1,4 @@
-//! The walk-through in `docs/guide.md` works as it is written.
+//! The walk-through in `docs/guide.md` works as it is written, and the map of the code is current.
 
 use std::fs;
 
@@ -31,4 +31,15 @@ fn the_guide_s_server_is_found_flawed_and_its_fix_passes_the_suite() {
     scene.write("server.py", flawed.replace(old, &fix));
     scene.run("replay tests/findings", &server).exits(0);
     scene.run(fuzz, &server).exits(0);
+}
+
+#[test]
+fn the_architecture_page_names_files_that_exist() {
+    let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
+    let steps = page.lines().filter(|line| line.starts_with("| ") && line.ends_with(".rs` |"));
+    let files: Vec<&str> = steps.flat_map(|line| line.split('`')).filter(|it| it.ends_with(".rs")).collect();
+    assert!(files.len() > 20);
+    for (name, file) in files.iter().filter_map(|path| path.split_once('/')) {
+        assert!(repository().join("crates").join(name).join("src").join(file).is_file(), "{name}/{file}");
+    }
 }
