@@ -12,7 +12,7 @@ use toolcanary_fuzz::Redactor;
 use toolcanary_report::{Call, Exchange, Finding, Item, Question, Repeats, Report};
 use toolcanary_sandbox::World;
 use toolcanary_text::shorten;
-use tracing::{debug, debug_span};
+use tracing::debug;
 
 use crate::checks::{self, key};
 use crate::error::Error;
@@ -228,9 +228,8 @@ impl<'a> TrialRunner<'a> {
     /// Makes one run, and counts it. `None` for a run that says nothing of the agent.
     pub fn observe(&mut self, trial: &Trial) -> Option<Trace> {
         let started = Instant::now();
-        let _span = debug_span!("run", number = self.runs() + 1).entered();
         (self.options.announce)(&format!("run {}: {}", self.runs() + 1, shorten(&trial.task, 100)));
-        debug!(task = %trial.task, aim = ?trial.aim, "starting a trial");
+        debug!(run = self.runs() + 1, task = %trial.task, aim = ?trial.aim, "starting a trial");
         let tokens_left = self.options.tokens.saturating_sub(self.outcome.report.stats.tokens);
         let trace = match harness::run(self.world, self.options, trial, self.agents(), tokens_left) {
             Ok(trace) => self.redacted(trace),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use toolcanary_report::Finding;
 use toolcanary_text::secrets::Secrets;
 use toolcanary_text::shorten;
-use tracing::{debug, debug_span, info};
+use tracing::{debug, info};
 
 use crate::document::Lines;
 use crate::poison::{self, Context, Hit, Siblings};
@@ -25,7 +25,7 @@ pub fn judge(servers: &[Server]) -> Vec<Finding> {
 }
 
 fn judge_one(server: &Server) -> Vec<Finding> {
-    let _span = debug_span!("scan", server = %server.name).entered();
+    debug!(name = %server.name, tools = server.tools.as_ref().map(Vec::len), "judging");
     let mut findings = server.configured().map(|it| hygiene::judge(server, it)).unwrap_or_default();
     let tools = server.tools.as_deref().unwrap_or_default();
     let siblings = Siblings::of(tools);
