@@ -30,9 +30,9 @@ use node::Node;
 pub use arguments::{Argument, Slot};
 pub use node::JsonType as Kind; // RENAME
 pub use node::{JsonType, Limits, NodeId};
-pub use position::Segment as Step;
+pub use position::Segment as Step; // RENAME
 pub use position::{Position, Segment};
-pub use shape::Shape; // RENAME
+pub use shape::Shape;
 
 /// How deeply subschemas may be written inside one another. Following a `$ref` does not count.
 pub const MAX_SCHEMA_DEPTH: usize = 40;
