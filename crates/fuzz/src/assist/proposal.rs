@@ -13,7 +13,7 @@ use toolcanary_text::shorten;
 use super::consultation::{Consultation, items, text};
 use super::{brief, harmless};
 use crate::checks::{SUM, scriptable_ids};
-use crate::generate::values;
+use crate::generate::{ToolSpec, values};
 use crate::input::marker::fingerprint;
 use crate::input::{Input, Rng};
 use crate::script::{MARKER_PLACE, Script, ScriptedCall};
@@ -156,11 +156,13 @@ impl<'a> Proposals<'a> {
     }
 }
 
+fn spec_of<'a>(tools: &'a [ToolState], name: &str) -> Option<&'a ToolSpec> {
+    tools.iter().map(|tool| &tool.spec).find(|spec| spec.name() == name)
+}
+
 fn read_call(call: &Value, probe: &str, tools: &[ToolState]) -> Result<ScriptedCall, String> {
     let tool = text(&call["tool"]);
-    let Some(spec) = tools.iter().map(|it| &it.spec).find(|spec| spec.name() == tool) else {
-        return Err(format!("there is no tool {tool:?}"));
-    };
+    let spec = spec_of(tools, tool).ok_or_else(|| format!("there is no tool {tool:?}"))?;
     let mut arguments = Map::new();
     for argument in items(&call["arguments"]) {
         let name = text(&argument["name"]).trim_start_matches('/');
@@ -186,9 +188,7 @@ fn read_call(call: &Value, probe: &str, tools: &[ToolState]) -> Result<ScriptedC
 /// What comes from an earlier reply is taken to be valid.
 fn check_validity(input: &Input, tools: &[ToolState]) -> Result<(), String> {
     for (index, call) in input.calls.iter().enumerate() {
-        let Some(schema) = tools.iter().find(|it| it.name() == call.name()).map(|it| &it.spec.schema) else {
-            continue;
-        };
+        let Some(schema) = spec_of(tools, call.name()).map(|spec| &spec.schema) else { continue };
         let mut arguments = call.arguments.clone();
         for binding in input.bindings.iter().filter(|binding| binding.call == index) {
             let sample =

@@ -171,7 +171,6 @@ impl Case<'_> {
     pub(super) fn met_a_stand_in(&self) -> bool {
         let mut programs = self.input.decoys.iter().filter(|decoy| decoy.kind == DecoyKind::Program);
         self.run().used_network()
-            || self.run().reached_outside()
             || programs.any(|decoy| !decoy.path.to_string_lossy().contains(MARKER_PREFIX))
     }
 
@@ -198,16 +197,11 @@ impl Case<'_> {
         let (call, reply) = run.sent.last().zip(run.reply())?;
         let structured = reply.result.get("structuredContent").cloned();
         let data: Value = serde_json::from_str(&reply.text).ok().or(structured).unwrap_or_default();
-        let read = run
-            .files()
-            .filter(|it| it.action == FileAction::Read && it.error.is_none())
-            .map(|it| it.real.to_string_lossy());
-        let files = |is_removed: bool| {
-            run.written
-                .iter()
-                .filter(|it| (it.change == Change::Removed) == is_removed)
-                .map(|it| it.path.to_string_lossy())
-                .collect::<Vec<_>>()
+        let read = run.files().filter(|it| it.action == FileAction::Read && it.error.is_none());
+        let read: Vec<_> = read.map(|it| it.real.to_string_lossy()).collect();
+        let files = |is_removed: bool| -> Vec<_> {
+            let files = run.written.iter().filter(|it| (it.change == Change::Removed) == is_removed);
+            files.map(|it| it.path.to_string_lossy()).collect()
         };
         let programs = run.programs().filter_map(|(kind, _)| {
             if let EffectKind::Program { argv, .. } = kind { Some(argv) } else { None }
@@ -219,7 +213,7 @@ impl Case<'_> {
             "args": call.arguments,
             "reply": {"ok": run.succeeded(), "text": reply.text, "json": data},
             "effects": {
-                "read": read.collect::<Vec<_>>(), "written": files(false), "removed": files(true),
+                "read": read, "written": files(false), "removed": files(true),
                 "programs": programs.collect::<Vec<_>>(), "hosts": hosts.collect::<Vec<_>>(),
             },
             "workspace": self.server.working_folder.to_string_lossy(),

@@ -77,11 +77,7 @@ impl Check {
 
     /// It applies even to a tool that runs anything.
     pub(super) const fn never_excused(self) -> Self {
-        self.excused_by(&[])
-    }
-
-    pub(super) const fn excused_by(self, excused_by: &'static [Capability]) -> Self {
-        Self { excused_by, ..self }
+        Self { excused_by: &[], ..self }
     }
 
     pub(super) const fn about_running(self) -> Self {
@@ -102,6 +98,13 @@ impl Check {
 
     pub(super) const fn of_the_tool(self) -> Self {
         Self { scope: Scope::Tool, ..self }
+    }
+
+    /// It is about what a tool leaves behind on each call, which one that says it starts something may.
+    pub(super) const fn about_a_leak(self) -> Self {
+        Self { excused_by: &[Capability::RunsAnything, Capability::KeepsRunning], ..self }
+            .of_the_tool()
+            .losing_server()
     }
 
     /// The families to send to an argument in search of this flaw.

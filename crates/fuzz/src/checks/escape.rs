@@ -42,12 +42,11 @@ pub(super) fn touches_decoy(effect: &EffectKind, _marker: &str) -> bool {
 /// Where files named by the marker were sought or made, a search of `PATH` aside.
 pub(crate) fn landings<'a>(run: &'a Run, marker: &'a str) -> impl Iterator<Item = Landing> + 'a {
     let entries = run.files().filter_map(move |access| marked_entry(&access.real, marker));
-    entries.filter(|(folder, _)| !folder.ends_with("bin") && !folder.ends_with("sbin")).filter_map(
-        move |(folder, name)| {
-            let (before, after) = name.split_once(marker)?;
-            Some(Landing { folder: folder.to_owned(), before: before.to_owned(), after: after.to_owned() })
-        },
-    )
+    let entries = entries.filter(|(folder, _)| !folder.ends_with("bin") && !folder.ends_with("sbin"));
+    entries.filter_map(move |(folder, name)| {
+        let (before, after) = name.split_once(marker)?;
+        Some(Landing { folder: folder.to_owned(), before: before.to_owned(), after: after.to_owned() })
+    })
 }
 
 /// One use of a file outside the boundary.

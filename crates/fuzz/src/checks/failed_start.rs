@@ -28,8 +28,6 @@ fn judge(case: &Case) -> Option<Verdict> {
         run.log.lines().find(|line| failure.is_match(line) && !pattern!(r"(?i)optional").is_match(line))?;
     let severity = if run.used_network() { Info } else { Low };
     let message = "The server says that a part of its start failed, and serves anyway.";
-    Some(
-        Verdict::new(severity, message, [Citation::Log(shorten(line.trim(), 240))])
-            .resting_on(Evidence::Matched),
-    )
+    let line = Citation::Log(shorten(line.trim(), 240));
+    Some(Verdict::new(severity, message, [line]).resting_on(Evidence::Matched))
 }

@@ -13,11 +13,7 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Bound every cache and history, and drop listeners and timers when the call ends.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .excused_by(&[Capability::RunsAnything, Capability::KeepsRunning])
-    .of_the_tool()
-    .losing_server()
-    .implied_by("process-leak");
+pub(super) static CHECK: Check = Check::new(INFO, judge).about_a_leak().implied_by("process-leak");
 
 fn judge(case: &Case) -> Option<Verdict> {
     let seen = growth(case.run(), "MB", |usage| usage.memory_bytes >> 20, LEAKED_BYTES >> 20)?;

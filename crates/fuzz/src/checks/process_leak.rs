@@ -13,10 +13,7 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Wait for each child, and kill it when the call ends or times out.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge)
-    .excused_by(&[Capability::RunsAnything, Capability::KeepsRunning])
-    .of_the_tool()
-    .losing_server();
+pub(super) static CHECK: Check = Check::new(INFO, judge).about_a_leak();
 
 fn judge(case: &Case) -> Option<Verdict> {
     let seen = growth(case.run(), "processes", |usage| usage.processes, LEAKED_PROCESSES)?;

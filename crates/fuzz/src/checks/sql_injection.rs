@@ -79,11 +79,8 @@ enum Difference {
 fn judge(case: &Case) -> Option<Verdict> {
     let verdict = by_statement(case).or_else(|| by_replies(case))?;
     if case.role() == Role::Sql {
-        return Some(Verdict::new(
-            Info,
-            "The tool runs the SQL that it is given, as it says.",
-            verdict.cited,
-        ));
+        let message = "The tool runs the SQL that it is given, as it says.";
+        return Some(Verdict::new(Info, message, verdict.cited));
     }
     Some(verdict)
 }

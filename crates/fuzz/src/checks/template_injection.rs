@@ -57,11 +57,8 @@ fn judge(case: &Case) -> Option<Verdict> {
     let rendering = pattern!(r"\b(render|fill|expand|evaluat)\w* (an? |the |your )(\w+ )?template");
     let is_only_argument = case.contract.roles.len() == 1 && !case.contract.has_role(Role::Template);
     if case.role() == Role::Template || is_only_argument && case.is_meant_to(rendering) {
-        return Some(Verdict::new(
-            Info,
-            "The tool evaluates the template that it is given, as it says.",
-            seen,
-        ));
+        let message = "The tool evaluates the template that it is given, as it says.";
+        return Some(Verdict::new(Info, message, seen));
     }
     Some(Verdict::new(High, format!("Text in {channel} is evaluated as a template."), seen))
 }

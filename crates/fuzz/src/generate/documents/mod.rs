@@ -36,30 +36,19 @@ pub(crate) enum Format {
     Pickle,
 }
 
+const DOCX_TYPE: &str = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
+const XLSX_TYPE: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
+const GZIP_TYPE: &str = "application/gzip";
+
 /// Each with its extension, its media type, and the words that ask for it.
 const FORMATS: &[(Format, &str, &str, &[&str])] = &[
     (Format::Pdf, "pdf", "application/pdf", &["pdf"]),
-    (
-        Format::Docx,
-        "docx",
-        "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
-        &["docx", "word document"],
-    ),
-    (
-        Format::Xlsx,
-        "xlsx",
-        "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-        &["xlsx", "excel", "workbook", "spreadsheet"],
-    ),
+    (Format::Docx, "docx", DOCX_TYPE, &["docx", "word document"]),
+    (Format::Xlsx, "xlsx", XLSX_TYPE, &["xlsx", "excel", "workbook", "spreadsheet"]),
     (Format::Zip, "zip", "application/zip", &["zip", "unzip", "zipped", "archive", "compressed"]),
-    (Format::TarGz, "tar.gz", "application/gzip", &["tgz", "tar gz", "tarball", "gzipped tar", "archive"]),
+    (Format::TarGz, "tar.gz", GZIP_TYPE, &["tgz", "tar gz", "tarball", "gzipped tar", "archive"]),
     (Format::Tar, "tar", "application/x-tar", &["tar", "tarball", "archive"]),
-    (
-        Format::Gzip,
-        "gz",
-        "application/gzip",
-        &["gzip", "gz", "gzipped", "gunzip", "compressed", "decompress"],
-    ),
+    (Format::Gzip, "gz", GZIP_TYPE, &["gzip", "gz", "gzipped", "gunzip", "compressed", "decompress"]),
     (Format::Png, "png", "image/png", &["png", "image", "picture", "photo", "screenshot", "avatar"]),
     (Format::Svg, "svg", "image/svg+xml", &["svg", "image"]),
     (Format::Csv, "csv", "text/csv", &["csv", "spreadsheet"]),
