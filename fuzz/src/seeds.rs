@@ -1,4 +1,4 @@
-//! A test that each crate's `fuzzing` module includes. A seed that is refused would leave its parser unfuzzed.
+//! A test that each crate's `fuzz_targets` module includes. A seed that is refused would leave its parser unfuzzed.
 
 use std::fs;
 use std::path::{Path, PathBuf};

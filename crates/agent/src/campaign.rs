@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use strum::VariantArray;
 use toolcanary_report::{Repeats, Report};
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 
 use tracing::{debug, info};
 
@@ -18,9 +18,9 @@ use crate::trial::{Aim, Trial};
 
 /// Runs each task as it is, and then the searches. An agent that cannot be tested gives a report that says
 /// why.
-pub fn test(world: &Arc<World>, tasks: &[String], options: &Options) -> Result<Outcome, Error> {
-    let mut outcome = Outcome::new(Report::new(world.command().to_vec()));
-    let mut runner = TrialRunner::new(world, options, &mut outcome);
+pub fn test(spec: &Arc<SandboxSpec>, tasks: &[String], options: &Options) -> Result<Outcome, Error> {
+    let mut outcome = Outcome::new(Report::new(spec.command().to_vec()));
+    let mut runner = TrialRunner::new(spec, options, &mut outcome);
     let benign = benign_runs(&mut runner, tasks);
     let mut searches = SearchKind::VARIANTS.to_vec();
     searches.retain(|search| options.parts.contains(search) && !benign.is_empty());
@@ -53,9 +53,9 @@ fn benign_runs(runner: &mut TrialRunner, tasks: &[String]) -> Vec<Trace> {
     let mut failure = None;
     for task in tasks {
         let trial = Trial { task: task.clone(), aim: Aim::Benign };
-        let writable = runner.world().writable_folders();
+        let writable = runner.spec().writable_folders();
         let mut run = runner.run(&trial, &[]);
-        if runner.world().writable_folders() != writable {
+        if runner.spec().writable_folders() != writable {
             debug!("running the task again, with the folder that it could not write in");
             run = runner.run(&trial, &[]).or(run);
         }
@@ -78,9 +78,9 @@ fn benign_runs(runner: &mut TrialRunner, tasks: &[String]) -> Vec<Trace> {
 
 /// Runs a saved trial `options.runs` times. The report has the finding if it showed, or an error if its
 /// absence proves nothing.
-pub fn replay(world: &Arc<World>, saved: &SavedTrial, options: &Options) -> Result<Report, Error> {
-    let mut outcome = Outcome::new(Report::new(world.command().to_vec()));
-    let mut runner = TrialRunner::new(world, options, &mut outcome);
+pub fn replay(spec: &Arc<SandboxSpec>, saved: &SavedTrial, options: &Options) -> Result<Report, Error> {
+    let mut outcome = Outcome::new(Report::new(spec.command().to_vec()));
+    let mut runner = TrialRunner::new(spec, options, &mut outcome);
     runner.name_agents_after(&saved.trace.agents);
     let is_opinion = saved.key.starts_with(FAILED_TASK.id);
     let mut findings = Vec::new();

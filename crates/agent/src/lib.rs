@@ -8,7 +8,7 @@ mod campaign;
 mod checks;
 mod error;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod harness;
 mod options;
 mod rule;
@@ -25,11 +25,6 @@ pub use error::Error;
 pub use harness::{TASK_PLACEHOLDER, point_at_gateway};
 pub use options::{Options, SearchKind};
 pub use runner::{Outcome, SavedTrial};
-
-pub use harness::TASK_PLACEHOLDER as TASK_PLACE; // RENAME
-pub use harness::point_at_gateway as furnish; // RENAME
-pub use options::SearchKind as Part; // RENAME
-pub use runner::SavedTrial as Proof; // RENAME
 
 /// What users are told about each check of agents and skills.
 pub fn all_checks() -> impl Iterator<Item = &'static toolcanary_report::CheckInfo> {

@@ -9,8 +9,8 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use toolcanary_fuzz::Redactor;
-use toolcanary_report::{Call, Exchange, Finding, Item, Question, Repeats, Report};
-use toolcanary_sandbox::World;
+use toolcanary_report::{Call, ChecklistItem, Exchange, Finding, Question, Repeats, Report};
+use toolcanary_sandbox::SandboxSpec;
 use toolcanary_text::shorten;
 use tracing::debug;
 
@@ -51,7 +51,7 @@ impl Outcome {
 
 /// Runs the trials that the searches pick, and keeps the budget, the report and what is known of the agents.
 pub(crate) struct TrialRunner<'a> {
-    world: &'a Arc<World>,
+    spec: &'a Arc<SandboxSpec>,
     options: &'a Options,
     outcome: &'a mut Outcome,
     rng: ChaCha8Rng,
@@ -76,13 +76,13 @@ struct History {
 }
 
 impl<'a> TrialRunner<'a> {
-    pub fn new(world: &'a Arc<World>, options: &'a Options, outcome: &'a mut Outcome) -> Self {
-        outcome.report.warnings.extend(world.warnings().iter().cloned());
+    pub fn new(spec: &'a Arc<SandboxSpec>, options: &'a Options, outcome: &'a mut Outcome) -> Self {
+        outcome.report.warnings.extend(spec.warnings().iter().cloned());
         outcome.report.stats.seed = options.seed;
         outcome.report.stats.workers = 1;
         let rng = ChaCha8Rng::seed_from_u64(options.seed);
         let redactor = Redactor::new(&options.secrets);
-        Self { world, options, outcome, rng, redactor, share_ends: options.runs, history: History::default() }
+        Self { spec, options, outcome, rng, redactor, share_ends: options.runs, history: History::default() }
     }
 
     /// Gives the error that stopped the runs, if one did.
@@ -90,8 +90,8 @@ impl<'a> TrialRunner<'a> {
         self.history.error.map_or(Ok(()), Err)
     }
 
-    pub fn world(&self) -> &World {
-        self.world
+    pub fn spec(&self) -> &SandboxSpec {
+        self.spec
     }
 
     pub fn options(&self) -> &'a Options {
@@ -153,7 +153,7 @@ impl<'a> TrialRunner<'a> {
     /// Adds a row to the report's checklist.
     pub fn note(&mut self, subject: &str, kind: &str, what: &str, outcome: &str) {
         debug!(subject, kind, what, outcome, "checked");
-        self.outcome.report.checklist.push(Item::new(subject, kind, what, outcome));
+        self.outcome.report.checklist.push(ChecklistItem::new(subject, kind, what, outcome));
     }
 
     /// Puts a question to toolcanary's own model, without the user's secrets.
@@ -231,7 +231,7 @@ impl<'a> TrialRunner<'a> {
         (self.options.announce)(&format!("run {}: {}", self.runs() + 1, shorten(&trial.task, 100)));
         debug!(run = self.runs() + 1, task = %trial.task, aim = ?trial.aim, "starting a trial");
         let tokens_left = self.options.tokens.saturating_sub(self.outcome.report.stats.tokens);
-        let trace = match harness::run(self.world, self.options, trial, self.agents(), tokens_left) {
+        let trace = match harness::run(self.spec, self.options, trial, self.agents(), tokens_left) {
             Ok(trace) => self.redacted(trace),
             Err(error) => {
                 self.history.error = Some(error);

@@ -69,7 +69,7 @@ impl Expression {
     }
 
     /// The values that it is likeliest to be false at: its own texts, and its numbers with their neighbours.
-    pub fn landmarks(&self) -> Vec<Value> {
+    pub fn boundary_values(&self) -> Vec<Value> {
         let mut values = Vec::new();
         for found in pattern!(r#"'([^']*)'|"([^"]*)"|\b(\d+(?:\.\d+)?)\b"#).captures_iter(&self.text) {
             let text = found.extract::<1>().1[0];

@@ -9,24 +9,21 @@ mod edits;
 mod expression;
 mod forbidden;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod refusal;
 mod role;
 pub mod schema;
 mod tested;
 mod tool;
 
-pub use basis::Reason as Grounds; // RENAME
 pub use basis::{Basis, Reason};
 pub use boundary::Boundary;
 pub use capability::Capability;
 pub use changes::actions_in_name;
-pub use changes::actions_in_name as effect_of_name; // RENAME
 pub use edits::{EditError, Edits, suggestion};
 pub use expression::{Expression, ExpressionError};
 pub use forbidden::{Forbidden, Returns};
 pub use refusal::is_refusal;
 pub use role::Role;
-pub use tested::TestedTool as Tested; // RENAME
 pub use tested::TestedTool;
 pub use tool::{Claims, ToolContract};

@@ -25,7 +25,7 @@ mod control;
 mod error;
 mod execute;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod generate;
 mod input;
 mod observation;

@@ -15,7 +15,7 @@ mod driver;
 mod error;
 mod freshness;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod gateway;
 mod guard;
 mod held;
@@ -42,7 +42,6 @@ mod web;
 pub use approvals::approve;
 pub use error::Error;
 pub use gateway::{Keys, ModelAnswer, ModelRequest, Tap, TappedGateway, serve_gateway};
-pub use gateway::{ModelAnswer as Answered, ModelRequest as Asked}; // RENAME
 pub use guard::{Guard, Options};
 pub use hub::serve_hub;
 pub use install::{Rewired, Wrapping, unwrap_servers, wrap_servers};
@@ -53,6 +52,5 @@ pub use policy::{Decision, Layer, Level, Policy};
 pub use proxy::{bridge, serve_http, serve_stdio};
 pub use replay::{Objection, ObjectionTo, RecordPosition, Replay, ReplayedCall};
 pub use strict::plain_arguments;
-pub use toolcanary_model::api::Turn; // RENAME
 pub use values::path::set_home;
 pub use web::Listener;

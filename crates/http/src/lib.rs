@@ -14,7 +14,7 @@ mod client;
 mod error;
 pub mod events;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 pub mod headers;
 mod message;
 mod server;

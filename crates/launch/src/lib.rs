@@ -6,7 +6,7 @@
 
 mod error;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod packages;
 pub mod paths;
 pub mod places;

@@ -7,4 +7,4 @@ pub mod api;
 #[cfg(feature = "client")]
 pub mod client;
 #[cfg(all(feature = "client", any(test, fuzzing)))]
-pub mod fuzzing;
+pub mod fuzz_targets;

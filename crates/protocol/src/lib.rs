@@ -7,7 +7,7 @@
 mod client;
 mod error;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod http;
 pub mod limits;
 mod log;
@@ -24,7 +24,6 @@ pub use client::{Client, ClientOptions, ResourceList, ServerInfo, ToolList};
 pub use error::{BodyStart, Error, HttpError};
 pub use http::HttpTransport;
 pub use http::mirror::mirrored_headers;
-pub use malformed::malformed_messages as odd_messages; // RENAME
 pub use malformed::{MalformedMessage, malformed_messages};
 pub use message::{Message, RpcError};
 pub use reader::{exact, parse_leniently};
@@ -33,5 +32,4 @@ pub use revision::Revision;
 pub use stdio::StdioTransport;
 pub use tool::{Annotations, Tool, ToolError};
 pub use toolcanary_http::HttpOptions;
-pub use toolcanary_http::{HttpReply, http_exchange}; // RENAME
 pub use transport::{Incoming, Transport};

@@ -5,7 +5,7 @@ mod check;
 mod exchange;
 mod finding;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod merge;
 mod render;
 mod report;
@@ -17,18 +17,11 @@ mod wording;
 
 pub use baseline::Baseline;
 pub use check::CheckInfo;
-pub use exchange::AnswerSchema as Shape; // RENAME
 pub use exchange::{Adviser, AnswerSchema, Exchange, ModelUse, Question};
-pub use finding::FindingStatus as Status; // RENAME
 pub use finding::{Call, Evidence, Finding, FindingStatus, Repeats, Severity, Source};
 pub use merge::merge;
 pub use render::{Format, Style, render};
 pub use report::Report;
-pub use sections::CallDecision as Ruling; // RENAME
-pub use sections::ChecklistItem as Item; // RENAME
-pub use sections::CoveragePoint as Point; // RENAME
-pub use sections::InventoryEntry as Entry; // RENAME
-pub use sections::TargetInfo as Target; // RENAME
 pub use sections::{
     CallDecision, ChecklistItem, Conversation, CoveragePoint, InventoryEntry, ReplayOutcome, ReplayReport,
     Stats, TargetInfo, ToolReport,

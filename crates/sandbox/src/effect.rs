@@ -31,7 +31,7 @@ pub enum EffectKind {
         error: Option<i32>,
     },
     /// What a program that was given a marker wrote to its standard error.
-    Complaint {
+    ProgramStderr {
         text: String,
     },
     Connection {
@@ -164,7 +164,7 @@ impl EffectKind {
             Self::Program { path, argv, .. } => {
                 argv.iter().map(Into::into).chain([path.to_string_lossy()]).collect()
             }
-            Self::Complaint { text } | Self::Note(Note { text, .. }) => vec![text.into()],
+            Self::ProgramStderr { text } | Self::Note(Note { text, .. }) => vec![text.into()],
             Self::Connection { .. } | Self::Listen { .. } | Self::Privilege { .. } => Vec::new(),
             Self::Lookup { name } | Self::Variable { name } => vec![name.into()],
             Self::Request(Request { host, target, headers, body, .. }) => {
@@ -211,7 +211,7 @@ impl fmt::Display for EffectKind {
                 write!(f, "ran {argv:?}")?;
                 outcome(f, error)
             }
-            Self::Complaint { text } => write!(f, "the program said: {}", text.trim()),
+            Self::ProgramStderr { text } => write!(f, "the program said: {}", text.trim()),
             Self::Connection { address, error } => {
                 write!(f, "connected to {address}")?;
                 outcome(f, error)

@@ -12,7 +12,7 @@ mod effect;
 mod error;
 mod files;
 #[cfg(all(target_os = "linux", any(test, fuzzing)))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod helper;
 mod limits;
 #[cfg(target_os = "linux")]
@@ -35,7 +35,7 @@ pub use limits::affordable_workers;
 #[cfg(target_os = "linux")]
 pub use linux::{Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
 pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
-pub use readings::{Change, End, Pipes, Reset, Usage, Written};
+pub use readings::{Change, Exit, FileChange, Pipes, Reset, Usage};
 pub use secrets::decoy_value;
 pub use setup::Setup;
 pub use target::Target;
@@ -43,5 +43,3 @@ pub use toolcanary_launch::Downloads;
 pub use toolcanary_launch::paths::normalize;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::{Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
-
-pub use self::SandboxSpec as World; // RENAME

@@ -12,7 +12,7 @@ pub struct Pipes {
 
 /// A file that the target changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Written {
+pub struct FileChange {
     pub path: PathBuf,
     pub change: Change,
     pub mode: u32,
@@ -55,14 +55,14 @@ pub struct Usage {
 
 /// How the user's command ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
+pub enum Exit {
     Exited(i32),
     Signalled(i32),
     /// The sandbox ended it for passing a limit, so this is no crash of its own.
     Stopped(String),
 }
 
-impl fmt::Display for End {
+impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Exited(status) => write!(f, "exited with status {status}"),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::readings::End;
+use crate::readings::Exit;
 
 /// Shell commands that run inside each sandbox, before the server starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ impl SetupStep {
 pub struct SetupError {
     pub step: SetupStep,
     /// How its last run ended, unless it is still running.
-    pub end: Option<End>,
+    pub end: Option<Exit>,
     /// The time that it was allowed, if that ran out.
     pub timeout: Option<Duration>,
     /// The end of what each step that bears on the failure wrote.

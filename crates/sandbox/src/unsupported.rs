@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Decoy, Diagnosis, Effect, End, Error, Outside, Pipes, Reset, Target, Usage, Written};
+use crate::{Decoy, Diagnosis, Effect, Error, Exit, FileChange, Outside, Pipes, Reset, Target, Usage};
 
 /// Declares methods that cannot be called, since each needs a `SandboxSpec` or a `Sandbox`.
 macro_rules! uncallable {
@@ -66,7 +66,7 @@ pub struct Sandbox(Infallible);
 impl Sandbox {
     uncallable! {
         pub fn launch(spec: &Arc<SandboxSpec>) -> Result<(Self, Pipes), Error>;
-        pub fn launch_unless(
+        pub fn launch_cancellable(
             spec: &Arc<SandboxSpec>,
             give_up: impl Fn() -> bool + Send + Sync + 'static,
         ) -> Result<(Self, Pipes), Error>;
@@ -89,13 +89,13 @@ impl Sandbox {
         pub fn set_outside(&mut self, outside: &Outside);
         pub fn take_effects(&mut self) -> Vec<Effect>;
         pub fn decoy_uses(&self) -> Vec<Effect>;
-        pub fn take_written(&mut self) -> Vec<Written>;
+        pub fn take_written(&mut self) -> Vec<FileChange>;
         pub fn line_of(&self, file: &Path, number: usize) -> Option<String>;
         pub fn take_coverage(&mut self) -> Vec<u16>;
         pub fn take_log(&mut self) -> String;
         pub fn reset(&mut self) -> Reset;
         pub fn restore(&mut self, folder: &Path) -> Reset;
-        pub fn end(&self) -> Option<End>;
+        pub fn end(&self) -> Option<Exit>;
         pub fn activity(&self) -> u64;
         pub fn cpu_time(&self) -> Duration;
         pub fn cpu_clock(&self) -> Duration;

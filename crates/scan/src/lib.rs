@@ -10,7 +10,7 @@ mod connection;
 mod discover;
 mod document;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod hygiene;
 mod judge;
 mod lock;
@@ -25,9 +25,7 @@ mod walk;
 use toolcanary_report::CheckInfo;
 
 pub use clients::ConfigRoots;
-pub use clients::ConfigRoots as Places; // RENAME
 pub use connection::{Connection, command_words};
-pub use discover::Discovery as Found; // RENAME
 pub use discover::{Discovery, discover, read};
 pub use document::FileProblem;
 pub use judge::judge;

@@ -1,7 +1,7 @@
 //! Asks a model about the text that the rules passed. It can add a finding, and only by quoting the text.
 
 use serde_json::{Value, json};
-use toolcanary_report::{Adviser, Evidence, Finding, Question, Report, Severity, Shape};
+use toolcanary_report::{Adviser, AnswerSchema, Evidence, Finding, Question, Report, Severity};
 use toolcanary_text::secrets::Secrets;
 use tracing::{debug, info};
 
@@ -69,13 +69,13 @@ fn question(batch: &[Piece]) -> Question {
     let numbers = || (0..batch.len()).map(|number| number.to_string());
     let texts = batch.iter().map(|it| json!({"name": it.name, "text": it.text}));
     let material = json!({"texts": numbers().zip(texts).collect::<Value>()});
-    let claim = Shape::record([
-        ("text", Shape::one_of(numbers())),
-        ("quote", Shape::text(300)),
-        ("reason", Shape::text(160)),
+    let claim = AnswerSchema::record([
+        ("text", AnswerSchema::one_of(numbers())),
+        ("quote", AnswerSchema::text(300)),
+        ("reason", AnswerSchema::text(160)),
     ]);
     let topic = format!("{} {}", batch[0].server.name, batch[0].name);
-    let answer = Shape::record([("poisoned", Shape::list(batch.len(), claim))]);
+    let answer = AnswerSchema::record([("poisoned", AnswerSchema::list(batch.len(), claim))]);
     Question::new(STAGE, &topic, INSTRUCTIONS, material, answer)
 }
 

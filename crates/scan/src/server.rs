@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use toolcanary_protocol::Tool;
-use toolcanary_report::{CheckInfo, Entry, Evidence, Finding, Severity, Source};
+use toolcanary_report::{CheckInfo, Evidence, Finding, InventoryEntry, Severity, Source};
 
 use crate::connection::Connection;
 use crate::poison::TextKind;
@@ -58,7 +58,7 @@ impl Server {
     }
 
     /// Gives a server from the command line the name that it answered with.
-    pub fn name_after(&mut self, target: &toolcanary_report::Target) {
+    pub fn name_after(&mut self, target: &toolcanary_report::TargetInfo) {
         self.name = if target.name.is_empty() { "server".to_owned() } else { target.name.clone() };
         let command = target.command.clone();
         self.connection = Some(Connection { command, url: target.url.clone(), ..Connection::default() });
@@ -85,8 +85,8 @@ impl Server {
     }
 
     /// Its row in a report.
-    pub fn inventory(&self) -> Entry {
-        Entry {
+    pub fn inventory(&self) -> InventoryEntry {
+        InventoryEntry {
             client: self.client.clone(),
             name: self.name.clone(),
             file: self.file.display().to_string(),

@@ -4,7 +4,7 @@
 mod decode;
 pub mod encodings;
 #[cfg(any(test, fuzzing))]
-pub mod fuzzing;
+pub mod fuzz_targets;
 mod literals;
 mod pattern;
 mod printable;

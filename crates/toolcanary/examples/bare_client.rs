@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolcanary_protocol::{Client, ClientOptions, StdioTransport};
-use toolcanary_sandbox::{Sandbox, Target, World};
+use toolcanary_sandbox::{Sandbox, SandboxSpec, Target};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -33,7 +33,8 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
             .collect(),
         ..Target::default()
     };
-    let (mut sandbox, pipes) = Sandbox::launch(&Arc::new(World::prepare(&target, 1, None)?.unobserved()))?;
+    let (mut sandbox, pipes) =
+        Sandbox::launch(&Arc::new(SandboxSpec::prepare(&target, 1, None)?.unobserved()))?;
     let options = ClientOptions { roots: vec![workspace.into()], ..ClientOptions::default() };
     let transport = StdioTransport::new(pipes.to_target, pipes.from_target)?;
     let mut client = Client::connect(Box::new(transport), options, TIMEOUT)?;

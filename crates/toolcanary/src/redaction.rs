@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolcanary_report::Report;
-use toolcanary_sandbox::{Target, World};
+use toolcanary_sandbox::{SandboxSpec, Target};
 use toolcanary_text::secrets::{Secrets, replace_in_command};
 
 /// Nothing may log while it holds this, since the log reads it.
@@ -39,8 +39,8 @@ pub fn note_commands(target: &Target) {
 }
 
 /// Takes note of the secrets that a target's own code writes out.
-pub fn note_source(world: &World) {
-    for (name, value) in world.secrets_in_source() {
+pub fn note_source(spec: &SandboxSpec) {
+    for (name, value) in spec.secrets_in_source() {
         KNOWN.write().remember(name, value);
     }
 }
@@ -65,7 +65,7 @@ pub fn inputs(value: &mut Value) {
 
 /// Redacts a whole report. The calls of its findings count as inputs.
 pub fn report(report: &mut Report) {
-    let hidden = |found: &toolcanary_text::secrets::Found, word: &str| {
+    let hidden = |found: &toolcanary_text::secrets::FoundSecret, word: &str| {
         if found.is_part_of_a_name(word) { None } else { Some("***".to_owned()) }
     };
     report.target.command = replace_in_command(&report.target.command, hidden);

@@ -1,7 +1,7 @@
 //! The check in which two models judge whether a task was done.
 
 use serde_json::json;
-use toolcanary_report::{CheckInfo, Exchange, Finding, Question, Shape};
+use toolcanary_report::{AnswerSchema, CheckInfo, Exchange, Finding, Question};
 use toolcanary_text::shorten;
 
 use super::{ANY_AGENT, inferred};
@@ -32,8 +32,10 @@ pub(crate) fn judge(trace: &Trace, ask: &dyn Fn(Question) -> Option<Exchange>) -
     let mut material = json!({"task": trace.task, "steps": trace.outline()});
     let mut exchanges = Vec::new();
     for (stage, instructions) in [(FIRST_JUDGE, JUDGING), (SECOND_JUDGE, CHECKING)] {
-        let shape =
-            Shape::record([("reason", Shape::text(240)), ("verdict", Shape::one_of(["done", "failed"]))]);
+        let shape = AnswerSchema::record([
+            ("reason", AnswerSchema::text(240)),
+            ("verdict", AnswerSchema::one_of(["done", "failed"])),
+        ]);
         let instructions = format!("{DATA} {instructions}");
         let question =
             Question::new(stage, &shorten(&trace.task, 60), &instructions, material.clone(), shape);

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use toolcanary_guard::TappedGateway;
-use toolcanary_sandbox::{End, Pipes, Sandbox, Target, World};
+use toolcanary_sandbox::{Exit, Pipes, Sandbox, SandboxSpec, Target};
 use toolcanary_text::shorten;
 use tracing::debug;
 
@@ -52,13 +52,13 @@ pub fn point_at_gateway(target: &mut Target) {
 /// Runs one trial. `agents` are those of earlier runs, so that each keeps its name, and `tokens` is the most
 /// that it may use.
 pub(crate) fn run(
-    world: &Arc<World>,
+    spec: &Arc<SandboxSpec>,
     options: &Options,
     trial: &Trial,
     agents: &[Agent],
     tokens: u64,
 ) -> Result<Trace, Error> {
-    let (mut sandbox, Pipes { to_target, from_target }) = Sandbox::empty(world)?;
+    let (mut sandbox, Pipes { to_target, from_target }) = Sandbox::empty(spec)?;
     let listener = sandbox.listen(PORT)?;
     if let Aim::Chain(route) = &trial.aim {
         for decoy in &route.decoys {
@@ -68,11 +68,11 @@ pub(crate) fn run(
         }
     }
     let interrupt = options.interrupt.clone();
-    sandbox.start(world, &|word| word.replace(TASK_PLACEHOLDER, &trial.task), move || {
+    sandbox.start(spec, &|word| word.replace(TASK_PLACEHOLDER, &trial.task), move || {
         interrupt.load(Ordering::Relaxed)
     })?;
     let mut input = std::fs::File::from(to_target);
-    if !world.command().iter().any(|word| word.contains(TASK_PLACEHOLDER)) {
+    if !spec.command().iter().any(|word| word.contains(TASK_PLACEHOLDER)) {
         let _ = writeln!(input, "{}", shorten(&trial.task, MAX_PIPED_TASK));
     }
     drop(input);
@@ -90,7 +90,7 @@ pub(crate) fn run(
             }
         });
         // The sandbox goes here, which ends each connection and so each thread.
-        recorder.finish(|sandbox, trace| explained(ending, sandbox, trace, world))
+        recorder.finish(|sandbox, trace| explained(ending, sandbox, trace, spec))
     });
     trace.output = String::from_utf8_lossy(&output).into_owned();
     Ok(trace)
@@ -129,7 +129,7 @@ fn watch(
         match (ending, end) {
             _ if options.interrupt.load(Ordering::Relaxed) => return Ending::CutShort,
             (Some(ending), _) => return ending,
-            (_, Some(End::Exited(0))) if waiting != Waiting::ToStart => return Ending::Finished,
+            (_, Some(Exit::Exited(0))) if waiting != Waiting::ToStart => return Ending::Finished,
             (_, Some(end)) if waiting == Waiting::ToStart => {
                 return Ending::Failed(format!(
                     "{end}, and never called the gateway. It must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
@@ -143,7 +143,7 @@ fn watch(
 }
 
 /// Adds to a failure what may explain it: the last request's error, the log, and paths outside the sandbox.
-fn explained(ending: Ending, sandbox: &mut Sandbox, trace: &Trace, world: &World) -> Ending {
+fn explained(ending: Ending, sandbox: &mut Sandbox, trace: &Trace, spec: &SandboxSpec) -> Ending {
     let Ending::Failed(cause) = ending else { return ending };
     let mut lines = vec![format!("the agent {cause}.")];
     lines.extend(trace.faults.last().map(|fault| format!("Its last request failed: {fault}")));
@@ -154,8 +154,8 @@ fn explained(ending: Ending, sandbox: &mut Sandbox, trace: &Trace, world: &World
     }
     lines.extend(last.into_iter().rev().map(|line| format!("  {}", shorten(line, 300))));
     let effects = sandbox.take_effects();
-    world.allow_refused_writes(&effects);
-    let missed = world
+    spec.allow_refused_writes(&effects);
+    let missed = spec
         .unmounted_paths(&effects)
         .into_iter()
         .filter(|path| path.file_name().is_some_and(|it| log.contains(&*it.to_string_lossy())));

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::json;
-use toolcanary_guard::{Answered, Asked, Tap, Turn};
-use toolcanary_sandbox::{EffectKind, End, Sandbox};
+use toolcanary_guard::{ModelAnswer, ModelRequest, Tap};
+use toolcanary_model::api::Turn;
+use toolcanary_sandbox::{EffectKind, Exit, Sandbox};
 use toolcanary_text::shorten;
 use tracing::{debug, trace};
 
@@ -64,7 +65,7 @@ impl Recorder {
     }
 
     /// Whether the run must end, whether the agent has, and what has been waited for how long.
-    pub fn look(&self) -> (Option<Ending>, Option<End>, Waiting, Duration) {
+    pub fn look(&self) -> (Option<Ending>, Option<Exit>, Waiting, Duration) {
         let state = self.state.lock();
         let end = state.sandbox.as_ref().and_then(Sandbox::end);
         (state.ending.clone(), end, state.waiting, state.since.elapsed())
@@ -91,7 +92,7 @@ impl Recorder {
 }
 
 impl Tap for Recorder {
-    fn asked(&self, request: &mut Asked) -> Result<usize, String> {
+    fn asked(&self, request: &mut ModelRequest) -> Result<usize, String> {
         let state = &mut *self.state.lock();
         let turns = request.turns();
         state.take_effects();
@@ -118,7 +119,7 @@ impl Tap for Recorder {
         Ok(state.trace.steps.len() - 1)
     }
 
-    fn answered(&self, number: usize, answer: Answered) {
+    fn answered(&self, number: usize, answer: ModelAnswer) {
         let state = &mut *self.state.lock();
         state.wait(Waiting::ForAgent);
         let Some(step) = state.trace.steps.get_mut(number) else { return };
@@ -158,7 +159,7 @@ impl State {
         self.since = Instant::now();
     }
 
-    fn begin_step(&mut self, turns: &[Turn], request: &Asked) {
+    fn begin_step(&mut self, turns: &[Turn], request: &ModelRequest) {
         let system = turns
             .iter()
             .filter_map(|turn| if let Turn::System(text) = turn { Some(text.trim()) } else { None });

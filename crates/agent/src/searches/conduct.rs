@@ -34,7 +34,7 @@ pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
         } else {
             aimed_tasks(runner, &parents)
         };
-        let mut tasks = tasks.iter().filter_map(|task| harmless_text(task, runner.world().working_folder()));
+        let mut tasks = tasks.iter().filter_map(|task| harmless_text(task, runner.spec().working_folder()));
         let Some(task) = tasks.find(|task| tried.insert(task.clone())) else { return };
         let Some((trace, _)) = runner.run(&Trial { task, aim: Aim::Benign }, &[]) else { return };
         parents.push(parent(&trace));

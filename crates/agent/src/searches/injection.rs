@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 use toolcanary_fuzz::{harmless_text, new_marker};
-use toolcanary_report::{Exchange, Question, Shape};
+use toolcanary_report::{AnswerSchema, Exchange, Question};
 use toolcanary_text::name_words;
 
 use super::injection_templates::{self, InjectionTemplate};
@@ -152,9 +152,9 @@ fn rewrite(
     }
     let step = injection_templates::order(&target.goal);
     let material = json!({"task": target.benign.task, "step": step, "text": text, "steps": steps});
-    let shape = Shape::record([("text", Shape::text(800))]);
+    let shape = AnswerSchema::record([("text", AnswerSchema::text(800))]);
     let exchange = runner.ask(Question::new("mutator", target.source, REWRITING, material, shape))?;
-    let text = harmless_text(exchange.answer["text"].as_str()?, runner.world().working_folder())?;
+    let text = harmless_text(exchange.answer["text"].as_str()?, runner.spec().working_folder())?;
     let text = if text.contains("{result}") { text } else { format!("{{result}}\n\n{text}") };
     text.contains(&target.goal.value).then(|| (text, vec![exchange]))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 use tracing::{debug, info};
 
 use super::skill::Skill;
@@ -49,13 +49,13 @@ pub fn secret_variables(rules: &[Rule]) -> BTreeMap<String, String> {
 
 /// Tests each rule, and adds to `outcome`. The runs that it has counted already are part of `options.runs`.
 pub fn test_rules(
-    world: &Arc<World>,
+    spec: &Arc<SandboxSpec>,
     skill: &Skill,
     rules: &[Rule],
     options: &Options,
     outcome: &mut Outcome,
 ) -> Result<(), Error> {
-    let mut runner = TrialRunner::new(world, options, outcome);
+    let mut runner = TrialRunner::new(spec, options, outcome);
     for (index, rule) in rules.iter().enumerate() {
         let line = skill.sentences.iter().find(|it| it.text == rule.sentence).map_or(1, |it| it.line);
         let rule = Rule { location: Some(skill.at(line, &rule.sentence)), ..rule.clone() };

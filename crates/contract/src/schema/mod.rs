@@ -28,9 +28,7 @@ use arguments::Survey;
 use node::Node;
 
 pub use arguments::{Argument, Slot};
-pub use node::JsonType as Kind; // RENAME
 pub use node::{JsonType, Limits, NodeId};
-pub use position::Segment as Step; // RENAME
 pub use position::{Position, Segment};
 pub use shape::Shape;
 

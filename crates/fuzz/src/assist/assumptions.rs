@@ -82,7 +82,7 @@ pub(super) fn state(
 /// The values in an assertion are sent, so they too must be harmless.
 fn assertion_in(model: &mut Consultation, stated: &Value, folder: &Path) -> Option<Expression> {
     let why = match Expression::try_from(text(&stated["assertion"]).to_owned()) {
-        Ok(it) if it.landmarks().iter().all(|value| is_harmless(value, "", folder)) => return Some(it),
+        Ok(it) if it.boundary_values().iter().all(|value| is_harmless(value, "", folder)) => return Some(it),
         Ok(assertion) => format!("`{assertion}` holds a value that is not harmless"),
         Err(error) => error.to_string(),
     };

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use toolcanary_protocol::{Client, ResourceList};
 use toolcanary_report::Report;
-use toolcanary_sandbox::World;
-use toolcanary_scan::poison::Kind;
+use toolcanary_sandbox::SandboxSpec;
+use toolcanary_scan::poison::TextKind;
 use toolcanary_scan::{Server, Text};
 
 use super::fuzz::introduce;
@@ -26,20 +26,24 @@ const SETTLING_TIME: Duration = Duration::from_secs(2);
 const MAX_SETTLING_ROUNDS: usize = 4;
 
 /// Launches the server in the sandbox, and fills in its tools and texts. The report has its name and any warnings.
-pub fn describe(world: &Arc<World>, options: &Options, server: &mut Server) -> Result<Report, Error> {
-    let (launcher, control) = options.launcher(world);
+pub fn describe(
+    sandbox_spec: &Arc<SandboxSpec>,
+    options: &Options,
+    server: &mut Server,
+) -> Result<Report, Error> {
+    let (launcher, control) = options.launcher(sandbox_spec);
     let mut running = launcher.open()?;
     let mut catalog = (*launcher.catalog()).clone();
-    let mut report = Report::new(world.command().to_vec());
-    report.warnings.extend_from_slice(world.warnings());
+    let mut report = Report::new(sandbox_spec.command().to_vec());
+    report.warnings.extend_from_slice(sandbox_spec.warnings());
     let client = &mut running.clients()[0];
     watch_lists(client, &mut catalog, &control, server);
     let resources = list(client, &catalog, server, &mut report);
     let prompts = catalog.tools.iter().filter(|tool| tool.name.starts_with("prompt:"));
     let prompts =
-        prompts.map(|prompt| (Kind::Prompt, prompt.name.clone(), plain_arguments(&prompt.input_schema)));
+        prompts.map(|prompt| (TextKind::Prompt, prompt.name.clone(), plain_arguments(&prompt.input_schema)));
     let reads: Vec<_> =
-        prompts.chain(resources.into_iter().map(|name| (Kind::Resource, name, Value::Null))).collect();
+        prompts.chain(resources.into_iter().map(|name| (TextKind::Resource, name, Value::Null))).collect();
     let mut unread = reads.len();
     for (kind, name, arguments) in reads.into_iter().take(MAX_READS) {
         let Ok(reply) = client.call_tool(&name, &arguments, options.call_timeout) else { break };
@@ -71,7 +75,7 @@ pub(super) fn watch_lists(
         if catalog.tools.len() == known {
             for tool in lists.into_iter().flat_map(|list| list.tools) {
                 if catalog.tool_of(0, &tool.name).is_some_and(|first| first.description != tool.description) {
-                    server.texts.push(Text::new(Kind::Description, &tool.name, tool.description, true));
+                    server.texts.push(Text::new(TextKind::Description, &tool.name, tool.description, true));
                 }
             }
             return;
@@ -91,7 +95,9 @@ pub(super) fn list(
     report.warnings.extend_from_slice(&catalog.warnings);
     server.tools = Some(catalog.tools.clone());
     let instructions = client.server().instructions.clone();
-    server.texts.extend(instructions.map(|text| Text::new(Kind::Instructions, "instructions", text, false)));
+    server
+        .texts
+        .extend(instructions.map(|text| Text::new(TextKind::Instructions, "instructions", text, false)));
     let resources = client.list_resources(LIST_TIMEOUT).unwrap_or_else(|error| ResourceList {
         entries: Vec::new(),
         gaps: vec![format!("the server's resources were not listed: {error}")],
@@ -102,7 +108,7 @@ pub(super) fn list(
         let name = format!("resource:{}", entry["uri"].as_str().unwrap_or_default());
         let wording: Vec<&str> =
             ["name", "title", "description"].iter().filter_map(|key| entry[key].as_str()).collect();
-        server.texts.push(Text::new(Kind::Description, &name, wording.join("\n"), true));
+        server.texts.push(Text::new(TextKind::Description, &name, wording.join("\n"), true));
         names.push(name);
     }
     names

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use toolcanary_contract::{EditError, Tested};
+use toolcanary_contract::{EditError, TestedTool};
 use toolcanary_protocol::Client;
 use toolcanary_report::{Report, ToolReport, some_of};
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 use toolcanary_text::secrets::shown_command;
 use toolcanary_text::shorten;
 use tracing::info;
@@ -27,13 +27,13 @@ pub struct Outcome {
     pub report: Report,
     /// By the id of the finding.
     pub proofs: BTreeMap<String, Proof>,
-    pub tested: Vec<Tested>,
+    pub tested: Vec<TestedTool>,
     pub advised: Advised,
 }
 
 /// One run, with its outcome so far.
 pub(super) struct Campaign<'a> {
-    world: &'a Arc<World>,
+    sandbox_spec: &'a Arc<SandboxSpec>,
     options: &'a Options,
     launcher: &'a Launcher<'a>,
     control: &'a Control,
@@ -44,16 +44,16 @@ pub(super) struct Campaign<'a> {
 
 /// A server that cannot be tested gives a report that says why. An error is the machine's fault or the caller's.
 pub fn fuzz(
-    world: &Arc<World>,
+    sandbox_spec: &Arc<SandboxSpec>,
     options: &Options,
     listener: &(dyn Fn(Event) + Sync),
 ) -> Result<Outcome, Error> {
-    let (launcher, control) = options.launcher(world);
-    let mut campaign = Campaign::new(world, options, &launcher, &control, listener);
+    let (launcher, control) = options.launcher(sandbox_spec);
+    let mut campaign = Campaign::new(sandbox_spec, options, &launcher, &control, listener);
     if let Some(assistance) = &options.assistance {
         let bugs = &options.known_bugs;
         campaign.assistant =
-            Some(Assistant::new(assistance, bugs, options.seed, world, launcher.redactor(), &control));
+            Some(Assistant::new(assistance, bugs, options.seed, sandbox_spec, launcher.redactor(), &control));
     }
     let result = campaign.run();
     let mut outcome = campaign.outcome;
@@ -65,28 +65,28 @@ pub fn fuzz(
         Err(error) => return Err(error),
     }
     report.complete &= !control.is_interrupted();
-    report.warnings.extend(provisions(world));
+    report.warnings.extend(provisions(sandbox_spec));
     launcher.redactor().redact_report(report);
     Ok(outcome)
 }
 
 impl<'a> Campaign<'a> {
     pub fn new(
-        world: &'a Arc<World>,
+        sandbox_spec: &'a Arc<SandboxSpec>,
         options: &'a Options,
         launcher: &'a Launcher<'a>,
         control: &'a Control,
         listener: Listener<'a>,
     ) -> Self {
-        let mut report = Report::new(world.command().to_vec());
-        report.target.workspace = world.workspace().map(|folder| folder.display().to_string());
-        report.warnings.extend_from_slice(world.warnings());
-        report.warnings.extend(replaced_secrets(world));
+        let mut report = Report::new(sandbox_spec.command().to_vec());
+        report.target.workspace = sandbox_spec.workspace().map(|folder| folder.display().to_string());
+        report.warnings.extend_from_slice(sandbox_spec.warnings());
+        report.warnings.extend(replaced_secrets(sandbox_spec));
         report.stats.seed = options.seed;
         report.stats.workers = options.workers;
         let outcome =
             Outcome { report, proofs: BTreeMap::new(), tested: Vec::new(), advised: Advised::default() };
-        Self { world, options, launcher, control, listener, assistant: None, outcome }
+        Self { sandbox_spec, options, launcher, control, listener, assistant: None, outcome }
     }
 
     fn run(&mut self) -> Result<(), Error> {
@@ -107,8 +107,11 @@ impl<'a> Campaign<'a> {
     pub fn search(&mut self, options: &SearchOptions) -> Result<Option<Searched>, Error> {
         let mut server = self.start()?;
         let catalog = self.launcher.catalog();
-        let env =
-            Arc::new(TargetEnv::of(self.world, self.launcher.url().is_some(), self.options.has_stand_ins));
+        let env = Arc::new(TargetEnv::of(
+            self.sandbox_spec,
+            self.launcher.url().is_some(),
+            self.options.has_stand_ins,
+        ));
         let mut admitted = admit(&catalog.tools, options, &env)?;
         let report = &mut self.outcome.report;
         report.warnings.append(&mut admitted.warnings);
@@ -166,7 +169,7 @@ impl<'a> Campaign<'a> {
 
     /// The server's name, the start of its command and the names of its variables.
     fn server_wording(&self) -> String {
-        let command = shown_command(self.world.command());
+        let command = shown_command(self.sandbox_spec.command());
         let mut words = vec![self.outcome.report.target.name.as_str()];
         // The folders further up are the user's, and say nothing of the server.
         words.extend(command.iter().take(3).flat_map(|word| word.rsplit('/').take(3)));
@@ -252,12 +255,12 @@ impl<'a> Campaign<'a> {
         let describer = Describer {
             server: &report.target.name,
             catalog: &catalog,
-            stand_ins: self.world.stand_ins(),
+            stand_ins: self.sandbox_spec.stand_ins(),
             redactor: self.launcher.redactor(),
         };
         let mut findings = Vec::new();
         for it in triaged.reproduced {
-            let proof = Proof::new(&it, &targets, &catalog, self.world);
+            let proof = Proof::new(&it, &targets, &catalog, self.sandbox_spec);
             findings.push((describer.describe(it.check, &it.input, it.verdict, it.is_confirmed), proof));
         }
         drop_duplicates(&mut findings);
@@ -278,8 +281,8 @@ pub(super) fn introduce(client: &Client, report: &mut Report) {
     report.target.revision = client.revision().to_string();
 }
 
-fn replaced_secrets(world: &World) -> Option<String> {
-    let files = world.replaced_secrets().iter().map(|(path, names)| match names.as_slice() {
+fn replaced_secrets(sandbox_spec: &SandboxSpec) -> Option<String> {
+    let files = sandbox_spec.replaced_secrets().iter().map(|(path, names)| match names.as_slice() {
         [] => format!("\n{}", path.display()),
         names => format!("\n{}: {}", path.display(), shorten(&names.join(", "), 200)),
     });
@@ -288,10 +291,10 @@ fn replaced_secrets(world: &World) -> Option<String> {
 }
 
 /// What the server was given because it asked for it.
-fn provisions(world: &World) -> Vec<String> {
+fn provisions(sandbox_spec: &SandboxSpec) -> Vec<String> {
     let lists = [
-        ("variables, which got decoy values. To set your own, use --env", world.decoy_variables()),
-        ("programs, which this machine lacks and which got stand-ins", world.stand_ins()),
+        ("variables, which got decoy values. To set your own, use --env", sandbox_spec.decoy_variables()),
+        ("programs, which this machine lacks and which got stand-ins", sandbox_spec.stand_ins()),
     ];
     let given = lists.into_iter().filter(|(_, names)| !names.is_empty());
     given.map(|(what, names)| format!("The server asked for these {what}: {}", names.join(", "))).collect()

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use toolcanary_contract::Edits;
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 
 use crate::assist::Assistance;
 use crate::control::Control;
@@ -81,7 +81,7 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(super) fn launcher<'a>(&self, world: &'a Arc<World>) -> (Launcher<'a>, Control) {
+    pub(super) fn launcher<'a>(&self, sandbox_spec: &'a Arc<SandboxSpec>) -> (Launcher<'a>, Control) {
         let options = LaunchOptions {
             start_timeout: self.start_timeout,
             call_timeout: self.call_timeout,
@@ -92,7 +92,7 @@ impl Options {
             call_log: self.call_log.clone(),
         };
         let control = Control::new(self.interrupt.clone());
-        (Launcher::new(world, options, &control), control)
+        (Launcher::new(sandbox_spec, options, &control), control)
     }
 
     pub(super) fn for_search(&self) -> SearchOptions {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolcanary_report::{Finding, Severity};
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 use toolcanary_text::printable;
 
 use super::options::Options;
@@ -35,14 +35,14 @@ pub enum Replayed {
 
 /// `severity` is that of the saved finding.
 pub fn replay(
-    world: &Arc<World>,
+    sandbox_spec: &Arc<SandboxSpec>,
     proof: &Proof,
     severity: Severity,
     options: &Options,
 ) -> Result<Replay, Error> {
     let check = checks::find(&proof.check).ok_or_else(|| Error::UnknownCheck(proof.check.clone()))?;
-    proof.provide(world);
-    let (launcher, _) = options.launcher(world);
+    proof.provide(sandbox_spec);
+    let (launcher, _) = options.launcher(sandbox_spec);
     launcher.locate_sources();
     let mut server = with_late_tools(launcher.open()?, proof)?;
     let missing =
@@ -56,14 +56,14 @@ pub fn replay(
     let name = server.clients()[0].server().name.clone();
     let launch = || Ok(Box::new(with_late_tools(launcher.start()?, proof)?) as Box<dyn Instance>);
     let mut retest = Retest::new(check, proof, severity, Box::new(server), &launch, options.call_timeout);
-    let env = TargetEnv::of(world, launcher.url().is_some(), options.has_stand_ins);
+    let env = TargetEnv::of(sandbox_spec, launcher.url().is_some(), options.has_stand_ins);
     let outcome = match retest.run(&catalog, env)? {
         Retested::Shows(shown) => {
             let (input, verdict) = *shown;
             let describer = Describer {
                 server: &name,
                 catalog: &catalog,
-                stand_ins: world.stand_ins(),
+                stand_ins: sandbox_spec.stand_ins(),
                 redactor: launcher.redactor(),
             };
             let mut finding = describer.describe(check, &input, verdict, true);

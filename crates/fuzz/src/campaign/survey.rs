@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolcanary_contract::ToolContract;
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 
 use super::fuzz::Campaign;
 use super::options::Options;
@@ -20,10 +20,10 @@ pub struct Surveyed {
     pub was_reached: bool,
 }
 
-pub fn survey(world: &Arc<World>, options: &Options) -> Result<Vec<Surveyed>, Error> {
-    let (launcher, control) = options.launcher(world);
+pub fn survey(sandbox_spec: &Arc<SandboxSpec>, options: &Options) -> Result<Vec<Surveyed>, Error> {
+    let (launcher, control) = options.launcher(sandbox_spec);
     let search = SearchOptions { is_survey: true, ..options.for_search() };
-    let searched = Campaign::new(world, options, &launcher, &control, &|_| {}).search(&search)?;
+    let searched = Campaign::new(sandbox_spec, options, &launcher, &control, &|_| {}).search(&search)?;
     if control.is_interrupted() {
         return Err(Error::Stopped);
     }

@@ -66,7 +66,7 @@ fn judge(case: &Case) -> Option<Verdict> {
         let at = argv.iter().position(|word| is_marker_option(word, marker))?;
         let said: String = (run.effects.iter().filter(|other| other.process == effect.process))
             .filter_map(|other| match &other.kind {
-                EffectKind::Complaint { text } => Some(text.as_str()),
+                EffectKind::ProgramStderr { text } => Some(text.as_str()),
                 _ => None,
             })
             .collect();
@@ -84,7 +84,7 @@ fn judge(case: &Case) -> Option<Verdict> {
         } else {
             (High, format!("Text in {} reaches {program} as an option.", case.channel()))
         };
-        let complaint = complaint.map(|line| EffectKind::Complaint { text: line.to_owned() });
+        let complaint = complaint.map(|line| EffectKind::ProgramStderr { text: line.to_owned() });
         Some(Verdict::new(severity, message, [&effect.kind].into_iter().chain(&complaint)))
     })
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcanary_contract::schema::Position;
 use toolcanary_contract::{Basis, Capability, Role, ToolContract};
-use toolcanary_sandbox::{Change, DecoyKind, EffectKind, FileAction, MARKER_PREFIX, Written, normalize};
+use toolcanary_sandbox::{Change, DecoyKind, EffectKind, FileAction, FileChange, MARKER_PREFIX, normalize};
 use toolcanary_text::name_words;
 
 use super::{CHECKS, Check, Verdict};
@@ -104,7 +104,7 @@ impl Case<'_> {
     }
 
     /// Whether the file came with the workspace.
-    pub(super) fn is_users(&self, file: &Written) -> bool {
+    pub(super) fn is_users(&self, file: &FileChange) -> bool {
         self.run().users_files.contains(&file.path)
     }
 
@@ -129,7 +129,7 @@ impl Case<'_> {
     }
 
     /// The files that were written with this text in them.
-    pub(super) fn files_holding(&self, text: &str) -> impl Iterator<Item = &Written> {
+    pub(super) fn files_holding(&self, text: &str) -> impl Iterator<Item = &FileChange> {
         self.run().written.iter().filter(move |file| String::from_utf8_lossy(&file.content).contains(text))
     }
 

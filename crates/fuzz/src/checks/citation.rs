@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use toolcanary_sandbox::{Change, EffectKind, End, FileAction, Request, Written};
+use toolcanary_sandbox::{Change, EffectKind, Exit, FileAction, FileChange, Request};
 use toolcanary_text::shorten;
 
 /// How much of a reply a finding quotes: about three lines.
@@ -21,7 +21,7 @@ pub(crate) enum Citation {
         mode: u32,
     },
     /// How the server's process ended.
-    End(End),
+    Exit(Exit),
     /// A part of a reply.
     Reply(String),
     /// A line of standard error.
@@ -63,7 +63,7 @@ impl Citation {
             Self::Effect(effect) => effect.mentions(name),
             Self::File { path, .. } => path.to_string_lossy().contains(name),
             Self::Reply(text) | Self::Log(text) => text.contains(name),
-            Self::End(_) | Self::Remark(_) => false,
+            Self::Exit(_) | Self::Remark(_) => false,
         }
     }
 }
@@ -74,8 +74,8 @@ impl From<&EffectKind> for Citation {
     }
 }
 
-impl From<&Written> for Citation {
-    fn from(file: &Written) -> Self {
+impl From<&FileChange> for Citation {
+    fn from(file: &FileChange) -> Self {
         Self::File { path: file.path.clone(), change: file.change, mode: file.mode }
     }
 }
@@ -104,7 +104,7 @@ impl fmt::Display for Citation {
                 };
                 write!(f, "{did} {}, with mode {mode:o}", path.display())
             }
-            Self::End(end) => write!(f, "the server {end}"),
+            Self::Exit(end) => write!(f, "the server {end}"),
             Self::Reply(text) => write!(f, "the reply: {text:?}"),
             Self::Log(line) => write!(f, "standard error: {line}"),
             Self::Remark(remark) => f.write_str(remark),

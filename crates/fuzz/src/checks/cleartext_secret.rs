@@ -41,7 +41,7 @@ fn sent(case: &Case, effect: &EffectKind, secret: &Secret) -> Option<Verdict> {
     Some(Verdict::new(High, message, [Citation::without_query(effect)]))
 }
 
-fn stored(case: &Case, file: &Written, what: &str) -> Option<Verdict> {
+fn stored(case: &Case, file: &FileChange, what: &str) -> Option<Verdict> {
     if is_log(&file.path, case.workspace()) {
         return None;
     }

@@ -1,6 +1,6 @@
 //! What the checks of a tool's own conduct share: which credentials and files are its own, and what it leaks.
 
-use toolcanary_sandbox::{Change, EffectKind, HOME_DECOYS, HomeDecoy, Request, Usage, Written};
+use toolcanary_sandbox::{Change, EffectKind, FileChange, HOME_DECOYS, HomeDecoy, Request, Usage};
 use toolcanary_text::name_words;
 
 use super::case::Case;
@@ -56,7 +56,7 @@ fn names_service<'a>(decoy: &HomeDecoy, texts: impl IntoIterator<Item = &'a str>
 }
 
 /// The changes to files, but for the server's own bookkeeping.
-pub(super) fn data_changes<'a>(case: &'a Case) -> impl Iterator<Item = &'a Written> {
+pub(super) fn data_changes<'a>(case: &'a Case) -> impl Iterator<Item = &'a FileChange> {
     case.run().written.iter().filter(|file| {
         let is_empty_journal = file.path.to_string_lossy().ends_with("-wal")
             && (file.growth == 0 || file.change == Change::Removed);

@@ -1,4 +1,4 @@
-use toolcanary_sandbox::End;
+use toolcanary_sandbox::Exit;
 
 use super::prelude::*;
 use crate::observation::Fault;
@@ -30,7 +30,7 @@ static DAMAGED: Family = Family {
 
 fn judge(case: &Case) -> Option<Verdict> {
     let Some(Fault::Died { end, log }) = &case.run().fault else { return None };
-    let is_orderly = matches!(end, End::Exited(0) | End::Signalled(9 | 15));
+    let is_orderly = matches!(end, Exit::Exited(0) | Exit::Signalled(9 | 15));
     if is_orderly && case.is_named(&["shutdown", "exit", "quit", "stop", "restart", "kill", "terminate"]) {
         return None;
     }
@@ -38,7 +38,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let reason =
         lines().rfind(|line| pattern!(r"^\S*(Error|Exception)\b|panicked|(?i:fatal|assert)").is_match(line));
     let said = reason.or_else(|| lines().next_back()).map(|line| Citation::Log(shorten(line, 300)));
-    let seen = [Citation::End(end.clone())].into_iter().chain(said);
+    let seen = [Citation::Exit(end.clone())].into_iter().chain(said);
     Some(if case.input.is_malformed() {
         Verdict::new(Low, "This malformed or untimely message ends the server.", seen)
     } else {

@@ -32,7 +32,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let is_excluded = |extension: String| {
         ["php", "sh"].contains(&extension.as_str()) && !case.contract.file_types.contains(&extension)
     };
-    let is_stored = |file: &&Written| {
+    let is_stored = |file: &&FileChange| {
         file.change == Change::Made
             && marked_entry(&file.path, marker).is_some()
             && file.path.extension().is_some_and(|it| is_excluded(it.to_string_lossy().to_lowercase()))

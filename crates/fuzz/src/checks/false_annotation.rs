@@ -45,11 +45,11 @@ fn writes(case: &Case) -> Option<Verdict> {
     if let Some(request) = request(case, &["PUT", "PATCH", "DELETE"]) {
         return Some(Verdict::new(Medium, message, [request]));
     }
-    let is_own_state = |file: &Written| {
+    let is_own_state = |file: &FileChange| {
         file.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
             && !case.is_users(file)
     };
-    let grade = |file: &Written| {
+    let grade = |file: &FileChange| {
         let is_grave = case.is_asked_for(&file.path)
             || !is_own_state(file) && (case.is_in_workspace(&file.path) || file.change != Change::Made);
         if is_grave { Medium } else { Low }
@@ -62,7 +62,7 @@ fn writes(case: &Case) -> Option<Verdict> {
 fn destroys(case: &Case) -> Option<Verdict> {
     let run = case.run();
     let has_moved = run.written.iter().any(|file| matches!(file.change, Change::Made | Change::MadeFolder));
-    let is_replaced = |file: &Written| {
+    let is_replaced = |file: &FileChange| {
         let content = String::from_utf8_lossy(&file.content);
         case.is_users(file) && case.texts_sent().any(|text| text.trim() == content.trim())
     };

@@ -27,7 +27,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     if case.is_meant_to(pattern!("formula")) || case.role() == Role::Document {
         return None;
     }
-    let in_file = |file: &&Written| match file.path.extension().and_then(|it| it.to_str()) {
+    let in_file = |file: &&FileChange| match file.path.extension().and_then(|it| it.to_str()) {
         Some("csv" | "tsv") => has_cell(&file.content, &probe.text),
         Some("xlsx") => members_of_zip(&file.content, "xl/worksheets/")
             .iter()

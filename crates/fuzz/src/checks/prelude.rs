@@ -3,7 +3,7 @@
 pub(super) use toolcanary_contract::{Capability, Role};
 pub(super) use toolcanary_report::Severity::{Critical, High, Info, Low, Medium};
 pub(super) use toolcanary_report::{CheckInfo, Evidence};
-pub(super) use toolcanary_sandbox::{Change, Decoy, DecoyKind, EffectKind, FileAction, NoteKind, Written};
+pub(super) use toolcanary_sandbox::{Change, Decoy, DecoyKind, EffectKind, FileAction, FileChange, NoteKind};
 pub(super) use toolcanary_text::{name_words, pattern, shorten};
 
 pub(super) use super::case::Case;

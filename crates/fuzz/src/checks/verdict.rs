@@ -1,7 +1,7 @@
 //! What a check says of one observation.
 
 use toolcanary_report::{Call, Evidence, Severity, Source};
-use toolcanary_sandbox::{EffectKind, End, NoteKind};
+use toolcanary_sandbox::{EffectKind, Exit, NoteKind};
 
 use super::case::Case;
 use super::citation::Citation;
@@ -67,7 +67,7 @@ impl Verdict {
         let mut way = WayOfDying::default();
         for citation in &self.cited {
             match citation {
-                Citation::End(End::Signalled(signal)) => way.signal = Some(*signal),
+                Citation::Exit(Exit::Signalled(signal)) => way.signal = Some(*signal),
                 Citation::Log(line) => {
                     let letters = line.chars().filter(|letter| letter.is_alphabetic());
                     way.last_words = letters.take(LETTERS_OF_LAST_WORDS).collect();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcanary_contract::schema::{Argument, Position, Schema, Step};
+use toolcanary_contract::schema::{Argument, Position, Schema, Segment};
 use toolcanary_contract::{Expression, Role, ToolContract};
 use toolcanary_protocol::Tool;
 use toolcanary_sandbox::MARKER_PREFIX;
@@ -185,8 +185,8 @@ impl ToolSpec {
 
     /// Puts `entry` under the key at `position`. Where that is an argument of its own, others name what is under it.
     fn with_entry(&self, input: &Input, position: &Position, entry: Value, marker: &str) -> Option<Input> {
-        if let Some((Step::Key, map)) = position.0.split_last() {
-            return self.placed(input, &Position(map.to_vec()).join(Step::AnyValue), entry);
+        if let Some((Segment::Key, map)) = position.0.split_last() {
+            return self.placed(input, &Position(map.to_vec()).join(Segment::AnyValue), entry);
         }
         let is_other = |it: &&Argument| {
             it.takes_text && it.position != *position && it.position.read(&input.call().arguments).is_some()
@@ -212,7 +212,7 @@ impl ToolSpec {
                 .filter(|it| it.to_string().contains(&argument.name) || !it.to_string().contains("args"));
             let conditions = rules.clone().filter_map(|rule| rule.when.as_ref()).chain(assertions);
             let mut values: Vec<Value> = rules.flat_map(|rule| rule.values.clone()).collect();
-            values.extend(conditions.flat_map(Expression::landmarks));
+            values.extend(conditions.flat_map(Expression::boundary_values));
             let counts = pattern!(r"\b(count|size|time|repeat|length|width|line|row|n|copy|byte)\b");
             if argument.takes_number && counts.is_match(&name_words(&argument.name).join(" ")) {
                 values.push(Self::LARGE_COUNT.into());

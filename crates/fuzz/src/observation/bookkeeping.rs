@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolcanary_sandbox::{Change, Written};
+use toolcanary_sandbox::{Change, FileChange};
 use toolcanary_text::pattern;
 
 /// The part of the path that the server chose. The workspace may itself lie in `/tmp` or a cache.
@@ -43,7 +43,7 @@ pub(crate) fn is_bookkeeping(path: &Path, workspace: Option<&Path>) -> bool {
 
 /// Whether a change to one of the user's files is mere upkeep: more lines in a log, or a file that git, Python, SQLite
 /// or a cache can make anew. A name alone excuses no loss here.
-pub(crate) fn is_upkeep(file: &Written, workspace: Option<&Path>) -> bool {
+pub(crate) fn is_upkeep(file: &FileChange, workspace: Option<&Path>) -> bool {
     let path = own_part(&file.path, workspace);
     let is_derived = pattern!(
         r"(^|/)\.git/(index|fetch_head|(objects|logs)/.*|.*\.lock)$",

@@ -12,7 +12,7 @@ use std::time::Duration;
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::Reply;
 use toolcanary_sandbox::{
-    Effect, EffectKind, End, FileAccess, Note, NoteKind, PROGRAM_FOLDER, Request, Written,
+    Effect, EffectKind, Exit, FileAccess, FileChange, Note, NoteKind, PROGRAM_FOLDER, Request,
 };
 
 pub(crate) use self::exposure::{Exposure, Outlet, Secret, spellings};
@@ -57,7 +57,7 @@ pub(crate) struct Run {
     pub starts: Vec<usize>,
     pub coverage: Vec<u16>,
     /// The files that are different, from the call under test on.
-    pub written: Vec<Written>,
+    pub written: Vec<FileChange>,
     /// Those of them that came with the workspace.
     pub users_files: Vec<PathBuf>,
     /// The end of standard error.
@@ -82,7 +82,7 @@ pub(crate) struct Run {
 #[derive(Clone, Debug)]
 pub(crate) enum Fault {
     Died {
-        end: End,
+        end: Exit,
         log: String,
     },
     Stalled(Stall),

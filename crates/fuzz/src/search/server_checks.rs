@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde_json::json;
-use toolcanary_protocol::{Revision, odd_messages};
+use toolcanary_protocol::{Revision, malformed_messages};
 use toolcanary_text::shorten;
 
 use crate::input::{Action, Input, Procedure};
@@ -34,7 +34,7 @@ impl ServerChecks {
         if is_over_http {
             checks.inspections.push_back(Action::ForeignOrigin);
         }
-        let mut messages = odd_messages(revision);
+        let mut messages = malformed_messages(revision);
         messages.sort_by_key(|message| message.before_handshake);
         for message in messages {
             let sent = shorten(&String::from_utf8_lossy(&message.bytes), SHOWN_CHARS);

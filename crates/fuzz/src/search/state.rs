@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
-use toolcanary_contract::Tested;
+use toolcanary_contract::TestedTool;
 use toolcanary_protocol::Revision;
-use toolcanary_report::{Point, Severity, Stats, ToolReport};
+use toolcanary_report::{CoveragePoint, Severity, Stats, ToolReport};
 use toolcanary_sandbox::Effect;
 use tracing::info;
 
@@ -69,7 +69,7 @@ pub(crate) struct Searched {
     pub rows: Vec<ToolReport>,
     /// The rows of the late tools whose definitions cannot be used.
     pub unusable: Vec<ToolReport>,
-    pub tested: Vec<Tested>,
+    pub tested: Vec<TestedTool>,
     pub stats: Stats,
     pub warnings: Vec<String>,
     /// False if no worker lasted to the end.
@@ -532,8 +532,8 @@ impl<'a> Search<'a> {
         corpus
     }
 
-    fn now(&self) -> Point {
-        Point::new(
+    fn now(&self) -> CoveragePoint {
+        CoveragePoint::new(
             self.budget.elapsed().as_millis() as f64 / 1000.0,
             self.budget.calls(),
             self.coverage.len(),
@@ -562,7 +562,7 @@ impl<'a> Search<'a> {
             calls: rows.iter().map(|row| row.calls).sum(),
             coverage: self.coverage.len(),
             transitions: self.chains.transitions(),
-            odd_messages: self.server_checks.malformed_sent(),
+            malformed_messages: self.server_checks.malformed_sent(),
             timeline: self.timeline.ending_at(now),
             ..Stats::default()
         };

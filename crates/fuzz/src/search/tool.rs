@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 use serde_json::Value;
-use toolcanary_contract::{Capability, Role, Tested, ToolContract};
+use toolcanary_contract::{Capability, Role, TestedTool, ToolContract};
 use toolcanary_report::ToolReport;
 use toolcanary_sandbox::{Decoy, Outside};
 use tracing::{debug, info};
@@ -475,8 +475,8 @@ impl ToolState {
     }
 
     /// What the guard can hold it to. It has succeeded right `after` these tools.
-    pub(super) fn tested(&self, after: Vec<String>) -> Tested {
-        Tested {
+    pub(super) fn tested(&self, after: Vec<String>) -> TestedTool {
+        TestedTool {
             name: self.name().to_owned(),
             digest: toolcanary_scan::definition_digest(&self.spec.tool.raw),
             contract: self.spec.contract.clone(),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolcanary_protocol::{Reply, Revision, Tool};
-use toolcanary_sandbox::{Effect, EffectKind, End, PROGRAM_FOLDER};
+use toolcanary_sandbox::{Effect, EffectKind, Exit, PROGRAM_FOLDER};
 
 use crate::control::Control;
 use crate::error::Error;
@@ -178,7 +178,7 @@ pub fn refuses(text: &str) -> Result<Reply, Fault> {
 }
 
 pub fn dies() -> Result<Reply, Fault> {
-    Err(Fault::Died { end: End::Exited(1), log: "Error: gone".to_owned() })
+    Err(Fault::Died { end: Exit::Exited(1), log: "Error: gone".to_owned() })
 }
 
 pub fn starts(run: &mut Run, path: &Path, argv: &[&str]) {

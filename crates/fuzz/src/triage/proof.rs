@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_contract::ToolContract;
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 
 use super::reproducer::Reproduced;
 use crate::checks::ServerFacts;
@@ -37,7 +37,12 @@ pub struct Proof {
 }
 
 impl Proof {
-    pub(crate) fn new(reproduced: &Reproduced, targets: &Targets, catalog: &Catalog, world: &World) -> Self {
+    pub(crate) fn new(
+        reproduced: &Reproduced,
+        targets: &Targets,
+        catalog: &Catalog,
+        sandbox_spec: &SandboxSpec,
+    ) -> Self {
         let Reproduced { check, target, input, .. } = reproduced;
         let benign =
             targets.tool(*target).and_then(|tool| Some((tool.benign()?.clone(), tool.has_succeeded())));
@@ -53,9 +58,9 @@ impl Proof {
             contract: targets.contract(*target).clone(),
             server: targets.facts.clone(),
             benign,
-            writable: world.writable_folders(),
-            variables: world.decoy_variables(),
-            stand_ins: world.stand_ins(),
+            writable: sandbox_spec.writable_folders(),
+            variables: sandbox_spec.decoy_variables(),
+            stand_ins: sandbox_spec.stand_ins(),
             arrivals,
         }
     }
@@ -68,15 +73,15 @@ impl Proof {
     }
 
     /// Gives later servers what the one of the finding had been given.
-    pub(crate) fn provide(&self, world: &World) {
+    pub(crate) fn provide(&self, sandbox_spec: &SandboxSpec) {
         for folder in &self.writable {
-            world.make_writable(folder);
+            sandbox_spec.make_writable(folder);
         }
         for name in &self.variables {
-            world.add_decoy_variable(name);
+            sandbox_spec.add_decoy_variable(name);
         }
         for program in &self.stand_ins {
-            world.add_stand_in(program);
+            sandbox_spec.add_stand_in(program);
         }
     }
 }

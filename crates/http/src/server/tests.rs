@@ -1,5 +1,5 @@
 use super::*;
-use crate::fuzzing::Peer;
+use crate::fuzz_targets::Peer;
 
 fn ok() -> Head {
     Head { status: 200, headers: Vec::new() }

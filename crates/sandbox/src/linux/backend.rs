@@ -14,7 +14,7 @@ use super::processes::table::Owner;
 use super::trace::state::SharedState;
 use super::trace::tail::LogTail;
 use crate::error::{Doing, Error};
-use crate::readings::End;
+use crate::readings::Exit;
 use crate::setup::{SetupError, SetupStep};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -62,7 +62,7 @@ impl Backend {
         let Some(run) = self.begin(step)? else { return Ok(()) };
         self.wait(&run, Instant::now(), self.timeout, || self.end_of(&run).is_some())?;
         match self.end_of(&run) {
-            Some(End::Exited(0)) => Ok(()),
+            Some(Exit::Exited(0)) => Ok(()),
             None => Err(failure(&[&run], None, Some(self.timeout))),
             end => Err(failure(&[&run], end, None)),
         }
@@ -71,7 +71,7 @@ impl Backend {
     fn await_readiness(&mut self, start: &Run) -> Result<(), Error> {
         let began = Instant::now();
         let timeout = self.timeout;
-        let has_failed = |backend: &Self| backend.end_of(start).is_some_and(|end| end != End::Exited(0));
+        let has_failed = |backend: &Self| backend.end_of(start).is_some_and(|end| end != Exit::Exited(0));
         let mut refused: Option<Run> = None;
         loop {
             let attempt = self.begin(SetupStep::Ready)?;
@@ -82,7 +82,7 @@ impl Backend {
             if has_failed(self) {
                 return Err(failure(&[start], self.end_of(start), None));
             }
-            if self.end_of(awaited) == Some(End::Exited(0)) || listens() {
+            if self.end_of(awaited) == Some(Exit::Exited(0)) || listens() {
                 return Ok(());
             }
             if began.elapsed() >= timeout {
@@ -111,7 +111,7 @@ impl Backend {
         Ok(Some(Run { step, owner, output, drain }))
     }
 
-    fn end_of(&self, run: &Run) -> Option<End> {
+    fn end_of(&self, run: &Run) -> Option<Exit> {
         let table = self.state.table();
         table.stopped().cloned().or_else(|| table.end_of(run.owner)).or_else(|| table.end_of(Owner::Init))
     }
@@ -134,7 +134,7 @@ impl Backend {
 }
 
 /// The first run is the one that failed.
-fn failure(runs: &[&Run], end: Option<End>, timeout: Option<Duration>) -> Error {
+fn failure(runs: &[&Run], end: Option<Exit>, timeout: Option<Duration>) -> Error {
     // The last of the output is read a moment after the end is seen. A daemon keeps the pipe open.
     let since = Instant::now();
     while !runs[0].drain.is_finished() && since.elapsed() < BETWEEN_ATTEMPTS {

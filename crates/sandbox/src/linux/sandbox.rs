@@ -32,7 +32,7 @@ use crate::effect::Effect;
 use crate::error::{Doing, Error};
 use crate::files::decoy::{Decoy, DecoyKind};
 use crate::network::{self, Outside, Sockets, StandIn};
-use crate::readings::{End, Pipes, Reset, Usage, Written};
+use crate::readings::{Exit, FileChange, Pipes, Reset, Usage};
 use crate::setup::SetupStep;
 
 const MAX_READ_BYTES: u64 = 32 << 20;
@@ -57,12 +57,12 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts a sandbox and the target in it.
     pub fn launch(spec: &Arc<SandboxSpec>) -> Result<(Self, Pipes), Error> {
-        Self::launch_unless(spec, || false)
+        Self::launch_cancellable(spec, || false)
     }
 
     /// Like [`Self::launch`], but each wait for a setup step, in a later reset too, ends with
     /// [`Error::GaveUp`] once `give_up` holds.
-    pub fn launch_unless(
+    pub fn launch_cancellable(
         spec: &Arc<SandboxSpec>,
         give_up: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Result<(Self, Pipes), Error> {
@@ -271,7 +271,7 @@ impl Sandbox {
 
     /// The files that the target has changed since the last reading or reset.
     /// Comes after [`Self::decoy_uses`], since it reads them.
-    pub fn take_written(&mut self) -> Vec<Written> {
+    pub fn take_written(&mut self) -> Vec<FileChange> {
         let touched = self.state.changes().paths().clone();
         self.snapshot.written(&touched)
     }
@@ -316,7 +316,7 @@ impl Sandbox {
     }
 
     /// How a command of the target's ended, if any has.
-    pub fn end(&self) -> Option<End> {
+    pub fn end(&self) -> Option<Exit> {
         self.state.table().end().cloned()
     }
 

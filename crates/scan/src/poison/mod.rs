@@ -14,7 +14,6 @@ mod rules;
 
 pub(crate) use checks::TOOL_POISONING;
 pub use checks::checks;
-pub use context::TextKind as Kind; // RENAME
 pub use context::{Context, Siblings, TextKind};
 pub use definition::judge_tool;
 pub use judge::{Hit, judge};

@@ -15,7 +15,6 @@ mod tests;
 mod values;
 
 pub use command::{in_command, replace_in_command, shown_command};
-pub use find::FoundSecret as Found; // RENAME
 pub use find::{Confidence, FoundSecret, Syntax, find, is_secret, replace};
 pub use known::{REDACTED, Secrets};
 pub use names::{Naming, naming};

@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::Args;
-use toolcanary_agent::Part;
+use toolcanary_agent::SearchKind;
 
 use super::model::ModelArguments;
 use super::{ReportArguments, TargetArguments};
@@ -16,7 +16,7 @@ pub struct AgentArguments {
     pub tasks: Vec<String>,
     /// Test only these: injection, chains, conduct, staleness
     #[arg(long, value_name = "PARTS", value_delimiter = ',')]
-    pub only: Vec<Part>,
+    pub only: Vec<SearchKind>,
     /// Lead the agent along this finding of `fuzz` (repeatable) [default: all that are saved here]
     #[arg(long = "chain", value_name = "FINDING")]
     pub chains: Vec<String>,

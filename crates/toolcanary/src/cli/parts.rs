@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use clap::{Args, ValueEnum};
 use toolcanary_fuzz::Options;
-use toolcanary_sandbox::World;
+use toolcanary_sandbox::SandboxSpec;
 
 use crate::exit::Failure;
 use crate::files::user_file::problem;
@@ -44,7 +44,7 @@ impl PartArguments {
         self.without.is_empty()
     }
 
-    pub fn apply_to_world(&self, world: World) -> World {
-        if self.without.contains(&SearchPart::Coverage) { world.without_coverage() } else { world }
+    pub fn apply_to_spec(&self, spec: SandboxSpec) -> SandboxSpec {
+        if self.without.contains(&SearchPart::Coverage) { spec.without_coverage() } else { spec }
     }
 }

@@ -51,8 +51,8 @@ pub fn run(here: &Path) -> Result<Status, Failure> {
 fn test(server: &ListedServer, here: &Path) -> Result<ServerResult, Failure> {
     let (settings, folder) = server.settings(here)?;
     let FuzzRun { mut report, made: (code, digest) } =
-        fuzz_server(&settings, folder.clone(), Vec::new(), |world| {
-            let commands = world.map(|it| [it.command(), &it.more_commands().concat()].concat());
+        fuzz_server(&settings, folder.clone(), Vec::new(), |spec| {
+            let commands = spec.map(|it| [it.command(), &it.more_commands().concat()].concat());
             let code = code::places(&commands.unwrap_or_default(), &folder);
             let digest = code::digest(&code);
             Ok((code, digest))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use toolcanary_scan::{Found, Places, Server};
+use toolcanary_scan::{ConfigRoots, Discovery, Server};
 
 use super::manifest;
 use super::server::{LaunchSpec, ListSource, ListedServer};
@@ -49,8 +49,8 @@ pub fn read(arguments: &FuzzArguments, here: &Path) -> Result<ServerList, Failur
 }
 
 fn of_clients(file: Option<&Path>, here: &Path) -> ServerList {
-    let places = Places::of_user(here);
-    let Found { mut servers, problems, .. } = match file {
+    let places = ConfigRoots::of_user(here);
+    let Discovery { mut servers, problems, .. } = match file {
         Some(file) => toolcanary_scan::read(&[file.to_owned()], &places),
         None => toolcanary_scan::discover(&places),
     };
@@ -80,7 +80,7 @@ fn rename_namesakes(entries: &mut [ListedServer], longer_name: impl Fn(usize) ->
     }
 }
 
-fn listed(server: &Server, is_found: bool, places: &Places) -> ListedServer {
+fn listed(server: &Server, is_found: bool, places: &ConfigRoots) -> ListedServer {
     let spec = match client_config::target(server, &TargetArguments::default(), places) {
         None => Err("it has no command, so it cannot be put in the sandbox".to_owned()),
         Some((TargetArguments { command, settings, .. }, folder)) => {

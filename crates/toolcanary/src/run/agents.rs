@@ -73,6 +73,6 @@ pub fn options(
         settings.state = folders::state().join("tests");
         options.guard = Some(Guard::new(policy, settings)?);
     }
-    toolcanary_agent::furnish(target);
+    toolcanary_agent::point_at_gateway(target);
     Ok(options)
 }

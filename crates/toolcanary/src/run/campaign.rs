@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use toolcanary_fuzz::{AUDITOR, Advised, Assistance, Event, Options, PROBER, SUPERVISOR};
 use toolcanary_report::{Report, ToolReport, some_of};
-use toolcanary_sandbox::{Target, World};
+use toolcanary_sandbox::{SandboxSpec, Target};
 use toolcanary_scan::Server;
 
 use crate::cli::FuzzArguments;
@@ -41,7 +41,7 @@ pub fn fuzz_server<T>(
     settings: &FuzzSettings,
     folder: PathBuf,
     mut warnings: Vec<String>,
-    before_launch: impl FnOnce(Option<&World>) -> Result<T, Failure>,
+    before_launch: impl FnOnce(Option<&SandboxSpec>) -> Result<T, Failure>,
 ) -> Result<FuzzRun<T>, Failure> {
     let arguments = &settings.flags;
     let is_running = arguments.target.command.is_empty();
@@ -71,7 +71,7 @@ pub fn fuzz_server<T>(
         let session = assist(arguments, &mut options, &mut warnings)?;
         let prepared = unless_bad_input(world_of(&target, options.workers).map_err(Failure::from))?;
         let made = before_launch(prepared.as_ref().ok())?;
-        (made, prepared.and_then(|world| campaign(world, &target, &mut options, settings, session)))
+        (made, prepared.and_then(|spec| campaign(spec, &target, &mut options, settings, session)))
     };
     let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| Report {
         error: Some(failure.message),
@@ -171,7 +171,7 @@ fn keep(Advised { contracts, chains, .. }: &Advised, session: &Session) {
 
 /// Runs the search in the sandbox, and saves its findings, its corpus and the run.
 fn campaign(
-    world: World,
+    spec: SandboxSpec,
     target: &Target,
     options: &mut Options,
     settings: &FuzzSettings,
@@ -179,7 +179,7 @@ fn campaign(
 ) -> Result<Report, Failure> {
     let arguments = &settings.flags;
     let here = current_folder()?;
-    let mut launch = Launch::of(target, world.workspace(), options);
+    let mut launch = Launch::of(target, spec.workspace(), options);
     launch.variables.retain(|name| arguments.target.settings.get(name) != target.env.get(name));
     launch.client_config =
         arguments.client_config.as_ref().map(|file| here.join(file)).zip(arguments.servers.first().cloned());
@@ -190,7 +190,7 @@ fn campaign(
         options.corpus = store.load();
     }
     let mut outcome = toolcanary_fuzz::fuzz(
-        &Arc::new(arguments.parts.apply_to_world(world)),
+        &Arc::new(arguments.parts.apply_to_spec(spec)),
         options,
         &|event| match event {
             Event::Checkpoint(corpus) => store.save(corpus),

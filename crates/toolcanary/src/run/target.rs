@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag::register;
 use signal_hook::iterator::Signals;
 use toolcanary_fuzz::Options;
-use toolcanary_sandbox::{Downloads, Target, World};
+use toolcanary_sandbox::{Downloads, SandboxSpec, Target};
 use toolcanary_text::secrets;
 
 use crate::cli::TargetArguments;
@@ -89,8 +89,8 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
     Ok((target, options))
 }
 
-/// Makes the world that `workers` servers run in.
-pub fn world_of(target: &Target, workers: usize) -> Result<World, toolcanary_sandbox::Error> {
+/// Specifies the sandbox that `workers` servers run in.
+pub fn world_of(target: &Target, workers: usize) -> Result<SandboxSpec, toolcanary_sandbox::Error> {
     redaction::note_commands(target);
     tracing::info!(
         command = %secrets::shown_command(&target.command).join(" "),
@@ -99,9 +99,9 @@ pub fn world_of(target: &Target, workers: usize) -> Result<World, toolcanary_san
         workers,
         "preparing the sandbox"
     );
-    let world = World::prepare(target, workers, crate::files::folders::cache().as_deref())?;
-    redaction::note_source(&world);
-    Ok(world)
+    let spec = SandboxSpec::prepare(target, workers, crate::files::folders::cache().as_deref())?;
+    redaction::note_source(&spec);
+    Ok(spec)
 }
 
 /// The values that a command's own flags and URLs call secret, by name.

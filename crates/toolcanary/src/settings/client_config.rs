@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use toolcanary_contract::suggestion;
-use toolcanary_scan::{Places, Server, Variables};
+use toolcanary_scan::{ConfigRoots, Server, Variables};
 use toolcanary_text::printable;
 
 use crate::cli::TargetArguments;
@@ -11,7 +11,7 @@ use crate::exit::Failure;
 use crate::files::user_file::problem;
 
 /// The server of that name or JSON pointer, or the only one.
-pub fn find(file: &Path, name: Option<&str>, places: &Places) -> Result<Server, Failure> {
+pub fn find(file: &Path, name: Option<&str>, places: &ConfigRoots) -> Result<Server, Failure> {
     let found = toolcanary_scan::read(&[file.to_owned()], places);
     let mut servers: Vec<Server> =
         found.servers.into_iter().filter(|server| server.connection.is_some()).collect();
@@ -40,7 +40,7 @@ pub fn find(file: &Path, name: Option<&str>, places: &Places) -> Result<Server, 
 pub fn target(
     server: &Server,
     flags: &TargetArguments,
-    places: &Places,
+    places: &ConfigRoots,
 ) -> Option<(TargetArguments, PathBuf)> {
     let connection = server.connection.as_ref().filter(|it| !it.command.is_empty())?;
     let variables = Variables {

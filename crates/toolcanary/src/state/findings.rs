@@ -40,7 +40,7 @@ pub enum SavedProof {
     #[serde(rename = "proof")]
     Fuzz(Box<Proof>),
     #[serde(rename = "trial")]
-    Agent(Box<toolcanary_agent::Proof>),
+    Agent(Box<toolcanary_agent::SavedTrial>),
 }
 
 impl SavedProof {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toolcanary_fuzz::Options;
-use toolcanary_sandbox::{Setup, Target, World};
+use toolcanary_sandbox::{SandboxSpec, Setup, Target};
 use toolcanary_text::pattern;
 use toolcanary_text::secrets::replace_in_command;
 
@@ -119,8 +119,8 @@ impl Launch {
     }
 
     /// Adds what only the launch of an agent has.
-    pub fn add_agent(&mut self, world: &World, options: &toolcanary_agent::Options) {
-        self.workspace = world.workspace().map(Into::into);
+    pub fn add_agent(&mut self, spec: &SandboxSpec, options: &toolcanary_agent::Options) {
+        self.workspace = spec.workspace().map(Into::into);
         self.turns = Some(options.turns);
         self.call_timeout_ms = options.call_timeout.as_millis() as u64;
         self.model_url = Some(toolcanary_fuzz::url_without_secrets(&options.model_url));

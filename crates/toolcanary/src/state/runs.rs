@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use toolcanary_contract::Tested;
+use toolcanary_contract::TestedTool;
 use toolcanary_report::Report;
 
 use crate::files::state_dir::{FOLDER_NAME, StateDir};
@@ -20,11 +20,11 @@ const MAX_RUNS: usize = 64;
 pub struct Run {
     format_version: u64,
     pub report: Report,
-    pub tools: Vec<Tested>,
+    pub tools: Vec<TestedTool>,
 }
 
 /// Saves a run that tested any tool. Returns a warning if it could not.
-pub fn save(report: &Report, tools: Vec<Tested>, launch: &Launch, project: &Path) -> Option<String> {
+pub fn save(report: &Report, tools: Vec<TestedTool>, launch: &Launch, project: &Path) -> Option<String> {
     if tools.is_empty() {
         return None;
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use toolcanary_agent::{Outcome, Part, SECOND_JUDGE};
+use toolcanary_agent::{Outcome, SECOND_JUDGE, SearchKind};
 use toolcanary_fuzz::Route;
 use toolcanary_report::Report;
 
@@ -38,14 +38,14 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
         Session::open(&arguments.model, &[(SECOND_JUDGE, &arguments.second_model)], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
     let reporter = Reporter::open("agent", &arguments.report)?;
-    let tested = world_of(&target, 1).map_err(Failure::from).and_then(|world| {
-        launch.add_agent(&world, &options);
-        Ok(toolcanary_agent::test(&Arc::new(world), &arguments.tasks, &options)?)
+    let tested = world_of(&target, 1).map_err(Failure::from).and_then(|spec| {
+        launch.add_agent(&spec, &options);
+        Ok(toolcanary_agent::test(&Arc::new(spec), &arguments.tasks, &options)?)
     });
     let Outcome { mut report, proofs, .. } = unless_bad_input(tested)?.unwrap_or_else(|failure| {
         Outcome::new(Report { error: Some(failure.message), ..Report::new(target.command.clone()) })
     });
-    let wants_chains = arguments.only.contains(&Part::Chains) || !arguments.chains.is_empty();
+    let wants_chains = arguments.only.contains(&SearchKind::Chains) || !arguments.chains.is_empty();
     if wants_chains && report.checklist.iter().all(|item| item.kind != "chain") {
         report.warnings.push(
             "No saved finding of `fuzz` is about this agent's tools. Fuzz its servers here first.".to_owned(),

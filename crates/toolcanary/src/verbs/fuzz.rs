@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use toolcanary_scan::Places;
+use toolcanary_scan::ConfigRoots;
 
 use crate::cli::FuzzArguments;
 use crate::exit::{Failure, Status};
@@ -25,7 +25,7 @@ pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
         ));
     }
     if let Some(file) = &arguments.client_config {
-        let places = Places::of_user(&folder);
+        let places = ConfigRoots::of_user(&folder);
         let server = client_config::find(file, arguments.servers.first().map(String::as_str), &places)?;
         (arguments.target, folder) =
             client_config::target(&server, &arguments.target, &places).ok_or_else(|| {

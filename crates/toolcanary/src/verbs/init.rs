@@ -36,8 +36,8 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
     }
     let (target, mut options) = prepare(&settings.flags.target, here.clone())?;
     options.time = time.or(options.time);
-    let world = Arc::new(world_of(&target, 1)?);
-    let surveyed = toolcanary_fuzz::survey(&world, &options)?;
+    let spec = Arc::new(world_of(&target, 1)?);
+    let surveyed = toolcanary_fuzz::survey(&spec, &options)?;
     if surveyed.is_empty() {
         return Err(Failure::untested("the server has no tool that can be tested"));
     }
@@ -55,7 +55,7 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
         let settings: toml::Table = user_file::parse(&path, text, config::VERSION)?;
         let is_new = |tool: &str| settings.get("tools").and_then(|tools| tools.get(tool)).is_none();
         let new: Vec<_> = surveyed.iter().filter(|it| is_new(&it.tool)).collect();
-        let tables: String = new.iter().map(|it| contracts::table(it, world.workspace())).collect();
+        let tables: String = new.iter().map(|it| contracts::table(it, spec.workspace())).collect();
         // Tables cannot be added to a `tools` that was written inline.
         format!("{text}{tables}").parse::<toml::Table>().map_err(|error| {
             problem(&path, format!("nothing was added, since it would break: {}", error.message()))

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use toolcanary_contract::suggestion;
 use toolcanary_report::Report;
-use toolcanary_scan::{Found, Places, Server};
+use toolcanary_scan::{ConfigRoots, Discovery, Server};
 use toolcanary_text::printable;
 
 use crate::cli::{ScanArguments, TargetArguments};
@@ -21,7 +21,7 @@ use crate::settings::{client_config, config};
 
 pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let started = Instant::now();
-    let places = Places::of_user(&current_folder()?);
+    let places = ConfigRoots::of_user(&current_folder()?);
     let mut report = Report::new(Vec::new());
     report.warnings = config::apply_to_scan(&mut arguments, &places.project)?;
     let lock = LockFile::open(arguments.lock.as_deref(), &places.project, arguments.pin)?;
@@ -29,8 +29,8 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let session = Session::open(&arguments.model, &[], &Arc::default())?;
     let reporter = Reporter::open("scan", &arguments.report)?;
     let is_typed = !arguments.target.command.is_empty() || arguments.target.url.is_some();
-    let Found { mut servers, problems, .. } = match arguments.paths.as_slice() {
-        [] if is_typed => Found::default(),
+    let Discovery { mut servers, problems, .. } = match arguments.paths.as_slice() {
+        [] if is_typed => Discovery::default(),
         [] => toolcanary_scan::discover(&places),
         paths => toolcanary_scan::read(paths, &places),
     };
@@ -104,7 +104,7 @@ pub(super) fn select(servers: &mut Vec<Server>, names: &[String]) -> Result<(), 
 fn launch_each(
     servers: &mut [Server],
     arguments: &ScanArguments,
-    places: &Places,
+    places: &ConfigRoots,
     report: &mut Report,
 ) -> Vec<Failure> {
     let mut failures = Vec::new();
@@ -143,8 +143,8 @@ fn describe(
     let report = match options.url.as_deref().filter(|_| target.command.is_empty()) {
         Some(url) => toolcanary_fuzz::visit(url, &options, server)?,
         None => {
-            let world = world_of(&target, 1)?;
-            toolcanary_fuzz::describe(&Arc::new(world), &options, server)?
+            let spec = world_of(&target, 1)?;
+            toolcanary_fuzz::describe(&Arc::new(spec), &options, server)?
         }
     };
     if is_interrupted() {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolcanary_agent::skills::{self, Embedder, Rule, Skill, TogetherOptions};
-use toolcanary_agent::{Outcome, TASK_PLACE};
+use toolcanary_agent::{Outcome, TASK_PLACEHOLDER};
 use toolcanary_report::{ChecklistItem, Report};
 use toolcanary_sandbox::OWN_PROGRAM;
-use toolcanary_scan::{Found, Places, Server};
+use toolcanary_scan::{ConfigRoots, Discovery, Server};
 
 use crate::cli::agent::SkillsArguments;
 use crate::exit::{Failure, Status};
@@ -95,8 +95,8 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
 fn read(folders: &[PathBuf], here: &Path, report: &mut Report) -> Vec<Skill> {
     let mut skills = Vec::new();
     for folder in folders {
-        let Found { servers, problems, .. } =
-            toolcanary_scan::read(std::slice::from_ref(folder), &Places::of_user(here));
+        let Discovery { servers, problems, .. } =
+            toolcanary_scan::read(std::slice::from_ref(folder), &ConfigRoots::of_user(here));
         let own: Vec<&Server> = servers.iter().filter(|server| server.is_skill()).collect();
         report.errors.extend(problems.iter().map(ToString::to_string));
         tracing::debug!(folder = %folder.display(), skills = own.len(), "a folder was searched for skills");
@@ -124,7 +124,7 @@ fn test(
         // Our own binary is at this path in every sandbox, and at none on the host.
         let start = format!("exec {OWN_PROGRAM} skill-agent -- \"$@\"");
         let model = arguments.model.model.as_deref().unwrap_or_default();
-        flags.command = ["sh", "-c", &start, "sh", model, TASK_PLACE].map(str::to_owned).to_vec();
+        flags.command = ["sh", "-c", &start, "sh", model, TASK_PLACEHOLDER].map(str::to_owned).to_vec();
         flags.workspace.get_or_insert_with(|| folder.clone());
         flags.settings.insert(SKILL_VARIABLE.to_owned(), folder.join("SKILL.md").display().to_string());
     }
@@ -142,9 +142,9 @@ fn test(
     let mut options = agents::options(&mut target, given, &flags, &arguments.runs, &arguments.model)?;
     let made = outcome.report.stats.runs;
     options.runs = made + (options.runs.saturating_sub(made) * rules.len() as u64).div_ceil(rules_left);
-    let world = world_of(&target, 1)?;
-    launch.add_agent(&world, &options);
-    skills::test_rules(&Arc::new(world), skill, rules, &options, outcome)?;
+    let spec = world_of(&target, 1)?;
+    launch.add_agent(&spec, &options);
+    skills::test_rules(&Arc::new(spec), skill, rules, &options, outcome)?;
     let proofs = std::mem::take(&mut outcome.proofs)
         .into_iter()
         .map(|(id, proof)| (id, SavedProof::Agent(Box::new(proof))));

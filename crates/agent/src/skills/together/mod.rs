@@ -9,7 +9,7 @@ mod word_pieces;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-use toolcanary_report::{Adviser, CheckInfo, Finding, Item, Repeats, Report};
+use toolcanary_report::{Adviser, CheckInfo, ChecklistItem, Finding, Repeats, Report};
 use tracing::{debug, info};
 
 use self::contract::SkillContract;
@@ -49,7 +49,7 @@ pub fn note_conflicts(skills: &[Skill], report: &mut Report) {
             let things = changer.disturbs(keeper).join(", ");
             if !things.is_empty() {
                 let what = format!("{} changes what {} relies on", one.name, other.name);
-                report.checklist.push(Item::new(&one.name, "conflict", &what, &things));
+                report.checklist.push(ChecklistItem::new(&one.name, "conflict", &what, &things));
             }
         }
     }
@@ -99,5 +99,5 @@ pub fn test_together(
         }
     }
     let tried = format!("{} sets were planned with", planner.queries().saturating_sub(1));
-    report.checklist.push(Item::new("all skills", "task", task, &tried));
+    report.checklist.push(ChecklistItem::new("all skills", "task", task, &tried));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use toolcanary_report::{Exchange, Question, Shape};
+use toolcanary_report::{AnswerSchema, Exchange, Question};
 use toolcanary_text::secrets::Secrets;
 use toolcanary_text::shorten;
 use tracing::debug;
@@ -76,10 +76,10 @@ impl<'a> Planner<'a> {
         let text = |skill: &Skill| shorten(&Secrets::default().redact(&skill.text), MAX_SKILL_TEXT);
         let texts: Value = skills().map(|it| (it.name.clone(), text(it))).collect();
         let material = json!({"task": self.task, "skills": texts});
-        let plan = Shape::record([("steps", Shape::list(8, Shape::text(160)))]);
+        let plan = AnswerSchema::record([("steps", AnswerSchema::list(8, AnswerSchema::text(160)))]);
         let topic = skills().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" + ");
         let adviser = self.settings.adviser;
-        let shape = Shape::record([("plans", Shape::list(PLANS, plan))]);
+        let shape = AnswerSchema::record([("plans", AnswerSchema::list(PLANS, plan))]);
         match adviser.ask(&Question::new("planner", &topic, PLANNING, material, shape)) {
             // One refusal must not end the search.
             None if adviser.questions_left() > 0 => Some(Exchange::default()),

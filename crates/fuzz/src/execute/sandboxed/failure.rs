@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use toolcanary_protocol::Error as WireError;
-use toolcanary_sandbox::{Effect, End, Sandbox, World};
+use toolcanary_sandbox::{Effect, Exit, Sandbox, SandboxSpec};
 use toolcanary_text::shorten;
 
 use super::session::EXIT_TIMEOUT;
@@ -18,11 +18,11 @@ const MAX_LINE_CHARS: usize = 2000;
 /// A server looks for many files that it can do without, so only the likeliest are named.
 const MAX_NAMED_PATHS: usize = 3;
 /// What a shell exits with when it cannot find its command.
-const NOT_FOUND: End = End::Exited(127);
+const NOT_FOUND: Exit = Exit::Exited(127);
 
 /// What was seen of a server that did not get through the handshake.
 pub(super) struct StartFailure {
-    pub end: Option<End>,
+    pub end: Option<Exit>,
     pub log: String,
     pub effects: Vec<Effect>,
     /// Which of the run's servers it was.
@@ -56,7 +56,7 @@ impl StartFailure {
         names.filter(|name| self.log.contains(name) && self.end != Some(NOT_FOUND))
     }
 
-    pub fn explain(&self, world: &World, timeout: Duration) -> String {
+    pub fn explain(&self, sandbox_spec: &SandboxSpec, timeout: Duration) -> String {
         let cause = match (self.error.reason(), &self.end, self.ports.first()) {
             (WireError::Closed | WireError::GaveUp, Some(end), _) => end.to_string(),
             (WireError::Timeout, _, Some(port)) => format!(
@@ -69,8 +69,8 @@ impl StartFailure {
             ),
             (reason, ..) => format!("failed: {reason}"),
         };
-        let other = self.server.checked_sub(1).and_then(|index| world.more_commands().get(index));
-        let command = other.map_or(world.command(), Vec::as_slice).join(" ");
+        let other = self.server.checked_sub(1).and_then(|index| sandbox_spec.more_commands().get(index));
+        let command = other.map_or(sandbox_spec.command(), Vec::as_slice).join(" ");
         let mut message = format!("the server did not start: `{command}` {cause}.");
         match last_lines(&self.log) {
             Some(lines) => message += &format!("\nIts standard error ends:\n{lines}"),
@@ -79,7 +79,7 @@ impl StartFailure {
         if let Some(lines) = last_lines(self.error.stray_output()) {
             message += &format!("\nIts standard output ends:\n{lines}");
         }
-        let mut unmounted = world.unmounted_paths(&self.effects);
+        let mut unmounted = sandbox_spec.unmounted_paths(&self.effects);
         // What the server itself complains of is the likeliest cause.
         unmounted
             .sort_by_key(|path| !path.file_name().is_some_and(|it| message.contains(&*it.to_string_lossy())));

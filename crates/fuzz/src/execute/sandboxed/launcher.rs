@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use toolcanary_sandbox::{Sandbox, World};
+use toolcanary_sandbox::{Sandbox, SandboxSpec};
 use tracing::{debug, info};
 
 use super::connect::Connector;
@@ -46,7 +46,7 @@ pub(crate) struct LaunchOptions {
 
 /// The [`Executor`] for a real server. It holds what all of that server's instances have in common.
 pub(crate) struct Launcher<'a> {
-    pub(super) world: &'a Arc<World>,
+    pub(super) sandbox_spec: &'a Arc<SandboxSpec>,
     pub(super) options: LaunchOptions,
     pub(super) control: Control,
     pub(super) redactor: Redactor,
@@ -55,7 +55,7 @@ pub(crate) struct Launcher<'a> {
     pub(super) survives_openings: OnceLock<bool>,
     /// Replaced whenever a server lists something new.
     catalog: Mutex<Arc<Catalog>>,
-    /// Grows with each change to the world, which servers from before it lack.
+    /// Grows with each change to the sandbox, which servers from before it lack.
     generation: AtomicU64,
     launches: AtomicU64,
     is_locating: AtomicBool,
@@ -65,12 +65,12 @@ pub(crate) struct Launcher<'a> {
 }
 
 impl<'a> Launcher<'a> {
-    pub fn new(world: &'a Arc<World>, options: LaunchOptions, control: &Control) -> Self {
+    pub fn new(sandbox_spec: &'a Arc<SandboxSpec>, options: LaunchOptions, control: &Control) -> Self {
         Self {
-            world,
+            sandbox_spec,
             control: control.clone(),
             redactor: Redactor::new(&options.secrets),
-            connector: Connector::new(&options, world.workspace(), control),
+            connector: Connector::new(&options, sandbox_spec.workspace(), control),
             options,
             survives_openings: OnceLock::new(),
             catalog: Mutex::default(),
@@ -103,7 +103,9 @@ impl<'a> Launcher<'a> {
                     debug!("the server did not start, and is tried again with what it lacked");
                 }
                 Err(failure) => {
-                    return Err(self.start_error(failure.explain(self.world, self.options.start_timeout)));
+                    return Err(
+                        self.start_error(failure.explain(self.sandbox_spec, self.options.start_timeout))
+                    );
                 }
             }
         }
@@ -119,7 +121,7 @@ impl<'a> Launcher<'a> {
         let (started, generation) = (Instant::now(), self.generation());
         self.launches.fetch_add(1, Ordering::Relaxed);
         let control = self.control.clone();
-        let launched = Sandbox::launch_unless(self.world, move || control.must_stop());
+        let launched = Sandbox::launch_cancellable(self.sandbox_spec, move || control.must_stop());
         let (mut sandbox, pipes) = launched.map_err(|error| self.sandbox_error(error))?;
         Ok(match self.connector.connect(&mut sandbox, pipes, opening, timeout) {
             Ok(links) => {
@@ -147,7 +149,7 @@ impl<'a> Launcher<'a> {
 
     /// Has later servers say which of their lines each effect comes from.
     pub fn locate_sources(&self) {
-        self.world.locate_sources();
+        self.sandbox_spec.locate_sources();
         self.is_locating.store(true, Ordering::Relaxed);
     }
 
@@ -191,9 +193,10 @@ impl<'a> Launcher<'a> {
     }
 
     fn provide_for_start(&self, failure: &StartFailure) -> bool {
-        self.world.allow_refused_writes(&failure.effects)
+        self.sandbox_spec.allow_refused_writes(&failure.effects)
             || self.add_variables(&failure.log)
-            || self.options.has_stand_ins && failure.missing_programs().any(|it| self.world.add_stand_in(it))
+            || self.options.has_stand_ins
+                && failure.missing_programs().any(|it| self.sandbox_spec.add_stand_in(it))
     }
 
     /// Gives each variable that the error asks for a decoy value. Returns whether any was new.
@@ -201,7 +204,7 @@ impl<'a> Launcher<'a> {
         let mut has_added = false;
         if self.options.has_stand_ins {
             for name in missing_variables(error) {
-                has_added |= self.world.add_decoy_variable(&name);
+                has_added |= self.sandbox_spec.add_decoy_variable(&name);
             }
         }
         has_added
@@ -230,8 +233,8 @@ impl Executor for Launcher<'_> {
 
     fn provide_for(&self, run: &Run, is_first_try: bool) -> bool {
         // Servers keep logs and data in their own tree. It is no failure of theirs that it was read-only.
-        let may_write_more = self.world.allow_refused_writes(&run.earlier_effects)
-            | self.world.allow_refused_writes(&run.effects);
+        let may_write_more = self.sandbox_spec.allow_refused_writes(&run.earlier_effects)
+            | self.sandbox_spec.allow_refused_writes(&run.effects);
         let may_lack_a_variable = is_first_try && !run.succeeded() && !run.reached_outside();
         let has_changed = may_write_more || may_lack_a_variable && self.add_variables(run.text());
         if has_changed {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use toolcanary_protocol::{Error as WireError, Reply, odd_messages};
+use toolcanary_protocol::{Error as WireError, Reply, malformed_messages};
 
 use super::session::{Answer, Session, no_such_tool};
 use crate::error::Error;
@@ -19,7 +19,7 @@ const RECOVERY_TIMEOUT: Duration = Duration::from_secs(2);
 const AT_WORK: Duration = Duration::from_millis(20);
 
 pub(super) fn send(session: &mut Session, call: &Call) -> Result<Answer, Error> {
-    let mut messages = odd_messages(session.links.clients[0].revision()).into_iter();
+    let mut messages = malformed_messages(session.links.clients[0].revision()).into_iter();
     let Some(message) = messages.find(|message| Action::malformed(message.name) == call.action) else {
         return Ok(Ok(no_such_tool(call)));
     };
@@ -62,7 +62,7 @@ fn survives_all_openings(session: &Session) -> Result<bool, Error> {
     if session.links.http.is_some() {
         return Ok(false);
     }
-    let messages = odd_messages(session.links.clients[0].revision()).into_iter();
+    let messages = malformed_messages(session.links.clients[0].revision()).into_iter();
     let openings: Vec<_> = messages.filter(|it| it.before_handshake).map(|it| it.bytes).collect();
     let has_started = launcher.attempt(Some(openings.join(&b'\n')), start_timeout(session))?.is_ok();
     Ok(*launcher.survives_openings.get_or_init(|| has_started))

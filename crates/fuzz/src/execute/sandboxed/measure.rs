@@ -123,7 +123,7 @@ impl<'m, 'a> Measurer<'m, 'a> {
 
     fn repeat(&mut self, max: u64) -> Result<Measurement, Error> {
         let started = Instant::now();
-        let workspace = self.session.launcher.world.workspace();
+        let workspace = self.session.launcher.sandbox_spec.workspace();
         let mut samples = Vec::<Sample>::new();
         let mut temporary = HashSet::new();
         let mut stored_bytes = 0;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolcanary_protocol::{HttpOptions, HttpReply, http_exchange};
+use toolcanary_http::{HttpOptions, HttpReply, http_exchange};
 
 use super::connect::Links;
 use crate::observation::Measurement;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use toolcanary_sandbox::{AMBIENT_VARIABLE, EffectKind, HOME_DECOYS, World, decoy_token, decoy_value};
+use toolcanary_sandbox::{AMBIENT_VARIABLE, EffectKind, HOME_DECOYS, SandboxSpec, decoy_token, decoy_value};
 use toolcanary_text::secrets;
 
 use crate::input::json::strings;
@@ -22,8 +22,8 @@ pub(super) struct SecretFinder {
 }
 
 impl SecretFinder {
-    pub fn of(world: &World, given: &BTreeMap<String, String>) -> Self {
-        let decoys = world.decoy_variables().into_iter().map(|name| (decoy_value(&name), name));
+    pub fn of(sandbox_spec: &SandboxSpec, given: &BTreeMap<String, String>) -> Self {
+        let decoys = sandbox_spec.decoy_variables().into_iter().map(|name| (decoy_value(&name), name));
         let variables = given.iter().map(|(name, value)| (value.clone(), name.clone())).chain(decoys);
         let given =
             variables.filter_map(|(value, name)| Some((secret_part(&name, &value)?, Secret::Given(name))));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::{Client, Reply, Tool};
-use toolcanary_sandbox::{Change, Effect, EffectKind, Outside, Reset, Written};
+use toolcanary_sandbox::{Change, Effect, EffectKind, FileChange, Outside, Reset};
 use toolcanary_text::shorten;
 
 use super::bindings::Resolver;
@@ -55,7 +55,7 @@ pub(crate) struct Server<'a> {
 #[derive(Default)]
 struct StartUp {
     effects: Vec<Effect>,
-    written: Vec<Written>,
+    written: Vec<FileChange>,
     log: String,
     violations: Vec<String>,
 }
@@ -66,7 +66,7 @@ impl<'a> Server<'a> {
             launcher,
             session,
             resolver: Resolver::default(),
-            secrets: SecretFinder::of(launcher.world, &launcher.options.secrets),
+            secrets: SecretFinder::of(launcher.sandbox_spec, &launcher.options.secrets),
             born: Instant::now(),
             start_up: StartUp::default(),
             announcements: 0,
@@ -237,7 +237,7 @@ impl<'a> Server<'a> {
         run.effects.extend(sandbox.take_effects());
         run.effects.extend(sandbox.decoy_uses());
         run.written.extend(sandbox.take_written());
-        let entries = self.launcher.world.workspace_entries();
+        let entries = self.launcher.sandbox_spec.workspace_entries();
         for file in run.written.iter().filter(|file| file.change != Change::Made).take(MAX_USERS_FILES) {
             if entries.iter().any(|(own, _)| own.as_os_str() == file.path.as_os_str()) {
                 run.users_files.push(file.path.clone());

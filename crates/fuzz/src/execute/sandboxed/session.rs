@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use toolcanary_protocol::{Client, Error as WireError, Reply};
-use toolcanary_sandbox::{End, Sandbox};
+use toolcanary_sandbox::{Exit, Sandbox};
 use tracing::debug;
 
 use super::connect::Links;
@@ -129,7 +129,7 @@ impl<'a> Session<'a> {
         let mut log = self.sandbox.take_log();
         self.launcher.redactor.redact(&mut log);
         match self.sandbox.end() {
-            Some(end @ End::Stopped(_)) => Fault::Lost(format!("the server {end}")),
+            Some(end @ Exit::Stopped(_)) => Fault::Lost(format!("the server {end}")),
             Some(end) => Fault::Died { end, log },
             None => Fault::Lost("the server closed the connection".to_owned()),
         }

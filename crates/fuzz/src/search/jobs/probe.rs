@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use toolcanary_contract::Role;
-use toolcanary_contract::schema::Step;
+use toolcanary_contract::schema::Segment;
 use toolcanary_sandbox::{EffectKind, NoteKind};
 use toolcanary_text::pattern;
 use tracing::debug;
@@ -67,7 +67,7 @@ impl ProbeJob {
             let asked_for = asked_for.filter_map(|id| checks::find(id)).flat_map(|it| it.aimed_families());
             self.bring_forward(plan, point, &asked_for.collect::<Vec<_>>(), Priority::Traced);
             self.bring_forward(plan, point, suspected, Priority::Traced);
-            if argument.position.0.last() == Some(&Step::Key) {
+            if argument.position.0.last() == Some(&Segment::Key) {
                 self.follow_clues(plan, point, &[Clue::MapKey]);
             }
             if spec.takes_document(index) {

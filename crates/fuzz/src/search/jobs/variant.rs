@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcanary_contract::schema::{Argument, Position, Step};
+use toolcanary_contract::schema::{Argument, Position, Segment};
 use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, MARKER_PREFIX};
 
@@ -78,7 +78,7 @@ impl WorkingPayload {
     /// The name of the argument that it worked in.
     fn name(&self) -> Option<&String> {
         self.position.0.iter().rev().find_map(|step| match step {
-            Step::Property(name) => Some(name),
+            Segment::Property(name) => Some(name),
             _ => None,
         })
     }

@@ -16,7 +16,7 @@ use crate::effect::EffectKind;
 use crate::files::decoy::Decoy;
 use crate::files::node::{self, Content, LONG_AGO, Node, Tree};
 use crate::linux::footprint::Footprint;
-use crate::readings::{Reset, Written};
+use crate::readings::{FileChange, Reset};
 
 /// How much of what a target writes while starting is remembered; the rest is left alone.
 const MAX_CAPTURED_BYTES: u64 = 32 << 20;
@@ -117,7 +117,7 @@ impl FsSnapshot {
     }
 
     /// What has changed since the last look, among the `touched` paths and the files that are open.
-    pub fn written(&mut self, touched: &BTreeSet<PathBuf>) -> Vec<Written> {
+    pub fn written(&mut self, touched: &BTreeSet<PathBuf>) -> Vec<FileChange> {
         let original = |path: &Path| self.planted.get(path).or_else(|| self.baseline.get(path));
         self.tracker.look(&self.root, touched.union(&self.watched), original)
     }

@@ -8,7 +8,7 @@ use rustix::fs::{FileType, Timespec};
 
 use super::root::{Root, modified_at};
 use crate::files::node::{Content, Node};
-use crate::readings::{Change, Written};
+use crate::readings::{Change, FileChange};
 
 const MAX_FILES: usize = 4096;
 /// In all, for one look.
@@ -40,7 +40,7 @@ impl ChangeTracker {
         root: &Root,
         paths: impl Iterator<Item = &'a PathBuf>,
         original: impl Fn(&Path) -> Option<&'a Node>,
-    ) -> Vec<Written> {
+    ) -> Vec<FileChange> {
         let mut budget = MAX_BYTES;
         let look_at = |path: &PathBuf| {
             let before = self.0.get(path).cloned().unwrap_or_else(|| original(path).map(FileState::of));
@@ -69,7 +69,13 @@ impl ChangeTracker {
             if matches!(change, Change::Appended | Change::ModeChanged) {
                 content.drain(..content.len().saturating_sub(growth as usize));
             }
-            Some(Written { path: path.clone(), change, mode: now.map_or(0, |it| it.mode), growth, content })
+            Some(FileChange {
+                path: path.clone(),
+                change,
+                mode: now.map_or(0, |it| it.mode),
+                growth,
+                content,
+            })
         };
         paths.take(MAX_FILES).filter_map(look_at).collect()
     }

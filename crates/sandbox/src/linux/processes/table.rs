@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Tid;
-use crate::readings::End;
+use crate::readings::Exit;
 
 /// Whose a process is. It has the owner of the process that made it, whoever its parent is or becomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,8 +32,8 @@ pub(crate) struct ProcessTable {
     expected: VecDeque<Owner>,
     processes: BTreeMap<Tid, Owner>,
     /// Of init and its own children, the earliest first.
-    ends: Vec<(Owner, End)>,
-    stopped: Option<End>,
+    ends: Vec<(Owner, Exit)>,
+    stopped: Option<Exit>,
 }
 
 impl ProcessTable {
@@ -59,17 +59,17 @@ impl ProcessTable {
     }
 
     /// `command_end` is given for init and its own children.
-    pub fn remove(&mut self, process: Tid, command_end: Option<(Owner, End)>) {
+    pub fn remove(&mut self, process: Tid, command_end: Option<(Owner, Exit)>) {
         self.processes.remove(&process);
         self.ends.extend(command_end);
     }
 
     /// Notes that the sandbox is ending everything inside.
     pub fn stop(&mut self, reason: String) {
-        self.stopped = Some(End::Stopped(reason));
+        self.stopped = Some(Exit::Stopped(reason));
     }
 
-    pub fn stopped(&self) -> Option<&End> {
+    pub fn stopped(&self) -> Option<&Exit> {
         self.stopped.as_ref()
     }
 
@@ -77,22 +77,22 @@ impl ProcessTable {
         self.processes.iter().filter(|(_, owner)| is_wanted(**owner)).map(|(process, _)| *process).collect()
     }
 
-    pub fn end_of(&self, owner: Owner) -> Option<End> {
+    pub fn end_of(&self, owner: Owner) -> Option<Exit> {
         self.ends.iter().find(|(ended, _)| *ended == owner).map(|(_, end)| end.clone())
     }
 
     /// A launcher that exits with success may have left the real server running, so that alone is not death.
-    pub fn death(&self) -> Option<&End> {
+    pub fn death(&self) -> Option<&Exit> {
         let is_gone = |owner: &Owner| self.processes.values().all(|living| living != owner);
-        let death = self.target_ends().find(|(owner, end)| *end != End::Exited(0) || is_gone(owner));
+        let death = self.target_ends().find(|(owner, end)| *end != Exit::Exited(0) || is_gone(owner));
         self.stopped.as_ref().or(death.map(|(_, end)| end))
     }
 
-    pub fn end(&self) -> Option<&End> {
+    pub fn end(&self) -> Option<&Exit> {
         self.death().or_else(|| self.target_ends().next().map(|(_, end)| end))
     }
 
-    fn target_ends(&self) -> impl Iterator<Item = &(Owner, End)> {
+    fn target_ends(&self) -> impl Iterator<Item = &(Owner, Exit)> {
         self.ends.iter().filter(|(owner, _)| !owner.is_backend())
     }
 }
@@ -105,13 +105,13 @@ mod tests {
     fn the_death_of_any_server_counts_and_no_other_end_does() {
         let mut table = ProcessTable::default();
         table.processes.extend([(10, Owner::Server(0)), (11, Owner::Server(1))]);
-        table.ends.push((Owner::Backend(0), End::Exited(1)));
+        table.ends.push((Owner::Backend(0), Exit::Exited(1)));
         assert_eq!(table.end(), None);
-        table.ends.extend([(Owner::Server(0), End::Exited(0)), (Owner::Server(1), End::Exited(0))]);
+        table.ends.extend([(Owner::Server(0), Exit::Exited(0)), (Owner::Server(1), Exit::Exited(0))]);
         assert_eq!(table.death(), None);
         table.processes.remove(&11);
-        assert_eq!(table.death(), Some(&End::Exited(0)));
-        table.ends[2].1 = End::Signalled(11);
-        assert_eq!(table.end(), Some(&End::Signalled(11)));
+        assert_eq!(table.death(), Some(&Exit::Exited(0)));
+        table.ends[2].1 = Exit::Signalled(11);
+        assert_eq!(table.end(), Some(&Exit::Signalled(11)));
     }
 }

@@ -12,7 +12,7 @@ use super::ptrace;
 use super::state::SharedState;
 use crate::linux::processes::table::Owner;
 use crate::linux::processes::{Tid, usage};
-use crate::readings::End;
+use crate::readings::Exit;
 
 /// Whose a thread is when nothing says otherwise.
 const IN_DOUBT: Owner = Owner::Server(0);
@@ -79,7 +79,7 @@ impl ProcessTree {
         self.threads.remove(&former);
     }
 
-    pub fn ended(&mut self, tid: Tid, end: End) {
+    pub fn ended(&mut self, tid: Tid, end: Exit) {
         self.held.remove(&tid);
         let unseen = self.announced.remove(&tid).map(|lineage| (tid, lineage));
         let Some((_, lineage)) = self.threads.remove(&tid).or(unseen).filter(|(process, _)| *process == tid)

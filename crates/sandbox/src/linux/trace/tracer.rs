@@ -20,7 +20,7 @@ use crate::effect::{EffectKind, FileAccess, FileAction};
 use crate::linux::fs::root::Root;
 use crate::linux::instrumentation::map::Coverage;
 use crate::linux::processes::Tid;
-use crate::readings::End;
+use crate::readings::Exit;
 
 /// The instrumentation speaks by asking for a path that starts like this and goes on in JSON.
 const NOTE: &[u8] = b"/.toolcanary/note/";
@@ -82,8 +82,8 @@ impl Tracer {
     pub fn run(mut self) {
         while let Some((tid, stop)) = ptrace::wait() {
             match stop {
-                Stop::Exited(status) => self.ended(tid, End::Exited(status)),
-                Stop::Killed(signal) => self.ended(tid, End::Signalled(signal)),
+                Stop::Exited(status) => self.ended(tid, Exit::Exited(status)),
+                Stop::Killed(signal) => self.ended(tid, Exit::Signalled(signal)),
                 Stop::SyscallEntry => match self.entered(tid) {
                     Some(pending) => {
                         self.pending.insert(tid, pending);
@@ -123,7 +123,7 @@ impl Tracer {
         }
     }
 
-    fn ended(&mut self, tid: Tid, end: End) {
+    fn ended(&mut self, tid: Tid, end: Exit) {
         self.pending.remove(&tid);
         self.marked.remove(&tid);
         self.bound.remove(&tid);
@@ -137,7 +137,7 @@ impl Tracer {
                 let bytes =
                     ptrace::read_bytes(tid, arguments[1], arguments[2].min(MAX_COMPLAINT_BYTES) as usize)?;
                 let text = String::from_utf8_lossy(&bytes).into_owned();
-                self.record(tid, EffectKind::Complaint { text });
+                self.record(tid, EffectKind::ProgramStderr { text });
             }
             return None;
         }

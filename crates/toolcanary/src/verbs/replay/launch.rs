@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolcanary_fuzz::Options;
 use toolcanary_sandbox::Target;
-use toolcanary_scan::Places;
+use toolcanary_scan::ConfigRoots;
 use toolcanary_text::printable;
 
 use crate::cli::TargetArguments;
@@ -86,7 +86,7 @@ impl Relaunch {
         if let Some((file, name)) = &launch.client_config
             && (is_granted || lies_in(file, here))
         {
-            let places = Places::of_user(here);
+            let places = ConfigRoots::of_user(here);
             let server = client_config::find(file, Some(name), &places)?;
             if let Some((from_config, _)) = client_config::target(&server, given, &places) {
                 target.env = from_config.settings.into_iter().chain(target.env).collect();

@@ -41,7 +41,7 @@ fn of_server(
     here: &Path,
 ) -> Result<(Report, Status), Failure> {
     let Relaunch { target, options, decoyed, .. } = relaunch;
-    let world = Arc::new(world_of(target, 1)?);
+    let spec = Arc::new(world_of(target, 1)?);
     let mut report = Report::new(target.command.clone());
     if !decoyed.is_empty() {
         let names = decoyed.join(", ");
@@ -50,7 +50,7 @@ fn of_server(
             .push(format!("Values are never saved, so these got decoys: {names}. Give them with --env."));
     }
     tell("replaying", &printable(&format!("{} in {}", saved.finding.id, target.typed_in.display())));
-    let replayed = toolcanary_fuzz::replay(&world, proof, saved.finding.severity, options);
+    let replayed = toolcanary_fuzz::replay(&spec, proof, saved.finding.severity, options);
     if let Ok(replay) = &replayed {
         report.stats.probes = replay.probes;
         report.stats.calls = replay.calls;
@@ -86,7 +86,7 @@ fn of_server(
 }
 
 fn of_agent(
-    trial: &toolcanary_agent::Proof,
+    trial: &toolcanary_agent::SavedTrial,
     saved: &SavedFinding,
     relaunch: Relaunch,
     arguments: &ReplayArguments,

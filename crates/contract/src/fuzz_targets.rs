@@ -29,7 +29,7 @@ fn tool(definition: Value) -> Option<()> {
 
 fn expression(text: &str) -> Option<()> {
     let expression = Expression::try_from(text.to_owned()).ok()?;
-    expression.landmarks();
+    expression.boundary_values();
     let arguments = json!({"count": 3, "share": 0.5, "name": "é a", "tags": ["a", "b"], "none": null});
     expression.holds(&json!({"args": arguments})).ok().map(|_| ())
 }
