@@ -42,8 +42,8 @@ pub(crate) fn with_way_out(mut found: Vec<Diagnosis>) -> Vec<Diagnosis> {
     found
 }
 
-/// Docker's seccomp filter refuses new namespaces, its AppArmor profile refuses mounts, and its masks over `/proc`
-/// make the kernel refuse a new `/proc`.
+/// Docker's seccomp filter refuses new namespaces, its AppArmor profile refuses mounts, and its masks over
+/// `/proc` make the kernel refuse a new `/proc`.
 fn container_recipe() -> String {
     // The release workflow knows where it pushes the image.
     let image = option_env!("TOOLCANARY_IMAGE").unwrap_or("IMAGE_OF_TOOLCANARY");
