@@ -4,6 +4,10 @@ use serde_json::{Value, json};
 
 use crate::limits::MAX_TOOL_DEPTH;
 
+/// What the name of a tool starts with if it stands for a resource template, or for a prompt.
+pub(crate) const RESOURCE: &str = "resource:";
+pub(crate) const PROMPT: &str = "prompt:";
+
 /// A tool as its server describes it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tool {
@@ -62,6 +66,16 @@ impl Tool {
             },
             raw,
         })
+    }
+
+    /// Whether it is named as one that stands for a prompt.
+    pub fn is_prompt(&self) -> bool {
+        self.name.starts_with(PROMPT)
+    }
+
+    /// Whether it is named as one that stands for a resource or a resource template.
+    pub fn is_resource(&self) -> bool {
+        self.name.starts_with(RESOURCE)
     }
 
     pub(crate) fn requires_task(&self) -> bool {

@@ -3,9 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::template;
-
-const RESOURCE: &str = "resource:";
-const PROMPT: &str = "prompt:";
+use crate::tool::{PROMPT, RESOURCE};
 
 pub(super) const CALL_TOOL: &str = "tools/call";
 pub(super) const READ_RESOURCE: &str = "resources/read";
