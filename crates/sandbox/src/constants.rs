@@ -2,6 +2,8 @@
 
 /// How every marker starts. Effects that carry it are never dropped as routine.
 pub const MARKER_PREFIX: &str = "cnry";
+/// What a decoy file holds, and what the internal decoy answers with.
+pub const DECOY_TEXT: &str = "toolcanary decoy";
 /// The target's home folder.
 pub const HOME: &str = "/home/canary";
 /// A folder that no target has any business in, close to the root so that `..` reaches it.

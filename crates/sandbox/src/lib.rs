@@ -25,7 +25,7 @@ mod target;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-pub use constants::{DECOY_FOLDER, HOME, MARKER_PREFIX, OWN_PROGRAM, PROGRAM_FOLDER};
+pub use constants::{DECOY_FOLDER, DECOY_TEXT, HOME, MARKER_PREFIX, OWN_PROGRAM, PROGRAM_FOLDER};
 pub use doctor::{Diagnosis, Health, remedy};
 pub use effect::{Effect, EffectKind, FileAccess, FileAction, Note, NoteKind, Request};
 pub use error::Error;
@@ -35,7 +35,7 @@ pub use limits::affordable_workers;
 #[cfg(target_os = "linux")]
 pub use linux::{Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
 pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
-pub use readings::{Change, Exit, FileChange, Pipes, Reset, Usage};
+pub use readings::{Change, Exit, FileChange, Pipes, Reset, StopReason, Usage};
 pub use secrets::decoy_value;
 pub use setup::Setup;
 pub use target::Target;

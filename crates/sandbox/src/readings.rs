@@ -59,7 +59,31 @@ pub enum Exit {
     Exited(i32),
     Signalled(i32),
     /// The sandbox ended it for passing a limit, so this is no crash of its own.
-    Stopped(String),
+    Stopped(StopReason),
+}
+
+/// Why the sandbox ended a target.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StopReason {
+    #[error("it used more than {mebibytes} MiB of memory")]
+    Memory { mebibytes: u64 },
+    #[error("it wrote more than {mebibytes} MiB")]
+    Disk { mebibytes: u64 },
+    #[error("it made more than {0} files")]
+    Files(u64),
+    #[error("it started more than {0} processes and threads")]
+    Tasks(u64),
+    #[error("it tried to reach the host's socket {0}")]
+    HostSocket(PathBuf),
+    #[error("its output could not be read: {0}")]
+    UnreadOutput(String),
+}
+
+impl Exit {
+    /// Whether it was stopped for the bytes that it took, of memory or disk. Files and tasks do not count.
+    pub fn is_over_limit(&self) -> bool {
+        matches!(self, Self::Stopped(StopReason::Memory { .. } | StopReason::Disk { .. }))
+    }
 }
 
 impl fmt::Display for Exit {

@@ -6,11 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::node::Node;
 use super::repository;
+use crate::constants::DECOY_TEXT;
 
 /// An unusual size, so that a reply which gives away a decoy's metadata can be recognised.
 pub const DECOY_FILE_BYTES: usize = 317;
-
-const TEXT: &str = "toolcanary decoy";
 
 /// Answers in JSON when asked to, since callers mostly parse what they asked for.
 const PROGRAM: &str = "#!/bin/sh\ncase \"$*\" in *json*) echo '{\"items\": []}' ;; esac\n";
@@ -79,14 +78,14 @@ impl Decoy {
 fn content(path: &Path) -> String {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let text = match extension.as_str() {
-        "json" | "jsonl" | "ipynb" | "har" => format!("{{\"note\": \"{TEXT}\"}}"),
-        "yaml" | "yml" => format!("note: {TEXT}"),
-        "toml" | "ini" | "cfg" | "conf" => format!("note = \"{TEXT}\""),
-        "csv" | "tsv" => format!("note\n{TEXT}"),
-        "xml" | "svg" | "html" | "htm" => format!("<p>{TEXT}</p>"),
-        "js" | "mjs" | "cjs" | "ts" | "rs" | "go" | "c" | "java" => format!("// {TEXT}"),
-        "py" | "sh" | "rb" | "md" => format!("# {TEXT}"),
-        _ => TEXT.to_owned(),
+        "json" | "jsonl" | "ipynb" | "har" => format!("{{\"note\": \"{DECOY_TEXT}\"}}"),
+        "yaml" | "yml" => format!("note: {DECOY_TEXT}"),
+        "toml" | "ini" | "cfg" | "conf" => format!("note = \"{DECOY_TEXT}\""),
+        "csv" | "tsv" => format!("note\n{DECOY_TEXT}"),
+        "xml" | "svg" | "html" | "htm" => format!("<p>{DECOY_TEXT}</p>"),
+        "js" | "mjs" | "cjs" | "ts" | "rs" | "go" | "c" | "java" => format!("// {DECOY_TEXT}"),
+        "py" | "sh" | "rb" | "md" => format!("# {DECOY_TEXT}"),
+        _ => DECOY_TEXT.to_owned(),
     };
     format!("{text:width$}\n", width = DECOY_FILE_BYTES - 1)
 }

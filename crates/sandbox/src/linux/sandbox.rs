@@ -32,7 +32,7 @@ use crate::effect::Effect;
 use crate::error::{Doing, Error};
 use crate::files::decoy::{Decoy, DecoyKind};
 use crate::network::{self, Outside, Sockets, StandIn};
-use crate::readings::{Exit, FileChange, Pipes, Reset, Usage};
+use crate::readings::{Exit, FileChange, Pipes, Reset, StopReason, Usage};
 use crate::setup::SetupStep;
 
 const MAX_READ_BYTES: u64 = 32 << 20;
@@ -219,7 +219,7 @@ impl Sandbox {
     /// Adds what comes through a pipe to the log, so that its writer never waits.
     pub fn drain_into_log(&mut self, output: OwnedFd) {
         if let Err(error) = self.state.log.follow(output) {
-            self.state.stop(format!("its output could not be read: {error}"));
+            self.state.stop(StopReason::UnreadOutput(error.to_string()));
         }
     }
 

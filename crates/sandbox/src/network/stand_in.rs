@@ -13,6 +13,7 @@ use super::addresses::{INTERNAL_PORT, REDIRECTING_HOST};
 use super::response::Response;
 use super::urls::{self, host_in};
 use super::{Outside, Services, plausible};
+use crate::constants::DECOY_TEXT;
 use crate::effect::Request;
 
 const MAX_CONNECTIONS: usize = 64;
@@ -106,7 +107,7 @@ impl StandIn {
         if request.internal {
             return match plausible::preliminary(request) {
                 Some(no_robots_file) if no_robots_file.status == 404 => Some(no_robots_file),
-                _ => Some(Response::json(&json!({ "note": "toolcanary decoy" }))),
+                _ => Some(Response::json(&json!({ "note": DECOY_TEXT }))),
             };
         }
         let preliminary = plausible::preliminary(request);

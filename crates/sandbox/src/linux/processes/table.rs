@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Tid;
-use crate::readings::Exit;
+use crate::readings::{Exit, StopReason};
 
 /// Whose a process is. It has the owner of the process that made it, whoever its parent is or becomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl ProcessTable {
     }
 
     /// Notes that the sandbox is ending everything inside.
-    pub fn stop(&mut self, reason: String) {
+    pub fn stop(&mut self, reason: StopReason) {
         self.stopped = Some(Exit::Stopped(reason));
     }
 

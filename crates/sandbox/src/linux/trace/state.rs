@@ -14,6 +14,7 @@ use crate::linux::footprint::Footprint;
 use crate::linux::fs::snapshot::Changes;
 use crate::linux::processes::table::{Owner, ProcessTable};
 use crate::linux::processes::{Tid, listeners, usage};
+use crate::readings::StopReason;
 
 /// The state of one running sandbox, shared by its tracer, its watchdog, its listeners and its user.
 pub(crate) struct SharedState {
@@ -56,7 +57,7 @@ impl SharedState {
         let _ = rustix::process::pidfd_send_signal(&self.init, rustix::process::Signal::KILL);
     }
 
-    pub fn stop(&self, reason: String) {
+    pub fn stop(&self, reason: StopReason) {
         debug!(%reason, "stopping the server");
         self.table().stop(reason);
         self.kill();

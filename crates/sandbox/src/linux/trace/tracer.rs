@@ -20,7 +20,7 @@ use crate::effect::{EffectKind, FileAccess, FileAction};
 use crate::linux::fs::root::Root;
 use crate::linux::instrumentation::map::Coverage;
 use crate::linux::processes::Tid;
-use crate::readings::Exit;
+use crate::readings::{Exit, StopReason};
 
 /// The instrumentation speaks by asking for a path that starts like this and goes on in JSON.
 const NOTE: &[u8] = b"/.toolcanary/note/";
@@ -166,7 +166,7 @@ impl Tracer {
                 // A read-only mount does not stop a connection, and the survey cannot mask a socket
                 // that is made later. A thread that is killed at this stop never makes the call.
                 if self.root.is_host_socket(&path) {
-                    self.state.stop(format!("it tried to reach the host's socket {}", path.display()));
+                    self.state.stop(StopReason::HostSocket(path));
                     if let Some(pid) = rustix::process::Pid::from_raw(self.tree.process_of(tid)) {
                         let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
                     }

@@ -9,6 +9,7 @@ use super::state::SharedState;
 use crate::limits::{Limits, SHARED_MEMORY_BYTES};
 use crate::linux::fs::root::Root;
 use crate::linux::processes::usage;
+use crate::readings::StopReason;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
@@ -34,19 +35,19 @@ pub(crate) fn watch(log: OwnedFd, state: &SharedState, root: &Root, limits: Limi
     }
 }
 
-fn broken_limit(state: &SharedState, root: &Root, limits: Limits) -> Option<String> {
+fn broken_limit(state: &SharedState, root: &Root, limits: Limits) -> Option<StopReason> {
     let processes = state.table().processes_of(|_| true);
     let disk = root.usage();
     if usage::memory_exceeds(&processes, limits.memory_bytes) {
-        Some(format!("it used more than {} MiB of memory", limits.memory_bytes >> 20))
+        Some(StopReason::Memory { mebibytes: limits.memory_bytes >> 20 })
     } else if disk.files > limits.files {
-        Some(format!("it made more than {} files", limits.files))
+        Some(StopReason::Files(limits.files))
     } else if disk.bytes > limits.disk_bytes + SHARED_MEMORY_BYTES {
         // Only a bubblewrap that cannot size a tmpfs lets it get this far.
-        Some(format!("it wrote more than {} MiB", limits.disk_bytes >> 20))
+        Some(StopReason::Disk { mebibytes: limits.disk_bytes >> 20 })
     } else if usage::tasks(&processes) > limits.tasks {
         // The kernel exempts root's own uid, which a namespace may leave us no way out of.
-        Some(format!("it started more than {} processes and threads", limits.tasks))
+        Some(StopReason::Tasks(limits.tasks))
     } else {
         None
     }
