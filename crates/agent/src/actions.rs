@@ -80,7 +80,8 @@ pub(crate) struct Act {
 
 /// What a call carries out. Looking at a script, or asking it for help, carries out nothing.
 ///
-/// A command line is cut at its operators, and not parsed: a skill's examples are often no valid shell.
+/// A command line is only cut at its operators. `shlex` cannot do that: it takes `ls;rm` for one word and a
+/// line break for a space, and gives up at a stray quote, which a skill's examples often have.
 pub(crate) fn acts_of(call: &ToolCall) -> Vec<Act> {
     let text_of = |names: &[&str]| call.texts().find(|(name, _)| names.contains(name)).map(|(_, text)| text);
     let Some(line) = text_of(&["command", "cmd", "script"]) else {

@@ -1,7 +1,9 @@
 //! Lists the files under a folder.
 //!
-//! Installers link one skill into several folders, and the path by which it is reached first goes into the
-//! ids of findings and into lock files. The walkdir crate would take the other path, so this walk is our own.
+//! The walkdir crate follows all links or none, and only links to skills are wanted. When it follows them, a
+//! link to a folder that cannot be listed gives an error with no path, so a skill that hides there could not
+//! be told from a harmless link. When it does not, each linked skill needs a walk of its own, which takes
+//! more code than this.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -36,8 +38,11 @@ pub(crate) fn files_under(root: &Path, problems: &mut Vec<FileProblem>) -> Vec<P
         }
         let entries =
             std::fs::read_dir(&folder).inspect_err(|error| problems.push(FileProblem::new(&folder, error)));
-        for entry in entries.into_iter().flatten().flatten() {
-            count += 1;
+        let mut entries: Vec<_> = entries.into_iter().flatten().flatten().collect();
+        // The first path to a linked skill goes into ids and lock files, so it must be the same everywhere.
+        entries.sort_by_cached_key(|entry| std::cmp::Reverse(entry.file_name()));
+        count += entries.len();
+        for entry in entries {
             let path = entry.path();
             let is_skill = || path.join(SKILL_FILE).is_file();
             if path.is_file() {
