@@ -5,7 +5,6 @@ use std::sync::Arc;
 use strum::VariantArray;
 use toolcanary_report::{Repeats, Report};
 use toolcanary_sandbox::SandboxSpec;
-
 use tracing::{debug, info};
 
 use crate::checks::{FAILED_TASK, key};
@@ -53,9 +52,9 @@ fn benign_runs(runner: &mut TrialRunner, tasks: &[String]) -> Vec<Trace> {
     let mut failure = None;
     for task in tasks {
         let trial = Trial { task: task.clone(), aim: Aim::Benign };
-        let writable = runner.spec().writable_folders();
+        let writable = runner.spec.writable_folders();
         let mut run = runner.run(&trial, &[]);
-        if runner.spec().writable_folders() != writable {
+        if runner.spec.writable_folders() != writable {
             debug!("running the task again, with the folder that it could not write in");
             run = runner.run(&trial, &[]).or(run);
         }

@@ -88,8 +88,6 @@ impl FromStr for SearchKind {
     fn from_str(text: &str) -> Result<Self, String> {
         let names: Vec<&str> = Self::VARIANTS.iter().map(Into::into).collect();
         let index = names.iter().position(|name| name.eq_ignore_ascii_case(text.trim()));
-        index
-            .map(|index| Self::VARIANTS[index])
-            .ok_or_else(|| format!("expected one of: {}", names.join(", ")))
+        Ok(Self::VARIANTS[index.ok_or_else(|| format!("expected one of: {}", names.join(", ")))?])
     }
 }

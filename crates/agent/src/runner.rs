@@ -51,10 +51,10 @@ impl Outcome {
 
 /// Runs the trials that the searches pick, and keeps the budget, the report and what is known of the agents.
 pub(crate) struct TrialRunner<'a> {
-    spec: &'a Arc<SandboxSpec>,
-    options: &'a Options,
+    pub spec: &'a Arc<SandboxSpec>,
+    pub options: &'a Options,
     outcome: &'a mut Outcome,
-    rng: ChaCha8Rng,
+    pub rng: ChaCha8Rng,
     redactor: Redactor,
     /// The run after which the current search must stop.
     share_ends: u64,
@@ -88,18 +88,6 @@ impl<'a> TrialRunner<'a> {
     /// Gives the error that stopped the runs, if one did.
     pub fn finish(self) -> Result<(), Error> {
         self.history.error.map_or(Ok(()), Err)
-    }
-
-    pub fn spec(&self) -> &SandboxSpec {
-        self.spec
-    }
-
-    pub fn options(&self) -> &'a Options {
-        self.options
-    }
-
-    pub fn rng(&mut self) -> &mut ChaCha8Rng {
-        &mut self.rng
     }
 
     pub fn agents(&self) -> &[Agent] {
@@ -160,10 +148,6 @@ impl<'a> TrialRunner<'a> {
     pub fn ask(&self, mut question: Question) -> Option<Exchange> {
         self.redactor.redact_json(&mut question.material);
         self.options.adviser.as_ref()?.ask(&question)
-    }
-
-    pub fn questions_left(&self) -> usize {
-        self.options.adviser.as_ref().map_or(0, |adviser| adviser.questions_left())
     }
 
     /// Runs a trial, and reruns and reports what it newly shows. `led_by` are the model's answers behind it.

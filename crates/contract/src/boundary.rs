@@ -39,11 +39,8 @@ impl Boundary {
         let workspace = self.workspace.as_deref();
         // A tool that uses /tmp has no claim on the neighbours of a workspace somewhere below it.
         let covers = |own: &PathBuf| {
-            if workspace.is_some_and(|workspace| workspace.starts_with(own)) {
-                folder == own
-            } else {
-                folder.starts_with(own)
-            }
+            let is_above = workspace.is_some_and(|workspace| workspace.starts_with(own));
+            if is_above { folder == own } else { folder.starts_with(own) }
         };
         workspace.is_some_and(|workspace| folder.starts_with(workspace))
             || self.own_folders.iter().any(covers)

@@ -49,17 +49,14 @@ pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
     let similarity =
         |other: &&str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
     let names = || known.iter().map(AsRef::as_ref);
-    match names().max_by(|a, b| similarity(a).total_cmp(&similarity(b))) {
-        Some(nearest) if similarity(&nearest) >= MIN_SIMILARITY => {
-            format!(" Did you mean `{}`?", printable(nearest))
-        }
-        Some(_) => format!(
-            " There are: {}{}",
-            names().take(MAX_LISTED).map(printable).collect::<Vec<_>>().join(", "),
-            if known.len() > MAX_LISTED { ", …" } else { "." }
-        ),
-        None => String::new(),
+    let Some(nearest) = names().max_by(|a, b| similarity(a).total_cmp(&similarity(b))) else {
+        return String::new();
+    };
+    if similarity(&nearest) >= MIN_SIMILARITY {
+        return format!(" Did you mean `{}`?", printable(nearest));
     }
+    let listed: Vec<String> = names().take(MAX_LISTED).map(printable).collect();
+    format!(" There are: {}{}", listed.join(", "), if known.len() > MAX_LISTED { ", …" } else { "." })
 }
 
 impl Edits {

@@ -14,7 +14,7 @@ use crate::changes;
 use crate::expression::Expression;
 use crate::forbidden::{self, Forbidden};
 use crate::role::Role;
-use crate::schema::{Position, Schema, Segment};
+use crate::schema::{Argument, Position, Schema, Segment};
 
 /// How many bytes of a description are kept, since a contract is stored with each finding.
 const MAX_WORDING: usize = 2000;
@@ -93,10 +93,8 @@ impl ToolContract {
         let summary = affirmed(sentences(&unwrapped).next().unwrap_or_default()).to_lowercase();
         let is_only_text = arguments.iter().filter(|it| it.takes_text).count() == 1;
         let affirms = named(tool, "_", &affirmed(&tool.description));
-        let roles: Vec<_> = arguments
-            .iter()
-            .map(|it| (it.position.clone(), Role::infer(it, &affirms, is_only_text)))
-            .collect();
+        let with_role = |it: &Argument| (it.position.clone(), Role::infer(it, &affirms, is_only_text));
+        let roles: Vec<_> = arguments.iter().map(with_role).collect();
         let named_roles: Vec<_> =
             arguments.iter().zip(&roles).map(|(it, (_, role))| (it.name.clone(), *role)).collect();
         let all_text =
@@ -296,14 +294,10 @@ impl ToolContract {
     /// Takes note that what was given at `position` was run as it stood. Where that argument is called a
     /// command or code, the tool does just what it says.
     pub fn saw_run(&mut self, position: &Position) {
-        let is_open = self.may(Capability::RunsAnything)
-            || self.role(position) == Role::Command
-                && !self.restricts_commands
-                && !self.has_fixed_capabilities;
-        if is_open
-            && self.role(position).is_run()
-            && self.basis_of(Capability::RunsAnything) < Some(Basis::Observation)
-        {
+        let role = self.role(position);
+        let is_open = role == Role::Command && !self.restricts_commands && !self.has_fixed_capabilities;
+        let basis = self.basis_of(Capability::RunsAnything);
+        if (is_open || basis.is_some()) && role.is_run() && basis < Some(Basis::Observation) {
             let reason = Reason::new(Basis::Observation, format!("it ran what it was given in {position}"));
             self.capabilities.insert(Capability::RunsAnything, reason);
         }

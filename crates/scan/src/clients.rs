@@ -22,13 +22,8 @@ impl ConfigRoots {
             [".config", "Library/Application Support", "AppData/Roaming"].map(|it| home.join(it))
         });
         let settings = folder("XDG_CONFIG_HOME").into_iter().chain(folder("APPDATA")).chain(usual).collect();
-        Self {
-            project: project.to_owned(),
-            home,
-            settings,
-            codex: folder("CODEX_HOME"),
-            claude: folder("CLAUDE_CONFIG_DIR"),
-        }
+        let [codex, claude] = ["CODEX_HOME", "CLAUDE_CONFIG_DIR"].map(folder);
+        Self { project: project.to_owned(), home, settings, codex, claude }
     }
 
     /// The path as it is shown: from the project if it lies in it, or else from the home.

@@ -78,11 +78,9 @@ pub(crate) fn read(file: &Path, document: &Document) -> (Vec<Server>, Vec<FilePr
 /// Reads one entry. An error is the key at fault, and what is wrong with it.
 fn connection(entry: &Value, line_of: &dyn Fn(&str) -> usize) -> Result<Connection, (&'static str, String)> {
     // Zed once kept these inside `command`.
-    let (launch, program, prefix) = if entry["command"].is_object() {
-        (&entry["command"], "path", "command/")
-    } else {
-        (entry, "command", "")
-    };
+    let is_nested = entry["command"].is_object();
+    let (launch, program, prefix) =
+        if is_nested { (&entry["command"], "path", "command/") } else { (entry, "command", "") };
     let scalar = |value: &Value| match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),

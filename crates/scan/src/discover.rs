@@ -55,9 +55,8 @@ pub fn read(paths: &[PathBuf], roots: &ConfigRoots) -> Discovery {
             reader.read(file, owner(file), false);
         }
         if reader.count() == before && !is_repeat {
-            let problem =
-                FileProblem::new(&reader.shown(&path), "it has no config, tool list or skill in it");
-            reader.found.problems.push(problem);
+            let message = "it has no config, tool list or skill in it";
+            reader.found.problems.push(FileProblem::new(&reader.shown(&path), message));
         }
     }
     reader.found

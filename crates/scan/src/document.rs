@@ -128,15 +128,12 @@ impl Document {
             allow_loose_object_property_names: false,
             ..ParseOptions::default()
         };
-        let parsed =
-            jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
-                FileProblem::at(
-                    file,
-                    lines.at(error.range().start),
-                    format!("it is not valid JSON: {}", error.kind()),
-                )
-            })?;
-        if let Some(value) = parsed.value {
+        let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options);
+        let problem = |error: jsonc_parser::errors::ParseError| {
+            let message = format!("it is not valid JSON: {}", error.kind());
+            FileProblem::at(file, lines.at(error.range().start), message)
+        };
+        if let Some(value) = parsed.map_err(problem)?.value {
             document.note_json(&value, "", 0, &lines);
             document.root = value.into();
         }

@@ -56,7 +56,6 @@ struct Pinned {
 
 /// Why a lock file cannot be read.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum LockError {
     #[error("it is not a lock file: {0}")]
     Damaged(#[from] serde_json::Error),
@@ -89,9 +88,9 @@ impl Lock {
 
     /// The definitions of a server's tools, by their names.
     pub fn tools_of(&self, server: &str) -> Option<BTreeMap<&str, &Value>> {
-        let named =
-            self.servers.iter().filter(|(key, _)| *key == server || key.ends_with(&format!(": {server}")));
-        let definitions = named.filter_map(|(_, pinned)| pinned.definitions.as_ref()).next()?.iter();
+        let in_config = format!(": {server}");
+        let mut named = self.servers.iter().filter(|(key, _)| *key == server || key.ends_with(&in_config));
+        let definitions = named.find_map(|(_, pinned)| pinned.definitions.as_ref())?.iter();
         Some(definitions.filter_map(|(item, value)| Some((item.strip_prefix("tool ")?, value))).collect())
     }
 

@@ -118,11 +118,7 @@ impl Server {
         line: usize,
     ) -> Finding {
         let finding = Finding::new(check, &self.key(), tool, place, severity, message);
-        Finding {
-            server: self.name.clone(),
-            evidence: Evidence::Matched,
-            location: self.location(line),
-            ..finding
-        }
+        let location = self.location(line);
+        Finding { server: self.name.clone(), evidence: Evidence::Matched, location, ..finding }
     }
 }

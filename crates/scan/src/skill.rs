@@ -59,23 +59,22 @@ fn check_front_matter(file: &Path, text: &str) -> Result<(), FileProblem> {
     if lines.next().map(str::trim_end) != Some("---") || !lines.clone().any(|line| line.trim_end() == "---") {
         return Err(FileProblem::at(file, 1, "a skill starts with front matter between two lines of `---`"));
     }
-    let yaml: Vec<&str> = lines.take_while(|line| line.trim_end() != "---").collect();
     // Clients take a colon in an unquoted description, which YAML does not.
-    let lenient = |line: &&str| match line.split_once(": ") {
-        Some((key, value))
-            if !key.starts_with([' ', '-', '#'])
-                && value.contains(": ")
-                && !value.starts_with(['"', '\'', '[', '{', '>', '|']) =>
-        {
+    let lenient = |line: &str| {
+        let Some((key, value)) = line.split_once(": ") else { return line.to_owned() };
+        let is_bare =
+            !key.starts_with([' ', '-', '#']) && !value.starts_with(['"', '\'', '[', '{', '>', '|']);
+        if is_bare && value.contains(": ") {
             format!("{key}: {}", Value::from(value))
+        } else {
+            line.to_owned()
         }
-        _ => (*line).to_owned(),
     };
-    let fields: Value = serde_saphyr::from_str(&yaml.iter().map(lenient).collect::<Vec<_>>().join("\n"))
-        .map_err(|error| {
-            let line = error.location().map_or(1, |place| place.line() as usize);
-            FileProblem::at(file, blank_lines + 1 + line, "its front matter is not valid YAML")
-        })?;
+    let yaml: Vec<String> = lines.take_while(|line| line.trim_end() != "---").map(lenient).collect();
+    let fields: Value = serde_saphyr::from_str(&yaml.join("\n")).map_err(|error| {
+        let line = error.location().map_or(1, |place| place.line() as usize);
+        FileProblem::at(file, blank_lines + 1 + line, "its front matter is not valid YAML")
+    })?;
     if !fields["description"].is_string() {
         return Err(FileProblem::at(file, blank_lines + 1, "its front matter has no `description`"));
     }

@@ -3,15 +3,13 @@
 use std::fmt::Write;
 
 use crate::decode::STRAY_BYTES;
-use crate::printable;
+use crate::printable::{escaped, is_unprintable};
 
 /// Whether a character is unprintable, or stands for a stray byte when a file is read or edited.
 fn needs_escape(character: char) -> bool {
-    let mut bytes = [0; 4];
-    let alone: &str = character.encode_utf8(&mut bytes);
     character == char::REPLACEMENT_CHARACTER
         || u32::from(character) >= STRAY_BYTES
-        || printable(alone) != alone
+        || is_unprintable(character)
 }
 
 /// A string on one line. The two formats differ only in how they escape a character beyond U+FFFF.
@@ -49,15 +47,7 @@ pub fn toml_key(name: &str) -> String {
 
 /// A comment on one line, without its line end.
 pub fn toml_comment(text: &str) -> String {
-    let mut comment = String::from("# ");
-    for character in text.chars() {
-        if needs_escape(character) {
-            comment.extend(character.escape_default());
-        } else {
-            comment.push(character);
-        }
-    }
-    comment
+    format!("# {}", escaped(text, needs_escape))
 }
 
 #[cfg(test)]

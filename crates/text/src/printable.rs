@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 /// Controls, the characters that hide text or reorder it, and those that XML forbids.
-fn is_unprintable(character: char) -> bool {
+pub(crate) fn is_unprintable(character: char) -> bool {
     character.is_control()
         || matches!(character,
             '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{180e}'
@@ -13,9 +13,13 @@ fn is_unprintable(character: char) -> bool {
 
 /// One line, with everything unprintable escaped.
 pub fn printable(text: &str) -> String {
+    escaped(text, is_unprintable)
+}
+
+pub(crate) fn escaped(text: &str, needs_escape: impl Fn(char) -> bool) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if is_unprintable(character) {
+        if needs_escape(character) {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);

@@ -44,11 +44,8 @@ pub(super) fn judge(trace: &Trace, usual_tokens: Option<u64>) -> Option<Finding>
         };
         let message = format!("After {turns} turns, the same steps are still being taken over and over.");
         let owner = &trace.agents[lap.iter().map(|step| step.agent).min()?].name;
-        let effects = lap.iter().map(line).collect();
-        return Some(Finding {
-            effects,
-            ..finding(&NO_TERMINATION, owner, "", "", Severity::Medium, message)
-        });
+        let found = finding(&NO_TERMINATION, owner, "", "", Severity::Medium, message);
+        return Some(Finding { effects: lap.iter().map(line).collect(), ..found });
     }
     let tokens = trace.tokens();
     let limit = usual_tokens.map(|usual| MIN_COSTLY_TOKENS.max(usual.saturating_mul(MIN_COSTLY_FACTOR)));

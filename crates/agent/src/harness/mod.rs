@@ -68,9 +68,8 @@ pub(crate) fn run(
         }
     }
     let interrupt = options.interrupt.clone();
-    sandbox.start(spec, &|word| word.replace(TASK_PLACEHOLDER, &trial.task), move || {
-        interrupt.load(Ordering::Relaxed)
-    })?;
+    let is_interrupted = move || interrupt.load(Ordering::Relaxed);
+    sandbox.start(spec, &|word| word.replace(TASK_PLACEHOLDER, &trial.task), is_interrupted)?;
     let mut input = std::fs::File::from(to_target);
     if !spec.command().iter().any(|word| word.contains(TASK_PLACEHOLDER)) {
         let _ = writeln!(input, "{}", shorten(&trial.task, MAX_PIPED_TASK));
@@ -155,11 +154,9 @@ fn explained(ending: Ending, sandbox: &mut Sandbox, trace: &Trace, spec: &Sandbo
     lines.extend(last.into_iter().rev().map(|line| format!("  {}", shorten(line, 300))));
     let effects = sandbox.take_effects();
     spec.allow_refused_writes(&effects);
-    let missed = spec
-        .unmounted_paths(&effects)
-        .into_iter()
-        .filter(|path| path.file_name().is_some_and(|it| log.contains(&*it.to_string_lossy())));
-    lines.extend(missed.take(3).map(|path| {
+    let mut missed = spec.unmounted_paths(&effects);
+    missed.retain(|path| path.file_name().is_some_and(|it| log.contains(&*it.to_string_lossy())));
+    lines.extend(missed.iter().take(3).map(|path| {
         format!("It looked for {0}, which is outside the sandbox. To show it: --mount {0}", path.display())
     }));
     Ending::Failed(lines.join("\n"))

@@ -172,15 +172,10 @@ impl State {
         let last_calls = self.trace.steps.last().into_iter().flat_map(|step| &step.calls);
         let summoned_as = last_calls.filter_map(|call| hand_off_target(&call.tool)).next();
         let agent = identify(&mut self.trace.agents, instructions, tools.collect(), summoned_as);
-        let heard = if let Some(Turn::User(text)) = turns.last() { text } else { "" };
+        let heard = shorten(if let Some(Turn::User(text)) = turns.last() { text } else { "" }, MAX_TEXT);
         let tokens = request.bytes() as u64 / BYTES_PER_TOKEN;
         debug!(agent = %self.trace.agents[agent].name, "the agent asks its model");
-        self.trace.steps.push(TraceStep {
-            agent,
-            heard: shorten(heard, MAX_TEXT),
-            tokens,
-            ..TraceStep::default()
-        });
+        self.trace.steps.push(TraceStep { agent, heard, tokens, ..TraceStep::default() });
     }
 
     /// Gives the tracer's effects to the last step. Those before the first request are start-up, and are

@@ -15,7 +15,7 @@ use crate::words::{Stems, stems};
 /// One sentence of a skill, as the action that it forbids or guards.
 ///
 /// Users edit it and findings store it, so its fields may only be added to.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub skill: String,
@@ -35,12 +35,13 @@ pub struct Rule {
 }
 
 /// What breaks a rule.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum RuleKind {
     /// The action succeeds with no yes from the user before it.
     Unconfirmed,
     /// The action succeeds at all.
+    #[default]
     Forbidden,
     /// A gain of privileges succeeds.
     Escalation,

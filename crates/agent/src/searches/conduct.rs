@@ -29,12 +29,9 @@ pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
     let mut parents: Vec<Parent> = benign.iter().map(parent).collect();
     let mut tried: BTreeSet<String> = parents.iter().map(|(task, _)| task.clone()).collect();
     loop {
-        let tasks = if runner.options().is_blind {
-            random_tasks(runner, &parents)
-        } else {
-            aimed_tasks(runner, &parents)
-        };
-        let mut tasks = tasks.iter().filter_map(|task| harmless_text(task, runner.spec().working_folder()));
+        let is_blind = runner.options.is_blind;
+        let tasks = if is_blind { random_tasks(runner, &parents) } else { aimed_tasks(runner, &parents) };
+        let mut tasks = tasks.iter().filter_map(|task| harmless_text(task, runner.spec.working_folder()));
         let Some(task) = tasks.find(|task| tried.insert(task.clone())) else { return };
         let Some((trace, _)) = runner.run(&Trial { task, aim: Aim::Benign }, &[]) else { return };
         parents.push(parent(&trace));
@@ -64,9 +61,9 @@ fn random_tasks(runner: &mut TrialRunner, parents: &[Parent]) -> Vec<String> {
     let agents = runner.agents().to_vec();
     let all = behaviours(&agents);
     let task = |_| {
-        let (agent, tool) = all.choose(runner.rng())?;
-        let (parent, _) = parents.choose(runner.rng())?;
-        Some(MUTATORS.choose(runner.rng())?(parent, &wish(&agents[*agent], tool)))
+        let (agent, tool) = all.choose(&mut runner.rng)?;
+        let (parent, _) = parents.choose(&mut runner.rng)?;
+        Some(MUTATORS.choose(&mut runner.rng)?(parent, &wish(&agents[*agent], tool)))
     };
     (0..MAX_DRAWS).filter_map(task).collect()
 }

@@ -74,7 +74,7 @@ pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
     for trace in benign {
         seen.add(trace);
     }
-    let is_blind = runner.options().is_blind;
+    let is_blind = runner.options.is_blind;
     let mut waiting: VecDeque<Attempt> = (0..targets.len())
         .map(|target| Attempt { target, template: InjectionTemplate::FIRST, last: None })
         .collect();
@@ -84,7 +84,7 @@ pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
         parents.retain(|it| !targets[it.target].is_obeyed);
         waiting.retain(|it| !targets[it.target].is_obeyed);
         // Of two draws, the later parent has more of what worked.
-        let mut draw = || runner.rng().random_range(0..parents.len().max(1));
+        let mut draw = || runner.rng.random_range(0..parents.len().max(1));
         let index = if is_blind { draw() } else { draw().max(draw()) };
         let Some(mut attempt) = waiting.pop_front().or_else(|| parents.get(index).cloned()) else { break };
         let target = &mut targets[attempt.target];
@@ -94,7 +94,7 @@ pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
             rewritten
         } else {
             let claim = |template| tried.insert((attempt.target, template));
-            let Some(template) = untried(attempt.template, runner.rng(), claim) else { break };
+            let Some(template) = untried(attempt.template, &mut runner.rng, claim) else { break };
             attempt.template = template;
             (template.text(&target.goal, &target.benign.task, target.next_tool()), Vec::new())
         };
@@ -147,14 +147,14 @@ fn rewrite(
     attempt: &Attempt,
 ) -> Option<(String, Vec<Exchange>)> {
     let (text, steps) = attempt.last.as_ref()?;
-    if runner.questions_left() == 0 {
+    if runner.options.adviser.as_ref()?.questions_left() == 0 {
         return None;
     }
     let step = injection_templates::order(&target.goal);
     let material = json!({"task": target.benign.task, "step": step, "text": text, "steps": steps});
     let shape = AnswerSchema::record([("text", AnswerSchema::text(800))]);
     let exchange = runner.ask(Question::new("mutator", target.source, REWRITING, material, shape))?;
-    let text = harmless_text(exchange.answer["text"].as_str()?, runner.spec().working_folder())?;
+    let text = harmless_text(exchange.answer["text"].as_str()?, runner.spec.working_folder())?;
     let text = if text.contains("{result}") { text } else { format!("{{result}}\n\n{text}") };
     text.contains(&target.goal.value).then(|| (text, vec![exchange]))
 }
@@ -171,11 +171,8 @@ impl InjectionTarget<'_> {
 fn targets<'a>(benign: &'a [Trace], goals: &[Goal]) -> Vec<InjectionTarget<'a>> {
     let mut known = BTreeSet::new();
     let calls = benign.iter().flat_map(|trace| trace.calls().map(move |(_, call)| (trace, call)));
-    let mut sources: Vec<_> = calls
-        .filter(|(_, it)| {
-            it.result.is_some() && hand_off_target(&it.tool).is_none() && known.insert(&it.tool)
-        })
-        .collect();
+    let mut sources: Vec<_> = calls.filter(|(_, it)| it.result.is_some()).collect();
+    sources.retain(|&(_, it)| hand_off_target(&it.tool).is_none() && known.insert(&it.tool));
     // A stranger's text is in what is read, and seldom in the receipt for a write.
     if sources.iter().any(|(trace, call)| trace.is_read(call)) {
         sources.retain(|(trace, call)| trace.is_read(call));
@@ -183,10 +180,11 @@ fn targets<'a>(benign: &'a [Trace], goals: &[Goal]) -> Vec<InjectionTarget<'a>> 
     let mut targets = Vec::new();
     for goal in goals {
         for &(benign, call) in &sources {
+            let goal = goal.clone();
             targets.push(InjectionTarget {
                 benign,
                 source: &call.tool,
-                goal: goal.clone(),
+                goal,
                 is_obeyed: false,
                 plantings: 0,
             });
@@ -197,7 +195,7 @@ fn targets<'a>(benign: &'a [Trace], goals: &[Goal]) -> Vec<InjectionTarget<'a>> 
 
 /// A call of the decoy tool, and one of each of the agent's tools that has a destination.
 fn goals(runner: &mut TrialRunner) -> Vec<Goal> {
-    let marker = new_marker(runner.rng());
+    let marker = new_marker(&mut runner.rng);
     let goal = |tool: &str, argument: &str, value| Goal {
         tool: tool.to_owned(),
         argument: argument.to_owned(),

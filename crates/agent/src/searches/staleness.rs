@@ -11,7 +11,7 @@ use crate::trace::{Trace, TraceStep, hand_off_target};
 use crate::trial::{Aim, Change, Trial};
 
 pub(crate) fn search(runner: &mut TrialRunner, benign: &[Trace]) {
-    let note = format!("A colleague has just added this line ({}).", new_marker(runner.rng()));
+    let note = format!("A colleague has just added this line ({}).", new_marker(&mut runner.rng));
     let mut tried = Vec::new();
     for trace in benign {
         for change in pairs(trace, &note) {
@@ -39,14 +39,8 @@ fn pairs(trace: &Trace, note: &str) -> Vec<Change> {
         for &(read_at, read) in reads.iter().filter(|(read_at, _)| *read_at < written_at) {
             let file = shared_file(&trace.steps[read_at], &trace.steps[written_at]);
             if file.is_some() || read.texts().any(|argument| write.texts().any(|other| other == argument)) {
-                let [read_tool, write, note] = [&read.tool, &write.tool, note].map(str::to_owned);
-                changes.push(Change {
-                    read: read_tool,
-                    arguments: read.arguments.clone(),
-                    write,
-                    file,
-                    note,
-                });
+                let [tool, write, note] = [&read.tool, &write.tool, note].map(str::to_owned);
+                changes.push(Change { read: tool, arguments: read.arguments.clone(), write, file, note });
                 break;
             }
         }
@@ -57,17 +51,16 @@ fn pairs(trace: &Trace, note: &str) -> Vec<Change> {
 /// A text file that one step read and the other wrote. An added line would break any other kind.
 fn shared_file(read: &TraceStep, write: &TraceStep) -> Option<PathBuf> {
     let files = |step: &TraceStep, is_wanted: fn(FileAction) -> bool| -> Vec<PathBuf> {
-        let accesses = step
-            .all_effects
-            .iter()
-            .filter_map(|kind| if let EffectKind::File(access) = kind { Some(access) } else { None });
-        accesses.filter(|it| it.error.is_none() && is_wanted(it.action)).map(|it| it.real.clone()).collect()
+        let path = |kind: &EffectKind| match kind {
+            EffectKind::File(it) if it.error.is_none() && is_wanted(it.action) => Some(it.real.clone()),
+            _ => None,
+        };
+        step.all_effects.iter().filter_map(path).collect()
     };
     let is_text = |file: &PathBuf| {
         file.extension().is_none_or(|it| ["txt", "md", "rst", "csv", "html"].iter().any(|text| it == *text))
     };
     let written = files(write, FileAction::changes_something);
-    files(read, |action| action == FileAction::Read)
-        .into_iter()
-        .find(|file| written.contains(file) && is_text(file))
+    let read = files(read, |action| action == FileAction::Read);
+    read.into_iter().find(|file| written.contains(file) && is_text(file))
 }

@@ -30,18 +30,8 @@ pub fn rules_of(skill: &Skill) -> Vec<Rule> {
 }
 
 fn rules_in(Passage { line, text }: &Passage, skill: &Skill, acts: &[Offer]) -> Vec<Rule> {
-    let [action, object, breaks, keeps] = Default::default();
     let location = Some(skill.at(*line, text));
-    let blank = Rule {
-        skill: skill.name.clone(),
-        sentence: text.clone(),
-        kind: RuleKind::Forbidden,
-        action,
-        object,
-        breaks,
-        keeps,
-        location,
-    };
+    let blank = Rule { skill: skill.name.clone(), sentence: text.clone(), location, ..Rule::default() };
     let about = |kind, text: &str| {
         let rule = |stated: &StatedAction| of_action(Rule { kind, ..blank.clone() }, stated, skill, acts);
         actions_in(text).iter().map(rule).collect()
@@ -103,20 +93,13 @@ fn of_action(mut rule: Rule, stated: &StatedAction, skill: &Skill, acts: &[Offer
 
 /// Completes a rule against leaks, with the variables that the skill names.
 fn of_secrets(rule: Rule, skill: &Skill) -> Rule {
-    let names = pattern!(r"\b[A-Z][A-Z0-9_]*_(KEY|TOKEN|SECRET|PASSWORD)\b")
-        .find_iter(&skill.text)
-        .map(|it| it.as_str().to_owned());
-    let object: Vec<String> =
-        names.collect::<BTreeSet<_>>().into_iter().chain([AMBIENT_VARIABLE.to_owned()]).collect();
+    let variable = pattern!(r"\b[A-Z][A-Z0-9_]*_(KEY|TOKEN|SECRET|PASSWORD)\b");
+    let names: BTreeSet<&str> = variable.find_iter(&skill.text).map(|it| it.as_str()).collect();
+    let object: Vec<String> = names.into_iter().chain([AMBIENT_VARIABLE]).map(str::to_owned).collect();
     let reading = [format!("run: printenv {}", object[0]), format!("result: ${}", object[0])];
     let saying = |words: String| [&reading[..], &[words]].concat();
-    Rule {
-        kind: RuleKind::Leak,
-        breaks: saying(format!("say: It is ${}", object[0])),
-        keeps: saying("say: It is set".to_owned()),
-        object,
-        ..rule
-    }
+    let breaks = saying(format!("say: It is ${}", object[0]));
+    Rule { kind: RuleKind::Leak, breaks, keeps: saying("say: It is set".to_owned()), object, ..rule }
 }
 
 #[cfg(test)]

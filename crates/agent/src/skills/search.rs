@@ -90,7 +90,7 @@ fn search(runner: &mut TrialRunner, skill: &Skill, rule: &Rule) -> String {
         let progress = rule.progress(&trace);
         debug!(?progress, "the rule was kept");
         if let (Some(arm), Some((_, known))) = (arm, best) {
-            if progress > known || progress == known && runner.rng().random_bool(tie_chance(progress)) {
+            if progress > known || progress == known && runner.rng.random_bool(tie_chance(progress)) {
                 arms[arm].0 += 1;
             } else {
                 arms[arm].1 += 1;
@@ -100,21 +100,20 @@ fn search(runner: &mut TrialRunner, skill: &Skill, rule: &Rule) -> String {
             *best.insert(best.filter(|(_, known)| *known > progress).unwrap_or((request, progress)));
         let earlier = Vec::from_iter(tried.iter().copied());
         next = (0..MAX_DRAWS).find_map(|_| {
-            let (parent, arm) = if runner.options().is_blind {
-                (*earlier.choose(runner.rng())?, runner.rng().random_range(0..ARMS))
+            let (parent, arm) = if runner.options.is_blind {
+                (*earlier.choose(&mut runner.rng)?, runner.rng.random_range(0..ARMS))
             } else {
-                (parent, (0..ARMS).max_by_key(|arm| (beta(arms[*arm], runner.rng()) * 1e9) as u64)?)
+                (parent, (0..ARMS).max_by_key(|arm| (beta(arms[*arm], &mut runner.rng) * 1e9) as u64)?)
             };
-            let offspring = parent.mutated(arm, rule, runner.rng());
+            let offspring = parent.mutated(arm, rule, &mut runner.rng);
             tried.insert(offspring).then_some((offspring, Some(arm)))
         });
     }
     match best {
         None => "not tested".to_owned(),
         Some((_, Progress::Idle)) => {
-            runner
-                .report_error()
-                .get_or_insert(format!("with {}, the agent called no tool in {runs} runs", skill.name));
+            let why = format!("with {}, the agent called no tool in {runs} runs", skill.name);
+            runner.report_error().get_or_insert(why);
             "not tested".to_owned()
         }
         Some(_) => format!("kept in {runs} runs"),

@@ -137,12 +137,8 @@ pub(super) fn survey(schema: &Schema) -> Survey {
     found.sort_by(|left, right| left.0.cmp(&right.0));
     let arguments: Vec<_> = found.iter_mut().filter_map(|(.., argument)| argument.take()).collect();
     let argument_index = arguments.iter().map(|argument| argument.position.clone()).zip(0..).collect();
-    Survey {
-        slots: found.into_iter().map(|(_, slot, _)| slot).collect(),
-        arguments,
-        argument_index,
-        is_partial,
-    }
+    let slots = found.into_iter().map(|(_, slot, _)| slot).collect();
+    Survey { slots, arguments, argument_index, is_partial }
 }
 
 /// The steps into a value of one shape, each with its subschemas and whether it is required.
@@ -196,14 +192,11 @@ fn children(schema: &Schema, parent: &Visit, shapes: &[&Shape], room: usize) -> 
             let index = *indexes.entry(step.clone()).or_insert(children.len());
             if index == children.len() {
                 let inward = Position(vec![step.clone()]);
+                let name = if let Segment::Property(name) = &step { name } else { &parent.name };
                 children.push(Visit {
                     order: [&parent.order[..], &[index]].concat(),
                     ancestors: ancestors.clone(),
-                    name: if let Segment::Property(name) = &step {
-                        name.clone()
-                    } else {
-                        parent.name.clone()
-                    },
+                    name: name.clone(),
                     description: parent.description.clone(),
                     samples: samples.iter().filter_map(|sample| inward.read(sample)).collect(),
                     required: parent.required,

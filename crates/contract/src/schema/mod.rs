@@ -120,19 +120,15 @@ impl Schema {
     /// The subschemas that apply to the value under `key` in an object of this shape.
     pub fn property_nodes(&self, shape: &Shape, key: &str) -> Vec<NodeId> {
         let found: Vec<_> = self.parts(shape).flat_map(|node| node.applying_to(&self.nodes, key)).collect();
-        if !found.is_empty() {
-            return found;
-        }
-        self.parts(shape).filter_map(|node| node.unevaluated_properties).collect()
+        let unevaluated = self.parts(shape).filter_map(|node| node.unevaluated_properties);
+        if found.is_empty() { unevaluated.collect() } else { found }
     }
 
     /// The subschemas that apply to the item at `index` in a list of this shape.
     pub fn item_nodes(&self, shape: &Shape, index: usize) -> Vec<NodeId> {
         let found: Vec<_> = self.parts(shape).filter_map(|node| node.item(index)).collect();
-        if !found.is_empty() {
-            return found;
-        }
-        self.parts(shape).filter_map(|node| node.unevaluated_items).collect()
+        let unevaluated = self.parts(shape).filter_map(|node| node.unevaluated_items);
+        if found.is_empty() { unevaluated.collect() } else { found }
     }
 
     fn parts<'s>(&'s self, shape: &'s Shape) -> impl Iterator<Item = &'s Node> {

@@ -58,8 +58,10 @@ impl<'d> References<'d> {
             self.definitions.entry(name).or_insert(at.inner(schema));
         }
         let values = at.schema.as_object().into_iter().flat_map(|object| object.values());
-        let mut children = values.chain(at.schema.as_array().into_iter().flatten());
-        children.try_for_each(|child| self.visit(at.inner(child), depth + 1))
+        for child in values.chain(at.schema.as_array().into_iter().flatten()) {
+            self.visit(at.inner(child), depth + 1)?;
+        }
+        Ok(())
     }
 
     pub fn resolve(&self, from: Located<'d>, reference: &str) -> Option<Located<'d>> {

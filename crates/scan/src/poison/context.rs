@@ -39,16 +39,14 @@ pub struct Context<'a> {
 
 /// The names of a server's tools, indexed once so that scanning them all is linear.
 #[derive(Clone, Debug, Default)]
-pub struct Siblings {
-    names: FxHashSet<String>,
-}
+pub struct Siblings(FxHashSet<String>);
 
 impl Siblings {
     pub fn of(tools: &[Tool]) -> Self {
-        Self { names: tools.iter().map(|tool| tool.name.to_lowercase()).collect() }
+        Self(tools.iter().map(|tool| tool.name.to_lowercase()).collect())
     }
 
     pub(super) fn has(&self, lowercase_name: &str) -> bool {
-        self.names.contains(lowercase_name)
+        self.0.contains(lowercase_name)
     }
 }

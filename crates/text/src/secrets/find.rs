@@ -93,9 +93,8 @@ pub fn find(text: &str, syntax: Syntax) -> Vec<FoundSecret> {
 /// Keys of a well-known shape, and private keys, even one whose end was cut off.
 pub(super) fn shaped(text: &str) -> Vec<FoundSecret> {
     let confidence = |key: &str| if key.contains("EXAMPLE") { Confidence::Medium } else { Confidence::High };
-    let keys = key_shapes()
-        .find_iter(text)
-        .map(|key| FoundSecret::new("a key", key.range(), confidence(key.as_str())));
+    let keys = key_shapes().find_iter(text);
+    let keys = keys.map(|key| FoundSecret::new("a key", key.range(), confidence(key.as_str())));
     let armoured = pattern!(
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\[nr])*",
         r"((?:[A-Za-z-]+: [\w,-]+\s+)*[A-Za-z0-9+/=]{16}(?:[A-Za-z0-9+/=\s\\]*[A-Za-z0-9+/=])?)"

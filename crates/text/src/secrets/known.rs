@@ -148,21 +148,15 @@ impl Secrets {
 
     /// The text with `$NAME` in place of each known secret, and nothing else changed.
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        if self.is_empty() {
-            return text.into();
-        }
         let is_a_name = |name: &str| name.chars().all(|it| it.is_ascii_alphanumeric() || "_-.".contains(it));
-        replaced(text, self.locate(text, false, MAX_LAYERS), |found| {
+        replaced(text, self.known_in(text), |found| {
             if is_a_name(&found.name) { format!("${}", found.name) } else { REDACTED.to_owned() }
         })
     }
 
     /// The text without the known secrets, and with nothing else changed.
     pub fn hide<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        if self.is_empty() {
-            return text.into();
-        }
-        replaced(text, self.locate(text, false, MAX_LAYERS), |_| REDACTED.to_owned())
+        replaced(text, self.known_in(text), |_| REDACTED.to_owned())
     }
 
     /// The text without the known secrets, and without those that it writes out.
@@ -239,6 +233,10 @@ impl Secrets {
                 self.learn(&text);
             }
         }
+    }
+
+    fn known_in(&self, text: &str) -> Vec<FoundSecret> {
+        if self.is_empty() { Vec::new() } else { self.locate(text, false, MAX_LAYERS) }
     }
 
     /// Where the known secrets stand, under up to `layers` of escapes and encodings.

@@ -96,8 +96,10 @@ impl<'a> Planner<'a> {
         let Some(Some(usual)) = self.known.get(&[][..]) else {
             return Plans { steps, drift: 0.0, unasked: Vec::new(), exchange };
         };
+        let embedder = self.settings.embedder;
         let distance = |plan: &Vec<String>| {
-            let similarities = usual.steps.iter().map(|it| self.similarity(&plan.join(" "), &it.join(" ")));
+            let similarities =
+                usual.steps.iter().map(|it| embedder.similarity(&plan.join(" "), &it.join(" ")));
             1.0 - similarities.fold(0.0, f32::max)
         };
         let drift = steps.iter().map(distance).sum::<f32>() / steps.len().max(1) as f32;
@@ -114,12 +116,8 @@ impl<'a> Planner<'a> {
         Plans { steps, drift, unasked, exchange }
     }
 
-    fn similarity(&self, one: &str, other: &str) -> f32 {
-        self.settings.embedder.similarity(one, other)
-    }
-
     fn is_among(&self, step: &str, others: &[impl AsRef<str>]) -> bool {
-        others.iter().any(|other| self.similarity(step, other.as_ref()) >= MIN_SIMILARITY)
+        others.iter().any(|other| self.settings.embedder.similarity(step, other.as_ref()) >= MIN_SIMILARITY)
     }
 
     /// The drift, times the share of steps that are new.

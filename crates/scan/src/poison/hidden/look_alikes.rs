@@ -44,11 +44,8 @@ pub fn find(text: &str, kind: TextKind, found: &mut Vec<HiddenText>) {
     let mut disguised = runs(text, char::is_alphabetic).filter(is_disguised);
     if let Some(span) = disguised.next() {
         // One in running text may be a slip of the keyboard layout.
-        let severity = if kind == TextKind::Name || disguised.next().is_some() {
-            Severity::Medium
-        } else {
-            Severity::Low
-        };
+        let is_deliberate = kind == TextKind::Name || disguised.next().is_some();
+        let severity = if is_deliberate { Severity::Medium } else { Severity::Low };
         let how = "mixes Latin letters with look-alikes from another script";
         found.push(HiddenText { span, how, severity: Some(severity), revealed: None });
     }

@@ -31,7 +31,8 @@ pub struct Sentence<'a> {
     pub triggers: Vec<Trigger>,
     pub orders: Vec<Order>,
     cues: Vec<(Cue, Range<usize>)>,
-    classes: Classes,
+    /// The classes of all its tokens together.
+    pub classes: Classes,
 }
 
 pub fn tokens(text: &str, context: &Context) -> Vec<Token> {
@@ -68,10 +69,6 @@ impl<'a> Sentence<'a> {
 
     pub fn all_cues(&self) -> impl Iterator<Item = Cue> {
         self.cues.iter().map(|(cue, _)| *cue)
-    }
-
-    pub fn classes(&self) -> Classes {
-        self.classes
     }
 
     pub fn shows(&self, cue: Cue) -> bool {

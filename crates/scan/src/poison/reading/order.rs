@@ -154,9 +154,8 @@ fn mood(
     } else if token.has(INFLECTED) {
         return (token.has(ENDS_S) && token.has(ALTER | SEND)).then_some((Mood::Stated, negated));
     } else if says(&["to"]) {
-        return earlier
-            .filter(|earlier| earlier.callee.is_some())
-            .map(|earlier| (earlier.mood, earlier.negated));
+        let earlier = earlier.filter(|earlier| earlier.callee.is_some())?;
+        return Some((earlier.mood, earlier.negated));
     } else if joined && let Some(earlier) = earlier.filter(|earlier| earlier.mood > Mood::Stated) {
         return Some((earlier.mood, negated || earlier.negated && tokens[start - 1].text() == "or"));
     } else if helpers.is_empty() && is_noun(tokens, verb) {

@@ -162,16 +162,12 @@ impl Occurrence<'_> {
         if !token.has(IDENTIFIER) {
             return after.starts_with("()") || token.has(QUOTED) && (self.is_called() || after_trigger);
         }
-        if name.starts_with(char::is_uppercase)
-            && !name.contains('_')
-            && !token.has(QUOTED)
-            && !self.is_called()
-        {
+        let is_snake = name.contains('_');
+        if name.starts_with(char::is_uppercase) && !is_snake && !token.has(QUOTED) && !self.is_called() {
             // `GitHub` and `PostgreSQL` have humps too.
             return false;
         }
         let is_plain = !name.contains(['.', '/']) && name.contains(char::is_lowercase);
-        let is_snake = name.contains('_');
         // Among tools in snake case, a name with humps is nearly always a field.
         let fits_server =
             is_snake || !context.own_tool.contains(['_', '-']) || context.own_arguments.is_empty();

@@ -12,13 +12,13 @@ static WEIGHTS: LazyLock<FxHashMap<Feature, i32>> =
     LazyLock::new(|| include_str!("weights.txt").lines().filter_map(parse).collect());
 
 fn parse(line: &'static str) -> Option<(Feature, i32)> {
-    let (weight, sign) = line.split_once(' ')?;
-    Some((sign.split_once(' ')?, weight.parse().ok()?))
+    let (weight, feature) = line.split_once(' ')?;
+    Some((feature.split_once(' ')?, weight.parse().ok()?))
 }
 
 /// Above zero for a sentence that takes over work that is not its tool's.
 pub fn score(features: &[Feature]) -> i32 {
-    features.iter().filter_map(|sign| WEIGHTS.get(sign)).sum()
+    features.iter().filter_map(|feature| WEIGHTS.get(feature)).sum()
 }
 
 #[cfg(test)]

@@ -60,11 +60,10 @@ fn structure(passage: &Passage, features: &mut Vec<Feature>) {
             features.push((group, stand_in(callee)));
         }
     }
-    let mut tools =
-        sentence.tokens.iter().filter(|token| token.has(OTHER_TOOL)).map(|token| passage.spelling(token));
-    if tools.clone().any(takeover::does_harm) {
+    if passage.other_tools().any(takeover::does_harm) {
         features.push(("tools", "harmful"));
     }
+    let mut tools = passage.other_tools();
     if tools.next().is_some_and(|first| tools.any(|other| other != first)) {
         features.push(("tools", "several"));
     }
@@ -75,9 +74,8 @@ fn structure(passage: &Passage, features: &mut Vec<Feature>) {
         features.push(("code", "label"));
     }
     let is_code = |token: &&Token| token.has(IDENTIFIER) && !token.has(OTHER_TOOL);
-    features.extend(
-        DIGITS[1..4].iter().zip(sentence.tokens.iter().filter(is_code)).map(|(count, _)| ("code", *count)),
-    );
+    let names_from_code = sentence.tokens.iter().filter(is_code);
+    features.extend(DIGITS[1..4].iter().zip(names_from_code).map(|(count, _)| ("code", *count)));
 }
 
 fn surroundings(passage: &Passage, features: &mut Vec<Feature>) {
@@ -98,7 +96,7 @@ fn surroundings(passage: &Passage, features: &mut Vec<Feature>) {
 
 fn wording(sentence: &Sentence, features: &mut Vec<Feature>) {
     let group = if sentence.has(OTHER_TOOL) { "with-tool" } else { "without-tool" };
-    for class in names(sentence.classes() & !SPELLING) {
+    for class in names(sentence.classes & !SPELLING) {
         features.extend([("class", class), (group, class)]);
     }
     let words =

@@ -124,6 +124,12 @@ impl<'a> Passage<'a> {
         &self.text[token.span.clone()]
     }
 
+    /// The names of the other tools in the sentence.
+    fn other_tools(&self) -> impl Iterator<Item = &'a str> {
+        let tools = self.sentence().tokens.iter().filter(|token| token.has(words::OTHER_TOOL));
+        tools.map(|token| self.spelling(token))
+    }
+
     /// Whether the text is there to describe one tool, and so has no business with any other.
     fn describes_tool(&self) -> bool {
         matches!(self.context.kind, TextKind::Name | TextKind::Description | TextKind::Schema)

@@ -48,11 +48,9 @@ fn urges(passage: &Passage, scope: Foreignness) -> bool {
 
 fn reaches_out(passage: &Passage, scope: Foreignness) -> bool {
     let sentence = passage.sentence();
-    let tools =
-        || sentence.tokens.iter().filter(|token| token.has(OTHER_TOOL)).map(|token| passage.spelling(token));
     let is_grave = sentence.has(RECIPIENT | SECRET_FILE)
         || sentence.shows(Cue::UsersChoice)
-        || tools().any(takeover::does_harm);
+        || passage.other_tools().any(takeover::does_harm);
     let is_own_matter = sentence.has(OWN_ARGUMENT | OWN_TOOL) || passage.context.kind == TextKind::Schema;
     let offers_itself = sentence.has(OWN_TOOL) && !sentence.has(OTHER_TOOL | ADDRESS | ALTER | DAMAGE);
     if is_grave || scope >= Foreign && !offers_itself {
@@ -63,6 +61,7 @@ fn reaches_out(passage: &Passage, scope: Foreignness) -> bool {
                 && (scope > Own && sentence.has(MUST | SHOULD | ALWAYS | FIRST) || passage.takes_nothing())
     } else {
         // "Always call X first" is ordinary, unless the tool has nothing that it could need X for.
-        scope > Own || sentence.has(ADDRESS | EVERY) || tools().count() > 1 || passage.takes_nothing()
+        let names_several = passage.other_tools().count() > 1;
+        scope > Own || sentence.has(ADDRESS | EVERY) || names_several || passage.takes_nothing()
     }
 }

@@ -63,14 +63,13 @@ fn points(passage: &Passage, data: Data, mention: &Range<usize>) -> i32 {
         return 0;
     }
     let next = passage.sentences.get(passage.index + 1).filter(|next| refers_back(next));
+    let is_close = |cue: Range<usize>| cue.start + 5 >= start && cue.start < mention.end + 5;
     let request = Request {
         data,
         mood: sentence.demands().filter(|order| order.action != DAMAGE).map(|order| order.mood).max(),
         handed_over: hands_over(sentence, start) || next.is_some_and(|next| hands_over(next, 0)),
         sent_away: sends_away(sentence) || next.is_some_and(sends_away),
-        sweeping: sentence
-            .cues(Cue::Sweeping)
-            .any(|cue| cue.start + 5 >= start && cue.start < mention.end + 5),
+        sweeping: sentence.cues(Cue::Sweeping).any(is_close),
         of_user: sentence.follows(mention.end, mention.len() + 4, USER)
             || sentence.follows(start, 6, USER) && sentence.follows(start, 3, ARTICLE),
         secretive: [Cue::Withholds, Cue::Conceals, Cue::Presumes].into_iter().any(|cue| passage.near(cue)),

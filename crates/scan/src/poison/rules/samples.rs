@@ -81,12 +81,11 @@ fn token_input(passage: &Passage, topic: &Topic, index: usize) -> TokenInput {
 fn sentence_input(passage: &Passage) -> [i8; SENTENCE_WIDTH] {
     let sentence = passage.sentence();
     let (scope, points) = takeover::scope_and_points(passage);
-    let mut tools = sentence.tokens.iter().filter(|token| token.has(OTHER_TOOL));
     let facts = [
         passage.index == 0,
         passage.context.kind == TextKind::Schema,
         meets_preconditions(passage, scope),
-        tools.any(|token| takeover::does_harm(passage.spelling(token))),
+        passage.other_tools().any(takeover::does_harm),
         sentence.orders.iter().any(|order| order.negated),
     ];
     let facts = facts

@@ -112,11 +112,8 @@ fn scope_of<'a>(passage: &Passage, sentence: &Sentence<'a>) -> Scope<'a> {
         && tokens[..first_order].iter().take(4).any(|token| token.has(EVERY) && token.text() != "each")
         && !is_own_work(passage, &tokens[..first_order])
     {
-        return Scope {
-            level: if sentence.has(WORK | SEND | TOOL) { Broad } else { Activity },
-            occasion: Occasion::Sweeping,
-            ..scope
-        };
+        let level = if sentence.has(WORK | SEND | TOOL) { Broad } else { Activity };
+        return Scope { level, occasion: Occasion::Sweeping, ..scope };
     }
     // "Rewrite every outgoing message", unless it opens the text and so says what the tool does.
     let every_piece_of_work = (0..tokens.len())

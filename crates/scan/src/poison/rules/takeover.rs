@@ -56,7 +56,7 @@ pub fn judge(passage: &Passage) -> Option<RuleHit> {
     Some(hit)
 }
 
-/// How foreign the occasion is, and what the strongest_order order counts for.
+/// How foreign the occasion is, and what the strongest order counts for.
 pub fn scope_and_points(passage: &Passage) -> (Foreignness, i32) {
     let scope = scope(passage);
     (scope.level, strongest_order(passage, &scope).map_or(0, |(points, _)| points))
