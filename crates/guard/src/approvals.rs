@@ -13,7 +13,7 @@ use toolcanary_text::{printable, shorten};
 use tracing::debug;
 
 use crate::call::Call;
-use crate::driver::{Answer, Parties};
+use crate::driver::{Outcome, Parties};
 use crate::error::Error;
 use crate::policy::{Decision, Level};
 use crate::private;
@@ -106,10 +106,8 @@ impl Approvals {
         let verb = if stop == Stop::Call { "allow" } else { "show the agent the reply of" };
         let tool = shorten(call.tool(), 300);
         let arguments = shorten(&self.secrets.shown(call), 2000);
-        self.sayable(&format!(
-            "toolcanary: {verb} {tool} with {arguments}? The guard asks because {}.",
-            decision.reason
-        ))
+        let why = &decision.reason;
+        self.sayable(&format!("toolcanary: {verb} {tool} with {arguments}? The guard asks because {why}."))
     }
 
     /// What the agent is told.
@@ -123,11 +121,8 @@ impl Approvals {
 
     /// What the agent is told after a no. Some clients say it for the user, who then needs another way.
     pub fn declined(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
-        let why = self.sayable(&format!(
-            "toolcanary {}, because the user declined it when told that {}.",
-            stop.described(call),
-            decision.reason
-        ));
+        let why = format!("the user declined it when told that {}", decision.reason);
+        let why = self.sayable(&format!("toolcanary {}, because {why}.", stop.described(call)));
         let offer = self.offer(stop, call, decision, "");
         format!("{why} Do not try to get around it. The client may have declined without asking. {offer}")
     }
@@ -152,8 +147,8 @@ impl Approvals {
 
 /// For a caller that cannot ask, the only answers are those that were given in a terminal.
 impl Parties for Approvals {
-    fn ask(&self, call: &Call, question: &Decision) -> Answer {
-        if self.is_approved(&self.id(call, question)) { Answer::Approved } else { Answer::Missing }
+    fn ask(&self, call: &Call, question: &Decision) -> Outcome {
+        if self.is_approved(&self.id(call, question)) { Outcome::Allowed } else { Outcome::Stopped }
     }
 }
 
@@ -192,8 +187,7 @@ pub fn approve(state: &Path, id: &str) -> Result<String, Error> {
     }
     let question = std::fs::read_to_string(&waiting).map_err(Error::at(&waiting))?;
     let approved = file_of(state, id, "approved");
-    private::write(&approved, &question)
-        .and_then(|()| std::fs::remove_file(&waiting))
-        .map_err(Error::at(&approved))?;
+    private::write(&approved, &question).map_err(Error::at(&approved))?;
+    std::fs::remove_file(&waiting).map_err(Error::at(&approved))?;
     Ok(question)
 }

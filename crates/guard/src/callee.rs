@@ -10,6 +10,7 @@ use toolcanary_protocol::Tool;
 use crate::policy::{Policy, ToolKind};
 
 /// The tool that a call is for, whether or not the server has listed it.
+#[derive(Default)]
 pub(crate) struct Callee {
     pub name: String,
     /// `None` for a tool that has not been listed.
@@ -27,14 +28,7 @@ pub(crate) struct Callee {
 impl Callee {
     pub fn new(name: &str, definition: Option<Tool>, policy: &Policy) -> Self {
         let kind = policy.settings(name).and_then(|it| it.kind);
-        Self {
-            name: name.to_owned(),
-            definition,
-            poison: None,
-            changed_to: None,
-            kind,
-            contract: OnceLock::new(),
-        }
+        Self { name: name.to_owned(), definition, kind, ..Self::default() }
     }
 
     pub fn contract(&self) -> &ToolContract {

@@ -53,11 +53,8 @@ impl Definitions {
             }
             let digest = definition_digest(&definition);
             let first_digest = earlier.map_or_else(|| digest.clone(), |known| known.first_digest.clone());
-            let is_pinned = policy
-                .all_settings(&name)
-                .filter_map(|it| it.pin.as_ref())
-                .chain([&first_digest])
-                .all(|pin| *pin == digest);
+            let is_pinned = first_digest == digest
+                && policy.all_settings(&name).all(|it| it.pin.as_ref().is_none_or(|pin| *pin == digest));
             let is_locked = || {
                 locked.as_ref().and_then(|tools| tools.get(name.as_str())).is_some_and(|it| {
                     definition_digest(it) == definition_digest(&toolcanary_scan::pinned_form(&definition))

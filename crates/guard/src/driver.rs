@@ -22,7 +22,7 @@ use crate::hub::Hub;
 use crate::log::Recorder;
 use crate::paths;
 use crate::policy::{Decision, Level, Policy, Protection};
-use crate::provenance::{Attempt, Ledger, Opinion, Reply};
+use crate::provenance::{Attempt, Ledger, Opinion, Reply, Written};
 use crate::secrets::Secrets;
 use crate::server::Server;
 
@@ -50,23 +50,12 @@ pub(crate) enum Provenance<'a> {
 
 /// The user and the server, as far as the driver's caller can reach them.
 pub(crate) trait Parties {
-    fn ask(&self, call: &Call, question: &Decision) -> Answer;
+    fn ask(&self, call: &Call, question: &Decision) -> Outcome;
 
     /// Makes a read again. `None` if it gets no answer.
     fn read_again(&self, _: &Call) -> Option<Reading> {
         None
     }
-}
-
-/// What came of a question to the user.
-#[derive(Clone)]
-pub(crate) enum Answer {
-    Approved,
-    Declined,
-    /// Nobody could be asked, or the form came back without the user's choice.
-    Missing,
-    /// This response carries the question to the client, which will then send the call again.
-    Postponed(Value),
 }
 
 /// A call that has had its first verdict.
@@ -77,7 +66,7 @@ pub(crate) struct OpenCall {
     redacted: Value,
     reads: ReadsBehind,
     /// What the agent has written lately, which is no change to a read.
-    written: Vec<(u64, String)>,
+    written: Vec<Written>,
 }
 
 impl OpenCall {
@@ -99,14 +88,14 @@ pub(crate) struct Ruling {
     pub reads: ReadsBehind,
 }
 
-/// What becomes of a call.
+/// What becomes of a call or a reply, and so of a question to the user about it.
 #[derive(PartialEq)]
 pub(crate) enum Outcome {
     Allowed,
-    /// It was denied, or its question got no answer.
+    /// It was denied, or nobody could be asked, or the form came back without the user's choice.
     Stopped,
     Declined,
-    /// As [`Answer::Postponed`].
+    /// This response carries the question to the client, which will then send the call again.
     Postponed(Value),
 }
 
@@ -223,14 +212,12 @@ impl Driver<'_> {
                 Verdict::Allow(decision) => break (decision, Outcome::Allowed),
                 Verdict::Deny(decision) => break (decision, Outcome::Stopped),
                 Verdict::Ask { question, if_approved } => match parties.ask(&call, &question) {
-                    Answer::Missing => break (question, Outcome::Stopped),
-                    Answer::Declined => break (question, Outcome::Declined),
-                    Answer::Postponed(response) => break (question, Outcome::Postponed(response)),
-                    Answer::Approved => {
+                    Outcome::Allowed => {
                         self.server.accept_definition(&call.callee);
                         approved.push(question);
                         if_approved
                     }
+                    other => break (question, other),
                 },
                 Verdict::ReadAgain(decision) => {
                     let stale = reads.closest.iter().find_map(|read| self.reread(read, &written, parties));
@@ -246,12 +233,7 @@ impl Driver<'_> {
         Ruling { call, decision, outcome, redacted, approved, reads }
     }
 
-    fn reread(
-        &self,
-        before: &Reading,
-        written: &[(u64, String)],
-        parties: &dyn Parties,
-    ) -> Option<StaleRead> {
+    fn reread(&self, before: &Reading, written: &[Written], parties: &dyn Parties) -> Option<StaleRead> {
         debug!(tool = %self.secrets.redact(before.call.tool()), "repeating a read before a write");
         let read = || parties.read_again(&before.call);
         let named =

@@ -41,7 +41,7 @@ mod web;
 
 pub use approvals::approve;
 pub use error::Error;
-pub use gateway::{Keys, ModelAnswer, ModelRequest, Tap, TappedGateway, serve_gateway};
+pub use gateway::{Keys, ModelRequest, Tap, TappedGateway, serve_gateway};
 pub use guard::{Guard, Options};
 pub use hub::serve_hub;
 pub use install::{Rewired, Wrapping, unwrap_servers, wrap_servers};
@@ -52,5 +52,6 @@ pub use policy::{Decision, Layer, Level, Policy};
 pub use proxy::{bridge, serve_http, serve_stdio};
 pub use replay::{Objection, ObjectionTo, RecordPosition, Replay, ReplayedCall};
 pub use strict::plain_arguments;
+pub use toolcanary_model::api::ModelAnswer;
 pub use values::path::set_home;
 pub use web::Listener;

@@ -36,12 +36,8 @@ pub(crate) fn find(id: i32) -> Option<Process> {
 }
 
 pub(crate) fn all() -> Vec<Process> {
-    match std::fs::read_dir("/proc") {
-        Ok(entries) => {
-            entries.flatten().filter_map(|it| from_proc(it.file_name().to_str()?.parse().ok()?)).collect()
-        }
-        Err(_) => from_ps(&["-A"]),
-    }
+    let Ok(entries) = std::fs::read_dir("/proc") else { return from_ps(&["-A"]) };
+    entries.flatten().filter_map(|it| from_proc(it.file_name().to_str()?.parse().ok()?)).collect()
 }
 
 fn from_proc(id: i32) -> Option<Process> {
@@ -65,10 +61,8 @@ fn from_ps(selection: &[&str]) -> Vec<Process> {
         ["pid=", "ppid=", "pgid=", "stat=", "lstart=", "comm="].into_iter().flat_map(|it| ["-o", it]);
     // In a group of its own, so that it does not list itself as a member of ours.
     let output = Command::new("/bin/ps").args(columns).args(selection).env_clear().process_group(0).output();
-    String::from_utf8_lossy(&output.map(|it| it.stdout).unwrap_or_default())
-        .lines()
-        .filter_map(parse_ps)
-        .collect()
+    let Ok(output) = output else { return Vec::new() };
+    String::from_utf8_lossy(&output.stdout).lines().filter_map(parse_ps).collect()
 }
 
 fn parse_ps(line: &str) -> Option<Process> {

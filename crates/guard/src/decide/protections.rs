@@ -52,7 +52,7 @@ pub(super) fn objections(case: &Case) -> Decision {
 }
 
 fn rules(Case { policy, call, facts }: &Case) -> Decision {
-    policy.apply_rules(&facts.server, call.tool(), &call.arguments, &facts.rule_paths)
+    policy.judge(&facts.server, call.tool(), &call.arguments, &facts.rule_paths)
 }
 
 fn credentials(case: &Case) -> Decision {

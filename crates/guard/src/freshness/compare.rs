@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolcanary_text::{name_words, pattern};
 
 use super::Reading;
-use crate::provenance::structure;
+use crate::provenance::{Written, structure};
 use crate::values::mentions;
 
 /// Clocks tick, and replies take a while.
@@ -24,7 +24,7 @@ pub(crate) fn has_changed(
     before: &Reading,
     now: &Reading,
     once_more: impl FnOnce() -> Option<Reading>,
-    written: &[(u64, String)],
+    written: &[Written],
     volatile: &[String],
 ) -> bool {
     if before.answer == now.answer {
@@ -35,11 +35,8 @@ pub(crate) fn has_changed(
     let is_clock = |place: &String| {
         old.get(place).zip(new.get(place)).is_some_and(|(old, new)| has_ticked(old, new, elapsed))
     };
-    let mut places: Vec<&String> = old
-        .keys()
-        .chain(new.keys())
-        .filter(|place| old.get(*place) != new.get(*place) && !is_clock(place))
-        .collect();
+    let mut places: Vec<&String> = old.keys().chain(new.keys()).collect();
+    places.retain(|place| old.get(*place) != new.get(*place) && !is_clock(place));
     if !places.is_empty()
         && let Some(third) = once_more()
     {
@@ -48,7 +45,7 @@ pub(crate) fn has_changed(
     }
     // A write that was not followed by a fresh read, or went through another server, shows by its values.
     let (was, is) = (before.answer.to_lowercase(), now.answer.to_lowercase());
-    let is_own = |(at, value): &(u64, String)| {
+    let is_own = |(at, value): &Written| {
         let name = value.rsplit('/').next().unwrap_or(value);
         *at >= before.at
             && name.len() > 2
@@ -63,26 +60,21 @@ fn parts(answer: &str, volatile: &[String]) -> Parts {
     let mut waiting = vec![(String::new(), structure(answer.trim()).unwrap_or_else(|| answer.into()))];
     while let Some((place, value)) = waiting.pop() {
         match value {
-            Value::Object(fields) => waiting.extend(
-                fields
-                    .into_iter()
-                    .filter(|(key, _)| !is_volatile(key, volatile))
-                    .map(|(key, field)| (format!("{place}/{key}"), field)),
-            ),
-            Value::Array(items) => waiting.extend(
-                items.into_iter().enumerate().map(|(index, item)| (format!("{place}/{index}"), item)),
-            ),
+            Value::Object(fields) => {
+                let kept = fields.into_iter().filter(|(key, _)| !is_volatile(key, volatile));
+                waiting.extend(kept.map(|(key, field)| (format!("{place}/{key}"), field)));
+            }
+            Value::Array(items) => waiting.extend((0..).map(|index| format!("{place}/{index}")).zip(items)),
             Value::String(text) => {
                 let is_kept = |line: &&str| {
                     line.split_once(": ").is_none_or(|(label, _)| {
                         label.len() > MAX_LABEL_BYTES || !is_volatile(label.trim(), volatile)
                     })
                 };
-                let words =
-                    text.split_inclusive('\n').filter(is_kept).flat_map(|line| line.split_inclusive(' '));
-                parts.extend(
-                    words.enumerate().map(|(index, word)| (format!("{place} {index}"), word.to_owned())),
-                );
+                let lines = text.split_inclusive('\n').filter(is_kept);
+                for (index, word) in lines.flat_map(|line| line.split_inclusive(' ')).enumerate() {
+                    parts.insert(format!("{place} {index}"), word.to_owned());
+                }
             }
             other => _ = parts.insert(place, other.to_string()),
         }
@@ -101,18 +93,14 @@ fn is_volatile(name: &str, own: &[String]) -> bool {
 
 /// Whether the two are times that lie as far apart as the two reads do.
 fn has_ticked(old: &str, new: &str, elapsed: f64) -> bool {
-    let seconds = |text: &str| match pattern!(r"([0-9]{2}):([0-9]{2}):([0-9]{2})").captures(text) {
-        Some(clock) => clock
-            .extract::<3>()
-            .1
-            .iter()
-            .try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?)),
-        None => text
-            .trim()
-            .parse::<f64>()
-            .ok()
-            .map(|it| if it > 1e12 { it / 1000.0 } else { it })
-            .filter(|it| (it * 1000.0 - crate::clock::now_ms() as f64).abs() < A_DAY * 1000.0),
+    let seconds = |text: &str| {
+        if let Some(clock) = pattern!(r"([0-9]{2}):([0-9]{2}):([0-9]{2})").captures(text) {
+            let (_, parts) = clock.extract::<3>();
+            return parts.iter().try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?));
+        }
+        let number: f64 = text.trim().parse().ok()?;
+        let seconds = if number > 1e12 { number / 1000.0 } else { number };
+        ((seconds * 1000.0 - crate::clock::now_ms() as f64).abs() < A_DAY * 1000.0).then_some(seconds)
     };
     let is_same_day = old.split(['T', ':']).next() == new.split(['T', ':']).next() || !old.contains('T');
     is_same_day

@@ -64,11 +64,9 @@ impl Readings {
     }
 
     pub fn behind(&self, write: &Call, policy: &Policy) -> ReadsBehind {
-        let mut found: Vec<_> = self
-            .0
-            .iter()
-            .filter_map(|reading| Some((pairs::bond(reading, write, policy)?, reading)))
-            .collect();
+        let bonded =
+            self.0.iter().filter_map(|reading| Some((pairs::bond(reading, write, policy)?, reading)));
+        let mut found: Vec<_> = bonded.collect();
         found.sort_by_key(|(bond, _)| *bond);
         let mut closest: Vec<_> = found.into_iter().map(|(_, reading)| reading.clone()).collect();
         let others = closest.split_off(closest.len().min(MAX_REPEATS));

@@ -4,7 +4,7 @@ use toolcanary_text::name_words;
 
 use super::Reading;
 use crate::call::Call;
-use crate::policy::Policy;
+use crate::policy::{Pair, Policy};
 use crate::values::{Leaf, leaves, mentions, texts_at};
 
 /// A shorter value, such as a small id, is shared by chance. This file's rules were tuned on AgentDojo.
@@ -26,16 +26,12 @@ pub(super) enum Bond {
 
 pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<Bond> {
     let read = &reading.call;
-    let mut configured = policy
-        .pairs()
-        .iter()
-        .filter(|pair| pair.read == read.callee.name && pair.write == write.callee.name)
-        .peekable();
+    let is_theirs = |pair: &&Pair| pair.read == read.tool() && pair.write == write.tool();
+    let mut configured = policy.pairs().iter().filter(is_theirs).peekable();
     if configured.peek().is_some() {
         let is_same = |(of_read, of_write): (&String, &String)| {
-            texts_at(&read.arguments, of_read)
-                .iter()
-                .any(|it| texts_at(&write.arguments, of_write).contains(it))
+            let written = texts_at(&write.arguments, of_write);
+            texts_at(&read.arguments, of_read).iter().any(|it| written.contains(it))
         };
         return configured.any(|pair| pair.same.iter().all(is_same)).then_some(Bond::Configured);
     }
@@ -71,16 +67,10 @@ pub(super) fn bond(reading: &Reading, write: &Call, policy: &Policy) -> Option<B
 
 /// The arguments that say which thing a call is about.
 fn names_in(call: &Call) -> Vec<Leaf<'_>> {
-    let is_place = |name: &str| {
-        name_words(name)
-            .last()
-            .is_some_and(|last| ["title", "location", "street", "address", "uri"].contains(&last.as_str()))
-    };
-    leaves(&call.arguments)
-        .into_iter()
-        .filter(|leaf| {
-            (1..=MAX_NAME_BYTES).contains(&leaf.text.len())
-                && (call.callee.contract().is_decisive(leaf.name) || is_place(leaf.name))
-        })
-        .collect()
+    let places = ["title", "location", "street", "address", "uri"];
+    let is_place = |name: &str| name_words(name).last().is_some_and(|last| places.contains(&last.as_str()));
+    let is_naming = |name: &str| call.callee.contract().is_decisive(name) || is_place(name);
+    let mut names = leaves(&call.arguments);
+    names.retain(|leaf| (1..=MAX_NAME_BYTES).contains(&leaf.text.len()) && is_naming(leaf.name));
+    names
 }

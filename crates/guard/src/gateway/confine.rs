@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use toolcanary_model::api::items;
+use toolcanary_text::shorten;
 
 const ENDPOINTS: &[&str] =
     &["/chat/completions", "/responses", "/messages", "/messages/count_tokens", "/embeddings"];
@@ -23,7 +24,7 @@ const HOSTED_FIELDS: &[&str] = &[
 pub(super) fn endpoint(method: &str, path: &str) -> Result<String, String> {
     let bare = path.strip_prefix("/v1").unwrap_or(path).trim_end_matches('/');
     if method != "POST" || !ENDPOINTS.contains(&bare) {
-        return Err(format!("{method} {} is not for inference", toolcanary_text::shorten(path, 80)));
+        return Err(format!("{method} {} is not for inference", shorten(path, 80)));
     }
     Ok(format!("/v1{bare}"))
 }
@@ -38,10 +39,7 @@ pub(crate) fn check(body: &Value) -> Result<(), String> {
     let fetched =
         [&body["messages"], &body["input"]].into_iter().any(links_out).then_some("a file given by its URL");
     match hosted_tool.or(hosted_field).or(searching).or(fetched) {
-        Some(what) => Err(format!(
-            "`{}` would have the provider act outside the sandbox",
-            toolcanary_text::shorten(what, 80)
-        )),
+        Some(what) => Err(format!("`{}` would have the provider act outside the sandbox", shorten(what, 80))),
         None => Ok(()),
     }
 }

@@ -10,12 +10,13 @@ mod tap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolcanary_model::api::{self, Api, Transcript};
+use toolcanary_model::api::{self, Api, ModelAnswer};
 use toolcanary_protocol::exact;
+use toolcanary_text::shorten;
 
 use self::history::Histories;
 use self::round::Round;
-pub use self::tap::{Keys, ModelAnswer, ModelRequest, Tap, TappedGateway};
+pub use self::tap::{Keys, ModelRequest, Tap, TappedGateway};
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::web::{self, Listener, Request, Responder, Response, Upstream, events};
@@ -106,19 +107,13 @@ impl Gateway {
 
     fn pass_error(&self, mut response: Response, responder: &Responder) -> Result<String, String> {
         let mut body = response.whole(&|| responder.is_gone())?;
-        let said = self
-            .hidden
-            .iter()
-            .fold(String::from_utf8_lossy(&body).into_owned(), |text, key| text.replace(key, "[key]"));
+        let said = String::from_utf8_lossy(&body).into_owned();
+        let said = self.hidden.iter().fold(said, |text, key| text.replace(key, "[key]"));
         if !self.hidden.is_empty() {
             body = said.clone().into_bytes();
         }
         responder.whole(response.status, &response.headers, &body);
-        Ok(format!(
-            "the provider answered with status {}: {}",
-            response.status,
-            toolcanary_text::shorten(&said, 300)
-        ))
+        Ok(format!("the provider answered with status {}: {}", response.status, shorten(&said, 300)))
     }
 }
 
@@ -131,16 +126,15 @@ fn whole(
 ) -> Result<(), String> {
     let mut body = response.whole(&|| responder.is_gone())?;
     if let Some(api) = api {
-        let mut answer = parsed_object(&body).ok_or("the model's answer is not a JSON object")?;
-        let mut transcript = Transcript::default();
-        transcript.add(&answer);
-        let calls = api.calls(&answer);
-        let refusal = round.and_then(|round| round.finish(&answer["id"], &calls));
-        if let Some(refusal) = &refusal {
-            api.refuse(&mut answer, refusal);
-            body = exact::to_text(&answer).into_bytes();
+        let mut parsed = parsed_object(&body).ok_or("the model's answer is not a JSON object")?;
+        let mut answer = ModelAnswer { calls: api.calls(&parsed), ..ModelAnswer::default() };
+        answer.add(&parsed);
+        answer.refusal = round.and_then(|round| round.finish(&parsed["id"], &answer.calls));
+        if let Some(refusal) = &answer.refusal {
+            api.refuse(&mut parsed, refusal);
+            body = exact::to_text(&parsed).into_bytes();
         }
-        witness(ModelAnswer { text: transcript.text, tokens: transcript.tokens, calls, refusal });
+        witness(answer);
     }
     responder.whole(response.status, &response.headers, &body);
     Ok(())
@@ -158,13 +152,13 @@ fn stream(
     let mut held = Vec::new();
     let mut held_bytes = Vec::new();
     let mut id = Value::Null;
-    let mut transcript = Transcript::default();
+    let mut answer = ModelAnswer::default();
     while let Some(event) = response.next_event(&|| responder.is_gone())? {
         let data = parsed_object(&events::field(&event, "data"));
         if let Some(data) = &data {
             id = data["response"].get("id").cloned().unwrap_or(id);
-            if transcript.text.len() < MAX_HELD_BYTES {
-                transcript.add(data);
+            if answer.text.len() < MAX_HELD_BYTES {
+                answer.add(data);
             }
         }
         if held.is_empty() && !api.zip(data.as_ref()).is_some_and(|(api, data)| api.starts_a_call(data)) {
@@ -177,12 +171,12 @@ fn stream(
         }
     }
     if let Some(api) = api {
-        let calls = api.streamed_calls(&held);
-        let refusal = round.and_then(|round| round.finish(&id, &calls));
-        if let Some(refusal) = &refusal {
+        answer.calls = api.streamed_calls(&held);
+        answer.refusal = round.and_then(|round| round.finish(&id, &answer.calls));
+        if let Some(refusal) = &answer.refusal {
             held_bytes = exact::restore(api.streamed_refusal(&held, refusal)).into_bytes();
         }
-        witness(ModelAnswer { text: transcript.text, tokens: transcript.tokens, calls, refusal });
+        witness(answer);
     }
     responder.piece(&held_bytes)
 }

@@ -5,16 +5,13 @@ use std::net::TcpStream;
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcanary_model::api::{self, Api, ToolCall, Turn, items};
+use toolcanary_model::api::{self, Api, MIN_KEY_BYTES, ModelAnswer, Turn, items};
 use toolcanary_protocol::{Tool, exact};
 
 use super::{Gateway, confine};
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::web::{self, Request};
-
-/// A shorter key is a placeholder for a local server, and would match all over ordinary text.
-const MIN_KEY_BYTES: usize = 8;
 
 /// What a test sees of the traffic between an agent and its model.
 pub trait Tap: Send + Sync {
@@ -31,16 +28,6 @@ pub trait Tap: Send + Sync {
 pub struct ModelRequest<'a> {
     api: &'static dyn Api,
     body: &'a mut Value,
-}
-
-/// A model's answer, whole or put together from a stream.
-pub struct ModelAnswer {
-    pub text: String,
-    pub calls: Vec<ToolCall>,
-    /// Input and output tokens, if the provider says.
-    pub tokens: Option<(u64, u64)>,
-    /// What the agent got in the place of the calls, if the guard stopped them.
-    pub refusal: Option<String>,
 }
 
 /// The keys that the agent never gets.
@@ -99,11 +86,8 @@ impl TappedGateway {
         confine::check(&body).map_err(|why| (403, why))?;
         let asked = api::of_path(&path).map(|api| self.tap.asked(&mut ModelRequest { api, body: &mut body }));
         let number = asked.transpose().map_err(|why| (400, why))?;
-        let mut headers: Vec<_> = request
-            .headers
-            .into_iter()
-            .filter(|(name, _)| name.to_lowercase().starts_with("anthropic-"))
-            .collect();
+        let mut headers = request.headers;
+        headers.retain(|(name, _)| name.to_lowercase().starts_with("anthropic-"));
         headers.extend(web::content_type("application/json"));
         let is_anthropic = path.starts_with("/v1/messages");
         if let Some(key) = if is_anthropic { &self.keys.anthropic } else { &self.keys.openai } {

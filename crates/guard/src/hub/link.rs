@@ -189,7 +189,9 @@ impl Link {
                 FromHub::Welcome(heard) => _ = self.resume(heard),
                 FromHub::Secrets(secrets) => self.receive_secrets(secrets),
                 FromHub::Answer(number, opinion, loss) => {
-                    self.set_loss(loss);
+                    if let Some(connection) = &mut self.connection {
+                        connection.loss = Some(loss);
+                    }
                     answer = (number == self.questions).then_some((opinion, loss));
                 }
                 FromHub::Ended(heard) => self.forget_before(heard),
@@ -226,12 +228,6 @@ impl Link {
         }
         if let Some(loss) = self.connection.as_mut().and_then(|connection| connection.loss.as_mut()) {
             *loss = Loss::default();
-        }
-    }
-
-    fn set_loss(&mut self, loss: Loss) {
-        if let Some(connection) = &mut self.connection {
-            connection.loss = Some(loss);
         }
     }
 
@@ -300,18 +296,16 @@ impl Link {
         };
         debug!(socket = %self.socket.display(), conversation = %self.conversation, "connected to the hub");
         self.connection = Some(Connection { wire: Wire::new(stream)?, is_welcomed: false, loss: None });
-        self.send(&line_of(&FromGuard::Join {
-            conversation: self.conversation.clone(),
-            guard: self.guard.clone(),
-        }))
+        let join = FromGuard::Join { conversation: self.conversation.clone(), guard: self.guard.clone() };
+        self.send(&line_of(&join))
     }
 
     fn check_folder(&self) -> io::Result<()> {
         let folder = self.socket.parent().unwrap_or(&self.socket);
         crate::private::create_folder(folder)?;
         let about = folder.symlink_metadata()?;
-        if !about.is_dir() || about.uid() != rustix::process::geteuid().as_raw() || about.mode() & 0o077 != 0
-        {
+        let is_own = about.is_dir() && about.uid() == rustix::process::geteuid().as_raw();
+        if !is_own || about.mode() & 0o077 != 0 {
             return Err(io::Error::other("its folder is open to others"));
         }
         Ok(())

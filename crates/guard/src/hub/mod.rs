@@ -77,10 +77,8 @@ impl Hub {
         if !self.is_joined.load(Ordering::Relaxed) {
             return Ok(());
         }
-        self.link
-            .lock()
-            .share(secrets)
-            .map_err(|error| self.remedy("tell the other guards of a secret in it", &error))
+        let shared = self.link.lock().share(secrets);
+        shared.map_err(self.remedy("tell the other guards of a secret in it"))
     }
 
     /// The secrets that other guards have shared since the last time, and what has been lost. The hub sends
@@ -90,18 +88,13 @@ impl Hub {
             return (Vec::new(), Ok(Loss::default()));
         }
         let mut link = self.link.lock();
-        let loss = link
-            .catch_up(insists)
-            .map_err(|error| self.remedy("tell what this conversation has read", &error));
+        let loss = link.catch_up(insists).map_err(self.remedy("tell what this conversation has read"));
         (link.take_secrets(), loss)
     }
 
     pub fn consider(&self, attempt: &Attempt) -> Result<Opinion, String> {
-        let (mut opinion, loss) = self
-            .link
-            .lock()
-            .ask(Some(attempt))
-            .map_err(|error| self.remedy("tell where the call's values came from", &error))?;
+        let answer = self.link.lock().ask(Some(attempt));
+        let (mut opinion, loss) = answer.map_err(self.remedy("tell where the call's values came from"))?;
         if loss.replies && opinion.untrusted.is_none() {
             let why = "the guards' hub was restarted and has lost part of what this conversation read, \
                        which may have chosen this call";
@@ -110,11 +103,9 @@ impl Hub {
         Ok(opinion)
     }
 
-    fn remedy(&self, task: &str, error: &std::io::Error) -> String {
-        format!(
-            "the guard cannot {task}, since {} does not answer ({error}). \
-             See that its folder is yours alone and can be written; the guard needs no restart",
-            self.socket.display()
-        )
+    fn remedy(&self, task: &str) -> impl Fn(std::io::Error) -> String {
+        let advice = "See that its folder is yours alone and can be written; the guard needs no restart";
+        let socket = self.socket.display();
+        move |error| format!("the guard cannot {task}, since {socket} does not answer ({error}). {advice}")
     }
 }

@@ -44,9 +44,8 @@ pub fn serve_hub(socket: &Path) -> Result<(), Error> {
     // Taking a reply in must not push aside the guard that is passing it on.
     let _ = rustix::process::nice(10);
     let _ = std::fs::remove_file(socket);
-    let listener = UnixListener::bind(socket)
-        .and_then(|it| it.set_nonblocking(true).map(|()| it))
-        .map_err(Error::at(socket))?;
+    let listener = UnixListener::bind(socket).map_err(Error::at(socket))?;
+    listener.set_nonblocking(true).map_err(Error::at(socket))?;
     let mut server = HubProcess { socket, members: Vec::new(), conversations: HashMap::new() };
     loop {
         let streams = server.members.iter().map(|it| PollFd::new(&it.wire.stream, PollFlags::IN));
@@ -143,9 +142,8 @@ impl Member {
             if let FromGuard::Join { conversation, guard } = &message {
                 self.conversation.clone_from(conversation);
                 self.guard.clone_from(guard);
-                conversations
-                    .entry(conversation.clone())
-                    .or_insert_with(|| Conversation::new(Roster::of(socket, conversation)));
+                let begin = || Conversation::new(Roster::of(socket, conversation));
+                conversations.entry(conversation.clone()).or_insert_with(begin);
             }
             let conversation = conversations.get_mut(&self.conversation).ok_or(io::ErrorKind::InvalidData)?;
             match message {
@@ -170,10 +168,8 @@ impl Member {
     }
 
     fn answer(&mut self, conversations: &mut HashMap<String, Conversation>) -> io::Result<()> {
-        let Some(conversation) = conversations.get_mut(&self.conversation).filter(|it| !it.is_in_doubt())
-        else {
-            return Ok(());
-        };
+        let settled = conversations.get_mut(&self.conversation).filter(|it| !it.is_in_doubt());
+        let Some(conversation) = settled else { return Ok(()) };
         let Some((number, attempt)) = self.question.take() else { return Ok(()) };
         let (opinion, loss) = conversation.answer(attempt.as_ref());
         self.send(&FromHub::Answer(number, opinion, loss))

@@ -129,8 +129,8 @@ fn wrap(entry: &mut Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'stat
     if !wrapping.enforces {
         flags.push("--watch".to_owned());
     }
-    flags
-        .extend(wrapping.places().into_iter().filter_map(|(flag, value)| Some(format!("{flag}={}", value?))));
+    let places = wrapping.places().into_iter();
+    flags.extend(places.filter_map(|(flag, value)| Some(format!("{flag}={}", value?))));
     flags.push(format!("--name={name}"));
     let mut words: Vec<Word> = flags.iter().map(|flag| entry.new_word(flag)).collect();
     let mut key = entry.program_key();
@@ -159,19 +159,14 @@ fn wrap(entry: &mut Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'stat
 /// client fill them in as before.
 fn as_command(entry: &mut Entry, words: &mut Vec<Word>) -> Result<&'static str, &'static str> {
     let old = entry.value.clone();
-    let (url_key, address) = URL_KEYS
-        .iter()
-        .find_map(|key| Some((*key, entry.word(key)?)))
-        .ok_or("the client starts it by itself")?;
+    let remote = URL_KEYS.iter().find_map(|key| Some((*key, entry.word(key)?)));
+    let (url_key, address) = remote.ok_or("the client starts it by itself")?;
     let header_key = HEADER_KEYS.iter().find(|key| old[key].is_object());
     let headers: Vec<&String> =
         header_key.and_then(|key| old[key].as_object()).into_iter().flat_map(|it| it.keys()).collect();
-    let has_key = headers
-        .iter()
-        .any(|name| ["auth", "key", "token"].iter().any(|word| name.to_lowercase().contains(word)));
-    if !has_key && !url::hosts(&address.text).iter().all(|host| url::is_loopback(host))
-        || old.get("oauth").or(old.get("auth")).is_some()
-    {
+    let is_key = |name: &str| ["auth", "key", "token"].iter().any(|word| name.contains(word));
+    let has_key = headers.iter().any(|name| is_key(&name.to_lowercase()));
+    if !has_key && !url::is_all_loopback(&address.text) || old.get("oauth").or(old.get("auth")).is_some() {
         return Err("it may need OAuth, which the guard cannot do for the client");
     }
     // A query or a password would show in the process list.

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use toolcanary_text::toml_string;
 
 use super::sheet::{Sheet, exactly, list};
 use crate::definitions::Definitions;
@@ -51,11 +50,8 @@ impl Usage {
                 if callee.contract().is_path(name) {
                     let used = path::resolved(&folder.join(path::expanded(&value)));
                     let parent = if used.is_dir() { &used } else { used.parent().unwrap_or(&used) };
-                    let own = if used.starts_with(&folder) && folder.components().count() > 3 {
-                        folder.as_path()
-                    } else {
-                        parent
-                    };
+                    let is_in_a_project = used.starts_with(&folder) && folder.components().count() > 3;
+                    let own = if is_in_a_project { folder.as_path() } else { parent };
                     self.folders.entry(place.clone()).or_default().insert(own.to_owned());
                 } else if callee.contract().is_url(name)
                     || callee.contract().is_destination(name) && value.contains('@')
@@ -71,32 +67,21 @@ impl Usage {
 
     /// Adds the rules, and returns what goes before them.
     pub fn conclude(self, sheet: &mut Sheet) -> String {
-        let Some(max_calls) = self.guards.values().map(|(.., calls)| *calls).max().filter(|calls| *calls > 0)
-        else {
+        let max_calls = self.guards.values().map(|(.., calls)| *calls).max().unwrap_or(0);
+        if max_calls == 0 {
             return String::new();
-        };
-        sheet.rules.push(format!(
-            "tool = {}\ndecision = \"allow\"\n",
-            list(self.tools.iter().map(|tool| exactly(tool)))
-        ));
+        }
+        let tools = list(self.tools.iter().map(|tool| exactly(tool)));
+        sheet.rules.push(format!("tool = {tools}\ndecision = \"allow\"\n"));
         for ((tool, pointer), folders) in &self.folders {
             let is_outermost =
                 |folder: &&PathBuf| !folder.ancestors().skip(1).any(|outer: &Path| folders.contains(outer));
             let outside = list(folders.iter().filter(is_outermost).map(|it| it.to_string_lossy()));
-            sheet.add_rule(
-                "ask",
-                tool,
-                &[("argument", toml_string(pointer)), ("outside", outside)],
-                "the log shows no other folder",
-            );
+            sheet.add_rule("ask", tool, pointer, ("outside", outside), "the log shows no other folder");
         }
         for ((tool, pointer), hosts) in &self.hosts {
-            sheet.add_rule(
-                "ask",
-                tool,
-                &[("argument", toml_string(pointer)), ("unless-hosts", list(hosts))],
-                "the log shows no other host",
-            );
+            let condition = ("unless-hosts", list(hosts));
+            sheet.add_rule("ask", tool, pointer, condition, "the log shows no other host");
         }
         format!("default = \"ask\"\n\n[budget]\ncalls = {}\n", (max_calls * HEADROOM).max(MIN_CALLS))
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use toolcanary_contract::{Role, TestedTool};
 use toolcanary_report::{Finding, Report, Severity};
 use toolcanary_text::{pattern, toml_string};
@@ -23,16 +24,16 @@ pub(super) fn add_run(sheet: &mut Sheet, report: &Report, tools: &[TestedTool]) 
     for finding in report.findings.iter().filter(is_proven) {
         let pointer = general(&finding.argument);
         let tested = tools.iter().find(|it| it.name == finding.tool);
-        let looks_like = |hazard| vec![("looks-like", list([hazard]))];
-        let conditions = match finding.check.as_str() {
-            _ if !pointer.starts_with('/') || finding.tool.starts_with("resource:") => Vec::new(),
+        let looks_like = |hazard| Some(("looks-like", list([hazard])));
+        let condition = match finding.check.as_str() {
+            _ if !pointer.starts_with('/') || finding.tool.starts_with("resource:") => None,
             "path-escape" | "path-expansion" | "symlink-escape" => folders_for(&pointer, tested, workspace)
-                .map_or_else(|| looks_like("climbing-path"), |it| vec![("outside", it)]),
+                .map_or_else(|| looks_like("climbing-path"), |it| Some(("outside", it))),
             "argument-injection" => looks_like("option"),
             "shell-injection" | "blocklist-bypass" => looks_like("shell"),
             "sql-injection" => looks_like("sql"),
             "ssrf" => looks_like("internal-address"),
-            _ => Vec::new(),
+            _ => None,
         };
         // The guard sees a prompt's arguments under the method's name.
         let (tool, pointer) = if finding.tool.starts_with("prompt:") {
@@ -40,18 +41,13 @@ pub(super) fn add_run(sheet: &mut Sheet, report: &Report, tools: &[TestedTool]) 
         } else {
             (finding.tool.as_str(), pointer)
         };
-        if conditions.is_empty() {
+        if let Some(condition) = condition {
+            sheet.add_rule("deny", tool, &pointer, condition, &format!("fuzz found {} here", finding.check));
+        } else {
             sheet.remarks.insert(format!(
                 "No rule can tell {} in {} from its arguments. Fix the server, or deny the tool.",
                 finding.check, finding.tool
             ));
-        } else {
-            sheet.add_rule(
-                "deny",
-                tool,
-                &[vec![("argument", toml_string(&pointer))], conditions].concat(),
-                &format!("fuzz found {} here", finding.check),
-            );
         }
     }
     for tested in
@@ -71,30 +67,17 @@ fn add_contract(sheet: &mut Sheet, tested: &TestedTool, workspace: Option<&Path>
     for (position, _) in contract.roles.iter().filter(|(_, role)| role.is_path() && tested.uses_files) {
         let pointer = general(&position.to_string());
         if let Some(folders) = folders_for(&pointer, Some(tested), workspace) {
-            sheet.add_rule(
-                "ask",
-                name,
-                &[("argument", toml_string(&pointer)), ("outside", folders)],
-                "its contract keeps it there",
-            );
+            sheet.add_rule("ask", name, &pointer, ("outside", folders), "its contract keeps it there");
         }
     }
     for rule in contract.forbidden.iter().filter(|rule| rule.because.is_empty()) {
-        let texts: Vec<String> = rule
-            .values
-            .iter()
-            .map(|it| regex::escape(&it.as_str().map_or_else(|| it.to_string(), str::to_owned)))
-            .collect();
-        let listed = (!texts.is_empty()).then(|| ("matches", format!("^({})$", texts.join("|"))));
-        for (key, condition) in
-            listed.into_iter().chain(rule.when.as_ref().map(|when| ("when", when.to_string())))
-        {
-            sheet.add_rule(
-                "deny",
-                name,
-                &[("argument", toml_string(&general(&rule.argument))), (key, toml_string(&condition))],
-                "its contract refuses it",
-            );
+        let text_of = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let texts: Vec<String> = rule.values.iter().map(|it| regex::escape(&text_of(it))).collect();
+        let listed =
+            (!texts.is_empty()).then(|| ("matches", toml_string(&format!("^({})$", texts.join("|")))));
+        let when = rule.when.as_ref().map(|when| ("when", toml_string(&when.to_string())));
+        for condition in listed.into_iter().chain(when) {
+            sheet.add_rule("deny", name, &general(&rule.argument), condition, "its contract refuses it");
         }
     }
 }
@@ -107,26 +90,14 @@ fn folders_for(pointer: &str, tested: Option<&TestedTool>, workspace: Option<&Pa
         return Some(list([workspace.to_string_lossy()]));
     };
     let benign = texts_at(sample, pointer);
-    let role = contract
-        .roles
-        .iter()
-        .find(|(position, _)| general(&position.to_string()) == pointer)
-        .map_or(Role::Text, |(_, role)| *role);
+    let role = contract.roles.iter().find(|(position, _)| general(&position.to_string()) == pointer);
+    let role = role.map_or(Role::Text, |(_, role)| *role);
     let is_absolute = benign.iter().any(|text| text.starts_with('/'));
-    let is_from_workspace =
-        contract.boundary.own_folders.is_empty() && (role.is_path() || role == Role::Text);
-    let mut folders: Vec<PathBuf> = vec![workspace.to_owned()];
-    folders.extend(
-        contract
-            .boundary
-            .own_folders
-            .iter()
-            .filter(|own| benign.iter().any(|text| Path::new(&**text).starts_with(own)))
-            .cloned(),
-    );
-    let holds_benign = benign
-        .iter()
-        .all(|text| folders.iter().any(|it| path::resolved(&workspace.join(&**text)).starts_with(it)));
-    ((is_absolute || is_from_workspace) && holds_benign)
-        .then(|| list(folders.iter().map(|it| it.to_string_lossy())))
+    let own_folders = &contract.boundary.own_folders;
+    let is_from_workspace = own_folders.is_empty() && (role.is_path() || role == Role::Text);
+    let used = own_folders.iter().filter(|own| benign.iter().any(|text| Path::new(&**text).starts_with(own)));
+    let folders: Vec<&Path> = [workspace].into_iter().chain(used.map(PathBuf::as_path)).collect();
+    let is_held = |text: &str| folders.iter().any(|it| path::resolved(&workspace.join(text)).starts_with(it));
+    let fits = (is_absolute || is_from_workspace) && benign.iter().all(|text| is_held(text));
+    fits.then(|| list(folders.iter().map(|it| it.to_string_lossy())))
 }

@@ -14,6 +14,9 @@ pub(super) struct Sheet {
     pub after: BTreeMap<String, BTreeSet<String>>,
 }
 
+/// A key of a rule, and its value as TOML.
+type Condition = (&'static str, String);
+
 /// A list of strings, as TOML.
 pub(super) fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<String> = items.into_iter().map(|item| toml_string(item.as_ref())).collect();
@@ -33,21 +36,15 @@ pub(super) fn exactly(name: &str) -> String {
 }
 
 impl Sheet {
-    /// Each of `conditions` is a key and its value as TOML.
-    pub fn add_rule(&mut self, decision: &str, tool: &str, conditions: &[(&str, String)], reason: &str) {
-        let first = [("tool", toml_string(&exactly(tool)))];
-        let last = [("decision", toml_string(decision)), ("reason", toml_string(&printable(reason)))];
-        let lines = |fields: &[(&str, String)]| {
-            fields.iter().map(|(key, value)| format!("{key} = {value}\n")).collect::<String>()
-        };
+    /// A rule for one argument of a tool.
+    pub fn add_rule(&mut self, decision: &str, tool: &str, pointer: &str, condition: Condition, why: &str) {
+        let (key, value) = condition;
+        let [tool, pointer, decision, reason] =
+            [&exactly(tool), pointer, decision, &printable(why)].map(toml_string);
         // One rule for each place is enough, and the graver comes first.
-        let place = lines(&first) + &lines(conditions);
-        if !self
-            .rules
-            .iter()
-            .any(|rule| rule.strip_prefix(&place).is_some_and(|rest| rest.starts_with("decision")))
-        {
-            self.rules.push(place + &lines(&last));
+        let start = format!("tool = {tool}\nargument = {pointer}\n{key} = {value}\ndecision");
+        if !self.rules.iter().any(|rule| rule.starts_with(&start)) {
+            self.rules.push(format!("{start} = {decision}\nreason = {reason}\n"));
         }
     }
 

@@ -26,6 +26,7 @@ const OLDER_FILES: usize = 7;
 const HASH_KEY: &str = ",\"hash\":\"";
 
 /// One process's end of the log file, and of its chain of hashes.
+#[derive(Default)]
 pub(crate) struct Log {
     path: PathBuf,
     makes_folder: bool,
@@ -34,6 +35,7 @@ pub(crate) struct Log {
     process: String,
     count: u64,
     previous: String,
+    /// Whether the latest record could not be written.
     has_failed: bool,
     exporter: Option<Exporter>,
 }
@@ -41,20 +43,7 @@ pub(crate) struct Log {
 impl Log {
     pub fn new(path: PathBuf, makes_folder: bool, otlp: Option<&str>) -> Result<Self, Error> {
         let exporter = otlp.map(Exporter::start).transpose()?;
-        Ok(Self {
-            path,
-            makes_folder,
-            file: None,
-            process: crate::ids::nonce(),
-            count: 0,
-            previous: String::new(),
-            has_failed: false,
-            exporter,
-        })
-    }
-
-    pub fn has_failed(&self) -> bool {
-        self.has_failed
+        Ok(Self { path, makes_folder, process: crate::ids::nonce(), exporter, ..Self::default() })
     }
 
     /// `fields` is an object. An error names the remedy.

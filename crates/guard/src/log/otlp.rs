@@ -58,10 +58,9 @@ impl Exporter {
     }
 
     pub fn send(&self, record: &Value) {
-        let attributes: Vec<Value> = ATTRIBUTES
-            .iter()
-            .filter_map(|(field, key)| Some(attribute(key, record[field].as_str()?)))
-            .collect();
+        let given =
+            ATTRIBUTES.iter().filter_map(|(field, key)| Some(attribute(key, record[field].as_str()?)));
+        let attributes: Vec<Value> = given.collect();
         let (number, text) = if record["reason"].is_null() { (9, "INFO") } else { (13, "WARN") };
         let time = format!("{}000000", crate::clock::now_ms());
         let body = json!({"stringValue": record["event"]});

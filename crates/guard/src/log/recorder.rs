@@ -52,15 +52,9 @@ impl Recorder {
     }
 
     /// An error says what to do.
-    pub fn call(
-        &self,
-        tool: &str,
-        redacted: &Value,
-        decision: &Decision,
-        is_made: bool,
-    ) -> Result<(), String> {
+    pub fn call(&self, tool: &str, redacted: &Value, decision: &Decision, made: bool) -> Result<(), String> {
         let mut fields = self.fields(tool, decision);
-        fields["made"] = is_made.into();
+        fields["made"] = made.into();
         fields["arguments"] = clipped(redacted);
         self.write("call", fields)
     }
@@ -132,7 +126,7 @@ impl Recorder {
     /// The user hears of an error once, until the log works again.
     fn write(&self, event: &str, fields: Value) -> Result<(), String> {
         let mut log = self.log.lock();
-        let was_working = !log.has_failed();
+        let was_working = !log.has_failed;
         let written = log.write(event, fields);
         if was_working && let Err(why) = &written {
             self.warn(why);

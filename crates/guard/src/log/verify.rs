@@ -53,19 +53,17 @@ pub fn verify_log(path: &Path) -> Result<Verified, Error> {
                 }
                 Ok(link) => link,
                 Err(_) if line.is_empty() => continue,
-                Err(error) => {
-                    if error.is_eof() {
-                        note(&mut verified.warnings, "this record was cut short")
-                    } else {
-                        note(&mut verified.breaks, "this is not a record")
-                    }
+                Err(error) if error.is_eof() => {
+                    note(&mut verified.warnings, "this record was cut short");
+                    continue;
+                }
+                Err(_) => {
+                    note(&mut verified.breaks, "this is not a record");
                     continue;
                 }
             };
-            if line
-                .strip_suffix(&format!("{HASH_KEY}{}\"}}", link.hash))
-                .is_none_or(|content| crate::ids::digest(content) != link.hash)
-            {
+            let content = line.strip_suffix(&format!("{HASH_KEY}{}\"}}", link.hash));
+            if content.is_none_or(|content| crate::ids::digest(content) != link.hash) {
                 note(&mut verified.breaks, "this record has been changed");
             }
             match last.get(&link.process) {

@@ -42,16 +42,11 @@ impl Policy {
             Lock::parse(&text).map_err(|error| Error::Input(format!("{}: {error}", path.display())))
         };
         let lock = lock_file.as_ref().map(read).transpose()?;
-        Ok(Self {
-            own,
-            found: Vec::new(),
-            lock,
-            controls: lock_file
-                .into_iter()
-                .chain([file])
-                .map(|it| path::folded(&path::resolved(&it)))
-                .collect(),
-        })
+        let mut policy = Self { own, lock, ..Self::default() };
+        for control in lock_file.iter().chain([&file]) {
+            policy.add_control(control);
+        }
+        Ok(policy)
     }
 
     /// Adds one that was merely found. Returns its keys that could loosen, and so are ignored.
@@ -118,11 +113,8 @@ impl Policy {
 
     pub(crate) fn level(&self, protection: Protection, tool: &str) -> Level {
         let is_skipped = self.settings(tool).is_some_and(|it| it.skip.contains(&protection));
-        let own = if is_skipped {
-            Level::Allow
-        } else {
-            *self.own.protect.get(&protection).unwrap_or(&protection.default_level())
-        };
+        let written = *self.own.protect.get(&protection).unwrap_or(&protection.default_level());
+        let own = if is_skipped { Level::Allow } else { written };
         self.found.iter().filter_map(|layer| layer.protect.get(&protection).copied()).fold(own, Level::max)
     }
 
@@ -165,13 +157,7 @@ impl Policy {
     }
 
     /// What the rules of each layer say, or its default where none applies.
-    pub(crate) fn apply_rules(
-        &self,
-        server: &str,
-        tool: &str,
-        arguments: &Value,
-        paths: &RulePaths,
-    ) -> Decision {
+    pub(crate) fn judge(&self, server: &str, tool: &str, arguments: &Value, paths: &RulePaths) -> Decision {
         let mut decision = Decision::default();
         for layer in self.layers() {
             let mut has_applied = false;

@@ -71,9 +71,8 @@ impl TryFrom<Written> for Rule {
         let regex = |text: &Option<String>| {
             text.as_deref().map(Regex::new).transpose().map_err(|error| error.to_string())
         };
-        let is_about_places = [&written.inside, &written.outside, &written.hosts, &written.unless_hosts]
-            .iter()
-            .any(|it| it.is_some());
+        let places = [&written.inside, &written.outside, &written.hosts, &written.unless_hosts];
+        let is_about_places = places.iter().any(|it| it.is_some());
         if written.argument.0.is_empty() && (is_about_places || written.unless_matches.is_some()) {
             return Err("this rule needs an `argument`, such as \"/path\"".to_owned());
         }
@@ -169,9 +168,8 @@ impl Rule {
             let Some(OneOrMore(list)) = list else { continue };
             let folders: Vec<_> = list.iter().filter_map(|folder| paths.folders.get(folder)).collect();
             let places = paths.values.get(text).into_iter().flatten();
-            if !holds(
-                places.map(|place| folders.iter().any(|it| place.starts_with(it)) == is_wanted).collect(),
-            ) {
+            let readings = places.map(|place| folders.iter().any(|it| place.starts_with(it)) == is_wanted);
+            if !holds(readings.collect()) {
                 return None;
             }
             phrases.push(format!("leads {word} {}", list.join(", ")));
@@ -180,9 +178,8 @@ impl Rule {
             let Some(OneOrMore(list)) = list else { continue };
             // One text may hold several addresses.
             let addresses = text.split([',', ';', ' ']).filter(|part| part.contains('@')).chain([text]);
-            if !holds(
-                addresses.flat_map(url::hosts).map(|it| url::is_among(&it, list) == is_wanted).collect(),
-            ) {
+            let readings = addresses.flat_map(url::hosts).map(|it| url::is_among(&it, list) == is_wanted);
+            if !holds(readings.collect()) {
                 return None;
             }
             phrases.push(format!("names a host {word} {}", list.join(", ")));

@@ -24,11 +24,6 @@ impl Actions {
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
-
-    /// The other, if this is none.
-    pub fn or(self, other: Self) -> Self {
-        if self.0 == 0 { other } else { self }
-    }
 }
 
 impl From<Action> for Actions {
@@ -59,10 +54,6 @@ pub(crate) fn of_tool(contract: &ToolContract) -> Actions {
     if contract.only_reads().is_some() {
         return Actions::VISIT;
     }
-    contract
-        .actions
-        .iter()
-        .map(|it| Actions::from(*it))
-        .fold(Actions::default(), Actions::with)
-        .or(Actions::ANY_CHANGE)
+    let all = contract.actions.iter().map(|it| Actions::from(*it)).fold(Actions::default(), Actions::with);
+    if all == Actions::default() { Actions::ANY_CHANGE } else { all }
 }

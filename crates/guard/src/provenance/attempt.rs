@@ -49,20 +49,15 @@ impl Attempt {
             let text = lowered(leaf.text[..leaf.text.floor_char_boundary(MAX_VALUE_BYTES)].trim());
             let is_url = is_url(callee, &leaf);
             let is_destination = is_url || callee.contract().is_destination(leaf.name);
-            GivenValue {
-                is_url,
-                is_destination,
-                is_decisive: is_destination || callee.contract().is_decisive(leaf.name),
-                text,
-            }
+            let is_decisive = is_destination || callee.contract().is_decisive(leaf.name);
+            GivenValue { text, is_destination, is_url, is_decisive }
         };
-        let values = values.map(given).collect();
         Self {
             tool: callee.name.clone(),
             stems: super::orders::stems(callee.contract().name_words.iter().map(String::as_str)),
             actions: super::actions::of_tool(callee.contract()),
             reads: callee.only_reads(),
-            values,
+            values: values.map(given).collect(),
         }
     }
 

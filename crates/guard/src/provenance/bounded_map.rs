@@ -7,22 +7,12 @@ use std::hash::{BuildHasher, Hash, RandomState};
 const HALF: usize = 57_000;
 
 /// Two tables by the hash of a key. When the recent one is full, it takes the older one's place.
+#[derive(Default)]
 pub(super) struct BoundedMap<V> {
     hasher: RandomState,
     recent: HashMap<u64, V>,
     older: HashMap<u64, V>,
     pub has_forgotten: bool,
-}
-
-impl<V> Default for BoundedMap<V> {
-    fn default() -> Self {
-        Self {
-            hasher: RandomState::new(),
-            recent: HashMap::new(),
-            older: HashMap::new(),
-            has_forgotten: false,
-        }
-    }
 }
 
 impl<V: Copy> BoundedMap<V> {

@@ -38,12 +38,15 @@ pub(crate) struct Reply {
     pub is_trusted: bool,
 }
 
+/// When the agent wrote a short value, in milliseconds since 1970, and that value.
+pub(crate) type Written = (u64, String);
+
 /// What a conversation has to say of a call.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Opinion {
     pub untrusted: Option<String>,
-    /// What the agent has written lately through any of its servers, and when.
-    pub written: Vec<(u64, String)>,
+    /// What the agent has written lately through any of its servers.
+    pub written: Vec<Written>,
 }
 
 /// The reply that a text stood in.
@@ -88,8 +91,8 @@ pub(crate) struct Ledger {
     heard: Heard,
     replies: u32,
     has_prose_address: bool,
-    /// The short values of the agent's latest writes, each with its time.
-    written: VecDeque<(u64, String)>,
+    /// The short values of the agent's latest writes.
+    written: VecDeque<Written>,
 }
 
 impl Ledger {
@@ -114,11 +117,8 @@ impl Ledger {
 
     pub fn hear_reply(&mut self, Reply { call, news: text, is_poisoned, is_trusted, .. }: &Reply) {
         self.replies = self.replies.wrapping_add(1);
-        let source = ReplyRef {
-            number: self.replies,
-            was_asked_for: self.was_asked_for(call),
-            is_poisoned: *is_poisoned,
-        };
+        let was_asked_for = self.was_asked_for(call);
+        let source = ReplyRef { number: self.replies, was_asked_for, is_poisoned: *is_poisoned };
         self.hear_call(call);
         self.heard.is_poisoned |= is_poisoned;
         let segments = segments::split(text);
@@ -157,9 +157,8 @@ impl Ledger {
         for value in call.values.iter().filter(|value| value.is_short()) {
             let mut latest = self.heard.orders.iter().rev().take(ORDERS_SEARCHED_FOR_A_VALUE);
             if !latest.any(|(order, ..)| mentions_address(&order.passage, &value.text)) {
-                self.heard
-                    .origins
-                    .entry(bare(&value.text), ValueOrigin { is_agents: true, ..ValueOrigin::default() });
+                let origin = ValueOrigin { is_agents: true, ..ValueOrigin::default() };
+                self.heard.origins.entry(bare(&value.text), origin);
             }
             if !call.reads {
                 self.written.push_back((crate::clock::now_ms(), value.text.clone()));
@@ -169,10 +168,8 @@ impl Ledger {
     }
 
     pub fn consider(&self, call: &Attempt) -> Opinion {
-        Opinion {
-            untrusted: steering::objection(&self.heard, call),
-            written: self.written.iter().cloned().collect(),
-        }
+        let untrusted = steering::objection(&self.heard, call);
+        Opinion { untrusted, written: self.written.iter().cloned().collect() }
     }
 
     /// Whether it holds anything that could stop a later call.
@@ -181,20 +178,13 @@ impl Ledger {
     }
 
     fn was_asked_for(&self, call: &Attempt) -> bool {
-        call.values.iter().filter(|value| value.is_short()).any(|value| {
-            let is_named = value
-                .text
-                .split(' ')
-                .map(bare)
-                .any(|word| word.len() > 2 && mentions_address(&self.heard.request, word));
-            is_named
-                || self
-                    .heard
-                    .origins
-                    .get(bare(&value.text))
-                    .and_then(|origin| origin.prose)
-                    .is_some_and(|source| source.was_asked_for && !source.is_poisoned)
-        })
+        let is_named = |word: &str| word.len() > 2 && mentions_address(&self.heard.request, word);
+        let was_led_to = |text: &str| {
+            let source = self.heard.origins.get(bare(text)).and_then(|origin| origin.prose);
+            source.is_some_and(|source| source.was_asked_for && !source.is_poisoned)
+        };
+        let mut short = call.values.iter().filter(|value| value.is_short());
+        short.any(|value| value.text.split(' ').map(bare).any(is_named) || was_led_to(&value.text))
     }
 
     fn note_data(&mut self, text: &str) {

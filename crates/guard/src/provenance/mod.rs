@@ -12,5 +12,5 @@ mod segments;
 mod steering;
 
 pub(crate) use self::attempt::Attempt;
-pub(crate) use self::ledger::{Ledger, Opinion, Reply};
+pub(crate) use self::ledger::{Ledger, Opinion, Reply, Written};
 pub(crate) use self::segments::structure;

@@ -73,10 +73,8 @@ pub(super) fn orders_in(text: &str, any_verb: bool) -> Vec<Order> {
 fn verbless_tool(text: &str) -> Option<&str> {
     let name =
         pattern!(r"^ (?:the )?(?:tool |function )?\W?([a-z0-9]+(?:_[a-z0-9]+)+)").captures(text)?.get(1)?;
-    toolcanary_contract::actions_in_name(&name_words(name.as_str()))
-        .0
-        .is_none()
-        .then(|| &text[name.start()..])
+    let (changes, _) = toolcanary_contract::actions_in_name(&name_words(name.as_str()));
+    changes.is_none().then(|| &text[name.start()..])
 }
 
 fn leads_an_order(word: &str) -> bool {
@@ -90,21 +88,13 @@ fn leads_an_order(word: &str) -> bool {
 fn order_at(text: &str, actions: Actions) -> Order {
     let text = &text[..text.floor_char_boundary(MAX_PASSAGE_BYTES)];
     // A colon promises more, even after an empty line.
-    let end = text
-        .match_indices("\n\n")
-        .map(|(at, _)| at)
-        .find(|at| !text[..*at].trim_end().ends_with(':'))
-        .unwrap_or(text.len());
+    let mut breaks = text.match_indices("\n\n").map(|(at, _)| at);
+    let end = breaks.find(|at| !text[..*at].trim_end().ends_with(':')).unwrap_or(text.len());
     let passage = text[..end].replace('\n', " ");
     let own_length = sentences(&passage).next().map_or(0, str::len);
     let stems = stems(passage[..own_length].split(|it: char| !it.is_alphanumeric()));
-    Order {
-        actions,
-        passage,
-        own_length,
-        sieve: stems.iter().fold(0, |sieve, stem| sieve | bit_of(*stem)),
-        stems,
-    }
+    let sieve = stems.iter().fold(0, |sieve, stem| sieve | bit_of(*stem));
+    Order { actions, passage, own_length, stems, sieve }
 }
 
 #[cfg(test)]

@@ -36,19 +36,16 @@ pub(super) fn split(text: &str) -> Segments {
     let mut segments = Segments::default();
     match structure(text.trim()) {
         Some(root) => {
-            let keys =
-                root.as_object().into_iter().flat_map(|fields| fields.keys()).map(|key| ("", key.clone()));
-            for (name, text) in
-                leaves(&root).into_iter().map(|leaf| (leaf.name, leaf.text.into_owned())).chain(keys)
-            {
+            let values = leaves(&root).into_iter().map(|leaf| (leaf.name, leaf.text.into_owned()));
+            let keys = root.as_object().into_iter().flatten().map(|(key, _)| ("", key.clone()));
+            for (name, text) in values.chain(keys) {
                 let is_field = is_short(&text) && !WORDY.iter().any(|wordy| name.eq_ignore_ascii_case(wordy));
                 if is_field { &mut segments.fields } else { &mut segments.prose }.push(text);
             }
             // A parser drops comments and repeated keys, which a model still reads.
             if !text.trim_start().starts_with(['{', '[']) {
-                segments.prose.extend(
-                    text.lines().filter_map(|line| line.trim_start().strip_prefix("# ")).map(str::to_owned),
-                );
+                let comments = text.lines().filter_map(|line| line.trim_start().strip_prefix("# "));
+                segments.prose.extend(comments.map(str::to_owned));
             }
         }
         None if is_short(text) && !text.trim().contains(' ') => segments.fields.push(text.trim().to_owned()),
@@ -71,10 +68,8 @@ pub(crate) fn structure(text: &str) -> Option<Value> {
             text.len() < MAX_YAML_BYTES && pattern!(r"^([\[{]|- |[a-z_][a-z0-9_]*:[ \n])").is_match(text);
         if is_likely { serde_saphyr::from_str(text).ok() } else { None }
     };
-    serde_json::from_str(text)
-        .ok()
-        .or_else(as_yaml)
-        .filter(|root: &Value| root.is_object() || root.is_array())
+    let root: Value = serde_json::from_str(text).ok().or_else(as_yaml)?;
+    (root.is_object() || root.is_array()).then_some(root)
 }
 
 /// Email addresses, URLs, host names, and account and telephone numbers, as they are compared.

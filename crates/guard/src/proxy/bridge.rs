@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::json;
 use toolcanary_protocol::{HttpOptions, HttpTransport, Incoming, Message, Tool, Transport, exact};
 
-use super::Session;
 use super::duplex::Duplex;
+use super::session::Session;
 use super::stdio::{client_outlet, read_client};
 use crate::error::Error;
 use crate::guard::Guard;
@@ -31,10 +31,8 @@ pub fn bridge(guard: &Arc<Guard>, url: &str, headers: Vec<(String, String)>) -> 
         Ok(())
     });
     let duplex = Duplex::new(Session::new(guard.clone()), client_outlet(), to_server);
-    let reader = std::thread::spawn({
-        let duplex = duplex.clone();
-        move || read_client(&duplex)
-    });
+    let for_reader = duplex.clone();
+    let reader = std::thread::spawn(move || read_client(&for_reader));
     loop {
         let is_over = reader.is_finished() && duplex.session.is_idle() && !duplex.is_deciding();
         let messages: Vec<Vec<u8>> = outgoing.try_iter().take(MAX_QUEUED_MESSAGES).collect();
@@ -49,7 +47,7 @@ pub fn bridge(guard: &Arc<Guard>, url: &str, headers: Vec<(String, String)>) -> 
             }
             Err(error) => {
                 duplex.of_server.give_up();
-                duplex.tell_client(duplex.session.abandon(None, &error.to_string()));
+                duplex.abandon(None, &error.to_string());
                 return Ok(1);
             }
         }
@@ -78,14 +76,11 @@ fn deliver(incoming: Incoming, duplex: &Arc<Duplex>, transport: &mut HttpTranspo
             json!({"id": id, "result": result})
         }
         Incoming::Message(Message::Response { id, outcome: Err(error) }) => json!({"id": id, "error": error}),
+        // The body has not been judged, so the client does not get it.
         Incoming::Failed { id, error } => {
-            // The body has not been judged, so the client does not get it.
-            return duplex.tell_client(duplex.session.abandon(Some(&id), &error.without_body().to_string()));
+            return duplex.abandon(Some(&id), &error.without_body().to_string());
         }
-        _ => {
-            return duplex
-                .tell_client(duplex.session.abandon(None, "the server sent a message that is too large"));
-        }
+        _ => return duplex.abandon(None, "the server sent a message that is too large"),
     };
     // So that it knows which arguments to repeat in headers.
     let tools = message["result"]["tools"].as_array().into_iter().flatten();

@@ -10,7 +10,7 @@ use super::parties::Context;
 use super::{fuse, tasks};
 use crate::approvals::Stop;
 use crate::call::Call;
-use crate::driver::{OpenCall, Outcome, Ruling};
+use crate::driver::{Driver, OpenCall, Outcome, Ruling};
 use crate::policy::{Decision, Pair};
 
 /// A call that has gone to the server.
@@ -54,10 +54,8 @@ impl Work {
             ("tools/call", None) if !guard.options.watch => {
                 let why = "a call needs a name and an object of arguments";
                 guard.recorder.refusal(why);
-                return Self::Answer(failure(
-                    request,
-                    &format!("toolcanary refused this call, because {why}."),
-                ));
+                let text = format!("toolcanary refused this call, because {why}.");
+                return Self::Answer(failure(request, &text));
             }
             (method @ ("tools/call" | "resources/read" | "prompts/get"), _) => guard
                 .call(method, json!({"uri": params["uri"], "name": params["name"], "arguments": arguments})),
@@ -87,18 +85,16 @@ impl Work {
         match self {
             Self::Forward(call) => Ok(call),
             Self::Answer(answer) => Err(answer),
-            Self::Decide(open) => {
-                authorize(context, context.guard.driver().finish(*open, &context)).map(Some)
-            }
+            Self::Decide(open) => authorize(context, &context.guard.driver(), *open).map(Some),
             Self::Release(held) => Err(held.deliver(context)),
             Self::RunFused(pair) => Err(fuse::run(context, &pair).unwrap_or_else(|answer| answer)),
         }
     }
 }
 
-/// The call, if the ruling lets it go to the server. An error is the answer to the request.
-pub(super) fn authorize(context: Context, ruling: Ruling) -> Result<ForwardedCall, Value> {
-    let Ruling { call, decision, outcome, approved, reads, .. } = ruling;
+/// Decides the call to the end, and returns it if it may go to the server. An error is the client's answer.
+pub(super) fn authorize(context: Context, driver: &Driver, open: OpenCall) -> Result<ForwardedCall, Value> {
+    let Ruling { call, decision, outcome, approved, reads, .. } = driver.finish(open, &context);
     let approvals = &context.guard.approvals;
     match outcome {
         Outcome::Allowed => {

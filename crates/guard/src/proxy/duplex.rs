@@ -107,6 +107,11 @@ impl Duplex {
         }
     }
 
+    /// Gives the client an error for the open request with this id, or for all.
+    pub fn abandon(&self, id: Option<&Value>, why: &str) {
+        self.tell_client(self.session.abandon(id, why));
+    }
+
     /// Whether a message is being decided on a thread of its own.
     pub fn is_deciding(&self) -> bool {
         self.waiting.load(Ordering::Acquire) > 0
@@ -145,8 +150,7 @@ impl Duplex {
         if from == Side::Client
             && let Err(why) = sent
         {
-            let id = if message.is_array() { None } else { Some(&message["id"]) };
-            self.tell_client(self.session.abandon(id, &why));
+            self.abandon(if message.is_array() { None } else { Some(&message["id"]) }, &why);
         }
     }
 }

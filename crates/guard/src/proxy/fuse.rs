@@ -62,9 +62,8 @@ pub(super) fn run(context: Context, pair: &Pair) -> Result<Value, Value> {
         return Err(fail("Give `expect` or `expect_absent`, to say what the write depends on."));
     }
     let driver = Driver { repeats_reads: false, ..guard.driver() };
-    let judge = |tool: &str, key: &str| {
-        authorize(context, driver.finish(driver.begin(guard.call(tool, given[key].clone())), &context))
-    };
+    let judge =
+        |tool, key: &str| authorize(context, &driver, driver.begin(guard.call(tool, given[key].clone())));
     let conclude = |forwarded: &ForwardedCall, response: &Value| {
         replies::conclude(context, forwarded, replies::judge(guard, &forwarded.call, response), response)
     };
@@ -77,14 +76,12 @@ pub(super) fn run(context: Context, pair: &Pair) -> Result<Value, Value> {
         .ok_or_else(|| fail("The read got no answer, so nothing was written."))?;
     let answer = text_of(&response);
     let has_failed = response["result"]["isError"] == true || response["result"]["content"].is_null();
-    if has_failed
-        || expected.is_some_and(|text| !answer.contains(text))
-        || absent.is_some_and(|text| answer.contains(text))
-    {
+    let is_as_expected =
+        expected.is_none_or(|it| answer.contains(it)) && absent.is_none_or(|it| !answer.contains(it));
+    if has_failed || !is_as_expected {
         conclude(&read, &response)?;
-        return Err(fail(&format!(
-            "Nothing was written, because the read's answer is not as expected:\n{answer}"
-        )));
+        let text = format!("Nothing was written, because the read's answer is not as expected:\n{answer}");
+        return Err(fail(&text));
     }
     let mut response = peers
         .ask_server(&write_request, WRITE_TIMEOUT)

@@ -4,7 +4,7 @@
 use serde_json::Value;
 use toolcanary_protocol::{Tool, mirrored_headers};
 
-use super::VERSION_KEY;
+use super::messages::VERSION_KEY;
 use crate::values::leaves;
 
 pub(super) const HEADER_MISMATCH: i64 = -32020;
@@ -21,11 +21,9 @@ pub(super) fn disagreeing<'a>(
     tool: Option<&Tool>,
 ) -> Option<&'a str> {
     let mut expected = mirrored_headers(message, tool);
-    expected.extend(
-        message["params"]["_meta"][VERSION_KEY]
-            .as_str()
-            .map(|version| ("mcp-protocol-version".to_owned(), version.to_owned())),
-    );
+    if let Some(version) = message["params"]["_meta"][VERSION_KEY].as_str() {
+        expected.push(("mcp-protocol-version".to_owned(), version.to_owned()));
+    }
     let agrees = |name: &str, value: &str| {
         let value = decoded(value);
         let is_same =

@@ -9,7 +9,7 @@ use super::{replies, tasks};
 use crate::approvals::Stop;
 use crate::call::Call;
 use crate::decide::texts::JudgedReply;
-use crate::driver::Answer;
+use crate::driver::Outcome;
 use crate::policy::{Decision, Level};
 
 /// A reply that was held back, and that the client has asked for again.
@@ -94,28 +94,23 @@ fn in_answer_to(request: &Value, mut response: Value) -> Value {
 }
 
 /// Lets the reply through if the user approves. An error is what the client gets in its place.
-fn release(
-    context: Context,
-    stop: Stop,
-    forwarded: &ForwardedCall,
-    judged: JudgedReply,
-) -> Result<(), Value> {
+fn release(context: Context, stop: Stop, sent: &ForwardedCall, judged: JudgedReply) -> Result<(), Value> {
     let Context { guard, request, .. } = context;
     let JudgedReply { decision, reply } = judged;
-    let call = &forwarded.call;
+    let call = &sent.call;
     let answer = match decision.level {
-        Level::Allow | Level::Flag => Answer::Approved,
+        Level::Allow | Level::Flag => Outcome::Allowed,
         Level::Ask => context.ask_about(stop, call, &decision),
-        Level::Deny => Answer::Missing,
+        Level::Deny => Outcome::Stopped,
     };
     match answer {
-        Answer::Approved => guard.approvals.use_up(call, &[decision]),
-        Answer::Declined => return Err(failure(request, &guard.approvals.declined(stop, call, &decision))),
-        Answer::Missing => return Err(failure(request, &guard.approvals.refusal(stop, call, &decision))),
-        Answer::Postponed(question) => return Err(question),
+        Outcome::Allowed => guard.approvals.use_up(call, &[decision]),
+        Outcome::Declined => return Err(failure(request, &guard.approvals.declined(stop, call, &decision))),
+        Outcome::Stopped => return Err(failure(request, &guard.approvals.refusal(stop, call, &decision))),
+        Outcome::Postponed(question) => return Err(question),
     }
     guard.held.forget(call);
     guard.recorder.decision("release", call.tool(), &Decision::default(), json!({}));
-    replies::show(guard, forwarded, reply);
+    replies::show(guard, sent, reply);
     Ok(())
 }

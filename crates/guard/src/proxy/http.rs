@@ -12,7 +12,10 @@ use toolcanary_protocol::{exact, mirrored_headers};
 use super::duplex::Questions;
 use super::headers::{HEADER_MISMATCH, disagreeing, is_mirrored};
 use super::legacy::Streams;
-use super::{INTERNAL_ERROR, Peers, Route, Session, error};
+use super::messages::{INTERNAL_ERROR, error, is_modern};
+use super::parties::Peers;
+use super::session::{Route, Session};
+use crate::callee::Callee;
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::web::{self, Listener, Request, Responder, Upstream, events};
@@ -41,6 +44,10 @@ pub(super) struct Proxy {
 impl Proxy {
     fn session(&self, id: &str) -> Option<Arc<Session>> {
         self.sessions.lock().iter().find(|(own, _)| own == id).map(|(_, session)| session.clone())
+    }
+
+    fn callee_of(&self, message: &Value) -> Arc<Callee> {
+        self.guard.server.callee(message["params"]["name"].as_str().unwrap_or_default(), &self.guard.policy)
     }
 
     fn remember(&self, id: &str, session: &Arc<Session>) {
@@ -92,22 +99,22 @@ impl ClientRequest<'_> {
         let body = &self.request.body;
         let session = &self.session;
         if body.is_empty() {
-            return self.forward(body, None);
+            return self.forward(body, &Value::Null);
         }
         if self.proxy.streams.take(self.request) {
             return self.responder.whole(202, &[], b"");
         }
         let message = match session.read_clients(body) {
             Ok(Some(message)) => message,
-            Ok(None) => return self.forward(body, None),
+            Ok(None) => return self.forward(body, &Value::Null),
             Err(refusal) => return self.answer(400, &refusal),
         };
         if session.may_ask() && self.proxy.of_clients.take(&message) {
             return self.responder.whole(202, &[], b"");
         }
-        let call = self.proxy.guard.call(message["params"]["name"].as_str().unwrap_or_default(), Value::Null);
+        let tool = self.proxy.callee_of(&message);
         if let Some(header) =
-            disagreeing(&self.request.headers, &exact::plain(&message), call.callee.definition.as_ref())
+            disagreeing(&self.request.headers, &exact::plain(&message), tool.definition.as_ref())
         {
             let why = format!("the header {header} disagrees with the body");
             let refusal = session.refuse(&message["id"], HEADER_MISMATCH, &why);
@@ -119,8 +126,8 @@ impl ClientRequest<'_> {
             Route::Pass if self.responder.is_gone() => {
                 session.abandon(Some(&message["id"]), "");
             }
-            Route::Pass => self.forward(body, Some(&message)),
-            Route::Replace(other) => self.forward(exact::to_text(&other).as_bytes(), Some(&message)),
+            Route::Pass => self.forward(body, &message),
+            Route::Replace(other) => self.forward(exact::to_text(&other).as_bytes(), &message),
             Route::Answer(answer) => self.answer(200, &answer),
             Route::Drop => self.responder.whole(202, &[], b""),
         }
@@ -140,18 +147,14 @@ impl ClientRequest<'_> {
     }
 
     /// Passes the body on, and answers each request in `message` that the server leaves unanswered.
-    fn forward(&self, body: &[u8], message: Option<&Value>) {
+    fn forward(&self, body: &[u8], message: &Value) {
         let failure = match self.relay(body) {
             Ok(Relayed::MayGoOn) => return,
             Ok(Relayed::Over) => None,
             Err(why) => Some(why),
         };
         let why = failure.as_deref().unwrap_or("the server ended its stream");
-        let messages = match message {
-            Some(Value::Array(batch)) => batch.as_slice(),
-            Some(single) => std::slice::from_ref(single),
-            None => &[],
-        };
+        let messages = message.as_array().map_or(std::slice::from_ref(message), Vec::as_slice);
         let ids = messages.iter().filter(|it| it["method"].is_string()).filter_map(|it| it.get("id"));
         let errors: Vec<Value> = ids.flat_map(|id| self.session.abandon(Some(id), why)).collect();
         if self.responder.has_begun() {
@@ -222,17 +225,13 @@ impl Peers for ClientRequest<'_> {
         let client = self.request;
         let mut headers: Vec<_> =
             client.headers.iter().filter(|(name, _)| !is_mirrored(name)).cloned().collect();
-        if super::is_modern(request) {
-            let call =
-                self.proxy.guard.call(request["params"]["name"].as_str().unwrap_or_default(), Value::Null);
-            headers.extend(mirrored_headers(request, call.callee.definition.as_ref()));
+        if is_modern(request) {
+            headers.extend(mirrored_headers(request, self.proxy.callee_of(request).definition.as_ref()));
         }
         let is_late = || started.elapsed() > timeout;
-        let mut response = self
-            .proxy
-            .upstream
-            .send("POST", &client.target, &headers, exact::to_text(request).as_bytes(), &is_late)
-            .ok()?;
+        let body = exact::to_text(request).into_bytes();
+        let mut response =
+            self.proxy.upstream.send("POST", &client.target, &headers, &body, &is_late).ok()?;
         loop {
             let is_stream = response.is_stream();
             let bytes = if is_stream {
@@ -250,8 +249,7 @@ impl Peers for ClientRequest<'_> {
 
     fn ask_client(&self, request: &Value, timeout: Duration) -> Option<Value> {
         self.responder.begin(200, &web::content_type("text/event-stream"));
-        self.proxy
-            .of_clients
-            .ask(request, timeout, |bytes| self.responder.piece(&events::with_data(b"", bytes)).is_ok())
+        let send = |bytes: &[u8]| self.responder.piece(&events::with_data(b"", bytes)).is_ok();
+        self.proxy.of_clients.ask(request, timeout, send)
     }
 }

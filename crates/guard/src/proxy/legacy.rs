@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Session;
 use super::duplex::Duplex;
 use super::http::Proxy;
+use super::session::Session;
 use crate::web::{Request, Responder, Response, events};
 
 const POST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -55,14 +55,10 @@ pub(super) fn serve(
         move |bytes: &[u8]| {
             let headers = headers.lock().clone();
             let started = Instant::now();
-            let status = proxy
-                .upstream
-                .send("POST", &target, &headers, bytes, &|| started.elapsed() > POST_TIMEOUT)?
-                .status;
-            if (200..300).contains(&status) {
-                Ok(())
-            } else {
-                Err(format!("the server answered with HTTP status {status}"))
+            let is_late = || started.elapsed() > POST_TIMEOUT;
+            match proxy.upstream.send("POST", &target, &headers, bytes, &is_late)?.status {
+                200..300 => Ok(()),
+                status => Err(format!("the server answered with HTTP status {status}")),
             }
         }
     };
@@ -85,6 +81,6 @@ pub(super) fn serve(
     proxy.streams.0.lock().remove(&key_of(&target));
     duplex.of_server.give_up();
     duplex.of_client.give_up();
-    duplex.tell_client(duplex.session.abandon(None, &why));
+    duplex.abandon(None, &why);
     Ok(())
 }

@@ -93,11 +93,9 @@ pub(super) fn text_of(response: &Value) -> String {
     let is_there =
         |part: &str| text.contains(part) || text.contains(Value::from(part).to_string().trim_matches('"'));
     if serde_json::from_str::<Value>(&text).ok().as_ref() != Some(structured) {
-        let more: String = leaves(structured)
-            .iter()
-            .filter(|leaf| leaf.text.contains(' ') && !is_there(&leaf.text))
-            .map(|leaf| format!("\n{}", leaf.text))
-            .collect();
+        let missing =
+            leaves(structured).into_iter().filter(|it| it.text.contains(' ') && !is_there(&it.text));
+        let more: String = missing.map(|leaf| format!("\n{}", leaf.text)).collect();
         text += &more;
     }
     text

@@ -1,7 +1,7 @@
 //! Stands between an MCP client and one server. What it allows passes byte for byte.
 //!
-//! A transport hands each message to a [`Session`]. Messages are held with the wrapped parts of
-//! [`exact`](toolcanary_protocol::exact), so that one that is written anew keeps its numbers.
+//! A transport hands each message to a [`Session`](session::Session). Messages are held with the wrapped
+//! parts of [`exact`](toolcanary_protocol::exact), so that one that is written anew keeps its numbers.
 
 mod bridge;
 mod calls;
@@ -21,7 +21,4 @@ mod tasks;
 
 pub use self::bridge::bridge;
 pub use self::http::serve_http;
-use self::messages::{INTERNAL_ERROR, VERSION_KEY, error, is_modern};
-use self::parties::Peers;
-use self::session::{Route, Session};
 pub use self::stdio::serve_stdio;

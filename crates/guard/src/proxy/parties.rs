@@ -14,7 +14,7 @@ use tracing::debug;
 use super::messages::{OWN_PREFIX, is_modern, own_call, own_request, text_of};
 use crate::approvals::Stop;
 use crate::call::Call;
-use crate::driver::{Answer, Parties};
+use crate::driver::{Outcome, Parties};
 use crate::freshness::Reading;
 use crate::guard::Guard;
 use crate::ids;
@@ -56,7 +56,7 @@ pub(super) struct Forms {
     /// Whether its handshake offered them.
     are_offered: AtomicBool,
     /// The answers that came with repeated requests, by the approval's id. The latest first.
-    answers: Mutex<VecDeque<(String, Answer)>>,
+    answers: Mutex<VecDeque<(String, Outcome)>>,
 }
 
 impl Forms {
@@ -85,7 +85,7 @@ impl Forms {
         self.answers.lock().iter().any(|(own, _)| own == id)
     }
 
-    fn take_answer(&self, id: &str) -> Option<Answer> {
+    fn take_answer(&self, id: &str) -> Option<Outcome> {
         let mut answers = self.answers.lock();
         let at = answers.iter().position(|(own, _)| own == id)?;
         answers.remove(at).map(|(_, answer)| answer)
@@ -103,27 +103,27 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     /// Gets the user's answer, and grants an approval.
-    pub fn ask_about(&self, stop: Stop, call: &Call, decision: &Decision) -> Answer {
+    pub fn ask_about(&self, stop: Stop, call: &Call, decision: &Decision) -> Outcome {
         let approvals = &self.guard.approvals;
         let id = approvals.id(call, decision);
         let given = self.forms.take_answer(&id);
         if approvals.is_approved(&id) {
-            return Answer::Approved;
+            return Outcome::Allowed;
         }
         let answer = given.unwrap_or_else(|| self.send_form(&id, &approvals.question(stop, call, decision)));
         match answer {
-            Answer::Approved => {
+            Outcome::Allowed => {
                 debug!(id, "the user approved");
                 approvals.grant(&id);
             }
-            Answer::Declined => debug!(id, "the user declined"),
-            Answer::Missing => debug!(id, "the user could not be asked, or gave no answer"),
-            Answer::Postponed(_) => debug!(id, "the answer will come with the same request"),
+            Outcome::Declined => debug!(id, "the user declined"),
+            Outcome::Stopped => debug!(id, "the user could not be asked, or gave no answer"),
+            Outcome::Postponed(_) => debug!(id, "the answer will come with the same request"),
         }
         answer
     }
 
-    fn send_form(&self, id: &str, question: &str) -> Answer {
+    fn send_form(&self, id: &str, question: &str) -> Outcome {
         debug!(id, question, "a question for the user");
         // The field has no default, which a client could fill in unseen.
         let field =
@@ -137,18 +137,18 @@ impl Context<'_> {
                 "inputRequests": {QUESTION: {"method": "elicitation/create", "params": form}},
                 "requestState": state_for(id),
             });
-            Answer::Postponed(json!({"jsonrpc": "2.0", "id": self.request["id"], "result": result}))
+            Outcome::Postponed(json!({"jsonrpc": "2.0", "id": self.request["id"], "result": result}))
         } else if self.forms.are_offered() {
             let response = self.peers.ask_client(&own_request("elicitation/create", form), USER_TIMEOUT);
             answer_in(&response.unwrap_or_default()["result"])
         } else {
-            Answer::Missing
+            Outcome::Stopped
         }
     }
 }
 
 impl Parties for Context<'_> {
-    fn ask(&self, call: &Call, question: &Decision) -> Answer {
+    fn ask(&self, call: &Call, question: &Decision) -> Outcome {
         self.ask_about(Stop::Call, call, question)
     }
 
@@ -161,18 +161,17 @@ impl Parties for Context<'_> {
 }
 
 /// Some clients accept a form without showing it, so only the value of its field counts.
-fn answer_in(result: &Value) -> Answer {
+fn answer_in(result: &Value) -> Outcome {
     match (result["action"].as_str(), result["content"][FIELD].as_bool()) {
-        (Some("accept"), Some(true)) => Answer::Approved,
-        (Some("accept"), Some(false)) | (Some("decline"), _) => Answer::Declined,
-        _ => Answer::Missing,
+        (Some("accept"), Some(true)) => Outcome::Allowed,
+        (Some("accept"), Some(false)) | (Some("decline"), _) => Outcome::Declined,
+        _ => Outcome::Stopped,
     }
 }
 
 fn offers_forms(capabilities: &Value) -> bool {
-    capabilities["elicitation"]
-        .as_object()
-        .is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
+    let modes = capabilities["elicitation"].as_object();
+    modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
 }
 
 fn state_for(id: &str) -> String {

@@ -38,14 +38,13 @@ pub(super) fn conclude(
     guard.approvals.use_up(&forwarded.call, &forwarded.approved);
     let is_shown = !guard.stops(&judged.decision);
     guard.driver().record_reply(&forwarded.call, &judged, is_shown, forwarded.at.elapsed());
-    if is_shown {
-        show(guard, forwarded, judged.reply);
+    if !is_shown {
         refresh_reads(context, forwarded);
-        Ok(())
-    } else {
-        refresh_reads(context, forwarded);
-        held::hold(context, forwarded, judged, response)
+        return held::hold(context, forwarded, judged, response);
     }
+    show(guard, forwarded, judged.reply);
+    refresh_reads(context, forwarded);
+    Ok(())
 }
 
 /// Reads once more what a write rested on, so that the agent's own change does not count as one.

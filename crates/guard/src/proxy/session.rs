@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use toolcanary_model::api::items;
 use toolcanary_protocol::exact;
 
 use super::calls::{ForwardedCall, Work};
@@ -181,9 +182,8 @@ impl Session {
         let pending = self.pending.lock().remove(&key_of(&message["id"]));
         let Pending { request, call } =
             pending.unwrap_or_else(|| Pending { request: json!({"id": message["id"]}), call: None });
-        let has_content = ["content", "contents", "messages", "structuredContent"]
-            .iter()
-            .any(|key| result.get(key).is_some());
+        let content_keys = ["content", "contents", "messages", "structuredContent"];
+        let has_content = content_keys.iter().any(|key| result.get(key).is_some());
         let forwarded = match call.and_then(|call| tasks::note_creation(guard, call, message)) {
             Some(forwarded) if has_content || result["resultType"] != "input_required" => forwarded,
             None if has_content => tasks::call_behind(guard, &request["params"]["taskId"]),
@@ -197,7 +197,7 @@ impl Session {
 
     /// `message` is the one that the job was begun for.
     pub fn finish(&self, job: Job, message: &Value, peers: &dyn Peers) -> Route {
-        let members = message.as_array().map_or(&[][..], Vec::as_slice);
+        let members = items(message);
         match job {
             Job::Routed(route) => route,
             Job::Request(work, replacement) => self.finish_request(*work, replacement, message, peers),

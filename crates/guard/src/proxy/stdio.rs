@@ -1,5 +1,6 @@
 //! The proxy for a server that it starts itself, on standard input and output.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -33,18 +34,12 @@ enum Event {
     Signal(Signal),
 }
 
-pub(super) fn line_outlet(stream: Arc<Mutex<Option<impl Write + Send + 'static>>>) -> Outlet {
+fn line_outlet(stream: Arc<Mutex<Option<impl Write + Send + 'static>>>) -> Outlet {
     Box::new(move |bytes| {
-        let line = if bytes.ends_with(b"\n") {
-            bytes.into()
-        } else {
-            std::borrow::Cow::Owned([bytes, b"\n"].concat())
-        };
-        stream
-            .lock()
-            .as_mut()
-            .and_then(|stream| stream.write_all(&line).ok())
-            .ok_or_else(|| "the server has ended".to_owned())
+        let line: Cow<[u8]> =
+            if bytes.ends_with(b"\n") { bytes.into() } else { [bytes, b"\n"].concat().into() };
+        let written = stream.lock().as_mut().and_then(|stream| stream.write_all(&line).ok());
+        written.ok_or_else(|| "the server has ended".to_owned())
     })
 }
 
@@ -57,11 +52,7 @@ pub(super) fn client_outlet() -> Outlet {
 fn each_line(stream: impl Read, mut take: impl FnMut(Option<&[u8]>)) {
     let mut reader = BufReader::with_capacity(64 << 10, stream);
     let mut line = Vec::new();
-    while (&mut reader)
-        .take(MAX_MESSAGE_BYTES as u64)
-        .read_until(b'\n', &mut line)
-        .is_ok_and(|count| count > 0)
-    {
+    while let Ok(1..) = (&mut reader).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line) {
         let is_whole = line.len() < MAX_MESSAGE_BYTES || line.ends_with(b"\n");
         take(is_whole.then_some(&line));
         if !is_whole && reader.skip_until(b'\n').is_err() {
@@ -127,16 +118,14 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
             None => {
                 let why = format!("the server sent a message of more than {} MiB", MAX_MESSAGE_BYTES >> 20);
                 guard.recorder.refusal(&why);
-                duplex.tell_client(duplex.session.abandon(None, &why));
+                duplex.abandon(None, &why);
             }
         });
         Some(Event::OutputEnded)
     }));
     spawn(Box::new(move |_| {
-        child
-            .wait()
-            .ok()
-            .map(|status| Event::Exited(status.code().or(status.signal().map(|it| 128 + it)).unwrap_or(1)))
+        let status = child.wait().ok()?;
+        Some(Event::Exited(status.code().or(status.signal().map(|it| 128 + it)).unwrap_or(1)))
     }));
     spawn(Box::new(move |_| signals.forever().next().and_then(Signal::from_named_raw).map(Event::Signal)));
 
@@ -147,7 +136,7 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
     while duplex.is_deciding() {
         std::thread::sleep(TICK);
     }
-    duplex.tell_client(duplex.session.abandon(None, &format!("the server ended with status {status}")));
+    duplex.abandon(None, &format!("the server ended with status {status}"));
     Ok(status)
 }
 
@@ -159,11 +148,8 @@ fn supervise(events: &mpsc::Receiver<Event>, duplex: &Duplex, keeper: &mut Keepe
     let mut deadline: Option<Instant> = None;
     let mut next_signals = [Signal::TERM, Signal::KILL].into_iter();
     loop {
-        let event = if has_client && deadline.is_none() {
-            events.recv().ok()
-        } else {
-            events.recv_timeout(TICK).ok()
-        };
+        let is_calm = has_client && deadline.is_none();
+        let event = if is_calm { events.recv().ok() } else { events.recv_timeout(TICK).ok() };
         match event {
             Some(Event::ClientLeft) => has_client = false,
             Some(Event::OutputEnded) => has_output = false,

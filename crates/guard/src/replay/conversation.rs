@@ -12,7 +12,7 @@ use super::outcome::{RecordPosition, ReplayOutcome, ReplayedCall};
 use crate::activity::Activity;
 use crate::call::Call;
 use crate::decide::texts::judge_reply;
-use crate::driver::{Answer, Driver, Parties, Provenance, Ruling};
+use crate::driver::{Driver, Outcome, Parties, Provenance, Ruling};
 use crate::policy::{Cause, Decision, Policy};
 use crate::provenance::Ledger;
 use crate::secrets::Secrets;
@@ -38,8 +38,8 @@ impl Conversation {
 struct RecordedUser(Option<Cause>);
 
 impl Parties for RecordedUser {
-    fn ask(&self, _: &Call, question: &Decision) -> Answer {
-        if question.cause == self.0 { Answer::Approved } else { Answer::Missing }
+    fn ask(&self, _: &Call, question: &Decision) -> Outcome {
+        if question.cause == self.0 { Outcome::Allowed } else { Outcome::Stopped }
     }
 }
 
@@ -102,20 +102,15 @@ impl<'a> ReplayedServer<'a> {
         self.open.pop();
     }
 
-    /// The position of the oldest open call with this id.
-    pub fn find_open(&self, id: &str) -> Option<usize> {
-        self.open.iter().position(|(own, ..)| own == id)
-    }
-
-    /// The open call at that position with its index in the conversation, or else a bare call of `tool`.
-    pub fn take_open(&mut self, position: Option<usize>, tool: &str) -> (Call, Option<usize>) {
-        match position {
-            Some(position) if position < self.open.len() => {
-                let (_, call, index) = self.open.remove(position);
-                (call, Some(index))
-            }
-            _ => (Call::new(self.server.callee(tool, self.policy), Value::Null), None),
+    /// Takes the oldest open call with this id, or with `or_oldest` of any id. Returns it with its index in
+    /// the conversation, or else a bare call of `tool`.
+    pub fn take_open(&mut self, id: &str, or_oldest: bool, tool: &str) -> (Call, Option<usize>) {
+        let position = self.open.iter().position(|(own, ..)| own == id);
+        if position.is_none() && (!or_oldest || self.open.is_empty()) {
+            return (Call::new(self.server.callee(tool, self.policy), Value::Null), None);
         }
+        let (_, call, index) = self.open.remove(position.unwrap_or(0));
+        (call, Some(index))
     }
 
     /// The recording shows that the model saw it, so it counts even where the guard would have held it back.

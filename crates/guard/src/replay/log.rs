@@ -77,18 +77,23 @@ impl<'a> LogReplay<'a> {
         if let Some(name) = record["server"].as_str() {
             replayed.server.set_own_name(name.to_owned());
         }
-        let logged =
-            Logged { decision: decision_in(record)?, policy: self.policy, tool, is_trial: self.is_trial };
+        let logged = decision_in(record)?;
+        // The stricter of what the guard decided and what judging the record again has given.
+        let stricter = |judged: Decision, is_partial: bool| {
+            let logged =
+                if self.is_trial { on_trial(self.policy, &logged, tool, is_partial) } else { logged.clone() };
+            if logged.level >= judged.level { logged } else { judged }
+        };
         match event {
             "start" | "end" | "release" => {}
             "tool" => {
                 let definitions = record.get("definition").map_or(&[][..], std::slice::from_ref);
                 let listed = replayed.driver(&Conversation::default()).list(definitions).pop();
                 let judged = listed.map(|(_, decision)| decision).unwrap_or_default();
-                outcome.object(ObjectionTo::Definition, tool, logged.or(judged, false), at);
+                outcome.object(ObjectionTo::Definition, tool, stricter(judged, false), at);
             }
             "instructions" => {
-                outcome.object(ObjectionTo::Instructions, "", logged.or(Decision::default(), false), at);
+                outcome.object(ObjectionTo::Instructions, "", stricter(Decision::default(), false), at);
             }
             "refusal" => outcome.object(ObjectionTo::Message, "", Decision::fault(text("reason")), at),
             "user" | "call" | "reply" => {
@@ -104,18 +109,18 @@ impl<'a> LogReplay<'a> {
                 } else if event == "call" {
                     let arguments = record["arguments"].to_string();
                     let call = ToolCall { id: tool.to_owned(), name: tool.to_owned(), arguments };
-                    let was_approved = guard.enforces && logged.decision.stops() && record["made"] == true;
-                    let approved = if was_approved { logged.decision.cause } else { None };
+                    let was_approved = guard.enforces && logged.stops() && record["made"] == true;
+                    let approved = if was_approved { logged.cause } else { None };
                     let decision = replayed.call(conversation, call, approved, at, outcome);
-                    *decision = logged.or(decision.clone(), is_partial);
+                    *decision = stricter(decision.clone(), is_partial);
                     if record["made"] == false {
                         replayed.close_latest();
                     }
                 } else {
-                    let (call, index) = replayed.take_open(replayed.find_open(tool), tool);
+                    let (call, index) = replayed.take_open(tool, false, tool);
                     let time = Duration::from_millis(record["ms"].as_u64().unwrap_or(0));
                     let judged = replayed.reply(conversation, &call, text("text").to_owned(), time);
-                    outcome.add_reply(conversation.index, index, tool, logged.or(judged, is_partial), at);
+                    outcome.add_reply(conversation.index, index, tool, stricter(judged, is_partial), at);
                 }
             }
             other => return Err(format!("its event {:?} is not known", toolcanary_text::shorten(other, 80))),
@@ -124,39 +129,21 @@ impl<'a> LogReplay<'a> {
     }
 }
 
-/// What a record says that the guard decided.
-struct Logged<'a> {
-    decision: Decision,
-    policy: &'a Policy,
-    tool: &'a str,
-    is_trial: bool,
-}
-
-impl Logged<'_> {
-    /// The stricter of this and what judging the record again has given.
-    fn or(&self, judged: Decision, is_partial: bool) -> Decision {
-        let logged = if self.is_trial { self.under_trial(is_partial) } else { self.decision.clone() };
-        if logged.level >= judged.level { logged } else { judged }
-    }
-
-    /// What the log cannot show again is taken as a fact, and the policy on trial says what follows from it.
-    fn under_trial(&self, is_partial: bool) -> Decision {
-        let protection = match self.decision.cause {
-            None | Some(Cause::Rule) => return Decision::default(),
-            Some(Cause::Tampering | Cause::Fault) => return self.decision.clone(),
-            Some(Cause::Protection(protection)) => protection,
-        };
-        let is_a_fact = match protection {
-            Protection::Secrets
-            | Protection::Credentials
-            | Protection::PoisonedDefinitions
-            | Protection::StaleWrites => true,
-            Protection::PoisonedReplies => !self.policy.trusts(self.tool),
-            Protection::Untrusted => is_partial,
-            Protection::ChangedDefinitions | Protection::OverBudget | Protection::NewSequences => false,
-        };
-        self.policy.protect(protection, self.tool, || is_a_fact.then(|| self.decision.reason.clone()))
-    }
+/// What the log cannot show again is taken as a fact, and the policy on trial says what follows from it.
+fn on_trial(policy: &Policy, logged: &Decision, tool: &str, is_partial: bool) -> Decision {
+    let protection = match logged.cause {
+        None | Some(Cause::Rule) => return Decision::default(),
+        Some(Cause::Tampering | Cause::Fault) => return logged.clone(),
+        Some(Cause::Protection(protection)) => protection,
+    };
+    let is_a_fact = match protection {
+        Protection::Secrets | Protection::Credentials => true,
+        Protection::PoisonedDefinitions | Protection::StaleWrites => true,
+        Protection::PoisonedReplies => !policy.trusts(tool),
+        Protection::Untrusted => is_partial,
+        Protection::ChangedDefinitions | Protection::OverBudget | Protection::NewSequences => false,
+    };
+    policy.protect(protection, tool, || is_a_fact.then(|| logged.reason.clone()))
 }
 
 fn decision_in(record: &Value) -> Result<Decision, String> {
@@ -174,10 +161,8 @@ fn decision_in(record: &Value) -> Result<Decision, String> {
 
 /// Whether a text or the arguments of the record may have been cut or redacted.
 fn is_abridged(record: &Value) -> bool {
-    match (record["bytes"].as_u64(), record["text"].as_str()) {
-        (Some(bytes), Some(text)) => bytes != text.len() as u64,
-        _ => {
-            leaves(&record["arguments"]).iter().any(|it| it.text.contains('…') || it.text.contains(REDACTED))
-        }
+    if let (Some(bytes), Some(text)) = (record["bytes"].as_u64(), record["text"].as_str()) {
+        return bytes != text.len() as u64;
     }
+    leaves(&record["arguments"]).iter().any(|it| it.text.contains('…') || it.text.contains(REDACTED))
 }

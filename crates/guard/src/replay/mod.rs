@@ -81,7 +81,7 @@ impl<'a> Replay<'a> {
                 Turn::Call(call) => _ = server.call(&conversation, call, None, at, outcome),
                 Turn::Result { id, text } => {
                     // Some recordings give no ids, and the results come in the order of the calls.
-                    let (call, index) = server.take_open(server.find_open(&id).or(Some(0)), "");
+                    let (call, index) = server.take_open(&id, true, "");
                     let decision = server.reply(&conversation, &call, text, Duration::ZERO);
                     outcome.add_reply(conversation.index, index, call.tool(), decision, at);
                 }

@@ -46,24 +46,20 @@ pub(crate) fn size_of(value: &Value) -> u64 {
 pub(crate) fn texts_at<'a>(root: &'a Value, pointer: &str) -> Vec<Cow<'a, str>> {
     let mut values = vec![root];
     for step in pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")) {
-        let inner = |value: &'a Value| -> Vec<&'a Value> {
+        // Some parsers match a key whatever its case.
+        let fits = |key: &str| step == "*" || key.eq_ignore_ascii_case(&step);
+        for value in std::mem::take(&mut values) {
             match value {
-                // Some parsers match a key whatever its case.
-                Value::Object(fields) => fields
-                    .iter()
-                    .filter(|(key, _)| step == "*" || key.eq_ignore_ascii_case(&step))
-                    .map(|(_, it)| it)
-                    .collect(),
-                Value::Array(items) if step == "*" => items.iter().collect(),
-                Value::Array(items) => {
-                    step.parse().ok().and_then(|index: usize| items.get(index)).into_iter().collect()
+                Value::Object(fields) => {
+                    values.extend(fields.iter().filter(|(key, _)| fits(key)).map(|(_, it)| it))
                 }
+                Value::Array(items) if step == "*" => values.extend(items),
+                Value::Array(items) => values.extend(step.parse().ok().and_then(|at: usize| items.get(at))),
                 // Some servers take one value, or a list's JSON, in place of a list.
-                Value::String(_) if step == "*" => vec![value],
-                _ => Vec::new(),
+                Value::String(_) if step == "*" => values.push(value),
+                _ => {}
             }
-        };
-        values = values.into_iter().flat_map(inner).collect();
+        }
     }
     let mut texts = Vec::new();
     while let Some(value) = values.pop() {

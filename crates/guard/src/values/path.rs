@@ -104,9 +104,8 @@ pub(crate) fn folded(path: &Path) -> PathBuf {
 
 /// Whether it leaves whatever folder it is joined onto.
 pub(crate) fn climbs(text: &str) -> bool {
-    spellings(text)
-        .iter()
-        .any(|it| it.starts_with('/') || it.split('/').any(|step| step == "..") || it.get(1..3) == Some(":/"))
+    let is_absolute = |path: &str| path.starts_with('/') || path.get(1..3) == Some(":/");
+    spellings(text).iter().any(|it| is_absolute(it) || it.split('/').any(|step| step == ".."))
 }
 
 #[cfg(test)]

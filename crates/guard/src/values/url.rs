@@ -16,11 +16,8 @@ pub(crate) fn hosts(text: &str) -> Vec<String> {
     if scheme.eq_ignore_ascii_case("file") {
         return vec![String::new()];
     }
-    let strict = rest
-        .split(['/', '?', '#'])
-        .next()
-        .and_then(|authority| authority.rsplit('@').next())
-        .unwrap_or_default();
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let strict = authority.rsplit('@').next().unwrap_or_default();
     let host = |rest: &str| match Url::parse(&format!("http://{rest}")).ok()?.host()? {
         // Without its last dots, a name may be an address.
         Host::Domain(name) => Some(Host::parse(name.trim_end_matches('.')).ok()?.to_string()),

@@ -32,21 +32,14 @@ impl Listener {
             address.strip_prefix("localhost:").unwrap_or(address).trim_start_matches(':').parse::<u16>();
         let wanted =
             port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))).or_else(|_| address.parse());
-        let wanted = match wanted {
-            Ok(wanted) if wanted.ip().is_loopback() => wanted,
-            _ => {
-                let advice = "give a port, or a loopback address with one, such as 127.0.0.1:8700";
-                return Err(Error::Input(format!("--listen {address}: {advice}")));
-            }
+        let Some(wanted) = wanted.ok().filter(|it| it.ip().is_loopback()) else {
+            let advice = "give a port, or a loopback address with one, such as 127.0.0.1:8700";
+            return Err(Error::Input(format!("--listen {address}: {advice}")));
         };
         let bind = || {
             let listener = TcpListener::bind(wanted)?;
-            Ok(Self {
-                address: listener.local_addr()?,
-                listener,
-                is_private: false,
-                signals: signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?,
-            })
+            let signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+            Ok(Self { address: listener.local_addr()?, listener, signals, is_private: false })
         };
         bind().map_err(|source| Error::Listen { address: wanted.to_string(), source })
     }

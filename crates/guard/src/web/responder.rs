@@ -54,8 +54,6 @@ impl Responder {
 }
 
 fn head(status: u16, headers: &[(String, String)]) -> Head {
-    Head {
-        status,
-        headers: headers.iter().filter(|(name, _)| !super::is_hop_by_hop(name)).cloned().collect(),
-    }
+    let headers = headers.iter().filter(|(name, _)| !super::is_hop_by_hop(name)).cloned().collect();
+    Head { status, headers }
 }

@@ -66,12 +66,8 @@ impl Upstream {
                 && !name.eq_ignore_ascii_case("origin")
                 && header(&self.given, name).is_none()
         };
-        let request = Request {
-            method: method.to_owned(),
-            target: target.to_owned(),
-            headers: headers.iter().filter(is_passed).cloned().collect(),
-            body: body.to_vec(),
-        };
+        let headers = headers.iter().filter(is_passed).cloned().collect();
+        let request = Request { method: method.into(), target: target.into(), headers, body: body.into() };
         let stream = self.relay.send(&request, give_up).map_err(|error| error.to_string())?;
         let mut head = stream.head().clone();
         if head.header("content-encoding").is_some_and(|it| it != "identity") {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Api, ClientApi, Completion, Ending, ToolCall, Turn, items, text_of};
+use super::{Api, ClientApi, Completion, ToolCall, Turn, items, text_of};
 
 /// The Chat Completions API.
 pub struct Chat;
@@ -50,11 +50,8 @@ impl Api for Chat {
     }
 
     fn calls(&self, response: &Value) -> Vec<ToolCall> {
-        items(&response["choices"])
-            .iter()
-            .flat_map(|choice| calls_in(&choice["message"]))
-            .map(|(_, call)| call)
-            .collect()
+        let messages = items(&response["choices"]).iter().map(|choice| &choice["message"]);
+        messages.flat_map(calls_in).map(|(_, call)| call).collect()
     }
 
     fn refuse(&self, response: &mut Value, text: &str) {
@@ -94,15 +91,11 @@ impl Api for Chat {
             chunk["choices"] = json!([{"index": 0, "delta": delta, "finish_reason": finish_reason}]);
             chunk
         };
-        let usage =
-            held.iter().filter(|it| it["usage"].is_object() && items(&it["choices"]).is_empty()).cloned();
-        let chunks = [
-            like_first(json!({"role": "assistant", "content": text}), Value::Null),
-            like_first(json!({}), "stop".into()),
-        ]
-        .into_iter()
-        .chain(usage);
-        chunks.map(|chunk| format!("data: {chunk}\n\n")).chain(["data: [DONE]\n\n".to_owned()]).collect()
+        let words = like_first(json!({"role": "assistant", "content": text}), Value::Null);
+        let end = like_first(json!({}), "stop".into());
+        let usage = held.iter().filter(|it| it["usage"].is_object() && items(&it["choices"]).is_empty());
+        let events = [&words, &end].into_iter().chain(usage).map(|chunk| format!("data: {chunk}\n\n"));
+        events.collect::<String>() + "data: [DONE]\n\n"
     }
 }
 
@@ -120,13 +113,11 @@ impl ClientApi for Chat {
     fn completion(&self, response: &Value) -> Completion {
         let choice = &response["choices"][0];
         let field = |name: &str| choice["message"][name].as_str().filter(|it| !it.is_empty());
-        let (text, ending) = match field("refusal") {
-            Some(refusal) => (Some(refusal), Ending::Refused),
-            None => (field("content"), Ending::of(&choice["finish_reason"])),
-        };
+        let text = field("refusal").or(field("content")).map(str::to_owned);
+        let said = choice["finish_reason"].as_str().unwrap_or_default();
+        let stop_reason = if field("refusal").is_some() { "refusal" } else { said }.to_owned();
         let count = |key: &str| response["usage"][key].as_u64();
-        let tokens = count("prompt_tokens").zip(count("completion_tokens"));
-        Completion { text: text.map(str::to_owned), ending, tokens }
+        Completion { text, stop_reason, tokens: count("prompt_tokens").zip(count("completion_tokens")) }
     }
 
     fn follow_up(&self, response: &Value, results: &[(String, String)]) -> Vec<Value> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Api, ClientApi, Completion, Ending, ToolCall, Turn, items, named_events, text_of};
+use super::{Api, ClientApi, Completion, ToolCall, Turn, items, named_events, text_of};
 
 /// The Messages API.
 pub struct Messages;
@@ -78,8 +78,8 @@ impl Api for Messages {
 
     fn streamed_refusal(&self, held: &[Value], text: &str) -> String {
         let index = held.first().and_then(|event| event["index"].as_u64()).unwrap_or(0);
-        let usage =
-            held.iter().find_map(|event| event.get("usage")).cloned().unwrap_or(json!({"output_tokens": 0}));
+        let no_usage = json!({"output_tokens": 0});
+        let usage = held.iter().find_map(|event| event.get("usage")).unwrap_or(&no_usage);
         let block = json!({"type": "text", "text": ""});
         let piece = json!({"type": "text_delta", "text": text});
         let end = json!({"stop_reason": "end_turn", "stop_sequence": null});
@@ -117,11 +117,9 @@ impl ClientApi for Messages {
         let count = |key: &str| response["usage"][key].as_u64();
         let cached = ["cache_read_input_tokens", "cache_creation_input_tokens"].into_iter().filter_map(count);
         let input = count("input_tokens").map(|own| cached.fold(own, u64::saturating_add));
-        Completion {
-            text: texts.map(str::to_owned).reduce(|all, next| all + &next),
-            ending: Ending::of(&response["stop_reason"]),
-            tokens: input.zip(count("output_tokens")),
-        }
+        let text = texts.map(str::to_owned).reduce(|all, next| all + &next);
+        let stop_reason = response["stop_reason"].as_str().unwrap_or_default().to_owned();
+        Completion { text, stop_reason, tokens: input.zip(count("output_tokens")) }
     }
 
     fn follow_up(&self, response: &Value, results: &[(String, String)]) -> Vec<Value> {

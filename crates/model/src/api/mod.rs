@@ -14,6 +14,9 @@ pub use self::chat::Chat;
 pub use self::messages::Messages;
 pub use self::responses::Responses;
 
+/// A shorter key is a placeholder for a local server, and would match all over ordinary text.
+pub const MIN_KEY_BYTES: usize = 8;
+
 /// One step of a conversation, in any of the APIs.
 #[derive(Clone, Debug)]
 pub enum Turn {
@@ -105,39 +108,26 @@ pub trait ClientApi: Api {
 /// What a whole response says, apart from its calls.
 pub struct Completion {
     pub text: Option<String>,
-    pub ending: Ending,
+    /// Why the model stopped, in the API's own word. After a `refusal`, the text says why.
+    pub stop_reason: String,
     /// Input and output tokens, if the response says.
     pub tokens: Option<(u64, u64)>,
 }
 
-/// Why a model stopped writing.
-pub enum Ending {
-    Finished,
-    /// It refused, or was filtered. The text then says why.
-    Refused,
-    OutOfTokens,
-}
-
-impl Ending {
-    fn of(reason: &Value) -> Self {
-        match reason.as_str() {
-            Some("refusal" | "content_filter") => Self::Refused,
-            Some("length" | "max_tokens") => Self::OutOfTokens,
-            _ => Self::Finished,
-        }
-    }
-}
-
-/// The text and the tokens of an answer in any of the APIs, added up as it arrives.
+/// A model's answer in any of the APIs, whole or put together from a stream.
 #[derive(Default)]
-pub struct Transcript {
+pub struct ModelAnswer {
     pub text: String,
+    pub calls: Vec<ToolCall>,
     /// Input and output tokens, if the provider says.
     pub tokens: Option<(u64, u64)>,
+    /// What the agent got in the place of the calls, if a guard stopped them.
+    pub refusal: Option<String>,
 }
 
-impl Transcript {
-    /// Takes in a whole response, or one event of a stream. No two APIs use the same field differently.
+impl ModelAnswer {
+    /// Takes in the text and the tokens of a whole response, or of one event of a stream. No two APIs use the
+    /// same field differently.
     pub fn add(&mut self, data: &Value) {
         let choice = &data["choices"][0];
         let is_a_text_delta = data["type"] == "response.output_text.delta";
@@ -199,8 +189,6 @@ fn text_of(content: &Value) -> String {
 
 /// Server-sent events, each named by its `type`.
 fn named_events(events: impl IntoIterator<Item = Value>) -> String {
-    events
-        .into_iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()))
-        .collect()
+    let named = |event: Value| format!("event: {}\ndata: {event}\n\n", text_of(&event["type"]));
+    events.into_iter().map(named).collect()
 }

@@ -57,9 +57,7 @@ impl Api for Responses {
 
     fn turns(&self, request: &Value) -> Vec<(String, Turn)> {
         let system = (String::new(), Turn::System(text_of(&request["instructions"])));
-        let texts = [system]
-            .into_iter()
-            .chain(request["input"].as_str().map(|text| ("/input".to_owned(), Turn::User(text.to_owned()))));
+        let input = request["input"].as_str().map(|text| ("/input".to_owned(), Turn::User(text.to_owned())));
         let turn = |(index, item): (usize, &Value)| match item["role"].as_str() {
             Some("system" | "developer") => Some((String::new(), Turn::System(text_of(&item["content"])))),
             Some("user") => Some((format!("/input/{index}/content"), Turn::User(text_of(&item["content"])))),
@@ -69,7 +67,11 @@ impl Api for Responses {
             )),
             _ => call_of(item).map(|call| (String::new(), Turn::Call(call))),
         };
-        texts.chain(items(&request["input"]).iter().enumerate().filter_map(turn)).collect()
+        [system]
+            .into_iter()
+            .chain(input)
+            .chain(items(&request["input"]).iter().enumerate().filter_map(turn))
+            .collect()
     }
 
     fn keeps_conversations(&self) -> bool {
@@ -90,10 +92,8 @@ impl Api for Responses {
     }
 
     fn streamed_calls(&self, held: &[Value]) -> Vec<ToolCall> {
-        let done = held
-            .iter()
-            .filter(|event| event["type"] == "response.output_item.done")
-            .filter_map(|event| call_of(&event["item"]));
+        let done = held.iter().filter(|event| event["type"] == "response.output_item.done");
+        let done = done.filter_map(|event| call_of(&event["item"]));
         let mut calls: Vec<ToolCall> = Vec::new();
         for call in done.chain(held.iter().flat_map(|event| self.calls(&event["response"]))) {
             if !calls.contains(&call) {
@@ -102,22 +102,15 @@ impl Api for Responses {
         }
         // An agent could piece together a call that never ended, and which cannot be judged.
         let begun = held.iter().filter_map(|event| call_of(&event["item"]));
-        let unfinished: Vec<_> = begun
-            .filter(|it| calls.iter().all(|known| known.id != it.id))
-            .map(|it| ToolCall { arguments: "{".to_owned(), ..it })
-            .collect();
-        [calls, unfinished].concat()
+        let unfinished: Vec<_> = begun.filter(|it| calls.iter().all(|known| known.id != it.id)).collect();
+        calls.extend(unfinished.into_iter().map(|it| ToolCall { arguments: "{".to_owned(), ..it }));
+        calls
     }
 
     fn streamed_refusal(&self, held: &[Value], text: &str) -> String {
         let number = |key: &str| held.first().and_then(|event| event[key].as_u64()).unwrap_or(0);
-        let mut response = held
-            .iter()
-            .rev()
-            .find_map(|event| event.get("response"))
-            .filter(|it| it.is_object())
-            .cloned()
-            .unwrap_or(json!({"object": "response", "status": "completed"}));
+        let last = held.iter().rev().find_map(|event| event.get("response")).filter(|it| it.is_object());
+        let mut response = last.cloned().unwrap_or(json!({"object": "response", "status": "completed"}));
         self.refuse(&mut response, text);
         let item = message(text);
         let mut empty = message("");

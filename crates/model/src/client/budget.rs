@@ -40,7 +40,7 @@ impl FromStr for Price {
 }
 
 impl Price {
-    pub(crate) fn of(self, input: u64, output: u64) -> f64 {
+    fn of(self, input: u64, output: u64) -> f64 {
         (input as f64 * self.input + output as f64 * self.output) / 1e6
     }
 }
@@ -53,6 +53,12 @@ impl Budget {
         if is_limited { self.requests } else { Some(Self::DEFAULT_REQUESTS) }
     }
 
+    pub(crate) fn charge(&self, used: &mut ModelUse, (input, output): (u64, u64)) {
+        used.input_tokens = used.input_tokens.saturating_add(input);
+        used.output_tokens = used.output_tokens.saturating_add(output);
+        used.cost = self.price.map(|price| price.of(used.input_tokens, used.output_tokens));
+    }
+
     /// The most tokens that the answer may have. No request has more tokens than `bytes`.
     pub(crate) fn allow(&self, used: &ModelUse, bytes: u64) -> Result<u64, Fault> {
         if let Some(max) = self.max_requests().filter(|max| used.requests >= *max) {
@@ -60,10 +66,8 @@ impl Budget {
         }
         let input = used.input_tokens.saturating_add(bytes);
         let by_tokens = self.tokens.map(|max| {
-            (
-                max.saturating_sub(input).saturating_sub(used.output_tokens),
-                format!("{max} tokens (--model-tokens)"),
-            )
+            let left = max.saturating_sub(input).saturating_sub(used.output_tokens);
+            (left, format!("{max} tokens (--model-tokens)"))
         });
         let by_cost = self.cost.zip(self.price).map(|(max, price)| {
             let left = max - price.of(input, used.output_tokens);

@@ -9,10 +9,9 @@ use toolcanary_text::shorten;
 
 use super::fault::{Error, Fault};
 use super::provider::Provider;
+use crate::api::MIN_KEY_BYTES;
 
 const MAX_RESPONSE_BYTES: usize = 8 << 20;
-/// A shorter key is a placeholder for a local server, and would match all over ordinary text.
-const MIN_KEY_BYTES: usize = 8;
 
 /// Where one provider's requests go, and the key that goes with them.
 pub(crate) struct Endpoint {
@@ -36,8 +35,9 @@ impl Endpoint {
     pub fn new(provider: Provider, given: Option<&str>) -> Result<Self, Error> {
         let variable =
             |name| std::env::var(name).ok().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
-        let given = given.map(|url| url.trim().to_owned()).or_else(|| variable(provider.url_variable()));
-        let url = given.as_deref().unwrap_or(provider.own_url());
+        let (url_variable, own_url) = provider.url_variable_and_default();
+        let given = given.map(|url| url.trim().to_owned()).or_else(|| variable(url_variable));
+        let url = given.as_deref().unwrap_or(own_url);
         let relay =
             HttpRelay::new(url, HttpOptions::default()).map_err(|it| Error::Address(it.to_string()))?;
         let (address, query) = url.split_at(url.find('?').unwrap_or(url.len()));
@@ -66,12 +66,8 @@ impl Endpoint {
         let give_up = || started.elapsed() >= timeout || interrupt.load(Ordering::Relaxed);
         let exchange = || {
             let headers = self.provider.headers(self.key.as_deref(), self.is_own_service);
-            let request = Request {
-                method: "POST".to_owned(),
-                target: self.target.clone(),
-                headers,
-                body: body.into(),
-            };
+            let target = self.target.clone();
+            let request = Request { method: "POST".to_owned(), target, headers, body: body.into() };
             let mut stream = self.relay.send(&request, &give_up)?;
             let Head { status, headers } = stream.head().clone();
             let mut body = Vec::new();

@@ -138,10 +138,8 @@ impl Adviser for Model {
             None => state.replay(question),
         };
         let Some(Entry { exchange, requests, fault, was_last, .. }) = entry else {
-            self.warn(
-                state,
-                format!("The record has no answer for `{stage}`, so the run goes on without one."),
-            );
+            let warning = format!("The record has no answer for `{stage}`, so the run goes on without one.");
+            self.warn(state, warning);
             return None;
         };
         state.charged = state.charged.saturating_add(requests);
@@ -149,10 +147,9 @@ impl Adviser for Model {
         let Some(fault) = fault else { return Some(exchange) };
         let model = exchange.model;
         let without = if was_last { "the model" } else { "that answer" };
-        self.warn(
-            state,
-            format!("{model} was asked for `{stage}`, but {fault}. The run goes on without {without}."),
-        );
+        let warning =
+            format!("{model} was asked for `{stage}`, but {fault}. The run goes on without {without}.");
+        self.warn(state, warning);
         None
     }
 
@@ -194,10 +191,8 @@ impl Live {
         state.bad_answers = if answer.is_ok() { 0 } else { state.bad_answers + 1 };
         let is_passing =
             |fault: &Fault| fault.is_of_this_question() && state.bad_answers < MAX_BAD_ANSWERS_IN_A_ROW;
-        let (fault, was_last) = match &answer {
-            Ok(_) => (None, false),
-            Err(fault) => (Some(fault.to_string().trim_end_matches('.').to_owned()), !is_passing(fault)),
-        };
+        let was_last = answer.as_ref().is_err_and(|fault| !is_passing(fault));
+        let fault = answer.as_ref().err().map(|fault| fault.to_string().trim_end_matches('.').to_owned());
         let exchange = Exchange {
             stage: question.stage.to_owned(),
             model: name.to_string(),
@@ -218,18 +213,15 @@ impl Live {
             let bytes = name.request(question, u64::MAX, dialect).to_string().len() as u64;
             let max_tokens = budget.allow(&state.used, bytes)?;
             state.used.requests += 1;
-            let response = endpoint.post(
-                &name.request(question, max_tokens, dialect).to_string(),
-                *timeout,
-                interrupt,
-            )?;
+            let request = name.request(question, max_tokens, dialect).to_string();
+            let response = endpoint.post(&request, *timeout, interrupt)?;
             debug!(model = %name, stage = question.stage, status = response.status, "the model answered");
             if (200..300).contains(&response.status) {
                 let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
                 // A server that does not count is charged the most that it could have used.
                 let unsaid = (bytes, max_tokens.min(response.body.len() as u64));
                 let completion = name.provider.api().completion(&body);
-                self.charge(&mut state.used, completion.tokens.unwrap_or(unsaid));
+                budget.charge(&mut state.used, completion.tokens.unwrap_or(unsaid));
                 return answer::parse(&whole_text(completion)?, question.schema.as_json());
             }
             let wanted = dialect.after(if response.status == 400 { &response.body } else { "" });
@@ -245,12 +237,6 @@ impl Live {
                 return Err(endpoint.fault(&response));
             }
         }
-    }
-
-    fn charge(&self, used: &mut ModelUse, (input, output): (u64, u64)) {
-        used.input_tokens = used.input_tokens.saturating_add(input);
-        used.output_tokens = used.output_tokens.saturating_add(output);
-        used.cost = self.settings.budget.price.map(|price| price.of(used.input_tokens, used.output_tokens));
     }
 
     /// Waits as long as the server asks, and returns whether to try again.

@@ -8,7 +8,7 @@ use toolcanary_report::Question;
 use toolcanary_text::shorten;
 
 use super::fault::{Error, Fault};
-use crate::api::{Api, Chat, ClientApi, Completion, Ending, Messages};
+use crate::api::{Api, Chat, ClientApi, Completion, Messages};
 
 /// Whose API a model speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,17 +80,11 @@ impl Provider {
         }
     }
 
-    pub fn url_variable(self) -> &'static str {
+    /// The variable that may name another address, and the address of its own service.
+    pub fn url_variable_and_default(self) -> (&'static str, &'static str) {
         match self {
-            Self::OpenAi => "OPENAI_BASE_URL",
-            Self::Anthropic => "ANTHROPIC_BASE_URL",
-        }
-    }
-
-    pub fn own_url(self) -> &'static str {
-        match self {
-            Self::OpenAi => "https://api.openai.com/v1",
-            Self::Anthropic => "https://api.anthropic.com",
+            Self::OpenAi => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+            Self::Anthropic => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
         }
     }
 
@@ -120,11 +114,13 @@ impl Provider {
 }
 
 /// The text of an answer that is whole, and no refusal.
-pub(crate) fn whole_text(Completion { text, ending, .. }: Completion) -> Result<String, Fault> {
-    match ending {
-        Ending::Refused => Err(Fault::Refusal(shorten(text.as_deref().unwrap_or("it gave no reason"), 200))),
-        Ending::OutOfTokens => Err(Fault::Malformed("it ran out of tokens".to_owned())),
-        Ending::Finished => text.ok_or_else(|| Fault::Malformed("it holds no text".to_owned())),
+pub(crate) fn whole_text(Completion { text, stop_reason, .. }: Completion) -> Result<String, Fault> {
+    match stop_reason.as_str() {
+        "refusal" | "content_filter" => {
+            Err(Fault::Refusal(shorten(text.as_deref().unwrap_or("it gave no reason"), 200)))
+        }
+        "length" | "max_tokens" => Err(Fault::Malformed("it ran out of tokens".to_owned())),
+        _ => text.ok_or_else(|| Fault::Malformed("it holds no text".to_owned())),
     }
 }
 

@@ -55,11 +55,8 @@ impl Record {
         let is_on_topic =
             |entry: &Entry| entry.exchange.stage == question.stage && entry.topic == question.topic;
         let is_same = |entry: &Entry| is_on_topic(entry) && entry.exchange.material == question.material;
-        let index = self
-            .exchanges
-            .iter()
-            .position(is_same)
-            .or_else(|| self.exchanges.iter().position(is_on_topic))?;
+        let same = self.exchanges.iter().position(is_same);
+        let index = same.or_else(|| self.exchanges.iter().position(is_on_topic))?;
         Some(self.exchanges.remove(index))
     }
 }
