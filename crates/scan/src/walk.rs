@@ -38,11 +38,8 @@ pub(crate) fn files_under(root: &Path, problems: &mut Vec<FileProblem>) -> Vec<P
         }
         let entries =
             std::fs::read_dir(&folder).inspect_err(|error| problems.push(FileProblem::new(&folder, error)));
-        let mut entries: Vec<_> = entries.into_iter().flatten().flatten().collect();
-        // The first path to a linked skill goes into ids and lock files, so it must be the same everywhere.
-        entries.sort_by_cached_key(|entry| std::cmp::Reverse(entry.file_name()));
-        count += entries.len();
-        for entry in entries {
+        for entry in entries.into_iter().flatten().flatten() {
+            count += 1;
             let path = entry.path();
             let is_skill = || path.join(SKILL_FILE).is_file();
             if path.is_file() {
