@@ -98,11 +98,10 @@ pub enum GuardTask {
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
     },
-    /// TempFile a policy from fuzz runs or from a log
+    /// Draft a policy from fuzz runs or from a log
     #[command(before_help = "Example:\n  toolcanary guard learn --output policy.toml")]
     Learn {
-        /// SavedFinding runs, JSON reports or logs [default: the last run of each server fuzzed in this
-        /// folder]
+        /// Saved runs, JSON reports or logs [default: the last run of each server fuzzed in this folder]
         #[arg(value_name = "FILE")]
         files: Vec<PathBuf>,
         /// Write the draft to this new file, and not to standard output
