@@ -44,19 +44,25 @@ pub struct EditError {
     pub known: Vec<String>,
 }
 
-/// A sentence that offers the nearest of the `known` names, or else the first few. It starts with a space.
-pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
+/// The one of the `known` names that `name` is most likely a misspelling of, if any is near enough.
+pub fn nearest_name<'a>(name: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
     let similarity =
         |other: &&str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    let names = || known.iter().map(AsRef::as_ref);
-    let Some(nearest) = names().max_by(|a, b| similarity(a).total_cmp(&similarity(b))) else {
-        return String::new();
-    };
-    if similarity(&nearest) >= MIN_SIMILARITY {
-        return format!(" Did you mean `{}`?", printable(nearest));
+    let nearest = known.iter().map(AsRef::as_ref).max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
+    nearest.filter(|nearest| similarity(nearest) >= MIN_SIMILARITY)
+}
+
+/// A sentence that offers the nearest of the `known` names, or else the first few. It starts with a space.
+pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
+    match nearest_name(name, known) {
+        Some(nearest) => format!(" Did you mean `{}`?", printable(nearest)),
+        None if known.is_empty() => String::new(),
+        None => {
+            let listed: Vec<_> = known.iter().take(MAX_LISTED).map(|it| printable(it.as_ref())).collect();
+            let end = if known.len() > MAX_LISTED { ", …" } else { "." };
+            format!(" There are: {}{end}", listed.join(", "))
+        }
     }
-    let listed: Vec<String> = names().take(MAX_LISTED).map(printable).collect();
-    format!(" There are: {}{}", listed.join(", "), if known.len() > MAX_LISTED { ", …" } else { "." })
 }
 
 impl Edits {

@@ -20,7 +20,7 @@ pub use basis::{Basis, Reason};
 pub use boundary::Boundary;
 pub use capability::Capability;
 pub use changes::actions_in_name;
-pub use edits::{EditError, Edits, suggestion};
+pub use edits::{EditError, Edits, nearest_name, suggestion};
 pub use expression::{Expression, ExpressionError};
 pub use forbidden::{Forbidden, Returns};
 pub use refusal::is_refusal;

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml_parser::lexer::TokenKind;
-use toolcanary_contract::suggestion;
+use toolcanary_contract::{nearest_name, suggestion};
 use toolcanary_text::{Editable, decode_text, printable};
 
 pub use self::writing::{Destination, append, replace, update};
@@ -111,10 +111,15 @@ fn with_cause(error: &toml::de::Error, text: &str) -> String {
     }
 }
 
+/// Offers the nearest name for an unknown key or value. Serde's message lists the known ones already.
 fn with_suggestion(error: &toml::de::Error) -> String {
-    let mut names = error.message().split('`').skip(1).step_by(2);
-    let unknown = names.next().filter(|_| error.message().starts_with("unknown"));
-    let nearest =
-        unknown.map(|name| suggestion(name, &names.collect::<Vec<_>>())).filter(|it| it.contains("Did you"));
-    format!("{error}{}", nearest.unwrap_or_default().trim_start())
+    let names: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
+    match names.split_first() {
+        Some((name, known))
+            if error.message().starts_with("unknown") && nearest_name(name, known).is_some() =>
+        {
+            format!("{error}{}", suggestion(name, known).trim_start())
+        }
+        _ => error.to_string(),
+    }
 }
