@@ -13,6 +13,7 @@ mod scope;
 mod sections;
 mod servers;
 mod suppression;
+pub mod trail;
 mod wording;
 
 pub use baseline::Baseline;

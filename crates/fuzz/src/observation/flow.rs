@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use toolcanary_contract::schema::Position;
+use toolcanary_report::trail;
 use toolcanary_sandbox::EffectKind;
 
 use super::Run;
@@ -45,34 +46,34 @@ pub(crate) fn trail(input: &Input, run: &Run) -> Vec<String> {
     if input.calls.len() < 2 {
         return steps;
     }
-    let name = |call: usize| format!("call {} ({})", call + 1, input.calls.get(call).map_or("", Call::name));
+    let name = |call: usize| trail::call_name(call, input.calls.get(call).map_or("", Call::name));
     for call in 0..run.sent.len() {
         let this = name(call);
         for Binding { position, source, .. } in input.bindings.iter().filter(|binding| binding.call == call) {
             steps.push(match source {
                 Source::Reply { call: from, pick } => {
-                    format!("{this} takes {position} from the reply to {}: {pick}", name(*from))
+                    trail::takes_from_reply(&this, position, &name(*from), pick)
                 }
                 Source::Argument { call: from, position: theirs } => {
-                    format!("{this} has the same {position} as {theirs} of {}", name(*from))
+                    trail::shares_argument(&this, position, &name(*from), theirs)
                 }
                 Source::Fresh => continue,
             });
         }
         let Some(Probe { marker, .. }) = &input.probe else { continue };
         if call == input.focus && input.position.is_some() {
-            steps.push(format!("the value enters at {} of {this}", input.argument()));
+            steps.push(trail::enters(&this, input.argument()));
         }
         if call >= input.focus
             && let Some(file) = file_handed_on(run, call)
         {
-            steps.push(format!("{this} writes {}, which a later call opens", file.display()));
+            steps.push(trail::hands_on_file(&this, file));
         }
         if call + 1 == run.sent.len() && run.effects_of(call).iter().any(|it| it.kind.mentions(marker)) {
-            steps.push(format!("it reaches its sink in {this}"));
+            steps.push(trail::reaches_sink(&this));
         } else if call > input.focus && run.replies.get(call).is_some_and(|reply| reply.text.contains(marker))
         {
-            steps.push(format!("it comes back in the reply to {this}"));
+            steps.push(trail::comes_back(&this));
         }
     }
     steps

@@ -8,6 +8,7 @@ use toolcanary_text::{printable, shorten};
 use crate::finding::Finding;
 use crate::render::details::abridged;
 use crate::render::markup::escape;
+use crate::trail;
 
 const MAX_NODES: usize = 8;
 const WIDTH: usize = 900;
@@ -43,45 +44,29 @@ pub(super) fn draw(finding: &Finding) -> Option<String> {
     Some(format!(r#"<svg class="chain" viewBox="0 -1 {WIDTH} {height}" {label}>{shapes}</svg>"#))
 }
 
-/// A report stores the trail only as sentences, so the arcs are read from those.
 fn nodes(finding: &Finding) -> Vec<Node> {
     let hidden = if finding.calls.len() > MAX_NODES { finding.calls.len() - MAX_NODES + 1 } else { 0 };
     let mut nodes = Vec::new();
-    // How the trail refers to each node.
-    let mut names = Vec::new();
     if hidden > 0 {
         nodes.push(Node { heading: format!("{hidden} earlier calls"), ..Node::default() });
     }
+    let first_row = nodes.len();
+    let row_of = |call: usize| first_row + call - hidden;
     for (index, call) in finding.calls.iter().enumerate().skip(hidden) {
-        names.push((
-            nodes.len(),
-            format!("call {} ({})", index + 1, call.tool),
-            format!("call {}", index + 1),
-        ));
         let heading = format!("{}. {}", index + 1, call.tool);
         nodes.push(Node { heading, detail: abridged(&call.arguments).to_string(), ..Node::default() });
     }
-    for step in &finding.trail {
-        let mentioned: Vec<_> = names.iter().filter(|(_, name, _)| step.contains(name)).collect();
-        let Some(((row, own_name, _), earlier)) = mentioned.split_last() else { continue };
-        let note = earlier.iter().fold(step.clone(), |note, (_, name, short)| note.replace(name, short));
-        let note = [" of ", " in ", ""]
-            .iter()
-            .fold(note, |note, word| note.replace(&format!("{word}{own_name}"), ""));
-        let node = &mut nodes[*row];
-        node.notes.push(note.replace("the reply to ", "").trim().to_owned());
-        node.sources.extend(earlier.iter().map(|(source, ..)| source));
-        if step.starts_with("the value enters") {
+    for step in finding.trail.iter().filter_map(|sentence| trail::read(sentence, &finding.calls, hidden)) {
+        let node = &mut nodes[row_of(step.call)];
+        node.notes.push(step.note);
+        node.sources.extend(step.sources.into_iter().map(row_of));
+        if step.is_entry {
             node.class = "entry";
         }
     }
     if let Some(effect) = finding.effects.first() {
-        nodes.push(Node {
-            heading: "Seen".to_owned(),
-            detail: effect.clone(),
-            class: "effect",
-            ..Node::default()
-        });
+        let heading = "Seen".to_owned();
+        nodes.push(Node { heading, detail: effect.clone(), class: "effect", ..Node::default() });
     }
     nodes
 }
@@ -95,13 +80,8 @@ fn shapes(row: usize, node: &Node) -> String {
     svg += &text("detail", inset, top + 40, &node.detail, NODE_CHARS);
     let notes = &node.notes[..node.notes.len().min(MAX_NOTES)];
     for (index, note) in notes.iter().enumerate() {
-        svg += &text(
-            "note",
-            LEFT + NODE_WIDTH + 14,
-            middle + 13 + index * 18 - notes.len() * 9,
-            note,
-            NOTE_CHARS,
-        );
+        let y = middle + 13 + index * 18 - notes.len() * 9;
+        svg += &text("note", LEFT + NODE_WIDTH + 14, y, note, NOTE_CHARS);
     }
     svg += "</g>";
     if row > 0 {
