@@ -15,16 +15,13 @@ pub struct CheckInfo {
 }
 
 impl CheckInfo {
-    fn weaknesses(&self) -> String {
-        self.cwe.iter().map(|number| format!("CWE-{number}")).collect::<Vec<_>>().join(", ")
-    }
-
     /// Its manual page, in Markdown.
     pub fn page(&self) -> String {
         let Self { id, summary, evidence, sees, fix, .. } = self;
         let sections = [("Evidence", evidence), ("Runtimes", sees), ("Fix", fix)];
         let sections = sections.map(|(heading, text)| format!("\n## {heading}\n\n{}\n", wrap(text)));
-        format!("# {id} ({})\n\n{}\n{}", self.weaknesses(), wrap(summary), sections.concat())
+        let weaknesses: Vec<String> = self.cwe.iter().map(|number| format!("CWE-{number}")).collect();
+        format!("# {id} ({})\n\n{}\n{}", weaknesses.join(", "), wrap(summary), sections.concat())
     }
 }
 

@@ -12,10 +12,11 @@ use crate::exchange::Exchange;
 use crate::wording::{UnknownName, parse_name};
 
 /// How much harm a finding can do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// A declared capability, which is no flaw.
+    #[default]
     Info,
     Low,
     Medium,
@@ -47,15 +48,16 @@ impl FromStr for Severity {
     type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
-        parse_name(name, &Self::ALL, Self::name)
+        parse_name(name, &Self::ALL.map(|severity| (severity.name(), severity)))
     }
 }
 
 /// What kind of proof a finding has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Evidence {
     /// A marker's effect was observed.
+    #[default]
     Witnessed,
     /// It rests on quoted text.
     Matched,
@@ -125,7 +127,7 @@ impl Repeats {
 }
 
 /// One flaw or capability that a check found in one place, with its evidence and its fix.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
     pub check: String,
@@ -186,25 +188,11 @@ impl Finding {
             check: check.id.to_owned(),
             cwe: check.cwe.to_vec(),
             severity,
-            evidence: Evidence::Witnessed,
-            server: String::new(),
             tool: tool.to_owned(),
             argument: argument.to_owned(),
             message,
-            calls: Vec::new(),
-            trail: Vec::new(),
-            setup: Vec::new(),
-            effects: Vec::new(),
-            source: None,
-            location: None,
-            confirmed: false,
-            repeats: None,
-            notes: Vec::new(),
             fix: if severity == Severity::Info { String::new() } else { check.fix.to_owned() },
-            replay: String::new(),
-            status: FindingStatus::New,
-            reason: String::new(),
-            exchanges: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -17,7 +17,8 @@ const CAVEAT: &str = "No findings does not mean benign: a search sees only the t
                       the time that it had, and a server can behave well while it is tested.";
 
 /// What one run of any verb found, and how much it tested. `docs/report.schema.json` describes its JSON.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Start one with [`Report::new`], which sets its format version.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub format_version: u32,
     /// `fuzz`, `scan`, `replay`, `audit`, `agent` or `skills`.
@@ -73,29 +74,13 @@ impl Report {
     pub const FORMAT_VERSION: u32 = 1;
 
     pub fn new(command: Vec<String>) -> Self {
-        Self {
-            format_version: Self::FORMAT_VERSION,
-            verb: String::new(),
-            complete: true,
-            partial: false,
-            fail_on: None,
-            target: TargetInfo { command, ..TargetInfo::default() },
-            findings: Vec::new(),
-            fixed: Vec::new(),
-            tools: Vec::new(),
-            servers: Vec::new(),
-            shards: None,
-            caveat: None,
-            inventory: Vec::new(),
-            checklist: Vec::new(),
-            replays: Vec::new(),
-            warnings: Vec::new(),
-            errors: Vec::new(),
-            error: None,
-            stats: Stats::default(),
-            conversations: None,
-            model: None,
-        }
+        let target = TargetInfo { command, ..TargetInfo::default() };
+        Self { format_version: Self::FORMAT_VERSION, complete: true, target, ..Self::default() }
+    }
+
+    /// The report of a target that could not be tested at all.
+    pub fn untested(command: Vec<String>, reason: String) -> Self {
+        Self { error: Some(reason), ..Self::new(command) }
     }
 
     /// Whether a new finding is at `level` or above. Baselined and suppressed findings do not count.
@@ -129,9 +114,8 @@ impl Report {
         let places = self.findings.iter_mut().flat_map(|it| it.source.iter_mut().chain(&mut it.location));
         let listed = self.inventory.iter_mut().map(|entry| &mut entry.file);
         let rows = self.servers.iter_mut().flat_map(|row| row.digest_of.iter_mut().chain([&mut row.file]));
-        for file in
-            places.map(|place| &mut place.file).chain(listed).chain(rows).chain(&mut self.target.entry)
-        {
+        let places = places.map(|place| &mut place.file);
+        for file in places.chain(listed).chain(rows).chain(&mut self.target.entry) {
             let inner = Path::new(file).strip_prefix(folder).ok().and_then(Path::to_str);
             if let Some(inner) = inner.filter(|inner| !inner.is_empty()) {
                 *file = inner.to_owned();
@@ -141,11 +125,8 @@ impl Report {
 
     /// An empty report of `fuzz --all`.
     pub fn of_many(shards: Shards) -> Self {
-        let mut report = Self::new(Vec::new());
-        report.partial = shards.chosen || !shards.is_whole();
-        report.shards = Some(shards);
-        report.caveat = Some(CAVEAT.to_owned());
-        report
+        let partial = shards.chosen || !shards.is_whole();
+        Self { partial, shards: Some(shards), caveat: Some(CAVEAT.to_owned()), ..Self::new(Vec::new()) }
     }
 
     /// Takes in the report of one server, whose findings have their ids already.
@@ -188,12 +169,8 @@ impl Report {
         let untested: Vec<&str> =
             enabled.iter().filter(|row| row.error.is_some()).map(|row| &*row.name).collect();
         self.error = if !untested.is_empty() {
-            Some(format!(
-                "{} of {} servers went untested: {}",
-                untested.len(),
-                enabled.len(),
-                some_of(&untested)
-            ))
+            let names = some_of(&untested);
+            Some(format!("{} of {} servers went untested: {names}", untested.len(), enabled.len()))
         } else if enabled.is_empty() && self.shards.as_ref().is_some_and(Shards::is_whole) {
             // An idle shard is no fault, but a whole run that tests nothing must not pass.
             Some("every server is disabled".to_owned())

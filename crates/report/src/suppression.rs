@@ -41,34 +41,23 @@ fn date<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Stri
     Ok(Some(text.as_str().map_or_else(|| text.to_string(), str::to_owned)))
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Invalid {
-    #[error("a suppression needs an `id`, or a `check` with a `tool` or a `server`")]
-    TooWide,
-    #[error("a suppression's `reason` must not be empty")]
-    NoReason,
-    #[error("`verb` must be \"fuzz\" or \"scan\", not {0:?}")]
-    Verb(String),
-    #[error("`expires` must be a date such as \"2030-01-31\", not {0:?}")]
-    Date(String),
-}
-
 impl TryFrom<Written> for Suppression {
-    type Error = Invalid;
+    /// Serde keeps only the message.
+    type Error = String;
 
-    fn try_from(written: Written) -> Result<Self, Invalid> {
+    fn try_from(written: Written) -> Result<Self, String> {
         let Written { id, check, tool, server, verb, reason, expires } = written;
         if id.is_none() && (check.is_none() || tool.is_none() && server.is_none()) {
-            return Err(Invalid::TooWide);
+            return Err("a suppression needs an `id`, or a `check` with a `tool` or a `server`".to_owned());
         }
         if reason.trim().is_empty() {
-            return Err(Invalid::NoReason);
+            return Err("a suppression's `reason` must not be empty".to_owned());
         }
         if let Some(verb) = verb.as_ref().filter(|verb| !["fuzz", "scan"].contains(&verb.as_str())) {
-            return Err(Invalid::Verb(verb.clone()));
+            return Err(format!("`verb` must be \"fuzz\" or \"scan\", not {verb:?}"));
         }
         if let Some(date) = expires.as_ref().filter(|date| !is_date(date)) {
-            return Err(Invalid::Date(date.clone()));
+            return Err(format!("`expires` must be a date such as \"2030-01-31\", not {date:?}"));
         }
         Ok(Self { id, check, tool, server, verb, reason, expires })
     }
@@ -77,14 +66,11 @@ impl TryFrom<Written> for Suppression {
 impl Suppression {
     fn matches(&self, finding: &Finding, target: &str) -> bool {
         let server = if finding.server.is_empty() { target } else { &finding.server };
-        [
-            (&self.id, &*finding.id),
-            (&self.check, &finding.check),
-            (&self.tool, &finding.tool),
-            (&self.server, server),
-        ]
-        .iter()
-        .all(|(wanted, actual)| wanted.as_ref().is_none_or(|wanted| wanted == actual))
+        let fits = |wanted: &Option<String>, actual: &str| wanted.as_deref().is_none_or(|it| it == actual);
+        fits(&self.id, &finding.id)
+            && fits(&self.check, &finding.check)
+            && fits(&self.tool, &finding.tool)
+            && fits(&self.server, server)
     }
 
     fn name(&self) -> String {

@@ -10,13 +10,9 @@ const MAX_NAMED: usize = 10;
 #[error("expected one of: {}", .0.join(", "))]
 pub struct UnknownName(Vec<&'static str>);
 
-pub(crate) fn parse_name<T: Copy>(
-    name: &str,
-    all: &[T],
-    name_of: fn(T) -> &'static str,
-) -> Result<T, UnknownName> {
-    let found = all.iter().copied().find(|value| name_of(*value).eq_ignore_ascii_case(name));
-    found.ok_or_else(|| UnknownName(all.iter().copied().map(name_of).collect()))
+pub(crate) fn parse_name<T: Copy>(name: &str, values: &[(&'static str, T)]) -> Result<T, UnknownName> {
+    let found = values.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    found.map(|(_, value)| *value).ok_or_else(|| UnknownName(values.iter().map(|(name, _)| *name).collect()))
 }
 
 /// The first few items with commas between them, and a count of the rest.

@@ -33,21 +33,18 @@ pub(super) type Rows = Vec<(&'static str, Vec<String>)>;
 pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
     let left_out = finding.calls.len().saturating_sub(MAX_CALLS);
     let earlier = (left_out > 0).then(|| format!("({left_out} earlier calls, which the JSON report lists)"));
-    let calls = finding
-        .calls
-        .iter()
-        .skip(left_out)
-        .map(|call| format!("{} {}", printable(&call.tool), abridged(&call.arguments)));
+    let calls = finding.calls[left_out..].iter();
+    let calls = calls.map(|call| format!("{} {}", printable(&call.tool), abridged(&call.arguments)));
+    let models = finding.exchanges.iter().map(|it| format!("{}, asked for `{}`", it.model, it.stage));
     let source = finding.source.iter().flat_map(|it| [file_and_line(it), it.text.clone()]);
     let is_about_text = !finding.server.is_empty() && !report.is_of_many();
     let is_read_only = report.is_scan() || report.conversations.is_some() || is_about_text;
-    let repeated = match (finding.confirmed, is_read_only) {
-        (_, true) => "",
-        (true, _) => ", repeated on a fresh server",
-        (false, _) => ", not confirmed",
+    let repeated: &str = match finding.repeats {
+        Some(repeats) => &format!(", in {} of {} runs", repeats.shown, repeats.runs),
+        None if is_read_only => "",
+        None if finding.confirmed => ", repeated on a fresh server",
+        None => ", not confirmed",
     };
-    let repeated =
-        finding.repeats.map_or(repeated.to_owned(), |it| format!(", in {} of {} runs", it.shown, it.runs));
     let rows = [
         ("at", finding.location.iter().map(file_and_line).collect()),
         ("given", finding.setup.clone()),
@@ -56,10 +53,7 @@ pub(super) fn evidence(finding: &Finding, report: &Report) -> Rows {
         ("seen", finding.effects.clone()),
         ("source", source.filter(|row| !row.is_empty()).collect()),
         ("proof", vec![format!("{}{repeated}", finding.evidence.name())]),
-        (
-            "model",
-            finding.exchanges.iter().map(|it| format!("{}, asked for `{}`", it.model, it.stage)).collect(),
-        ),
+        ("model", models.collect()),
         ("note", finding.notes.clone()),
     ];
     rows.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
@@ -185,11 +179,8 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
         let with = |name| (decisions().filter(|it| it.decision == name).count(), name);
         let outcome = listed(["allow", "ask", "deny"].into_iter().map(with));
         let outcome = outcome.map(|it| format!(": {it}")).unwrap_or_default();
-        sentences.push(format!(
-            "Judged {} in {}{outcome}.",
-            count(decisions().count(), "call"),
-            count(conversations.len(), "conversation")
-        ));
+        let calls = count(decisions().count(), "call");
+        sentences.push(format!("Judged {calls} in {}{outcome}.", count(conversations.len(), "conversation")));
     } else if !report.replays.is_empty() {
         let with = |outcome| report.replays.iter().filter(|replay| replay.outcome == outcome).count();
         sentences.push(format!(
@@ -271,14 +262,9 @@ fn model_use(used: &ModelUse) -> String {
 }
 
 fn extent_of_scan(report: &Report) -> Vec<String> {
-    let (skills, servers): (Vec<&InventoryEntry>, Vec<&InventoryEntry>) =
-        report.inventory.iter().partition(|it| it.is_skill());
-    let mut sentences = vec![format!(
-        "Scanned {}, {} and {}.",
-        count(servers.len(), "server"),
-        count(report.stats.scanned, "tool"),
-        count(skills.len(), "skill")
-    )];
+    let (skills, servers): (Vec<_>, Vec<_>) = report.inventory.iter().partition(|it| it.is_skill());
+    let (tools, skills) = (count(report.stats.scanned, "tool"), count(skills.len(), "skill"));
+    let mut sentences = vec![format!("Scanned {}, {tools} and {skills}.", count(servers.len(), "server"))];
     let unlisted = servers.iter().filter(|entry| entry.tools.is_none()).count();
     if unlisted > 0 {
         sentences.push(format!("The tools of {} were not read.", count(unlisted, "server")));

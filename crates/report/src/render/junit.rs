@@ -67,10 +67,8 @@ pub(super) fn render(report: &Report) -> String {
     let cases: String = cases.iter().map(Case::to_xml).collect();
     let warnings = report.warnings.iter().map(|warning| format!("warning: {}\n", lines(warning)));
     let caveat = report.caveat.iter().map(|caveat| format!("note: {}\n", line(caveat)));
-    let notes: String = caveat
-        .chain(warnings)
-        .chain(report.fixed.iter().map(|it| format!("fixed: {}\n", line(it))))
-        .collect();
+    let fixed = report.fixed.iter().map(|fixed| format!("fixed: {}\n", line(fixed)));
+    let notes: String = caveat.chain(warnings).chain(fixed).collect();
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"toolcanary\" {totals}>\n  \
          <testsuite name=\"{name}\" {totals}>\n{cases}    <system-err>{notes}</system-err>\n  \
@@ -80,10 +78,9 @@ pub(super) fn render(report: &Report) -> String {
 
 fn finding(finding: &Finding, report: &Report) -> Case {
     let told = format!("{}: {}", finding.severity, finding.message);
+    let fail_on = report.fail_on.unwrap_or(Severity::Medium);
     let (outcome, message) = match finding.status {
-        FindingStatus::New if finding.severity >= report.fail_on.unwrap_or(Severity::Medium) => {
-            (Outcome::Failure, told.clone())
-        }
+        FindingStatus::New if finding.severity >= fail_on => (Outcome::Failure, told.clone()),
         FindingStatus::New => (Outcome::Passed, told.clone()),
         FindingStatus::Baselined => (Outcome::Skipped, "baselined".to_owned()),
         FindingStatus::Suppressed => (Outcome::Skipped, format!("suppressed: {}", finding.reason)),
@@ -121,10 +118,8 @@ fn tool(tool: &ToolReport) -> Case {
     if tool.succeeded == 0 {
         let why = [Some("not reached"), tool.error.as_deref(), tool.hint.as_deref()];
         let why: Vec<&str> = why.into_iter().flatten().collect();
-        return Case {
-            message: why.join(": "),
-            ..Case::new("reach", tool.place(), Outcome::Skipped, &why.join("\n"))
-        };
+        let case = Case::new("reach", tool.place(), Outcome::Skipped, &why.join("\n"));
+        return Case { message: why.join(": "), ..case };
     }
     let ToolReport { calls, succeeded, probes_sent, probes_planned, .. } = tool;
     let told =

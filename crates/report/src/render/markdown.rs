@@ -51,20 +51,11 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
         write_finding(page, finding, report)?;
     }
     let row = |it: &&Finding| [it.severity.to_string(), code(&it.check), cell(&it.place()), code(&it.id)];
-    table(
-        page,
-        "More findings",
-        ["Severity", "Check", "Place", "Id"],
-        new.iter().skip(MAX_FULL_FINDINGS).map(row),
-    )?;
+    let rows = new.iter().skip(MAX_FULL_FINDINGS).map(row);
+    table(page, "More findings", ["Severity", "Check", "Place", "Id"], rows)?;
     let rows = accepted.iter().map(|it| {
-        [
-            it.status.name().to_owned(),
-            it.severity.to_string(),
-            code(&it.check),
-            cell(&it.place()),
-            prose(&it.reason),
-        ]
+        let [severity, check, place, _] = row(it);
+        [it.status.name().to_owned(), severity, check, place, prose(&it.reason)]
     });
     table(page, "Accepted findings", ["Status", "Severity", "Check", "Place", "Reason"], rows)?;
     list(page, "Fixed", report.fixed.iter().map(|fixed| code(fixed)))?;

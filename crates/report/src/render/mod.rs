@@ -29,26 +29,19 @@ pub enum Format {
     Html,
 }
 
-impl Format {
-    const ALL: [Self; 6] = [Self::Text, Self::Json, Self::Sarif, Self::Junit, Self::Markdown, Self::Html];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Text => "text",
-            Self::Json => "json",
-            Self::Sarif => "sarif",
-            Self::Junit => "junit",
-            Self::Markdown => "markdown",
-            Self::Html => "html",
-        }
-    }
-}
-
 impl FromStr for Format {
     type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
-        parse_name(name, &Self::ALL, Self::name)
+        let formats = [
+            ("text", Self::Text),
+            ("json", Self::Json),
+            ("sarif", Self::Sarif),
+            ("junit", Self::Junit),
+            ("markdown", Self::Markdown),
+            ("html", Self::Html),
+        ];
+        parse_name(name, &formats)
     }
 }
 

@@ -56,12 +56,9 @@ pub(super) fn extent(report: &Report) -> Vec<String> {
     let tested = report.servers.iter().filter(|row| row.error.is_none()).count();
     let mut sentences = vec![format!("Tested {tested} of {}.", count(report.servers.len(), "server"))];
     if !shards.is_whole() {
-        sentences.push(format!(
-            "This is only a part of a run over {}: shard {} of {}.",
-            count(shards.servers.len(), "server"),
-            some_of(&Vec::from_iter(&shards.included)),
-            shards.total
-        ));
+        let servers = count(shards.servers.len(), "server");
+        let share = format!("shard {} of {}", some_of(&Vec::from_iter(&shards.included)), shards.total);
+        sentences.push(format!("This is only a part of a run over {servers}: {share}."));
     }
     sentences
 }

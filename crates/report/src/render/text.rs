@@ -170,26 +170,20 @@ impl Page {
         if report.inventory.is_empty() {
             return Ok(());
         }
-        let cells =
-            |entry| details::inventory_row(entry).map(|cell| shorten(&printable(&cell), MAX_CELL_CHARS));
-        let rows: Vec<_> = report.inventory.iter().map(cells).collect();
-        let heading = INVENTORY_COLUMNS.map(str::to_owned);
-        let width =
-            |column: usize| rows.iter().chain([&heading]).map(|row| row[column].chars().count()).max();
-        let widths: Vec<usize> = (0..heading.len() - 1).filter_map(width).collect();
-        let line = |row: &[String]| {
-            let padded: String =
-                row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
-            padded.trim_end().to_owned()
-        };
-        writeln!(self.text, "{}", self.paint(BOLD, line(&heading)))?;
+        let [columns @ .., _file] = INVENTORY_COLUMNS;
+        let rows = report.inventory.iter().map(|entry| {
+            let [cells @ .., _file] = details::inventory_row(entry);
+            cells.map(|cell| shorten(&printable(&cell), MAX_CELL_CHARS))
+        });
+        let lines = aligned(columns, rows);
+        writeln!(self.text, "{}", self.paint(BOLD, format!("  {}", lines[0])))?;
         let mut last_file = None;
-        for (entry, row) in report.inventory.iter().zip(&rows) {
+        for (entry, line) in report.inventory.iter().zip(&lines[1..]) {
             if last_file.replace(&entry.file) != Some(&entry.file) && !entry.file.is_empty() {
                 let file = printable(&shorten(&entry.file, MAX_LINE_CHARS));
                 writeln!(self.text, "{}", self.paint(DIM, format!("in {file}")))?;
             }
-            writeln!(self.text, "{}", line(row))?;
+            writeln!(self.text, "  {line}")?;
         }
         writeln!(self.text)
     }
@@ -241,18 +235,13 @@ impl Page {
         for (tool, name) in tools.iter().zip(names) {
             let reached =
                 if tool.succeeded > 0 { "yes    ".to_owned() } else { self.paint(YELLOW, "no     ") };
-            let (calls, succeeded, sent, planned) =
-                (tool.calls, tool.succeeded, tool.probes_sent, tool.probes_planned);
+            let ToolReport { calls, succeeded, probes_sent: sent, probes_planned: planned, .. } = tool;
             let round = format!("{:11}", details::first_round(tool));
             let round = if tool.lacks_first_round() { self.paint(YELLOW, round) } else { round };
-            writeln!(
-                self.text,
-                "{name:width$}  {reached} {calls:>7} {succeeded:>10}  {round}  {sent}/{planned}"
-            )?;
-            self.rows(
-                "error",
-                tool.error.iter().map(|error| shorten_error(&printable(error), MAX_TOOL_ERROR_CHARS)),
-            )?;
+            let counts = format!("{calls:>7} {succeeded:>10}");
+            writeln!(self.text, "{name:width$}  {reached} {counts}  {round}  {sent}/{planned}")?;
+            let error = tool.error.as_ref().map(|it| shorten_error(&printable(it), MAX_TOOL_ERROR_CHARS));
+            self.rows("error", error)?;
             self.rows("hint", &tool.hint)?;
         }
         writeln!(self.text)
@@ -264,12 +253,8 @@ impl Page {
         }
         for (label, text) in details::faults(report) {
             let colour = if label == Fault::Incomplete { YELLOW } else { RED };
-            writeln!(
-                self.text,
-                "{}: {}",
-                self.paint(colour, label),
-                printable_lines(&shorten_error(text, MAX_FAULT_CHARS), 4)
-            )?;
+            let text = printable_lines(&shorten_error(text, MAX_FAULT_CHARS), 4);
+            writeln!(self.text, "{}: {text}", self.paint(colour, label))?;
         }
         if report.tools.is_empty() && report.stats.probes == 0 && report.has_no_result() {
             return Ok(());

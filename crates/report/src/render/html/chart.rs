@@ -43,11 +43,8 @@ pub(super) fn draw(timeline: &[CoveragePoint]) -> Option<String> {
 /// The next number up that is 1, 2 or 5 times a power of ten.
 fn round_step(min_step: f64) -> f64 {
     let power = 10_f64.powf(min_step.log10().floor());
-    [1.0, 2.0, 5.0]
-        .map(|factor| factor * power)
-        .into_iter()
-        .find(|step| *step >= min_step)
-        .unwrap_or(power * 10.0)
+    let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
+    steps.into_iter().find(|step| *step >= min_step).unwrap_or(power * 10.0)
 }
 
 fn ticks(step: f64, last: f64) -> impl Iterator<Item = f64> {

@@ -153,12 +153,8 @@ impl Page<'_> {
             weaknesses.chain((!is_new).then(|| finding.status.name().to_owned())).collect();
         writeln!(self.html, r#"<details class="panel finding {severity}"{open}>"#)?;
         write!(self.html, r#"<summary><span class="badge">{severity}</span> "#)?;
-        write!(
-            self.html,
-            "<strong>{}</strong> <code>{}</code> ",
-            line(&finding.check),
-            line(&finding.place())
-        )?;
+        let place = line(&finding.place());
+        write!(self.html, "<strong>{}</strong> <code>{place}</code> ", line(&finding.check))?;
         writeln!(self.html, "<small>{}</small></summary>", tags.join(" · "))?;
         writeln!(self.html, "<p>{}</p>", line(&finding.message))?;
         if let Some(graph) = chain::draw(finding) {
@@ -195,13 +191,8 @@ impl Page<'_> {
         let rows = self.report.tools.iter().filter(|tool| tool.succeeded > 0).map(|tool| {
             let ToolReport { calls, succeeded, probes_sent: sent, probes_planned: planned, .. } = tool;
             let probes = format!(r#"<meter value="{sent}" max="{planned}"></meter> {sent} of {planned}"#);
-            [
-                format!("<code>{}</code>", line(&tool.place())),
-                calls.to_string(),
-                succeeded.to_string(),
-                details::first_round(tool).to_owned(),
-                probes,
-            ]
+            let name = format!("<code>{}</code>", line(&tool.place()));
+            [name, calls.to_string(), succeeded.to_string(), details::first_round(tool).to_owned(), probes]
         });
         self.table("Tools reached", ["Tool", "Calls", "Succeeded", "First round", "Probes sent"], rows)
     }
