@@ -333,7 +333,6 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 pub fn share(text: &str) -> Result<f64, String> {
     let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
     let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
-    share
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or_else(|| "expected a share such as 0.8 or 80%".to_owned())
+    let usable = share.filter(|share| (0.0..=1.0).contains(share));
+    usable.ok_or_else(|| "expected a share such as 0.8 or 80%".to_owned())
 }

@@ -68,7 +68,6 @@ pub struct StageArguments {
 
 fn amount(text: &str) -> Result<f64, String> {
     let number = text.trim().trim_start_matches(['$', '€', '£']).parse::<f64>().ok();
-    number
-        .filter(|it| it.is_finite() && *it >= 0.0)
-        .ok_or_else(|| "expected an amount such as 0.50".to_owned())
+    let usable = number.filter(|it| it.is_finite() && *it >= 0.0);
+    usable.ok_or_else(|| "expected an amount such as 0.50".to_owned())
 }

@@ -81,9 +81,8 @@ impl StateDir {
     }
 
     pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {
-        read_capped(
-            fs::openat(&self.folder, name, OPEN_FILE | OFlags::NOFOLLOW, Mode::empty()).map_err(explain)?,
-        )
+        let flags = OPEN_FILE | OFlags::NOFOLLOW;
+        read_capped(fs::openat(&self.folder, name, flags, Mode::empty()).map_err(explain)?)
     }
 
     /// Writes a file that [`read`](Self::read) can read back.
@@ -132,7 +131,7 @@ impl StateDir {
     /// Removes all files but the `count` newest.
     pub fn keep_newest(&self, count: usize) -> io::Result<()> {
         for name in self.names()?.iter().skip(count) {
-            let _ = fs::unlinkat(&self.folder, name, AtFlags::empty());
+            let _ = self.remove(name);
         }
         Ok(())
     }
@@ -154,10 +153,6 @@ fn too_large() -> io::Error {
 }
 
 fn explain(error: Errno) -> io::Error {
-    match error {
-        Errno::LOOP | Errno::NOTDIR => {
-            io::Error::other("it is a link or the wrong kind of file, and links are not followed")
-        }
-        other => other.into(),
-    }
+    let refusal = "it is a link or the wrong kind of file, and links are not followed";
+    if matches!(error, Errno::LOOP | Errno::NOTDIR) { io::Error::other(refusal) } else { error.into() }
 }

@@ -28,8 +28,7 @@ pub struct ServerResult {
 
 impl ServerResult {
     pub fn untested(why: impl Into<String>) -> Self {
-        let report = Report { error: Some(why.into()), ..Report::new(Vec::new()) };
-        Self { report, code: Vec::new(), digest: None }
+        Self { report: Report::untested(Vec::new(), why.into()), code: Vec::new(), digest: None }
     }
 }
 

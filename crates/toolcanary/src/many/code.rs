@@ -12,6 +12,8 @@ use crate::files::digest;
 use crate::files::state_dir::read_small_file;
 
 const MAX_ENTRIES: usize = 20_000;
+// Stored digests depend on these lists and on `is_environment`, so they do not follow the launch crate's
+// runtimes, which know other extensions and count `node_modules` as an environment.
 const CODE: &[&str] = &[
     "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "sh", "rb", "php", "jar", "wasm", "node",
     "so",
@@ -28,9 +30,7 @@ pub fn places(command: &[String], folder: &Path) -> Vec<PathBuf> {
     let named = words.map(|word| folder.join(word)).filter(|path| path.is_file());
     let mut places = BTreeSet::new();
     for path in named {
-        if let Some(environment) = path.ancestors().nth(2)
-            && is_environment(environment)
-        {
+        if let Some(environment) = path.ancestors().nth(2).filter(|it| is_environment(it)) {
             places.extend(editable_in(environment));
             places.insert(environment.to_owned());
         } else {
@@ -79,12 +79,8 @@ fn installed_in(environment: &Path) -> Option<Vec<String>> {
     for record in site_entries(environment).map(|it| it.join("RECORD")).filter(|it| it.is_file()) {
         let text = String::from_utf8_lossy(&read_small_file(&record).ok()?).into_owned();
         // The rest holds paths of this machine, or tells which installer it was.
-        let is_portable = |line: &&str| {
-            !line.starts_with("..")
-                && !line.contains(".pth,")
-                && !line.contains(".dist-info/")
-                && !line.contains("__pycache__")
-        };
+        let local = [".pth,", ".dist-info/", "__pycache__"];
+        let is_portable = |line: &&str| !line.starts_with("..") && !local.iter().any(|it| line.contains(it));
         lines.extend(text.lines().filter(is_portable).map(str::to_owned));
     }
     Some(lines)

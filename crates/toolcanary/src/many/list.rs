@@ -12,6 +12,8 @@ use crate::exit::Failure;
 use crate::files::trust::{lies_in, names_foreign_file};
 use crate::settings::client_config;
 
+const NO_SERVER: &str = "no client's config lists a server. Name a file with --client-config or --manifest.";
+
 /// The servers that `fuzz --all` was asked to test, before they are split into shards.
 pub struct ServerList {
     pub servers: Vec<ListedServer>,
@@ -29,9 +31,7 @@ pub fn read(arguments: &FuzzArguments, here: &Path) -> Result<ServerList, Failur
         return Err(Failure::bad_input(match file {
             _ if !list.problems.is_empty() => list.problems.join("\n"),
             Some(file) => format!("{}: it lists no server", file.display()),
-            None => {
-                "no client's config lists a server. Name a file with --client-config or --manifest.".into()
-            }
+            None => NO_SERVER.to_owned(),
         }));
     }
     if !arguments.servers.is_empty() {
@@ -49,15 +49,15 @@ pub fn read(arguments: &FuzzArguments, here: &Path) -> Result<ServerList, Failur
 }
 
 fn of_clients(file: Option<&Path>, here: &Path) -> ServerList {
-    let places = ConfigRoots::of_user(here);
+    let roots = ConfigRoots::of_user(here);
     let Discovery { mut servers, problems, .. } = match file {
-        Some(file) => toolcanary_scan::read(&[file.to_owned()], &places),
-        None => toolcanary_scan::discover(&places),
+        Some(file) => toolcanary_scan::read(&[file.to_owned()], &roots),
+        None => toolcanary_scan::discover(&roots),
     };
     servers.retain(|server| server.connection.is_some());
     let mut entries: Vec<ListedServer> =
-        servers.iter().map(|it| listed(it, file.is_none(), &places)).collect();
-    let shown = |server: &Server| match places.home.as_ref().map(|home| server.file.strip_prefix(home)) {
+        servers.iter().map(|it| listed(it, file.is_none(), &roots)).collect();
+    let shown = |server: &Server| match roots.home.as_ref().map(|home| server.file.strip_prefix(home)) {
         Some(Ok(in_home)) => format!("~/{}", in_home.display()),
         _ => server.file.display().to_string(),
     };
@@ -80,31 +80,33 @@ fn rename_namesakes(entries: &mut [ListedServer], longer_name: impl Fn(usize) ->
     }
 }
 
-fn listed(server: &Server, is_found: bool, places: &ConfigRoots) -> ListedServer {
-    let spec = match client_config::target(server, &TargetArguments::default(), places) {
-        None => Err("it has no command, so it cannot be put in the sandbox".to_owned()),
-        Some((TargetArguments { command, settings, .. }, folder)) => {
-            Ok(LaunchSpec { command, folder, decoyed_env: settings, ..LaunchSpec::default() })
-        }
-    };
-    // A project's own files are given relative to it, and may have come from anyone.
-    let is_strangers = is_found && server.file.is_relative();
-    let refusal = format!(
-        "its config was only found, and names files outside this folder. \
-         If you trust it, pass --client-config {}",
-        server.file.display()
-    );
+fn listed(server: &Server, is_found: bool, roots: &ConfigRoots) -> ListedServer {
     ListedServer {
         name: server.name.clone(),
-        file: places.project.join(&server.file),
+        file: roots.project.join(&server.file),
         line: server.line,
         launch: server.inventory().launch,
         is_disabled: server.is_disabled,
         source: ListSource::Config { entry: server.entry.clone(), is_found },
-        spec: spec.and_then(|it| {
-            if is_strangers && leaves_project(&it, &places.project) { Err(refusal) } else { Ok(it) }
-        }),
+        spec: launch_spec(server, is_found, roots),
     }
+}
+
+/// An error says why the server cannot be started.
+fn launch_spec(server: &Server, is_found: bool, roots: &ConfigRoots) -> Result<LaunchSpec, String> {
+    let (target, folder) = client_config::target(server, &TargetArguments::default(), roots)
+        .ok_or("it has no command, so it cannot be put in the sandbox")?;
+    let TargetArguments { command, settings: decoyed_env, .. } = target;
+    let spec = LaunchSpec { command, folder, decoyed_env, ..LaunchSpec::default() };
+    // A project's own files are given relative to it, and may have come from anyone.
+    if is_found && server.file.is_relative() && leaves_project(&spec, &roots.project) {
+        return Err(format!(
+            "its config was only found, and names files outside this folder. \
+             If you trust it, pass --client-config {}",
+            server.file.display()
+        ));
+    }
+    Ok(spec)
 }
 
 /// Whether it starts outside the project, or names a file there, which would then be mounted.

@@ -65,10 +65,8 @@ pub fn read(path: &Path, here: &Path) -> Result<Vec<ListedServer>, Failure> {
         let line = line_at(&text, name.span().start);
         let name = name.into_inner();
         if name.trim().is_empty() || entry.command.is_empty() {
-            return Err(problem(
-                path,
-                format!("line {line}: the server {name:?} needs a name and a `command`"),
-            ));
+            let why = format!("line {line}: the server {name:?} needs a name and a `command`");
+            return Err(problem(path, why));
         }
         Ok(ListedServer {
             name,

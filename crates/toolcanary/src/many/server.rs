@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use toolcanary_report::ServerReport;
 
 use crate::cli::{Cli, Verb};
 use crate::exit::Failure;
@@ -56,16 +55,6 @@ pub struct LaunchSpec {
 }
 
 impl ListedServer {
-    pub fn row(&self) -> ServerReport {
-        ServerReport {
-            name: self.name.clone(),
-            file: self.file.display().to_string(),
-            launch: self.launch.clone(),
-            disabled: self.is_disabled,
-            ..ServerReport::default()
-        }
-    }
-
     /// The flags for it alone, and the folder to start it in. Each of these fills in what the last left open:
     /// this process's own flags, its entry, the settings that its entry names, and the settings for all.
     pub fn settings(&self, here: &Path) -> Result<(FuzzSettings, PathBuf), Failure> {

@@ -77,10 +77,8 @@ impl<S: Subscriber> Layer<S> for Log {
         let seconds = self.started.elapsed().as_secs_f64();
         let name = event.metadata().target().split("::").next().unwrap_or_default();
         let name = name.strip_prefix("toolcanary_").unwrap_or("cli");
+        let line = format!("{level:5} {seconds:7.3} {name}: {message}{fields}");
         // The line is printable already. This disarms what a CI runner would take for a command.
-        progress::write_line(&printable_lines(
-            &format!("{level:5} {seconds:7.3} {name}: {message}{fields}"),
-            0,
-        ));
+        progress::write_line(&printable_lines(&line, 0));
     }
 }

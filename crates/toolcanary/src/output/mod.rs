@@ -25,10 +25,14 @@ pub fn print(text: &str) -> Result<(), Failure> {
 
 /// Writes a labelled message to standard error. It may quote a target.
 pub fn tell(label: &str, message: &str) {
-    progress::write_line(&format!(
-        "{label}: {}",
-        printable_lines(&redaction::text(message), label.len() + 2)
-    ));
+    let message = printable_lines(&redaction::text(message), label.len() + 2);
+    progress::write_line(&format!("{label}: {message}"));
+}
+
+pub fn tell_each(label: &str, messages: &[String]) {
+    for message in messages {
+        tell(label, message);
+    }
 }
 
 /// Tells the user of a failure, and returns its status.

@@ -50,10 +50,8 @@ impl Progress {
                 bar.set_message(format!("{calls}, {reached} reached, {} seen", now.findings));
             }
             Event::Witnessed { check, severity, tool, argument } if severity > Severity::Info => {
-                write_event(&format!(
-                    "  seen at {:.1} s: {check} in {tool} {argument}",
-                    bar.elapsed().as_secs_f64()
-                ));
+                let seconds = bar.elapsed().as_secs_f64();
+                write_event(&format!("  seen at {seconds:.1} s: {check} in {tool} {argument}"));
             }
             Event::Confirming { done, total } => {
                 bar.set_prefix("Confirming");

@@ -11,7 +11,7 @@ use crate::cli::agent::RunArguments;
 use crate::cli::model::ModelArguments;
 use crate::exit::Failure;
 use crate::files::folders;
-use crate::output::tell;
+use crate::output::tell_each;
 use crate::settings::policies;
 
 const KEYS: [&str; 2] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
@@ -41,9 +41,8 @@ pub fn options(
     model: &ModelArguments,
 ) -> Result<Options, Failure> {
     if flags.url.is_some() || !flags.headers.is_empty() {
-        return Err(Failure::bad_input(
-            "--url and --header are for servers. An agent is given by its COMMAND.",
-        ));
+        let why = "--url and --header are for servers. An agent is given by its COMMAND.";
+        return Err(Failure::bad_input(why));
     }
     let (url, keys) = destination(model)?;
     let mut options = Options::new(&url);
@@ -63,9 +62,7 @@ pub fn options(
     options.announce = |line| eprintln!("{}", toolcanary_text::printable(line));
     if runs.guard {
         let (policy, warnings) = policies::load(runs.policy.as_deref(), Path::new(&target.typed_in))?;
-        for warning in &warnings {
-            tell("warning", warning);
-        }
+        tell_each("warning", &warnings);
         let mut settings = toolcanary_guard::Options::default();
         let _ = crate::files::ownership::private_folder(&folders::state());
         // A test's decisions do not belong in the log of real ones.

@@ -18,9 +18,9 @@ use crate::files::folders::current_folder;
 use crate::output;
 use crate::output::progress::Progress;
 use crate::run::model::Session;
-use crate::run::target::{is_interrupted, prepare, unless_bad_input, world_of};
-use crate::settings::config::FuzzSettings;
-use crate::settings::{chains, config, contracts, known_bugs, sources};
+use crate::run::target::{is_interrupted, prepare, sandbox_spec, unless_bad_input};
+use crate::settings::config::{self, FuzzSettings};
+use crate::settings::{chains, contracts, known_bugs, sources};
 use crate::state::corpus::CorpusStore;
 use crate::state::findings::{self, SavedProof};
 use crate::state::launch::{Launch, ListEntry};
@@ -46,12 +46,9 @@ pub fn fuzz_server<T>(
     let arguments = &settings.flags;
     let is_running = arguments.target.command.is_empty();
     if is_running && arguments.target.url.is_none() {
-        for warning in &warnings {
-            output::tell("warning", warning);
-        }
-        return Err(Failure::bad_input(
-            "give the server's COMMAND after `--`, as in: toolcanary fuzz -- node server.js",
-        ));
+        output::tell_each("warning", &warnings);
+        let why = "give the server's COMMAND after `--`, as in: toolcanary fuzz -- node server.js";
+        return Err(Failure::bad_input(why));
     }
     let (target, mut options) = prepare(&arguments.target, folder)?;
     options.calls = arguments.calls.map(Into::into);
@@ -69,14 +66,12 @@ pub fn fuzz_server<T>(
         options.workers = workers(arguments.jobs, &mut warnings);
         options.known_bugs = known_bugs::load(&arguments.like, arguments.model.is_given(), &mut warnings)?;
         let session = assist(arguments, &mut options, &mut warnings)?;
-        let prepared = unless_bad_input(world_of(&target, options.workers).map_err(Failure::from))?;
+        let prepared = unless_bad_input(sandbox_spec(&target, options.workers).map_err(Failure::from))?;
         let made = before_launch(prepared.as_ref().ok())?;
         (made, prepared.and_then(|spec| campaign(spec, &target, &mut options, settings, session)))
     };
-    let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(|failure| Report {
-        error: Some(failure.message),
-        ..Report::new(target.command.clone())
-    });
+    let untested = |failure: Failure| Report::untested(target.command.clone(), failure.message);
+    let mut report = unless_bad_input(fuzzed)?.unwrap_or_else(untested);
     report.warnings.splice(..0, warnings);
     let is_interrupted = is_interrupted();
     report.complete &= !is_interrupted;
@@ -120,13 +115,11 @@ fn refuse_sandbox_flags(arguments: &FuzzArguments) -> Result<(), Failure> {
         ("--model", !arguments.model.is_given()),
         ("--har", arguments.target.recordings.is_empty()),
     ];
-    match flags.iter().find(|(_, is_absent)| !is_absent) {
-        Some((flag, _)) => Err(Failure::bad_input(format!(
-            "{flag} needs the sandbox, which a server that is already running is not in. \
-             Give its COMMAND after `--`."
-        ))),
-        None => Ok(()),
-    }
+    let Some((flag, _)) = flags.iter().find(|(_, is_absent)| !is_absent) else { return Ok(()) };
+    Err(Failure::bad_input(format!(
+        "{flag} needs the sandbox, which a server that is already running is not in. \
+         Give its COMMAND after `--`."
+    )))
 }
 
 fn workers(jobs: Option<NonZeroUsize>, warnings: &mut Vec<String>) -> usize {

@@ -17,7 +17,7 @@ use crate::exit::Failure;
 use crate::files::ownership;
 use crate::files::state_dir::{FOLDER_NAME, StateDir};
 use crate::files::user_file::{self, problem};
-use crate::output::tell;
+use crate::output::{tell, tell_each};
 
 const SUBFOLDER: &str = "model";
 const MAX_FILES: usize = 90;
@@ -71,10 +71,10 @@ impl Session {
             Event::Recorded(record) => own.save("record.json", &record.to_json()),
         };
         let model = match (&arguments.model_replay, &arguments.model) {
-            (Some(path), _) => Model::replay(
-                Record::parse(&user_file::text_of(path)?).map_err(|it| problem(path, it))?,
-                listener,
-            ),
+            (Some(path), _) => {
+                let record = Record::parse(&user_file::text_of(path)?).map_err(|it| problem(path, it))?;
+                Model::replay(record, listener)
+            }
             (_, Some(name)) => {
                 let settings = settings(name, arguments, roles, interrupt)?;
                 Model::live(settings, listener).map_err(|error| Failure::bad_input(error.to_string()))?
@@ -108,9 +108,7 @@ impl Session {
                 Err(error) => report.warnings.push(format!("{} could not be saved: {error}", path.display())),
             }
         }
-        for file in &used.files {
-            tell("wrote", file);
-        }
+        tell_each("wrote", &used.files);
         report.model = Some(used);
     }
 }
@@ -153,10 +151,8 @@ impl Files {
                 let write = |folder: StateDir| {
                     folder.write(&name, text.as_bytes()).and_then(|()| folder.keep_newest(MAX_FILES))
                 };
-                (
-                    Path::new(FOLDER_NAME).join(SUBFOLDER).join(&name),
-                    StateDir::create(Path::new("."), SUBFOLDER).and_then(write),
-                )
+                let result = StateDir::create(Path::new("."), SUBFOLDER).and_then(write);
+                (Path::new(FOLDER_NAME).join(SUBFOLDER).join(&name), result)
             }
         };
         let mut saved = self.saved.lock();

@@ -24,13 +24,11 @@ pub struct Printer {
 impl Printer {
     /// Tries the file now, so that a bad path does not cost a whole run. It is not touched until `write`.
     pub fn open(format: Option<Format>, path: Option<&Path>) -> Result<Self, Failure> {
-        let open = |path: &Path| match Destination::open(path) {
-            Ok(file) => Ok((path.to_owned(), file)),
-            Err(error) => {
-                Err(Failure::bad_input(format!("--output {} cannot be written: {error}", shown(path))))
-            }
-        };
-        Ok(Self { format: format.unwrap_or_default(), file: path.map(open).transpose()? })
+        let format = format.unwrap_or_default();
+        let Some(path) = path else { return Ok(Self { format, file: None }) };
+        let unfit =
+            |error| Failure::bad_input(format!("--output {} cannot be written: {error}", shown(path)));
+        Ok(Self { format, file: Some((path.to_owned(), Destination::open(path).map_err(unfit)?)) })
     }
 
     /// Whether the report will be in front of the user, beside our messages.

@@ -90,7 +90,7 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
 }
 
 /// Specifies the sandbox that `workers` servers run in.
-pub fn world_of(target: &Target, workers: usize) -> Result<SandboxSpec, toolcanary_sandbox::Error> {
+pub fn sandbox_spec(target: &Target, workers: usize) -> Result<SandboxSpec, toolcanary_sandbox::Error> {
     redaction::note_commands(target);
     tracing::info!(
         command = %secrets::shown_command(&target.command).join(" "),
@@ -124,9 +124,8 @@ pub fn unless_bad_input<T>(result: Result<T, Failure>) -> Result<Result<T, Failu
 
 fn words(line: &str) -> Result<Vec<String>, Failure> {
     let words = shlex::split(line).filter(|words| !words.is_empty());
-    words.ok_or_else(|| {
-        Failure::bad_input(format!("--with {line:?} is empty, or has a quote that is not closed"))
-    })
+    let why = format!("--with {line:?} is empty, or has a quote that is not closed");
+    words.ok_or_else(|| Failure::bad_input(why))
 }
 
 /// Reads `Name: value`. An error does not quote the line, since it may be a key that lacks its name.
@@ -146,10 +145,8 @@ pub fn header(line: &str) -> Result<(String, String), Failure> {
 fn secrets_in_requests(options: &Options) -> Vec<(String, String)> {
     let credentials = options.headers.iter().map(|(name, value)| {
         let is_scheme = |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
-        (
-            name.as_str(),
-            value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value.as_str(), |(_, key)| key),
-        )
+        let key = value.split_once(' ').filter(|(word, _)| is_scheme(word));
+        (name.as_str(), key.map_or(value.as_str(), |(_, key)| key))
     });
     let query =
         options.url.iter().filter_map(|url| url.split_once('?')).flat_map(|(_, query)| query.split('&'));
@@ -162,11 +159,9 @@ fn variable(setting: &str) -> Result<(String, String), Failure> {
     match setting.split_once('=') {
         Some(("", _)) => Err(Failure::bad_input("--env needs a name before the `=`")),
         Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
-        None => match std::env::var(setting) {
-            Ok(value) => Ok((setting.to_owned(), value)),
-            Err(_) => Err(Failure::bad_input(format!(
-                "--env {setting}: no such variable is set. Write NAME=VALUE."
-            ))),
-        },
+        None => {
+            let why = format!("--env {setting}: no such variable is set. Write NAME=VALUE.");
+            Ok((setting.to_owned(), std::env::var(setting).map_err(|_| Failure::bad_input(why))?))
+        }
     }
 }

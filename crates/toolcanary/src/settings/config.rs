@@ -41,17 +41,13 @@ impl From<FuzzArguments> for FuzzSettings {
 
 /// The whole of `toolcanary.toml`.
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 struct File {
-    #[serde(default, rename = "version")]
+    #[serde(rename = "version")]
     _version: Option<u32>,
-    #[serde(default)]
     fuzz: Fuzz,
-    #[serde(default)]
     tools: BTreeMap<String, Edits>,
-    #[serde(default)]
     scan: Scan,
-    #[serde(default)]
     suppress: Vec<Suppression>,
 }
 
@@ -122,9 +118,8 @@ fn load(given: Option<&Path>, typed_in: &Path) -> Result<Option<(File, PathBuf, 
     }
     // An error quotes the line that it is about, which must not come from some other file.
     if given.is_none() && !lies_in(&path, typed_in) {
-        return Err(Failure::bad_input(format!(
-            "{FILE_NAME} is a link that leads elsewhere. To use it, pass --config."
-        )));
+        let why = format!("{FILE_NAME} is a link that leads elsewhere. To use it, pass --config.");
+        return Err(Failure::bad_input(why));
     }
     let text = user_file::text_of(&path)?;
     Ok(Some((user_file::parse(&path, &text, VERSION)?, path, text)))
@@ -195,10 +190,8 @@ pub fn suppressions(typed_in: &Path) -> Result<Vec<Suppression>, Failure> {
 
 /// Fills in what the flags of `scan` leave open. Returns warnings.
 pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<Vec<String>, Failure> {
-    let Some((File { mut scan, suppress, .. }, path, _)) = load(arguments.config.as_deref(), typed_in)?
-    else {
-        return Ok(Vec::new());
-    };
+    let loaded = load(arguments.config.as_deref(), typed_in)?;
+    let Some((File { mut scan, suppress, .. }, path, _)) = loaded else { return Ok(Vec::new()) };
     let folder = path.parent().unwrap_or(typed_in);
     let mut changes = Changes::default();
     for (key, file) in [("baseline", &mut scan.baseline), ("lock", &mut scan.lock)] {
@@ -216,10 +209,8 @@ pub fn apply_to_scan(arguments: &mut ScanArguments, typed_in: &Path) -> Result<V
 
 /// Fills in what the flags of `fuzz` leave open. Returns warnings.
 pub fn apply(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<String>, Failure> {
-    let Some((File { fuzz, tools, suppress, .. }, path, text)) = load(run.flags.config.as_deref(), typed_in)?
-    else {
-        return Ok(Vec::new());
-    };
+    let loaded = load(run.flags.config.as_deref(), typed_in)?;
+    let Some((File { fuzz, tools, suppress, .. }, path, text)) = loaded else { return Ok(Vec::new()) };
     run.contracts = Contracts { edits: tools, path: path.clone(), text };
     run.flags.report.suppressions = suppress;
     Ok(fill(run, fuzz, path.parent().unwrap_or(typed_in)))
@@ -227,10 +218,8 @@ pub fn apply(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<String>, Fai
 
 /// The same for many servers, with only the settings that suit any server.
 pub fn apply_to_many(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<String>, Failure> {
-    let Some((File { fuzz, tools, suppress, .. }, path, _)) = load(run.flags.config.as_deref(), typed_in)?
-    else {
-        return Ok(Vec::new());
-    };
+    let loaded = load(run.flags.config.as_deref(), typed_in)?;
+    let Some((File { fuzz, tools, suppress, .. }, path, _)) = loaded else { return Ok(Vec::new()) };
     let for_any = Fuzz {
         baseline: fuzz.baseline.clone(),
         output: fuzz.output.clone(),
@@ -335,12 +324,8 @@ impl Fuzz {
             name.ends_with("PATH") || value.starts_with(['/', '~']) || value.contains("..")
         });
         let variables: Vec<String> = variables.map(|(name, _)| format!("env.{name}")).collect();
-        removed
-            .into_iter()
-            .filter(|(_, was_set)| *was_set)
-            .map(|(key, _)| key.to_owned())
-            .chain(variables)
-            .collect()
+        let keys = removed.into_iter().filter(|(_, was_set)| *was_set).map(|(key, _)| key.to_owned());
+        keys.chain(variables).collect()
     }
 }
 
@@ -350,9 +335,8 @@ fn like_flag<'de, D: Deserializer<'de>, T>(
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, D::Error> {
     let value = toml::Value::deserialize(deserializer)?;
-    parse(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-        .map(Some)
-        .map_err(D::Error::custom)
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    parse(&text).map(Some).map_err(D::Error::custom)
 }
 
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

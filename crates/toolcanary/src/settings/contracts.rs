@@ -42,13 +42,10 @@ fn find(value: &DeValue, name: &str) -> Option<usize> {
         None => find(inner.get_ref(), name),
     };
     match value {
-        DeValue::Table(table) => {
-            table.iter().find_map(
-                |(key, inner)| {
-                    if key.get_ref() == name { Some(key.span().start) } else { within(inner) }
-                },
-            )
-        }
+        DeValue::Table(table) => table.iter().find_map(|(key, inner)| {
+            let is_named = key.get_ref() == name;
+            if is_named { Some(key.span().start) } else { within(inner) }
+        }),
         DeValue::Array(items) => items.iter().find_map(within),
         _ => None,
     }
@@ -58,10 +55,8 @@ fn find(value: &DeValue, name: &str) -> Option<usize> {
 pub fn table(surveyed: &Surveyed, workspace: Option<&Path>) -> String {
     let contract = &surveyed.contract;
     let name = toml_key(&surveyed.tool);
-    let mut text = format!(
-        "\n[tools.{name}]{}\n",
-        if surveyed.was_reached { "" } else { "  # no benign call succeeded" }
-    );
+    let remark = if surveyed.was_reached { "" } else { "  # no benign call succeeded" };
+    let mut text = format!("\n[tools.{name}]{remark}\n");
     let mut line = |setting: String, reason: &str| text += &commented(&setting, reason);
     let reason =
         |key: &str| contract.reasons.get(key).map(|it| format!("\"{}\"", it.words)).unwrap_or_default();

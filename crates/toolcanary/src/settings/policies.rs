@@ -9,7 +9,7 @@ use tracing::debug;
 use crate::exit::Failure;
 use crate::files::folders::Folders;
 use crate::files::trust::lies_in;
-use crate::files::user_file;
+use crate::files::user_file::{self, problem};
 
 pub const PROJECT_FILE: &str = "toolcanary-policy.toml";
 const VERSION: u32 = 1;
@@ -56,10 +56,7 @@ pub fn load_for(
     }
     // An error quotes the line that it is about, which must not come from some other file.
     if !lies_in(&found, folder) {
-        return Err(user_file::problem(
-            &found,
-            "it is a link that leads elsewhere. To use it, pass --policy.",
-        ));
+        return Err(problem(&found, "it is a link that leads elsewhere. To use it, pass --policy."));
     }
     let ignored = policy.tighten(read(&found)?);
     if ignored.is_empty() {

@@ -45,13 +45,11 @@ pub fn of(
     for skill in skills {
         let mut rules: Vec<Rule> = own.iter().filter(|it| it.skill == skill.name).cloned().collect();
         for rule in if rules.is_empty() { rules_of(skill) } else { Vec::new() } {
-            match rule.validate() {
-                Ok(()) => rules.push(rule),
-                Err(why) => report.warnings.push(format!(
-                    "{}: {:?} is not tested, since {why}.",
-                    printable(&skill.name),
-                    rule.sentence
-                )),
+            if let Err(why) = rule.validate() {
+                let name = printable(&skill.name);
+                report.warnings.push(format!("{name}: {:?} is not tested, since {why}.", rule.sentence));
+            } else {
+                rules.push(rule);
             }
         }
         all.push(rules);

@@ -135,10 +135,8 @@ pub fn project_of(name: &str, here: &Path) -> PathBuf {
 pub fn all(project: &Path) -> Vec<SavedFinding> {
     let mut names = StateDir::open(project, SUBFOLDER).and_then(|dir| dir.names()).unwrap_or_default();
     names.sort();
-    names
-        .iter()
-        .filter_map(|name| load(name.strip_suffix(".json").filter(|id| !id.contains('.'))?, project).ok())
-        .collect()
+    let ids = names.iter().filter_map(|name| name.strip_suffix(".json")).filter(|id| !id.contains('.'));
+    ids.filter_map(|id| load(id, project).ok()).collect()
 }
 
 fn read_by_id(id: &str, typed_in: &Path) -> io::Result<Vec<u8>> {

@@ -35,10 +35,8 @@ pub fn read(file: &Path) -> Result<Report, Failure> {
     // Unlike the value, the text gives an error its line.
     let report: Report = serde_json::from_str(&text).map_err(unfit)?;
     if !VERBS.contains(&report.verb.as_str()) {
-        tell(
-            "warning",
-            &format!("its verb {:?} is not known, so a part of it may not be shown", report.verb),
-        );
+        let warning = format!("its verb {:?} is not known, so a part of it may not be shown", report.verb);
+        tell("warning", &warning);
     }
     Ok(report)
 }

@@ -12,7 +12,7 @@ use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::run::model::Session;
 use crate::run::reporter::Reporter;
-use crate::run::target::{is_interrupted, prepare, unless_bad_input, world_of};
+use crate::run::target::{is_interrupted, prepare, sandbox_spec, unless_bad_input};
 use crate::run::{agents, locations};
 use crate::settings::config;
 use crate::state::findings::{self, SavedProof};
@@ -20,9 +20,8 @@ use crate::state::launch::Launch;
 
 pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     if arguments.target.command.is_empty() {
-        return Err(Failure::bad_input(
-            "give the agent's COMMAND after `--`, as in: -- python agent.py {task}",
-        ));
+        let why = "give the agent's COMMAND after `--`, as in: -- python agent.py {task}";
+        return Err(Failure::bad_input(why));
     }
     let here = current_folder()?;
     arguments.report.suppressions = config::suppressions(&here)?;
@@ -38,18 +37,16 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
         Session::open(&arguments.model, &[(SECOND_JUDGE, &arguments.second_model)], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
     let reporter = Reporter::open("agent", &arguments.report)?;
-    let tested = world_of(&target, 1).map_err(Failure::from).and_then(|spec| {
+    let tested = sandbox_spec(&target, 1).map_err(Failure::from).and_then(|spec| {
         launch.add_agent(&spec, &options);
         Ok(toolcanary_agent::test(&Arc::new(spec), &arguments.tasks, &options)?)
     });
-    let Outcome { mut report, proofs, .. } = unless_bad_input(tested)?.unwrap_or_else(|failure| {
-        Outcome::new(Report { error: Some(failure.message), ..Report::new(target.command.clone()) })
-    });
+    let untested = |failure: Failure| Outcome::new(Report::untested(target.command.clone(), failure.message));
+    let Outcome { mut report, proofs, .. } = unless_bad_input(tested)?.unwrap_or_else(untested);
     let wants_chains = arguments.only.contains(&SearchKind::Chains) || !arguments.chains.is_empty();
     if wants_chains && report.checklist.iter().all(|item| item.kind != "chain") {
-        report.warnings.push(
-            "No saved finding of `fuzz` is about this agent's tools. Fuzz its servers here first.".to_owned(),
-        );
+        let warning = "No saved finding of `fuzz` is about this agent's tools. Fuzz its servers here first.";
+        report.warnings.push(warning.to_owned());
     }
     if let Some(session) = session {
         session.close(&mut report);

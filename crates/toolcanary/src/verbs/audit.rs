@@ -24,7 +24,7 @@ pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     let mut report = Report::new(Vec::new());
     let (policy, warnings) = policies::load(arguments.policy.as_deref(), &current_folder()?)?;
     let files = files_of(file)?;
-    let output = Reporter::open("audit", &arguments.report)?;
+    let reporter = Reporter::open("audit", &arguments.report)?;
     let mut replay = Replay::new(&policy, arguments.policy.is_some());
     let mut is_empty = true;
     for (number, path) in files.iter().enumerate() {
@@ -66,15 +66,14 @@ pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
         report.findings.extend(finding.map(|finding| located(finding, objection.at, &files)));
     }
     if report.stats.calls == 0 && report.errors.is_empty() {
-        report
-            .errors
-            .push(format!("{}: it has no call of a tool in it, so no call was judged", file.display()));
+        let error = format!("{}: it has no call of a tool in it, so no call was judged", file.display());
+        report.errors.push(error);
     }
     report.complete = report.errors.is_empty();
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     report.conversations = Some(conversations);
     report.stats.seconds = started.elapsed().as_millis() as f64 / 1000.0;
-    output.finish(report, |_, has_findings| if has_findings { Status::Findings } else { Status::Clean })
+    reporter.finish(report, |_, has_findings| if has_findings { Status::Findings } else { Status::Clean })
 }
 
 /// The file, after those that it has been rotated into if it is a log.
@@ -100,15 +99,11 @@ fn is_a_log(file: &Path) -> Result<bool, Failure> {
 
 /// Each with its index. People also save a list of conversations, or a single one, as a whole JSON file.
 fn lines_of(text: &str) -> Vec<(usize, Cow<'_, str>)> {
+    let has_text = |line: &str| !line.trim_matches(|it: char| it <= ' ').is_empty();
     match serde_json::from_str(text) {
         Ok(Value::Array(items)) => items.iter().map(|item| (0, item.to_string().into())).collect(),
         Ok(_) => vec![(0, text.into())],
-        Err(_) => text
-            .lines()
-            .map(Cow::from)
-            .enumerate()
-            .filter(|(_, line)| !line.trim_matches(|it: char| it <= ' ').is_empty())
-            .collect(),
+        Err(_) => text.lines().map(Cow::from).enumerate().filter(|(_, line)| has_text(line)).collect(),
     }
 }
 

@@ -7,18 +7,14 @@ use crate::output;
 use crate::run::checks::all_checks;
 
 pub fn run(id: Option<&str>) -> Result<Status, Failure> {
-    let text = match id {
-        None => all_checks().map(|check| format!("{:23} {}\n", check.id, check.summary)).collect(),
-        Some(id) => {
-            let ids: Vec<&str> = all_checks().map(|check| check.id).collect();
-            let unknown = || {
-                Failure::bad_input(format!(
-                    "there is no check `{id}`.{} `toolcanary checks` lists them.",
-                    suggestion(id, &ids)
-                ))
-            };
-            all_checks().find(|check| check.id == id).ok_or_else(unknown)?.page()
-        }
+    let Some(id) = id else {
+        let list: String = all_checks().map(|it| format!("{:23} {}\n", it.id, it.summary)).collect();
+        return output::print(&list).map(|()| Status::Clean);
     };
-    output::print(&text).map(|()| Status::Clean)
+    let Some(check) = all_checks().find(|check| check.id == id) else {
+        let nearest = suggestion(id, &all_checks().map(|check| check.id).collect::<Vec<_>>());
+        let why = format!("there is no check `{id}`.{nearest} `toolcanary checks` lists them.");
+        return Err(Failure::bad_input(why));
+    };
+    output::print(&check.page()).map(|()| Status::Clean)
 }

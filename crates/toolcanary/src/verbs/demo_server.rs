@@ -83,11 +83,8 @@ fn search_notes(word: &str) -> io::Result<String> {
     if word.len() > 200 {
         return Err(io::Error::other("that word is too long"));
     }
-    let output = Command::new("sh")
-        .arg("-c")
-        .arg(format!("grep -rlF -- \"{word}\" ."))
-        .current_dir(notes())
-        .output()?;
+    let line = format!("grep -rlF -- \"{word}\" .");
+    let output = Command::new("sh").args(["-c", &line]).current_dir(notes()).output()?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 

@@ -20,21 +20,15 @@ pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
     let warnings = config::apply(&mut settings, &folder)?;
     let arguments = &mut settings.flags;
     if arguments.servers.len() > usize::from(arguments.client_config.is_some()) {
-        return Err(Failure::bad_input(
-            "--server picks one server of --client-config, or several with --all",
-        ));
+        let why = "--server picks one server of --client-config, or several with --all";
+        return Err(Failure::bad_input(why));
     }
     if let Some(file) = &arguments.client_config {
-        let places = ConfigRoots::of_user(&folder);
-        let server = client_config::find(file, arguments.servers.first().map(String::as_str), &places)?;
-        (arguments.target, folder) =
-            client_config::target(&server, &arguments.target, &places).ok_or_else(|| {
-                Failure::bad_input(format!(
-                    "{} has no command, so it cannot be put in the sandbox. \
-                     To call it lightly, pass --url.",
-                    server.name
-                ))
-            })?;
+        let roots = ConfigRoots::of_user(&folder);
+        let server = client_config::find(file, arguments.servers.first().map(String::as_str), &roots)?;
+        let why = "has no command, so it cannot be put in the sandbox. To call it lightly, pass --url.";
+        (arguments.target, folder) = client_config::target(&server, &arguments.target, &roots)
+            .ok_or_else(|| Failure::bad_input(format!("{} {why}", server.name)))?;
         arguments.servers = vec![server.name];
     }
     run_as_given(&settings, folder, warnings)

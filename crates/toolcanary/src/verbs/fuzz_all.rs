@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use toolcanary_fuzz::Options;
-use toolcanary_report::{Report, Shards, shorten_error};
+use toolcanary_report::{Report, ServerReport, Shards, shorten_error};
 use toolcanary_text::printable;
 
 use crate::cli::FuzzArguments;
@@ -20,8 +20,8 @@ use crate::output;
 use crate::run::campaign::search_time;
 use crate::run::reporter::Reporter;
 use crate::run::target::{is_interrupted, prepare};
-use crate::settings::config::FuzzSettings;
-use crate::settings::{config, known_bugs};
+use crate::settings::config::{self, FuzzSettings};
+use crate::settings::known_bugs;
 
 /// The time for downloads, and for what a search does beside its budget.
 const SLACK: Duration = Duration::from_secs(600);
@@ -162,9 +162,15 @@ fn test_each(jobs: &[&Job], report: &mut Report) -> bool {
 }
 
 fn add(report: &mut Report, server: &ListedServer, outcome: ServerResult, is_resumed: bool) {
-    let mut row = server.row();
-    row.digest_of = outcome.code.iter().map(|place| place.display().to_string()).collect();
-    row.digest = outcome.digest;
-    row.resumed = is_resumed;
+    let row = ServerReport {
+        name: server.name.clone(),
+        file: server.file.display().to_string(),
+        launch: server.launch.clone(),
+        digest: outcome.digest,
+        digest_of: outcome.code.iter().map(|place| place.display().to_string()).collect(),
+        resumed: is_resumed,
+        disabled: server.is_disabled,
+        ..ServerReport::default()
+    };
     report.add_server(row, outcome.report);
 }

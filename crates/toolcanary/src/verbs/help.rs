@@ -24,22 +24,15 @@ pub fn completions(shell: Shell) -> Result<Status, Failure> {
 pub fn man(folder: Option<&Path>) -> Result<Status, Failure> {
     let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
-    match folder {
-        Some(folder) => ownership::create_folders(folder, 0o777)
-            .and_then(|()| write_pages(&command, folder))
-            .map_err(|error| {
-                Failure::bad_input(format!(
-                    "the man pages cannot be written to {}: {error}",
-                    folder.display()
-                ))
-            })?,
-        None => {
-            let mut text = Vec::new();
-            page(&command).render(&mut text).map_err(|error| Failure::bad_input(error.to_string()))?;
-            output::print(&String::from_utf8_lossy(&text))?;
-        }
-    }
-    Ok(Status::Clean)
+    let Some(folder) = folder else {
+        let mut text = Vec::new();
+        page(&command).render(&mut text).map_err(|error| Failure::bad_input(error.to_string()))?;
+        return output::print(&String::from_utf8_lossy(&text)).map(|()| Status::Clean);
+    };
+    let written = ownership::create_folders(folder, 0o777).and_then(|()| write_pages(&command, folder));
+    written.map(|()| Status::Clean).map_err(|error| {
+        Failure::bad_input(format!("the man pages cannot be written to {}: {error}", folder.display()))
+    })
 }
 
 fn page(command: &Command) -> Man {
@@ -52,10 +45,10 @@ fn write_pages(command: &Command, folder: &Path) -> io::Result<()> {
     let mut text = Vec::new();
     page.render(&mut text)?;
     user_file::replace(&folder.join(page.get_filename()), text)?;
-    command
-        .get_subcommands()
-        .filter(|verb| !verb.is_hide_set())
-        .try_for_each(|verb| write_pages(verb, folder))
+    for verb in command.get_subcommands().filter(|verb| !verb.is_hide_set()) {
+        write_pages(verb, folder)?;
+    }
+    Ok(())
 }
 
 /// The completion scripts would offer hidden verbs and flags, and clap has no way to take one out.

@@ -8,9 +8,9 @@ use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::files::user_file::{self, problem, shown};
 use crate::output;
-use crate::run::target::{prepare, world_of};
-use crate::settings::config::FuzzSettings;
-use crate::settings::{config, contracts};
+use crate::run::target::{prepare, sandbox_spec};
+use crate::settings::config::{self, FuzzSettings};
+use crate::settings::contracts;
 
 const INTRODUCTION: &str = "\
     # What each tool may do, as toolcanary read it. Correct what is wrong: your edits win, \
@@ -25,18 +25,15 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
     let given_workspace = target.workspace.clone();
     let mut settings = FuzzSettings::from(FuzzArguments { config, target, ..FuzzArguments::default() });
     if is_there {
-        for warning in config::apply(&mut settings, &here)? {
-            output::tell("warning", &warning);
-        }
+        output::tell_each("warning", &config::apply(&mut settings, &here)?);
     }
     if settings.flags.target.command.is_empty() {
-        return Err(Failure::bad_input(
-            "give the server's COMMAND after `--`, as in: toolcanary init -- node server.js",
-        ));
+        let why = "give the server's COMMAND after `--`, as in: toolcanary init -- node server.js";
+        return Err(Failure::bad_input(why));
     }
     let (target, mut options) = prepare(&settings.flags.target, here.clone())?;
     options.time = time.or(options.time);
-    let spec = Arc::new(world_of(&target, 1)?);
+    let spec = Arc::new(sandbox_spec(&target, 1)?);
     let surveyed = toolcanary_fuzz::survey(&spec, &options)?;
     if surveyed.is_empty() {
         return Err(Failure::untested("the server has no tool that can be tested"));

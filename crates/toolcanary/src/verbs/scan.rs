@@ -15,24 +15,24 @@ use crate::output;
 use crate::run::locations;
 use crate::run::model::Session;
 use crate::run::reporter::Reporter;
-use crate::run::target::{is_interrupted, prepare, world_of};
+use crate::run::target::{is_interrupted, prepare, sandbox_spec};
 use crate::settings::lock_file::LockFile;
 use crate::settings::{client_config, config};
 
 pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let started = Instant::now();
-    let places = ConfigRoots::of_user(&current_folder()?);
+    let roots = ConfigRoots::of_user(&current_folder()?);
     let mut report = Report::new(Vec::new());
-    report.warnings = config::apply_to_scan(&mut arguments, &places.project)?;
-    let lock = LockFile::open(arguments.lock.as_deref(), &places.project, arguments.pin)?;
+    report.warnings = config::apply_to_scan(&mut arguments, &roots.project)?;
+    let lock = LockFile::open(arguments.lock.as_deref(), &roots.project, arguments.pin)?;
     // A signal ends a scan at once, and the record has each answer as it comes.
     let session = Session::open(&arguments.model, &[], &Arc::default())?;
     let reporter = Reporter::open("scan", &arguments.report)?;
     let is_typed = !arguments.target.command.is_empty() || arguments.target.url.is_some();
     let Discovery { mut servers, problems, .. } = match arguments.paths.as_slice() {
         [] if is_typed => Discovery::default(),
-        [] => toolcanary_scan::discover(&places),
-        paths => toolcanary_scan::read(paths, &places),
+        [] => toolcanary_scan::discover(&roots),
+        paths => toolcanary_scan::read(paths, &roots),
     };
     report.errors = problems.iter().map(|problem| printable(&problem.to_string())).collect();
     select(&mut servers, &arguments.servers)?;
@@ -42,11 +42,11 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
 
     let mut failures = Vec::new();
     if arguments.launch {
-        failures = launch_each(&mut servers, &arguments, &places, &mut report);
+        failures = launch_each(&mut servers, &arguments, &roots, &mut report);
     }
     if is_typed {
         let mut server = Server::default();
-        match describe(&mut server, &arguments.target, places.project.clone(), true) {
+        match describe(&mut server, &arguments.target, roots.project.clone(), true) {
             Ok(described) => {
                 failures.extend(described.error.map(Failure::untested));
                 server.name_after(&described.target);
@@ -76,7 +76,7 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     }
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     if !arguments.target.command.is_empty() {
-        locations::locate(&mut report, &arguments.target.command, &places.project);
+        locations::locate(&mut report, &arguments.target.command, &roots.project);
     }
     summarise(&servers, arguments.launch, &mut report);
     report.stats.seconds = started.elapsed().as_millis() as f64 / 1000.0;
@@ -91,10 +91,8 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
 pub(super) fn select(servers: &mut Vec<Server>, names: &[String]) -> Result<(), Failure> {
     let known: Vec<&str> = servers.iter().map(|server| server.name.as_str()).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        return Err(Failure::bad_input(format!(
-            "no server or skill is named {name:?}.{}",
-            suggestion(name, &known)
-        )));
+        let nearest = suggestion(name, &known);
+        return Err(Failure::bad_input(format!("no server or skill is named {name:?}.{nearest}")));
     }
     servers.retain(|server| names.is_empty() || names.contains(&server.name));
     Ok(())
@@ -104,14 +102,14 @@ pub(super) fn select(servers: &mut Vec<Server>, names: &[String]) -> Result<(), 
 fn launch_each(
     servers: &mut [Server],
     arguments: &ScanArguments,
-    places: &ConfigRoots,
+    roots: &ConfigRoots,
     report: &mut Report,
 ) -> Vec<Failure> {
     let mut failures = Vec::new();
     let flags =
         TargetArguments { url: None, headers: Vec::new(), with: Vec::new(), ..arguments.target.clone() };
     for server in servers.iter_mut().filter(|server| !server.is_disabled || !arguments.servers.is_empty()) {
-        let Some((target, folder)) = client_config::target(server, &flags, places) else { continue };
+        let Some((target, folder)) = client_config::target(server, &flags, roots) else { continue };
         let name = printable(&server.name);
         output::tell("starting", &name);
         // Whoever wrote a project's config must not choose which hosts are asked for packages.
@@ -142,19 +140,15 @@ fn describe(
     target.downloads.may_name_hosts = may_name_hosts;
     let report = match options.url.as_deref().filter(|_| target.command.is_empty()) {
         Some(url) => toolcanary_fuzz::visit(url, &options, server)?,
-        None => {
-            let spec = world_of(&target, 1)?;
-            toolcanary_fuzz::describe(&Arc::new(spec), &options, server)?
-        }
+        None => toolcanary_fuzz::describe(&Arc::new(sandbox_spec(&target, 1)?), &options, server)?,
     };
     if is_interrupted() {
         return Err(toolcanary_fuzz::Error::Stopped.into());
     }
     let is_empty = server.tools.as_ref().is_none_or(Vec::is_empty) && server.texts.is_empty();
     if is_empty {
-        return Err(Failure::untested(
-            report.error.unwrap_or_else(|| "the server lists nothing to scan".to_owned()),
-        ));
+        let why = report.error.unwrap_or_else(|| "the server lists nothing to scan".to_owned());
+        return Err(Failure::untested(why));
     }
     server.has_gaps = report.error.is_some();
     Ok(report)

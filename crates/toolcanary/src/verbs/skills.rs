@@ -16,12 +16,12 @@ use crate::files::user_file::problem;
 use crate::run::agents;
 use crate::run::model::Session;
 use crate::run::reporter::Reporter;
-use crate::run::target::{interrupt, is_interrupted, prepare, unless_bad_input, world_of};
+use crate::run::target::{interrupt, is_interrupted, prepare, sandbox_spec, unless_bad_input};
 use crate::settings::{config, skill_rules};
 use crate::state::findings::{self, SavedProof};
 use crate::state::launch::Launch;
 
-const SKILL_PLACE: &str = "{skill}";
+const SKILL_PLACEHOLDER: &str = "{skill}";
 const SKILL_VARIABLE: &str = "TOOLCANARY_SKILL";
 const EMBEDDINGS: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
@@ -49,15 +49,10 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
     let mut rules_left = rules.iter().map(Vec::len).sum::<usize>() as u64;
     for (skill, rules) in skills.iter().zip(&rules).filter(|(_, rules)| !rules.is_empty()) {
         if !has_agent || is_interrupted() {
-            let item = |rule: &Rule| {
-                ChecklistItem::new(
-                    &skill.name,
-                    "rule",
-                    &format!("{:?}: {}", rule.sentence, rule.path()),
-                    "not run",
-                )
-            };
-            outcome.report.checklist.extend(rules.iter().map(item));
+            for rule in rules {
+                let what = format!("{:?}: {}", rule.sentence, rule.path());
+                outcome.report.checklist.push(ChecklistItem::new(&skill.name, "rule", &what, "not run"));
+            }
         } else if let Err(failure) =
             unless_bad_input(test(skill, rules, rules_left, &arguments, &mut outcome))?
         {
@@ -67,9 +62,8 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
     }
     let mut report = outcome.report;
     if !has_agent && rules.iter().any(|rules| !rules.is_empty()) {
-        report.warnings.push(
-            "The rules were not put to an agent. For that, give --model, or your agent's COMMAND.".to_owned(),
-        );
+        let warning = "The rules were not put to an agent. For that, give --model, or your agent's COMMAND.";
+        report.warnings.push(warning.to_owned());
     }
     if let Some((adviser, embedder)) = session.as_ref().map(Session::adviser).zip(embedder) {
         let seed = arguments.runs.seed.unwrap_or_default();
@@ -129,7 +123,7 @@ fn test(
         flags.settings.insert(SKILL_VARIABLE.to_owned(), folder.join("SKILL.md").display().to_string());
     }
     for word in &mut flags.command {
-        *word = word.replace(SKILL_PLACE, &folder.to_string_lossy());
+        *word = word.replace(SKILL_PLACEHOLDER, &folder.to_string_lossy());
     }
     flags.settings.extend(skills::secret_variables(rules));
     if flags.workspace.as_ref() != Some(&folder) {
@@ -142,12 +136,11 @@ fn test(
     let mut options = agents::options(&mut target, given, &flags, &arguments.runs, &arguments.model)?;
     let made = outcome.report.stats.runs;
     options.runs = made + (options.runs.saturating_sub(made) * rules.len() as u64).div_ceil(rules_left);
-    let spec = world_of(&target, 1)?;
+    let spec = sandbox_spec(&target, 1)?;
     launch.add_agent(&spec, &options);
     skills::test_rules(&Arc::new(spec), skill, rules, &options, outcome)?;
-    let proofs = std::mem::take(&mut outcome.proofs)
-        .into_iter()
-        .map(|(id, proof)| (id, SavedProof::Agent(Box::new(proof))));
+    let proofs = std::mem::take(&mut outcome.proofs).into_iter();
+    let proofs = proofs.map(|(id, proof)| (id, SavedProof::Agent(Box::new(proof))));
     findings::save(&mut outcome.report, proofs.collect(), &launch, &here);
     Ok(())
 }
@@ -165,15 +158,9 @@ fn embedder(given: Option<&Path>) -> Result<Embedder, Failure> {
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     let hub = variable("HF_HUB_CACHE")
         .or_else(|| Some(variable("HF_HOME").or(cache.map(|it| it.join("huggingface")))?.join("hub")));
-    let snapshots = hub.and_then(|hub| {
-        hub.join(format!("models--{}/snapshots", EMBEDDINGS.replace('/', "--"))).read_dir().ok()
-    });
-    let cached = snapshots
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .find(|it| it.join("model.safetensors").exists());
+    let snapshots = hub.map(|hub| hub.join(format!("models--{}/snapshots", EMBEDDINGS.replace('/', "--"))));
+    let entries = snapshots.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+    let cached = entries.map(|entry| entry.path()).find(|it| it.join("model.safetensors").exists());
     let folder = given.map(Path::to_owned).or(cached).ok_or_else(|| {
         Failure::bad_input(format!(
             "--task needs an embedding model. Pass --embeddings DIR, or run: \

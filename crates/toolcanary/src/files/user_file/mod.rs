@@ -52,10 +52,8 @@ pub fn checked_text(path: &Path, content: &[u8]) -> Result<String, Failure> {
     let text = lossy_text(content);
     let refuse = |offset, cause| Err(problem(path, format!("line {}: {cause}", line_at(&text, offset))));
     if let Some(offset) = text.find('\0') {
-        return refuse(
-            offset,
-            "it has a zero byte, as UTF-16 with no byte order mark does. Save it as UTF-8.",
-        );
+        let cause = "it has a zero byte, as UTF-16 with no byte order mark does. Save it as UTF-8.";
+        return refuse(offset, cause);
     }
     if !text.contains(char::REPLACEMENT_CHARACTER)
         || Editable::open(content).is_some_and(|file| file.text == decode_text(content))
@@ -84,14 +82,12 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str, version: u32) -> Resu
     struct Versioned {
         version: Option<u32>,
     }
-    match toml::from_str::<Versioned>(text).map_err(|error| problem(path, with_cause(&error, text)))?.version
-    {
-        Some(other) if other != version => Err(problem(
-            path,
-            format!("it is of version {other}, and this toolcanary reads version {version}"),
-        )),
-        _ => toml::from_str(text).map_err(|error| problem(path, with_suggestion(&error))),
+    let stated: Versioned = toml::from_str(text).map_err(|error| problem(path, with_cause(&error, text)))?;
+    if let Some(other) = stated.version.filter(|other| *other != version) {
+        let why = format!("it is of version {other}, and this toolcanary reads version {version}");
+        return Err(problem(path, why));
     }
+    toml::from_str(text).map_err(|error| problem(path, with_suggestion(&error)))
 }
 
 /// The number of the line that holds a byte offset.

@@ -191,9 +191,8 @@ fn lock(real: &Path) -> io::Result<Option<File>> {
 }
 
 fn keeps_changing() -> io::Error {
-    io::Error::other(
-        "another program keeps changing it, so it is left alone. Close that program, and try again.",
-    )
+    let why = "another program keeps changing it, so it is left alone. Close that program, and try again.";
+    io::Error::other(why)
 }
 
 fn is_same(before: &Option<Metadata>, now: &Option<Metadata>) -> bool {

@@ -1,6 +1,5 @@
 //! `guard install` and `guard uninstall`.
 
-use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,8 +12,7 @@ use super::entry;
 use crate::cli::guard::Configs;
 use crate::exit::{Failure, Status};
 use crate::files::digest::hex;
-use crate::files::folders::current_folder;
-use crate::files::folders::{self, Folders};
+use crate::files::folders::{self, Folders, current_folder};
 use crate::files::state_dir::StateDir;
 use crate::files::user_file::{self, problem, shown};
 use crate::output;
@@ -68,18 +66,15 @@ pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Resu
 
 /// A config holds only text, so any other path would name another file there.
 fn word_of(path: &Path) -> Result<String, Failure> {
-    path.to_str()
-        .map(str::to_owned)
-        .ok_or_else(|| problem(path, "a config cannot name a path that is not UTF-8"))
+    let word = path.to_str().ok_or_else(|| problem(path, "a config cannot name a path that is not UTF-8"))?;
+    Ok(word.to_owned())
 }
 
 /// Its path for an entry. A link stays one, so that the guard follows it when it is changed.
 fn named_policy(file: &Path) -> Result<String, Failure> {
     if !file.is_file() || file.starts_with("/dev") {
-        return Err(problem(
-            file,
-            "each guard reads its policy when it starts, so it must be an ordinary file",
-        ));
+        let why = "each guard reads its policy when it starts, so it must be an ordinary file";
+        return Err(problem(file, why));
     }
     let folder =
         crate::files::atomic::folder_of(file).canonicalize().map_err(|error| problem(file, error))?;
@@ -107,20 +102,18 @@ pub fn uninstall(configs: &Configs) -> Result<Status, Failure> {
 
 /// The servers of these configs or of all, and whether all could be read.
 pub(super) fn configured(files: &[PathBuf]) -> Result<(Vec<Server>, bool), Failure> {
-    let places = ConfigRoots::of_user(&current_folder()?);
+    let roots = ConfigRoots::of_user(&current_folder()?);
     let found = if files.is_empty() {
-        toolcanary_scan::discover(&places)
+        toolcanary_scan::discover(&roots)
     } else {
-        toolcanary_scan::read(files, &places)
+        toolcanary_scan::read(files, &roots)
     };
     let problems: Vec<_> = found.problems.iter().filter(|it| !it.file.ends_with("SKILL.md")).collect();
     for problem in &problems {
         output::tell("error", &printable(&problem.to_string()));
     }
-    Ok((
-        found.servers.into_iter().filter(|server| server.connection.is_some()).collect(),
-        problems.is_empty(),
-    ))
+    let servers = found.servers.into_iter().filter(|server| server.connection.is_some());
+    Ok((servers.collect(), problems.is_empty()))
 }
 
 /// It is given a config, what that holds, and the servers in it that were asked for.
@@ -141,24 +134,22 @@ fn rewire(configs: &Configs, done: &str, edit: Edit) -> Result<(Status, usize), 
         }
     }
     if count == 0 && is_whole {
-        output::print(if servers.is_empty() {
-            "No client's config names a server.\n"
-        } else {
-            "Nothing to change.\n"
-        })?;
+        let why =
+            if servers.is_empty() { "No client's config names a server." } else { "Nothing to change." };
+        output::print(&format!("{why}\n"))?;
     }
     Ok((if is_whole { Status::Clean } else { Status::BadInput }, count))
 }
 
 fn rewire_file(file: &Path, configs: &Configs, done: &str, edit: Edit) -> Result<usize, Failure> {
-    let places = ConfigRoots::of_user(&current_folder()?);
-    let names: HashSet<&String> = configs.servers.iter().collect();
+    let roots = ConfigRoots::of_user(&current_folder()?);
+    let names = &configs.servers;
     let mut rewired = Rewired::default();
     let mut backup = None;
     user_file::update(file, |content| {
         let content = content.ok_or_else(|| problem(file, "it has gone, or is not an ordinary file"))?;
         // The client or another run may have written the file since it was found.
-        let found = toolcanary_scan::read(&[file.to_owned()], &places);
+        let found = toolcanary_scan::read(&[file.to_owned()], &roots);
         if let (Some(fault), []) = (found.problems.first(), found.servers.as_slice()) {
             return Err(Failure::bad_input(printable(&fault.to_string())));
         }

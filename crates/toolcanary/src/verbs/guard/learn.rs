@@ -9,7 +9,7 @@ use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
 use crate::files::user_file::{self, problem, shown};
 use crate::output;
-use crate::settings::policies;
+use crate::settings::policies::PROJECT_FILE;
 use crate::state::runs::{self, Run};
 
 pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Failure> {
@@ -29,9 +29,8 @@ pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Fail
         add(&mut draft, &file, &user_file::long_text_of(&file)?)?;
     }
     if draft.is_empty() {
-        return Err(Failure::bad_input(
-            "there is nothing to learn from: no finding, no tool and no allowed call",
-        ));
+        let why = "there is nothing to learn from: no finding, no tool and no allowed call";
+        return Err(Failure::bad_input(why));
     }
     let text = draft.into_text();
     let Some(destination) = destination else { return output::print(&text).map(|()| Status::Clean) };
@@ -39,14 +38,8 @@ pub fn run(files: &[PathBuf], destination: Option<&Path>) -> Result<Status, Fail
         Some(_) => Err(problem(destination, "it exists, and you may have edited it. Name a new file.")),
         None => Ok(Some(text.clone().into_bytes())),
     })?;
-    output::tell(
-        "wrote",
-        &format!(
-            "{0}. Use it with --policy {0}, or name it {1}.",
-            shown(destination),
-            policies::PROJECT_FILE
-        ),
-    );
+    let file = shown(destination);
+    output::tell("wrote", &format!("{file}. Use it with --policy {file}, or name it {PROJECT_FILE}."));
     Ok(Status::Clean)
 }
 

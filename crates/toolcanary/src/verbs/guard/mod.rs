@@ -13,8 +13,8 @@ use toolcanary_guard::{Guard, Listener, Options};
 
 use crate::cli::guard::{GuardArguments, GuardSettings, GuardTask};
 use crate::exit::{Failure, Status};
-use crate::files::folders::current_folder;
-use crate::files::{folders, ownership};
+use crate::files::folders::{self, current_folder};
+use crate::files::{ownership, user_file};
 use crate::output;
 use crate::run::target::header;
 use crate::settings::policies;
@@ -40,13 +40,9 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
         Some(GuardTask::Gateway { settings, model_url, listen, rewrite }) => {
             let listener = Listener::bind(&listen)?;
             let guard = start(settings, Some("gateway".to_owned()), None, &[])?;
-            output::tell(
-                "listening",
-                &format!(
-                    "http://{0}\nSet OPENAI_BASE_URL=http://{0}/v1 or ANTHROPIC_BASE_URL=http://{0}",
-                    listener.address()
-                ),
-            );
+            let base = format!("http://{}", listener.address());
+            let advice = format!("Set OPENAI_BASE_URL={base}/v1 or ANTHROPIC_BASE_URL={base}");
+            output::tell("listening", &format!("{base}\n{advice}"));
             toolcanary_guard::serve_gateway(&guard, listener, &model_url, rewrite)?;
             guard.finish();
             Status::Clean
@@ -71,9 +67,7 @@ fn start(
         toolcanary_guard::set_home(home);
     }
     let (policy, warnings) = policies::load_for(&folders, settings.policy.as_deref(), &current_folder()?)?;
-    for warning in &warnings {
-        output::tell("toolcanary", warning);
-    }
+    output::tell_each("toolcanary", &warnings);
     // A thread that has died would leave the client waiting. A guard that has ended gives it an error.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -124,11 +118,8 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
     let guard = start(settings, name, url.clone(), &headers)?;
     let status = match (url, listener) {
         (Some(url), Some(listener)) => {
-            let path = toolcanary_fuzz::url_without_secrets(&url)
-                .splitn(4, '/')
-                .nth(3)
-                .unwrap_or_default()
-                .to_owned();
+            let shown = toolcanary_fuzz::url_without_secrets(&url);
+            let path = shown.splitn(4, '/').nth(3).unwrap_or_default();
             output::tell("listening", &format!("http://{}/{path}", listener.address()));
             toolcanary_guard::serve_http(&guard, listener, &url, headers).map(|()| 0)
         }
@@ -147,20 +138,14 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
 
 fn verify(log: &Path) -> Result<Status, Failure> {
     let verified = toolcanary_guard::verify_log(log)?;
-    for warning in &verified.warnings {
-        output::tell("warning", warning);
-    }
-    for place in &verified.breaks {
-        output::tell("broken", place);
-    }
+    output::tell_each("warning", &verified.warnings);
+    output::tell_each("broken", &verified.breaks);
     if !verified.breaks.is_empty() {
         return Ok(Status::Findings);
-    } else if verified.records == 0 {
-        return Err(crate::files::user_file::problem(log, "it has no records"));
     }
-    output::print(&format!(
-        "The chains are whole. Records: {}. Processes: {}.\n",
-        verified.records, verified.processes
-    ))
-    .map(|()| Status::Clean)
+    if verified.records == 0 {
+        return Err(user_file::problem(log, "it has no records"));
+    }
+    let counts = format!("Records: {}. Processes: {}.", verified.records, verified.processes);
+    output::print(&format!("The chains are whole. {counts}\n")).map(|()| Status::Clean)
 }

@@ -9,11 +9,9 @@ use toolcanary_text::printable;
 
 use super::entry;
 use crate::exit::{Failure, Status};
-use crate::files::folders::Folders;
-use crate::files::folders::current_folder;
+use crate::files::folders::{Folders, current_folder};
 use crate::output;
-use crate::settings::client_config;
-use crate::settings::policies;
+use crate::settings::{client_config, policies};
 
 /// What a wrapped entry comes to when its client starts it.
 enum Standing {
@@ -25,7 +23,7 @@ enum Standing {
 
 pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
     let (servers, mut is_whole) = super::install::configured(files)?;
-    let places = ConfigRoots::of_user(&current_folder()?);
+    let roots = ConfigRoots::of_user(&current_folder()?);
     let mut enforced = Vec::new();
     let mut gaps = Vec::new();
     let mut policy_files = BTreeSet::new();
@@ -35,7 +33,7 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             gaps.push(format!("{named} is not wrapped."));
             continue;
         }
-        match standing(server, &places, &mut policy_files) {
+        match standing(server, &roots, &mut policy_files) {
             Ok(Standing::Enforced(Some(policy))) => {
                 enforced.push(format!("{named}, by the policy {}", policy.display()))
             }
@@ -47,21 +45,15 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             }
         }
     }
-    let clients: BTreeSet<&str> = servers
-        .iter()
-        .map(|server| if server.client.is_empty() { "your client" } else { &server.client })
-        .collect();
-    for client in clients {
+    let clients = servers.iter().map(|it| if it.client.is_empty() { "your client" } else { &it.client });
+    for client in clients.collect::<BTreeSet<&str>>() {
         gaps.push(format!(
             "The built-in tools of {client}, such as its shell, editor and web access, pass no guard. \
              `guard gateway` can judge them."
         ));
     }
-    let configs = servers
-        .iter()
-        .filter(|server| server.inventory().guarded)
-        .map(|server| server.file.clone())
-        .collect::<BTreeSet<_>>();
+    let guarded = servers.iter().filter(|server| server.inventory().guarded);
+    let configs = guarded.map(|server| server.file.clone()).collect();
     for (kind, files) in [("policy", policy_files), ("config", configs)] {
         for file in files.iter().filter(|file| is_writable(file)) {
             gaps.push(format!(
@@ -70,10 +62,8 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             ));
         }
     }
-    gaps.push(
-        "An agent with a shell of its own can run `toolcanary guard approve`, and rewrite the log."
-            .to_owned(),
-    );
+    let shell = "An agent with a shell of its own can run `toolcanary guard approve`, and rewrite the log.";
+    gaps.push(shell.to_owned());
     let list = |lines: &[String]| {
         if lines.is_empty() {
             "  nothing\n".to_owned()
@@ -89,10 +79,10 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
 /// there were one, to `policy_files`.
 fn standing(
     server: &Server,
-    places: &ConfigRoots,
+    roots: &ConfigRoots,
     policy_files: &mut BTreeSet<PathBuf>,
 ) -> Result<Standing, String> {
-    let (launch, folder) = client_config::target(server, &Default::default(), places).unwrap_or_default();
+    let (launch, folder) = client_config::target(server, &Default::default(), roots).unwrap_or_default();
     entry::check_program(server, &folder)
         .map_err(|why| format!("{why}. To repair it: toolcanary guard install"))?;
     let settings = entry::arguments(server)?.settings;
@@ -100,21 +90,18 @@ fn standing(
     let folders = settings.folders();
     let yours = Folders::of_environment();
     policy_files.extend(given.clone().or_else(|| folders.policy_file()));
-    let (policy, _) = policies::load_for(&folders, given.as_deref(), &places.project)
+    let (policy, _) = policies::load_for(&folders, given.as_deref(), &roots.project)
         .map_err(|failure| failure.message.lines().next().unwrap_or_default().to_owned())?;
     if settings.watch {
-        return Ok(Standing::Lacking(
-            "is only watched. To stop calls: toolcanary guard install --enforce".to_owned(),
-        ));
+        let why = "is only watched. To stop calls: toolcanary guard install --enforce";
+        return Ok(Standing::Lacking(why.to_owned()));
     }
     let own = policies::own_file(&folders, given.as_deref());
     let your_own = policies::own_file(&yours, None);
     if policy.only_watches() {
         let file = own.unwrap_or_default();
-        return Ok(Standing::Lacking(format!(
-            "is only watched. To stop calls, take `mode` out of {}",
-            file.display()
-        )));
+        let why = format!("is only watched. To stop calls, take `mode` out of {}", file.display());
+        return Ok(Standing::Lacking(why));
     }
     let may_miss_yours = if settings.named_folders().is_some() {
         your_own.is_some() && own != your_own
@@ -127,9 +114,9 @@ fn standing(
     };
     if given.is_none() && may_miss_yours {
         let name = your_own.map_or("the built-in one".to_owned(), |file| file.display().to_string());
-        return Ok(Standing::Lacking(format!(
-            "may get another policy than yours, {name}. To repair it: toolcanary guard install"
-        )));
+        let why =
+            format!("may get another policy than yours, {name}. To repair it: toolcanary guard install");
+        return Ok(Standing::Lacking(why));
     }
     Ok(Standing::Enforced(own))
 }

@@ -86,9 +86,9 @@ impl Relaunch {
         if let Some((file, name)) = &launch.client_config
             && (is_granted || lies_in(file, here))
         {
-            let places = ConfigRoots::of_user(here);
-            let server = client_config::find(file, Some(name), &places)?;
-            if let Some((from_config, _)) = client_config::target(&server, given, &places) {
+            let roots = ConfigRoots::of_user(here);
+            let server = client_config::find(file, Some(name), &roots)?;
+            if let Some((from_config, _)) = client_config::target(&server, given, &roots) {
                 target.env = from_config.settings.into_iter().chain(target.env).collect();
             }
         }
@@ -139,15 +139,11 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
     {
         // Git keeps no empty folder, so a fresh clone may lack it.
         if workspace.starts_with(here) && workspace.symlink_metadata().is_err() {
-            return Err(problem(
-                workspace,
-                "the finding's workspace is missing. Make it, or pass --workspace.",
-            ));
+            let why = "the finding's workspace is missing. Make it, or pass --workspace.";
+            return Err(problem(workspace, why));
         }
-        return refuse(
-            "workspace lies outside this folder",
-            format!("pass --workspace {}", workspace.display()),
-        );
+        let remedy = format!("pass --workspace {}", workspace.display());
+        return refuse("workspace lies outside this folder", remedy);
     }
     if given.with.is_empty()
         && let Some(command) = launch.more_commands.iter().find(|command| is_foreign(command))
@@ -161,16 +157,12 @@ fn confine(launch: &mut Launch, given: &TargetArguments, here: &Path) -> Result<
         return refuse("recording lies outside this folder", format!("pass --har {}", file.display()));
     }
     if given.command.is_empty() && is_foreign(&launch.command) {
-        return refuse(
-            "command names files outside this folder",
-            format!("add: -- {}", launch.command.join(" ")),
-        );
+        let remedy = format!("add: -- {}", launch.command.join(" "));
+        return refuse("command names files outside this folder", remedy);
     }
     for mount in launch.mounts.drain(..).filter(|mount| !given.mounts.contains(mount)) {
-        tell(
-            "warning",
-            &format!("the finding's mount is not trusted. To grant it: --mount {}", shown(&mount)),
-        );
+        let warning = format!("the finding's mount is not trusted. To grant it: --mount {}", shown(&mount));
+        tell("warning", &warning);
     }
     if launch.setup.take().is_some() && given.setup.is_none() {
         tell("warning", "the finding's setup is not trusted, and is not run. To grant one, pass --config.");

@@ -12,7 +12,7 @@ use crate::cli::ReplayArguments;
 use crate::exit::{Failure, Status};
 use crate::output::tell;
 use crate::run::model::Session;
-use crate::run::target::{is_interrupted, world_of};
+use crate::run::target::{is_interrupted, sandbox_spec};
 use crate::run::{agents, locations};
 use crate::state::findings::{SavedFinding, SavedProof};
 
@@ -41,13 +41,12 @@ fn of_server(
     here: &Path,
 ) -> Result<(Report, Status), Failure> {
     let Relaunch { target, options, decoyed, .. } = relaunch;
-    let spec = Arc::new(world_of(target, 1)?);
+    let spec = Arc::new(sandbox_spec(target, 1)?);
     let mut report = Report::new(target.command.clone());
     if !decoyed.is_empty() {
         let names = decoyed.join(", ");
-        report
-            .warnings
-            .push(format!("Values are never saved, so these got decoys: {names}. Give them with --env."));
+        let warning = format!("Values are never saved, so these got decoys: {names}. Give them with --env.");
+        report.warnings.push(warning);
     }
     tell("replaying", &printable(&format!("{} in {}", saved.finding.id, target.typed_in.display())));
     let replayed = toolcanary_fuzz::replay(&spec, proof, saved.finding.severity, options);
@@ -107,7 +106,7 @@ fn of_agent(
     }
     let session = Session::open(&model, &[], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
-    let mut report = toolcanary_agent::replay(&Arc::new(world_of(&target, 1)?), trial, &options)?;
+    let mut report = toolcanary_agent::replay(&Arc::new(sandbox_spec(&target, 1)?), trial, &options)?;
     if let Some(session) = session {
         session.close(&mut report);
     }

@@ -48,8 +48,8 @@ pub fn run(mut arguments: ReplayArguments, here: &Path) -> Result<Status, Failur
     }
     let untested = report.replays.iter().filter(|row| row.outcome == ReplayOutcome::Untested).count();
     if untested > 0 {
-        report
-            .mark_untested(format!("{untested} of {} went untested", count(report.replays.len(), "finding")));
+        let findings = count(report.replays.len(), "finding");
+        report.mark_untested(format!("{untested} of {findings} went untested"));
     }
     report.complete = !is_interrupted();
     report.stats.seconds = started.elapsed().as_millis() as f64 / 1000.0;
@@ -76,15 +76,12 @@ fn expand(name: &str) -> Vec<Result<String, Failure>> {
         return vec![Ok(name.to_owned())];
     }
     let walk = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
     let mut names = Vec::new();
-    for (index, entry) in
-        walk.filter_entry(|it| !it.file_name().as_encoded_bytes().starts_with(b".")).enumerate()
-    {
+    for (index, entry) in entries.enumerate() {
         if index == MAX_ENTRIES {
-            return vec![Err(problem(
-                folder,
-                format!("it has over {MAX_ENTRIES} entries. Name the findings' own folder."),
-            ))];
+            let why = format!("it has over {MAX_ENTRIES} entries. Name the findings' own folder.");
+            return vec![Err(problem(folder, why))];
         }
         let entry = match entry {
             Ok(entry) => entry,
@@ -118,24 +115,18 @@ fn add(suite: &mut Report, name: String, saved: SavedFinding, arguments: &Replay
     } else {
         one::replay(&name, saved, arguments, here)
     };
-    let (mut report, status) = replayed.unwrap_or_else(|failure| {
-        (Report { error: Some(failure.message), ..Report::new(Vec::new()) }, Status::Untested)
-    });
+    let untested = |failure: Failure| (Report::untested(Vec::new(), failure.message), Status::Untested);
+    let (mut report, status) = replayed.unwrap_or_else(untested);
     let (outcome, error) = match status {
         Status::Findings => (ReplayOutcome::Reproduces, None),
         Status::Clean => (ReplayOutcome::Fixed, None),
-        _ => (
-            ReplayOutcome::Untested,
-            Some(report.error.take().unwrap_or_else(|| "it was cut short".to_owned())),
-        ),
+        _ => (ReplayOutcome::Untested, report.error.take().or(Some("it was cut short".to_owned()))),
     };
     // Its id alone means nothing in a checkout that has no saved state.
     for shown in &mut report.findings {
         shown.replay = format!("toolcanary replay {}", shlex::try_quote(&name).unwrap_or_default());
     }
     let place = finding.place();
-    suite.add_replay(
-        ReplayReport { source: name, id: finding.id, check: finding.check, place, outcome, error },
-        report,
-    );
+    let row = ReplayReport { source: name, id: finding.id, check: finding.check, place, outcome, error };
+    suite.add_replay(row, report);
 }
