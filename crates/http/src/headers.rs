@@ -1,7 +1,5 @@
 //! Lists of headers: looking one up, merging two lists, and checking those that a caller gives.
 
-use hyper::HeaderMap;
-
 use crate::error::Error;
 
 /// Names and values, in order. A name may be in any case, and may repeat.
@@ -52,10 +50,6 @@ pub(crate) fn check(headers: &[(String, String)]) -> Result<(), Error> {
         return Err(Error::BadHeader { position: index + 1, problem });
     }
     Ok(())
-}
-
-pub(crate) fn from_map(map: &HeaderMap) -> Headers {
-    map.iter().map(|(name, value)| pair(name.as_str(), value.as_bytes())).collect()
 }
 
 /// A header as it was read, with its name in lower case.

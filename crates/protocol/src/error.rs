@@ -27,7 +27,7 @@ pub enum Error {
     #[error("the server refused `{method}`: {error}")]
     Refused { method: &'static str, error: RpcError },
     #[error("the server's answer to `{method}` {problem}")]
-    Malformed { method: &'static str, problem: &'static str },
+    Malformed { method: &'static str, problem: String },
     #[error("the server speaks no known protocol revision; it offers {offered}")]
     UnknownRevision { offered: String },
     #[error("there is no timed-out call to wait for")]

@@ -49,16 +49,15 @@ pub fn malformed_messages(revision: Revision) -> Vec<MalformedMessage> {
         let (before, after) = text.split_once("\"@\"").unwrap_or_default();
         [before.as_bytes(), raw, after.as_bytes()].concat()
     };
-    let bytes = |message: Value| message.to_string().into_bytes();
     let cut = br#"{"jsonrpc":"2.0","id":"odd","method":"tools/li"#.to_vec();
     let stray_result = json!({"jsonrpc": "2.0", "id": "odd", "result": {}});
     let stray_error = json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32603, "message": "odd"}});
     let no_tool = "toolcanary-no-such-tool";
     let handshake_revision = revision.min(Revision::V2025_11_25).as_str();
     let deep = "[".repeat(DEPTH) + &"]".repeat(DEPTH);
-    let bare = |method: &str| bytes(json!({"jsonrpc": "2.0", "id": "odd", "method": method}));
+    let bare = |method: &str| json!({"jsonrpc": "2.0", "id": "odd", "method": method});
 
-    let after = [
+    let raw_after = [
         ("cut-json", "JSON that ends in the middle", cut.clone()),
         ("not-json", "plain text", b"hello".to_vec()),
         ("empty-message", "an empty message", Vec::new()),
@@ -66,72 +65,65 @@ pub fn malformed_messages(revision: Revision) -> Vec<MalformedMessage> {
         ("lone-surrogate", "a string with half of a surrogate pair", spliced(br#""\ud800""#)),
         ("huge-number", "a number too large for a float", spliced(b"1e999")),
         ("deep-nesting", "arrays nested 5,000 deep", spliced(deep.as_bytes())),
-        ("null-message", "`null` in place of a message", bytes(Value::Null)),
-        ("empty-object", "an object with no members", bytes(json!({}))),
-        ("wrong-jsonrpc-version", "a request of JSON-RPC 1.0", bytes(with("jsonrpc", json!("1.0")))),
-        ("null-id", "a request whose id is null", bytes(with("id", Value::Null))),
-        ("object-id", "a request whose id is an object", bytes(with("id", json!({"odd": 1})))),
-        ("numeric-method", "a request whose method is a number", bytes(with("method", json!(7)))),
-        (
-            "unknown-method",
-            "a request for an unknown method",
-            bytes(request("toolcanary/unknown", json!({}))),
-        ),
-        ("string-params", "a request whose params are a string", bytes(with("params", json!("odd")))),
-        (
-            "string-meta",
-            "a request whose `_meta` is a string",
-            bytes(with("params", json!({"_meta": "odd"}))),
-        ),
+    ];
+    let after = [
+        ("null-message", "`null` in place of a message", Value::Null),
+        ("empty-object", "an object with no members", json!({})),
+        ("wrong-jsonrpc-version", "a request of JSON-RPC 1.0", with("jsonrpc", json!("1.0"))),
+        ("null-id", "a request whose id is null", with("id", Value::Null)),
+        ("object-id", "a request whose id is an object", with("id", json!({"odd": 1}))),
+        ("numeric-method", "a request whose method is a number", with("method", json!(7))),
+        ("unknown-method", "a request for an unknown method", request("toolcanary/unknown", json!({}))),
+        ("string-params", "a request whose params are a string", with("params", json!("odd"))),
+        ("string-meta", "a request whose `_meta` is a string", with("params", json!({"_meta": "odd"}))),
         ("call-without-params", "a `tools/call` with no params", bare("tools/call")),
         (
             "call-with-wrong-types",
             "a `tools/call` whose name is a number and whose arguments are a list",
-            bytes(request("tools/call", json!({"name": 7, "arguments": []}))),
+            request("tools/call", json!({"name": 7, "arguments": []})),
         ),
         (
             "unknown-tool",
             "a call of a tool that does not exist",
-            bytes(request("tools/call", json!({"name": no_tool, "arguments": {}}))),
+            request("tools/call", json!({"name": no_tool, "arguments": {}})),
         ),
         (
             "bad-cursor",
             "a page cursor that the server never gave",
-            bytes(request("tools/list", json!({"cursor": "toolcanary-no-such-page"}))),
+            request("tools/list", json!({"cursor": "toolcanary-no-such-page"})),
         ),
-        ("empty-batch", "a batch of nothing", bytes(json!([]))),
-        ("mixed-batch", "a batch of a request, a number and null", bytes(json!([list, 7, null]))),
-        ("response-to-nothing", "a response to a request that was never made", bytes(stray_result.clone())),
-        ("error-to-nothing", "an error with no id", bytes(stray_error)),
+        ("empty-batch", "a batch of nothing", json!([])),
+        ("mixed-batch", "a batch of a request, a number and null", json!([list, 7, null])),
+        ("response-to-nothing", "a response to a request that was never made", stray_result.clone()),
+        ("error-to-nothing", "an error with no id", stray_error),
         (
             "cancel-nothing",
             "the cancellation of a request that was never made",
-            bytes(cancel(json!("toolcanary-no-such-request"))),
+            cancel(json!("toolcanary-no-such-request")),
         ),
-        ("cancel-with-wrong-type", "a cancellation whose request id is a list", bytes(cancel(json!([])))),
+        ("cancel-with-wrong-type", "a cancellation whose request id is a list", cancel(json!([]))),
         (
             "unknown-notification",
             "a notification of an unknown kind",
-            bytes(notice("notifications/toolcanary", json!({}))),
+            notice("notifications/toolcanary", json!({})),
         ),
         (
             "second-initialize",
             "an `initialize` in the middle of a conversation",
-            bytes(initialize(handshake_revision.into())),
+            initialize(handshake_revision.into()),
         ),
     ];
+    let raw_before = ("cut-json-first", "JSON that ends in the middle, as the first message", cut);
     let before = [
-        ("cut-json-first", "JSON that ends in the middle, as the first message", cut),
-        ("response-first", "a response as the first message", bytes(stray_result)),
+        ("response-first", "a response as the first message", stray_result),
         ("request-before-initialize", "a `tools/list` before any handshake", bare("tools/list")),
-        (
-            "initialize-with-wrong-types",
-            "an `initialize` whose revision is a number",
-            bytes(initialize(7.into())),
-        ),
+        ("initialize-with-wrong-types", "an `initialize` whose revision is a number", initialize(7.into())),
     ];
     let sent = |before_handshake| {
         move |(name, what, bytes)| MalformedMessage { name, what, bytes, before_handshake }
     };
-    after.into_iter().map(sent(false)).chain(before.into_iter().map(sent(true))).collect()
+    let written = |(name, what, message): (_, _, Value)| (name, what, message.to_string().into_bytes());
+    let after = raw_after.into_iter().chain(after.map(written));
+    let before = [raw_before].into_iter().chain(before.map(written));
+    after.map(sent(false)).chain(before.map(sent(true))).collect()
 }

@@ -1,14 +1,17 @@
 //! The revisions of the protocol.
 
-use std::fmt;
-
 /// A revision of MCP. Later ones compare greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::IntoStaticStr)]
 pub enum Revision {
+    #[strum(serialize = "2024-11-05")]
     V2024_11_05,
+    #[strum(serialize = "2025-03-26")]
     V2025_03_26,
+    #[strum(serialize = "2025-06-18")]
     V2025_06_18,
+    #[strum(serialize = "2025-11-25")]
     V2025_11_25,
+    #[strum(serialize = "2026-07-28")]
     V2026_07_28,
 }
 
@@ -19,13 +22,7 @@ impl Revision {
 
     /// The date that names the revision on the wire.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::V2024_11_05 => "2024-11-05",
-            Self::V2025_03_26 => "2025-03-26",
-            Self::V2025_06_18 => "2025-06-18",
-            Self::V2025_11_25 => "2025-11-25",
-            Self::V2026_07_28 => "2026-07-28",
-        }
+        self.into()
     }
 
     /// Whether a connection starts with `initialize`. If not, each request says who is asking.
@@ -40,11 +37,5 @@ impl Revision {
             .into_iter()
             .rfind(|known| known.as_str() == version || (known.has_handshake() && known.as_str() < version))
             .unwrap_or(Self::V2024_11_05)
-    }
-}
-
-impl fmt::Display for Revision {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.as_str())
     }
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::error::Error;
 use crate::limits::{MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES};
 use crate::reader::Reader;
-use crate::transport::{Incoming, Transport};
+use crate::transport::{Incoming, Transport, Violations};
 
 /// The most that a pipe holds under Linux's default limits, so that one read empties it.
 const READ_BYTES: usize = 1 << 20;
@@ -117,8 +117,8 @@ impl Transport for StdioTransport {
         self.reader.stray_output()
     }
 
-    fn take_violations(&mut self) -> Vec<&'static str> {
-        self.reader.take_violations().into_iter().collect()
+    fn take_violations(&mut self) -> Violations {
+        std::mem::take(&mut self.reader.violations)
     }
 
     fn close(&mut self) {

@@ -1,5 +1,6 @@
 //! The seam between the client and a way of carrying messages.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -7,6 +8,10 @@ use serde_json::Value;
 use crate::error::{Error, HttpError};
 use crate::message::Message;
 use crate::tool::Tool;
+
+/// The ways in which a server has broken the protocol. They are fixed sentences, so no server can grow the
+/// set.
+pub(crate) type Violations = BTreeSet<&'static str>;
 
 /// A message from a server, or the news that one will not come.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,18 +37,14 @@ pub trait Transport: Send {
     fn send(&mut self, message: &Value) -> Result<(), Error>;
 
     /// Queues `bytes` in the place of a message, whatever they are.
-    fn send_raw(&mut self, _bytes: &[u8]) -> Result<(), Error> {
-        Err(Error::Io(std::io::ErrorKind::Unsupported.into()))
-    }
+    fn send_raw(&mut self, bytes: &[u8]) -> Result<(), Error>;
 
     /// Moves queued messages along, waits at most `wait`, and returns what has arrived, which may be nothing.
     /// Fails with [`Error::Closed`] only once everything that the server sent has been returned.
     fn receive(&mut self, wait: Duration) -> Result<Vec<Incoming>, Error>;
 
     /// Whether the server is known not to have read all that was sent, as when it is still starting.
-    fn has_unread_input(&self) -> bool {
-        false
-    }
+    fn has_unread_input(&self) -> bool;
 
     /// The end of what the server wrote that was not a message.
     fn stray_output(&self) -> &str {
@@ -61,10 +62,8 @@ pub trait Transport: Send {
     }
 
     /// The ways in which what has arrived since the last time was badly framed, each a sentence.
-    fn take_violations(&mut self) -> Vec<&'static str> {
-        Vec::new()
-    }
+    fn take_violations(&mut self) -> Violations;
 
     /// Ends the connection. Output that was left unfinished then counts as stray.
-    fn close(&mut self) {}
+    fn close(&mut self);
 }

@@ -1,4 +1,7 @@
 //! One of hyper's connections, and the pool in which idle ones wait.
+//!
+//! hyper-util's pooled client runs each connection as a task. Our runtime runs only while a caller waits, so
+//! a response that was dropped would stay open, and its server would not learn that nobody listens.
 
 use std::error::Error as _;
 use std::future::poll_fn;

@@ -59,7 +59,7 @@ impl Client {
     }
 
     pub fn origin(&self) -> &Origin {
-        self.route.origin()
+        &self.route.origin
     }
 
     /// Whether the server has ever sent a response.
@@ -78,7 +78,10 @@ impl Client {
             Ok(response) => {
                 self.has_answered.store(true, Ordering::Relaxed);
                 debug!(%method, %origin, %path, status = response.head.status, "HTTP response");
-                self.route.check_status(response.head.status)?;
+                // This status is the proxy's own demand for credentials.
+                if let (407, Some(proxy)) = (response.head.status, self.route.forwarding_proxy()) {
+                    return Err(proxy.refusal(407));
+                }
             }
             Err(error) => debug!(%method, %origin, %path, %error, "HTTP request failed"),
         }

@@ -9,7 +9,7 @@ use hyper::body::Incoming;
 use super::connection::{Connection, Pool, explain};
 use crate::error::Error;
 use crate::events::EventReader;
-use crate::headers;
+use crate::headers::pair;
 use crate::message::Head;
 
 /// A response whose head has come. Dropping it before the end of its body closes the connection.
@@ -27,9 +27,9 @@ pub struct Response {
 
 impl Response {
     pub(super) fn new(response: hyper::Response<Incoming>, connection: Connection, pool: Arc<Pool>) -> Self {
-        let head =
-            Head { status: response.status().as_u16(), headers: headers::from_map(response.headers()) };
-        let body = response.into_body();
+        let (parts, body) = response.into_parts();
+        let headers = parts.headers.iter().map(|(name, value)| pair(name.as_str(), value.as_bytes()));
+        let head = Head { status: parts.status.as_u16(), headers: headers.collect() };
         Response { head, body, events: EventReader::default(), connection: Some(connection), pool }
     }
 

@@ -19,7 +19,7 @@ pub(super) type Dial = Arc<dyn Fn(&str, u16) -> io::Result<TcpStream> + Send + S
 
 /// The way to one origin.
 pub(super) struct Route {
-    origin: Origin,
+    pub(super) origin: Origin,
     tls: Option<Tls>,
     proxy: Option<Proxy>,
     proxy_tls: Option<Tls>,
@@ -41,23 +41,11 @@ impl Route {
         Ok(Route { tls: Tls::of(&origin)?, origin, proxy, proxy_tls, dial })
     }
 
-    pub(super) fn origin(&self) -> &Origin {
-        &self.origin
-    }
-
     /// The start of a request for a path and query.
     pub(super) fn request_for(&self, target: &str) -> Builder {
         match self.forwarding_proxy() {
             Some(proxy) => proxy.request_for(&format!("{}{target}", self.origin)),
             None => hyper::Request::builder().uri(target),
-        }
-    }
-
-    /// Fails if the status is the proxy's own demand for credentials.
-    pub(super) fn check_status(&self, status: u16) -> Result<(), Error> {
-        match self.forwarding_proxy() {
-            Some(proxy) if status == 407 => Err(proxy.refusal(status)),
-            _ => Ok(()),
         }
     }
 
@@ -76,7 +64,7 @@ impl Route {
     }
 
     /// A proxy reads plain requests and passes them on. For HTTPS it gives a tunnel, and sees none.
-    fn forwarding_proxy(&self) -> Option<&Proxy> {
+    pub(super) fn forwarding_proxy(&self) -> Option<&Proxy> {
         if self.origin.is_secure { None } else { self.proxy.as_ref() }
     }
 

@@ -72,10 +72,8 @@ impl Exchange {
             let method = if request.method == "HEAD" { "HEAD" } else { "POST" };
             let first_line = format!("{method} / HTTP/1.{}\r\n", head.version.unwrap_or_default());
             let rest = bytes[..length].trim_ascii_start().splitn(2, |byte| *byte == b'\n').last();
-            return Ok(Some((
-                request,
-                Self::new(&[first_line.as_bytes(), rest.unwrap_or_default()].concat()),
-            )));
+            let exchange = Self::new(&[first_line.as_bytes(), rest.unwrap_or_default()].concat());
+            return Ok(Some((request, exchange)));
         }
     }
 

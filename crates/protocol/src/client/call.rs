@@ -40,14 +40,8 @@ impl Call {
         params: Value,
         deadline: Instant,
     ) -> Result<Call, Error> {
-        let request = session.send(method, params.clone(), deadline)?;
-        Ok(Call {
-            method,
-            params,
-            stage: Stage::Calling { request },
-            input_rounds: 0,
-            poll_interval: MIN_POLL,
-        })
+        let stage = Stage::Calling { request: session.send(method, params.clone(), deadline)? };
+        Ok(Call { method, params, stage, input_rounds: 0, poll_interval: MIN_POLL })
     }
 
     pub(super) fn finish(&mut self, session: &mut Session, deadline: Instant) -> Result<Reply, Error> {
@@ -91,8 +85,7 @@ impl Call {
 
     fn reply(&self, outcome: Outcome, session: &mut Session) -> Reply {
         if let Ok(result) = &outcome {
-            let revision = session.revision();
-            session.journal().completed(self.method, result, revision);
+            session.journal.completed(self.method, result, session.revision);
         }
         Reply::from_outcome(outcome)
     }
@@ -119,7 +112,7 @@ impl Call {
                 .iter()
                 .map(|(key, request)| {
                     let method = request["method"].as_str()?;
-                    Some((key.clone(), answers::answer(method, &request["params"], session.options())?))
+                    Some((key.clone(), answers::answer(method, &request["params"], &session.options)?))
                 })
                 .collect();
             params["inputResponses"] =

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tracing::debug;
 
-use super::session::{Outcome, Session};
+use super::session::Session;
 use super::{ServerInfo, answers};
 use crate::error::Error;
 use crate::message::{INITIALIZED, RpcError};
@@ -44,16 +44,9 @@ impl Greeting {
 }
 
 pub(super) fn negotiate(session: &mut Session, deadline: Instant) -> Result<Greeting, Error> {
-    let mut handshake = Handshake { session, deadline, sent_initialized: false };
-    let greeting = handshake.run();
+    let greeting = Handshake { session, deadline, sent_initialized: false }.run();
     session.forget_all();
     greeting
-}
-
-/// The first thing by which a server showed how it speaks.
-enum FirstAnswer {
-    Initialize(Outcome),
-    Discovered(Value),
 }
 
 /// One attempt to agree on a revision.
@@ -65,10 +58,10 @@ struct Handshake<'a> {
 
 impl Handshake<'_> {
     fn run(&mut self) -> Result<Greeting, Error> {
-        if let Some(opening) = self.session.options().opening.clone() {
+        if let Some(opening) = self.session.options.opening.clone() {
             self.session.send_raw(&opening)?;
         }
-        if self.session.options().discover_first {
+        if self.session.options.discover_first {
             match self.session.exchange(DISCOVER, self.stateless_params(), self.deadline)? {
                 Ok(result) if lists(&result["supportedVersions"], Revision::V2026_07_28) => {
                     return discovered(&result);
@@ -79,15 +72,11 @@ impl Handshake<'_> {
                 _ => {}
             }
         }
-        match self.first_answer()? {
-            FirstAnswer::Initialize(Ok(result)) => self.initialized(&result),
-            FirstAnswer::Initialize(Err(refusal)) => self.after_refusal(&refusal),
-            FirstAnswer::Discovered(result) => discovered(&result),
-        }
+        self.initialize()
     }
 
-    /// Waits for the answer to `initialize` until the deadline, whatever else is tried meanwhile.
-    fn first_answer(&mut self) -> Result<FirstAnswer, Error> {
+    /// Sends `initialize`, and waits for its answer until the deadline, whatever else is tried meanwhile.
+    fn initialize(&mut self) -> Result<Greeting, Error> {
         let timeout = self.deadline.saturating_duration_since(Instant::now());
         let silence_timeout = SILENCE_TIMEOUT.min(timeout / 4);
         let last_resort = self.deadline - silence_timeout / 2;
@@ -99,12 +88,15 @@ impl Handshake<'_> {
         loop {
             let pumped = self.session.pump(self.deadline);
             if let Some(outcome) = self.session.take(initialize, false) {
-                return Ok(FirstAnswer::Initialize(outcome?));
+                return match outcome? {
+                    Ok(result) => self.initialized(&result),
+                    Err(refusal) => self.after_refusal(&refusal),
+                };
             }
             if let Some(Ok(Ok(result))) = discover.and_then(|id| self.session.take(id, false))
                 && result["supportedVersions"].is_array()
             {
-                return Ok(FirstAnswer::Discovered(result));
+                return discovered(&result);
             }
             pumped?;
             let now = Instant::now();
@@ -112,7 +104,7 @@ impl Handshake<'_> {
                 return Err(Error::Timeout);
             }
             match nudge {
-                None if self.session.transport().has_unread_input() => silent_since = now,
+                None if self.session.transport.has_unread_input() => silent_since = now,
                 None if now >= silent_since + silence_timeout => nudge = Some(self.send_nudge()?),
                 Some(id)
                     if discover.is_none()
@@ -174,7 +166,7 @@ impl Handshake<'_> {
 
     fn initialized(&mut self, result: &Value) -> Result<Greeting, Error> {
         if !result.is_object() {
-            return Err(Error::Malformed { method: "initialize", problem: "is not a JSON object" });
+            return Err(Error::Malformed { method: "initialize", problem: "is not a JSON object".into() });
         }
         let revision = Revision::nearest(result["protocolVersion"].as_str().unwrap_or_default());
         self.send_initialized()?;
@@ -191,7 +183,7 @@ impl Handshake<'_> {
     fn initialize_params(&self, revision: Revision) -> Value {
         json!({
             "protocolVersion": revision.as_str(),
-            "capabilities": answers::capabilities(&self.session.options().roots),
+            "capabilities": answers::capabilities(&self.session.options.roots),
             "clientInfo": answers::client_info(),
         })
     }

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::surface::{CALL_TOOL, GET_PROMPT, READ_RESOURCE};
 use crate::limits::MAX_NOTES;
 use crate::message::integer;
-use crate::reader::Violations;
 use crate::revision::Revision;
+use crate::transport::Violations;
 
 /// The most requests whose answers may still come. Older ones are no longer judged.
 const MAX_AWAITED: usize = 4096;
@@ -17,10 +17,10 @@ const MAX_METHOD_BYTES: usize = 200;
 /// The record of a server's notifications and violations, and of the requests that it may answer.
 #[derive(Default)]
 pub(super) struct Journal {
-    notifications: Vec<String>,
-    violations: Violations,
+    pub(super) notifications: Vec<String>,
+    pub(super) violations: Violations,
     /// After a raw message, a response may have any id.
-    expects_any_id: bool,
+    pub(super) expects_any_id: bool,
     awaited: BTreeSet<i64>,
     /// The first and the latest request that were sent.
     sent: Option<(i64, i64)>,
@@ -29,22 +29,6 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    pub(super) fn take_notifications(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.notifications)
-    }
-
-    pub(super) fn take_violations(&mut self) -> Violations {
-        std::mem::take(&mut self.violations)
-    }
-
-    pub(super) fn violated(&mut self, violation: &'static str) {
-        self.violations.insert(violation);
-    }
-
-    pub(super) fn sent_raw(&mut self) {
-        self.expects_any_id = true;
-    }
-
     pub(super) fn notified(&mut self, method: &str) {
         let method = &method[..method.floor_char_boundary(MAX_METHOD_BYTES)];
         if self.notifications.len() < MAX_NOTES && !self.notifications.iter().any(|seen| seen == method) {

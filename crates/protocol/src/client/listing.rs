@@ -10,35 +10,26 @@ use super::session::Session;
 use super::surface;
 use crate::error::Error;
 use crate::limits::{MAX_IDLE_PAGES, MAX_TOOL_LIST_BYTES, MAX_TOOLS};
-use crate::message::METHOD_NOT_FOUND;
-use crate::message::RpcError;
+use crate::message::{METHOD_NOT_FOUND, RpcError};
 use crate::tool::Tool;
 
 /// How to ask for one of a server's lists, and how to read it.
 pub(super) struct Listing {
     method: &'static str,
-    /// The member of a page that holds its entries, and what to say if there is none.
+    /// The member of a page that holds its entries.
     key: &'static str,
-    without_key: &'static str,
     pub(super) capability: &'static str,
     noun: &'static str,
     /// Makes an entry into a tool's definition.
     as_tool: fn(Value) -> Value,
 }
 
-pub(super) const TOOLS: Listing = Listing {
-    method: "tools/list",
-    key: "tools",
-    without_key: "has no `tools` array",
-    capability: "tools",
-    noun: "tool",
-    as_tool: |entry| entry,
-};
+pub(super) const TOOLS: Listing =
+    Listing { method: "tools/list", key: "tools", capability: "tools", noun: "tool", as_tool: |entry| entry };
 
 pub(super) const PROMPTS: Listing = Listing {
     method: "prompts/list",
     key: "prompts",
-    without_key: "has no `prompts` array",
     capability: "prompts",
     noun: "prompt",
     as_tool: surface::prompt_as_tool,
@@ -47,7 +38,6 @@ pub(super) const PROMPTS: Listing = Listing {
 pub(super) const TEMPLATES: Listing = Listing {
     method: "resources/templates/list",
     key: "resourceTemplates",
-    without_key: "has no `resourceTemplates` array",
     capability: "resources",
     noun: "resource template",
     as_tool: surface::template_as_tool,
@@ -58,7 +48,6 @@ pub(super) const TEMPLATES: Listing = Listing {
 pub(super) const RESOURCES: Listing = Listing {
     method: "resources/list",
     key: "resources",
-    without_key: "has no `resources` array",
     capability: "resources",
     noun: "resource",
     as_tool: |entry| json!({"name": entry["uri"], "inputSchema": {}, "entry": entry}),
@@ -138,11 +127,11 @@ pub(super) fn list(
             Err(error) => return Err(error),
         };
         let is_repeat = !cursor.is_null() && !cursors.insert(cursors.hasher().hash_one(cursor.to_string()));
-        let known = collector.list.tools.len();
+        let known = collector.tools.len();
         for entry in entries {
             collector.add((listing.as_tool)(entry))?;
         }
-        idle_pages = if collector.list.tools.len() == known { idle_pages + 1 } else { 0 };
+        idle_pages = if collector.tools.len() == known { idle_pages + 1 } else { 0 };
         // Some servers write an empty string where they have no cursor.
         if cursor.is_null() || (is_repeat && cursor == "" && idle_pages > 0) {
             break None;
@@ -155,9 +144,12 @@ pub(super) fn list(
         }
         params = json!({"cursor": cursor});
     };
-    let mut list = collector.finish();
-    list.cut_short = stopped_because.map(|reason| format!("the {noun} list may be incomplete: {reason}"));
-    Ok(list)
+    Ok(ToolList {
+        tools: collector.tools,
+        warnings: collector.warnings.finish(noun),
+        left_out: collector.left_out.finish(noun),
+        cut_short: stopped_because.map(|reason| format!("the {noun} list may be incomplete: {reason}")),
+    })
 }
 
 /// The entries of one page, and the next cursor, which is null at the end.
@@ -167,15 +159,15 @@ fn fetch_page(
     params: Value,
     deadline: Instant,
 ) -> Result<(Vec<Value>, Value), Error> {
-    let method = listing.method;
+    let Listing { method, key, .. } = *listing;
     let mut page = session
         .exchange(method, params, deadline)?
         .map_err(|error| Error::Refused { method, error: RpcError::from_json(&error) })?;
-    let entries = match page.get_mut(listing.key).map(Value::take) {
+    let entries = match page.get_mut(key).map(Value::take) {
         Some(Value::Array(entries)) => entries,
         // How Go writes an empty list.
         Some(Value::Null) => Vec::new(),
-        _ => return Err(Error::Malformed { method, problem: listing.without_key }),
+        _ => return Err(Error::Malformed { method, problem: format!("has no `{key}` array") }),
     };
     Ok((entries, page.get_mut("nextCursor").map(Value::take).unwrap_or_default()))
 }
@@ -184,7 +176,7 @@ fn fetch_page(
 #[derive(Default)]
 struct Collector {
     noun: &'static str,
-    list: ToolList,
+    tools: Vec<Tool>,
     /// The index of each tool, by its name.
     indices: HashMap<String, usize>,
     unusable: usize,
@@ -195,14 +187,14 @@ struct Collector {
 
 impl Collector {
     fn add(&mut self, entry: Value) -> Result<(), Error> {
-        let position = self.list.tools.len() + self.unusable + 1;
+        let position = self.tools.len() + self.unusable + 1;
         let label = match entry["name"].as_str() {
             Some(name) => format!("{} {:?}", self.noun, shortened(name)),
             None => format!("{} number {position}", self.noun),
         };
         match Tool::parse(entry) {
             Ok(tool) if self.indices.contains_key(&tool.name) => {
-                if self.list.tools[self.indices[&tool.name]].raw != tool.raw {
+                if self.tools[self.indices[&tool.name]].raw != tool.raw {
                     self.left_out
                         .add(format!("{label} is listed more than once; its first definition is used"));
                 }
@@ -215,8 +207,8 @@ impl Collector {
                 }
                 // The parsed fields are copies of the raw ones.
                 self.bytes += 2 * bytes_in_memory(&tool.raw);
-                self.indices.insert(tool.name.clone(), self.list.tools.len());
-                self.list.tools.push(tool);
+                self.indices.insert(tool.name.clone(), self.tools.len());
+                self.tools.push(tool);
             }
             Err(error) => {
                 self.unusable += 1;
@@ -230,14 +222,6 @@ impl Collector {
             return Err(Error::ToolListTooLarge { limit: MAX_TOOL_LIST_BYTES });
         }
         Ok(())
-    }
-
-    fn finish(self) -> ToolList {
-        ToolList {
-            warnings: self.warnings.finish(self.noun),
-            left_out: self.left_out.finish(self.noun),
-            ..self.list
-        }
     }
 }
 
@@ -270,13 +254,11 @@ fn shortened(name: &str) -> String {
 }
 
 fn bytes_in_memory(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(bytes_in_memory).sum(),
-            Value::Object(fields) => {
-                fields.iter().map(|(key, field)| key.len() + bytes_in_memory(field)).sum()
-            }
-            _ => 0,
-        }
+    let on_heap = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(bytes_in_memory).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() + bytes_in_memory(field)).sum(),
+        _ => 0,
+    };
+    size_of::<Value>() + on_heap
 }

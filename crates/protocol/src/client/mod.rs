@@ -5,7 +5,6 @@ mod call;
 mod handshake;
 mod journal;
 mod listing;
-mod raw;
 mod session;
 mod surface;
 pub(crate) mod template;
@@ -78,14 +77,14 @@ impl Client {
         let mut session = Session::new(transport, options);
         match handshake::negotiate(&mut session, deadline_after(timeout)) {
             Ok(greeting) => {
-                session.set_revision(greeting.revision);
+                session.revision = greeting.revision;
                 debug!(revision = %greeting.revision, server = %greeting.server.name, "connected");
                 Ok(Client { session, greeting, tools: None, unfinished: None })
             }
             Err(reason) => {
                 debug!(%reason, "could not connect");
-                session.transport().close();
-                Err(match session.stray_output() {
+                session.transport.close();
+                Err(match session.transport.stray_output() {
                     "" => reason,
                     output => Error::WithStrayOutput { reason: Box::new(reason), output: output.to_owned() },
                 })
@@ -108,14 +107,14 @@ impl Client {
 
     /// The methods of the notifications that have come since the last time, each once.
     pub fn take_notifications(&mut self) -> Vec<String> {
-        self.session.journal().take_notifications()
+        std::mem::take(&mut self.session.journal.notifications)
     }
 
     /// The ways in which the server has broken its revision since the last time, each once, as sentences
     /// that quote nothing of the server's.
     pub fn take_violations(&mut self) -> Vec<String> {
-        let mut violations = self.session.journal().take_violations();
-        violations.extend(self.session.transport().take_violations());
+        let mut violations = std::mem::take(&mut self.session.journal.violations);
+        violations.extend(self.session.transport.take_violations());
         if self.revision() == Revision::V2025_03_26 {
             violations.remove(BATCH);
         }
@@ -124,7 +123,7 @@ impl Client {
 
     /// The end of what the server wrote that was not a message.
     pub fn stray_output(&self) -> &str {
-        self.session.stray_output()
+        self.session.transport.stray_output()
     }
 
     /// Lists the tools of all pages. Whatever had to be left out is named in its gaps. Even a server
@@ -133,7 +132,7 @@ impl Client {
         self.abandon_call();
         let declared = self.declares("tools");
         let mut list = listing::list(&mut self.session, &listing::TOOLS, declared, deadline_after(timeout))?;
-        list.leave_out(|tool| self.session.transport().admit(tool).err());
+        list.leave_out(|tool| self.session.transport.admit(tool).err());
         self.tools = Some(list.tools.iter().map(|tool| (tool.name.clone(), tool.requires_task())).collect());
         Ok(list)
     }
@@ -167,7 +166,7 @@ impl Client {
         let arguments = if arguments.is_null() { &json!({}) } else { arguments };
         let other = surface::request(name, arguments, self.capabilities());
         let needs_list = self.declares("tasks")
-            || self.session.transport().mirrors_arguments()
+            || self.session.transport.mirrors_arguments()
             || (other.is_some() && self.declares("tools"));
         if needs_list && self.tools.is_none() {
             // Only the list says how to call a tool. Without it, a plain call is still worth making.
@@ -193,7 +192,7 @@ impl Client {
     /// first response. Silence and HTTP error statuses are not errors.
     pub fn send_raw(&mut self, bytes: &[u8], wait: Duration) -> Result<Vec<Value>, Error> {
         self.abandon_call();
-        raw::exchange(&mut self.session, bytes, deadline_after(wait))
+        self.session.exchange_raw(bytes, deadline_after(wait))
     }
 
     /// Waits longer for the call that last failed with [`Error::Timeout`]. Only pings may come between.
@@ -205,8 +204,7 @@ impl Client {
     /// Checks that the server still answers. An error counts as an answer.
     pub fn ping(&mut self, timeout: Duration) -> Result<(), Error> {
         let method = if self.revision().has_handshake() { "ping" } else { "server/discover" };
-        let _outcome = self.session.exchange(method, Value::Null, deadline_after(timeout))?;
-        Ok(())
+        self.session.exchange(method, Value::Null, deadline_after(timeout)).map(|_outcome| ())
     }
 
     /// Sends any request, with the `_meta` that the revision needs. Null `params` are left out.

@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use super::journal::Journal;
 use super::{ClientOptions, answers};
 use crate::error::{Error, HttpError};
-use crate::limits::{MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES};
+use crate::limits::{MAX_MESSAGE_BYTES, MAX_MESSAGE_VALUES, MAX_NOTES};
 use crate::log;
-use crate::message::Message;
-use crate::message::{METHOD_NOT_FOUND, PARSE_ERROR, VERSION_KEY, integer};
+use crate::message::{METHOD_NOT_FOUND, Message, PARSE_ERROR, VERSION_KEY, integer};
 use crate::revision::Revision;
 use crate::transport::{Incoming, Transport};
 
@@ -25,6 +24,7 @@ const DOUBT_TIMEOUT: Duration = Duration::from_secs(1);
 
 const TOO_LARGE: Error = Error::TooLarge { limit: MAX_MESSAGE_BYTES };
 const TOO_MANY_VALUES: Error = Error::TooManyValues { limit: MAX_MESSAGE_VALUES };
+const REQUEST_IN_2026: &str = "The server sent a request, which revision 2026-07-28 does not allow.";
 
 /// A `result`, or an `error` member.
 pub(super) type Outcome = Result<Value, Value>;
@@ -39,10 +39,10 @@ struct Pending {
 
 /// The JSON-RPC side of a connection: it numbers requests, and waits for their responses.
 pub(super) struct Session {
-    transport: Box<dyn Transport>,
-    options: ClientOptions,
-    revision: Revision,
-    journal: Journal,
+    pub(super) transport: Box<dyn Transport>,
+    pub(super) options: ClientOptions,
+    pub(super) revision: Revision,
+    pub(super) journal: Journal,
     next_id: i64,
     /// Oldest first. A response to any other request is dropped.
     pending: Vec<Pending>,
@@ -55,41 +55,16 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn new(transport: Box<dyn Transport>, options: ClientOptions) -> Self {
-        let revision = Revision::V2025_11_25;
         Self {
             transport,
             options,
-            revision,
+            revision: Revision::V2025_11_25,
             next_id: FIRST_ID,
             pending: Vec::new(),
             notified_before: None,
             raw_before: None,
             journal: Journal::default(),
         }
-    }
-
-    pub(super) fn transport(&mut self) -> &mut dyn Transport {
-        &mut *self.transport
-    }
-
-    pub(super) fn stray_output(&self) -> &str {
-        self.transport.stray_output()
-    }
-
-    pub(super) fn options(&self) -> &ClientOptions {
-        &self.options
-    }
-
-    pub(super) fn journal(&mut self) -> &mut Journal {
-        &mut self.journal
-    }
-
-    pub(super) fn revision(&self) -> Revision {
-        self.revision
-    }
-
-    pub(super) fn set_revision(&mut self, revision: Revision) {
-        self.revision = revision;
     }
 
     /// Sends a request and waits for its response.
@@ -138,9 +113,38 @@ impl Session {
 
     pub(super) fn send_raw(&mut self, bytes: &[u8]) -> Result<(), Error> {
         self.raw_before = Some(self.next_id);
-        self.journal.sent_raw();
+        self.journal.expects_any_id = true;
         log::sent_raw(bytes);
         self.transport.send_raw(bytes)
+    }
+
+    /// Sends bytes as they are, and collects whatever comes of them.
+    pub(super) fn exchange_raw(&mut self, bytes: &[u8], deadline: Instant) -> Result<Vec<Value>, Error> {
+        self.send_raw(bytes)?;
+        let mut arrived = Vec::new();
+        loop {
+            let mut is_over = false;
+            let pumped = self.pump_watching(deadline, |incoming, journal| match incoming {
+                // A late answer to an earlier call.
+                Incoming::Message(Message::Response { id, .. }) if journal.is_ours(id) => {}
+                Incoming::Message(message) => {
+                    let is_response = matches!(message, Message::Response { .. });
+                    // The last place is kept for the response.
+                    if arrived.len() + usize::from(!is_response) < MAX_NOTES {
+                        arrived.push(message.to_json());
+                    }
+                    is_over |= is_response;
+                }
+                Incoming::RawUnanswered => is_over = true,
+                _ => {}
+            });
+            if !is_over {
+                pumped?;
+            }
+            if is_over || Instant::now() >= deadline {
+                return Ok(arrived);
+            }
+        }
     }
 
     /// Adds what each 2026 request must carry, keeping whatever the caller has put there.
@@ -197,7 +201,7 @@ impl Session {
     }
 
     /// Pumps, and shows each thing that arrives to `watch` first.
-    pub(super) fn pump_watching(
+    fn pump_watching(
         &mut self,
         until: Instant,
         mut watch: impl FnMut(&Incoming, &Journal),
@@ -267,7 +271,7 @@ impl Session {
     fn answer(&mut self, id: Value, method: &str, params: &Value) -> Result<(), Error> {
         let is_our_own = self.journal.is_ours(&id);
         if !self.revision.has_handshake() && !is_our_own {
-            self.journal.violated("The server sent a request, which revision 2026-07-28 does not allow.");
+            self.journal.violations.insert(REQUEST_IN_2026);
         }
         let response = match answers::answer(method, params, &self.options) {
             Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),

@@ -13,11 +13,13 @@ use tracing::debug;
 use super::event_stream::{Bookmark, Event};
 use super::secrets::Secrets;
 use crate::message::Message;
-use crate::reader::{Violations, decode_document};
-use crate::transport::Incoming;
+use crate::reader::decode_document;
+use crate::transport::{Incoming, Violations};
 
 pub(super) const SESSION: &str = "Mcp-Session-Id";
 pub(super) const VERSION: &str = "MCP-Protocol-Version";
+
+pub(super) const STOPPED_LISTENING: &str = "the server has stopped listening";
 
 /// How long the first request waits for the GET stream, without which the server's questions are lost.
 const OPENING_TIMEOUT: Duration = Duration::from_millis(500);
@@ -183,7 +185,7 @@ impl Endpoint {
                 }
                 // Where sessions are renewed, the server may be restarting. The next message will tell.
                 Err(error) if self.is_gone(&error) && !self.state().renews_sessions => {
-                    return self.close("the server has stopped listening");
+                    return self.close(STOPPED_LISTENING);
                 }
                 _ => return,
             }

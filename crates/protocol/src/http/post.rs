@@ -9,7 +9,7 @@ use toolcanary_http::headers::{Headers, overlay};
 use toolcanary_http::{Error, Head, Request, Response};
 use tracing::debug;
 
-use super::endpoint::{Endpoint, Mode, SESSION, VERSION};
+use super::endpoint::{Endpoint, Mode, SESSION, STOPPED_LISTENING, VERSION};
 use super::event_stream::{Bookmark, Event};
 use super::message_kind::MessageKind;
 use super::mirror;
@@ -62,8 +62,8 @@ enum Next {
 /// A message that is being sent. [`run`](Self::run) delivers its answer, or its failure, to the endpoint.
 pub(super) struct Post {
     endpoint: Arc<Endpoint>,
-    kind: MessageKind,
-    body: Arc<[u8]>,
+    pub(super) kind: MessageKind,
+    pub(super) body: Arc<[u8]>,
     /// The headers that repeat parts of the body.
     mirrored: Headers,
     progress: Mutex<Progress>,
@@ -77,14 +77,6 @@ impl Post {
         mirrored: Headers,
     ) -> Post {
         Post { endpoint, kind, body, mirrored, progress: Mutex::new(Progress::Waiting) }
-    }
-
-    pub(super) fn kind(&self) -> &MessageKind {
-        &self.kind
-    }
-
-    pub(super) fn size(&self) -> usize {
-        self.body.len()
     }
 
     pub(super) fn is_answered(&self) -> bool {
@@ -169,8 +161,9 @@ impl Post {
         if !response.head.is_success() {
             return self.turned_down(&request, response).await;
         }
-        if matches!(self.kind, MessageKind::Initialize(_) | MessageKind::Reinitialize(_)) && is_post(&request)
-        {
+        let is_initialize = matches!(self.kind, MessageKind::Initialize(_) | MessageKind::Reinitialize(_));
+        // HTTP+SSE names its session in the endpoint's address.
+        if is_initialize && is_post(&request) && !self.endpoint.is_legacy() {
             self.endpoint.state().session = response.head.header(SESSION).map(str::to_owned);
         }
         let is_stream = response.head.is_event_stream();
@@ -288,10 +281,7 @@ impl Post {
     async fn without_answer(&self, request: &Request, end: Result<&Head, Error>, can_resume: bool) -> Next {
         let is_legacy = self.endpoint.is_legacy();
         let head = match (&self.kind, end) {
-            (_, Err(error)) if self.endpoint.is_gone(&error) => {
-                self.endpoint.close("the server has stopped listening");
-                return Next::Stop;
-            }
+            (_, Err(error)) if self.endpoint.is_gone(&error) => return self.close(STOPPED_LISTENING),
             (MessageKind::Initialized, _) if !is_legacy => {
                 self.hold_the_queue_if_needed();
                 self.endpoint.listen().await;
@@ -337,14 +327,10 @@ impl Post {
                     return self.switch_to_legacy(&request, response, &location);
                 }
             }
-            Ok(response) if matches!(response.head.status, 401 | 403) => {
-                return self
-                    .fail(HttpError::Denied { status: response.head.status, body: BodyStart::default() });
+            Ok(response) if let status @ (401 | 403) = response.head.status => {
+                return self.fail(HttpError::Denied { status, body: BodyStart::default() });
             }
-            Err(error) if self.endpoint.is_gone(&error) => {
-                self.endpoint.close("the server has stopped listening");
-                return Next::Stop;
-            }
+            Err(error) if self.endpoint.is_gone(&error) => return self.close(STOPPED_LISTENING),
             // After any other refusal, the redirect is more likely a site's front page or login.
             Err(error) if error.is_about_a_redirect() && was_wrong_method => return self.fail(error.into()),
             _ => {}
@@ -378,8 +364,7 @@ impl Post {
         if self.endpoint.client.send(&self.endpoint.request("OPTIONS", "*/*")).await.is_ok() {
             return self.fail(Error::Dropped.into());
         }
-        self.endpoint.close("the server dropped a request, and answers no other");
-        Next::Stop
+        self.close("the server dropped a request, and answers no other")
     }
 
     /// Repeats the handshake, unless another message has done so meanwhile. Returns whether there is a new
@@ -443,6 +428,11 @@ impl Post {
         if let Progress::Holding { .. } | Progress::FallingBack = before {
             self.endpoint.changed.notify_one();
         }
+    }
+
+    fn close(&self, why: &str) -> Next {
+        self.endpoint.close(why);
+        Next::Stop
     }
 
     fn fail(&self, error: HttpError) -> Next {

@@ -19,7 +19,7 @@ use crate::limits::{MAX_BACKLOG_BYTES, MAX_MESSAGE_BYTES, MAX_OPEN_REQUESTS};
 use crate::message::{INITIALIZED, VERSION_KEY};
 use crate::reader::exact;
 use crate::tool::Tool;
-use crate::transport::{Incoming, Transport};
+use crate::transport::{Incoming, Transport, Violations};
 
 /// How long closing waits for the server to hear that the session is over.
 const FAREWELL_TIMEOUT: Duration = Duration::from_millis(500);
@@ -111,7 +111,7 @@ impl HttpTransport {
             return;
         }
         let Some(post) = self.queue.pop_front().map(Arc::new) else { return };
-        self.queued_bytes -= post.size();
+        self.queued_bytes -= post.body.len();
         if self.under_way.len() >= MAX_OPEN_REQUESTS {
             let spent = self.under_way.iter().position(|(post, _)| post.is_answered());
             self.under_way.remove(spent.unwrap_or(0)).1.abort();
@@ -140,9 +140,7 @@ impl HttpTransport {
     }
 
     fn is_finishing_handshake(&self) -> bool {
-        self.under_way
-            .iter()
-            .any(|(post, task)| *post.kind() == MessageKind::Initialized && !task.is_finished())
+        self.under_way.iter().any(|(post, task)| post.kind == MessageKind::Initialized && !task.is_finished())
     }
 }
 
@@ -186,8 +184,8 @@ impl Transport for HttpTransport {
         if self.is_stateless { self.mirrors.learn(tool) } else { Ok(()) }
     }
 
-    fn take_violations(&mut self) -> Vec<&'static str> {
-        std::mem::take(&mut self.endpoint.state().violations).into_iter().collect()
+    fn take_violations(&mut self) -> Violations {
+        std::mem::take(&mut self.endpoint.state().violations)
     }
 
     fn close(&mut self) {

@@ -27,10 +27,8 @@ pub fn protect(text: &str) -> Cow<'_, str> {
     if !tokens(text).any(is_inexact) {
         return text.into();
     }
-    tokens(text)
-        .map(|token| if is_inexact(token) { wrap(token).into() } else { Cow::from(token) })
-        .collect::<String>()
-        .into()
+    let protected = |token| if is_inexact(token) { wrap(token).into() } else { Cow::from(token) };
+    Cow::Owned(tokens(text).map(protected).collect())
 }
 
 /// As [`protect`], and also wraps what is nested too deep, and mends bad escapes and numbers that are not

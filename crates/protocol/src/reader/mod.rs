@@ -9,12 +9,13 @@ mod violations;
 use serde_json::Value;
 
 pub use self::json::parse as parse_leniently;
-pub(crate) use self::violations::{BATCH, Violations};
+pub(crate) use self::violations::BATCH;
 use crate::limits::{MAX_MESSAGE_VALUES, MAX_STRAY_BYTES};
 use crate::message::Message;
-use crate::transport::Incoming;
+use crate::transport::{Incoming, Violations};
 
 /// Cuts a server's standard output into lines, and decodes each.
+#[derive(Default)]
 pub(crate) struct Reader {
     max_line_bytes: usize,
     /// The start of a line whose end has not arrived.
@@ -22,18 +23,12 @@ pub(crate) struct Reader {
     /// The current line is over-long, and is dropped up to its end.
     skipping: bool,
     stray: String,
-    violations: Violations,
+    pub(crate) violations: Violations,
 }
 
 impl Reader {
     pub(crate) fn new(max_line_bytes: usize) -> Self {
-        Self {
-            max_line_bytes,
-            line: Vec::new(),
-            skipping: false,
-            stray: String::new(),
-            violations: Violations::new(),
-        }
+        Self { max_line_bytes, ..Self::default() }
     }
 
     /// Takes the next bytes of the stream, and returns what they complete.
@@ -55,10 +50,6 @@ impl Reader {
 
     pub(crate) fn stray_output(&self) -> &str {
         tail(&self.stray)
-    }
-
-    pub(crate) fn take_violations(&mut self) -> Violations {
-        std::mem::take(&mut self.violations)
     }
 
     fn extend_line(&mut self, bytes: &[u8], found: &mut Vec<Incoming>) {

@@ -1,12 +1,6 @@
 //! Ways in which a message that can be read still breaks JSON-RPC.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
-
-/// The ways in which a server has broken the protocol. They are fixed sentences, so no server can grow the
-/// set.
-pub(crate) type Violations = BTreeSet<&'static str>;
 
 /// The client drops this one under the revision that has batches.
 pub(crate) const BATCH: &str = "The server sent a batch, which only revision 2025-03-26 allows.";

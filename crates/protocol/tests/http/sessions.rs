@@ -1,6 +1,6 @@
 //! Sessions that the server ends.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
 
 use serde_json::json;
 use toolcanary_protocol::{Client, ClientOptions, HttpError, HttpTransport, Incoming, Message, Transport};
@@ -100,4 +100,29 @@ fn requests_that_fail_together_share_one_new_session() {
     ask(&[("tools/call", "last")]);
     ask(&[("tools/call", "t"); 4]);
     assert_eq!(mock.requests().iter().filter(|request| request.body["method"] == "initialize").count(), 2);
+}
+
+#[test]
+fn a_session_header_means_nothing_under_http_sse() {
+    let (answer, answers) = mpsc::channel();
+    let answers = Mutex::new(answers);
+    let mock = Mock::new(move |request, wire| match (request.method.as_str(), request.target.as_str()) {
+        ("GET", _) => {
+            wire.open_stream();
+            wire.write("event: endpoint\ndata: /messages\n\n");
+            for response in answers.lock().unwrap().iter().take(2) {
+                wire.event(&response);
+            }
+            wire.stall();
+        }
+        (_, "/messages") => {
+            wire.respond(202, "Mcp-Session-Id: stray\r\n", "");
+            if !request.body["id"].is_null() {
+                answer.send(request.usual_response()).unwrap();
+            }
+        }
+        _ => wire.respond(405, "", ""),
+    });
+    assert_eq!(call(&mut mock.client()).unwrap().text, "done");
+    assert!(mock.requests().iter().all(|request| request.header("mcp-session-id").is_none()));
 }
