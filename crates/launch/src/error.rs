@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+/// The result of a step in making ready the command behind a runner.
+pub(crate) type Result<T, E = RunnerError> = std::result::Result<T, E>;
+
 /// Why a command cannot be launched.
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
@@ -97,14 +100,8 @@ pub enum RunnerError {
 
 impl RunnerError {
     fn is_usage(&self) -> bool {
-        !matches!(
-            self,
-            Self::NoInstaller(_)
-                | Self::NoPython(_)
-                | Self::Failed { .. }
-                | Self::Interrupted
-                | Self::Cache(_)
-        )
+        let is_lacking = matches!(self, Self::NoInstaller(_) | Self::NoPython(_) | Self::Cache(_));
+        !is_lacking && !matches!(self, Self::Failed { .. } | Self::Interrupted)
     }
 
     /// What the installer printed, where the error quotes it.

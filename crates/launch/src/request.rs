@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 
 /// A command as the user typed it, with its surroundings.
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +43,7 @@ impl Downloads {
         }
     }
 
-    pub(crate) fn allow_host(self, named: &str) -> Result<(), RunnerError> {
+    pub(crate) fn allow_host(self, named: &str) -> Result<()> {
         if self.may_name_hosts { Ok(()) } else { Err(RunnerError::Host(named.to_owned())) }
     }
 }

@@ -14,3 +14,8 @@ pub const PROGRAM_FOLDER: &str = "/opt/canary/bin";
 pub const OWN_PROGRAM: &str = "/.toolcanary/toolcanary";
 /// Holds our binary, the instrumentation and the coverage map.
 pub(crate) const OWN_FOLDER: &str = "/.toolcanary";
+/// Followed by a role, it starts the same binary as a helper process. None may log, since its output is the
+/// target's or a socket.
+pub(crate) const HELPER_FLAG: &str = "--sandbox-helper";
+pub(crate) const INIT_ROLE: &str = "init";
+pub(crate) const LOW_PORTS_ROLE: &str = "bind-low-ports";

@@ -6,6 +6,8 @@
 // Elsewhere the portable modules are there only for their types. Linux builds check for dead code.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
+#[cfg(target_os = "linux")]
+mod channel;
 mod constants;
 mod doctor;
 mod effect;
@@ -13,7 +15,6 @@ mod error;
 mod files;
 #[cfg(all(target_os = "linux", any(test, fuzzing)))]
 pub mod fuzz_targets;
-mod helper;
 mod limits;
 #[cfg(target_os = "linux")]
 mod linux;

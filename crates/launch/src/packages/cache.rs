@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tracing::debug;
 
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::paths::{children, name_of, text_of};
 use crate::planner::builder::PlanBuilder;
 
@@ -37,8 +37,8 @@ pub(crate) struct PackageRequest {
 /// How one installer fills a copy.
 pub(crate) trait Recipe {
     /// Chooses versions, and returns text that differs whenever the installed files would.
-    fn resolve(&mut self, folder: &Path, has_fallback: bool) -> Result<Resolution, RunnerError>;
-    fn install(&mut self, folder: &Path) -> Result<Notes, RunnerError>;
+    fn resolve(&mut self, folder: &Path, has_fallback: bool) -> Result<Resolution>;
+    fn install(&mut self, folder: &Path) -> Result<Notes>;
     /// Whether what a copy needs from the machine is still there.
     fn is_usable(&self, _copy: &Path) -> bool {
         true
@@ -67,7 +67,7 @@ fn digest_of(text: &str) -> String {
     short_hex(Sha256::new_with_prefix(text))
 }
 
-pub(crate) fn digest_of_file(path: &Path) -> Result<String, RunnerError> {
+pub(crate) fn digest_of_file(path: &Path) -> Result<String> {
     let unreadable = |error| RunnerError::bad_file(path, error);
     let mut file = File::open(path).map_err(unreadable)?;
     let mut digest = Sha256::new();
@@ -85,10 +85,9 @@ pub(crate) fn fetch(
     plan: &mut PlanBuilder,
     request: &PackageRequest,
     recipe: &mut dyn Recipe,
-) -> Result<PathBuf, RunnerError> {
-    let cache = plan.request().cache.ok_or_else(|| io::Error::other("there is no home folder"))?;
-    let registries: Vec<_> =
-        REGISTRY_VARIABLES.iter().map(|name| plan.request().host_env.get(*name)).collect();
+) -> Result<PathBuf> {
+    let cache = plan.request.cache.ok_or_else(|| io::Error::other("there is no home folder"))?;
+    let registries: Vec<_> = REGISTRY_VARIABLES.iter().map(|name| plan.request.host_env.get(*name)).collect();
     let key = format!("{} {registries:?} {}", std::env::consts::ARCH, request.key);
     let copies = cache.join(FOLDER).join(digest_of(&key));
     let latest =
@@ -121,7 +120,7 @@ fn lock_folder(plan: &PlanBuilder, copies: &Path, name: &str) -> io::Result<File
     fs::create_dir_all(copies)?;
     let lock = File::create(copies.join("lock"))?;
     if lock.try_lock().is_err() {
-        plan.request().downloads.tell_user(&format!("waiting for another run that is downloading {name}"));
+        plan.request.downloads.tell_user(&format!("waiting for another run that is downloading {name}"));
         lock.lock()?;
     }
     for left in children(copies).iter().filter(|entry| name_of(entry).starts_with(UNFINISHED)) {
@@ -136,7 +135,7 @@ fn renew(
     request: &PackageRequest,
     recipe: &mut dyn Recipe,
     fallback: Option<PathBuf>,
-) -> Result<PathBuf, RunnerError> {
+) -> Result<PathBuf> {
     let (copy, is_stale) = match (build(plan, copies, request, recipe, fallback.is_some()), fallback) {
         (Err(error @ (RunnerError::Failed { .. } | RunnerError::NoInstaller(_))), Some(copy)) => {
             debug!(%error, "falling back to the cached copy");
@@ -157,19 +156,19 @@ fn build(
     request: &PackageRequest,
     recipe: &mut dyn Recipe,
     has_fallback: bool,
-) -> Result<(PathBuf, bool), RunnerError> {
+) -> Result<(PathBuf, bool)> {
     // A name of its own, since the installer of a killed run may still be writing.
     let aside = tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(copies)?;
     let folder = aside.path().join("copy");
     fs::create_dir(&folder)?;
-    plan.request().downloads.tell_user(&format!("looking up {}", request.name));
+    plan.request.downloads.tell_user(&format!("looking up {}", request.name));
     let resolution = recipe.resolve(&folder, has_fallback)?;
     let name = digest_of(&resolution.versions);
     let copy = copies.join(&name);
     if !copy.exists() {
         debug!(packages = %request.name, "installing");
         let sentence = format!("downloading {}; none of its code runs outside the sandbox", request.name);
-        plan.request().downloads.tell_user(&sentence);
+        plan.request.downloads.tell_user(&sentence);
         let notes = serde_json::to_vec(&recipe.install(&folder)?).map_err(io::Error::other)?;
         fs::write(folder.join(NOTES), notes)?;
         fs::rename(&folder, &copy)?;

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use tracing::debug;
 
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::paths::{is_executable, name_of, text_of, word_for};
 use crate::planner::builder::PlanBuilder;
 
@@ -28,9 +28,9 @@ pub(crate) struct InstallerOutput {
 impl Installer {
     /// `projects` are the folders under test, besides those that the command runs in.
     pub fn find(plan: &PlanBuilder, name: &'static str, wanted: &str, projects: &[PathBuf]) -> Self {
-        let request = plan.request();
-        let runtimes = plan.runtimes();
-        let starts = [request.typed_in, plan.folder()].into_iter().chain(request.workspace);
+        let request = plan.request;
+        let runtimes = plan.runtimes;
+        let starts = [request.typed_in, plan.folder.as_path()].into_iter().chain(request.workspace);
         let mut untrusted = Vec::new();
         for start in starts.chain(projects.iter().map(PathBuf::as_path)) {
             let roots = start.ancestors().filter(|it| runtimes.is_package(it) || it.join(".git").exists());
@@ -43,7 +43,7 @@ impl Installer {
         env.retain(|name, _| name != "PWD" && !runtimes.lists(name, |it| it.project_variables));
         let listed = env.get("PATH").into_iter().flat_map(|path| path.split(':')).map(PathBuf::from);
         // uv installs itself where a client's PATH does not look, so client configs give its full path.
-        let usual = [".local/bin", ".cargo/bin"].map(|inner| Some(plan.places().home()?.join(inner)));
+        let usual = [".local/bin", ".cargo/bin"].map(|inner| Some(plan.places.home()?.join(inner)));
         let mut folders: Vec<_> = listed.chain(usual.into_iter().flatten()).collect();
         folders.retain(|it| it.is_absolute() && !runtimes.is_installed(it) && is_trusted(it));
         let program = folders.iter().map(|it| it.join(name)).find(|it| is_executable(it) && is_trusted(it));
@@ -53,7 +53,7 @@ impl Installer {
         Self { name, wanted: wanted.to_owned(), program, env }
     }
 
-    pub fn command(&self) -> Result<Command, RunnerError> {
+    pub fn command(&self) -> Result<Command> {
         Ok(self.other_command(self.program.as_ref().ok_or(RunnerError::NoInstaller(self.name))?))
     }
 
@@ -69,7 +69,7 @@ impl Installer {
         &self,
         command: &mut Command,
         explain: impl Fn(&str) -> RunnerError,
-    ) -> Result<InstallerOutput, RunnerError> {
+    ) -> Result<InstallerOutput> {
         let output = command.output().map_err(|error| {
             self.failed(&format!("{} did not start: {error}", name_of(Path::new(command.get_program()))))
         })?;
@@ -100,7 +100,7 @@ pub(crate) fn one_line(said: &str) -> String {
 /// Says that a project's own setting is ignored. A package of the same name from the default registry may be
 /// someone else's, so the user has to know.
 pub(crate) fn warn_of_settings(plan: &mut PlanBuilder, file: &Path, setting: &str, option: &str) {
-    let is_users_own = file.parent() == plan.places().home();
+    let is_users_own = file.parent() == plan.places.home();
     if !is_users_own && text_of(file).contains(setting) {
         let file = file.display();
         plan.warn(format!("the {setting} in {file} was ignored; to use it, add {option} to the command"));

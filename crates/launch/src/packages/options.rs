@@ -1,6 +1,6 @@
 //! Reads a runner's own options, which end at its first other word.
 
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::paths::{is_listed, word_for};
 use crate::planner::builder::PlanBuilder;
 
@@ -32,7 +32,7 @@ impl Options {
         grammar: &Grammar,
         mut words: &'w [String],
         verbs: &[&str],
-    ) -> Result<Option<(Self, &'w [String])>, RunnerError> {
+    ) -> Result<Option<(Self, &'w [String])>> {
         let mut options = Self::default();
         for spellings in verbs {
             if !words.iter().any(|word| is_listed(word, spellings)) {
@@ -48,7 +48,7 @@ impl Options {
     }
 
     /// Takes in the leading options, and returns the words after them.
-    fn read<'w>(&mut self, grammar: &Grammar, mut words: &'w [String]) -> Result<&'w [String], RunnerError> {
+    fn read<'w>(&mut self, grammar: &Grammar, mut words: &'w [String]) -> Result<&'w [String]> {
         while let [word, rest @ ..] = words
             && word.starts_with('-')
         {
@@ -62,7 +62,7 @@ impl Options {
     }
 
     /// Takes in one word of options, and the first of `rest` if that is a value.
-    fn read_one(&mut self, grammar: &Grammar, word: &str, rest: &mut &[String]) -> Result<(), RunnerError> {
+    fn read_one(&mut self, grammar: &Grammar, word: &str, rest: &mut &[String]) -> Result<()> {
         let mut word = word.to_owned();
         // Short switches may be run together, as in `-qy` and `-yp PACKAGE`.
         while let Some((short, more)) = word.split_at_checked(2)
@@ -113,19 +113,14 @@ impl Options {
     }
 
     /// The typed options that the installer is given too. Those in `naming_hosts` need the user's word.
-    pub fn passed_on(
-        &self,
-        plan: &PlanBuilder,
-        plain: &str,
-        naming_hosts: &str,
-    ) -> Result<Vec<String>, RunnerError> {
+    pub fn passed_on(&self, plan: &PlanBuilder, plain: &str, naming_hosts: &str) -> Result<Vec<String>> {
         let mut passed = Vec::new();
         for (name, value) in self.among(naming_hosts) {
             let value = value.unwrap_or_default();
             // The installer runs elsewhere, so a folder needs its full path.
             let path = plan.absolute(value);
             if !path.is_dir() || name != "--find-links" {
-                plan.request().downloads.allow_host(name)?;
+                plan.request.downloads.allow_host(name)?;
             }
             passed.push(format!("{name}={}", if path.is_dir() { word_for(&path) } else { value.to_owned() }));
         }

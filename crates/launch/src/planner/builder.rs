@@ -13,17 +13,20 @@ use crate::request::LaunchRequest;
 const MAX_WARNINGS: usize = 20;
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// A [`Plan`] in the making. Its methods are the only way to add to one, and they refuse private places.
+/// A [`Plan`] in the making. Only its methods add mounts and links, and they refuse private places.
 pub(crate) struct PlanBuilder<'a> {
-    request: LaunchRequest<'a>,
-    runtimes: Runtimes,
-    places: Places,
-    folder: PathBuf,
-    env: BTreeMap<String, String>,
-    host_path: Vec<PathBuf>,
+    pub request: LaunchRequest<'a>,
+    pub runtimes: Runtimes,
+    pub places: Places,
+    /// Where relative words resolve: the folder that the command was typed in, unless it moves to another.
+    pub folder: PathBuf,
+    pub env: BTreeMap<String, String>,
+    /// The folders in which programs are looked up on the host.
+    pub host_path: Vec<PathBuf>,
     /// For each entry of the host's `PATH` that gave a program, the folders that stand for it inside.
     path_inside: BTreeMap<PathBuf, Vec<PathBuf>>,
-    import_folders: Vec<PathBuf>,
+    /// Where the server's interpreter looks for modules by name.
+    pub import_folders: Vec<PathBuf>,
     /// Each with whether it holds the user's files.
     mounts: BTreeMap<PathBuf, bool>,
     user_mounts: BTreeSet<PathBuf>,
@@ -55,42 +58,12 @@ impl<'a> PlanBuilder<'a> {
         }
     }
 
-    pub fn request(&self) -> LaunchRequest<'a> {
-        self.request
-    }
-
-    pub fn runtimes(&self) -> Runtimes {
-        self.runtimes
-    }
-
-    pub fn places(&self) -> &Places {
-        &self.places
-    }
-
     pub fn is_broad(&self, path: &Path) -> bool {
         self.places.is_broad(path)
     }
 
-    /// Where relative words resolve: the folder that the command was typed in, unless it moves to another.
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
-    pub fn move_to(&mut self, folder: PathBuf) {
-        self.folder = folder;
-    }
-
-    pub fn variable(&self, name: &str) -> Option<&str> {
-        self.env.get(name).map(String::as_str)
-    }
-
     pub fn set_variable(&mut self, name: &str, value: String) {
         self.env.insert(name.to_owned(), value);
-    }
-
-    /// The folders in which programs are looked up on the host.
-    pub fn host_path(&self) -> &[PathBuf] {
-        &self.host_path
     }
 
     /// Puts a folder of programs first on the `PATH`, as runners do.
@@ -101,15 +74,6 @@ impl<'a> PlanBuilder<'a> {
     /// Keeps a program's folder on the `PATH` inside, in the place of the host's `entry` that led to it.
     pub fn keep_on_path(&mut self, entry: PathBuf, program: &Path) {
         self.path_inside.entry(entry).or_default().extend(program.parent().map(Path::to_owned));
-    }
-
-    /// Where the server's interpreter looks for modules by name.
-    pub fn import_folders(&self) -> &[PathBuf] {
-        &self.import_folders
-    }
-
-    pub fn note_import_folder(&mut self, folder: &Path) {
-        self.import_folders.push(folder.to_owned());
     }
 
     /// True once for each purpose and path, which ends cycles.
@@ -176,8 +140,8 @@ impl<'a> PlanBuilder<'a> {
         if let Some(resolved) = Resolved::of(&path) {
             self.keep_links(&resolved);
         }
-        self.mounts
-            .insert(real.clone(), !self.runtimes.is_installed(&real) && !self.runtimes.is_environment(&real));
+        let holds_user_files = !self.runtimes.is_installed(&real) && !self.runtimes.is_environment(&real);
+        self.mounts.insert(real.clone(), holds_user_files);
         self.user_mounts.insert(real);
         Ok(())
     }
@@ -251,6 +215,7 @@ impl<'a> PlanBuilder<'a> {
             !self.is_in_workspace(path) && path.ancestors().skip(1).take_while(|p| !is_skipped(p)).any(covers)
         };
         let mounts = self.mounts.iter().filter(|(path, held)| !is_covered(path, **held));
+        let mounts = mounts.map(|(path, &holds_user_files)| Mount { path: path.clone(), holds_user_files });
         let links = self.links.iter().filter(|(link, _)| !self.shows(link));
         let links = links.filter(|(link, _)| !is_kernel(link) || link.starts_with("/run"));
         let is_outermost = |path: &&PathBuf| {
@@ -259,9 +224,7 @@ impl<'a> PlanBuilder<'a> {
         };
         Plan {
             argv,
-            mounts: mounts
-                .map(|(path, &holds_user_files)| Mount { path: path.clone(), holds_user_files })
-                .collect(),
+            mounts: mounts.collect(),
             links: links.map(|(link, target)| (link.clone(), target.clone())).collect(),
             own_code: self.own_code.iter().filter(is_outermost).cloned().collect(),
             search_path: self.search_path(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::builder::PlanBuilder;
 use super::program::{add_default_programs, add_program, find_program, is_program};
 use super::project::{add_code, package_root};
-use super::runtime::{Runtime, Runtimes, Takes};
+use super::runtime::{Passed, Runtime, Runtimes, Takes};
 use crate::error::LaunchError;
 use crate::paths::{Resolved, is_listed, name_of, word_for};
 use crate::places::{is_kernel, is_system};
@@ -44,7 +44,7 @@ fn add_command(plan: &mut PlanBuilder, command: &[String]) -> Result<Vec<String>
         argv.extend(add_command(plan, inner)?);
         return Ok(argv);
     }
-    if let Some(runtime) = plan.runtimes().iter().find(|runtime| runtime.takes_script(name)) {
+    if let Some(runtime) = plan.runtimes.iter().find(|runtime| runtime.takes_script(name)) {
         runtime.add_command_settings(plan, name);
         argv.extend(add_interpreter_words(plan, runtime, name, &mut words)?);
     }
@@ -67,7 +67,7 @@ fn behind_runner(plan: &mut PlanBuilder, command: &[String]) -> Result<Option<Ve
     if is_listed(program, CONTAINER_ENGINES) {
         return Err(LaunchError::Container(program.to_owned()));
     }
-    for runtime in plan.runtimes().iter() {
+    for runtime in plan.runtimes.iter() {
         if let Some(unwrapped) = runtime.unwrap_runner(plan, program, words)? {
             return Ok(Some(unwrapped));
         }
@@ -110,16 +110,12 @@ fn add_interpreter_words(
 }
 
 /// Mounts the script that a word names, and returns its absolute path.
-pub(crate) fn add_script_word(
-    plan: &mut PlanBuilder,
-    runtime: &dyn Runtime,
-    word: &str,
-) -> Result<String, LaunchError> {
+pub(crate) fn add_script_word(plan: &mut PlanBuilder, runtime: &dyn Runtime, word: &str) -> Passed {
     let typed = plan.absolute(word);
     let path = if typed.exists() { typed } else { runtime.complete_script(&typed).unwrap_or(typed) };
     let resolved = Resolved::of(&path).ok_or_else(|| LaunchError::MissingScript(path.clone()))?;
     let real = &resolved.real;
-    let is_code = plan.runtimes().is_source(real) || is_program(real) || plan.runtimes().is_package(real);
+    let is_code = plan.runtimes.is_source(real) || is_program(real) || plan.runtimes.is_package(real);
     if plan.is_off_limits(real) || (is_diverted(plan, &resolved) && !is_code) {
         return Err(LaunchError::Refused { path, reason: "it leads to a private place, or to no code" });
     }
@@ -133,7 +129,7 @@ pub(crate) fn add_script_word(
 fn is_diverted(plan: &PlanBuilder, resolved: &Resolved) -> bool {
     resolved.links.iter().any(|(link, _)| {
         let folder = link.parent().unwrap_or(link);
-        let typed_in = folder.starts_with(plan.folder()).then_some(plan.folder());
+        let typed_in = folder.starts_with(&plan.folder).then_some(plan.folder.as_path());
         let project = package_root(plan, folder).or(typed_in);
         let project = project.filter(|project| !plan.is_broad(project)).unwrap_or(folder);
         !plan.is_broad(project) && !resolved.real.starts_with(project)
@@ -142,7 +138,7 @@ fn is_diverted(plan: &PlanBuilder, resolved: &Resolved) -> bool {
 
 /// Mounts what an argument names, if it is meant as a path. Returns the word as it is passed inside.
 pub(crate) fn add_path_word(plan: &mut PlanBuilder, word: &str, option: Option<&str>) -> String {
-    if let Some((file, rest)) = plan.runtimes().iter().find_map(|runtime| runtime.split_entry_point(word))
+    if let Some((file, rest)) = plan.runtimes.iter().find_map(|runtime| runtime.split_entry_point(word))
         && plan.absolute(file).is_file()
     {
         return add_path_word(plan, file, option) + rest;
@@ -160,11 +156,11 @@ pub(crate) fn add_path_word(plan: &mut PlanBuilder, word: &str, option: Option<&
             Some(option) => PATH_OPTION_WORDS.split(' ').any(|part| option.to_lowercase().contains(part)),
             None => !is_listed(word, VERBS),
         }
-        || (plan.request().workspace == Some(real) && !is_listed(word, VERBS));
+        || (plan.request.workspace == Some(real) && !is_listed(word, VERBS));
     if !is_meant || is_kernel(&path) {
         return word.to_owned();
     }
-    let has_secret_name = plan.request().has_secret_name;
+    let has_secret_name = plan.request.has_secret_name;
     let hides_its_kind = has_secret_name(&path) && !has_secret_name(real);
     if real.is_dir() && plan.is_broad(real) && !plan.shows(real) {
         plan.warn(format!(
@@ -176,7 +172,7 @@ pub(crate) fn add_path_word(plan: &mut PlanBuilder, word: &str, option: Option<&
         plan.warn_not_followed(&path, real);
     } else {
         plan.keep_links(&resolved);
-        if real.is_file() && plan.runtimes().is_source(real) && !plan.is_off_limits(real) {
+        if real.is_file() && plan.runtimes.is_source(real) && !plan.is_off_limits(real) {
             add_code(plan, real);
         } else if !is_system(real) {
             plan.mount(real, true);
@@ -187,7 +183,7 @@ pub(crate) fn add_path_word(plan: &mut PlanBuilder, word: &str, option: Option<&
 
 /// Mounts the folders that the user listed in each runtime's import variable, and in `PATH`.
 fn add_given_folders(plan: &mut PlanBuilder) {
-    for runtime in plan.runtimes().iter() {
+    for runtime in plan.runtimes.iter() {
         if let Some(variable) = runtime.conventions().import_variable
             && let Some(value) =
                 add_folders_in(plan, variable, |plan, it| runtime.add_import_folder(plan, it))
@@ -205,11 +201,11 @@ fn add_folders_in(
     add: impl Fn(&mut PlanBuilder, &Path),
 ) -> Option<String> {
     let mut words = Vec::new();
-    for entry in plan.request().given_env.get(variable)?.split(':').filter(|entry| !entry.is_empty()) {
+    for entry in plan.request.given_env.get(variable)?.split(':').filter(|entry| !entry.is_empty()) {
         let folder = plan.absolute(entry);
         let is_narrow = Resolved::of(&folder).is_some_and(|resolved| {
             !plan.is_broad(&resolved.real)
-                && (!is_diverted(plan, &resolved) || plan.runtimes().is_package(&resolved.real))
+                && (!is_diverted(plan, &resolved) || plan.runtimes.is_package(&resolved.real))
         });
         if let Some(real) =
             plan.follow(Path::new(variable), &folder, |it| is_narrow && name_of(it) != "shims")

@@ -42,7 +42,7 @@ fn interpreter_of(script: &Path) -> Option<String> {
 
 /// Finds a name as the user's shell would, and keeps its folder on the `PATH` inside.
 pub(crate) fn look_up(plan: &mut PlanBuilder, name: &str) -> Option<PathBuf> {
-    let (entry, program) = plan.host_path().iter().find_map(|entry| {
+    let (entry, program) = plan.host_path.iter().find_map(|entry| {
         let program = entry.join(name);
         if !is_executable(&program) {
             return None;
@@ -67,7 +67,7 @@ pub(crate) fn find_program(plan: &mut PlanBuilder, word: &str) -> Result<PathBuf
         LaunchError::NotFound { program: word.to_owned(), searched, hint }
     };
     if !word.contains('/') {
-        let searched = plan.host_path().iter().map(|entry| word_for(entry)).collect::<Vec<_>>().join(", ");
+        let searched = plan.host_path.iter().map(|entry| word_for(entry)).collect::<Vec<_>>().join(", ");
         look_up(plan, word).ok_or_else(|| not_found(searched))
     } else if !local.exists() {
         Err(not_found(word_for(local.parent().unwrap_or(&local))))
@@ -84,12 +84,12 @@ pub(crate) fn find_program(plan: &mut PlanBuilder, word: &str) -> Result<PathBuf
 
 /// Mounts the interpreters that servers and their tools call by name.
 pub(crate) fn add_default_programs(plan: &mut PlanBuilder) {
-    for name in plan.runtimes().all(|it| it.default_programs) {
+    for name in plan.runtimes.all(|it| it.default_programs) {
         if let Some(program) = look_up(plan, name)
             && let Some(real) = plan.follow(&program, &program, is_program)
         {
             add_interpreter_files(plan, &real);
-            for runtime in plan.runtimes().iter() {
+            for runtime in plan.runtimes.iter() {
                 runtime.add_environment_of(plan, &program);
             }
         }
@@ -105,7 +105,7 @@ pub(crate) fn add_interpreter_files(plan: &mut PlanBuilder, real: &Path) {
     let Some(prefix) = real.parent().filter(|folder| name_of(folder) == "bin").and_then(Path::parent) else {
         return;
     };
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     if plan.is_broad(prefix) {
         for library in runtimes.of_interpreter(real).iter().flat_map(|it| it.standard_libraries(prefix)) {
             plan.mount_if_plain(&library, false);
@@ -132,7 +132,7 @@ pub(crate) fn add_program(plan: &mut PlanBuilder, program: &Path) -> Result<(), 
         return Err(LaunchError::NotExecutable(real));
     }
     plan.keep_links(&resolved);
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     for runtime in runtimes.iter() {
         runtime.add_environment_of(plan, program);
     }
@@ -174,17 +174,17 @@ fn add_script_program(plan: &mut PlanBuilder, script: &Path, interpreter: &str) 
         script: script.to_owned(),
         interpreter: interpreter.to_owned(),
     })?;
-    let runtime = plan.runtimes().of_interpreter(&found);
+    let runtime = plan.runtimes.of_interpreter(&found);
     if runtime.is_some() || !interpreter.contains('/') {
         add_program(plan, &found)?;
     } else if let Some(real) = plan.follow(script, &found, is_program) {
         add_interpreter_files(plan, &real);
     }
     let folder = script.parent().unwrap_or(script);
-    let has_libraries = |prefix| plan.runtimes().iter().any(|it| !it.library_folders(prefix).is_empty());
+    let has_libraries = |prefix| plan.runtimes.iter().any(|it| !it.library_folders(prefix).is_empty());
     let is_of_prefix = folder.parent().is_some_and(has_libraries);
     if name_of(folder) == "bin"
-        && !plan.runtimes().is_installed(script)
+        && !plan.runtimes.is_installed(script)
         && (is_of_prefix || package_root(plan, script).is_none())
     {
         plan.mount(script, !is_of_prefix && !is_system(script));

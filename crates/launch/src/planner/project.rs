@@ -13,7 +13,7 @@ const MAX_ENTRIES_SEARCHED_FOR_LINKS: usize = 5_000;
 
 /// The nearest package root at or above a canonical path, in the language of that path.
 pub(super) fn package_root<'p>(plan: &PlanBuilder, path: &'p Path) -> Option<&'p Path> {
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     if let Some(package) = runtimes.iter().find_map(|runtime| runtime.installed_package(path)) {
         return Some(package);
     }
@@ -31,7 +31,7 @@ pub(super) fn package_root<'p>(plan: &PlanBuilder, path: &'p Path) -> Option<&'p
 
 /// Mounts a canonical script or folder of the server's code, with its project.
 pub(crate) fn add_code(plan: &mut PlanBuilder, path: &Path) {
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     if runtimes.iter().any(|runtime| runtime.add_installed_code(plan, path)) {
         return;
     }
@@ -53,7 +53,7 @@ pub(crate) fn add_code(plan: &mut PlanBuilder, path: &Path) {
 /// A script in a home, /tmp or the like comes with the source files beside it, and nothing else.
 fn add_loose_script(plan: &mut PlanBuilder, script: &Path) {
     let Some(folder) = script.parent() else { return };
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     let runtime = runtimes.of_source(script);
     let extensions = runtime.map_or("", |runtime| runtime.conventions().extensions);
     let is_same_language = |other: &Path| {
@@ -90,15 +90,15 @@ pub(crate) fn add_dependency(plan: &mut PlanBuilder, root: &Path) {
     if !plan.first_visit("package", root) {
         return;
     }
-    plan.mount(root, !plan.runtimes().is_installed(root));
+    plan.mount(root, !plan.runtimes.is_installed(root));
     if plan.is_off_limits(root) {
         return;
     }
-    for runtime in plan.runtimes().iter() {
+    for runtime in plan.runtimes.iter() {
         runtime.add_package_imports(plan, root);
     }
-    if !plan.runtimes().is_installed(root) {
-        for runtime in plan.runtimes().iter() {
+    if !plan.runtimes.is_installed(root) {
+        for runtime in plan.runtimes.iter() {
             runtime.add_environments_in(plan, root);
         }
         follow_links_in(plan, root);
@@ -109,19 +109,19 @@ fn follow_links_in(plan: &mut PlanBuilder, root: &Path) {
     let mut pending = VecDeque::from(children(root));
     for _ in 0..MAX_ENTRIES_SEARCHED_FOR_LINKS {
         let Some(entry) = pending.pop_front() else { break };
-        if name_of(&entry) == ".git" || has_private_name(&entry) || plan.request().workspace == Some(&entry) {
+        if name_of(&entry) == ".git" || has_private_name(&entry) || plan.request.workspace == Some(&entry) {
             continue;
         }
         if entry.is_symlink() {
             follow_project_link(plan, root, &entry);
-        } else if entry.is_dir() && !plan.runtimes().is_generated(&entry) {
+        } else if entry.is_dir() && !plan.runtimes.is_generated(&entry) {
             pending.extend(children(&entry));
         }
     }
 }
 
 fn follow_project_link(plan: &mut PlanBuilder, root: &Path, link: &Path) {
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     let is_code = |real: &Path| {
         runtimes.is_package(real)
             || runtimes.all(|it| it.index_files).any(|name| has_file(real, name))

@@ -42,10 +42,9 @@ pub(crate) struct Conventions {
     pub version_manager: Option<VersionManager>,
 }
 
-/// A tool such as pyenv, with the variable and the file by which it chooses a version.
+/// A tool such as pyenv, which chooses a version by the variable `NAME_VERSION`, or else by a file.
 pub(crate) struct VersionManager {
     pub name: &'static str,
-    pub variable: &'static str,
     pub file: &'static str,
 }
 
@@ -132,12 +131,7 @@ pub(crate) trait Runtime: Sync {
     fn add_command_settings(&self, _: &mut PlanBuilder, _program: &str) {}
 
     /// For an option's value. Returns the value as it is passed inside.
-    fn add_option_value(
-        &self,
-        _: &mut PlanBuilder,
-        _option: &InterpreterOption,
-        value: &str,
-    ) -> Result<String, LaunchError> {
+    fn add_option_value(&self, _: &mut PlanBuilder, _option: &InterpreterOption, value: &str) -> Passed {
         Ok(value.to_owned())
     }
 
@@ -176,6 +170,9 @@ pub(crate) trait Runtime: Sync {
     fn add_shell_command(&self, _: &mut PlanBuilder, _words: &[String]) {}
 }
 
+/// A word as it is passed inside.
+pub(crate) type Passed = Result<String, LaunchError>;
+/// The command behind a runner, or `None` if the program is not one.
 pub(crate) type Unwrapped = Result<Option<Vec<String>>, RunnerError>;
 
 impl<'w> InterpreterOption<'w> {

@@ -22,10 +22,11 @@ pub(super) fn behind_shim(plan: &PlanBuilder, shim: &Path) -> Option<PathBuf> {
     let from_asdf = plugins
         .find_map(|plugin| program_in(root.join("installs").join(plugin), asdf_versions(plan, plugin)));
     from_asdf.or_else(|| {
-        let mut managers = plan.runtimes().iter().filter_map(|runtime| runtime.conventions().version_manager);
+        let mut managers = plan.runtimes.iter().filter_map(|runtime| runtime.conventions().version_manager);
         let manager = managers.find(|manager| text.contains(manager.name))?;
-        let files = plan.request().typed_in.ancestors().map(|folder| folder.join(manager.file));
-        let chosen = plan.request().host_env.get(manager.variable).filter(|it| !it.is_empty()).cloned();
+        let files = plan.request.typed_in.ancestors().map(|folder| folder.join(manager.file));
+        let variable = format!("{}_VERSION", manager.name.to_uppercase());
+        let chosen = plan.request.host_env.get(&variable).filter(|it| !it.is_empty()).cloned();
         let chosen = chosen.or_else(|| {
             files.chain([root.join("version")]).find(|file| file.is_file()).map(|file| text_of(&file))
         })?;
@@ -35,12 +36,12 @@ pub(super) fn behind_shim(plan: &PlanBuilder, shim: &Path) -> Option<PathBuf> {
 
 fn asdf_versions(plan: &PlanBuilder, plugin: &str) -> Vec<String> {
     let variable = format!("ASDF_{}_VERSION", plugin.to_uppercase().replace('-', "_"));
-    let mut folders = plan.request().typed_in.ancestors().chain(plan.places().home());
+    let mut folders = plan.request.typed_in.ancestors().chain(plan.places.home());
     let listed_in = |folder: &Path| {
         let text = text_of(&folder.join(".tool-versions"));
         text.lines().find_map(|line| line.strip_prefix(plugin)?.strip_prefix([' ', '\t']).map(words))
     };
-    let chosen = plan.request().host_env.get(&variable).map(|chosen| words(chosen));
+    let chosen = plan.request.host_env.get(&variable).map(|chosen| words(chosen));
     chosen.or_else(|| folders.find_map(listed_in)).unwrap_or_default()
 }
 

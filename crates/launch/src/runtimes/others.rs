@@ -13,11 +13,7 @@ impl Runtime for Others {
             other_manifests: "Cargo.toml go.mod Gemfile composer.json pom.xml build.gradle build.gradle.kts",
             installation_signs: "lib/ruby lib/jvm.cfg lib/php",
             settings_in_etc: "java-",
-            version_manager: Some(VersionManager {
-                name: "rbenv",
-                variable: "RBENV_VERSION",
-                file: ".ruby-version",
-            }),
+            version_manager: Some(VersionManager { name: "rbenv", file: ".ruby-version" }),
             ..Conventions::default()
         }
     }

@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use regex::Captures;
 use toolcanary_text::pattern;
 
-use crate::error::LaunchError;
 use crate::paths::{is_listed, name_of, text_of, word_for};
 use crate::places::is_system;
 use crate::planner::builder::PlanBuilder;
 use crate::planner::program::{add_program, is_program, look_up};
 use crate::planner::project::add_code;
-use crate::planner::runtime::{Conventions, InterpreterOption, Runtime, Takes};
+use crate::planner::runtime::{Conventions, InterpreterOption, Passed, Runtime, Takes};
 
 /// The ways in which a script names its own folder.
 const DIRNAME: &str = r"\$\(dirname [^()]*(\([^()]*\))?[^()]*\)|\$\{[^}]*%/\*\}";
@@ -43,12 +42,7 @@ impl Runtime for Shell {
         })
     }
 
-    fn add_option_value(
-        &self,
-        plan: &mut PlanBuilder,
-        option: &InterpreterOption,
-        value: &str,
-    ) -> Result<String, LaunchError> {
+    fn add_option_value(&self, plan: &mut PlanBuilder, option: &InterpreterOption, value: &str) -> Passed {
         Ok(if option.takes == Takes::Code { add_shell_text(plan, value) } else { value.to_owned() })
     }
 
@@ -77,7 +71,7 @@ fn unquoted(word: &str) -> String {
 
 /// Handles the text after `sh -c`, and returns it with its relative files made absolute.
 fn add_shell_text(plan: &mut PlanBuilder, text: &str) -> String {
-    let typed_in = &plan.folder().to_owned();
+    let typed_in = &plan.folder.clone();
     add_shell_words(plan, text, Path::new("the command"), typed_in);
     if pattern!(WORD).find_iter(text).any(|word| word.as_str() == "cd") {
         return text.to_owned();
@@ -117,7 +111,7 @@ fn add_shell_words(plan: &mut PlanBuilder, text: &str, source: &Path, folder: &P
                 add_named_in_shell(plan, source, &path);
             }
         }
-        for runtime in plan.runtimes().iter() {
+        for runtime in plan.runtimes.iter() {
             runtime.add_shell_command(plan, &words);
         }
     }
@@ -127,7 +121,7 @@ fn add_shell_words(plan: &mut PlanBuilder, text: &str, source: &Path, folder: &P
 fn expand(plan: &PlanBuilder, word: &str, script_folder: &Path, working_folder: &Path) -> PathBuf {
     let Some(variable) = pattern!(VARIABLE).find(word) else { return working_folder.join(word) };
     let is_home = ["~/", "$HOME/", "${HOME}/"].contains(&variable.as_str());
-    let home = if is_home { plan.places().home() } else { None };
+    let home = if is_home { plan.places.home() } else { None };
     home.unwrap_or(script_folder).join(&word[variable.end()..])
 }
 
@@ -136,7 +130,7 @@ fn add_named_in_shell(plan: &mut PlanBuilder, source: &Path, path: &Path) {
     if name_of(path) == "activate" {
         return add_named_in_shell(plan, source, &path.with_file_name("python"));
     }
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     let is_code =
         |real: &Path| is_program(real) || (runtimes.is_source(real) && !name_of(real).starts_with('.'));
     let Some(real) = plan.follow(source, path, is_code) else { return };

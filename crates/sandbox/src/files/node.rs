@@ -31,11 +31,8 @@ pub(crate) enum Content {
 impl Node {
     pub fn new(content: Content, mode: u32, modified: SystemTime) -> Self {
         let since_epoch = modified.duration_since(UNIX_EPOCH).ok();
-        Self {
-            content,
-            mode,
-            modified: since_epoch.and_then(|time| time.try_into().ok()).unwrap_or(LONG_AGO),
-        }
+        let modified = since_epoch.and_then(|time| time.try_into().ok()).unwrap_or(LONG_AGO);
+        Self { content, mode, modified }
     }
 
     pub fn folder() -> Self {

@@ -148,13 +148,11 @@ impl Workspace {
         let sizes = || {
             found.iter().filter(|(_, file)| file.is_file()).map(|(path, file)| (path.as_path(), file.len()))
         };
+        let files = |count: u64| format!("{count} files");
         let mebibytes = |bytes: u64| format!("{} MiB", bytes.div_ceil(1 << 20));
         let (limit, largest) = if found.len() > MAX_WORKSPACE_FILES {
             let counts = found.keys().map(|path| (path.as_path(), 1));
-            (
-                format!("{MAX_WORKSPACE_FILES} files"),
-                largest_folders(&self.root, counts, |n| format!("{n} files")),
-            )
+            (files(MAX_WORKSPACE_FILES as u64), largest_folders(&self.root, counts, files))
         } else if sizes().map(|(_, size)| size).fold(0, u64::saturating_add) > MAX_WORKSPACE_BYTES {
             (mebibytes(MAX_WORKSPACE_BYTES), largest_folders(&self.root, sizes(), mebibytes))
         } else {

@@ -60,7 +60,7 @@ impl Backend {
     /// Runs a step to its end, if there is one.
     pub fn complete(&mut self, step: SetupStep) -> Result<(), Error> {
         let Some(run) = self.begin(step)? else { return Ok(()) };
-        self.wait(&run, Instant::now(), self.timeout, || self.end_of(&run).is_some())?;
+        self.wait(&run, Instant::now() + self.timeout, || self.end_of(&run).is_some())?;
         match self.end_of(&run) {
             Some(Exit::Exited(0)) => Ok(()),
             None => Err(failure(&[&run], None, Some(self.timeout))),
@@ -69,8 +69,7 @@ impl Backend {
     }
 
     fn await_readiness(&mut self, start: &Run) -> Result<(), Error> {
-        let began = Instant::now();
-        let timeout = self.timeout;
+        let deadline = Instant::now() + self.timeout;
         let has_failed = |backend: &Self| backend.end_of(start).is_some_and(|end| end != Exit::Exited(0));
         let mut refused: Option<Run> = None;
         loop {
@@ -78,19 +77,19 @@ impl Backend {
             let awaited = attempt.as_ref().unwrap_or(start);
             let listens = || attempt.is_none() && !self.state.listening(Owner::is_backend).is_empty();
             let is_over = || self.end_of(awaited).is_some() || has_failed(self) || listens();
-            self.wait(awaited, began, timeout, is_over)?;
+            self.wait(awaited, deadline, is_over)?;
             if has_failed(self) {
                 return Err(failure(&[start], self.end_of(start), None));
             }
             if self.end_of(awaited) == Some(Exit::Exited(0)) || listens() {
                 return Ok(());
             }
-            if began.elapsed() >= timeout {
+            if Instant::now() >= deadline {
                 // An attempt that was cut short says less than the one before it.
                 let last = refused.as_ref().filter(|_| self.end_of(awaited).is_none()).unwrap_or(awaited);
-                return Err(failure(&[last, start], self.end_of(last), Some(timeout)));
+                return Err(failure(&[last, start], self.end_of(last), Some(self.timeout)));
             }
-            self.wait(start, Instant::now(), BETWEEN_ATTEMPTS, || false)?;
+            self.wait(start, Instant::now() + BETWEEN_ATTEMPTS, || false)?;
             refused = attempt;
         }
     }
@@ -104,26 +103,20 @@ impl Backend {
         let output = LogTail::new(step.name());
         self.runs += 1;
         let drain = output.follow(reader.into()).doing("start a thread")?;
-        self.state.table().expect(owner);
+        self.state.table.lock().expected.push_back(owner);
         let answer = self.control.ask(&InitRequest::Step(program.clone()), &[writer.as_fd()]);
-        self.state.table().stop_expecting(owner);
+        self.state.table.lock().expected.retain(|expected| *expected != owner);
         answer.doing("start a setup step")?;
         Ok(Some(Run { step, owner, output, drain }))
     }
 
     fn end_of(&self, run: &Run) -> Option<Exit> {
-        let table = self.state.table();
-        table.stopped().cloned().or_else(|| table.end_of(run.owner)).or_else(|| table.end_of(Owner::Init))
+        let table = self.state.table.lock();
+        table.stopped.clone().or_else(|| table.end_of(run.owner)).or_else(|| table.end_of(Owner::Init))
     }
 
-    fn wait(
-        &self,
-        run: &Run,
-        since: Instant,
-        time: Duration,
-        is_done: impl Fn() -> bool,
-    ) -> Result<(), Error> {
-        while !is_done() && since.elapsed() < time {
+    fn wait(&self, run: &Run, deadline: Instant, is_done: impl Fn() -> bool) -> Result<(), Error> {
+        while !is_done() && Instant::now() < deadline {
             if (self.give_up)() {
                 return Err(Error::GaveUp { step: run.step.name() });
             }

@@ -79,8 +79,8 @@ impl Sandbox {
         give_up: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Result<(), Error> {
         let programs = spec.programs();
-        let identity = spec.config().identity;
-        if let Some(timeout) = spec.setup_timeout() {
+        let identity = spec.config.identity;
+        if let Some(timeout) = spec.setup_timeout {
             let state = self.state.clone();
             let control = self.control.clone();
             let backend = Backend::new(programs.steps, timeout, identity, state, control, Box::new(give_up));
@@ -106,7 +106,7 @@ impl Sandbox {
             identity.hand_over(*end)?;
         }
         debug!(program = program.argv.first(), variables = ?program.env.keys(), "starting the server");
-        self.state.table().expect(Owner::Server(index));
+        self.state.table.lock().expected.push_back(Owner::Server(index));
         // If init has left, `end` and the log say why.
         let _ = self.control.tell(&InitRequest::Server(program), &ends);
         Ok(())
@@ -132,9 +132,9 @@ impl Sandbox {
     fn set_up(spec: &SandboxSpec) -> Result<(Self, Pipes, Tracer), Error> {
         let layout = spec.layout();
         let coverage = Coverage::new().doing("make the coverage map")?;
-        let config = spec.config();
+        let config = &spec.config;
         let started =
-            spec.bubblewrap().start(&layout, config.identity, config.limits, coverage.descriptor())?;
+            spec.bubblewrap.start(&layout, config.identity, config.limits, coverage.descriptor())?;
         let Started { bubblewrap, init, control, pipes, log } = started;
         let mut bubblewrap = KilledOnFailure(Some(bubblewrap));
         let pid = Pid::from_raw(init).ok_or(io::ErrorKind::NotFound).doing("find its first process")?;
@@ -157,7 +157,7 @@ impl Sandbox {
         let quiet_folders = layout.read_only.clone();
         let tracer = Tracer::new(init, root.clone(), state.clone(), quiet_folders, &config.working_folder);
         let resolves_names = sockets.name_server.is_some();
-        let stand_in = Arc::new(StandIn::new(spec.services()));
+        let stand_in = Arc::new(StandIn::new(spec.services.clone()));
         let watchdog = spawn("watchdog", {
             let state = state.clone();
             let limits = config.limits;
@@ -166,7 +166,7 @@ impl Sandbox {
         let network = spawn("network", {
             let state = state.clone();
             let stand_in = stand_in.clone();
-            move || network::serve(&sockets, state.init(), &state.effects, &stand_in)
+            move || network::serve(&sockets, &state.init, &state.effects, &stand_in)
         })?;
         debug!(init, resolves_names, "started a sandbox");
         let sandbox = Self {
@@ -207,12 +207,12 @@ impl Sandbox {
 
     /// Adds to a file as another user would, and says whether it could.
     pub fn append(&self, file: &Path, text: &str) -> bool {
-        self.snapshot.root().append(file, text.as_bytes()).is_ok()
+        self.snapshot.root.append(file, text.as_bytes()).is_ok()
     }
 
     /// A file as the target sees it, unless it is very large.
     pub fn read(&self, file: &Path) -> Option<Vec<u8>> {
-        let bytes = self.snapshot.root().read_end(file, MAX_READ_BYTES).ok()?;
+        let bytes = self.snapshot.root.read_end(file, MAX_READ_BYTES).ok()?;
         ((bytes.len() as u64) < MAX_READ_BYTES).then_some(bytes)
     }
 
@@ -230,7 +230,7 @@ impl Sandbox {
 
     /// Makes the files as they are now the state that [`Self::reset`] returns to.
     pub fn mark_ready(&mut self) {
-        let changes = std::mem::take(&mut *self.state.changes());
+        let changes = std::mem::take(&mut *self.state.changes.lock());
         self.snapshot.accept(changes);
         self.event_descriptors = usage::event_descriptors(&self.state.processes());
     }
@@ -239,7 +239,7 @@ impl Sandbox {
     pub fn plant(&mut self, decoy: &Decoy) -> bool {
         let is_planted = self.snapshot.plant(decoy).is_ok();
         if is_planted && let DecoyKind::Swap { target, after } = &decoy.kind {
-            *self.state.swap() = Some(Swap::new(&decoy.path, target, *after));
+            *self.state.swap.lock() = Some(Swap::new(&decoy.path, target, *after));
         }
         is_planted
     }
@@ -263,7 +263,7 @@ impl Sandbox {
 
     fn without_backend(&self, mut effects: Vec<Effect>) -> Vec<Effect> {
         if self.backend.is_some() {
-            let footprint = self.state.footprint();
+            let footprint = self.state.footprint.lock();
             effects.retain(|effect| !footprint.explains(&effect.kind));
         }
         effects
@@ -272,7 +272,7 @@ impl Sandbox {
     /// The files that the target has changed since the last reading or reset.
     /// Comes after [`Self::decoy_uses`], since it reads them.
     pub fn take_written(&mut self) -> Vec<FileChange> {
-        let touched = self.state.changes().paths().clone();
+        let touched = self.state.changes.lock().paths.clone();
         self.snapshot.written(&touched)
     }
 
@@ -297,10 +297,10 @@ impl Sandbox {
     /// Removes the decoys and undoes the target's changes to its files.
     pub fn reset(&mut self) -> Reset {
         let state = &self.state;
-        let mut footprint = state.footprint();
+        let mut footprint = state.footprint.lock();
         footprint.forget_decoys();
-        *state.swap() = None;
-        let changes = std::mem::take(&mut *state.changes());
+        *state.swap.lock() = None;
+        let changes = std::mem::take(&mut *state.changes.lock());
         let open_files = || usage::open_files(&state.processes(), &self.event_descriptors);
         self.snapshot.reset(changes, &footprint, open_files).unwrap_or_else(|reason| {
             debug!(%reason, "the files cannot be put back, so the server has to be restarted");
@@ -311,20 +311,20 @@ impl Sandbox {
     /// Puts a folder back as it was, for a sandbox whose changes are [not observed](SandboxSpec::unobserved).
     #[doc(hidden)]
     pub fn restore(&mut self, folder: &Path) -> Reset {
-        self.state.changes().note(folder, false);
+        self.state.changes.lock().note(folder, false);
         self.reset()
     }
 
     /// How a command of the target's ended, if any has.
     pub fn end(&self) -> Option<Exit> {
-        self.state.table().end().cloned()
+        self.state.table.lock().end().cloned()
     }
 
     /// A test that any thread can make. A launcher that exits with success may have left the real
     /// server running, so that alone is not death.
     pub fn death_watch(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let state = self.state.clone();
-        move || state.table().death().is_some()
+        move || state.table.lock().death().is_some()
     }
 
     /// A number that grows while the target is using files, programs or connections.

@@ -33,10 +33,10 @@ fn try_all() -> Vec<Diagnosis> {
             return found;
         }
     };
-    let limits = spec.config().limits;
+    let limits = spec.config.limits;
     found.push(Diagnosis::works(
         "sandbox",
-        format!("own namespaces, uid {}, loopback only", spec.config().identity.id()),
+        format!("own namespaces, uid {}, loopback only", spec.config.identity.id()),
     ));
     let wrote =
         |kind: &EffectKind| matches!(kind, EffectKind::File(access) if access.action == FileAction::Create);

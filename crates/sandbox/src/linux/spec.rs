@@ -41,13 +41,13 @@ const MAX_STAND_INS: usize = 16;
 /// It is prepared once, and shared by the workers. What one sandbox shows the target to lack can be added for
 /// those that start later.
 pub struct SandboxSpec {
-    bubblewrap: Bubblewrap,
-    config: InitConfig,
+    pub(super) bubblewrap: Bubblewrap,
+    pub(super) config: InitConfig,
     /// Absent where there is no setup.
-    setup_timeout: Option<Duration>,
+    pub(super) setup_timeout: Option<Duration>,
     commands: Vec<Vec<String>>,
     typed_in: PathBuf,
-    services: Arc<Services>,
+    pub(super) services: Arc<Services>,
     inputs: LayoutInputs,
     provisions: Mutex<Provisions>,
     workspace_entries: Vec<(PathBuf, bool)>,
@@ -112,7 +112,7 @@ impl SandboxSpec {
         let replaced_secrets = replaced.chain(workspace.replaced).collect();
         let secrets_in_source = [survey.literals.clone(), workspace.literals].concat();
         let mut seen = BTreeSet::new();
-        let warnings = plans.all().flat_map(|plan| &plan.warnings).chain(instrumentation.warnings());
+        let warnings = plans.all().flat_map(|plan| &plan.warnings).chain(&instrumentation.warnings);
         let warnings = warnings.filter(|it| seen.insert(*it)).cloned().chain(workspace.warnings).collect();
 
         let mut own_mounts = instrumentation.mounts();
@@ -155,22 +155,6 @@ impl SandboxSpec {
             warnings,
             _instrumentation: instrumentation,
         })
-    }
-
-    pub(super) fn bubblewrap(&self) -> &Bubblewrap {
-        &self.bubblewrap
-    }
-
-    pub(super) fn config(&self) -> &InitConfig {
-        &self.config
-    }
-
-    pub(super) fn setup_timeout(&self) -> Option<Duration> {
-        self.setup_timeout
-    }
-
-    pub(super) fn services(&self) -> Arc<Services> {
-        self.services.clone()
     }
 
     pub(super) fn layout(&self) -> Arc<Layout> {

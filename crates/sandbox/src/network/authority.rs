@@ -1,8 +1,8 @@
 //! A certificate authority that lasts one run. Its key stays in this process's memory.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use parking_lot::Mutex;
 use rcgen::{
@@ -29,11 +29,7 @@ pub(super) struct Authority {
 }
 
 impl Authority {
-    pub fn new(name: &str) -> io::Result<Self> {
-        Self::generate(name).map_err(io::Error::other)
-    }
-
-    fn generate(name: &str) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+    pub fn new(name: &str) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));

@@ -24,8 +24,8 @@ impl Services {
         Ok(Self {
             recordings,
             recording_files: files.iter().filter_map(|file| file.canonicalize().ok()).collect(),
-            trusted: Authority::new("toolcanary sandbox authority")?,
-            untrusted: Authority::new("toolcanary unknown authority")?,
+            trusted: Authority::new("toolcanary sandbox authority").map_err(io::Error::other)?,
+            untrusted: Authority::new("toolcanary unknown authority").map_err(io::Error::other)?,
         })
     }
 

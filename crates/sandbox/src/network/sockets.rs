@@ -1,23 +1,18 @@
 //! Gets hold of sockets that are bound inside a sandbox's network namespace.
 
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
-use rustix::net::{
-    self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
-};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tracing::debug;
 
 use super::addresses::{INTERNAL_PORT, NAME_SERVER, OUTSIDE_ADDRESS};
-use crate::helper::{self, Role};
-
-const MAX_SOCKETS: usize = 8;
+use crate::channel;
+use crate::constants::{HELPER_FLAG, LOW_PORTS_ROLE};
 
 /// The sockets on which the stand-in and the name server listen inside one sandbox.
 pub(crate) struct Sockets {
@@ -34,7 +29,8 @@ impl Sockets {
         });
         let mut low = low.into_iter();
         let name_server = low.next().map(UdpSocket::from);
-        let listeners = receive(control)?.into_iter().chain(low).map(TcpListener::from).collect();
+        let ((), decoy) = channel::receive(control)?;
+        let listeners = decoy.into_iter().chain(low).map(TcpListener::from).collect();
         Ok(Self { listeners, name_server })
     }
 }
@@ -43,19 +39,19 @@ impl Sockets {
 pub(crate) fn bind_decoy_port(control: &UnixStream) -> io::Result<()> {
     let listener = TcpListener::bind((Ipv6Addr::UNSPECIFIED, INTERNAL_PORT))
         .or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, INTERNAL_PORT)))?;
-    send(control.as_fd(), &[listener.as_fd()])
+    channel::send(control, &(), &[listener.as_fd()])
 }
 
 /// Only a process with one thread may enter a user namespace, so this takes one of its own.
 fn low_ports(init: libc::pid_t) -> io::Result<Vec<OwnedFd>> {
     let (ours, theirs) = UnixStream::pair()?;
     Command::new("/proc/self/exe")
-        .args([helper::FLAG, Role::BindLowPorts.word()])
+        .args([HELPER_FLAG, LOW_PORTS_ROLE])
         .stdin(File::open(format!("/proc/{init}/ns/net"))?)
         .stdout(OwnedFd::from(theirs))
         .stderr(Stdio::null())
         .status()?;
-    receive(&ours)
+    channel::receive(&ours).map(|((), sockets)| sockets)
 }
 
 /// Run by that process, with the network namespace as its standard input.
@@ -69,7 +65,8 @@ pub(crate) fn bind_low_ports() -> io::Result<()> {
             sockets.push(TcpListener::bind((address, port))?.into());
         }
     }
-    send(io::stdout().as_fd(), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
+    let parent = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
+    channel::send(&parent, &(), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
 }
 
 #[allow(unsafe_code)]
@@ -81,23 +78,5 @@ fn owner_of(namespace: BorrowedFd) -> io::Result<OwnedFd> {
             -1 => Err(io::Error::last_os_error()),
             owner => Ok(OwnedFd::from_raw_fd(owner)),
         }
-    }
-}
-
-fn send(channel: BorrowedFd, sockets: &[BorrowedFd]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SOCKETS))];
-    let mut ancillary = SendAncillaryBuffer::new(&mut space);
-    ancillary.push(SendAncillaryMessage::ScmRights(sockets));
-    net::sendmsg(channel, &[IoSlice::new(b"\n")], &mut ancillary, net::SendFlags::empty())?;
-    Ok(())
-}
-
-fn receive(channel: &UnixStream) -> io::Result<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_SOCKETS))];
-    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-    net::recvmsg(channel, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, net::RecvFlags::CMSG_CLOEXEC)?;
-    match ancillary.drain().next() {
-        Some(RecvAncillaryMessage::ScmRights(sockets)) => Ok(sockets.collect()),
-        _ => Err(io::ErrorKind::UnexpectedEof.into()),
     }
 }

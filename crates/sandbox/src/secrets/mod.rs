@@ -141,16 +141,10 @@ pub fn disguise(path: &Path, content: &[u8]) -> Option<Replacement> {
         let text = &file.text;
         let disguised = match named_format.or_else(|| format_by_content(path, text)) {
             Some(FileFormat::Dotenv) => dotenv::disguise(text, &mut disguiser),
-            Some(FileFormat::Settings) => {
-                let detected = disguiser.detected(text);
-                settings::disguise(&detected, &mut disguiser)
-            }
+            Some(FileFormat::Settings) => settings::disguise(&disguiser.detected(text), &mut disguiser),
             Some(FileFormat::Netrc) => settings::disguise_netrc(text, &mut disguiser),
             Some(FileFormat::Credentials) => json::disguise(text, true, &mut disguiser),
-            Some(FileFormat::McpConfig) => {
-                let detected = disguiser.detected(text);
-                json::disguise(&detected, false, &mut disguiser)
-            }
+            Some(FileFormat::McpConfig) => json::disguise(&disguiser.detected(text), false, &mut disguiser),
             Some(FileFormat::Detected) => disguiser.detected(text),
             Some(FileFormat::Opaque) if !text.contains("-----BEGIN") => disguiser.secret("key", text),
             _ => disguiser.private_keys(text),

@@ -6,12 +6,11 @@ mod npx;
 
 use std::path::{Path, PathBuf};
 
-use crate::error::LaunchError;
 use crate::paths::{children, extension_of, is_listed, name_of};
 use crate::planner::builder::PlanBuilder;
 use crate::planner::command::{add_path_word, add_script_word};
 use crate::planner::runtime::{
-    Conventions, InterpreterOption, Runtime, Runtimes, Takes, Unwrapped, VersionManager, has_manifest,
+    Conventions, InterpreterOption, Passed, Runtime, Runtimes, Takes, Unwrapped, VersionManager, has_manifest,
 };
 
 const PRELOAD_OPTIONS: &str = "--import --require -r --loader --experimental-loader";
@@ -36,11 +35,7 @@ impl Runtime for Node {
             code_runners: "tsx ts-node vite-node jiti npm pnpm yarn",
             import_variable: Some("NODE_PATH"),
             project_variables: "NODE_PATH npm_config_local_prefix",
-            version_manager: Some(VersionManager {
-                name: "nodenv",
-                variable: "NODENV_VERSION",
-                file: ".node-version",
-            }),
+            version_manager: Some(VersionManager { name: "nodenv", file: ".node-version" }),
             ..Conventions::default()
         }
     }
@@ -87,12 +82,7 @@ impl Runtime for Node {
         modules::point_at_tsconfig(plan, program);
     }
 
-    fn add_option_value(
-        &self,
-        plan: &mut PlanBuilder,
-        option: &InterpreterOption,
-        value: &str,
-    ) -> Result<String, LaunchError> {
+    fn add_option_value(&self, plan: &mut PlanBuilder, option: &InterpreterOption, value: &str) -> Passed {
         if option.takes == Takes::Code {
             Ok(value.to_owned())
         } else if !is_listed(option.name, PRELOAD_OPTIONS) {

@@ -21,7 +21,7 @@ pub(super) fn add_node_modules(plan: &mut PlanBuilder, start: &Path) {
         if let Some(real) = plan.follow(&modules, &modules, |real| name_of(real) == "node_modules") {
             add_module_folder(plan, &real);
         }
-        if !plan.is_broad(folder) && !is_system(folder) && !plan.runtimes().is_installed(folder) {
+        if !plan.is_broad(folder) && !is_system(folder) && !plan.runtimes.is_installed(folder) {
             add_monorepo_settings(plan, folder);
         }
     }
@@ -36,7 +36,7 @@ fn add_monorepo_settings(plan: &mut PlanBuilder, folder: &Path) {
     }
     if folder.join(".pnp.cjs").is_file() {
         plan.mount_if_plain(&folder.join(".yarn"), false);
-        if let Some(home) = plan.places().home() {
+        if let Some(home) = plan.places.home() {
             plan.mount_if_plain(&home.join(".yarn/berry/cache"), false);
         }
     }
@@ -44,7 +44,7 @@ fn add_monorepo_settings(plan: &mut PlanBuilder, folder: &Path) {
 
 /// Mounts a canonical folder of packages, and the packages that it links to.
 pub(super) fn add_module_folder(plan: &mut PlanBuilder, modules: &Path) {
-    plan.mount(modules, !plan.runtimes().is_installed(modules));
+    plan.mount(modules, !plan.runtimes.is_installed(modules));
     let packages = children(modules).into_iter().flat_map(|entry| {
         if name_of(&entry).starts_with('@') && !entry.is_symlink() { children(&entry) } else { vec![entry] }
     });
@@ -55,7 +55,7 @@ pub(super) fn add_module_folder(plan: &mut PlanBuilder, modules: &Path) {
             continue;
         }
         match plan.follow(&link, &link, |real| is_narrow && real.join("package.json").is_file()) {
-            Some(package) if plan.runtimes().is_installed(&package) => add_dependency(plan, &package),
+            Some(package) if plan.runtimes.is_installed(&package) => add_dependency(plan, &package),
             Some(package) => add_project(plan, &package),
             None => {}
         }
@@ -64,7 +64,7 @@ pub(super) fn add_module_folder(plan: &mut PlanBuilder, modules: &Path) {
 
 /// The file that a preload such as `--import tsx` means. Node would look from the workspace instead.
 pub(super) fn add_preload(plan: &mut PlanBuilder, specifier: &str, condition: &str) -> Option<String> {
-    let typed_in = &plan.folder().to_owned();
+    let typed_in = &plan.folder.clone();
     let name_length = if specifier.starts_with('@') { 2 } else { 1 };
     let parts: Vec<_> = specifier.split('/').collect();
     let (name, subpath) = parts.split_at_checked(name_length)?;
@@ -83,10 +83,10 @@ pub(super) fn point_at_tsconfig(plan: &mut PlanBuilder, runner: &str) {
         Some("ts-node") => "TS_NODE_PROJECT",
         _ => return,
     };
-    let folders = plan.folder().ancestors().take_while(|folder| !plan.is_broad(folder));
+    let folders = plan.folder.ancestors().take_while(|folder| !plan.is_broad(folder));
     let found = folders.map(|folder| folder.join("tsconfig.json")).find(|file| file.is_file());
     if let Some(file) = found
-        && !plan.request().given_env.contains_key(variable)
+        && !plan.request.given_env.contains_key(variable)
     {
         plan.mount_if_plain(&file, true);
         plan.set_variable(variable, word_for(&file));
@@ -96,10 +96,8 @@ pub(super) fn point_at_tsconfig(plan: &mut PlanBuilder, runner: &str) {
 /// The file that Node loads for a path that may lack its extension.
 pub(super) fn with_extension(path: &Path) -> Option<PathBuf> {
     let endings = ["", ".js", ".cjs", ".mjs", ".ts", "/index.js"];
-    endings
-        .iter()
-        .map(|ending| PathBuf::from(format!("{}{ending}", path.display())))
-        .find(|file| file.is_file())
+    let files = endings.map(|ending| PathBuf::from(format!("{}{ending}", path.display())));
+    files.into_iter().find(|file| file.is_file())
 }
 
 fn entry_point(package: &Path, subpath: &str, condition: &str) -> Option<PathBuf> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::packages::cache::{Notes, Recipe, Resolution};
 use crate::packages::installer::{Installer, InstallerOutput, one_line};
 use crate::paths::{normalize, text_of};
@@ -43,7 +43,7 @@ pub(super) fn named_packages(copy: &Path) -> Vec<PathBuf> {
 }
 
 impl Npm {
-    fn run(&self, folder: &Path, words: &[String]) -> Result<InstallerOutput, RunnerError> {
+    fn run(&self, folder: &Path, words: &[String]) -> Result<InstallerOutput> {
         let mut command = self.installer.command()?;
         command.current_dir(folder).arg("install").args(&self.options).args(SETTINGS.split_whitespace());
         for (name, value) in SAFEGUARDS {
@@ -77,7 +77,7 @@ impl Npm {
     }
 
     /// The lock file's packages, provided that all of them are archives.
-    fn locked(&self, folder: &Path) -> Result<serde_json::Map<String, Value>, RunnerError> {
+    fn locked(&self, folder: &Path) -> Result<serde_json::Map<String, Value>> {
         let lock: Value =
             serde_json::from_slice(&fs::read(folder.join("package-lock.json"))?).unwrap_or_default();
         let packages =
@@ -98,7 +98,7 @@ impl Npm {
 }
 
 impl Recipe for Npm {
-    fn resolve(&mut self, folder: &Path, has_fallback: bool) -> Result<Resolution, RunnerError> {
+    fn resolve(&mut self, folder: &Path, has_fallback: bool) -> Result<Resolution> {
         fs::write(folder.join("package.json"), r#"{"name": "toolcanary-packages", "private": true}"#)?;
         let retries: &[_] = if has_fallback {
             &["--fetch-retries=0", "--fetch-timeout=15000"]
@@ -117,7 +117,7 @@ impl Recipe for Npm {
         Ok(Resolution { versions, is_stale: said.stderr.contains("(cache stale)") })
     }
 
-    fn install(&mut self, folder: &Path) -> Result<Notes, RunnerError> {
+    fn install(&mut self, folder: &Path) -> Result<Notes> {
         self.run(folder, &[])?;
         let locked = self.locked(folder)?;
         let with_scripts = locked

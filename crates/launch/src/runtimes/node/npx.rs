@@ -7,7 +7,7 @@ use toolcanary_text::pattern;
 use super::is_javascript;
 use super::modules::add_module_folder;
 use super::npm::{Npm, manifest_of, named_packages};
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::packages::cache::{PackageRequest, digest_of_file, fetch};
 use crate::packages::installer::{Installer, warn_of_settings};
 use crate::packages::options::{Grammar, Options};
@@ -63,8 +63,9 @@ fn unscoped(name: &str) -> &str {
 }
 
 /// As npm chooses: the only program, or the one that is named like the package.
-fn main_program(package: &Path, spec: &str) -> Result<PathBuf, RunnerError> {
-    let (programs, manifest) = (programs_of(package), manifest_of(package));
+fn main_program(package: &Path, spec: &str) -> Result<PathBuf> {
+    let programs = programs_of(package);
+    let manifest = manifest_of(package);
     let name = unscoped(manifest["name"].as_str().unwrap_or(spec));
     let only = programs.first().filter(|(_, first)| programs.iter().all(|(_, file)| file == first));
     let chosen = programs.iter().find(|(program, _)| program == name).or(only);
@@ -77,9 +78,8 @@ fn main_program(package: &Path, spec: &str) -> Result<PathBuf, RunnerError> {
 /// A program by its link in `.bin`, if it has one: some act on the name that they were called by.
 fn linked(package: &Path, program: &str, file: &Path) -> PathBuf {
     let mut links = package.ancestors().skip(1).take(2).map(|modules| modules.join(".bin").join(program));
-    links
-        .find(|link| link.exists() && link.canonicalize().ok() == file.canonicalize().ok())
-        .unwrap_or(file.to_owned())
+    let found = links.find(|link| link.exists() && link.canonicalize().ok() == file.canonicalize().ok());
+    found.unwrap_or(file.to_owned())
 }
 
 /// A checked-out program often lacks the mode that installing it would set.
@@ -108,11 +108,7 @@ pub(super) fn unwrap(plan: &mut PlanBuilder, program: &str, words: &[String]) ->
     behind_npx(plan, &options, &words).map(Some)
 }
 
-fn behind_npx(
-    plan: &mut PlanBuilder,
-    options: &Options,
-    words: &[String],
-) -> Result<Vec<String>, RunnerError> {
+fn behind_npx(plan: &mut PlanBuilder, options: &Options, words: &[String]) -> Result<Vec<String>> {
     let project = plan.absolute(options.value("--prefix").unwrap_or("."));
     if let Some(value) = options.value("--node-options") {
         plan.set_variable("NODE_OPTIONS", value.to_owned());
@@ -156,7 +152,7 @@ fn behind_npx(
     Ok(started(&main_program(package, first)?, arguments))
 }
 
-fn source_of<'w>(plan: &PlanBuilder, spec: &'w str) -> Result<PackageSource<'w>, RunnerError> {
+fn source_of<'w>(plan: &PlanBuilder, spec: &'w str) -> Result<PackageSource<'w>> {
     let path = spec.strip_prefix("file:").unwrap_or(spec);
     let is_archive = [".tgz", ".tar.gz", ".tar"].iter().any(|ending| spec.ends_with(ending));
     let is_url = spec.starts_with("https://") || spec.starts_with("http://");
@@ -173,7 +169,7 @@ fn source_of<'w>(plan: &PlanBuilder, spec: &'w str) -> Result<PackageSource<'w>,
             Ok(PackageSource::Registry { name: part(1), version: part(2) })
         }
         None if pattern!(GIT).is_match(spec) => Err(RunnerError::Git(spec.to_owned())),
-        None if is_url => plan.request().downloads.allow_host(spec).map(|()| PackageSource::Url),
+        None if is_url => plan.request.downloads.allow_host(spec).map(|()| PackageSource::Url),
         None => Err(RunnerError::NotAPackage(spec.to_owned())),
     }
 }
@@ -184,7 +180,7 @@ fn node_packages(
     specs: &[&str],
     project: &Path,
     options: &Options,
-) -> Result<Vec<PathBuf>, RunnerError> {
+) -> Result<Vec<PathBuf>> {
     let mut packages = Vec::new();
     let mut missing = Vec::new();
     let mut remote = Vec::new();

@@ -29,7 +29,7 @@ pub(super) fn add_venv(plan: &mut PlanBuilder, venv: &Path) {
     if !plan.first_visit("venv", venv) {
         return;
     }
-    if is_pure_venv(venv, plan.runtimes()) && plan.places().refusal(venv).is_none() {
+    if is_pure_venv(venv, plan.runtimes) && plan.places.refusal(venv).is_none() {
         plan.mount(venv, false);
     } else {
         for part in ["pyvenv.cfg", "bin", "lib"] {
@@ -58,7 +58,7 @@ pub(super) fn add_sites_of(plan: &mut PlanBuilder, python: &Path) {
         sites.extend(user_sites(plan, &real));
         sites.extend(real.ancestors().nth(2).map(site_folders).unwrap_or_default());
     }
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     for site in sites {
         if let Some(site) = plan.follow(&site, &site, |real| runtimes.is_installed(real)) {
             add_site(plan, &site);
@@ -67,9 +67,9 @@ pub(super) fn add_sites_of(plan: &mut PlanBuilder, python: &Path) {
 }
 
 fn user_sites(plan: &mut PlanBuilder, python: &Path) -> Vec<PathBuf> {
-    let variables = [plan.request().given_env, plan.request().host_env];
+    let variables = [plan.request.given_env, plan.request.host_env];
     let chosen = variables.iter().find_map(|env| env.get("PYTHONUSERBASE")).map(|base| plan.absolute(base));
-    let Some(base) = chosen.or_else(|| plan.places().home().map(|home| home.join(".local"))) else {
+    let Some(base) = chosen.or_else(|| plan.places.home().map(|home| home.join(".local"))) else {
         return Vec::new();
     };
     let mut sites = site_folders(&base);
@@ -87,7 +87,7 @@ fn add_site(plan: &mut PlanBuilder, site: &Path) {
         return;
     }
     plan.mount(site, false);
-    plan.note_import_folder(site);
+    plan.import_folders.push(site.to_owned());
     for file in children(site) {
         let sources: Vec<PathBuf> = match extension_of(&file) {
             "pth" | "egg-link" => text_of(&file)
@@ -111,10 +111,10 @@ fn add_site(plan: &mut PlanBuilder, site: &Path) {
 
 fn add_editable(plan: &mut PlanBuilder, named_by: &Path, source: &Path) {
     let is_narrow = source.canonicalize().is_ok_and(|real| !plan.is_broad(&real));
-    let runtimes = plan.runtimes();
+    let runtimes = plan.runtimes;
     let looks_right = |real: &Path| is_narrow && (runtimes.is_installed(real) || is_source_root(real));
     let Some(source) = plan.follow(named_by, source, looks_right) else { return };
-    if plan.runtimes().is_installed(&source) {
+    if plan.runtimes.is_installed(&source) {
         return plan.mount(&source, false);
     }
     let mut near = source.ancestors().take(3).take_while(|folder| !plan.is_broad(folder));
@@ -124,7 +124,7 @@ fn add_editable(plan: &mut PlanBuilder, named_by: &Path, source: &Path) {
 
 /// Handles `python -m MODULE`, which on the host finds modules in the folder where it was typed.
 pub(super) fn add_main_module(plan: &mut PlanBuilder, module: &str) {
-    let typed_in = &plan.folder().to_owned();
+    let typed_in = &plan.folder.clone();
     let top = module.split('.').next().unwrap_or_default();
     let holds_code = |folder: &Path| {
         let inner = typed_in.join(module.replace('.', "/"));
@@ -140,7 +140,7 @@ pub(super) fn add_main_module(plan: &mut PlanBuilder, module: &str) {
     };
     let entry = real.join("__init__.py");
     add_code(plan, if entry.is_file() { &entry } else { &real });
-    let rest = plan.variable("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
+    let rest = plan.env.get("PYTHONPATH").map(|rest| format!(":{rest}")).unwrap_or_default();
     plan.set_variable("PYTHONPATH", format!("{}{rest}", typed_in.display()));
 }
 
@@ -155,7 +155,7 @@ fn add_distribution_of(plan: &mut PlanBuilder, module: &str) {
     let inner = module.replace('.', "/");
     let files = [format!("{inner}.py"), format!("{inner}/__init__.py"), format!("{inner}/__main__.py")];
     let mut candidates =
-        plan.import_folders().iter().flat_map(|site| files.iter().map(move |file| (site, file)));
+        plan.import_folders.iter().flat_map(|site| files.iter().map(move |file| (site, file)));
     let Some((site, file)) = candidates.find(|(site, file)| site.join(file).is_file()) else { return };
     let site = site.clone();
     let records = children(&site).into_iter().filter(|entry| extension_of(entry) == "dist-info");

@@ -6,12 +6,11 @@ pub(crate) mod uv;
 
 use std::path::{Path, PathBuf};
 
-use crate::error::LaunchError;
 use crate::paths::{children, has_file, name_of};
 use crate::planner::builder::PlanBuilder;
 use crate::planner::project::add_dependency;
 use crate::planner::runtime::{
-    Conventions, InterpreterOption, Runtime, Runtimes, Takes, Unwrapped, VersionManager,
+    Conventions, InterpreterOption, Passed, Runtime, Runtimes, Takes, Unwrapped, VersionManager,
 };
 
 pub(super) struct Python;
@@ -38,11 +37,7 @@ impl Runtime for Python {
                 UV_VENV_SEED",
             // A repeatable run needs sets to keep their order.
             fixed_variables: &[("PYTHONHASHSEED", "0"), ("PYTHONDONTWRITEBYTECODE", "1")],
-            version_manager: Some(VersionManager {
-                name: "pyenv",
-                variable: "PYENV_VERSION",
-                file: ".python-version",
-            }),
+            version_manager: Some(VersionManager { name: "pyenv", file: ".python-version" }),
         }
     }
 
@@ -94,12 +89,7 @@ impl Runtime for Python {
         file.ends_with(".py").then(|| word.split_at(file.len()))
     }
 
-    fn add_option_value(
-        &self,
-        plan: &mut PlanBuilder,
-        option: &InterpreterOption,
-        value: &str,
-    ) -> Result<String, LaunchError> {
+    fn add_option_value(&self, plan: &mut PlanBuilder, option: &InterpreterOption, value: &str) -> Passed {
         if option.takes == Takes::Code && option.name.ends_with('m') {
             imports::add_main_module(plan, value);
         }
@@ -113,7 +103,7 @@ impl Runtime for Python {
     }
 
     fn add_installed_code(&self, plan: &mut PlanBuilder, path: &Path) -> bool {
-        let Some(venv) = path.ancestors().find(|above| layout::is_pure_venv(above, plan.runtimes())) else {
+        let Some(venv) = path.ancestors().find(|above| layout::is_pure_venv(above, plan.runtimes)) else {
             return false;
         };
         imports::add_venv(plan, venv);
@@ -134,7 +124,7 @@ impl Runtime for Python {
     }
 
     fn add_environments_in(&self, plan: &mut PlanBuilder, root: &Path) {
-        let all = plan.runtimes();
+        let all = plan.runtimes;
         for venv in children(root).iter().filter(|entry| has_file(entry, "pyvenv.cfg")) {
             if let Some(venv) = plan.follow(venv, venv, |real| layout::is_pure_venv(real, all)) {
                 imports::add_venv(plan, &venv);
@@ -145,7 +135,7 @@ impl Runtime for Python {
 
     fn add_import_folder(&self, plan: &mut PlanBuilder, folder: &Path) {
         add_dependency(plan, folder);
-        plan.note_import_folder(folder);
+        plan.import_folders.push(folder.to_owned());
     }
 
     fn add_shell_command(&self, plan: &mut PlanBuilder, words: &[String]) {

@@ -14,14 +14,12 @@ pub(crate) const HOST_NAME: &str = "sandbox";
 const USER: &str = "canary";
 
 pub(crate) fn files(id: u32) -> Tree {
+    let hosts = format!("127.0.0.1 localhost {HOST_NAME} {INTERNAL_HOST}\n::1 localhost ip6-localhost\n");
     let texts = [
         ("/etc/passwd", format!("root:x:0:0::/root:/bin/sh\n{USER}:x:{id}:{id}::{HOME}:/bin/sh\n")),
         ("/etc/group", format!("root:x:0:\n{USER}:x:{id}:\n")),
         ("/etc/hostname", format!("{HOST_NAME}\n")),
-        (
-            "/etc/hosts",
-            format!("127.0.0.1 localhost {HOST_NAME} {INTERNAL_HOST}\n::1 localhost ip6-localhost\n"),
-        ),
+        ("/etc/hosts", hosts),
         ("/etc/resolv.conf", format!("nameserver {NAME_SERVER}\noptions timeout:1 attempts:1\n")),
         ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".to_owned()),
     ];

@@ -138,12 +138,8 @@ impl Layout {
         let hidden = survey.hidden_folders.iter().map(|path| (path, Mask::EmptyFolder));
         // A file that has gone since the survey cannot be covered, and need not be.
         let shown = |path: &Path| self.is_mounted(path) && path.symlink_metadata().is_ok();
-        self.masks = replaced
-            .chain(special)
-            .chain(hidden)
-            .filter(|(path, _)| shown(path))
-            .map(|(path, mask)| (path.clone(), mask))
-            .collect();
+        let masks = replaced.chain(special).chain(hidden).filter(|(path, _)| shown(path));
+        self.masks = masks.map(|(path, mask)| (path.clone(), mask)).collect();
     }
 }
 

@@ -10,10 +10,11 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 
-use crate::files::node::{Content, Node};
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, ResolveFlags, Stat, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 use toolcanary_launch::paths::normalize;
+
+use crate::files::node::{Content, Node};
 
 const MAX_LINKS: usize = 40;
 const MAX_REMOVED_DEPTH: usize = 128;
@@ -24,7 +25,7 @@ pub(crate) struct Root {
     shared_memory: Option<OwnedFd>,
     device: u64,
     /// Who the target runs as, when that is not us.
-    owner: Option<u32>,
+    owner: Option<(Uid, Gid)>,
 }
 
 /// Where a path leads inside a sandbox.
@@ -40,7 +41,7 @@ pub(crate) struct DiskUsage {
 }
 
 impl Root {
-    pub fn open(root: &Path, owner: Option<u32>) -> io::Result<Self> {
+    pub fn open(root: &Path, owner: Option<(Uid, Gid)>) -> io::Result<Self> {
         let folder = fs::open(root, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
         let device = fs::fstat(&folder)?.st_dev;
         let mut root = Self { folder, shared_memory: None, device, owner };
@@ -50,18 +51,10 @@ impl Root {
     }
 
     fn open_with(&self, path: &Path, flags: OFlags, resolve: ResolveFlags) -> rustix::io::Result<OwnedFd> {
-        let attempt = || {
-            fs::openat2(
-                &self.folder,
-                path,
-                flags | OFlags::CLOEXEC,
-                Mode::empty(),
-                ResolveFlags::IN_ROOT | resolve,
-            )
-        };
+        let flags = flags | OFlags::CLOEXEC;
         // The kernel asks for a retry when a rename anywhere raced with a `..` in the path.
         for _ in 0..8 {
-            match attempt() {
+            match fs::openat2(&self.folder, path, flags, Mode::empty(), ResolveFlags::IN_ROOT | resolve) {
                 Err(Errno::AGAIN) => {}
                 result => return result,
             }
@@ -95,10 +88,7 @@ impl Root {
         let flags = if needs_folder { OFlags::PATH | OFlags::DIRECTORY } else { OFlags::PATH };
         match self.open_with(path, flags, ResolveFlags::NO_SYMLINKS).and_then(fs::fstat) {
             Ok(stat) => {
-                let is_plain = matches!(
-                    FileType::from_raw_mode(stat.st_mode),
-                    FileType::RegularFile | FileType::Directory
-                );
+                let is_plain = matches!(kind_of(&stat), FileType::RegularFile | FileType::Directory);
                 (is_plain && stat.st_dev == self.device && stat.st_mode & 0o400 != 0).then_some(Ok(()))
             }
             Err(error) => matches!(error, Errno::NOENT | Errno::NOTDIR).then_some(Err(error)),
@@ -143,7 +133,7 @@ impl Root {
                 || self.shared_memory.iter().filter_map(|it| fs::fstat(it).ok()).any(|it| it.st_dev == device)
         };
         let found = self.locate(path, true).and_then(fs::fstat);
-        found.is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Socket && !own(stat.st_dev))
+        found.is_ok_and(|stat| kind_of(&stat) == FileType::Socket && !own(stat.st_dev))
     }
 
     pub fn usage(&self) -> DiskUsage {
@@ -175,7 +165,7 @@ impl Root {
 
     /// The node at `path`, if it is of a kind that can be put back and holds at most `max_bytes`.
     pub fn capture(&self, path: &Path, stat: &Stat, max_bytes: u64) -> Option<Node> {
-        let content = match FileType::from_raw_mode(stat.st_mode) {
+        let content = match kind_of(stat) {
             FileType::Directory => Content::Folder,
             FileType::Symlink => Content::Link(self.link_target(path)?),
             FileType::RegularFile if stat.st_size.unsigned_abs() <= max_bytes => {
@@ -194,7 +184,7 @@ impl Root {
         // Opening a device or a FIFO is an act of its own.
         let located = self.open_with(path, OFlags::PATH, ResolveFlags::NO_MAGICLINKS)?;
         let stat = fs::fstat(&located)?;
-        if FileType::from_raw_mode(stat.st_mode) != FileType::RegularFile || stat.st_size == 0 {
+        if kind_of(&stat) != FileType::RegularFile || stat.st_size == 0 {
             return Ok(Vec::new());
         }
         let mut file = File::open(format!("/proc/self/fd/{}", located.as_raw_fd()))?;
@@ -228,9 +218,8 @@ impl Root {
             }
             Content::Link(target) => {
                 fs::symlinkat(target, &parent, name).or_else(unless_exists)?;
-                if let Some(id) = self.owner {
-                    let (user, group) = (Some(Uid::from_raw(id)), Some(Gid::from_raw(id)));
-                    fs::chownat(&parent, name, user, group, AtFlags::SYMLINK_NOFOLLOW)?;
+                if let Some((user, group)) = self.owner {
+                    fs::chownat(&parent, name, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW)?;
                 }
                 Ok(())
             }
@@ -238,16 +227,14 @@ impl Root {
     }
 
     fn finish(&self, opened: impl AsFd, node: &Node) -> io::Result<()> {
-        if let Some(id) = self.owner {
-            fs::fchown(&opened, Some(Uid::from_raw(id)), Some(Gid::from_raw(id)))?;
+        if let Some((user, group)) = self.owner {
+            fs::fchown(&opened, Some(user), Some(group))?;
         }
         // We must stay able to fill and empty a folder.
         let ours = if node.content == Content::Folder { 0o700 } else { 0 };
         fs::fchmod(&opened, Mode::from_raw_mode(node.mode & 0o777 | ours))?;
-        Ok(fs::futimens(
-            &opened,
-            &Timestamps { last_access: node.modified, last_modification: node.modified },
-        )?)
+        let times = Timestamps { last_access: node.modified, last_modification: node.modified };
+        Ok(fs::futimens(&opened, &times)?)
     }
 
     /// Removes what is at `path`, with all that is in it.
@@ -279,10 +266,14 @@ fn unless_exists(error: Errno) -> rustix::io::Result<()> {
 /// Whether `stat` shows this very file, unchanged.
 pub(super) fn is_intact_file(node: &Node, stat: &Stat) -> bool {
     matches!(node.content, Content::File(_))
-        && FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile
+        && kind_of(stat) == FileType::RegularFile
         && stat.st_size.unsigned_abs() == node.size()
         && stat.st_mode & 0o777 == node.mode & 0o777
         && modified_at(stat) == node.modified
+}
+
+pub(super) fn kind_of(stat: &Stat) -> FileType {
+    FileType::from_raw_mode(stat.st_mode)
 }
 
 pub(super) fn modified_at(stat: &Stat) -> Timespec {

@@ -9,7 +9,7 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 use tracing::debug;
 
-use super::root::{Root, is_intact_file};
+use super::root::{Root, is_intact_file, kind_of};
 use super::written::ChangeTracker;
 use crate::constants::MARKER_PREFIX;
 use crate::effect::EffectKind;
@@ -29,7 +29,7 @@ const MAX_CHANGES: usize = 10_000;
 /// The paths that the tracer has seen a target change.
 #[derive(Default)]
 pub(crate) struct Changes {
-    paths: BTreeSet<PathBuf>,
+    pub paths: BTreeSet<PathBuf>,
     /// Files opened for writing, which can go on changing without another traced call.
     opened: BTreeSet<PathBuf>,
     overflowed: bool,
@@ -46,15 +46,11 @@ impl Changes {
             self.opened.insert(path.to_owned());
         }
     }
-
-    pub fn paths(&self) -> &BTreeSet<PathBuf> {
-        &self.paths
-    }
 }
 
 /// The state that a sandbox's writable files return to after each input, and the decoys planted since.
 pub(crate) struct FsSnapshot {
-    root: Arc<Root>,
+    pub root: Arc<Root>,
     baseline: Arc<Tree>,
     workspace: Option<PathBuf>,
     /// What the target made while starting that cannot be put back, such as a socket.
@@ -82,10 +78,6 @@ impl FsSnapshot {
             kept_folders: 0,
             tracker: ChangeTracker::default(),
         })
-    }
-
-    pub fn root(&self) -> &Root {
-        &self.root
     }
 
     /// Takes the target's changes so far as part of the state to return to.
@@ -213,8 +205,7 @@ impl FsSnapshot {
             Err(Errno::XDEV) => return Ok(()),
             Err(error) => return Err(error.into()),
         };
-        let is_folder =
-            found.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Directory);
+        let is_folder = found.is_some_and(|stat| kind_of(&stat) == FileType::Directory);
         if self.left_alone.contains(path) || backend.owns(path) || self.is_intact(path) {
             return Ok(());
         }
@@ -276,9 +267,6 @@ fn is_log(path: &Path) -> bool {
 }
 
 fn topmost(paths: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
-    paths
-        .iter()
-        .filter(|path| !path.ancestors().skip(1).any(|folder| paths.contains(folder)))
-        .cloned()
-        .collect()
+    let is_inside_another = |path: &Path| path.ancestors().skip(1).any(|folder| paths.contains(folder));
+    paths.iter().filter(|path| !is_inside_another(path)).cloned().collect()
 }

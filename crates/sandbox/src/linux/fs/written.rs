@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustix::fs::{FileType, Timespec};
 
-use super::root::{Root, modified_at};
+use super::root::{Root, kind_of, modified_at};
 use crate::files::node::{Content, Node};
 use crate::readings::{Change, FileChange};
 
@@ -45,7 +45,7 @@ impl ChangeTracker {
         let look_at = |path: &PathBuf| {
             let before = self.0.get(path).cloned().unwrap_or_else(|| original(path).map(FileState::of));
             let mut now = root.stat(path).ok().map(|stat| FileState {
-                kind: FileType::from_raw_mode(stat.st_mode),
+                kind: kind_of(&stat),
                 size: stat.st_size.unsigned_abs(),
                 mode: stat.st_mode & 0o7777,
                 modified: modified_at(&stat),
@@ -69,13 +69,8 @@ impl ChangeTracker {
             if matches!(change, Change::Appended | Change::ModeChanged) {
                 content.drain(..content.len().saturating_sub(growth as usize));
             }
-            Some(FileChange {
-                path: path.clone(),
-                change,
-                mode: now.map_or(0, |it| it.mode),
-                growth,
-                content,
-            })
+            let mode = now.map_or(0, |it| it.mode);
+            Some(FileChange { path: path.clone(), change, mode, growth, content })
         };
         paths.take(MAX_FILES).filter_map(look_at).collect()
     }

@@ -16,36 +16,22 @@ macro_rules! embed {
 }
 pub(super) use embed;
 
-/// Gets our code into the processes of one runtime.
-pub(super) trait Instrumenter: Sync {
+/// How our code gets into the processes of one runtime.
+pub(super) struct Instrumenter {
     /// The files to put in the [`INSTRUMENTATION_FOLDER`], by name.
-    fn sources(&self) -> &'static [(&'static str, &'static str)];
-
-    /// What makes the interpreter load them.
-    fn preload(&self) -> Preload;
-
-    /// Whether a command would refuse to load them, and then to start.
-    fn is_refused_by(&self, _argv: &[String]) -> bool {
-        false
-    }
-
-    /// Rewrites the server's code ahead of time, if that cannot be done inside.
-    fn rewrite(
-        &self,
-        _own_code: &[PathBuf],
-        _cache: Option<&Path>,
-        _warnings: &mut Vec<String>,
-    ) -> Option<Rewritten> {
-        None
-    }
-}
-
-/// An entry to put first in a variable that holds a list.
-pub(super) struct Preload {
+    pub sources: &'static [(&'static str, &'static str)],
+    /// The variable that makes the interpreter load them. It holds a list, in which `entry` goes first.
     pub variable: &'static str,
-    pub entry: String,
+    pub entry: &'static str,
     pub separator: char,
+    /// The options under which a command would refuse to load them, and then to start.
+    pub refusing_options: &'static [&'static str],
+    pub rewrite: Option<Rewrite>,
 }
+
+/// Rewrites the server's code ahead of time, where that cannot be done inside.
+type Rewrite =
+    fn(own_code: &[PathBuf], cache: Option<&Path>, warnings: &mut Vec<String>) -> Option<Rewritten>;
 
 /// A folder of rewritten code, and where to mount it.
 pub(super) struct Rewritten {

@@ -19,16 +19,17 @@ use std::path::{Path, PathBuf};
 
 use tracing::debug;
 
-use self::instrumenter::{INSTRUMENTATION_FOLDER, Instrumenter, Preload, Rewritten};
+use self::instrumenter::{INSTRUMENTATION_FOLDER, Instrumenter, Rewritten};
 
-const INSTRUMENTERS: &[&dyn Instrumenter] = &[&python::PythonInstrumenter, &node::NodeInstrumenter];
+const INSTRUMENTERS: &[Instrumenter] = &[python::INSTRUMENTER, node::INSTRUMENTER];
 
 /// The instrumentation for one server. Prepared once a run and shared by its sandboxes, which it must
 /// outlive: dropping it removes the folders that they mount.
 pub(crate) struct Instrumentation {
     own_code: Vec<PathBuf>,
     rewritten: Vec<Rewritten>,
-    warnings: Vec<String>,
+    /// What will run without coverage, and why.
+    pub warnings: Vec<String>,
 }
 
 impl Instrumentation {
@@ -39,23 +40,17 @@ impl Instrumentation {
             own_code.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let own_code = Vec::from_iter(own_code);
         let mut warnings = Vec::new();
-        let rewritten =
-            INSTRUMENTERS.iter().filter_map(|it| it.rewrite(&own_code, cache, &mut warnings)).collect();
+        let rewriters = INSTRUMENTERS.iter().filter_map(|it| it.rewrite);
+        let rewritten = rewriters.filter_map(|rewrite| rewrite(&own_code, cache, &mut warnings)).collect();
         Self { own_code, rewritten, warnings }
-    }
-
-    /// What will run without coverage, and why.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 
     /// Files to write inside the sandbox.
     pub fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let own_code: Vec<&[u8]> = self.own_code.iter().map(|path| path.as_os_str().as_bytes()).collect();
-        let sources = INSTRUMENTERS.iter().flat_map(|it| it.sources());
-        let files = sources
-            .map(|(name, text)| (*name, text.as_bytes().to_vec()))
-            .chain([("own-code", own_code.join(&0))]);
+        let sources = INSTRUMENTERS.iter().flat_map(|it| it.sources);
+        let sources = sources.map(|(name, text)| (*name, text.as_bytes().to_vec()));
+        let files = sources.chain([("own-code", own_code.join(&0))]);
         files.map(|(name, content)| (Path::new(INSTRUMENTATION_FOLDER).join(name), content)).collect()
     }
 
@@ -67,12 +62,12 @@ impl Instrumentation {
 
 /// Makes the interpreters that a command starts load the instrumentation, ahead of whatever else they load.
 pub(crate) fn extend_environment(env: &mut BTreeMap<String, String>, argv: &[String]) {
-    if INSTRUMENTERS.iter().any(|it| it.is_refused_by(argv)) {
+    if INSTRUMENTERS.iter().flat_map(|it| it.refusing_options).any(|it| argv.iter().any(|word| word == it)) {
         return debug!("the command's options rule out instrumentation, so it runs without coverage");
     }
-    for Preload { variable, entry, separator } in INSTRUMENTERS.iter().map(|it| it.preload()) {
+    for &Instrumenter { variable, entry, separator, .. } in INSTRUMENTERS {
         let value = env.entry(variable.to_owned()).or_default();
         // An empty entry in a list of folders would stand for the working folder.
-        *value = if value.is_empty() { entry } else { format!("{entry}{separator}{value}") };
+        *value = if value.is_empty() { entry.to_owned() } else { format!("{entry}{separator}{value}") };
     }
 }

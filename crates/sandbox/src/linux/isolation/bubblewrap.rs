@@ -14,9 +14,8 @@ use std::time::Duration;
 use tracing::debug;
 
 use super::identity::Identity;
-use crate::constants::OWN_PROGRAM;
+use crate::constants::{HELPER_FLAG, INIT_ROLE, OWN_PROGRAM};
 use crate::error::{Doing, Error};
-use crate::helper::{self, Role};
 use crate::limits::{Limits, SHARED_MEMORY_BYTES};
 use crate::linux::fs::base_files::HOST_NAME;
 use crate::linux::fs::layout::{Layout, Mask};
@@ -90,7 +89,7 @@ impl Bubblewrap {
             }
         };
         self.mount(&mut line, layout, limits).doing("prepare its mounts")?;
-        line.words(["--", OWN_PROGRAM, helper::FLAG, Role::Init.word()]).lend(init_control);
+        line.words(["--", OWN_PROGRAM, HELPER_FLAG, INIT_ROLE]).lend(init_control);
         line.command.env_clear().stdin(stdin).stdout(stdout).stderr(stderr);
         let mut bubblewrap = line.spawn(map.as_raw_fd()).doing("run bwrap")?;
 
@@ -201,10 +200,8 @@ fn in_memory(bytes: &[u8]) -> io::Result<File> {
 fn private_proc_files() -> impl Iterator<Item = PathBuf> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-    let private = |mode: u32| mode & 0o404 == 0o400;
-    files
-        .filter(move |file| file.metadata().is_ok_and(|it| private(it.permissions().mode())))
-        .map(|file| file.path())
+    let is_private = |it: std::fs::Metadata| it.permissions().mode() & 0o404 == 0o400;
+    files.filter(move |file| file.metadata().is_ok_and(is_private)).map(|file| file.path())
 }
 
 fn init_process(info: PipeReader) -> io::Result<Tid> {

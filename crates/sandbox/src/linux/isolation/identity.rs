@@ -39,14 +39,14 @@ impl Identity {
     }
 
     /// The owner to give to what we make for the target, if that is not us.
-    pub fn owner(self) -> Option<u32> {
-        matches!(self, Self::Dropped(_)).then_some(self.id())
+    pub fn owner(self) -> Option<(Uid, Gid)> {
+        let Self::Dropped(id) = self else { return None };
+        Some((Uid::from_raw(id), Gid::from_raw(id)))
     }
 
     pub fn hand_over(self, descriptor: BorrowedFd) -> rustix::io::Result<()> {
-        self.owner().map_or(Ok(()), |id| {
-            rustix::fs::fchown(descriptor, Some(Uid::from_raw(id)), Some(Gid::from_raw(id)))
-        })
+        let Some((user, group)) = self.owner() else { return Ok(()) };
+        rustix::fs::fchown(descriptor, Some(user), Some(group))
     }
 
     /// Gives the new user namespace all of our ids, so that root can mount anyone's files.
@@ -64,17 +64,15 @@ impl Identity {
     /// Called by init. One capability stays, so that code installed with modes for root alone can
     /// still be read and run. It writes nothing on the host, whose mounts are all read-only.
     pub fn assume(self) -> rustix::io::Result<()> {
-        let Some(id) = self.owner() else { return Ok(()) };
-        let (user, group, kept) = (Uid::from_raw(id), Gid::from_raw(id), CapabilitySet::DAC_OVERRIDE);
+        let Some((user, group)) = self.owner() else { return Ok(()) };
+        let kept = CapabilitySet::DAC_OVERRIDE;
         thread::set_capabilities_secure_bits(CapabilitiesSecureBits::NO_SETUID_FIXUP)?;
         // Some containers forbid this, and have no further groups to drop.
         let _ = thread::set_thread_groups(&[]);
         thread::set_thread_res_gid(group, group, group)?;
         thread::set_thread_res_uid(user, user, user)?;
-        thread::set_capabilities(
-            None,
-            CapabilitySets { effective: kept, permitted: kept, inheritable: kept },
-        )?;
+        let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: kept };
+        thread::set_capabilities(None, sets)?;
         thread::configure_capability_in_ambient_set(kept, true)?;
         // The instrumentation reaches the coverage map through our entry in /proc.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::Dumpable)

@@ -11,20 +11,20 @@ use std::process::{Command, ExitCode, Stdio};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Resource, Rlimit, WaitOptions};
 
-use super::control::{self, Answer, InitConfig, InitRequest, Program};
+use super::control::{Answer, InitConfig, InitRequest, Program};
 use super::{connector, filter};
-use crate::helper::{FLAG, Role};
+use crate::constants::{HELPER_FLAG, INIT_ROLE, LOW_PORTS_ROLE};
 use crate::limits::Limits;
 use crate::linux::instrumentation::map::Coverage;
-use crate::network;
+use crate::{channel, network};
 
 /// A binary that launches sandboxes must call this first in `main`, and exit if it gives a status.
 pub fn run_helper_if_asked() -> Option<ExitCode> {
     let words: Vec<String> =
         std::env::args_os().skip(1).take(4).map(|word| word.to_string_lossy().into()).collect();
     let result = match words.as_slice() {
-        [flag, role, control, map] if flag == FLAG && role == Role::Init.word() => run(control, map),
-        [flag, role] if flag == FLAG && role == Role::BindLowPorts.word() => network::bind_low_ports(),
+        [flag, role, control, map] if flag == HELPER_FLAG && role == INIT_ROLE => run(control, map),
+        [flag, role] if flag == HELPER_FLAG && role == LOW_PORTS_ROLE => network::bind_low_ports(),
         _ => return None,
     };
     if let Err(error) = result {
@@ -42,7 +42,7 @@ fn run(control: &str, map: &str) -> io::Result<()> {
     control.write_all(b"\n")?;
     network::bind_decoy_port(&control)?;
 
-    let (config, _) = control::receive::<InitConfig>(&control)?;
+    let (config, _) = channel::receive::<InitConfig>(&control)?;
     let (mut child_ends, alarm) = UnixStream::pair()?;
     signal_hook::low_level::pipe::register(libc::SIGCHLD, alarm)?;
     restrict(config.limits)?;
@@ -60,7 +60,7 @@ fn run(control: &str, map: &str) -> io::Result<()> {
             while matches!(rustix::process::wait(WaitOptions::NOHANG), Ok(Some(_))) {}
         }
         if is_asked {
-            match control::receive(&control) {
+            match channel::receive(&control) {
                 Ok((request, lent)) => serve(request, lent, &config.working_folder, &control)?,
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
                 Err(error) => return Err(error),
@@ -69,20 +69,15 @@ fn run(control: &str, map: &str) -> io::Result<()> {
     }
 }
 
-fn serve(
-    request: InitRequest,
-    mut lent: Vec<OwnedFd>,
-    folder: &Path,
-    control: &UnixStream,
-) -> io::Result<()> {
+fn serve(request: InitRequest, mut lent: Vec<OwnedFd>, folder: &Path, host: &UnixStream) -> io::Result<()> {
     let result = match request {
         InitRequest::Server(program) => return start_server(&program, lent, folder),
         InitRequest::Step(program) => start_step(&program, lent.pop(), folder).map(|()| None),
         InitRequest::Socket { ipv6 } => connector::make_socket(ipv6).map(Some),
     };
     match result {
-        Ok(socket) => control::send(control, &Answer::Ok(()), socket.as_ref().map(AsFd::as_fd).as_slice()),
-        Err(error) => control::send(control, &Answer::Err(error.raw_os_error().unwrap_or(libc::EIO)), &[]),
+        Ok(socket) => channel::send(host, &Answer::Ok(()), socket.as_ref().map(AsFd::as_fd).as_slice()),
+        Err(error) => channel::send(host, &Answer::Err(error.raw_os_error().unwrap_or(libc::EIO)), &[]),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Tid;
-use crate::readings::{Exit, StopReason};
+use crate::readings::Exit;
 
 /// Whose a process is. It has the owner of the process that made it, whoever its parent is or becomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,31 +29,15 @@ impl Owner {
 #[derive(Default)]
 pub(crate) struct ProcessTable {
     /// The children that init has been asked for and has yet to make, in order.
-    expected: VecDeque<Owner>,
+    pub expected: VecDeque<Owner>,
     processes: BTreeMap<Tid, Owner>,
     /// Of init and its own children, the earliest first.
     ends: Vec<(Owner, Exit)>,
-    stopped: Option<Exit>,
+    /// Set when the sandbox ends everything inside.
+    pub stopped: Option<Exit>,
 }
 
 impl ProcessTable {
-    /// Notes whose the next child of init will be.
-    pub fn expect(&mut self, owner: Owner) {
-        self.expected.push_back(owner);
-    }
-
-    pub fn stop_expecting(&mut self, owner: Owner) {
-        self.expected.retain(|expected| *expected != owner);
-    }
-
-    pub fn take_expected(&mut self) -> Option<Owner> {
-        self.expected.pop_front()
-    }
-
-    pub fn expects_any(&self) -> bool {
-        !self.expected.is_empty()
-    }
-
     pub fn add(&mut self, process: Tid, owner: Owner) {
         self.processes.insert(process, owner);
     }
@@ -62,15 +46,6 @@ impl ProcessTable {
     pub fn remove(&mut self, process: Tid, command_end: Option<(Owner, Exit)>) {
         self.processes.remove(&process);
         self.ends.extend(command_end);
-    }
-
-    /// Notes that the sandbox is ending everything inside.
-    pub fn stop(&mut self, reason: StopReason) {
-        self.stopped = Some(Exit::Stopped(reason));
-    }
-
-    pub fn stopped(&self) -> Option<&Exit> {
-        self.stopped.as_ref()
     }
 
     pub fn processes_of(&self, is_wanted: impl Fn(Owner) -> bool) -> Vec<Tid> {

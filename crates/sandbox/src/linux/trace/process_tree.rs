@@ -52,7 +52,8 @@ impl ProcessTree {
     pub fn spawned(&mut self, maker: Tid, child: Tid) {
         let lineage = match self.owner_of(maker) {
             Owner::Init => {
-                Lineage { owner: self.state.table().take_expected().unwrap_or(IN_DOUBT), is_command: true }
+                let owner = self.state.table.lock().expected.pop_front().unwrap_or(IN_DOUBT);
+                Lineage { owner, is_command: true }
             }
             owner => Lineage { owner, is_command: false },
         };
@@ -89,8 +90,8 @@ impl ProcessTree {
         if lineage.is_command && lineage.owner.is_server() {
             debug!(pid = tid, "the server {end}");
         }
-        self.state.table().remove(tid, lineage.is_command.then_some((lineage.owner, end)));
-        let init_is_idle = !self.state.table().expects_any();
+        self.state.table.lock().remove(tid, lineage.is_command.then_some((lineage.owner, end)));
+        let init_is_idle = self.state.table.lock().expected.is_empty();
         // A maker that is killed in the act never reports its child, which falls to init.
         let is_orphan = |child: &Tid| init_is_idle && usage::status_field(*child, "PPid:") == Some(self.init);
         for orphan in self.held.extract_if(is_orphan).collect::<Vec<_>>() {
@@ -102,7 +103,7 @@ impl ProcessTree {
         let process = usage::status_field(tid, "Tgid:").unwrap_or(tid);
         self.threads.insert(tid, (process, lineage));
         if process == tid {
-            self.state.table().add(tid, lineage.owner);
+            self.state.table.lock().add(tid, lineage.owner);
         }
         ptrace::resume(tid, 0);
     }

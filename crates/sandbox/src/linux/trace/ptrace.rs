@@ -6,14 +6,14 @@ use std::collections::HashMap;
 use std::io;
 
 use crate::linux::processes::Tid;
+use crate::readings::Exit;
 
 const PTRACE_GET_SYSCALL_INFO: u32 = 0x420e;
 const PAGE: usize = 4096;
 
 /// Why a traced thread needs attention.
 pub(super) enum Stop {
-    Exited(i32),
-    Killed(i32),
+    Ended(Exit),
     SyscallEntry,
     SyscallExit,
     Spawned {
@@ -74,10 +74,10 @@ pub(super) fn wait() -> Option<(Tid, Stop)> {
         }
     };
     if libc::WIFEXITED(status) {
-        return Some((tid, Stop::Exited(libc::WEXITSTATUS(status))));
+        return Some((tid, Stop::Ended(Exit::Exited(libc::WEXITSTATUS(status)))));
     }
     if libc::WIFSIGNALED(status) {
-        return Some((tid, Stop::Killed(libc::WTERMSIG(status))));
+        return Some((tid, Stop::Ended(Exit::Signalled(libc::WTERMSIG(status)))));
     }
     let signal = libc::WSTOPSIG(status);
     let stop = match status >> 16 {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU64;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tracing::debug;
 
 use super::swap::Swap;
@@ -14,21 +14,21 @@ use crate::linux::footprint::Footprint;
 use crate::linux::fs::snapshot::Changes;
 use crate::linux::processes::table::{Owner, ProcessTable};
 use crate::linux::processes::{Tid, listeners, usage};
-use crate::readings::StopReason;
+use crate::readings::{Exit, StopReason};
 
 /// The state of one running sandbox, shared by its tracer, its watchdog, its listeners and its user.
 pub(crate) struct SharedState {
     pub effects: EffectLog,
     /// A pidfd of the sandbox's first process, whose death takes all others with it.
-    init: OwnedFd,
+    pub init: OwnedFd,
     init_id: Tid,
-    table: Mutex<ProcessTable>,
-    changes: Mutex<Changes>,
-    footprint: Mutex<Footprint>,
+    pub table: Mutex<ProcessTable>,
+    pub changes: Mutex<Changes>,
+    pub footprint: Mutex<Footprint>,
     pub log: LogTail,
     /// The target's standard error, which does not block.
     log_pipe: Mutex<OwnedFd>,
-    swap: Mutex<Option<Swap>>,
+    pub swap: Mutex<Option<Swap>>,
     /// Counts the target's traced calls, routine ones included.
     pub activity: AtomicU64,
 }
@@ -49,40 +49,24 @@ impl SharedState {
         }
     }
 
-    pub fn init(&self) -> &OwnedFd {
-        &self.init
-    }
-
     pub fn kill(&self) {
         let _ = rustix::process::pidfd_send_signal(&self.init, rustix::process::Signal::KILL);
     }
 
     pub fn stop(&self, reason: StopReason) {
         debug!(%reason, "stopping the server");
-        self.table().stop(reason);
+        self.table.lock().stopped = Some(Exit::Stopped(reason));
         self.kill();
-    }
-
-    pub fn table(&self) -> MutexGuard<'_, ProcessTable> {
-        self.table.lock()
-    }
-
-    pub fn footprint(&self) -> MutexGuard<'_, Footprint> {
-        self.footprint.lock()
     }
 
     /// The target's own, without the backend's.
     pub fn processes(&self) -> Vec<Tid> {
-        self.table().processes_of(Owner::is_server)
+        self.table.lock().processes_of(Owner::is_server)
     }
 
     pub fn listening(&self, is_wanted: impl Fn(Owner) -> bool) -> Vec<SocketAddr> {
-        let processes = self.table().processes_of(is_wanted);
+        let processes = self.table.lock().processes_of(is_wanted);
         listeners::of(self.init_id, &processes)
-    }
-
-    pub fn changes(&self) -> MutexGuard<'_, Changes> {
-        self.changes.lock()
     }
 
     /// Moves what is waiting in the pipe to the log. Returns whether more may come.
@@ -100,11 +84,8 @@ impl SharedState {
         true
     }
 
-    pub fn swap(&self) -> MutexGuard<'_, Option<Swap>> {
-        self.swap.lock()
-    }
-
     pub fn process_total(&self) -> usize {
-        usage::process_total(self.init_id).saturating_sub(self.table().processes_of(Owner::is_backend).len())
+        let of_backend = self.table.lock().processes_of(Owner::is_backend).len();
+        usage::process_total(self.init_id).saturating_sub(of_backend)
     }
 }

@@ -29,14 +29,10 @@ impl Swap {
         if !std::mem::replace(&mut self.is_checked, true) || !path_use.opens {
             return false;
         }
-        match self.openings_to_pass.checked_sub(1) {
-            Some(left) => {
-                self.openings_to_pass = left;
-                false
-            }
-            None => {
-                root.remove(&self.path).and_then(|()| root.put(&self.path, &Node::link(&self.target))).is_ok()
-            }
+        if self.openings_to_pass > 0 {
+            self.openings_to_pass -= 1;
+            return false;
         }
+        root.remove(&self.path).and_then(|()| root.put(&self.path, &Node::link(&self.target))).is_ok()
     }
 }

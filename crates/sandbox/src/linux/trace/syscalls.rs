@@ -41,12 +41,19 @@ const SYS_RENAMEAT: i64 = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 /// What a system call is about to do.
 pub(super) enum Intent {
     Files(Vec<PathUse>),
-    Execute { path: PathBuf, argv: Vec<String>, marked_variables: Vec<String> },
+    Execute(Execution),
     Bind { descriptor: u64, address: SocketAddr },
     Listen { descriptor: u64 },
     Privilege(&'static str),
     Connect(SocketAddr),
     ReachSocketFile(PathBuf),
+}
+
+/// A program that is about to be started.
+pub(super) struct Execution {
+    pub path: PathBuf,
+    pub argv: Vec<String>,
+    pub marked_variables: Vec<String>,
 }
 
 /// What a system call is about to do with one path.
@@ -66,38 +73,35 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
     let [a, b, c, d, e, _] = arguments;
     let at =
         |folder: u64, address: u64| absolute(tid, folder, ptrace::read_string(tid, address, MAX_PATH_BYTES)?);
-    let using = |action, path: Option<PathBuf>, follows_last_link| {
-        let path = path?;
-        Some(PathUse {
-            action,
-            path,
-            follows_last_link,
-            opens: false,
-            may_create: false,
-            needs_folder: false,
-        })
+    let using = |action, path, follows_last_link| PathUse {
+        action,
+        path,
+        follows_last_link,
+        opens: false,
+        may_create: false,
+        needs_folder: false,
     };
-    let one = |action, path, follows| Some(Intent::Files(vec![using(action, path, follows)?]));
+    let one = |action, path, follows| Some(Intent::Files(vec![using(action, path, follows)]));
     let pair =
-        |action, from, to| Some(Intent::Files(vec![using(action, from, false)?, using(Create, to, false)?]));
+        |action, from, to| Some(Intent::Files(vec![using(action, from, false), using(Create, to, false)]));
     let follows = |flags: u64| flags & libc::AT_SYMLINK_NOFOLLOW as u64 == 0;
     match number {
         libc::SYS_openat => open(at(a, b)?, c),
         libc::SYS_openat2 => open(at(a, b)?, ptrace::read_word(tid, c)?),
-        libc::SYS_newfstatat | libc::SYS_faccessat2 => one(Inspect, at(a, b), follows(d)),
-        libc::SYS_statx => one(Inspect, at(a, b), follows(c)),
-        libc::SYS_faccessat => one(Inspect, at(a, b), true),
-        libc::SYS_readlinkat => one(Inspect, at(a, b), false),
-        libc::SYS_chdir => one(Inspect, at(CWD, a), true),
-        libc::SYS_mkdirat | libc::SYS_mknodat => one(Create, at(a, b), false),
-        libc::SYS_unlinkat => one(Delete, at(a, b), false),
-        SYS_RENAMEAT | libc::SYS_renameat2 => pair(Delete, at(a, b), at(c, d)),
-        libc::SYS_linkat => pair(SetAttributes, at(a, b), at(c, d)),
-        libc::SYS_symlinkat => one(Create, at(b, c), false),
-        libc::SYS_truncate => one(Write, at(CWD, a), true),
-        libc::SYS_fchmodat => one(SetAttributes, at(a, b), true),
-        SYS_FCHMODAT2 | libc::SYS_utimensat => one(SetAttributes, at(a, b), follows(d)),
-        libc::SYS_fchownat => one(SetAttributes, at(a, b), follows(e)),
+        libc::SYS_newfstatat | libc::SYS_faccessat2 => one(Inspect, at(a, b)?, follows(d)),
+        libc::SYS_statx => one(Inspect, at(a, b)?, follows(c)),
+        libc::SYS_faccessat => one(Inspect, at(a, b)?, true),
+        libc::SYS_readlinkat => one(Inspect, at(a, b)?, false),
+        libc::SYS_chdir => one(Inspect, at(CWD, a)?, true),
+        libc::SYS_mkdirat | libc::SYS_mknodat => one(Create, at(a, b)?, false),
+        libc::SYS_unlinkat => one(Delete, at(a, b)?, false),
+        SYS_RENAMEAT | libc::SYS_renameat2 => pair(Delete, at(a, b)?, at(c, d)?),
+        libc::SYS_linkat => pair(SetAttributes, at(a, b)?, at(c, d)?),
+        libc::SYS_symlinkat => one(Create, at(b, c)?, false),
+        libc::SYS_truncate => one(Write, at(CWD, a)?, true),
+        libc::SYS_fchmodat => one(SetAttributes, at(a, b)?, true),
+        SYS_FCHMODAT2 | libc::SYS_utimensat => one(SetAttributes, at(a, b)?, follows(d)),
+        libc::SYS_fchownat => one(SetAttributes, at(a, b)?, follows(e)),
         libc::SYS_execve => Some(execute(tid, at(CWD, a)?, b, c)),
         libc::SYS_execveat => Some(execute(tid, at(a, b)?, c, d)),
         libc::SYS_listen => Some(Intent::Listen { descriptor: a }),
@@ -113,7 +117,7 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
             address(tid, ptrace::read_word(tid, b)?, ptrace::read_word(tid, b.checked_add(8)?)? & 0xffff_ffff)
         }
         libc::SYS_bind => match address(tid, b, c)? {
-            Intent::ReachSocketFile(path) => one(Create, Some(path), false),
+            Intent::ReachSocketFile(path) => one(Create, path, false),
             Intent::Connect(address) => Some(Intent::Bind { descriptor: a, address }),
             _ => None,
         },
@@ -121,15 +125,15 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         legacy => match legacy {
             libc::SYS_open => open(at(CWD, a)?, b),
             libc::SYS_creat => open(at(CWD, a)?, (libc::O_CREAT | libc::O_WRONLY) as u64),
-            libc::SYS_stat | libc::SYS_access => one(Inspect, at(CWD, a), true),
-            libc::SYS_lstat | libc::SYS_readlink => one(Inspect, at(CWD, a), false),
-            libc::SYS_mkdir | libc::SYS_mknod => one(Create, at(CWD, a), false),
-            libc::SYS_unlink | libc::SYS_rmdir => one(Delete, at(CWD, a), false),
-            libc::SYS_rename => pair(Delete, at(CWD, a), at(CWD, b)),
-            libc::SYS_link => pair(SetAttributes, at(CWD, a), at(CWD, b)),
-            libc::SYS_symlink => one(Create, at(CWD, b), false),
-            libc::SYS_chmod | libc::SYS_chown => one(SetAttributes, at(CWD, a), true),
-            libc::SYS_lchown => one(SetAttributes, at(CWD, a), false),
+            libc::SYS_stat | libc::SYS_access => one(Inspect, at(CWD, a)?, true),
+            libc::SYS_lstat | libc::SYS_readlink => one(Inspect, at(CWD, a)?, false),
+            libc::SYS_mkdir | libc::SYS_mknod => one(Create, at(CWD, a)?, false),
+            libc::SYS_unlink | libc::SYS_rmdir => one(Delete, at(CWD, a)?, false),
+            libc::SYS_rename => pair(Delete, at(CWD, a)?, at(CWD, b)?),
+            libc::SYS_link => pair(SetAttributes, at(CWD, a)?, at(CWD, b)?),
+            libc::SYS_symlink => one(Create, at(CWD, b)?, false),
+            libc::SYS_chmod | libc::SYS_chown => one(SetAttributes, at(CWD, a)?, true),
+            libc::SYS_lchown => one(SetAttributes, at(CWD, a)?, false),
             _ => None,
         },
         #[cfg(not(target_arch = "x86_64"))]
@@ -145,7 +149,7 @@ fn execute(tid: Tid, path: PathBuf, argv: u64, environment: u64) -> Intent {
     let names =
         words(tid, environment).into_iter().filter_map(|entry| Some(entry.split_once('=')?.0.to_owned()));
     let marked_variables = names.filter(|name| name.to_lowercase().contains(MARKER_PREFIX)).collect();
-    Intent::Execute { path, argv: words(tid, argv), marked_variables }
+    Intent::Execute(Execution { path, argv: words(tid, argv), marked_variables })
 }
 
 fn open(path: PathBuf, flags: u64) -> Option<Intent> {

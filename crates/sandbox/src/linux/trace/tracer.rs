@@ -14,13 +14,13 @@ use super::process_tree::ProcessTree;
 use super::ptrace::{self, Stop};
 use super::state::SharedState;
 use super::swap::Swap;
-use super::syscalls::{self, Intent, PathUse};
+use super::syscalls::{self, Execution, Intent, PathUse};
 use crate::constants::MARKER_PREFIX;
 use crate::effect::{EffectKind, FileAccess, FileAction};
 use crate::linux::fs::root::Root;
 use crate::linux::instrumentation::map::Coverage;
 use crate::linux::processes::Tid;
-use crate::readings::{Exit, StopReason};
+use crate::readings::StopReason;
 
 /// The instrumentation speaks by asking for a path that starts like this and goes on in JSON.
 const NOTE: &[u8] = b"/.toolcanary/note/";
@@ -48,11 +48,7 @@ pub(crate) struct Tracer {
 enum Pending {
     /// Each with its real path, where that had to be found before the call changed it.
     Files(Vec<(PathUse, Option<PathBuf>)>),
-    Execute {
-        path: PathBuf,
-        argv: Vec<String>,
-        marked_variables: Vec<String>,
-    },
+    Execute(Execution),
     Connect(SocketAddr),
     Listen(SocketAddr),
 }
@@ -82,8 +78,12 @@ impl Tracer {
     pub fn run(mut self) {
         while let Some((tid, stop)) = ptrace::wait() {
             match stop {
-                Stop::Exited(status) => self.ended(tid, Exit::Exited(status)),
-                Stop::Killed(signal) => self.ended(tid, Exit::Signalled(signal)),
+                Stop::Ended(end) => {
+                    self.pending.remove(&tid);
+                    self.marked.remove(&tid);
+                    self.bound.remove(&tid);
+                    self.tree.ended(tid, end);
+                }
                 Stop::SyscallEntry => match self.entered(tid) {
                     Some(pending) => {
                         self.pending.insert(tid, pending);
@@ -92,8 +92,8 @@ impl Tracer {
                     None => ptrace::resume(tid, 0),
                 },
                 Stop::SyscallExit => {
-                    if let Some((pending, result)) =
-                        self.pending.remove(&tid).zip(ptrace::syscall_result(tid))
+                    if let Some(pending) = self.pending.remove(&tid)
+                        && let Some(result) = ptrace::syscall_result(tid)
                     {
                         self.returned(tid, pending, result);
                     }
@@ -123,13 +123,6 @@ impl Tracer {
         }
     }
 
-    fn ended(&mut self, tid: Tid, end: Exit) {
-        self.pending.remove(&tid);
-        self.marked.remove(&tid);
-        self.bound.remove(&tid);
-        self.tree.ended(tid, end);
-    }
-
     fn entered(&mut self, tid: Tid) -> Option<Pending> {
         let (number, arguments) = ptrace::syscall_entry(tid)?;
         if number == libc::SYS_write {
@@ -146,9 +139,7 @@ impl Tracer {
         }
         match syscalls::decode(tid, number, arguments)? {
             Intent::Files(uses) => self.about_to_use(tid, uses),
-            Intent::Execute { path, argv, marked_variables } => {
-                Some(Pending::Execute { path, argv, marked_variables })
-            }
+            Intent::Execute(execution) => Some(Pending::Execute(execution)),
             Intent::Bind { descriptor, address } => {
                 self.bound.insert(self.tree.process_of(tid), (descriptor, address));
                 None
@@ -185,7 +176,7 @@ impl Tracer {
         if uses.iter().all(|path_use| self.is_routine(path_use)) {
             return None;
         }
-        let swapped = self.state.swap().take_if(|swap| swap.on_use(first, &self.root));
+        let swapped = self.state.swap.lock().take_if(|swap| swap.on_use(first, &self.root));
         if let Some(Swap { path, .. }) = swapped {
             self.record(tid, EffectKind::Swapped { path });
         }
@@ -260,19 +251,16 @@ impl Tracer {
             Pending::Files(uses) => {
                 for (path_use, before) in uses {
                     let opened = result.ok().filter(|_| path_use.opens);
-                    let real = opened
-                        .and_then(|descriptor| syscalls::descriptor_path(tid, descriptor))
-                        .or(before)
-                        .unwrap_or_else(|| {
-                            self.root.resolve(&path_use.path, path_use.follows_last_link).path
-                        });
+                    let known = opened.and_then(|it| syscalls::descriptor_path(tid, it)).or(before);
+                    let resolve = || self.root.resolve(&path_use.path, path_use.follows_last_link).path;
+                    let real = known.unwrap_or_else(resolve);
                     let action = path_use.action;
                     if error.is_none() && action.changes_something() {
                         if real.starts_with("/dev") || Coverage::is_map(&real) {
                             continue;
                         }
                         if self.tree.owner_of(tid).is_server() {
-                            self.state.changes().note(&real, path_use.opens);
+                            self.state.changes.lock().note(&real, path_use.opens);
                         }
                     }
                     let access = FileAccess { action, asked: path_use.path, real, error };
@@ -281,7 +269,7 @@ impl Tracer {
             }
             Pending::Listen(address) if error.is_none() => self.record(tid, EffectKind::Listen { address }),
             Pending::Listen(_) => {}
-            Pending::Execute { path, argv, marked_variables } => {
+            Pending::Execute(Execution { path, argv, marked_variables }) => {
                 if error.is_none() && argv.iter().any(|word| word.contains(MARKER_PREFIX)) {
                     self.marked.insert(tid);
                 }
@@ -301,7 +289,7 @@ impl Tracer {
 
     fn record(&self, tid: Tid, kind: EffectKind) {
         let owner = self.tree.owner_of(tid);
-        self.state.footprint().note(owner, &kind);
+        self.state.footprint.lock().note(owner, &kind);
         if owner.is_server() {
             self.state.effects.record(self.tree.process_of(tid).unsigned_abs(), kind);
         }

@@ -19,7 +19,7 @@ pub(crate) fn watch(log: OwnedFd, state: &SharedState, root: &Root, limits: Limi
     let mut log_is_open = true;
     let mut checked = Instant::now();
     loop {
-        let mut watched = [PollFd::new(state.init(), PollFlags::IN), PollFd::new(&log, PollFlags::IN)];
+        let mut watched = [PollFd::new(&state.init, PollFlags::IN), PollFd::new(&log, PollFlags::IN)];
         let _ = poll(&mut watched[..1 + usize::from(log_is_open)], Some(&timeout));
         if !watched[1].revents().is_empty() {
             log_is_open = state.drain_log();
@@ -36,7 +36,7 @@ pub(crate) fn watch(log: OwnedFd, state: &SharedState, root: &Root, limits: Limi
 }
 
 fn broken_limit(state: &SharedState, root: &Root, limits: Limits) -> Option<StopReason> {
-    let processes = state.table().processes_of(|_| true);
+    let processes = state.table.lock().processes_of(|_| true);
     let disk = root.usage();
     if usage::memory_exceeds(&processes, limits.memory_bytes) {
         Some(StopReason::Memory { mebibytes: limits.memory_bytes >> 20 })

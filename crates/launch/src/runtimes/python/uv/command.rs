@@ -6,7 +6,7 @@ use super::environment::{distributions, python_environment};
 use super::needs::Needs;
 use super::project::{Project, pinned_python};
 use super::requirement::{name_in, normal_name};
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::packages::options::{Grammar, Options};
 use crate::paths::{extension_of, is_executable, is_listed, read_regular, text_of, word_for};
 use crate::planner::builder::PlanBuilder;
@@ -49,18 +49,18 @@ pub fn unwrap(plan: &mut PlanBuilder, program: &str, words: &[String]) -> Unwrap
 fn programs_of(venv: &Path, package: &str) -> Vec<String> {
     let records = distributions(venv).into_iter().filter(|(name, _)| name == package);
     let rows: String = records.map(|(_, folder)| text_of(&folder.join("RECORD"))).collect();
-    rows.lines()
-        .filter_map(|row| Some(row.strip_prefix("../../../bin/")?.split(',').next()?.to_owned()))
-        .collect()
+    let programs = rows.lines().filter_map(|row| row.strip_prefix("../../../bin/")?.split(',').next());
+    programs.map(str::to_owned).collect()
 }
 
 fn command(start: impl IntoIterator<Item = PathBuf>, rest: &[String]) -> Vec<String> {
     start.into_iter().map(|path| word_for(&path)).chain(rest.iter().cloned()).collect()
 }
 
-fn enter_directory(plan: &mut PlanBuilder, options: &Options) -> Result<(), RunnerError> {
+fn enter_directory(plan: &mut PlanBuilder, options: &Options) -> Result<()> {
     if let Some(folder) = options.value("--directory").map(|word| plan.absolute(word)) {
-        plan.move_to(folder.join(".").canonicalize().map_err(|error| RunnerError::bad_file(&folder, error))?);
+        plan.folder =
+            folder.join(".").canonicalize().map_err(|error| RunnerError::bad_file(&folder, error))?;
     }
     if let Some(file) = options.value("--env-file") {
         plan.warn(format!("--env-file {file} was not read, to keep its secrets out; give values with --env"));
@@ -68,11 +68,7 @@ fn enter_directory(plan: &mut PlanBuilder, options: &Options) -> Result<(), Runn
     Ok(())
 }
 
-fn behind_uvx(
-    plan: &mut PlanBuilder,
-    options: &Options,
-    words: &[String],
-) -> Result<Vec<String>, RunnerError> {
+fn behind_uvx(plan: &mut PlanBuilder, options: &Options, words: &[String]) -> Result<Vec<String>> {
     enter_directory(plan, options)?;
     let (first, arguments) = words.split_first().ok_or(RunnerError::NothingToRun)?;
     let mut needs = Needs::default();
@@ -94,11 +90,7 @@ fn behind_uvx(
     Ok(command([program], arguments))
 }
 
-fn behind_uv_run(
-    plan: &mut PlanBuilder,
-    options: &Options,
-    words: &[String],
-) -> Result<Vec<String>, RunnerError> {
+fn behind_uv_run(plan: &mut PlanBuilder, options: &Options, words: &[String]) -> Result<Vec<String>> {
     enter_directory(plan, options)?;
     let (first, arguments) = words.split_first().ok_or(RunnerError::NothingToRun)?;
     let path = plan.absolute(first);
@@ -139,7 +131,7 @@ fn environments(
     options: &Options,
     inline: Option<Project>,
     program: Option<&str>,
-) -> Result<(PathBuf, Option<PathBuf>), RunnerError> {
+) -> Result<(PathBuf, Option<PathBuf>)> {
     let start = plan.absolute(options.value("--project").unwrap_or("."));
     let start = start.canonicalize().map_err(|error| RunnerError::bad_file(&start, error))?;
     let may_reuse = inline.is_none() && !options.has("--isolated");
@@ -147,10 +139,10 @@ fn environments(
         None if !options.has("--no-project") => Project::around(&start, options.value("--package"))?,
         inline => inline,
     };
-    let active = plan.request().host_env.get("VIRTUAL_ENV").map(PathBuf::from);
+    let active = plan.request.host_env.get("VIRTUAL_ENV").map(PathBuf::from);
     let active = active.filter(|_| project.is_none() || options.has("--active"));
     let own = match &project {
-        Some(project) => Some(project.workspace_root().join(".venv")),
+        Some(project) => Some(project.workspace().folder.join(".venv")),
         None => start.ancestors().map(|above| above.join(".venv")).find(|venv| venv.is_dir()),
     };
     let is_ready = |venv: &PathBuf| {
@@ -180,7 +172,7 @@ fn lay_over(plan: &mut PlanBuilder, venv: &Path) {
     add_venv(plan, venv);
     add_sites_of(plan, &venv.join("bin/python"));
     let sites = site_folders(venv).into_iter().map(|site| word_for(&site));
-    let path: Vec<_> = plan.variable("PYTHONPATH").map(str::to_owned).into_iter().chain(sites).collect();
+    let path: Vec<_> = plan.env.get("PYTHONPATH").cloned().into_iter().chain(sites).collect();
     plan.set_variable("PYTHONPATH", path.join(":"));
 }
 
@@ -192,9 +184,8 @@ fn python_of(venv: &Path) -> Option<String> {
 
 fn is_of_version(venv: &Path, wanted: &str) -> bool {
     let wanted = format!("{}.", wanted.trim_start_matches("python"));
-    python_of(venv)
-        .map(|own| own + ".")
-        .is_some_and(|own| own.starts_with(&wanted) || wanted.starts_with(&own))
+    let own = python_of(venv).map(|own| own + ".");
+    own.is_some_and(|own| own.starts_with(&wanted) || wanted.starts_with(&own))
 }
 
 /// Whether an environment has the project's dependencies, by name, and the program if it is its own.

@@ -11,7 +11,7 @@ use toolcanary_text::pattern;
 use super::needs::Needs;
 use super::requirement::{is_python_version, name_in, normal_name};
 use super::unbuilt::Unbuilt;
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::packages::cache::{Notes, PackageRequest, Recipe, Resolution, fetch};
 use crate::packages::installer::{Installer, one_line, warn_of_settings};
 use crate::packages::options::Options;
@@ -26,6 +26,9 @@ const NAMING_HOSTS: &str =
 const RENEWING: &str = "--upgrade --refresh --reinstall --no-cache --upgrade-package --refresh-package";
 /// `--no-build` alone still builds what a `tool.uv.sources` marks as editable.
 const SAFEGUARDS: [&str; 2] = ["--no-build", "--no-sources"];
+/// How uv says that a package has no wheel to use.
+const NEEDS_BUILD: &[&str] =
+    &["no usable wheels", "building from source is disabled", "building source distributions"];
 const PROGRAM_FOLDERS: &str = "/bin /usr/bin /usr/local/bin";
 const VENV: &str = "venv";
 const RESOLVED: &str = "resolved.txt";
@@ -44,7 +47,7 @@ pub(super) fn python_environment(
     plan: &mut PlanBuilder,
     mut needs: Needs,
     options: &Options,
-) -> Result<PathBuf, RunnerError> {
+) -> Result<PathBuf> {
     if let Some(typed) = options.value("--python") {
         needs.python = Some(typed.to_owned());
         needs.preferred_python = None;
@@ -57,7 +60,7 @@ pub(super) fn python_environment(
         let real = real.filter(|real| is_machines(real) && is_python(name_of(real)));
         *request = word_for(&real.ok_or_else(|| RunnerError::NotAVersion(request.clone()))?);
     }
-    warn_of_settings(plan, &plan.folder().join("uv.toml"), "index", "--index");
+    warn_of_settings(plan, &plan.folder.join("uv.toml"), "index", "--index");
     let passed = options.passed_on(plan, PASSED_ON, NAMING_HOSTS)?;
     let unbuilt: Vec<_> = needs.projects.iter().map(Unbuilt::of).collect();
     let Needs { requirements, constraints, overrides, locked, wheel_digests, .. } = &needs;
@@ -74,11 +77,9 @@ pub(super) fn python_environment(
         }
     };
     let pythons = (&needs.python, &needs.preferred_python);
+    let inputs = (requirements, constraints, overrides, locked, wheel_digests, &unbuilt, pythons, &passed);
     let request = PackageRequest {
-        key: format!(
-            "uv {:?}",
-            (requirements, constraints, overrides, locked, wheel_digests, &unbuilt, pythons, &passed)
-        ),
+        key: format!("uv {inputs:?}"),
         is_pinned: requirements.iter().all(is_exact) && !options.has(RENEWING),
         is_offline: options.has("--offline") && !requirements.is_empty(),
         name,
@@ -91,13 +92,13 @@ pub(super) fn python_environment(
 }
 
 impl Wheels {
-    fn uv(&self, words: &str) -> Result<Command, RunnerError> {
+    fn uv(&self, words: &str) -> Result<Command> {
         let mut command = self.installer.command()?;
         command.args(words.split(' ')).args(["--no-python-downloads", "--no-progress", "--color=never"]);
         Ok(command)
     }
 
-    fn run(&self, command: &mut Command) -> Result<String, RunnerError> {
+    fn run(&self, command: &mut Command) -> Result<String> {
         self.installer.run(command, |stderr| self.explain(stderr)).map(|said| said.stdout)
     }
 
@@ -111,11 +112,7 @@ impl Wheels {
         let wanted = self.installer.wanted.clone();
         if has(&["git operation failed", "git executable"]) {
             RunnerError::Git(wanted)
-        } else if has(&[
-            "no usable wheels",
-            "building from source is disabled",
-            "building source distributions",
-        ]) {
+        } else if has(NEEDS_BUILD) {
             RunnerError::NeedsBuild { wanted, said: format!(" (uv: {reason})") }
         } else if has(&["was not found in the", "there is no version of", "there are no versions of"]) {
             RunnerError::NoSuchPackage { wanted, said: reason }
@@ -125,7 +122,7 @@ impl Wheels {
     }
 
     /// One of the machine's interpreters. Looking at a virtual environment would start its Python.
-    fn find_python(&self, request: Option<&str>) -> Result<PathBuf, RunnerError> {
+    fn find_python(&self, request: Option<&str>) -> Result<PathBuf> {
         let missing = || RunnerError::NoPython(request.unwrap_or("3").to_owned());
         let mut command = self.uv("python find --system --no-project")?;
         let explain = |said: &str| {
@@ -135,7 +132,7 @@ impl Wheels {
         Path::new(found.trim()).canonicalize().ok().filter(|real| venv_of(real).is_none()).ok_or_else(missing)
     }
 
-    fn choose_python(&mut self) -> Result<PathBuf, RunnerError> {
+    fn choose_python(&mut self) -> Result<PathBuf> {
         if let Some(preferred) = &self.needs.preferred_python {
             match self.find_python(Some(preferred)) {
                 Err(RunnerError::NoPython(_)) => self.warnings.push(format!(
@@ -148,7 +145,7 @@ impl Wheels {
         self.find_python(self.needs.python.as_deref())
     }
 
-    fn compile(&self, folder: &Path, has_fallback: bool) -> Result<String, RunnerError> {
+    fn compile(&self, folder: &Path, has_fallback: bool) -> Result<String> {
         let mut command = self.uv("pip compile --no-header --no-annotate --quiet --refresh")?;
         command.args(SAFEGUARDS).args(&self.options).arg("--python").arg(&self.python);
         // uv keeps the versions that it finds in its output file, as long as they fit.
@@ -171,7 +168,7 @@ impl Wheels {
 }
 
 impl Recipe for Wheels {
-    fn resolve(&mut self, folder: &Path, has_fallback: bool) -> Result<Resolution, RunnerError> {
+    fn resolve(&mut self, folder: &Path, has_fallback: bool) -> Result<Resolution> {
         self.python = self.choose_python()?;
         let mut versions = self.compile(folder, has_fallback);
         if let Err(error) = &versions
@@ -185,7 +182,7 @@ impl Recipe for Wheels {
         Ok(Resolution { versions: format!("{}\n{}", self.python.display(), versions?), is_stale: false })
     }
 
-    fn install(&mut self, folder: &Path) -> Result<Notes, RunnerError> {
+    fn install(&mut self, folder: &Path) -> Result<Notes> {
         let venv = folder.join(VENV);
         self.run(self.uv("venv --no-project --relocatable")?.arg("--python").arg(&self.python).arg(&venv))?;
         let site =

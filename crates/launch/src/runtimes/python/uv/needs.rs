@@ -8,7 +8,7 @@ use toml::Value;
 
 use super::project::{Project, read_text, strings_in};
 use super::requirement::{Requirement, is_archive, name_in, normal_name};
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::packages::cache::digest_of_file;
 use crate::packages::installer::warn_of_settings;
 use crate::packages::options::Options;
@@ -35,7 +35,7 @@ pub(super) struct Needs {
 }
 
 /// The lines of a requirements file, without comments and hashes.
-fn lines_in(file: &Path) -> Result<Vec<String>, RunnerError> {
+fn lines_in(file: &Path) -> Result<Vec<String>> {
     let text = read_text(file)?.replace("\\\r\n", " ").replace("\\\n", " ");
     let lines = text.lines().filter_map(|line| line.split('#').next()?.split("--hash").next()).map(str::trim);
     Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
@@ -43,11 +43,8 @@ fn lines_in(file: &Path) -> Result<Vec<String>, RunnerError> {
 
 /// Lines that only narrow versions.
 fn version_lines(lines: &[String]) -> impl Iterator<Item = String> {
-    lines
-        .iter()
-        .filter_map(|line| Requirement::parse(line))
-        .filter(|it| it.place.is_none())
-        .map(|it| it.line(it.versions))
+    let requirements = lines.iter().filter_map(|line| Requirement::parse(line));
+    requirements.filter(|it| it.place.is_none()).map(|it| it.line(it.versions))
 }
 
 /// Who asks for a package.
@@ -63,26 +60,20 @@ impl Needs {
     }
 
     /// Adds a package that the command names, and returns its name.
-    pub(super) fn add_typed(&mut self, plan: &mut PlanBuilder, word: &str) -> Result<String, RunnerError> {
+    pub fn add_typed(&mut self, plan: &mut PlanBuilder, word: &str) -> Result<String> {
         let name = self.add_line(plan, word, Asker::Command)?;
         self.typed.push(name.clone());
         Ok(name)
     }
 
-    pub(super) fn add_options(
-        &mut self,
-        plan: &mut PlanBuilder,
-        options: &Options,
-    ) -> Result<(), RunnerError> {
+    pub fn add_options(&mut self, plan: &mut PlanBuilder, options: &Options) -> Result<()> {
         for value in options.values("--with --with-editable") {
             // A comma parts packages, unless it is among extras or versions.
             let mut words: Vec<String> = Vec::new();
             for part in value.split(',').map(str::trim) {
                 let is_open = |last: &str| last.matches('[').count() > last.matches(']').count();
-                match words
-                    .last_mut()
-                    .filter(|last| is_open(last) || part.starts_with(['<', '>', '=', '!', '~']))
-                {
+                let is_version = part.starts_with(['<', '>', '=', '!', '~']);
+                match words.last_mut().filter(|last| is_open(last) || is_version) {
                     Some(last) => *last += &format!(",{part}"),
                     None => words.push(part.to_owned()),
                 }
@@ -104,7 +95,7 @@ impl Needs {
         Ok(())
     }
 
-    fn add_listed(&mut self, plan: &mut PlanBuilder, file: &Path) -> Result<(), RunnerError> {
+    fn add_listed(&mut self, plan: &mut PlanBuilder, file: &Path) -> Result<()> {
         let file = &file.canonicalize().map_err(|error| RunnerError::bad_file(file, error))?;
         if !self.seen.insert((file.clone(), String::new())) {
             return Ok(());
@@ -124,7 +115,7 @@ impl Needs {
         Ok(())
     }
 
-    fn add_line(&mut self, plan: &mut PlanBuilder, line: &str, asker: Asker) -> Result<String, RunnerError> {
+    fn add_line(&mut self, plan: &mut PlanBuilder, line: &str, asker: Asker) -> Result<String> {
         let Some(wanted) = Requirement::parse(line) else {
             let (place, extras) =
                 line.strip_suffix(']').and_then(|it| it.rsplit_once('[')).unwrap_or((line, ""));
@@ -155,7 +146,7 @@ impl Needs {
         mut wanted: Requirement,
         place: &str,
         asker: Asker,
-    ) -> Result<String, RunnerError> {
+    ) -> Result<String> {
         let is_git_url = place.starts_with("git+") || place.contains("@ git+");
         if is_git_url || place.starts_with("git@") || place.ends_with(".git") {
             return Err(RunnerError::Git(place.to_owned()));
@@ -168,7 +159,7 @@ impl Needs {
         };
         let location = if local.contains("://") {
             match asker {
-                Asker::Command => plan.request().downloads.allow_host(place)?,
+                Asker::Command => plan.request.downloads.allow_host(place)?,
                 Asker::File(_) => return Err(RunnerError::Host(place.to_owned())),
             }
             if !place.ends_with(".whl") || place.contains(char::is_whitespace) {
@@ -197,12 +188,12 @@ impl Needs {
     }
 
     /// The project that `uv run` runs in, with its extras and groups.
-    pub(super) fn add_run_project(
+    pub fn add_run_project(
         &mut self,
         plan: &mut PlanBuilder,
         project: &Project,
         options: &Options,
-    ) -> Result<(), RunnerError> {
+    ) -> Result<()> {
         let chosen = |option: &str, all: &str, table: &str, left_out: &str| {
             let mut names: Vec<_> = options.values(option).map(str::to_owned).collect();
             names.extend(project.keys(table).into_iter().filter(|_| options.has(all)));
@@ -243,12 +234,7 @@ impl Needs {
         Ok(())
     }
 
-    fn add_local(
-        &mut self,
-        plan: &mut PlanBuilder,
-        project: &Project,
-        extras: &str,
-    ) -> Result<(), RunnerError> {
+    fn add_local(&mut self, plan: &mut PlanBuilder, project: &Project, extras: &str) -> Result<()> {
         let mut lines = Vec::new();
         if self.seen.insert((project.file.clone(), String::new())) {
             self.python = self.python.take().or(project.text("project.requires-python").map(str::to_owned));
@@ -260,19 +246,15 @@ impl Needs {
                 let files = project.strings("tool.setuptools.dynamic.dependencies.file");
                 if files.is_empty() {
                     let wanted = project.folder.display().to_string();
-                    return Err(RunnerError::NeedsBuild {
-                        wanted,
-                        said: " (its dependencies are dynamic)".to_owned(),
-                    });
+                    let said = " (its dependencies are dynamic)".to_owned();
+                    return Err(RunnerError::NeedsBuild { wanted, said });
                 }
                 for file in files {
                     self.add_listed(plan, &project.folder.join(file))?;
                 }
             }
-            if ["index", "index-url", "extra-index-url"]
-                .iter()
-                .any(|key| project.get(&format!("tool.uv.{key}")).is_some())
-            {
+            let index_keys = ["tool.uv.index", "tool.uv.index-url", "tool.uv.extra-index-url"];
+            if index_keys.iter().any(|key| project.get(key).is_some()) {
                 warn_of_settings(plan, &project.file, "index", "--index");
             }
         }
@@ -285,21 +267,15 @@ impl Needs {
     }
 
     /// A project's dependency, which its `tool.uv.sources` may place elsewhere.
-    fn add_dependency(
-        &mut self,
-        plan: &mut PlanBuilder,
-        project: &Project,
-        line: &str,
-    ) -> Result<(), RunnerError> {
+    fn add_dependency(&mut self, plan: &mut PlanBuilder, project: &Project, line: &str) -> Result<()> {
         let unreadable = || RunnerError::bad_file(&project.file, format!("`{line}` is not a requirement"));
         let wanted = Requirement::parse(line).ok_or_else(unreadable)?;
         if wanted.name == project.name() {
             return self.add_local(plan, project, wanted.extras);
         }
         let root = project.workspace();
-        let source = [project, &root]
-            .into_iter()
-            .find_map(|it| Some((it, it.named("tool.uv.sources", &wanted.name)?)));
+        let mut owners = [project, &root].into_iter();
+        let source = owners.find_map(|it| Some((it, it.named("tool.uv.sources", &wanted.name)?)));
         if let Some((owner, source)) = source {
             let source = source.get(0).unwrap_or(source);
             if source.get("git").is_some() {

@@ -6,7 +6,7 @@ use globset::Glob;
 use toml::{Table, Value};
 
 use super::requirement::{Requirement, is_python_version, normal_name};
-use crate::error::RunnerError;
+use crate::error::{Result, RunnerError};
 use crate::paths::{children, name_of, read_regular};
 
 const MANIFEST: &str = "pyproject.toml";
@@ -22,12 +22,12 @@ pub(super) struct Project {
     table: Table,
 }
 
-pub(super) fn read_text(file: &Path) -> Result<String, RunnerError> {
+pub(super) fn read_text(file: &Path) -> Result<String> {
     let content = read_regular(file, MAX_FILE_BYTES).map_err(|error| RunnerError::bad_file(file, error))?;
     Ok(toolcanary_text::decode_text(&content).trim_start_matches('\u{feff}').to_owned())
 }
 
-fn parse(file: &Path, text: &str) -> Result<Table, RunnerError> {
+fn parse(file: &Path, text: &str) -> Result<Table> {
     // The message alone, since the full error quotes the file.
     text.parse().map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -43,21 +43,18 @@ pub(super) fn pinned_python(start: &Path) -> Option<String> {
 }
 
 impl Project {
-    fn new(file: &Path, text: &str) -> Result<Self, RunnerError> {
-        Ok(Self {
-            file: file.to_owned(),
-            folder: file.parent().unwrap_or(file).to_owned(),
-            table: parse(file, text)?,
-        })
+    fn new(file: &Path, text: &str) -> Result<Self> {
+        let folder = file.parent().unwrap_or(file).to_owned();
+        Ok(Self { file: file.to_owned(), folder, table: parse(file, text)? })
     }
 
-    pub fn at(folder: &Path) -> Result<Self, RunnerError> {
+    pub fn at(folder: &Path) -> Result<Self> {
         let file = folder.join(MANIFEST);
         Self::new(&file, &read_text(&file)?)
     }
 
     /// The nearest project at or above a folder, or the member of its workspace that has this name.
-    pub fn around(start: &Path, member: Option<&str>) -> Result<Option<Self>, RunnerError> {
+    pub fn around(start: &Path, member: Option<&str>) -> Result<Option<Self>> {
         let Some(folder) = start.ancestors().find(|above| above.join(MANIFEST).is_file()) else {
             return Ok(None);
         };
@@ -72,7 +69,7 @@ impl Project {
     }
 
     /// The inline metadata of PEP 723, with its keys where a manifest has them.
-    pub fn in_script(script: &Path) -> Result<Option<Self>, RunnerError> {
+    pub fn in_script(script: &Path) -> Result<Option<Self>> {
         let text = read_text(script).unwrap_or_default();
         let after = text.lines().skip_while(|line| line.trim_end() != "# /// script").skip(1);
         let comments: Vec<_> = after.map_while(|line| line.strip_prefix('#')).collect();
@@ -134,19 +131,11 @@ impl Project {
         root.unwrap_or_else(|| self.clone())
     }
 
-    pub fn workspace_root(&self) -> PathBuf {
-        self.workspace().folder
-    }
-
     fn member_folders(&self) -> Vec<PathBuf> {
         let step = |folders: Vec<PathBuf>, part: &str| -> Vec<PathBuf> {
             let Ok(glob) = Glob::new(part).map(|glob| glob.compile_matcher()) else { return Vec::new() };
-            folders
-                .iter()
-                .flat_map(|it| children(it))
-                .filter(|it| glob.is_match(name_of(it)))
-                .take(MAX_MEMBERS)
-                .collect()
+            let entries = folders.iter().flat_map(|it| children(it));
+            entries.filter(|it| glob.is_match(name_of(it))).take(MAX_MEMBERS).collect()
         };
         let expand = |pattern: &String| {
             pattern.split('/').filter(|part| !["", "."].contains(part)).fold(vec![self.folder.clone()], step)
@@ -159,18 +148,18 @@ impl Project {
         root.member_folders().iter().filter_map(|folder| Self::at(folder).ok()).chain([root]).collect()
     }
 
-    pub fn member(&self, name: &str) -> Result<Self, RunnerError> {
+    pub fn member(&self, name: &str) -> Result<Self> {
         let found = self.members().into_iter().find(|member| member.name() == name);
         found
             .ok_or_else(|| RunnerError::bad_file(&self.file, format!("its workspace has no member `{name}`")))
     }
 
     /// The `name==version` lines of its lock file. Where the lock says to download them from is left out.
-    pub fn locked_versions(&self) -> Result<Vec<String>, RunnerError> {
+    pub fn locked_versions(&self) -> Result<Vec<String>> {
         let file = if self.is_script() {
             self.file.with_added_extension("lock")
         } else {
-            self.workspace_root().join("uv.lock")
+            self.workspace().folder.join("uv.lock")
         };
         if !file.is_file() {
             return Ok(Vec::new());

@@ -39,9 +39,8 @@ impl<'t> Requirement<'t> {
 }
 
 pub(super) fn is_archive(word: &str) -> bool {
-    [".whl", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst"]
-        .iter()
-        .any(|it| word.ends_with(it))
+    let endings = [".whl", ".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst"];
+    endings.iter().any(|ending| word.ends_with(ending))
 }
 
 pub(super) fn normal_name(name: &str) -> String {
@@ -51,12 +50,8 @@ pub(super) fn normal_name(name: &str) -> String {
 
 /// The package that a line starts with.
 pub(crate) fn name_in(line: &str) -> String {
-    normal_name(
-        line.trim()
-            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c))
-            .next()
-            .unwrap_or_default(),
-    )
+    let mut words = line.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    normal_name(words.next().unwrap_or_default())
 }
 
 /// Whether uv takes this for a version, and not for a program to run.

@@ -32,9 +32,8 @@ fn import_folders(project: &Project) -> Vec<PathBuf> {
     named.extend(project.strings("tool.uv.build-backend.module-root"));
     named.extend(project.strings("tool.pdm.build.package-dir"));
     let packages = project.strings("tool.hatch.build.targets.wheel.packages");
-    named.extend(
-        packages.iter().map(|it| it.trim_end_matches('/').rsplit_once('/').unwrap_or_default().0.to_owned()),
-    );
+    let folder_of = |it: &String| it.trim_end_matches('/').rsplit_once('/').unwrap_or_default().0.to_owned();
+    named.extend(packages.iter().map(folder_of));
     named.extend(["src", ""].map(str::to_owned));
     let inner =
         named.iter().filter(|it| Path::new(it).components().all(|it| matches!(it, Component::Normal(_))));
@@ -75,10 +74,8 @@ impl Unbuilt {
         // Servers commonly ask `importlib.metadata` for their own version.
         let info = site.join(format!("{name}-{version}.dist-info"));
         fs::create_dir_all(&info)?;
-        create(
-            &info.join("METADATA"),
-            &format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"),
-        )?;
+        let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n");
+        create(&info.join("METADATA"), &metadata)?;
         create(&info.join("RECORD"), &record)
     }
 }

@@ -1,9 +1,10 @@
 //! Finds the scripts in a server's own code.
 
 use std::collections::{HashSet, VecDeque};
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
+
+use toolcanary_launch::paths::read_regular;
 
 const MAX_ENTRIES: usize = 200_000;
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -30,9 +31,7 @@ pub(super) fn scripts(own_code: &[PathBuf]) -> Found {
     let mut queue: VecDeque<PathBuf> = own_code.iter().cloned().collect();
     let mut total_bytes = 0;
     while let Some(path) = queue.pop_front() {
-        let Ok(metadata) = path.symlink_metadata() else {
-            continue;
-        };
+        let Ok(metadata) = path.symlink_metadata() else { continue };
         if metadata.is_dir() && (own_code.contains(&path) || !is_foreign(&path)) {
             let room = MAX_ENTRIES.saturating_sub(seen.len());
             let entries = fs::read_dir(&path).into_iter().flatten().flatten();
@@ -60,17 +59,14 @@ fn is_foreign(folder: &Path) -> bool {
 }
 
 fn is_script(file: &Path) -> bool {
-    let Some(extension) = file.extension() else {
-        return has_node_hashbang(file);
-    };
+    let Some(extension) = file.extension() else { return has_node_hashbang(file) };
     let is_declaration = extension.as_encoded_bytes().ends_with(b"ts")
         && file.with_extension("").extension() == Some("d".as_ref());
     !is_declaration && EXTENSIONS.iter().any(|known| extension == *known)
 }
 
 fn has_node_hashbang(file: &Path) -> bool {
-    let mut start = [0; 128];
-    let length = File::open(file).and_then(|mut file| file.read(&mut start));
-    let start = String::from_utf8_lossy(&start[..length.unwrap_or(0)]);
-    (start.lines().next()).is_some_and(|line| line.starts_with("#!") && line.contains("node"))
+    let start = read_regular(file, 128).unwrap_or_default();
+    let start = String::from_utf8_lossy(&start);
+    start.lines().next().is_some_and(|line| line.starts_with("#!") && line.contains("node"))
 }

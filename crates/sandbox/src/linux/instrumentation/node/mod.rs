@@ -15,69 +15,55 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
-use super::instrumenter::{INSTRUMENTATION_FOLDER, Instrumenter, Preload, Rewritten, embed};
+use super::instrumenter::{Instrumenter, Rewritten, embed};
 use super::isolate;
 use super::scratch::Scratch;
 
 const FILE_TIMEOUT_SECONDS: u32 = 10;
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub(super) struct NodeInstrumenter;
+pub(super) const INSTRUMENTER: Instrumenter = Instrumenter {
+    sources: embed![
+        "node/hits.cjs",
+        "node/loading.cjs",
+        "node/notes.cjs",
+        "node/own-code.cjs",
+        "node/own-use.cjs",
+        "node/packages.cjs",
+        "node/preload.cjs",
+        "node/replies.cjs",
+        "node/stack.cjs",
+        "node/watch/deserializing.cjs",
+        "node/watch/evaluation.cjs",
+        "node/watch/hashing.cjs",
+        "node/watch/nonces.cjs",
+        "node/watch/pollution.cjs",
+        "node/watch/randomness.cjs",
+        "node/watch/sites.cjs",
+        "node/watch/sql.cjs",
+        "node/wrapping.cjs",
+    ],
+    variable: "NODE_OPTIONS",
+    entry: "--require /.toolcanary/instrumentation/node/preload.cjs",
+    separator: ' ',
+    refusing_options: &["--permission", "--experimental-permission"],
+    rewrite: Some(rewrite_all),
+};
 
-impl Instrumenter for NodeInstrumenter {
-    fn sources(&self) -> &'static [(&'static str, &'static str)] {
-        embed![
-            "node/hits.cjs",
-            "node/loading.cjs",
-            "node/notes.cjs",
-            "node/own-code.cjs",
-            "node/own-use.cjs",
-            "node/packages.cjs",
-            "node/preload.cjs",
-            "node/replies.cjs",
-            "node/stack.cjs",
-            "node/watch/deserializing.cjs",
-            "node/watch/evaluation.cjs",
-            "node/watch/hashing.cjs",
-            "node/watch/nonces.cjs",
-            "node/watch/pollution.cjs",
-            "node/watch/randomness.cjs",
-            "node/watch/sites.cjs",
-            "node/watch/sql.cjs",
-            "node/wrapping.cjs",
-        ]
+fn rewrite_all(own_code: &[PathBuf], cache: Option<&Path>, warnings: &mut Vec<String>) -> Option<Rewritten> {
+    let found = discover::scripts(own_code);
+    if found.is_partial {
+        let warning = "the server's folder is too large to cover in full; some scripts run without coverage";
+        warnings.push(warning.to_owned());
     }
-
-    fn preload(&self) -> Preload {
-        let entry = format!("--require {INSTRUMENTATION_FOLDER}/node/preload.cjs");
-        Preload { variable: "NODE_OPTIONS", entry, separator: ' ' }
+    if found.scripts.is_empty() {
+        return None;
     }
-
-    fn is_refused_by(&self, argv: &[String]) -> bool {
-        argv.iter().any(|word| word == "--permission" || word == "--experimental-permission")
-    }
-
-    fn rewrite(
-        &self,
-        own_code: &[PathBuf],
-        cache: Option<&Path>,
-        warnings: &mut Vec<String>,
-    ) -> Option<Rewritten> {
-        let found = discover::scripts(own_code);
-        if found.is_partial {
-            let warning =
-                "the server's folder is too large to cover in full; some scripts run without coverage";
-            warnings.push(warning.to_owned());
-        }
-        if found.scripts.is_empty() {
-            return None;
-        }
-        match write_copies(&found.scripts, cache, warnings) {
-            Ok(scratch) => Some(Rewritten { scratch, inside: "/.toolcanary/rewritten" }),
-            Err(error) => {
-                warnings.push(format!("JavaScript runs without coverage: {error}"));
-                None
-            }
+    match write_copies(&found.scripts, cache, warnings) {
+        Ok(scratch) => Some(Rewritten { scratch, inside: "/.toolcanary/rewritten" }),
+        Err(error) => {
+            warnings.push(format!("JavaScript runs without coverage: {error}"));
+            None
         }
     }
 }

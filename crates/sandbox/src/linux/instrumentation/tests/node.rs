@@ -35,7 +35,7 @@ fn branches_differ_however_the_server_is_loaded() {
         ("parent.js", parent),
     ];
     let mut project = Project::new(&files);
-    assert!(project.instrumentation.warnings().is_empty());
+    assert!(project.instrumentation.warnings.is_empty());
     for (name, _) in files {
         project.assert_tells_branches_apart(&format!("node {name}"));
     }
@@ -121,7 +121,7 @@ fn unparsable_and_deeply_nested_scripts_cost_only_a_warning() {
         ("deep.js", &"[".repeat(2_000_000)),
         ("main.js", "if (1) console.log('ran')"),
     ]);
-    let warnings = project.instrumentation.warnings();
+    let warnings = &project.instrumentation.warnings;
     assert!(warnings[0].contains("broken.js and 1 more"), "{warnings:?}");
     assert!(!project.assert_unchanged("node main.js").1.is_empty());
 }
