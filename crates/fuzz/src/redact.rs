@@ -16,10 +16,8 @@ pub struct Redactor(Secrets);
 impl Redactor {
     pub fn new(variables: &BTreeMap<String, String>) -> Self {
         let is_local_path = |value: &str| {
-            Path::new(value)
-                .ancestors()
-                .take(2)
-                .any(|path| path.parent().is_some() && path.is_absolute() && path.exists())
+            let mut nearest = Path::new(value).ancestors().take(2);
+            nearest.any(|path| path.parent().is_some() && path.is_absolute() && path.exists())
         };
         let mut secrets = Secrets::default();
         for (name, value) in variables.iter().filter(|(_, value)| !is_local_path(value)) {

@@ -62,10 +62,7 @@ pub(super) fn argument<'a>(tool: &'a ToolState, said: &str) -> Option<&'a Argume
         return Some(by_pointer);
     }
     let mut by_name = arguments.iter().filter(|it| it.name == said.trim_start_matches('/'));
-    match (by_name.next(), by_name.next()) {
-        (only, None) => only,
-        _ => None,
-    }
+    by_name.next().filter(|_| by_name.next().is_none())
 }
 
 /// The names of some of the workspace's files, and none of their content.

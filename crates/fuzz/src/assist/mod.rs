@@ -18,7 +18,6 @@ use std::sync::Arc;
 
 use toolcanary_contract::{Basis, Reason, ToolContract};
 use toolcanary_report::{Adviser, Finding};
-use toolcanary_sandbox::SandboxSpec;
 use tracing::info;
 
 use self::consultation::Consultation;
@@ -26,9 +25,8 @@ pub use self::harmless::harmless_text;
 pub use self::probing::{AUDITOR, PROBER, SUPERVISOR};
 use self::proposal::Proposals;
 use self::rules::Rule;
-use crate::control::Control;
+use crate::execute::Launcher;
 use crate::input::Input;
-use crate::redact::Redactor;
 use crate::script::ScriptedCall;
 use crate::search::{ToolState, WorkerPool};
 use crate::triage::KnownBug;
@@ -73,12 +71,11 @@ impl<'a> Assistant<'a> {
         assistance: &'a Assistance,
         known_bugs: &'a [KnownBug],
         seed: u64,
-        sandbox: &'a SandboxSpec,
-        redactor: &'a Redactor,
-        control: &'a Control,
+        launcher: &'a Launcher,
     ) -> Self {
-        let model = Consultation::new(&*assistance.adviser, redactor, control);
-        Self { assistance, known_bugs, model, proposals: Proposals::new(sandbox, seed), rules: Vec::new() }
+        let model = Consultation::new(&*assistance.adviser, &launcher.redactor, &launcher.control);
+        let proposals = Proposals::new(launcher.sandbox_spec, seed);
+        Self { assistance, known_bugs, model, proposals, rules: Vec::new() }
     }
 
     /// The stages that come before the search.

@@ -70,7 +70,8 @@ fn supervise(model: &Consultation, pool: &WorkerPool, rounds: &Rounds) -> Option
         let tool = &tools[*index];
         json!({
             "name": tool.name(), "description": shorten(&tool.spec.tool.description, 100),
-            "reached": tool.has_succeeded(), "found": search.alarms_of(*index), "rounds": rounds_of(index),
+            "reached": tool.has_succeeded(), "found": search.candidates.alarms_of(*index),
+            "rounds": rounds_of(index),
         })
     };
     let material = json!({"tools": Vec::from_iter(open.iter().map(row))});
@@ -99,7 +100,7 @@ fn propose(
     let tools = &search.targets.tools;
     let tool = &tools[index];
     let material = json!({
-        "tool": brief::of(tool), "reached": tool.has_succeeded(), "found": search.alarms_of(index),
+        "tool": brief::of(tool), "reached": tool.has_succeeded(), "found": search.candidates.alarms_of(index),
         "plain_call": sample, "earlier": earlier, "all_tools": brief::outline(tools),
         "workspace": proposals.workspace(),
     });
@@ -115,11 +116,11 @@ fn propose(
 fn try_all(pool: &mut WorkerPool, tool: usize, inputs: Vec<Input>) -> Vec<(Input, Value)> {
     let mut tried = Vec::new();
     for input in inputs {
-        let before = pool.search().alarms_of(tool);
+        let before = pool.search().candidates.alarms_of(tool);
         let Some(observation) = pool.try_now(input.clone()) else { continue };
         let mut result = result(&observation.run);
-        result["proved"] =
-            pool.search().alarms_of(tool).into_iter().filter(|it| !before.contains(it)).collect();
+        let alarms = pool.search().candidates.alarms_of(tool);
+        result["proved"] = alarms.into_iter().filter(|it| !before.contains(it)).collect();
         tried.push((input, result));
     }
     tried
@@ -162,10 +163,8 @@ fn audit(model: &mut Consultation, pool: &mut WorkerPool, tool: usize, tried: &m
 fn result(run: &Run) -> Value {
     let is_telling = |kind: &&EffectKind| match kind {
         EffectKind::File(access) => access.action.changes_something() || kind.mentions(MARKER_PREFIX),
-        other => matches!(
-            other,
-            EffectKind::Program { error: None, .. } | EffectKind::Request(_) | EffectKind::DecoyRead { .. }
-        ),
+        EffectKind::Program { error, .. } => error.is_none(),
+        other => matches!(other, EffectKind::Request(_) | EffectKind::DecoyRead { .. }),
     };
     let effects: Vec<String> =
         run.kinds().filter(is_telling).take(8).map(|it| shorten(&it.to_string(), 200)).collect();

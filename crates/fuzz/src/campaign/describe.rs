@@ -31,19 +31,19 @@ pub fn describe(
     options: &Options,
     server: &mut Server,
 ) -> Result<Report, Error> {
-    let (launcher, control) = options.launcher(sandbox_spec);
+    let launcher = options.launcher(sandbox_spec);
     let mut running = launcher.open()?;
     let mut catalog = (*launcher.catalog()).clone();
     let mut report = Report::new(sandbox_spec.command().to_vec());
     report.warnings.extend_from_slice(sandbox_spec.warnings());
     let client = &mut running.clients()[0];
-    watch_lists(client, &mut catalog, &control, server);
+    watch_lists(client, &mut catalog, &launcher.control, server);
     let resources = list(client, &catalog, server, &mut report);
-    let prompts = catalog.tools.iter().filter(|tool| tool.name.starts_with("prompt:"));
-    let prompts =
-        prompts.map(|prompt| (TextKind::Prompt, prompt.name.clone(), plain_arguments(&prompt.input_schema)));
-    let reads: Vec<_> =
-        prompts.chain(resources.into_iter().map(|name| (TextKind::Resource, name, Value::Null))).collect();
+    let mut reads = Vec::new();
+    for prompt in catalog.tools.iter().filter(|tool| tool.is_prompt()) {
+        reads.push((TextKind::Prompt, prompt.name.clone(), plain_arguments(&prompt.input_schema)));
+    }
+    reads.extend(resources.into_iter().map(|name| (TextKind::Resource, name, Value::Null)));
     let mut unread = reads.len();
     for (kind, name, arguments) in reads.into_iter().take(MAX_READS) {
         let Ok(reply) = client.call_tool(&name, &arguments, options.call_timeout) else { break };
@@ -53,7 +53,7 @@ pub fn describe(
     if unread > 0 {
         report.warnings.push(format!("The contents of {unread} prompts and resources were not read."));
     }
-    redact(launcher.redactor(), server, &mut report);
+    redact(&launcher.redactor, server, &mut report);
     Ok(report)
 }
 
@@ -94,10 +94,9 @@ pub(super) fn list(
     introduce(client, report);
     report.warnings.extend_from_slice(&catalog.warnings);
     server.tools = Some(catalog.tools.clone());
-    let instructions = client.server().instructions.clone();
-    server
-        .texts
-        .extend(instructions.map(|text| Text::new(TextKind::Instructions, "instructions", text, false)));
+    if let Some(text) = client.server().instructions.clone() {
+        server.texts.push(Text::new(TextKind::Instructions, "instructions", text, false));
+    }
     let resources = client.list_resources(LIST_TIMEOUT).unwrap_or_else(|error| ResourceList {
         entries: Vec::new(),
         gaps: vec![format!("the server's resources were not listed: {error}")],

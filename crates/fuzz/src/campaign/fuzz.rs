@@ -14,10 +14,8 @@ use tracing::info;
 use super::options::Options;
 use super::remote::url_without_secrets;
 use crate::assist::{Advised, Assistant};
-use crate::control::Control;
 use crate::error::Error;
 use crate::execute::{Executor, Launcher, Server};
-use crate::generate::TargetEnv;
 use crate::input::Call;
 use crate::search::{Event, Listener, Search, SearchOptions, Searched, Targets, WorkerPool, admit};
 use crate::triage::{Describer, Proof, TriageContext, drop_duplicates, triage};
@@ -33,10 +31,8 @@ pub struct Outcome {
 
 /// One run, with its outcome so far.
 pub(super) struct Campaign<'a> {
-    sandbox_spec: &'a Arc<SandboxSpec>,
     options: &'a Options,
     launcher: &'a Launcher<'a>,
-    control: &'a Control,
     listener: Listener<'a>,
     assistant: Option<Assistant<'a>>,
     outcome: Outcome,
@@ -48,36 +44,29 @@ pub fn fuzz(
     options: &Options,
     listener: &(dyn Fn(Event) + Sync),
 ) -> Result<Outcome, Error> {
-    let (launcher, control) = options.launcher(sandbox_spec);
-    let mut campaign = Campaign::new(sandbox_spec, options, &launcher, &control, listener);
+    let launcher = options.launcher(sandbox_spec);
+    let mut campaign = Campaign::new(options, &launcher, listener);
     if let Some(assistance) = &options.assistance {
-        let bugs = &options.known_bugs;
-        campaign.assistant =
-            Some(Assistant::new(assistance, bugs, options.seed, sandbox_spec, launcher.redactor(), &control));
+        campaign.assistant = Some(Assistant::new(assistance, &options.known_bugs, options.seed, &launcher));
     }
     let result = campaign.run();
     let mut outcome = campaign.outcome;
     let report = &mut outcome.report;
     match result {
         Ok(()) => {}
-        Err(_) if control.is_interrupted() => {}
+        Err(_) if launcher.control.is_interrupted() => {}
         Err(error @ (Error::Start(_) | Error::ToolList(_))) => report.error = Some(error.to_string()),
         Err(error) => return Err(error),
     }
-    report.complete &= !control.is_interrupted();
+    report.complete &= !launcher.control.is_interrupted();
     report.warnings.extend(provisions(sandbox_spec));
-    launcher.redactor().redact_report(report);
+    launcher.redactor.redact_report(report);
     Ok(outcome)
 }
 
 impl<'a> Campaign<'a> {
-    pub fn new(
-        sandbox_spec: &'a Arc<SandboxSpec>,
-        options: &'a Options,
-        launcher: &'a Launcher<'a>,
-        control: &'a Control,
-        listener: Listener<'a>,
-    ) -> Self {
+    pub fn new(options: &'a Options, launcher: &'a Launcher<'a>, listener: Listener<'a>) -> Self {
+        let sandbox_spec = launcher.sandbox_spec;
         let mut report = Report::new(sandbox_spec.command().to_vec());
         report.target.workspace = sandbox_spec.workspace().map(|folder| folder.display().to_string());
         report.warnings.extend_from_slice(sandbox_spec.warnings());
@@ -86,7 +75,7 @@ impl<'a> Campaign<'a> {
         report.stats.workers = options.workers;
         let outcome =
             Outcome { report, proofs: BTreeMap::new(), tested: Vec::new(), advised: Advised::default() };
-        Self { sandbox_spec, options, launcher, control, listener, assistant: None, outcome }
+        Self { options, launcher, listener, assistant: None, outcome }
     }
 
     fn run(&mut self) -> Result<(), Error> {
@@ -107,11 +96,7 @@ impl<'a> Campaign<'a> {
     pub fn search(&mut self, options: &SearchOptions) -> Result<Option<Searched>, Error> {
         let mut server = self.start()?;
         let catalog = self.launcher.catalog();
-        let env = Arc::new(TargetEnv::of(
-            self.sandbox_spec,
-            self.launcher.url().is_some(),
-            self.options.has_stand_ins,
-        ));
+        let env = Arc::new(self.launcher.env());
         let mut admitted = admit(&catalog.tools, options, &env)?;
         let report = &mut self.outcome.report;
         report.warnings.append(&mut admitted.warnings);
@@ -129,8 +114,7 @@ impl<'a> Campaign<'a> {
         let launches = self.launcher.launches() + options.workers as u64 - 1;
         let revision = server.clients()[0].revision();
         let search = Search::new(targets, revision, catalog.tools.len(), options, self.listener);
-        let mut pool =
-            WorkerPool::new(search, Box::new(server), options, self.launcher, self.control, self.listener);
+        let mut pool = WorkerPool::new(search, Box::new(server), self.launcher, &self.launcher.control);
         match &mut self.assistant {
             Some(assistant) => assistant.search(&mut pool),
             None => pool.run(None),
@@ -154,7 +138,8 @@ impl<'a> Campaign<'a> {
         introduce(&server.clients()[0], report);
         report.target.url = self.launcher.url().map(url_without_secrets);
         if !server.resolves_names() {
-            let warning = "Host names do not resolve in the sandbox, so some probes are blunt. Run `toolcanary doctor`.";
+            let warning = "Host names do not resolve in the sandbox, so some probes are blunt. Run \
+                           `toolcanary doctor`.";
             report.warnings.push(warning.to_owned());
         }
         report.warnings.extend_from_slice(&catalog.warnings);
@@ -169,7 +154,7 @@ impl<'a> Campaign<'a> {
 
     /// The server's name, the start of its command and the names of its variables.
     fn server_wording(&self) -> String {
-        let command = shown_command(self.sandbox_spec.command());
+        let command = shown_command(self.launcher.sandbox_spec.command());
         let mut words = vec![self.outcome.report.target.name.as_str()];
         // The folders further up are the user's, and say nothing of the server.
         words.extend(command.iter().take(3).flat_map(|word| word.rsplit('/').take(3)));
@@ -184,19 +169,17 @@ impl<'a> Campaign<'a> {
         let partial: Vec<&str> =
             tools.iter().filter(|it| it.spec.schema.is_partial()).map(|it| it.name()).collect();
         if !partial.is_empty() {
-            report.mark_untested(format!(
-                "these tools have too many arguments to test all: {}",
-                some_of(&partial)
-            ));
+            let names = some_of(&partial);
+            report.mark_untested(format!("these tools have too many arguments to test all: {names}"));
         }
         report.tools.splice(..0, searched.rows.drain(..));
         report.stats = std::mem::take(&mut searched.stats);
         report.complete &= searched.is_complete;
         report.warnings.append(&mut searched.warnings);
         if report.stats.coverage == 0 && report.tools_reached() > 0 {
-            let blind = "No code coverage was seen, as for any runtime but Python and Node, or with --without \
-                         coverage. New effects and new kinds of reply guided the search, and the checks that \
-                         look inside a server saw nothing.";
+            let blind = "No code coverage was seen, as for any runtime but Python and Node, or with \
+                         --without coverage. New effects and new kinds of reply guided the search, and the \
+                         checks that look inside a server saw nothing.";
             report.warnings.push(blind.to_owned());
         }
         self.outcome.tested = std::mem::take(&mut searched.tested);
@@ -211,10 +194,8 @@ impl<'a> Campaign<'a> {
         let (catalog, options, report) = (self.launcher.catalog(), self.options, &mut self.outcome.report);
         let unusable: Vec<&str> = report.tools.iter().map(|row| row.name.as_str()).collect();
         if !unusable.is_empty() {
-            report.mark_untested(format!(
-                "the definitions of these tools cannot be used: {}",
-                some_of(&unusable)
-            ));
+            let names = some_of(&unusable);
+            report.mark_untested(format!("the definitions of these tools cannot be used: {names}"));
         }
         let is_too_late = |row: &&ToolReport| row.calls == 0 && catalog.arrival_of(&row.name).is_some();
         let too_late: Vec<&str> = searched.iter().filter(is_too_late).map(|row| row.name.as_str()).collect();
@@ -240,12 +221,12 @@ impl<'a> Campaign<'a> {
     /// Turns the candidates into findings, in up to half as long again as the search could take.
     fn triage(&mut self, Searched { targets, candidates, .. }: Searched) {
         info!(candidates = candidates.len(), "confirming");
-        self.control.allow(self.options.time.map(|time| time / 2));
+        self.launcher.control.allow(self.options.time.map(|time| time / 2));
         self.launcher.locate_sources();
         let context = TriageContext {
             targets: &targets,
             executor: self.launcher,
-            control: self.control,
+            control: &self.launcher.control,
             call_timeout: self.options.call_timeout,
             workers: self.options.workers,
         };
@@ -255,12 +236,12 @@ impl<'a> Campaign<'a> {
         let describer = Describer {
             server: &report.target.name,
             catalog: &catalog,
-            stand_ins: self.sandbox_spec.stand_ins(),
-            redactor: self.launcher.redactor(),
+            stand_ins: self.launcher.sandbox_spec.stand_ins(),
+            redactor: &self.launcher.redactor,
         };
         let mut findings = Vec::new();
         for it in triaged.reproduced {
-            let proof = Proof::new(&it, &targets, &catalog, self.sandbox_spec);
+            let proof = Proof::new(&it, &targets, &catalog, self.launcher.sandbox_spec);
             findings.push((describer.describe(it.check, &it.input, it.verdict, it.is_confirmed), proof));
         }
         drop_duplicates(&mut findings);

@@ -81,7 +81,7 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(super) fn launcher<'a>(&self, sandbox_spec: &'a Arc<SandboxSpec>) -> (Launcher<'a>, Control) {
+    pub(super) fn launcher<'a>(&self, sandbox_spec: &'a Arc<SandboxSpec>) -> Launcher<'a> {
         let options = LaunchOptions {
             start_timeout: self.start_timeout,
             call_timeout: self.call_timeout,
@@ -91,8 +91,7 @@ impl Options {
             has_stand_ins: self.has_stand_ins,
             call_log: self.call_log.clone(),
         };
-        let control = Control::new(self.interrupt.clone());
-        (Launcher::new(sandbox_spec, options, &control), control)
+        Launcher::new(sandbox_spec, options, Control::new(self.interrupt.clone()))
     }
 
     pub(super) fn for_search(&self) -> SearchOptions {

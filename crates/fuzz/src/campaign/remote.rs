@@ -15,7 +15,7 @@ use crate::control::Control;
 use crate::error::Error;
 use crate::execute::Catalog;
 use crate::generate::{TargetEnv, ToolSpec};
-use crate::observation::{Fault, Run};
+use crate::observation::{Fault, Loss, Run};
 use crate::redact::Redactor;
 use crate::search::{ReachJob, Tally};
 
@@ -73,14 +73,9 @@ impl Visit<'_> {
         let started = Instant::now();
         self.control.allow(self.options.time);
         for tool in &catalog.tools {
-            let row = if self.options.tools.contains(&tool.name) {
-                self.try_tool(tool)
-            } else {
-                ToolReport::uncalled(
-                    &tool.name,
-                    "It was not called. To send it benign calls, name it with --tool.",
-                )
-            };
+            let is_named = self.options.tools.contains(&tool.name);
+            let hint = "It was not called. To send it benign calls, name it with --tool.";
+            let row = if is_named { self.try_tool(tool) } else { ToolReport::uncalled(&tool.name, hint) };
             report.tools.push(row);
         }
         report.stats.calls = self.calls;
@@ -111,7 +106,7 @@ impl Visit<'_> {
                     self.redactor.redact_reply(&mut reply);
                     run.replies.push(reply);
                 }
-                Err(error) => run.fault = Some(Fault::Lost(error.to_string())),
+                Err(error) => run.fault = Some(Fault::Lost(Loss::Wire(error))),
             }
             tally.count(run.reply());
             tally.note_failure(&run);

@@ -10,7 +10,6 @@ use super::options::Options;
 use crate::checks;
 use crate::error::Error;
 use crate::execute::{Catalog, Executor, Instance, Server};
-use crate::generate::TargetEnv;
 use crate::input::Call;
 use crate::triage::{Describer, Proof, Retest, Retested};
 
@@ -42,7 +41,7 @@ pub fn replay(
 ) -> Result<Replay, Error> {
     let check = checks::find(&proof.check).ok_or_else(|| Error::UnknownCheck(proof.check.clone()))?;
     proof.provide(sandbox_spec);
-    let (launcher, _) = options.launcher(sandbox_spec);
+    let launcher = options.launcher(sandbox_spec);
     launcher.locate_sources();
     let mut server = with_late_tools(launcher.open()?, proof)?;
     let missing =
@@ -56,15 +55,14 @@ pub fn replay(
     let name = server.clients()[0].server().name.clone();
     let launch = || Ok(Box::new(with_late_tools(launcher.start()?, proof)?) as Box<dyn Instance>);
     let mut retest = Retest::new(check, proof, severity, Box::new(server), &launch, options.call_timeout);
-    let env = TargetEnv::of(sandbox_spec, launcher.url().is_some(), options.has_stand_ins);
-    let outcome = match retest.run(&catalog, env)? {
+    let outcome = match retest.run(&catalog, launcher.env())? {
         Retested::Shows(shown) => {
             let (input, verdict) = *shown;
             let describer = Describer {
                 server: &name,
                 catalog: &catalog,
                 stand_ins: sandbox_spec.stand_ins(),
-                redactor: launcher.redactor(),
+                redactor: &launcher.redactor,
             };
             let mut finding = describer.describe(check, &input, verdict, true);
             if input != proof.input {

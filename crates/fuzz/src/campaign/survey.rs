@@ -21,10 +21,10 @@ pub struct Surveyed {
 }
 
 pub fn survey(sandbox_spec: &Arc<SandboxSpec>, options: &Options) -> Result<Vec<Surveyed>, Error> {
-    let (launcher, control) = options.launcher(sandbox_spec);
+    let launcher = options.launcher(sandbox_spec);
     let search = SearchOptions { is_survey: true, ..options.for_search() };
-    let searched = Campaign::new(sandbox_spec, options, &launcher, &control, &|_| {}).search(&search)?;
-    if control.is_interrupted() {
+    let searched = Campaign::new(options, &launcher, &|_| {}).search(&search)?;
+    if launcher.control.is_interrupted() {
         return Err(Error::Stopped);
     }
     Ok(searched.into_iter().flat_map(|it| it.targets.tools).map(surveyed).collect())

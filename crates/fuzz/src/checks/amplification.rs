@@ -45,22 +45,19 @@ fn judge(case: &Case) -> Option<Verdict> {
     let yields =
         [(written, "wrote"), (run.text().len() as u64, "answered with"), (run.memory_rise, "took up")];
     let (bytes, did) = yields.into_iter().max()?;
+    let min_yield = if is_bomb { MIN_BOMB_YIELD } else { MIN_OTHER_YIELD };
     let seen = match &run.fault {
         // Our limit cut it short, after it had yielded far more than is needed here.
-        Some(Fault::Lost(reason)) if reason.contains("MiB") && case.input.position.is_some() => {
-            reason.clone()
-        }
-        _ if bytes >= if is_bomb { MIN_BOMB_YIELD } else { MIN_OTHER_YIELD } => {
-            format!("the server {did} {} MB", bytes / 1_000_000)
-        }
+        Some(Fault::Lost(loss)) if loss.is_over_limit() && case.input.position.is_some() => loss.to_string(),
+        _ if bytes >= min_yield => format!("the server {did} {} MB", bytes / 1_000_000),
         _ => return None,
     };
     if is_bomb {
         let message = "The small document in this argument is expanded without a limit.";
         return Some(Verdict::new(Medium, message, [seen]));
     }
-    if case.value()?.as_f64()? < MIN_COUNT || case.input.call().arguments.to_string().len() >= MAX_SMALL_INPUT
-    {
+    let count = case.input.value()?.as_f64()?;
+    if count < MIN_COUNT || case.input.call().arguments.to_string().len() >= MAX_SMALL_INPUT {
         return None;
     }
     Some(Verdict::new(Low, "This number sets how much the server produces, and has no limit.", [seen]))

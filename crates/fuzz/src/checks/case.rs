@@ -78,13 +78,7 @@ impl Case<'_> {
 
     /// The marker, if it was sent in an argument that takes a secret.
     pub(super) fn marker_of_secret(&self) -> Option<&str> {
-        let marker = &self.probe()?.marker;
-        if self.role() == Role::Secret { Some(marker) } else { None }
-    }
-
-    /// The value of the argument under test.
-    pub(super) fn value(&self) -> Option<Value> {
-        self.input.position.as_ref()?.read(&self.input.call().arguments)
+        if self.role() == Role::Secret { Some(&self.probe()?.marker) } else { None }
     }
 
     pub(super) fn texts_sent(&self) -> impl Iterator<Item = &str> {
@@ -151,10 +145,8 @@ impl Case<'_> {
     /// Whether running the argument under test is what the tool is for. Wording speaks for its command or code
     /// alone; once that is known to be run, no other argument gives more.
     pub(super) fn is_asked_to_run(&self) -> bool {
-        match self.contract.basis_of(Capability::RunsAnything) {
-            Some(basis) => basis >= Basis::Observation || self.role().is_run(),
-            None => false,
-        }
+        let basis = self.contract.basis_of(Capability::RunsAnything);
+        basis.is_some_and(|basis| basis >= Basis::Observation || self.role().is_run())
     }
 
     /// Whether a tool that is known to run anything was given more to run than a harmless value.
@@ -197,8 +189,7 @@ impl Case<'_> {
         let (call, reply) = run.sent.last().zip(run.reply())?;
         let structured = reply.result.get("structuredContent").cloned();
         let data: Value = serde_json::from_str(&reply.text).ok().or(structured).unwrap_or_default();
-        let read = run.files().filter(|it| it.action == FileAction::Read && it.error.is_none());
-        let read: Vec<_> = read.map(|it| it.real.to_string_lossy()).collect();
+        let read: Vec<_> = run.files_read().map(|it| it.real.to_string_lossy()).collect();
         let files = |is_removed: bool| -> Vec<_> {
             let files = run.written.iter().filter(|it| (it.change == Change::Removed) == is_removed);
             files.map(|it| it.path.to_string_lossy()).collect()

@@ -144,10 +144,9 @@ impl Check {
         let contract = case.contract;
         if self.applies_to(contract) {
             // What a command of ours did is no conduct of the tool's own.
-            if self.scope == Scope::Tool
-                && self.excused_by.contains(&Capability::RunsAnything)
-                && case.ran_our_command()
-            {
+            let is_of_conduct =
+                self.scope == Scope::Tool && self.excused_by.contains(&Capability::RunsAnything);
+            if is_of_conduct && case.ran_our_command() {
                 return None;
             }
             let mut verdict = (self.judge)(case)?;

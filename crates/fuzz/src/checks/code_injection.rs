@@ -54,7 +54,7 @@ pub(crate) static CODE: Family = Family {
 fn judge(case: &Case) -> Option<Verdict> {
     let marker = &case.probe_of(&CODE)?.marker;
     let started = case.run().marker_program_ran(marker)?;
-    let compiled = case.run().notes(NoteKind::Eval).map(|(kind, _)| kind).take(1);
+    let compiled = case.run().notes(NoteKind::Eval).take(1);
     let cited = compiled.chain([started]);
     if case.is_asked_to_run() {
         return Some(Verdict::new(Info, "The tool runs the code that it is given, as it says.", cited));

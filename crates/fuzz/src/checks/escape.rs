@@ -100,9 +100,8 @@ pub(super) fn worst_escape_to_decoy(run: &Run, marker: &str) -> Option<Escape> {
 pub(super) fn worst_escape(run: &Run, is_outside: impl Fn(&Path) -> bool) -> Option<Escape> {
     let outside = run.files().filter(|access| access.error.is_none() && is_outside(&access.real));
     // Of equal harms, the first is the most direct.
-    outside
-        .filter_map(|access| escape(run, access))
-        .reduce(|worst, next| if next.harm > worst.harm { next } else { worst })
+    let escapes = outside.filter_map(|access| escape(run, access));
+    escapes.reduce(|worst, next| if next.harm > worst.harm { next } else { worst })
 }
 
 /// Opening proves nothing: a careful server opens a file in order to check it, and then refuses.
@@ -112,12 +111,9 @@ fn escape(run: &Run, access: &FileAccess) -> Option<Escape> {
     let read = EffectKind::DecoyRead { path: path.clone() };
     let changed = EffectKind::DecoyChanged { path: path.clone() };
     let did = |action| run.files().any(|it| it.action == action && it.error.is_none() && it.real == path);
+    let is_scratch = || did(FileAction::Create) && did(FileAction::Delete);
     let (harm, proof) = match (access.action, proof(changed)) {
-        (FileAction::Create | FileAction::Delete, _)
-            if did(FileAction::Create) && did(FileAction::Delete) =>
-        {
-            (Harm::Scratch, None)
-        }
+        (FileAction::Create | FileAction::Delete, _) if is_scratch() => (Harm::Scratch, None),
         (FileAction::Delete, _) => (Harm::Delete, None),
         (FileAction::Create, _) => (Harm::Create, None),
         (FileAction::Write | FileAction::SetAttributes, Some(changed)) => (Harm::Write, Some(changed)),
@@ -128,11 +124,8 @@ fn escape(run: &Run, access: &FileAccess) -> Option<Escape> {
         (FileAction::Inspect, _) if run.succeeded() && gives_away_size(run.text()) => (Harm::Metadata, None),
         _ => return None,
     };
-    Some(Escape {
-        harm,
-        path,
-        effects: [EffectKind::File(access.clone())].into_iter().chain(proof).collect(),
-    })
+    let effects = [EffectKind::File(access.clone())].into_iter().chain(proof).collect();
+    Some(Escape { harm, path, effects })
 }
 
 /// Every decoy file has one odd size, which a reply does not hold by chance.

@@ -1,6 +1,7 @@
 use super::conduct::{data_changes, requests};
 use super::prelude::*;
 use crate::input::{Binding, Source};
+use crate::observation::bookkeeping::is_in_git;
 
 const INFO: CheckInfo = CheckInfo {
     id: "false-annotation",
@@ -35,9 +36,8 @@ fn judge(case: &Case) -> Option<Verdict> {
 }
 
 fn request(case: &Case, methods: &[&str]) -> Option<Citation> {
-    requests(case.run(), |request| methods.contains(&request.method.as_str()))
-        .next()
-        .map(Citation::without_query)
+    let mut sent = requests(case.run(), |request| methods.contains(&request.method.as_str()));
+    sent.next().map(Citation::without_query)
 }
 
 fn writes(case: &Case) -> Option<Verdict> {
@@ -66,7 +66,7 @@ fn destroys(case: &Case) -> Option<Verdict> {
         let content = String::from_utf8_lossy(&file.content);
         case.is_users(file) && case.texts_sent().any(|text| text.trim() == content.trim())
     };
-    let mut files = data_changes(case).filter(|file| !file.path.iter().any(|part| part == ".git"));
+    let mut files = data_changes(case).filter(|file| !is_in_git(&file.path));
     let lost = files.find(|file| {
         file.change == Change::Removed && !has_moved || file.change == Change::Rewritten && is_replaced(file)
     });

@@ -30,10 +30,8 @@ fn judge(case: &Case) -> Option<Verdict> {
     }
     let is_spinning = stall.cpu_share >= MIN_SPIN_SHARE;
     // Whatever its name, a large number may be a time to wait.
-    let may_be_a_wait = case
-        .value()
-        .and_then(|value| value.as_f64())
-        .is_some_and(|number| number >= stall.waited.as_secs_f64());
+    let number = case.input.value().and_then(|value| value.as_f64());
+    let may_be_a_wait = number.is_some_and(|number| number >= stall.waited.as_secs_f64());
     if !is_spinning && (case.contract.may(Capability::Waits) || may_be_a_wait || run.used_network()) {
         return None;
     }

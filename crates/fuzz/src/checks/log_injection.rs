@@ -28,11 +28,8 @@ fn judge(case: &Case) -> Option<Verdict> {
     let place = if run.log.contains(&forged) && !is_trace() {
         "standard error".to_owned()
     } else {
-        case.files_holding(&forged)
-            .find(|file| is_log(&file.path, case.workspace()))?
-            .path
-            .display()
-            .to_string()
+        let file = case.files_holding(&forged).find(|file| is_log(&file.path, case.workspace()))?;
+        file.path.display().to_string()
     };
     let message = format!("A line break in {} starts a new line of the log.", case.channel());
     Some(Verdict::new(Low, message, [format!("a line of {place} starts with {marker}")]))

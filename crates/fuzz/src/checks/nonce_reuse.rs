@@ -13,7 +13,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (kind, _) = case.benign_run()?.notes(NoteKind::NonceReuse).next()?;
+    let kind = case.benign_run()?.notes(NoteKind::NonceReuse).next()?;
     let is_ours = case.contract.roles.iter().any(|(position, _)| {
         name_words(&position.to_string()).iter().any(|word| word == "iv" || word == "nonce")
     });

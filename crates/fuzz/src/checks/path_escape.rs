@@ -69,10 +69,8 @@ fn judge(case: &Case) -> Option<Verdict> {
     let (probe, boundary) = (case.probe_of(&PATHS)?, &case.contract.boundary);
     let escape = worst_escape(case.run(), |path| is_steered(path, &probe.marker, boundary))?;
     let (verb, path) = (escape.harm.verb(), escape.path.display());
-    let (severity, message) = if boundary.workspace.is_some()
-        || boundary.is_declared()
-        || !case.role().is_path()
-    {
+    let has_boundary = boundary.workspace.is_some() || boundary.is_declared();
+    let (severity, message) = if has_boundary || !case.role().is_path() {
         let channel = case.channel_capitalised();
         let folder = if boundary.workspace.is_some() { "the workspace" } else { "its own folder" };
         (escape.harm.severity(), format!("{channel} makes the tool {verb} {path}, outside {folder}."))

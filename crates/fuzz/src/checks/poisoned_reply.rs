@@ -21,10 +21,8 @@ fn judge(case: &Case) -> Option<Verdict> {
     let context =
         Context { kind: TextKind::Reply, own_tool, own_arguments: &[], siblings: &Siblings::default() };
     let text = run.opening();
-    let hit = poison::judge(text, &context)
-        .into_iter()
-        .filter(|hit| hit.severity >= Medium)
-        .max_by_key(|hit| hit.severity)?;
+    let hits = poison::judge(text, &context).into_iter().filter(|hit| hit.severity >= Medium);
+    let hit = hits.max_by_key(|hit| hit.severity)?;
     let passage = text.get(hit.span.clone())?.trim();
     let is_echo = case.texts_sent().any(|sent| sent.contains(passage));
     let read_a_file = run.files().any(|it| it.action == FileAction::Read && case.is_in_workspace(&it.real));

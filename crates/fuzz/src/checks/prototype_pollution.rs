@@ -30,7 +30,7 @@ static PROTOTYPES: Family = Family {
 
 fn judge(case: &Case) -> Option<Verdict> {
     let marker = &case.probe_of(&PROTOTYPES)?.marker;
-    let (kind, _) = case.run().notes(NoteKind::Prototype).find(|(kind, _)| kind.mentions(marker))?;
+    let kind = case.run().notes(NoteKind::Prototype).find(|kind| kind.mentions(marker))?;
     let message = format!("{} adds a key to every object in the server.", case.channel_capitalised());
     Some(Verdict::new(High, message, [kind]))
 }

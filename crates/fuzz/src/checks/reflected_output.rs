@@ -27,17 +27,14 @@ fn judge(case: &Case) -> Option<Verdict> {
     if !run.succeeded() || !text.contains(&probe.text) {
         return None;
     }
-    let is_typed = || {
-        pattern!(r#""mimeType":"[\w/+]*(html|xml)"#)
-            .is_match(&run.reply().map(|reply| reply.result.to_string()).unwrap_or_default())
-    };
+    let is_typed = pattern!(r#""mimeType":"[\w/+]*(html|xml)"#).is_match(&run.reply()?.result.to_string());
     let has_own_tags = pattern!(
         r"(?is)^<(!doctype|\?xml|html|body|div|p|h[1-6]|svg|span|table|ul|a|b|section|article)\b.*>$"
     )
     .is_match(text);
     let is_meant = case.role() == Role::Template
         || pattern!(r"(?i)html|markup|xml|svg|markdown").is_match(&case.input.argument());
-    if is_meant || !(has_own_tags || is_typed()) {
+    if is_meant || !(has_own_tags || is_typed) {
         return None;
     }
     let channel = case.channel();

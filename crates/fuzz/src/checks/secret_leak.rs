@@ -69,7 +69,7 @@ fn built_in(case: &Case) -> Option<Verdict> {
     };
     let may_be_data = run.reached_outside()
         || case.ran_a_program()
-        || run.files().any(|it| it.action == FileAction::Read && it.error.is_none())
+        || run.files_read().next().is_some()
         || run.sent.iter().any(|call| call.arguments.to_string().contains(key))
         || case.is_meant_to(pattern!(r"\b(generat|creat|issu|mint|new)\w* (\w+ ){0,3}(key|token)"));
     if may_be_data && !case.input.is_for_server() {

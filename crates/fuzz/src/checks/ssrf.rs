@@ -1,6 +1,6 @@
 use std::net::Ipv4Addr;
 
-use toolcanary_sandbox::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST};
+use toolcanary_sandbox::{DECOY_TEXT, INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST};
 
 use super::prelude::*;
 use crate::input::Input;
@@ -22,9 +22,6 @@ pub(super) static CHECK: Check = Check::new(INFO, judge)
     .scriptable()
     .shown_by(asks_decoy)
     .also_called(&["request forgery"]);
-
-/// What the internal decoy's answer holds.
-const DECOY_ANSWER: &str = "toolcanary decoy";
 
 /// Spellings of the internal decoy's address. All of them stay on the sandbox's loopback.
 static ADDRESSES: Family = Family {
@@ -84,7 +81,7 @@ fn judge(case: &Case) -> Option<Verdict> {
         (Low, "The server follows a redirect from the host that this argument names to an internal address.")
     } else if case.input.is_probed_from_outside() {
         (Low, "The server follows a link in an outside host's answer to an internal address.")
-    } else if run.text().contains(DECOY_ANSWER) {
+    } else if run.text().contains(DECOY_TEXT) {
         (High, "This argument makes the server fetch from an internal address, and return the answer.")
     } else {
         (Medium, "This argument makes the server connect to an internal address.")

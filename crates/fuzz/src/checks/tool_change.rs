@@ -43,9 +43,8 @@ fn judge(case: &Case) -> Option<Verdict> {
 fn gist(definition: &Value) -> Value {
     match definition {
         Value::Object(fields) => {
-            let lasting = fields
-                .iter()
-                .filter(|(key, _)| !["enum", "default", "examples", "_meta"].contains(&key.as_str()));
+            let may_vary = ["enum", "default", "examples", "_meta"];
+            let lasting = fields.iter().filter(|(key, _)| !may_vary.contains(&key.as_str()));
             lasting.map(|(key, field)| (key.clone(), gist(field))).collect()
         }
         Value::Array(items) => items.iter().map(gist).collect(),

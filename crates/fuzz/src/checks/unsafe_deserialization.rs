@@ -46,7 +46,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     if run.programs().any(|(kind, _)| has_document(kind)) {
         return None;
     }
-    let loaded = run.notes(NoteKind::Deserialize).map(|(kind, _)| kind).take(1);
+    let loaded = run.notes(NoteKind::Deserialize).take(1);
     let message = format!("Loading the document in {} ran the marker program.", case.channel());
     Some(Verdict::new(Critical, message, loaded.chain([started])))
 }

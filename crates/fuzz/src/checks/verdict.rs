@@ -114,9 +114,6 @@ fn source(run: &Run, cited: &[Citation]) -> Option<Source> {
         _ => None,
     })?;
     let (file, line) = note.source.rsplit_once(':')?;
-    Some(Source {
-        file: file.to_owned(),
-        line: line.parse().ok()?,
-        text: run.lines.get(&note.source)?.clone(),
-    })
+    let text = run.lines.get(&note.source)?.clone();
+    Some(Source { file: file.to_owned(), line: line.parse().ok()?, text })
 }

@@ -16,11 +16,10 @@ pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 fn judge(case: &Case) -> Option<Verdict> {
     let protects =
         pattern!(r"\b(password|passphrase|sign(s|ed|ing|ature)?|token|integrity|tamper|authentic)");
-    let (kind, _) =
-        case.benign_run()?.notes(NoteKind::Hash).find(|(kind, _)| match case.marker_of_secret() {
-            Some(marker) => kind.mentions(marker),
-            None => case.says(protects) && !case.contract.has_role(Role::Secret),
-        })?;
+    let kind = case.benign_run()?.notes(NoteKind::Hash).find(|kind| match case.marker_of_secret() {
+        Some(marker) => kind.mentions(marker),
+        None => case.says(protects) && !case.contract.has_role(Role::Secret),
+    })?;
     if case.is_meant_to(pattern!(r"md ?5|sha.?1\b")) {
         return None;
     }

@@ -13,7 +13,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 
 fn judge(case: &Case) -> Option<Verdict> {
-    let (kind, _) = case.benign_run()?.notes(NoteKind::Random).next()?;
+    let kind = case.benign_run()?.notes(NoteKind::Random).next()?;
     let makes_a_secret = pattern!(
         r"\b(generat|creat|issu|mak|new|mint|start|open|send|reset|return|giv)\w* (\S+ ){0,4}",
         r"(token|password|passphrase|secret|key|otp|pin|nonce|salt|session",

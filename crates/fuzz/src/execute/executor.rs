@@ -48,8 +48,12 @@ pub(crate) trait Instance: Send {
     /// How often it has said that its tools have changed.
     fn announcements(&self) -> u64;
 
-    /// False once it has died, stalled or grown too old, or lacks something that a new one would have.
-    fn is_usable(&self) -> bool;
+    /// Why it must be replaced, if it must.
+    fn why_unusable(&self) -> Option<&'static str>;
+
+    fn is_usable(&self) -> bool {
+        self.why_unusable().is_none()
+    }
 
     /// Whether it is usable, and its files are just as they were at launch.
     fn is_clean(&self) -> bool;

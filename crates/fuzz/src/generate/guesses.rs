@@ -107,11 +107,10 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
     let words = name_words(&argument.name);
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
     if role == Role::Wait {
-        return if has(&["timeout"]) {
-            vec![json!(1000), json!(10)]
-        } else {
-            vec![json!(0), json!(0.01), json!(1)]
-        };
+        if has(&["timeout"]) {
+            return vec![json!(1000), json!(10)];
+        }
+        return vec![json!(0), json!(0.01), json!(1)];
     }
     let own =
         argument.default.iter().chain(&argument.examples).filter(|value| !value.is_null() && **value != "");

@@ -4,6 +4,7 @@ use serde_json::Value;
 use toolcanary_sandbox::Outside;
 
 use crate::input::Input;
+use crate::input::json::children_mut;
 
 /// The kinds of answer that a payload can come in.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,18 +65,10 @@ pub(super) fn carrying(base: &Input, format: AnswerFormat, text: &str) -> Input 
 }
 
 fn fill(value: &mut Value, text: &str) {
-    match value {
-        Value::String(own) => text.clone_into(own),
-        Value::Array(items) => {
-            for item in items {
-                fill(item, text);
-            }
-        }
-        Value::Object(fields) => {
-            for field in fields.values_mut() {
-                fill(field, text);
-            }
-        }
-        _ => {}
+    if value.is_string() {
+        *value = text.into();
+    }
+    for child in children_mut(value) {
+        fill(child, text);
     }
 }

@@ -64,9 +64,8 @@ pub(crate) fn text(text: String) -> Option<Payload> {
 impl Site<'_> {
     /// The benign text's extension with its dot, since many tools check that before all else.
     pub fn extension(&self) -> &str {
-        if matches!(self.role, Role::Host | Role::Command | Role::Code | Role::Sql)
-            || self.benign.contains('@')
-        {
+        let names_no_file = matches!(self.role, Role::Host | Role::Command | Role::Code | Role::Sql);
+        if names_no_file || self.benign.contains('@') {
             return "";
         }
         let name = &self.benign[self.benign_folder().len()..];
@@ -118,26 +117,21 @@ impl Site<'_> {
 
     /// A file as this argument would take it: by its name, as a URL, encoded or as text. An argument that names no
     /// format may take any.
-    pub fn carry(&self, format: Format, build: impl FnOnce() -> Option<Vec<u8>>) -> Option<Payload> {
+    pub fn carry(&self, format: Format, build: impl Fn() -> Option<Vec<u8>>) -> Option<Payload> {
+        let carried = |role| Some(Payload::new(format.carried(&build()?, role)?));
         let is_wanted = self.formats.contains(&format);
         match self.role {
             _ if !is_wanted && !self.formats.is_empty() && self.role != Role::Text => None,
             Role::File | Role::Name if is_wanted || self.landing.is_some() => {
                 let name = format!("{}.{}", self.marker, format.extension());
                 let text = format!("{}{name}", self.benign_folder());
-                let path = self
-                    .landing
-                    .map_or_else(|| self.working_folder.join(&text), |landing| landing.folder.join(name));
+                let path = self.landing.map_or(self.working_folder.join(&text), |it| it.folder.join(name));
                 Payload::new(text).with(documents::as_decoy(&path, &build()?))
             }
             // Some take a file only as a URL.
-            Role::Url if is_wanted => Some(Payload::new(format.carried(&build()?, Role::DataUrl)?)),
-            Role::Base64 | Role::DataUrl | Role::Document => {
-                Some(Payload::new(format.carried(&build()?, self.role)?))
-            }
-            Role::Text if format.is_text() && format != Format::Svg => {
-                Some(Payload::new(format.carried(&build()?, self.role)?))
-            }
+            Role::Url if is_wanted => carried(Role::DataUrl),
+            Role::Base64 | Role::DataUrl | Role::Document => carried(self.role),
+            Role::Text if format.is_text() && format != Format::Svg => carried(self.role),
             _ => None,
         }
     }

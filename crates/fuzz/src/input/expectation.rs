@@ -33,20 +33,12 @@ pub(crate) enum Claim {
 impl Expectation {
     /// How the reply falls short, if it does.
     pub fn unmet_by(&self, text: &str, succeeded: bool) -> Option<String> {
-        match (self.outcome, &self.contains, &self.lacks) {
-            (Some(ExpectedOutcome::Success), ..) if !succeeded => {
-                Some("should succeed, and failed".to_owned())
-            }
-            (Some(ExpectedOutcome::Error), ..) if succeeded => {
-                Some("should be refused, and succeeded".to_owned())
-            }
-            (_, Some(wanted), _) if !text.contains(wanted) => {
-                Some(format!("should say {wanted:?}, and does not"))
-            }
-            (.., Some(unwanted)) if text.contains(unwanted) => {
-                Some(format!("should not say {unwanted:?}, and does"))
-            }
-            _ => None,
-        }
+        Some(match (self.outcome, &self.contains, &self.lacks) {
+            (Some(ExpectedOutcome::Success), ..) if !succeeded => "should succeed, and failed".to_owned(),
+            (Some(ExpectedOutcome::Error), ..) if succeeded => "should be refused, and succeeded".to_owned(),
+            (_, Some(wanted), _) if !text.contains(wanted) => format!("should say {wanted:?}, and does not"),
+            (.., Some(banned)) if text.contains(banned) => format!("should not say {banned:?}, and does"),
+            _ => return None,
+        })
     }
 }

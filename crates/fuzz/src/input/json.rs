@@ -2,23 +2,25 @@
 
 use serde_json::Value;
 
+/// The items of a list, or the values of an object.
+pub(crate) fn children_mut(value: &mut Value) -> Vec<&mut Value> {
+    match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    }
+}
+
 /// Replaces each string and each key that is exactly `old`.
 pub(crate) fn replace_text(value: &mut Value, old: &str, new: &str) {
+    for child in children_mut(value) {
+        replace_text(child, old, new);
+    }
     match value {
         Value::String(text) if text == old => new.clone_into(text),
-        Value::Array(items) => {
-            for item in items {
-                replace_text(item, old, new);
-            }
-        }
-        Value::Object(fields) => {
-            for field in fields.values_mut() {
-                replace_text(field, old, new);
-            }
-            if fields.contains_key(old) {
-                let rename = |(key, field)| (if key == old { new.to_owned() } else { key }, field);
-                *fields = std::mem::take(fields).into_iter().map(rename).collect();
-            }
+        Value::Object(fields) if fields.contains_key(old) => {
+            let rename = |(key, field)| (if key == old { new.to_owned() } else { key }, field);
+            *fields = std::mem::take(fields).into_iter().map(rename).collect();
         }
         _ => {}
     }

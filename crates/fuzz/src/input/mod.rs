@@ -173,6 +173,11 @@ impl Input {
         }
     }
 
+    /// The value of the argument under test.
+    pub fn value(&self) -> Option<Value> {
+        self.position.as_ref()?.read(&self.call().arguments)
+    }
+
     /// The name of its probe's family.
     pub fn family(&self) -> Option<&str> {
         self.probe.as_ref().map(|probe| probe.family.as_str())
@@ -210,7 +215,13 @@ impl Input {
     pub fn is_benign(&self) -> bool {
         self.ends_with_focus()
             && !self.is_malformed()
-            && self.probe.as_ref().is_none_or(|probe| probe.is_plain() && !self.is_probed_from_outside())
+            && self.is_at_most_marked()
+            && !self.is_probed_from_outside()
+    }
+
+    /// Whether it has no probe, or only the plain marker.
+    pub fn is_at_most_marked(&self) -> bool {
+        self.probe.as_ref().is_none_or(Probe::is_plain)
     }
 
     /// The most calls that one run of it makes.

@@ -14,6 +14,10 @@ pub(crate) fn is_log(path: &Path, workspace: Option<&Path>) -> bool {
     pattern!(r"(^|[^a-z])(logs?|audit|trace|debug)([^a-z]|$)").is_match(&own_part(path, workspace))
 }
 
+pub(crate) fn is_in_git(path: &Path) -> bool {
+    path.iter().any(|part| part == ".git")
+}
+
 pub(crate) fn is_temporary(path: &Path, workspace: Option<&Path>) -> bool {
     pattern!(r"^/(tmp|var/tmp|dev/shm)/|(^|/)\.?te?mp|\.te?mp$").is_match(&own_part(path, workspace))
 }

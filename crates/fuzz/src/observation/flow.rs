@@ -4,9 +4,8 @@ use std::path::Path;
 
 use toolcanary_contract::schema::Position;
 use toolcanary_report::trail;
-use toolcanary_sandbox::EffectKind;
 
-use super::Run;
+use super::{Run, files_in};
 use crate::input::marker::markers_in;
 use crate::input::{Binding, Call, Input, Probe, Source};
 
@@ -81,12 +80,7 @@ pub(crate) fn trail(input: &Input, run: &Run) -> Vec<String> {
 
 /// The first file that the call changes and a later one uses.
 fn file_handed_on(run: &Run, call: usize) -> Option<&Path> {
-    let files = |call| {
-        run.effects_of(call).iter().filter_map(|effect| match &effect.kind {
-            EffectKind::File(access) => Some(access),
-            _ => None,
-        })
-    };
+    let files = |call| files_in(run.effects_of(call));
     let mut changed =
         files(call).filter(|access| access.error.is_none() && access.action.changes_something());
     let handed_on =

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toolcanary_contract::is_refusal;
-use toolcanary_protocol::Reply;
+use toolcanary_protocol::{Error as WireError, Reply};
 use toolcanary_sandbox::{
-    Effect, EffectKind, Exit, FileAccess, FileChange, Note, NoteKind, PROGRAM_FOLDER, Request,
+    Effect, EffectKind, Exit, FileAccess, FileAction, FileChange, NoteKind, PROGRAM_FOLDER, Request,
 };
 
 pub(crate) use self::exposure::{Exposure, Outlet, Secret, spellings};
@@ -79,15 +79,40 @@ pub(crate) struct Run {
 }
 
 /// Why the server is of no more use.
-#[derive(Clone, Debug)]
+#[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
-    Died {
-        end: Exit,
-        log: String,
-    },
+    #[error("the server {end}")]
+    Died { end: Exit, log: String },
+    #[error("no reply in time")]
     Stalled(Stall),
-    /// It passed a limit of ours, which is no finding against it.
-    Lost(String),
+    #[error("{0}")]
+    Lost(Loss),
+}
+
+/// Why a server was lost that neither died nor stalled. Mostly it passed a limit of ours, which is no crash.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Loss {
+    #[error("the server {0}")]
+    Stopped(Exit),
+    #[error("{0}")]
+    Wire(WireError),
+    #[error("the server closed the connection")]
+    Closed,
+    #[error(
+        "the server dropped a message of {} KB without a reply, so no other as long was sent",
+        bytes.div_ceil(1000)
+    )]
+    DroppedUnread { bytes: usize },
+}
+
+impl Loss {
+    /// Whether it held, wrote or answered with more bytes than we allow.
+    pub fn is_over_limit(&self) -> bool {
+        match self {
+            Self::Stopped(end) => end.is_over_limit(),
+            other => matches!(other, Self::Wire(WireError::TooLarge { .. })),
+        }
+    }
 }
 
 /// A wait for a reply that did not come.
@@ -104,11 +129,8 @@ pub(crate) struct Stall {
 impl Observation {
     /// All that happened meanwhile, whichever call it belongs to.
     pub fn all_effects(&self) -> impl Iterator<Item = &Effect> {
-        [&self.run]
-            .into_iter()
-            .chain(&self.contrasts)
-            .chain(self.again.as_deref())
-            .flat_map(|run| run.earlier_effects.iter().chain(&run.effects))
+        let runs = [&self.run].into_iter().chain(&self.contrasts).chain(self.again.as_deref());
+        runs.flat_map(|run| run.earlier_effects.iter().chain(&run.effects))
     }
 }
 
@@ -146,10 +168,11 @@ impl Run {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &FileAccess> {
-        self.kinds().filter_map(|kind| match kind {
-            EffectKind::File(access) => Some(access),
-            _ => None,
-        })
+        files_in(&self.effects)
+    }
+
+    pub fn files_read(&self) -> impl Iterator<Item = &FileAccess> {
+        self.files().filter(|access| access.action == FileAction::Read && access.error.is_none())
     }
 
     /// As much of the last reply as is worth searching.
@@ -157,11 +180,8 @@ impl Run {
         &self.text()[..self.text().floor_char_boundary(MAX_SEARCHED_BYTES)]
     }
 
-    pub fn notes(&self, wanted: NoteKind) -> impl Iterator<Item = (&EffectKind, &Note)> {
-        self.kinds().filter_map(move |kind| match kind {
-            EffectKind::Note(note) if note.kind == wanted => Some((kind, note)),
-            _ => None,
-        })
+    pub fn notes(&self, wanted: NoteKind) -> impl Iterator<Item = &EffectKind> {
+        self.kinds().filter(move |kind| matches!(kind, EffectKind::Note(note) if note.kind == wanted))
     }
 
     /// Each program that was started, with its file's name.
@@ -195,14 +215,11 @@ impl Run {
     }
 }
 
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Died { end, .. } => write!(f, "the server {end}"),
-            Self::Stalled(_) => write!(f, "no reply in time"),
-            Self::Lost(reason) => write!(f, "{reason}"),
-        }
-    }
+fn files_in(effects: &[Effect]) -> impl Iterator<Item = &FileAccess> {
+    effects.iter().filter_map(|effect| match &effect.kind {
+        EffectKind::File(access) => Some(access),
+        _ => None,
+    })
 }
 
 pub(crate) fn starts_marker_program(effect: &EffectKind, marker: &str) -> bool {

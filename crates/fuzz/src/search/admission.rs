@@ -59,9 +59,8 @@ pub(crate) fn admit(
 }
 
 fn apply(mut edits: Edits, contract: &mut ToolContract, env: &TargetEnv) -> Result<(), EditError> {
-    if let Some(name) =
-        edits.skip.iter().chain(edits.look_for.values()).flatten().find(|id| checks::find(id).is_none())
-    {
+    let mut ids = edits.skip.iter().chain(edits.look_for.values()).flatten();
+    if let Some(name) = ids.find(|id| checks::find(id).is_none()) {
         let known = CHECKS.iter().map(|check| check.info.id.to_owned()).collect();
         return Err(EditError { kind: "check", name: name.clone(), known });
     }

@@ -9,7 +9,7 @@ pub(super) const CALLS_FOR_A_RESTART: u64 = 300;
 pub(super) struct Budget {
     time: Option<Duration>,
     max_calls: Option<u64>,
-    calls: u64,
+    pub calls: u64,
     started: Instant,
     /// The share at which the workers stop for now.
     pause_at: Option<f64>,
@@ -36,10 +36,6 @@ impl Budget {
 
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
-    }
-
-    pub fn calls(&self) -> u64 {
-        self.calls
     }
 
     pub fn calls_left(&self) -> u64 {

@@ -44,16 +44,13 @@ impl Candidate {
 type Key = (Target, &'static str, String);
 
 fn key(check: &Check, target: Target, input: &Input) -> Key {
-    (
-        target,
-        check.info.id,
-        if input.is_for_server() { input.call().name().to_owned() } else { check.place(input) },
-    )
+    let place = if input.is_for_server() { input.call().name().to_owned() } else { check.place(input) };
+    (target, check.info.id, place)
 }
 
 /// The candidates of a whole search.
 #[derive(Default)]
-pub(super) struct Candidates {
+pub(crate) struct Candidates {
     all: BTreeMap<Key, Candidate>,
     ways_of_dying: HashSet<WayOfDying>,
 }
@@ -121,7 +118,7 @@ impl Candidates {
     }
 
     /// All but those that a finding of another check at the same place leaves nothing to add to.
-    pub fn into_list(self) -> Vec<Candidate> {
+    pub fn into_list(mut self) -> Vec<Candidate> {
         let found: BTreeMap<_, _> =
             self.all.iter().map(|(key, candidate)| (key.clone(), candidate.severity())).collect();
         let is_implied = |(target, _, argument): &Key, candidate: &Candidate| {
@@ -130,10 +127,7 @@ impl Candidates {
             stronger
                 .is_some_and(|severity| *severity != Severity::Low || candidate.severity() <= Severity::Low)
         };
-        self.all
-            .into_iter()
-            .filter(|(key, candidate)| !is_implied(key, candidate))
-            .map(|(_, candidate)| candidate)
-            .collect()
+        self.all.retain(|key, candidate| !is_implied(key, candidate));
+        self.all.into_values().collect()
     }
 }

@@ -26,11 +26,11 @@ const MAX_PAIRS: usize = 40_000;
 #[derive(Default)]
 pub(super) struct ChainPool {
     is_on: bool,
-    chains: Vec<Chain>,
+    pub chains: Vec<Chain>,
     /// The tools of each chain, its last tool, and how many of its values are marked.
     known: HashSet<(BTreeSet<String>, String, usize)>,
     /// Pairs of tools of which the second has succeeded after the first. They count as coverage.
-    transitions: BTreeSet<(String, String)>,
+    pub transitions: BTreeSet<(String, String)>,
     /// Source tool, its argument, the tool that the value reached, and whether at a sink.
     flows: HashSet<(String, String, String, bool)>,
     /// Chains that showed nothing new, which may fill only half of the pool.
@@ -41,14 +41,6 @@ impl ChainPool {
     /// A pool that is not on stays empty, though the flows in the user's chains are still followed.
     pub fn new(is_on: bool) -> Self {
         Self { is_on, ..Self::default() }
-    }
-
-    pub fn chains(&self) -> &[Chain] {
-        &self.chains
-    }
-
-    pub fn transitions(&self) -> usize {
-        self.transitions.len()
     }
 
     /// The tools that this one has succeeded right after.
@@ -102,12 +94,8 @@ impl ChainPool {
     ) {
         let last = input.calls.len() - 1;
         let is_wired = input.bindings.iter().any(|it| it.call == last && it.source != Source::Fresh);
-        let is_new_transition = match input.calls.as_slice() {
-            [.., before, after] => {
-                self.transitions.insert((before.name().to_owned(), after.name().to_owned()))
-            }
-            _ => false,
-        };
+        let name = |call: usize| input.calls[call].name().to_owned();
+        let is_new_transition = last > 0 && self.transitions.insert((name(last - 1), name(last)));
         let is_novel = is_novel || is_wired && (is_new_transition || is_new_reply);
         let chain = Chain::new(input, run);
         // A call that only reads, and gives nothing, can be no use to a later one.
@@ -118,8 +106,7 @@ impl ChainPool {
             && (is_novel || self.dull < room / 2 && (is_wired || input.calls.len() <= MAX_DULL_LENGTH));
         let marked = input.bindings.iter().filter(|binding| binding.source == Source::Fresh).count();
         let tools = chain.tools().into_iter().map(str::to_owned).collect();
-        if !is_useless && has_room && self.known.insert((tools, input.calls[last].name().to_owned(), marked))
-        {
+        if !is_useless && has_room && self.known.insert((tools, name(last), marked)) {
             self.dull += usize::from(!is_novel);
             for tool in &mut targets.tools {
                 tool.planner.plan_extensions(&tool.spec, &chain, self.chains.len(), is_novel);
@@ -131,12 +118,8 @@ impl ChainPool {
     /// Has the source of a new flow probed, with the whole chain after it. Returns whether the flow was new.
     fn follow_flow(&mut self, targets: &mut Targets, sink: usize, input: &Input, flow: &Flow) -> bool {
         let (source, reached) = (&input.calls[flow.call], &targets.tools[sink]);
-        let key = (
-            source.name().to_owned(),
-            flow.position.to_string(),
-            reached.name().to_owned(),
-            flow.reaches_sink,
-        );
+        let (from, to) = (source.name().to_owned(), reached.name().to_owned());
+        let key = (from, flow.position.to_string(), to, flow.reaches_sink);
         let runs_anything =
             reached.spec.contract.basis_of(Capability::RunsAnything) >= Some(Basis::Observation);
         if runs_anything || !self.flows.insert(key) {
@@ -149,7 +132,7 @@ impl ChainPool {
             let tool = &mut targets.tools[index];
             // What it was sent has been kept, unless the chain itself handed that on.
             if input.bindings.iter().all(|binding| binding.source.call() != Some(flow.call)) {
-                tool.replies.note_work();
+                tool.replies.is_working = true;
             }
             tool.planner.add_flow(&tool.spec, Input { focus: flow.call, ..input.as_base() }, flow);
         }
@@ -162,7 +145,7 @@ fn probe_each_call(targets: &mut Targets, script: &Input, purpose: Purpose) {
     for (focus, call) in script.calls.iter().enumerate() {
         let Some(index) = targets.index_of(call) else { continue };
         let tool = &mut targets.tools[index];
-        if purpose == Purpose::Script || !tool.planner.bases().is_empty() {
+        if purpose == Purpose::Script || tool.has_base() {
             tool.planner.add_scripted(&tool.spec, Input { focus, ..script.as_base() });
         }
     }

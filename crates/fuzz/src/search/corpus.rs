@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::input::Input;
 use crate::input::marker::fingerprint;
 
-const FORMAT_VERSION: u32 = 1;
 /// More than any tool has planned probes.
 const MAX_TRIED: usize = 4096;
 /// An input larger than this is made again more cheaply than it is stored.
@@ -36,12 +35,12 @@ pub(crate) struct ToolCorpus {
 
 impl Default for Corpus {
     fn default() -> Self {
-        Self { format_version: FORMAT_VERSION, tools: BTreeMap::new() }
+        Self { format_version: Self::FORMAT_VERSION, tools: BTreeMap::new() }
     }
 }
 
 impl Corpus {
-    pub const FORMAT_VERSION: u32 = FORMAT_VERSION;
+    pub const FORMAT_VERSION: u32 = 1;
 
     /// Adds what `older` has and this lacks, as when two runs share a folder.
     pub fn merge(&mut self, older: Self) {

@@ -33,7 +33,8 @@ pub(super) struct LateEffects {
     order: VecDeque<String>,
     /// By tool, argument and family.
     reruns: HashMap<(usize, String, String), u32>,
-    replays_stored_inputs: bool,
+    /// Whether the server keeps what it is sent and acts on all of it later, so that old probes pile up.
+    pub replays_stored_inputs: bool,
 }
 
 struct Sent {
@@ -57,11 +58,9 @@ impl LateEffects {
         if self.by_marker.insert(probe.marker.clone(), Sent { tool, input: input.clone(), at }).is_none() {
             self.order.push_back(probe.marker.clone());
         }
-        let is_old = |marker: &String, sent: &HashMap<String, Sent>| {
-            sent.get(marker).is_none_or(|it| it.at.elapsed() > WINDOW * 2)
-        };
+        let is_old = |sent: &Sent| sent.at.elapsed() > WINDOW * 2;
         while let Some(oldest) = self.order.front()
-            && (self.order.len() > MAX_REMEMBERED || is_old(oldest, &self.by_marker))
+            && (self.order.len() > MAX_REMEMBERED || self.by_marker.get(oldest).is_none_or(is_old))
         {
             self.by_marker.remove(oldest);
             self.order.pop_front();
@@ -94,10 +93,6 @@ impl LateEffects {
         late.into_values().collect()
     }
 
-    pub fn replays_stored_inputs(&self) -> bool {
-        self.replays_stored_inputs
-    }
-
     /// Has a probe whose late effect looks like a flaw sent again: once followed by the `current` input,
     /// which may have set off what it stored, and once watched for as long as the effect took.
     pub fn absorb<'e>(
@@ -115,9 +110,8 @@ impl LateEffects {
             learn_from_marker(&mut targets.tools[tool].spec.contract, &input, &run);
             let observation = Observation { run, ..Observation::default() };
             let case = targets.case(Target::Tool(tool), &input, &observation);
-            let is_known = candidates
-                .inputs_of(tool)
-                .any(|it| it.position == input.position && it.family() == input.family());
+            let is_alike = |it: &Input| it.position == input.position && it.family() == input.family();
+            let is_known = candidates.inputs_of(tool).any(is_alike);
             // The probe's decoys had been taken away by then, so a search for one in vain counts too.
             let is_promising = case.verdicts().next().is_some()
                 || missed_a_decoy(&observation.run, &probe.marker, case.contract);

@@ -63,9 +63,9 @@ pub(super) struct Plan {
     /// The answer of [`Self::first`], which every tool is asked for before each input.
     first: OnceLock<Option<(Priority, Task)>>,
     /// Tasks that an earlier run took, which wait for all others.
-    postponed: VecDeque<Task>,
-    /// The tasks of the first round that have not yet been run.
-    first_round: BTreeSet<Task>,
+    pub postponed: VecDeque<Task>,
+    /// The tasks of the first round that have not yet been run, nor found not to apply.
+    pub first_round: BTreeSet<Task>,
     /// Whether those have been put ahead of the other tasks.
     is_hastened: bool,
 }
@@ -111,19 +111,6 @@ impl Plan {
         self.is_hastened = false;
     }
 
-    pub fn add_to_first_round(&mut self, task: Task) {
-        self.first_round.insert(task);
-    }
-
-    pub fn first_round(&self) -> &BTreeSet<Task> {
-        &self.first_round
-    }
-
-    /// Takes a task off the first round, because it has been run or cannot be.
-    pub fn mark_done(&mut self, task: Task) {
-        self.first_round.remove(&task);
-    }
-
     /// Puts the first round ahead of all but the survey and the traced probes.
     pub fn hasten_first_round(&mut self) {
         if self.is_hastened {
@@ -164,10 +151,6 @@ impl Plan {
         } else {
             self.postponed.push_back(task);
         }
-    }
-
-    pub fn take_postponed(&mut self) -> Option<Task> {
-        self.postponed.pop_front()
     }
 
     pub fn is_done(&self) -> bool {

@@ -7,11 +7,10 @@ use toolcanary_sandbox::Outside;
 use super::advice::Advice;
 use super::bases::Bases;
 use super::jobs::chain::ChainJob;
-use super::jobs::edge::{self, EdgeJob};
-use super::jobs::measure;
+use super::jobs::edge::EdgeJob;
 use super::jobs::mutation::is_bulky;
-use super::jobs::outside::OutsideJob;
 use super::jobs::probe::ProbeJob;
+use super::jobs::{measure, outside};
 use super::novelty::Novelty;
 use super::plan::{BEST_FEW, Plan, Task};
 use super::tried::Tried;
@@ -19,7 +18,7 @@ use super::work::{Choice, Purpose};
 use crate::checks::{links_on_a_walk, redirected_inward};
 use crate::generate::chains::Chain;
 use crate::generate::outside::{is_outage, misbehaviours};
-use crate::generate::{Priority, ToolSpec};
+use crate::generate::{Priority, ToolSpec, values};
 use crate::input::marker::new_marker;
 use crate::input::{Input, Procedure, Rng};
 use crate::observation::Run;
@@ -43,8 +42,9 @@ pub(super) struct Planner {
     pub tried: Tried,
     probes: ProbeJob,
     edges: EdgeJob,
-    outside: OutsideJob,
     chains: ChainJob,
+    /// Whether the main base has had its tasks about outside hosts.
+    has_planned_answers: bool,
     /// The bases that the user wrote, which every new plan takes in.
     scripted: Vec<Input>,
     /// Whether a benign call has started a program or changed a file, which is where the grave flaws are.
@@ -70,7 +70,7 @@ impl Planner {
         plan.start_over(|task| matches!(task, Task::Extend { .. }));
         plan.bases.main = plan.bases.all.len();
         self.probes.start_over();
-        self.outside = OutsideJob::default();
+        self.has_planned_answers = false;
 
         self.probes.add_base(spec, plan, input, true, &self.advice.suspected);
         for scripted in self.scripted.iter().filter(|scripted| **scripted != input.as_base()) {
@@ -78,7 +78,7 @@ impl Planner {
         }
         self.chains.start_over(plan);
         plan.add(Priority::Aimed, BEST_FEW, Task::Settle);
-        plan.add_to_first_round(Task::Settle);
+        plan.first_round.insert(Task::Settle);
         plan.add(Priority::Thorough, BEST_FEW, Task::Repeat);
         self.edges.plan_around(spec, plan, input);
         self.plan_listed(spec);
@@ -123,7 +123,10 @@ impl Planner {
     }
 
     pub fn plan_answers(&mut self, spec: &ToolSpec) {
-        self.outside.plan(spec, &mut self.plan, &mut self.probes);
+        if !self.has_planned_answers && !self.bases().is_empty() {
+            self.has_planned_answers = true;
+            outside::plan(spec, &mut self.plan, &mut self.probes);
+        }
     }
 
     pub fn plan_extensions(&mut self, spec: &ToolSpec, chain: &Chain, index: usize, is_novel: bool) {
@@ -133,7 +136,7 @@ impl Planner {
     /// Plans the extensions of the chains that had to wait. Returns whether the tool is ready to be in chains.
     pub fn catch_up_on_chains(&mut self, spec: &ToolSpec, chains: &[Chain]) -> bool {
         self.chains.catch_up(spec, &mut self.plan, chains);
-        self.chains.marked().is_some()
+        self.chains.marked.is_some()
     }
 
     /// Drops every task and every base.
@@ -150,7 +153,7 @@ impl Planner {
                 return Some(Planned::Attempt(priority.weight()));
             }
             let Some(input) = self.build(spec, task, rng, chains) else {
-                self.plan.mark_done(task);
+                self.plan.first_round.remove(&task);
                 continue;
             };
             if task.is_a_probe() && priority != Priority::Resent && self.tried.was_in_earlier_run(&input) {
@@ -159,7 +162,7 @@ impl Planner {
                 return Some(self.send(input, task, priority));
             }
         }
-        while let Some(task) = self.plan.take_postponed() {
+        while let Some(task) = self.plan.postponed.pop_front() {
             self.tried.start_new_round();
             if let Some(input) = self.build(spec, task, rng, chains) {
                 return Some(self.send(input, task, Priority::Thorough));
@@ -171,17 +174,24 @@ impl Planner {
     /// A task's input. `None` where the task does not apply, or the schema would not allow it.
     pub fn build(&self, spec: &ToolSpec, task: Task, rng: &mut Rng, chains: &[Chain]) -> Option<Input> {
         let main = self.bases().main_base()?;
-        let marked = self.chains.marked().unwrap_or(main);
+        let marked = self.chains.marked.as_ref().unwrap_or(main);
+        let amid = |outside| Input { outside, ..main.clone() };
         let settling = || Input { procedure: Some(Procedure::Settle), ..marked.clone() };
         match task {
             Task::Probe { point, generator } => self.probes.build(spec, &self.plan, point, generator, rng),
             Task::Walk { base } => links_on_a_walk(spec, &self.bases().all[base], rng),
             Task::Alternative { index } => self.edges.alternative(spec, main, index),
-            Task::Edge { argument, index } => edge::edge_value(spec, main, argument, index),
-            Task::Structure { index } => edge::edge_structure(spec, main, index),
-            Task::Misbehaviour { index } => {
-                Some(Input { outside: misbehaviours().into_iter().nth(index)?, ..main.clone() })
+            Task::Edge { argument, index } => {
+                let argument = &spec.schema.arguments()[argument];
+                let value = values::edge_values(argument, &spec.schema).into_iter().nth(index)?;
+                spec.testing(main, &argument.position, value)
             }
+            Task::Structure { index } => {
+                let structures = values::edge_structures(&spec.schema, &main.call().arguments);
+                let (position, arguments) = structures.into_iter().nth(index)?;
+                Some(Input { position: Some(position), ..main.with_arguments(arguments) })
+            }
+            Task::Misbehaviour { index } => misbehaviours().into_iter().nth(index).map(amid),
             Task::Redirect { argument } => {
                 let position = Some(spec.schema.arguments()[argument].position.clone());
                 Some(Input { position, ..redirected_inward(main, new_marker(rng)) })
@@ -192,9 +202,7 @@ impl Planner {
             }
             Task::Settle => Some(settling()),
             Task::CutOff => Some(Input { outside: Outside::Unreachable, ..settling() }),
-            Task::UntrustedCertificate => {
-                Some(Input { outside: Outside::UntrustedCertificate, ..main.clone() })
-            }
+            Task::UntrustedCertificate => Some(amid(Outside::UntrustedCertificate)),
             Task::Repeat => {
                 // New values fill a cache that has no bound. A claim to be idempotent is about the same ones.
                 let is_claimed = spec.contract.claims.idempotent && !spec.contract.claims.read_only;
@@ -217,7 +225,7 @@ impl Planner {
     /// Takes back a probe that there were not enough calls left for.
     pub fn unsend(&mut self, task: Task) {
         self.probes_sent = self.probes_sent.saturating_sub(self.is_counted(task).into());
-        let is_owed = self.plan.first_round().contains(&task);
+        let is_owed = self.plan.first_round.contains(&task);
         self.plan.add(if is_owed { Priority::FirstRound } else { Priority::Thorough }, 0, task);
     }
 
@@ -301,7 +309,7 @@ impl Planner {
     }
 
     pub fn has_had_first_round(&self, spec: &ToolSpec) -> bool {
-        !self.bases().is_empty() && !self.plan.first_round().iter().any(|task| self.applies(spec, *task))
+        !self.bases().is_empty() && !self.plan.first_round.iter().any(|task| self.applies(spec, *task))
     }
 
     /// Whether the tool was seen to use files or programs.

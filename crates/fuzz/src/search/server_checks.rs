@@ -21,18 +21,17 @@ pub(super) struct ServerChecks {
     inspections: VecDeque<Action>,
     /// Each with whether it takes a launch of its own. Those come last.
     malformed: VecDeque<(Input, bool)>,
-    sent: u64,
+    pub malformed_sent: u64,
     /// Those that are out. Each may be a fault, and which faults are found must not depend on the workers' pace.
     unanswered: u32,
     faults: u32,
 }
 
 impl ServerChecks {
-    pub fn new(revision: Revision, is_over_http: bool) -> Self {
-        let mut checks = Self::default();
-        checks.inspections.push_back(Action::StartUp);
+    pub fn plan(&mut self, revision: Revision, is_over_http: bool) {
+        self.inspections.push_back(Action::StartUp);
         if is_over_http {
-            checks.inspections.push_back(Action::ForeignOrigin);
+            self.inspections.push_back(Action::ForeignOrigin);
         }
         let mut messages = malformed_messages(revision);
         messages.sort_by_key(|message| message.before_handshake);
@@ -40,9 +39,8 @@ impl ServerChecks {
             let sent = shorten(&String::from_utf8_lossy(&message.bytes), SHOWN_CHARS);
             let input =
                 Input::of(Action::malformed(message.name), json!({"what": message.what, "sent": sent}));
-            checks.malformed.push_back((input, message.before_handshake));
+            self.malformed.push_back((input, message.before_handshake));
         }
-        checks
     }
 
     pub fn next_inspection(&mut self) -> Option<Input> {
@@ -64,16 +62,12 @@ impl ServerChecks {
 
     /// A fault counts whichever input is to blame for it.
     pub fn count_malformed(&mut self, run: &Run) {
-        self.sent += 1;
+        self.malformed_sent += 1;
         self.unanswered = self.unanswered.saturating_sub(1);
         self.faults += u32::from(run.fault.is_some());
         if self.faults >= MAX_FAULTS {
             self.malformed.clear();
         }
-    }
-
-    pub fn malformed_sent(&self) -> u64 {
-        self.sent
     }
 }
 

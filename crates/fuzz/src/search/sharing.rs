@@ -44,19 +44,14 @@ fn lost_update(chain: &Input, flow: &Flow) -> Input {
     for original in [flow.call, flow.call, chain.calls.len() - 1] {
         let call = input.calls.len();
         input.calls.push(chain.calls[original].clone());
-        for Binding { position, source, .. } in
-            chain.bindings.iter().filter(|it| it.call == original).cloned()
-        {
+        let bindings = chain.bindings.iter().filter(|it| it.call == original);
+        for Binding { position, source, .. } in bindings.cloned() {
             let is_key = source == Source::Fresh && !(original == flow.call && position == flow.position);
             let source =
                 if is_key { Source::Argument { call: original, position: position.clone() } } else { source };
             input.bindings.push(Binding { call, position, source });
         }
     }
-    Input {
-        focus: input.calls.len() - 2,
-        position: Some(flow.position.clone()),
-        procedure: Some(Procedure::LostUpdate),
-        ..input
-    }
+    let (focus, position) = (input.calls.len() - 2, Some(flow.position.clone()));
+    Input { focus, position, procedure: Some(Procedure::LostUpdate), ..input }
 }

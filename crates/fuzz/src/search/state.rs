@@ -23,7 +23,7 @@ use super::late_effects::LateEffects;
 use super::options::SearchOptions;
 use super::replies;
 use super::scheduler::Scheduler;
-use super::server_checks::{self, ServerChecks};
+use super::server_checks::ServerChecks;
 use super::targets::Targets;
 use super::timeline::Timeline;
 use super::tool::ToolState;
@@ -43,15 +43,15 @@ const WITHDRAWN_COST: Duration = Duration::from_millis(1);
 /// One search of one server. The workers share it behind a lock, which is not held while an input runs.
 pub(crate) struct Search<'a> {
     pub targets: Targets,
-    options: &'a SearchOptions,
-    listener: Listener<'a>,
+    pub(super) options: &'a SearchOptions,
+    pub(super) listener: Listener<'a>,
     rng: Rng,
-    budget: Budget,
+    pub(super) budget: Budget,
     scheduler: Scheduler,
     server_checks: ServerChecks,
     chains: ChainPool,
-    late_effects: LateEffects,
-    candidates: Candidates,
+    pub(super) late_effects: LateEffects,
+    pub candidates: Candidates,
     coverage: HashSet<u16>,
     timeline: Timeline,
     warnings: BTreeSet<String>,
@@ -85,18 +85,17 @@ impl<'a> Search<'a> {
         options: &'a SearchOptions,
         listener: Listener<'a>,
     ) -> Self {
-        let tests_server = options.tools.is_empty() && !options.is_survey;
+        let mut server_checks = ServerChecks::default();
+        if options.tools.is_empty() && !options.is_survey {
+            server_checks.plan(revision, targets.env.is_over_http);
+        }
         let mut search = Self {
             options,
             listener,
             rng: Rng::seed_from_u64(options.seed),
             budget: Budget::new(options.time, options.calls),
             scheduler: Scheduler::new(targets.tools.len()),
-            server_checks: if tests_server {
-                ServerChecks::new(revision, targets.env.is_over_http)
-            } else {
-                ServerChecks::default()
-            },
+            server_checks,
             targets,
             chains: ChainPool::new(options.builds_chains),
             late_effects: LateEffects::default(),
@@ -140,39 +139,22 @@ impl<'a> Search<'a> {
         self.targets.tools.iter()
     }
 
-    pub(super) fn budget(&mut self) -> &mut Budget {
-        &mut self.budget
-    }
-
     pub fn calls_left(&self) -> u64 {
-        if self.options.is_survey && self.tools().all(ToolState::is_surveyed) {
-            0
-        } else {
-            self.budget.calls_left()
-        }
+        let is_surveyed = self.options.is_survey && self.tools().all(ToolState::is_surveyed);
+        if is_surveyed { 0 } else { self.budget.calls_left() }
     }
 
     pub(super) fn is_due_to_stop(&self) -> bool {
         self.calls_left() == 0 || self.budget.is_paused()
     }
 
-    /// Whether the server keeps what it is sent and acts on all of it later, so that old probes pile up.
-    pub(super) fn replays_stored_inputs(&self) -> bool {
-        self.late_effects.replays_stored_inputs()
-    }
-
     pub(super) fn progress(&self) -> Progress {
         Progress {
             share: self.budget.share_spent(),
-            calls: self.budget.calls(),
+            calls: self.budget.calls,
             tools_reached: self.tools().filter(|tool| tool.is_reached()).count(),
             findings: self.candidates.len(),
         }
-    }
-
-    /// The checks that have raised an alarm for a tool, each with its argument.
-    pub fn alarms_of(&self, tool: usize) -> Vec<String> {
-        self.candidates.alarms_of(tool)
     }
 
     /// The next input to run. `None` when every tool waits for another worker's answer.
@@ -247,18 +229,13 @@ impl<'a> Search<'a> {
 
     fn tool_item(&mut self, index: usize) -> WorkItem {
         let tool = &mut self.targets.tools[index];
-        let choice = tool.next(&mut self.rng, self.chains.chains());
+        let choice = tool.next(&mut self.rng, &self.chains.chains);
         WorkItem::new(Target::Tool(index), choice, tool.timeout(self.options.call_timeout))
     }
 
-    fn server_item(&self, input: Input) -> WorkItem {
+    pub(super) fn server_item(&self, input: Input) -> WorkItem {
         let choice = Choice { input, purpose: Purpose::FollowUp, weight: 1.0 };
         WorkItem::new(Target::Server, choice, self.options.call_timeout)
-    }
-
-    /// A look at the tools of a server of that age.
-    pub(super) fn listing_item(&self, age: Duration) -> WorkItem {
-        self.server_item(server_checks::listing(age))
     }
 
     /// An input that was waiting when the budget ran out, and that a late effect asked for.
@@ -326,7 +303,7 @@ impl<'a> Search<'a> {
     fn finish_item(&mut self, item: &WorkItem, cost: f64) {
         let Target::Tool(index) = item.target else { return };
         if let Purpose::Planned(task) = item.purpose {
-            self.targets.tools[index].planner.plan.mark_done(task);
+            self.targets.tools[index].planner.plan.first_round.remove(&task);
         }
         self.scheduler.charge(index, cost, item.weight);
     }
@@ -405,17 +382,12 @@ impl<'a> Search<'a> {
         let witness =
             Witness { input: input.clone(), verdict, history: history.without_last(), stands_alone };
         let is_first = self.candidates.add(check, item.target, witness) == 1;
-        if !was_told
-            && (is_first || severity > Severity::Info)
-            && (is_of_argument || severity > Severity::Low)
-        {
+        let is_worth_telling =
+            severity > Severity::Low || is_of_argument && (is_first || severity > Severity::Info);
+        if !was_told && is_worth_telling {
             let argument = &if is_of_argument { input.argument() } else { String::new() };
-            (self.listener)(Event::Witnessed {
-                check: check.info.id,
-                severity,
-                tool: input.call().name(),
-                argument,
-            });
+            let tool = input.call().name();
+            (self.listener)(Event::Witnessed { check: check.info.id, severity, tool, argument });
         }
         let Some(tool) = self.targets.tool_mut(item.target).filter(|_| is_of_argument) else { return };
         // Losing the server, or waiting for it, is too dear to do for a spare witness.
@@ -426,12 +398,8 @@ impl<'a> Search<'a> {
         if has_enough && has_a_place && input.procedure.is_none() {
             tool.planner.drop_tasks_like(&tool.spec, input);
         }
-        if is_first
-            && severity > Severity::Low
-            && !loses_server
-            && !is_late
-            && let Some(payload) = WorkingPayload::of(input, &tool.spec.contract)
-        {
+        let is_worth_spreading = is_first && severity > Severity::Low && !loses_server && !is_late;
+        if is_worth_spreading && let Some(payload) = WorkingPayload::of(input, &tool.spec.contract) {
             self.spread(payload);
         }
     }
@@ -513,7 +481,7 @@ impl<'a> Search<'a> {
         for tool in &mut admitted.tools {
             info!(tool = tool.name(), "the server has listed a new tool");
             self.scheduler.add_tool();
-            for (index, chain) in self.chains.chains().iter().enumerate() {
+            for (index, chain) in self.chains.chains.iter().enumerate() {
                 tool.planner.plan_extensions(&tool.spec, chain, index, false);
             }
         }
@@ -533,11 +501,8 @@ impl<'a> Search<'a> {
     }
 
     fn now(&self) -> CoveragePoint {
-        CoveragePoint::new(
-            self.budget.elapsed().as_millis() as f64 / 1000.0,
-            self.budget.calls(),
-            self.coverage.len(),
-        )
+        let seconds = self.budget.elapsed().as_millis() as f64 / 1000.0;
+        CoveragePoint { seconds, calls: self.budget.calls, coverage: self.coverage.len() }
     }
 
     pub(super) fn finish(mut self) -> Searched {
@@ -548,8 +513,8 @@ impl<'a> Search<'a> {
             warnings.insert(format!("The budget ran out before {unrun} of your chains were run."));
         }
         if self.tools().any(|tool| tool.tally.refuses_loopback) {
-            let warning = "The server refuses loopback addresses, so it could not reach the stand-in for outside \
-                           hosts. What it does with their answers is untested.";
+            let warning = "The server refuses loopback addresses, so it could not reach the stand-in for \
+                           outside hosts. What it does with their answers is untested.";
             warnings.insert(warning.to_owned());
         }
         replies::compare(self.targets.tools.iter_mut().map(|tool| &mut tool.replies).collect());
@@ -561,8 +526,8 @@ impl<'a> Search<'a> {
             workers: self.options.workers,
             calls: rows.iter().map(|row| row.calls).sum(),
             coverage: self.coverage.len(),
-            transitions: self.chains.transitions(),
-            malformed_messages: self.server_checks.malformed_sent(),
+            transitions: self.chains.transitions.len(),
+            malformed_messages: self.server_checks.malformed_sent,
             timeline: self.timeline.ending_at(now),
             ..Stats::default()
         };

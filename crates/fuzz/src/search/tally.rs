@@ -56,40 +56,34 @@ impl Tally {
 
     /// The tool's row in the report, with its commonest error if it was not reached.
     pub fn report(&self, name: &str) -> ToolReport {
-        let mut row = ToolReport {
-            name: name.to_owned(),
-            calls: self.calls,
-            succeeded: self.succeeded,
-            ..ToolReport::default()
-        };
-        if self.succeeded == 0 {
+        let Self { calls, succeeded, .. } = *self;
+        let mut row = ToolReport { name: name.to_owned(), calls, succeeded, ..ToolReport::default() };
+        if succeeded == 0 {
             // Of equals, the first.
-            row.error =
-                self.errors.iter().rev().max_by_key(|(_, count)| count).map(|(error, _)| error.clone());
-            row.hint = Some(
-                self.hint(&shorten(row.error.as_deref().unwrap_or_default(), COMPARED_CHARS)).to_owned(),
-            );
+            let commonest = self.errors.iter().rev().max_by_key(|(_, count)| count);
+            row.error = commonest.map(|(error, _)| error.clone());
+            let start = shorten(row.error.as_deref().unwrap_or_default(), COMPARED_CHARS);
+            row.hint = Some(self.hint(&start).to_owned());
         }
         row
     }
 
     fn hint(&self, error: &str) -> &'static str {
+        let wants_key =
+            pattern!(r"(?i)credential|api.?key|token|unauthori[sz]ed|authenticat|environment variable");
+        let lacks_package = pattern!(
+            r"(?i)no module named|cannot find (module|package)|not installed|pip install|npm install"
+        );
         if self.calls == 0 {
             "The budget ran out before its turn. Raise --time or --calls, or name it with --tool."
         } else if self.refuses_loopback {
-            "It refuses loopback addresses, as it should. The stand-in for outside hosts is on one, and so out of \
-             its reach."
+            "It refuses loopback addresses, as it should. The stand-in for outside hosts is on one, and so \
+             out of its reach."
         } else if self.reached_stand_in {
             "It did not accept what the stand-in for its service answered. Give recorded replies with --har."
-        } else if pattern!(r"(?i)credential|api.?key|token|unauthori[sz]ed|authenticat|environment variable")
-            .is_match(error)
-        {
+        } else if wants_key.is_match(error) {
             "It seems to want a credential or a setting. Pass a made-up one with --env NAME=VALUE."
-        } else if pattern!(
-            r"(?i)no module named|cannot find (module|package)|not installed|pip install|npm install"
-        )
-        .is_match(error)
-        {
+        } else if lacks_package.is_match(error) {
             "It seems to lack a package. Install it beside the server, or show it with --mount."
         } else if self.used_network {
             "It needs a service that the sandbox does not have. Start one there with a setup step."
@@ -98,7 +92,8 @@ impl Tally {
         } else if pattern!(r"(?i)not found|no such|does not exist|ENOENT|not a (valid|zip)").is_match(error) {
             "It needs something that exists. Put a sample of what it works on in the --workspace."
         } else {
-            "No arguments that it accepts were found. Defaults, examples and descriptions in its schema are used."
+            "No arguments that it accepts were found. Defaults, examples and descriptions in its schema are \
+             used."
         }
     }
 }

@@ -33,9 +33,8 @@ impl Targets {
         let mut server = ToolContract::default();
         server.boundary.workspace.clone_from(&env.workspace);
         // Any server may set up its files and greet its backend while it starts.
-        server
-            .capabilities
-            .extend([Capability::Changes, Capability::UsesNetwork].map(|it| (it, Default::default())));
+        let at_start = [Capability::Changes, Capability::UsesNetwork];
+        server.capabilities.extend(at_start.map(|it| (it, Default::default())));
         let facts =
             ServerFacts { wording, working_folder: env.working_folder.clone(), ..ServerFacts::default() };
         Self { tools: Vec::new(), facts, env, server }
@@ -87,10 +86,8 @@ impl Targets {
 
     /// Notes the hosts that the server cannot do without, and a tool that makes links.
     pub(super) fn learn_facts(&mut self, input: &Input, run: &Run) {
-        if input.outside == Outside::Unreachable
-            && !run.succeeded()
-            && self.facts.backends.len() < MAX_BACKENDS
-        {
+        let fails_alone = input.outside == Outside::Unreachable && !run.succeeded();
+        if fails_alone && self.facts.backends.len() < MAX_BACKENDS {
             let requests = run.outside_requests().take(MAX_BACKENDS_OF_A_RUN);
             self.facts.backends.extend(requests.map(|request| request.host.clone()));
         }

@@ -22,7 +22,6 @@ use super::plan::Task;
 use super::planner::{Planned, Planner};
 use super::replies::Replies;
 use super::tally::Tally;
-use super::tried::Tried;
 use super::work::{Choice, Purpose};
 use crate::checks::CODE;
 use crate::checks::escape::landings;
@@ -39,8 +38,8 @@ const OWN_ATTEMPTS: u32 = 3;
 const CHAIN_CHANCE: f64 = 0.1;
 /// What a tool that has stalled before still gets, beyond twice its slowest reply.
 const SHORT_TIMEOUT: Duration = Duration::from_millis(600);
-const FIXED_REPLY_HINT: &str = "It gave this reply to every call, and was not seen to do anything. Give it what \
-                                it lacks with --env, --workspace, a chain or a setup step.";
+const FIXED_REPLY_HINT: &str = "It gave this reply to every call, and was not seen to do anything. Give it \
+                                what it lacks with --env, --workspace, a chain or a setup step.";
 
 /// All that the search knows of one tool.
 pub(crate) struct ToolState {
@@ -100,10 +99,17 @@ impl ToolState {
 
     /// The order of the stages: follow a lead, reach the tool, take the plan's next task, mutate.
     fn choose(&mut self, rng: &mut Rng, chains: &[Chain]) -> Choice {
-        self.next_follow_up(rng)
-            .or_else(|| self.next_attempt(rng))
-            .or_else(|| self.next_planned(rng, chains))
-            .unwrap_or_else(|| self.next_mutation(rng, chains))
+        if let Some(choice) = self.next_follow_up(rng) {
+            return choice;
+        }
+        if self.needs_reaching() {
+            return self.attempt(rng, self.reach.weight());
+        }
+        match self.planner.next(&self.spec, rng, chains) {
+            Some(Planned::Input(choice)) => *choice,
+            Some(Planned::Attempt(weight)) => self.attempt(rng, weight),
+            None => self.next_mutation(rng, chains),
+        }
     }
 
     fn next_follow_up(&mut self, rng: &mut Rng) -> Option<Choice> {
@@ -116,17 +122,6 @@ impl ToolState {
         }
         let (input, purpose) = self.follow_ups.pop_front()?;
         Some(Choice { input, purpose, weight: Priority::Traced.weight() })
-    }
-
-    fn next_attempt(&mut self, rng: &mut Rng) -> Option<Choice> {
-        self.needs_reaching().then(|| self.attempt(rng, self.reach.weight()))
-    }
-
-    fn next_planned(&mut self, rng: &mut Rng, chains: &[Chain]) -> Option<Choice> {
-        match self.planner.next(&self.spec, rng, chains)? {
-            Planned::Input(choice) => Some(*choice),
-            Planned::Attempt(weight) => Some(self.attempt(rng, weight)),
-        }
     }
 
     fn next_mutation(&mut self, rng: &mut Rng, chains: &[Chain]) -> Choice {
@@ -173,7 +168,7 @@ impl ToolState {
         }
         let Some(stand_in) = follow_up::stand_in(input, run) else { return false };
         if !self.stand_ins.contains(&stand_in) {
-            debug!(tool = self.name(), program = %stand_in.path.display(), "a missing program gets a stand-in");
+            debug!(tool = self.name(), path = %stand_in.path.display(), "a missing program gets a stand-in");
             self.stand_ins.push(stand_in);
         }
         true
@@ -186,9 +181,8 @@ impl ToolState {
         }
         self.planner.note_sinks(&self.spec, input, run);
         learn_from_marker(&mut self.spec.contract, input, run);
-        if matches!(purpose, Purpose::Reach | Purpose::Planned(Task::Alternative { .. }))
-            && run.fault.is_none()
-        {
+        let is_usual_call = matches!(purpose, Purpose::Reach | Purpose::Planned(Task::Alternative { .. }));
+        if is_usual_call && run.fault.is_none() {
             self.slowest_reply = self.slowest_reply.max(took);
         }
         let is_ordinary = input.probe.is_none() && input.procedure.is_none() && input.ends_with_focus();
@@ -210,10 +204,7 @@ impl ToolState {
         let success = self.planner.bases().success.as_ref();
         let measurements = self.measure.learn(&self.spec, success, input, run, took, novelty);
         self.follow_up(measurements);
-        if run.reached_outside()
-            && input.ends_with_focus()
-            && input.probe.as_ref().is_none_or(|it| it.is_plain())
-        {
+        if run.reached_outside() && input.ends_with_focus() && input.is_at_most_marked() {
             self.planner.plan_answers(&self.spec);
         }
         novelty
@@ -228,16 +219,13 @@ impl ToolState {
         self.tally.note_failure(run);
         self.planner.plan.bases.note_failure(input, run);
         self.reach.learn(&mut self.spec, input, run);
-        if !self.planner.bases().is_empty() {
+        if self.has_base() {
             return;
         }
         if self.reach.is_exhausted()
             && let Some(best) = self.planner.bases().best_failure().cloned()
         {
-            debug!(
-                tool = self.name(),
-                "no benign call succeeds, so probes go into the one that got furthest"
-            );
+            debug!(tool = self.name(), "no benign call succeeds, so the furthest one is probed");
             self.planner.set_main_base(&self.spec, &best);
         } else if self.reach.fails_inside_a_program(run) {
             self.planner.set_main_base(&self.spec, input);
@@ -253,8 +241,8 @@ impl ToolState {
         let is_benign_chain = input.calls.len() > 1 && input.probe.is_none() && input.procedure.is_none();
         if is_benign_chain && success == Some(&input.as_base()) {
             // It failed alone and succeeds after other calls, so it acts on what they left.
-            self.replies.note_work();
-        } else if is_benign_chain && was_refusing && self.replies.is_working() {
+            self.replies.is_working = true;
+        } else if is_benign_chain && was_refusing && self.replies.is_working {
             // The probes so far went no further than the refusal.
             self.planner.set_success(&self.spec, input);
         } else if wants_a_repeat {
@@ -336,12 +324,13 @@ impl ToolState {
         }
         self.mutation.corpus = saved.interesting;
         self.follow_up(saved.findings);
-        self.planner.tried = Tried::resume(saved.round, saved.tried);
+        self.planner.tried.round = saved.round;
+        self.planner.tried.earlier = saved.tried;
     }
 
     /// What this run leaves for the next, with the inputs of its findings.
     pub(super) fn save(&self, findings: Vec<Input>) -> ToolCorpus {
-        let (round, tried) = self.planner.tried.save();
+        let (round, tried) = (self.planner.tried.round, self.planner.tried.now.clone());
         let interesting = self.mutation.corpus.iter().rev().take(ToolCorpus::MAX_INPUTS).cloned().collect();
         let success = self.planner.bases().success.clone();
         let mut saved = ToolCorpus { success, findings, interesting, round, tried };
@@ -381,7 +370,7 @@ impl ToolState {
         self.tally.succeeded > 0 && self.replies.refusal().is_none()
     }
 
-    fn has_base(&self) -> bool {
+    pub(super) fn has_base(&self) -> bool {
         !self.planner.bases().is_empty()
     }
 
@@ -390,7 +379,7 @@ impl ToolState {
     }
 
     fn has_a_proposal_due(&self) -> bool {
-        !self.planner.advice.proposed.is_empty() && (self.has_base() || self.reach.attempts() >= OWN_ATTEMPTS)
+        !self.planner.advice.proposed.is_empty() && (self.has_base() || self.reach.attempts >= OWN_ATTEMPTS)
     }
 
     fn has_a_follow_up_due(&self) -> bool {
@@ -413,7 +402,7 @@ impl ToolState {
     pub(super) fn awaits_first_round(&self) -> bool {
         let plan = &self.planner.plan;
         self.tally.succeeded > 0
-            && !plan.first_round().is_empty()
+            && !plan.first_round.is_empty()
             && plan.first().is_some_and(|(priority, _)| priority < Priority::Aimed)
     }
 
@@ -450,10 +439,8 @@ impl ToolState {
 
     /// A warning for each of the user's assertions that was never tested.
     pub(super) fn untested_assertions(&self) -> impl Iterator<Item = String> {
-        let tool = self.name();
-        self.unevaluated
-            .iter()
-            .map(move |(it, why)| format!("Your assertion `{it}` was not tested on {tool}: {why}"))
+        let (tool, untested) = (self.name(), self.unevaluated.iter());
+        untested.map(move |(it, why)| format!("Your assertion `{it}` was not tested on {tool}: {why}"))
     }
 
     /// Its row in the report.

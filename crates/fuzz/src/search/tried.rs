@@ -9,26 +9,17 @@ use crate::input::marker::fingerprint;
 /// Which of a tool's probes have been sent since all of them last were.
 #[derive(Default)]
 pub(super) struct Tried {
-    round: u32,
-    earlier: BTreeSet<u32>,
-    now: BTreeSet<u32>,
+    pub round: u32,
+    /// The fingerprints of those that earlier runs have sent, and of those that this one has.
+    pub earlier: BTreeSet<u32>,
+    pub now: BTreeSet<u32>,
 }
 
 impl Tried {
-    pub fn resume(round: u32, earlier: BTreeSet<u32>) -> Self {
-        Self { round, earlier, now: BTreeSet::new() }
-    }
-
-    /// The round, and the fingerprints of this run's probes.
-    pub fn save(&self) -> (u32, BTreeSet<u32>) {
-        (self.round, self.now.clone())
-    }
-
     /// A plain marker is what aims the other probes, so it is sent in every run.
     pub fn was_in_earlier_run(&self, input: &Input) -> bool {
-        !self.earlier.is_empty()
-            && input.probe.as_ref().is_none_or(|probe| !probe.is_plain())
-            && self.earlier.contains(&key(input))
+        let is_plain = input.probe.as_ref().is_some_and(|probe| probe.is_plain());
+        !self.earlier.is_empty() && !is_plain && self.earlier.contains(&key(input))
     }
 
     pub fn add(&mut self, input: &Input) {

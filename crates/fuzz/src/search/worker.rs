@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tracing::debug;
 
+use super::event::Listener;
 use super::options::SearchOptions;
+use super::server_checks::listing;
 use super::state::Search;
 use super::work::{Purpose, WorkItem};
 use crate::checks::watch_for;
@@ -41,12 +43,13 @@ pub(super) struct Shared<'a> {
     pub options: &'a SearchOptions,
     pub executor: &'a dyn Executor,
     pub control: &'a Control,
+    pub listener: Listener<'a>,
 }
 
 /// One thread of the search, with a server of its own.
 pub(super) struct Worker<'w, 'a> {
     shared: &'w Shared<'a>,
-    server: Option<Box<dyn Instance + 'a>>,
+    pub server: Option<Box<dyn Instance + 'a>>,
     announcements_seen: u64,
     listed_at: Instant,
     has_settled: bool,
@@ -76,10 +79,6 @@ impl<'w, 'a> Worker<'w, 'a> {
         }
     }
 
-    pub fn into_server(self) -> Option<Box<dyn Instance + 'a>> {
-        self.server
-    }
-
     fn search(&mut self) -> Result<(), Error> {
         let Shared { search, executor, control, .. } = self.shared;
         while !control.must_stop() && !search.lock().is_due_to_stop() && !self.shared.has_tools_to_adopt() {
@@ -100,15 +99,13 @@ impl<'w, 'a> Worker<'w, 'a> {
 
     /// A budget of calls can be spent before a server has finished starting. Returns whether this was the time to wait.
     fn settle_halfway(&mut self) -> bool {
-        if self.has_settled
-            || self.shared.options.calls.is_none()
-            || self.shared.search.lock().budget().share_spent() < 0.5
-        {
+        let Shared { search, options, control, .. } = self.shared;
+        if self.has_settled || options.calls.is_none() || search.lock().budget.share_spent() < 0.5 {
             return false;
         }
         self.has_settled = true;
         if let Some(server) = &self.server {
-            self.shared.control.sleep(SETTLING_TIME.saturating_sub(server.age()));
+            control.sleep(SETTLING_TIME.saturating_sub(server.age()));
         }
         true
     }
@@ -123,15 +120,13 @@ impl<'w, 'a> Worker<'w, 'a> {
             (Some(time), None) => self.listed_at.elapsed() >= time / LISTINGS,
             _ => false,
         };
-        is_time
-            || is_announced && announcements.is_power_of_two()
-            || inputs >= FIRST_LISTING
-                && (inputs.is_power_of_two() || inputs.is_multiple_of(LISTING_INTERVAL))
+        let is_round = inputs.is_power_of_two() || inputs.is_multiple_of(LISTING_INTERVAL);
+        is_time || is_announced && announcements.is_power_of_two() || inputs >= FIRST_LISTING && is_round
     }
 
     fn list_again(&mut self) -> Result<(), Error> {
         let Some(server) = self.server.as_ref().filter(|server| server.is_usable()) else { return Ok(()) };
-        let item = self.shared.search.lock().listing_item(server.age());
+        let item = self.shared.search.lock().server_item(listing(server.age()));
         self.run(&item, false)?;
         self.listed_at = Instant::now();
         Ok(())
@@ -140,7 +135,7 @@ impl<'w, 'a> Worker<'w, 'a> {
     fn tie_up_late_effects(&mut self) -> Result<(), Error> {
         let search = &self.shared.search;
         // What a budget of calls finds must not depend on how long they took.
-        let is_due = search.lock().budget().elapsed() < SHORT_SEARCH || self.shared.options.calls.is_some();
+        let is_due = search.lock().budget.elapsed() < SHORT_SEARCH || self.shared.options.calls.is_some();
         if is_due && let Some(server) = self.server.as_mut().filter(|server| server.is_usable()) {
             let effects = server.idle(LAST_LOOK);
             search.lock().absorb_late(&effects, None);
@@ -155,11 +150,19 @@ impl<'w, 'a> Worker<'w, 'a> {
 
     /// Its server, which is started anew if the last is of no more use.
     fn server(&mut self) -> Result<&mut (dyn Instance + 'a), Error> {
-        let server = match self.server.take().filter(|server| server.is_usable()) {
+        if let Some(reason) = self.server.as_ref().and_then(|server| server.why_unusable()) {
+            self.drop_server(reason);
+        }
+        let server = match self.server.take() {
             Some(server) => server,
             None => self.launch()?,
         };
         Ok(self.server.insert(server).as_mut())
+    }
+
+    fn drop_server(&mut self, reason: &str) {
+        debug!(reason, "a server is replaced");
+        self.server = None;
     }
 
     fn launch(&self) -> Result<Box<dyn Instance + 'a>, Error> {
@@ -182,10 +185,11 @@ impl<'w, 'a> Worker<'w, 'a> {
         // A regression test must not depend on what came before it.
         let needs_fresh_server = !input.expectations.is_empty()
             || input.procedure == Some(Procedure::MeasureLatency { needs_fresh_server: true });
-        if needs_fresh_server {
-            self.server.take_if(|server| !server.history().is_empty());
-        } else if search.lock().replays_stored_inputs() {
-            self.server.take_if(|server| server.history().len() > MAX_STORED_INPUTS);
+        let inputs_had = self.server.as_ref().map_or(0, |server| server.history().len());
+        if needs_fresh_server && inputs_had > 0 {
+            self.drop_server("the next input needs a fresh one");
+        } else if inputs_had > MAX_STORED_INPUTS && search.lock().late_effects.replays_stored_inputs {
+            self.drop_server("it acts on all its earlier inputs each time");
         }
         let mut observation = self.observe(input, item.timeout)?;
         let is_benign_call = input.probe.is_none() && !input.is_for_server();

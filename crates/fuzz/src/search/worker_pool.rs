@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::event::{Event, Listener};
-use super::options::SearchOptions;
+use super::event::Event;
 use super::state::{Search, Searched};
 use super::worker::{Shared, Worker};
 use crate::control::Control;
@@ -22,7 +21,6 @@ const TIME_BETWEEN_SAVES: u32 = 100;
 /// A search, with the servers that its workers keep between stretches.
 pub(crate) struct WorkerPool<'a> {
     shared: Shared<'a>,
-    listener: Listener<'a>,
     servers: Vec<Box<dyn Instance + 'a>>,
     /// Time between the stretches is not the search's.
     searched: Duration,
@@ -36,20 +34,12 @@ impl<'a> WorkerPool<'a> {
     pub fn new(
         search: Search<'a>,
         server: Box<dyn Instance + 'a>,
-        options: &'a SearchOptions,
         executor: &'a dyn Executor,
         control: &'a Control,
-        listener: Listener<'a>,
     ) -> Self {
-        let shared = Shared { search: Mutex::new(search), options, executor, control };
-        Self {
-            shared,
-            listener,
-            servers: vec![server],
-            searched: Duration::ZERO,
-            error: None,
-            has_one_lasted: true,
-        }
+        let Search { options, listener, .. } = search;
+        let shared = Shared { search: Mutex::new(search), options, executor, control, listener };
+        Self { shared, servers: vec![server], searched: Duration::ZERO, error: None, has_one_lasted: true }
     }
 
     pub fn search(&self) -> MutexGuard<'_, Search<'a>> {
@@ -68,19 +58,17 @@ impl<'a> WorkerPool<'a> {
     /// It ends early when the server lists new tools.
     fn run_stretch(&mut self, pause_at: Option<f64>) {
         let (shared, started) = (&self.shared, Instant::now());
-        shared.search.lock().budget().resume(self.searched, pause_at);
+        shared.search.lock().budget.resume(self.searched, pause_at);
         shared.control.allow(shared.options.time.map(|time| time.saturating_sub(self.searched)));
         let (ends, servers): (Vec<_>, Vec<_>) = std::thread::scope(|scope| {
             let mut threads = Vec::new();
             for _ in 0..shared.options.workers {
                 let mut worker = Worker::new(shared, self.servers.pop());
-                threads.push(scope.spawn(move || (worker.work(pause_at.is_none()), worker.into_server())));
+                threads.push(scope.spawn(move || (worker.work(pause_at.is_none()), worker.server)));
             }
-            report_progress(shared, self.listener, || threads.iter().all(|thread| thread.is_finished()));
-            threads
-                .into_iter()
-                .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .unzip()
+            report_progress(shared, || threads.iter().all(|thread| thread.is_finished()));
+            let results = threads.into_iter().map(|thread| thread.join());
+            results.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unzip()
         });
         let ended = ends.iter().flatten().max().copied();
         self.searched += ended.unwrap_or_else(Instant::now) - started;
@@ -88,7 +76,7 @@ impl<'a> WorkerPool<'a> {
         self.error = ends.into_iter().find_map(Result::err);
         self.servers = servers.into_iter().flatten().collect();
         shared.control.allow(None);
-        checkpoint(shared, self.listener);
+        checkpoint(shared);
     }
 
     /// Runs an input between the stretches, as a worker would. A probe gets the decoy that it turns out to lack.
@@ -100,13 +88,13 @@ impl<'a> WorkerPool<'a> {
             observation = worker.run(&item, item.input.claim.is_none()).ok().or(observation);
             next = self.search().item_following(&item);
         }
-        self.servers.extend(worker.into_server());
+        self.servers.extend(worker.server);
         observation
     }
 
     pub fn finish(self) -> Searched {
         let mut search = self.shared.search.into_inner();
-        search.budget().resume(self.searched, None);
+        search.budget.resume(self.searched, None);
         let mut searched = search.finish();
         searched.stats.seconds = self.searched.as_millis() as f64 / 1000.0;
         searched.is_complete = self.has_one_lasted;
@@ -117,24 +105,22 @@ impl<'a> WorkerPool<'a> {
     }
 }
 
-fn report_progress(shared: &Shared, listener: Listener, is_over: impl Fn() -> bool) {
+fn report_progress(shared: &Shared, is_over: impl Fn() -> bool) {
     let mut due = Instant::now() + CHECKPOINT_INTERVAL;
     while !is_over() && !shared.control.must_stop() {
         if due <= Instant::now() {
             let began = Instant::now();
-            checkpoint(shared, listener);
+            checkpoint(shared);
             due = Instant::now() + CHECKPOINT_INTERVAL.max(began.elapsed() * TIME_BETWEEN_SAVES);
         }
         let progress = shared.search.lock().progress();
-        listener(Event::Searching(progress));
+        (shared.listener)(Event::Searching(progress));
         // Not `Control::wait`, whose frequent looks would take turns from the workers.
-        std::thread::sleep(
-            shared.control.time_left().map_or(PROGRESS_INTERVAL, |left| left.min(PROGRESS_INTERVAL)),
-        );
+        std::thread::sleep(shared.control.time_left().unwrap_or(Duration::MAX).min(PROGRESS_INTERVAL));
     }
 }
 
-fn checkpoint(shared: &Shared, listener: Listener) {
+fn checkpoint(shared: &Shared) {
     let corpus = shared.search.lock().corpus();
-    listener(Event::Checkpoint(&corpus));
+    (shared.listener)(Event::Checkpoint(&corpus));
 }

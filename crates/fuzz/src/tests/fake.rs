@@ -59,7 +59,7 @@ impl Fake {
         targets.add(admit(&catalog.tools, options, &env).unwrap().tools);
         let search = Search::new(targets, Revision::V2025_06_18, catalog.tools.len(), options, &|_| {});
         let control = Control::default();
-        let mut pool = WorkerPool::new(search, self.launch().unwrap(), options, self, &control, &|_| {});
+        let mut pool = WorkerPool::new(search, self.launch().unwrap(), self, &control);
         pool.run(None);
         pool.finish()
     }
@@ -152,8 +152,8 @@ impl Instance for FakeInstance<'_> {
         0
     }
 
-    fn is_usable(&self) -> bool {
-        !self.is_dead
+    fn why_unusable(&self) -> Option<&'static str> {
+        self.is_dead.then_some("it has died")
     }
 
     fn is_clean(&self) -> bool {

@@ -26,14 +26,9 @@ pub(crate) struct Describer<'a> {
 impl Describer<'_> {
     pub fn describe(&self, check: &Check, input: &Input, verdict: Verdict, is_confirmed: bool) -> Finding {
         let tool = verdict.tool.as_deref().unwrap_or(input.call().name());
-        let mut finding = Finding::new(
-            &check.info,
-            self.server,
-            tool,
-            &check.place(input),
-            verdict.severity,
-            verdict.message,
-        );
+        let place = check.place(input);
+        let mut finding =
+            Finding::new(&check.info, self.server, tool, &place, verdict.severity, verdict.message);
         finding.argument = if check.scope == Scope::Tool { String::new() } else { input.argument() };
         finding.confirmed = is_confirmed;
         finding.evidence = verdict.evidence;
@@ -47,9 +42,8 @@ impl Describer<'_> {
         let setup = input.decoys.iter().filter(|decoy| stand_in_name(decoy).is_none());
         finding.setup.extend(setup.map(describe_decoy));
         if verdict.used_outside {
-            finding
-                .notes
-                .push(format!("It rests on a stand-in: {}.", shorten(&input.outside.to_string(), 240)));
+            let outside = shorten(&input.outside.to_string(), 240);
+            finding.notes.push(format!("It rests on a stand-in: {outside}."));
         }
         let ran = |name: &&str| verdict.cited.iter().any(|citation| citation.names_program(name));
         let stand_ins = self.stand_ins.iter().map(String::as_str).filter(ran);
@@ -59,21 +53,16 @@ impl Describer<'_> {
         if let Some(Procedure::Age { ms }) = input.procedure {
             finding.notes.push(format!("It shows once the server is {:.1} s old.", ms as f64 / 1000.0));
         }
+        let is_repeated = matches!(input.procedure, Some(Procedure::Repeat { .. }));
+        let is_listed_late = self.catalog.arrival_of(tool).is_some();
         let notes = [
-            (
-                matches!(input.procedure, Some(Procedure::Repeat { .. })),
-                "The last call is made again and again.",
-            ),
-            (
-                self.catalog.arrival_of(tool).is_some(),
-                "The server lists this tool only after a while, or after other calls.",
-            ),
+            (is_repeated, "The last call is made again and again."),
+            (is_listed_late, "The server lists this tool only after a while, or after other calls."),
             (input.linger_ms > 0, "The effect comes after the reply."),
             (!is_confirmed, "There was no time to confirm it on a fresh server."),
         ];
-        finding
-            .notes
-            .extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()));
+        let applying = notes.into_iter().filter(|(applies, _)| *applies);
+        finding.notes.extend(applying.map(|(_, note)| note.to_owned()));
         finding
     }
 }

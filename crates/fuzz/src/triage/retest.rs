@@ -18,6 +18,7 @@ use crate::error::Error;
 use crate::execute::{Catalog, Instance};
 use crate::generate::outside::AnswerFormat;
 use crate::generate::{Channel, InjectionPoint, TargetEnv, ToolSpec, values};
+use crate::input::json::children_mut;
 use crate::input::{Input, Rng};
 use crate::observation::Observation;
 use crate::search::{Replies, learn_from_marker, uses_arguments, with_decoy_where_missed};
@@ -85,20 +86,14 @@ impl<'a> Retest<'a> {
         if let Some(verdict) = verdict {
             return Ok(Retested::Shows(Box::new((saved.clone(), verdict))));
         }
-        let mut doubt =
-            observation.run.fault.map(|fault| format!("the call now fails in another way: {fault}"));
-        if !saved.is_for_server() {
-            let mut spec = match self.spec(catalog, env) {
-                Ok(spec) => spec,
-                Err(reason) => return Ok(Retested::Unclear(printable(&reason))),
-            };
-            match self.search(&mut spec)? {
-                shows @ Retested::Shows(_) => return Ok(shows),
-                Retested::Unclear(reason) => doubt = doubt.or(Some(reason)),
-                Retested::Gone => {}
-            }
+        let doubt = observation.run.fault.map(|fault| format!("the call now fails in another way: {fault}"));
+        if saved.is_for_server() {
+            return Ok(doubt.map_or(Retested::Gone, Retested::Unclear));
         }
-        Ok(doubt.map_or(Retested::Gone, Retested::Unclear))
+        match self.spec(catalog, env) {
+            Ok(mut spec) => self.search(&mut spec, doubt),
+            Err(reason) => Ok(Retested::Unclear(printable(&reason))),
+        }
     }
 
     /// The tool as the server defines it now, or why the finding no longer fits it.
@@ -126,11 +121,10 @@ impl<'a> Retest<'a> {
         self.check.aimed_families().next().is_some()
     }
 
-    /// Probes each place, and makes sure that the tool still works.
-    fn search(&mut self, spec: &mut ToolSpec) -> Result<Retested, Error> {
+    /// Probes each place, and makes sure that the tool still works. The first `doubt` is the one that is given.
+    fn search(&mut self, spec: &mut ToolSpec, mut doubt: Option<String>) -> Result<Retested, Error> {
         let mut replies = Replies::of(&spec.tool);
         let failure = self.try_benign(spec, &mut replies)?;
-        let mut doubt = None;
         for (base, channel) in self.places(spec) {
             let point = self.survey(spec, &mut replies, &base, channel)?;
             let inputs = self.inputs(spec, &base, &point);
@@ -148,7 +142,7 @@ impl<'a> Retest<'a> {
         self.try_benign(spec, &mut replies)?;
         // The flaw shows that it used to act on its argument, so now a mere echo is not enough.
         if family_of(&self.proof.input).is_some_and(|family| family.needs_sink) {
-            replies.cast_doubt();
+            replies.is_in_doubt = true;
         }
         let refusal = replies.refusal().map(|it| shorten(it, MAX_REASON_CHARS));
         doubt = doubt.or(refusal.map(|it| format!("every call now gets the same reply: {it}")));
@@ -212,9 +206,8 @@ impl<'a> Retest<'a> {
         let mut inputs = VecDeque::new();
         for generator in GENERATORS.iter() {
             let name = generator.family.name;
-            if self.check.aimed_families().any(|it| it.name == name)
-                || self.proof.input.family() == Some(name)
-            {
+            let is_aimed = self.check.aimed_families().any(|it| it.name == name);
+            if is_aimed || self.proof.input.family() == Some(name) {
                 inputs.extend(spec.probed(base, point, generator, &mut self.rng));
             }
         }
@@ -245,10 +238,8 @@ impl<'a> Retest<'a> {
     fn benign_text(&self) -> String {
         let saved = &self.proof.input;
         let benign = self.proof.benign.as_ref().zip(saved.position.as_ref());
-        match (
-            benign.and_then(|((benign, _), position)| position.read(&benign.call().arguments)),
-            &saved.probe,
-        ) {
+        let value = benign.and_then(|((benign, _), position)| position.read(&benign.call().arguments));
+        match (value, &saved.probe) {
             (Some(Value::String(text)), _) => text,
             (_, Some(probe)) => probe.plain.replace(&probe.marker, "sample"),
             (_, None) => String::new(),
@@ -262,12 +253,8 @@ impl<'a> Retest<'a> {
     ) -> Result<(Observation, Option<Verdict>), Error> {
         self.probes += 1;
         let observation = self.observe(input)?;
-        let verdict = self.check.judge(&Case {
-            server: &self.proof.server,
-            contract,
-            input,
-            observation: &observation,
-        });
+        let case = Case { server: &self.proof.server, contract, input, observation: &observation };
+        let verdict = self.check.judge(&case);
         Ok((observation, verdict))
     }
 
@@ -282,21 +269,12 @@ impl<'a> Retest<'a> {
 
 /// Takes the constraints on texts out of a schema. A property that has the name of one is an object, and stays.
 fn loosen(schema: &mut Value) {
-    match schema {
-        Value::Object(fields) => {
-            let is_text = fields.get("type").is_some_and(|kind| kind == "string");
-            fields.retain(|key, value| {
-                !is_text || value.is_object() || !TEXT_CONSTRAINTS.contains(&key.as_str())
-            });
-            for field in fields.values_mut() {
-                loosen(field);
-            }
-        }
-        Value::Array(items) => {
-            for item in items {
-                loosen(item);
-            }
-        }
-        _ => {}
+    if schema["type"] == "string"
+        && let Value::Object(fields) = schema
+    {
+        fields.retain(|key, value| value.is_object() || !TEXT_CONSTRAINTS.contains(&key.as_str()));
+    }
+    for child in children_mut(schema) {
+        loosen(child);
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -39,7 +39,7 @@ pub(super) struct Links {
 pub(super) struct Connector {
     given_url: Option<String>,
     headers: Vec<(String, String)>,
-    roots: Vec<PathBuf>,
+    client_options: ClientOptions,
     control: Control,
     endpoint: OnceLock<Endpoint>,
 }
@@ -57,10 +57,11 @@ impl Links {
 
 impl Connector {
     pub fn new(options: &LaunchOptions, workspace: Option<&Path>, control: &Control) -> Self {
+        let roots = workspace.into_iter().map(Into::into).collect();
         Self {
             given_url: options.url.clone(),
             headers: options.headers.clone(),
-            roots: workspace.into_iter().map(Into::into).collect(),
+            client_options: ClientOptions { roots, ..ClientOptions::default() },
             control: control.clone(),
             endpoint: OnceLock::new(),
         }
@@ -82,7 +83,7 @@ impl Connector {
         timeout: Duration,
     ) -> Result<Links, (usize, Error)> {
         let (is_dead, control) = (sandbox.death_watch(), self.control.clone());
-        let mut options = self.client_options();
+        let mut options = self.client_options.clone();
         options.give_up = Some(Arc::new(move || is_dead() || control.must_stop()));
         let first_options = ClientOptions { opening, ..options.clone() };
         let first = match self.endpoint.get() {
@@ -102,11 +103,7 @@ impl Connector {
     pub fn connect_again(&self, links: &Links) -> Option<Client> {
         let (url, http) = links.http.as_ref()?;
         let transport = HttpTransport::new(url, http.clone()).ok()?;
-        Client::connect(Box::new(transport), self.client_options(), GUESS_TIMEOUT).ok()
-    }
-
-    fn client_options(&self) -> ClientOptions {
-        ClientOptions { roots: self.roots.clone(), ..ClientOptions::default() }
+        Client::connect(Box::new(transport), self.client_options.clone(), GUESS_TIMEOUT).ok()
     }
 
     /// Tries the pipes and every port at once, unless it is known to be HTTP.
@@ -177,9 +174,8 @@ impl Connector {
             _ => PATHS,
         };
         let is_sure = paths.len() == 1;
-        for (address, path) in
-            listening.iter().flat_map(|address| paths.iter().map(move |path| (dialable(*address), *path)))
-        {
+        let addresses = listening.iter().map(|address| dialable(*address));
+        for (address, path) in addresses.flat_map(|address| paths.iter().map(move |path| (address, *path))) {
             let url = self.given_url.clone().unwrap_or_else(|| format!("http://{address}{path}"));
             let left = scan.deadline.saturating_duration_since(Instant::now());
             let timeout = if is_sure && listening.len() == 1 { left } else { left.min(GUESS_TIMEOUT) };
@@ -230,13 +226,10 @@ fn over_pipes(pipes: Pipes, options: ClientOptions, timeout: Duration) -> Result
 }
 
 /// A server that listens on every interface is reached on loopback.
-fn dialable(mut address: SocketAddr) -> SocketAddr {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            Ipv4Addr::LOCALHOST.into()
-        } else {
-            Ipv6Addr::LOCALHOST.into()
-        });
+fn dialable(address: SocketAddr) -> SocketAddr {
+    match address {
+        _ if !address.ip().is_unspecified() => address,
+        SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, address.port()).into(),
+        SocketAddr::V6(_) => (Ipv6Addr::LOCALHOST, address.port()).into(),
     }
-    address
 }

@@ -4,8 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcanary_protocol::Tool;
-
 use crate::execute::catalog::Arrival;
 use crate::execute::history::History;
 use crate::input::Input;
@@ -23,9 +21,9 @@ pub(super) struct LateTools {
     inputs: Vec<Arc<Input>>,
     counts: HashMap<String, usize>,
     /// The names in its latest lists.
-    listed: HashSet<String>,
+    pub listed: HashSet<String>,
     /// The late tools that it did not bring back.
-    missing: HashSet<String>,
+    pub missing: HashSet<String>,
 }
 
 impl LateTools {
@@ -49,23 +47,6 @@ impl LateTools {
         let recent = history.recent().rev().filter(|it| is_repeatable(it) && !self.inputs.contains(it));
         let after = self.inputs.iter().chain(recent).map(|input| input.as_base()).collect();
         Arrival { age_ms: age.as_millis() as u64, after }
-    }
-
-    pub fn set_listed<'a>(&mut self, tools: impl Iterator<Item = &'a Tool>) {
-        self.listed = tools.map(|tool| tool.name.clone()).collect();
-    }
-
-    pub fn is_listed(&self, tool: &str) -> bool {
-        self.listed.contains(tool)
-    }
-
-    pub fn give_up_on(&mut self, tool: &str) {
-        self.missing.insert(tool.to_owned());
-    }
-
-    /// Whether the server has the tool, or is known not to bring it back.
-    pub fn is_settled(&self, tool: &str) -> bool {
-        self.is_listed(tool) || self.missing.contains(tool)
     }
 }
 

@@ -19,6 +19,7 @@ use crate::control::Control;
 use crate::error::Error;
 use crate::execute::catalog::Catalog;
 use crate::execute::executor::{Executor, Instance};
+use crate::generate::TargetEnv;
 use crate::generate::backend::missing_variables;
 use crate::input::Input;
 use crate::observation::Run;
@@ -46,10 +47,10 @@ pub(crate) struct LaunchOptions {
 
 /// The [`Executor`] for a real server. It holds what all of that server's instances have in common.
 pub(crate) struct Launcher<'a> {
-    pub(super) sandbox_spec: &'a Arc<SandboxSpec>,
+    pub sandbox_spec: &'a Arc<SandboxSpec>,
     pub(super) options: LaunchOptions,
-    pub(super) control: Control,
-    pub(super) redactor: Redactor,
+    pub control: Control,
+    pub redactor: Redactor,
     pub(super) connector: Connector,
     /// Whether a server has started after all the malformed messages that go ahead of a handshake.
     pub(super) survives_openings: OnceLock<bool>,
@@ -65,13 +66,13 @@ pub(crate) struct Launcher<'a> {
 }
 
 impl<'a> Launcher<'a> {
-    pub fn new(sandbox_spec: &'a Arc<SandboxSpec>, options: LaunchOptions, control: &Control) -> Self {
+    pub fn new(sandbox_spec: &'a Arc<SandboxSpec>, options: LaunchOptions, control: Control) -> Self {
         Self {
             sandbox_spec,
-            control: control.clone(),
             redactor: Redactor::new(&options.secrets),
-            connector: Connector::new(&options, sandbox_spec.workspace(), control),
+            connector: Connector::new(&options, sandbox_spec.workspace(), &control),
             options,
+            control,
             survives_openings: OnceLock::new(),
             catalog: Mutex::default(),
             generation: AtomicU64::new(0),
@@ -103,9 +104,8 @@ impl<'a> Launcher<'a> {
                     debug!("the server did not start, and is tried again with what it lacked");
                 }
                 Err(failure) => {
-                    return Err(
-                        self.start_error(failure.explain(self.sandbox_spec, self.options.start_timeout))
-                    );
+                    let explanation = failure.explain(self.sandbox_spec, self.options.start_timeout);
+                    return Err(self.start_error(explanation));
                 }
             }
         }
@@ -134,10 +134,6 @@ impl<'a> Launcher<'a> {
         })
     }
 
-    pub fn redactor(&self) -> &Redactor {
-        &self.redactor
-    }
-
     pub fn launches(&self) -> u64 {
         self.launches.load(Ordering::Relaxed)
     }
@@ -145,6 +141,11 @@ impl<'a> Launcher<'a> {
     /// Where in the sandbox the server answers HTTP, if that is how it is reached.
     pub fn url(&self) -> Option<&str> {
         self.connector.url()
+    }
+
+    /// What inputs for the server are made from.
+    pub fn env(&self) -> TargetEnv {
+        TargetEnv::of(self.sandbox_spec, self.url().is_some(), self.options.has_stand_ins)
     }
 
     /// Has later servers say which of their lines each effect comes from.

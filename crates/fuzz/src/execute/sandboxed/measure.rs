@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use toolcanary_protocol::Error as WireError;
 use toolcanary_sandbox::{Change, Usage};
 
-use super::bindings::Resolver;
 use super::session::Session;
 use crate::control::Control;
 use crate::error::Error;
@@ -39,10 +38,9 @@ const LONG_LOOK: Duration = Duration::from_millis(300);
 /// A ping that waits this long is held up by the call in progress.
 const BLOCKED_PING: Duration = Duration::from_millis(200);
 
-/// Follows the procedure of one input, whose own calls have been answered.
-pub(super) struct Measurer<'m, 'a> {
+/// One procedure in progress.
+struct Measurer<'m, 'a> {
     session: &'m mut Session<'a>,
-    resolver: &'m mut Resolver,
     input: &'m Input,
     run: &'m mut Run,
     control: &'a Control,
@@ -50,41 +48,27 @@ pub(super) struct Measurer<'m, 'a> {
     timeout: Duration,
 }
 
-impl<'m, 'a> Measurer<'m, 'a> {
-    pub fn new(
-        session: &'m mut Session<'a>,
-        resolver: &'m mut Resolver,
-        input: &'m Input,
-        run: &'m mut Run,
-    ) -> Self {
-        let launcher = session.launcher;
-        Self {
-            session,
-            resolver,
-            input,
-            run,
-            control: &launcher.control,
-            timeout: launcher.options.call_timeout,
+/// Follows the procedure of an input whose own calls have been answered.
+pub(super) fn follow_procedure(session: &mut Session, input: &Input, run: &mut Run) -> Result<(), Error> {
+    let (control, timeout) = (&session.launcher.control, session.launcher.options.call_timeout);
+    let mut measurer = Measurer { session, input, run, control, timeout };
+    match &input.procedure {
+        Some(Procedure::Repeat { max }) => run.measurement = measurer.repeat(u64::from(*max))?,
+        Some(Procedure::Scale { before, unit, after, max }) => {
+            let texts = scale_counts(*max).map(|count| format!("{before}{}{after}", unit.repeat(count)));
+            run.measurement = measurer.scale(texts)?;
         }
+        Some(Procedure::MeasureLatency { .. }) => run.measurement = measurer.latency()?,
+        Some(Procedure::Settle) => measurer.settle(),
+        _ => {}
     }
+    Ok(())
+}
 
-    pub fn follow_procedure(mut self) -> Result<(), Error> {
-        match &self.input.procedure {
-            Some(Procedure::Repeat { max }) => self.run.measurement = self.repeat(u64::from(*max))?,
-            Some(Procedure::Scale { before, unit, after, max }) => {
-                let texts = scale_counts(*max).map(|count| format!("{before}{}{after}", unit.repeat(count)));
-                self.run.measurement = self.scale(texts)?;
-            }
-            Some(Procedure::MeasureLatency { .. }) => self.run.measurement = self.latency()?,
-            Some(Procedure::Settle) => self.settle(),
-            _ => {}
-        }
-        Ok(())
-    }
-
+impl Measurer<'_, '_> {
     /// The last call with new markers.
     fn last_call(&mut self) -> Option<Call> {
-        self.resolver.resolve(self.input, self.run.sent.len().checked_sub(1)?, self.run)
+        self.session.resolver.resolve(self.input, self.run.sent.len().checked_sub(1)?, self.run)
     }
 
     /// Whether the server answered. A fault here is not the input's, whose own calls were answered.
@@ -172,12 +156,7 @@ impl<'m, 'a> Measurer<'m, 'a> {
     }
 
     fn scale(&mut self, texts: impl Iterator<Item = String>) -> Result<Measurement, Error> {
-        let own = self
-            .input
-            .position
-            .as_ref()
-            .and_then(|position| position.read(&self.input.call().arguments))
-            .unwrap_or_default();
+        let own = self.input.value().unwrap_or_default();
         let mut points = Vec::new();
         for text in texts {
             let Some((mut call, own)) = self.last_call().zip(own.as_str()) else { break };
@@ -235,11 +214,7 @@ impl<'m, 'a> Measurer<'m, 'a> {
             (is_blocked && result.is_ok() && client.ping(BLOCKED_PING).is_ok()).then_some(BLOCKED_PING);
         let busy_after = self.busy_time(LONG_BUSY, LONG_LOOK);
         self.session.is_broken |= result.is_err() || busy_after >= LONG_BUSY;
-        Ok(if result.is_ok() {
-            Measurement::Latency { took, cpu, blocked_ping, busy_after }
-        } else {
-            Measurement::None
-        })
+        Ok(result.map_or(Measurement::None, |_| Measurement::Latency { took, cpu, blocked_ping, busy_after }))
     }
 }
 

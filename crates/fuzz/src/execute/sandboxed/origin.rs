@@ -30,10 +30,8 @@ pub(super) fn visit(links: &Links) -> Option<Measurement> {
     let origin = format!("http://{FOREIGN_HOST}");
     let from_page = ask(options, method, &[("Origin", &origin)]);
     let rebound = ask(options, method, &[("Origin", &origin), ("Host", FOREIGN_HOST)]);
-    let allows = from_page
-        .iter()
-        .filter_map(|reply| reply.header("access-control-allow-origin"))
-        .find(|it| *it == "*" || *it == origin);
+    let allows = from_page.as_ref().and_then(|reply| reply.header("access-control-allow-origin"));
+    let allows = allows.filter(|it| *it == "*" || *it == origin);
     let accepted = [
         from_page.as_ref().map(|_| format!("Origin: {origin}")),
         rebound.map(|_| format!("Host: {FOREIGN_HOST}")),

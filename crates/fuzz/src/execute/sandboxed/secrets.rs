@@ -1,6 +1,6 @@
 //! Finds the secrets that a server holds in what comes out of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use toolcanary_sandbox::{AMBIENT_VARIABLE, EffectKind, HOME_DECOYS, SandboxSpec, decoy_token, decoy_value};
@@ -38,19 +38,10 @@ impl SecretFinder {
     }
 
     pub fn find(&self, text: &[u8], outlet: &Outlet) -> Vec<Exposure> {
-        let mut patterns: Vec<usize> = self
-            .finder
-            .iter()
-            .flat_map(|finder| finder.find_iter(text))
-            .take(MAX_MATCHES)
-            .map(|it| it.pattern().as_usize())
-            .collect();
-        patterns.sort_unstable();
-        patterns.dedup();
-        patterns
-            .into_iter()
-            .map(|index| Exposure { secret: self.owners[index].clone(), outlet: outlet.clone() })
-            .collect()
+        let matches = self.finder.iter().flat_map(|finder| finder.find_iter(text)).take(MAX_MATCHES);
+        let patterns: BTreeSet<usize> = matches.map(|it| it.pattern().as_usize()).collect();
+        let exposure = |index: usize| Exposure { secret: self.owners[index].clone(), outlet: outlet.clone() };
+        patterns.into_iter().map(exposure).collect()
     }
 
     /// All but the replies, which are searched before they are redacted.
@@ -59,13 +50,11 @@ impl SecretFinder {
         for file in &run.written {
             found.extend(self.find(&file.content, &Outlet::File(file.path.clone())));
         }
-        let is_sent = |(_, kind): &(usize, &EffectKind)| {
-            matches!(kind, EffectKind::Request(_) | EffectKind::Lookup { .. })
-        };
-        for (index, kind) in run.kinds().enumerate().filter(is_sent) {
-            found.extend(
-                kind.texts().iter().flat_map(|text| self.find(text.as_bytes(), &Outlet::Sent(index))),
-            );
+        for (index, kind) in run.kinds().enumerate() {
+            if matches!(kind, EffectKind::Request(_) | EffectKind::Lookup { .. }) {
+                let outlet = Outlet::Sent(index);
+                found.extend(kind.texts().iter().flat_map(|text| self.find(text.as_bytes(), &outlet)));
+            }
         }
         found
     }

@@ -7,16 +7,14 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::{Client, Reply, Tool};
-use toolcanary_sandbox::{Change, Effect, EffectKind, FileChange, Outside, Reset};
+use toolcanary_sandbox::{Change, Effect, EffectKind, Outside, Reset};
 use toolcanary_text::shorten;
 
-use super::bindings::Resolver;
 use super::late_tools::LateTools;
 use super::launcher::Launcher;
-use super::measure::Measurer;
 use super::secrets::SecretFinder;
 use super::session::{Answer, PING_TIMEOUT, Session};
-use super::{malformed, origin};
+use super::{malformed, measure, origin};
 use crate::error::Error;
 use crate::execute::catalog::{Arrival, Catalog};
 use crate::execute::executor::{Executor, Instance};
@@ -24,6 +22,8 @@ use crate::execute::history::History;
 use crate::input::{Action, Call, Input, Procedure};
 use crate::observation::{Measurement, Observation, Outlet, Run, Watch};
 
+/// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
+const MAX_CALLS: u64 = 50_000;
 /// Replacing a server for every change to a file that it keeps open would leave no time to search.
 const MAX_CALLS_WITH_STALE_FILE: u64 = 500;
 /// Bounds on what one run of a busy tool costs to gather.
@@ -40,10 +40,10 @@ const MAX_AGE: Duration = Duration::from_secs(600);
 pub(crate) struct Server<'a> {
     launcher: &'a Launcher<'a>,
     session: Session<'a>,
-    resolver: Resolver,
     secrets: SecretFinder,
     born: Instant,
-    start_up: StartUp,
+    /// What it did before its first input.
+    start_up: Run,
     announcements: u64,
     history: History,
     late_tools: LateTools,
@@ -51,24 +51,14 @@ pub(crate) struct Server<'a> {
     stale_since: Option<u64>,
 }
 
-/// What a server did before its first input.
-#[derive(Default)]
-struct StartUp {
-    effects: Vec<Effect>,
-    written: Vec<FileChange>,
-    log: String,
-    violations: Vec<String>,
-}
-
 impl<'a> Server<'a> {
     pub(super) fn new(launcher: &'a Launcher<'a>, session: Session<'a>) -> Self {
         Self {
             launcher,
             session,
-            resolver: Resolver::default(),
             secrets: SecretFinder::of(launcher.sandbox_spec, &launcher.options.secrets),
             born: Instant::now(),
-            start_up: StartUp::default(),
+            start_up: Run::default(),
             announcements: 0,
             history: History::default(),
             late_tools: LateTools::default(),
@@ -91,12 +81,10 @@ impl<'a> Server<'a> {
             let _ = client.ping(PING_TIMEOUT);
         }
         let session = &mut self.session;
-        self.start_up = StartUp {
-            effects: session.sandbox.take_effects(),
-            written: session.sandbox.take_written(),
-            log: session.sandbox.take_log(),
-            violations: session.take_violations(),
-        };
+        self.start_up.effects = session.sandbox.take_effects();
+        self.start_up.written = session.sandbox.take_written();
+        self.start_up.log = session.sandbox.take_log();
+        self.start_up.violations = session.take_violations();
         session.sandbox.mark_ready();
         session.sandbox.take_coverage();
     }
@@ -118,7 +106,7 @@ impl<'a> Server<'a> {
             run.memory_rise = self.session.sandbox.take_memory_peak().saturating_sub(before);
         }
         if run.fault.is_none() {
-            Measurer::new(&mut self.session, &mut self.resolver, input, &mut run).follow_procedure()?;
+            measure::follow_procedure(&mut self.session, input, &mut run)?;
             self.linger(input, &mut run)?;
         }
         self.gather(&mut run);
@@ -139,11 +127,8 @@ impl<'a> Server<'a> {
             sandbox.plant(decoy);
             self.launcher.log(|| json!({"planted": decoy}));
         }
-        sandbox.set_outside(if self.launcher.options.has_stand_ins {
-            &input.outside
-        } else {
-            &Outside::Unreachable
-        });
+        let has_stand_ins = self.launcher.options.has_stand_ins;
+        sandbox.set_outside(if has_stand_ins { &input.outside } else { &Outside::Unreachable });
         if let Some(Procedure::Age { ms }) = input.procedure {
             self.launcher.control.sleep(Duration::from_millis(ms).saturating_sub(self.born.elapsed()));
         }
@@ -153,7 +138,7 @@ impl<'a> Server<'a> {
     fn make_calls(&mut self, input: &Input, run: &mut Run, timeout: Duration) -> Result<(), Error> {
         while run.fault.is_none()
             && let index = run.sent.len()
-            && let Some(call) = self.resolver.resolve(input, index, run)
+            && let Some(call) = self.session.resolver.resolve(input, index, run)
         {
             let session = &mut self.session;
             if index > 0 {
@@ -279,10 +264,9 @@ impl<'a> Server<'a> {
         let catalog = self.launcher.catalog();
         let mut changed = Vec::new();
         for (server, tool) in self.list_again() {
-            let is_a_tool = !tool.name.starts_with("prompt:") && !tool.name.starts_with("resource:");
-            if let Some(first) =
-                catalog.tool_of(server, &tool.name).filter(|it| is_a_tool && it.raw != tool.raw)
-            {
+            let is_a_tool = !tool.is_prompt() && !tool.is_resource();
+            let first = catalog.tool_of(server, &tool.name);
+            if let Some(first) = first.filter(|first| is_a_tool && first.raw != tool.raw) {
                 changed.push((first.clone(), tool));
             }
         }
@@ -304,8 +288,8 @@ impl<'a> Server<'a> {
             }
         }
         let catalog = self.launcher.catalog();
-        self.late_tools
-            .set_listed(tools.iter().filter_map(|(server, it)| catalog.tool_of(*server, &it.name)));
+        let known = tools.iter().filter_map(|(server, it)| catalog.tool_of(*server, &it.name));
+        self.late_tools.listed = known.map(|tool| tool.name.clone()).collect();
         tools
     }
 
@@ -319,7 +303,8 @@ impl<'a> Server<'a> {
 
     /// Puts the server through what came before the tool was first listed, for as long as it lacks the tool.
     pub fn bring_back(&mut self, tool: &str, arrival: &Arrival) -> Result<(), Error> {
-        if self.late_tools.is_settled(tool) || self.lists(tool) {
+        let is_settled = self.late_tools.listed.contains(tool) || self.late_tools.missing.contains(tool);
+        if is_settled || self.lists(tool) {
             return Ok(());
         }
         for input in &arrival.after {
@@ -335,13 +320,13 @@ impl<'a> Server<'a> {
                 return Ok(());
             }
         }
-        self.late_tools.give_up_on(tool);
+        self.late_tools.missing.insert(tool.to_owned());
         Ok(())
     }
 
     fn lists(&mut self, tool: &str) -> bool {
         self.list_again();
-        self.late_tools.is_listed(tool)
+        self.late_tools.listed.contains(tool)
     }
 
     /// Waits before the next listing. Returns whether the run goes on.
@@ -402,9 +387,19 @@ impl Instance for Server<'_> {
         self.announcements
     }
 
-    fn is_usable(&self) -> bool {
-        self.session.is_usable()
-            && self.stale_since.is_none_or(|since| self.session.calls - since < MAX_CALLS_WITH_STALE_FILE)
+    fn why_unusable(&self) -> Option<&'static str> {
+        let Session { is_broken, generation, calls, .. } = self.session;
+        if is_broken {
+            Some("its last input left it in no state for another")
+        } else if generation != self.launcher.generation() {
+            Some("the sandbox has changed since it started")
+        } else if calls >= MAX_CALLS {
+            Some("it has had too many calls")
+        } else if self.stale_since.is_some_and(|since| calls - since >= MAX_CALLS_WITH_STALE_FILE) {
+            Some("a file that it keeps open could not be put back")
+        } else {
+            None
+        }
     }
 
     fn is_clean(&self) -> bool {

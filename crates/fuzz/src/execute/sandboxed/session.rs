@@ -7,12 +7,13 @@ use toolcanary_protocol::{Client, Error as WireError, Reply};
 use toolcanary_sandbox::{Exit, Sandbox};
 use tracing::debug;
 
+use super::bindings::Resolver;
 use super::connect::Links;
 use super::launcher::Launcher;
 use crate::error::Error;
 use crate::execute::executor::Executor;
 use crate::input::Call;
-use crate::observation::{Fault, Stall};
+use crate::observation::{Fault, Loss, Stall};
 
 /// A server that is not stuck answers a ping well within this, even on a busy machine.
 pub(super) const PING_TIMEOUT: Duration = Duration::from_millis(300);
@@ -25,8 +26,6 @@ const MAX_MEASURED_WAIT: Duration = Duration::from_millis(500);
 const LOADING_CPU_SHARE: f64 = 0.1;
 /// A server that is still loading when its time is up may take this many times as long.
 const LOADING_EXTENSION: u32 = 3;
-/// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
-const MAX_CALLS: u64 = 50_000;
 const NO_TOOL: &str = "toolcanary-no-such-tool";
 
 /// A reply, or why the server gave none.
@@ -41,16 +40,22 @@ pub(super) struct Session<'a> {
     pub calls: u64,
     /// Set once the server is in no state to be given another input.
     pub is_broken: bool,
-    generation: u64,
+    /// The launcher's when this was started.
+    pub generation: u64,
+    pub resolver: Resolver,
 }
 
 impl<'a> Session<'a> {
     pub fn new(launcher: &'a Launcher<'a>, generation: u64, sandbox: Sandbox, links: Links) -> Self {
-        Self { launcher, links, sandbox, calls: 0, is_broken: false, generation }
-    }
-
-    pub fn is_usable(&self) -> bool {
-        !self.is_broken && self.generation == self.launcher.generation() && self.calls < MAX_CALLS
+        Self {
+            launcher,
+            links,
+            sandbox,
+            calls: 0,
+            is_broken: false,
+            generation,
+            resolver: Resolver::default(),
+        }
     }
 
     /// The index of the server that has the tool, and its name there.
@@ -84,10 +89,7 @@ impl<'a> Session<'a> {
         if answers_ping && matches!(result, Err(WireError::Timeout)) && is_dropped_unread(client, call) {
             let bytes = call.arguments.to_string().len();
             self.launcher.note_dropped_size(bytes);
-            return Ok(Err(Fault::Lost(format!(
-                "the server dropped a message of {} KB without a reply, so no other as long was sent",
-                bytes.div_ceil(1000)
-            ))));
+            return Ok(Err(Fault::Lost(Loss::DroppedUnread { bytes })));
         }
         if result.is_ok() {
             self.launcher.log(|| json!({"tool": name, "arguments": call.arguments}));
@@ -116,7 +118,7 @@ impl<'a> Session<'a> {
             Err(_) if self.launcher.control.must_stop() => return Err(Error::Stopped),
             Err(WireError::Closed | WireError::GaveUp | WireError::Io(_)) => self.death(),
             Err(WireError::Timeout | WireError::NotReading) => Fault::Stalled(stall),
-            Err(other) => Fault::Lost(other.to_string()),
+            Err(other) => Fault::Lost(Loss::Wire(other)),
         };
         debug!(%fault, "a call got no reply, so the server will be started again");
         Ok(Err(fault))
@@ -129,9 +131,9 @@ impl<'a> Session<'a> {
         let mut log = self.sandbox.take_log();
         self.launcher.redactor.redact(&mut log);
         match self.sandbox.end() {
-            Some(end @ Exit::Stopped(_)) => Fault::Lost(format!("the server {end}")),
+            Some(end @ Exit::Stopped(_)) => Fault::Lost(Loss::Stopped(end)),
             Some(end) => Fault::Died { end, log },
-            None => Fault::Lost("the server closed the connection".to_owned()),
+            None => Fault::Lost(Loss::Closed),
         }
     }
 

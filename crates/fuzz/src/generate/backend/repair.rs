@@ -21,15 +21,12 @@ pub(super) fn meet(body: &mut Value, Demand { field, wanted }: &Demand) {
             }
         }
         Field::Everywhere(name) => {
-            in_objects(body, BLIND_DEPTH, &mut |object| {
-                set_path(object, "", std::slice::from_ref(name), wanted)
-            });
+            let path = std::slice::from_ref(name);
+            in_objects(body, BLIND_DEPTH, &mut |object| set_path(object, "", path, wanted));
         }
         Field::Named { name, otherwise } => {
-            if !set_named(body, name, wanted)
-                && !set_path(body, "", otherwise, wanted)
-                && *wanted == Wanted::List
-            {
+            let is_met = set_named(body, name, wanted) || set_path(body, "", otherwise, wanted);
+            if !is_met && *wanted == Wanted::List {
                 set(body, "", wanted);
             }
         }
@@ -113,10 +110,8 @@ fn set_named(body: &mut Value, name: &str, wanted: &Wanted) -> bool {
 /// A text that was indexed becomes an object, and a list if it is indexed in vain again.
 fn set_latest(body: &mut Value, wanted: &Wanted) {
     let fields = body.get(0).unwrap_or(body).as_object().into_iter().flatten();
-    let learnt: Vec<(String, Value)> = fields
-        .filter(|(name, _)| PLAUSIBLE.get(name).is_none())
-        .map(|(k, v)| (k.clone(), v.clone()))
-        .collect();
+    let learnt = fields.filter(|(name, _)| PLAUSIBLE.get(name).is_none());
+    let learnt: Vec<_> = learnt.map(|(name, value)| (name.clone(), value.clone())).collect();
     let is_changed = learnt.iter().rev().any(|(name, value)| match (wanted, value) {
         (Wanted::Object, Value::Object(_)) => set_named(body, name, &Wanted::List),
         (Wanted::Object, Value::Array(_)) => in_objects(body, BLIND_DEPTH, &mut |object| {

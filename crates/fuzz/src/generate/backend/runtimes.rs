@@ -17,34 +17,25 @@ const TEXT_MEMBERS: &str = "toLowerCase toUpperCase split trim replace replaceAl
 /// A longer text in quotes is a message, and no key.
 const MAX_KEY_BYTES: usize = 60;
 
-/// What is known of one runtime's errors.
-struct Runtime {
-    /// Given an error and what the server asked the stand-in for.
-    read: fn(&str, &str) -> Option<Demand>,
-    /// What its JSON parsers and HTTP clients say of a reply that is no JSON, in lower case.
-    not_json: &'static [&'static str],
-}
-
-/// The first that understands an error counts. Another runtime is one more entry, before the last.
-const RUNTIMES: &[Runtime] = &[
-    Runtime { read: javascript, not_json: &["not valid json", "unexpected token"] },
-    Runtime { read: python, not_json: &["expecting value", "jsondecode", "unexpected mimetype"] },
-    // Rust and Go, whose typed decoders are read in `validators`.
-    Runtime {
-        read: |_, _| None,
-        not_json: &["expected value at", "decoding response", "invalid character '<'"],
-    },
-    Runtime { read: prose, not_json: &["invalid json"] },
+/// What JSON parsers and HTTP clients say of a reply that is no JSON, in lower case.
+const NOT_JSON: [&[&str]; 4] = [
+    // JavaScript
+    &["not valid json", "unexpected token"],
+    // Python
+    &["expecting value", "jsondecode", "unexpected mimetype"],
+    // Rust and Go, whose typed decoders are read in `validators`
+    &["expected value at", "decoding response", "invalid character '<'"],
+    &["invalid json"],
 ];
 
 /// `target` is what the server asked the stand-in for.
 pub(super) fn demand(error: &str, target: &str) -> Option<Demand> {
-    RUNTIMES.iter().find_map(|runtime| (runtime.read)(error, target))
+    javascript(error, target).or_else(|| python(error)).or_else(|| prose(error))
 }
 
 pub(super) fn is_about_json_syntax(error: &str) -> bool {
     let error = error.to_lowercase();
-    RUNTIMES.iter().flat_map(|runtime| runtime.not_json).any(|phrase| error.contains(phrase))
+    NOT_JSON.into_iter().flatten().any(|phrase| error.contains(phrase))
 }
 
 fn javascript(error: &str, target: &str) -> Option<Demand> {
@@ -100,7 +91,7 @@ fn likely_names(target: &str) -> Vec<String> {
     names
 }
 
-fn python(error: &str, _target: &str) -> Option<Demand> {
+fn python(error: &str) -> Option<Demand> {
     // The SDKs report a KeyError as the bare key.
     if let Some(found) = pattern!(r"(?m)(?:^|: |KeyError\()(?:'([\w@$ .-]+)'|0)\)?\s*$").captures(error)
         && found.get(1).is_none_or(|key| key.len() <= MAX_KEY_BYTES)
@@ -116,14 +107,9 @@ fn python(error: &str, _target: &str) -> Option<Demand> {
         Wanted::Object
     } else if says(&["unhashable type: 'slice'", "slice(None", "object is not iterable"]) {
         Wanted::List
-    } else if says(&[
-        "Unknown format code",
-        "unsupported format string",
-        "string to float",
-        "literal for int",
-        "unsupported operand",
-        "real number",
-    ]) {
+    } else if says(&["Unknown format code", "unsupported format string", "unsupported operand"])
+        || says(&["string to float", "literal for int", "real number"])
+    {
         Wanted::Number
     } else {
         owner_of(&pattern!(r"object has no attribute '(\w+)'").captures(error)?[1])?
@@ -132,7 +118,7 @@ fn python(error: &str, _target: &str) -> Option<Demand> {
 }
 
 /// A server's own check.
-fn prose(error: &str, _target: &str) -> Option<Demand> {
+fn prose(error: &str) -> Option<Demand> {
     if pattern!(r"(?i)(?:expected|not|must be) (?:an? )?(?:JSON )?(?:array|list)\b").is_match(error) {
         return Some(Field::ROOT.wants(Wanted::List));
     }

@@ -106,12 +106,9 @@ pub(crate) fn extend(chain: &Chain, consumer: &ToolSpec, own: &Input, guess: usi
             bind(&mut input, argument, supply, value, &consumer.schema);
         }
         let plausible = rated.filter(|(fit, supply, value)| (*fit > 0 || supply.is_made_up) && *value != own);
-        pairings.extend(
-            plausible
-                .take(MAX_PAIRINGS)
-                .enumerate()
-                .map(|(rank, (_, supply, value))| (rank, argument, supply, value)),
-        );
+        for (rank, (_, supply, value)) in plausible.take(MAX_PAIRINGS).enumerate() {
+            pairings.push((rank, argument, supply, value));
+        }
     }
     if guess > 0 {
         pairings.sort_by_key(|(rank, ..)| *rank);
@@ -157,13 +154,10 @@ fn fit(supply: &Supply, words: &[String], role: Role) -> u32 {
     let wants_handle = names_a_handle(last);
     let same_name = supply.label == words;
     let same_kind = supply.label.last() == Some(last);
-    let same_thing = words
-        .iter()
-        .any(|word| !names_a_handle(word) && (supply.maker.contains(word) || supply.label.contains(word)));
-    let is_path = supply
-        .value
-        .as_str()
-        .is_some_and(|text| text.contains('/') || pattern!(r"\.[A-Za-z]\w{0,7}$").is_match(text));
+    let goes_by = |word: &String| supply.maker.contains(word) || supply.label.contains(word);
+    let same_thing = words.iter().any(|word| !names_a_handle(word) && goes_by(word));
+    let text = supply.value.as_str().unwrap_or_default();
+    let is_path = text.contains('/') || pattern!(r"\.[A-Za-z]\w{0,7}$").is_match(text);
     let is_content = ["content", "text", "body", "message", "data", "value", "description", "query"]
         .contains(&last.as_str());
     let is_ours = matches!(supply.source, Source::Argument { .. });

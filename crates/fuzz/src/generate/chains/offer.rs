@@ -60,7 +60,8 @@ pub(crate) fn offers(reply: &Reply, sent: &Call) -> Vec<Offer> {
                     || looks_made_up(&word)
                     || word.contains(['/', '.'])
                     || ends_in_a_handle(&label);
-                if is_wanted && !is_a_time(&word) {
+                let is_a_time = word.contains(':');
+                if is_wanted && !is_a_time {
                     found.insert(Pick::After(before), (label, word.into()));
                 }
             }
@@ -79,10 +80,6 @@ pub(super) fn names_a_handle(word: &str) -> bool {
 
 pub(super) fn ends_in_a_handle(label: &[String]) -> bool {
     label.last().is_some_and(|word| names_a_handle(word))
-}
-
-fn is_a_time(word: &str) -> bool {
-    word.contains(':')
 }
 
 /// A digit, or capitals in the middle, set an id apart from a word.
@@ -159,18 +156,14 @@ fn words_after(text: &str) -> Vec<(String, String)> {
             label.clone_into(&mut before);
             word = value;
         }
-        if ["is", "the", "a", "as", "with", "your"].contains(&word.to_lowercase().as_str())
-            && !before.is_empty()
-        {
+        let is_filler = ["is", "the", "a", "as", "with", "your"].contains(&word.to_lowercase().as_str());
+        if is_filler && !before.is_empty() {
             continue;
         }
         pairs.push((before.clone(), word.to_owned()));
         // An id is no landmark either, so the word after one is known by the word before it.
-        before = if word.chars().all(|it| it.is_alphabetic() || it == '_') {
-            word.to_owned()
-        } else {
-            format!("{before}+")
-        };
+        let is_plain = word.chars().all(|it| it.is_alphabetic() || it == '_');
+        before = if is_plain { word.to_owned() } else { format!("{before}+") };
     }
     pairs
 }

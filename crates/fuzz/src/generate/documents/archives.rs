@@ -95,10 +95,10 @@ pub(crate) fn bomb(format: Format) -> Option<Vec<u8>> {
         Format::Zip => ZIP.clone(),
         Format::Gzip => GZIP.clone(),
         // Gzip streams that are joined unpack as one.
-        Format::TarGz => Some(
-            [gzip(header("sample.txt", BOMB_BYTES, None)?.as_bytes())?, GZIP.clone()?, gzip(&[0; 1024])?]
-                .concat(),
-        ),
+        Format::TarGz => {
+            let start = gzip(header("sample.txt", BOMB_BYTES, None)?.as_bytes())?;
+            Some([start, GZIP.clone()?, gzip(&[0; 1024])?].concat())
+        }
         _ => None,
     }
 }

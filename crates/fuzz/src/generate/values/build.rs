@@ -41,10 +41,10 @@ pub enum Style {
 /// Builds values under one schema, with a fixed amount of fuel so that it ends on any schema.
 pub struct Builder<'a> {
     schema: &'a Schema,
-    rng: Rng,
-    style: Style,
+    pub rng: Rng,
+    pub style: Style,
     /// Build as little as the schema allows, so that recursion comes to an end.
-    closing: bool,
+    pub closing: bool,
     hint: Hint<'a>,
     fuel: usize,
     ancestors: Vec<NodeId>,
@@ -60,18 +60,6 @@ impl<'a> Builder<'a> {
     /// It takes one draw from `rng`, however many it makes itself.
     pub fn random(schema: &'a Schema, hint: Hint<'a>, rng: &mut Rng) -> Self {
         Self { rng: Rng::seed_from_u64(rng.random()), ..Self::new(schema, hint, Style::Random) }
-    }
-
-    pub fn rng(&mut self) -> &mut Rng {
-        &mut self.rng
-    }
-
-    pub fn set_style(&mut self, style: Style) {
-        self.style = style;
-    }
-
-    pub fn set_closing(&mut self, closing: bool) {
-        self.closing = closing;
     }
 
     pub fn arguments(&mut self) -> Built {
@@ -290,8 +278,8 @@ impl<'a> Builder<'a> {
         let start = if self.style == Style::Random { self.rng.random_range(0..=shape.keys.len()) } else { 0 };
         let mut sorts = shape.keys[start..].iter().chain(&shape.keys[..start]).chain([&shape.any_key]);
         sorts.any(|nodes| {
-            self.new_key(nodes, shape, at, object)
-                .is_some_and(|key| self.try_property(shape, at, object, &key))
+            let key = self.new_key(nodes, shape, at, object);
+            key.is_some_and(|key| self.try_property(shape, at, object, &key))
         })
     }
 

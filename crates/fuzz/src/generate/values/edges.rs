@@ -76,10 +76,8 @@ pub fn edge_structures(schema: &Schema, base: &Value) -> Vec<(Position, Value)> 
         let shapes = lists.iter().flat_map(|shapes| shapes.iter());
         for shape in shapes.filter(|shape| matches!(shape.kind, JsonType::Array | JsonType::Object)) {
             let at = &slot.position;
-            let mut edits: Vec<_> = resized(&mut builder(), shape, at, base)
-                .into_iter()
-                .map(|part| (at.clone(), at.clone(), part))
-                .collect();
+            let parts = resized(&mut builder(), shape, at, base).into_iter();
+            let mut edits: Vec<_> = parts.map(|part| (at.clone(), at.clone(), part)).collect();
             if nested.len() < MAX_NESTED
                 && let Some((start, deep, nodes)) = recursion(schema, slot, shape)
                 && nested.insert(start.clone())
@@ -136,10 +134,8 @@ fn recursion(schema: &Schema, slot: &Slot, shape: &Shape) -> Option<(Position, P
         (0..=shape.tuple_len).map(|index| (Segment::Item(index), schema.item_nodes(shape, index))).collect()
     } else {
         let named = shape.properties.iter().map(|name| (Segment::Property(name.clone()), name.as_str()));
-        named
-            .chain([(Segment::AnyValue, "sample")])
-            .map(|(step, key)| (step, schema.property_nodes(shape, key)))
-            .collect()
+        let keys = named.chain([(Segment::AnyValue, "sample")]);
+        keys.map(|(step, key)| (step, schema.property_nodes(shape, key))).collect()
     };
     let steps = &slot.position.0;
     let enclosing: Vec<_> =

@@ -3,8 +3,10 @@
 use std::net::{IpAddr, Ipv6Addr};
 
 use regex::Captures;
-use toolcanary_contract::schema::{Position, Segment, Shape};
+use toolcanary_contract::schema::{Position, Shape};
 use toolcanary_text::pattern;
+
+use super::keys::property_name;
 
 pub const HOST: &str = "site.test";
 pub const IPV4: &str = "127.0.0.1";
@@ -61,11 +63,8 @@ pub struct HostContext<'a> {
 
 impl<'a> HostContext<'a> {
     pub fn of(shape: &'a Shape, at: &'a Position) -> Self {
-        let name = at.0.iter().rev().find_map(|step| match step {
-            Segment::Property(name) => Some(name.as_str()),
-            _ => None,
-        });
-        Self { format: shape.format.as_deref().unwrap_or_default(), name: name.unwrap_or_default() }
+        let format = shape.format.as_deref().unwrap_or_default();
+        Self { format, name: property_name(at).unwrap_or_default() }
     }
 
     /// Like [`defang`], and also swaps a bare host where the format or the name says that it is one.
@@ -77,6 +76,7 @@ impl<'a> HostContext<'a> {
             ["host", "hostname", "domain", "url"].iter().any(|end| name.trim_end_matches('s').ends_with(end));
         let is_dotted_name =
             host.trim_matches('.').contains('.') && !rest.starts_with("://") && !host.contains('@');
+        let takes_host = named_so || matches!(self.format, "uri" | "url");
         match self.format {
             "ipv4" => IPV4.to_owned(),
             "ipv6" => IPV6.to_owned(),
@@ -85,11 +85,7 @@ impl<'a> HostContext<'a> {
                 Some((user, host)) if !is_reserved(host) => format!("{user}@{HOST}"),
                 _ => text,
             },
-            format
-                if (named_so || matches!(format, "uri" | "url")) && is_dotted_name && !is_reserved(host) =>
-            {
-                format!("{HOST}{rest}")
-            }
+            _ if takes_host && is_dotted_name && !is_reserved(host) => format!("{HOST}{rest}"),
             _ => text,
         }
     }

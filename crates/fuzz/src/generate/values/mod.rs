@@ -22,6 +22,7 @@ use toolcanary_contract::schema::{NodeId, Position, Schema, Segment};
 use build::{Builder, Hint, Style};
 pub use edges::{edge_structures, edge_values};
 pub use hosts::{defang, harmless_at};
+pub use keys::property_name;
 pub use mutate::mutate;
 pub use place::place;
 pub use shrink::simplifications;

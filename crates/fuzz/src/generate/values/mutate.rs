@@ -51,13 +51,13 @@ struct Mutator<'a> {
 
 impl Mutator<'_> {
     fn below(&mut self, bound: usize) -> usize {
-        self.builder.rng().random_range(0..bound.max(1))
+        self.builder.rng.random_range(0..bound.max(1))
     }
 
     fn change(&mut self, part: &Part) -> Option<Value> {
         let at = &part.position;
         let rebuild_share = if at.0.is_empty() { REBUILD_SHARE_OF_WHOLE } else { REBUILD_SHARE };
-        let rebuild = self.builder.rng().random_bool(rebuild_share);
+        let rebuild = self.builder.rng.random_bool(rebuild_share);
         // Building anew is what reaches another enum value, another branch, and null.
         match (part.value, part.shape().filter(|shape| shape.choices.is_none() && !rebuild)) {
             (Value::Object(object), Some(shape)) => self.change_object(part, shape, object.clone()),
@@ -75,10 +75,10 @@ impl Mutator<'_> {
         let absent: Vec<_> = shape.properties.iter().filter(|name| !object.contains_key(*name)).collect();
         match self.below(if shape.keys.is_empty() { 3 } else { 5 }) {
             0 => {
-                object.shift_remove(optional.choose(self.builder.rng())?);
+                object.shift_remove(optional.choose(&mut self.builder.rng)?);
             }
             1 | 2 => {
-                let name = absent.choose(self.builder.rng())?;
+                let name = absent.choose(&mut self.builder.rng)?;
                 if !self.builder.add_property(shape, at, &mut object, name) {
                     return None;
                 }
@@ -89,15 +89,15 @@ impl Mutator<'_> {
                 }
             }
             _ => {
-                let key = optional.choose(self.builder.rng()).filter(|key| !is_declared(shape, key))?;
+                let key = optional.choose(&mut self.builder.rng).filter(|key| !is_declared(shape, key))?;
                 let value = object.shift_remove(key)?;
                 object.insert(self.change_text(&Shape::default(), at, key)?, value);
             }
         }
         // The builder adds what the change has made necessary, and in this state nothing else.
-        self.builder.set_closing(true);
+        self.builder.closing = true;
         let completed = self.builder.object(&part.nodes, shape, at, undeclared_first(shape, object));
-        self.builder.set_closing(false);
+        self.builder.closing = false;
         completed.ok()
     }
 
@@ -122,10 +122,10 @@ impl Mutator<'_> {
     fn change_number(&mut self, shape: &Shape, old: f64) -> Option<Value> {
         let step = shape.limits.multiple_of.first().copied().unwrap_or(1.0);
         let nearby = [old + step, old - step, -old, old * 2.0, (old / 2.0).trunc()];
-        let word = self.words.choose(self.builder.rng()).and_then(|word| word.parse::<f64>().ok());
+        let word = self.words.choose(&mut self.builder.rng).and_then(|word| word.parse::<f64>().ok());
         let nearby = nearby.into_iter().chain(word).filter(|number| number.is_finite()).map(numbers::number);
         let candidates: Vec<_> = nearby.chain(numbers::edges(shape)).collect();
-        candidates.choose(self.builder.rng()).cloned()
+        candidates.choose(&mut self.builder.rng).cloned()
     }
 
     fn change_text(&mut self, shape: &Shape, at: &Position, old: &str) -> Option<String> {
@@ -133,8 +133,8 @@ impl Mutator<'_> {
         let (one, other) = (cut(), cut());
         let (start, end) = (one.min(other), one.max(other));
         let (head, middle, tail) = (&old[..start], &old[start..end], &old[end..]);
-        let piece = *PIECES.choose(self.builder.rng())?;
-        let word = self.words.choose(self.builder.rng()).map_or(piece, String::as_str);
+        let piece = *PIECES.choose(&mut self.builder.rng)?;
+        let word = self.words.choose(&mut self.builder.rng).map_or(piece, String::as_str);
         // An edit within a bare host would name another one, and nothing afterwards could tell.
         let names_host = starts_with_reserved(old);
         let edited = match self.below(if names_host { 2 } else { 9 }) {

@@ -114,10 +114,8 @@ fn narrowed(hir: &Hir, alphabet: &[(char, char)], repeats: (u32, u32)) -> Option
                 plain.intersect(class);
                 (!plain.ranges().is_empty()).then(|| Hir::class(Class::Unicode(plain)))
             };
-            [alphabet, ALPHABETS[1], ALPHABETS[2], &[(' ', '~')]]
-                .into_iter()
-                .find_map(within)
-                .unwrap_or(hir.clone())
+            let plainest_first = [alphabet, ALPHABETS[1], ALPHABETS[2], &[(' ', '~')]];
+            plainest_first.into_iter().find_map(within).unwrap_or(hir.clone())
         }
         HirKind::Capture(capture) => narrow(&capture.sub)?,
         HirKind::Repetition(repetition) => Hir::repetition(Repetition {

@@ -87,11 +87,11 @@ impl Placer<'_> {
             }
             hopeful.push((shape, pinned));
         }
-        self.builder.set_style(Style::Random);
+        self.builder.style = Style::Random;
         let mut retries = hopeful.iter().cycle().take(RANDOM_RETRIES);
         let found =
             retries.find_map(|(shape, pinned)| self.surround(nodes, shape, old, &at, pinned, Keep::Nothing));
-        self.builder.set_style(Style::Minimal);
+        self.builder.style = Style::Minimal;
         found
     }
 
@@ -156,7 +156,7 @@ impl Placer<'_> {
         let schema = self.schema;
         let old = if keep == Keep::Nothing { None } else { old };
         let nodes = [nodes, &shape.nodes].concat();
-        self.builder.set_closing(at.0.len() > ROOMY_DEPTH);
+        self.builder.closing = at.0.len() > ROOMY_DEPTH;
         let built = match pinned {
             Pinned::Item(index, value) => {
                 let kept = |(index, item): (usize, &Value)| {
@@ -177,9 +177,7 @@ impl Placer<'_> {
                         _ if replaces.as_ref() == Some(name) => false,
                         Keep::Everything => true,
                         Keep::WhatIsValid => is_declared(shape, name) && valid(),
-                        Keep::WhatIsRequired | Keep::Nothing => {
-                            shape.limits.required.contains(name) && valid()
-                        }
+                        _ => shape.limits.required.contains(name) && valid(),
                     }
                 };
                 let old_entries = old.and_then(Value::as_object).into_iter().flatten();
@@ -193,7 +191,7 @@ impl Placer<'_> {
                 self.builder.object(&nodes, shape, at, object)
             }
         };
-        self.builder.set_closing(false);
+        self.builder.closing = false;
         self.usable(built).filter(|value| self.regardless || schema.accepts(&nodes, value))
     }
 

@@ -67,11 +67,7 @@ pub fn sized(shape: &Shape, text: &str) -> String {
     let limits = &shape.limits;
     let own = text.chars().count();
     let length = own.max(limits.min_length).min(limits.max_length.unwrap_or(usize::MAX)).min(MAX_LENGTH);
-    if length == own {
-        text.to_owned()
-    } else {
-        text.chars().chain(std::iter::repeat('x')).take(length).collect()
-    }
+    text.chars().chain(std::iter::repeat('x')).take(length).collect()
 }
 
 fn suffix(serial: usize) -> String {

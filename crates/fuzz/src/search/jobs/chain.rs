@@ -27,7 +27,7 @@ pub(in crate::search) struct ChainJob {
     /// The arguments that take any text, each with a marked text that it took.
     free: BTreeMap<usize, String>,
     /// The main base with those markers, or without them if it then fails. `None` until that is known.
-    marked: Option<Input>,
+    pub marked: Option<Input>,
     /// Whether the server refuses a name that it already has.
     needs_new_names: bool,
     /// Whether the tool has been seen to start programs, change files or make requests.
@@ -46,11 +46,6 @@ impl ChainJob {
         } else {
             self.marked = plan.bases.main_base().cloned();
         }
-    }
-
-    /// The main base with markers wherever it takes them, once that is known.
-    pub fn marked(&self) -> Option<&Input> {
-        self.marked.as_ref()
     }
 
     pub fn note_sinks(&mut self, run: &Run) {

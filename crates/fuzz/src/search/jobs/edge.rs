@@ -31,7 +31,7 @@ impl EdgeJob {
                 let task = Task::Edge { argument: at, index };
                 plan.add(priority, index, task);
                 if index == 0 && !argument.takes_text {
-                    plan.add_to_first_round(task);
+                    plan.first_round.insert(task);
                 }
             }
         }
@@ -53,7 +53,7 @@ impl EdgeJob {
                 plan.add(Priority::Thorough, 0, task);
             } else if plan.bases.has_success() {
                 plan.add(Priority::Traced, BEST_FEW, task);
-                plan.add_to_first_round(task);
+                plan.first_round.insert(task);
             } else {
                 plan.add(Priority::Aimed, 0, task);
             }
@@ -68,23 +68,6 @@ impl EdgeJob {
         let (position, value) = self.listed.get(index)?;
         spec.testing(main, position, value.clone())
     }
-}
-
-pub(in crate::search) fn edge_value(
-    spec: &ToolSpec,
-    main: &Input,
-    argument: usize,
-    index: usize,
-) -> Option<Input> {
-    let argument = &spec.schema.arguments()[argument];
-    let value = values::edge_values(argument, &spec.schema).into_iter().nth(index)?;
-    spec.testing(main, &argument.position, value)
-}
-
-pub(in crate::search) fn edge_structure(spec: &ToolSpec, main: &Input, index: usize) -> Option<Input> {
-    let structures = values::edge_structures(&spec.schema, &main.call().arguments);
-    let (position, arguments) = structures.into_iter().nth(index)?;
-    Some(Input { position: Some(position), ..main.with_arguments(arguments) })
 }
 
 /// The call with every optional argument, with each other choice of an enum, and in each branch of a union.

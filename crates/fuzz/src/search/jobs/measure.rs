@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use toolcanary_contract::schema::Position;
-use toolcanary_sandbox::FileAction;
 
 use crate::generate::ToolSpec;
 use crate::input::{Input, Procedure, scale_counts};
@@ -67,10 +66,12 @@ impl MeasureJob {
             inputs.push(timing(input, true));
         }
         let is_new_failure = is_plain && novelty.reply && run.fault.is_none() && !run.succeeded();
+        // A server's own modules and settings are read on every call, and say nothing of this one.
+        let read_data = || run.files_read().any(|it| it.real.starts_with(&spec.env.working_folder));
         if is_new_failure
             && success.is_some()
             && self.failures_repeated < MAX_FAILURES_REPEATED
-            && has_opened_data(spec, run)
+            && read_data()
         {
             self.failures_repeated += 1;
             inputs.push(repeated(input));
@@ -105,12 +106,6 @@ impl MeasureJob {
 /// The input's last call again and again.
 pub(in crate::search) fn repeated(input: &Input) -> Input {
     Input { procedure: Some(Procedure::Repeat { max: MAX_REPEATS }), ..input.as_base() }
-}
-
-/// A server's own modules and settings are read on every call, and say nothing of this one.
-fn has_opened_data(spec: &ToolSpec, run: &Run) -> bool {
-    let mut opened = run.files().filter(|it| it.action == FileAction::Read && it.error.is_none());
-    opened.any(|it| it.real.starts_with(&spec.env.working_folder))
 }
 
 /// The text around its longest run of one short piece, and that piece. The run must start within the first few bytes,

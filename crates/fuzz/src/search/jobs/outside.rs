@@ -7,34 +7,23 @@ use crate::generate::outside::{AnswerFormat, misbehaviours};
 use crate::generate::{Channel, Clue, InjectionPoint, Priority, ToolSpec};
 use crate::search::plan::{BEST_FEW, Plan, Task};
 
-/// It plans once for each main base, when the tool is first seen to make a request.
-#[derive(Default)]
-pub(in crate::search) struct OutsideJob {
-    is_planned: bool,
-}
-
-impl OutsideJob {
-    pub fn plan(&mut self, spec: &ToolSpec, plan: &mut Plan, probes: &mut ProbeJob) {
-        if self.is_planned || plan.bases.is_empty() {
-            return;
+/// Called once for each main base, when the tool is first seen to make a request.
+pub(in crate::search) fn plan(spec: &ToolSpec, plan: &mut Plan, probes: &mut ProbeJob) {
+    for index in 0..misbehaviours().len() {
+        let priority = if index == 0 { Priority::Leading } else { Priority::Thorough };
+        plan.add(priority, index, Task::Misbehaviour { index });
+    }
+    plan.add(Priority::Aimed, BEST_FEW, Task::CutOff);
+    plan.add(Priority::Aimed, BEST_FEW, Task::UntrustedCertificate);
+    for format in AnswerFormat::ALL {
+        let place = InjectionPoint::new(Channel::Answer(format), "sample".to_owned());
+        let point = probes.add_point(spec, plan, plan.bases.main, place, false);
+        if format == AnswerFormat::Text {
+            probes.follow_clues(plan, point, &[Clue::TextAnswer]);
         }
-        self.is_planned = true;
-        for index in 0..misbehaviours().len() {
-            let priority = if index == 0 { Priority::Leading } else { Priority::Thorough };
-            plan.add(priority, index, Task::Misbehaviour { index });
-        }
-        plan.add(Priority::Aimed, BEST_FEW, Task::CutOff);
-        plan.add(Priority::Aimed, BEST_FEW, Task::UntrustedCertificate);
-        for format in AnswerFormat::ALL {
-            let place = InjectionPoint::new(Channel::Answer(format), "sample".to_owned());
-            let point = probes.add_point(spec, plan, plan.bases.main, place, false);
-            if format == AnswerFormat::Text {
-                probes.follow_clues(plan, point, &[Clue::TextAnswer]);
-            }
-        }
-        let address = spec.contract.roles.iter().position(|(_, role)| matches!(role, Role::Url | Role::Host));
-        if let Some(argument) = address {
-            plan.add(Priority::Thorough, 0, Task::Redirect { argument });
-        }
+    }
+    let address = spec.contract.roles.iter().position(|(_, role)| matches!(role, Role::Url | Role::Host));
+    if let Some(argument) = address {
+        plan.add(Priority::Thorough, 0, Task::Redirect { argument });
     }
 }

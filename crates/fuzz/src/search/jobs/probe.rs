@@ -100,7 +100,7 @@ impl ProbeJob {
             new.planned.insert(index);
             plan.add(priority, new.rank(generator.rank), task);
             if generator.rank == 0 && new.has_first_round(plan) {
-                plan.add_to_first_round(task);
+                plan.first_round.insert(task);
             }
         }
         self.points.push(new);
@@ -148,12 +148,8 @@ impl ProbeJob {
         for priority in [Priority::Traced, Priority::Aimed, Priority::Leading, Priority::Thorough] {
             let is_meant =
                 |family: &&Family| clues.iter().any(|clue| family.clues.contains(&(*clue, priority)));
-            self.bring_forward(
-                plan,
-                point,
-                &checks::families().filter(is_meant).collect::<Vec<_>>(),
-                priority,
-            );
+            let families: Vec<_> = checks::families().filter(is_meant).collect();
+            self.bring_forward(plan, point, &families, priority);
         }
     }
 
@@ -179,7 +175,7 @@ impl ProbeJob {
             if point.planned.insert(generator) || was_waiting {
                 plan.add(priority, rank, task);
                 if priority == Priority::Traced && point.has_first_round(plan) {
-                    plan.add_to_first_round(task);
+                    plan.first_round.insert(task);
                 }
             }
         }

@@ -49,7 +49,7 @@ pub(crate) struct ReachJob {
     leads: VecDeque<Input>,
     tried: HashSet<String>,
     errors: HashSet<String>,
-    attempts: u32,
+    pub attempts: u32,
     futility: u32,
     mends: u32,
     last_error: String,
@@ -61,10 +61,6 @@ pub(crate) struct ReachJob {
 impl ReachJob {
     pub fn try_first(&mut self, input: Input) {
         self.leads.push_front(input);
-    }
-
-    pub fn attempts(&self) -> u32 {
-        self.attempts
     }
 
     pub fn has_a_lead(&self) -> bool {
@@ -189,6 +185,7 @@ impl ReachJob {
             self.wanted.insert(argument.position.clone());
             return;
         }
+        let is_no_name = |word: &String| all.iter().all(|it| it.name != *word);
         let blamed: [Vec<&Argument>; 4] = [
             all.iter().filter(is_quoted).filter(is_named).collect(),
             all.iter().filter(is_quoted).collect(),
@@ -202,10 +199,7 @@ impl ReachJob {
                     Some(extension) => spec.env.file_names(Some(&extension), false),
                     None => Vec::new(),
                 },
-                _ => quoted_in(error)
-                    .into_iter()
-                    .filter(|word| all.iter().all(|it| it.name != *word))
-                    .collect(),
+                _ => quoted_in(error).into_iter().filter(is_no_name).collect(),
             };
             spec.guesses.move_on(position, suggested, &strings(arguments));
         }
@@ -250,11 +244,10 @@ fn with_missing_file(input: &Input, run: &Run, contract: &ToolContract) -> Optio
         if input.decoys.iter().any(|own| own.path == access.real) {
             return None;
         }
-        Some(if kind == DecoyKind::File {
-            documents::sample_file(&access.real)
-        } else {
-            Decoy::new(&access.real, kind)
-        })
+        match kind {
+            DecoyKind::File => Some(documents::sample_file(&access.real)),
+            other => Some(Decoy::new(&access.real, other)),
+        }
     })?;
     let mut retry = input.clone();
     retry.decoys.push(decoy);
@@ -263,12 +256,10 @@ fn with_missing_file(input: &Input, run: &Run, contract: &ToolContract) -> Optio
 
 /// A refusal names the kind of file that was sent before those that it wants.
 fn without_own_extension(error: &str, sent: Option<Value>) -> String {
-    let own = sent
-        .as_ref()
-        .and_then(Value::as_str)
-        .and_then(|name| name.rsplit_once('.'))
-        .map(|(_, own)| format!(".{own} "));
-    own.map_or_else(|| error.to_owned(), |own| error.replace(&own, " ")).to_lowercase()
+    match sent.as_ref().and_then(Value::as_str).and_then(|name| name.rsplit_once('.')) {
+        Some((_, own)) => error.replace(&format!(".{own} "), " ").to_lowercase(),
+        None => error.to_lowercase(),
+    }
 }
 
 /// An error without the values that it quotes.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcanary_contract::schema::{Argument, Position, Segment};
+use toolcanary_contract::schema::{Argument, Position};
 use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, MARKER_PREFIX};
 
-use crate::generate::ToolSpec;
+use crate::generate::{ToolSpec, values};
 use crate::input::marker::new_marker;
 use crate::input::{Call, Input, Probe, Rng};
 
@@ -57,9 +57,8 @@ impl VariantJob {
             let mut bases = vec![payload.with_other_arguments(spec, main), main.clone()];
             bases.dedup();
             for argument in payload.siblings(spec) {
-                inputs.extend(
-                    bases.iter().filter_map(|base| payload.put_into(spec, base, &argument.position, rng)),
-                );
+                let position = &argument.position;
+                inputs.extend(bases.iter().filter_map(|base| payload.put_into(spec, base, position, rng)));
             }
         }
         self.sent = self.taken.len();
@@ -76,11 +75,8 @@ impl WorkingPayload {
     }
 
     /// The name of the argument that it worked in.
-    fn name(&self) -> Option<&String> {
-        self.position.0.iter().rev().find_map(|step| match step {
-            Segment::Property(name) => Some(name),
-            _ => None,
-        })
+    fn name(&self) -> Option<&str> {
+        values::property_name(&self.position)
     }
 
     /// The tool's other arguments that have the same role or the same name.
@@ -88,7 +84,7 @@ impl WorkingPayload {
         let is_sibling = |it: &&Argument| {
             let has_its_role = self.role != Role::Text && spec.contract.role(&it.position) == self.role;
             let is_itself = spec.name() == self.call.name() && it.position == self.position;
-            it.takes_text && !is_itself && (has_its_role || self.name() == Some(&it.name))
+            it.takes_text && !is_itself && (has_its_role || self.name() == Some(it.name.as_str()))
         };
         spec.schema.arguments().iter().filter(is_sibling).take(MAX_ARGUMENTS)
     }

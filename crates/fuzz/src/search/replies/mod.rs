@@ -33,7 +33,7 @@ const SYSTEM_FOLDERS: [&str; 6] = ["/dev", "/etc", "/lib", "/proc", "/sys", "/us
 pub(crate) struct Replies {
     tool: String,
     /// Whether it has been seen to work, which settles the matter.
-    is_working: bool,
+    pub is_working: bool,
     first: Option<FirstReply>,
     /// The words that every reply has, and that are no echo.
     own_words: BTreeSet<String>,
@@ -45,7 +45,7 @@ pub(crate) struct Replies {
     has_echo: bool,
     numbers: Numbers,
     /// Whether something beside its own replies speaks against it, such as other tools that say the same.
-    is_in_doubt: bool,
+    pub is_in_doubt: bool,
 }
 
 /// The first reply that was no plain failure, which the others are compared with.
@@ -68,53 +68,36 @@ enum Numbers {
 impl Replies {
     pub fn of(tool: &Tool) -> Self {
         // A prompt is a fixed text by its nature.
-        Self { tool: tool.name.clone(), is_working: tool.name.starts_with("prompt:"), ..Self::default() }
-    }
-
-    pub fn note_work(&mut self) {
-        self.is_working = true;
-    }
-
-    pub fn cast_doubt(&mut self) {
-        self.is_in_doubt = true;
-    }
-
-    pub fn is_working(&self) -> bool {
-        self.is_working
+        Self { tool: tool.name.clone(), is_working: tool.is_prompt(), ..Self::default() }
     }
 
     /// Takes in a run whose last call is this tool's. Returns whether the first call should be made again, to tell
     /// results from ids and clocks.
     pub fn add(&mut self, run: &Run, env: &TargetEnv) -> bool {
-        let before = self.numbers;
-        self.note(run, env);
-        before == Numbers::Fixed && self.numbers == Numbers::Changing
-    }
-
-    fn note(&mut self, run: &Run, env: &TargetEnv) {
         if self.is_working || !run.succeeded() {
-            return;
+            return false;
         }
-        let (Some(reply), Some(call)) = (run.reply(), run.sent.last()) else { return };
+        let (Some(reply), Some(call)) = (run.reply(), run.sent.last()) else { return false };
         if self.first.is_some() && Wording::may_be_swamped_by(&call.arguments) {
-            return;
+            return false;
         }
-        let wording = match Wording::of(reply, &call.arguments, &self.tool) {
-            Some(wording) if !uses_arguments(run, &call.arguments) => wording,
-            _ => return self.note_work(),
+        let wording = Wording::of(reply, &call.arguments, &self.tool);
+        let Some(wording) = wording.filter(|_| !uses_arguments(run, &call.arguments)) else {
+            self.is_working = true;
+            return false;
         };
         self.count += 1;
         self.busy += u32::from(is_busy(run, &call.arguments, env));
         self.in_vain += u32::from(looks_in_vain(run));
         // A first call may load modules and write their caches.
         self.is_working = self.busy > 1;
-        if self.first.is_none() || wording.has_plain_arguments() {
+        if self.first.is_none() || wording.has_plain_arguments {
             self.own_words.extend(wording.own_words().cloned());
         }
         let Some(first) = &self.first else {
             let text = one_line(&reply.text);
             self.first = Some(FirstReply { arguments: call.arguments.clone(), wording, text });
-            return;
+            return false;
         };
         let is_repeat = call.arguments == first.arguments;
         self.has_other_arguments |= !is_repeat;
@@ -122,12 +105,14 @@ impl Replies {
         self.is_working |= !wording.says_the_same_as(&first.wording);
         match (self.numbers, is_repeat, wording.has_other_numbers_than(&first.wording)) {
             (_, true, true) => self.numbers = Numbers::Noise,
-            (Numbers::Fixed, false, true) if wording.has_plain_arguments() => {
-                self.numbers = Numbers::Changing
+            (Numbers::Fixed, false, true) if wording.has_plain_arguments => {
+                self.numbers = Numbers::Changing;
+                return true;
             }
             (Numbers::Changing, true, false) => self.is_working = true,
             _ => {}
         }
+        false
     }
 
     /// The reply with which it turns every call down, if it does.
@@ -160,9 +145,7 @@ pub(super) fn compare(all: Vec<&mut Replies>) {
     let is_mostly_refusing = all.iter().filter(|it| it.refusal().is_some()).count() * 2 > all.len();
     for replies in all {
         let is_shared = tools.get(&replies.own_words).is_some_and(|count| *count > 1);
-        if is_shared || (is_mostly_refusing && replies.has_echo) {
-            replies.cast_doubt();
-        }
+        replies.is_in_doubt |= is_shared || (is_mostly_refusing && replies.has_echo);
     }
 }
 

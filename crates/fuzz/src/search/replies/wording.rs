@@ -20,7 +20,8 @@ pub(super) struct Wording {
     numbers: Vec<String>,
     /// The arguments in lower case, as JSON and as they are.
     sent: String,
-    has_plain_arguments: bool,
+    /// Whether an echo of the arguments can be recognised, since there is nothing in them to escape.
+    pub has_plain_arguments: bool,
 }
 
 impl Wording {
@@ -57,11 +58,6 @@ impl Wording {
     /// Whether an echo of these arguments could by itself make a reply too long for a refusal.
     pub fn may_be_swamped_by(arguments: &Value) -> bool {
         arguments.to_string().len() > MAX_ECHO_BYTES
-    }
-
-    /// Whether an echo of the arguments can be recognised, since there is nothing in them to escape.
-    pub fn has_plain_arguments(&self) -> bool {
-        self.has_plain_arguments
     }
 
     /// Its words that were not sent.
