@@ -240,7 +240,7 @@ impl<'a> Search<'a> {
 
     /// An input that was waiting when the budget ran out, and that a late effect asked for.
     pub(super) fn next_late_item(&mut self) -> Option<WorkItem> {
-        let index = self.targets.tools.iter_mut().position(ToolState::keep_only_late_follow_ups)?;
+        let index = self.targets.tools.iter_mut().position(ToolState::put_late_follow_ups_first)?;
         Some(self.tool_item(index))
     }
 

@@ -293,10 +293,12 @@ impl ToolState {
         self.follow_ups.remove(index).map(|(input, _)| input)
     }
 
-    /// Drops the follow-ups but for those that a late effect asked for, and returns whether there are any.
-    pub(super) fn keep_only_late_follow_ups(&mut self) -> bool {
-        self.follow_ups.retain(|(input, _)| input.linger_ms > 0);
-        !self.follow_ups.is_empty()
+    /// Puts the follow-ups that a late effect asked for first, and returns whether there are any. Of the others,
+    /// only the user's chains stay, to be reported as not run.
+    pub(super) fn put_late_follow_ups_first(&mut self) -> bool {
+        self.follow_ups.retain(|(input, purpose)| input.linger_ms > 0 || *purpose == Purpose::Script);
+        self.follow_ups.make_contiguous().sort_by_key(|(input, _)| input.linger_ms == 0);
+        self.follow_ups.front().is_some_and(|(input, _)| input.linger_ms > 0)
     }
 
     /// Forgets an input that seemed to succeed and then killed the server. Returns whether all was built on it.

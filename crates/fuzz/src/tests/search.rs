@@ -1,5 +1,6 @@
 use super::fake::{Fake, refuses, says, text, with_a_shell, with_calls};
 use crate::input::Action;
+use crate::script::{Script, ScriptedCall};
 use crate::search::{SearchOptions, Target};
 
 #[test]
@@ -84,4 +85,12 @@ fn a_tool_that_is_listed_later_is_searched_too() {
     let searched = fake.search(&with_calls(60));
     let flawed = searched.candidates.iter().find(|it| it.check.info.id == "shell-injection").unwrap();
     assert_eq!((flawed.target, searched.rows[1].name.as_str()), (Target::Tool(1), "greet"));
+}
+
+#[test]
+fn chains_that_the_budget_left_unrun_are_named_in_a_warning() {
+    let chain = |name| Script::new(name, vec![ScriptedCall::new("one", Default::default(), None)]).unwrap();
+    let options = SearchOptions { scripts: ["a", "b", "c"].map(chain).into(), ..with_calls(1) };
+    let warnings = Fake::new(&["one"], |_, _, _, _| says("ok")).search(&options).warnings;
+    assert_eq!(warnings, ["The budget ran out before 2 of your chains were run."]);
 }
