@@ -197,7 +197,7 @@ impl Report {
         let own = &mut self.stats;
         let more = other.stats;
         own.calls = own.calls.saturating_add(more.calls);
-        own.malformed_messages = own.malformed_messages.saturating_add(more.malformed_messages);
+        own.odd_messages = own.odd_messages.saturating_add(more.odd_messages);
         own.restarts = own.restarts.saturating_add(more.restarts);
         own.seconds += more.seconds;
         own.seed = own.seed.max(more.seed);

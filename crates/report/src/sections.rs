@@ -131,8 +131,7 @@ pub struct Stats {
     /// Pairs of tools of which the second succeeded right after the first.
     pub transitions: usize,
     /// Malformed and out-of-order messages, which are not among the calls.
-    #[serde(rename = "odd_messages")]
-    pub malformed_messages: u64,
+    pub odd_messages: u64,
     pub restarts: u64,
     /// How coverage grew.
     #[serde(default)]

@@ -527,7 +527,7 @@ impl<'a> Search<'a> {
             calls: rows.iter().map(|row| row.calls).sum(),
             coverage: self.coverage.len(),
             transitions: self.chains.transitions.len(),
-            malformed_messages: self.server_checks.malformed_sent,
+            odd_messages: self.server_checks.malformed_sent,
             timeline: self.timeline.ending_at(now),
             ..Stats::default()
         };

@@ -72,7 +72,7 @@ fn the_server_is_inspected_first_and_gets_malformed_messages_but_is_no_tool() {
     let inputs = fake.inputs.lock();
     assert_eq!(inputs[0].call().action, Action::StartUp);
     let malformed = inputs.iter().filter(|input| input.is_malformed()).count() as u64;
-    assert!(malformed > 0 && malformed == searched.stats.malformed_messages);
+    assert!(malformed > 0 && malformed == searched.stats.odd_messages);
     assert_eq!((searched.rows.len(), searched.rows[0].calls), (1, 200));
 }
 
