@@ -63,7 +63,7 @@ pub(crate) fn read(sentence: &str, calls: &[Call], first: usize) -> Option<Trail
     for &source in &sources {
         note = note.replace(&name(source), &short_name(source));
     }
-    for word in [" of ", " in ", ""] {
+    for word in [" of ", " in ", " to ", ""] {
         note = note.replace(&format!("{word}{}", name(call)), "");
     }
     let note = note.replace(REPLY, "").trim().to_owned();
@@ -84,7 +84,7 @@ mod tests {
             (takes_from_reply(&run, "/id", &add, "/key"), 1, &[0], "takes /id from call 1: /key"),
             (shares_argument(&run, "/id", &add, "/key"), 1, &[0], "has the same /id as /key of call 1"),
             (reaches_sink(&run), 1, &[], "it reaches its sink"),
-            (comes_back(&run), 1, &[], "it comes back in"),
+            (comes_back(&run), 1, &[], "it comes back in the reply"),
         ];
         for (index, (sentence, call, sources, note)) in cases.into_iter().enumerate() {
             let step = read(&sentence, &calls, 0).unwrap();
