@@ -148,7 +148,8 @@ impl Client {
         }
         let mut builder = self.route.request_for(&request.target).method(request.method.as_str());
         for (name, value) in overlay(overlay(usual, &self.given_headers), &request.headers) {
-            builder = builder.header(name, value);
+            // As text, a value could only be ASCII.
+            builder = builder.header(name, value.into_bytes());
         }
         let body = Full::new(Bytes::copy_from_slice(&request.body));
         builder.body(body).map_err(|error| Error::BadRequest { cause: error.to_string() })

@@ -184,7 +184,8 @@ impl Exchange {
     fn queue_head(&mut self, head: Head) -> io::Result<()> {
         let mut response = hyper::Response::builder().status(head.status);
         for (name, value) in head.headers {
-            response = response.header(name, value);
+            // As text, a value could only be ASCII.
+            response = response.header(name, value.into_bytes());
         }
         if let Some(reason) = self.reason.take() {
             response = response.extension(reason);

@@ -63,6 +63,15 @@ fn a_body_of_doubtful_length_is_an_error_and_gets_no_answer() {
 }
 
 #[test]
+fn a_header_may_hold_more_than_ascii() {
+    let (_, mut exchange) = Exchange::read_head(&mut &b"GET / HTTP/1.1\r\n\r\n"[..]).unwrap().unwrap();
+    let mut sent = Vec::new();
+    let head = Head { headers: vec![("Location".into(), "/café".into())], ..ok() };
+    exchange.respond(&mut sent, head, b"").unwrap();
+    assert!(String::from_utf8(sent).unwrap().contains("Location: /café\r\n"));
+}
+
+#[test]
 fn each_piece_of_a_stream_is_sent_when_it_is_written() {
     let (_, mut exchange) = Exchange::read_head(&mut &b"GET / HTTP/1.1\r\n\r\n"[..]).unwrap().unwrap();
     let mut sent = Vec::new();

@@ -21,6 +21,14 @@ fn its_headers_replace_the_usual_ones_and_a_redirect_is_a_reply() {
 }
 
 #[test]
+fn a_header_may_hold_more_than_ascii() {
+    let mock = Mock::new(|_, wire| wire.respond(200, "X-Team: Zürich\r\n", ""));
+    let reply = http_exchange(&mock.url(), &with_token(), "GET", &[("X-Team", "Köln")], b"", LONG).unwrap();
+    assert_eq!(mock.requests()[0].header("x-team"), Some("Köln"));
+    assert_eq!(reply.header("x-team"), Some("Zürich"));
+}
+
+#[test]
 fn an_endless_body_is_cut() {
     let mock = Mock::new(|_, wire| {
         wire.write("HTTP/1.1 200 OK\r\n\r\n");
