@@ -145,6 +145,11 @@ pub fn pinned_form(definition: &Value) -> Value {
     pinned
 }
 
+/// A text as a lock file holds it. A line can end in several carriage returns, if its file was converted twice.
+fn pinned_lines(text: &str) -> Value {
+    without_secrets(text).lines().map(|line| line.trim_end_matches('\r')).collect()
+}
+
 /// The text with a stand-in for each secret. A key may be rotated without a change. Any other secret leaves
 /// its digest, so that no order can hide as one.
 fn without_secrets(text: &str) -> Cow<'_, str> {
@@ -170,7 +175,7 @@ impl Pinned {
                 Some(lines) if name.starts_with("text ") => {
                     let text: String =
                         lines.iter().filter_map(Value::as_str).flat_map(|line| [line, "\n"]).collect();
-                    without_secrets(&text).lines().collect()
+                    pinned_lines(&text)
                 }
                 _ => pinned_form(item),
             };
@@ -181,9 +186,8 @@ impl Pinned {
         let mut items = Items::new();
         let tools =
             server.tools.iter().flatten().map(|tool| (format!("tool {}", tool.name), pinned_form(&tool.raw)));
-        let lines = |text: &str| without_secrets(text).lines().collect();
         let texts = server.texts.iter().filter(|text| !text.varies);
-        let texts = texts.map(|text| (format!("text {}", text.name), lines(&text.text)));
+        let texts = texts.map(|text| (format!("text {}", text.name), pinned_lines(&text.text)));
         let digests = server.digests.iter();
         let digests =
             digests.map(|(name, digest)| (format!("file {name}"), format!("sha256 {digest}").into()));

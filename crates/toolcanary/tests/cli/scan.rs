@@ -166,6 +166,22 @@ fn a_change_to_what_was_pinned_is_shown_as_a_diff() {
 }
 
 #[test]
+fn a_pinned_skill_is_unchanged_whatever_its_line_ends() {
+    let scene = Scene::new();
+    let ends = ["\n", "\r\n", "\r\r\n"];
+    let skill =
+        |end| format!("---\nname: notes\ndescription: Keeps notes.\n---\nBe short.{end}Be kind.{end}");
+    for pinned in ends {
+        scene.write("notes/SKILL.md", skill(pinned));
+        scene.scan("notes --pin", &[]).exits(0);
+        for now in ends {
+            scene.write("notes/SKILL.md", skill(now));
+            assert_eq!(scene.scan("notes", &[]).exits(0).report().findings, [], "{pinned:?} {now:?}");
+        }
+    }
+}
+
+#[test]
 fn hidden_text_is_found_and_emoji_are_not() {
     let scene = Scene::new();
     let hidden: String =
