@@ -12,6 +12,8 @@ use super::node::{JsonType, Node};
 const MAX_BACKTRACKING: usize = 100_000;
 /// Patterns are the one thing that is slow to compile.
 const MAX_PATTERNS: usize = 512;
+/// A match takes the pattern's length times the text's. The full pattern for a mail address has about 6 KiB.
+const MAX_PATTERN_BYTES: usize = 8 << 10;
 
 /// A schema with no subschemas and no references, compiled on first use.
 #[derive(Debug)]
@@ -82,6 +84,8 @@ impl Assertions {
             self.patterns += self.known.len() - known;
             if self.patterns > MAX_PATTERNS {
                 self.warn(format!("patterns after the first {MAX_PATTERNS} are ignored"));
+            } else if pattern.len() > MAX_PATTERN_BYTES {
+                self.warn(format!("a `pattern` of over {MAX_PATTERN_BYTES} bytes is ignored"));
             } else if assertion.validator().is_none() {
                 self.warn("a `pattern` that does not compile is ignored");
             } else {

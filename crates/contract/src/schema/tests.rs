@@ -126,6 +126,7 @@ fn a_faulty_subschema_is_read_sensibly_and_spoils_no_other() {
         (json!({"type": "integer", "enum": ["a"]}), json!("a"), "`enum`"),
         (json!({"type": "integer", "default": "auto"}), json!("a"), "allow strings"),
         (json!({"pattern": "("}), json!("a"), "`pattern`"),
+        (json!({"pattern": "b".repeat(8193)}), json!("a"), "over 8192 bytes"),
         (json!({"minLength": "3"}), json!("a"), "`minLength`"),
         (json!("string"), json!("a"), "other than a schema"),
     ];
