@@ -5,6 +5,8 @@ use bytes::BytesMut;
 
 use crate::error::Error;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 /// Cuts a stream into events.
 #[derive(Default)]
 pub(crate) struct EventReader {
@@ -72,7 +74,9 @@ pub fn field(event: &[u8], name: &str) -> Vec<u8> {
 pub fn with_data(event: &[u8], data: &[u8]) -> Vec<u8> {
     let event = if event.is_empty() { b"event: message" } else { event };
     let mut parts: Vec<&[u8]> = Vec::new();
-    for line in lines(event).filter(|line| value_of(line, "data").is_none()) {
+    // A line that starts with the mark sets no field, but would if it came first.
+    let is_kept = |line: &&[u8]| value_of(line, "data").is_none() && !line.starts_with(BYTE_ORDER_MARK);
+    for line in lines(event).filter(is_kept) {
         parts.extend([line, b"\n"]);
     }
     for line in lines(data) {
@@ -83,7 +87,7 @@ pub fn with_data(event: &[u8], data: &[u8]) -> Vec<u8> {
 }
 
 fn lines(event: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let event = event.strip_prefix("\u{feff}".as_bytes()).unwrap_or(event);
+    let event = event.strip_prefix(BYTE_ORDER_MARK).unwrap_or(event);
     let mut start = 0;
     let ends = memchr::memchr2_iter(b'\n', b'\r', event).chain([event.len()]);
     ends.map(move |end| &event[std::mem::replace(&mut start, end + 1)..end]).filter(|line| !line.is_empty())
@@ -109,6 +113,13 @@ mod tests {
             assert_eq!(reader.finish().unwrap(), b"data: c");
             assert_eq!(field(&event, "data"), b"a\nb");
             assert_eq!(with_data(&event, b"c"), b"id: 7\ndata: c\n\n");
+        }
+    }
+
+    #[test]
+    fn a_line_that_was_no_data_does_not_become_data() {
+        for event in ["\u{feff}\u{feff}data: a\n\n", "data: a\n\u{feff}data: b\n\n"] {
+            assert_eq!(with_data(event.as_bytes(), b"c"), b"data: c\n\n");
         }
     }
 
