@@ -94,6 +94,9 @@ pub enum NoteKind {
     NonceReuse,
     Prototype,
     Environment,
+    /// Lines: the kind of comparison, a part of an argument, and what it was compared with. See
+    /// [`crate::Sandbox::watch_comparisons`].
+    Comparison,
 }
 
 /// One use of a path, whether it succeeded or not.
@@ -237,6 +240,7 @@ impl fmt::Display for EffectKind {
                     NoteKind::Hash => "hashed with",
                     NoteKind::NonceReuse => "used a key and nonce again with",
                     NoteKind::Prototype | NoteKind::Environment => "set",
+                    NoteKind::Comparison => "compared",
                 };
                 write!(f, "{did} {text}")
             }

@@ -32,11 +32,11 @@ pub use effect::{Effect, EffectKind, FileAccess, FileAction, Note, NoteKind, Req
 pub use error::Error;
 pub use files::decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
 pub use files::home::{AMBIENT_VARIABLE, HOME_DECOYS, HomeDecoy, decoy_token};
-pub use limits::affordable_workers;
+pub use limits::{affordable_workers, spare_sandboxes};
 #[cfg(target_os = "linux")]
 pub use linux::{Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
 pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
-pub use readings::{Change, Exit, FileChange, Pipes, Reset, StopReason, Usage};
+pub use readings::{Change, ChildWatch, Exit, FileChange, Pipes, Reset, StopReason, Usage};
 pub use secrets::decoy_value;
 pub use setup::Setup;
 pub use target::Target;

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 const MIB: u64 = 1 << 20;
 const MAX_SHARE_BYTES: u64 = 4096 * MIB;
 const MIN_SHARE_BYTES: u64 = 768 * MIB;
+const ROOMY_SHARE_BYTES: u64 = 2048 * MIB;
+const MAX_SPARES: usize = 4;
 /// What a target may add to the files that it starts with. They are in memory, so it is part of its share.
 const MAX_SCRATCH_BYTES: u64 = 256 * MIB;
 const MAX_NEW_FILES: u64 = 50_000;
@@ -41,6 +43,12 @@ impl Limits {
 /// The most workers that the memory budget can carry.
 pub fn affordable_workers() -> usize {
     usize::try_from(memory_budget() / MIN_SHARE_BYTES).unwrap_or(1).max(1)
+}
+
+/// How many sandboxes there is room for beside those of the workers, without making any of them cramped.
+pub fn spare_sandboxes(workers: usize) -> usize {
+    let roomy = usize::try_from(memory_budget() / ROOMY_SHARE_BYTES).unwrap_or(0);
+    roomy.saturating_sub(workers).min(MAX_SPARES)
 }
 
 fn memory_budget() -> u64 {

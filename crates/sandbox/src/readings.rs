@@ -3,6 +3,7 @@
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 /// The target's standard input and output.
 pub struct Pipes {
@@ -96,5 +97,18 @@ impl fmt::Display for Exit {
             },
             Self::Stopped(reason) => write!(f, "was stopped by the sandbox: {reason}"),
         }
+    }
+}
+
+/// What [`crate::Sandbox::has_slow_children`] remembers between its looks at one call.
+pub struct ChildWatch {
+    pub(crate) call_began: Instant,
+    /// The CPU time of the call's children, if all slept at the last look.
+    pub(crate) resting_at: Option<Duration>,
+}
+
+impl ChildWatch {
+    pub fn since(call_began: Instant) -> Self {
+        Self { call_began, resting_at: None }
     }
 }

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Decoy, Diagnosis, Effect, Error, Exit, FileChange, Outside, Pipes, Reset, Target, Usage};
+use crate::{
+    ChildWatch, Decoy, Diagnosis, Effect, Error, Exit, FileChange, Outside, Pipes, Reset, Target, Usage,
+};
 
 /// Declares methods that cannot be called, since each needs a `SandboxSpec` or a `Sandbox`.
 macro_rules! uncallable {
@@ -50,6 +52,7 @@ impl SandboxSpec {
         pub fn writable_folders(&self) -> Vec<PathBuf>;
         pub fn make_writable(&self, folder: &Path) -> bool;
         pub fn add_decoy_variable(&self, name: &str) -> bool;
+        pub fn remove_decoy_variable(&self, name: &str);
         pub fn locate_sources(&self);
         pub fn decoy_variables(&self) -> Vec<String>;
         pub fn add_stand_in(&self, program: &str) -> bool;
@@ -92,6 +95,12 @@ impl Sandbox {
         pub fn take_written(&mut self) -> Vec<FileChange>;
         pub fn line_of(&self, file: &Path, number: usize) -> Option<String>;
         pub fn take_coverage(&mut self) -> Vec<u16>;
+        pub fn watch_comparisons(&mut self, texts: &[String]);
+        pub fn share_a_core(&mut self);
+        pub fn use_all_cores(&mut self);
+        pub fn has_slow_children(&self, watch: &mut ChildWatch) -> bool;
+        pub fn has_children(&self, watch: &ChildWatch) -> bool;
+        pub fn end_children(&self, watch: &ChildWatch);
         pub fn take_log(&mut self) -> String;
         pub fn reset(&mut self) -> Reset;
         pub fn restore(&mut self, folder: &Path) -> Reset;

@@ -162,6 +162,13 @@ impl Client {
     /// gets the prompt, listed or not. Values go into a template as they are, without percent-encoding.
     pub fn call_tool(&mut self, name: &str, arguments: &Value, timeout: Duration) -> Result<Reply, Error> {
         let deadline = deadline_after(timeout);
+        self.begin_call(name, arguments, timeout)?;
+        self.keep_waiting(deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// Sends the request of [`Self::call_tool`], and leaves the reply to [`Self::keep_waiting`].
+    pub fn begin_call(&mut self, name: &str, arguments: &Value, timeout: Duration) -> Result<(), Error> {
+        let deadline = deadline_after(timeout);
         self.abandon_call();
         let arguments = if arguments.is_null() { &json!({}) } else { arguments };
         let other = surface::request(name, arguments, self.capabilities());
@@ -184,8 +191,8 @@ impl Client {
         if needs_task == Some(true) && self.revision() == Revision::V2025_11_25 {
             params["task"] = json!({});
         }
-        let call = Call::start(&mut self.session, method, params, deadline)?;
-        self.finish(call, deadline)
+        self.unfinished = Some(Call::start(&mut self.session, method, params, deadline)?);
+        Ok(())
     }
 
     /// Sends `bytes` as one line or one POST, and returns the messages that come within `wait`, up to the
@@ -195,7 +202,7 @@ impl Client {
         self.session.exchange_raw(bytes, deadline_after(wait))
     }
 
-    /// Waits longer for the call that last failed with [`Error::Timeout`]. Only pings may come between.
+    /// Waits for the call that was begun, or that last failed with [`Error::Timeout`]. Only pings may come between.
     pub fn keep_waiting(&mut self, timeout: Duration) -> Result<Reply, Error> {
         let call = self.unfinished.take().ok_or(Error::NoCall)?;
         self.finish(call, deadline_after(timeout))

@@ -73,4 +73,4 @@ function install() {
   if (isMainThread) beforeReply(flush);
 }
 
-module.exports = { install };
+module.exports = { SLOTS, install, map };

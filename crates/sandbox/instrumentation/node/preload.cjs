@@ -6,7 +6,10 @@ const WATCHERS = ["deserializing", "evaluation", "hashing", "nonces", "pollution
 function install() {
   const { quietly } = require("./wrapping.cjs");
   require("./hits.cjs").install();
-  if (process.env.TOOLCANARY_NO_COVERAGE !== "1") require("./loading.cjs").install();
+  if (process.env.TOOLCANARY_NO_COVERAGE !== "1") {
+    require("./loading.cjs").install();
+    require("./comparisons.cjs").install();
+  }
   if (require("node:worker_threads").isMainThread) require("./replies.cjs").install();
   const names = require("./notes.cjs").IS_LOCATING ? [...WATCHERS, "sites"] : WATCHERS;
   for (const name of names) quietly(() => require(`./watch/${name}.cjs`).install());

@@ -93,4 +93,10 @@ impl Programs {
         }
         is_new
     }
+
+    pub fn remove_variable(&mut self, name: &str) {
+        for program in self.servers.iter_mut().chain(self.steps.values_mut()) {
+            program.env.remove(name);
+        }
+    }
 }

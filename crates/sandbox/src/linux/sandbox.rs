@@ -21,8 +21,9 @@ use super::isolation::bubblewrap::Started;
 use super::isolation::connector;
 use super::isolation::control::{Control, InitRequest, Program};
 use super::isolation::identity::Identity;
+use super::processes::affinity::Affinity;
 use super::processes::table::Owner;
-use super::processes::usage;
+use super::processes::{Tid, children, usage};
 use super::spec::SandboxSpec;
 use super::trace::state::SharedState;
 use super::trace::swap::Swap;
@@ -32,7 +33,7 @@ use crate::effect::Effect;
 use crate::error::{Doing, Error};
 use crate::files::decoy::{Decoy, DecoyKind};
 use crate::network::{self, Outside, Sockets, StandIn};
-use crate::readings::{Exit, FileChange, Pipes, Reset, StopReason, Usage};
+use crate::readings::{ChildWatch, Exit, FileChange, Pipes, Reset, StopReason, Usage};
 use crate::setup::SetupStep;
 
 const MAX_READ_BYTES: u64 = 32 << 20;
@@ -45,6 +46,7 @@ pub struct Sandbox {
     snapshot: FsSnapshot,
     event_descriptors: HashSet<usage::Descriptor>,
     coverage: Coverage,
+    affinity: Affinity,
     stand_in: Arc<StandIn>,
     threads: Vec<JoinHandle<()>>,
     resolves_names: bool,
@@ -130,6 +132,7 @@ impl Sandbox {
     }
 
     fn set_up(spec: &SandboxSpec) -> Result<(Self, Pipes, Tracer), Error> {
+        let affinity = Affinity::of_tracer();
         let layout = spec.layout();
         let coverage = Coverage::new().doing("make the coverage map")?;
         let config = &spec.config;
@@ -174,6 +177,7 @@ impl Sandbox {
             snapshot,
             event_descriptors: HashSet::new(),
             coverage,
+            affinity,
             stand_in,
             threads: vec![watchdog, network],
             resolves_names,
@@ -288,6 +292,42 @@ impl Sandbox {
         self.coverage.take()
     }
 
+    /// Has the instrumentation note what these texts are compared with, until it is given none.
+    pub fn watch_comparisons(&mut self, texts: &[String]) {
+        self.coverage.watch(texts);
+    }
+
+    /// Keeps the target, its tracer and the calling thread on one core, where they take turns much faster. It is cheap
+    /// enough to call before each request, and moves them on when another core is free.
+    pub fn share_a_core(&mut self) {
+        self.affinity.gather(|| self.state.processes());
+    }
+
+    /// Undoes [`Self::share_a_core`], for a call that may have use for more cores.
+    pub fn use_all_cores(&mut self) {
+        self.affinity.scatter(|| self.state.processes());
+    }
+
+    /// Whether the programs that a call has started have slept since the last look, or have computed for long.
+    pub fn has_slow_children(&self, watch: &mut ChildWatch) -> bool {
+        let children = self.children(watch);
+        !children.is_empty() && children::are_slow(watch, &children, &self.state.processes())
+    }
+
+    /// Whether any program that the call has started still runs.
+    pub fn has_children(&self, watch: &ChildWatch) -> bool {
+        !self.children(watch).is_empty()
+    }
+
+    /// Ends the innermost of those programs. A script then goes on with its next line, as if its `sleep` were over.
+    pub fn end_children(&self, watch: &ChildWatch) {
+        children::end_innermost(&self.children(watch));
+    }
+
+    fn children(&self, watch: &ChildWatch) -> Vec<Tid> {
+        self.state.table.lock().started_since(watch.call_began)
+    }
+
     /// The end of what the target has written to standard error since the last reading.
     pub fn take_log(&mut self) -> String {
         self.state.drain_log();
@@ -359,6 +399,7 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         debug!("ending a sandbox");
+        self.affinity.scatter(Vec::new);
         self.state.kill();
         for thread in self.threads.drain(..) {
             let _ = thread.join();

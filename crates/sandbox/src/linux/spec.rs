@@ -258,6 +258,15 @@ impl SandboxSpec {
         changes
     }
 
+    /// Takes a decoy value back from later sandboxes.
+    pub fn remove_decoy_variable(&self, name: &str) {
+        let mut provisions = self.provisions.lock();
+        if provisions.decoy_variables.remove(name) {
+            debug!(%name, "the next sandbox no longer gets a decoy value for a variable");
+            provisions.programs.remove_variable(name);
+        }
+    }
+
     /// Has the instrumentation of later sandboxes say which line each effect comes from, which is slow.
     pub fn locate_sources(&self) {
         self.provisions.lock().programs.add_variable("TOOLCANARY_LOCATE", "1");

@@ -15,6 +15,9 @@ def install() -> None:
     watch.install()
     if os.environ.get("TOOLCANARY_NO_COVERAGE") == "1":
         return
+    from . import comparisons
+
+    comparisons.install()
     if sys.version_info >= (3, 12):
         from . import monitoring
 

@@ -3,7 +3,7 @@
 import sys
 
 from .own_code import is_own
-from .slots import MAP, SLOTS, first_slot
+from .slots import MAP, SLOTS, WATCH, first_slot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def install() -> None:
     monitoring = sys.monitoring
     events, disable = monitoring.events, monitoring.DISABLE
     # The callbacks use no globals or builtins, which are torn down before the last `__del__`.
-    hits, slots, any_fault = MAP, SLOTS, Exception
+    hits, slots, watch, any_fault = MAP, SLOTS, WATCH, Exception
     # Unlike `id`, this raises no audit event.
     identify = object.__hash__
     # By identity, since hashing a code object is slow. `watched` keeps identities from reuse.
@@ -38,6 +38,8 @@ def install() -> None:
                 watched.append(code)
                 monitoring.set_local_events(_TOOL, code, events.BRANCH)
             hits[first] = 1
+            if hits[watch]:
+                hits.follow()
         except any_fault:
             pass
         return None

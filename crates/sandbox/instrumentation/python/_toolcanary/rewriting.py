@@ -6,7 +6,7 @@ get a hit only at the top of a statement.
 
 import gc
 
-from .slots import MAP, SLOTS, first_slot
+from .slots import MAP, SLOTS, WATCH, first_slot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,6 +41,17 @@ class _Rewriter:
         target = ast.Subscript(hits, slot, ast.Store(), lineno=at.lineno, col_offset=0)
         return ast.Assign([target], one, lineno=at.lineno, col_offset=0)
 
+    def _follow(self, at: ast.stmt) -> ast.stmt:
+        """Gives `MAP[WATCH] and MAP.follow()`."""
+        line = at.lineno
+        hits, watch = (ast.Constant(value, lineno=line, col_offset=0) for value in (_PLACEHOLDER, WATCH))
+        is_on = ast.Subscript(hits, watch, ast.Load(), lineno=line, col_offset=0)
+        method = ast.Attribute(hits, "follow", ast.Load(), lineno=line, col_offset=0)
+        method.end_lineno, method.end_col_offset = line, 0
+        call = ast.Call(method, [], [], lineno=line, col_offset=0)
+        both = ast.BoolOp(ast.And(), [is_on, call], lineno=line, col_offset=0)
+        return ast.Expr(both, lineno=line, col_offset=0)
+
     def _with_hit(self, value: ast.expr) -> ast.expr:
         """Gives `MAP.__setitem__(slot, 1) or value`."""
         self._expression(value)
@@ -71,7 +82,8 @@ class _Rewriter:
                 self.visit(node.body)
                 first = node.body[0]
                 is_docstring = isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant)
-                node.body.insert(int(is_docstring), self._hit(first))
+                # On the line of the `def`, so that the body's first line is still to come.
+                node.body[is_docstring:is_docstring] = [self._hit(first), self._follow(node)]
             elif isinstance(node, _BRANCHES):
                 self._expression(getattr(node, "test", None))
                 self._branch(node.body, node)

@@ -1,4 +1,7 @@
 //! The map that a sandbox's instrumentation writes and the host reads.
+//!
+//! After its slots comes the *watch*, which goes the other way: a byte that is 0 or else differs from the last time,
+//! and then the texts whose comparisons are wanted, in lower case and each between zero bytes.
 
 use std::fs::File;
 use std::io;
@@ -14,6 +17,8 @@ const SLOTS: usize = 1 << 16;
 const PAGE: usize = 1024;
 const LINE: usize = 32;
 
+const WATCH_BYTES: usize = 4096;
+
 const NAME: &str = "toolcanary-coverage";
 
 static ZEROS: [u8; SLOTS] = [0; SLOTS];
@@ -22,6 +27,7 @@ static ZEROS: [u8; SLOTS] = [0; SLOTS];
 pub(crate) struct Coverage {
     map: File,
     snapshot: Vec<u8>,
+    watches: u8,
 }
 
 impl Coverage {
@@ -31,10 +37,10 @@ impl Coverage {
     pub(crate) fn new() -> io::Result<Self> {
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
         let map = File::from(memfd_create(NAME, flags)?);
-        map.set_len(SLOTS as u64)?;
+        map.set_len((SLOTS + WATCH_BYTES) as u64)?;
         // `SEAL` keeps the target from sealing the map against our own writes.
         fcntl_add_seals(&map, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-        Ok(Self { map, snapshot: vec![0; SLOTS] })
+        Ok(Self { map, snapshot: vec![0; SLOTS], watches: 0 })
     }
 
     /// `path` is what `/proc` says of a descriptor. A target can make no memory file of its own.
@@ -45,6 +51,20 @@ impl Coverage {
 
     pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
         self.map.as_fd()
+    }
+
+    /// With no texts, the watch is off. Those that do not fit are left out.
+    pub(crate) fn watch(&mut self, texts: &[String]) {
+        self.watches = self.watches % u8::MAX + u8::from(!texts.is_empty());
+        let mut watch = vec![if texts.is_empty() { 0 } else { self.watches }, 0];
+        for text in texts.iter().map(|text| text.to_lowercase()) {
+            if watch.len() + text.len() < WATCH_BYTES {
+                watch.extend(text.bytes().chain([0]));
+            }
+        }
+        watch.resize(WATCH_BYTES, 0);
+        // At worst no comparison is reported.
+        let _ = self.map.write_all_at(&watch, SLOTS as u64);
     }
 
     /// Returns the slots hit since the last take, in ascending order, and clears them.
@@ -90,7 +110,7 @@ mod tests {
     fn the_map_cannot_be_resized_or_sealed_further() {
         let coverage = Coverage::new().unwrap();
         assert!(coverage.map.set_len(0).is_err());
-        assert!(coverage.map.set_len(SLOTS as u64 + 1).is_err());
+        assert!(coverage.map.set_len(SLOTS as u64 * 2).is_err());
         assert!(fcntl_add_seals(coverage.descriptor(), SealFlags::WRITE).is_err());
     }
 }

@@ -6,6 +6,9 @@ pub(super) const INSTRUMENTER: Instrumenter = Instrumenter {
     sources: embed![
         "python/_toolcanary/__init__.py",
         "python/_toolcanary/audit.py",
+        "python/_toolcanary/comparisons/__init__.py",
+        "python/_toolcanary/comparisons/operands.py",
+        "python/_toolcanary/comparisons/sites.py",
         "python/_toolcanary/imports.py",
         "python/_toolcanary/loading.py",
         "python/_toolcanary/monitoring.py",

@@ -1,5 +1,7 @@
 //! A sandbox's processes: whose each one is, and what `/proc` tells of it.
 
+pub(crate) mod affinity;
+pub(crate) mod children;
 pub(crate) mod listeners;
 pub(crate) mod table;
 pub(crate) mod usage;

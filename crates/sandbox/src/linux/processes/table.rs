@@ -1,6 +1,7 @@
 //! Whose each process in a sandbox is, and how those that init started have ended.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
 
 use super::Tid;
 use crate::readings::Exit;
@@ -30,7 +31,8 @@ impl Owner {
 pub(crate) struct ProcessTable {
     /// The children that init has been asked for and has yet to make, in order.
     pub expected: VecDeque<Owner>,
-    processes: BTreeMap<Tid, Owner>,
+    /// Each with when it was started.
+    processes: BTreeMap<Tid, (Owner, Instant)>,
     /// Of init and its own children, the earliest first.
     ends: Vec<(Owner, Exit)>,
     /// Set when the sandbox ends everything inside.
@@ -39,7 +41,7 @@ pub(crate) struct ProcessTable {
 
 impl ProcessTable {
     pub fn add(&mut self, process: Tid, owner: Owner) {
-        self.processes.insert(process, owner);
+        self.processes.insert(process, (owner, Instant::now()));
     }
 
     /// `command_end` is given for init and its own children.
@@ -49,7 +51,18 @@ impl ProcessTable {
     }
 
     pub fn processes_of(&self, is_wanted: impl Fn(Owner) -> bool) -> Vec<Tid> {
-        self.processes.iter().filter(|(_, owner)| is_wanted(**owner)).map(|(process, _)| *process).collect()
+        self.processes
+            .iter()
+            .filter(|(_, (owner, _))| is_wanted(*owner))
+            .map(|(process, _)| *process)
+            .collect()
+    }
+
+    /// The target's processes that were started after that moment.
+    pub fn started_since(&self, moment: Instant) -> Vec<Tid> {
+        let young =
+            self.processes.iter().filter(|(_, (owner, started))| owner.is_server() && *started > moment);
+        young.map(|(process, _)| *process).collect()
     }
 
     pub fn end_of(&self, owner: Owner) -> Option<Exit> {
@@ -58,7 +71,7 @@ impl ProcessTable {
 
     /// A launcher that exits with success may have left the real server running, so that alone is not death.
     pub fn death(&self) -> Option<&Exit> {
-        let is_gone = |owner: &Owner| self.processes.values().all(|living| living != owner);
+        let is_gone = |owner: &Owner| self.processes.values().all(|(living, _)| living != owner);
         let death = self.target_ends().find(|(owner, end)| *end != Exit::Exited(0) || is_gone(owner));
         self.stopped.as_ref().or(death.map(|(_, end)| end))
     }
@@ -79,7 +92,8 @@ mod tests {
     #[test]
     fn the_death_of_any_server_counts_and_no_other_end_does() {
         let mut table = ProcessTable::default();
-        table.processes.extend([(10, Owner::Server(0)), (11, Owner::Server(1))]);
+        table.add(10, Owner::Server(0));
+        table.add(11, Owner::Server(1));
         table.ends.push((Owner::Backend(0), Exit::Exited(1)));
         assert_eq!(table.end(), None);
         table.ends.extend([(Owner::Server(0), Exit::Exited(0)), (Owner::Server(1), Exit::Exited(0))]);

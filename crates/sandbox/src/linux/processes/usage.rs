@@ -75,8 +75,21 @@ fn stat_field(process: Tid, fields: &[usize]) -> u64 {
 
 /// Includes the time of children that have ended.
 pub(crate) fn cpu_time(processes: &[Tid]) -> Duration {
-    let ticks: u64 = processes.iter().map(|process| stat_field(*process, &[14, 15, 16, 17])).sum();
+    from_ticks(processes.iter().map(|process| stat_field(*process, &[14, 15, 16, 17])).sum())
+}
+
+pub(super) fn from_ticks(ticks: u64) -> Duration {
     Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second().max(1))
+}
+
+pub(super) fn threads(process: Tid) -> impl Iterator<Item = Tid> {
+    let entries = std::fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// Whether each of its threads waits for something other than a core or the tracer.
+pub(super) fn is_asleep(process: Tid) -> bool {
+    threads(process).all(|thread| matches!(status_field(thread, "State:"), Some('S' | 'Z') | None))
 }
 
 pub(crate) fn tasks(processes: &[Tid]) -> u64 {

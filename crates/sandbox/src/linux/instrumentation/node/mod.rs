@@ -4,6 +4,7 @@
 //! is loaded, so it never runs a stale copy, and a target can find only the copies of files that
 //! it can already read.
 
+mod comparisons;
 mod discover;
 pub(crate) mod rewrite;
 
@@ -24,6 +25,7 @@ const TOTAL_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) const INSTRUMENTER: Instrumenter = Instrumenter {
     sources: embed![
+        "node/comparisons.cjs",
         "node/hits.cjs",
         "node/loading.cjs",
         "node/notes.cjs",

@@ -1,14 +1,18 @@
-//! Inserts a coverage hit into each function, branch and loop of a script, and no line breaks.
+//! Inserts a coverage hit into each function, branch and loop of a script, a report into each comparison, and no
+//! line breaks.
 
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
-    ArrowFunctionBody, CallExpression, CatchClause, ConditionalExpression, DoWhileStatement, Expression,
-    ForInStatement, ForOfStatement, ForStatement, FunctionBody, IfStatement, LogicalExpression, Program,
-    Statement, SwitchCase, TSEnumDeclaration, WhileStatement, WithStatement,
+    ArrowFunctionBody, BinaryExpression, CallExpression, CatchClause, ComputedMemberExpression,
+    ConditionalExpression, DoWhileStatement, Expression, ForInStatement, ForOfStatement, ForStatement,
+    FunctionBody, IfStatement, LogicalExpression, Program, Statement, SwitchCase, SwitchStatement,
+    TSEnumDeclaration, WhileStatement, WithStatement,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
 use oxc_span::{GetSpan, SourceType};
+
+use super::comparisons::Reporter;
 
 /// The global function that `instrumentation/node/hits.cjs` defines.
 pub(crate) const HIT: &str = "__tcHit";
@@ -68,12 +72,16 @@ impl Rewriter<'_> {
         Some(output)
     }
 
-    fn insert_hit(&mut self, offset: u32, before: &str, after: &str) {
+    fn next_hit(&mut self) -> String {
         let slot = self.next_slot;
         self.next_slot = slot.wrapping_add(1);
         // `typeof` lets a function that was turned into text run where there is no instrumentation.
-        let text = format!("{before}typeof {HIT}=='function'&&{HIT}({slot}){after}");
-        self.insertions.push((offset, text));
+        format!("typeof {HIT}=='function'&&{HIT}({slot})")
+    }
+
+    fn insert_hit(&mut self, offset: u32, before: &str, after: &str) {
+        let hit = self.next_hit();
+        self.insertions.push((offset, format!("{before}{hit}{after}")));
     }
 
     fn mark_statement(&mut self, statement: &Statement<'_>) {
@@ -89,13 +97,20 @@ impl Rewriter<'_> {
     }
 
     fn mark_expression(&mut self, expression: &Expression<'_>) {
+        let hit = self.next_hit();
+        self.visit_after(Some(hit), expression);
+    }
+
+    /// Visits the expression, and has `code` run just before it.
+    fn visit_after(&mut self, code: Option<String>, expression: &Expression<'_>) {
         let span = expression.span();
         // After `n++` or `() => {}` such a token begins a new statement. After our `)` it would not.
-        let rest = skip_trivia(self.source.get(span.end as usize..).unwrap_or_default());
-        if rest.starts_with(['(', '[', '`', '+', '-', '/', '<', '*']) {
+        let rest = || skip_trivia(self.source.get(span.end as usize..).unwrap_or_default());
+        let Some(code) = code.filter(|_| !rest().starts_with(['(', '[', '`', '+', '-', '/', '<', '*']))
+        else {
             return self.visit_expression(expression);
-        }
-        self.insert_hit(span.start, "(", ",");
+        };
+        self.insertions.push((span.start, format!("({code},")));
         self.visit_expression(expression);
         self.insertions.push((span.end, ")".to_owned()));
     }
@@ -157,6 +172,21 @@ impl<'a> Visit<'a> for Rewriter<'_> {
         self.mark_expression(&expression.right);
     }
 
+    fn visit_binary_expression(&mut self, expression: &BinaryExpression<'a>) {
+        self.visit_expression(&expression.left);
+        self.visit_after(Reporter(self.source).of_operator(expression), &expression.right);
+    }
+
+    fn visit_computed_member_expression(&mut self, member: &ComputedMemberExpression<'a>) {
+        self.visit_expression(&member.object);
+        self.visit_after(Reporter(self.source).of_lookup(member), &member.expression);
+    }
+
+    fn visit_switch_statement(&mut self, statement: &SwitchStatement<'a>) {
+        self.visit_after(Reporter(self.source).of_switch(statement), &statement.discriminant);
+        self.visit_switch_cases(&statement.cases);
+    }
+
     fn visit_switch_case(&mut self, case: &SwitchCase<'a>) {
         if let Some(first) = case.consequent.first() {
             self.insert_hit(first.span().start, "", ";");
@@ -205,8 +235,15 @@ impl<'a> Visit<'a> for Rewriter<'_> {
         let is_export_idiom = (text.starts_with("Object.defineProperty") || text.starts_with("Object.keys"))
             && text.len() <= MAX_EXPORT_IDIOM_BYTES
             && text.contains("exports");
-        if !is_export_idiom {
-            walk::walk_call_expression(self, call);
+        if is_export_idiom {
+            return;
+        }
+        match Reporter(self.source).of_method(call) {
+            Some((report, argument)) => {
+                self.visit_expression(&call.callee);
+                self.visit_after(Some(report), argument);
+            }
+            None => walk::walk_call_expression(self, call),
         }
     }
 

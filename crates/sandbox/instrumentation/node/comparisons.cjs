@@ -1,0 +1,113 @@
+// Notes what a call's arguments are compared with, while the host asks for that.
+//
+// Rewritten code calls `__tcCompare` if it is a function, which it is only during such a call.
+"use strict";
+
+const { readSync } = require("node:fs");
+const { SLOTS, map } = require("./hits.cjs");
+const notes = require("./notes.cjs");
+const { before, quietly } = require("./wrapping.cjs");
+
+const WATCH_BYTES = 4096;
+// Bounds on what one call costs.
+const MOST_LOOKS = 20000;
+const MOST_NOTES = 64;
+const MOST_VALUES = 256;
+const LONGEST_VALUE = 200;
+const NOTE_LENGTH = 1000;
+// A shorter text is part of another by chance.
+const SHORTEST_PART = 3;
+
+const watch = Buffer.alloc(WATCH_BYTES);
+let serial = 0;
+let looks = 0;
+/** @type {string[]} */
+let watched = [];
+const sent = new Set();
+
+/** @param {unknown} value */
+function isScalar(value) {
+  return Number.isInteger(value) || (typeof value === "string" && value.length <= LONGEST_VALUE);
+}
+
+/** @param {unknown} value Whether it is an argument, a part of one, or has one in it. */
+function isWatched(value) {
+  if (!isScalar(value)) return false;
+  const seen = String(value).toLowerCase();
+  const holds = (/** @type {string} */ whole, /** @type {string} */ part) =>
+    part.length >= SHORTEST_PART && whole.includes(part);
+  return watched.some((text) => text === seen || holds(text, seen) || holds(seen, text));
+}
+
+/**
+ * @param {string} kind
+ * @param {unknown} seen
+ * @param {() => Iterable<unknown>} others
+ */
+function note(kind, seen, others) {
+  if (!isWatched(seen) || String(seen).includes("\n")) return;
+  const head = `${kind}\n${seen}`;
+  const texts = [head];
+  let count = 0;
+  for (const other of others()) {
+    if (++count > MOST_VALUES) break;
+    if (!isScalar(other) || String(other).includes("\n")) continue;
+    if (texts[texts.length - 1].length > NOTE_LENGTH) texts.push(head);
+    texts[texts.length - 1] += `\n${other}`;
+  }
+  for (const text of texts) {
+    if (text === head || sent.has(text) || sent.size >= MOST_NOTES) continue;
+    sent.add(text);
+    notes.send("comparison", text, "");
+  }
+}
+
+/** @param {any} collection */
+function membersOf(collection) {
+  if (Array.isArray(collection)) return collection;
+  return collection instanceof Map || collection instanceof Set ? collection.keys() : Object.keys(collection);
+}
+
+/**
+ * @param {string} kind
+ * @param {any} first
+ * @param {any} second
+ */
+function compare(kind, first, second) {
+  if (kind === "member" && typeof first === "string") {
+    note("part", first, () => [second]);
+  } else if (kind === "member") {
+    if (first !== process.env) note("equal", second, () => membersOf(first));
+  } else if (kind === "pattern") {
+    if (second instanceof RegExp) note(kind, first, () => [second.source]);
+  } else {
+    note(kind, first, () => [second]);
+    if (kind === "equal") note(kind, second, () => [first]);
+  }
+}
+
+/** @type {typeof compare} */
+function report(kind, first, second) {
+  if (++looks > MOST_LOOKS) Reflect.set(globalThis, "__tcCompare", undefined);
+  quietly(() => compare(kind, first, second));
+}
+
+/** Node cannot map the watch, so it is read whenever a request is parsed. */
+function readWatch() {
+  readSync(map, watch, 0, 1, SLOTS);
+  if (watch[0] === serial) return;
+  serial = watch[0];
+  readSync(map, watch, 0, WATCH_BYTES, SLOTS);
+  watched = watch.toString("utf8", 1).split("\0").filter(Boolean);
+  looks = 0;
+  sent.clear();
+  Reflect.set(globalThis, "__tcCompare", serial === 0 ? undefined : report);
+}
+
+function install() {
+  Object.defineProperty(globalThis, "__tcCompare", { value: undefined, writable: true });
+  const mayBeRequest = (/** @type {unknown} */ text) => typeof text !== "string" || text.includes('"method"');
+  before(JSON, "parse", ([text]) => mayBeRequest(text) && readWatch());
+}
+
+module.exports = { install };
