@@ -130,6 +130,9 @@ impl Repeats {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
+    /// Findings that share a line of source, a sink or a setting share it. Only `fuzz` gives one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause_id: Option<String>,
     pub check: String,
     pub cwe: Vec<u32>,
     pub severity: Severity,
@@ -159,6 +162,9 @@ pub struct Finding {
     pub confirmed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<Repeats>,
+    /// How many calls the search had made of its tool when it first saw it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen_at_call: Option<u64>,
     pub notes: Vec<String>,
     pub fix: String,
     /// A command that repeats it; empty if it could not be saved.
@@ -196,9 +202,15 @@ impl Finding {
         }
     }
 
+    /// `cause` is the same text for all findings of that server which have one cause.
+    pub fn set_cause(&mut self, server: &str, cause: &str) {
+        self.cause_id = Some(id_of(&[server, cause]));
+    }
+
     /// Makes it a finding of one server among many, with an id that none of the others can have.
     pub fn assign_to(&mut self, server: &str) {
         self.id = id_of(&[&self.id, server]);
+        self.cause_id = self.cause_id.take().map(|cause| id_of(&[&cause, server]));
         self.server = server.to_owned();
     }
 

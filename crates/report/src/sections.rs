@@ -133,6 +133,9 @@ pub struct Stats {
     /// Malformed and out-of-order messages, which are not among the calls.
     pub odd_messages: u64,
     pub restarts: u64,
+    /// When every tool had had its first round, whether or not it was reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_round_seconds: Option<f64>,
     /// How coverage grew.
     #[serde(default)]
     pub timeline: Vec<CoveragePoint>,

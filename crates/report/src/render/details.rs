@@ -6,6 +6,7 @@ use std::fmt;
 use serde_json::Value;
 use toolcanary_text::{printable, shorten};
 
+use super::causes;
 use crate::check::CheckInfo;
 use crate::exchange::ModelUse;
 use crate::finding::{Finding, FindingStatus, Severity, Source};
@@ -100,13 +101,6 @@ pub(super) fn check_of<'a>(finding: &Finding, checks: &[&'a CheckInfo]) -> Optio
     checks.iter().copied().find(|check| check.id == finding.check)
 }
 
-/// New findings first, and of those the worst.
-pub(super) fn by_urgency(report: &Report) -> Vec<&Finding> {
-    let mut findings: Vec<&Finding> = report.findings.iter().collect();
-    findings.sort_by_key(|finding| (finding.status, std::cmp::Reverse(finding.severity)));
-    findings
-}
-
 pub(super) fn title(report: &Report) -> String {
     format!("toolcanary {}", report.verb).trim_end().to_owned()
 }
@@ -144,8 +138,9 @@ pub(super) fn replay_sentence(replay: &ReplayReport) -> String {
     format!("{id} ({check} {place}, from {source}): {outcome}{why}")
 }
 
+/// Those of one cause count as one, with the gravest's severity.
 pub(super) fn new_findings(report: &Report, severity: Severity) -> usize {
-    report.findings.iter().filter(|it| it.status == FindingStatus::New && it.severity == severity).count()
+    causes::new_ones(report).iter().filter(|cause| cause.lead.severity == severity).count()
 }
 
 /// The counts of new findings in one sentence, with no text from the target.
@@ -155,7 +150,11 @@ pub(super) fn verdict(report: &Report) -> String {
     let has_accepted = report.findings.iter().any(|finding| finding.status != FindingStatus::New);
     let (found, none) =
         if has_accepted { ("New findings", "No new findings") } else { ("Findings", "No findings") };
+    let places = report.findings.iter().filter(|finding| finding.status == FindingStatus::New).count();
     match listed(counts) {
+        Some(counts) if places > causes::new_ones(report).len() => {
+            format!("{found}: {counts}, in {places} places.")
+        }
         Some(counts) => format!("{found}: {counts}."),
         None if report.error.is_some() => format!("{none} in what was tested."),
         None if report.errors.is_empty() => format!("{none}."),

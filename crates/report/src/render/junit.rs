@@ -2,10 +2,11 @@
 
 use toolcanary_text::{printable, shorten};
 
+use super::causes::{self, Cause};
 use super::details::{self, MAX_TEXT_CHARS};
 use super::markup::{escape, line, lines};
 use super::servers;
-use crate::finding::{Finding, FindingStatus, Severity};
+use crate::finding::{FindingStatus, Severity};
 use crate::report::Report;
 use crate::sections::{ReplayOutcome, ReplayReport, ToolReport};
 use crate::servers::ServerReport;
@@ -49,7 +50,7 @@ impl Case {
 }
 
 pub(super) fn render(report: &Report) -> String {
-    let findings = details::by_urgency(report).into_iter().map(|it| finding(it, report));
+    let findings = causes::by_urgency(report).into_iter().map(|it| finding(&it, report));
     let servers = report.servers.iter().map(|it| server(it, report));
     let mut cases: Vec<Case> = findings.chain(servers).chain(report.tools.iter().map(tool)).collect();
     cases.extend(report.replays.iter().filter_map(replay));
@@ -76,7 +77,8 @@ pub(super) fn render(report: &Report) -> String {
     )
 }
 
-fn finding(finding: &Finding, report: &Report) -> Case {
+fn finding(cause: &Cause, report: &Report) -> Case {
+    let finding = cause.lead;
     let told = format!("{}: {}", finding.severity, finding.message);
     let fail_on = report.fail_on.unwrap_or(Severity::Medium);
     let (outcome, message) = match finding.status {
@@ -85,7 +87,7 @@ fn finding(finding: &Finding, report: &Report) -> Case {
         FindingStatus::Baselined => (Outcome::Skipped, "baselined".to_owned()),
         FindingStatus::Suppressed => (Outcome::Skipped, format!("suppressed: {}", finding.reason)),
     };
-    let mut rows = details::evidence_and_handles(finding, report);
+    let mut rows = cause.rows(report);
     if !finding.fix.is_empty() {
         rows.push(("fix", vec![finding.fix.clone()]));
     }

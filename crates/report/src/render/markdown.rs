@@ -7,9 +7,10 @@ use std::fmt::{self, Write};
 
 use toolcanary_text::{printable, shorten};
 
+use super::causes::{self, Cause};
 use super::details::{self, INVENTORY_COLUMNS, MAX_TEXT_CHARS};
 use super::servers;
-use crate::finding::{Finding, FindingStatus};
+use crate::finding::FindingStatus;
 use crate::report::Report;
 use crate::wording::shorten_error;
 
@@ -45,17 +46,19 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     let rows = report.replays.iter().filter_map(|it| Some([cell(&it.source), prose(it.error.as_ref()?)]));
     table(page, "Findings not tested", ["From", "Why"], rows)?;
 
-    let (new, accepted): (Vec<&Finding>, Vec<&Finding>) =
-        details::by_urgency(report).into_iter().partition(|finding| finding.status == FindingStatus::New);
-    for finding in new.iter().take(MAX_FULL_FINDINGS) {
-        write_finding(page, finding, report)?;
+    let (new, accepted): (Vec<Cause>, Vec<Cause>) =
+        causes::by_urgency(report).into_iter().partition(|cause| cause.lead.status == FindingStatus::New);
+    for cause in new.iter().take(MAX_FULL_FINDINGS) {
+        write_finding(page, cause, report)?;
     }
-    let row = |it: &&Finding| [it.severity.to_string(), code(&it.check), cell(&it.place()), code(&it.id)];
+    let row = |it: &Cause| {
+        [it.lead.severity.to_string(), code(&it.lead.check), cell(&it.place()), code(&it.lead.id)]
+    };
     let rows = new.iter().skip(MAX_FULL_FINDINGS).map(row);
     table(page, "More findings", ["Severity", "Check", "Place", "Id"], rows)?;
     let rows = accepted.iter().map(|it| {
         let [severity, check, place, _] = row(it);
-        [it.status.name().to_owned(), severity, check, place, prose(&it.reason)]
+        [it.lead.status.name().to_owned(), severity, check, place, prose(&it.lead.reason)]
     });
     table(page, "Accepted findings", ["Status", "Severity", "Check", "Place", "Reason"], rows)?;
     list(page, "Fixed", report.fixed.iter().map(|fixed| code(fixed)))?;
@@ -74,12 +77,13 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     list(page, "Warnings", report.warnings.iter().map(|warning| prose(warning)))
 }
 
-fn write_finding(page: &mut String, finding: &Finding, report: &Report) -> fmt::Result {
+fn write_finding(page: &mut String, cause: &Cause, report: &Report) -> fmt::Result {
+    let finding = cause.lead;
     let place = cell(&finding.place());
     let within = if place.is_empty() { "" } else { " in " };
     writeln!(page, "\n### {}: {}{within}{place}\n", finding.severity, code(&finding.check))?;
     writeln!(page, "{}\n", prose(&finding.message))?;
-    let block = details::as_block(&details::evidence_and_handles(finding, report));
+    let block = details::as_block(&cause.rows(report));
     let fence = "`".repeat((longest_backticks(&block) + 1).max(3));
     writeln!(page, "{fence}text\n{block}\n{fence}")?;
     if !finding.fix.is_empty() {

@@ -1,5 +1,6 @@
 //! Turns a report into text, JSON, SARIF, JUnit, Markdown or HTML.
 
+mod causes;
 mod details;
 mod html;
 mod junit;

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 use toolcanary_text::{printable, printable_json, shorten};
 
+use super::causes::{self, Cause};
 use super::details::{self, MAX_TEXT_CHARS};
 use super::servers;
 use crate::check::CheckInfo;
@@ -20,11 +21,11 @@ const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION_CHARS: usize = 1000;
 
 pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
-    let mut findings = details::by_urgency(report);
+    let mut findings = causes::by_urgency(report);
     let left_out = findings.len().saturating_sub(MAX_RESULTS);
     findings.truncate(MAX_RESULTS);
     let mut worst: BTreeMap<&str, &Finding> = BTreeMap::new();
-    for finding in &findings {
+    for Cause { lead: finding, .. } in &findings {
         let known = worst.entry(&finding.check).or_insert(finding);
         if finding.severity > known.severity {
             *known = finding;
@@ -32,10 +33,10 @@ pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
     }
     let rules: Vec<Value> = worst.values().map(|it| rule(it, details::check_of(it, checks))).collect();
     let mut occurrences: HashMap<&str, usize> = HashMap::new();
-    let results = findings.iter().map(|finding| {
+    let results = findings.iter().map(|cause @ Cause { lead: finding, .. }| {
         let occurrence = occurrences.entry(&finding.id).and_modify(|count| *count += 1).or_insert(1);
         let index = worst.keys().position(|check| *check == finding.check).unwrap_or_default();
-        result(finding, index, *occurrence, report)
+        result(cause, index, *occurrence, report)
     });
     printable_json(&json!({
         "$schema": SCHEMA,
@@ -86,11 +87,12 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
-fn result(finding: &Finding, rule_index: usize, occurrence: usize, report: &Report) -> Value {
+fn result(cause: &Cause, rule_index: usize, occurrence: usize, report: &Report) -> Value {
+    let finding = cause.lead;
     let place = finding.place();
     let headline =
         if place.is_empty() { finding.message.clone() } else { format!("{place}: {}", finding.message) };
-    let evidence = escape(&details::as_block(&details::evidence_and_handles(finding, report)));
+    let evidence = escape(&details::as_block(&cause.rows(report)));
     let (file, line) = anchor(finding, report);
     // The id survives edits that move or change the line.
     let fingerprint = format!("{}:{occurrence}", printable(&finding.id));

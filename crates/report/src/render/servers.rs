@@ -1,6 +1,6 @@
 //! The words that all formats share for a report of many servers. Nothing here is escaped.
 
-use crate::finding::FindingStatus;
+use super::causes;
 use crate::report::Report;
 use crate::sections::ToolReport;
 use crate::servers::ServerReport;
@@ -15,8 +15,8 @@ pub(super) fn row(server: &ServerReport, report: &Report) -> [String; 7] {
     let tools: Vec<&ToolReport> = report.tools.iter().filter(|tool| tool.server == server.name).collect();
     let sum = |part: fn(&ToolReport) -> u64| tools.iter().map(|it| part(it)).fold(0, u64::saturating_add);
     let share = |some, all| if tools.is_empty() { String::new() } else { format!("{some} of {all}") };
-    let findings =
-        report.findings.iter().filter(|it| it.server == server.name && it.status == FindingStatus::New);
+    let causes = causes::new_ones(report);
+    let findings = causes.iter().map(|cause| cause.lead).filter(|it| it.server == server.name);
     let findings = match findings.clone().map(|finding| finding.severity).max() {
         Some(worst) => format!("{} (worst {worst})", findings.count()),
         None if server.error.is_some() => String::new(),

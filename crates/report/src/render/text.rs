@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use toolcanary_text::{printable, printable_lines, shorten};
 
+use super::causes::{self, Cause, are_alike};
 use super::details::{self, Fault, INVENTORY_COLUMNS};
 use super::{Style, servers};
 use crate::finding::{Finding, FindingStatus, Severity};
@@ -77,17 +78,17 @@ impl Page {
 
     fn findings(&mut self, report: &Report) -> fmt::Result {
         let mut advised = HashSet::new();
-        let (mut waiting, accepted): (Vec<&Finding>, Vec<&Finding>) =
-            report.findings.iter().partition(|finding| finding.status == FindingStatus::New);
+        let (mut waiting, accepted): (Vec<Cause>, Vec<Cause>) =
+            causes::group(&report.findings).into_iter().partition(|it| it.lead.status == FindingStatus::New);
         while !waiting.is_empty() {
-            let first = waiting.remove(0);
-            // A minor habit of the whole server is told once.
-            let is_alike = |other: &mut &Finding| {
-                first.severity <= Severity::Low
-                    && (&other.check, other.severity) == (&first.check, first.severity)
+            let mut cause = waiting.remove(0);
+            // A minor finding whose cause is not known is told once for all that read the same.
+            let lead = cause.lead;
+            let is_alike = |other: &mut Cause| {
+                lead.severity <= Severity::Low && other.lead.cause_id.is_none() && are_alike(lead, other.lead)
             };
-            let alike: Vec<&Finding> = waiting.extract_if(.., is_alike).collect();
-            self.finding(first, report, advised.insert(&first.fix), &alike)?;
+            cause.others.extend(waiting.extract_if(.., is_alike).map(|other| other.lead));
+            self.finding(&cause, report, advised.insert(&lead.fix))?;
         }
         self.settled(&accepted, &report.fixed)
     }
@@ -115,13 +116,8 @@ impl Page {
         self.rows("why", error.map(|error| shorten_error(error, MAX_LINE_CHARS - 1)))
     }
 
-    fn finding(
-        &mut self,
-        finding: &Finding,
-        report: &Report,
-        first_of_its_kind: bool,
-        alike: &[&Finding],
-    ) -> fmt::Result {
+    fn finding(&mut self, cause: &Cause, report: &Report, first_of_its_kind: bool) -> fmt::Result {
+        let finding = cause.lead;
         let colour = match finding.severity {
             Severity::Critical | Severity::High => RED,
             Severity::Medium => YELLOW,
@@ -143,17 +139,20 @@ impl Page {
         if report.is_scan() {
             self.rows("id", [&finding.id])?;
         }
-        self.rows("also in", alike.iter().map(|other| format!("{} ({})", place(other), other.id)))?;
+        for (label, rows) in cause.places() {
+            self.rows(label, rows)?;
+        }
         writeln!(self.text)
     }
 
     /// What needs no action gets a line each.
-    fn settled(&mut self, accepted: &[&Finding], fixed: &[String]) -> fmt::Result {
-        for finding in accepted {
+    fn settled(&mut self, accepted: &[Cause], fixed: &[String]) -> fmt::Result {
+        for cause @ Cause { lead: finding, .. } in accepted {
             let label = self.paint(DIM, finding.status.name());
             let check = printable(&finding.check);
             let id = printable(&finding.id);
-            writeln!(self.text, "{label}: {}[{check}] {} ({id})", finding.severity, place(finding))?;
+            let place = printable(&shorten(&cause.place(), MAX_LINE_CHARS));
+            writeln!(self.text, "{label}: {}[{check}] {place} ({id})", finding.severity)?;
             if !finding.reason.is_empty() {
                 self.rows("reason", [&finding.reason])?;
             }

@@ -8,11 +8,12 @@ use std::fmt::{self, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
+use super::causes::{self, Cause};
 use super::details::{self, INVENTORY_COLUMNS};
 use super::markup::{line, lines};
 use super::servers;
 use crate::check::CheckInfo;
-use crate::finding::{Finding, FindingStatus, Severity};
+use crate::finding::{FindingStatus, Severity};
 use crate::report::Report;
 use crate::sections::ToolReport;
 
@@ -53,8 +54,8 @@ impl Page<'_> {
         self.table("Replayed findings", details::REPLAY_COLUMNS, rows)?;
         let rows = report.replays.iter().filter_map(|it| Some([line(&it.source), lines(it.error.as_ref()?)]));
         self.table("Findings not tested", ["From", "Why"], rows)?;
-        let (new, accepted): (Vec<&Finding>, Vec<&Finding>) =
-            details::by_urgency(report).into_iter().partition(|finding| finding.status == FindingStatus::New);
+        let (new, accepted): (Vec<Cause>, Vec<Cause>) =
+            causes::by_urgency(report).into_iter().partition(|cause| cause.lead.status == FindingStatus::New);
         self.findings("Findings", &new)?;
         self.findings("Accepted findings", &accepted)?;
         self.list("Fixed", &report.fixed)?;
@@ -137,14 +138,15 @@ impl Page<'_> {
         self.table("Servers not tested", ["Server", "Launch", "Why"], rows)
     }
 
-    fn findings(&mut self, heading: &str, findings: &[&Finding]) -> fmt::Result {
+    fn findings(&mut self, heading: &str, findings: &[Cause]) -> fmt::Result {
         if !findings.is_empty() {
             writeln!(self.html, "<h2>{heading}</h2>")?;
         }
         findings.iter().try_for_each(|finding| self.finding(finding))
     }
 
-    fn finding(&mut self, finding: &Finding) -> fmt::Result {
+    fn finding(&mut self, cause: &Cause) -> fmt::Result {
+        let finding = cause.lead;
         let severity = finding.severity;
         let is_new = finding.status == FindingStatus::New;
         let open = if is_new && severity >= Severity::Medium { " open" } else { "" };
@@ -153,7 +155,7 @@ impl Page<'_> {
             weaknesses.chain((!is_new).then(|| finding.status.name().to_owned())).collect();
         writeln!(self.html, r#"<details class="panel finding {severity}"{open}>"#)?;
         write!(self.html, r#"<summary><span class="badge">{severity}</span> "#)?;
-        let place = line(&finding.place());
+        let place = line(&cause.place());
         write!(self.html, "<strong>{}</strong> <code>{place}</code> ", line(&finding.check))?;
         writeln!(self.html, "<small>{}</small></summary>", tags.join(" · "))?;
         writeln!(self.html, "<p>{}</p>", line(&finding.message))?;
@@ -161,7 +163,7 @@ impl Page<'_> {
             writeln!(self.html, r#"<div class="figure">{graph}</div>"#)?;
         }
         writeln!(self.html, "<dl>")?;
-        for (label, texts) in details::evidence_and_handles(finding, self.report) {
+        for (label, texts) in cause.rows(self.report) {
             let class = if ["path", "proof", "note", "reason"].contains(&label) { "words" } else { "code" };
             writeln!(self.html, "<dt>{label}</dt>")?;
             for text in texts {
