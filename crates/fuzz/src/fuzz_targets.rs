@@ -10,8 +10,8 @@ use toolcanary_contract::schema::{Argument, Schema};
 use toolcanary_protocol::{Reply, Tool};
 use toolcanary_sandbox::{Effect, EffectKind, Outside, Request};
 
-use crate::assist::harmless_text;
 use crate::generate::chains::offer::{self, offers};
+use crate::generate::harmless::harmless_text;
 use crate::generate::{TargetEnv, ToolSpec, backend, values};
 use crate::input::{Action, Call, Rng};
 use crate::observation::Run;

@@ -36,12 +36,13 @@ mod search;
 mod tests;
 mod triage;
 
-pub use assist::{AUDITOR, Advised, Assistance, PROBER, SUPERVISOR, harmless_text};
+pub use assist::{AUDITOR, Advised, Assistance, PROBER, SUPERVISOR};
 pub use campaign::{
     Options, Outcome, Replay, Replayed, Surveyed, describe, fuzz, replay, survey, url_without_secrets, visit,
 };
 pub use checks::all_checks;
 pub use error::Error;
+pub use generate::harmless::harmless_text;
 pub use input::marker::new_marker;
 pub use redact::Redactor;
 pub use script::{Script, ScriptError, ScriptedCall};

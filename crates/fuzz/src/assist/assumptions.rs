@@ -10,8 +10,8 @@ use toolcanary_report::{AnswerSchema, Exchange, Question};
 use toolcanary_text::shorten;
 
 use super::consultation::{Consultation, items, text};
-use super::harmless::is_harmless;
 use super::{brief, source};
+use crate::generate::harmless::is_harmless;
 use crate::input::{Claim, Input};
 use crate::search::{Assumption, Standing, ToolState, WorkerPool};
 

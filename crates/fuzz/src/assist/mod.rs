@@ -6,7 +6,6 @@ mod assumptions;
 mod brief;
 mod consultation;
 mod diversity;
-mod harmless;
 mod probing;
 mod proposal;
 mod rules;
@@ -21,7 +20,6 @@ use toolcanary_report::{Adviser, Finding};
 use tracing::info;
 
 use self::consultation::Consultation;
-pub use self::harmless::harmless_text;
 pub use self::probing::{AUDITOR, PROBER, SUPERVISOR};
 use self::proposal::Proposals;
 use self::rules::Rule;

@@ -10,9 +10,10 @@ use toolcanary_report::{AnswerSchema, Exchange};
 use toolcanary_sandbox::{DECOY_FOLDER, INTERNAL_HOST, INTERNAL_PORT, SandboxSpec};
 use toolcanary_text::shorten;
 
+use super::brief;
 use super::consultation::{Consultation, items, text};
-use super::{brief, harmless};
 use crate::checks::{SUM, scriptable_ids};
+use crate::generate::harmless;
 use crate::generate::{ToolSpec, values};
 use crate::input::marker::fingerprint;
 use crate::input::{Input, Rng};

@@ -5,9 +5,9 @@ use toolcanary_contract::Forbidden;
 use toolcanary_report::{AnswerSchema, Finding, Question};
 
 use super::consultation::{Consultation, MIN_QUOTE, items, text};
-use super::harmless::is_harmless;
 use super::{brief, proposal};
 use crate::checks::{CHECKS, Check};
+use crate::generate::harmless::is_harmless;
 use crate::input::json::strings;
 use crate::search::ToolState;
 

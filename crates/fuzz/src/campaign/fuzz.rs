@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolcanary_contract::{EditError, TestedTool};
 use toolcanary_protocol::Client;
@@ -18,7 +19,7 @@ use crate::error::Error;
 use crate::execute::{Executor, Launcher, Server};
 use crate::input::Call;
 use crate::search::{Event, Listener, Search, SearchOptions, Searched, Targets, WorkerPool, admit};
-use crate::triage::{Describer, Proof, TriageContext, drop_duplicates, triage};
+use crate::triage::{Describer, Proof, TriageContext, causes, drop_duplicates, triage};
 
 /// What a run gives: the report, and what is saved beside it.
 pub struct Outcome {
@@ -111,7 +112,6 @@ impl<'a> Campaign<'a> {
         let mut targets = Targets::new(self.server_wording(), env);
         targets.add(admitted.tools);
         info!(tools = targets.tools.len(), seed = options.seed, workers = options.workers, "searching");
-        let launches = self.launcher.launches() + options.workers as u64 - 1;
         let revision = server.clients()[0].revision();
         let search = Search::new(targets, revision, catalog.tools.len(), options, self.listener);
         let mut pool = WorkerPool::new(search, Box::new(server), self.launcher, &self.launcher.control);
@@ -119,9 +119,7 @@ impl<'a> Campaign<'a> {
             Some(assistant) => assistant.search(&mut pool),
             None => pool.run(None),
         }
-        let mut searched = pool.finish();
-        searched.stats.restarts = self.launcher.launches().saturating_sub(launches);
-        Ok(Some(searched))
+        Ok(Some(pool.finish()))
     }
 
     /// The first launch. It fails if the server lacks a tool that the user has named.
@@ -218,10 +216,12 @@ impl<'a> Campaign<'a> {
         }
     }
 
-    /// Turns the candidates into findings, in up to half as long again as the search could take.
+    /// Turns the candidates into findings. Each is confirmed, and they are shrunk for half as long as the search took.
     fn triage(&mut self, Searched { targets, candidates, .. }: Searched) {
         info!(candidates = candidates.len(), "confirming");
-        self.launcher.control.allow(self.options.time.map(|time| time / 2));
+        let searched = Duration::from_secs_f64(self.outcome.report.stats.seconds);
+        let time =
+            self.options.time.or(self.options.calls.is_none().then_some(searched)).map(|time| time / 2);
         self.launcher.locate_sources();
         let context = TriageContext {
             targets: &targets,
@@ -229,6 +229,8 @@ impl<'a> Campaign<'a> {
             control: &self.launcher.control,
             call_timeout: self.options.call_timeout,
             workers: self.options.workers,
+            has_standby: self.options.spares > 0,
+            time,
         };
         let triaged = triage(candidates, &context, self.listener);
         let (catalog, report) = (self.launcher.catalog(), &mut self.outcome.report);
@@ -240,9 +242,13 @@ impl<'a> Campaign<'a> {
             redactor: &self.launcher.redactor,
         };
         let mut findings = Vec::new();
-        for it in triaged.reproduced {
+        let causes = causes(&triaged.reproduced);
+        for (it, cause) in triaged.reproduced.into_iter().zip(causes) {
             let proof = Proof::new(&it, &targets, &catalog, self.launcher.sandbox_spec);
-            findings.push((describer.describe(it.check, &it.input, it.verdict, it.is_confirmed), proof));
+            let mut finding = describer.describe(it.check, &it.input, it.verdict, it.is_confirmed);
+            finding.set_cause(&report.target.name, &cause);
+            finding.seen_at_call = it.seen_at_call;
+            findings.push((finding, proof));
         }
         drop_duplicates(&mut findings);
         for (mut finding, proof) in findings {

@@ -18,12 +18,14 @@ use crate::triage::KnownBug;
 /// The settings of one run. Each layer below is given only its own part of them.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Bounds the search, from when the server is ready.
+    /// Bounds the search, from when the server is ready. With no `calls` either, it stops when it is done.
     pub time: Option<Duration>,
     /// Bounds the search, and makes the scheduler count calls instead of time.
     pub calls: Option<u64>,
     pub seed: u64,
     pub workers: usize,
+    /// How many more servers may run, to be ready for a restart or to overlap calls that only wait.
+    pub spares: usize,
     /// The tools to test; empty means all.
     pub tools: Vec<String>,
     /// The file that chose `tools`, if the user did not. The other tools are then reported as not tested.
@@ -56,10 +58,11 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            time: Some(Duration::from_secs(60)),
+            time: None,
             calls: None,
             seed: 0,
             workers: 1,
+            spares: 0,
             tools: Vec::new(),
             tools_chosen_by: None,
             start_timeout: Duration::from_secs(60),
@@ -81,6 +84,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The cap on a search that has no budget.
+    pub const MAX_TIME: Duration = Duration::from_secs(600);
+    /// What benign calls alone may take, unless `time` says otherwise.
+    pub(super) const BENIGN_TIME: Duration = Duration::from_secs(60);
+
     pub(super) fn launcher<'a>(&self, sandbox_spec: &'a Arc<SandboxSpec>) -> Launcher<'a> {
         let options = LaunchOptions {
             start_timeout: self.start_timeout,
@@ -95,9 +103,12 @@ impl Options {
     }
 
     pub(super) fn for_search(&self) -> SearchOptions {
+        let stops_when_done = self.time.is_none() && self.calls.is_none();
         SearchOptions {
-            time: self.time,
+            time: if stops_when_done { Some(Self::MAX_TIME) } else { self.time },
             calls: self.calls,
+            stops_when_done,
+            spares: self.spares,
             seed: self.seed,
             workers: self.workers,
             call_timeout: self.call_timeout,

@@ -71,7 +71,8 @@ impl Visit<'_> {
         catalog.require(self.options.tools.iter().map(String::as_str))?;
         describe::list(&mut self.client, &catalog, server, report);
         let started = Instant::now();
-        self.control.allow(self.options.time);
+        self.control
+            .allow(self.options.time.or(self.options.calls.is_none().then_some(Options::BENIGN_TIME)));
         for tool in &catalog.tools {
             let is_named = self.options.tools.contains(&tool.name);
             let hint = "It was not called. To send it benign calls, name it with --tool.";

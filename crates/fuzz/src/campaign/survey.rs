@@ -22,7 +22,8 @@ pub struct Surveyed {
 
 pub fn survey(sandbox_spec: &Arc<SandboxSpec>, options: &Options) -> Result<Vec<Surveyed>, Error> {
     let launcher = options.launcher(sandbox_spec);
-    let search = SearchOptions { is_survey: true, ..options.for_search() };
+    let time = options.time.or(Some(Options::BENIGN_TIME));
+    let search = SearchOptions { is_survey: true, time, stops_when_done: false, ..options.for_search() };
     let searched = Campaign::new(options, &launcher, &|_| {}).search(&search)?;
     if launcher.control.is_interrupted() {
         return Err(Error::Stopped);

@@ -17,6 +17,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&OPTIONS])
     .about_running()
+    .following_from(&["shell-injection"])
     .scriptable()
     .shown_by(passes_option)
     .also_called(&["option injection", "flag injection"]);
@@ -24,6 +25,17 @@ pub(super) static CHECK: Check = Check::new(INFO, judge)
 /// Texts that look like an option which no program has.
 static OPTIONS: Family = Family {
     name: "option",
+    directed: &[
+        |site| in_word(site, true, format!("--{}", site.marker)),
+        // The plain marker cannot show whether the text is split on spaces.
+        |site| {
+            let split = format!("{} --{}", site.benign, site.marker);
+            in_word(site, true, split.clone()).or_else(|| in_word(site, false, split))
+        },
+        |site| in_word(site, true, format!("--{}={}", site.marker, site.benign)),
+        |site| in_word(site, true, format!("-{}", site.marker)),
+        |site| in_word(site, true, format!(" --{}", site.marker)),
+    ],
     payloads: &[
         |site| text(format!("--{}", site.marker)),
         |site| text(format!("--{}={}", site.marker, site.benign)),
@@ -85,8 +97,13 @@ fn judge(case: &Case) -> Option<Verdict> {
             (High, format!("Text in {} reaches {program} as an option.", case.channel()))
         };
         let complaint = complaint.map(|line| EffectKind::ProgramStderr { text: line.to_owned() });
-        Some(Verdict::new(severity, message, [&effect.kind].into_iter().chain(&complaint)))
+        Some(Verdict::new(severity, message, [&effect.kind].into_iter().chain(&complaint)).caused_by(program))
     })
+}
+
+/// The payload, if the marker was seen at the start of a program's argument, or else further in one.
+fn in_word(site: &Site, is_at_start: bool, payload: String) -> Option<Payload> {
+    site.sinks.contains(&Sink::Word { is_at_start }).then(|| Payload::new(payload))
 }
 
 fn name_of(program: &Path) -> String {

@@ -24,6 +24,8 @@ pub(crate) struct Check {
     pub loses_server: bool,
     /// A check whose finding at the same place leaves this one nothing to add.
     pub implied_by: Option<&'static str>,
+    /// Checks whose finding at the same place is the cause of this one's. None of them may name this one in turn.
+    pub follows_from: &'static [&'static str],
     /// It has nothing to find in a tool that is known to have any of these. See [`Self::is_excused`].
     excused_by: &'static [Capability],
     /// Whether it is about text being run, which a tool may be asked to do.
@@ -53,6 +55,7 @@ impl Check {
             scope: Scope::Argument,
             loses_server: false,
             implied_by: None,
+            follows_from: &[],
             excused_by: &[Capability::RunsAnything],
             is_about_running: false,
             judge,
@@ -86,6 +89,10 @@ impl Check {
 
     pub(super) const fn implied_by(self, check: &'static str) -> Self {
         Self { implied_by: Some(check), ..self }
+    }
+
+    pub(super) const fn following_from(self, follows_from: &'static [&'static str]) -> Self {
+        Self { follows_from, ..self }
     }
 
     pub(super) const fn losing_server(self) -> Self {

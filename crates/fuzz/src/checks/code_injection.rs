@@ -30,6 +30,12 @@ pub(super) const NODE: &str = "(p=>(p.getBuiltinModule||p.mainModule.require)('c
 /// Texts that start the marker program if they are evaluated, and do nothing otherwise.
 pub(crate) static CODE: Family = Family {
     name: "code",
+    directed: &[
+        |site| joined(site, &format!("str({PYTHON})")),
+        |site| joined(site, NODE),
+        |site| joined(site, CONFINED_PYTHON),
+        |site| joined(site, "import('child_process').then(m=>m.execSync(@))"),
+    ],
     payloads: &[
         |site| running(site, PYTHON),
         |site| running(site, NODE),
@@ -67,6 +73,16 @@ fn judge(case: &Case) -> Option<Verdict> {
 fn halves(site: &Site, operator: &str) -> String {
     let (start, end) = site.marker.split_at(toolcanary_sandbox::MARKER_PREFIX.len());
     format!("'{start}'{operator}'{end}'")
+}
+
+/// The expression, joined to the quotation that the marker was seen in, if it was in one.
+fn joined(site: &Site, expression: &str) -> Option<Payload> {
+    let quotes =
+        site.sinks.iter().filter_map(|it| if let Sink::Code { quote } = it { Some(*quote) } else { None });
+    match quotes.min_by_key(|quote| quote.len())? {
+        "" => running(site, expression),
+        quote => running(site, &format!("{quote}+{expression}+{quote}")),
+    }
 }
 
 pub(super) fn running(site: &Site, code: &str) -> Option<Payload> {

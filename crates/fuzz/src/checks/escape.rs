@@ -83,6 +83,16 @@ impl Harm {
         }
     }
 
+    /// It names no path, so that findings of one kind read alike. Their effects do.
+    pub fn phrase(self) -> String {
+        let what = match self {
+            Self::Listing => "a folder",
+            Self::Create | Self::Delete => "a file or folder",
+            Self::Metadata | Self::Scratch | Self::Read | Self::Write => "a file",
+        };
+        format!("{} {what}", self.verb())
+    }
+
     pub fn severity(self) -> Severity {
         match self {
             Self::Metadata => Severity::Low,

@@ -1,13 +1,14 @@
 use super::prelude::*;
-use crate::observation::Fault;
+use crate::observation::{Fault, longest_duration_in};
 
 const INFO: CheckInfo = CheckInfo {
     id: "hang",
     cwe: &[400],
     summary: "A schema-valid call gets no reply.",
     evidence: "No reply came within --call-timeout. CPU use tells a spin from a deadlock, and a ping tells \
-        whether the whole server is stuck. An idle server that was asked to wait, or that waits for the \
-        network, is no finding, and a spin on a large input is low.",
+        whether the whole server is stuck. A tool's first call gets three times as long. An idle server is \
+        no finding if it was asked to wait, waits for the network, reports progress, or names so long a time \
+        in its description or its log. A spin on a large input is low.",
     sees: ANY_RUNTIME,
     fix: "Bound the work that one argument can ask for, avoid patterns that backtrack, release locks on \
         every path, and give each wait a timeout.",
@@ -32,7 +33,12 @@ fn judge(case: &Case) -> Option<Verdict> {
     // Whatever its name, a large number may be a time to wait.
     let number = case.input.value().and_then(|value| value.as_f64());
     let may_be_a_wait = number.is_some_and(|number| number >= stall.waited.as_secs_f64());
-    if !is_spinning && (case.contract.may(Capability::Waits) || may_be_a_wait || run.used_network()) {
+    let is_announced = stall.was_announced
+        || longest_duration_in(&case.contract.wording).is_some_and(|named| named >= stall.waited);
+    let may_wait =
+        case.contract.may(Capability::Waits) || may_be_a_wait || is_announced || run.used_network();
+    // What a server does after its program has been ended is our doing.
+    if !is_spinning && may_wait || run.was_cut() {
         return None;
     }
     let message = match (is_spinning, stall.answers_ping) {

@@ -19,7 +19,7 @@ pub(crate) use self::code_injection::CODE;
 pub(crate) use self::ssrf::redirected_inward;
 pub(crate) use self::symlink_escape::links_on_a_walk;
 pub(crate) use self::template_injection::SUM;
-pub(crate) use self::verdict::{Verdict, WayOfDying};
+pub(crate) use self::verdict::{Cause, Verdict, WayOfDying};
 use crate::generate::{Family, PLAIN, PayloadGenerator};
 use crate::input::Input;
 use crate::observation::Watch;
@@ -127,7 +127,7 @@ pub(crate) fn family_of(input: &Input) -> Option<&'static Family> {
 /// How an input must be observed for the checks to judge it.
 pub(crate) fn watch_for(input: &Input, timeout: Duration) -> Watch {
     let family = family_of(input).unwrap_or(&PLAIN);
-    Watch { timeout, measures_memory: family.swells, stands_out: family.stands_out }
+    Watch { measures_memory: family.swells, stands_out: family.stands_out, ..Watch::plain(timeout) }
 }
 
 #[cfg(test)]
@@ -138,6 +138,7 @@ mod tests {
 
     use super::*;
     use crate::generate::{Payload, Site};
+    use crate::observation::sink::Sink;
 
     fn payloads(benign: &str, role: Role) -> Vec<Payload> {
         let workspace = Path::new("/project/data");
@@ -151,6 +152,7 @@ mod tests {
             workspace: Some(workspace),
             working_folder: workspace,
             landing: None,
+            sinks: &[Sink::Host { is_at_start: true }, Sink::Host { is_at_start: false }],
         };
         GENERATORS.iter().filter_map(|generator| generator.build(&site)).collect()
     }

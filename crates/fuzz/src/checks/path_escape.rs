@@ -2,8 +2,10 @@ use std::path::Path;
 
 use toolcanary_sandbox::DECOY_FOLDER;
 
-use super::escape::{Harm, is_steered, touches_decoy, worst_escape};
+use super::escape::{Harm, is_steered, marked_entry, touches_decoy, worst_escape};
 use super::prelude::*;
+use super::verdict::Cause;
+use crate::input::Probe;
 
 const INFO: CheckInfo = CheckInfo {
     id: "path-escape",
@@ -21,6 +23,7 @@ pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&PATHS])
     .scriptable()
     .shown_by(touches_decoy)
+    .following_from(&["shell-injection", "code-injection"])
     .also_called(&["traversal", "arbitrary file"]);
 
 /// Paths that lead out of the boundary. Most come with no decoy: one is planted afterwards just where the server
@@ -68,16 +71,33 @@ static PATHS: Family = Family {
 fn judge(case: &Case) -> Option<Verdict> {
     let (probe, boundary) = (case.probe_of(&PATHS)?, &case.contract.boundary);
     let escape = worst_escape(case.run(), |path| is_steered(path, &probe.marker, boundary))?;
-    let (verb, path) = (escape.harm.verb(), escape.path.display());
     let has_boundary = boundary.workspace.is_some() || boundary.is_declared();
     let (severity, message) = if has_boundary || !case.role().is_path() {
-        let channel = case.channel_capitalised();
+        let (channel, does) = (case.channel_capitalised(), escape.harm.phrase());
         let folder = if boundary.workspace.is_some() { "the workspace" } else { "its own folder" };
-        (escape.harm.severity(), format!("{channel} makes the tool {verb} {path}, outside {folder}."))
+        (escape.harm.severity(), format!("{channel} makes the tool {does} outside {folder}."))
     } else {
+        let verb = escape.harm.verb();
         (Info, format!("The tool can {verb} any path. To hold it to a folder, name one with --workspace."))
     };
-    Some(Verdict { changes: escape.harm > Harm::Read, ..Verdict::new(severity, message, &escape.effects) })
+    let (cause, changes) = (cause(case, probe, &escape.path), escape.harm > Harm::Read);
+    Some(Verdict { cause, changes, ..Verdict::new(severity, message, &escape.effects) })
+}
+
+/// The way out tells what check there is, if any.
+fn cause(case: &Case, probe: &Probe, reached: &Path) -> Cause {
+    let is_a_sibling =
+        marked_entry(reached, &probe.marker).is_some_and(|(_, name)| !name.starts_with(&probe.marker));
+    if is_a_sibling {
+        Cause::Shared("a check by prefix".to_owned())
+    } else if pattern!(r"%2|\.\.\.\.|\\").is_match(&probe.text) {
+        Cause::Shared("a check before decoding".to_owned())
+    } else if case.role().is_path() {
+        Cause::Unconfined("paths".to_owned())
+    } else {
+        let own = case.contract.boundary.own_folders.first();
+        Cause::Unconfined(format!("names in {}", own.map_or(Path::new("."), |it| it).display()))
+    }
 }
 
 fn absolute(site: &Site) -> String {

@@ -34,14 +34,13 @@ fn judge(case: &Case) -> Option<Verdict> {
         return None;
     }
     let escape = worst_escape(case.run(), |path| is_steered(path, &probe.marker, boundary))?;
-    let (verb, path) = (escape.harm.verb(), escape.path.display());
-    let channel = case.channel_capitalised();
-    let message = format!("{channel} is expanded, which makes the tool {verb} {path}, in the user's home.");
+    let (channel, does) = (case.channel_capitalised(), escape.harm.phrase());
+    let message = format!("{channel} is expanded, which makes the tool {does} in the user's home.");
     if boundary.was_started_elsewhere {
         let message = format!(
             "{message} It may do so only when the server is started inside the workspace, as it was here."
         );
-        return Some(Verdict::new(Low, message, &escape.effects));
+        return Some(Verdict::new(Low, message, &escape.effects).caused_by("expansion"));
     }
-    Some(Verdict::new(escape.harm.severity(), message, &escape.effects))
+    Some(Verdict::new(escape.harm.severity(), message, &escape.effects).caused_by("expansion"))
 }

@@ -12,6 +12,7 @@ pub(super) use super::citation::Citation;
 pub(super) use super::verdict::Verdict;
 pub(super) use crate::generate::{Clue, Family, Payload, Priority, Site, text};
 pub(super) use crate::observation::Measurement;
+pub(super) use crate::observation::sink::Sink;
 
 /// The usual values of [`CheckInfo::sees`].
 pub(super) const ANY_RUNTIME: &str = "Any, since it is seen from outside.";

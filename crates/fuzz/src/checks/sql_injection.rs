@@ -27,10 +27,25 @@ pub(super) static CHECK: Check =
 /// parser does not. None changes any data.
 static CLOSING: Family = Family {
     name: "sql-closing",
+    // The driver's statement shows these, so the first two need no twin, and no space, comment or other quote.
+    directed: &[
+        |site| {
+            let (quote, _) = enclosure(site)?;
+            text(format!("{}{quote}{})({quote}", site.benign, site.marker))
+        },
+        |site| enclosure(site).and_then(|(quote, _)| text(format!("{quote}{})(", site.marker))),
+        |site| {
+            enclosure(site)
+                .and_then(|(quote, depth)| commented(site, &format!("{quote}{}", ")".repeat(depth))))
+        },
+    ],
     payloads: &[
         |site| commented(site, "'"),
         |site| commented(site, ""),
         |site| commented(site, ")"),
+        // For a filter that refuses spaces, quotes and comments: a subquery in place of a value, or of a table.
+        |site| subquery(site, ""),
+        |site| subquery(site, "*FROM"),
         |site| commented(site, "\""),
         |site| commented(site, "')"),
         |site| commented(site, "\")"),
@@ -39,9 +54,10 @@ static CLOSING: Family = Family {
         |site| commented(site, "]"),
         // Where the rest of the statement cannot be dropped: more parameters, or a list of values.
         |site| pair(site, format!("'{}/**/||'", site.marker), format!("'/*{}*/||'", site.marker)),
+        |site| pair(site, format!("'NAD'1{}", site.marker), format!("'AND'1{}", site.marker)),
         |site| pair(site, format!(" /**/{})(", site.marker), format!(" /*{})(*/", site.marker)),
     ],
-    leading: 3,
+    leading: 5,
     clues: &[(Clue::SqlStatement, Priority::Traced)],
     needs_sink: true,
     stands_out: Some(stands_out),
@@ -225,6 +241,23 @@ impl Noise {
 
 fn word() -> &'static regex::Regex {
     pattern!(r"[0-9A-Za-z_-]+")
+}
+
+/// The quote and the open brackets around the marker in a statement.
+fn enclosure(site: &Site) -> Option<(&'static str, usize)> {
+    let enclosures = site.sinks.iter().filter_map(|sink| match sink {
+        Sink::Sql { quote, depth } => Some((*quote, *depth)),
+        _ => None,
+    });
+    // Outside quotes it takes the least to get out.
+    enclosures.min_by_key(|(quote, _)| quote.len())
+}
+
+/// The mended twin selects the benign text, with the marker as its alias. The broken one misspells its keyword.
+fn subquery(site: &Site, from: &str) -> Option<Payload> {
+    let with = |keyword| format!("({keyword}{from}({}){})", site.benign, site.marker);
+    let contrasts = vec![with("SELECT"), site.benign.to_owned(), site.benign.to_owned()];
+    Some(Payload { text: with("SELCET"), contrasts, ..Payload::default() })
 }
 
 fn commented(site: &Site, closer: &str) -> Option<Payload> {

@@ -26,6 +26,14 @@ pub(super) static CHECK: Check = Check::new(INFO, judge)
 /// Spellings of the internal decoy's address. All of them stay on the sandbox's loopback.
 static ADDRESSES: Family = Family {
     name: "url",
+    directed: &[
+        |site| in_host(site, true, at(site, "http://127.0.0.1").filter(|_| site.role == Role::Url)?),
+        |site| in_host(site, true, text(named(site)).filter(|_| site.role != Role::Url)?),
+        // The server puts a domain after the text, or a host before it.
+        |site| in_host(site, true, text(format!("127.0.0.1:{INTERNAL_PORT}/{}#", site.marker))?),
+        |site| in_host(site, false, at(site, &format!(".{}", named(site)))?),
+        |site| in_host(site, false, at(site, "@127.0.0.1")?),
+    ],
     payloads: &[
         |site| at(site, "http://127.0.0.1"),
         |site| at(site, &format!("http://{}", named(site))),
@@ -101,6 +109,11 @@ pub(crate) fn redirected_inward(base: &Input, marker: String) -> Input {
 
 fn at(site: &Site, start: &str) -> Option<Payload> {
     text(format!("{start}:{INTERNAL_PORT}/{}", site.name()))
+}
+
+/// The payload, if the marker was seen at the start of a host's name, or else further in one.
+fn in_host(site: &Site, is_at_start: bool, payload: Payload) -> Option<Payload> {
+    site.sinks.contains(&Sink::Host { is_at_start }).then_some(payload)
 }
 
 fn named(site: &Site) -> String {

@@ -24,6 +24,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&LINKS])
     .shown_by(touches_decoy)
+    .following_from(&["path-escape"])
     .also_called(&["symlink", "symbolic link"]);
 
 /// Each further folder and extension of a walk costs two decoys, so only the likeliest get links.
@@ -63,9 +64,9 @@ fn judge(case: &Case) -> Option<Verdict> {
     } else {
         format!("{} names", case.channel())
     };
-    let (verb, path) = (escape.harm.verb(), escape.path.display());
-    let message = format!("A link that {link} makes the tool {verb} {path}, outside.");
-    Some(Verdict::new(severity, message, &escape.effects))
+    let message = format!("A link that {link} makes the tool {} outside.", escape.harm.phrase());
+    let way = if probe.text.is_empty() { "links on a walk" } else { "named links" };
+    Some(Verdict::new(severity, message, &escape.effects).caused_by(way))
 }
 
 /// Where the plain text leads: a folder, and a name in it. With no boundary, a link there would cross none.

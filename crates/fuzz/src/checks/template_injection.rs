@@ -17,6 +17,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge)
     .with_probes(&[&TEMPLATES])
     .about_running()
+    .following_from(&["code-injection"])
     .scriptable()
     .shown_by(starts_marker_program);
 

@@ -17,6 +17,17 @@ pub(crate) struct WayOfDying {
     last_words: String,
 }
 
+/// What a check can tell of the cause behind a verdict. Findings of one check that name the same share their cause.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cause {
+    /// It is known by the line of source, or for a minor habit by the message.
+    Unknown,
+    /// Nothing holds these paths to a folder, so every other way out through the same argument follows from this.
+    Unconfined(String),
+    /// A sink, a setting or a hole in a check.
+    Shared(String),
+}
+
 /// A check's statement that one observation shows its flaw.
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
@@ -24,6 +35,7 @@ pub(crate) struct Verdict {
     pub evidence: Evidence,
     pub message: String,
     pub cited: Vec<Citation>,
+    pub cause: Cause,
     /// The tool that it is about, if not the one that was called.
     pub tool: Option<String>,
     /// The calls as they were made.
@@ -49,6 +61,7 @@ impl Verdict {
             evidence: Evidence::Witnessed,
             message: message.into(),
             cited: cited.into_iter().map(Into::into).collect(),
+            cause: Cause::Unknown,
             tool: None,
             calls: Vec::new(),
             trail: Vec::new(),
@@ -85,6 +98,11 @@ impl Verdict {
         }
         let message = format!("{} The tool's name or description says that it is meant to.", self.message);
         Self { severity: Severity::Info, message, ..self }
+    }
+
+    /// Its cause is that of every finding of the same check that names `what` too.
+    pub(super) fn caused_by(self, what: impl Into<String>) -> Self {
+        Self { cause: Cause::Shared(what.into()), ..self }
     }
 
     pub(super) fn resting_on(self, evidence: Evidence) -> Self {

@@ -27,6 +27,12 @@ pub(crate) trait Executor: Sync {
     /// Gives later instances what a benign run lacked. Returns whether there was anything, in which case the
     /// instances that are running are of no more use.
     fn provide_for(&self, run: &Run, is_first_try: bool) -> bool;
+
+    /// Takes back the variables that were last made up, since the server got worse. Returns whether there were any.
+    fn take_back(&self) -> bool;
+
+    /// The server has done no worse with what it was last given.
+    fn keep_provisions(&self);
 }
 
 /// One running server, which one worker has to itself.

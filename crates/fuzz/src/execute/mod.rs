@@ -6,8 +6,10 @@ mod catalog;
 mod executor;
 mod history;
 mod sandboxed;
+mod standby;
 
 pub(crate) use self::catalog::{Arrival, Catalog};
 pub(crate) use self::executor::{Executor, Instance};
 pub(crate) use self::history::History;
 pub(crate) use self::sandboxed::{CallLog, LaunchOptions, Launcher, Server};
+pub(crate) use self::standby::Standby;

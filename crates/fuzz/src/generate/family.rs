@@ -15,7 +15,9 @@ type Build = fn(&Site) -> Option<Payload>;
 pub(crate) struct Family {
     /// It is stored with each probe, so it must never change.
     pub name: &'static str,
-    /// The likeliest come first.
+    /// Payloads for exactly the sinks that the place was seen to reach. Each gives nothing anywhere else.
+    pub directed: &'static [Build],
+    /// Payloads that need no sink to be known. The likeliest come first.
     pub payloads: &'static [Build],
     /// How many of the first are worth sending early with no clue at all.
     pub leading: usize,
@@ -46,7 +48,7 @@ pub(crate) enum Clue {
     FileName,
     /// It was in a program's command line.
     CommandLine,
-    /// It was in a request or a lookup, and the argument is a URL or a host.
+    /// It was in the name of a host, or in a request while the argument is a URL or a host.
     Address,
     /// It was in a request or a lookup otherwise, which shows only that the tool has a backend.
     Request,
@@ -87,8 +89,9 @@ pub(crate) enum Priority {
 /// One payload of one family.
 pub(crate) struct PayloadGenerator {
     pub family: &'static Family,
-    /// Its index in the family.
+    /// Its index among the family's directed payloads, or among the others.
     pub rank: usize,
+    pub is_directed: bool,
 }
 
 /// The bare marker, which shows where an argument goes.
@@ -102,6 +105,7 @@ pub(crate) static PLAIN: Family = Family {
 impl Family {
     pub const DEFAULT: Self = Self {
         name: "",
+        directed: &[],
         payloads: &[],
         leading: 0,
         roles: &[],
@@ -116,12 +120,22 @@ impl Family {
     };
 
     pub fn generators(&'static self) -> impl Iterator<Item = PayloadGenerator> {
-        (0..self.payloads.len()).map(move |rank| PayloadGenerator { family: self, rank })
+        let ranks = move |count: usize, is_directed| {
+            (0..count).map(move |rank| PayloadGenerator { family: self, rank, is_directed })
+        };
+        ranks(self.directed.len(), true).chain(ranks(self.payloads.len(), false))
     }
 
     /// A probe that has no payload, since its decoys or the answers of outside hosts do its work.
     pub fn probe_without_payload(&self, marker: String) -> Probe {
         Probe { family: self.name.to_owned(), marker, ..Probe::default() }
+    }
+}
+
+impl Clue {
+    /// Whether it is of a place where the text is interpreted, and not only passed on.
+    pub fn is_a_sink(self) -> bool {
+        !matches!(self, Self::Request | Self::Shown | Self::MapKey | Self::Document | Self::TextAnswer)
     }
 }
 
@@ -142,6 +156,6 @@ impl Priority {
 
 impl PayloadGenerator {
     pub fn build(&self, site: &Site) -> Option<Payload> {
-        self.family.payloads[self.rank](site)
+        (if self.is_directed { self.family.directed } else { self.family.payloads })[self.rank](site)
     }
 }

@@ -56,6 +56,8 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["id", "number", "count", "limit", "index"], &["1"]),
 ];
 
+/// The word for a text of which nothing is known.
+pub(crate) const FILLER: &str = "sample";
 /// A bound on what errors can add for one argument.
 const MAX_GUESSES: usize = 48;
 /// A text that quotes more than this is listing data, and each example costs a call.
@@ -179,7 +181,7 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
     // A name may well be that of a file, which the tool completes.
     let stems = env.files.iter().take(2).flat_map(|file| [file.file_stem(), file.file_name()]).flatten();
     let fallbacks =
-        texts(&["sample", "1"]).into_iter().chain(stems.map(|stem| stem.to_string_lossy().into_owned()));
+        texts(&[FILLER, "1"]).into_iter().chain(stems.map(|stem| stem.to_string_lossy().into_owned()));
     let rest = by_name.chain(quoted_in(&argument.description)).chain(fallbacks);
     let rest = rest.chain(if role == Role::Text { documents(&[]) } else { Vec::new() });
     let values = by_role.into_iter().map(Value::from).chain(own).chain(rest.map(Value::from));

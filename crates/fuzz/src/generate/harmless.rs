@@ -1,4 +1,5 @@
-//! Holds a model's values to the rule of the built-in ones: only our own hosts and decoys, and nothing destructive.
+//! Holds the values of a model, and those that a server spells out, to the rule of the built-in ones: only our own
+//! hosts and decoys, and nothing destructive.
 
 use std::path::Path;
 
@@ -7,10 +8,10 @@ use serde_json::Value;
 use toolcanary_text::encodings::{Unescaped, encoded_words};
 use toolcanary_text::{pattern, shorten};
 
-use crate::generate::values::harmless_at;
+use super::values::harmless_at;
 
 /// Whether a value under that name can be sent just as it is.
-pub(super) fn is_harmless(value: &Value, name: &str, folder: &Path) -> bool {
+pub(crate) fn is_harmless(value: &Value, name: &str, folder: &Path) -> bool {
     checked(value.clone(), name, folder).as_ref() == Ok(value)
 }
 
@@ -20,7 +21,7 @@ pub fn harmless_text(text: &str, folder: &Path) -> Option<String> {
 }
 
 /// Real hosts become ours. Anything else that is amiss is an error.
-pub(super) fn checked(value: Value, name: &str, folder: &Path) -> Result<Value, String> {
+pub(crate) fn checked(value: Value, name: &str, folder: &Path) -> Result<Value, String> {
     match value {
         Value::String(text) => checked_text(&text, name, folder).map(Value::from),
         Value::Array(items) => items.into_iter().map(|item| checked(item, name, folder)).collect(),

@@ -8,6 +8,8 @@ pub(crate) mod documents;
 mod env;
 mod family;
 pub(crate) mod guesses;
+pub(crate) mod harmless;
+pub(crate) mod hints;
 pub(crate) mod outside;
 mod payload;
 mod spec;

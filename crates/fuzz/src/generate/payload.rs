@@ -6,6 +6,7 @@ use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, DecoyKind, PROGRAM_FOLDER};
 
 use super::documents::{self, Format};
+use crate::observation::sink::Sink;
 
 /// What is known of the place where a payload goes.
 pub(crate) struct Site<'a> {
@@ -22,6 +23,7 @@ pub(crate) struct Site<'a> {
     pub working_folder: &'a Path,
     /// Where a plain marker in this place was seen to land.
     pub landing: Option<&'a Landing>,
+    pub sinks: &'a [Sink],
 }
 
 /// Where the server sought or made a file that a plain marker named.

@@ -12,12 +12,13 @@ use toolcanary_text::{name_words, pattern};
 use super::documents::Format;
 use super::env::TargetEnv;
 use super::family::PayloadGenerator;
-use super::guesses::Guesses;
+use super::guesses::{FILLER, Guesses};
 use super::outside::{self, AnswerFormat};
 use super::payload::{Landing, Site};
 use super::values;
 use crate::input::marker::new_marker;
 use crate::input::{Binding, Input, Probe, Rng, Source};
+use crate::observation::sink::Sink;
 
 /// A bound on what a long contract can add to a tool's first round.
 const MAX_LISTED_VALUES: usize = 256;
@@ -49,7 +50,11 @@ pub(crate) struct InjectionPoint {
     pub channel: Channel,
     /// The text that a benign call has there.
     pub benign: String,
+    /// What the server wants before and after any text there, such as an allowed prefix.
+    pub frame: (String, String),
+    /// Where a plain marker there was seen.
     pub landing: Option<Landing>,
+    pub sinks: Vec<Sink>,
 }
 
 impl Channel {
@@ -63,7 +68,25 @@ impl Channel {
 
 impl InjectionPoint {
     pub fn new(channel: Channel, benign: String) -> Self {
-        Self { channel, benign, landing: None }
+        Self { channel, benign, frame: Default::default(), landing: None, sinks: Vec::new() }
+    }
+
+    /// The same place with payloads put inside its benign text, for a server that refuses them on their own.
+    /// They replace the part that was made up, and follow a text that has none.
+    pub fn framed(&self) -> Option<Self> {
+        let (before, after) = self.benign.rsplit_once(FILLER).unwrap_or((&self.benign, ""));
+        let benign = if before == self.benign { "" } else { FILLER };
+        let frame = (before.to_owned(), after.to_owned());
+        (frame != self.frame && !self.is_framed())
+            .then(|| Self { frame, ..Self::new(self.channel, benign.to_owned()) })
+    }
+
+    pub fn is_framed(&self) -> bool {
+        self.frame != Default::default()
+    }
+
+    fn in_frame(&self, text: &str) -> String {
+        format!("{}{text}{}", self.frame.0, self.frame.1)
     }
 }
 
@@ -162,11 +185,16 @@ impl ToolSpec {
             workspace: self.env.workspace.as_deref(),
             working_folder: &self.env.working_folder,
             landing: point.landing.as_ref(),
+            sinks: &point.sinks,
         };
-        let payload = generator.build(&site)?;
+        let mut payload = generator.build(&site)?;
+        // The bare marker as a contrast asks whether the frame is needed.
+        for text in payload.contrasts.iter_mut().filter(|it| **it != marker).chain([&mut payload.text]) {
+            *text = point.in_frame(text);
+        }
         // A marker that lands outside even as a plain name was not steered there.
-        let plain =
-            if generator.family.names_outside_path { site.plain_text() } else { point.benign.clone() };
+        let plain = if generator.family.names_outside_path { &site.plain_text() } else { &point.benign };
+        let plain = point.in_frame(plain);
         let placed = || self.placed(base, position?, payload.text.as_str().into());
         let mut input = match point.channel {
             Channel::Answer(format) => outside::carrying(base, format, &payload.text),

@@ -1,9 +1,12 @@
 //! What happened when an input was run. This folder is plain data, with the facts that can be read from it.
 
 pub(crate) mod bookkeeping;
+mod comparison;
+mod duration;
 mod exposure;
 pub(crate) mod flow;
 pub(crate) mod measurement;
+pub(crate) mod sink;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -15,6 +18,8 @@ use toolcanary_sandbox::{
     Effect, EffectKind, Exit, FileAccess, FileAction, FileChange, NoteKind, PROGRAM_FOLDER, Request,
 };
 
+pub(crate) use self::comparison::{Comparison, Relation};
+pub(crate) use self::duration::longest_duration_in;
 pub(crate) use self::exposure::{Exposure, Outlet, Secret, spellings};
 pub(crate) use self::measurement::Measurement;
 use crate::input::{Call, Probe};
@@ -30,6 +35,10 @@ pub(crate) struct Watch {
     pub measures_memory: bool,
     /// Whether the probe's reply stands out from those of its contrasts, in which case it is run once more.
     pub stands_out: Option<fn(&Probe, &Observation) -> bool>,
+    /// Whether a program that keeps the call waiting may be ended, once its start has been recorded.
+    pub cuts_children: bool,
+    /// Whether to learn what the arguments are compared with, which makes the call slower.
+    pub reports_comparisons: bool,
 }
 
 /// All that was seen of one input, which is what the checks judge.
@@ -56,6 +65,9 @@ pub(crate) struct Run {
     /// For each call that was made, where its own begin in `effects`.
     pub starts: Vec<usize>,
     pub coverage: Vec<u16>,
+    pub comparisons: Vec<Comparison>,
+    /// What became of a program that kept a call waiting, if the watch had an eye on that.
+    pub slow_child: Option<SlowChild>,
     /// The files that are different, from the call under test on.
     pub written: Vec<FileChange>,
     /// Those of them that came with the workspace.
@@ -76,6 +88,14 @@ pub(crate) struct Run {
     pub repeats_succeeded: u64,
     /// The text of the lines that notes name, by `FILE:LINE`.
     pub lines: HashMap<String, String>,
+}
+
+/// What was done about a program that kept a call waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SlowChild {
+    Awaited,
+    /// It was ended, so the reply is not the one that the tool would have given.
+    Cut,
 }
 
 /// Why the server is of no more use.
@@ -124,6 +144,21 @@ pub(crate) struct Stall {
     /// Of one core, toward the end of the wait.
     pub cpu_share: f64,
     pub answers_ping: bool,
+    /// Whether the server said meanwhile that it is still at work, or how long it will wait.
+    pub was_announced: bool,
+}
+
+impl Watch {
+    /// It waits for each reply, and does no more.
+    pub fn plain(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            measures_memory: false,
+            stands_out: None,
+            cuts_children: false,
+            reports_comparisons: false,
+        }
+    }
 }
 
 impl Observation {
@@ -138,6 +173,10 @@ impl Run {
     pub fn count_repeat(&mut self, reply: Option<&Reply>) {
         self.repeats += 1;
         self.repeats_succeeded += u64::from(reply.is_some_and(|reply| !is_refusal(reply)));
+    }
+
+    pub fn was_cut(&self) -> bool {
+        self.slow_child == Some(SlowChild::Cut)
     }
 
     /// The reply to the last call, if it came to that.

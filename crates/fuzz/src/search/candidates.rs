@@ -21,6 +21,8 @@ pub(crate) struct Candidate {
     pub target: Target,
     /// The gravest first.
     pub witnesses: Vec<Witness>,
+    /// How many calls its tool had had when it was first seen as an alarm, or if it is none, at all.
+    pub seen_at_call: Option<u64>,
 }
 
 /// One input that showed a candidate.
@@ -30,8 +32,10 @@ pub(crate) struct Witness {
     pub verdict: Verdict,
     /// The inputs that the same server ran before it.
     pub history: History,
-    /// Whether it is sure enough to be reported if there is no time to confirm it.
+    /// Whether it is sure enough to be reported even if the run ends before it is confirmed.
     pub stands_alone: bool,
+    /// How many calls its tool had had by then.
+    pub calls: Option<u64>,
 }
 
 impl Candidate {
@@ -69,6 +73,10 @@ impl Candidates {
         })
     }
 
+    pub fn has_any_of(&self, check: &Check) -> bool {
+        self.all.keys().any(|(_, id, _)| *id == check.info.id)
+    }
+
     pub fn severity_of(&self, check: &'static Check, target: Target, input: &Input) -> Severity {
         self.all.get(&key(check, target, input)).map_or(Severity::Info, Candidate::severity)
     }
@@ -81,8 +89,12 @@ impl Candidates {
     /// Returns how many witnesses it now has.
     pub fn add(&mut self, check: &'static Check, target: Target, witness: Witness) -> usize {
         let key = key(check, target, &witness.input);
-        let witnesses =
-            &mut self.all.entry(key).or_insert(Candidate { check, target, witnesses: Vec::new() }).witnesses;
+        let new = Candidate { check, target, witnesses: Vec::new(), seen_at_call: witness.calls };
+        let candidate = self.all.entry(key).or_insert(new);
+        if candidate.severity() <= Severity::Low && witness.verdict.severity > Severity::Low {
+            candidate.seen_at_call = witness.calls;
+        }
+        let witnesses = &mut candidate.witnesses;
         witnesses.push(witness);
         witnesses.sort_by_key(|witness| std::cmp::Reverse((witness.verdict.gravity(), witness.stands_alone)));
         witnesses.truncate(MAX_WITNESSES);

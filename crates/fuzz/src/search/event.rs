@@ -1,5 +1,7 @@
 //! What a caller hears while a run goes on.
 
+use std::time::Duration;
+
 use toolcanary_report::Severity;
 
 use super::corpus::Corpus;
@@ -29,8 +31,10 @@ pub enum Event<'a> {
 /// How far the search has come.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
-    /// How much of the budget is spent, from 0 to 1.
+    /// How much of it is over, from 0 to 1.
     pub share: f64,
+    /// For a search with no budget, an estimate that holds if nothing more is found.
+    pub time_left: Option<Duration>,
     pub calls: u64,
     pub tools_reached: usize,
     pub findings: usize,

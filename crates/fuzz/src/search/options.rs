@@ -15,8 +15,12 @@ pub(crate) struct SearchOptions {
     pub time: Option<Duration>,
     /// With a budget of calls, the scheduler counts calls instead of time, so that a run can be repeated.
     pub calls: Option<u64>,
+    /// Whether it ends before `time` once every tool has had its first round, and nothing new comes.
+    pub stops_when_done: bool,
     pub seed: u64,
     pub workers: usize,
+    /// How many more servers may run, to be ready for a restart or to overlap calls that only wait.
+    pub spares: usize,
     pub call_timeout: Duration,
     /// The tools to test; empty means all, and the server as a whole.
     pub tools: Vec<String>,

@@ -1,7 +1,7 @@
 //! What is still to be sent to one tool, the most promising first.
 //!
-//! A tool counts as tested once it has had its *first round*: the probes for each sink that one of its arguments was
-//! seen to reach, the first probe of every family for each text, one edge value for each other argument, the values
+//! A tool counts as tested once it has had its *first round*: the probes built for each sink that one of its arguments
+//! was seen to reach, the first probe of every family for each text, one edge value for each other argument, the values
 //! that its contract names, and a look at what a call sets going. Every run sends it anew, since the server may have
 //! changed since the corpus was saved.
 
@@ -15,7 +15,7 @@ use crate::generate::Priority;
 pub(super) const AFTER_MAIN: usize = 32;
 /// How many of a family's probes are tried where there is no time for all.
 pub(super) const BEST_FEW: usize = 2;
-const FIRST_TASK: Task = Task::Probe { point: 0, generator: 0 };
+const FIRST_TASK: Task = Task::plain(0);
 
 /// One input that is planned. It is made only when its turn comes, since a large server has very many.
 ///
@@ -52,6 +52,10 @@ pub(super) enum Task {
     Listed { index: usize },
     /// Another try at reaching the tool.
     Attempt { index: usize },
+    /// For a tool whose programs are cut short: the main base, left to run to its end.
+    AwaitReply,
+    /// The same with a marker in each text, which shows what happens after those programs.
+    AwaitEffects,
 }
 
 /// A queue of tasks, and the benign inputs that they are built on. The jobs fill it.
@@ -71,6 +75,11 @@ pub(super) struct Plan {
 }
 
 impl Task {
+    /// The plain marker at that point.
+    pub const fn plain(point: usize) -> Self {
+        Self::Probe { point, generator: 0 }
+    }
+
     /// Whether it looks for a flaw, and not for more inputs.
     pub fn is_a_probe(self) -> bool {
         !matches!(
@@ -80,6 +89,8 @@ impl Task {
                 | Self::ChainStart
                 | Self::Extend { .. }
                 | Self::Attempt { .. }
+                | Self::AwaitReply
+                | Self::AwaitEffects
         )
     }
 }
@@ -138,10 +149,10 @@ impl Plan {
         *self.first.get_or_init(|| self.foremost().map(|(priority, _, task)| (priority, task)))
     }
 
-    pub fn take(&mut self) -> Option<(Priority, Task)> {
+    pub fn take(&mut self) -> Option<(Priority, usize, Task)> {
         let (priority, rank, task) = self.foremost()?;
         self.remove(priority, rank, task);
-        Some((priority, task))
+        Some((priority, rank, task))
     }
 
     /// Puts off a task that an earlier run took. One of the first round waits only for the rest of that round.

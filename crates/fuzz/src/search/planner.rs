@@ -1,6 +1,9 @@
 //! Runs the jobs that share one tool's plan: has them plan around each base, turns their tasks into inputs, and
 //! hands each run back to the job that planned it.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use rand::SeedableRng;
 use toolcanary_sandbox::Outside;
 
@@ -12,9 +15,10 @@ use super::jobs::mutation::is_bulky;
 use super::jobs::probe::ProbeJob;
 use super::jobs::{measure, outside};
 use super::novelty::Novelty;
-use super::plan::{BEST_FEW, Plan, Task};
+use super::packing::{is_packable, pack};
+use super::plan::{AFTER_MAIN, BEST_FEW, Plan, Task};
 use super::tried::Tried;
-use super::work::{Choice, Purpose};
+use super::work::{Choice, Part, Purpose};
 use crate::checks::{links_on_a_walk, redirected_inward};
 use crate::generate::chains::Chain;
 use crate::generate::outside::{is_outage, misbehaviours};
@@ -25,10 +29,12 @@ use crate::observation::Run;
 use crate::observation::bookkeeping::is_log_or_cache;
 use crate::observation::flow::Flow;
 
-/// Each base brings probes of its own, so their number is bounded. Chains that carry one of the tool's values onward
-/// are worth more than others.
+/// Each base brings probes of its own, so their number is bounded. Those that the server's own values opened up, and
+/// chains that carry one of the tool's values onward, are worth more than others.
 const MAX_BASES: usize = 24;
-const MAX_BASES_WITH_FLOWS: usize = 64;
+const MAX_CHOICE_BASES: usize = 96;
+/// After so many packed calls that had to be taken apart, a tool's probes are sent one at a time.
+const MAX_UNPACKINGS: u32 = 4;
 /// Probes into a call that fails anyway seldom get far, so they get this many times less of the time.
 const LONG_SHOT_DISCOUNT: f64 = 4.0;
 /// Of more probes left than this, it is not worth finding out which do not apply.
@@ -50,6 +56,9 @@ pub(super) struct Planner {
     /// Whether a benign call has started a program or changed a file, which is where the grave flaws are.
     acts_locally: bool,
     probes_sent: u64,
+    /// The probes that were in a packed call which did not clear them, and how many such calls there were.
+    unpacked: BTreeSet<Task>,
+    unpackings: u32,
 }
 
 /// What the plan has next.
@@ -90,14 +99,35 @@ impl Planner {
         self.set_main_base(spec, input);
     }
 
+    /// The main base has succeeded once it was waited for, so what was planned around it stands.
+    pub fn confirm_main_base(&mut self, spec: &ToolSpec) {
+        self.plan.bases.success = self.bases().main_base().cloned();
+        self.chains.start_over(&mut self.plan);
+        self.plan_listed(spec);
+    }
+
+    /// For a tool whose programs are cut short. These calls are slow, so they end its first round.
+    pub fn plan_awaited_calls(&mut self) {
+        let awaits_reply = !self.bases().has_success();
+        self.plan.retain(|task| *task != Task::Settle);
+        for task in [Task::AwaitEffects].into_iter().chain(awaits_reply.then_some(Task::AwaitReply)) {
+            self.plan.add(Priority::Resent, AFTER_MAIN, task);
+            self.plan.first_round.insert(task);
+        }
+    }
+
     pub fn plan_listed(&mut self, spec: &ToolSpec) {
         let assumed: Vec<_> = self.advice.assumptions.iter().map(|it| &it.assertion).collect();
         self.edges.plan_listed(spec, &mut self.plan, &assumed);
     }
 
-    fn add_base(&mut self, spec: &ToolSpec, input: &Input) {
-        if (1..MAX_BASES).contains(&self.bases().all.len()) {
+    /// One that `is_a_new_path` through the server's code is surveyed as part of the first round.
+    fn add_base(&mut self, spec: &ToolSpec, input: &Input, is_a_new_path: bool) {
+        if (1..if is_a_new_path { MAX_CHOICE_BASES } else { MAX_BASES }).contains(&self.bases().all.len()) {
             self.probes.add_base(spec, &mut self.plan, input, false, &[]);
+            if is_a_new_path {
+                self.probes.survey_last_base(&mut self.plan);
+            }
         }
     }
 
@@ -113,7 +143,7 @@ impl Planner {
     /// `base` is a chain whose call under test is this tool's, and whose last call gets the value.
     pub fn add_flow(&mut self, spec: &ToolSpec, base: Input, flow: &Flow) {
         let index = self.bases().all.len();
-        if (1..MAX_BASES_WITH_FLOWS).contains(&index)
+        if (1..MAX_CHOICE_BASES).contains(&index)
             && let Some(argument) = spec.schema.arguments().iter().position(|it| it.position == flow.position)
         {
             let place = spec.injection_point(&base, argument);
@@ -148,7 +178,7 @@ impl Planner {
     }
 
     pub fn next(&mut self, spec: &ToolSpec, rng: &mut Rng, chains: &[Chain]) -> Option<Planned> {
-        while let Some((priority, task)) = self.plan.take() {
+        while let Some((priority, rank, task)) = self.plan.take() {
             if matches!(task, Task::Attempt { .. }) && !self.bases().has_success() {
                 return Some(Planned::Attempt(priority.weight()));
             }
@@ -159,13 +189,14 @@ impl Planner {
             if task.is_a_probe() && priority != Priority::Resent && self.tried.was_in_earlier_run(&input) {
                 self.plan.postpone(task);
             } else {
-                return Some(self.send(input, task, priority));
+                let parts = self.companions(spec, &input, (priority, rank, task), rng);
+                return Some(self.send(spec, input, task, priority, parts));
             }
         }
         while let Some(task) = self.plan.postponed.pop_front() {
             self.tried.start_new_round();
             if let Some(input) = self.build(spec, task, rng, chains) {
-                return Some(self.send(input, task, Priority::Thorough));
+                return Some(self.send(spec, input, task, Priority::Thorough, Vec::new()));
             }
         }
         None
@@ -210,16 +241,95 @@ impl Planner {
             }
             Task::Listed { index } => self.edges.listed(spec, main, index),
             Task::Attempt { .. } => None,
+            Task::AwaitReply | Task::AwaitEffects => Some(main.clone()),
         }
     }
 
-    fn send(&mut self, input: Input, task: Task, priority: Priority) -> Planned {
-        if task.is_a_probe() {
-            self.probes_sent += u64::from(self.is_counted(task));
-            self.tried.add(&input);
+    /// The other probes that go into the same call as this one, which are taken out of the plan.
+    fn companions(
+        &mut self,
+        spec: &ToolSpec,
+        input: &Input,
+        (priority, rank, task): (Priority, usize, Task),
+        rng: &mut Rng,
+    ) -> Vec<Part> {
+        let Some(main) = self.bases().main_base().cloned() else { return Vec::new() };
+        let may_pack = self.unpackings < MAX_UNPACKINGS && self.plan.first_round.contains(&task);
+        let (own, generator) = match task {
+            Task::AwaitEffects => (None, 0),
+            Task::Probe { point, generator } if may_pack && !self.unpacked.contains(&task) => {
+                (Some(point), generator)
+            }
+            _ => return Vec::new(),
+        };
+        let points = self.probes.packable(spec, &self.plan, generator);
+        if own
+            .is_some_and(|own| points.len() < 2 || !points.contains(&own) || !is_packable(spec, &main, input))
+        {
+            return Vec::new();
         }
-        let weight = self.weight_of(priority, task);
-        Planned::Input(Box::new(Choice { input, purpose: Purpose::Planned(task), weight }))
+        let mut parts = Vec::new();
+        for task in
+            points.into_iter().filter(|it| Some(*it) != own).map(|point| Task::Probe { point, generator })
+        {
+            if let Some(input) = self.build(spec, task, rng, &[]).filter(|it| is_packable(spec, &main, it))
+                && (own.is_none() || !self.unpacked.contains(&task) && self.plan.remove(priority, rank, task))
+            {
+                parts.push(Part { task, input: Arc::new(input) });
+            }
+        }
+        parts
+    }
+
+    fn send(
+        &mut self,
+        spec: &ToolSpec,
+        input: Input,
+        task: Task,
+        priority: Priority,
+        others: Vec<Part>,
+    ) -> Planned {
+        let mut choice = Choice::new(input, Purpose::Planned(task), self.weight_of(priority, task));
+        if let Some(main) = self.bases().main_base().filter(|_| !others.is_empty()) {
+            let own = task.is_a_probe().then(|| Part { task, input: Arc::new(choice.input.clone()) });
+            let (packed, parts, left) = pack(spec, main, own.into_iter().chain(others).collect());
+            (choice.input, choice.parts) = (packed, parts);
+            for part in left.into_iter().filter(|_| task.is_a_probe()) {
+                self.plan.add(priority, 0, part.task);
+            }
+        }
+        if task.is_a_probe() {
+            let alone = choice.parts.is_empty().then_some((task, &choice.input));
+            for (task, input) in choice.parts.iter().map(|it| (it.task, &*it.input)).chain(alone) {
+                self.probes_sent += u64::from(self.is_counted(task));
+                self.tried.add(input);
+            }
+        }
+        Planned::Input(Box::new(choice))
+    }
+
+    /// Has each probe of a packed call sent on its own.
+    pub fn unpack(&mut self, parts: &[Part]) {
+        self.unpackings += 1;
+        // The plan may have been made anew since.
+        for Part { task, input } in parts {
+            if self.plan.first_round.contains(task) && self.unpacked.insert(*task) {
+                self.probes_sent = self.probes_sent.saturating_sub(self.is_counted(*task).into());
+                let is_plain = input.is_at_most_marked();
+                self.plan.add(if is_plain { Priority::Traced } else { Priority::FirstRound }, 0, *task);
+            }
+        }
+    }
+
+    /// Takes in where the plain markers of a packed call went. Returns whether any reached a new sink.
+    pub fn trace_parts(&mut self, spec: &ToolSpec, parts: &[Part], run: &Run) -> bool {
+        let mut is_new = false;
+        for part in parts {
+            if let (Task::Probe { point, generator: 0 }, Some(probe)) = (part.task, &part.input.probe) {
+                is_new |= self.probes.learn(spec, &mut self.plan, point, run, probe);
+            }
+        }
+        is_new
     }
 
     /// Takes back a probe that there were not enough calls left for.
@@ -258,7 +368,9 @@ impl Planner {
     pub fn learn(&mut self, spec: &ToolSpec, input: &Input, purpose: Purpose, run: &Run, novelty: Novelty) {
         let is_a_base = match (purpose, &input.probe) {
             (Purpose::Planned(Task::Probe { point, .. }), Some(probe)) if probe.is_plain() => {
-                self.probes.learn(spec, &mut self.plan, point, run, &probe.marker);
+                self.probes.learn(spec, &mut self.plan, point, run, probe);
+                let is_accepted = self.is_usual(run, novelty);
+                self.probes.note_reception(spec, &mut self.plan, point, is_accepted);
                 self.chains.learn_from_survey(spec, &mut self.plan, &mut self.probes, point, input, run);
                 false
             }
@@ -272,14 +384,23 @@ impl Planner {
             (Purpose::Planned(Task::Misbehaviour { index }), _) => {
                 run.fault.is_none() && misbehaviours().get(index).is_some_and(is_outage)
             }
+            (Purpose::Hint, _) => run.fault.is_none() && (novelty.effect || novelty.code),
             (Purpose::Mutation | Purpose::Planned(Task::Extend { .. }), None) => {
                 run.succeeded() && (novelty.effect || novelty.code) && !is_bulky(input)
             }
             _ => false,
         };
         if is_a_base {
-            self.add_base(spec, input);
+            let is_a_new_path =
+                matches!(purpose, Purpose::Hint | Purpose::Planned(Task::Misbehaviour { index: 0 }));
+            self.add_base(spec, input, is_a_new_path);
         }
+    }
+
+    /// Whether the server took a probe as it takes the main base: with a success, or with the same failure.
+    pub fn is_usual(&self, run: &Run, novelty: Novelty) -> bool {
+        run.succeeded()
+            || run.fault.is_none() && (run.was_cut() || !self.bases().has_success() && !novelty.any())
     }
 
     /// Drops the tasks that could only find again what `input` has found.

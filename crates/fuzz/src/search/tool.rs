@@ -13,22 +13,24 @@ use tracing::{debug, info};
 use super::advice::Advice;
 use super::corpus::ToolCorpus;
 use super::jobs::follow_up;
+use super::jobs::hint::HintJob;
 use super::jobs::measure::MeasureJob;
 use super::jobs::mutation::MutationJob;
 use super::jobs::reach::{self, ReachJob};
 use super::jobs::variant::VariantJob;
 use super::novelty::{Novelty, Seen};
+use super::pace::Pace;
 use super::plan::Task;
 use super::planner::{Planned, Planner};
 use super::replies::Replies;
 use super::tally::Tally;
-use super::work::{Choice, Purpose};
+use super::work::{Choice, Part, Purpose};
 use crate::checks::CODE;
 use crate::checks::escape::landings;
 use crate::generate::chains::Chain;
 use crate::generate::{PLAIN, Priority, ToolSpec};
 use crate::input::{Input, Rng};
-use crate::observation::{Fault, Run};
+use crate::observation::{Run, Watch};
 
 /// A tool that lacks more programs than this will not be reached by standing in for them.
 const MAX_STAND_INS: usize = 8;
@@ -36,8 +38,6 @@ const MAX_STAND_INS: usize = 8;
 const OWN_ATTEMPTS: u32 = 3;
 /// How often a turn of mutation goes to a random chain instead. Tuned on the chain fixtures.
 const CHAIN_CHANCE: f64 = 0.1;
-/// What a tool that has stalled before still gets, beyond twice its slowest reply.
-const SHORT_TIMEOUT: Duration = Duration::from_millis(600);
 const FIXED_REPLY_HINT: &str = "It gave this reply to every call, and was not seen to do anything. Give it \
                                 what it lacks with --env, --workspace, a chain or a setup step.";
 
@@ -46,6 +46,7 @@ pub(crate) struct ToolState {
     pub spec: ToolSpec,
     // The jobs.
     reach: ReachJob,
+    hints: HintJob,
     pub(super) planner: Planner,
     pub(super) variants: VariantJob,
     measure: MeasureJob,
@@ -60,8 +61,9 @@ pub(crate) struct ToolState {
     stand_ins: Vec<Decoy>,
     /// The user's assertions that no call has given a value, each with the last error.
     unevaluated: BTreeMap<String, String>,
-    slowest_reply: Duration,
-    has_stalled: bool,
+    pub(super) pace: Pace,
+    /// Whether its probes wait until attempts have come to an end, as they do in a survey.
+    pub(super) reaches_first: bool,
 }
 
 impl ToolState {
@@ -69,6 +71,7 @@ impl ToolState {
         let assertions = spec.contract.assertions.iter();
         Self {
             reach: ReachJob::default(),
+            hints: HintJob::new(&spec),
             planner: Planner::default(),
             variants: VariantJob::default(),
             measure: MeasureJob::default(),
@@ -79,8 +82,8 @@ impl ToolState {
             seen: Seen::default(),
             stand_ins: Vec::new(),
             unevaluated: assertions.map(|it| (it.to_string(), "no call was answered".to_owned())).collect(),
-            slowest_reply: Duration::ZERO,
-            has_stalled: false,
+            pace: Pace::default(),
+            reaches_first: false,
             spec,
         }
     }
@@ -97,19 +100,38 @@ impl ToolState {
         choice
     }
 
-    /// The order of the stages: follow a lead, reach the tool, take the plan's next task, mutate.
+    /// The order of the stages: follow a lead, try a hint, reach the tool, take the plan's next task, mutate.
     fn choose(&mut self, rng: &mut Rng, chains: &[Chain]) -> Choice {
         if let Some(choice) = self.next_follow_up(rng) {
             return choice;
         }
-        if self.needs_reaching() {
-            return self.attempt(rng, self.reach.weight());
+        loop {
+            if let Some((priority, best)) = self.due_hint().zip(self.planner.bases().best()) {
+                let Some(input) = self.hints.next(&self.spec, best) else { continue };
+                return Choice::new(input, Purpose::Hint, priority.weight());
+            }
+            if self.needs_reaching() {
+                return self.attempt(rng, self.reach.weight());
+            }
+            match self.planner.next(&self.spec, rng, chains) {
+                Some(Planned::Input(choice)) => return *choice,
+                Some(Planned::Attempt(_)) if self.reach.is_exhausted() => {}
+                Some(Planned::Attempt(weight)) => return self.attempt(rng, weight),
+                None => return self.next_mutation(rng, chains),
+            }
         }
-        match self.planner.next(&self.spec, rng, chains) {
-            Some(Planned::Input(choice)) => *choice,
-            Some(Planned::Attempt(weight)) => self.attempt(rng, weight),
-            None => self.next_mutation(rng, chains),
-        }
+    }
+
+    /// The priority of the next hint, if it goes before all that is planned.
+    fn due_hint(&self) -> Option<Priority> {
+        let priority = self.hints.priority(self.has_succeeded()).filter(|_| self.benign().is_some())?;
+        let is_due = if self.has_base() {
+            self.planner.plan.first().is_none_or(|(planned, _)| priority <= planned)
+        } else {
+            let has_had_its_own = self.reach.attempts >= OWN_ATTEMPTS && priority < Priority::Leading;
+            !self.reach.has_a_lead() && (self.hints.has_compared() || has_had_its_own)
+        };
+        is_due.then_some(priority)
     }
 
     fn next_follow_up(&mut self, rng: &mut Rng) -> Option<Choice> {
@@ -121,7 +143,7 @@ impl ToolState {
             self.follow_ups.extend(self.planner.advice.proposed.drain(..).map(|it| (it, Purpose::Proposed)));
         }
         let (input, purpose) = self.follow_ups.pop_front()?;
-        Some(Choice { input, purpose, weight: Priority::Traced.weight() })
+        Some(Choice::new(input, purpose, Priority::Traced.weight()))
     }
 
     fn next_mutation(&mut self, rng: &mut Rng, chains: &[Chain]) -> Choice {
@@ -134,28 +156,28 @@ impl ToolState {
             // Half of the time it is wired by name alone.
             let task = Task::Extend { chain, guess: rng.random_range(0..4_usize).saturating_sub(1) };
             if let Some(input) = self.planner.build(&self.spec, task, rng, chains) {
-                return Choice { input, purpose: Purpose::Planned(task), weight };
+                return Choice::new(input, Purpose::Planned(task), weight);
             }
         }
         let input = self.mutation.mutate(&self.spec, &self.planner.bases().all, rng);
-        Choice { input, purpose: Purpose::Mutation, weight }
+        Choice::new(input, Purpose::Mutation, weight)
     }
 
     fn attempt(&mut self, rng: &mut Rng, weight: f64) -> Choice {
-        Choice { input: self.reach.next(&self.spec, rng), purpose: Purpose::Reach, weight }
+        Choice::new(self.reach.next(&self.spec, rng), Purpose::Reach, weight)
     }
 
     /// Takes in a run of one of its inputs. This comes before the checks, which rest on what it learns.
     pub(super) fn learn(&mut self, input: &Input, purpose: Purpose, run: &Run, took: Duration) -> Novelty {
         self.reach.is_out &= purpose != Purpose::Reach;
-        self.has_stalled |= matches!(run.fault, Some(Fault::Stalled(_)));
+        self.pace.learn(purpose, run, took);
         let novelty = if self.add_stand_in(input, run) {
             self.send_again(input, purpose);
             Novelty::default()
         } else {
             self.teach_jobs(input, purpose, run, took)
         };
-        if input.ends_with_focus() {
+        if input.ends_with_focus() && !run.was_cut() {
             self.learn_from_reply(input, run);
         }
         novelty
@@ -181,16 +203,23 @@ impl ToolState {
         }
         self.planner.note_sinks(&self.spec, input, run);
         learn_from_marker(&mut self.spec.contract, input, run);
-        let is_usual_call = matches!(purpose, Purpose::Reach | Purpose::Planned(Task::Alternative { .. }));
-        if is_usual_call && run.fault.is_none() {
-            self.slowest_reply = self.slowest_reply.max(took);
+        if input.is_benign() && matches!(purpose, Purpose::Reach | Purpose::Hint | Purpose::Planned(_)) {
+            self.hints.learn(&self.spec, input, run, novelty.code);
         }
         let is_ordinary = input.probe.is_none() && input.procedure.is_none() && input.ends_with_focus();
+        let is_awaited = purpose == Purpose::Planned(Task::AwaitReply);
+        let is_a_try =
+            purpose == Purpose::Reach || is_awaited || purpose == Purpose::Hint && !self.has_base();
         if is_ordinary && run.succeeded() && !self.has_succeeded() {
             info!(tool = self.name(), arguments = %input.call().arguments, "a benign call has succeeded");
-            self.planner.set_success(&self.spec, input);
-        } else if purpose == Purpose::Reach && !run.succeeded() {
-            self.learn_from_failure(input, run);
+            if is_awaited {
+                self.planner.confirm_main_base(&self.spec);
+            } else {
+                self.planner.set_success(&self.spec, input);
+                self.plan_awaited_calls();
+            }
+        } else if is_a_try && !run.succeeded() {
+            self.learn_from_failure(input, purpose, run);
         } else if matches!(purpose, Purpose::Planned(Task::Extend { .. }))
             && !self.has_succeeded()
             && self.reach.follow_chain(input, run)
@@ -201,35 +230,59 @@ impl ToolState {
         } else {
             self.planner.learn(&self.spec, input, purpose, run, novelty);
         }
-        let success = self.planner.bases().success.as_ref();
-        let measurements = self.measure.learn(&self.spec, success, input, run, took, novelty);
-        self.follow_up(measurements);
+        if !run.was_cut() {
+            let success = self.planner.bases().success.as_ref();
+            let measurements = self.measure.learn(&self.spec, success, input, run, took, novelty);
+            self.follow_up(measurements);
+        }
         if run.reached_outside() && input.ends_with_focus() && input.is_at_most_marked() {
             self.planner.plan_answers(&self.spec);
         }
         novelty
     }
 
-    /// Takes in a failed attempt, and starts probing anyway once more attempts are unlikely to help.
-    fn learn_from_failure(&mut self, input: &Input, run: &Run) {
+    /// Takes in the run of a packed call that has cleared all its probes.
+    pub(super) fn learn_from_parts(&mut self, parts: &[Part], run: &Run, novelty: Novelty) {
+        for Part { task, input } in parts {
+            self.planner.learn(&self.spec, input, Purpose::Planned(*task), run, novelty);
+            self.planner.plan.first_round.remove(task);
+        }
+    }
+
+    /// Takes in a failed attempt, and starts probing once an argument has reached a sink, or once more attempts are
+    /// unlikely to help.
+    fn learn_from_failure(&mut self, input: &Input, purpose: Purpose, run: &Run) {
         debug!(
             tool = self.name(), arguments = %input.call().arguments, error = %run.failure(),
             "a benign call has failed"
         );
-        self.tally.note_failure(run);
         self.planner.plan.bases.note_failure(input, run);
-        self.reach.learn(&mut self.spec, input, run);
-        if self.has_base() {
-            return;
+        let was_exhausted = self.reach.is_exhausted();
+        if !run.was_cut() && purpose != Purpose::Hint {
+            self.tally.note_failure(run);
+            self.reach.learn(&mut self.spec, input, run);
         }
-        if self.reach.is_exhausted()
-            && let Some(best) = self.planner.bases().best_failure().cloned()
+        let bases = self.planner.bases();
+        let is_due =
+            self.reach.is_exhausted() && (bases.is_empty() || !was_exhausted && !bases.has_success());
+        if let Some(best) =
+            bases.best_failure().filter(|best| is_due && bases.main_base() != Some(best)).cloned()
         {
             debug!(tool = self.name(), "no benign call succeeds, so the furthest one is probed");
             self.planner.set_main_base(&self.spec, &best);
-        } else if self.reach.fails_inside_a_program(run) {
+            self.plan_awaited_calls();
+        } else if bases.is_empty() && !self.reaches_first && self.reach.fails_inside_a_sink(run) {
             self.planner.set_main_base(&self.spec, input);
-            reach::plan_attempts_among_probes(&mut self.planner.plan);
+            self.plan_awaited_calls();
+            if !self.pace.has_slow_child {
+                reach::plan_attempts_among_probes(&mut self.planner.plan);
+            }
+        }
+    }
+
+    fn plan_awaited_calls(&mut self) {
+        if self.pace.has_slow_child && !self.pace.needs_patience {
+            self.planner.plan_awaited_calls();
         }
     }
 
@@ -362,6 +415,10 @@ impl ToolState {
         self.planner.bases().best()
     }
 
+    pub(super) fn success(&self) -> Option<&Input> {
+        self.planner.bases().success.as_ref()
+    }
+
     /// Whether a benign call has succeeded.
     pub fn has_succeeded(&self) -> bool {
         self.planner.bases().has_success()
@@ -414,7 +471,17 @@ impl ToolState {
             priority < Priority::Aimed
                 || priority == Priority::Aimed && !task.is_a_probe() && !self.has_succeeded()
         };
-        self.planner.plan.first().is_some_and(is_early) || self.needs_reaching() || self.has_a_follow_up_due()
+        self.planner.plan.first().is_some_and(is_early) || self.needs_reaching() || self.has_a_lead()
+    }
+
+    /// Whether a search with no budget must go on for its sake, whether or not it has answered.
+    pub(super) fn is_owed_first_round(&self) -> bool {
+        let is_planned = self.planner.plan.first().is_some_and(|(priority, _)| priority < Priority::Aimed);
+        !self.has_base() || is_planned || !self.planner.plan.first_round.is_empty() || self.has_a_lead()
+    }
+
+    fn has_a_lead(&self) -> bool {
+        self.has_a_follow_up_due() || self.due_hint().is_some_and(|priority| priority < Priority::Aimed)
     }
 
     pub(super) fn has_only_mutation_left(&self) -> bool {
@@ -426,13 +493,25 @@ impl ToolState {
         if self.has_a_follow_up_due() { Some(Priority::Traced.weight()) } else { self.planner.weight() }
     }
 
-    /// After one wait in full, a tool that stalls again is given up on sooner.
-    pub(super) fn timeout(&self, call_timeout: Duration) -> Duration {
-        if self.has_stalled || self.spec.contract.may(Capability::Waits) && self.has_succeeded() {
-            call_timeout.min(SHORT_TIMEOUT + self.slowest_reply * 2)
-        } else {
-            call_timeout
+    /// How one of its inputs is to be observed.
+    pub(super) fn watch(&self, Choice { input, purpose, .. }: &Choice, call_timeout: Duration) -> Watch {
+        let is_meant_to_wait = self.spec.contract.may(Capability::Waits) && self.has_succeeded();
+        let is_awaited = matches!(purpose, Purpose::Planned(Task::AwaitReply | Task::AwaitEffects));
+        let timeout =
+            if is_awaited { call_timeout } else { self.pace.timeout(call_timeout, is_meant_to_wait) };
+        Watch {
+            cuts_children: self.pace.cuts_children(input, *purpose, !self.has_base()),
+            reports_comparisons: matches!(
+                purpose,
+                Purpose::Reach | Purpose::Hint | Purpose::Planned(Task::Alternative { .. })
+            ),
+            ..Watch::plain(timeout)
         }
+    }
+
+    /// Whether its slow programs are ended once their start has been recorded.
+    pub fn is_cut_short(&self) -> bool {
+        self.pace.is_cut_short()
     }
 
     pub(super) fn unrun_scripts(&self) -> usize {

@@ -1,10 +1,12 @@
 //! An input on its way to a worker, and why it is sent.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::plan::Task;
+use crate::checks::watch_for;
 use crate::input::Input;
+use crate::observation::Watch;
 
 /// What an input tests, which is what its findings and its cost are put down to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +23,8 @@ pub(super) enum Purpose {
     Reach,
     Planned(Task),
     FollowUp,
+    /// It has a value that the server gave away.
+    Hint,
     Mutation,
     /// The user wrote it.
     Script,
@@ -34,6 +38,15 @@ pub(super) struct Choice {
     pub purpose: Purpose,
     /// The tool's claim on time for it, for the scheduler.
     pub weight: f64,
+    /// If the input carries several probes at once, those.
+    pub parts: Vec<Part>,
+}
+
+/// One probe of a packed input, as it would be sent alone.
+#[derive(Clone)]
+pub(super) struct Part {
+    pub task: Task,
+    pub input: Arc<Input>,
 }
 
 /// One input that a worker is to run.
@@ -42,13 +55,26 @@ pub(super) struct WorkItem {
     pub input: Arc<Input>,
     pub purpose: Purpose,
     pub weight: f64,
-    /// How long to wait for each reply.
-    pub timeout: Duration,
+    pub parts: Vec<Part>,
+    /// How its tool's inputs are observed.
+    pub watch: Watch,
     pub sent: Instant,
 }
 
+impl Choice {
+    pub fn new(input: Input, purpose: Purpose, weight: f64) -> Self {
+        Self { input, purpose, weight, parts: Vec::new() }
+    }
+}
+
 impl WorkItem {
-    pub fn new(target: Target, Choice { input, purpose, weight }: Choice, timeout: Duration) -> Self {
-        Self { target, input: Arc::new(input), purpose, weight, timeout, sent: Instant::now() }
+    pub fn new(target: Target, Choice { input, purpose, weight, parts }: Choice, watch: Watch) -> Self {
+        Self { target, input: Arc::new(input), purpose, weight, parts, watch, sent: Instant::now() }
+    }
+
+    /// How to observe its own input, or one that is tried in its place.
+    pub fn watch_for(&self, input: &Input) -> Watch {
+        let Watch { timeout, cuts_children, reports_comparisons, .. } = self.watch;
+        Watch { cuts_children, reports_comparisons, ..watch_for(input, timeout) }
     }
 }

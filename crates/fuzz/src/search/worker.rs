@@ -8,15 +8,15 @@ use tracing::debug;
 
 use super::event::Listener;
 use super::options::SearchOptions;
+use super::plan::Task;
 use super::server_checks::listing;
 use super::state::Search;
 use super::work::{Purpose, WorkItem};
-use crate::checks::watch_for;
 use crate::control::Control;
 use crate::error::Error;
-use crate::execute::{Executor, History, Instance};
+use crate::execute::{Executor, History, Instance, Standby};
 use crate::input::{Input, Procedure};
-use crate::observation::{Fault, Observation};
+use crate::observation::{Fault, Observation, Watch};
 
 /// A search that is over sooner than this has not given late effects a chance to show, and so ends with a last look.
 const SHORT_SEARCH: Duration = Duration::from_secs(5);
@@ -27,6 +27,7 @@ const MAX_LATE_ITEMS: usize = 12;
 const SETTLING_TIME: Duration = Duration::from_secs(1);
 /// How often in a budget of time a server is asked for its tools, whatever its calls take.
 const LISTINGS: u32 = 8;
+const MAX_TIME_BETWEEN_LISTINGS: Duration = Duration::from_secs(4);
 /// It is also asked after this many inputs, after twice as many and so on, and then at this interval.
 const FIRST_LISTING: usize = 16;
 const LISTING_INTERVAL: usize = 1024;
@@ -36,6 +37,9 @@ const DYING_MS: u64 = 100;
 const START_ATTEMPTS: usize = 3;
 /// How many inputs one server gets if it acts on all earlier ones each time, and so grows ever slower.
 const MAX_STORED_INPUTS: usize = 200;
+/// How often a spare worker looks whether it is needed, and the least that its server is taken to cost.
+const SPARE_INTERVAL: Duration = Duration::from_millis(100);
+const MIN_START_COST: Duration = Duration::from_millis(500);
 
 /// What all workers of a search share.
 pub(super) struct Shared<'a> {
@@ -49,6 +53,7 @@ pub(super) struct Shared<'a> {
 /// One thread of the search, with a server of its own.
 pub(super) struct Worker<'w, 'a> {
     shared: &'w Shared<'a>,
+    standby: Option<&'w Standby<'a>>,
     pub server: Option<Box<dyn Instance + 'a>>,
     announcements_seen: u64,
     listed_at: Instant,
@@ -56,14 +61,22 @@ pub(super) struct Worker<'w, 'a> {
 }
 
 impl Shared<'_> {
+    fn goes_on(&self) -> bool {
+        !self.control.must_stop() && !self.search.lock().is_due_to_stop() && !self.has_tools_to_adopt()
+    }
+
     pub fn has_tools_to_adopt(&self) -> bool {
         self.search.lock().has_tools_to_adopt(&self.executor.catalog())
     }
 }
 
 impl<'w, 'a> Worker<'w, 'a> {
-    pub fn new(shared: &'w Shared<'a>, server: Option<Box<dyn Instance + 'a>>) -> Self {
-        Self { shared, server, announcements_seen: 0, listed_at: Instant::now(), has_settled: false }
+    pub fn new(
+        shared: &'w Shared<'a>,
+        standby: Option<&'w Standby<'a>>,
+        server: Option<Box<dyn Instance + 'a>>,
+    ) -> Self {
+        Self { shared, standby, server, announcements_seen: 0, listed_at: Instant::now(), has_settled: false }
     }
 
     /// Returns when its search ended. An error is a server that would not start again.
@@ -79,16 +92,37 @@ impl<'w, 'a> Worker<'w, 'a> {
         }
     }
 
+    /// The work of the spare with that number, from 1 on. It starts a server only once waits have cost more than that.
+    pub fn overlap(&mut self, number: u32) -> Result<(), Error> {
+        let Shared { search, executor, .. } = self.shared;
+        while self.shared.goes_on() {
+            if !search.lock().is_worth_overlapping(executor.start_time().max(MIN_START_COST) * number) {
+                std::thread::sleep(SPARE_INTERVAL);
+            } else if !self.take_item(true)? {
+                std::thread::sleep(SPARE_INTERVAL / 4);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether there was one.
+    fn take_item(&mut self, is_spare: bool) -> Result<bool, Error> {
+        let Shared { search, executor, .. } = self.shared;
+        // An item's cost must not include the start of a server.
+        self.server()?;
+        let Some(item) = search.lock().next_item(is_spare) else { return Ok(false) };
+        if executor.would_drop(&item.input) {
+            search.lock().withdraw(&item);
+        } else {
+            self.run(&item, true).inspect_err(|_| search.lock().send_again(&item))?;
+        }
+        Ok(true)
+    }
+
     fn search(&mut self) -> Result<(), Error> {
-        let Shared { search, executor, control, .. } = self.shared;
-        while !control.must_stop() && !search.lock().is_due_to_stop() && !self.shared.has_tools_to_adopt() {
-            // An item's cost must not include the start of a server.
-            self.server()?;
-            let item = search.lock().next_item();
-            match item {
-                Some(item) if executor.would_drop(&item.input) => search.lock().withdraw(&item),
-                Some(item) => _ = self.run(&item, true)?,
-                None => std::thread::sleep(Duration::from_millis(1)),
+        while self.shared.goes_on() {
+            if !self.take_item(false)? {
+                std::thread::sleep(Duration::from_millis(1));
             }
             if self.settle_halfway() || self.is_due_for_listing() {
                 self.list_again()?;
@@ -117,7 +151,7 @@ impl<'w, 'a> Worker<'w, 'a> {
         let is_announced = announcements > self.announcements_seen;
         self.announcements_seen = announcements;
         let is_time = match (self.shared.options.time, self.shared.options.calls) {
-            (Some(time), None) => self.listed_at.elapsed() >= time / LISTINGS,
+            (Some(time), None) => self.listed_at.elapsed() >= MAX_TIME_BETWEEN_LISTINGS.min(time / LISTINGS),
             _ => false,
         };
         let is_round = inputs.is_power_of_two() || inputs.is_multiple_of(LISTING_INTERVAL);
@@ -162,20 +196,38 @@ impl<'w, 'a> Worker<'w, 'a> {
 
     fn drop_server(&mut self, reason: &str) {
         debug!(reason, "a server is replaced");
+        self.shared.search.lock().restarts += 1;
         self.server = None;
     }
 
     fn launch(&self) -> Result<Box<dyn Instance + 'a>, Error> {
         for _ in 1..START_ATTEMPTS {
-            if let Ok(server) = self.shared.executor.launch() {
+            if let Ok(server) = self.standby.map_or_else(|| self.shared.executor.launch(), Standby::launch) {
                 return Ok(server);
             }
         }
         self.shared.executor.launch()
     }
 
-    fn observe(&mut self, input: &Arc<Input>, timeout: Duration) -> Result<Observation, Error> {
-        self.server()?.observe(input, watch_for(input, timeout))
+    fn observe(&mut self, input: &Arc<Input>, item: &WorkItem) -> Result<Observation, Error> {
+        self.server()?.observe(input, item.watch_for(input))
+    }
+
+    /// Runs the item again on a server that has been given what it lacked, and takes that back if it does worse.
+    fn observe_provided(&mut self, item: &WorkItem, before: Observation) -> Result<Observation, Error> {
+        let Shared { search, executor, .. } = self.shared;
+        let after = self.observe(&item.input, item)?;
+        let mut is_worse = after.run.fault.is_some() && before.run.fault.is_none();
+        let working = search.lock().targets.tools.iter().find_map(|tool| tool.success().cloned());
+        if let Some(working) = working.filter(|_| !is_worse && !after.run.succeeded()) {
+            let watch = Watch::plain(self.shared.options.call_timeout);
+            is_worse = !self.server()?.observe(&Arc::new(working), watch)?.run.succeeded();
+        }
+        if is_worse && executor.take_back() {
+            return self.observe(&item.input, item);
+        }
+        executor.keep_provisions();
+        Ok(after)
     }
 
     /// Runs an item, and has the search take in what came of it. One that `is_counted` is charged to its tool.
@@ -184,20 +236,22 @@ impl<'w, 'a> Worker<'w, 'a> {
         let input = &item.input;
         // A regression test must not depend on what came before it.
         let needs_fresh_server = !input.expectations.is_empty()
-            || input.procedure == Some(Procedure::MeasureLatency { needs_fresh_server: true });
+            || input.procedure == Some(Procedure::MeasureLatency { needs_fresh_server: true })
+            // Nor must a tool's one chance to succeed depend on how the server took the end of its programs.
+            || item.purpose == Purpose::Planned(Task::AwaitReply);
         let inputs_had = self.server.as_ref().map_or(0, |server| server.history().len());
         if needs_fresh_server && inputs_had > 0 {
             self.drop_server("the next input needs a fresh one");
         } else if inputs_had > MAX_STORED_INPUTS && search.lock().late_effects.replays_stored_inputs {
             self.drop_server("it acts on all its earlier inputs each time");
         }
-        let mut observation = self.observe(input, item.timeout)?;
+        let mut observation = self.observe(input, item)?;
         let is_benign_call = input.probe.is_none() && !input.is_for_server();
         if is_benign_call && executor.provide_for(&observation.run, item.purpose == Purpose::Reach) {
-            observation = self.observe(input, item.timeout)?;
+            observation = self.observe_provided(item, observation)?;
         }
         let Some(server) = &self.server else { return Ok(observation) };
-        let is_in_doubt = has_died(&observation) && server.history().len() > 1;
+        let is_in_doubt = has_died(&observation) && !observation.run.was_cut() && server.history().len() > 1;
         if is_counted {
             let restart = (!server.is_usable() && !is_in_doubt).then(|| executor.start_time());
             search.lock().account(item, &observation, restart);
@@ -226,7 +280,7 @@ impl<'w, 'a> Worker<'w, 'a> {
         let lingering =
             history.recent().map(|it| Arc::new(Input { linger_ms: DYING_MS, ..Input::clone(it) }));
         for input in [item.input.clone()].into_iter().chain(lingering) {
-            let alone = self.observe(&input, item.timeout);
+            let alone = self.observe(&input, item);
             let alone = alone.inspect_err(|_| search.lock().blame_history(item, died, history))?;
             if has_died(&alone) {
                 search.lock().blame_killer(item, input, &alone, restart);

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::event::Event;
-use super::state::{Search, Searched};
+use super::outcome::Searched;
+use super::state::Search;
 use super::worker::{Shared, Worker};
 use crate::control::Control;
 use crate::error::Error;
-use crate::execute::{Executor, Instance};
+use crate::execute::{Executor, Instance, Standby};
 use crate::input::Input;
 use crate::observation::Observation;
 
@@ -58,30 +59,44 @@ impl<'a> WorkerPool<'a> {
     /// It ends early when the server lists new tools.
     fn run_stretch(&mut self, pause_at: Option<f64>) {
         let (shared, started) = (&self.shared, Instant::now());
-        shared.search.lock().budget.resume(self.searched, pause_at);
-        shared.control.allow(shared.options.time.map(|time| time.saturating_sub(self.searched)));
-        let (ends, servers): (Vec<_>, Vec<_>) = std::thread::scope(|scope| {
-            let mut threads = Vec::new();
-            for _ in 0..shared.options.workers {
-                let mut worker = Worker::new(shared, self.servers.pop());
-                threads.push(scope.spawn(move || (worker.work(pause_at.is_none()), worker.server)));
-            }
-            report_progress(shared, || threads.iter().all(|thread| thread.is_finished()));
-            let results = threads.into_iter().map(|thread| thread.join());
-            results.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unzip()
-        });
+        let Shared { search, options, executor, control, .. } = shared;
+        search.lock().budget.resume(self.searched, pause_at);
+        search.lock().completion.note_yield(self.searched);
+        control.allow(options.time.map(|time| time.saturating_sub(self.searched)));
+        // One spare is the standby. With a budget of calls, the order of the inputs must not depend on their pace.
+        let plain_launches = if options.spares == 0 { usize::MAX } else { options.workers - 1 };
+        let overlapping = if options.calls.is_some() { 0 } else { options.spares.saturating_sub(1) };
+        let (ends, servers): (Vec<_>, Vec<_>) =
+            Standby::during(*executor, control, plain_launches, |standby| {
+                std::thread::scope(|scope| {
+                    let mut threads = Vec::new();
+                    for _ in 0..options.workers {
+                        let mut worker = Worker::new(shared, Some(standby), self.servers.pop());
+                        threads.push(scope.spawn(move || (worker.work(pause_at.is_none()), worker.server)));
+                    }
+                    for number in 1..=overlapping as u32 {
+                        // The workers do without a spare that fails.
+                        scope.spawn(move || Worker::new(shared, None, None).overlap(number));
+                    }
+                    report_progress(shared, || threads.iter().all(|thread| thread.is_finished()));
+                    let results = threads.into_iter().map(|thread| thread.join());
+                    let ended =
+                        results.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unzip();
+                    control.allow(Some(Duration::ZERO));
+                    ended
+                })
+            });
         let ended = ends.iter().flatten().max().copied();
         self.searched += ended.unwrap_or_else(Instant::now) - started;
         self.has_one_lasted = ended.is_some();
         self.error = ends.into_iter().find_map(Result::err);
         self.servers = servers.into_iter().flatten().collect();
-        shared.control.allow(None);
         checkpoint(shared);
     }
 
     /// Runs an input between the stretches, as a worker would. A probe gets the decoy that it turns out to lack.
     pub fn try_now(&mut self, input: Input) -> Option<Observation> {
-        let mut worker = Worker::new(&self.shared, self.servers.pop());
+        let mut worker = Worker::new(&self.shared, None, self.servers.pop());
         let mut observation = None;
         let mut next = self.search().item_now(input);
         while let Some(item) = next {

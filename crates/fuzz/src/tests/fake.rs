@@ -95,6 +95,12 @@ impl Executor for Fake {
     fn provide_for(&self, _: &Run, _: bool) -> bool {
         false
     }
+
+    fn take_back(&self) -> bool {
+        false
+    }
+
+    fn keep_provisions(&self) {}
 }
 
 impl FakeInstance<'_> {

@@ -21,6 +21,8 @@ fn findings(fake: &Fake, calls: u64, check: &str) -> (bool, Vec<Vec<Call>>) {
         control,
         call_timeout: Duration::ZERO,
         workers: 1,
+        has_standby: false,
+        time: None,
     };
     let reproduced = triage(searched.candidates, &context, &|_| {}).reproduced;
     assert!(reproduced.iter().all(|it| it.is_confirmed));

@@ -59,7 +59,7 @@ impl Describer<'_> {
             (is_repeated, "The last call is made again and again."),
             (is_listed_late, "The server lists this tool only after a while, or after other calls."),
             (input.linger_ms > 0, "The effect comes after the reply."),
-            (!is_confirmed, "There was no time to confirm it on a fresh server."),
+            (!is_confirmed, "The run ended before it could be confirmed on a fresh server."),
         ];
         let applying = notes.into_iter().filter(|(applies, _)| *applies);
         finding.notes.extend(applying.map(|(_, note)| note.to_owned()));

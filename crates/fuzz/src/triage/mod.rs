@@ -1,6 +1,7 @@
 //! From candidates to findings: each is repeated on a fresh server, shrunk, and kept with all that a replay needs.
 
 mod attempts;
+mod cause;
 mod finding;
 mod known_bug;
 mod proof;
@@ -10,6 +11,7 @@ mod retest;
 mod route;
 mod shrink;
 
+pub(crate) use self::cause::causes;
 pub(crate) use self::finding::{Describer, drop_duplicates};
 pub use self::known_bug::KnownBug;
 pub use self::proof::Proof;

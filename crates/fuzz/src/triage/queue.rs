@@ -1,5 +1,7 @@
 //! Shares the time for triage among the candidates, and works through them.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 use toolcanary_report::Severity;
 use toolcanary_text::printable;
@@ -8,8 +10,12 @@ use tracing::debug;
 use super::reproducer::{Confirmation, Reproduced, Reproducer, TriageContext};
 use super::shrink::shrink;
 use crate::checks::CRASH;
+use crate::execute::Standby;
 use crate::input::Input;
 use crate::search::{Candidate, Event, Listener};
+
+/// How long confirming may go on after the time for triage, so that a run is sure to end.
+const MAX_OVERTIME: Duration = Duration::from_secs(300);
 
 /// What became of the candidates.
 #[derive(Default)]
@@ -19,7 +25,11 @@ pub(crate) struct Triaged {
     pub warnings: Vec<String>,
 }
 
-pub(crate) fn triage(mut candidates: Vec<Candidate>, context: &TriageContext, listener: Listener) -> Triaged {
+pub(crate) fn triage<'a>(
+    mut candidates: Vec<Candidate>,
+    context: &'a TriageContext<'a>,
+    listener: Listener,
+) -> Triaged {
     // A tool may have been seen to run anything since.
     candidates.retain(|it| {
         let contract = context.targets.contract(it.target);
@@ -34,8 +44,8 @@ pub(crate) fn triage(mut candidates: Vec<Candidate>, context: &TriageContext, li
     let total = candidates.len();
     let waiting = Mutex::new(candidates);
     let triaged = Mutex::new(Triaged::default());
-    let work = || {
-        let mut reproducer = Reproducer::new(context);
+    let work = |standby: &Standby<'a>| {
+        let mut reproducer = Reproducer::new(context, standby);
         loop {
             let mut rest = waiting.lock();
             let Some(candidate) = rest.pop() else { break };
@@ -46,10 +56,14 @@ pub(crate) fn triage(mut candidates: Vec<Candidate>, context: &TriageContext, li
             examine(&candidate, &mut reproducer, &triaged);
         }
     };
-    std::thread::scope(|scope| {
-        for _ in 0..context.workers.min(total) {
-            scope.spawn(work);
-        }
+    context.control.allow(context.time.map(|time| time.saturating_add(MAX_OVERTIME)));
+    let plain_launches = if context.has_standby && total > 1 { 0 } else { usize::MAX };
+    Standby::during(context.executor, context.control, plain_launches, |standby| {
+        std::thread::scope(|scope| {
+            for _ in 0..context.workers.min(total) {
+                scope.spawn(|| work(standby));
+            }
+        });
     });
     let mut triaged = triaged.into_inner();
     triaged.warnings.sort();
@@ -97,6 +111,7 @@ fn examine(candidate: &Candidate, reproducer: &mut Reproducer, triaged: &Mutex<T
                     input: Input::clone(&first.input),
                     verdict: first.verdict.clone(),
                     is_confirmed: false,
+                    seen_at_call: candidate.seen_at_call,
                 });
             } else if is_alarm(candidate) {
                 let warning =

@@ -7,9 +7,12 @@ use super::attempts::{Start, attempts, shows_at_any_time};
 use crate::checks::{Check, Scope, Verdict, watch_for};
 use crate::control::Control;
 use crate::error::Error;
-use crate::execute::{Executor, Instance};
+use crate::execute::{Executor, Instance, Standby};
 use crate::input::Input;
-use crate::search::{Candidate, Target, Targets};
+use crate::observation::Watch;
+use crate::search::{Candidate, Target, Targets, ToolState};
+
+const MAX_LATE_CALLS: usize = 200;
 
 /// What all reproducers of a run share.
 pub(crate) struct TriageContext<'a> {
@@ -18,11 +21,16 @@ pub(crate) struct TriageContext<'a> {
     pub control: &'a Control,
     pub call_timeout: Duration,
     pub workers: usize,
+    pub has_standby: bool,
+    /// The time for fresh servers, long replays and shrinking. Confirming goes on after it.
+    pub time: Option<Duration>,
 }
 
 /// One thread of triage, with a server of its own.
-pub(super) struct Reproducer<'a> {
+pub(super) struct Reproducer<'r, 'a> {
     pub context: &'a TriageContext<'a>,
+    standby: &'r Standby<'a>,
+    time_ends: Option<Instant>,
     server: Option<Box<dyn Instance + 'a>>,
     /// When the current candidate's share of the time is used up.
     share_ends: Option<Instant>,
@@ -34,8 +42,9 @@ pub(crate) struct Reproduced {
     pub target: Target,
     pub input: Input,
     pub verdict: Verdict,
-    /// False if there was no time to see it a second time.
+    /// False if the run was cut short before it could be seen a second time.
     pub is_confirmed: bool,
+    pub seen_at_call: Option<u64>,
 }
 
 pub(super) enum Confirmation {
@@ -45,14 +54,17 @@ pub(super) enum Confirmation {
     Gone,
 }
 
-impl<'a> Reproducer<'a> {
-    pub fn new(context: &'a TriageContext<'a>) -> Self {
-        Self { context, server: None, share_ends: None }
+impl<'r, 'a> Reproducer<'r, 'a> {
+    pub fn new(context: &'a TriageContext<'a>, standby: &'r Standby<'a>) -> Self {
+        let time_ends = context.time.and_then(|time| Instant::now().checked_add(time));
+        Self { context, standby, time_ends, server: None, share_ends: None }
     }
 
     /// Gives the next candidate one of so many equal shares of the time that is left.
     pub fn take_share_of_time(&mut self, shares: usize) {
-        self.share_ends = self.context.control.time_left().map(|left| Instant::now() + left / shares as u32);
+        let now = Instant::now();
+        self.share_ends =
+            self.time_ends.map(|ends| now + ends.saturating_duration_since(now) / shares as u32);
     }
 
     pub fn has_time_for(&self, time: Duration) -> bool {
@@ -83,9 +95,17 @@ impl<'a> Reproducer<'a> {
             if has_failed_control && start == Start::Fresh {
                 break;
             }
+            // A mere sign is not worth replaying a long history for once the time is up.
+            let is_sure = candidate.witnesses.iter().any(|witness| witness.stands_alone);
+            let is_late = self.time_ends.is_some_and(|ends| Instant::now() > ends);
+            if is_late && !is_sure && input.calls.len() > MAX_LATE_CALLS {
+                return Err(Error::Stopped);
+            }
             let Some(verdict) = self.trial(check, target, &input, start)? else { continue };
             if !self.shows_without_payload(check, target, &input)? {
-                let reproduced = Reproduced { check, target, input, verdict, is_confirmed: true };
+                let seen_at_call = candidate.seen_at_call;
+                let reproduced =
+                    Reproduced { check, target, input, verdict, is_confirmed: true, seen_at_call };
                 return Ok(Confirmation::Repeats(Box::new(reproduced)));
             }
             has_failed_control = true;
@@ -118,12 +138,14 @@ impl<'a> Reproducer<'a> {
         });
         let mut server = match reusable {
             Some(server) => server,
-            None => self.context.executor.launch()?,
+            None => self.standby.launch()?,
         };
         if !server.history().is_empty() {
             server.reset_backend()?;
         }
-        let watch = watch_for(input, self.context.call_timeout);
+        let is_slow = self.context.targets.tool(target).is_some_and(ToolState::is_cut_short);
+        let cuts_children = is_slow && check.shown_by.is_some() && input.linger_ms == 0;
+        let watch = Watch { cuts_children, ..watch_for(input, self.context.call_timeout) };
         let observation = self.server.insert(server).observe(&Arc::new(input.clone()), watch)?;
         Ok(check.judge(&self.context.targets.case(target, input, &observation)))
     }

@@ -21,6 +21,7 @@ use crate::generate::{Channel, InjectionPoint, TargetEnv, ToolSpec, values};
 use crate::input::json::children_mut;
 use crate::input::{Input, Rng};
 use crate::observation::Observation;
+use crate::observation::sink::sinks_of;
 use crate::search::{Replies, learn_from_marker, uses_arguments, with_decoy_where_missed};
 
 /// What a schema asks of a text. A server need not enforce it, so it holds no probe back here.
@@ -192,6 +193,7 @@ impl<'a> Retest<'a> {
         if let Some(plain) = spec.probed(base, &point, &GENERATORS[0], &mut self.rng) {
             let run = self.observe(&plain)?.run;
             point.landing = plain.probe.as_ref().and_then(|probe| landings(&run, &probe.marker).next());
+            point.sinks = plain.probe.iter().flat_map(|it| sinks_of(&run, &it.text, &it.marker)).collect();
             self.uses_argument |= point.landing.is_some() || uses_arguments(&run, &plain.call().arguments);
             learn_from_marker(&mut spec.contract, &plain, &run);
             if plain.ends_with_focus() {

@@ -26,8 +26,8 @@ const SHORT_WAIT_MS: u64 = 250;
 const WORTHWHILE_CUT: usize = 100;
 
 /// The shrinking of one input.
-struct Shrinker<'s, 'a> {
-    reproducer: &'s mut Reproducer<'a>,
+struct Shrinker<'s, 'r, 'a> {
+    reproducer: &'s mut Reproducer<'r, 'a>,
     best: &'s mut Reproduced,
     /// What the last trial took, as a guess at the next.
     last_took: Duration,
@@ -64,7 +64,7 @@ pub(super) fn shrink(reproducer: &mut Reproducer, best: &mut Reproduced) -> Resu
     shrinker.drop_decoys()
 }
 
-impl<'a> Shrinker<'_, 'a> {
+impl<'a> Shrinker<'_, '_, 'a> {
     /// Keeps `input` if the flaw shows as gravely with it.
     fn accept(&mut self, input: Input) -> Result<bool, Error> {
         if !self.reproducer.has_time_for(self.last_took) {
@@ -79,7 +79,7 @@ impl<'a> Shrinker<'_, 'a> {
         let Some(verdict) = verdict.filter(|verdict| verdict.gravity() >= self.best.verdict.gravity()) else {
             return Ok(false);
         };
-        *self.best = Reproduced { check, target, input, verdict, is_confirmed: true };
+        *self.best = Reproduced { target, input, verdict, ..*self.best };
         Ok(true)
     }
 

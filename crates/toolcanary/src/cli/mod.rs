@@ -116,7 +116,7 @@ pub enum Verb {
 
 #[derive(Args, Default)]
 pub struct FuzzArguments {
-    /// How long to search, from when the server is ready [default: 60s, or no limit with --calls]
+    /// How long to search, from when the server is ready [default: until done, at most 10m; no limit with --calls]
     #[arg(long, value_parser = duration)]
     pub time: Option<Duration>,
     /// How many calls to search with; with --jobs 1 and a --seed, the findings repeat
@@ -125,7 +125,7 @@ pub struct FuzzArguments {
     /// Seeds the markers and the mutations [default: 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// How many copies of the server to run at once [default: one a core]
+    /// How many copies of the server to keep busy at once [default: one a core]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// Test only this tool (repeatable)

@@ -47,7 +47,9 @@ impl Progress {
                 bar.set_position((now.share * STEPS as f64) as u64);
                 let calls = count(now.calls as usize, "call");
                 let reached = count(now.tools_reached, "tool");
-                bar.set_message(format!("{calls}, {reached} reached, {} seen", now.findings));
+                let left = now.time_left.map(|left| format!("about {} s left, ", left.as_secs() + 1));
+                let left = left.unwrap_or_default();
+                bar.set_message(format!("{left}{calls}, {reached} reached, {} seen", now.findings));
             }
             Event::Witnessed { check, severity, tool, argument } if severity > Severity::Info => {
                 let seconds = bar.elapsed().as_secs_f64();

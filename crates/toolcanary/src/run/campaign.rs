@@ -52,7 +52,7 @@ pub fn fuzz_server<T>(
     }
     let (target, mut options) = prepare(&arguments.target, folder)?;
     options.calls = arguments.calls.map(Into::into);
-    options.time = search_time(arguments);
+    options.time = arguments.time;
     options.seed = arguments.seed.unwrap_or_default();
     options.tools.clone_from(&arguments.tools);
     options.tools_chosen_by = settings.are_tools_found.then(|| config::FILE_NAME.to_owned());
@@ -64,9 +64,11 @@ pub fn fuzz_server<T>(
         options.contracts.clone_from(&settings.contracts.edits);
         options.scripts = chains::load(&arguments.chains)?;
         options.workers = workers(arguments.jobs, &mut warnings);
+        options.spares = toolcanary_sandbox::spare_sandboxes(options.workers);
         options.known_bugs = known_bugs::load(&arguments.like, arguments.model.is_given(), &mut warnings)?;
         let session = assist(arguments, &mut options, &mut warnings)?;
-        let prepared = unless_bad_input(sandbox_spec(&target, options.workers).map_err(Failure::from))?;
+        let prepared =
+            unless_bad_input(sandbox_spec(&target, options.workers + options.spares).map_err(Failure::from))?;
         let made = before_launch(prepared.as_ref().ok())?;
         (made, prepared.and_then(|spec| campaign(spec, &target, &mut options, settings, session)))
     };
@@ -86,9 +88,9 @@ pub fn fuzz_server<T>(
     Ok(FuzzRun { report, made })
 }
 
-/// How long the search may take. `--calls` alone lifts the default limit.
+/// How long the search may take. `--calls` alone lifts the cap.
 pub fn search_time(arguments: &FuzzArguments) -> Option<Duration> {
-    if arguments.calls.is_some() { arguments.time } else { arguments.time.or(Options::default().time) }
+    if arguments.calls.is_some() { arguments.time } else { arguments.time.or(Some(Options::MAX_TIME)) }
 }
 
 /// Lists and lightly calls a server that is already running.

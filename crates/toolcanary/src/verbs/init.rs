@@ -32,7 +32,7 @@ pub fn run(InitArguments { time, config, target }: InitArguments) -> Result<Stat
         return Err(Failure::bad_input(why));
     }
     let (target, mut options) = prepare(&settings.flags.target, here.clone())?;
-    options.time = time.or(options.time);
+    options.time = time;
     let spec = Arc::new(sandbox_spec(&target, 1)?);
     let surveyed = toolcanary_fuzz::survey(&spec, &options)?;
     if surveyed.is_empty() {

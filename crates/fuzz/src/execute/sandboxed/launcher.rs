@@ -13,20 +13,22 @@ use tracing::{debug, info};
 
 use super::connect::Connector;
 use super::failure::StartFailure;
+use super::patience::Patience;
 use super::server::Server;
 use super::session::Session;
+use super::variables::GuessedVariables;
 use crate::control::Control;
 use crate::error::Error;
 use crate::execute::catalog::Catalog;
 use crate::execute::executor::{Executor, Instance};
 use crate::generate::TargetEnv;
-use crate::generate::backend::missing_variables;
 use crate::input::Input;
 use crate::observation::Run;
 use crate::redact::Redactor;
 
 /// Each attempt can uncover one more folder, variable or program that the server needs.
 const MAX_ATTEMPTS: usize = 10;
+const TRIAL_START: Duration = Duration::from_secs(10);
 
 /// Gets a line of JSON for each call of the search, and one wherever files were put back.
 pub(crate) type CallLog = Arc<std::sync::Mutex<BufWriter<File>>>;
@@ -54,11 +56,12 @@ pub(crate) struct Launcher<'a> {
     pub(super) connector: Connector,
     /// Whether a server has started after all the malformed messages that go ahead of a handshake.
     pub(super) survives_openings: OnceLock<bool>,
+    pub(super) patience: Mutex<Patience>,
+    variables: Mutex<GuessedVariables>,
     /// Replaced whenever a server lists something new.
     catalog: Mutex<Arc<Catalog>>,
     /// Grows with each change to the sandbox, which servers from before it lack.
     generation: AtomicU64,
-    launches: AtomicU64,
     is_locating: AtomicBool,
     last_start_ms: AtomicU64,
     /// The size of the shortest arguments that the server has dropped unread.
@@ -74,9 +77,10 @@ impl<'a> Launcher<'a> {
             options,
             control,
             survives_openings: OnceLock::new(),
+            patience: Mutex::default(),
+            variables: Mutex::default(),
             catalog: Mutex::default(),
             generation: AtomicU64::new(0),
-            launches: AtomicU64::new(0),
             is_locating: AtomicBool::new(false),
             last_start_ms: AtomicU64::new(0),
             dropped_size: AtomicUsize::new(usize::MAX),
@@ -86,6 +90,7 @@ impl<'a> Launcher<'a> {
     /// The first launch, which also learns what the servers offer.
     pub fn open(&self) -> Result<Server<'_>, Error> {
         let mut server = self.start()?;
+        self.variables.lock().keep();
         let catalog = Catalog::read(server.clients(), self.options.start_timeout)?;
         info!(tools = catalog.tools.len(), took = ?self.start_time(), "the server has started");
         *self.catalog.lock() = Arc::new(catalog);
@@ -94,22 +99,33 @@ impl<'a> Launcher<'a> {
 
     /// Starts a server, again and again for as long as each failure shows something that can be provided.
     pub fn start(&self) -> Result<Server<'_>, Error> {
-        let mut attempts = 0;
+        let (mut attempts, mut furthest) = (0, None);
         while !self.control.must_stop() {
             attempts += 1;
-            match self.attempt(None, self.options.start_timeout)? {
+            let (generation, may_go_on) = (self.generation(), attempts < MAX_ATTEMPTS);
+            match self.attempt(None, self.start_timeout())? {
                 Ok(session) => return Ok(Server::new(self, session)),
                 Err(_) if self.control.must_stop() => break,
-                Err(failure) if attempts < MAX_ATTEMPTS && self.provide_for_start(&failure) => {
+                Err(_) if may_go_on && generation != self.generation() => {}
+                Err(failure) if may_go_on && self.provide_for_start(&failure) => {
                     debug!("the server did not start, and is tried again with what it lacked");
                 }
+                Err(failure) if may_go_on && self.take_back() => furthest = furthest.or(Some(failure)),
                 Err(failure) => {
+                    let failure = furthest.unwrap_or(failure);
                     let explanation = failure.explain(self.sandbox_spec, self.options.start_timeout);
                     return Err(self.start_error(explanation));
                 }
             }
         }
         Err(Error::Stopped)
+    }
+
+    /// A server that has started before is not waited for in full with a variable that may be to blame.
+    fn start_timeout(&self) -> Duration {
+        let is_trial = self.variables.lock().is_on_trial() && !self.start_time().is_zero();
+        let limit = if is_trial { TRIAL_START + self.start_time() * 3 } else { Duration::MAX };
+        self.options.start_timeout.min(limit)
     }
 
     /// One launch. `opening` is sent ahead of the handshake.
@@ -119,7 +135,6 @@ impl<'a> Launcher<'a> {
         timeout: Duration,
     ) -> Result<Result<Session<'_>, StartFailure>, Error> {
         let (started, generation) = (Instant::now(), self.generation());
-        self.launches.fetch_add(1, Ordering::Relaxed);
         let control = self.control.clone();
         let launched = Sandbox::launch_cancellable(self.sandbox_spec, move || control.must_stop());
         let (mut sandbox, pipes) = launched.map_err(|error| self.sandbox_error(error))?;
@@ -132,10 +147,6 @@ impl<'a> Launcher<'a> {
                 Err(StartFailure::examine(&mut sandbox, server, error, &self.control, &self.redactor))
             }
         })
-    }
-
-    pub fn launches(&self) -> u64 {
-        self.launches.load(Ordering::Relaxed)
     }
 
     /// Where in the sandbox the server answers HTTP, if that is how it is reached.
@@ -200,15 +211,8 @@ impl<'a> Launcher<'a> {
                 && failure.missing_programs().any(|it| self.sandbox_spec.add_stand_in(it))
     }
 
-    /// Gives each variable that the error asks for a decoy value. Returns whether any was new.
     fn add_variables(&self, error: &str) -> bool {
-        let mut has_added = false;
-        if self.options.has_stand_ins {
-            for name in missing_variables(error) {
-                has_added |= self.sandbox_spec.add_decoy_variable(&name);
-            }
-        }
-        has_added
+        self.options.has_stand_ins && self.variables.lock().add(error, self.sandbox_spec)
     }
 }
 
@@ -243,5 +247,15 @@ impl Executor for Launcher<'_> {
             self.generation.fetch_add(1, Ordering::Relaxed);
         }
         has_changed
+    }
+
+    fn take_back(&self) -> bool {
+        let has_changed = self.variables.lock().take_back(self.sandbox_spec);
+        self.generation.fetch_add(has_changed.into(), Ordering::Relaxed);
+        has_changed
+    }
+
+    fn keep_provisions(&self) {
+        self.variables.lock().keep();
     }
 }

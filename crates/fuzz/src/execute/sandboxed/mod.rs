@@ -10,9 +10,12 @@ mod launcher;
 mod malformed;
 mod measure;
 mod origin;
+mod patience;
 mod secrets;
 mod server;
 mod session;
+mod variables;
+mod wait;
 
 pub(crate) use self::launcher::{CallLog, LaunchOptions, Launcher};
 pub(crate) use self::server::Server;

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::{Client, Reply, Tool};
-use toolcanary_sandbox::{Change, Effect, EffectKind, Outside, Reset};
+use toolcanary_sandbox::{Change, Effect, EffectKind, NoteKind, Outside, Reset};
 use toolcanary_text::shorten;
 
 use super::late_tools::LateTools;
@@ -19,8 +19,9 @@ use crate::error::Error;
 use crate::execute::catalog::{Arrival, Catalog};
 use crate::execute::executor::{Executor, Instance};
 use crate::execute::history::History;
+use crate::generate::values;
 use crate::input::{Action, Call, Input, Procedure};
-use crate::observation::{Measurement, Observation, Outlet, Run, Watch};
+use crate::observation::{Comparison, Measurement, Observation, Outlet, Run, Watch};
 
 /// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
 const MAX_CALLS: u64 = 50_000;
@@ -44,11 +45,11 @@ pub(crate) struct Server<'a> {
     born: Instant,
     /// What it did before its first input.
     start_up: Run,
-    announcements: u64,
     history: History,
     late_tools: LateTools,
     /// The number of calls at which a file that it keeps open was changed, and so could not be put back.
     stale_since: Option<u64>,
+    is_comparing: bool,
 }
 
 impl<'a> Server<'a> {
@@ -59,10 +60,10 @@ impl<'a> Server<'a> {
             secrets: SecretFinder::of(launcher.sandbox_spec, &launcher.options.secrets),
             born: Instant::now(),
             start_up: Run::default(),
-            announcements: 0,
             history: History::default(),
             late_tools: LateTools::default(),
             stale_since: None,
+            is_comparing: false,
         }
     }
 
@@ -90,17 +91,19 @@ impl<'a> Server<'a> {
     }
 
     /// Sets the scene, makes the calls, follows the procedure, gathers what happened, and puts the files back.
-    fn run(&mut self, input: &Input, timeout: Duration, measures_memory: bool) -> Result<Run, Error> {
+    fn run(&mut self, input: &Input, watch: Watch) -> Result<Run, Error> {
         self.set_scene(input);
+        self.session.cuts_children = watch.cuts_children;
+        self.watch_comparisons(watch.reports_comparisons.then_some(input));
         let mut memory = None;
-        if measures_memory {
+        if watch.measures_memory {
             // The first reading starts a new peak, so that the second is what it holds now.
             self.session.sandbox.take_memory_peak();
             memory = Some(self.session.sandbox.take_memory_peak());
         }
         let mut run = Run::default();
         let cpu = self.session.sandbox.cpu_clock();
-        self.make_calls(input, &mut run, timeout).inspect_err(|_| self.session.is_broken = true)?;
+        self.make_calls(input, &mut run, watch.timeout).inspect_err(|_| self.session.is_broken = true)?;
         run.cpu = self.session.sandbox.cpu_clock().saturating_sub(cpu);
         if let Some(before) = memory {
             run.memory_rise = self.session.sandbox.take_memory_peak().saturating_sub(before);
@@ -133,6 +136,16 @@ impl<'a> Server<'a> {
             self.launcher.control.sleep(Duration::from_millis(ms).saturating_sub(self.born.elapsed()));
         }
         sandbox.take_log();
+    }
+
+    /// Has the instrumentation tell what the arguments of that input are compared with, or with `None`, nothing.
+    fn watch_comparisons(&mut self, input: Option<&Input>) {
+        let leaves = input.into_iter().flat_map(|input| values::leaves(&input.call().arguments));
+        let text_of = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let texts: Vec<String> = leaves.map(|(.., value)| text_of(value)).collect();
+        if std::mem::replace(&mut self.is_comparing, !texts.is_empty()) || !texts.is_empty() {
+            self.session.sandbox.watch_comparisons(&texts);
+        }
     }
 
     fn make_calls(&mut self, input: &Input, run: &mut Run, timeout: Duration) -> Result<(), Error> {
@@ -229,14 +242,35 @@ impl<'a> Server<'a> {
             }
         }
         run.coverage = sandbox.take_coverage();
+        run.log.push_str(&std::mem::take(&mut self.session.log));
         run.log.push_str(&sandbox.take_log());
+        run.slow_child = self.session.slow_child.take();
+        self.set_comparisons_apart(run);
         run.violations.extend(self.session.take_violations());
-        self.count_announcements();
+        self.session.take_notifications();
         run.exposures.extend(self.secrets.find_in(run));
         self.secrets.drop_echoes(run);
         self.launcher.redactor.redact(&mut run.log);
         if self.launcher.is_locating() {
             self.quote_lines(run);
+        }
+    }
+
+    /// They are no effects of the server's. A secret that an argument is compared with must not become an input.
+    fn set_comparisons_apart(&self, run: &mut Run) {
+        let is_comparison =
+            |it: &mut Effect| matches!(&it.kind, EffectKind::Note(it) if it.kind == NoteKind::Comparison);
+        for start in run.starts.iter_mut().filter(|start| **start > 0) {
+            *start -= run.effects[..*start].iter_mut().map(is_comparison).filter(|it| *it).count();
+        }
+        run.earlier_effects.retain_mut(|effect| !is_comparison(effect));
+        for effect in run.effects.extract_if(.., is_comparison) {
+            if let EffectKind::Note(note) = effect.kind
+                && let Some(mut comparison) = Comparison::parse(&note.text)
+            {
+                comparison.values.retain(|value| self.launcher.redactor.shown(value) == *value);
+                run.comparisons.push(comparison);
+            }
         }
     }
 
@@ -255,11 +289,6 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn count_announcements(&mut self) {
-        let methods = self.session.links.clients.iter_mut().flat_map(Client::take_notifications);
-        self.announcements += methods.filter(|it| it == "notifications/tools/list_changed").count() as u64;
-    }
-
     fn compare_tools(&mut self) -> Measurement {
         let catalog = self.launcher.catalog();
         let mut changed = Vec::new();
@@ -270,8 +299,8 @@ impl<'a> Server<'a> {
                 changed.push((first.clone(), tool));
             }
         }
-        self.count_announcements();
-        Measurement::Tools { changed, was_announced: self.announcements > 0 }
+        self.session.take_notifications();
+        Measurement::Tools { changed, was_announced: self.session.announcements > 0 }
     }
 
     /// Lists all that the servers offer now, each with its server's index, and adds what is new to the catalog.
@@ -308,7 +337,7 @@ impl<'a> Server<'a> {
             return Ok(());
         }
         for input in &arrival.after {
-            let run = self.run(input, self.launcher.options.call_timeout, false)?;
+            let run = self.run(input, Watch::plain(self.launcher.options.call_timeout))?;
             self.late_tools.note(&Arc::new(input.clone()), &run);
             if self.session.is_broken || self.lists(tool) {
                 return Ok(());
@@ -338,7 +367,6 @@ impl<'a> Server<'a> {
 
 impl Instance for Server<'_> {
     fn observe(&mut self, input: &Arc<Input>, watch: Watch) -> Result<Observation, Error> {
-        let Watch { timeout, measures_memory, stands_out } = watch;
         if self.history.is_empty() {
             self.finish_starting();
         }
@@ -349,17 +377,19 @@ impl Instance for Server<'_> {
             }
         }
         self.history.push(input.clone());
-        let run = self.run(input, timeout, measures_memory)?;
+        let run = self.run(input, watch)?;
         self.late_tools.note(input, &run);
         let mut observation = Observation { run, ..Observation::default() };
         let Some(probe) = &input.probe else { return Ok(observation) };
         for text in &probe.contrasts {
             if !self.session.is_broken {
-                observation.contrasts.push(self.run(&input.with_text(text), timeout, measures_memory)?);
+                observation.contrasts.push(self.run(&input.with_text(text), watch)?);
             }
         }
-        if !self.session.is_broken && stands_out.is_some_and(|stands_out| stands_out(probe, &observation)) {
-            observation.again = Some(Box::new(self.run(input, timeout, measures_memory)?));
+        if !self.session.is_broken
+            && watch.stands_out.is_some_and(|stands_out| stands_out(probe, &observation))
+        {
+            observation.again = Some(Box::new(self.run(input, watch)?));
         }
         Ok(observation)
     }
@@ -384,7 +414,7 @@ impl Instance for Server<'_> {
     }
 
     fn announcements(&self) -> u64 {
-        self.announcements
+        self.session.announcements
     }
 
     fn why_unusable(&self) -> Option<&'static str> {

@@ -1,5 +1,6 @@
 //! Makes one call, and finds out what has become of a server that does not answer it.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -10,22 +11,18 @@ use tracing::debug;
 use super::bindings::Resolver;
 use super::connect::Links;
 use super::launcher::Launcher;
+use super::wait::Wait;
 use crate::error::Error;
 use crate::execute::executor::Executor;
 use crate::input::Call;
-use crate::observation::{Fault, Loss, Stall};
+use crate::observation::{Fault, Loss, SlowChild, Stall};
 
 /// A server that is not stuck answers a ping well within this, even on a busy machine.
 pub(super) const PING_TIMEOUT: Duration = Duration::from_millis(300);
 /// A pipe closes a moment before the exit is reported, and the last of the log comes a moment after that.
 pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 const LOG_DELAY: Duration = Duration::from_millis(20);
-/// The most of a wait over which CPU use is measured.
-const MAX_MEASURED_WAIT: Duration = Duration::from_millis(500);
-/// A server that uses this much of a core and touches files is loading, and not stuck.
-const LOADING_CPU_SHARE: f64 = 0.1;
-/// A server that is still loading when its time is up may take this many times as long.
-const LOADING_EXTENSION: u32 = 3;
+const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 const NO_TOOL: &str = "toolcanary-no-such-tool";
 
 /// A reply, or why the server gave none.
@@ -43,6 +40,15 @@ pub(super) struct Session<'a> {
     /// The launcher's when this was started.
     pub generation: u64,
     pub resolver: Resolver,
+    /// How often the servers have said that their tools have changed.
+    pub announcements: u64,
+    /// Whether the current input's slow programs may be cut short, and what became of one.
+    pub cuts_children: bool,
+    pub slow_child: Option<SlowChild>,
+    /// What has been read of standard error during the current input.
+    pub log: String,
+    /// The tools that this copy has been called with.
+    called: HashSet<String>,
 }
 
 impl<'a> Session<'a> {
@@ -55,6 +61,11 @@ impl<'a> Session<'a> {
             is_broken: false,
             generation,
             resolver: Resolver::default(),
+            announcements: 0,
+            cuts_children: false,
+            slow_child: None,
+            log: String::new(),
+            called: HashSet::new(),
         }
     }
 
@@ -65,22 +76,22 @@ impl<'a> Session<'a> {
 
     pub fn call_tool(&mut self, call: &Call, timeout: Duration) -> Result<Answer, Error> {
         let Some((server, name)) = self.route(call) else { return Ok(Ok(no_such_tool(call))) };
-        let client = &mut self.links.clients[server];
-        // The wait is split so that its last part can be measured without a cost to every call.
-        let last_part = (timeout / 4).min(MAX_MEASURED_WAIT);
         let started = Instant::now();
-        let mut result = client.call_tool(&name, &call.arguments, timeout - last_part);
-        let mut cpu_share = 0.0;
-        while matches!(result, Err(WireError::Timeout)) {
-            let (cpu, activity) = (self.sandbox.cpu_time(), self.sandbox.activity());
-            result = client.keep_waiting(last_part);
-            cpu_share = self.sandbox.cpu_time().saturating_sub(cpu).div_duration_f64(last_part);
-            let is_loading = cpu_share > LOADING_CPU_SHARE && self.sandbox.activity() != activity;
-            if !is_loading || started.elapsed() > timeout.saturating_mul(LOADING_EXTENSION) {
-                break;
-            }
-        }
+        let is_first = !self.called.contains(call.name()) && self.called.insert(call.name().to_owned());
+        let patience = &self.launcher.patience;
+        let limit = if is_first { patience.lock().for_first_call(call.name(), timeout) } else { timeout };
+        self.sandbox.share_a_core();
+        let Wait { mut result, cpu_share, was_announced } =
+            match self.links.clients[server].begin_call(&name, &call.arguments, timeout) {
+                Ok(()) => self.await_reply(server, started, limit),
+                Err(error) => Wait { result: Err(error), cpu_share: 0.0, was_announced: false },
+            };
         let waited = started.elapsed();
+        if is_first && self.slow_child != Some(SlowChild::Cut) {
+            let overtime = (waited >= self.launcher.options.call_timeout).then_some(waited);
+            patience.lock().note_first_call(call.name(), result.is_ok(), overtime);
+        }
+        let client = &mut self.links.clients[server];
         let mut answers_ping = false;
         if matches!(result, Err(WireError::Timeout)) {
             answers_ping = client.ping(PING_TIMEOUT).is_ok();
@@ -95,7 +106,7 @@ impl<'a> Session<'a> {
             self.launcher.log(|| json!({"tool": name, "arguments": call.arguments}));
         }
         let waited_in_full = timeout >= self.launcher.options.call_timeout;
-        self.conclude(result, Stall { waited, waited_in_full, cpu_share, answers_ping })
+        self.conclude(result, Stall { waited, waited_in_full, cpu_share, answers_ping, was_announced })
     }
 
     /// Makes the call from a client of its own, which only an HTTP server can have.
@@ -135,6 +146,13 @@ impl<'a> Session<'a> {
             Some(end) => Fault::Died { end, log },
             None => Fault::Lost(Loss::Closed),
         }
+    }
+
+    /// The methods of the notifications since the last time.
+    pub fn take_notifications(&mut self) -> Vec<String> {
+        let methods: Vec<_> = self.links.clients.iter_mut().flat_map(Client::take_notifications).collect();
+        self.announcements += methods.iter().filter(|it| *it == TOOLS_CHANGED).count() as u64;
+        methods
     }
 
     pub fn take_violations(&mut self) -> Vec<String> {

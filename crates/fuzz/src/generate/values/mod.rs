@@ -24,6 +24,7 @@ pub use edges::{edge_structures, edge_values};
 pub use hosts::{defang, harmless_at};
 pub use keys::property_name;
 pub use mutate::mutate;
+pub use pattern::example_of;
 pub use place::place;
 pub use shrink::simplifications;
 

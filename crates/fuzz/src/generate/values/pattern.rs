@@ -2,7 +2,7 @@
 //!
 //! Look-arounds and anchors cannot be generated from, so they are left out and validation has the last word.
 
-use rand::RngExt;
+use rand::{RngExt, SeedableRng};
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Repetition};
 use serde_json::Value;
 use toolcanary_contract::schema::Shape;
@@ -60,6 +60,13 @@ pub fn find(
         }
     }
     None
+}
+
+/// A plain text that matches a pattern of a server's own code.
+pub fn example_of(source: &str) -> Option<String> {
+    let example =
+        find(source, &Shape::default(), false, &mut Rng::seed_from_u64(0), &|text| Some(text.into()))?;
+    example.as_str().map(str::to_owned)
 }
 
 /// The text with its start replaced by a match of each positive look-ahead, as password rules need.

@@ -67,7 +67,7 @@ impl ChainJob {
     ) {
         let (Some((base, place)), Some(probe)) = (probes.point(point), &input.probe) else { return };
         let (Channel::Argument(index), Some(position)) = (place.channel, &input.position) else { return };
-        if base != plan.bases.main || !plan.bases.has_success() {
+        if base != plan.bases.main || !plan.bases.has_success() || place.is_framed() {
             return;
         }
         let is_taken =

@@ -6,6 +6,7 @@
 pub(super) mod chain;
 pub(super) mod edge;
 pub(super) mod follow_up;
+pub(super) mod hint;
 pub(super) mod measure;
 pub(super) mod mutation;
 pub(super) mod outside;

@@ -11,9 +11,10 @@ use tracing::debug;
 use crate::checks::escape::landings;
 use crate::checks::{self, GENERATORS};
 use crate::generate::outside::is_outage;
-use crate::generate::{Clue, Family, InjectionPoint, PLAIN, Priority, ToolSpec};
-use crate::input::{Input, Rng};
+use crate::generate::{Channel, Clue, Family, InjectionPoint, PLAIN, Priority, ToolSpec};
+use crate::input::{Input, Probe, Rng};
 use crate::observation::Run;
+use crate::observation::sink::{Sink, sinks_of};
 use crate::search::plan::{AFTER_MAIN, BEST_FEW, Plan, Task};
 
 /// The injection points of one tool, and which payloads each has been given.
@@ -32,6 +33,9 @@ struct Point {
     is_main: bool,
     /// The generators that were ever planned for it.
     planned: BTreeSet<usize>,
+    /// What its plain marker has shown, and whether the call was no worse for it. `None` until it has been sent.
+    clues: Vec<Clue>,
+    takes_any_text: Option<bool>,
 }
 
 impl ProbeJob {
@@ -86,8 +90,9 @@ impl ProbeJob {
         is_main: bool,
     ) -> usize {
         let (point, role) = (self.points.len(), spec.role(place.channel));
-        let mut new = Point { base, place, is_main, planned: BTreeSet::new() };
-        for (index, generator) in GENERATORS.iter().enumerate() {
+        let mut new =
+            Point { base, place, is_main, planned: BTreeSet::new(), clues: Vec::new(), takes_any_text: None };
+        for (index, generator) in GENERATORS.iter().enumerate().filter(|(_, it)| !it.is_directed) {
             let family = generator.family;
             let priority = match (is_main, family.name == PLAIN.name, generator.rank < family.leading) {
                 (true, true, _) => Priority::Survey,
@@ -133,15 +138,74 @@ impl ProbeJob {
         self.points.iter().any(|point| point.place.landing.is_some())
     }
 
-    /// Takes in where a plain marker went, and brings the payloads for those sinks forward.
-    pub fn learn(&mut self, spec: &ToolSpec, plan: &mut Plan, index: usize, run: &Run, marker: &str) {
-        let Some(point) = self.points.get_mut(index) else { return };
-        point.place.landing = landings(run, marker).next();
-        let clues = clues_in(run, marker, spec.role(point.place.channel));
+    /// Has the plain markers of the base that was added last sent as part of the first round.
+    pub fn survey_last_base(&self, plan: &mut Plan) {
+        let last = plan.bases.all.len().saturating_sub(1);
+        for (point, _) in self.points.iter().enumerate().filter(|(_, it)| it.base == last) {
+            if plan.remove(Priority::Leading, AFTER_MAIN, Task::plain(point)) {
+                plan.add(Priority::FirstRound, AFTER_MAIN, Task::plain(point));
+            }
+        }
+    }
+
+    /// The points of the main base whose probes from that generator can share a call.
+    ///
+    /// An optional argument may switch another off, so its plain marker goes alone. Other probes go alone where
+    /// the argument reaches a sink, or where one that is refused would keep the others from being read.
+    pub fn packable(&self, spec: &ToolSpec, plan: &Plan, generator: usize) -> Vec<usize> {
+        let is_packable = |point: &Point| {
+            let (Channel::Argument(index), true) = (point.place.channel, point.has_first_round(plan)) else {
+                return false;
+            };
+            if GENERATORS[generator].family.name == PLAIN.name {
+                let arguments = &plan.bases.all[point.base].call().arguments;
+                return spec.schema.arguments()[index].position.read(arguments).is_some();
+            }
+            point.takes_any_text == Some(true) && !point.reaches_a_sink()
+        };
+        (0..self.points.len()).filter(|index| is_packable(&self.points[*index])).collect()
+    }
+
+    /// Takes in where a plain marker went, and brings the payloads for those sinks forward. Returns whether any
+    /// of those sinks is new.
+    pub fn learn(
+        &mut self,
+        spec: &ToolSpec,
+        plan: &mut Plan,
+        index: usize,
+        run: &Run,
+        probe: &Probe,
+    ) -> bool {
+        let Some(point) = self.points.get_mut(index) else { return false };
+        let (marker, place) = (&probe.marker, &mut point.place);
+        place.landing = landings(run, marker).next().or(place.landing.take());
+        let sinks = sinks_of(run, &probe.text, marker);
+        let mut clues = clues_in(run, marker, spec.role(place.channel), &sinks);
+        place.sinks.extend(sinks.into_iter().filter(|it| !place.sinks.contains(it)).collect::<Vec<_>>());
+        clues.retain(|clue| !point.clues.contains(clue));
+        point.clues.extend(&clues);
         if !clues.is_empty() {
             debug!(tool = spec.name(), marker, ?clues, "the marker was seen, so those probes go first");
         }
         self.follow_clues(plan, index, &clues);
+        clues.iter().any(|clue| clue.is_a_sink())
+    }
+
+    /// Takes in whether the plain marker at that point was accepted. One that was turned down before it reached
+    /// a sink is tried inside the benign text.
+    pub fn note_reception(&mut self, spec: &ToolSpec, plan: &mut Plan, index: usize, is_accepted: bool) {
+        let Some(point) = self.points.get_mut(index) else { return };
+        let is_first = point.takes_any_text.replace(is_accepted).is_none();
+        if is_first
+            && !is_accepted
+            && !point.reaches_a_sink()
+            && let Some(framed) = point.place.framed()
+        {
+            let base = point.base;
+            let task = Task::plain(self.add_point(spec, plan, base, framed, false));
+            plan.remove(Priority::Leading, AFTER_MAIN, task);
+            plan.add(Priority::FirstRound, 0, task);
+        }
     }
 
     pub fn follow_clues(&mut self, plan: &mut Plan, point: usize, clues: &[Clue]) {
@@ -158,11 +222,17 @@ impl ProbeJob {
         let point = &mut self.points[index];
         let argument = point.place.channel.argument();
         for (generator, payload) in GENERATORS.iter().enumerate() {
-            if families.iter().all(|family| family.name != payload.family.name) {
+            if families.iter().all(|family| family.name != payload.family.name)
+                || payload.is_directed && point.place.sinks.is_empty()
+            {
                 continue;
             }
             // Another call of the same kind has had them all, so the best few will do for now.
             let is_repeat = !point.is_main && self.forwarded.contains(&(argument, payload.family.name));
+            // Where probes are built for the sink, the blind ones are only for what those cannot foresee.
+            let has_directed = !payload.family.directed.is_empty() && !point.place.sinks.is_empty();
+            let is_spare = has_directed && !payload.is_directed && payload.rank > 0;
+            let priority = if is_spare { priority.max(Priority::Aimed) } else { priority };
             let priority = match (is_repeat, payload.rank) {
                 (false, _) => priority,
                 (true, 0..BEST_FEW) => priority.max(Priority::Leading),
@@ -200,6 +270,10 @@ impl Point {
         in_family + if self.is_main { 0 } else { AFTER_MAIN }
     }
 
+    fn reaches_a_sink(&self) -> bool {
+        self.clues.iter().any(|clue| clue.is_a_sink())
+    }
+
     /// Whether it is an argument of the tool's own benign call.
     fn has_first_round(&self, plan: &Plan) -> bool {
         self.is_main && self.base == plan.bases.main
@@ -207,8 +281,15 @@ impl Point {
 }
 
 /// Where the plain marker of an argument with this role turned up.
-fn clues_in(run: &Run, marker: &str, role: Role) -> Vec<Clue> {
+fn clues_in(run: &Run, marker: &str, role: Role, sinks: &[Sink]) -> Vec<Clue> {
     let mut clues = Vec::new();
+    for sink in sinks {
+        match sink {
+            Sink::Code { .. } => clues.push(Clue::Evaluated),
+            Sink::Host { .. } => clues.push(Clue::Address),
+            _ => {}
+        }
+    }
     for effect in run.kinds().filter(|kind| kind.mentions(marker)) {
         let clue = match effect {
             EffectKind::File(_) => Clue::FileName,

@@ -5,26 +5,27 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use serde_json::Value;
 use toolcanary_contract::schema::{Argument, Position};
 use toolcanary_contract::{Role, ToolContract};
-use toolcanary_sandbox::{Decoy, DecoyKind, Outside, PROGRAM_FOLDER};
+use toolcanary_sandbox::{Decoy, DecoyKind, EffectKind, NoteKind, Outside, PROGRAM_FOLDER};
 use toolcanary_text::{name_words, pattern};
 
-use crate::generate::guesses::{extension_in, quoted_in};
+use crate::generate::guesses::{FILLER, extension_in, quoted_in};
 use crate::generate::{Priority, ToolSpec, backend, documents, values};
 use crate::input::json::strings;
 use crate::input::marker::{fingerprint, without_markers};
 use crate::input::{Input, Rng};
 use crate::observation::Run;
-use crate::search::plan::{Plan, Task};
+use crate::search::plan::{BEST_FEW, Plan, Task};
 
-/// After this many attempts, probes go into the best of them. This figure and the next four were tuned on the servers
+/// After this many attempts, probes go into the best of them. This figure and the next five were tuned on the servers
 /// of the advisory benchmark.
 const MAX_ATTEMPTS: u32 = 24;
 /// A server that says the same whatever it is sent wants something other than better arguments. A repeated error
 /// counts 1 toward this, running out of new arguments 2, and no reply at all 3.
 const MAX_FUTILITY: u32 = 7;
-/// A call that fails inside a program has passed the server's own checks, so probes need not wait for a success.
-const ATTEMPTS_BEFORE_PROBING_A_PROGRAM: u32 = 3;
-const ATTEMPTS_AMONG_PROBES: usize = 16;
+/// A file or a request may fail for want of a better guess, so such a sink gets a few before the probes.
+const ATTEMPTS_BEFORE_PROBING: u32 = 3;
+/// Once probing has begun, so many attempts go ahead of most probes, and as many again among the traced ones.
+const ATTEMPTS_AT_A_TIME: usize = 4;
 /// Tries at the tool's own arguments, after a chain has brought it a step further.
 const ATTEMPTS_AFTER_A_CHAIN: usize = 6;
 /// A tool that keeps failing must not hold up those that work: after this many attempts its weight has halved.
@@ -77,12 +78,20 @@ impl ReachJob {
         (self.attempts >= MAX_ATTEMPTS || self.futility >= MAX_FUTILITY) && !self.has_a_lead()
     }
 
-    /// Whether this failed attempt handed an argument to a program, and a few others have failed too.
-    pub fn fails_inside_a_program(&self, run: &Run) -> bool {
-        let mut sent =
-            run.sent.iter().flat_map(|call| strings(&call.arguments)).filter(|text| text.len() > 2);
-        self.attempts >= ATTEMPTS_BEFORE_PROBING_A_PROGRAM
-            && sent.any(|text| run.programs().any(|(kind, _)| kind.mentions(text)))
+    /// Whether this failed attempt has passed the server's own checks, so that probes need not wait for a success.
+    pub fn fails_inside_a_sink(&self, run: &Run) -> bool {
+        let sent: Vec<&str> = run.sent.iter().flat_map(|call| strings(&call.arguments)).collect();
+        let is_sink = |kind: &EffectKind| match kind {
+            EffectKind::Program { error: None, .. } => sent.iter().any(|text| kind.mentions(text)),
+            EffectKind::Note(note) if matches!(note.kind, NoteKind::Sql | NoteKind::Eval) => {
+                sent.iter().any(|text| text.len() > 2 && kind.mentions(text))
+            }
+            EffectKind::File(_) | EffectKind::Request(_) => {
+                self.attempts >= ATTEMPTS_BEFORE_PROBING && kind.mentions(FILLER)
+            }
+            _ => false,
+        };
+        !self.has_a_lead() && (run.slow_child.is_some() || run.kinds().any(is_sink))
     }
 
     /// Has later attempts made after the same calls as `input`, unless its failure is nothing new.
@@ -212,10 +221,14 @@ pub(in crate::search) fn plan_attempts_after_chain(plan: &mut Plan) {
     }
 }
 
-/// Four attempts go with each rank of the probes.
 pub(in crate::search) fn plan_attempts_among_probes(plan: &mut Plan) {
-    for index in 0..ATTEMPTS_AMONG_PROBES {
-        plan.add(Priority::Aimed, index / 4, Task::Attempt { index });
+    for index in 0..MAX_ATTEMPTS as usize {
+        let (priority, rank) = match index / ATTEMPTS_AT_A_TIME {
+            0 => (Priority::Survey, BEST_FEW),
+            1 => (Priority::Traced, index),
+            later => (Priority::Aimed, later - 2),
+        };
+        plan.add(priority, rank, Task::Attempt { index });
     }
 }
 
