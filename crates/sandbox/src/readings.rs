@@ -1,5 +1,6 @@
 //! What a sandbox hands to its user, besides effects.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
@@ -105,10 +106,11 @@ pub struct ChildWatch {
     pub(crate) call_began: Instant,
     /// The CPU time of the call's children, if all slept at the last look.
     pub(crate) resting_at: Option<Duration>,
+    pub(crate) asked_to_end: HashSet<i32>,
 }
 
 impl ChildWatch {
     pub fn since(call_began: Instant) -> Self {
-        Self { call_began, resting_at: None }
+        Self { call_began, resting_at: None, asked_to_end: HashSet::new() }
     }
 }

@@ -100,7 +100,7 @@ impl Sandbox {
         pub fn use_all_cores(&mut self);
         pub fn has_slow_children(&self, watch: &mut ChildWatch) -> bool;
         pub fn has_children(&self, watch: &ChildWatch) -> bool;
-        pub fn end_children(&self, watch: &ChildWatch);
+        pub fn end_children(&self, watch: &mut ChildWatch);
         pub fn take_log(&mut self) -> String;
         pub fn reset(&mut self) -> Reset;
         pub fn restore(&mut self, folder: &Path) -> Reset;

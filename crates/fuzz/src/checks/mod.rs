@@ -126,8 +126,8 @@ pub(crate) fn family_of(input: &Input) -> Option<&'static Family> {
 
 /// How an input must be observed for the checks to judge it.
 pub(crate) fn watch_for(input: &Input, timeout: Duration) -> Watch {
-    let family = family_of(input).unwrap_or(&PLAIN);
-    Watch { measures_memory: family.swells, stands_out: family.stands_out, ..Watch::plain(timeout) }
+    let Family { swells, stands_out, is_settled, .. } = *family_of(input).unwrap_or(&PLAIN);
+    Watch { measures_memory: swells, stands_out, is_settled, ..Watch::plain(timeout) }
 }
 
 #[cfg(test)]

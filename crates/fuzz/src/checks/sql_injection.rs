@@ -61,6 +61,7 @@ static CLOSING: Family = Family {
     clues: &[(Clue::SqlStatement, Priority::Traced)],
     needs_sink: true,
     stands_out: Some(stands_out),
+    is_settled: Some(twins_are_alike),
     ..Family::DEFAULT
 };
 
@@ -79,6 +80,7 @@ static TRUTH: Family = Family {
     leading: 1,
     needs_sink: true,
     stands_out: Some(stands_out),
+    is_settled: Some(twins_are_alike),
     ..Family::DEFAULT
 };
 
@@ -159,6 +161,16 @@ fn by_replies(case: &Case) -> Option<Verdict> {
 /// The probe goes before its contrasts, so it may stand out only for being first: it made the record that they find.
 fn stands_out(probe: &Probe, observation: &Observation) -> bool {
     told_apart(probe, &observation.run, &observation.contrasts).is_some()
+}
+
+/// Where nothing tells the twins apart, the benign text need not be sent.
+fn twins_are_alike(probe: &Probe, observation: &Observation) -> bool {
+    let ([neutral_text, benign_text, _], Some(neutral)) = (probe.contrasts.as_slice(), observation.contrasts.first())
+    else {
+        return false;
+    };
+    let gist = |run: &Run, sent: &str| (run.succeeded(), echoless(run.text(), sent, benign_text));
+    gist(&observation.run, &probe.text) == gist(neutral, neutral_text)
 }
 
 /// How the reply in `changed` stands out from those of the probe's contrasts, if it does as SQL would make it.

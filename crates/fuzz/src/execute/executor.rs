@@ -11,6 +11,14 @@ use crate::error::Error;
 use crate::input::Input;
 use crate::observation::{Observation, Run, Watch};
 
+/// The calls during which a server does nothing but wait.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Waits {
+    pub under_way: usize,
+    /// How long they have all waited so far.
+    pub total: Duration,
+}
+
 /// Starts instances of the server under test. All workers share one.
 pub(crate) trait Executor: Sync {
     fn launch(&self) -> Result<Box<dyn Instance + '_>, Error>;
@@ -20,6 +28,8 @@ pub(crate) trait Executor: Sync {
 
     /// How long the last launch took.
     fn start_time(&self) -> Duration;
+
+    fn waits(&self) -> Waits;
 
     /// Whether the server is known to drop a message of this size unread.
     fn would_drop(&self, input: &Input) -> bool;

@@ -39,6 +39,8 @@ pub(crate) struct Family {
     pub swells: bool,
     /// Whether a probe's reply stands out from those of its contrasts, in which case it is run once more.
     pub stands_out: Option<fn(&Probe, &Observation) -> bool>,
+    /// Whether the contrasts so far leave the others nothing to show.
+    pub is_settled: Option<fn(&Probe, &Observation) -> bool>,
 }
 
 /// Something known of an argument that makes a family worth sending sooner.
@@ -116,7 +118,7 @@ impl Family {
         runs_code: false,
         differs_in_decoys: false,
         swells: false,
-        stands_out: None,
+        stands_out: None, is_settled: None,
     };
 
     pub fn generators(&'static self) -> impl Iterator<Item = PayloadGenerator> {

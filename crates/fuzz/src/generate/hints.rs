@@ -2,6 +2,8 @@
 //!
 //! The first follows AFL++'s CmpLog (Fioraldi et al., WOOT 2020) and syzkaller's hints.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use toolcanary_contract::Role;
 use toolcanary_contract::schema::Argument;
@@ -37,7 +39,7 @@ pub(crate) fn from_comparison(own: &Value, comparison: &Comparison) -> Vec<Value
     let mut parts: Vec<_> =
         [lower.find(&seen), lower.rfind(&seen)].into_iter().flatten().map(|at| at..at + seen.len()).collect();
     parts.dedup();
-    let around = seen.split_once(&lower).filter(|_| parts.is_empty() && !own.is_empty());
+    let around = seen.split_once(&lower).filter(|_| parts.is_empty() && own.contains(FILLER));
     let mut texts = Vec::new();
     for value in values {
         for part in &parts {
@@ -74,8 +76,18 @@ fn satisfying(relation: Relation, part: &str, value: &str) -> Vec<String> {
     }
 }
 
-/// The values that a description or an error spells out: URLs, lists of single words, and quoted examples.
+/// The values that a description or an error spells out: its lists and URLs, and the examples that it quotes.
 pub(crate) fn spelled_in(text: &str) -> Vec<Value> {
+    first_few(listed_in(text).into_iter().chain(quoted_in(text).into_iter().map(Value::from)))
+}
+
+fn first_few(values: impl Iterator<Item = Value>) -> Vec<Value> {
+    let mut seen = HashSet::new();
+    values.filter(|value| seen.insert(value.clone())).take(MAX_SPELLED).collect()
+}
+
+/// The URLs in a text, and the items of its lists of single words.
+pub(crate) fn listed_in(text: &str) -> Vec<Value> {
     let urls =
         pattern!(r#"\bhttps?://[^\s'"`<>,;)]*[\w/]"#).find_iter(text).map(|url| url.as_str().to_owned());
     // In any language, the last item follows a comma or one short word.
@@ -91,13 +103,7 @@ pub(crate) fn spelled_in(text: &str) -> Vec<Value> {
         });
         words.map(|word| word.trim_matches(['\'', '`']).to_owned()).collect::<Vec<_>>()
     });
-    let mut values = Vec::new();
-    for value in urls.chain(quoted_in(text)).chain(listed).map(Value::from) {
-        if !values.contains(&value) && values.len() < MAX_SPELLED {
-            values.push(value);
-        }
-    }
-    values
+    first_few(urls.chain(listed).map(Value::from))
 }
 
 /// For an argument that names a record by its number, the other numbers that are likely to exist.

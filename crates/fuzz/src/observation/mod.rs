@@ -35,6 +35,8 @@ pub(crate) struct Watch {
     pub measures_memory: bool,
     /// Whether the probe's reply stands out from those of its contrasts, in which case it is run once more.
     pub stands_out: Option<fn(&Probe, &Observation) -> bool>,
+    /// Whether the contrasts so far leave the others nothing to show.
+    pub is_settled: Option<fn(&Probe, &Observation) -> bool>,
     /// Whether a program that keeps the call waiting may be ended, once its start has been recorded.
     pub cuts_children: bool,
     /// Whether to learn what the arguments are compared with, which makes the call slower.
@@ -45,7 +47,7 @@ pub(crate) struct Watch {
 #[derive(Debug, Default)]
 pub(crate) struct Observation {
     pub run: Run,
-    /// One for each of the probe's contrasts, unless the server was lost on the way.
+    /// One for each of the probe's contrasts, up to where the server was lost or the matter was settled.
     pub contrasts: Vec<Run>,
     /// The input once more after those, where its reply stood out from theirs.
     pub again: Option<Box<Run>>,
@@ -154,7 +156,7 @@ impl Watch {
         Self {
             timeout,
             measures_memory: false,
-            stands_out: None,
+            stands_out: None, is_settled: None,
             cuts_children: false,
             reports_comparisons: false,
         }

@@ -11,7 +11,6 @@ use super::event::Event;
 use super::jobs::follow_up::with_decoy_where_missed;
 use super::jobs::variant::WorkingPayload;
 use super::novelty::Novelty;
-use super::pace::is_a_wait;
 use super::plan::Task;
 use super::state::Search;
 use super::tool::learn_from_marker;
@@ -41,11 +40,7 @@ impl Search<'_> {
             }
         }
         self.targets.tools[own].tally.count_repeats(run);
-        if input.procedure.is_none() && is_a_wait(run, item.sent.elapsed()) {
-            self.waited += item.sent.elapsed();
-        }
-        let made =
-            if input.procedure.is_some() { input.calls.len() as u64 + run.repeats } else { input.cost() };
+        let made = (input.calls.len() * (1 + observation.contrasts.len())) as u64 + run.repeats;
         self.budget.refund(input.cost().saturating_sub(made));
         let restart = restart.map_or(0.0, |time| self.budget.cost(CALLS_FOR_A_RESTART, time));
         self.finish_item(item, self.budget.cost(made, item.sent.elapsed()) + restart);
@@ -73,8 +68,7 @@ impl Search<'_> {
         if let Target::Tool(index) = item.target {
             let tool = &mut self.targets.tools[index];
             if run.was_cut() && run.fault.is_some() {
-                // It cannot cope with the end of its program, which is no fault of its own.
-                tool.pace.needs_patience = true;
+                // It cannot cope with the end of its program, which is no fault of its own. None is ended again.
                 return self.send_again(item);
             }
             let had_succeeded = tool.has_succeeded();

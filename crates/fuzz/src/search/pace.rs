@@ -11,9 +11,6 @@ use crate::observation::{Fault, Run};
 
 /// What a tool that has stalled before still gets, beyond twice its slowest reply.
 const SHORT_TIMEOUT: Duration = Duration::from_millis(600);
-/// A call only waits if it takes this long, and uses the CPU for less than one part in so many of that.
-const LONG_WAIT: Duration = Duration::from_millis(50);
-const IDLE_PARTS: u32 = 8;
 
 /// What one tool's calls have shown of its speed.
 #[derive(Default)]
@@ -24,7 +21,6 @@ pub(super) struct Pace {
     pub has_slow_child: bool,
     /// Whether its programs must run to their end, since something happens afterwards that a probe needs.
     pub needs_patience: bool,
-    waits_in_a_row: u32,
 }
 
 impl Pace {
@@ -36,7 +32,6 @@ impl Pace {
         }
         self.has_slow_child |= is_usual_call && run.slow_child.is_some();
         self.has_stalled |= matches!(run.fault, Some(Fault::Stalled(_))) && !run.was_cut();
-        self.waits_in_a_row = if is_a_wait(run, took) { self.waits_in_a_row + 1 } else { 0 };
     }
 
     /// After one wait in full, a tool that stalls again is given up on sooner, as is one that is meant to wait.
@@ -66,13 +61,4 @@ impl Pace {
         };
         may_cut && !needs_its_end
     }
-
-    /// Whether its calls leave the CPU idle, so that more of them can be under way at once.
-    pub fn only_waits(&self) -> bool {
-        self.has_slow_child || self.waits_in_a_row >= 2
-    }
-}
-
-pub(super) fn is_a_wait(run: &Run, took: Duration) -> bool {
-    took >= LONG_WAIT && run.cpu < took / IDLE_PARTS
 }

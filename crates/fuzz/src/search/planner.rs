@@ -391,8 +391,8 @@ impl Planner {
             _ => false,
         };
         if is_a_base {
-            let is_a_new_path =
-                matches!(purpose, Purpose::Hint | Purpose::Planned(Task::Misbehaviour { index: 0 }));
+            let is_a_new_path = purpose == Purpose::Hint
+                || novelty.effect && matches!(purpose, Purpose::Planned(Task::Misbehaviour { .. }));
             self.add_base(spec, input, is_a_new_path);
         }
     }

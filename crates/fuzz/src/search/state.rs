@@ -51,8 +51,6 @@ pub(crate) struct Search<'a> {
     pub(super) timeline: Timeline,
     pub(super) warnings: BTreeSet<String>,
     pub(super) completion: Completion,
-    /// How long calls have only waited in all.
-    pub(super) waited: Duration,
     pub(super) restarts: u64,
     /// How many of the catalog's tools it has taken in.
     adopted: usize,
@@ -88,7 +86,6 @@ impl<'a> Search<'a> {
             timeline: Timeline::default(),
             warnings: BTreeSet::new(),
             completion: Completion::default(),
-            waited: Duration::ZERO,
             restarts: 0,
             adopted: listed,
             unusable: Vec::new(),
@@ -158,21 +155,15 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether the calls that only wait have taken long enough to be worth that much time for one more server.
-    pub(super) fn is_worth_overlapping(&self, cost: Duration) -> bool {
-        self.waited >= cost && self.tools().any(|tool| tool.pace.only_waits())
-    }
-
     /// The next input to run. `None` when every tool waits for another worker's answer.
-    /// A worker that `is_spare` has no core of its own, and so gets only inputs that need none.
-    pub(super) fn next_item(&mut self, is_spare: bool) -> Option<WorkItem> {
+    pub(super) fn next_item(&mut self) -> Option<WorkItem> {
         if self.calls_left() == 0 {
             return None;
         }
-        if !is_spare && let Some(input) = self.next_for_server() {
+        if let Some(input) = self.next_for_server() {
             return Some(self.server_item(input));
         }
-        let index = self.next_tool(is_spare)?;
+        let index = self.next_tool()?;
         let mut item = self.tool_item(index);
         let calls_left = self.calls_left();
         if let Some(Procedure::Repeat { max }) = item.input.procedure {
@@ -218,30 +209,26 @@ impl<'a> Search<'a> {
     }
 
     /// Until the first rounds are done, only the tools with early work have a turn. Those that have answered go first.
-    fn next_tool(&mut self, is_spare: bool) -> Option<usize> {
+    fn next_tool(&mut self) -> Option<usize> {
+        let SearchOptions { is_survey, stops_when_done, .. } = *self.options;
         for tool in self.targets.tools.iter_mut().filter(|tool| tool.tally.succeeded > 0) {
             tool.planner.plan.hasten_first_round();
         }
-        let is_survey = self.options.is_survey;
-        let mut is_held = !is_survey
-            && self.budget.share_spent() < MAX_EXCLUSIVE_SHARE
-            && self.tools().any(ToolState::awaits_first_round);
-        if !is_held && self.completion.first_round_ended.is_none() {
-            if !self.tools().any(ToolState::is_owed_first_round) {
-                self.completion.first_round_ended = Some(self.budget.elapsed());
-            } else if self.options.stops_when_done {
-                is_held = true;
-            }
-        }
-        if self.options.stops_when_done && !self.tools().any(ToolState::awaits_first_round) {
+        let is_awaited = self.tools().any(ToolState::awaits_first_round);
+        if stops_when_done && !is_awaited {
             self.targets.tools.iter_mut().for_each(|tool| tool.planner.plan.hasten_first_round());
         }
+        if self.completion.first_round_ended.is_none() && !self.tools().any(ToolState::is_owed_first_round) {
+            self.completion.first_round_ended = Some(self.budget.elapsed());
+        }
+        let is_held = !is_survey && is_awaited && self.budget.share_spent() < MAX_EXCLUSIVE_SHARE;
+        let is_strictly_held = stops_when_done && self.completion.first_round_ended.is_none();
         let mut ready = Vec::new();
         for (index, tool) in self.tools().enumerate() {
             let must_wait = tool.is_waiting()
                 || is_survey && tool.is_surveyed()
                 || is_held && !tool.has_early_work()
-                || is_spare && !tool.pace.only_waits();
+                || is_strictly_held && !tool.has_first_round_work();
             if !must_wait {
                 ready.push((index, tool.next_weight()));
             }

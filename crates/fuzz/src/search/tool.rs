@@ -474,10 +474,15 @@ impl ToolState {
         self.planner.plan.first().is_some_and(is_early) || self.needs_reaching() || self.has_a_lead()
     }
 
-    /// Whether a search with no budget must go on for its sake, whether or not it has answered.
-    pub(super) fn is_owed_first_round(&self) -> bool {
+    /// Whether its next input is of its first round, whether or not it has answered.
+    pub(super) fn has_first_round_work(&self) -> bool {
         let is_planned = self.planner.plan.first().is_some_and(|(priority, _)| priority < Priority::Aimed);
-        !self.has_base() || is_planned || !self.planner.plan.first_round.is_empty() || self.has_a_lead()
+        is_planned || self.needs_reaching() || self.has_a_lead()
+    }
+
+    /// Whether any of its first round has yet to be sent, or to come back.
+    pub(super) fn is_owed_first_round(&self) -> bool {
+        self.has_first_round_work() || !self.planner.plan.first_round.is_empty()
     }
 
     fn has_a_lead(&self) -> bool {

@@ -1,6 +1,7 @@
 //! One worker's loop: take an item, run it on its own server, hand back what happened.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -48,6 +49,7 @@ pub(super) struct Shared<'a> {
     pub executor: &'a dyn Executor,
     pub control: &'a Control,
     pub listener: Listener<'a>,
+    pub busy_spares: AtomicUsize,
 }
 
 /// One thread of the search, with a server of its own.
@@ -92,13 +94,21 @@ impl<'w, 'a> Worker<'w, 'a> {
         }
     }
 
-    /// The work of the spare with that number, from 1 on. It starts a server only once waits have cost more than that.
+    /// The work of the spare with that number, from 1 on: it uses the core of a call that only waits. It starts a
+    /// server only once such waits have cost more than that does.
     pub fn overlap(&mut self, number: u32) -> Result<(), Error> {
-        let Shared { search, executor, .. } = self.shared;
+        let Shared { executor, busy_spares, .. } = self.shared;
         while self.shared.goes_on() {
-            if !search.lock().is_worth_overlapping(executor.start_time().max(MIN_START_COST) * number) {
+            let waits = executor.waits();
+            if waits.total < executor.start_time().max(MIN_START_COST) * number {
                 std::thread::sleep(SPARE_INTERVAL);
-            } else if !self.take_item(true)? {
+                continue;
+            }
+            let claim = |busy: usize| (busy < waits.under_way).then_some(busy + 1);
+            let has_a_core = busy_spares.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok();
+            let taken = if has_a_core { self.take_item() } else { Ok(false) };
+            busy_spares.fetch_sub(has_a_core.into(), Ordering::Relaxed);
+            if !taken? {
                 std::thread::sleep(SPARE_INTERVAL / 4);
             }
         }
@@ -106,11 +116,11 @@ impl<'w, 'a> Worker<'w, 'a> {
     }
 
     /// Returns whether there was one.
-    fn take_item(&mut self, is_spare: bool) -> Result<bool, Error> {
+    fn take_item(&mut self) -> Result<bool, Error> {
         let Shared { search, executor, .. } = self.shared;
         // An item's cost must not include the start of a server.
         self.server()?;
-        let Some(item) = search.lock().next_item(is_spare) else { return Ok(false) };
+        let Some(item) = search.lock().next_item() else { return Ok(false) };
         if executor.would_drop(&item.input) {
             search.lock().withdraw(&item);
         } else {
@@ -121,7 +131,7 @@ impl<'w, 'a> Worker<'w, 'a> {
 
     fn search(&mut self) -> Result<(), Error> {
         while self.shared.goes_on() {
-            if !self.take_item(false)? {
+            if !self.take_item()? {
                 std::thread::sleep(Duration::from_millis(1));
             }
             if self.settle_halfway() || self.is_due_for_listing() {

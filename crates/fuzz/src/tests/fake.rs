@@ -11,7 +11,7 @@ use toolcanary_sandbox::{Effect, EffectKind, Exit, PROGRAM_FOLDER};
 
 use crate::control::Control;
 use crate::error::Error;
-use crate::execute::{Catalog, Executor, History, Instance};
+use crate::execute::{Catalog, Executor, History, Instance, Waits};
 use crate::generate::TargetEnv;
 use crate::input::{Call, Input};
 use crate::observation::{Fault, Observation, Run, Watch};
@@ -86,6 +86,10 @@ impl Executor for Fake {
 
     fn start_time(&self) -> Duration {
         Duration::ZERO
+    }
+
+    fn waits(&self) -> Waits {
+        Waits::default()
     }
 
     fn would_drop(&self, _: &Input) -> bool {

@@ -30,10 +30,10 @@ pub(super) fn attempts(candidate: &Candidate, start: Start) -> Box<dyn Iterator<
         // The calls are quicker to try than the wait.
         return Box::new(after_history(ageless, &first.history, check).chain([own]).map(fresh));
     }
-    // A server's minor habits are many, and not worth a start each.
     let is_minor = check.scope != Scope::Argument && candidate.severity() <= Severity::Low;
+    // Minor findings are many, and not worth a start each.
     let starts =
-        [if is_minor { Start::Warm } else { start }].into_iter().chain(std::iter::repeat(Start::Warm));
+        [if candidate.severity() <= Severity::Low { Start::Warm } else { start }].into_iter().chain(std::iter::repeat(Start::Warm));
     let alone = candidate.witnesses.iter().map(|it| Input::clone(&it.input)).zip(starts);
     match own.procedure {
         // Each of these takes seconds.

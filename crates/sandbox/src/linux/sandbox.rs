@@ -320,8 +320,9 @@ impl Sandbox {
     }
 
     /// Ends the innermost of those programs. A script then goes on with its next line, as if its `sleep` were over.
-    pub fn end_children(&self, watch: &ChildWatch) {
-        children::end_innermost(&self.children(watch));
+    pub fn end_children(&self, watch: &mut ChildWatch) {
+        let children = self.children(watch);
+        children::end_innermost(watch, &children);
     }
 
     fn children(&self, watch: &ChildWatch) -> Vec<Tid> {

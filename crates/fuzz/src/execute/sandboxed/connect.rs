@@ -132,13 +132,21 @@ impl Connector {
         let give_up = move || decided.load(Ordering::Relaxed) || give_up.as_ref().is_some_and(|it| it());
         let pipe_options = ClientOptions { give_up: Some(Arc::new(give_up)), ..options.clone() };
         let (sender, receiver) = mpsc::channel();
-        let listener = std::thread::Builder::new()
-            .spawn(move || sender.send(over_pipes(pipes, pipe_options, timeout)).is_ok())?;
+        let decided = is_decided.clone();
+        // Whichever way is answered first ends the wait for the other.
+        let port_options = pipe_options.clone();
+        let listener = std::thread::Builder::new().spawn(move || {
+            let connected = over_pipes(pipes, pipe_options, timeout);
+            decided.fetch_or(connected.is_ok(), Ordering::Relaxed);
+            sender.send(connected).is_ok()
+        })?;
         let mut scan = PortScan::new(timeout);
         let mut pipe_error = None;
         while pipe_error.is_none() || (!gives_up() && Instant::now() < scan.deadline) {
             match receiver.recv_timeout(POLL) {
                 Ok(Ok(client)) => {
+                    // The client goes on asking whether to give up.
+                    is_decided.store(false, Ordering::Relaxed);
                     self.endpoint.get_or_init(|| Endpoint::Pipes);
                     return Ok(Links::of(client));
                 }
@@ -153,9 +161,10 @@ impl Connector {
                     std::thread::sleep(POLL);
                 }
             }
-            if let Some(links) = self.try_ports(sandbox, options, &mut scan) {
+            if let Some(links) = self.try_ports(sandbox, &port_options, &mut scan) {
                 is_decided.store(true, Ordering::Relaxed);
                 let _ = listener.join();
+                is_decided.store(false, Ordering::Relaxed);
                 sandbox.drain_into_log(output);
                 return Ok(Links { _unused_input: Some(input), ..links });
             }

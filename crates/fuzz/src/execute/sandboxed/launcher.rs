@@ -20,7 +20,7 @@ use super::variables::GuessedVariables;
 use crate::control::Control;
 use crate::error::Error;
 use crate::execute::catalog::Catalog;
-use crate::execute::executor::{Executor, Instance};
+use crate::execute::executor::{Executor, Instance, Waits};
 use crate::generate::TargetEnv;
 use crate::input::Input;
 use crate::observation::Run;
@@ -28,7 +28,7 @@ use crate::redact::Redactor;
 
 /// Each attempt can uncover one more folder, variable or program that the server needs.
 const MAX_ATTEMPTS: usize = 10;
-const TRIAL_START: Duration = Duration::from_secs(10);
+const TRIAL_START: Duration = Duration::from_secs(5);
 
 /// Gets a line of JSON for each call of the search, and one wherever files were put back.
 pub(crate) type CallLog = Arc<std::sync::Mutex<BufWriter<File>>>;
@@ -124,7 +124,7 @@ impl<'a> Launcher<'a> {
     /// A server that has started before is not waited for in full with a variable that may be to blame.
     fn start_timeout(&self) -> Duration {
         let is_trial = self.variables.lock().is_on_trial() && !self.start_time().is_zero();
-        let limit = if is_trial { TRIAL_START + self.start_time() * 3 } else { Duration::MAX };
+        let limit = if is_trial { TRIAL_START + self.start_time() * 2 } else { Duration::MAX };
         self.options.start_timeout.min(limit)
     }
 
@@ -227,6 +227,10 @@ impl Executor for Launcher<'_> {
 
     fn start_time(&self) -> Duration {
         Duration::from_millis(self.last_start_ms.load(Ordering::Relaxed))
+    }
+
+    fn waits(&self) -> Waits {
+        self.patience.lock().waits
     }
 
     fn would_drop(&self, input: &Input) -> bool {

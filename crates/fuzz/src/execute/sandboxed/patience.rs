@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use crate::execute::executor::Waits;
+
 /// A tool's first call may load a model or build an index, and so gets this many times the timeout.
 const FIRST_CALL_EXTENSION: u32 = 3;
 /// After so many long waits in vain, this is a server that hangs and not one that warms up.
@@ -12,6 +14,7 @@ const MAX_VAIN_WAITS: usize = 2;
 #[derive(Default)]
 pub(super) struct Patience {
     pub children: Children,
+    pub waits: Waits,
     /// The tools that have ever answered, and those whose first call got no reply even in the longer time.
     answered: HashSet<String>,
     awaited_in_vain: HashSet<String>,
@@ -27,8 +30,8 @@ pub(super) enum Children {
     Unknown,
     /// They belong to one call, and may be cut short.
     Jobs,
-    /// One has outlived its call, as a browser does. Later calls need it.
-    Helpers,
+    /// One has outlived its call, as a browser does, or the server has not survived the end of one.
+    Needed,
 }
 
 impl Patience {

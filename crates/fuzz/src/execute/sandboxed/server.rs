@@ -12,6 +12,7 @@ use toolcanary_text::shorten;
 
 use super::late_tools::LateTools;
 use super::launcher::Launcher;
+use super::patience::Children;
 use super::secrets::SecretFinder;
 use super::session::{Answer, PING_TIMEOUT, Session};
 use super::{malformed, measure, origin};
@@ -21,7 +22,7 @@ use crate::execute::executor::{Executor, Instance};
 use crate::execute::history::History;
 use crate::generate::values;
 use crate::input::{Action, Call, Input, Procedure};
-use crate::observation::{Comparison, Measurement, Observation, Outlet, Run, Watch};
+use crate::observation::{Comparison, Fault, Measurement, Observation, Outlet, Run, SlowChild, Watch};
 
 /// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
 const MAX_CALLS: u64 = 50_000;
@@ -49,7 +50,9 @@ pub(crate) struct Server<'a> {
     late_tools: LateTools,
     /// The number of calls at which a file that it keeps open was changed, and so could not be put back.
     stale_since: Option<u64>,
+    /// Whether comparisons were reported for its last input, and whether that was cut short.
     is_comparing: bool,
+    was_cut: bool,
 }
 
 impl<'a> Server<'a> {
@@ -63,7 +66,7 @@ impl<'a> Server<'a> {
             history: History::default(),
             late_tools: LateTools::default(),
             stale_since: None,
-            is_comparing: false,
+            is_comparing: false, was_cut: false,
         }
     }
 
@@ -245,6 +248,12 @@ impl<'a> Server<'a> {
         run.log.push_str(&std::mem::take(&mut self.session.log));
         run.log.push_str(&sandbox.take_log());
         run.slow_child = self.session.slow_child.take();
+        // A death may trail its cause by a call.
+        let follows_a_cut = std::mem::replace(&mut self.was_cut, run.was_cut());
+        if run.was_cut() && run.fault.is_some() || follows_a_cut && matches!(run.fault, Some(Fault::Died { .. })) {
+            run.slow_child = Some(SlowChild::Cut);
+            self.launcher.patience.lock().children = Children::Needed;
+        }
         self.set_comparisons_apart(run);
         run.violations.extend(self.session.take_violations());
         self.session.take_notifications();
@@ -382,7 +391,8 @@ impl Instance for Server<'_> {
         let mut observation = Observation { run, ..Observation::default() };
         let Some(probe) = &input.probe else { return Ok(observation) };
         for text in &probe.contrasts {
-            if !self.session.is_broken {
+            let is_settled = watch.is_settled.is_some_and(|is_settled| is_settled(probe, &observation));
+            if !self.session.is_broken && !is_settled {
                 observation.contrasts.push(self.run(&input.with_text(text), watch)?);
             }
         }

@@ -9,8 +9,10 @@ use super::patience::Children;
 use super::session::Session;
 use crate::observation::{SlowChild, longest_duration_in};
 
-/// How often the programs that a call has started are looked at, while they may be cut short.
+/// How often a server is looked at while its reply is awaited.
 const LOOK_INTERVAL: Duration = Duration::from_millis(30);
+/// A server only waits if it has used the CPU for less than one part in so many of that time.
+const IDLE_PARTS: u32 = 8;
 /// A call that takes this long is not one of taking turns, and may have use for more cores.
 const LONG_CALL: Duration = Duration::from_millis(400);
 /// The most of a wait over which CPU use is measured.
@@ -64,13 +66,16 @@ impl Session<'_> {
         limit: Duration,
     ) -> Result<Reply, WireError> {
         let (mut children, mut is_first_slow_child) = (ChildWatch::since(began), false);
-        let step = if self.cuts_children { LOOK_INTERVAL } else { LONG_CALL };
+        let (mut cpu, mut is_idle) = (None, false);
         let result = loop {
             let left = limit.saturating_sub(began.elapsed());
-            let result = self.links.clients[server].keep_waiting(step.min(left));
-            if !matches!(result, Err(WireError::Timeout)) || left <= step {
+            let result = self.links.clients[server].keep_waiting(LOOK_INTERVAL.min(left));
+            if !matches!(result, Err(WireError::Timeout)) || left <= LOOK_INTERVAL {
                 break result;
             }
+            let now = self.sandbox.cpu_clock();
+            let used = cpu.replace(now).map(|before| now.saturating_sub(before));
+            self.note_idleness(&mut is_idle, used.is_some_and(|it| it < LOOK_INTERVAL / IDLE_PARTS));
             if began.elapsed() >= LONG_CALL {
                 self.sandbox.use_all_cores();
             }
@@ -80,22 +85,33 @@ impl Session<'_> {
             match self.launcher.patience.lock().children {
                 Children::Unknown => is_first_slow_child = true,
                 Children::Jobs if !is_first_slow_child => {
-                    self.sandbox.end_children(&children);
+                    self.sandbox.end_children(&mut children);
                     self.slow_child = Some(SlowChild::Cut);
                 }
                 _ => {}
             }
         };
+        self.note_idleness(&mut is_idle, false);
         if is_first_slow_child {
             let outlives_call = result.is_ok() && self.sandbox.has_children(&children);
             let known = &mut self.launcher.patience.lock().children;
             if outlives_call {
-                *known = Children::Helpers;
-            } else if *known != Children::Helpers {
+                *known = Children::Needed;
+            } else if *known != Children::Needed {
                 *known = Children::Jobs;
                 self.slow_child = self.slow_child.max(Some(SlowChild::Awaited));
             }
         }
         result
+    }
+
+    /// Lets the other workers know whether this call has left its core free since the last look.
+    fn note_idleness(&self, was_idle: &mut bool, is_idle: bool) {
+        if is_idle || *was_idle {
+            let waits = &mut self.launcher.patience.lock().waits;
+            waits.under_way = waits.under_way + usize::from(is_idle) - usize::from(*was_idle);
+            waits.total += LOOK_INTERVAL * u32::from(is_idle);
+        }
+        *was_idle = is_idle;
     }
 }

@@ -15,6 +15,8 @@ use crate::search::plan::{AFTER_MAIN, BEST_FEW, Plan, Task};
 /// How many other ways of wiring a call to a chain are tried, and how many of those early.
 const MAX_GUESSES: usize = 6;
 const LEADING_GUESSES: usize = 2;
+/// On a large server every tool may seem to fit every other, and most of those must wait for the first round.
+const MAX_URGENT: usize = 3;
 /// Chains come after the best single probes of the same priority.
 const FIRST_RANK: usize = BEST_FEW + 1;
 /// There are very many long chains. From these lengths on, one needs a reason to be extended, and gets no guesses.
@@ -34,6 +36,8 @@ pub(in crate::search) struct ChainJob {
     has_sink: bool,
     /// Chains of the pool that came before `marked` was known, and whether each showed something new.
     waiting: Vec<(usize, bool)>,
+    /// How many unrelated and how many related chains it has been tried after before all else.
+    urgent: [usize; 2],
 }
 
 impl ChainJob {
@@ -166,7 +170,10 @@ impl ChainJob {
         let may_gain = !is_reached || (chain.carries_markers() && (self.has_sink || takes_nothing));
         let is_related = chain.tools().iter().any(|tool| share_a_noun(tool, spec.name()));
         let priority = match (is_wired, is_novel) {
-            (true, true) if !is_reached && length == 1 => Priority::Survey,
+            (true, true) if !is_reached && length == 1 && self.urgent[usize::from(is_related)] < MAX_URGENT => {
+                self.urgent[usize::from(is_related)] += 1;
+                Priority::Survey
+            }
             (true, true) if is_related || may_gain => Priority::Aimed,
             (true, true) => Priority::Leading,
             (_, true) if may_gain && is_related => Priority::Leading,

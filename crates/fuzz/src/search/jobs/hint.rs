@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolcanary_contract::schema::Argument;
 
 use crate::generate::guesses::FILLER;
-use crate::generate::hints::{from_comparison, made_safe, small_ids, spelled_in};
+use crate::generate::hints::{from_comparison, listed_in, made_safe, small_ids, spelled_in};
 use crate::generate::{Priority, ToolSpec};
 use crate::input::Input;
 use crate::input::marker::fingerprint;
@@ -16,7 +16,9 @@ use crate::observation::{Comparison, Run};
 const MAX_COMPARED: usize = 128;
 const MAX_SPELLED: usize = 48;
 /// So many of the spelled values are part of the work toward a first success.
-const EARLY_SPELLED: usize = 12;
+const EARLY_SPELLED: usize = 8;
+/// After so many hints in a row that led nowhere, the rest wait for the first round.
+const MAX_MISSES: usize = 24;
 /// What is said of a tool as a whole is tried in so many of its arguments.
 const MAX_UNNAMED_ARGUMENTS: usize = 2;
 const MAX_ERROR_BYTES: usize = 600;
@@ -26,6 +28,10 @@ const MAX_ERROR_BYTES: usize = 600;
 pub(in crate::search) struct HintJob {
     compared: VecDeque<Input>,
     compared_before: HashSet<u32>,
+    /// The comparisons that have been followed, each by the argument and the other side.
+    followed: HashSet<u32>,
+    /// How many hints in a row have led to no new code.
+    misses: usize,
     /// Each with the index of its argument.
     spelled: VecDeque<(usize, Value)>,
     spelled_before: HashSet<(usize, Value)>,
@@ -64,15 +70,19 @@ impl HintJob {
         let before = self.compared.len();
         if input.probe.is_none() {
             for comparison in &run.comparisons {
-                self.follow(spec, &input.as_base(), comparison);
+                self.follow(spec, &input.as_base(), comparison, is_new_code);
             }
         }
         // What lies behind a gate that has just opened goes before the other keys to that gate.
         if is_new_code {
+            self.misses = 0;
             self.compared.rotate_right(self.compared.len() - before);
         }
         if !run.succeeded() && !run.was_cut() {
-            let values = spelled_in(&run.text()[..run.text().floor_char_boundary(MAX_ERROR_BYTES)]);
+            let error = &run.text()[..run.text().floor_char_boundary(MAX_ERROR_BYTES)];
+            // What the error of an attempt quotes goes into the next attempt.
+            let is_about_the_marker = input.probe.as_ref().is_some_and(|it| error.contains(&it.marker));
+            let values = if is_about_the_marker { spelled_in(error) } else { listed_in(error) };
             let blamed = spec.argument_under_test(input).map_or_else(|| required_texts(spec), |it| vec![it]);
             for index in blamed {
                 // An error knows better than a description.
@@ -82,13 +92,15 @@ impl HintJob {
         }
     }
 
-    fn follow(&mut self, spec: &ToolSpec, base: &Input, comparison: &Comparison) {
+    fn follow(&mut self, spec: &ToolSpec, base: &Input, comparison: &Comparison, is_new_code: bool) {
         let value_of = |argument: &Argument| argument.position.read(&base.call().arguments);
         let given = spec.schema.arguments().iter().filter(|it| base.binding_at(&it.position).is_none());
         let given: Vec<_> = given.filter_map(|it| Some((it, value_of(it)?))).collect();
         let is_whole = |own: &Value| own.as_str().is_some_and(|it| it.eq_ignore_ascii_case(&comparison.seen));
         let whole: Vec<_> = given.iter().filter(|(_, own)| is_whole(own)).cloned().collect();
-        if whole.len() > 1 && comparison.seen == FILLER {
+        let key = |argument: &Argument| fingerprint(&(&argument.position, &comparison.values));
+        let is_new = whole.iter().any(|(argument, _)| !self.followed.contains(&key(argument)));
+        if whole.len() > 1 && comparison.seen == FILLER && is_new {
             // Any of them may have been compared, so they are sent again, each with a text of its own.
             let mut distinct = base.clone();
             for ((argument, _), letter) in whole[1..].iter().zip('b'..='z') {
@@ -100,10 +112,13 @@ impl HintJob {
             }
         }
         for (argument, own) in if whole.is_empty() { given } else { whole } {
+            let mut values = from_comparison(&own, comparison);
             // The other choices of an enum are tried anyway.
-            let values =
-                from_comparison(&own, comparison).into_iter().filter(|it| !argument.choices.contains(it));
-            for value in values.filter_map(|value| made_safe(spec, argument, value)) {
+            values.retain(|it| !argument.choices.contains(it));
+            if values.is_empty() || !self.followed.insert(key(argument)) && !is_new_code {
+                continue;
+            }
+            for value in values.into_iter().filter_map(|value| made_safe(spec, argument, value)) {
                 if let Some(input) = spec.testing(base, &argument.position, value) {
                     self.add_compared(input);
                 }
@@ -124,16 +139,18 @@ impl HintJob {
         match (self.compared.is_empty(), self.spelled.is_empty()) {
             (true, true) => None,
             (true, false) if !is_early => Some(Priority::Leading),
+            _ if self.misses >= MAX_MISSES => Some(Priority::Leading),
             _ => Some(Priority::FirstRound),
         }
     }
 
     pub fn has_compared(&self) -> bool {
-        !self.compared.is_empty()
+        !self.compared.is_empty() && self.misses < MAX_MISSES
     }
 
     /// `best` is the benign input that got furthest.
     pub fn next(&mut self, spec: &ToolSpec, best: &Input) -> Option<Input> {
+        self.misses += 1;
         self.compared.pop_front().or_else(|| {
             let (index, value) = self.spelled.pop_front()?;
             let input = spec.testing(best, &spec.schema.arguments()[index].position, value)?;

@@ -10,7 +10,7 @@ use crate::search::plan::{BEST_FEW, Plan, Task};
 /// Called once for each main base, when the tool is first seen to make a request.
 pub(in crate::search) fn plan(spec: &ToolSpec, plan: &mut Plan, probes: &mut ProbeJob) {
     for index in 0..misbehaviours().len() {
-        let priority = if index == 0 { Priority::FirstRound } else { Priority::Thorough };
+        let priority = if index == 0 { Priority::Aimed } else { Priority::Thorough };
         plan.add(priority, index, Task::Misbehaviour { index });
     }
     plan.add(Priority::Aimed, BEST_FEW, Task::CutOff);

@@ -20,9 +20,11 @@ pub(crate) fn are_slow(watch: &mut ChildWatch, children: &[Tid], all: &[Tid]) ->
     rests && has_rested || cpu >= MAX_CPU
 }
 
-pub(crate) fn end_innermost(children: &[Tid]) {
+/// Each is asked first, so that it can put back what it shares with the server, such as the mode of a pipe.
+pub(crate) fn end_innermost(watch: &mut ChildWatch, children: &[Tid]) {
     let parents: Vec<Tid> = children.iter().filter_map(|it| usage::status_field(*it, "PPid:")).collect();
     for child in children.iter().filter(|it| !parents.contains(it)).copied().filter_map(Pid::from_raw) {
-        let _ = kill_process(child, Signal::KILL);
+        let is_first = watch.asked_to_end.insert(child.as_raw_pid());
+        let _ = kill_process(child, if is_first { Signal::TERM } else { Signal::KILL });
     }
 }
