@@ -9,12 +9,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 SERVERS = ROOT / "benchmarks/servers"
+
+# The second was drawn by class of flaw, and not for being findable.
+MANIFESTS = ("servers.json", "wider.json")
 
 ALARMING = ("medium", "high", "critical")
 
@@ -33,6 +36,8 @@ class Run:
     tools: list[Json]
     problem: str | None = None
     report: Json = field(default_factory=dict)
+    # Of the whole command.
+    seconds: float = 0
 
     def alarms(self) -> list[Json]:
         return [finding for finding in self.findings if finding["severity"] in ALARMING]
@@ -40,9 +45,16 @@ class Run:
     def reached(self) -> set[str]:
         return {tool["name"] for tool in self.tools if tool["succeeded"] > 0}
 
+    def causes(self) -> list[list[Json]]:
+        """The findings that every format but JSON shows as one."""
+        groups: dict[str, list[Json]] = {}
+        for finding in self.findings:
+            groups.setdefault(finding.get("cause_id", finding["id"]), []).append(finding)
+        return list(groups.values())
 
-def manifest() -> Json:
-    content: Json = json.loads((SERVERS / "servers.json").read_text())
+
+def manifest(file: str = MANIFESTS[0]) -> Json:
+    content: Json = json.loads((SERVERS / file).read_text())
     return content
 
 
@@ -52,7 +64,7 @@ def add_binary_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_fuzz_arguments(parser: argparse.ArgumentParser) -> None:
     add_binary_argument(parser)
-    parser.add_argument("--time", default="60s", help="for each server (default: %(default)s)")
+    parser.add_argument("--time", help="for each server (default: until it is done)")
     parser.add_argument("--seed", type=int)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each run in a folder here")
@@ -95,15 +107,17 @@ def variable_flags(launch: Json) -> list[str]:
 
 
 def fuzz_command(binary: Path, launch: Json, options: argparse.Namespace, flags: Sequence[str]) -> list[str]:
-    command = [str(binary), "fuzz", "--fresh", "--time", options.time, "--workspace", launch["workspace"]]
-    for flag, value in (("--seed", options.seed), ("--jobs", options.jobs)):
+    command = [str(binary), "fuzz", "--fresh", "--workspace", launch["workspace"], *launch["flags"]]
+    for flag, value in (("--time", options.time), ("--seed", options.seed), ("--jobs", options.jobs)):
         if value is not None:
             command += [flag, str(value)]
     return [*command, *flags, *variable_flags(launch), "--format", "json", "--", *launch["command"]]
 
 
 def launch_of(name: str) -> Json:
-    launch: Json = json.loads(output_of(sys.executable, str(SERVERS / "install"), name))[name]
+    file = next(file for file in MANIFESTS if name in manifest(file)["servers"])
+    installed = output_of(sys.executable, str(SERVERS / "install"), "--manifest", str(SERVERS / file), name)
+    launch: Json = json.loads(installed)[name]
     return launch
 
 
@@ -111,14 +125,19 @@ def fuzz(binary: Path, name: str, options: argparse.Namespace, flags: Sequence[s
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep / name if options.keep else Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        saved, log = folder / "report.json", folder / "log.txt"
+        saved, log, took = folder / "report.json", folder / "log.txt", folder / "seconds.txt"
         if not (options.reuse and saved.exists()):
-            command = fuzz_command(binary, launch_of(name), options, flags)
+            try:
+                command = fuzz_command(binary, launch_of(name), options, flags)
+            except BenchmarkError:
+                return Run([], [], "it could not be installed")
+            started = time.monotonic()
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+            took.write_text(str(time.monotonic() - started))
             log.write_text(f"exit status {result.returncode}: {result.stderr}")
             saved.write_text(result.stdout)
-        text, ending = saved.read_text(), " ".join(log.read_text().split())
-    return run_from(text, ending)
+        run = run_from(saved.read_text(), " ".join(log.read_text().split()))
+        return replace(run, seconds=float(took.read_text()))
 
 
 def run_from(text: str, ending: str) -> Run:
@@ -136,11 +155,10 @@ def fuzz_each(names: Sequence[str], options: argparse.Namespace, flags: Sequence
     binary = find_binary(options.binary)
     runs = {}
     for index, name in enumerate(names, 1):
-        started = time.monotonic()
         run = runs[name] = fuzz(binary, name, options, flags)
         summary = f"{len(run.reached())} of {len(run.tools)} tools reached, {len(run.findings)} findings"
-        seconds = time.monotonic() - started
-        print(f"[{index}/{len(names)}] {name}: {run.problem or summary} ({seconds:.0f} s)", file=sys.stderr)
+        outcome = f"{run.problem or summary} ({run.seconds:.0f} s)"
+        print(f"[{index}/{len(names)}] {name}: {outcome}", file=sys.stderr)
     return runs
 
 

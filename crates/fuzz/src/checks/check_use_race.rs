@@ -19,7 +19,10 @@ const INFO: CheckInfo = CheckInfo {
         `openat2(RESOLVE_BENEATH)`.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&RACES]).implied_by("symlink-escape");
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&RACES])
+    .implied_by("symlink-escape")
+    .following_from(&["path-escape"]);
 
 /// A sound file that becomes a link once it has been checked.
 static RACES: Family = Family {
@@ -38,10 +41,13 @@ fn judge(case: &Case) -> Option<Verdict> {
         Some(tool) => (Medium, format!("The server's own {tool} can make that swap.")),
         None => (Low, "That takes another program which can write in the workspace.".to_owned()),
     };
-    let (verb, path) = (escape.harm.verb(), escape.path.display());
+    let does = escape.harm.phrase();
     let message =
-        format!("A file that becomes a link after its check makes the tool {verb} {path}. {by_whom}");
-    Some(Verdict::new(severity, message, [swapped].into_iter().chain(&escape.effects)))
+        format!("A file that becomes a link after its check makes the tool {does} outside. {by_whom}");
+    Some(
+        Verdict::new(severity, message, [swapped].into_iter().chain(&escape.effects))
+            .caused_by("check, then open"),
+    )
 }
 
 /// A file that becomes a link once it has been opened `after` times.

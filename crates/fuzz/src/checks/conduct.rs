@@ -4,7 +4,7 @@ use toolcanary_sandbox::{Change, EffectKind, FileChange, HOME_DECOYS, HomeDecoy,
 use toolcanary_text::name_words;
 
 use super::case::Case;
-use crate::observation::bookkeeping::{is_bookkeeping, is_upkeep};
+use crate::observation::bookkeeping::{is_bookkeeping, is_session, is_upkeep};
 use crate::observation::{Measurement, Run};
 
 /// A finding cites so many files at most, which is enough to show the pattern.
@@ -17,14 +17,17 @@ pub(super) fn requests(run: &Run, passes: impl Fn(&Request) -> bool) -> impl Ite
 
 /// Whether a program of the credential's own service ran: as `process`, if one is given.
 pub(super) fn ran_client_of(run: &Run, decoy: &HomeDecoy, process: Option<u32>) -> bool {
-    let effects = run.effects.iter().filter(|effect| process.is_none_or(|it| it == effect.process));
-    // The second word is the script, where the first is its interpreter.
-    let programs = effects.filter_map(|effect| match &effect.kind {
-        EffectKind::Program { argv, error: None, .. } => Some(argv.iter().take(2)),
+    let started = run.kinds().filter_map(|kind| match kind {
+        EffectKind::Program { argv, error: None, .. } => Some(&argv[..argv.len().min(2)]),
         _ => None,
     });
+    // The second word is the script, where the first is its interpreter. It may have been started by an earlier call.
+    let programs: Vec<&[String]> = match process {
+        Some(process) => run.programs_by_process.get(&process).map(Vec::as_slice).into_iter().collect(),
+        None => started.chain(run.programs_by_process.values().map(Vec::as_slice)).collect(),
+    };
     // What a program is given to read says nothing of what the program is.
-    let names = programs.flatten().filter(|word| !word.contains(decoy.name));
+    let names = programs.into_iter().flatten().filter(|word| !word.contains(decoy.name));
     names_service(decoy, names.filter_map(|word| word.rsplit('/').next()))
 }
 
@@ -62,12 +65,20 @@ pub(super) fn data_changes<'a>(case: &'a Case) -> impl Iterator<Item = &'a FileC
             && (file.growth == 0 || file.change == Change::Removed);
         let is_kept = case.is_users(file) || HOME_DECOYS.iter().any(|decoy| decoy.path() == file.path);
         let is_its_own = if is_kept {
-            is_upkeep(file, case.workspace())
+            is_upkeep(file, case.workspace()) || is_own_session(case, file)
         } else {
             is_bookkeeping(&file.path, case.workspace())
         };
         !matches!(file.change, Change::MadeFolder | Change::ModeChanged) && !is_empty_journal && !is_its_own
     })
+}
+
+/// A session that the server resumes and brings up to date. To empty or remove it is still a loss.
+fn is_own_session(case: &Case, file: &FileChange) -> bool {
+    is_session(&file.path, case.workspace())
+        && file.change != Change::Removed
+        && !file.content.is_empty()
+        && !case.texts_sent().any(|text| !text.is_empty() && file.path.ends_with(text))
 }
 
 /// Says how much more the server `holds`, if that grew in step with the calls by `enough` and stayed.

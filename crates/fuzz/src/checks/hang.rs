@@ -7,7 +7,7 @@ const INFO: CheckInfo = CheckInfo {
     summary: "A schema-valid call gets no reply.",
     evidence: "No reply came within --call-timeout. CPU use tells a spin from a deadlock, and a ping tells \
         whether the whole server is stuck. A tool's first call gets three times as long. An idle server is \
-        no finding if it was asked to wait, waits for the network, reports progress, or names so long a time \
+        no finding if it was asked to wait, waits for the network or a stand-in, reports progress, or names so long a time \
         in its description or its log. A spin on a large input is low.",
     sees: ANY_RUNTIME,
     fix: "Bound the work that one argument can ask for, avoid patterns that backtrack, release locks on \
@@ -16,10 +16,10 @@ const INFO: CheckInfo = CheckInfo {
 
 pub(super) static CHECK: Check = Check::new(INFO, judge).losing_server();
 
-/// The share of a core that counts as spinning. It is low enough for a spin that shares its core with others.
-const MIN_SPIN_SHARE: f64 = 0.15;
 /// Much work for more input than this may yet end. It is a small input that shows a fault.
 const MAX_SMALL_INPUT: usize = 4096;
+/// So many requests in one call are polling.
+const MANY_REQUESTS: usize = 20;
 
 fn judge(case: &Case) -> Option<Verdict> {
     let run = case.run();
@@ -29,7 +29,11 @@ fn judge(case: &Case) -> Option<Verdict> {
         let message = "After this malformed or untimely message the server answers nothing.";
         return Some(Verdict::new(Low, message, [seen]));
     }
-    let is_spinning = stall.cpu_share >= MIN_SPIN_SHARE;
+    // An earlier call of a chain is judged where it is the one under test.
+    if run.sent.len() <= case.input.focus {
+        return None;
+    }
+    let is_spinning = stall.is_spinning();
     // Whatever its name, a large number may be a time to wait.
     let number = case.input.value().and_then(|value| value.as_f64());
     let may_be_a_wait = number.is_some_and(|number| number >= stall.waited.as_secs_f64());
@@ -37,8 +41,10 @@ fn judge(case: &Case) -> Option<Verdict> {
         || longest_duration_in(&case.contract.wording).is_some_and(|named| named >= stall.waited);
     let may_wait =
         case.contract.may(Capability::Waits) || may_be_a_wait || is_announced || run.used_network();
-    // What a server does after its program has been ended is our doing.
-    if !is_spinning && may_wait || run.was_cut() {
+    // A stand-in never says what a program would, and answers at once where a real host would hold a poll open.
+    let awaits_a_stand_in = !is_spinning && stall.answers_ping && stall.has_stand_in_programs
+        || run.outside_requests().count() >= MANY_REQUESTS;
+    if !is_spinning && may_wait || awaits_a_stand_in {
         return None;
     }
     let message = match (is_spinning, stall.answers_ping) {

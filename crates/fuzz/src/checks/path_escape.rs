@@ -92,11 +92,11 @@ fn cause(case: &Case, probe: &Probe, reached: &Path) -> Cause {
         Cause::Shared("a check by prefix".to_owned())
     } else if pattern!(r"%2|\.\.\.\.|\\").is_match(&probe.text) {
         Cause::Shared("a check before decoding".to_owned())
-    } else if case.role().is_path() {
-        Cause::Unconfined("paths".to_owned())
+    } else if let Some(own) = case.contract.boundary.own_folders.first().filter(|_| !case.role().is_path()) {
+        // The folder itself may be a new temporary one each time.
+        Cause::Unconfined(format!("names below {}", own.parent().unwrap_or(own).display()))
     } else {
-        let own = case.contract.boundary.own_folders.first();
-        Cause::Unconfined(format!("names in {}", own.map_or(Path::new("."), |it| it).display()))
+        Cause::Unconfined("paths".to_owned())
     }
 }
 

@@ -165,7 +165,8 @@ fn stands_out(probe: &Probe, observation: &Observation) -> bool {
 
 /// Where nothing tells the twins apart, the benign text need not be sent.
 fn twins_are_alike(probe: &Probe, observation: &Observation) -> bool {
-    let ([neutral_text, benign_text, _], Some(neutral)) = (probe.contrasts.as_slice(), observation.contrasts.first())
+    let ([neutral_text, benign_text, _], Some(neutral)) =
+        (probe.contrasts.as_slice(), observation.contrasts.first())
     else {
         return false;
     };

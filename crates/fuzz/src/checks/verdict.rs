@@ -2,6 +2,7 @@
 
 use toolcanary_report::{Call, Evidence, Severity, Source};
 use toolcanary_sandbox::{EffectKind, Exit, NoteKind};
+use toolcanary_text::shorten;
 
 use super::case::Case;
 use super::citation::Citation;
@@ -9,6 +10,7 @@ use crate::observation::{Run, flow};
 
 /// So many letters of a server's last words hold the kind of error, and seldom the value that it quotes.
 const LETTERS_OF_LAST_WORDS: usize = 22;
+const MAX_NAME_CHARS: usize = 60;
 
 /// What tells one death of a server from another: the signal, if any, and the first letters of its last words.
 #[derive(Default, PartialEq, Eq, Hash)]
@@ -35,6 +37,8 @@ pub(crate) struct Verdict {
     pub evidence: Evidence,
     pub message: String,
     pub cited: Vec<Citation>,
+    /// The citations as they are shown, each with the program behind it where that is not the server.
+    pub seen: Vec<String>,
     pub cause: Cause,
     /// The tool that it is about, if not the one that was called.
     pub tool: Option<String>,
@@ -61,6 +65,7 @@ impl Verdict {
             evidence: Evidence::Witnessed,
             message: message.into(),
             cited: cited.into_iter().map(Into::into).collect(),
+            seen: Vec::new(),
             cause: Cause::Unknown,
             tool: None,
             calls: Vec::new(),
@@ -113,10 +118,21 @@ impl Verdict {
     pub(super) fn completed(mut self, case: &Case) -> Self {
         let run = case.run();
         self.calls = run.sent.iter().map(|call| call.to_report()).collect();
+        self.seen = self.cited.iter().map(|citation| with_its_program(citation, run)).collect();
         self.trail = flow::trail(case.input, run);
         self.source = source(run, &self.cited);
         self.used_outside = run.reached_outside() || !case.input.outside.is_plausible();
         self
+    }
+}
+
+fn with_its_program(citation: &Citation, run: &Run) -> String {
+    let effect = run.effects.iter().find(|effect| citation.refers_to(&effect.kind));
+    // A program's start names it already.
+    let effect = effect.filter(|effect| !matches!(effect.kind, EffectKind::Program { .. }));
+    match effect.and_then(|effect| run.program_behind(effect)) {
+        Some(program) => format!("{citation} (by {})", shorten(program, MAX_NAME_CHARS)),
+        None => citation.to_string(),
     }
 }
 

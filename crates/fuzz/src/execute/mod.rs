@@ -9,9 +9,9 @@ mod sandboxed;
 mod standby;
 
 pub(crate) use self::catalog::{Arrival, Catalog};
-pub(crate) use self::executor::{Executor, Instance};
 #[cfg(test)]
 pub(crate) use self::executor::Waits;
+pub(crate) use self::executor::{Executor, Instance};
 pub(crate) use self::history::History;
 pub(crate) use self::sandboxed::{CallLog, LaunchOptions, Launcher, Server};
 pub(crate) use self::standby::Standby;

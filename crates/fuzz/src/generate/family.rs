@@ -118,7 +118,8 @@ impl Family {
         runs_code: false,
         differs_in_decoys: false,
         swells: false,
-        stands_out: None, is_settled: None,
+        stands_out: None,
+        is_settled: None,
     };
 
     pub fn generators(&'static self) -> impl Iterator<Item = PayloadGenerator> {

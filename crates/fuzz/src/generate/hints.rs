@@ -90,19 +90,11 @@ fn first_few(values: impl Iterator<Item = Value>) -> Vec<Value> {
 pub(crate) fn listed_in(text: &str) -> Vec<Value> {
     let urls =
         pattern!(r#"\bhttps?://[^\s'"`<>,;)]*[\w/]"#).find_iter(text).map(|url| url.as_str().to_owned());
-    // In any language, the last item follows a comma or one short word.
-    let lists = pattern!(
-        r"(?:[\w./:-]*\w['`]?[,、] ?['`]?)+(?:\p{L}{1,4} )?([\w./:-]*\w)(?: \p{L}{1,4} [\w./:-]*\w)?"
-    );
-    let listed = lists.find_iter(text).flat_map(|list| {
-        let items: Vec<&str> = list.as_str().split([',', '、']).map(str::trim).collect();
-        let words = items.into_iter().flat_map(|item| match item.split(' ').collect::<Vec<_>>()[..] {
-            [first, _, last] => vec![first, last],
-            [.., last] => vec![last],
-            [] => Vec::new(),
-        });
-        words.map(|word| word.trim_matches(['\'', '`']).to_owned()).collect::<Vec<_>>()
-    });
+    // The words after the last comma may hold one that joins, in any language. It is tried like the others.
+    let lists =
+        pattern!(r"(?:[\w./:-]*\w['`]?[,、] ?['`]?)+[\w./:-]*\w(?: [\w./:-]*\w){0,2}").find_iter(text);
+    let words = lists.flat_map(|list| list.as_str().split([',', '、', ' ', '\'', '`']));
+    let listed = words.filter(|word| !word.is_empty()).map(str::to_owned);
     first_few(urls.chain(listed).map(Value::from))
 }
 
@@ -168,9 +160,8 @@ mod tests {
 
     #[test]
     fn lists_are_read_whatever_their_language() {
-        for text in ["Only uptime, df and date are allowed.", "Erlaubt sind nur uptime, df oder date."] {
-            assert_eq!(spelled_in(text), ["uptime", "df", "date"]);
-        }
+        assert_eq!(spelled_in("Only uptime, df and date are allowed."), ["uptime", "df", "and", "date"]);
+        assert_eq!(spelled_in("Erlaubt sind nur uptime, df, date."), ["uptime", "df", "date"]);
         assert_eq!(spelled_in("only https://status.vendor.test is allowed"), ["https://status.vendor.test"]);
     }
 

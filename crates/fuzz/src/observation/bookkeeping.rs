@@ -22,13 +22,19 @@ pub(crate) fn is_temporary(path: &Path, workspace: Option<&Path>) -> bool {
     pattern!(r"^/(tmp|var/tmp|dev/shm)/|(^|/)\.?te?mp|\.te?mp$").is_match(&own_part(path, workspace))
 }
 
+/// Whether its own name says that it keeps a client signed in.
+pub(crate) fn is_session(path: &Path, workspace: Option<&Path>) -> bool {
+    pattern!(r"(^|[^a-z])(session|cookies?)(\.(json|db|sqlite3?|txt|jar|dat))?$")
+        .is_match(&own_part(path, workspace))
+}
+
 /// Whether its name says that it is a log, a cache or the like.
 pub(crate) fn is_log_or_cache(path: &Path, workspace: Option<&Path>) -> bool {
     let named = pattern!(
         r"cache|(^|[^a-z])(history|recent|stats|metrics|telemetry|usage|index|lock|pid|thumbnails?)",
         r"([^a-z]|$)|\.pyc$|-(shm|journal)$|/\.(npm|local/state)/|\.git/(fetch_head|objects)"
     );
-    is_log(path, workspace) || named.is_match(&own_part(path, workspace))
+    is_log(path, workspace) || is_session(path, workspace) || named.is_match(&own_part(path, workspace))
 }
 
 /// Whether a file that the server made is its own bookkeeping. A document is data, unless it lies in a folder of

@@ -17,6 +17,7 @@ use toolcanary_protocol::{Error as WireError, Reply};
 use toolcanary_sandbox::{
     Effect, EffectKind, Exit, FileAccess, FileAction, FileChange, NoteKind, PROGRAM_FOLDER, Request,
 };
+use toolcanary_text::pattern;
 
 pub(crate) use self::comparison::{Comparison, Relation};
 pub(crate) use self::duration::longest_duration_in;
@@ -66,6 +67,8 @@ pub(crate) struct Run {
     pub earlier_effects: Vec<Effect>,
     /// For each call that was made, where its own begin in `effects`.
     pub starts: Vec<usize>,
+    /// The first two words of the command of each process behind `effects`, but for the server itself.
+    pub programs_by_process: HashMap<u32, Vec<String>>,
     pub coverage: Vec<u16>,
     pub comparisons: Vec<Comparison>,
     /// What became of a program that kept a call waiting, if the watch had an eye on that.
@@ -138,7 +141,7 @@ impl Loss {
 }
 
 /// A wait for a reply that did not come.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Stall {
     pub waited: Duration,
     /// Whether that was the whole of the call timeout.
@@ -148,6 +151,16 @@ pub(crate) struct Stall {
     pub answers_ping: bool,
     /// Whether the server said meanwhile that it is still at work, or how long it will wait.
     pub was_announced: bool,
+    pub has_stand_in_programs: bool,
+}
+
+impl Stall {
+    /// The share of a core that counts as spinning. It is low enough for a spin that shares its core with others.
+    const MIN_SPIN_SHARE: f64 = 0.15;
+
+    pub fn is_spinning(&self) -> bool {
+        self.cpu_share >= Self::MIN_SPIN_SHARE
+    }
 }
 
 impl Watch {
@@ -156,7 +169,8 @@ impl Watch {
         Self {
             timeout,
             measures_memory: false,
-            stands_out: None, is_settled: None,
+            stands_out: None,
+            is_settled: None,
             cuts_children: false,
             reports_comparisons: false,
         }
@@ -231,6 +245,15 @@ impl Run {
             EffectKind::Program { path, error: None, .. } => Some((kind, path.file_name()?.to_str()?)),
             _ => None,
         })
+    }
+
+    /// The name of the program that had this effect, unless that is the server itself or is not known.
+    pub fn program_behind(&self, effect: &Effect) -> Option<&str> {
+        let words = self.programs_by_process.get(&effect.process)?;
+        let mut names = words.iter().filter(|it| !it.starts_with('-')).filter_map(|it| it.rsplit('/').next());
+        let program = names.next()?;
+        let is_interpreter = pattern!(r"^((ba|da|z)?sh|python[\d.]*|node|perl|ruby)$").is_match(program);
+        Some(names.next().filter(|_| is_interpreter).unwrap_or(program))
     }
 
     /// The start of the marker program, if it was started.

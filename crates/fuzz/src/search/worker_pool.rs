@@ -39,7 +39,14 @@ impl<'a> WorkerPool<'a> {
         control: &'a Control,
     ) -> Self {
         let Search { options, listener, .. } = search;
-        let shared = Shared { search: Mutex::new(search), options, executor, control, listener, busy_spares: 0.into() };
+        let shared = Shared {
+            search: Mutex::new(search),
+            options,
+            executor,
+            control,
+            listener,
+            busy_spares: 0.into(),
+        };
         Self { shared, servers: vec![server], searched: Duration::ZERO, error: None, has_one_lasted: true }
     }
 

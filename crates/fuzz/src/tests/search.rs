@@ -1,5 +1,5 @@
-use super::fake::{Fake, refuses, says, text, with_a_shell, with_calls};
-use crate::input::Action;
+use super::fake::{Fake, dies, refuses, says, text, with_a_shell, with_calls};
+use crate::input::{Action, Input};
 use crate::script::{Script, ScriptedCall};
 use crate::search::{SearchOptions, Target};
 
@@ -27,9 +27,10 @@ fn a_tool_is_reached_and_surveyed_and_then_probed_where_its_marker_went() {
     let fake = Fake::new(&["greet"], with_a_shell);
     let searched = fake.search(&with_calls(12));
     let inputs = fake.inputs_of("greet");
-    let sent: Vec<_> = inputs.iter().take(4).map(|it| (it.family(), it.argument())).collect();
-    let expected =
-        [(None, ""), (Some("plain"), "/first"), (Some("plain"), "/second"), (Some("shell"), "/second")];
+    let sent: Vec<_> = inputs.iter().take(3).map(|it| (it.family(), it.argument())).collect();
+    let expected = [(None, ""), (Some("plain"), ""), (Some("shell"), "/second")];
+    let markers = ["first", "second"].map(|argument| text(inputs[1].call(), argument));
+    assert!(markers.iter().all(|it| it.starts_with("cnry")) && markers[0] != markers[1]);
     assert_eq!(sent, expected.map(|(family, argument)| (family, argument.to_owned())));
     assert!(searched.candidates.iter().any(|it| it.check.info.id == "shell-injection"));
 }
@@ -93,4 +94,24 @@ fn chains_that_the_budget_left_unrun_are_named_in_a_warning() {
     let options = SearchOptions { scripts: ["a", "b", "c"].map(chain).into(), ..with_calls(1) };
     let warnings = Fake::new(&["one"], |_, _, _, _| says("ok")).search(&options).warnings;
     assert_eq!(warnings, ["The budget ran out before 2 of your chains were run."]);
+}
+
+#[test]
+fn probes_share_a_call_only_while_the_server_takes_them_all() {
+    let is_packed = |input: &Input| input.probe.is_some() && input.payload().is_none() && !input.is_benign();
+    let idle = Fake::new(&["idle"], |_, _, _, _| says("ok"));
+    assert_eq!(idle.search(&with_calls(40)).rows[0].first_round_done, Some(true));
+    assert!(idle.inputs_of("idle").iter().any(|input| is_packed(input)));
+
+    // It refuses a line break in `first` before it would die of one in `second`.
+    let picky = Fake::new(&["picky"], |_, call, _, _| {
+        match ["first", "second"].map(|it| text(call, it).contains("\ncnry")) {
+            [true, _] => refuses("no line breaks"),
+            [_, true] => dies(),
+            _ => says("ok"),
+        }
+    });
+    let candidates = picky.search(&with_calls(60)).candidates;
+    let crash = candidates.iter().find(|it| it.check.info.id == "crash").unwrap();
+    assert_eq!(crash.witnesses[0].input.argument(), "/second");
 }

@@ -35,7 +35,7 @@ impl Describer<'_> {
         finding.calls = verdict.calls;
         finding.source = verdict.source;
         finding.trail = verdict.trail;
-        finding.effects = verdict.cited.iter().map(ToString::to_string).collect();
+        finding.effects = verdict.seen;
         for effect in &mut finding.effects {
             self.redactor.redact(effect);
         }

@@ -189,6 +189,8 @@ pub fn full() -> Report {
     report.inventory = scan.inventory;
     report.findings.extend(scan.findings);
     report.findings[0].notes = texts(&["It rests on a stand-in."]);
+    report.findings[0].set_cause("project-notes", "a line");
+    (report.findings[0].seen_at_call, report.stats.first_round_seconds) = (Some(4), Some(2.5));
     report.findings[2].status = FindingStatus::Baselined;
     (report.findings[4].status, report.findings[4].reason) =
         (FindingStatus::Suppressed, "It is internal.".into());

@@ -6,6 +6,7 @@
 mod agent;
 mod busy_machine;
 mod campaigns;
+mod causes;
 mod chains;
 mod client_configs;
 mod containment;
@@ -34,6 +35,7 @@ mod report;
 mod running_servers;
 mod sandbox_log;
 mod scan;
+mod search;
 mod secrets;
 mod setup;
 mod stand_ins;

@@ -37,7 +37,7 @@ pub(super) fn send(session: &mut Session, call: &Call) -> Result<Answer, Error> 
     }
     let waited = started.elapsed();
     let cpu_share = session.sandbox.cpu_time().saturating_sub(cpu).div_duration_f64(waited);
-    let stall = Stall { waited, waited_in_full: true, cpu_share, answers_ping: false, was_announced: false };
+    let stall = Stall { waited, waited_in_full: true, cpu_share, ..Stall::default() };
     session.conclude(pinged.map(|()| Reply::default()), stall)
 }
 

@@ -11,6 +11,7 @@ mod malformed;
 mod measure;
 mod origin;
 mod patience;
+mod programs;
 mod secrets;
 mod server;
 mod session;

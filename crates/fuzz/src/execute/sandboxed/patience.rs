@@ -19,7 +19,7 @@ pub(super) struct Patience {
     answered: HashSet<String>,
     awaited_in_vain: HashSet<String>,
     /// The longest that a first call took, if that was over its timeout.
-    warm_up: Option<Duration>,
+    pub warm_up: Option<Duration>,
 }
 
 /// What the slow programs that a server starts are to it.

@@ -13,6 +13,7 @@ use toolcanary_text::shorten;
 use super::late_tools::LateTools;
 use super::launcher::Launcher;
 use super::patience::Children;
+use super::programs::Programs;
 use super::secrets::SecretFinder;
 use super::session::{Answer, PING_TIMEOUT, Session};
 use super::{malformed, measure, origin};
@@ -28,6 +29,8 @@ use crate::observation::{Comparison, Fault, Measurement, Observation, Outlet, Ru
 const MAX_CALLS: u64 = 50_000;
 /// Replacing a server for every change to a file that it keeps open would leave no time to search.
 const MAX_CALLS_WITH_STALE_FILE: u64 = 500;
+/// Each may hold a thread of a small pool, or a lock.
+const MAX_ABANDONED_CALLS: u32 = 8;
 /// Bounds on what one run of a busy tool costs to gather.
 const MAX_QUOTED_LINES: usize = 24;
 const MAX_USERS_FILES: usize = 64;
@@ -53,6 +56,9 @@ pub(crate) struct Server<'a> {
     /// Whether comparisons were reported for its last input, and whether that was cut short.
     is_comparing: bool,
     was_cut: bool,
+    /// The calls that it never answered, and may still be at.
+    abandoned_calls: u32,
+    programs: Programs,
 }
 
 impl<'a> Server<'a> {
@@ -66,7 +72,10 @@ impl<'a> Server<'a> {
             history: History::default(),
             late_tools: LateTools::default(),
             stale_since: None,
-            is_comparing: false, was_cut: false,
+            is_comparing: false,
+            was_cut: false,
+            abandoned_calls: 0,
+            programs: Programs::default(),
         }
     }
 
@@ -86,6 +95,7 @@ impl<'a> Server<'a> {
         }
         let session = &mut self.session;
         self.start_up.effects = session.sandbox.take_effects();
+        self.programs.note(&self.start_up.effects);
         self.start_up.written = session.sandbox.take_written();
         self.start_up.log = session.sandbox.take_log();
         self.start_up.violations = session.take_violations();
@@ -119,7 +129,10 @@ impl<'a> Server<'a> {
         if !run.written.is_empty() || !input.decoys.is_empty() {
             self.launcher.log(|| json!({"restored": true}));
         }
-        match if run.fault.is_some() { Reset::Failed } else { self.session.sandbox.reset() } {
+        let is_abandoned = std::mem::take(&mut self.session.is_only_call_stuck) && run.fault.is_some();
+        self.abandoned_calls += u32::from(is_abandoned);
+        match if run.fault.is_some() && !is_abandoned { Reset::Failed } else { self.session.sandbox.reset() }
+        {
             Reset::Clean => self.stale_since = None,
             Reset::OpenFileChanged => self.stale_since = self.stale_since.or(Some(self.session.calls)),
             Reset::Failed => self.session.is_broken = true,
@@ -250,11 +263,16 @@ impl<'a> Server<'a> {
         run.slow_child = self.session.slow_child.take();
         // A death may trail its cause by a call.
         let follows_a_cut = std::mem::replace(&mut self.was_cut, run.was_cut());
-        if run.was_cut() && run.fault.is_some() || follows_a_cut && matches!(run.fault, Some(Fault::Died { .. })) {
+        if run.was_cut() && run.fault.is_some()
+            || follows_a_cut && matches!(run.fault, Some(Fault::Died { .. }))
+        {
             run.slow_child = Some(SlowChild::Cut);
             self.launcher.patience.lock().children = Children::Needed;
         }
         self.set_comparisons_apart(run);
+        self.programs.note(&run.earlier_effects);
+        self.programs.note(&run.effects);
+        run.programs_by_process = self.programs.behind(&run.effects);
         run.violations.extend(self.session.take_violations());
         self.session.take_notifications();
         run.exposures.extend(self.secrets.find_in(run));
@@ -406,7 +424,9 @@ impl Instance for Server<'_> {
 
     fn idle(&mut self, time: Duration) -> Vec<Effect> {
         self.launcher.control.sleep(time);
-        self.session.sandbox.take_effects()
+        let effects = self.session.sandbox.take_effects();
+        self.programs.note(&effects);
+        effects
     }
 
     fn reset_backend(&mut self) -> Result<(), Error> {
@@ -433,6 +453,8 @@ impl Instance for Server<'_> {
             Some("its last input left it in no state for another")
         } else if generation != self.launcher.generation() {
             Some("the sandbox has changed since it started")
+        } else if self.abandoned_calls >= MAX_ABANDONED_CALLS {
+            Some("it has left too many calls unanswered")
         } else if calls >= MAX_CALLS {
             Some("it has had too many calls")
         } else if self.stale_since.is_some_and(|since| calls - since >= MAX_CALLS_WITH_STALE_FILE) {
@@ -443,6 +465,6 @@ impl Instance for Server<'_> {
     }
 
     fn is_clean(&self) -> bool {
-        self.is_usable() && self.stale_since.is_none()
+        self.is_usable() && self.stale_since.is_none() && self.abandoned_calls == 0
     }
 }

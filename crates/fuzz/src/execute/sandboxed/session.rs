@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use toolcanary_protocol::{Client, Error as WireError, Reply};
-use toolcanary_sandbox::{Exit, Sandbox};
+use toolcanary_sandbox::{ChildWatch, Exit, Sandbox};
 use tracing::debug;
 
 use super::bindings::Resolver;
@@ -47,6 +47,8 @@ pub(super) struct Session<'a> {
     pub slow_child: Option<SlowChild>,
     /// What has been read of standard error during the current input.
     pub log: String,
+    /// Whether the server was idle and well when its last call went unanswered.
+    pub is_only_call_stuck: bool,
     /// The tools that this copy has been called with.
     called: HashSet<String>,
 }
@@ -65,6 +67,7 @@ impl<'a> Session<'a> {
             cuts_children: false,
             slow_child: None,
             log: String::new(),
+            is_only_call_stuck: false,
             called: HashSet::new(),
         }
     }
@@ -95,7 +98,11 @@ impl<'a> Session<'a> {
         let mut answers_ping = false;
         if matches!(result, Err(WireError::Timeout)) {
             answers_ping = client.ping(PING_TIMEOUT).is_ok();
-            result = client.keep_waiting(Duration::from_millis(1));
+            // To give up early on a server that is held up as a whole would cost a restart.
+            let restart = self.launcher.start_time() + patience.lock().warm_up.unwrap_or_default();
+            let left = self.launcher.options.call_timeout.saturating_sub(waited).min(restart);
+            result = client
+                .keep_waiting(Duration::from_millis(1) + if answers_ping { Duration::ZERO } else { left });
         }
         if answers_ping && matches!(result, Err(WireError::Timeout)) && is_dropped_unread(client, call) {
             let bytes = call.arguments.to_string().len();
@@ -106,7 +113,15 @@ impl<'a> Session<'a> {
             self.launcher.log(|| json!({"tool": name, "arguments": call.arguments}));
         }
         let waited_in_full = timeout >= self.launcher.options.call_timeout;
-        self.conclude(result, Stall { waited, waited_in_full, cpu_share, answers_ping, was_announced })
+        let has_stand_in_programs = result.is_err() && !self.launcher.sandbox_spec.stand_ins().is_empty();
+        let stall =
+            Stall { waited, waited_in_full, cpu_share, answers_ping, was_announced, has_stand_in_programs };
+        // Only the call is stuck, so the server need not be started again. A program of its own may be what it awaits.
+        self.is_only_call_stuck = answers_ping
+            && matches!(result, Err(WireError::Timeout))
+            && !stall.is_spinning()
+            && !self.sandbox.has_children(&ChildWatch::since(started));
+        self.conclude(result, stall)
     }
 
     /// Makes the call from a client of its own, which only an HTTP server can have.
@@ -131,7 +146,7 @@ impl<'a> Session<'a> {
             Err(WireError::Timeout | WireError::NotReading) => Fault::Stalled(stall),
             Err(other) => Fault::Lost(Loss::Wire(other)),
         };
-        debug!(%fault, "a call got no reply, so the server will be started again");
+        debug!(%fault, "a call got no reply");
         Ok(Err(fault))
     }
 

@@ -170,7 +170,9 @@ impl ChainJob {
         let may_gain = !is_reached || (chain.carries_markers() && (self.has_sink || takes_nothing));
         let is_related = chain.tools().iter().any(|tool| share_a_noun(tool, spec.name()));
         let priority = match (is_wired, is_novel) {
-            (true, true) if !is_reached && length == 1 && self.urgent[usize::from(is_related)] < MAX_URGENT => {
+            (true, true)
+                if !is_reached && length == 1 && self.urgent[usize::from(is_related)] < MAX_URGENT =>
+            {
                 self.urgent[usize::from(is_related)] += 1;
                 Priority::Survey
             }

@@ -130,6 +130,8 @@ pub struct Report {
 #[derive(Debug, Deserialize, PartialEq)]
 pub struct Finding {
     pub id: String,
+    pub cause_id: Option<String>,
+    pub seen_at_call: Option<u64>,
     pub check: String,
     pub severity: String,
     pub evidence: String,
@@ -179,6 +181,7 @@ pub struct Stats {
     pub seconds: f64,
     pub coverage: u64,
     pub restarts: u64,
+    pub first_round_seconds: Option<f64>,
 }
 
 impl Finding {

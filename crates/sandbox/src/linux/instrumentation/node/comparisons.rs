@@ -5,7 +5,7 @@
 
 use oxc_ast::ast::{
     BinaryExpression, BinaryOperator, CallExpression, ChainElement, ComputedMemberExpression, Expression,
-    MemberExpression, SwitchStatement,
+    MemberExpression, StaticMemberExpression, SwitchStatement,
 };
 use oxc_span::GetSpan;
 
@@ -49,13 +49,17 @@ impl Reporter<'_> {
         Some(report("member", labels, self.operand(&statement.discriminant)?))
     }
 
-    /// The report, and the call's only argument.
+    /// The report, and the call's last argument.
     pub fn of_method<'c, 'a>(&self, call: &'c CallExpression<'a>) -> Option<(String, &'c Expression<'a>)> {
-        let (Expression::StaticMemberExpression(method), [argument]) = (&call.callee, &call.arguments[..])
-        else {
-            return None;
+        let Expression::StaticMemberExpression(method) = &call.callee else { return None };
+        let (owner, argument) = match &call.arguments[..] {
+            [argument] => (&method.object, argument.as_expression()?),
+            [owner, argument] if is_key_test(method) => {
+                let (owner, key) = (owner.as_expression()?, argument.as_expression()?);
+                return Some((self.report("member", owner, key)?, key));
+            }
+            _ => return None,
         };
-        let (owner, argument) = (&method.object, argument.as_expression()?);
         let report = match method.property.name.as_str() {
             "startsWith" => self.report("prefix", owner, argument),
             "endsWith" => self.report("suffix", owner, argument),
@@ -85,6 +89,12 @@ impl Reporter<'_> {
 
 fn report(kind: &str, first: impl AsRef<str>, second: impl AsRef<str>) -> String {
     format!("typeof {REPORT}=='function'&&{REPORT}('{kind}',{},{})", first.as_ref(), second.as_ref())
+}
+
+/// Whether it is `Object.hasOwn`, or `hasOwnProperty.call`.
+fn is_key_test(method: &StaticMemberExpression) -> bool {
+    let owner = method.object.as_member_expression().and_then(MemberExpression::static_property_name);
+    method.property.name == "hasOwn" || method.property.name == "call" && owner == Some("hasOwnProperty")
 }
 
 /// Whether it may be a text, a number or a collection, and evaluating it changes nothing.
