@@ -26,13 +26,10 @@ const SMALL_IDS: [u32; 8] = [2, 3, 4, 5, 0, 6, 7, 8];
 /// Values in place of `own` with which the comparison would come out otherwise.
 pub(crate) fn from_comparison(own: &Value, comparison: &Comparison) -> Vec<Value> {
     let Comparison { relation, seen, values } = comparison;
+    let values = values.iter().filter(|value| *relation == Relation::Pattern || !looks_random(value));
     let Value::String(own) = own else {
         let is_about_it = *relation == Relation::Equal && own.to_string() == *seen;
-        return values
-            .iter()
-            .filter(|_| is_about_it)
-            .filter_map(|it| it.parse().ok().map(Value::Number))
-            .collect();
+        return values.filter(|_| is_about_it).filter_map(|it| it.parse().ok().map(Value::Number)).collect();
     };
     // The server may have changed the case, split the text, or put something around it.
     let (lower, seen) = (own.to_ascii_lowercase(), seen.to_ascii_lowercase());
@@ -51,6 +48,12 @@ pub(crate) fn from_comparison(own: &Value, comparison: &Comparison) -> Vec<Value
         }
     }
     texts.into_iter().filter(|text| text != own && text.len() <= MAX_LENGTH).map(Value::from).collect()
+}
+
+/// An id that the server has drawn is another on its next start, so only a chain can hand it on.
+fn looks_random(value: &str) -> bool {
+    pattern!(r"[0-9][A-Za-z]+[0-9]+[A-Za-z]|[A-Za-z][0-9]+[A-Za-z]+[0-9]|[0-9]{9}|(?i:[0-9a-f]{12})|([a-z]+[A-Z]{2,}){2}")
+        .is_match(value)
 }
 
 /// Texts like `part` that stand in that relation to `value`.
@@ -150,6 +153,12 @@ mod tests {
         assert_eq!(hints(json!("sample"), "length\nsample\n8"), json!(["samplesa", "samplesam"]));
         assert_eq!(hints(json!(1), "equal\n1\n4242\nnone"), json!([4242]));
         assert_eq!(hints(json!("other"), "equal\nsample\nstart"), json!([]));
+    }
+
+    #[test]
+    fn an_id_that_was_drawn_at_random_is_no_hint() {
+        let note = "equal\nsample\n9f1c2e7ab04d\n1767139200000\nV1StGXR8a_Z5jd\nsha256\ns3-sync\ngetURL";
+        assert_eq!(hints(json!("sample"), note), json!(["sha256", "s3-sync", "getURL"]));
     }
 
     #[test]

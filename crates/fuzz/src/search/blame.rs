@@ -69,7 +69,7 @@ impl Search<'_> {
     pub(super) fn send_again(&mut self, item: &WorkItem) {
         match self.targets.tool_mut(item.target) {
             Some(tool) if item.parts.is_empty() => tool.send_again(&item.input, item.purpose),
-            Some(tool) => tool.planner.unpack(&item.parts),
+            Some(tool) => tool.planner.unpack(&item.parts, false),
             None => {}
         }
     }

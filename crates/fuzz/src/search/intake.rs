@@ -119,7 +119,7 @@ impl Search<'_> {
             tool.learn_from_parts(parts, run, novelty);
             self.completion.tasks_done += parts.len() as u32;
         } else {
-            tool.planner.unpack(parts);
+            tool.planner.unpack(parts, !shown.is_empty());
         }
     }
 

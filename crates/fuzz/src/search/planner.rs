@@ -308,15 +308,15 @@ impl Planner {
         Planned::Input(Box::new(choice))
     }
 
-    /// Has each probe of a packed call sent on its own.
-    pub fn unpack(&mut self, parts: &[Part]) {
+    /// Has each probe of a packed call sent on its own, and soon if the call `has_shown` something.
+    pub fn unpack(&mut self, parts: &[Part], has_shown: bool) {
         self.unpackings += 1;
         // The plan may have been made anew since.
         for Part { task, input } in parts {
             if self.plan.first_round.contains(task) && self.unpacked.insert(*task) {
                 self.probes_sent = self.probes_sent.saturating_sub(self.is_counted(*task).into());
-                let is_plain = input.is_at_most_marked();
-                self.plan.add(if is_plain { Priority::Traced } else { Priority::FirstRound }, 0, *task);
+                let is_urgent = has_shown || input.is_at_most_marked();
+                self.plan.add(if is_urgent { Priority::Traced } else { Priority::FirstRound }, 0, *task);
             }
         }
     }

@@ -176,7 +176,7 @@ impl<'a> Search<'a> {
             let tool = &mut self.targets.tools[index];
             match item.purpose {
                 Purpose::Script => tool.send_again(&item.input, item.purpose),
-                Purpose::Planned(_) if !item.parts.is_empty() => tool.planner.unpack(&item.parts),
+                Purpose::Planned(_) if !item.parts.is_empty() => tool.planner.unpack(&item.parts, false),
                 Purpose::Planned(task) if task.is_a_probe() => tool.planner.unsend(task),
                 _ => tool.withdraw(),
             }
@@ -285,7 +285,7 @@ impl<'a> Search<'a> {
         if let Some(tool) = self.targets.tool_mut(item.target) {
             tool.withdraw();
             if !item.parts.is_empty() {
-                tool.planner.unpack(&item.parts);
+                tool.planner.unpack(&item.parts, false);
             }
         }
         self.finish_item(item, self.budget.cost(1, WITHDRAWN_COST));

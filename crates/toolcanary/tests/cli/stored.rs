@@ -93,7 +93,8 @@ fn findings_replay_in_another_folder() {
 #[test]
 fn the_corpus_reaches_a_tool_that_a_fresh_search_cannot() {
     let scene = with_state();
-    let fuzz = "fuzz --seed 1 --jobs 1 --workspace data --tool open_drawer --calls 20 --format json";
+    // The server's comparisons would give the word away.
+    let fuzz = "fuzz --seed 1 --jobs 1 --workspace data --tool open_drawer --calls 20 --without coverage --format json";
     scene.run(fuzz, &server()).report().assert_reached(&["open_drawer"]);
     assert_eq!(scene.run(&format!("{fuzz} --fresh"), &server()).report().tool("open_drawer").succeeded, 0);
 }
@@ -156,7 +157,7 @@ fn an_audit_log_is_verified_audited_and_learnt_from() {
 fn a_model_s_record_rules_and_seeds_serve_without_the_model() {
     let scene = stored();
     let reaches = |flags: &str| {
-        let flags = format!("--tool read_note --tool open_chest --calls 60 {flags}");
+        let flags = format!("--tool read_note --tool open_chest --calls 60 --without coverage {flags}");
         scene.fuzz(&flags, &server()).report().tool("open_chest").succeeded > 0
     };
     assert!(!reaches(""));

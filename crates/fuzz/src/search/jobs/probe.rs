@@ -199,6 +199,7 @@ impl ProbeJob {
         if is_first
             && !is_accepted
             && !point.reaches_a_sink()
+            && !matches!(spec.role(point.place.channel), Role::Base64 | Role::DataUrl | Role::Document)
             && let Some(framed) = point.place.framed()
         {
             let base = point.base;
