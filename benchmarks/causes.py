@@ -34,5 +34,5 @@ def run(options: argparse.Namespace) -> int:
         show(name, result.causes())
     rows = [(name, *map(str, row)) for name, row in counts.items() if any(row)]
     print_table([("Server", "In JSON", "To read", "Real causes"), *rows])
-    print(f"\nFor each real cause there are {shown / real:.2f} findings to read, and {findings / real:.1f} in JSON.")
+    print(f"\nA real cause has {shown / real:.2f} findings to read, and {findings / real:.1f} in JSON.")
     return 0

@@ -52,7 +52,9 @@ def run(options: argparse.Namespace) -> int:
     rows = [["Flaws found", *SETTINGS]]
     for script in FIXTURES:
         seeded = [[[*flags, "--seed", str(seed)] for seed in range(options.seeds)] for flags in settings]
-        rows.append([script, *(flaws_found([on_fixture(binary, script, it) for it in own]) for own in seeded)])
+        rows.append(
+            [script, *(flaws_found([on_fixture(binary, script, it) for it in own]) for own in seeded)]
+        )
     print_table(rows)
     rows = [["Tools reached; places with a flaw", *SETTINGS]]
     once = argparse.Namespace(time=None, seed=None, jobs=1, keep=None, reuse=False)

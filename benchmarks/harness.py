@@ -49,7 +49,7 @@ class Run:
         """The findings that every format but JSON shows as one."""
         groups: dict[str, list[Json]] = {}
         for finding in self.findings:
-            groups.setdefault(finding.get("cause_id", finding["id"]), []).append(finding)
+            groups.setdefault(finding.get("cause_id") or finding["id"], []).append(finding)
         return list(groups.values())
 
 

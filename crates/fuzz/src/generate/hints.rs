@@ -28,7 +28,7 @@ pub(crate) fn from_comparison(own: &Value, comparison: &Comparison) -> Vec<Value
     let Comparison { relation, seen, values } = comparison;
     let values = values.iter().filter(|value| *relation == Relation::Pattern || !looks_random(value));
     let Value::String(own) = own else {
-        let is_about_it = *relation == Relation::Equal && own.to_string() == *seen;
+        let is_about_it = *relation == Relation::Equal && seen.parse::<Value>().is_ok_and(|it| it == *own);
         return values.filter(|_| is_about_it).filter_map(|it| it.parse().ok().map(Value::Number)).collect();
     };
     // The server may have changed the case, split the text, or put something around it.

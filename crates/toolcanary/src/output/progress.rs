@@ -11,6 +11,8 @@ use toolcanary_text::{printable, shorten};
 
 const STEPS: u64 = 1000;
 const MAX_EVENT_CHARS: usize = 200;
+const FIRST_ESTIMATE: Duration = Duration::from_secs(3);
+const BETWEEN_ESTIMATES: Duration = Duration::from_secs(30);
 
 /// The bar that is on the screen, if there is one.
 static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -24,7 +26,11 @@ pub(super) fn write_line(line: &str) {
 }
 
 /// The progress of one search, which is shown until it is dropped.
-pub struct Progress(ProgressBar);
+pub struct Progress {
+    bar: ProgressBar,
+    /// Where there is no terminal, when the estimate is next written as a line.
+    estimate_due: Mutex<Duration>,
+}
 
 impl Progress {
     pub fn start() -> Self {
@@ -33,11 +39,11 @@ impl Progress {
         let bar = ProgressBar::new(STEPS).with_style(style).with_prefix("Starting");
         bar.enable_steady_tick(Duration::from_millis(120));
         *SHOWN.lock() = Some(bar.clone());
-        Self(bar)
+        Self { bar, estimate_due: Mutex::new(FIRST_ESTIMATE) }
     }
 
     pub fn show(&self, event: Event) {
-        let bar = &self.0;
+        let bar = &self.bar;
         match event {
             Event::Ready { server, tools } => {
                 write_event(&format!("Fuzzing {server}: {}", count(tools, "tool")));
@@ -47,9 +53,16 @@ impl Progress {
                 bar.set_position((now.share * STEPS as f64) as u64);
                 let calls = count(now.calls as usize, "call");
                 let reached = count(now.tools_reached, "tool");
-                let left = now.time_left.map(|left| format!("about {} s left, ", left.as_secs() + 1));
-                let left = left.unwrap_or_default();
-                bar.set_message(format!("{left}{calls}, {reached} reached, {} seen", now.findings));
+                let mut line = format!("{calls}, {reached} reached, {} seen", now.findings);
+                if let Some(left) = now.time_left {
+                    line = format!("about {} s left, {line}", left.as_secs() + 1);
+                    let mut due = self.estimate_due.lock();
+                    if bar.is_hidden() && bar.elapsed() >= *due {
+                        *due = bar.elapsed() + BETWEEN_ESTIMATES;
+                        write_event(&format!("  {line}"));
+                    }
+                }
+                bar.set_message(line);
             }
             Event::Witnessed { check, severity, tool, argument } if severity > Severity::Info => {
                 let seconds = bar.elapsed().as_secs_f64();
@@ -68,8 +81,8 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         *SHOWN.lock() = None;
-        self.0.finish_and_clear();
-        if !self.0.is_hidden() {
+        self.bar.finish_and_clear();
+        if !self.bar.is_hidden() {
             write_line("");
         }
     }

@@ -112,7 +112,11 @@ fn a_made_up_variable_is_taken_back_if_the_server_gets_worse() {
 
 #[test]
 fn with_no_budget_a_search_ends_once_every_tool_has_had_its_first_round() {
-    let report = Scene::new().fuzz("", &in_mode(node("search/gates.mjs"), "safe")).exits(0).report();
+    let report = Scene::new()
+        .fuzz("", &in_mode(node("search/gates.mjs"), "safe"))
+        .exits(0)
+        .complains(" s left")
+        .report();
     assert!(report.stats.first_round_seconds.is_some_and(|ended| ended < report.stats.seconds));
     assert!(report.warnings.iter().all(|it| !it.contains("cap")), "{:?}", report.warnings);
 }

@@ -7,6 +7,7 @@ mod connect;
 mod failure;
 mod late_tools;
 mod launcher;
+mod listing;
 mod malformed;
 mod measure;
 mod origin;

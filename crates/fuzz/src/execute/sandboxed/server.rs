@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolcanary_contract::is_refusal;
-use toolcanary_protocol::{Client, Reply, Tool};
+use toolcanary_protocol::{Client, Reply};
 use toolcanary_sandbox::{Change, Effect, EffectKind, NoteKind, Outside, Reset};
 use toolcanary_text::shorten;
 
@@ -18,12 +18,11 @@ use super::secrets::SecretFinder;
 use super::session::{Answer, PING_TIMEOUT, Session};
 use super::{malformed, measure, origin};
 use crate::error::Error;
-use crate::execute::catalog::{Arrival, Catalog};
 use crate::execute::executor::{Executor, Instance};
 use crate::execute::history::History;
 use crate::generate::values;
 use crate::input::{Action, Call, Input, Procedure};
-use crate::observation::{Comparison, Fault, Measurement, Observation, Outlet, Run, SlowChild, Watch};
+use crate::observation::{Comparison, Fault, Observation, Outlet, Run, SlowChild, Watch};
 
 /// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
 const MAX_CALLS: u64 = 50_000;
@@ -34,23 +33,17 @@ const MAX_ABANDONED_CALLS: u32 = 8;
 /// Bounds on what one run of a busy tool costs to gather.
 const MAX_QUOTED_LINES: usize = 24;
 const MAX_USERS_FILES: usize = 64;
-const LIST_TIMEOUT: Duration = Duration::from_secs(2);
-const LIST_INTERVAL: Duration = Duration::from_millis(100);
-/// How much later than before a tool may come, and how long one that the user has named is waited for.
-const LATE_TOOL_GRACE: Duration = Duration::from_secs(2);
-/// A stored age is not trusted beyond this.
-const MAX_AGE: Duration = Duration::from_secs(600);
 
 /// The [`Instance`] of a real server.
 pub(crate) struct Server<'a> {
-    launcher: &'a Launcher<'a>,
-    session: Session<'a>,
+    pub(super) launcher: &'a Launcher<'a>,
+    pub(super) session: Session<'a>,
     secrets: SecretFinder,
-    born: Instant,
+    pub(super) born: Instant,
     /// What it did before its first input.
     start_up: Run,
-    history: History,
-    late_tools: LateTools,
+    pub(super) history: History,
+    pub(super) late_tools: LateTools,
     /// The number of calls at which a file that it keeps open was changed, and so could not be put back.
     stale_since: Option<u64>,
     /// Whether comparisons were reported for its last input, and whether that was cut short.
@@ -104,7 +97,7 @@ impl<'a> Server<'a> {
     }
 
     /// Sets the scene, makes the calls, follows the procedure, gathers what happened, and puts the files back.
-    fn run(&mut self, input: &Input, watch: Watch) -> Result<Run, Error> {
+    pub(super) fn run(&mut self, input: &Input, watch: Watch) -> Result<Run, Error> {
         self.set_scene(input);
         self.session.cuts_children = watch.cuts_children;
         self.watch_comparisons(watch.reports_comparisons.then_some(input));
@@ -314,81 +307,6 @@ impl<'a> Server<'a> {
                 run.lines.insert(note.source.clone(), shorten(&self.launcher.redactor.shown(&line), 200));
             }
         }
-    }
-
-    fn compare_tools(&mut self) -> Measurement {
-        let catalog = self.launcher.catalog();
-        let mut changed = Vec::new();
-        for (server, tool) in self.list_again() {
-            let is_a_tool = !tool.is_prompt() && !tool.is_resource();
-            let first = catalog.tool_of(server, &tool.name);
-            if let Some(first) = first.filter(|first| is_a_tool && first.raw != tool.raw) {
-                changed.push((first.clone(), tool));
-            }
-        }
-        self.session.take_notifications();
-        Measurement::Tools { changed, was_announced: self.session.announcements > 0 }
-    }
-
-    /// Lists all that the servers offer now, each with its server's index, and adds what is new to the catalog.
-    fn list_again(&mut self) -> Vec<(usize, Tool)> {
-        let catalog = self.launcher.catalog();
-        let mut tools = Vec::new();
-        for (server, client) in self.session.links.clients.iter_mut().enumerate() {
-            for list in catalog.list_again(server, client, LIST_TIMEOUT) {
-                if catalog.lacks_any_of(server, &list) {
-                    let arrival = Arc::new(self.late_tools.arrival(&self.history, self.born.elapsed()));
-                    self.launcher.change_catalog(|catalog| catalog.add_late(server, &list, &arrival));
-                }
-                tools.extend(list.tools.into_iter().map(|tool| (server, tool)));
-            }
-        }
-        let catalog = self.launcher.catalog();
-        let known = tools.iter().filter_map(|(server, it)| catalog.tool_of(*server, &it.name));
-        self.late_tools.listed = known.map(|tool| tool.name.clone()).collect();
-        tools
-    }
-
-    /// Gives a server that has just started a moment to list what `is_complete` asks for.
-    pub fn await_catalog(&mut self, is_complete: impl Fn(&Catalog) -> bool) {
-        let until = self.age() + LATE_TOOL_GRACE;
-        while !is_complete(&self.launcher.catalog()) && self.age() < until && self.pause() {
-            self.list_again();
-        }
-    }
-
-    /// Puts the server through what came before the tool was first listed, for as long as it lacks the tool.
-    pub fn bring_back(&mut self, tool: &str, arrival: &Arrival) -> Result<(), Error> {
-        let is_settled = self.late_tools.listed.contains(tool) || self.late_tools.missing.contains(tool);
-        if is_settled || self.lists(tool) {
-            return Ok(());
-        }
-        for input in &arrival.after {
-            let run = self.run(input, Watch::plain(self.launcher.options.call_timeout))?;
-            self.late_tools.note(&Arc::new(input.clone()), &run);
-            if self.session.is_broken || self.lists(tool) {
-                return Ok(());
-            }
-        }
-        let until = Duration::from_millis(arrival.age_ms).min(MAX_AGE).max(self.age()) + LATE_TOOL_GRACE;
-        while self.age() < until && self.pause() {
-            if self.lists(tool) {
-                return Ok(());
-            }
-        }
-        self.late_tools.missing.insert(tool.to_owned());
-        Ok(())
-    }
-
-    fn lists(&mut self, tool: &str) -> bool {
-        self.list_again();
-        self.late_tools.listed.contains(tool)
-    }
-
-    /// Waits before the next listing. Returns whether the run goes on.
-    fn pause(&self) -> bool {
-        self.launcher.control.sleep(LIST_INTERVAL);
-        !self.launcher.control.must_stop()
     }
 }
 

@@ -26,7 +26,7 @@ class _Map(mmap.mmap):
         return bytearray, (_SIZE,)
 
 
-def _open_map() -> mmap.mmap:
+def _open_map() -> _Map:
     descriptor = os.open(os.path.dirname(__file__) + "/../../../coverage", os.O_RDWR)
     try:
         return _Map(descriptor, _SIZE)

@@ -71,12 +71,18 @@ impl Affinity {
             return None;
         }
         self.reviewed = Instant::now();
-        let before = std::mem::replace(&mut self.idle_times, idle_times());
+        let statistics = std::fs::read_to_string("/proc/stat").unwrap_or_default();
+        let before = std::mem::replace(&mut self.idle_times, idle_times(&statistics));
         let mut free = Vec::new();
         for ((core, now), (_, earlier)) in self.idle_times.iter().zip(before) {
             if now.saturating_sub(earlier).div_duration_f64(elapsed) >= FREE_SHARE {
                 free.push(*core);
             }
+        }
+        // A move costs what the core has cached, and gains something only if threads are queueing.
+        let runnable = statistics.lines().find_map(|line| line.strip_prefix("procs_running ")?.parse().ok());
+        if runnable.is_some_and(|count: usize| count <= self.idle_times.len() - free.len()) {
+            return None;
         }
         let draw = RandomState::new().hash_one(()) as usize;
         free.get(draw.checked_rem(free.len() * 2)?).copied()
@@ -90,14 +96,14 @@ fn release(thread: Option<Pid>) {
 }
 
 /// For each core that we may use, how long it has been idle since the machine started.
-fn idle_times() -> Vec<(usize, Duration)> {
+fn idle_times(statistics: &str) -> Vec<(usize, Duration)> {
     let is_allowed = |core| core < CpuSet::MAX_CPU && ALLOWED.as_ref().is_some_and(|set| set.is_set(core));
     let of_line = |line: &str| {
         let mut words = line.split(' ');
         let core = words.next()?.strip_prefix("cpu")?.parse().ok().filter(|core| is_allowed(*core))?;
         Some((core, super::usage::from_ticks(words.nth(3)?.parse().ok()?)))
     };
-    std::fs::read_to_string("/proc/stat").unwrap_or_default().lines().filter_map(of_line).collect()
+    statistics.lines().filter_map(of_line).collect()
 }
 
 #[cfg(test)]
@@ -112,6 +118,6 @@ mod tests {
         assert_eq!(cores(), 1);
         affinity.scatter(Vec::new);
         assert_eq!(cores(), all);
-        assert_eq!(idle_times().len(), all as usize);
+        assert_eq!(idle_times(&std::fs::read_to_string("/proc/stat").unwrap()).len(), all as usize);
     }
 }

@@ -40,7 +40,7 @@ class _Watch:
         """Whether it is an argument, a part of one, or has one in it."""
         for text in self._texts:
             part, whole = sorted((text, seen.lower()), key=len)
-            if part == whole or len(part) >= _SHORTEST_PART and part in whole:
+            if part == whole or (len(part) >= _SHORTEST_PART and part in whole):
                 return True
         return False
 
@@ -68,7 +68,9 @@ def _examine(site: "Site", frame: "FrameType") -> None:
         subject, other = value_of(first, frame, loops), value_of(second, frame, loops)
         if kind == "member":
             # `a in b` is about a part of `b` where that is a text.
-            kind, subject, other = ("part", other, subject) if type(other) is str else ("equal", subject, other)
+            kind, subject, other = (
+                ("part", other, subject) if type(other) is str else ("equal", subject, other)
+            )
         elif kind == "equal":
             _watch.note(kind, other, subject)
         elif kind in ("pattern", "match"):

@@ -78,7 +78,9 @@ def sites_in(filename: str) -> "dict[int, list[Site]]":
 
             with open(filename, "rb") as file, warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                _collect(compile(file.read(), filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True), {}, sites)
+                _collect(
+                    compile(file.read(), filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True), {}, sites
+                )
         except Exception:  # It has changed or gone since it was loaded.
             pass
     return _files[filename]
