@@ -14,7 +14,7 @@ else:
 _MOST_VALUES = 256
 _LONGEST_VALUE = 200
 _VIEWS: "tuple[type[Any], ...]" = (type({}.keys()), type({}.values()))
-_COLLECTIONS = (list, tuple, set, frozenset, dict, *_VIEWS)
+_COLLECTIONS: "tuple[type[Any], ...]" = (list, tuple, set, frozenset, dict, *_VIEWS)
 _PURE_TYPES = (str, int)
 # By module, the functions that only take a text apart.
 _PURE_FUNCTIONS = {
