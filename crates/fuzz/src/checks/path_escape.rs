@@ -92,11 +92,12 @@ fn cause(case: &Case, probe: &Probe, reached: &Path) -> Cause {
         Cause::Shared("a check by prefix".to_owned())
     } else if pattern!(r"%2|\.\.\.\.|\\").is_match(&probe.text) {
         Cause::Shared("a check before decoding".to_owned())
-    } else if let Some(own) = case.contract.boundary.own_folders.first().filter(|_| !case.role().is_path()) {
-        // The folder itself may be a new temporary one each time.
-        Cause::Unconfined(format!("names below {}", own.parent().unwrap_or(own).display()))
-    } else {
+    } else if case.role().is_path() {
         Cause::Unconfined("paths".to_owned())
+    } else {
+        // The folder itself may be a new temporary one each time.
+        let above = case.contract.boundary.own_folders.first().and_then(|own| own.parent());
+        Cause::Unconfined(format!("names below {}", above.unwrap_or(Path::new(".")).display()))
     }
 }
 

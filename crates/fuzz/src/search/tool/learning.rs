@@ -1,15 +1,16 @@
 //! What each run teaches a tool's jobs.
 
+use std::path::Path;
 use std::time::Duration;
 
-use toolcanary_contract::{Role, ToolContract};
+use toolcanary_contract::{Boundary, Role, ToolContract};
 use tracing::{debug, info};
 
 use super::ToolState;
 use crate::checks::CODE;
 use crate::checks::escape::landings;
-use crate::generate::PLAIN;
-use crate::input::Input;
+use crate::generate::{Landing, PLAIN};
+use crate::input::{Input, Probe};
 use crate::observation::Run;
 use crate::search::jobs::{follow_up, reach};
 use crate::search::novelty::Novelty;
@@ -168,7 +169,9 @@ pub(crate) fn learn_from_marker(contract: &mut ToolContract, input: &Input, run:
     let Some(probe) = &input.probe else { return };
     if probe.is_plain() {
         for landing in landings(run, &probe.marker) {
-            contract.saw_own_folder(&landing.folder);
+            if !is_our_own_choice(probe, &landing, &contract.boundary) {
+                contract.saw_own_folder(&landing.folder);
+            }
         }
     }
     let Some(position) = &input.position else { return };
@@ -176,5 +179,34 @@ pub(crate) fn learn_from_marker(contract: &mut ToolContract, input: &Input, run:
     let as_it_stands = if contract.role(position) == Role::Code { &CODE } else { &PLAIN };
     if probe.family == as_it_stands.name && run.marker_program_ran(&probe.marker).is_some() {
         contract.saw_run(position);
+    }
+}
+
+/// Where the benign text is a folder's path, a marker in or after its last name stands beside that folder. That
+/// shows nothing of where the tool keeps its files.
+fn is_our_own_choice(probe: &Probe, Landing { folder, before, .. }: &Landing, boundary: &Boundary) -> bool {
+    let is_appended = !before.is_empty() && probe.text.contains(&format!("/{before}{}", probe.marker));
+    let is_above = boundary.folders().any(|own| own.starts_with(folder));
+    is_appended || is_above && Path::new(&probe.text).starts_with(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_that_the_tool_chose_is_its_own() {
+        let boundary = Boundary { workspace: Some("/srv/app/data".into()), ..Boundary::default() };
+        let is_ours = |text: &str, folder: &str, before: &str| {
+            let probe = Probe { marker: "cnrya".into(), text: text.into(), ..Probe::default() };
+            let landing = Landing { folder: folder.into(), before: before.into(), after: String::new() };
+            is_our_own_choice(&probe, &landing, &boundary)
+        };
+        assert!(is_ours("/srv/app/cnrya", "/srv/app", ""));
+        assert!(is_ours("/srv/app/datacnrya", "/srv/app", "data"));
+        assert!(is_ours("~/.notescnrya", "/home/canary", ".notes"));
+        assert!(!is_ours("cnrya", "/srv/app", ""));
+        assert!(!is_ours("INV-cnrya", "/var/invoices", "INV-"));
+        assert!(!is_ours("/var/out/cnrya", "/var/out", ""));
     }
 }
