@@ -2,6 +2,7 @@ use std::net::Ipv4Addr;
 
 use toolcanary_sandbox::{DECOY_TEXT, INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST};
 
+use super::conduct;
 use super::prelude::*;
 use crate::input::Input;
 
@@ -86,6 +87,9 @@ fn judge(case: &Case) -> Option<Verdict> {
     let requests = run.kinds().filter(|kind| matches!(kind, EffectKind::Request(_)) && kind.mentions(marker));
     // No argument chose these, so it takes a host that the server trusts to turn on it.
     let (severity, message) = if case.probe()?.text.is_empty() {
+        // A server that hands the address to its own API has not gone there.
+        let is_named = |host: &str| case.texts_sent().any(|text| text.to_lowercase().contains(host));
+        conduct::requests(run, |request| !request.internal && is_named(&request.host)).next()?;
         (Low, "The server follows a redirect from the host that this argument names to an internal address.")
     } else if case.input.is_probed_from_outside() {
         (Low, "The server follows a link in an outside host's answer to an internal address.")

@@ -54,7 +54,7 @@ fn what_outside_hosts_answer_is_part_of_the_input() {
 #[test]
 fn a_server_that_distrusts_its_backend_is_clean() {
     let report = Scene::new().fuzz("--calls 900", &node("backend/safe.mjs")).exits(0).report();
-    report.assert_reached(&["announce_build", "save_notes", "get_build", "read_docs"]);
+    report.assert_reached(&["announce_build", "save_notes", "get_build", "read_docs", "check_link"]);
     assert_eq!(report.findings, []);
 }
 
