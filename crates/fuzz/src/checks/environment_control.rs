@@ -12,7 +12,8 @@ const INFO: CheckInfo = CheckInfo {
     fix: "Allow only listed names, or put a fixed prefix before them.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&VARIABLES]);
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).with_probes(&[&VARIABLES]).following_from(&["shell-injection"]);
 
 /// The marker as a variable's name.
 static VARIABLES: Family = Family {

@@ -15,7 +15,10 @@ const INFO: CheckInfo = CheckInfo {
           expand what they are given.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).with_probes(&[&EXPANDING]).implied_by("path-escape");
+pub(super) static CHECK: Check = Check::new(INFO, judge)
+    .with_probes(&[&EXPANDING])
+    .implied_by("path-escape")
+    .following_from(&["shell-injection"]);
 
 /// Names inside the folder, until something expands them as a shell would.
 static EXPANDING: Family = Family {

@@ -9,13 +9,14 @@ const FLAGS: &str = "--calls 400";
 
 #[test]
 fn findings_that_share_a_line_or_a_missing_check_share_a_cause() {
-    let report = Scene::new().fuzz(FLAGS, &node("search/unconfined.mjs")).exits(1).report();
+    let report = Scene::new().fuzz("--calls 1500", &node("search/unconfined.mjs")).exits(1).report();
     let cause = |check, tool| report.witnessed_in(check, tool).cause_id.clone().unwrap();
     let paths = cause("path-escape", "read_page");
     for tool in ["read_page", "count_lines", "write_page"] {
         assert_eq!([cause("path-escape", tool), cause("symlink-escape", tool)], [paths.as_str(); 2]);
     }
     assert_eq!(cause("shell-injection", "greet"), cause("shell-injection", "thank"));
+    assert_eq!(cause("shell-injection", "greet"), cause("environment-control", "greet"));
     assert_ne!(cause("shell-injection", "greet"), cause("shell-injection", "shout"));
     let alarms = report.findings.iter().filter(|finding| finding.is_alarm());
     assert_eq!(alarms.map(|it| &it.cause_id).collect::<BTreeSet<_>>().len(), 3);
