@@ -9,6 +9,7 @@ use serde_json::Value;
 use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::Schema;
 use toolcanary_report::Severity;
+use toolcanary_sandbox::{Decoy, DecoyKind};
 use toolcanary_text::{printable, shorten};
 
 use super::proof::Proof;
@@ -254,7 +255,7 @@ impl<'a> Retest<'a> {
         contract: &ToolContract,
     ) -> Result<(Observation, Option<Verdict>), Error> {
         self.probes += 1;
-        let observation = self.observe(input)?;
+        let observation = self.observe(&with_own_folders(input, contract))?;
         let case = Case { server: &self.proof.server, contract, input, observation: &observation };
         let verdict = self.check.judge(&case);
         Ok((observation, verdict))
@@ -267,6 +268,15 @@ impl<'a> Retest<'a> {
         self.calls += input.calls.len() as u64;
         self.server.observe(&Arc::new(input.clone()), watch_for(input, self.call_timeout))
     }
+}
+
+/// `..` leads out of a folder only if that is there. In the search, another tool may have made it.
+fn with_own_folders(input: &Input, contract: &ToolContract) -> Input {
+    let mut input = input.clone();
+    if input.probe.as_ref().is_some_and(|probe| probe.text.contains("..")) {
+        input.add_decoys(contract.boundary.own_folders.iter().map(|own| Decoy::new(own, DecoyKind::Folder)));
+    }
+    input
 }
 
 /// Takes the constraints on texts out of a schema. A property that has the name of one is an object, and stays.

@@ -27,6 +27,14 @@ fn replay_tells_flawed_from_fixed_from_broken() {
 }
 
 #[test]
+fn a_folder_that_the_server_has_yet_to_make_is_no_fix() {
+    let scene = Scene::new();
+    let report = scene.fuzz("--calls 100", &node("search/drafts.mjs")).exits(1).report();
+    let replay = format!("replay {}", report.witnessed("path-escape", "read_draft", "/name").id);
+    scene.run(&replay, &[node("search/drafts.mjs"), vec!["lazy".to_owned()]].concat()).exits(1);
+}
+
+#[test]
 fn only_a_whole_fix_of_a_tool_that_still_works_is_fixed() {
     let scene = Scene::new();
     let report = scene.fuzz("--calls 60", &elusive("release flawed")).exits(1).report();
