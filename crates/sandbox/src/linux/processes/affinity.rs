@@ -1,7 +1,7 @@
 //! Keeps a sandbox, its tracer and its user on one core.
 //!
-//! They only ever take turns, and each stop of the tracer is two such turns. Waking a thread on another core costs
-//! several times as much as switching to it on the same one.
+//! They only ever take turns, and each stop of the tracer is two such turns. Waking a thread on another core can
+//! cost several times as much as switching to it on the same one.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
