@@ -33,14 +33,14 @@ impl Search<'_> {
     ) {
         let Some(target) = self.targets.target_of(&input) else { return };
         self.charge_killer(item, target, &input, restart * 2);
+        let is_own = input.calls == item.input.calls;
         let purpose = if self.targets.tool_mut(target).is_some_and(|tool| tool.disown(&input)) {
             Purpose::Reach
-        } else if input.calls == item.input.calls {
+        } else if is_own {
             item.purpose
         } else {
             Purpose::FollowUp
         };
-        let is_own = input.calls == item.input.calls;
         let parts = if is_own { item.parts.clone() } else { Vec::new() };
         self.absorb(&WorkItem { target, input, purpose, parts, ..*item }, alone, &History::default());
     }

@@ -216,7 +216,9 @@ impl<'a> Search<'a> {
         }
         let is_awaited = self.tools().any(ToolState::awaits_first_round);
         if stops_when_done && !is_awaited {
-            self.targets.tools.iter_mut().for_each(|tool| tool.planner.plan.hasten_first_round());
+            for tool in &mut self.targets.tools {
+                tool.planner.plan.hasten_first_round();
+            }
         }
         if self.completion.first_round_ended.is_none() && !self.tools().any(ToolState::is_owed_first_round) {
             self.completion.first_round_ended = Some(self.budget.elapsed());
