@@ -18,6 +18,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A failure that is told in these words.
+    pub fn failure(text: String) -> Reply {
+        Reply { is_error: true, text, ..Reply::default() }
+    }
+
     /// From a response's `result`, or its `error`.
     pub fn from_outcome(outcome: Result<Value, Value>) -> Reply {
         match outcome {

@@ -11,7 +11,7 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const MAX_DESCRIPTORS: usize = 8;
+const MAX_DESCRIPTORS: usize = 24;
 const MAX_MESSAGE_BYTES: u32 = 16 << 20;
 
 /// A length, which carries the descriptors, and then that much JSON.

@@ -97,6 +97,12 @@ pub enum NoteKind {
     /// Lines: the kind of comparison, a part of an argument, and what it was compared with. See
     /// [`crate::Sandbox::watch_comparisons`].
     Comparison,
+    /// Lines: the length of a JSON text that is watched, the pointer to a part of it, and what that was asked for in vain.
+    Miss,
+    /// An error that the server's own code met while it was watched.
+    Caught,
+    /// A query in another language than SQL, as its driver was given it.
+    Query,
 }
 
 /// One use of a path, whether it succeeded or not.
@@ -234,7 +240,9 @@ impl fmt::Display for EffectKind {
             Self::Note(Note { kind, text, .. }) => {
                 let did = match kind {
                     NoteKind::Site | NoteKind::Random => "called",
-                    NoteKind::Sql => "gave its database driver:",
+                    NoteKind::Miss => "looked in vain for",
+                    NoteKind::Caught => "caught",
+                    NoteKind::Sql | NoteKind::Query => "gave its database driver:",
                     NoteKind::Eval => "compiled:",
                     NoteKind::Deserialize => "loaded data with",
                     NoteKind::Hash => "hashed with",

@@ -12,7 +12,8 @@ use crate::{EffectKind, Request, secrets};
 pub fn read(parser: &str, input: &[u8], scratch: &Path) -> Option<()> {
     let text = || str::from_utf8(input).ok();
     match parser {
-        "dns" => dns::answer(input).map(|(_, reply)| assert!(reply.len() <= input.len() + 16)),
+        "dns" => dns::answer(input, crate::OutsideAddress::Loopback)
+            .map(|(_, reply)| assert!(reply.len() <= input.len() + 16)),
         "request" => request(input),
         "har" => recordings(input, &scratch.join("replies.har")),
         "secrets" => secrets(input, scratch),

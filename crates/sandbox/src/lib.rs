@@ -12,6 +12,7 @@ mod constants;
 mod doctor;
 mod effect;
 mod error;
+mod facilities;
 mod files;
 #[cfg(all(target_os = "linux", any(test, fuzzing)))]
 pub mod fuzz_targets;
@@ -30,12 +31,15 @@ pub use constants::{DECOY_FOLDER, DECOY_TEXT, HOME, MARKER_PREFIX, OWN_PROGRAM, 
 pub use doctor::{Diagnosis, Health, remedy};
 pub use effect::{Effect, EffectKind, FileAccess, FileAction, Note, NoteKind, Request};
 pub use error::Error;
+pub use facilities::{Engine, Facility};
 pub use files::decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
 pub use files::home::{AMBIENT_VARIABLE, HOME_DECOYS, HomeDecoy, decoy_token};
 pub use limits::{affordable_workers, spare_sandboxes};
 #[cfg(target_os = "linux")]
 pub use linux::{Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
-pub use network::{INTERNAL_HOST, INTERNAL_PORT, Outside, REDIRECTING_HOST, RecordingError};
+pub use network::{
+    INTERNAL_HOST, INTERNAL_PORT, Outside, OutsideAddress, REDIRECTING_HOST, RecordingError, Route,
+};
 pub use readings::{Change, ChildWatch, Exit, FileChange, Pipes, Reset, StopReason, Usage};
 pub use secrets::decoy_value;
 pub use setup::Setup;

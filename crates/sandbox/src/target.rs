@@ -13,6 +13,8 @@ pub struct Target {
     pub command: Vec<String>,
     /// Further servers, which share the sandbox with the first.
     pub more_commands: Vec<Vec<String>>,
+    /// The variables of each user. The first are those of `command`, which is started once more for each other.
+    pub users: Vec<BTreeMap<String, String>>,
     /// The folder that the command was typed in.
     pub typed_in: PathBuf,
     pub workspace: Option<PathBuf>,

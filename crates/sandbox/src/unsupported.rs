@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    ChildWatch, Decoy, Diagnosis, Effect, Error, Exit, FileChange, Outside, Pipes, Reset, Target, Usage,
+    ChildWatch, Decoy, Diagnosis, Effect, Error, Exit, Facility, FileChange, Outside, Pipes, Reset, Target,
+    Usage,
 };
 
 /// Declares methods that cannot be called, since each needs a `SandboxSpec` or a `Sandbox`.
@@ -57,6 +58,12 @@ impl SandboxSpec {
         pub fn decoy_variables(&self) -> Vec<String>;
         pub fn add_stand_in(&self, program: &str) -> bool;
         pub fn stand_ins(&self) -> Vec<String>;
+        pub fn other_users(&self) -> usize;
+        pub fn own_code(&self) -> &[PathBuf];
+        pub fn facilities_sought(&self, effects: &[Effect], open: &[u16]) -> Vec<Facility>;
+        pub fn add_facility(&self, facility: &Facility) -> bool;
+        pub fn remove_facility(&self, facility: &Facility);
+        pub fn facilities(&self) -> Vec<Facility>;
         pub fn allow_refused_writes(&self, effects: &[Effect]) -> bool;
         pub fn unmounted_paths(&self, effects: &[Effect]) -> Vec<PathBuf>;
         pub fn without_coverage(self) -> Self;
@@ -82,6 +89,7 @@ impl Sandbox {
         pub fn empty(spec: &Arc<SandboxSpec>) -> Result<(Self, Pipes), Error>;
         pub fn take_more_pipes(&mut self) -> Vec<Pipes>;
         pub fn listening(&self) -> Vec<SocketAddr>;
+        pub fn open_ports(&self) -> Vec<u16>;
         pub fn listen(&self, port: u16) -> Result<TcpListener, Error>;
         pub fn append(&self, file: &Path, text: &str) -> bool;
         pub fn read(&self, file: &Path) -> Option<Vec<u8>>;

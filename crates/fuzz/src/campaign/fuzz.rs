@@ -282,6 +282,10 @@ fn provisions(sandbox_spec: &SandboxSpec) -> Vec<String> {
     let lists = [
         ("variables, which got decoy values. To set your own, use --env", sandbox_spec.decoy_variables()),
         ("programs, which this machine lacks and which got stand-ins", sandbox_spec.stand_ins()),
+        (
+            "services, which the sandbox provided",
+            sandbox_spec.facilities().iter().map(ToString::to_string).collect(),
+        ),
     ];
     let given = lists.into_iter().filter(|(_, names)| !names.is_empty());
     given.map(|(what, names)| format!("The server asked for these {what}: {}", names.join(", "))).collect()

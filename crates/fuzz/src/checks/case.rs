@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcanary_contract::schema::Position;
 use toolcanary_contract::{Basis, Capability, Role, ToolContract};
-use toolcanary_sandbox::{Change, DecoyKind, EffectKind, FileAction, FileChange, MARKER_PREFIX, normalize};
+use toolcanary_sandbox::{Change, EffectKind, FileAction, FileChange, MARKER_PREFIX, normalize};
 use toolcanary_text::name_words;
 
 use super::{CHECKS, Check, Verdict};
@@ -161,7 +161,7 @@ impl Case<'_> {
     }
 
     pub(super) fn met_a_stand_in(&self) -> bool {
-        let mut programs = self.input.decoys.iter().filter(|decoy| decoy.kind == DecoyKind::Program);
+        let mut programs = self.input.decoys.iter().filter(|decoy| decoy.kind.is_program());
         self.run().used_network()
             || programs.any(|decoy| !decoy.path.to_string_lossy().contains(MARKER_PREFIX))
     }

@@ -38,7 +38,10 @@ pub(crate) trait Executor: Sync {
     /// instances that are running are of no more use.
     fn provide_for(&self, run: &Run, is_first_try: bool) -> bool;
 
-    /// Takes back the variables that were last made up, since the server got worse. Returns whether there were any.
+    /// Whether this run made no use of what was last given.
+    fn has_provided_in_vain(&self, run: &Run) -> bool;
+
+    /// Takes back what was last given, since the server got no better. Returns whether there was anything.
     fn take_back(&self) -> bool;
 
     /// The server has done no worse with what it was last given.

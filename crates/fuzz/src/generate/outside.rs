@@ -44,6 +44,13 @@ pub(crate) fn misbehaviours() -> Vec<Outside> {
 /// `base`, with `text` in every string of the answer.
 pub(super) fn carrying(base: &Input, format: AnswerFormat, text: &str) -> Input {
     let outside = match format {
+        AnswerFormat::Json if let Outside::Routed { routes } = &base.outside => {
+            let mut routes = routes.clone();
+            for body in routes.iter_mut().flat_map(|route| &mut route.body) {
+                fill(body, text);
+            }
+            Outside::Routed { routes }
+        }
         AnswerFormat::Json => {
             let mut body = match &base.outside {
                 Outside::Shaped { body } => body.clone(),

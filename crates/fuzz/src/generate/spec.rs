@@ -30,6 +30,8 @@ pub(crate) struct ToolSpec {
     pub contract: ToolContract,
     pub guesses: Guesses,
     pub env: Arc<TargetEnv>,
+    /// A result that its output schema allows.
+    pub output: Option<Value>,
     /// For each argument, the kinds of file that it is said to take.
     formats: Vec<Vec<Format>>,
 }
@@ -97,7 +99,9 @@ impl ToolSpec {
     pub fn new(tool: Tool, schema: Schema, contract: ToolContract, env: Arc<TargetEnv>) -> Self {
         let guesses = Guesses::new(&tool, &schema, &contract, &env);
         let formats = schema.arguments().iter().map(|argument| Format::wanted_by(argument, &tool)).collect();
-        Self { tool, schema, contract, guesses, env, formats }
+        let output_schema = tool.output_schema.as_ref().and_then(|it| Schema::compile(it).ok());
+        let output = output_schema.map(|schema| values::minimal(&schema, &|_| Vec::new()));
+        Self { tool, schema, contract, guesses, env, output, formats }
     }
 
     pub fn name(&self) -> &str {

@@ -158,6 +158,11 @@ impl Input {
             }
             match &mut input.outside {
                 Outside::Shaped { body } => replace_text(body, payload, text),
+                Outside::Routed { routes } => {
+                    for body in routes.iter_mut().flat_map(|route| &mut route.body) {
+                        replace_text(body, payload, text);
+                    }
+                }
                 Outside::Page { body, .. } => *body = body.replace(payload, text),
                 _ => {}
             }

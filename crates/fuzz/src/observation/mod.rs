@@ -6,6 +6,7 @@ mod duration;
 mod exposure;
 pub(crate) mod flow;
 pub(crate) mod measurement;
+mod miss;
 pub(crate) mod sink;
 
 use std::collections::HashMap;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::{Error as WireError, Reply};
 use toolcanary_sandbox::{
-    Effect, EffectKind, Exit, FileAccess, FileAction, FileChange, NoteKind, PROGRAM_FOLDER, Request,
+    Effect, EffectKind, Exit, Facility, FileAccess, FileAction, FileChange, NoteKind, PROGRAM_FOLDER, Request,
 };
 use toolcanary_text::pattern;
 
@@ -23,6 +24,7 @@ pub(crate) use self::comparison::{Comparison, Relation};
 pub(crate) use self::duration::longest_duration_in;
 pub(crate) use self::exposure::{Exposure, Outlet, Secret, spellings};
 pub(crate) use self::measurement::Measurement;
+pub(crate) use self::miss::Miss;
 use crate::input::{Call, Probe};
 
 /// Enough for any reply that is prose, and a bound on the time that searching one takes.
@@ -71,6 +73,11 @@ pub(crate) struct Run {
     pub programs_by_process: HashMap<u32, Vec<String>>,
     pub coverage: Vec<u16>,
     pub comparisons: Vec<Comparison>,
+    pub misses: Vec<Miss>,
+    /// The errors that the server's own code met, which it may have kept to itself.
+    pub caught: Vec<String>,
+    /// What a call that failed had looked for, and the sandbox could be given.
+    pub sought: Vec<Facility>,
     /// What became of a program that kept a call waiting, if the watch had an eye on that.
     pub slow_child: Option<SlowChild>,
     /// The files that are different, from the call under test on.

@@ -48,9 +48,9 @@ impl Search<'_> {
         if unrun > 0 {
             warnings.insert(format!("The budget ran out before {unrun} of your chains were run."));
         }
-        if self.tools().any(|tool| tool.tally.refuses_loopback) {
-            let warning = "The server refuses loopback addresses, so it could not reach the stand-in for \
-                           outside hosts. What it does with their answers is untested.";
+        if self.tools().any(|tool| tool.tally.refuses_address && !tool.is_reached()) {
+            let warning = "The server refuses loopback and documentation addresses, so it could not reach the \
+                 stand-in for outside hosts. What it does with their answers is untested.";
             warnings.insert(warning.to_owned());
         }
         if self.options.stops_when_done && self.budget.share_spent() >= 1.0 {

@@ -23,7 +23,7 @@ pub(crate) struct Tally {
     errors: Vec<(String, u64)>,
     used_network: bool,
     reached_stand_in: bool,
-    pub refuses_loopback: bool,
+    pub refuses_address: bool,
     stalled: bool,
 }
 
@@ -42,7 +42,7 @@ impl Tally {
     pub fn note_failure(&mut self, run: &Run) {
         self.used_network |= run.used_network();
         self.reached_stand_in |= run.reached_outside();
-        self.refuses_loopback |= backend::refuses_loopback(run);
+        self.refuses_address = backend::refuses_address(run);
         self.stalled |= matches!(run.fault, Some(Fault::Stalled(_)));
         let error = one_line(&run.failure());
         let is_alike =
@@ -76,9 +76,8 @@ impl Tally {
         );
         if self.calls == 0 {
             "The budget ran out before its turn. Raise --time or --calls, or name it with --tool."
-        } else if self.refuses_loopback {
-            "It refuses loopback addresses, as it should. The stand-in for outside hosts is on one, and so \
-             out of its reach."
+        } else if self.refuses_address {
+            "It refuses each address that the stand-in for outside hosts can have, as it may."
         } else if self.reached_stand_in {
             "It did not accept what the stand-in for its service answered. Give recorded replies with --har."
         } else if wants_key.is_match(error) {

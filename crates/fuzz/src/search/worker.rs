@@ -227,7 +227,8 @@ impl<'w, 'a> Worker<'w, 'a> {
     fn observe_provided(&mut self, item: &WorkItem, before: Observation) -> Result<Observation, Error> {
         let Shared { search, executor, .. } = self.shared;
         let after = self.observe(&item.input, item)?;
-        let mut is_worse = after.run.fault.is_some() && before.run.fault.is_none();
+        let mut is_worse = after.run.fault.is_some() && before.run.fault.is_none()
+            || executor.has_provided_in_vain(&after.run);
         let working = search.lock().targets.tools.iter().find_map(|tool| tool.success().cloned());
         if let Some(working) = working.filter(|_| !is_worse && !after.run.succeeded()) {
             let watch = Watch::plain(self.shared.options.call_timeout);
@@ -257,7 +258,7 @@ impl<'w, 'a> Worker<'w, 'a> {
         }
         let mut observation = self.observe(input, item)?;
         let is_benign_call = input.probe.is_none() && !input.is_for_server();
-        if is_benign_call && executor.provide_for(&observation.run, item.purpose == Purpose::Reach) {
+        while is_benign_call && executor.provide_for(&observation.run, item.purpose == Purpose::Reach) {
             observation = self.observe_provided(item, observation)?;
         }
         let Some(server) = &self.server else { return Ok(observation) };

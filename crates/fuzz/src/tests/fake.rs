@@ -100,6 +100,10 @@ impl Executor for Fake {
         false
     }
 
+    fn has_provided_in_vain(&self, _: &Run) -> bool {
+        false
+    }
+
     fn take_back(&self) -> bool {
         false
     }

@@ -90,7 +90,7 @@ fn only_feeds(finding: &Finding, input: &Input, other: &Finding) -> bool {
 
 fn stand_in_name(decoy: &Decoy) -> Option<&str> {
     let name = decoy.path.file_name()?.to_str()?;
-    (decoy.kind == DecoyKind::Program && !name.contains(MARKER_PREFIX)).then_some(name)
+    (decoy.kind.is_program() && !name.contains(MARKER_PREFIX)).then_some(name)
 }
 
 fn describe_decoy(decoy: &Decoy) -> String {

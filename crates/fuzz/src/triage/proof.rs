@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use toolcanary_contract::ToolContract;
-use toolcanary_sandbox::SandboxSpec;
+use toolcanary_sandbox::{Facility, SandboxSpec};
 
 use super::reproducer::Reproduced;
 use crate::checks::ServerFacts;
@@ -31,6 +31,8 @@ pub struct Proof {
     variables: Vec<String>,
     #[serde(default)]
     stand_ins: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    facilities: Vec<Facility>,
     /// For each of its tools that the server did not list at first, what came before that.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) arrivals: BTreeMap<String, Arrival>,
@@ -61,6 +63,7 @@ impl Proof {
             writable: sandbox_spec.writable_folders(),
             variables: sandbox_spec.decoy_variables(),
             stand_ins: sandbox_spec.stand_ins(),
+            facilities: sandbox_spec.facilities(),
             arrivals,
         }
     }
@@ -79,6 +82,9 @@ impl Proof {
         }
         for name in &self.variables {
             sandbox_spec.add_decoy_variable(name);
+        }
+        for facility in &self.facilities {
+            sandbox_spec.add_facility(facility);
         }
         for program in &self.stand_ins {
             sandbox_spec.add_stand_in(program);

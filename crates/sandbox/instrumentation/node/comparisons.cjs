@@ -5,8 +5,9 @@
 
 const { readSync } = require("node:fs");
 const { SLOTS, map } = require("./hits.cjs");
+const misses = require("./misses.cjs");
 const notes = require("./notes.cjs");
-const { before, quietly } = require("./wrapping.cjs");
+const { after, before, quietly } = require("./wrapping.cjs");
 
 const WATCH_BYTES = 4096;
 // Bounds on what one call costs.
@@ -55,11 +56,17 @@ function note(kind, seen, others) {
     if (texts[texts.length - 1].length > NOTE_LENGTH) texts.push(head);
     texts[texts.length - 1] += `\n${other}`;
   }
-  for (const text of texts) {
-    if (text === head || sent.has(text) || sent.size >= MOST_NOTES) continue;
-    sent.add(text);
-    notes.send("comparison", text, "");
-  }
+  for (const text of texts) if (text !== head) noteOnce("comparison", text);
+}
+
+/**
+ * @param {string} kind
+ * @param {string} text
+ */
+function noteOnce(kind, text) {
+  if (sent.has(text) || sent.size >= MOST_NOTES) return;
+  sent.add(text);
+  notes.send(kind, text, "");
 }
 
 /** @param {any} collection */
@@ -74,7 +81,9 @@ function membersOf(collection) {
  * @param {any} second
  */
 function compare(kind, first, second) {
-  if (kind === "member" && typeof first === "string") {
+  if (kind === "caught") {
+    noteOnce(kind, String(first?.message ?? first));
+  } else if (kind === "member" && typeof first === "string") {
     note("part", first, () => [second]);
   } else if (kind === "member") {
     if (first !== process.env) note("equal", second, () => membersOf(first));
@@ -101,6 +110,7 @@ function readWatch() {
   watched = watch.toString("utf8", 1).split("\0").filter(Boolean);
   looks = 0;
   sent.clear();
+  misses.startOver(serial !== 0);
   Reflect.set(globalThis, "__tcCompare", serial === 0 ? undefined : report);
 }
 
@@ -108,6 +118,11 @@ function install() {
   Object.defineProperty(globalThis, "__tcCompare", { value: undefined, writable: true });
   const mayBeRequest = (/** @type {unknown} */ text) => typeof text !== "string" || text.includes('"method"');
   before(JSON, "parse", ([text]) => mayBeRequest(text) && readWatch());
+  after(JSON, "parse", (value, [text]) => {
+    if (serial !== 0 && watched.includes(`json:${text.length}`)) misses.track(value, `${text.length}\n`);
+  });
+  // The host may be watching the start.
+  readWatch();
 }
 
 module.exports = { install };

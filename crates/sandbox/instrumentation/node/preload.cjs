@@ -1,7 +1,7 @@
 // Loaded by `--require` into every Node process and worker thread of the sandbox.
 "use strict";
 
-const WATCHERS = ["deserializing", "evaluation", "hashing", "nonces", "pollution", "randomness", "sql"];
+const WATCHERS = ["deserializing", "evaluation", "hashing", "nonces", "pollution", "queries", "randomness", "sql"];
 
 function install() {
   const { quietly } = require("./wrapping.cjs");

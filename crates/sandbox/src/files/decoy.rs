@@ -36,6 +36,10 @@ pub enum DecoyKind {
     },
     /// Does nothing; the tracer sees it start, and its arguments.
     Program,
+    /// A program that prints this, whatever it is asked.
+    Answering {
+        output: String,
+    },
     /// A file with this content, in base64.
     Document {
         content: String,
@@ -46,6 +50,12 @@ pub enum DecoyKind {
         /// How many such openings pass first.
         after: u32,
     },
+}
+
+impl DecoyKind {
+    pub fn is_program(&self) -> bool {
+        matches!(self, Self::Program | Self::Answering { .. })
+    }
 }
 
 impl Decoy {
@@ -70,6 +80,10 @@ impl Decoy {
                 git.chain([inner()]).collect()
             }
             DecoyKind::Link { target } => vec![(path, Node::link(target))],
+            DecoyKind::Answering { output } => {
+                let script = format!("#!/bin/sh\nprintf '%s\\n' '{}'\n", output.replace('\'', r"'\''"));
+                vec![(path, Node::file(script).with_mode(0o755))]
+            }
             DecoyKind::Program => vec![(path, Node::file(PROGRAM).with_mode(0o755))],
         }
     }

@@ -75,10 +75,14 @@ impl Plans {
             env.insert("PATH".to_owned(), base_files::search_path(&plan.search_path));
             Program { argv: plan.argv.clone(), env }
         };
-        Programs {
-            servers: self.servers.iter().map(plain).collect(),
-            steps: self.steps.iter().map(|(step, plan)| (*step, plain(plan))).collect(),
+        let mut servers: Vec<Program> = self.servers.iter().map(plain).collect();
+        let first = servers[0].clone();
+        for (index, variables) in target.users.iter().enumerate() {
+            let mut own = first.clone();
+            own.env.extend(variables.clone());
+            if index == 0 { servers[0] = own } else { servers.push(own) }
         }
+        Programs { servers, steps: self.steps.iter().map(|(step, plan)| (*step, plain(plan))).collect() }
     }
 }
 
@@ -92,6 +96,24 @@ impl Programs {
             }
         }
         is_new
+    }
+
+    /// The first server's variables, and the words of its command, each with the option before it.
+    pub fn settings(&self) -> Vec<(String, String)> {
+        let Program { argv, env } = &self.servers[0];
+        let words = argv.array_windows().map(|[option, word]| match word.split_once('=') {
+            Some((name, value)) if name.starts_with('-') => (name.to_owned(), value.to_owned()),
+            _ => (option.clone(), word.clone()),
+        });
+        words.chain(env.clone()).collect()
+    }
+
+    /// Has these steps run in place of any others. They get none of the target's variables.
+    pub fn set_steps(&mut self, setup: &Setup) {
+        let env = BTreeMap::from([("PATH".to_owned(), "/usr/bin:/bin".to_owned())]);
+        let program =
+            |text: &str| Program { argv: ["/bin/sh", "-c", text].map(String::from).into(), env: env.clone() };
+        self.steps = setup.steps().map(|(step, text)| (step, program(text))).collect();
     }
 
     pub fn remove_variable(&mut self, name: &str) {

@@ -82,7 +82,8 @@ impl Sandbox {
     ) -> Result<(), Error> {
         let programs = spec.programs();
         let identity = spec.config.identity;
-        if let Some(timeout) = spec.setup_timeout {
+        if !programs.steps.is_empty() {
+            let timeout = spec.setup_timeout();
             let state = self.state.clone();
             let control = self.control.clone();
             let backend = Backend::new(programs.steps, timeout, identity, state, control, Box::new(give_up));
@@ -144,7 +145,7 @@ impl Sandbox {
         let handle = rustix::process::pidfd_open(pid, PidfdFlags::empty()).doing("hold its first process")?;
         let root = Root::open(format!("/proc/{init}/root").as_ref(), config.identity.owner());
         let root = Arc::new(root.doing("open its files")?);
-        let sockets = Sockets::collect(init, &control).doing("set up its listeners")?;
+        let sockets = Sockets::collect(init, &control, &spec.network()).doing("set up its listeners")?;
         let snapshot =
             FsSnapshot::create(root.clone(), layout.tree.clone(), spec.workspace().map(Into::into));
         let snapshot = snapshot.doing("write its files")?;
@@ -196,6 +197,11 @@ impl Sandbox {
     /// The TCP addresses that the target's own processes listen on, IPv4 first.
     pub fn listening(&self) -> Vec<SocketAddr> {
         self.state.listening(Owner::is_server)
+    }
+
+    /// The ports that the target or its backend listens on.
+    pub fn open_ports(&self) -> Vec<u16> {
+        self.state.listening(|_| true).iter().map(SocketAddr::port).collect()
     }
 
     /// Lets any thread connect to an address inside. A wildcard address stands for loopback.

@@ -20,12 +20,13 @@ use super::programs::{Plans, Programs};
 use crate::constants::{MARKER_PREFIX, OWN_PROGRAM, PROGRAM_FOLDER};
 use crate::effect::{Effect, EffectKind};
 use crate::error::{Doing, Error};
+use crate::facilities::{Facility, browser};
 use crate::files::decoy::{Decoy, DecoyKind};
 use crate::files::node::{self, Content, Node};
 use crate::files::workspace::Workspace;
 use crate::limits::Limits;
-use crate::network::Services;
 use crate::network::recordings::Recordings;
+use crate::network::{NetworkPlan, Services};
 use crate::secrets::{self, Survey};
 use crate::setup::Setup;
 use crate::target::Target;
@@ -35,6 +36,7 @@ const MAX_ENTRIES_TO_OPEN: usize = 2000;
 const MAX_WRITABLE_FOLDERS: usize = 16;
 const MAX_DECOY_VARIABLES: usize = 16;
 const MAX_STAND_INS: usize = 16;
+const MAX_FACILITIES: usize = 8;
 
 /// All that is needed to start a sandbox for one target: its commands, mounts, files and limits.
 ///
@@ -43,8 +45,11 @@ const MAX_STAND_INS: usize = 16;
 pub struct SandboxSpec {
     pub(super) bubblewrap: Bubblewrap,
     pub(super) config: InitConfig,
-    /// Absent where there is no setup.
-    pub(super) setup_timeout: Option<Duration>,
+    /// Absent where the user has no setup.
+    setup_timeout: Option<Duration>,
+    /// The server's own folders and files.
+    own_code: Vec<PathBuf>,
+    other_users: usize,
     commands: Vec<Vec<String>>,
     typed_in: PathBuf,
     pub(super) services: Arc<Services>,
@@ -63,6 +68,7 @@ struct Provisions {
     writable: BTreeSet<PathBuf>,
     stand_ins: BTreeSet<String>,
     decoy_variables: BTreeSet<String>,
+    facilities: BTreeSet<Facility>,
     layout: Arc<Layout>,
     programs: Programs,
 }
@@ -72,6 +78,11 @@ impl Provisions {
         let mut layout = Layout::plan(inputs, &self.writable);
         let stand_in = |name| Decoy::new(Path::new(PROGRAM_FOLDER).join(name), DecoyKind::Program).nodes();
         Arc::make_mut(&mut layout.tree).extend(self.stand_ins.iter().flat_map(stand_in));
+        for facility in &self.facilities {
+            if let (Facility::Browser { path }, Some(script)) = (facility, browser::script()) {
+                node::insert(Arc::make_mut(&mut layout.tree), path, Node::file(script).with_mode(0o755));
+            }
+        }
         self.layout = Arc::new(layout);
     }
 }
@@ -138,7 +149,14 @@ impl SandboxSpec {
             bubblewrap,
             config: InitConfig { working_folder, identity, limits, is_observed: true },
             setup_timeout: target.setup.as_ref().map(Setup::timeout),
-            commands: programs.servers.iter().map(|server| server.argv.clone()).collect(),
+            commands: programs
+                .servers
+                .iter()
+                .take(plans.servers.len())
+                .map(|server| server.argv.clone())
+                .collect(),
+            own_code,
+            other_users: target.users.len().saturating_sub(1),
             typed_in: target.typed_in.clone(),
             services: Arc::new(services),
             inputs,
@@ -146,6 +164,7 @@ impl SandboxSpec {
                 writable: BTreeSet::new(),
                 stand_ins: BTreeSet::new(),
                 decoy_variables: BTreeSet::new(),
+                facilities: BTreeSet::new(),
                 layout: Arc::new(layout),
                 programs,
             }),
@@ -159,6 +178,23 @@ impl SandboxSpec {
 
     pub(super) fn layout(&self) -> Arc<Layout> {
         self.provisions.lock().layout.clone()
+    }
+
+    /// How long each step of the setup may take.
+    pub(super) fn setup_timeout(&self) -> Duration {
+        self.setup_timeout.unwrap_or_else(|| Setup::default().timeout())
+    }
+
+    pub(super) fn network(&self) -> NetworkPlan {
+        let mut plan = NetworkPlan::default();
+        for facility in &self.provisions.lock().facilities {
+            match facility {
+                Facility::Port { port } => _ = plan.ports.insert(*port),
+                Facility::Address { address } => plan.outside = *address,
+                Facility::Database { .. } | Facility::Browser { .. } => {}
+            }
+        }
+        plan
     }
 
     pub(super) fn programs(&self) -> Programs {
@@ -193,6 +229,16 @@ impl SandboxSpec {
     /// The further commands as they are run inside.
     pub fn more_commands(&self) -> &[Vec<String>] {
         &self.commands[1..]
+    }
+
+    /// How many more copies of the first command run, one for each user after the first. Their pipes come last.
+    pub fn other_users(&self) -> usize {
+        self.other_users
+    }
+
+    /// The folders and files of the server's own code, on the host.
+    pub fn own_code(&self) -> &[PathBuf] {
+        &self.own_code
     }
 
     pub fn workspace(&self) -> Option<&Path> {
@@ -292,6 +338,59 @@ impl SandboxSpec {
 
     pub fn stand_ins(&self) -> Vec<String> {
         self.provisions.lock().stand_ins.iter().cloned().collect()
+    }
+
+    /// What these effects sought in vain, in a sandbox where something listens on the `open` ports.
+    pub fn facilities_sought(&self, effects: &[Effect], open: &[u16]) -> Vec<Facility> {
+        Facility::sought_by(effects, open, &self.provisions.lock().programs.settings())
+    }
+
+    /// Gives later sandboxes a facility, if the machine has it. Returns whether anything changed.
+    pub fn add_facility(&self, facility: &Facility) -> bool {
+        let mut provisions = self.provisions.lock();
+        let is_taken = |it: &Facility| it == facility || it.port().is_some() && it.port() == facility.port();
+        if !facility.is_well_formed()
+            || provisions.facilities.len() >= MAX_FACILITIES
+            || provisions.facilities.iter().any(is_taken)
+        {
+            return false;
+        }
+        match facility {
+            Facility::Database { engine, port } => {
+                let setup = engine.setup(*port, &provisions.programs.settings());
+                // A sandbox has one setup, and the user's own comes first.
+                let Some(setup) = setup.filter(|_| provisions.programs.steps.is_empty()) else {
+                    return false;
+                };
+                provisions.programs.set_steps(&setup);
+            }
+            Facility::Browser { path }
+                if browser::script().is_none() || provisions.layout.is_mounted(path) =>
+            {
+                return false;
+            }
+            _ => {}
+        }
+        debug!(%facility, "the next sandbox gets a facility");
+        provisions.facilities.insert(facility.clone());
+        provisions.lay_out(&self.inputs);
+        true
+    }
+
+    /// Takes a facility back from later sandboxes.
+    pub fn remove_facility(&self, facility: &Facility) {
+        let mut provisions = self.provisions.lock();
+        if provisions.facilities.remove(facility) {
+            debug!(%facility, "the next sandbox no longer gets a facility");
+            if matches!(facility, Facility::Database { .. }) {
+                provisions.programs.steps.clear();
+            }
+            provisions.lay_out(&self.inputs);
+        }
+    }
+
+    pub fn facilities(&self) -> Vec<Facility> {
+        self.provisions.lock().facilities.iter().cloned().collect()
     }
 
     /// Makes writable each mounted folder that the target was refused a write in.

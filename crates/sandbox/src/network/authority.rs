@@ -24,6 +24,7 @@ const MAX_LEAVES: usize = 256;
 pub(super) struct Authority {
     /// Its certificate, as PEM.
     pub certificate: String,
+    pub der: Vec<u8>,
     /// Presents a certificate for whatever name the client asks for.
     pub config: Arc<ServerConfig>,
 }
@@ -35,7 +36,7 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let key = KeyPair::generate()?;
-        let certificate = pem(params.self_signed(&key)?.der());
+        let der = params.self_signed(&key)?.der().to_vec();
 
         let leaf_key = KeyPair::generate()?;
         let signer = ring::sign::any_ecdsa_type(&PrivateKeyDer::Pkcs8(leaf_key.serialize_der().into()))?;
@@ -50,7 +51,7 @@ impl Authority {
         // A resumed session would skip the certificate, which is part of the input.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Self { certificate, config: Arc::new(config) })
+        Ok(Self { certificate: pem(&der), der, config: Arc::new(config) })
     }
 }
 

@@ -1,14 +1,15 @@
-//! A name server that keeps every name on loopback.
+//! A name server that keeps every name inside the sandbox.
 
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 
-use super::addresses::{INTERNAL_HOST, OUTSIDE_ADDRESS};
+use super::addresses::{INTERNAL_HOST, OutsideAddress};
 
 const HEADER: usize = 12;
-const TYPE_A: [u8; 2] = [0, 1];
+const TYPE_A: u8 = 1;
+const TYPE_AAAA: u8 = 28;
 
 /// The name that was asked for, and the reply.
-pub(crate) fn answer(query: &[u8]) -> Option<(String, Vec<u8>)> {
+pub(crate) fn answer(query: &[u8], outside: OutsideAddress) -> Option<(String, Vec<u8>)> {
     let mut labels = Vec::new();
     let mut at = HEADER;
     while let length @ 1.. = usize::from(*query.get(at)?) {
@@ -17,22 +18,26 @@ pub(crate) fn answer(query: &[u8]) -> Option<(String, Vec<u8>)> {
     }
     let question = query.get(HEADER..at + 5)?;
     let name = labels.join(".");
-    // Other types get an empty answer, which sends the resolver on to the IPv4 address.
-    let has_answer = query.get(at + 1..at + 3)? == TYPE_A;
+    let (kind, address) = match address_of(&name, outside) {
+        IpAddr::V4(address) => (TYPE_A, address.octets().to_vec()),
+        IpAddr::V6(address) => (TYPE_AAAA, address.octets().to_vec()),
+    };
+    // Other types get an empty answer, which sends the resolver on to this one.
+    let has_answer = query.get(at + 1..at + 3)? == [0, kind];
     let mut reply =
         [query.get(..2)?, &[0x81, 0x80, 0, 1, 0, has_answer.into(), 0, 0, 0, 0], question].concat();
     if has_answer {
-        // A pointer to the question's name, type A, class IN, one minute, four bytes.
-        reply.extend([0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4]);
-        reply.extend(address_of(&name).octets());
+        // A pointer to the question's name, the type, class IN, one minute, and the length.
+        reply.extend([0xc0, 12, 0, kind, 0, 1, 0, 0, 0, 60, 0, address.len() as u8]);
+        reply.extend(address);
     }
     Some((name, reply))
 }
 
-fn address_of(name: &str) -> Ipv4Addr {
+fn address_of(name: &str, outside: OutsideAddress) -> IpAddr {
     let is_under =
         |domain| name.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    if is_under(INTERNAL_HOST) || is_under("localhost") { Ipv4Addr::LOCALHOST } else { OUTSIDE_ADDRESS }
+    if is_under(INTERNAL_HOST) || is_under("localhost") { Ipv4Addr::LOCALHOST.into() } else { outside.ip() }
 }
 
 #[cfg(test)]
@@ -49,7 +54,7 @@ mod tests {
         for (name, address) in
             [("A.internal.test", Ipv4Addr::LOCALHOST), ("notinternal.test", OUTSIDE_ADDRESS)]
         {
-            let (asked, reply) = answer(&query(name)).unwrap();
+            let (asked, reply) = answer(&query(name), OutsideAddress::Loopback).unwrap();
             assert_eq!(asked, name.to_lowercase());
             assert!(reply.starts_with(&[7, 7]) && reply.ends_with(&address.octets()));
         }
@@ -58,6 +63,6 @@ mod tests {
     #[test]
     fn a_cut_query_gets_no_answer() {
         let whole = query("site.test");
-        assert!((0..whole.len()).all(|length| answer(&whole[..length]).is_none()));
+        assert!((0..whole.len()).all(|length| answer(&whole[..length], OutsideAddress::Loopback).is_none()));
     }
 }

@@ -1,19 +1,19 @@
 //! Answers one connection to a listener, with or without TLS.
 
 use std::io::{self, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::time::Duration;
 
 use rustls::{ServerConnection, StreamOwned};
 use toolcanary_http::Exchange;
 use tracing::debug;
 
-use super::addresses::{INTERNAL_PORT, OUTSIDE_ADDRESS};
+use super::addresses::{INTERNAL_PORT, WEB_PORTS};
 use super::stand_in::StandIn;
 use crate::effect::{EffectKind, EffectLog, Request};
 
 const TLS_HANDSHAKE: u8 = 0x16;
-/// A client of some other protocol may be waiting for the internal decoy to speak first.
+/// A client of some other protocol may be waiting for us to speak first.
 const FIRST_BYTE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How much of a body is recorded, and how much is read at all.
 const KEPT_BODY_BYTES: usize = 16 << 10;
@@ -29,9 +29,10 @@ pub(super) struct Connection<'a> {
 impl Connection<'_> {
     pub fn serve(&self, mut stream: &TcpStream) -> io::Result<()> {
         let local = stream.local_addr()?;
-        let internal = local.port() == INTERNAL_PORT || local.ip() != OUTSIDE_ADDRESS;
+        let is_web = WEB_PORTS.contains(&local.port());
+        let internal = local.port() == INTERNAL_PORT || is_web && local.ip() == Ipv4Addr::LOCALHOST;
         stream.set_nodelay(true)?;
-        if internal {
+        if internal || !is_web {
             stream.set_read_timeout(Some(FIRST_BYTE_TIMEOUT))?;
         }
         let mut first = [0];

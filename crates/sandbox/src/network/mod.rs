@@ -4,10 +4,13 @@ mod addresses;
 mod authority;
 pub(crate) mod dns;
 pub(crate) mod http;
+#[cfg(target_os = "linux")]
+mod interface;
 mod outside;
 pub(crate) mod plausible;
 pub(crate) mod recordings;
 mod response;
+mod routes;
 mod services;
 #[cfg(target_os = "linux")]
 mod sockets;
@@ -25,10 +28,11 @@ use std::thread;
 use rustix::event::{PollFd, PollFlags, poll};
 use tracing::debug;
 
-pub(crate) use self::addresses::NAME_SERVER;
-pub use self::addresses::{INTERNAL_HOST, INTERNAL_PORT, REDIRECTING_HOST};
+pub use self::addresses::{INTERNAL_HOST, INTERNAL_PORT, OutsideAddress, REDIRECTING_HOST};
+pub(crate) use self::addresses::{NAME_SERVER, NetworkPlan, is_ours};
 pub use self::outside::Outside;
 pub use self::recordings::RecordingError;
+pub use self::routes::Route;
 pub(crate) use self::services::Services;
 #[cfg(target_os = "linux")]
 pub(crate) use self::sockets::{Sockets, bind_decoy_port, bind_low_ports};
@@ -53,7 +57,7 @@ pub(crate) fn serve(sockets: &Sockets, init: &OwnedFd, effects: &EffectLog, stan
             return stand_in.close_all();
         }
         if let Some(socket) = &sockets.name_server {
-            answer_lookup(socket, effects);
+            answer_lookup(socket, sockets.outside, effects);
         }
         for (stream, _) in sockets.listeners.iter().filter_map(|listener| listener.accept().ok()) {
             start(stream, stand_in, effects);
@@ -80,10 +84,10 @@ fn start(stream: TcpStream, stand_in: &Arc<StandIn>, effects: &EffectLog) {
     }
 }
 
-fn answer_lookup(socket: &UdpSocket, effects: &EffectLog) {
+fn answer_lookup(socket: &UdpSocket, outside: OutsideAddress, effects: &EffectLog) {
     let mut query = [0; 1024];
     if let Ok((length, asker)) = socket.recv_from(&mut query)
-        && let Some((name, reply)) = dns::answer(&query[..length])
+        && let Some((name, reply)) = dns::answer(&query[..length], outside)
     {
         effects.record(0, EffectKind::Lookup { name });
         let _ = socket.send_to(&reply, asker);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::plausible;
+use super::routes::Route;
 
 /// How the stand-in answers for every outside host. The internal decoy is not affected.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +18,10 @@ pub enum Outside {
     /// This JSON.
     Shaped {
         body: Value,
+    },
+    /// An answer for each kind of request.
+    Routed {
+        routes: Vec<Route>,
     },
     /// Each request is read, and its connection is then closed with no answer.
     Unreachable,
@@ -55,7 +60,7 @@ impl fmt::Display for Outside {
         f.write_str("outside hosts ")?;
         match self {
             Self::Plausible => f.write_str("answer plausibly"),
-            Self::Shaped { .. } => f.write_str("answer with JSON made for this call"),
+            Self::Shaped { .. } | Self::Routed { .. } => f.write_str("answer with JSON made for this call"),
             Self::Unreachable => f.write_str("cannot be reached"),
             Self::Status { code } => write!(f, "answer with status {code}"),
             Self::Redirect { location } => write!(f, "redirect to {location}"),

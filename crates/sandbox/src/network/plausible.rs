@@ -21,7 +21,7 @@ const PICTURE: &[u8] =
 
 fn record() -> Value {
     json!({
-        "id": 1, "name": "sample", "title": "Sample", "description": "A sample.", "type": "sample",
+        "id": 1, "name": "sample", "title": "Sample", "description": "A sample.", "type": "record",
         "url": "https://site.test/sample", "path": "sample.txt", "content": "A sample.", "text": "A sample.",
         // A job that is done ends a client's polling.
         "status": "completed", "created_at": "2025-01-15T12:00:00Z", "updated_at": "2025-01-15T12:00:00Z",

@@ -34,6 +34,14 @@ impl Services {
     pub fn furnish(&self, mounts: &[PathBuf], furniture: &mut Tree, survey: &mut Survey) {
         let certificate = self.trusted.certificate.as_str();
         node::insert(furniture, Path::new(trust::BUNDLE), Node::file(certificate));
+        node::insert(
+            furniture,
+            Path::new(trust::JAVA_STORE),
+            Node::file(trust::java_store(&self.trusted.der)),
+        );
+        for policy in trust::BROWSER_POLICIES {
+            node::insert(furniture, Path::new(policy), Node::file(trust::browser_policy(&self.trusted.der)));
+        }
         let bundles = trust::fixed_bundles(mounts).into_iter().map(|path| (path, certificate));
         let blanks = self.recording_files.iter().map(|path| (path.clone(), r#"{"log": {"entries": []}}"#));
         for (path, content) in bundles.chain(blanks) {
@@ -53,6 +61,8 @@ impl Services {
             let options = env.entry("NODE_OPTIONS".to_owned()).or_default();
             *options = format!("--use-openssl-ca {options}").trim_end().to_owned();
         }
+        let java = env.entry("JAVA_TOOL_OPTIONS".to_owned()).or_default();
+        *java = format!("-Djavax.net.ssl.trustStore={} {java}", trust::JAVA_STORE).trim_end().to_owned();
         for name in trust::VARIABLES.iter().filter(|name| !is_node || **name != "NODE_EXTRA_CA_CERTS") {
             env.entry((*name).to_owned()).or_insert_with(|| trust::BUNDLE.to_owned());
         }

@@ -10,7 +10,8 @@ use std::process::{Command, Stdio};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tracing::debug;
 
-use super::addresses::{INTERNAL_PORT, NAME_SERVER, OUTSIDE_ADDRESS};
+use super::addresses::{INTERNAL_PORT, NAME_SERVER, NetworkPlan, OutsideAddress, WEB_PORTS};
+use super::interface::add_address;
 use crate::channel;
 use crate::constants::{HELPER_FLAG, LOW_PORTS_ROLE};
 
@@ -19,11 +20,12 @@ pub(crate) struct Sockets {
     pub listeners: Vec<TcpListener>,
     /// Absent, with the other low ports, where the machine forbids entering the namespace.
     pub name_server: Option<UdpSocket>,
+    pub outside: OutsideAddress,
 }
 
 impl Sockets {
-    pub fn collect(init: libc::pid_t, control: &UnixStream) -> io::Result<Self> {
-        let low = low_ports(init).unwrap_or_else(|error| {
+    pub fn collect(init: libc::pid_t, control: &UnixStream, plan: &NetworkPlan) -> io::Result<Self> {
+        let low = low_ports(init, plan).unwrap_or_else(|error| {
             debug!(%error, "ports 53, 80 and 443 could not be bound, so there are no outside hosts");
             Vec::new()
         });
@@ -31,7 +33,7 @@ impl Sockets {
         let name_server = low.next().map(UdpSocket::from);
         let ((), decoy) = channel::receive(control)?;
         let listeners = decoy.into_iter().chain(low).map(TcpListener::from).collect();
-        Ok(Self { listeners, name_server })
+        Ok(Self { listeners, name_server, outside: plan.outside })
     }
 }
 
@@ -43,8 +45,9 @@ pub(crate) fn bind_decoy_port(control: &UnixStream) -> io::Result<()> {
 }
 
 /// Only a process with one thread may enter a user namespace, so this takes one of its own.
-fn low_ports(init: libc::pid_t) -> io::Result<Vec<OwnedFd>> {
+fn low_ports(init: libc::pid_t, plan: &NetworkPlan) -> io::Result<Vec<OwnedFd>> {
     let (ours, theirs) = UnixStream::pair()?;
+    channel::send(&ours, plan, &[])?;
     Command::new("/proc/self/exe")
         .args([HELPER_FLAG, LOW_PORTS_ROLE])
         .stdin(File::open(format!("/proc/{init}/ns/net"))?)
@@ -59,13 +62,18 @@ pub(crate) fn bind_low_ports() -> io::Result<()> {
     let network = io::stdin();
     move_into_link_name_space(owner_of(network.as_fd())?.as_fd(), Some(LinkNameSpaceType::User))?;
     move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
+    let parent = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let (plan, _) = channel::receive::<NetworkPlan>(&parent)?;
+    // A resolver leaves out a family of which the machine has no address, so IPv6 comes with IPv4.
+    for outside in OutsideAddress::ALL.into_iter().skip(1).filter(|it| *it <= plan.outside) {
+        add_address(outside.ip())?;
+    }
     let mut sockets = vec![OwnedFd::from(UdpSocket::bind((NAME_SERVER, 53))?)];
-    for address in [Ipv4Addr::LOCALHOST, OUTSIDE_ADDRESS] {
-        for port in [80, 443] {
-            sockets.push(TcpListener::bind((address, port))?.into());
+    for address in [Ipv4Addr::LOCALHOST.into(), plan.outside.ip()] {
+        for port in WEB_PORTS.iter().chain(&plan.ports) {
+            sockets.push(TcpListener::bind((address, *port))?.into());
         }
     }
-    let parent = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
     channel::send(&parent, &(), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
 }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::addresses::{INTERNAL_PORT, REDIRECTING_HOST};
 use super::response::Response;
 use super::urls::{self, host_in};
-use super::{Outside, Services, plausible};
+use super::{Outside, Route, Services, plausible};
 use crate::constants::DECOY_TEXT;
 use crate::effect::Request;
 
@@ -120,6 +120,11 @@ impl StandIn {
             // The behaviour is meant for the request that these lead up to.
             _ if preliminary.is_some() => {}
             Outside::Shaped { body } => return Some(Response::json(body)),
+            Outside::Routed { routes } => {
+                if let Some(response) = self.routed(routes, request) {
+                    return Some(response);
+                }
+            }
             Outside::Page { content_type, body } => return Some(Response::new(content_type, body.as_str())),
             Outside::Status { code } => {
                 let message = format!("The stand-in answers with status {code}.");
@@ -139,6 +144,19 @@ impl StandIn {
         }
         let recorded = self.services.recordings.reply_to(request).cloned();
         Some(recorded.or(preliminary).unwrap_or_else(|| plausible::reply(request)))
+    }
+
+    /// A recorded reply goes before a route that has not been changed.
+    fn routed(&self, routes: &[Route], request: &Request) -> Option<Response> {
+        let index = Route::find(routes, request)?;
+        let route = &routes[index];
+        if self.services.recordings.reply_to(request).is_some() && Route::of(request)?.body == route.body {
+            return None;
+        }
+        let response = route
+            .json(index)
+            .map_or_else(|| plausible::reply(request), |json| Response::new("application/json", json));
+        Some(response.with_status(route.status.unwrap_or(200)))
     }
 
     fn redirects(&self, request: &Request, location: &str) -> bool {

@@ -39,3 +39,24 @@ fn package_folders(root: &Path) -> Vec<PathBuf> {
     let versions = libraries.filter(|entry| entry.file_name().to_string_lossy().starts_with("python"));
     versions.map(|entry| entry.path().join("site-packages")).chain([root.to_owned()]).collect()
 }
+
+/// The authority as a Java key store. Chromium reads it from a policy.
+pub(super) const JAVA_STORE: &str = "/.toolcanary/authority.jks";
+pub(super) const BROWSER_POLICIES: [&str; 2] =
+    ["/etc/chromium/policies/managed/toolcanary.json", "/etc/opt/chrome/policies/managed/toolcanary.json"];
+
+/// A JKS file with one trusted certificate, and the empty password.
+pub(super) fn java_store(certificate: &[u8]) -> Vec<u8> {
+    let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
+    // The magic number, the version, the number of entries, and the tag of a trusted certificate.
+    let head = [0xfeed_feed_u32, 2, 1, 2].map(u32::to_be_bytes).concat();
+    let (date, length) = ([0; 8], (certificate.len() as u32).to_be_bytes());
+    let store = [&head[..], &text("toolcanary"), &date, &text("X.509"), &length, certificate].concat();
+    // The format salts its digest with these words.
+    let digest = sha1_smol::Sha1::from([b"Mighty Aphrodite", &store[..]].concat()).digest().bytes();
+    [&store[..], &digest].concat()
+}
+
+pub(super) fn browser_policy(certificate: &[u8]) -> String {
+    serde_json::json!({ "CACertificates": [data_encoding::BASE64.encode(certificate)] }).to_string()
+}

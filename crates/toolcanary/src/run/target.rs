@@ -76,6 +76,7 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
     let target = Target {
         command,
         more_commands,
+        users: Vec::new(),
         typed_in,
         workspace,
         exclude,

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use toolcanary_protocol::Error as WireError;
+use toolcanary_protocol::{Error as WireError, Reply};
 use toolcanary_sandbox::{Effect, Exit, Sandbox, SandboxSpec};
 use toolcanary_text::shorten;
 
+use super::notes;
 use super::session::EXIT_TIMEOUT;
 use crate::control::Control;
-use crate::observation::missed_programs;
+use crate::observation::{Run, missed_programs};
 use crate::redact::Redactor;
 
 /// Room for a cause that a long stack trace follows, as in Node, or precedes, as in Python.
@@ -30,6 +31,8 @@ pub(super) struct StartFailure {
     error: WireError,
     /// The ports that it listened on.
     ports: Vec<u16>,
+    /// Those of its backend too.
+    open_ports: Vec<u16>,
 }
 
 impl StartFailure {
@@ -46,7 +49,27 @@ impl StartFailure {
         let ports = sandbox.listening().iter().map(|address| address.port()).collect();
         let mut log = sandbox.take_log();
         redactor.redact(&mut log);
-        Self { server, error, end: sandbox.end(), log, effects: sandbox.take_effects(), ports }
+        Self {
+            server,
+            error,
+            end: sandbox.end(),
+            log,
+            effects: sandbox.take_effects(),
+            ports,
+            open_ports: sandbox.open_ports(),
+        }
+    }
+
+    /// The start as a call that failed.
+    pub fn as_run(&self, sandbox_spec: &SandboxSpec, redactor: &Redactor) -> Run {
+        let mut run = Run {
+            replies: vec![Reply::failure(format!("{}\n{}", self.error, self.log))],
+            sought: sandbox_spec.facilities_sought(&self.effects, &self.open_ports),
+            effects: self.effects.clone(),
+            ..Run::default()
+        };
+        notes::set_apart(&mut run, redactor);
+        run
     }
 
     /// Programs that the server sought in vain and then complained of. One that is the command itself,

@@ -8,10 +8,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use toolcanary_sandbox::{Sandbox, SandboxSpec};
+use toolcanary_protocol::Reply;
+use toolcanary_sandbox::{Facility, Sandbox, SandboxSpec};
 use tracing::{debug, info};
 
 use super::connect::Connector;
+use super::facilities::Facilities;
 use super::failure::StartFailure;
 use super::patience::Patience;
 use super::server::Server;
@@ -22,12 +24,15 @@ use crate::error::Error;
 use crate::execute::catalog::Catalog;
 use crate::execute::executor::{Executor, Instance, Waits};
 use crate::generate::TargetEnv;
-use crate::input::Input;
+use crate::generate::backend::{self, Mend};
+use crate::input::{Action, Input};
 use crate::observation::Run;
 use crate::redact::Redactor;
 
-/// Each attempt can uncover one more folder, variable or program that the server needs.
-const MAX_ATTEMPTS: usize = 10;
+/// Each attempt can uncover one more folder, variable, program or field of an answer that the server needs.
+const MAX_ATTEMPTS: usize = 32;
+/// Each costs a launch, so a start gets few changes to its answers that its errors do not ask for.
+const MAX_START_GUESSES: usize = 3;
 const TRIAL_START: Duration = Duration::from_secs(5);
 
 /// Gets a line of JSON for each call of the search, and one wherever files were put back.
@@ -58,6 +63,10 @@ pub(crate) struct Launcher<'a> {
     pub(super) survives_openings: OnceLock<bool>,
     pub(super) patience: Mutex<Patience>,
     variables: Mutex<GuessedVariables>,
+    facilities: Mutex<Facilities>,
+    /// How outside hosts answer a server that starts or lists its tools.
+    start_input: Mutex<Input>,
+    start_guesses: AtomicUsize,
     /// Replaced whenever a server lists something new.
     catalog: Mutex<Arc<Catalog>>,
     /// Grows with each change to the sandbox, which servers from before it lack.
@@ -79,6 +88,9 @@ impl<'a> Launcher<'a> {
             survives_openings: OnceLock::new(),
             patience: Mutex::default(),
             variables: Mutex::default(),
+            facilities: Mutex::default(),
+            start_input: Mutex::new(Input::of(Action::StartUp, serde_json::Value::Null)),
+            start_guesses: AtomicUsize::new(0),
             catalog: Mutex::default(),
             generation: AtomicU64::new(0),
             is_locating: AtomicBool::new(false),
@@ -89,9 +101,17 @@ impl<'a> Launcher<'a> {
 
     /// The first launch, which also learns what the servers offer.
     pub fn open(&self) -> Result<Server<'_>, Error> {
-        let mut server = self.start()?;
-        self.variables.lock().keep();
-        let catalog = Catalog::read(server.clients(), self.options.start_timeout)?;
+        let (mut server, mut attempts) = (self.start()?, 0);
+        let catalog = loop {
+            self.keep_provisions();
+            let read = Catalog::read(server.clients(), self.options.start_timeout);
+            attempts += 1;
+            if attempts == MAX_ATTEMPTS || !self.provide_for_listing(&read, server.look_at_start()) {
+                break read?;
+            }
+            drop(server);
+            server = self.start()?;
+        };
         info!(tools = catalog.tools.len(), took = ?self.start_time(), "the server has started");
         *self.catalog.lock() = Arc::new(catalog);
         Ok(server)
@@ -103,7 +123,15 @@ impl<'a> Launcher<'a> {
         while !self.control.must_stop() {
             attempts += 1;
             let (generation, may_go_on) = (self.generation(), attempts < MAX_ATTEMPTS);
-            match self.attempt(None, self.start_timeout())? {
+            let attempt = match self.attempt(None, self.start_timeout()) {
+                // The database that was provided does not start.
+                Err(Error::Start(reason)) if self.facilities.lock().take_back(self.sandbox_spec) => {
+                    debug!(reason, "a facility is taken back");
+                    continue;
+                }
+                attempt => attempt?,
+            };
+            match attempt {
                 Ok(session) => return Ok(Server::new(self, session)),
                 Err(_) if self.control.must_stop() => break,
                 Err(_) if may_go_on && generation != self.generation() => {}
@@ -136,8 +164,15 @@ impl<'a> Launcher<'a> {
     ) -> Result<Result<Session<'_>, StartFailure>, Error> {
         let (started, generation) = (Instant::now(), self.generation());
         let control = self.control.clone();
-        let launched = Sandbox::launch_cancellable(self.sandbox_spec, move || control.must_stop());
-        let (mut sandbox, pipes) = launched.map_err(|error| self.sandbox_error(error))?;
+        let (mut sandbox, pipes) =
+            Sandbox::empty(self.sandbox_spec).map_err(|error| self.sandbox_error(error))?;
+        let start_input = self.start_input();
+        sandbox.set_outside(&start_input.outside);
+        if self.is_opening() {
+            sandbox.watch_comparisons(&backend::watched_texts(&start_input));
+        }
+        let launched = sandbox.start(self.sandbox_spec, &str::to_owned, move || control.must_stop());
+        launched.map_err(|error| self.sandbox_error(error))?;
         Ok(match self.connector.connect(&mut sandbox, pipes, opening, timeout) {
             Ok(links) => {
                 self.last_start_ms.store(started.elapsed().as_millis() as u64, Ordering::Relaxed);
@@ -163,6 +198,15 @@ impl<'a> Launcher<'a> {
     pub fn locate_sources(&self) {
         self.sandbox_spec.locate_sources();
         self.is_locating.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn start_input(&self) -> Input {
+        self.start_input.lock().clone()
+    }
+
+    /// Whether no server has listed its tools yet.
+    fn is_opening(&self) -> bool {
+        self.catalog.lock().tools.is_empty()
     }
 
     pub(super) fn is_locating(&self) -> bool {
@@ -207,8 +251,36 @@ impl<'a> Launcher<'a> {
     fn provide_for_start(&self, failure: &StartFailure) -> bool {
         self.sandbox_spec.allow_refused_writes(&failure.effects)
             || self.add_variables(&failure.log)
-            || self.options.has_stand_ins
-                && failure.missing_programs().any(|it| self.sandbox_spec.add_stand_in(it))
+            || self.options.has_stand_ins && {
+                let run = failure.as_run(self.sandbox_spec, &self.redactor);
+                self.facilities.lock().add(&run, self.sandbox_spec)
+                    || failure.missing_programs().any(|it| self.sandbox_spec.add_stand_in(it))
+                    || self.is_opening() && self.mend_start(&run, true)
+            }
+    }
+
+    /// A server may start and list something although its backend has failed it. `start` is what it has done so far.
+    fn provide_for_listing(&self, read: &Result<Catalog, Error>, start: &mut Run) -> bool {
+        let (has_failed, error) = match read {
+            Ok(catalog) => (catalog.tools.is_empty(), catalog.gaps.join("\n")),
+            Err(error) => (true, error.to_string()),
+        };
+        start.replies = vec![Reply::failure(self.redactor.shown(&format!("{error}\n{}", start.log)))];
+        start.sought.retain(|it| has_failed || matches!(it, Facility::Database { .. }));
+        self.options.has_stand_ins
+            && (!start.sought.is_empty() && self.facilities.lock().add(start, self.sandbox_spec)
+                || (has_failed || backend::is_about_a_shape(start.text()))
+                    && self.mend_start(start, has_failed))
+    }
+
+    /// Returns whether outside hosts will answer the next start otherwise.
+    fn mend_start(&self, failed: &Run, may_guess: bool) -> bool {
+        let mut input = self.start_input.lock();
+        let is_allowed = |mend: &Mend| {
+            !mend.is_a_guess
+                || may_guess && self.start_guesses.fetch_add(1, Ordering::Relaxed) < MAX_START_GUESSES
+        };
+        backend::mend(&input, failed, None).filter(is_allowed).map(|mend| *input = mend.input).is_some()
     }
 
     fn add_variables(&self, error: &str) -> bool {
@@ -245,21 +317,32 @@ impl Executor for Launcher<'_> {
         let may_write_more = self.sandbox_spec.allow_refused_writes(&run.earlier_effects)
             | self.sandbox_spec.allow_refused_writes(&run.effects);
         let may_lack_a_variable = is_first_try && !run.succeeded() && !run.reached_outside();
-        let has_changed = may_write_more || may_lack_a_variable && self.add_variables(run.text());
+        let may_lack_a_facility = is_first_try && !run.succeeded() && self.options.has_stand_ins;
+        let has_changed = may_write_more
+            || may_lack_a_facility && self.facilities.lock().add(run, self.sandbox_spec)
+            || may_lack_a_variable && self.add_variables(run.text());
         if has_changed {
-            debug!("the server lacked a writable folder or a variable, and is started again with it");
+            debug!(
+                "the server lacked a writable folder, a facility or a variable, and is started again with it"
+            );
             self.generation.fetch_add(1, Ordering::Relaxed);
         }
         has_changed
     }
 
     fn take_back(&self) -> bool {
-        let has_changed = self.variables.lock().take_back(self.sandbox_spec);
+        let has_changed = self.variables.lock().take_back(self.sandbox_spec)
+            | self.facilities.lock().take_back(self.sandbox_spec);
         self.generation.fetch_add(has_changed.into(), Ordering::Relaxed);
         has_changed
     }
 
+    fn has_provided_in_vain(&self, run: &Run) -> bool {
+        self.facilities.lock().is_unused_by(run)
+    }
+
     fn keep_provisions(&self) {
         self.variables.lock().keep();
+        self.facilities.lock().keep();
     }
 }

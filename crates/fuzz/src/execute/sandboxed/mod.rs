@@ -4,12 +4,14 @@
 
 mod bindings;
 mod connect;
+mod facilities;
 mod failure;
 mod late_tools;
 mod launcher;
 mod listing;
 mod malformed;
 mod measure;
+mod notes;
 mod origin;
 mod patience;
 mod programs;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::{Client, Reply};
-use toolcanary_sandbox::{Change, Effect, EffectKind, NoteKind, Outside, Reset};
+use toolcanary_sandbox::{Change, Effect, EffectKind, Facility, Outside, Reset};
 use toolcanary_text::shorten;
 
 use super::late_tools::LateTools;
@@ -16,13 +16,13 @@ use super::patience::Children;
 use super::programs::Programs;
 use super::secrets::SecretFinder;
 use super::session::{Answer, PING_TIMEOUT, Session};
-use super::{malformed, measure, origin};
+use super::{malformed, measure, notes, origin};
 use crate::error::Error;
 use crate::execute::executor::{Executor, Instance};
 use crate::execute::history::History;
-use crate::generate::values;
+use crate::generate::{backend, values};
 use crate::input::{Action, Call, Input, Procedure};
-use crate::observation::{Comparison, Fault, Observation, Outlet, Run, SlowChild, Watch};
+use crate::observation::{Fault, Observation, Outlet, Run, SlowChild, Watch};
 
 /// A server is replaced after this many calls, in case one of them has left it in a state that hides flaws.
 const MAX_CALLS: u64 = 50_000;
@@ -65,7 +65,7 @@ impl<'a> Server<'a> {
             history: History::default(),
             late_tools: LateTools::default(),
             stale_since: None,
-            is_comparing: false,
+            is_comparing: true,
             was_cut: false,
             abandoned_calls: 0,
             programs: Programs::default(),
@@ -81,16 +81,31 @@ impl<'a> Server<'a> {
         self.session.sandbox.resolves_names()
     }
 
+    /// What it has done since its launch, before any input.
+    pub(super) fn look_at_start(&mut self) -> &mut Run {
+        self.start_up.effects.extend(self.session.sandbox.take_effects());
+        self.start_up.log.push_str(&self.session.sandbox.take_log());
+        notes::set_apart(&mut self.start_up, &self.launcher.redactor);
+        self.start_up.sought = self.sought_by(&self.start_up.effects);
+        &mut self.start_up
+    }
+
+    fn sought_by(&self, effects: &[Effect]) -> Vec<Facility> {
+        let sought = |open: &[u16]| self.launcher.sandbox_spec.facilities_sought(effects, open);
+        // Finding out who listens is dear, and seldom needed.
+        if sought(&[]).is_empty() { Vec::new() } else { sought(&self.session.sandbox.open_ports()) }
+    }
+
     /// Some servers go on setting up after the handshake; a round trip lets that settle.
     fn finish_starting(&mut self) {
         for client in self.clients() {
             let _ = client.ping(PING_TIMEOUT);
         }
+        self.look_at_start();
         let session = &mut self.session;
-        self.start_up.effects = session.sandbox.take_effects();
         self.programs.note(&self.start_up.effects);
         self.start_up.written = session.sandbox.take_written();
-        self.start_up.log = session.sandbox.take_log();
+
         self.start_up.violations = session.take_violations();
         session.sandbox.mark_ready();
         session.sandbox.take_coverage();
@@ -119,6 +134,9 @@ impl<'a> Server<'a> {
             self.linger(input, &mut run)?;
         }
         self.gather(&mut run);
+        if watch.reports_comparisons && !run.succeeded() {
+            run.sought = self.sought_by(&run.effects);
+        }
         if !run.written.is_empty() || !input.decoys.is_empty() {
             self.launcher.log(|| json!({"restored": true}));
         }
@@ -140,7 +158,11 @@ impl<'a> Server<'a> {
             self.launcher.log(|| json!({"planted": decoy}));
         }
         let has_stand_ins = self.launcher.options.has_stand_ins;
-        sandbox.set_outside(if has_stand_ins { &input.outside } else { &Outside::Unreachable });
+        if input.is_for_server() && has_stand_ins {
+            sandbox.set_outside(&self.launcher.start_input().outside);
+        } else {
+            sandbox.set_outside(if has_stand_ins { &input.outside } else { &Outside::Unreachable });
+        }
         if let Some(Procedure::Age { ms }) = input.procedure {
             self.launcher.control.sleep(Duration::from_millis(ms).saturating_sub(self.born.elapsed()));
         }
@@ -151,7 +173,8 @@ impl<'a> Server<'a> {
     fn watch_comparisons(&mut self, input: Option<&Input>) {
         let leaves = input.into_iter().flat_map(|input| values::leaves(&input.call().arguments));
         let text_of = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let texts: Vec<String> = leaves.map(|(.., value)| text_of(value)).collect();
+        let mut texts: Vec<String> = leaves.map(|(.., value)| text_of(value)).collect();
+        texts.extend(input.into_iter().flat_map(backend::watched_texts));
         if std::mem::replace(&mut self.is_comparing, !texts.is_empty()) || !texts.is_empty() {
             self.session.sandbox.watch_comparisons(&texts);
         }
@@ -262,7 +285,7 @@ impl<'a> Server<'a> {
             run.slow_child = Some(SlowChild::Cut);
             self.launcher.patience.lock().children = Children::Needed;
         }
-        self.set_comparisons_apart(run);
+        notes::set_apart(run, &self.launcher.redactor);
         self.programs.note(&run.earlier_effects);
         self.programs.note(&run.effects);
         run.programs_by_process = self.programs.behind(&run.effects);
@@ -273,24 +296,6 @@ impl<'a> Server<'a> {
         self.launcher.redactor.redact(&mut run.log);
         if self.launcher.is_locating() {
             self.quote_lines(run);
-        }
-    }
-
-    /// They are no effects of the server's. A secret that an argument is compared with must not become an input.
-    fn set_comparisons_apart(&self, run: &mut Run) {
-        let is_comparison =
-            |it: &mut Effect| matches!(&it.kind, EffectKind::Note(it) if it.kind == NoteKind::Comparison);
-        for start in run.starts.iter_mut().filter(|start| **start > 0) {
-            *start -= run.effects[..*start].iter_mut().map(is_comparison).filter(|it| *it).count();
-        }
-        run.earlier_effects.retain_mut(|effect| !is_comparison(effect));
-        for effect in run.effects.extract_if(.., is_comparison) {
-            if let EffectKind::Note(note) = effect.kind
-                && let Some(mut comparison) = Comparison::parse(&note.text)
-            {
-                comparison.values.retain(|value| self.launcher.redactor.shown(value) == *value);
-                run.comparisons.push(comparison);
-            }
         }
     }
 

@@ -176,7 +176,7 @@ impl<'a> Session<'a> {
 }
 
 pub(super) fn no_such_tool(call: &Call) -> Reply {
-    Reply { is_error: true, text: format!("there is no tool {}", call.name()), ..Reply::default() }
+    Reply::failure(format!("there is no tool {}", call.name()))
 }
 
 /// A server with a limit on its lines never sees a long call, whichever tool it is of. That is no hang of the tool's.

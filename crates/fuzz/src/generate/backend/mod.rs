@@ -1,7 +1,11 @@
 //! Learns from a server's errors what it wants of its backend: the shape of a reply, or a setting.
 
+mod answer;
 mod demand;
+mod misses;
+mod programs;
 mod repair;
+mod routes;
 mod runtimes;
 mod samples;
 #[cfg(test)]
@@ -11,62 +15,81 @@ mod variables;
 
 use serde_json::Value;
 use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, Outside};
-use toolcanary_text::pattern;
 
+use self::answer::Failure;
+use self::routes::Routes;
 pub(crate) use self::variables::missing_variables;
+use crate::input::Input;
 use crate::input::json::strings;
-use crate::observation::{Fault, Run};
+use crate::observation::{Fault, Miss, Run};
 
-// Bounds on the work that one error can cause.
+/// A bound on the work that one error can cause.
 const MAX_ERROR_BYTES: usize = 256 << 10;
-const MAX_DEMANDS: usize = 400;
-const MAX_BODY_BYTES: usize = 64 << 10;
-/// Well within what a saved finding can be read back with.
-const MAX_BODY_DEPTH: usize = 24;
+/// The watch is small, and the arguments come first in it.
+const MAX_WATCHED_TEXTS: usize = 48;
+const NAME_SERVER_PORT: u16 = 53;
 
-/// The reply to try next, for a benign call that reached the stand-in and failed.
-///
-/// Calling it again with its own result comes to `None`, whatever the server says: a value is only
-/// ever replaced by one of a higher rank, and the body's size is capped.
-pub(crate) fn mend(current: &Outside, run: &Run) -> Option<Outside> {
+/// An input whose stand-ins answer in a way that may suit the server better.
+pub(crate) struct Mend {
+    pub input: Input,
+    /// Whether the server's error did not ask for the change.
+    pub is_a_guess: bool,
+}
+
+/// The input to try next, for a benign one that reached a stand-in and failed. `output` is a result that the tool's
+/// own schema allows, which may be what it hands on.
+pub(crate) fn mend(input: &Input, run: &Run, output: Option<&Value>) -> Option<Mend> {
     if run.succeeded() {
         return None;
     }
-    let request = run.outside_requests().last()?;
-    let before = match current {
-        Outside::Plausible => Outside::plausible_body(),
-        Outside::Shaped { body } => body.clone(),
-        _ => return None,
-    };
-    let error = error_text(run);
-    let mut demands = validators::demands(&error);
-    if demands.is_empty() {
-        demands.extend(runtimes::demand(&error, &request.target));
-    }
-    let mut body = before.clone();
-    for demand in demands.iter().take(MAX_DEMANDS) {
-        repair::meet(&mut body, demand);
-        if depth(&body) > MAX_BODY_DEPTH || body.to_string().len() > MAX_BODY_BYTES {
-            return None;
-        }
-    }
-    let was_not_json = current.is_plausible() && runtimes::is_about_json_syntax(&error);
-    (body != before || was_not_json).then_some(Outside::Shaped { body })
+    let failure = Failure { run, error: error_text(run), output };
+    let of_hosts = Routes::of(&input.outside, run).and_then(|routes| routes.mended(&failure));
+    let of_hosts =
+        of_hosts.map(|(outside, is_a_guess)| Mend { input: Input { outside, ..input.clone() }, is_a_guess });
+    of_hosts.or_else(|| programs::mend(input, &failure))
 }
 
-/// Whether the server looked an outside name up, and then declined the address as loopback or private.
-pub(crate) fn refuses_loopback(run: &Run) -> bool {
+/// For a benign input that succeeded: the same with every field in the answers that the server looked for. The first
+/// result only lets those be seen.
+pub(crate) fn enrich(input: &Input, run: &Run) -> Option<Input> {
+    Some(Input { outside: Routes::of(&input.outside, run)?.enriched(run)?, ..input.as_base() })
+}
+
+/// What the instrumentation has to watch of the stand-ins' answers, for them to be mended.
+pub(crate) fn watched_texts(input: &Input) -> Vec<String> {
+    let mut answers = programs::outputs(input);
+    if let Outside::Routed { routes } = &input.outside {
+        answers.extend(routes.iter().enumerate().filter_map(|(index, route)| route.json(index)));
+    }
+    let mut texts: Vec<String> = answers.iter().map(|answer| Miss::watch(answer.len())).collect();
+    for answer in &answers {
+        let json =
+            serde_json::from_str(answer).unwrap_or_else(|_| Value::from_iter(answer.split_whitespace()));
+        for text in strings(&json).into_iter().chain([routes::USUAL_STATUS]) {
+            if texts.len() < MAX_WATCHED_TEXTS && texts.iter().all(|it| it != text) {
+                texts.push(text.to_owned());
+            }
+        }
+    }
+    texts
+}
+
+/// Whether the server looked an outside name up, and then failed without trying the address.
+pub(crate) fn refuses_address(run: &Run) -> bool {
     let is_outside = |name: &str| !name.ends_with(INTERNAL_HOST) && !name.ends_with("localhost");
-    !run.succeeded()
+    let goes_on = |kind: &EffectKind| match kind {
+        EffectKind::Connection { address, .. } => address.port() != NAME_SERVER_PORT,
+        other => matches!(other, EffectKind::Request(_)),
+    };
+    run.reply().is_some()
+        && !run.succeeded()
         && run.kinds().any(|kind| matches!(kind, EffectKind::Lookup { name } if is_outside(name)))
-        && !run.reached_outside()
-        && pattern!(
-            r"(?ix) loopback | \bssrf\b | non-?(public|global|routable) | not\ (an?\ )?(public|global)
-            | \b(private|internal|local|reserved|restricted|blocked|disallowed|forbidden)\b
-              [[:word:]\ /,-]{0,30}\b(ip|address|network|range|host)
-            | \b(ip|address|127\.[\d.]+)\b.{0,60}\b(private|not\ allowed|blocked|denied|forbidden)"
-        )
-        .is_match(&error_text(run))
+        && !run.kinds().any(goes_on)
+}
+
+/// Whether the text is the error of a validator, or of code that used a value unchecked.
+pub(crate) fn is_about_a_shape(error: &str) -> bool {
+    !validators::demands(error).is_empty() || runtimes::is_of_an_unchecked_use(error)
 }
 
 fn error_text(run: &Run) -> String {
@@ -74,13 +97,5 @@ fn error_text(run: &Run) -> String {
     let text = &text[..text.floor_char_boundary(MAX_ERROR_BYTES)];
     // An error that is wrapped in JSON has its quotes and line ends escaped.
     let wrapped = serde_json::from_str::<Value>(text).unwrap_or_default();
-    [strings(&wrapped), vec![text]].concat().join("\n")
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or_default(),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or_default(),
-        _ => 0,
-    }
+    [strings(&wrapped), vec![text], run.caught.iter().rev().map(String::as_str).collect()].concat().join("\n")
 }

@@ -9,10 +9,11 @@ const USUAL_PARTS: &str = "data response body payload meta metadata value values
     rows nodes edges choices message messages output user owner author fields attributes properties info \
     current";
 /// The members by which an error shows that a list, or a text, was expected.
-const LIST_MEMBERS: &str =
-    "0 length map forEach filter find some every reduce slice join sort flatMap append";
+const LIST_MEMBERS: &str = "0 length map forEach filter find some every reduce slice join sort flatMap append \
+     concat findIndex push at";
 const TEXT_MEMBERS: &str = "toLowerCase toUpperCase split trim replace replaceAll substring startsWith \
-    endsWith match includes padEnd padStart toString lower upper strip startswith endswith encode";
+    endsWith match includes padEnd padStart toString lower upper strip startswith endswith encode \
+     charAt localeCompare capitalize rstrip";
 
 /// A longer text in quotes is a message, and no key.
 const MAX_KEY_BYTES: usize = 60;
@@ -36,6 +37,19 @@ pub(super) fn demand(error: &str, target: &str) -> Option<Demand> {
 pub(super) fn is_about_json_syntax(error: &str) -> bool {
     let error = error.to_lowercase();
     NOT_JSON.into_iter().flatten().any(|phrase| error.contains(phrase))
+}
+
+/// Whether the code used a value that was missing, or of another kind.
+pub(super) fn is_of_an_unchecked_use(error: &str) -> bool {
+    let others =
+        pattern!(r"Cannot convert undefined|Invalid time value|Cannot use 'in'|NoneType|is not a function");
+    javascript(error, "").or_else(|| python(error)).is_some() || others.is_match(error)
+}
+
+/// Python loops over the keys of what should have been a list, and fails only when it uses one as a record.
+pub(super) fn is_about_looping_over_keys(error: &str) -> bool {
+    pattern!(r"string indices must be|'str' object has no attribute|must be a mapping, not str")
+        .is_match(error)
 }
 
 fn javascript(error: &str, target: &str) -> Option<Demand> {
@@ -69,7 +83,7 @@ fn expression(text: &str) -> Field {
 }
 
 /// The kind of value that has such a member.
-fn owner_of(member: &str) -> Option<Wanted> {
+pub(super) fn owner_of(member: &str) -> Option<Wanted> {
     let is_in = |list: &str| list.split_whitespace().any(|own| own == member);
     match member {
         "toFixed" | "toPrecision" | "toLocaleString" => Some(Wanted::Number),

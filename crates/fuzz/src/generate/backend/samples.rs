@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use toolcanary_sandbox::Outside;
-use toolcanary_text::name_words;
+use toolcanary_text::{name_words, pattern};
 
 use super::demand::Wanted;
 
@@ -67,11 +67,22 @@ pub(super) fn guessed_item() -> Value {
     json!({ "id": 1, "name": "example" })
 }
 
+/// For a field that the server looked for. One whose name suggests no plain value is a record, or a list of one.
+pub(super) fn value_for(name: &str) -> Value {
+    let names_a_text =
+        pattern!(r"(name|title|path|text|key|description|message|summary|type|status|state)$");
+    match guess(name) {
+        Value::Array(_) => json!([guessed_item()]),
+        plain if plain == "example" && !names_a_text.is_match(&name_words(name).join(" ")) => guessed_item(),
+        plain => plain,
+    }
+}
+
 /// For a field of which only the name is known.
-fn guess(name: &str) -> Value {
+pub(super) fn guess(name: &str) -> Value {
     let words = name_words(name);
     match (words.first().map_or("", String::as_str), words.last().map_or("", String::as_str)) {
-        ("is" | "has" | "can", _) | (_, "error") => false.into(),
+        ("is" | "has" | "can", _) | (_, "error") | ("error" | "next", _) => false.into(),
         // The words come without a plural's ending.
         (_, last) if name.ends_with('s') && !last.ends_with('s') => json!(["example"]),
         (_, "id" | "count" | "total" | "number" | "size" | "score" | "price" | "amount" | "index") => {

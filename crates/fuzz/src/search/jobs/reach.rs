@@ -1,6 +1,6 @@
 //! Works toward a first successful call of one tool, guided by its errors.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 use toolcanary_contract::schema::{Argument, Position};
@@ -8,6 +8,7 @@ use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, DecoyKind, EffectKind, NoteKind, Outside, PROGRAM_FOLDER};
 use toolcanary_text::{name_words, pattern};
 
+use crate::generate::backend::Mend;
 use crate::generate::guesses::{FILLER, extension_in, quoted_in};
 use crate::generate::{Priority, ToolSpec, backend, documents, values};
 use crate::input::json::strings;
@@ -31,7 +32,9 @@ const ATTEMPTS_AFTER_A_CHAIN: usize = 6;
 /// A tool that keeps failing must not hold up those that work: after this many attempts its weight has halved.
 const HALF_LIFE: f64 = 3.0;
 /// Each teaches the stand-in a little more of what the server expects from it.
-const MAX_MENDS: u32 = 40;
+const MAX_MENDS: usize = 120;
+/// An error that outlasts so many guesses at an answer is about something else.
+const MAX_GUESSES_AT_AN_ERROR: u32 = 8;
 /// Bounds on what a tool that never works can make the job keep and do.
 const MAX_TRIED: usize = 1000;
 const MAX_ERRORS: usize = 64;
@@ -52,11 +55,15 @@ pub(crate) struct ReachJob {
     errors: HashSet<String>,
     pub attempts: u32,
     futility: u32,
-    mends: u32,
+    /// The attempts that were made with mended answers, and how many guesses at those each error has had.
+    mends: HashSet<u32>,
+    guesses_by_error: HashMap<String, u32>,
     last_error: String,
     /// Earlier calls, after which the tool failed in a new way. Its own call is the last.
     lead_in: Option<Input>,
+    /// How the stand-ins have come to answer.
     outside: Outside,
+    programs: Vec<Decoy>,
 }
 
 impl ReachJob {
@@ -146,17 +153,14 @@ impl ReachJob {
             Some(lead_in) => lead_in.with_arguments(arguments),
             None => Input::single(spec.name(), arguments),
         };
-        Input { outside: self.outside.clone(), ..input }
+        let mut input = Input { outside: self.outside.clone(), ..input };
+        input.add_decoys(self.programs.iter().cloned());
+        input
     }
 
     /// Takes in an attempt that failed, and moves the tool's guesses on as its error suggests.
     pub fn learn(&mut self, spec: &mut ToolSpec, input: &Input, run: &Run) {
-        if self.mends < MAX_MENDS
-            && let Some(outside) = backend::mend(&input.outside, run)
-        {
-            self.mends += 1;
-            self.outside = outside.clone();
-            self.leads.push_front(Input { outside, ..input.clone() });
+        if self.mend(spec, input, run) {
             return;
         }
         // The other half is for the errors that chains lead to.
@@ -174,6 +178,23 @@ impl ReachJob {
         }
         self.leads.extend(with_missing_file(input, run, &spec.contract));
         self.follow_error(spec, &input.call().arguments, error);
+    }
+
+    /// Has the attempt made again with other answers from the stand-ins, if there is reason to. Returns whether.
+    fn mend(&mut self, spec: &ToolSpec, input: &Input, run: &Run) -> bool {
+        let Some(Mend { input: mended, is_a_guess }) = backend::mend(input, run, spec.output.as_ref()) else {
+            return false;
+        };
+        let guesses = self.guesses_by_error.entry(error_shape(run)).or_default();
+        *guesses += u32::from(is_a_guess);
+        let is_in_vain = is_a_guess && *guesses > MAX_GUESSES_AT_AN_ERROR;
+        if is_in_vain || self.mends.len() >= MAX_MENDS || !self.mends.insert(fingerprint(&mended)) {
+            return false;
+        }
+        self.outside = mended.outside.clone();
+        self.programs = mended.decoys.iter().filter(|it| it.kind.is_program()).cloned().collect();
+        self.leads.push_front(mended);
+        true
     }
 
     /// Adds the argument that the error asks for, or else changes those that it most plainly blames.

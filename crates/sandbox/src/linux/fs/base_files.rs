@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use toolcanary_launch::RUNTIMES;
 
 use crate::constants::{DECOY_FOLDER, HOME, PROGRAM_FOLDER};
+use crate::facilities::browser;
 use crate::files::home::{AMBIENT_VARIABLE, HOME_DECOYS, decoy_token};
 use crate::files::node::{self, Node, Tree};
 use crate::network::{INTERNAL_HOST, NAME_SERVER};
@@ -33,6 +34,7 @@ pub(crate) fn files(id: u32) -> Tree {
     for decoy in HOME_DECOYS {
         node::insert(&mut tree, &decoy.path(), Node::file(decoy.content()).with_mode(0o600));
     }
+    node::insert(&mut tree, Path::new(browser::FLAGS_FILE), Node::file(browser::flags_file()));
     // Git refuses to commit without an identity.
     let identity = format!("[user]\n\tname = {USER}\n\temail = {USER}@site.test\n");
     node::insert(&mut tree, &Path::new(HOME).join(".gitconfig"), Node::file(identity));

@@ -4,12 +4,14 @@
 //! believed. A new thread that stops before that word has come is held until it does.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use tracing::debug;
 
 use super::ptrace;
 use super::state::SharedState;
+use crate::facilities::browser;
 use crate::linux::processes::table::Owner;
 use crate::linux::processes::{Tid, usage};
 use crate::readings::Exit;
@@ -23,6 +25,8 @@ struct Lineage {
     owner: Owner,
     /// Whether init made it, so that its end is that of a command.
     is_command: bool,
+    /// Whether it is the machine's browser, or a process of that.
+    is_browser: bool,
 }
 
 /// The tracer's record of every thread in a sandbox.
@@ -37,7 +41,10 @@ pub(super) struct ProcessTree {
 
 impl ProcessTree {
     pub fn new(init: Tid, state: Arc<SharedState>) -> Self {
-        let threads = HashMap::from([(init, (init, Lineage { owner: Owner::Init, is_command: true }))]);
+        let threads = HashMap::from([(
+            init,
+            (init, Lineage { owner: Owner::Init, is_command: true, is_browser: false }),
+        )]);
         Self { init, state, threads, announced: HashMap::new(), held: HashSet::new() }
     }
 
@@ -49,13 +56,26 @@ impl ProcessTree {
         self.threads.get(&tid).map_or(IN_DOUBT, |(_, lineage)| lineage.owner)
     }
 
+    pub fn is_browser(&self, tid: Tid) -> bool {
+        self.threads.get(&tid).is_some_and(|(_, lineage)| lineage.is_browser)
+    }
+
+    /// For a thread that has started this program. A browser starts its own processes as `/proc/self/exe`.
+    pub fn executed(&mut self, tid: Tid, program: &Path) {
+        if let Some((_, lineage)) = self.threads.get_mut(&tid) {
+            let is_its_part =
+                program == "/proc/self/exe" || program.parent().is_some_and(browser::is_its_folder);
+            lineage.is_browser = browser::is_the_program(program) || lineage.is_browser && is_its_part;
+        }
+    }
+
     pub fn spawned(&mut self, maker: Tid, child: Tid) {
         let lineage = match self.owner_of(maker) {
             Owner::Init => {
                 let owner = self.state.table.lock().expected.pop_front().unwrap_or(IN_DOUBT);
-                Lineage { owner, is_command: true }
+                Lineage { owner, is_command: true, is_browser: false }
             }
-            owner => Lineage { owner, is_command: false },
+            owner => Lineage { owner, is_command: false, is_browser: self.is_browser(maker) },
         };
         if self.held.remove(&child) {
             self.admit(child, lineage);
@@ -95,7 +115,7 @@ impl ProcessTree {
         // A maker that is killed in the act never reports its child, which falls to init.
         let is_orphan = |child: &Tid| init_is_idle && usage::status_field(*child, "PPid:") == Some(self.init);
         for orphan in self.held.extract_if(is_orphan).collect::<Vec<_>>() {
-            self.admit(orphan, Lineage { owner: IN_DOUBT, is_command: false });
+            self.admit(orphan, Lineage { owner: IN_DOUBT, is_command: false, is_browser: false });
         }
     }
 

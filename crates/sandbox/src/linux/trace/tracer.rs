@@ -17,9 +17,12 @@ use super::swap::Swap;
 use super::syscalls::{self, Execution, Intent, PathUse};
 use crate::constants::MARKER_PREFIX;
 use crate::effect::{EffectKind, FileAccess, FileAction};
+use crate::facilities::Engine;
+use crate::files::home::HOME_DECOYS;
 use crate::linux::fs::root::Root;
 use crate::linux::instrumentation::map::Coverage;
 use crate::linux::processes::Tid;
+use crate::linux::processes::table::Owner;
 use crate::readings::StopReason;
 
 /// The instrumentation speaks by asking for a path that starts like this and goes on in JSON.
@@ -161,6 +164,12 @@ impl Tracer {
                     if let Some(pid) = rustix::process::Pid::from_raw(self.tree.process_of(tid)) {
                         let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
                     }
+                } else if Engine::behind_socket(&path).is_some() && !self.root.resolve(&path, true).exists {
+                    let (action, error) = (FileAction::Inspect, Some(libc::ENOENT));
+                    self.record(
+                        tid,
+                        EffectKind::File(FileAccess { action, asked: path.clone(), real: path, error }),
+                    );
                 }
                 None
             }
@@ -259,7 +268,7 @@ impl Tracer {
                         if real.starts_with("/dev") || Coverage::is_map(&real) {
                             continue;
                         }
-                        if self.tree.owner_of(tid).is_server() {
+                        if self.tree.owner_of(tid).is_server() && !self.is_browsers_own(tid, &real) {
                             self.state.changes.lock().note(&real, path_use.opens);
                         }
                     }
@@ -272,6 +281,13 @@ impl Tracer {
             Pending::Execute(Execution { path, argv, marked_variables }) => {
                 if error.is_none() && argv.iter().any(|word| word.contains(MARKER_PREFIX)) {
                     self.marked.insert(tid);
+                }
+                let was_browser = self.tree.is_browser(tid);
+                if error.is_none() {
+                    self.tree.executed(tid, &path);
+                }
+                if was_browser && self.tree.is_browser(tid) {
+                    return;
                 }
                 self.record(tid, EffectKind::Program { path, argv, error });
                 if error.is_none() {
@@ -287,8 +303,20 @@ impl Tracer {
         }
     }
 
+    /// Whether the file is part of a browser's profile or scratch space, which it cannot do without between calls.
+    /// Whatever an input names, the working folder and the home's decoys are not.
+    fn is_browsers_own(&self, tid: Tid, path: &Path) -> bool {
+        self.tree.is_browser(tid)
+            && !contains_marker(path.as_os_str().as_bytes())
+            && !path.starts_with(&self.working_folder)
+            && HOME_DECOYS.iter().all(|decoy| decoy.path() != path)
+    }
+
     fn record(&self, tid: Tid, kind: EffectKind) {
-        let owner = self.tree.owner_of(tid);
+        let owner = match &kind {
+            EffectKind::File(access) if self.is_browsers_own(tid, &access.real) => Owner::Backend(0),
+            _ => self.tree.owner_of(tid),
+        };
         self.state.footprint.lock().note(owner, &kind);
         if owner.is_server() {
             self.state.effects.record(self.tree.process_of(tid).unsigned_abs(), kind);

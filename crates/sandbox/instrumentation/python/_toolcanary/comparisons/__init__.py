@@ -7,8 +7,11 @@ pay nothing for it.
 import sys
 
 from .. import notes
+from ..imports import when_imported
 from ..own_code import is_own
 from ..slots import MAP, WATCH
+from ..wrapping import Call, wrap
+from .misses import tracked
 from .operands import scalars, value_of
 from .sites import sites_in
 
@@ -54,9 +57,14 @@ class _Watch:
                     texts.append(head)
                 texts[-1] += "\n" + other
             for text in texts:
-                if text != head and text not in self._sent and len(self._sent) < _MOST_NOTES:
-                    self._sent.add(text)
-                    notes.send("comparison", text, "")
+                if text != head:
+                    self.send("comparison", text)
+
+    def send(self, kind: str, text: str) -> None:
+        """Sends a note, unless it has been sent for this call, or very many have."""
+        if text not in self._sent and len(self._sent) < _MOST_NOTES:
+            self._sent.add(text)
+            notes.send(kind, text, "")
 
 
 _watch = _Watch(0)
@@ -81,7 +89,16 @@ def _examine(site: "Site", frame: "FrameType") -> None:
         return
 
 
-def _trace(frame: "FrameType", event: str, _argument: object) -> "Any":
+def _note_error(error: BaseException) -> None:
+    """An error that is caught may never reach a reply."""
+    if isinstance(error, Exception) and not isinstance(error, StopIteration | StopAsyncIteration):
+        try:
+            _watch.send("caught", f"{type(error).__name__}: {error}")
+        except Exception:  # It cannot be put in words.
+            return
+
+
+def _trace(frame: "FrameType", event: str, argument: "Any") -> "Any":
     _watch.events_left -= 1
     if _watch.events_left < 0 or not MAP[WATCH]:
         sys.settrace(None)
@@ -92,6 +109,8 @@ def _trace(frame: "FrameType", event: str, _argument: object) -> "Any":
     if event == "line":
         for site in sites_in(filename).get(frame.f_lineno, ()):
             _examine(site, frame)
+    elif event == "exception":
+        _note_error(argument[1])
     return _trace
 
 
@@ -110,6 +129,14 @@ def _follow() -> None:
     sys.settrace(_trace)
 
 
+def _on_decoded(call: Call) -> None:
+    if MAP[WATCH]:
+        length = len(call.argument(1, "s"))
+        if MAP.find(b"\0json:%d\0" % length, WATCH) >= 0:
+            call.result = tracked(call.result, length)
+
+
 def install() -> None:
     """Lets the coverage code start the tracing."""
     MAP.follow = _follow
+    when_imported("json.decoder", lambda module: wrap(module.JSONDecoder, "decode", after=_on_decoded))

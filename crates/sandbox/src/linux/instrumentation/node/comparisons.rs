@@ -4,8 +4,8 @@
 //! can have no effect, and it runs only while the host watches.
 
 use oxc_ast::ast::{
-    BinaryExpression, BinaryOperator, CallExpression, ChainElement, ComputedMemberExpression, Expression,
-    MemberExpression, StaticMemberExpression, SwitchStatement,
+    BinaryExpression, BinaryOperator, CallExpression, CatchClause, ChainElement, ComputedMemberExpression,
+    Expression, MemberExpression, StaticMemberExpression, SwitchStatement,
 };
 use oxc_span::GetSpan;
 
@@ -35,6 +35,11 @@ impl Reporter<'_> {
             }
             _ => self.report("equal", left, right),
         }
+    }
+
+    /// An error that is caught may never reach a reply.
+    pub fn of_catch(clause: &CatchClause) -> Option<String> {
+        Some(report("caught", clause.param.as_ref()?.pattern.get_identifier_name()?.as_str(), "0"))
     }
 
     /// A key of one letter is a loop's index.

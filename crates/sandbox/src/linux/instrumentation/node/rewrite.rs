@@ -196,6 +196,9 @@ impl<'a> Visit<'a> for Rewriter<'_> {
 
     fn visit_catch_clause(&mut self, clause: &CatchClause<'a>) {
         self.insert_hit(clause.body.span.start + 1, "", ";");
+        if let Some(report) = Reporter::of_catch(clause) {
+            self.insertions.push((clause.body.span.start + 1, report + ";"));
+        }
         walk::walk_catch_clause(self, clause);
     }
 

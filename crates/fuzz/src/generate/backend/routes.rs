@@ -1,0 +1,128 @@
+//! Gives each request of a call an answer of its own, and mends the one that the server stumbled over.
+
+use toolcanary_sandbox::{Outside, Request, Route};
+
+use super::answer::{Evidence, Failure, is_within_limits};
+use super::{misses, runtimes};
+use crate::observation::{Miss, Run};
+
+pub(super) const USUAL_STATUS: &str = "200";
+/// A call that makes more kinds of request than this is crawling.
+const MAX_ROUTES: usize = 12;
+
+/// The routes for the requests of one run.
+pub(super) struct Routes<'a> {
+    routes: Vec<Route>,
+    /// Each request with the index of its route, the last first.
+    requests: Vec<(usize, &'a Request)>,
+    /// Whether the run had these very routes, so that the instrumentation could watch their answers.
+    were_watched: bool,
+}
+
+impl<'a> Routes<'a> {
+    /// `None` if the run made no request, or outside hosts were meant to misbehave.
+    pub fn of(outside: &Outside, run: &'a Run) -> Option<Self> {
+        let known = match outside {
+            Outside::Routed { routes } => routes.as_slice(),
+            Outside::Plausible | Outside::Shaped { .. } => &[],
+            _ => return None,
+        };
+        let asked: Vec<(Route, &Request)> =
+            run.outside_requests().filter_map(|it| Some((Route::of(it)?, it))).collect();
+        let (mut routes, mut requests) = (known.to_vec(), Vec::new());
+        for (mut own, request) in asked.iter().cloned() {
+            let is_asked_for = |route: &Route| asked.iter().any(|(it, _)| it.request == route.request);
+            let index = match Route::find(&routes, request) {
+                Some(index) if routes[index].request == own.request || routes.len() >= MAX_ROUTES => index,
+                // It is the same request with other arguments.
+                Some(index) if !is_asked_for(&routes[index]) && routes[index].is_like(&own) => {
+                    routes[index].request = own.request;
+                    index
+                }
+                _ => {
+                    if let Outside::Shaped { body } = outside {
+                        own.body = Some(body.clone());
+                    }
+                    routes.push(own);
+                    routes.len() - 1
+                }
+            };
+            requests.retain(|(other, _)| *other != index);
+            requests.insert(0, (index, request));
+        }
+        (!requests.is_empty()).then(|| Self { were_watched: routes.len() == known.len(), routes, requests })
+    }
+
+    fn misses_in<'r>(&self, index: usize, run: &'r Run) -> Vec<&'r Miss> {
+        let length = self.routes[index].json(index).map(|json| json.len());
+        run.misses.iter().filter(|miss| Some(miss.length) == length).collect()
+    }
+
+    /// The answers to try next, and whether they are a guess.
+    pub fn mended(mut self, failure: &Failure) -> Option<(Outside, bool)> {
+        let run = failure.run;
+        // The answer that the server was last at work on is the likeliest to be at fault.
+        let mut suspects = self.requests.clone();
+        suspects.sort_by_key(|(index, _)| self.misses_in(*index, run).last().copied() != run.misses.last());
+        let (last, _) = self.requests[0];
+        if self.routes[last].body.is_none() && runtimes::is_about_json_syntax(&failure.error) {
+            self.routes[last].body = Some(Outside::plausible_body());
+            return Some((self.into(), false));
+        }
+        if !self.were_watched {
+            return Some((self.into(), false));
+        }
+        for evidence in Evidence::ALL {
+            for (index, request) in &suspects {
+                let body = self.routes[*index].body.as_ref();
+                let misses = self.misses_in(*index, run);
+                if let Some(body) = body.and_then(|it| failure.mended(it, &misses, &request.target, evidence))
+                {
+                    self.routes[*index].body = Some(body);
+                    return Some((self.into(), evidence.is_a_guess()));
+                }
+            }
+            if evidence == Evidence::QuotedValue
+                && let Some(status) = wanted_status(failure)
+            {
+                self.routes[last].status = Some(status);
+                return Some((self.into(), false));
+            }
+        }
+        None
+    }
+
+    /// The answers with every field that the server looked for, unless it found them all.
+    pub fn enriched(mut self, run: &Run) -> Option<Outside> {
+        let mut is_new = !self.were_watched;
+        for index in 0..self.routes.len() {
+            for miss in self.misses_in(index, run) {
+                let body = self.routes[index].body.as_mut().filter(|body| is_within_limits(body));
+                // The call has succeeded, so a list that it took for a record was only being asked.
+                let is_of_a_record = |body: &&mut serde_json::Value| {
+                    body.pointer(&miss.pointer).is_some_and(|it| it.is_object())
+                };
+                is_new |= body.filter(is_of_a_record).is_some_and(|body| misses::meet(body, miss, ""));
+            }
+        }
+        is_new.then(|| self.into())
+    }
+}
+
+impl From<Routes<'_>> for Outside {
+    fn from(Routes { routes, .. }: Routes) -> Self {
+        Self::Routed { routes }
+    }
+}
+
+/// The status of success that the server last held the usual one against.
+fn wanted_status(failure: &Failure) -> Option<u16> {
+    let accepts_usual = |values: &Vec<String>| values.iter().any(|it| it == USUAL_STATUS);
+    if failure.run.comparisons.iter().any(|it| it.seen == USUAL_STATUS && accepts_usual(&it.values))
+        || !failure.error.contains(USUAL_STATUS)
+    {
+        return None;
+    }
+    let compared = failure.last_inequality(|seen| seen == USUAL_STATUS)?;
+    compared.values.iter().filter_map(|it| it.parse().ok()).find(|status| (201..300).contains(status))
+}
