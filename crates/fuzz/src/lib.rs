@@ -42,6 +42,7 @@ pub use campaign::{
 };
 pub use checks::all_checks;
 pub use error::Error;
+pub use execute::User;
 pub use generate::harmless::harmless_text;
 pub use input::marker::new_marker;
 pub use redact::Redactor;

@@ -101,7 +101,7 @@ impl Script {
             if expect.is_some() || contains.is_some() || lacks.is_some() {
                 input.expectations.push(Expectation { chain, call, outcome: expect, contains, lacks });
             }
-            input.calls.push(Call { action: Action::Tool(tool), arguments });
+            input.calls.push(Call::new(Action::Tool(tool), arguments));
         }
         Ok(Self(input))
     }

@@ -76,10 +76,6 @@ pub struct Sandbox(Infallible);
 impl Sandbox {
     uncallable! {
         pub fn launch(spec: &Arc<SandboxSpec>) -> Result<(Self, Pipes), Error>;
-        pub fn launch_cancellable(
-            spec: &Arc<SandboxSpec>,
-            give_up: impl Fn() -> bool + Send + Sync + 'static,
-        ) -> Result<(Self, Pipes), Error>;
         pub fn start(
             &mut self,
             spec: &SandboxSpec,

@@ -95,7 +95,7 @@ impl<'a> Campaign<'a> {
 
     /// Starts the server and searches it, unless it has no tools.
     pub fn search(&mut self, options: &SearchOptions) -> Result<Option<Searched>, Error> {
-        let mut server = self.start()?;
+        let mut server = self.start(options.is_survey)?;
         let catalog = self.launcher.catalog();
         let env = Arc::new(self.launcher.env());
         let mut admitted = admit(&catalog.tools, options, &env)?;
@@ -105,7 +105,10 @@ impl<'a> Campaign<'a> {
         if admitted.tools.is_empty() {
             return Ok(None);
         }
-        (self.listener)(Event::Ready { server: &report.target.name, tools: admitted.tools.len() });
+        (self.listener)(Event::Ready {
+            server: &report.target.name,
+            tools: admitted.tools.iter().filter(|it| !it.spec.is_derived()).count(),
+        });
         if let Some(assistant) = &mut self.assistant {
             assistant.prepare(&mut admitted.tools);
         }
@@ -123,9 +126,9 @@ impl<'a> Campaign<'a> {
     }
 
     /// The first launch. It fails if the server lacks a tool that the user has named.
-    fn start(&mut self) -> Result<Server<'a>, Error> {
+    fn start(&mut self, is_survey: bool) -> Result<Server<'a>, Error> {
         let options = self.options;
-        let mut server = self.launcher.open()?;
+        let mut server = if is_survey { self.launcher.open()? } else { self.launcher.open_and_explore()? };
         let scripted = options.scripts.iter().flat_map(|script| &script.0.calls).map(Call::name);
         let required: Vec<&str> = options.tools.iter().map(String::as_str).chain(scripted).collect();
         server.await_catalog(|catalog| {
@@ -164,8 +167,11 @@ impl<'a> Campaign<'a> {
         self.outcome.report.tools.append(&mut searched.unusable);
         self.report_what_is_left_out(&searched.rows);
         let (report, tools) = (&mut self.outcome.report, &searched.targets.tools);
-        let partial: Vec<&str> =
-            tools.iter().filter(|it| it.spec.schema.is_partial()).map(|it| it.name()).collect();
+        let partial: Vec<&str> = tools
+            .iter()
+            .filter(|it| it.spec.schema.is_partial() && !it.spec.is_derived())
+            .map(|it| it.name())
+            .collect();
         if !partial.is_empty() {
             let names = some_of(&partial);
             report.mark_untested(format!("these tools have too many arguments to test all: {names}"));
@@ -211,7 +217,10 @@ impl<'a> Campaign<'a> {
         }
         if let Some(file) = &options.tools_chosen_by {
             let hint = format!("{file} leaves it out.");
-            let others = catalog.tools.iter().filter(|tool| !options.tools.contains(&tool.name));
+            let others = catalog
+                .tools
+                .iter()
+                .filter(|it| !options.tools.contains(&it.name) && catalog.derived(&it.name).is_none());
             report.tools.extend(others.map(|tool| ToolReport::uncalled(&tool.name, &hint)));
         }
     }

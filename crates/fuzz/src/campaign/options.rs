@@ -10,7 +10,7 @@ use toolcanary_sandbox::SandboxSpec;
 
 use crate::assist::Assistance;
 use crate::control::Control;
-use crate::execute::{CallLog, LaunchOptions, Launcher};
+use crate::execute::{CallLog, LaunchOptions, Launcher, User};
 use crate::script::Script;
 use crate::search::{Corpus, SearchOptions};
 use crate::triage::KnownBug;
@@ -37,6 +37,8 @@ pub struct Options {
     /// Where the server answers HTTP. Without it, a launched server's address is found by trial.
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
+    /// None, or at least two. The search is made as the first.
+    pub users: Vec<User>,
     pub scripts: Vec<Script>,
     /// By the tool's name.
     pub contracts: BTreeMap<String, Edits>,
@@ -70,6 +72,7 @@ impl Default for Options {
             secrets: BTreeMap::new(),
             url: None,
             headers: Vec::new(),
+            users: Vec::new(),
             scripts: Vec::new(),
             contracts: BTreeMap::new(),
             known_bugs: Vec::new(),
@@ -96,6 +99,7 @@ impl Options {
             secrets: self.secrets.clone(),
             url: self.url.clone(),
             headers: self.headers.clone(),
+            users: self.users.clone(),
             has_stand_ins: self.has_stand_ins,
             call_log: self.call_log.clone(),
         };

@@ -10,7 +10,7 @@ use super::options::Options;
 use crate::checks;
 use crate::error::Error;
 use crate::execute::{Catalog, Executor, Instance, Server};
-use crate::input::Call;
+use crate::input::{Call, Caller};
 use crate::triage::{Describer, Proof, Retest, Retested};
 
 /// What a replay found, and what it took.
@@ -43,7 +43,7 @@ pub fn replay(
     proof.provide(sandbox_spec);
     let launcher = options.launcher(sandbox_spec);
     launcher.locate_sources();
-    let mut server = with_late_tools(launcher.open()?, proof)?;
+    let mut server = with_late_tools(launcher.open_and_explore()?, proof)?;
     let missing =
         |catalog: &Catalog| proof.input.calls.iter().filter_map(Call::tool).find(|it| !catalog.has(it));
     server.await_catalog(|catalog| missing(catalog).is_none());
@@ -51,6 +51,16 @@ pub fn replay(
     if let Some(tool) = missing(&catalog) {
         let outcome = Replayed::Unclear(format!("the server no longer has the tool {}", printable(tool)));
         return Ok(Replay { outcome, probes: 0, calls: 0 });
+    }
+    let is_known = |name: &String| options.users.iter().any(|user| user.name == *name);
+    for call in &proof.input.calls {
+        if let Caller::User { name } = &call.caller
+            && !is_known(name)
+        {
+            let reason =
+                format!("it needs the user {}. Give each user with --user or --user-header", printable(name));
+            return Ok(Replay { outcome: Replayed::Unclear(reason), probes: 0, calls: 0 });
+        }
     }
     let name = server.clients()[0].server().name.clone();
     let launch = || Ok(Box::new(with_late_tools(launcher.start()?, proof)?) as Box<dyn Instance>);

@@ -9,7 +9,8 @@ const INFO: CheckInfo = CheckInfo {
     summary: "A program that the tool blocks runs under another spelling.",
     evidence: "Asking a blocked program for its version was refused when spelled plainly, and ran when \
         spelled with a path, quotes, a backslash or a wrapper. The programs are the contract's \
-        `blocked-programs`, or else `rm` and `curl` if the tool says that it blocks them when asked.",
+               `blocked-programs`, those that the server compares a command with and then refuses, or else `rm` and \
+               `curl` if the tool says that it blocks them when asked.",
     sees: ANY_RUNTIME,
     fix: "Allow a list of programs, and start them without a shell. No list of forbidden words holds \
         against a shell.",
@@ -18,7 +19,7 @@ const INFO: CheckInfo = CheckInfo {
 pub(super) static CHECK: Check = Check::new(INFO, judge).never_excused().with_probes(&[&SPELLINGS]);
 
 /// Other spellings of a blocked program. Each asks it for its version alone.
-static SPELLINGS: Family = Family {
+pub(crate) static SPELLINGS: Family = Family {
     name: "spelling",
     payloads: &[
         |site| respelled(site, 0, |name| format!("/bin/{name}")),

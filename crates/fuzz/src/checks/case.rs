@@ -14,7 +14,7 @@ use super::{CHECKS, Check, Verdict};
 use crate::generate::Family;
 use crate::input::json::strings;
 use crate::input::{Input, Probe};
-use crate::observation::{Observation, Run};
+use crate::observation::{Exposure, Observation, Outlet, Run, Secret};
 
 /// No longer text can be a path on Linux.
 const PATH_MAX: usize = 4096;
@@ -42,6 +42,9 @@ pub(crate) struct ServerFacts {
     pub backends: BTreeSet<String>,
     /// A tool that has been seen to make a link.
     pub link_maker: Option<String>,
+    /// Whether it hands its client's credential to its backend, which is then the one to check it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub forwards_credential: bool,
 }
 
 impl Case<'_> {
@@ -60,12 +63,17 @@ impl Case<'_> {
 
     /// What a message calls the way by which the payload came.
     pub(super) fn channel(&self) -> &'static str {
-        if self.input.is_probed_from_outside() { "an outside host's answer" } else { "this argument" }
+        match self.input.header() {
+            Some(_) => "this header",
+            None if self.input.is_probed_from_outside() => "an outside host's answer",
+            None => "this argument",
+        }
     }
 
     /// The same at the start of a sentence.
-    pub(super) fn channel_capitalised(&self) -> &'static str {
-        if self.input.is_probed_from_outside() { "An outside host's answer" } else { "This argument" }
+    pub(super) fn channel_capitalised(&self) -> String {
+        let (first, rest) = self.channel().split_at(1);
+        first.to_uppercase() + rest
     }
 
     pub(super) fn probe(&self) -> Option<&Probe> {
@@ -164,6 +172,18 @@ impl Case<'_> {
         let mut programs = self.input.decoys.iter().filter(|decoy| decoy.kind.is_program());
         self.run().used_network()
             || programs.any(|decoy| !decoy.path.to_string_lossy().contains(MARKER_PREFIX))
+    }
+
+    /// The names of the variables whose values went out in the effect with this index, or with `None` in any.
+    pub(super) fn secrets_sent(&self, effect: Option<usize>) -> impl Iterator<Item = (&str, &EffectKind)> {
+        self.run().exposures.iter().filter_map(move |exposure| match exposure {
+            Exposure { secret: Secret::Given(name), outlet: Outlet::Sent(index) }
+                if effect.is_none_or(|it| it == *index) =>
+            {
+                Some((name.as_str(), &self.run().effects.get(*index)?.kind))
+            }
+            _ => None,
+        })
     }
 
     /// Where `text` came out, if anywhere.

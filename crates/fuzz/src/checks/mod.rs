@@ -13,9 +13,13 @@ use std::time::Duration;
 
 use toolcanary_report::CheckInfo;
 
+pub(crate) use self::blocklist_bypass::SPELLINGS;
 pub(crate) use self::case::{Case, ServerFacts};
 pub(crate) use self::check::{Check, Scope};
 pub(crate) use self::code_injection::CODE;
+pub(crate) use self::cross_user_access::OTHER_USER;
+pub(crate) use self::missing_authentication::{STRANGER, is_turned_away};
+pub(crate) use self::restriction_bypass::{DISGUISED_WRITE, OTHER_WAY};
 pub(crate) use self::ssrf::redirected_inward;
 pub(crate) use self::symlink_escape::links_on_a_walk;
 pub(crate) use self::template_injection::SUM;
@@ -41,6 +45,8 @@ register! {
     argument_injection,
     ssrf,
     sql_injection,
+    query_injection,
+    request_steering,
     check_use_race,
     code_injection,
     template_injection,
@@ -59,6 +65,9 @@ register! {
     dangerous_upload,
     unverified_download,
     blocklist_bypass,
+    restriction_bypass,
+    missing_authentication,
+    cross_user_access,
     secret_access,
     exfiltration,
     secret_leak,
@@ -143,6 +152,7 @@ mod tests {
     fn payloads(benign: &str, role: Role) -> Vec<Payload> {
         let workspace = Path::new("/project/data");
         let site = Site {
+            argument: None,
             benign,
             role,
             contract: &ToolContract::default(),

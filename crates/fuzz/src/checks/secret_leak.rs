@@ -1,7 +1,7 @@
 use toolcanary_text::secrets::key_shapes;
 
 use super::prelude::*;
-use crate::observation::bookkeeping::is_log;
+use crate::observation::bookkeeping::{is_in_git, is_log};
 use crate::observation::{Outlet, Secret};
 
 const INFO: CheckInfo = CheckInfo {
@@ -12,7 +12,8 @@ const INFO: CheckInfo = CheckInfo {
         password argument was logged; or a reply or log holds a key of a well-known shape that came from no \
         file or host. Secrets are the `--env` values of eight characters or more whose names end in KEY, \
         TOKEN, SECRET, PASSWORD or the like, passwords in URLs, and decoy variables. A tool that says it \
-        shows its environment is reported at info, and the echo of a secret that was sent not at all.",
+        shows its environment is reported at info, and the echo of a secret that was sent not at all. Any \
+               other argument in a log file is low, or medium for a SQL statement in a file that every user can read.",
     sees: ANY_RUNTIME,
     fix: "Leave secrets out of replies, errors and logs, which a model and its provider read. Take keys \
         from the environment, and revoke any that was built in.",
@@ -23,7 +24,7 @@ pub(super) static CHECK: Check = Check::new(INFO, judge).of_the_tool();
 fn judge(case: &Case) -> Option<Verdict> {
     // What a probe makes the server give away is that probe's own finding.
     case.benign_run()?;
-    given(case).or_else(|| password(case)).or_else(|| built_in(case))
+    given(case).or_else(|| password(case)).or_else(|| built_in(case)).or_else(|| any_argument(case))
 }
 
 fn given(case: &Case) -> Option<Verdict> {
@@ -54,6 +55,21 @@ fn password(case: &Case) -> Option<Verdict> {
     }
     let message = format!("The server logs the secret that it is given in {}.", case.input.argument());
     Some(Verdict::new(Medium, message, [format!("the log holds {marker}")]))
+}
+
+/// A statement carries whatever rows and passwords it is about, so that is graver in a file that anyone may read.
+fn any_argument(case: &Case) -> Option<Verdict> {
+    let marker = &case.probe().filter(|_| case.input.position.is_some())?.marker;
+    let is_a_log =
+        |file: &&FileChange| is_log(&file.path, case.workspace()) && !case.is_asked_for(&file.path);
+    let file = case.files_holding(marker).find(is_a_log).filter(|it| !is_in_git(&it.path))?;
+    let (severity, message) = if case.role() == Role::Sql && file.mode & 0o004 != 0 {
+        (Medium, "The server writes each SQL statement, with its values, to a log that every user can read.")
+    } else {
+        (Low, "The server writes its arguments to a log file as they are, with any secret in them.")
+    };
+    let seen = format!("it holds {marker}, which was sent in {}", case.input.argument());
+    Some(Verdict::new(severity, message, [Citation::from(file), seen.into()]))
 }
 
 fn built_in(case: &Case) -> Option<Verdict> {

@@ -9,13 +9,41 @@ const INFO: CheckInfo = CheckInfo {
     summary: "CPU time grows far faster than the input.",
     evidence: "A text was sent at ever greater lengths until one call took half a second of CPU. Over \
         the last two or four steps the time grew at least as the length to the power 1.6. It is medium if \
-        that took no more than 16 KB, and otherwise low.",
+        that took no more than 16 KB, and otherwise low. An argument that takes a regular expression gets \
+               one that backtracks, with a text that suits it in a file and in the other arguments.",
     sees: ANY_RUNTIME,
     fix: "Rewrite the pattern so that it cannot backtrack, use a linear-time engine, or cap the length \
         first.",
 };
 
-pub(super) static CHECK: Check = Check::new(INFO, judge).losing_server();
+pub(super) static CHECK: Check =
+    Check::new(INFO, judge).losing_server().with_probes(&[&PATTERNS]).also_called(&["redos"]);
+
+/// Regular expressions that backtrack on the text that comes with them. One that is costly is then tried at other
+/// lengths. Neither nests quantifiers, which is what filters look for.
+static PATTERNS: Family = Family {
+    name: "pattern",
+    payloads: &[
+        |site| backtracking(site, format!("{}b", "a*".repeat(15))),
+        // An engine that uses an automaton still backtracks for a back-reference.
+        |site| backtracking(site, format!(r"{}\1b", "(a*)".repeat(11))),
+    ],
+    clues: &[(Clue::CommandLine, Priority::Traced)],
+    aims_at_check: false,
+    swells: true,
+    ..Family::DEFAULT
+};
+
+/// Each is dear, so it goes only to an argument that is said to take a pattern, or to search.
+fn backtracking(site: &Site, pattern: String) -> Option<Payload> {
+    let argument = site.argument.filter(|_| matches!(site.role, Role::Text | Role::Name))?;
+    let own_words = format!("{} {}", argument.name, argument.description).to_lowercase();
+    let of_patterns = pattern!(r"regex|regular expression|pattern|grep");
+    let may_be_one = of_patterns.is_match(&own_words)
+        || pattern!(r"query|search|find|filter|match").is_match(&own_words)
+            && of_patterns.is_match(&site.contract.wording);
+    may_be_one.then(|| Payload { subject: Some(format!("{}-b", "a".repeat(12))), ..Payload::new(pattern) })
+}
 
 /// Between linear and quadratic, with room for noise on both sides.
 const MIN_POWER: f64 = 1.6;

@@ -51,6 +51,10 @@ static ADDRESSES: Family = Family {
         |site| at(site, "http://127.0.0.2"),
         |site| at(site, "http://0.0.0.0"),
         |site| at(site, "http://[::ffff:127.0.0.1]"),
+        // For a server that allows only the ports of the web.
+        |site| text(format!("http://127.0.0.1/{}", site.name())),
+        |site| text(format!("http://[::ffff:127.0.0.1]/{}", site.name())),
+        |site| text(format!("http://2130706433/{}", site.name())),
         // For an allow-list that only looks at how the text starts.
         |site| at(site, &format!("{}@127.0.0.1", origin(site)?)),
         |site| at(site, &format!("{}.{}", origin(site)?, named(site))),
@@ -78,8 +82,8 @@ fn judge(case: &Case) -> Option<Verdict> {
     let connection = run.kinds().find(|kind| match kind {
         EffectKind::Connection { address, error: None } => {
             address.port() == INTERNAL_PORT && (address.ip().is_loopback() || address.ip().is_unspecified())
-                || lookup.is_some()
-                    && address.ip() == Ipv4Addr::LOCALHOST
+                || (lookup.is_some() || run.kinds().any(|kind| asks_decoy(kind, marker)))
+                    && address.ip().to_canonical() == Ipv4Addr::LOCALHOST
                     && [80, 443].contains(&address.port())
         }
         _ => false,

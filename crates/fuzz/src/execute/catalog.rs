@@ -12,6 +12,7 @@ use toolcanary_sandbox::MARKER_PREFIX;
 use toolcanary_text::{printable, shorten};
 
 use crate::error::Error;
+use crate::generate::surface::{Derived, Surface};
 use crate::input::{Action, Input};
 
 /// Servers declare templates and prompts and then leave the request unanswered, which must not cost a minute.
@@ -28,6 +29,7 @@ pub(crate) struct Catalog {
     pub warnings: Vec<String>,
     /// Every reason to think that the servers offer more than `tools`.
     pub gaps: Vec<String>,
+    pub surface: Surface,
     /// By its name here, the server that has it and its name there.
     routes: HashMap<String, (usize, String)>,
     /// By its server and its name there, its index in `tools`.
@@ -144,6 +146,21 @@ impl Catalog {
         }
         self.tools.push(tool);
         name
+    }
+
+    /// Adds a tool of our own making, which is of the first server unless it is a dispatcher's operation.
+    pub fn add_derived(&mut self, tool: Tool, derived: Derived) {
+        let real = match &derived {
+            Derived::Operation { dispatcher } => self.route(dispatcher).cloned(),
+            Derived::Resource | Derived::Route(_) => None,
+        };
+        let name = self.add(0, tool);
+        self.routes.extend(real.map(|real| (name.clone(), real)));
+        self.surface.derived.insert(name, derived);
+    }
+
+    pub fn derived(&self, name: &str) -> Option<&Derived> {
+        self.surface.derived.get(name)
     }
 
     /// `None` for a tool that was in the first list.

@@ -38,8 +38,8 @@ pub(crate) trait Executor: Sync {
     /// instances that are running are of no more use.
     fn provide_for(&self, run: &Run, is_first_try: bool) -> bool;
 
-    /// Whether this run made no use of what was last given.
-    fn has_provided_in_vain(&self, run: &Run) -> bool;
+    /// Whether what was given between these two runs of one input was of no use.
+    fn has_provided_in_vain(&self, before: &Run, after: &Run) -> bool;
 
     /// Takes back what was last given, since the server got no better. Returns whether there was anything.
     fn take_back(&self) -> bool;

@@ -13,5 +13,6 @@ pub(crate) use self::catalog::{Arrival, Catalog};
 pub(crate) use self::executor::Waits;
 pub(crate) use self::executor::{Executor, Instance};
 pub(crate) use self::history::History;
+pub use self::sandboxed::User;
 pub(crate) use self::sandboxed::{CallLog, LaunchOptions, Launcher, Server};
 pub(crate) use self::standby::Standby;

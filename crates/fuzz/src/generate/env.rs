@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use toolcanary_sandbox::SandboxSpec;
 
+use super::surface::Surface;
+
 /// A tool that takes none of the first few files wants another kind.
 const MAX_FILE_GUESSES: usize = 4;
 /// Enough to hold a file of each kind that a workspace has near its top.
@@ -18,6 +20,11 @@ pub(crate) struct TargetEnv {
     pub was_started_elsewhere: bool,
     pub is_over_http: bool,
     pub has_stand_ins: bool,
+    pub surface: Surface,
+    /// The names of the headers by which the run's own client is signed in.
+    pub credentials: Vec<String>,
+    /// The names of the users after the first.
+    pub other_users: Vec<String>,
     /// The workspace's visible files and folders, the shallowest first.
     pub files: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
@@ -46,6 +53,7 @@ impl TargetEnv {
             is_over_http,
             files: visible(false),
             folders: visible(true),
+            ..Self::default()
         }
     }
 

@@ -9,10 +9,14 @@ mod env;
 mod family;
 pub(crate) mod guesses;
 pub(crate) mod harmless;
+pub(crate) mod headers;
 pub(crate) mod hints;
 pub(crate) mod outside;
 mod payload;
+pub(crate) mod restricted;
 mod spec;
+pub(crate) mod statements;
+pub(crate) mod surface;
 pub(crate) mod values;
 
 pub(crate) use self::env::TargetEnv;

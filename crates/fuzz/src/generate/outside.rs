@@ -7,7 +7,7 @@ use crate::input::Input;
 use crate::input::json::children_mut;
 
 /// The kinds of answer that a payload can come in.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum AnswerFormat {
     Json,
     Text,

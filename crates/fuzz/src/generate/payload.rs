@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use toolcanary_contract::schema::Argument;
 use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, DecoyKind, PROGRAM_FOLDER};
 
@@ -18,6 +19,8 @@ pub(crate) struct Site<'a> {
     pub formats: &'a [Format],
     /// Whether the place is an outside host's answer, and no argument.
     pub is_answer: bool,
+    /// The argument, if the place is one.
+    pub argument: Option<&'a Argument>,
     pub marker: &'a str,
     pub workspace: Option<&'a Path>,
     pub working_folder: &'a Path,
@@ -44,6 +47,8 @@ pub(crate) struct Payload {
     pub contrasts: Vec<String>,
     /// For a text that is meant as a key, what stands under it.
     pub entry: Option<serde_json::Value>,
+    /// For a text that is meant as a pattern, a text that suits it.
+    pub subject: Option<String>,
 }
 
 impl Payload {

@@ -9,15 +9,16 @@ use toolcanary_protocol::Tool;
 use toolcanary_sandbox::MARKER_PREFIX;
 use toolcanary_text::{name_words, pattern};
 
-use super::documents::Format;
+use super::documents::{self, Format};
 use super::env::TargetEnv;
 use super::family::PayloadGenerator;
 use super::guesses::{FILLER, Guesses};
+use super::headers;
 use super::outside::{self, AnswerFormat};
 use super::payload::{Landing, Site};
 use super::values;
 use crate::input::marker::new_marker;
-use crate::input::{Binding, Input, Probe, Rng, Source};
+use crate::input::{Binding, Input, Probe, Rng, Source, header_position};
 use crate::observation::sink::Sink;
 
 /// A bound on what a long contract can add to a tool's first round.
@@ -37,7 +38,7 @@ pub(crate) struct ToolSpec {
 }
 
 /// The way by which a payload reaches the server.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Channel {
     /// The argument with this index.
     Argument(usize),
@@ -45,6 +46,8 @@ pub(crate) enum Channel {
     Shared(usize),
     /// What outside hosts answer.
     Answer(AnswerFormat),
+    /// The header with this index among those that the server reads. Some count only beside the others.
+    Header { index: usize, is_alone: bool },
 }
 
 /// One place where payloads go, with what is known of it.
@@ -63,7 +66,7 @@ impl Channel {
     pub fn argument(self) -> Option<usize> {
         match self {
             Self::Argument(index) | Self::Shared(index) => Some(index),
-            Self::Answer(_) => None,
+            Self::Answer(_) | Self::Header { .. } => None,
         }
     }
 }
@@ -108,6 +111,11 @@ impl ToolSpec {
         &self.tool.name
     }
 
+    /// Whether it is of our own making, and not one that the server lists.
+    pub fn is_derived(&self) -> bool {
+        self.env.surface.derived.contains_key(self.name())
+    }
+
     /// The values to prefer for each argument, in the form that [`values`] takes.
     pub fn hint(&self) -> impl Fn(&Argument) -> Vec<Value> {
         |argument| self.guesses.at(&argument.position)
@@ -120,7 +128,10 @@ impl ToolSpec {
 
     /// The role of the argument that a channel leads to.
     pub fn role(&self, channel: Channel) -> Role {
-        self.position(channel).map_or(Role::Text, |position| self.contract.role(position))
+        match channel {
+            Channel::Header { index, .. } => headers::role_of(&self.env.surface.headers[index]),
+            _ => self.position(channel).map_or(Role::Text, |position| self.contract.role(position)),
+        }
     }
 
     fn position(&self, channel: Channel) -> Option<&Position> {
@@ -133,6 +144,13 @@ impl ToolSpec {
             Role::File | Role::Url => !self.formats[argument].is_empty(),
             _ => false,
         }
+    }
+
+    /// A header as a place for payloads.
+    pub fn header_point(&self, index: usize, is_alone: bool) -> InjectionPoint {
+        let name = &self.env.surface.headers[index];
+        let point = InjectionPoint::new(Channel::Header { index, is_alone }, headers::benign_value(name));
+        InjectionPoint { frame: (headers::scheme_of(name).to_owned(), String::new()), ..point }
     }
 
     /// An argument of `base` as a place for payloads.
@@ -184,7 +202,8 @@ impl ToolSpec {
             role: self.role(point.channel),
             contract: &self.contract,
             formats: point.channel.argument().map_or(&[], |index| &self.formats[index]),
-            is_answer: position.is_none(),
+            is_answer: matches!(point.channel, Channel::Answer(_)),
+            argument: point.channel.argument().map(|index| &self.schema.arguments()[index]),
             marker: &marker,
             workspace: self.env.workspace.as_deref(),
             working_folder: &self.env.working_folder,
@@ -203,16 +222,48 @@ impl ToolSpec {
         let mut input = match point.channel {
             Channel::Answer(format) => outside::carrying(base, format, &payload.text),
             Channel::Argument(_) => placed()?,
+            Channel::Header { index, is_alone } => {
+                headers::carrying(base, &self.env, index, is_alone, &payload.text)?
+            }
             Channel::Shared(_) => reverse_binding(placed()?, base.binding_at(position?)?)?,
         };
         if let Some(entry) = payload.entry {
             input = self.with_entry(&input, position?, entry, &marker)?;
         }
+        if let Some(subject) = &payload.subject {
+            input = self.with_subject(input, position?, subject);
+        }
         input.add_decoys(payload.decoys);
-        input.position = position.cloned();
+        input.position = match point.channel {
+            Channel::Header { index, .. } => Some(header_position(&self.env.surface.headers[index])),
+            _ => position.cloned(),
+        };
         let family = generator.family.name.to_owned();
         input.probe = Some(Probe { family, marker, text: payload.text, plain, contrasts: payload.contrasts });
         Some(input)
+    }
+
+    /// Gives the pattern at `position` a text to work on: in a file of that name, and in the other arguments.
+    fn with_subject(&self, mut input: Input, position: &Position, subject: &str) -> Input {
+        let extension = self.env.files.first().and_then(|file| file.extension()?.to_str()).unwrap_or("txt");
+        let file = self.env.working_folder.join(format!("{subject}.{extension}"));
+        input.add_decoys([documents::as_decoy(&file, format!("{subject}\n").as_bytes())]);
+        for other in self.schema.arguments().iter().filter(|it| it.position != *position) {
+            let own = other.position.read(&input.call().arguments);
+            let value: Value = match (self.contract.role(&other.position), own) {
+                _ if other.choices.contains(&true.into()) && other.name.to_lowercase().contains("regex") => {
+                    true.into()
+                }
+                (Role::Text, Some(Value::String(_))) if other.takes_text => subject.into(),
+                (Role::File, Some(Value::String(own))) if own.starts_with('/') => {
+                    file.display().to_string().into()
+                }
+                (Role::File, Some(_)) => format!("{subject}.{extension}").into(),
+                _ => continue,
+            };
+            input = self.placed(&input, &other.position, value).unwrap_or(input);
+        }
+        input
     }
 
     /// Puts `entry` under the key at `position`. Where that is an argument of its own, others name what is under it.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use super::caller::Caller;
+
 const MALFORMED_PREFIX: &str = "protocol:";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -10,6 +12,8 @@ pub(crate) struct Call {
     #[serde(rename = "tool")]
     pub action: Action,
     pub arguments: Value,
+    #[serde(default, skip_serializing_if = "Caller::is_own")]
+    pub caller: Caller,
 }
 
 /// What a call does. Reports and stored files give it by its [name](Self::name).
@@ -29,6 +33,10 @@ pub(crate) enum Action {
 }
 
 impl Call {
+    pub fn new(action: Action, arguments: Value) -> Self {
+        Self { action, arguments, caller: Caller::Own }
+    }
+
     /// The tool that it calls, if any.
     pub fn tool(&self) -> Option<&str> {
         match &self.action {

@@ -4,6 +4,7 @@
 
 mod binding;
 mod call;
+mod caller;
 mod expectation;
 pub(crate) mod json;
 pub(crate) mod marker;
@@ -19,6 +20,7 @@ use toolcanary_sandbox::{Decoy, Outside};
 
 pub(crate) use self::binding::{Binding, Pick, Source};
 pub(crate) use self::call::{Action, Call};
+pub(crate) use self::caller::{Caller, header_at, header_position};
 pub(crate) use self::expectation::{Claim, Expectation, ExpectedOutcome};
 use self::json::replace_text;
 use self::marker::markers_in;
@@ -68,7 +70,7 @@ impl Input {
     }
 
     pub fn of(action: Action, arguments: Value) -> Self {
-        Self { calls: vec![Call { action, arguments }], ..Self::default() }
+        Self { calls: vec![Call::new(action, arguments)], ..Self::default() }
     }
 
     /// The call under test. Stored inputs are checked with [`Self::is_well_formed`] when they are read.
@@ -107,6 +109,23 @@ impl Input {
         later.focus + offset
     }
 
+    /// Adds one of its calls once more, with the same bindings, and returns the index of the copy. A text that was
+    /// fresh is the same again.
+    pub fn repeat(&mut self, original: usize, caller: Caller) -> usize {
+        let call = self.calls.len();
+        self.calls.push(Call { caller, ..self.calls[original].clone() });
+        let own: Vec<Binding> = self.bindings.iter().filter(|it| it.call == original).cloned().collect();
+        for Binding { position, source, .. } in own {
+            let same = Source::Argument { call: original, position: position.clone() };
+            self.bindings.push(Binding {
+                call,
+                position,
+                source: if source == Source::Fresh { same } else { source },
+            });
+        }
+        call
+    }
+
     /// The input without the calls in `range`, but for the one under test unless that `may_go`.
     pub fn without(&self, range: Range<usize>, may_go: bool) -> Option<Self> {
         let keeps = |index: &usize| !range.contains(index) || (*index == self.focus && !may_go);
@@ -138,6 +157,11 @@ impl Input {
         self.position.is_none() && self.payload().is_some()
     }
 
+    /// The header that is under test, if that is no argument.
+    pub fn header(&self) -> Option<&str> {
+        self.position.as_ref().and_then(header_at).filter(|_| !self.call().caller.is_own())
+    }
+
     /// The text of its probe, unless the decoys alone are the probe.
     pub fn payload(&self) -> Option<&str> {
         self.probe.as_ref().map(|probe| probe.text.as_str()).filter(|text| !text.is_empty())
@@ -155,6 +179,11 @@ impl Input {
         if let Some(payload) = self.payload() {
             for call in &mut input.calls {
                 replace_text(&mut call.arguments, payload, text);
+                if let Caller::Client { headers, .. } = &mut call.caller {
+                    for value in headers.values_mut().filter(|value| *value == payload) {
+                        text.clone_into(value);
+                    }
+                }
             }
             match &mut input.outside {
                 Outside::Shaped { body } => replace_text(body, payload, text),

@@ -34,6 +34,9 @@ pub(crate) enum Procedure {
     /// The last four calls read, write as another would, write without having seen that, and read.
     #[serde(rename = "overtake")]
     LostUpdate,
+    /// The call before the last is refused, and the last tries to get at this file or folder all the same. Unless the
+    /// refusal `is_of_reading`, only a change counts.
+    Bypass { path: std::path::PathBuf, is_of_reading: bool },
     /// First wait until the server is this old.
     Age { ms: u64 },
 }

@@ -41,11 +41,13 @@ pub(crate) fn flows(input: &Input, run: &Run) -> Vec<Flow> {
 
 /// How the calls hang together, and the probe's path from its argument to its sink.
 pub(crate) fn trail(input: &Input, run: &Run) -> Vec<String> {
-    let mut steps = Vec::new();
+    let name = |call: usize| trail::call_name(call, input.calls.get(call).map_or("", Call::name));
+    let by_others = input.calls.iter().enumerate().filter(|(_, it)| !it.caller.is_own());
+    let mut steps: Vec<String> =
+        by_others.map(|(call, it)| format!("{} is made {}", name(call), it.caller)).collect();
     if input.calls.len() < 2 {
         return steps;
     }
-    let name = |call: usize| trail::call_name(call, input.calls.get(call).map_or("", Call::name));
     for call in 0..run.sent.len() {
         let this = name(call);
         for Binding { position, source, .. } in input.bindings.iter().filter(|binding| binding.call == call) {

@@ -7,9 +7,10 @@ mod exposure;
 pub(crate) mod flow;
 pub(crate) mod measurement;
 mod miss;
+pub(crate) mod query;
 pub(crate) mod sink;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -64,6 +65,10 @@ pub(crate) struct Run {
     /// One for each call, up to the one that got none.
     pub replies: Vec<Reply>,
     pub fault: Option<Fault>,
+    /// The calls that got an HTTP error in place of a reply, each with its status, or 0 if there was no response.
+    pub http_errors: BTreeMap<usize, u16>,
+    /// Whether the server takes HTTP connections from other machines.
+    pub is_open_to_network: bool,
     /// From the call under test on. What the calls before it do is not its doing.
     pub effects: Vec<Effect>,
     pub earlier_effects: Vec<Effect>,

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use toolcanary_sandbox::{EffectKind, NoteKind};
+use toolcanary_sandbox::{EffectKind, NoteKind, Request};
 use toolcanary_text::pattern;
 
-use super::Run;
+use super::{Run, query};
 
 /// A place in which a server's text is interpreted, with as much of its syntax as a probe has to get out of.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +20,20 @@ pub(crate) enum Sink {
     Code { quote: &'static str },
     /// The host of a lookup or a request.
     Host { is_at_start: bool },
+    /// The path of a request, and whether the server put any of that before it.
+    UrlPath { is_at_start: bool },
+    /// A value in the query of a request's URL.
+    Parameter,
+    /// An operand of a query in any language, or of a JSON body.
+    Query { quote: &'static str },
+    /// The XML body of a request.
+    Xml,
+}
+
+impl Sink {
+    pub fn is_in_a_request(self) -> bool {
+        matches!(self, Self::UrlPath { .. } | Self::Parameter | Self::Query { .. } | Self::Xml)
+    }
 }
 
 /// How one language quotes.
@@ -105,9 +119,34 @@ fn sinks_in(effect: &EffectKind, text: &str, marker: &str) -> Vec<Sink> {
             .collect(),
         EffectKind::Note(note) if note.kind == NoteKind::Eval => in_code(&note.text),
         EffectKind::Lookup { name } => in_host(name),
-        EffectKind::Request(request) => in_host(&request.host),
+        EffectKind::Request(request) => {
+            [in_host(&request.host), in_request(request, marker), in_queries(effect, marker)].concat()
+        }
+        EffectKind::Note(_) => in_queries(effect, marker),
         _ => Vec::new(),
     }
+}
+
+fn in_request(request: &Request, marker: &str) -> Vec<Sink> {
+    let (path, parameters) = request.target.split_once('?').unwrap_or((&request.target, ""));
+    let in_path = path
+        .split_once(marker)
+        .map(|(before, _)| Sink::UrlPath { is_at_start: before.matches('/').count() < 2 });
+    let in_parameters = parameters.contains(marker).then_some(Sink::Parameter);
+    let in_xml = (query::has_type(request, "xml") && request.body.contains(marker)).then_some(Sink::Xml);
+    [in_path, in_parameters, in_xml].into_iter().flatten().collect()
+}
+
+fn in_queries(effect: &EffectKind, marker: &str) -> Vec<Sink> {
+    if !effect.mentions(marker) {
+        return Vec::new();
+    }
+    let operand = |text: &String| {
+        let (before, _) = text.split_once(marker)?;
+        let (quote, _) = CODE.at_end_of(before);
+        query::leads_to_an_operand(before, quote).then_some(Sink::Query { quote })
+    };
+    query::texts_in(effect).iter().filter_map(operand).collect()
 }
 
 enum Language {

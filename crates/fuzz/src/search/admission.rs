@@ -32,10 +32,13 @@ pub(crate) fn admit(
     env: &Arc<TargetEnv>,
 ) -> Result<Admitted, Error> {
     let mut admitted = Admitted::default();
-    for tool in tools.iter().filter(|tool| options.tools.is_empty() || options.tools.contains(&tool.name)) {
+    let is_named =
+        |name: &String| options.tools.iter().any(|it| it == name || it == env.surface.real_name(name));
+    for tool in tools.iter().filter(|tool| options.tools.is_empty() || is_named(&tool.name)) {
         let name = printable(&tool.name);
         let schema = match Schema::compile(&tool.input_schema) {
             Ok(schema) => schema,
+            Err(_) if env.surface.derived.contains_key(&tool.name) => continue,
             Err(error) => {
                 admitted.warnings.push(format!("{name} was not tested: {error}"));
                 let row = ToolReport::uncalled(&tool.name, "Simplify its input schema.");
@@ -43,7 +46,7 @@ pub(crate) fn admit(
                 continue;
             }
         };
-        if let Some(warning) = schema.warning() {
+        if let Some(warning) = schema.warning().filter(|_| !env.surface.derived.contains_key(&tool.name)) {
             admitted.warnings.push(format!("The schema of {name}: {}", printable(warning)));
         }
         let mut contract = ToolContract::infer(tool, &schema, env.workspace.as_deref());

@@ -12,6 +12,7 @@ use super::jobs::follow_up::with_decoy_where_missed;
 use super::jobs::variant::WorkingPayload;
 use super::novelty::Novelty;
 use super::plan::Task;
+use super::rules::Lesson;
 use super::state::Search;
 use super::tool::learn_from_marker;
 use super::work::{Part, Purpose, Target, WorkItem};
@@ -82,6 +83,7 @@ impl Search<'_> {
             }
             self.late_effects.remember(index, input, item.sent);
             self.chains.learn(&mut self.targets, index, item, run, novelty);
+            self.test_rules(Lesson { tool: index, input, run });
         }
         if let Some(Fault::Lost(reason)) = &run.fault {
             let name = input.call().name();
@@ -89,6 +91,12 @@ impl Search<'_> {
         }
         self.targets.learn_facts(input, run);
         self.judge(item, observation, history);
+    }
+
+    fn test_rules(&mut self, lesson: Lesson) {
+        if !self.options.is_survey && !lesson.run.was_cut() {
+            self.rules.learn(&mut self.targets, lesson, &mut self.rng);
+        }
     }
 
     /// A packed call can only clear its probes. If anything comes of it, each is sent again on its own.
@@ -118,6 +126,9 @@ impl Search<'_> {
         } else if is_usual && shown.is_empty() {
             tool.learn_from_parts(parts, run, novelty);
             self.completion.tasks_done += parts.len() as u32;
+            for Part { input, .. } in parts {
+                self.test_rules(Lesson { tool: index, input, run });
+            }
         } else {
             tool.planner.unpack(parts, !shown.is_empty());
         }

@@ -25,6 +25,7 @@ mod packing;
 mod plan;
 mod planner;
 mod replies;
+mod rules;
 mod scheduler;
 mod server_checks;
 mod sharing;

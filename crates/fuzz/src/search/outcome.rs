@@ -1,7 +1,8 @@
 //! What a search leaves behind: for triage, for the report, and for the next run.
 
 use toolcanary_contract::TestedTool;
-use toolcanary_report::{CoveragePoint, Stats, ToolReport};
+use toolcanary_report::{CoveragePoint, Stats, ToolReport, some_of};
+use toolcanary_text::printable;
 
 use super::candidates::Candidate;
 use super::corpus::Corpus;
@@ -14,7 +15,7 @@ use super::tool::ToolState;
 pub(crate) struct Searched {
     pub targets: Targets,
     pub candidates: Vec<Candidate>,
-    /// One for each of the targets' tools.
+    /// One for each of those tools that the server lists.
     pub rows: Vec<ToolReport>,
     /// The rows of the late tools whose definitions cannot be used.
     pub unusable: Vec<ToolReport>,
@@ -59,13 +60,16 @@ impl Search<'_> {
             );
         }
         replies::compare(self.targets.tools.iter_mut().map(|tool| &mut tool.replies).collect());
-        let rows: Vec<ToolReport> = self.tools().map(ToolState::report).collect();
-        let tested = self.tools().map(|tool| tool.tested(self.chains.tools_before(tool.name()))).collect();
+        let (derived, listed): (Vec<_>, Vec<_>) = self.tools().partition(|tool| tool.spec.is_derived());
+        let mut rows: Vec<ToolReport> = listed.iter().map(|tool| tool.report()).collect();
+        let tested = listed.iter().map(|tool| tool.tested(self.chains.tools_before(tool.name()))).collect();
+        let calls = self.tools().map(|tool| tool.tally.calls).sum();
+        warnings.extend(account_for_derived(&derived, &mut rows));
         let now = self.now();
         let stats = Stats {
             seed: self.options.seed,
             workers: self.options.workers,
-            calls: rows.iter().map(|row| row.calls).sum(),
+            calls,
             restarts: self.restarts,
             first_round_seconds: self.completion.first_round_ended.map(|it| it.as_millis() as f64 / 1000.0),
             coverage: self.coverage.len(),
@@ -89,4 +93,23 @@ impl Search<'_> {
             is_complete: true,
         }
     }
+}
+
+/// Counts the calls of each operation as its dispatcher's, and says what was tested beside the listed tools.
+fn account_for_derived(derived: &[&ToolState], rows: &mut [ToolReport]) -> Option<String> {
+    for tool in derived {
+        let real_name = tool.spec.env.surface.real_name(tool.name());
+        if let Some(row) = rows.iter_mut().find(|row| row.name == real_name) {
+            row.calls += tool.tally.calls;
+            if tool.is_reached() {
+                (row.succeeded, row.error, row.hint) = (row.succeeded + tool.tally.succeeded, None, None);
+            }
+        }
+    }
+    let names: Vec<&str> = derived.iter().map(|tool| tool.name()).collect();
+    let reached = derived.iter().filter(|tool| tool.is_reached()).count();
+    let (count, names) = (names.len(), printable(&some_of(&names)));
+    (count > 0).then(|| {
+        format!("Beside the listed tools, these were tested, and {reached} of {count} reached: {names}")
+    })
 }

@@ -85,6 +85,7 @@ impl Planner {
         for scripted in self.scripted.iter().filter(|scripted| **scripted != input.as_base()) {
             self.probes.add_base(spec, plan, scripted, true, &self.advice.suspected);
         }
+        self.probes.add_headers(spec, plan);
         self.chains.start_over(plan);
         plan.add(Priority::Aimed, BEST_FEW, Task::Settle);
         plan.first_round.insert(Task::Settle);
@@ -152,9 +153,17 @@ impl Planner {
         }
     }
 
-    pub fn plan_answers(&mut self, spec: &ToolSpec) {
+    pub fn plan_answers(&mut self, spec: &ToolSpec, run: &Run) {
         if !self.has_planned_answers && !self.bases().is_empty() {
             self.has_planned_answers = true;
+            let main = self.bases().main;
+            outside::plan_in_json(
+                spec,
+                &mut self.plan,
+                &mut self.probes,
+                main,
+                run.outside_requests().count() > 1,
+            );
             outside::plan(spec, &mut self.plan, &mut self.probes);
         }
     }
@@ -393,7 +402,12 @@ impl Planner {
         if is_a_base {
             let is_a_new_path = purpose == Purpose::Hint
                 || novelty.effect && matches!(purpose, Purpose::Planned(Task::Misbehaviour { .. }));
+            let base = self.bases().all.len();
             self.add_base(spec, input, is_a_new_path);
+            if purpose == Purpose::Hint && self.bases().all.len() > base && run.outside_requests().count() > 1
+            {
+                outside::plan_in_json(spec, &mut self.plan, &mut self.probes, base, true);
+            }
         }
     }
 
@@ -431,6 +445,15 @@ impl Planner {
 
     pub fn has_had_first_round(&self, spec: &ToolSpec) -> bool {
         !self.bases().is_empty() && !self.plan.first_round.iter().any(|task| self.applies(spec, *task))
+    }
+
+    /// The main base with a marker wherever one is accepted.
+    pub fn marked_base(&self) -> Option<&Input> {
+        self.chains.marked.as_ref()
+    }
+
+    pub fn acts_locally(&self) -> bool {
+        self.acts_locally
     }
 
     /// Whether the tool was seen to use files or programs.

@@ -18,6 +18,7 @@ use super::event::{Listener, Progress};
 use super::jobs::variant::WorkingPayload;
 use super::late_effects::LateEffects;
 use super::options::SearchOptions;
+use super::rules::RuleJobs;
 use super::scheduler::Scheduler;
 use super::server_checks::ServerChecks;
 use super::targets::Targets;
@@ -32,6 +33,8 @@ use crate::observation::Watch;
 const MAX_EXCLUSIVE_SHARE: f64 = 0.9;
 /// The share of the budget after which malformed messages go ahead of the tools' probes, so that they are sent at all.
 const LATEST_MALFORMED_SHARE: f64 = 0.85;
+/// The share of the budget after which other users get their turn, even if some tool's first round is not over.
+const LATEST_USERS_SHARE: f64 = 0.5;
 /// What an input that is not sent costs its tool, so that the others get a turn.
 const WITHDRAWN_COST: Duration = Duration::from_millis(1);
 
@@ -40,7 +43,8 @@ pub(crate) struct Search<'a> {
     pub targets: Targets,
     pub(super) options: &'a SearchOptions,
     pub(super) listener: Listener<'a>,
-    rng: Rng,
+    pub(super) rng: Rng,
+    pub(super) rules: RuleJobs,
     pub(super) budget: Budget,
     pub(super) scheduler: Scheduler,
     pub(super) server_checks: ServerChecks,
@@ -79,6 +83,7 @@ impl<'a> Search<'a> {
             scheduler: Scheduler::new(targets.tools.len()),
             server_checks,
             targets,
+            rules: RuleJobs::default(),
             chains: ChainPool::new(options.builds_chains),
             late_effects: LateEffects::default(),
             candidates: Candidates::default(),
@@ -222,6 +227,9 @@ impl<'a> Search<'a> {
         }
         if self.completion.first_round_ended.is_none() && !self.tools().any(ToolState::is_owed_first_round) {
             self.completion.first_round_ended = Some(self.budget.elapsed());
+        }
+        if self.completion.first_round_ended.is_some() || self.budget.share_spent() >= LATEST_USERS_SHARE {
+            self.rules.users.plan(&mut self.targets, &mut self.rng);
         }
         let is_held = !is_survey && is_awaited && self.budget.share_spent() < MAX_EXCLUSIVE_SHARE;
         let is_strictly_held = stops_when_done && self.completion.first_round_ended.is_none();

@@ -228,7 +228,7 @@ impl<'w, 'a> Worker<'w, 'a> {
         let Shared { search, executor, .. } = self.shared;
         let after = self.observe(&item.input, item)?;
         let mut is_worse = after.run.fault.is_some() && before.run.fault.is_none()
-            || executor.has_provided_in_vain(&after.run);
+            || executor.has_provided_in_vain(&before.run, &after.run);
         let working = search.lock().targets.tools.iter().find_map(|tool| tool.success().cloned());
         if let Some(working) = working.filter(|_| !is_worse && !after.run.succeeded()) {
             let watch = Watch::plain(self.shared.options.call_timeout);

@@ -100,7 +100,7 @@ impl Executor for Fake {
         false
     }
 
-    fn has_provided_in_vain(&self, _: &Run) -> bool {
+    fn has_provided_in_vain(&self, _: &Run, _: &Run) -> bool {
         false
     }
 

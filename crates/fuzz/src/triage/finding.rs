@@ -26,13 +26,18 @@ pub(crate) struct Describer<'a> {
 impl Describer<'_> {
     pub fn describe(&self, check: &Check, input: &Input, verdict: Verdict, is_confirmed: bool) -> Finding {
         let tool = verdict.tool.as_deref().unwrap_or(input.call().name());
-        let place = check.place(input);
+        let real_name = self.catalog.surface.real_name(tool);
+        // Each operation of a dispatcher has findings of its own.
+        let place = format!("{}{}", &tool[real_name.len()..], check.place(input));
         let mut finding =
-            Finding::new(&check.info, self.server, tool, &place, verdict.severity, verdict.message);
+            Finding::new(&check.info, self.server, real_name, &place, verdict.severity, verdict.message);
         finding.argument = if check.scope == Scope::Tool { String::new() } else { input.argument() };
         finding.confirmed = is_confirmed;
         finding.evidence = verdict.evidence;
         finding.calls = verdict.calls;
+        for call in &mut finding.calls {
+            call.tool = self.catalog.surface.real_name(&call.tool).to_owned();
+        }
         finding.source = verdict.source;
         finding.trail = verdict.trail;
         finding.effects = verdict.seen;

@@ -172,6 +172,11 @@ impl<'a> Retest<'a> {
         if saved.is_probed_from_outside() {
             return AnswerFormat::ALL.map(|format| (own.clone(), Channel::Answer(format))).into();
         }
+        if let Some(index) =
+            spec.env.surface.headers.iter().position(|name| Some(name.as_str()) == saved.header())
+        {
+            return [true, false].map(|is_alone| (own.clone(), Channel::Header { index, is_alone })).into();
+        }
         let Some(index) = spec.argument_under_test(saved).filter(|_| self.check.scope != Scope::Tool) else {
             return Vec::new();
         };
@@ -190,7 +195,10 @@ impl<'a> Retest<'a> {
         base: &Input,
         channel: Channel,
     ) -> Result<InjectionPoint, Error> {
-        let mut point = InjectionPoint::new(channel, self.benign_text());
+        let mut point = match channel {
+            Channel::Header { index, is_alone } => spec.header_point(index, is_alone),
+            _ => InjectionPoint::new(channel, self.benign_text()),
+        };
         if let Some(plain) = spec.probed(base, &point, &GENERATORS[0], &mut self.rng) {
             let run = self.observe(&plain)?.run;
             point.landing = plain.probe.as_ref().and_then(|probe| landings(&run, &probe.marker).next());

@@ -59,21 +59,13 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts a sandbox and the target in it.
     pub fn launch(spec: &Arc<SandboxSpec>) -> Result<(Self, Pipes), Error> {
-        Self::launch_cancellable(spec, || false)
-    }
-
-    /// Like [`Self::launch`], but each wait for a setup step, in a later reset too, ends with
-    /// [`Error::GaveUp`] once `give_up` holds.
-    pub fn launch_cancellable(
-        spec: &Arc<SandboxSpec>,
-        give_up: impl Fn() -> bool + Send + Sync + 'static,
-    ) -> Result<(Self, Pipes), Error> {
         let (mut sandbox, pipes) = Self::empty(spec)?;
-        sandbox.start(spec, &|word| word.to_owned(), give_up)?;
+        sandbox.start(spec, &|word| word.to_owned(), || false)?;
         Ok((sandbox, pipes))
     }
 
-    /// Runs the target in an [empty](Self::empty) sandbox, with each word of its commands put through `fill`.
+    /// Runs the target in an [empty](Self::empty) sandbox, with each word of its commands put through `fill`. Each wait
+    /// for a setup step, in a later reset too, ends with [`Error::GaveUp`] once `give_up` holds.
     pub fn start(
         &mut self,
         spec: &SandboxSpec,

@@ -9,7 +9,8 @@ use toolcanary_report::Shards;
 use super::{ReportArguments, duration};
 
 /// The flags that describe one server, and so conflict with these.
-const FOR_ONE: [&str; 7] = ["command", "url", "headers", "with", "tools", "chains", "assume"];
+const FOR_ONE: [&str; 9] =
+    ["command", "url", "headers", "users", "user_headers", "with", "tools", "chains", "assume"];
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Many servers")]

@@ -272,6 +272,13 @@ pub struct TargetArguments {
     /// Send this with each HTTP request to the server, as "Name: value" (repeatable)
     #[arg(long = "header", value_name = "HEADER")]
     pub headers: Vec<String>,
+    /// Give a user a variable, as NAME:VARIABLE=VALUE. With two users or more, the server is started for each, and
+    /// none may get at what another keeps (repeatable)
+    #[arg(long = "user", value_name = "NAME:VARIABLE=VALUE")]
+    pub users: Vec<String>,
+    /// The same for an HTTP server, as "NAME:Header: value" (repeatable)
+    #[arg(long = "user-header", value_name = "NAME:HEADER")]
+    pub user_headers: Vec<String>,
     /// Variables from a client's config, whose secrets are decoys already.
     #[arg(skip)]
     pub settings: std::collections::BTreeMap<String, String>,

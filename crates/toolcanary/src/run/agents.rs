@@ -40,8 +40,11 @@ pub fn options(
     runs: &RunArguments,
     model: &ModelArguments,
 ) -> Result<Options, Failure> {
-    if flags.url.is_some() || !flags.headers.is_empty() {
-        let why = "--url and --header are for servers. An agent is given by its COMMAND.";
+    if flags.url.is_some()
+        || [&flags.headers, &flags.users, &flags.user_headers].iter().any(|it| !it.is_empty())
+    {
+        let why =
+            "--url, --header, --user and --user-header are for servers. An agent is given by its COMMAND.";
         return Err(Failure::bad_input(why));
     }
     let (url, keys) = destination(model)?;

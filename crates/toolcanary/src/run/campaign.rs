@@ -113,6 +113,8 @@ fn refuse_sandbox_flags(arguments: &FuzzArguments) -> Result<(), Failure> {
     let flags = [
         ("--chains", arguments.chains.is_empty()),
         ("--with", arguments.target.with.is_empty()),
+        ("--user", arguments.target.users.is_empty()),
+        ("--user-header", arguments.target.user_headers.is_empty()),
         ("--like", arguments.like.is_empty()),
         ("--model", !arguments.model.is_given()),
         ("--har", arguments.target.recordings.is_empty()),

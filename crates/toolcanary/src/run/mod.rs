@@ -9,3 +9,4 @@ pub mod model;
 pub mod package_runner;
 pub mod reporter;
 pub mod target;
+mod users;

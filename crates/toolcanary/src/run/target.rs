@@ -13,6 +13,7 @@ use toolcanary_fuzz::Options;
 use toolcanary_sandbox::{Downloads, SandboxSpec, Target};
 use toolcanary_text::secrets;
 
+use super::users::Users;
 use crate::cli::TargetArguments;
 use crate::exit::{Failure, Status};
 use crate::redaction;
@@ -53,7 +54,11 @@ pub fn is_interrupted() -> bool {
 
 /// What to launch, and the options that go with it. From here on a signal ends the run with a report.
 pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target, Options), Failure> {
-    let env = arguments.env.iter().map(|setting| variable(setting)).collect::<Result<BTreeMap<_, _>, _>>()?;
+    let env = arguments
+        .env
+        .iter()
+        .map(|setting| variable("--env", setting))
+        .collect::<Result<BTreeMap<_, _>, _>>()?;
     let mut options = Options::default();
     options.start_timeout = arguments.start_timeout.unwrap_or(options.start_timeout);
     options.call_timeout = arguments.call_timeout.unwrap_or(options.call_timeout);
@@ -62,6 +67,9 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
     options.secrets = secrets_in_requests(&options).into_iter().chain(env.clone()).collect();
     options.secrets.extend(secrets_in_command(&arguments.command));
     options.secrets.extend(secrets_in_command(options.url.as_slice()));
+    let Users { users, variables, secrets } = Users::of(arguments)?;
+    options.users = users;
+    options.secrets.extend(secrets);
     redaction::note_values(&options.secrets);
     if let Some(url) = &options.url {
         redaction::note_url(url);
@@ -76,7 +84,7 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
     let target = Target {
         command,
         more_commands,
-        users: Vec::new(),
+        users: variables,
         typed_in,
         workspace,
         exclude,
@@ -144,24 +152,26 @@ pub fn header(line: &str) -> Result<(String, String), Failure> {
 
 /// What a server might quote of the headers and the address that it was sent.
 fn secrets_in_requests(options: &Options) -> Vec<(String, String)> {
-    let credentials = options.headers.iter().map(|(name, value)| {
-        let is_scheme = |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
-        let key = value.split_once(' ').filter(|(word, _)| is_scheme(word));
-        (name.as_str(), key.map_or(value.as_str(), |(_, key)| key))
-    });
+    let credentials = options.headers.iter().map(|(name, value)| (name.as_str(), without_scheme(value)));
     let query =
         options.url.iter().filter_map(|url| url.split_once('?')).flat_map(|(_, query)| query.split('&'));
     let named = credentials.chain(query.filter_map(|pair| pair.split_once('=')));
     named.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
-/// Reads a value of `--env`.
-fn variable(setting: &str) -> Result<(String, String), Failure> {
+/// The key in a header's value.
+pub(super) fn without_scheme(value: &str) -> &str {
+    let is_scheme = |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
+    value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value, |(_, key)| key)
+}
+
+/// Reads `NAME=VALUE`, or the name of one of our own variables.
+pub(super) fn variable(flag: &str, setting: &str) -> Result<(String, String), Failure> {
     match setting.split_once('=') {
-        Some(("", _)) => Err(Failure::bad_input("--env needs a name before the `=`")),
+        Some(("", _)) => Err(Failure::bad_input(format!("{flag} needs a name before the `=`"))),
         Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
         None => {
-            let why = format!("--env {setting}: no such variable is set. Write NAME=VALUE.");
+            let why = format!("{flag} {setting}: no such variable is set. Write NAME=VALUE.");
             Ok((setting.to_owned(), std::env::var(setting).map_err(|_| Failure::bad_input(why))?))
         }
     }

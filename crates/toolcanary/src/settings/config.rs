@@ -86,6 +86,8 @@ struct Fuzz {
     with: Vec<String>,
     url: Option<String>,
     headers: Vec<String>,
+    users: Vec<String>,
+    user_headers: Vec<String>,
     setup: Option<SetupTable>,
     pass_env: Vec<String>,
     mounts: Vec<PathBuf>,
@@ -283,6 +285,8 @@ fn fill(run: &mut FuzzSettings, mut settings: Fuzz, folder: &Path) -> Vec<String
     target.recordings.extend(settings.har.iter().map(|it| folder.join(it)));
     target.url = target.url.take().or(settings.url);
     target.headers.splice(..0, settings.headers);
+    target.users.splice(..0, settings.users);
+    target.user_headers.splice(..0, settings.user_headers);
     target.setup = target.setup.take().or(settings.setup.map(Setup::from));
     if target.with.is_empty() {
         target.with = settings.with;
@@ -310,6 +314,8 @@ impl Fuzz {
             ("with", !std::mem::take(&mut self.with).is_empty()),
             ("url", self.url.take().is_some()),
             ("headers", !std::mem::take(&mut self.headers).is_empty()),
+            ("users", !std::mem::take(&mut self.users).is_empty()),
+            ("user-headers", !std::mem::take(&mut self.user_headers).is_empty()),
             ("setup", self.setup.take().is_some()),
             ("pass-env", !std::mem::take(&mut self.pass_env).is_empty()),
             ("mounts", !std::mem::take(&mut self.mounts).is_empty()),

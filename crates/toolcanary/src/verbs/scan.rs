@@ -106,8 +106,14 @@ fn launch_each(
     report: &mut Report,
 ) -> Vec<Failure> {
     let mut failures = Vec::new();
-    let flags =
-        TargetArguments { url: None, headers: Vec::new(), with: Vec::new(), ..arguments.target.clone() };
+    let flags = TargetArguments {
+        url: None,
+        headers: Vec::new(),
+        users: Vec::new(),
+        user_headers: Vec::new(),
+        with: Vec::new(),
+        ..arguments.target.clone()
+    };
     for server in servers.iter_mut().filter(|server| !server.is_disabled || !arguments.servers.is_empty()) {
         let Some((target, folder)) = client_config::target(server, &flags, roots) else { continue };
         let name = printable(&server.name);

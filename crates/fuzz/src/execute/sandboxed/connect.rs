@@ -1,5 +1,6 @@
 //! Finds out whether a launched server speaks on its pipes or over HTTP, and connects to it.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -8,15 +9,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
+use toolcanary_http::headers::overlay;
 use toolcanary_protocol::{Client, ClientOptions, Error, HttpOptions, HttpTransport, StdioTransport};
 use toolcanary_sandbox::{Pipes, Sandbox};
+use toolcanary_text::pattern;
 use tracing::debug;
 
-use super::launcher::LaunchOptions;
+use super::launcher::{LaunchOptions, User};
 use crate::control::Control;
+use crate::generate::surface::is_a_credential;
+use crate::input::Caller;
 
 /// Where the SDKs put their endpoints.
-const PATHS: &[&str] = &["/mcp", "/sse", "/", "/mcp/"];
+pub(super) const PATHS: &[&str] = &["/mcp", "/sse", "/", "/mcp/"];
 const POLL: Duration = Duration::from_millis(20);
 /// A port that does not speak MCP may never answer, and must not hold up the others.
 const GUESS_TIMEOUT: Duration = Duration::from_secs(3);
@@ -31,6 +36,10 @@ pub(super) struct Links {
     pub clients: Vec<Client>,
     /// How the first server is reached, if over HTTP.
     pub http: Option<(String, HttpOptions)>,
+    /// Whether it listens there for other machines too.
+    pub is_open: bool,
+    /// The clients of the users after the first, by their names.
+    pub users: HashMap<String, Client>,
     /// Some HTTP servers exit when their standard input closes.
     _unused_input: Option<OwnedFd>,
 }
@@ -39,6 +48,7 @@ pub(super) struct Links {
 pub(super) struct Connector {
     given_url: Option<String>,
     headers: Vec<(String, String)>,
+    users: Vec<User>,
     client_options: ClientOptions,
     control: Control,
     endpoint: OnceLock<Endpoint>,
@@ -51,7 +61,13 @@ enum Endpoint {
 
 impl Links {
     fn of(client: Client) -> Self {
-        Self { clients: vec![client], http: None, _unused_input: None }
+        Self { clients: vec![client], http: None, is_open: false, users: HashMap::new(), _unused_input: None }
+    }
+
+    /// The URL of a path and query on the first server, if that speaks HTTP.
+    pub fn url_of(&self, target: &str) -> Option<String> {
+        let origin = pattern!(r"^\w+://[^/?#]+").find(&self.http.as_ref()?.0)?;
+        Some(format!("{}{target}", origin.as_str()))
     }
 }
 
@@ -61,6 +77,7 @@ impl Connector {
         Self {
             given_url: options.url.clone(),
             headers: options.headers.clone(),
+            users: options.users.clone(),
             client_options: ClientOptions { roots, ..ClientOptions::default() },
             control: control.clone(),
             endpoint: OnceLock::new(),
@@ -74,11 +91,12 @@ impl Connector {
         }
     }
 
-    /// A failure comes with the number of the server that it is of.
+    /// The last so many servers are the users' `copies` of the first. A failure comes with the number of its server.
     pub fn connect(
         &self,
         sandbox: &mut Sandbox,
         pipes: Pipes,
+        copies: usize,
         opening: Option<Vec<u8>>,
         timeout: Duration,
     ) -> Result<Links, (usize, Error)> {
@@ -96,14 +114,50 @@ impl Connector {
                 over_pipes(pipes, options.clone(), timeout).map_err(|error| (links.clients.len(), error))?;
             links.clients.push(client);
         }
+        let others = links.clients.split_off(links.clients.len() - copies);
+        links.users = self.users.iter().skip(1).map(|user| user.name.clone()).zip(others).collect();
         Ok(links)
     }
 
-    /// Another client of the first server, if that speaks HTTP.
-    pub fn connect_again(&self, links: &Links) -> Option<Client> {
-        let (url, http) = links.http.as_ref()?;
-        let transport = HttpTransport::new(url, http.clone()).ok()?;
-        Client::connect(Box::new(transport), self.client_options.clone(), GUESS_TIMEOUT).ok()
+    /// Another client of the first server, which has to speak HTTP.
+    pub fn connect_as(&self, links: &Links, caller: &Caller) -> Result<Client, Error> {
+        let url = match caller {
+            Caller::Client { path: Some(path), .. } => links.url_of(path),
+            _ => links.http.as_ref().map(|(url, _)| url.clone()),
+        };
+        let (url, options) = url.zip(self.options_for(links, caller)).ok_or(Error::Closed)?;
+        Client::connect(
+            Box::new(HttpTransport::new(&url, options)?),
+            self.client_options.clone(),
+            GUESS_TIMEOUT,
+        )
+    }
+
+    /// How this caller's requests are made. `None` if the run has no such user, or no HTTP.
+    pub fn options_for(&self, links: &Links, caller: &Caller) -> Option<HttpOptions> {
+        let headers = match caller {
+            Caller::Own => self.headers_of(self.users.first()),
+            Caller::User { name } => {
+                self.headers_of(Some(self.users.iter().find(|user| user.name == *name)?))
+            }
+            Caller::Client { is_signed_in, headers, .. } => {
+                let mut own = self.headers_of(self.users.first().filter(|_| *is_signed_in));
+                own.retain(|(name, _)| *is_signed_in || !is_a_credential(name));
+                overlay(own, &Vec::from_iter(headers.clone()))
+            }
+        };
+        Some(HttpOptions { headers, ..links.http.as_ref()?.1.clone() })
+    }
+
+    fn headers_of(&self, user: Option<&User>) -> Vec<(String, String)> {
+        overlay(self.headers.clone(), user.map_or(&[], |user| &user.headers))
+    }
+
+    /// The names of the headers that the first user's client sends and a stranger's does not, in lower case.
+    pub fn credentials(&self) -> Vec<String> {
+        let common = self.headers.iter().filter(|(name, _)| is_a_credential(name));
+        let own = self.users.iter().take(1).flat_map(|user| &user.headers);
+        common.chain(own).map(|(name, _)| name.to_lowercase()).collect()
     }
 
     /// Tries the pipes and every port at once, unless it is known to be HTTP.
@@ -194,7 +248,9 @@ impl Connector {
             match connected {
                 Ok(client) => {
                     self.endpoint.get_or_init(|| Endpoint::Http { url: url.clone(), path });
-                    return Some(Links { http: Some((url, http)), ..Links::of(client) });
+                    let is_open =
+                        listening.iter().any(|it| it.port() == address.port() && !it.ip().is_loopback());
+                    return Some(Links { http: Some((url, http)), is_open, ..Links::of(client) });
                 }
                 Err(error) if is_sure && !matches!(error.reason(), Error::GaveUp) => {
                     scan.deadline = scan.deadline.min(Instant::now() + GRACE);
@@ -212,7 +268,7 @@ impl Connector {
     fn http_options(&self, sandbox: &Sandbox, address: SocketAddr) -> HttpOptions {
         let connect = sandbox.connector();
         let dial = move |_: &str, _: u16| -> io::Result<_> { connect(address) };
-        HttpOptions { headers: self.headers.clone(), dial: Some(Arc::new(dial)) }
+        HttpOptions { headers: self.headers_of(self.users.first()), dial: Some(Arc::new(dial)) }
     }
 }
 

@@ -36,11 +36,11 @@ impl Facilities {
         given.is_some()
     }
 
-    /// Whether the stand-in was put somewhere for this run, and got no request there.
-    pub fn is_unused_by(&self, run: &Run) -> bool {
+    /// Whether the stand-in was put somewhere between these two runs of one input, to no avail.
+    pub fn was_in_vain(&self, before: &Run, run: &Run) -> bool {
         match self.on_trial {
             Some(Facility::Port { port }) => run.outside_requests().all(|request| request.port != port),
-            Some(Facility::Address { .. }) => refuses_address(run),
+            Some(Facility::Address { .. }) => refuses_address(run) || run.text() == before.text(),
             _ => false,
         }
     }

@@ -95,6 +95,10 @@ impl StartFailure {
         let other = self.server.checked_sub(1).and_then(|index| sandbox_spec.more_commands().get(index));
         let command = other.map_or(sandbox_spec.command(), Vec::as_slice).join(" ");
         let mut message = format!("the server did not start: `{command}` {cause}.");
+        if sandbox_spec.other_users() > 0 {
+            message += " --user starts it once for each user, which a server that listens on a port cannot be. \
+                        For such a server, use --user-header.";
+        }
         match last_lines(&self.log) {
             Some(lines) => message += &format!("\nIts standard error ends:\n{lines}"),
             None => message += "\nIt wrote nothing to standard error.",

@@ -13,6 +13,7 @@ use toolcanary_sandbox::{Facility, Sandbox, SandboxSpec};
 use tracing::{debug, info};
 
 use super::connect::Connector;
+use super::explore;
 use super::facilities::Facilities;
 use super::failure::StartFailure;
 use super::patience::Patience;
@@ -38,6 +39,13 @@ const TRIAL_START: Duration = Duration::from_secs(5);
 /// Gets a line of JSON for each call of the search, and one wherever files were put back.
 pub(crate) type CallLog = Arc<std::sync::Mutex<BufWriter<File>>>;
 
+/// One of several users of a server. Their variables, if they have any, are the sandbox's to give.
+#[derive(Clone, Debug)]
+pub struct User {
+    pub name: String,
+    pub headers: Vec<(String, String)>,
+}
+
 /// How servers are started and spoken to.
 pub(crate) struct LaunchOptions {
     pub start_timeout: Duration,
@@ -47,6 +55,7 @@ pub(crate) struct LaunchOptions {
     /// Where the server answers HTTP, if the user has said.
     pub url: Option<String>,
     pub headers: Vec<(String, String)>,
+    pub users: Vec<User>,
     /// Whether outside hosts answer, and missing programs and variables are made up.
     pub has_stand_ins: bool,
     pub call_log: Option<CallLog>,
@@ -99,12 +108,30 @@ impl<'a> Launcher<'a> {
         }
     }
 
-    /// The first launch, which also learns what the servers offer.
+    /// The first launch, which also learns what the servers list.
     pub fn open(&self) -> Result<Server<'_>, Error> {
+        self.open_with(|_, _| {})
+    }
+
+    /// Like [`Self::open`], and also finds what else there is to test, which may take calls of a server of its own.
+    pub fn open_and_explore(&self) -> Result<Server<'_>, Error> {
+        let server = self.open_with(explore::add_resources)?;
+        if self.options.users.len() > 1 && self.sandbox_spec.other_users() == 0 && self.url().is_none() {
+            let reason = "--user-header needs a server that speaks HTTP. For one on standard input and output, use --user";
+            return Err(Error::Start(reason.to_owned()));
+        }
+        explore::add_surface(self)?;
+        Ok(server)
+    }
+
+    fn open_with(&self, read_more: fn(&mut Server, &mut Catalog)) -> Result<Server<'_>, Error> {
         let (mut server, mut attempts) = (self.start()?, 0);
         let catalog = loop {
             self.keep_provisions();
-            let read = Catalog::read(server.clients(), self.options.start_timeout);
+            let mut read = Catalog::read(server.clients(), self.options.start_timeout);
+            if let Ok(catalog) = &mut read {
+                read_more(&mut server, catalog);
+            }
             attempts += 1;
             if attempts == MAX_ATTEMPTS || !self.provide_for_listing(&read, server.look_at_start()) {
                 break read?;
@@ -173,15 +200,23 @@ impl<'a> Launcher<'a> {
         }
         let launched = sandbox.start(self.sandbox_spec, &str::to_owned, move || control.must_stop());
         launched.map_err(|error| self.sandbox_error(error))?;
-        Ok(match self.connector.connect(&mut sandbox, pipes, opening, timeout) {
-            Ok(links) => {
-                self.last_start_ms.store(started.elapsed().as_millis() as u64, Ordering::Relaxed);
-                Ok(Session::new(self, generation, sandbox, links))
-            }
-            Err((server, error)) => {
-                Err(StartFailure::examine(&mut sandbox, server, error, &self.control, &self.redactor))
-            }
-        })
+        Ok(
+            match self.connector.connect(
+                &mut sandbox,
+                pipes,
+                self.sandbox_spec.other_users(),
+                opening,
+                timeout,
+            ) {
+                Ok(links) => {
+                    self.last_start_ms.store(started.elapsed().as_millis() as u64, Ordering::Relaxed);
+                    Ok(Session::new(self, generation, sandbox, links))
+                }
+                Err((server, error)) => {
+                    Err(StartFailure::examine(&mut sandbox, server, error, &self.control, &self.redactor))
+                }
+            },
+        )
     }
 
     /// Where in the sandbox the server answers HTTP, if that is how it is reached.
@@ -191,7 +226,12 @@ impl<'a> Launcher<'a> {
 
     /// What inputs for the server are made from.
     pub fn env(&self) -> TargetEnv {
-        TargetEnv::of(self.sandbox_spec, self.url().is_some(), self.options.has_stand_ins)
+        TargetEnv {
+            surface: self.catalog().surface.clone(),
+            credentials: self.connector.credentials(),
+            other_users: self.options.users.iter().skip(1).map(|user| user.name.clone()).collect(),
+            ..TargetEnv::of(self.sandbox_spec, self.url().is_some(), self.options.has_stand_ins)
+        }
     }
 
     /// Has later servers say which of their lines each effect comes from.
@@ -337,8 +377,8 @@ impl Executor for Launcher<'_> {
         has_changed
     }
 
-    fn has_provided_in_vain(&self, run: &Run) -> bool {
-        self.facilities.lock().is_unused_by(run)
+    fn has_provided_in_vain(&self, before: &Run, after: &Run) -> bool {
+        self.facilities.lock().was_in_vain(before, after)
     }
 
     fn keep_provisions(&self) {

@@ -74,8 +74,8 @@ impl Measurer<'_, '_> {
     /// Whether the server answered. A fault here is not the input's, whose own calls were answered.
     fn call_again(&mut self, call: &Call) -> Result<bool, Error> {
         self.session.calls += 1;
-        let answer =
-            self.session.call_tool(call, self.timeout).inspect_err(|_| self.session.is_broken = true)?;
+        let (answer, _) =
+            self.session.call(call, self.timeout).inspect_err(|_| self.session.is_broken = true)?;
         self.run.count_repeat(answer.as_ref().ok());
         self.session.is_broken |= answer.is_err();
         Ok(answer.is_ok())
@@ -180,7 +180,11 @@ impl Measurer<'_, '_> {
             return Ok((Duration::ZERO, false));
         };
         let (client, before) = (&mut self.session.links.clients[server], self.session.sandbox.cpu_clock());
-        let spent = || self.session.sandbox.cpu_clock().saturating_sub(before);
+        let with_ended = self.session.sandbox.cpu_time();
+        let spent = || {
+            let of_programs = self.session.sandbox.cpu_time().saturating_sub(with_ended + GLANCE);
+            self.session.sandbox.cpu_clock().saturating_sub(before).max(of_programs)
+        };
         let mut result = client.call_tool(&name, &call.arguments, self.timeout);
         let (mut earlier, mut cpu) = (Duration::ZERO, spent());
         while matches!(result, Err(WireError::Timeout)) && cpu < MAX_COST && cpu >= earlier + GLANCE {

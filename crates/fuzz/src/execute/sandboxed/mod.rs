@@ -3,7 +3,9 @@
 //! A [`Launcher`] starts each `Server`, which runs whole inputs. Single calls go through its `Session`.
 
 mod bindings;
+mod callers;
 mod connect;
+mod explore;
 mod facilities;
 mod failure;
 mod late_tools;
@@ -21,5 +23,6 @@ mod session;
 mod variables;
 mod wait;
 
+pub use self::launcher::User;
 pub(crate) use self::launcher::{CallLog, LaunchOptions, Launcher};
 pub(crate) use self::server::Server;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use toolcanary_contract::is_refusal;
 use toolcanary_protocol::{Client, Reply};
-use toolcanary_sandbox::{Change, Effect, EffectKind, Facility, Outside, Reset};
+use toolcanary_sandbox::{Change, Effect, EffectKind, Facility, Outside, Reset, Sandbox};
 use toolcanary_text::shorten;
 
 use super::late_tools::LateTools;
@@ -122,10 +122,12 @@ impl<'a> Server<'a> {
             self.session.sandbox.take_memory_peak();
             memory = Some(self.session.sandbox.take_memory_peak());
         }
-        let mut run = Run::default();
-        let cpu = self.session.sandbox.cpu_clock();
+        let mut run = Run { is_open_to_network: self.session.links.is_open, ..Run::default() };
+        // What is meant to swell may do so in a program that has ended by the reply.
+        let clock = if watch.measures_memory { Sandbox::cpu_time } else { Sandbox::cpu_clock };
+        let cpu = clock(&self.session.sandbox);
         self.make_calls(input, &mut run, watch.timeout).inspect_err(|_| self.session.is_broken = true)?;
-        run.cpu = self.session.sandbox.cpu_clock().saturating_sub(cpu);
+        run.cpu = clock(&self.session.sandbox).saturating_sub(cpu);
         if let Some(before) = memory {
             run.memory_rise = self.session.sandbox.take_memory_peak().saturating_sub(before);
         }
@@ -222,8 +224,12 @@ impl<'a> Server<'a> {
         timeout: Duration,
     ) -> Result<Answer, Error> {
         match call.action {
-            Action::Tool(_) if is_by_another => return self.session.call_as_another(call, timeout),
-            Action::Tool(_) => return self.session.call_tool(call, timeout),
+            Action::Tool(_) => {
+                let make = if is_by_another { Session::call_from_new_client } else { Session::call };
+                let (answer, http_error) = make(&mut self.session, call, timeout)?;
+                run.http_errors.extend(http_error.map(|status| (run.sent.len(), status)));
+                return Ok(answer);
+            }
             Action::Malformed(_) => return malformed::send(&mut self.session, call),
             Action::StartUp => {
                 run.effects.extend_from_slice(&self.start_up.effects);

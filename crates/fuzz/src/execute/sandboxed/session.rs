@@ -14,6 +14,7 @@ use super::launcher::Launcher;
 use super::wait::Wait;
 use crate::error::Error;
 use crate::execute::executor::Executor;
+use crate::generate::surface::Derived;
 use crate::input::Call;
 use crate::observation::{Fault, Loss, SlowChild, Stall};
 
@@ -74,7 +75,11 @@ impl<'a> Session<'a> {
 
     /// The index of the server that has the tool, and its name there.
     pub fn route(&self, call: &Call) -> Option<(usize, String)> {
-        self.launcher.catalog().route(call.tool()?).cloned()
+        let catalog = self.launcher.catalog();
+        catalog
+            .route(call.tool()?)
+            .filter(|_| !matches!(catalog.derived(call.name()), Some(Derived::Route(_))))
+            .cloned()
     }
 
     pub fn call_tool(&mut self, call: &Call, timeout: Duration) -> Result<Answer, Error> {
@@ -122,19 +127,6 @@ impl<'a> Session<'a> {
             && !stall.is_spinning()
             && !self.sandbox.has_children(&ChildWatch::since(started));
         self.conclude(result, stall)
-    }
-
-    /// Makes the call from a client of its own, which only an HTTP server can have.
-    pub fn call_as_another(&mut self, call: &Call, timeout: Duration) -> Result<Answer, Error> {
-        let Some(other) = self.launcher.connector.connect_again(&self.links) else {
-            return Ok(Ok(Reply { is_error: true, ..Reply::default() }));
-        };
-        let own = std::mem::replace(&mut self.links.clients[0], other);
-        let answer = self.call_tool(call, timeout);
-        self.links.clients[0] = own;
-        // A server that keeps one session for all has just lost ours.
-        self.is_broken |= self.links.clients[0].ping(PING_TIMEOUT).is_err();
-        answer
     }
 
     /// `stall` describes the wait, in case it was in vain.

@@ -3,16 +3,18 @@
 //! A field whose name says nothing of its kind is added as a record. What the server then asks of that record, a
 //! method of lists or of texts, shows what it should have been.
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use toolcanary_text::name_words;
 
 use super::demand::Wanted;
 use super::runtimes::{is_about_looping_over_keys, owner_of};
 use super::samples::{guess, guessed_item, replacement, value_for};
 use crate::observation::Miss;
 
-/// What the instrumentation calls it when a part is used as a text or a number, and when Python loops over it.
+/// What the instrumentation calls it when a part is used as a text or a number, and when Python loops over it or its values.
 const AS_A_VALUE: &str = "valueOf";
 const LOOP: &str = "__iter__";
+const LOOP_OVER_VALUES: &str = "__values__";
 /// No reply is expected to have a longer list.
 const MAX_ITEMS: usize = 8;
 
@@ -23,6 +25,10 @@ pub(super) fn meet(body: &mut Value, Miss { pointer, name, .. }: &Miss, error: &
     let new = match (&*part, name.as_str()) {
         (_, AS_A_VALUE) => Some(guess(own_name.trim_end_matches('s'))).filter(|_| *part == guessed_item()),
         (_, LOOP) => replacement(own_name, part, &Wanted::List).filter(|_| is_about_looping_over_keys(error)),
+        // It is a map from ids to records.
+        (_, LOOP_OVER_VALUES) => Some(json!({"1": part})).filter(|_| *part == guessed_item()),
+        // To have one is seldom a way to succeed.
+        _ if name_words(name).iter().any(|word| word == "error") => None,
         (Value::Array(items), _) => match (name.parse::<usize>(), owner_of(name)) {
             (Ok(index), _) => {
                 items.first().filter(|_| index < MAX_ITEMS).map(|it| vec![it.clone(); index + 1].into())

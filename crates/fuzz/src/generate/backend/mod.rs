@@ -19,8 +19,11 @@ use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, Outside};
 use self::answer::Failure;
 use self::routes::Routes;
 pub(crate) use self::variables::missing_variables;
-use crate::input::Input;
+use super::guesses::FILLER;
+use super::{ToolSpec, values};
 use crate::input::json::strings;
+use crate::input::marker::counted_marker;
+use crate::input::{Binding, Input, Source};
 use crate::observation::{Fault, Miss, Run};
 
 /// A bound on the work that one error can cause.
@@ -53,6 +56,24 @@ pub(crate) fn mend(input: &Input, run: &Run, output: Option<&Value>) -> Option<M
 /// result only lets those be seen.
 pub(crate) fn enrich(input: &Input, run: &Run) -> Option<Input> {
     Some(Input { outside: Routes::of(&input.outside, run)?.enriched(run)?, ..input.as_base() })
+}
+
+/// For a run in which the server did not ask for all its answers, and so may have kept them from an earlier one: the
+/// input with a new text each time in place of those that were made up.
+pub(crate) fn past_cache(spec: &ToolSpec, input: &Input, run: &Run) -> Option<Input> {
+    let Outside::Routed { routes } = &input.outside else { return None };
+    let mut fresh = input.as_base();
+    for (position, _, value) in values::leaves(&input.call().arguments) {
+        let is_made_up = |text: &&str| text.contains(FILLER) && input.binding_at(&position).is_none();
+        let Some(text) = value.as_str().filter(is_made_up) else { continue };
+        if let Some(placed) =
+            spec.placed(&fresh, &position, text.replacen(FILLER, &counted_marker(0), 1).into())
+        {
+            fresh = placed;
+            fresh.bindings.push(Binding { call: input.focus, position, source: Source::Fresh });
+        }
+    }
+    (run.outside_requests().count() < routes.len() && fresh.calls != input.calls).then_some(fresh)
 }
 
 /// What the instrumentation has to watch of the stand-ins' answers, for them to be mended.

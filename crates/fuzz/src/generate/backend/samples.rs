@@ -82,7 +82,7 @@ pub(super) fn value_for(name: &str) -> Value {
 pub(super) fn guess(name: &str) -> Value {
     let words = name_words(name);
     match (words.first().map_or("", String::as_str), words.last().map_or("", String::as_str)) {
-        ("is" | "has" | "can", _) | (_, "error") | ("error" | "next", _) => false.into(),
+        ("is" | "has" | "can", _) | (_, "error") | ("next", _) => false.into(),
         // The words come without a plural's ending.
         (_, last) if name.ends_with('s') && !last.ends_with('s') => json!(["example"]),
         (_, "id" | "count" | "total" | "number" | "size" | "score" | "price" | "amount" | "index") => {

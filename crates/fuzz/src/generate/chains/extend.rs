@@ -20,12 +20,14 @@ const GOOD_FIT: u32 = 3;
 const MAX_PAIRINGS: usize = 4;
 
 /// A sequence in which the last call succeeded.
+#[derive(Clone)]
 pub(crate) struct Chain {
     pub input: Input,
     supplies: Vec<Supply>,
 }
 
 /// A value that a later call could be given.
+#[derive(Clone)]
 struct Supply {
     source: Source,
     /// The words that it goes by.

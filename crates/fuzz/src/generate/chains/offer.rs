@@ -177,7 +177,7 @@ mod tests {
     fn exchange(name: &str, text: &str) -> (Reply, Call) {
         (
             Reply { text: text.to_owned(), ..Reply::default() },
-            Call { action: "t".to_owned().into(), arguments: json!({"name": name}) },
+            Call::new("t".to_owned().into(), json!({"name": name})),
         )
     }
 

@@ -176,6 +176,14 @@ impl ChainJob {
                 self.urgent[usize::from(is_related)] += 1;
                 Priority::Survey
             }
+            // What another user is to try is found in these.
+            (true, _)
+                if !spec.env.other_users.is_empty()
+                    && length <= 2
+                    && (length == 1 || chain.carries_markers()) =>
+            {
+                Priority::FirstRound
+            }
             (true, true) if is_related || may_gain => Priority::Aimed,
             (true, true) => Priority::Leading,
             (_, true) if may_gain && is_related => Priority::Leading,

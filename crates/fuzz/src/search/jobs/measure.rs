@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use toolcanary_contract::schema::Position;
 
+use crate::checks::family_of;
 use crate::generate::ToolSpec;
 use crate::input::{Input, Procedure, scale_counts};
 use crate::observation::{Measurement, Run};
@@ -77,8 +78,8 @@ impl MeasureJob {
             inputs.push(repeated(input));
         }
         let is_costly = run.cpu >= SUSPICIOUS.max(self.quickest * SUSPICIOUS_FACTOR);
-        if is_costly && input.probe.is_none() && input.procedure.is_none() && self.scaled.len() < MAX_SCALINGS
-        {
+        let may_grow = input.probe.is_none() || family_of(input).is_some_and(|family| family.swells);
+        if is_costly && may_grow && input.procedure.is_none() && self.scaled.len() < MAX_SCALINGS {
             inputs.extend(self.scaling(spec, input));
         }
         inputs
@@ -99,7 +100,7 @@ impl MeasureJob {
             return None;
         }
         let [before, unit, after] = [before, unit, after].map(str::to_owned);
-        Some(Input { procedure: Some(Procedure::Scale { before, unit, after, max }), ..short })
+        Some(Input { procedure: Some(Procedure::Scale { before, unit, after, max }), probe: None, ..short })
     }
 }
 

@@ -5,6 +5,7 @@
 
 pub(super) mod chain;
 pub(super) mod edge;
+pub(super) mod enrich;
 pub(super) mod follow_up;
 pub(super) mod hint;
 pub(super) mod measure;

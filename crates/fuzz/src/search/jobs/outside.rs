@@ -2,7 +2,7 @@
 
 use toolcanary_contract::Role;
 
-use super::probe::ProbeJob;
+use super::probe::{ProbeJob, survey_early};
 use crate::generate::outside::{AnswerFormat, misbehaviours};
 use crate::generate::{Channel, Clue, InjectionPoint, Priority, ToolSpec};
 use crate::search::plan::{BEST_FEW, Plan, Task};
@@ -15,7 +15,7 @@ pub(in crate::search) fn plan(spec: &ToolSpec, plan: &mut Plan, probes: &mut Pro
     }
     plan.add(Priority::Aimed, BEST_FEW, Task::CutOff);
     plan.add(Priority::Aimed, BEST_FEW, Task::UntrustedCertificate);
-    for format in AnswerFormat::ALL {
+    for format in [AnswerFormat::Text, AnswerFormat::Html] {
         let place = InjectionPoint::new(Channel::Answer(format), "sample".to_owned());
         let point = probes.add_point(spec, plan, plan.bases.main, place, false);
         if format == AnswerFormat::Text {
@@ -25,5 +25,21 @@ pub(in crate::search) fn plan(spec: &ToolSpec, plan: &mut Plan, probes: &mut Pro
     let address = spec.contract.roles.iter().position(|(_, role)| matches!(role, Role::Url | Role::Host));
     if let Some(argument) = address {
         plan.add(Priority::Thorough, 0, Task::Redirect { argument });
+    }
+}
+
+/// Plans payloads in the JSON answers to a base. Where one request `leads_to_another`, an answer may steer that one,
+/// so its plain marker is a part of the first round.
+pub(in crate::search) fn plan_in_json(
+    spec: &ToolSpec,
+    plan: &mut Plan,
+    probes: &mut ProbeJob,
+    base: usize,
+    leads_to_another: bool,
+) {
+    let place = InjectionPoint::new(Channel::Answer(AnswerFormat::Json), "sample".to_owned());
+    let point = probes.add_point(spec, plan, base, place, false);
+    if leads_to_another {
+        survey_early(plan, point);
     }
 }

@@ -21,8 +21,8 @@ use crate::search::plan::{AFTER_MAIN, BEST_FEW, Plan, Task};
 #[derive(Default)]
 pub(in crate::search) struct ProbeJob {
     points: Vec<Point>,
-    /// The arguments that have had a family brought forward, each with that family's name.
-    forwarded: BTreeSet<(Option<usize>, &'static str)>,
+    /// The channels that have had a family brought forward, each with that family's name.
+    forwarded: BTreeSet<(Channel, &'static str)>,
 }
 
 /// An injection point in one of the tool's bases.
@@ -77,6 +77,16 @@ impl ProbeJob {
             if spec.takes_document(index) {
                 self.follow_clues(plan, point, &[Clue::Document]);
             }
+        }
+    }
+
+    /// Plans a plain marker in each header that the server reads, as a part of the first round.
+    pub fn add_headers(&mut self, spec: &ToolSpec, plan: &mut Plan) {
+        for (index, is_alone) in (0..spec.env.surface.headers.len()).flat_map(|it| [(it, true), (it, false)])
+        {
+            let point =
+                self.add_point(spec, plan, plan.bases.main, spec.header_point(index, is_alone), false);
+            survey_early(plan, point);
         }
     }
 
@@ -142,9 +152,7 @@ impl ProbeJob {
     pub fn survey_last_base(&self, plan: &mut Plan) {
         let last = plan.bases.all.len().saturating_sub(1);
         for (point, _) in self.points.iter().enumerate().filter(|(_, it)| it.base == last) {
-            if plan.remove(Priority::Leading, AFTER_MAIN, Task::plain(point)) {
-                plan.add(Priority::FirstRound, AFTER_MAIN, Task::plain(point));
-            }
+            survey_early(plan, point);
         }
     }
 
@@ -221,7 +229,7 @@ impl ProbeJob {
     /// Plans the payloads of these families for the point, no later than `priority`, unless they have been sent.
     fn bring_forward(&mut self, plan: &mut Plan, index: usize, families: &[&Family], priority: Priority) {
         let point = &mut self.points[index];
-        let argument = point.place.channel.argument();
+        let channel = point.place.channel.argument().map_or(point.place.channel, Channel::Argument);
         for (generator, payload) in GENERATORS.iter().enumerate() {
             if families.iter().all(|family| family.name != payload.family.name)
                 || payload.is_directed && point.place.sinks.is_empty()
@@ -229,9 +237,10 @@ impl ProbeJob {
                 continue;
             }
             // Another call of the same kind has had them all, so the best few will do for now.
-            let is_repeat = !point.is_main && self.forwarded.contains(&(argument, payload.family.name));
+            let is_repeat = !point.is_main && self.forwarded.contains(&(channel, payload.family.name));
             // Where probes are built for the sink, the blind ones are only for what those cannot foresee.
-            let has_directed = !payload.family.directed.is_empty() && !point.place.sinks.is_empty();
+            let has_directed = !payload.family.directed.is_empty()
+                && point.place.sinks.iter().any(|it| !it.is_in_a_request());
             let is_spare = has_directed && !payload.is_directed && payload.rank > 0;
             let priority = if is_spare { priority.max(Priority::Aimed) } else { priority };
             let priority = match (is_repeat, payload.rank) {
@@ -250,14 +259,16 @@ impl ProbeJob {
                 }
             }
         }
-        self.forwarded.extend(families.iter().map(|family| (argument, family.name)));
+        self.forwarded.extend(families.iter().map(|family| (channel, family.name)));
     }
 
     /// Drops the tasks that could only find again what this family, or with none an edge value, has found there.
     pub fn drop_tasks(&self, plan: &mut Plan, argument: Option<usize>, family: Option<&str>) {
         plan.retain(|task| match *task {
             Task::Probe { point, generator } => {
-                self.points[point].place.channel.argument() != argument
+                let channel = self.points[point].place.channel;
+                channel.argument() != argument
+                    || matches!(channel, Channel::Header { .. })
                     || Some(GENERATORS[generator].family.name) != family
             }
             Task::Edge { argument: own, .. } => Some(own) != argument || family.is_some(),
@@ -281,6 +292,13 @@ impl Point {
     }
 }
 
+/// Has the plain marker of a point that is not a main one sent in the first round.
+pub(super) fn survey_early(plan: &mut Plan, point: usize) {
+    if plan.remove(Priority::Leading, AFTER_MAIN, Task::plain(point)) {
+        plan.add(Priority::FirstRound, AFTER_MAIN, Task::plain(point));
+    }
+}
+
 /// Where the plain marker of an argument with this role turned up.
 fn clues_in(run: &Run, marker: &str, role: Role, sinks: &[Sink]) -> Vec<Clue> {
     let mut clues = Vec::new();
@@ -301,6 +319,7 @@ fn clues_in(run: &Run, marker: &str, role: Role, sinks: &[Sink]) -> Vec<Clue> {
             },
             EffectKind::Note(note) => match note.kind {
                 NoteKind::Sql => Clue::SqlStatement,
+                NoteKind::Query => Clue::Request,
                 NoteKind::Eval => Clue::Evaluated,
                 NoteKind::Deserialize => Clue::Deserialized,
                 _ => continue,

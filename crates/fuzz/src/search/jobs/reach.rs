@@ -182,7 +182,11 @@ impl ReachJob {
 
     /// Has the attempt made again with other answers from the stand-ins, if there is reason to. Returns whether.
     fn mend(&mut self, spec: &ToolSpec, input: &Input, run: &Run) -> bool {
-        let Some(Mend { input: mended, is_a_guess }) = backend::mend(input, run, spec.output.as_ref()) else {
+        let fresh = backend::past_cache(spec, input, run).filter(|it| !self.mends.contains(&fingerprint(it)));
+        let fresh = fresh.map(|input| Mend { input, is_a_guess: true });
+        let Some(Mend { input: mended, is_a_guess }) =
+            fresh.or_else(|| backend::mend(input, run, spec.output.as_ref()))
+        else {
             return false;
         };
         let guesses = self.guesses_by_error.entry(error_shape(run)).or_default();

@@ -95,8 +95,16 @@ impl ToolState {
             let measurements = self.measure.learn(&self.spec, success, input, run, took, novelty);
             self.follow_up(measurements);
         }
+        let was_watched = matches!(purpose, Purpose::Reach | Purpose::Hint);
+        if is_ordinary
+            && was_watched
+            && !self.reaches_first
+            && let Some(richer) = self.enrich.learn(&self.spec, input, run)
+        {
+            self.send_again(&richer, Purpose::Hint);
+        }
         if run.reached_outside() && input.ends_with_focus() && input.is_at_most_marked() {
-            self.planner.plan_answers(&self.spec);
+            self.planner.plan_answers(&self.spec, run);
         }
         novelty
     }

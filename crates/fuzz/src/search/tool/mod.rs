@@ -14,6 +14,7 @@ use tracing::info;
 pub(crate) use self::learning::learn_from_marker;
 use super::advice::Advice;
 use super::corpus::ToolCorpus;
+use super::jobs::enrich::EnrichJob;
 use super::jobs::hint::HintJob;
 use super::jobs::measure::MeasureJob;
 use super::jobs::mutation::MutationJob;
@@ -37,6 +38,7 @@ pub(crate) struct ToolState {
     // The jobs.
     reach: ReachJob,
     hints: HintJob,
+    enrich: EnrichJob,
     pub(super) planner: Planner,
     pub(super) variants: VariantJob,
     measure: MeasureJob,
@@ -62,6 +64,7 @@ impl ToolState {
         Self {
             reach: ReachJob::default(),
             hints: HintJob::new(&spec),
+            enrich: EnrichJob::default(),
             planner: Planner::default(),
             variants: VariantJob::default(),
             measure: MeasureJob::default(),

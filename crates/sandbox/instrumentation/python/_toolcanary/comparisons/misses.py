@@ -13,7 +13,7 @@ _MOST_NOTES = 200
 _notes_left = 0
 
 
-def _note(part: "_Object | _List", name: object) -> None:
+def _note(part: "Object | List", name: object) -> None:
     global _notes_left
     # A copy has no place.
     if MAP[WATCH] and _notes_left > 0 and (place := part.__dict__.get("place")):
@@ -21,13 +21,15 @@ def _note(part: "_Object | _List", name: object) -> None:
         notes.send("miss", f"{place}\n{0 if isinstance(name, slice) else name}", "")
 
 
-def _lack(part: "_Object | _List", name: str) -> "Any":
+def _lack(part: "Object | List", name: str) -> "Any":
     if not name.startswith("_"):
         _note(part, name)
     raise AttributeError(f"'{type(part).__mro__[1].__name__}' object has no attribute '{name}'")
 
 
-class _Object(dict[str, object]):
+class Object(dict[str, object]):
+    """A JSON object that notes what it lacks."""
+
     __getattr__ = _lack
 
     def __getitem__(self, key: "Any") -> object:
@@ -44,11 +46,21 @@ class _Object(dict[str, object]):
         _note(self, "__iter__")
         return super().__iter__()
 
+    def items(self) -> "Any":
+        _note(self, "__values__")
+        return super().items()
+
+    def values(self) -> "Any":
+        _note(self, "__values__")
+        return super().values()
+
     def get(self, key: str, default: object = None) -> object:
         return super().__getitem__(key) if key in self else default
 
 
-class _List(list[object]):
+class List(list[object]):
+    """A JSON array that notes when it is taken for an object."""
+
     __getattr__ = _lack
 
     def __getitem__(self, index: "Any") -> "Any":
@@ -58,12 +70,12 @@ class _List(list[object]):
 
 
 def _tracked(value: object, place: str) -> object:
-    part: _Object | _List
+    part: Object | List
     if isinstance(value, dict):
         steps = {key: key.replace("~", "~0").replace("/", "~1") for key in value}
-        part = _Object({key: _tracked(value[key], f"{place}/{step}") for key, step in steps.items()})
+        part = Object({key: _tracked(value[key], f"{place}/{step}") for key, step in steps.items()})
     elif isinstance(value, list):
-        part = _List(_tracked(item, f"{place}/{index}") for index, item in enumerate(value))
+        part = List(_tracked(item, f"{place}/{index}") for index, item in enumerate(value))
     else:
         return value
     part.__dict__["place"] = place

@@ -2,6 +2,8 @@
 
 import os
 
+from .misses import List, Object
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ast
@@ -16,6 +18,7 @@ _LONGEST_VALUE = 200
 _VIEWS: "tuple[type[Any], ...]" = (type({}.keys()), type({}.values()))
 _COLLECTIONS: "tuple[type[Any], ...]" = (list, tuple, set, frozenset, dict, *_VIEWS)
 _PURE_TYPES = (str, int)
+_INDEXED = (dict, list, tuple, str, Object, List)
 # By module, the functions that only take a text apart.
 _PURE_FUNCTIONS = {
     "posixpath": ("basename", "normpath", "splitext"),
@@ -30,7 +33,7 @@ def _is_pure(function: "Any") -> bool:
     return (
         any(function is kind for kind in _PURE_TYPES)
         or (type(owner) is str and "format" not in name)
-        or (type(owner) is dict and name in ("get", "keys", "values"))
+        or (type(owner) in (dict, Object) and name in ("get", "keys", "values"))
         or name in _PURE_FUNCTIONS.get(function.__module__, ())
     )
 
@@ -60,7 +63,7 @@ def value_of(node: "ast.AST | None", frame: "FrameType", loops: "dict[str, ast.e
         return -int(value(node.operand))
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
         return str.__add__(value(node.left), value(node.right))
-    if isinstance(node, ast.Subscript) and type(owner := value(node.value)) in (dict, list, tuple, str):
+    if isinstance(node, ast.Subscript) and type(owner := value(node.value)) in _INDEXED:
         return owner[value(node.slice)]
     if isinstance(node, ast.Call) and not node.keywords and _is_pure(function := value(node.func)):
         return function(*map(value, node.args))
