@@ -25,8 +25,11 @@ static PATTERNS: Family = Family {
     name: "pattern",
     payloads: &[
         |site| backtracking(site, format!("{}b", "a*".repeat(15))),
-        // An engine that uses an automaton still backtracks for a back-reference.
-        |site| backtracking(site, format!(r"{}\1b", "(a*)".repeat(11))),
+        // A program such as grep uses an automaton, and still has to search for a back-reference.
+        |site| {
+            let goes_to_a_program = site.sinks.iter().any(|sink| matches!(sink, Sink::Word { .. }));
+            backtracking(site, format!(r"{}\1\2-b", "(a*)".repeat(26))).filter(|_| goes_to_a_program)
+        },
     ],
     clues: &[(Clue::CommandLine, Priority::Traced)],
     aims_at_check: false,

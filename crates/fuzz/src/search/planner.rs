@@ -22,7 +22,7 @@ use super::work::{Choice, Part, Purpose};
 use crate::checks::{links_on_a_walk, redirected_inward};
 use crate::generate::chains::Chain;
 use crate::generate::outside::{is_outage, misbehaviours};
-use crate::generate::{Priority, ToolSpec, values};
+use crate::generate::{Priority, ToolSpec, backend, values};
 use crate::input::marker::new_marker;
 use crate::input::{Input, Procedure, Rng};
 use crate::observation::Run;
@@ -381,6 +381,11 @@ impl Planner {
                 let is_accepted = self.is_usual(run, novelty);
                 self.probes.note_reception(spec, &mut self.plan, point, is_accepted);
                 self.chains.learn_from_survey(spec, &mut self.plan, &mut self.probes, point, input, run);
+                if let Some(base) = self.base_past_cache(spec, point, input, run) {
+                    self.plan.bases.all.push(base);
+                    let index = self.bases().all.len() - 1;
+                    outside::plan_in_json(spec, &mut self.plan, &mut self.probes, index, true);
+                }
                 false
             }
             (Purpose::Planned(Task::ChainStart), _) => {
@@ -409,6 +414,13 @@ impl Planner {
                 outside::plan_in_json(spec, &mut self.plan, &mut self.probes, base, true);
             }
         }
+    }
+
+    /// For the plain marker in an answer that the server did not ask for again: a base with which it will.
+    fn base_past_cache(&self, spec: &ToolSpec, point: usize, input: &Input, run: &Run) -> Option<Input> {
+        let (base, _) = self.probes.point(point).filter(|_| input.is_probed_from_outside())?;
+        backend::past_cache(spec, self.bases().all.get(base)?, run)
+            .filter(|_| self.bases().all.len() < MAX_CHOICE_BASES)
     }
 
     /// Whether the server took a probe as it takes the main base: with a success, or with the same failure.

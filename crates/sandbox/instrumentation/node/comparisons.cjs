@@ -83,9 +83,12 @@ function membersOf(collection) {
 function compare(kind, first, second) {
   if (kind === "caught") {
     noteOnce(kind, String(first?.message ?? first));
+  } else if (kind === "fields") {
+    misses.lookInCopy(first, second.split("."));
   } else if (kind === "member" && typeof first === "string") {
     note("part", first, () => [second]);
   } else if (kind === "member") {
+    if (typeof second === "string") misses.lookInCopy(first, [second]);
     if (first !== process.env) note("equal", second, () => membersOf(first));
   } else if (kind === "pattern") {
     if (second instanceof RegExp) note(kind, first, () => [second.source]);
@@ -97,6 +100,7 @@ function compare(kind, first, second) {
 
 /** @type {typeof compare} */
 function report(kind, first, second) {
+  if (kind === "fields" && !misses.hasParts()) return;
   if (++looks > MOST_LOOKS) Reflect.set(globalThis, "__tcCompare", undefined);
   quietly(() => compare(kind, first, second));
 }

@@ -4,11 +4,12 @@
 // asked for whatever the part lacks.
 "use strict";
 
+const { isProxy } = require("node:util").types;
 const notes = require("./notes.cjs");
 
 const MOST_NOTES = 200;
 // What the runtime and libraries ask of any object.
-const ROUTINE = /^(then|toJSON|nodeType|[$_@].*)$/;
+const ROUTINE = /^(then|catch|toJSON|nodeType|[$_@].*)$/;
 /** @type {Map<string | symbol, string>} The members that stand for being looped over, and for being used as a value. */
 const SYMBOLS = new Map([
   [Symbol.iterator, "forEach"],
@@ -16,10 +17,44 @@ const SYMBOLS = new Map([
 ]);
 
 let notesLeft = 0;
+/** @type {Map<string, string[]>} The places of the records in this call's answers, by the names of their fields. */
+const records = new Map();
+const tracked = new WeakSet();
+
+/** @param {object} record A client library may have copied it, with its names in another case. */
+function shapeOf(record) {
+  return Object.keys(record).join().replaceAll("_", "").toLowerCase();
+}
+
+/**
+ * @param {string} place
+ * @param {string} name
+ */
+function noteMiss(place, name) {
+  if (!ROUTINE.test(name) && notesLeft-- > 0) notes.send("miss", `${place}\n${name}`, "");
+}
+
+/**
+ * Follows a chain of fields for as long as they are there, and runs no getter.
+ * @param {any} value
+ * @param {string[]} names
+ */
+function lookInCopy(value, names) {
+  for (const name of names) {
+    if (records.size === 0 || typeof value !== "object" || value === null || isProxy(value) || tracked.has(value)) return;
+    if (!(name in value)) return records.get(shapeOf(value))?.forEach((place) => noteMiss(place, name));
+    value = Object.getOwnPropertyDescriptor(value, name)?.value;
+  }
+}
+
+function hasParts() {
+  return records.size > 0;
+}
 
 /** @param {boolean} isWatched */
 function startOver(isWatched) {
   notesLeft = isWatched ? MOST_NOTES : 0;
+  records.clear();
 }
 
 /**
@@ -31,11 +66,16 @@ function track(part, place) {
   for (const [key, inner] of Object.entries(part)) {
     track(inner, `${place}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`);
   }
+  tracked.add(part);
+  if (!Array.isArray(part)) {
+    // The host gives a field to all equal records of an answer, so one place in each will do.
+    const answer = place.slice(0, place.indexOf("\n") + 1);
+    const others = (records.get(shapeOf(part)) ?? []).filter((other) => !other.startsWith(answer));
+    records.set(shapeOf(part), [...others, place]);
+  }
   const note = (/** @type {object} */ prototype, /** @type {string | symbol} */ key) => {
     const name = typeof key === "string" ? key : SYMBOLS.get(key);
-    if (name && !(key in prototype) && !ROUTINE.test(name) && notesLeft-- > 0) {
-      notes.send("miss", `${place}\n${name}`, "");
-    }
+    if (name && !(key in prototype)) noteMiss(place, name);
   };
   const prototype = new Proxy(Object.getPrototypeOf(part), {
     get: (target, key, self) => (note(target, key), Reflect.get(target, key, self)),
@@ -44,4 +84,4 @@ function track(part, place) {
   Object.setPrototypeOf(part, prototype);
 }
 
-module.exports = { startOver, track };
+module.exports = { hasParts, lookInCopy, startOver, track };

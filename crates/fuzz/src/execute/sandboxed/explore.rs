@@ -48,11 +48,16 @@ pub(super) fn add_surface(launcher: &Launcher) -> Result<(), Error> {
     }
     let mut server = launcher.start()?;
     let started = Instant::now();
-    for dispatcher in dispatchers {
+    for dispatcher in
+        dispatchers.iter().filter(|it| !dispatchers.iter().any(|other| it.is_a_dry_run_of(other)))
+    {
         let mut ask = |tool: &str, arguments: Value| {
             let (index, name) = catalog.route(tool).filter(|_| started.elapsed() < MAX_TIME)?;
-            let reply = server.clients()[*index].call_tool(name, &arguments, TIMEOUT).ok()?;
-            serde_json::from_str(&launcher.redactor.shown(&reply.text)).ok()
+            let reply = server.clients()[*index].call_tool(name, &arguments, MAX_TIME / 2).ok()?;
+            let mut data = serde_json::from_str(&reply.text)
+                .unwrap_or_else(|_| reply.result["structuredContent"].clone());
+            launcher.redactor.redact_json(&mut data);
+            Some(data)
         };
         let operations = dispatcher.operations(&catalog.tools, &mut ask);
         launcher.change_catalog(|catalog| add_operations(catalog, &dispatcher.tool.name, operations));

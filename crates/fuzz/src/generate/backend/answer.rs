@@ -48,6 +48,10 @@ impl Evidence {
         Self::Comparison,
     ];
 
+    pub fn is_of_misses(self) -> bool {
+        matches!(self, Self::FailedUse | Self::Miss)
+    }
+
     pub fn is_a_guess(self) -> bool {
         self > Self::Runtime
     }

@@ -4,11 +4,12 @@
 //! method of lists or of texts, shows what it should have been.
 
 use serde_json::{Value, json};
-use toolcanary_text::name_words;
+use toolcanary_text::{name_words, pattern};
 
 use super::demand::Wanted;
 use super::runtimes::{is_about_looping_over_keys, owner_of};
 use super::samples::{guess, guessed_item, replacement, value_for};
+use crate::input::json::children_mut;
 use crate::observation::Miss;
 
 /// What the instrumentation calls it when a part is used as a text or a number, and when Python loops over it or its values.
@@ -39,9 +40,28 @@ pub(super) fn meet(body: &mut Value, Miss { pointer, name, .. }: &Miss, error: &
         (Value::Object(fields), _) => match owner_of(name) {
             Some(kind) => replacement(own_name, part, &kind),
             None if fields.contains_key(name) => None,
-            None => Some(fields.clone().into_iter().chain([(name.clone(), value_for(name))]).collect()),
+            None => {
+                let record = part.clone();
+                add_to_equals(body, &record, name);
+                return true;
+            }
         },
         _ => None,
     };
     new.map(|new| *part = new).is_some()
+}
+
+/// Equal records are of one kind. A client library may have read the field under its name in snake case.
+fn add_to_equals(value: &mut Value, record: &Value, name: &str) {
+    if value == record {
+        let in_snake_case = pattern!(r"([a-z0-9])([A-Z])").replace_all(name, "${1}_$2").to_lowercase();
+        value[name] = value_for(name);
+        if value.get(&in_snake_case).is_none() {
+            value[in_snake_case] = value_for(name);
+        }
+    } else {
+        for child in children_mut(value) {
+            add_to_equals(child, record, name);
+        }
+    }
 }

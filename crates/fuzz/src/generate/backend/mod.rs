@@ -14,12 +14,13 @@ mod validators;
 mod variables;
 
 use serde_json::Value;
+use toolcanary_contract::Role;
 use toolcanary_sandbox::{EffectKind, INTERNAL_HOST, Outside};
 
 use self::answer::Failure;
 use self::routes::Routes;
 pub(crate) use self::variables::missing_variables;
-use super::guesses::FILLER;
+
 use super::{ToolSpec, values};
 use crate::input::json::strings;
 use crate::input::marker::counted_marker;
@@ -59,16 +60,17 @@ pub(crate) fn enrich(input: &Input, run: &Run) -> Option<Input> {
 }
 
 /// For a run in which the server did not ask for all its answers, and so may have kept them from an earlier one: the
-/// input with a new text each time in place of those that were made up.
+/// input with a new marker each time before its names and texts.
 pub(crate) fn past_cache(spec: &ToolSpec, input: &Input, run: &Run) -> Option<Input> {
     let Outside::Routed { routes } = &input.outside else { return None };
     let mut fresh = input.as_base();
     for (position, _, value) in values::leaves(&input.call().arguments) {
-        let is_made_up = |text: &&str| text.contains(FILLER) && input.binding_at(&position).is_none();
+        let is_made_up = |_: &&str| {
+            input.binding_at(&position).is_none()
+                && matches!(spec.contract.role(&position), Role::Name | Role::Text)
+        };
         let Some(text) = value.as_str().filter(is_made_up) else { continue };
-        if let Some(placed) =
-            spec.placed(&fresh, &position, text.replacen(FILLER, &counted_marker(0), 1).into())
-        {
+        if let Some(placed) = spec.placed(&fresh, &position, format!("{}{text}", counted_marker(0)).into()) {
             fresh = placed;
             fresh.bindings.push(Binding { call: input.focus, position, source: Source::Fresh });
         }

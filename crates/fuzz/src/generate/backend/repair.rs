@@ -14,6 +14,15 @@ const BLIND_DEPTH: usize = 4;
 pub(super) fn meet(body: &mut Value, Demand { field, wanted }: &Demand) {
     match field {
         Field::Path(path) if path.len() > MAX_PATH_STEPS => {}
+        // The server has put the reply into an object of its own before validating it.
+        Field::Path(path)
+            if body.is_array()
+                && let Some(index @ 1..) = path.iter().position(|step| step.parse::<usize>().is_ok()) =>
+        {
+            if !set_path(body, "", &path[index..], wanted) {
+                in_objects(body, 2, &mut |object| set_path(object, "", path, wanted));
+            }
+        }
         Field::Path(path) => {
             // If the root is as asked, then it was some part of the reply that was validated.
             if !set_path(body, "", path, wanted) && !path.is_empty() {

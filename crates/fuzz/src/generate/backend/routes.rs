@@ -1,5 +1,7 @@
 //! Gives each request of a call an answer of its own, and mends the one that the server stumbled over.
 
+use std::collections::BTreeSet;
+
 use toolcanary_sandbox::{Outside, Request, Route};
 
 use super::answer::{Evidence, Failure, is_within_limits};
@@ -73,12 +75,12 @@ impl<'a> Routes<'a> {
             return Some((self.into(), false));
         }
         for evidence in Evidence::ALL {
-            for (index, request) in &suspects {
-                let body = self.routes[*index].body.as_ref();
-                let misses = self.misses_in(*index, run);
-                if let Some(body) = body.and_then(|it| failure.mended(it, &misses, &request.target, evidence))
-                {
-                    self.routes[*index].body = Some(body);
+            // A miss in a copy may be of any answer, so all that have one of that name get it together.
+            let names =
+                run.misses.iter().rev().map(|miss| Some(&miss.name)).filter(|_| evidence.is_of_misses());
+            let mut tried = BTreeSet::new();
+            for name in names.chain([None]).filter(|name| tried.insert(*name)) {
+                if self.meet(&suspects, failure, evidence, name) {
                     return Some((self.into(), evidence.is_a_guess()));
                 }
             }
@@ -90,6 +92,27 @@ impl<'a> Routes<'a> {
             }
         }
         None
+    }
+
+    /// Mends the first of the suspects that the evidence is about, or each that lacked the field `missed`.
+    fn meet(
+        &mut self,
+        suspects: &[(usize, &Request)],
+        failure: &Failure,
+        evidence: Evidence,
+        missed: Option<&String>,
+    ) -> bool {
+        let mut is_met = false;
+        for (index, request) in suspects {
+            let mut misses = self.misses_in(*index, failure.run);
+            misses.retain(|miss| Some(&miss.name) == missed);
+            let body = self.routes[*index].body.as_ref().filter(|_| !is_met || missed.is_some());
+            if let Some(body) = body.and_then(|it| failure.mended(it, &misses, &request.target, evidence)) {
+                self.routes[*index].body = Some(body);
+                is_met = true;
+            }
+        }
+        is_met
     }
 
     /// The answers with every field that the server looked for, unless it found them all.

@@ -16,6 +16,8 @@ pub(super) static PLAUSIBLE: LazyLock<Value> = LazyLock::new(Outside::plausible_
 pub(super) enum Rank {
     Nothing,
     Guess,
+    /// A record that was a guess, and has since been given fields.
+    GrownGuess,
     Plausible,
     Flag,
     Number,
@@ -34,6 +36,9 @@ pub(super) fn rank(name: &str, value: &Value) -> Rank {
         Value::Number(_) => Rank::Number,
         Value::String(_) if *value == text(name, "item", 16) => Rank::AnyText,
         Value::String(_) => Rank::ExactText,
+        Value::Object(fields) if fields.len() > 2 && fields.get("name").is_some_and(|it| it == "example") => {
+            Rank::GrownGuess
+        }
         Value::Object(_) => Rank::Object,
         Value::Array(_) => Rank::List,
     }

@@ -1,4 +1,4 @@
-//! Reads the errors of libraries that check a reply: zod, pydantic, serde and Go's `encoding/json`.
+//! Reads the errors of libraries that check a reply: zod, ajv, pydantic, serde and Go's `encoding/json`.
 
 use serde_json::Value;
 use toolcanary_text::pattern;
@@ -7,16 +7,26 @@ use super::demand::{Demand, Field, Wanted};
 
 /// What the first reader that understands the error makes of it.
 pub(super) fn demands(error: &str) -> Vec<Demand> {
-    let readers = [zod_issues, zod_prose, pydantic, serde, go];
+    let readers = [zod_issues, zod_prose, ajv, pydantic, serde, go];
     readers.iter().map(|read| read(error)).find(|demands| !demands.is_empty()).unwrap_or_default()
 }
 
 fn zod_issues(error: &str) -> Vec<Demand> {
-    let starts = pattern!(r#"\[\s*\{\s*""#).find_iter(error).take(4);
-    let mut lists = starts.filter_map(|start| {
-        serde_json::Deserializer::from_str(&error[start.start()..]).into_iter::<Value>().next()?.ok()
-    });
-    lists.next().map(|issues| from_issues(&issues, &[])).unwrap_or_default()
+    let list = pattern!(r#"\[\s*\{\s*""#).find_iter(error).take(4).map(|start| &error[start.start() + 1..]);
+    // One at a time, since a long list may have been cut.
+    let issues_in = |mut rest: &str| {
+        let mut demands = Vec::new();
+        loop {
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+            let Some(Ok(issue)) = values.next() else { return demands };
+            demands.extend(from_issue(&issue, &[]));
+            let Some(next) = rest[values.byte_offset()..].trim_start().strip_prefix(',') else {
+                return demands;
+            };
+            rest = next;
+        }
+    };
+    list.map(issues_in).find(|demands| !demands.is_empty()).unwrap_or_default()
 }
 
 fn from_issues(issues: &Value, base: &[String]) -> Vec<Demand> {
@@ -61,6 +71,16 @@ fn zod_prose(error: &str) -> Vec<Demand> {
     let demand = |found: regex::Captures| {
         let part = |index| found.get(index).map_or("", |part| part.as_str());
         Field::dotted(part(3)).wants(first_choice(part(2)).unwrap_or_else(|| Wanted::called(part(1))))
+    };
+    issues.captures_iter(error).map(demand).collect()
+}
+
+/// As ajv puts it, by which the SDKs check an output schema too.
+fn ajv(error: &str) -> Vec<Demand> {
+    let issues = pattern!(r"\bdata((?:/[\w-]+)*) must (?:have required property '([^']+)'|be (\w+))");
+    let demand = |found: regex::Captures| {
+        let part = |index| found.get(index).map_or("", |part| part.as_str());
+        Field::dotted(&format!("{}.{}", part(1).replace('/', "."), part(2))).wants(Wanted::called(part(3)))
     };
     issues.captures_iter(error).map(demand).collect()
 }

@@ -44,11 +44,21 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
+    /// Whether it only looks at the operations that `other` carries out.
+    pub fn is_a_dry_run_of(&self, other: &Self) -> bool {
+        let only_reads = |it: &Self| it.tool.annotations.read_only == Some(true);
+        self.selector == other.selector && only_reads(self) && !only_reads(other)
+    }
+
     /// A tool for each operation that the server's other `tools` describe.
     pub fn operations(&self, tools: &[Tool], ask: Ask) -> Vec<Tool> {
         let others: Vec<&Tool> =
             tools.iter().filter(|it| Dispatcher::of(it).is_none() && !it.is_prompt()).collect();
         let mut entries = self.listed(&others, ask);
+        // Where some are named just as the dispatcher wants them, the others are lists of something else.
+        if entries.values().any(|entry| entry[self.selector].is_string()) {
+            entries.retain(|_, entry| entry[self.selector].is_string());
+        }
         let choices =
             self.tool.input_schema["properties"][self.selector]["enum"].as_array().into_iter().flatten();
         for name in choices.filter_map(Value::as_str) {
@@ -76,7 +86,7 @@ impl<'a> Dispatcher<'a> {
             next += 1;
             let reply = ask(&tool.name, arguments).unwrap_or_default();
             for (key, item) in items_in(&reply) {
-                let names = [&item[self.selector], &item["name"], &item["id"], item];
+                let names = [&item[self.selector], &item["id"], &item["name"], item];
                 let name = names.into_iter().find_map(Value::as_str).or(key);
                 entries.extend(name.map(|name| (name.to_owned(), item.clone())));
                 for argument in tool.input_schema["properties"].as_object().into_iter().flat_map(Map::keys) {

@@ -7,6 +7,7 @@ use toolcanary_contract::schema::{Argument, Position};
 use toolcanary_contract::{Role, ToolContract};
 use toolcanary_sandbox::{Decoy, DecoyKind, EffectKind, NoteKind, Outside, PROGRAM_FOLDER};
 use toolcanary_text::{name_words, pattern};
+use tracing::debug;
 
 use crate::generate::backend::Mend;
 use crate::generate::guesses::{FILLER, extension_in, quoted_in};
@@ -55,9 +56,10 @@ pub(crate) struct ReachJob {
     errors: HashSet<String>,
     pub attempts: u32,
     futility: u32,
-    /// The attempts that were made with mended answers, and how many guesses at those each error has had.
+    /// The attempts that were made with mended answers, and how many guesses at those each error has had at each depth
+    /// in the code.
     mends: HashSet<u32>,
-    guesses_by_error: HashMap<String, u32>,
+    guesses_by_error: HashMap<(String, usize), u32>,
     last_error: String,
     /// Earlier calls, after which the tool failed in a new way. Its own call is the last.
     lead_in: Option<Input>,
@@ -189,12 +191,13 @@ impl ReachJob {
         else {
             return false;
         };
-        let guesses = self.guesses_by_error.entry(error_shape(run)).or_default();
+        let guesses = self.guesses_by_error.entry((error_shape(run), run.coverage.len())).or_default();
         *guesses += u32::from(is_a_guess);
         let is_in_vain = is_a_guess && *guesses > MAX_GUESSES_AT_AN_ERROR;
         if is_in_vain || self.mends.len() >= MAX_MENDS || !self.mends.insert(fingerprint(&mended)) {
             return false;
         }
+        debug!(tool = spec.name(), is_a_guess, last_miss = ?run.misses.last(), "the stand-ins will answer otherwise");
         self.outside = mended.outside.clone();
         self.programs = mended.decoys.iter().filter(|it| it.kind.is_program()).cloned().collect();
         self.leads.push_front(mended);

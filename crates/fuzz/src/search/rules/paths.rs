@@ -85,11 +85,9 @@ impl PathJob {
         {
             return;
         }
-        let kind = if matches!(state.spec.contract.role(position), Role::Folder | Role::Repository) {
-            DecoyKind::Folder
-        } else {
-            DecoyKind::File
-        };
+        let is_a_folder =
+            matches!(state.spec.contract.role(position), Role::Folder | Role::Repository) && after.is_empty();
+        let kind = if is_a_folder { DecoyKind::Folder } else { DecoyKind::File };
         let creates = run
             .files()
             .any(|it| it.action == FileAction::Create && it.real.to_string_lossy().contains(&probe.marker));
@@ -105,13 +103,19 @@ impl PathJob {
         let mut rules: BTreeSet<Rule> =
             self.suggested.get(&tool).into_iter().flatten().cloned().chain(Rule::usual()).collect();
         rules.retain(|rule| *rule != Rule::Neighbour || is_inside);
-        self.places.push(Place { tool, base: base.clone(), position: position.clone(), naming, held: 0 });
-        let place = self.places.len() - 1;
-        for rule in rules {
-            self.start_trial(targets, place, rule, rng);
-        }
-        for held in 0..self.held.len() {
-            self.try_through(targets, held, place, rng);
+        let base = base.clone();
+        // A server may check a relative path otherwise than one in full.
+        let is_in_full = naming.folder == state.spec.env.working_folder && before.starts_with('/');
+        let relative = is_in_full.then(|| Naming { before: String::new(), ..naming.clone() });
+        for naming in relative.into_iter().chain([naming]) {
+            self.places.push(Place { tool, base: base.clone(), position: position.clone(), naming, held: 0 });
+            let place = self.places.len() - 1;
+            for rule in &rules {
+                self.start_trial(targets, place, rule.clone(), rng);
+            }
+            for held in 0..self.held.len() {
+                self.try_through(targets, held, place, rng);
+            }
         }
     }
 
@@ -175,6 +179,7 @@ impl PathJob {
         let (first, other, marker) = (&self.places[*first], &self.places[other], new_marker(rng));
         if first.tool != other.tool
             && first.naming.folder == other.naming.folder
+            && first.naming.before == other.naming.before
             && let Some(same) = other.naming.refused(rule, &marker)
         {
             follow_up(targets, (first, rule), (other, same), *is_of_reading, marker);

@@ -17,6 +17,9 @@ const MAX_OPERAND_BYTES: usize = 1000;
 const PURE_METHODS: [&str; 9] =
     ["at", "extname", "keys", "slice", "split", "substring", "toLowerCase", "toUpperCase", "trim"];
 
+/// Names that bundlers and Node look for as they are written.
+const NO_DATA: [&str; 4] = ["exports", "module", "process", "require"];
+
 /// Makes reports from the source of one script.
 pub(super) struct Reporter<'s>(pub &'s str);
 
@@ -35,6 +38,22 @@ impl Reporter<'_> {
             }
             _ => self.report("equal", left, right),
         }
+    }
+
+    /// For `a.b.c`: the report, `a`, and how many fields are taken. It shows a miss in a copy of an answer.
+    pub fn of_fields<'c, 'a>(
+        member: &'c StaticMemberExpression<'a>,
+    ) -> Option<(String, &'c Expression<'a>, usize)> {
+        let (mut names, mut object) = (vec![member.property.name.as_str()], &member.object);
+        while let Expression::StaticMemberExpression(inner) = object {
+            names.insert(0, inner.property.name.as_str());
+            object = &inner.object;
+        }
+        let Expression::Identifier(root) = object else { return None };
+        let is_data = root.name.starts_with(char::is_lowercase) && !NO_DATA.contains(&root.name.as_str());
+        is_data.then(|| {
+            (report("fields", root.name.as_str(), format!("'{}'", names.join("."))), object, names.len())
+        })
     }
 
     /// An error that is caught may never reach a reply.

@@ -4,9 +4,9 @@
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
     ArrowFunctionBody, BinaryExpression, CallExpression, CatchClause, ComputedMemberExpression,
-    ConditionalExpression, DoWhileStatement, Expression, ForInStatement, ForOfStatement, ForStatement,
-    FunctionBody, IfStatement, LogicalExpression, Program, Statement, SwitchCase, SwitchStatement,
-    TSEnumDeclaration, WhileStatement, WithStatement,
+    ConditionalExpression, Decorator, DoWhileStatement, Expression, ExpressionStatement, ForInStatement,
+    ForOfStatement, ForStatement, FunctionBody, IfStatement, LogicalExpression, Program, Statement,
+    StaticMemberExpression, SwitchCase, SwitchStatement, TSEnumDeclaration, WhileStatement, WithStatement,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser};
@@ -27,7 +27,13 @@ pub(crate) fn with_hits(source: &str, extension: &str, first_slot: u16) -> Optio
     }
     let source_type = source_type(extension);
     let mut allocator = Allocator::default();
-    let mut rewriter = Rewriter { source, next_slot: first_slot, insertions: Vec::new() };
+    let mut rewriter = Rewriter {
+        source,
+        next_slot: first_slot,
+        insertions: Vec::new(),
+        is_in_test: false,
+        statement_start: 0,
+    };
     rewriter.visit_program(&parse(&allocator, source, source_type)?);
     let rewritten = rewriter.apply()?;
     allocator.reset();
@@ -56,6 +62,9 @@ struct Rewriter<'s> {
     next_slot: u16,
     /// Offsets and text. Those at one offset are applied in this order.
     insertions: Vec<(u32, String)>,
+    /// Whether this is the condition of an `if`.
+    is_in_test: bool,
+    statement_start: u32,
 }
 
 impl Rewriter<'_> {
@@ -149,7 +158,9 @@ impl<'a> Visit<'a> for Rewriter<'_> {
     }
 
     fn visit_if_statement(&mut self, statement: &IfStatement<'a>) {
+        self.is_in_test = true;
         self.visit_expression(&statement.test);
+        self.is_in_test = false;
         self.mark_statement(&statement.consequent);
         match &statement.alternate {
             Some(chained @ Statement::IfStatement(_)) => self.visit_statement(chained),
@@ -181,6 +192,27 @@ impl<'a> Visit<'a> for Rewriter<'_> {
         self.visit_expression(&member.object);
         self.visit_after(Reporter(self.source).of_lookup(member), &member.expression);
     }
+
+    fn visit_expression_statement(&mut self, statement: &ExpressionStatement<'a>) {
+        self.statement_start = statement.span.start;
+        self.visit_expression(&statement.expression);
+    }
+
+    /// A missing field matters where it is tested, or where a further one is taken from it. A bracket at the start of a
+    /// statement would join it to the one before.
+    fn visit_static_member_expression(&mut self, member: &StaticMemberExpression<'a>) {
+        match Reporter::of_fields(member) {
+            Some((report, root, depth))
+                if (self.is_in_test || depth > 1) && member.span.start != self.statement_start =>
+            {
+                self.visit_after(Some(report), root);
+            }
+            _ => self.visit_expression(&member.object),
+        }
+    }
+
+    /// It may not start with a bracket.
+    fn visit_decorator(&mut self, _: &Decorator<'a>) {}
 
     fn visit_switch_statement(&mut self, statement: &SwitchStatement<'a>) {
         self.visit_after(Reporter(self.source).of_switch(statement), &statement.discriminant);
