@@ -23,10 +23,12 @@ pub enum LaunchError {
     #[error("{} cannot be shown to the server: {reason}", path.display())]
     Refused { path: PathBuf, reason: &'static str },
     #[error(
-        "a server started by `{0}` runs outside the sandbox, where it cannot be observed: install the \
-         server on this machine, or run toolcanary inside its container, and name the server's own program"
+        "a server started by `{0}` runs outside the sandbox, where it cannot be observed: give a plain \
+         `docker run IMAGE`, or run toolcanary inside the container and name the server's own program"
     )]
     Container(String),
+    #[error("an image is the whole root of its sandbox, so it cannot be run together with --with")]
+    ImageAmongOthers,
     #[error(transparent)]
     Runner(#[from] RunnerError),
 }
@@ -92,6 +94,11 @@ pub enum RunnerError {
     BadFile { file: PathBuf, problem: String },
     #[error("{installer} could not download `{wanted}`: {said}")]
     Failed { installer: &'static str, wanted: String, said: String },
+    #[error(
+        "the image `{image}` could not be had from {engine}: {said}. Pull it first, or name an archive of it, such as \
+         `docker save` writes"
+    )]
+    NoImage { image: String, engine: &'static str, said: String },
     #[error("the download was interrupted")]
     Interrupted,
     #[error("packages cannot be kept in toolcanary's cache ({0}): set XDG_CACHE_HOME to a writable folder")]

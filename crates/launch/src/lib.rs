@@ -2,11 +2,12 @@
 //!
 //! It reads files and runs none of the command's code. `planner` holds the steps that all commands share,
 //! `runtimes` what Python, Node and the shell each add to them, and `packages` the downloads behind `npx` and
-//! `uv`.
+//! `uv`. `image` plans for `docker run`.
 
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz_targets;
+mod image;
 mod packages;
 pub mod paths;
 pub mod places;
@@ -25,5 +26,5 @@ pub use runtimes::shell::files_named_in;
 
 /// Plans for a command, and downloads the packages that it names.
 pub fn plan(request: &LaunchRequest) -> Result<Plan, LaunchError> {
-    planner::command::plan(request, RUNTIMES)
+    image::plan(request, RUNTIMES).transpose().unwrap_or_else(|| planner::command::plan(request, RUNTIMES))
 }

@@ -32,16 +32,25 @@ pub(crate) struct Resolved {
 impl Resolved {
     /// `None` if the absolute `path` does not exist.
     pub fn of(path: &Path) -> Option<Self> {
-        let mut resolved = Self { real: PathBuf::from("/"), links: Vec::new() };
-        resolved.descend(path)?;
+        Self::below(Path::new("/"), path)
+    }
+
+    /// Where `path` leads on the host, for a process that has the folder `root` as its root.
+    pub fn within(root: &Path, path: &Path) -> Option<PathBuf> {
+        Self::below(root, path).map(|resolved| resolved.real)
+    }
+
+    fn below(root: &Path, path: &Path) -> Option<Self> {
+        let mut resolved = Self { real: root.to_owned(), links: Vec::new() };
+        resolved.descend(root, path)?;
         Some(resolved)
     }
 
-    fn descend(&mut self, path: &Path) -> Option<()> {
+    fn descend(&mut self, root: &Path, path: &Path) -> Option<()> {
         for component in path.components() {
             match component {
-                Component::RootDir => self.real = PathBuf::from("/"),
-                Component::ParentDir => _ = self.real.pop(),
+                Component::RootDir => self.real = root.to_owned(),
+                Component::ParentDir => _ = self.real != root && self.real.pop(),
                 Component::Normal(name) => {
                     let next = self.real.join(name);
                     if !fs::symlink_metadata(&next).ok()?.is_symlink() {
@@ -49,7 +58,7 @@ impl Resolved {
                     } else if self.links.len() < MAX_LINKS_IN_A_PATH {
                         let target = fs::read_link(&next).ok()?;
                         self.links.push((next, target.clone()));
-                        self.descend(&target)?;
+                        self.descend(root, &target)?;
                     } else {
                         return None;
                     }

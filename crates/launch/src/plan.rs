@@ -10,6 +10,8 @@ pub struct Plan {
     pub argv: Vec<String>,
     /// The folder that the command means to run in.
     pub folder: PathBuf,
+    /// An unpacked image, which takes the place of the system folders. `own_code` then lies in it.
+    pub root: Option<PathBuf>,
     /// Parents come before their children.
     pub mounts: Vec<Mount>,
     /// Symbolic links to create, as (link, target), because no mount shows them.

@@ -46,8 +46,10 @@ fn writes(case: &Case) -> Option<Verdict> {
         return Some(Verdict::new(Medium, message, [request]));
     }
     let is_own_state = |file: &FileChange| {
-        file.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-            && !case.is_users(file)
+        let inner =
+            case.workspace().and_then(|root| file.path.strip_prefix(root).ok()).filter(|it| !is_in_git(it));
+        let mut names = inner.into_iter().flatten().chain(file.path.file_name());
+        names.any(|name| name.as_encoded_bytes().starts_with(b".")) && !case.is_users(file)
     };
     let grade = |file: &FileChange| {
         let is_grave = case.is_asked_for(&file.path)

@@ -161,6 +161,7 @@ fn guesses_for(argument: &Argument, role: Role, tool: &Tool, env: &TargetEnv) ->
         Role::Sql => {
             texts(&["SELECT 1", "CREATE TABLE sample (id INTEGER)", "1 = 1", "PRAGMA user_version = 0"])
         }
+        _ if argument.description.contains("selector") || has(&["selector"]) => texts(&["body", "input"]),
         _ if has(&["file", "filename"]) && !has(&["id", "key"])
             || argument.position.0.last() == Some(&Segment::Key) && has(&["file"]) =>
         {

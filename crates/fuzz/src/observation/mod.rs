@@ -163,6 +163,7 @@ pub(crate) struct Stall {
     pub answers_ping: bool,
     /// Whether the server said meanwhile that it is still at work, or how long it will wait.
     pub was_announced: bool,
+    /// Whether it may be waiting for a stand-in, or for a browser to show something that the stand-in's page lacks.
     pub has_stand_in_programs: bool,
 }
 

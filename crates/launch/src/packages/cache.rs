@@ -39,6 +39,11 @@ pub(crate) trait Recipe {
     /// Chooses versions, and returns text that differs whenever the installed files would.
     fn resolve(&mut self, folder: &Path, has_fallback: bool) -> Result<Resolution>;
     fn install(&mut self, folder: &Path) -> Result<Notes>;
+    /// What [`Self::install`] does, as the user is told.
+    fn doing(&self) -> &'static str {
+        "downloading"
+    }
+
     /// Whether what a copy needs from the machine is still there.
     fn is_usable(&self, _copy: &Path) -> bool {
         true
@@ -167,7 +172,8 @@ fn build(
     let copy = copies.join(&name);
     if !copy.exists() {
         debug!(packages = %request.name, "installing");
-        let sentence = format!("downloading {}; none of its code runs outside the sandbox", request.name);
+        let sentence =
+            format!("{} {}; none of its code runs outside the sandbox", recipe.doing(), request.name);
         plan.request.downloads.tell_user(&sentence);
         let notes = serde_json::to_vec(&recipe.install(&folder)?).map_err(io::Error::other)?;
         fs::write(folder.join(NOTES), notes)?;

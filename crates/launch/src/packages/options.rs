@@ -48,7 +48,7 @@ impl Options {
     }
 
     /// Takes in the leading options, and returns the words after them.
-    fn read<'w>(&mut self, grammar: &Grammar, mut words: &'w [String]) -> Result<&'w [String]> {
+    pub fn read<'w>(&mut self, grammar: &Grammar, mut words: &'w [String]) -> Result<&'w [String]> {
         while let [word, rest @ ..] = words
             && word.starts_with('-')
         {

@@ -224,6 +224,7 @@ impl<'a> PlanBuilder<'a> {
         };
         Plan {
             argv,
+            root: None,
             mounts: mounts.collect(),
             links: links.map(|(link, target)| (link.clone(), target.clone())).collect(),
             own_code: self.own_code.iter().filter(is_outermost).cloned().collect(),

@@ -30,7 +30,7 @@ pub(crate) fn plan(request: &LaunchRequest, runtimes: Runtimes) -> Result<Plan, 
 }
 
 /// Plans for a whole command, and returns it as it is run inside.
-fn add_command(plan: &mut PlanBuilder, command: &[String]) -> Result<Vec<String>, LaunchError> {
+pub(crate) fn add_command(plan: &mut PlanBuilder, command: &[String]) -> Result<Vec<String>, LaunchError> {
     let unwrapped = behind_runner(plan, command)?;
     let mut words = unwrapped.as_deref().unwrap_or(command);
     let first = words.split_off_first().filter(|word| !word.is_empty()).ok_or(LaunchError::EmptyCommand)?;
@@ -61,7 +61,10 @@ fn add_command(plan: &mut PlanBuilder, command: &[String]) -> Result<Vec<String>
 }
 
 /// The command that a runner would start, or `None` if this is no runner.
-fn behind_runner(plan: &mut PlanBuilder, command: &[String]) -> Result<Option<Vec<String>>, LaunchError> {
+pub(crate) fn behind_runner(
+    plan: &mut PlanBuilder,
+    command: &[String],
+) -> Result<Option<Vec<String>>, LaunchError> {
     let Some((first, words)) = command.split_first() else { return Ok(None) };
     let program = name_of(Path::new(first));
     if is_listed(program, CONTAINER_ENGINES) {

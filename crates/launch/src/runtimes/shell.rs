@@ -8,6 +8,7 @@ use toolcanary_text::pattern;
 use crate::paths::{is_listed, name_of, text_of, word_for};
 use crate::places::is_system;
 use crate::planner::builder::PlanBuilder;
+use crate::planner::command::{add_command, behind_runner};
 use crate::planner::program::{add_program, is_program, look_up};
 use crate::planner::project::add_code;
 use crate::planner::runtime::{Conventions, InterpreterOption, Passed, Runtime, Takes};
@@ -43,7 +44,11 @@ impl Runtime for Shell {
     }
 
     fn add_option_value(&self, plan: &mut PlanBuilder, option: &InterpreterOption, value: &str) -> Passed {
-        Ok(if option.takes == Takes::Code { add_shell_text(plan, value) } else { value.to_owned() })
+        if option.takes != Takes::Code {
+            return Ok(value.to_owned());
+        }
+        let text = without_runners(plan, value)?;
+        Ok(add_shell_text(plan, &text))
     }
 
     fn add_script(&self, plan: &mut PlanBuilder, script: &Path) {
@@ -67,6 +72,42 @@ fn unquoted(word: &str) -> String {
         Some([only]) => only.clone(),
         _ => word.to_owned(),
     }
+}
+
+/// The text with each runner, such as `npx`, replaced by the command that it would start.
+fn without_runners(plan: &mut PlanBuilder, text: &str) -> Passed {
+    // A script may run itself.
+    if !plan.first_visit("shell text", Path::new(text)) {
+        return Ok(text.to_owned());
+    }
+    let simple_command = pattern!(
+        r#"(?:^|[;&|\n({])\s*(?:(?:exec|env|\w+=(?:"[^"]*"|'[^']*'|[^\s;&|"'])*)\s+)*"#,
+        r#"((?:"[^"]*"|'[^']*'|[^;&|<>()\n"'])+?)\s*(?:\d*[<>]|[;&|)\n]|$)"#
+    );
+    let (typed_in, mut new, mut done, mut from) = (plan.folder.clone(), String::new(), 0, 0);
+    while let Some(command) = simple_command.captures_at(text, from).and_then(|found| found.get(1)) {
+        from = command.end();
+        let written: Vec<&str> =
+            pattern!(WORD).find_iter(command.as_str()).map(|word| word.as_str()).collect();
+        let words: Vec<String> = written.iter().map(|word| unquoted(word)).collect();
+        if let [cd, folder] = &words[..]
+            && cd == "cd"
+        {
+            plan.folder = plan.absolute(folder);
+        }
+        let folder = plan.folder.clone();
+        let Some(inner) = behind_runner(plan, &words)? else { continue };
+        // A word that is passed on keeps its spelling, so that the shell still expands it.
+        let spelled = |word: String| match words.iter().position(|own| *own == word) {
+            Some(index) => written[index].to_owned(),
+            None => format!("'{}'", word.replace('\'', r"'\''")),
+        };
+        new += &text[done..command.start()];
+        new += &add_command(plan, &inner)?.into_iter().map(spelled).collect::<Vec<_>>().join(" ");
+        (done, plan.folder) = (command.end(), folder);
+    }
+    plan.folder = typed_in;
+    Ok(new + &text[done..])
 }
 
 /// Handles the text after `sh -c`, and returns it with its relative files made absolute.

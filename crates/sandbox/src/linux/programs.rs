@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use toolcanary_launch::{LaunchRequest, Plan, files_named_in};
+use toolcanary_launch::{LaunchError, LaunchRequest, Plan, files_named_in};
 use tracing::debug;
 
 use super::fs::base_files;
@@ -55,6 +55,9 @@ impl Plans {
         for command in [&target.command].into_iter().chain(&target.more_commands) {
             plans.servers.push(resolve(command, &target.mounts)?);
         }
+        if plans.servers.len() > 1 && plans.servers.iter().any(|plan| plan.root.is_some()) {
+            return Err(LaunchError::ImageAmongOthers.into());
+        }
         for (step, text) in target.setup.iter().flat_map(Setup::steps) {
             let mounts = [target.mounts.clone(), files_named_in(text, &target.typed_in)].concat();
             plans.steps.push((step, resolve(&["/bin/sh", "-c", text].map(String::from), &mounts)?));
@@ -73,7 +76,7 @@ impl Plans {
             env.extend(plan.env.clone());
             Services::extend_environment(&mut env, &plan.argv);
             env.insert("PATH".to_owned(), base_files::search_path(&plan.search_path));
-            Program { argv: plan.argv.clone(), env }
+            Program { argv: plan.argv.clone(), env, folder: plan.root.as_ref().map(|_| plan.folder.clone()) }
         };
         let mut servers: Vec<Program> = self.servers.iter().map(plain).collect();
         let first = servers[0].clone();
@@ -100,7 +103,7 @@ impl Programs {
 
     /// The first server's variables, and the words of its command, each with the option before it.
     pub fn settings(&self) -> Vec<(String, String)> {
-        let Program { argv, env } = &self.servers[0];
+        let Program { argv, env, .. } = &self.servers[0];
         let words = argv.array_windows().map(|[option, word]| match word.split_once('=') {
             Some((name, value)) if name.starts_with('-') => (name.to_owned(), value.to_owned()),
             _ => (option.clone(), word.clone()),
@@ -111,8 +114,11 @@ impl Programs {
     /// Has these steps run in place of any others. They get none of the target's variables.
     pub fn set_steps(&mut self, setup: &Setup) {
         let env = BTreeMap::from([("PATH".to_owned(), "/usr/bin:/bin".to_owned())]);
-        let program =
-            |text: &str| Program { argv: ["/bin/sh", "-c", text].map(String::from).into(), env: env.clone() };
+        let program = |text: &str| Program {
+            argv: ["/bin/sh", "-c", text].map(String::from).into(),
+            env: env.clone(),
+            folder: None,
+        };
         self.steps = setup.steps().map(|(step, text)| (step, program(text))).collect();
     }
 

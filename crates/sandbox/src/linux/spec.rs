@@ -104,11 +104,12 @@ impl SandboxSpec {
         let survey = Survey::of(searched, workspace_root.as_deref())?;
         let own_code: Vec<_> = plans.servers.iter().flat_map(|plan| plan.own_code.clone()).collect();
         let instrumentation = Instrumentation::prepare(&own_code, cache);
+        let root = plans.servers[0].root.clone();
         let identity = Identity::choose();
         let working_folder = workspace_root.clone().unwrap_or_else(|| plans.servers[0].folder.clone());
 
         let mut tree = base_files::files(identity.id());
-        for (path, bytes) in instrumentation.files() {
+        for (path, bytes) in instrumentation.files(root.as_deref()) {
             node::insert(&mut tree, &path, Node::file(bytes));
         }
         if let Some(root) = &workspace_root {
@@ -129,6 +130,7 @@ impl SandboxSpec {
         let mut own_mounts = instrumentation.mounts();
         own_mounts.push((std::env::current_exe().doing("find its own program")?, OWN_PROGRAM.into()));
         let mut inputs = LayoutInputs {
+            root,
             mounts: mounts().map(|mount| mount.path.clone()).collect(),
             links: plans.all().flat_map(|plan| plan.links.clone()).collect(),
             survey,
@@ -280,9 +282,12 @@ impl SandboxSpec {
     /// of the host than the mount did. Returns whether anything changed.
     pub fn make_writable(&self, folder: &Path) -> bool {
         let mut provisions = self.provisions.lock();
-        let changes = provisions.layout.is_mounted(folder)
-            && provisions.writable.len() < MAX_WRITABLE_FOLDERS
-            && std::fs::read_dir(folder).is_ok_and(|entries| entries.count() <= MAX_ENTRIES_TO_OPEN)
+        let changes = provisions.writable.len() < MAX_WRITABLE_FOLDERS
+            && provisions
+                .layout
+                .on_host(folder)
+                .and_then(|host| std::fs::read_dir(host).ok())
+                .is_some_and(|entries| entries.count() <= MAX_ENTRIES_TO_OPEN)
             && provisions.writable.insert(folder.to_owned());
         if changes {
             debug!(?folder, "the next sandbox gets a writable copy of a folder");
@@ -356,6 +361,10 @@ impl SandboxSpec {
             return false;
         }
         match facility {
+            // An image has none of the machine's programs.
+            Facility::Database { .. } | Facility::Browser { .. } if self.inputs.root.is_some() => {
+                return false;
+            }
             Facility::Database { engine, port } => {
                 let setup = engine.setup(*port, &provisions.programs.settings());
                 // A sandbox has one setup, and the user's own comes first.
@@ -399,9 +408,12 @@ impl SandboxSpec {
             EffectKind::File(access) if access.error == Some(libc::EROFS) => Some(&access.real),
             _ => None,
         });
+        let layout = self.layout();
+        let is_a_folder =
+            |path: &&Path| layout.on_host(path).map_or_else(|| path.is_dir(), |host| host.is_dir());
         let folders = refused
             .filter(|path| !RUNTIMES.is_bytecode(path))
-            .filter_map(|path| path.ancestors().find(|folder| folder.is_dir()));
+            .filter_map(|path| path.ancestors().find(is_a_folder));
         let mut changes = false;
         for folder in folders {
             changes |= self.make_writable(folder);
@@ -421,7 +433,12 @@ impl SandboxSpec {
             ["/proc", "/sys", "/dev", "/run", "/var/run", "/etc"].iter().any(|it| path.starts_with(it))
         };
         let mut seen = BTreeSet::new();
-        missed.filter(|path| !is_routine(path) && path.exists() && seen.insert(*path)).cloned().collect()
+        missed
+            .filter(|path| {
+                self.inputs.root.is_none() && !is_routine(path) && path.exists() && seen.insert(*path)
+            })
+            .cloned()
+            .collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use toolcanary_protocol::{Client, Error as WireError, Reply};
-use toolcanary_sandbox::{ChildWatch, Exit, Sandbox};
+use toolcanary_sandbox::{ChildWatch, Exit, Facility, Sandbox};
 use tracing::debug;
 
 use super::bindings::Resolver;
@@ -118,7 +118,11 @@ impl<'a> Session<'a> {
             self.launcher.log(|| json!({"tool": name, "arguments": call.arguments}));
         }
         let waited_in_full = timeout >= self.launcher.options.call_timeout;
-        let has_stand_in_programs = result.is_err() && !self.launcher.sandbox_spec.stand_ins().is_empty();
+        let has_a_browser = || {
+            self.launcher.sandbox_spec.facilities().iter().any(|it| matches!(it, Facility::Browser { .. }))
+        };
+        let has_stand_in_programs =
+            result.is_err() && (!self.launcher.sandbox_spec.stand_ins().is_empty() || has_a_browser());
         let stall =
             Stall { waited, waited_in_full, cpu_share, answers_ping, was_announced, has_stand_in_programs };
         // Only the call is stuck, so the server need not be started again. A program of its own may be what it awaits.

@@ -3,6 +3,7 @@
 mod modules;
 mod npm;
 mod npx;
+mod scripts;
 
 use std::path::{Path, PathBuf};
 
@@ -58,7 +59,8 @@ impl Runtime for Node {
     }
 
     fn unwrap_runner(&self, plan: &mut PlanBuilder, program: &str, words: &[String]) -> Unwrapped {
-        npx::unwrap(plan, program, words)
+        npx::unwrap(plan, program, words)?
+            .map_or_else(|| scripts::unwrap(plan, program, words), |it| Ok(Some(it)))
     }
 
     fn read_option<'w>(&self, program: &str, word: &'w str) -> Option<InterpreterOption<'w>> {

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolcanary_launch::RUNTIMES;
-use toolcanary_launch::paths::children;
+use toolcanary_launch::paths::{children, name_of};
 
 use crate::constants::OWN_FOLDER;
 use crate::files::node::{self, Content, Node, Tree};
@@ -46,11 +46,15 @@ const SYSTEM: &[&str] = &[
     "/etc/services",
 ];
 
+/// What an image has here is not shown. The loader would read the last before our first process has confined itself.
+const NOT_FROM_AN_IMAGE: [&str; 5] = ["/dev", "/proc", "/sys", OWN_FOLDER, "/etc/ld.so.preload"];
 const MAX_COPY_BYTES: u64 = 1 << 20;
 const MAX_WRITABLE_COPY_BYTES: u64 = 32 << 20;
 
 /// What the layout is made from.
 pub(crate) struct LayoutInputs {
+    /// An unpacked image, which is shown in place of the host's system folders.
+    pub root: Option<PathBuf>,
     pub mounts: Vec<PathBuf>,
     pub links: Vec<(PathBuf, PathBuf)>,
     pub survey: Survey,
@@ -71,6 +75,8 @@ pub(crate) struct Layout {
     /// Made before anything runs, since the loader needs some of them.
     pub links: BTreeMap<PathBuf, PathBuf>,
     pub masks: Vec<(PathBuf, Mask)>,
+    /// The words before our own program, where the root has not the libraries that it needs.
+    pub loader: Vec<PathBuf>,
     pub tree: Arc<Tree>,
     pub read_only: Arc<HashSet<PathBuf>>,
 }
@@ -87,7 +93,13 @@ impl Layout {
         let mut plan =
             LayoutBuilder { inputs, writable, layout: Layout::default(), tree: inputs.base_files.clone() };
         let mut mounts: BTreeSet<PathBuf> = inputs.mounts.iter().cloned().collect();
-        mounts.extend(system_paths());
+        match &inputs.root {
+            Some(root) => {
+                plan.show_image(root, Path::new("/"));
+                plan.layout.bring_libraries();
+            }
+            None => mounts.extend(system_paths()),
+        }
         let outermost =
             mounts.iter().filter(|path| !path.ancestors().skip(1).any(|outer| mounts.contains(outer)));
         for path in outermost {
@@ -127,6 +139,28 @@ impl Layout {
         path.ancestors().any(|outer| self.binds.contains_key(outer))
     }
 
+    /// What a path inside shows of the host, unless a link lies on the way.
+    pub fn on_host(&self, path: &Path) -> Option<PathBuf> {
+        let (inside, host) = path.ancestors().find_map(|outer| self.binds.get_key_value(outer))?;
+        let host: PathBuf = host.join(path.strip_prefix(inside).ok()?).components().collect();
+        host.parent()?.canonicalize().is_ok_and(|real| Some(&*real) == host.parent()).then_some(host)
+    }
+
+    /// Mounts the libraries that this process runs with, and has their loader start our program.
+    fn bring_libraries(&mut self) {
+        let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+        let files = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+        let (mut loader, mut libraries) = (None, Vec::new());
+        for file in files.filter(|file| name_of(file).contains(".so")).collect::<BTreeSet<_>>() {
+            let inside = format!("{OWN_FOLDER}/lib/{}", name_of(file));
+            self.binds.insert(inside.clone().into(), file.to_owned());
+            if name_of(file).starts_with("ld-") { loader = Some(inside) } else { libraries.push(inside) }
+        }
+        if let Some(loader) = loader {
+            self.loader = [loader, "--preload".to_owned(), libraries.join(":")].map(Into::into).into();
+        }
+    }
+
     fn is_behind_link(&self, path: &Path) -> bool {
         path.ancestors().skip(1).any(|outer| self.links.contains_key(outer))
     }
@@ -137,7 +171,15 @@ impl Layout {
         let special = survey.special_files.iter().map(|path| (path, Mask::Unreachable));
         let hidden = survey.hidden_folders.iter().map(|path| (path, Mask::EmptyFolder));
         // A file that has gone since the survey cannot be covered, and need not be.
-        let shown = |path: &Path| self.is_mounted(path) && path.symlink_metadata().is_ok();
+        let shown = |path: &Path| {
+            self.on_host(path).is_some_and(|host| {
+                if host == path {
+                    host.symlink_metadata().is_ok()
+                } else {
+                    host.is_file() && !host.is_symlink()
+                }
+            })
+        };
         let masks = replaced.chain(special).chain(hidden).filter(|(path, _)| shown(path));
         self.masks = masks.map(|(path, mask)| (path.clone(), mask)).collect();
     }
@@ -181,6 +223,40 @@ impl LayoutBuilder<'_> {
             node::insert(&mut self.tree, path, copy);
         } else if metadata.is_dir() || metadata.is_file() {
             self.layout.binds.insert(path.to_owned(), path.to_owned());
+        }
+    }
+
+    /// Shows the entries of an image's folder, but for those in whose place the sandbox has its own.
+    fn show_image(&mut self, root: &Path, folder: &Path) {
+        let inputs = self.inputs;
+        let own =
+            || inputs.mounts.iter().chain(&inputs.workspace).chain(inputs.links.iter().map(|(link, _)| link));
+        for host in children(&root.join(folder.strip_prefix("/").unwrap_or(folder))) {
+            let (path, Ok(metadata)) =
+                (folder.join(host.file_name().unwrap_or_default()), host.symlink_metadata())
+            else {
+                continue;
+            };
+            let holds_ours = inputs.base_files.contains_key(&path) || own().any(|it| it.starts_with(&path));
+            if NOT_FROM_AN_IMAGE.iter().any(|it| path == Path::new(it)) || own().any(|it| *it == path) {
+                continue;
+            } else if metadata.is_dir() && (holds_ours || self.must_open(&path)) {
+                node::insert(&mut self.tree, &path, Node::folder());
+                self.show_image(root, &path);
+            } else if holds_ours {
+                continue;
+            } else if let Ok(target) = fs::read_link(&host) {
+                self.layout.links.insert(path, target);
+            } else if metadata.is_file()
+                && self.writable.contains(folder)
+                && metadata.len() <= MAX_WRITABLE_COPY_BYTES
+            {
+                let copy =
+                    Node::file(fs::read(&host).unwrap_or_default()).with_mode(metadata.permissions().mode());
+                node::insert(&mut self.tree, &path, copy);
+            } else {
+                self.layout.binds.insert(path, host);
+            }
         }
     }
 

@@ -45,9 +45,11 @@ impl Instrumentation {
         Self { own_code, rewritten, warnings }
     }
 
-    /// Files to write inside the sandbox.
-    pub fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        let own_code: Vec<&[u8]> = self.own_code.iter().map(|path| path.as_os_str().as_bytes()).collect();
+    /// Files to write inside the sandbox, whose `root` may be a folder of the host's.
+    pub fn files(&self, root: Option<&Path>) -> Vec<(PathBuf, Vec<u8>)> {
+        let outside = root.map_or(0, |root| root.as_os_str().len());
+        let own_code: Vec<&[u8]> =
+            self.own_code.iter().filter_map(|path| path.as_os_str().as_bytes().get(outside..)).collect();
         let sources = INSTRUMENTERS.iter().flat_map(|it| it.sources);
         let sources = sources.map(|(name, text)| (*name, text.as_bytes().to_vec()));
         let files = sources.chain([("own-code", own_code.join(&0))]);

@@ -89,7 +89,10 @@ impl Bubblewrap {
             }
         };
         self.mount(&mut line, layout, limits).doing("prepare its mounts")?;
-        line.words(["--", OWN_PROGRAM, HELPER_FLAG, INIT_ROLE]).lend(init_control);
+        line.words(["--"])
+            .words(&layout.loader)
+            .words([OWN_PROGRAM, HELPER_FLAG, INIT_ROLE])
+            .lend(init_control);
         line.command.env_clear().stdin(stdin).stdout(stdout).stderr(stderr);
         let mut bubblewrap = line.spawn(map.as_raw_fd()).doing("run bwrap")?;
 

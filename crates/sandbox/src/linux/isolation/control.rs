@@ -31,6 +31,8 @@ pub(crate) struct InitConfig {
 pub(crate) struct Program {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// Where it starts, if not in the working folder.
+    pub folder: Option<PathBuf>,
 }
 
 /// What init is asked to start or make.

@@ -110,7 +110,11 @@ fn start_step(program: &Program, output: Option<OwnedFd>, folder: &Path) -> io::
 fn command(program: &Program, folder: &Path) -> io::Result<Command> {
     let (name, arguments) = program.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(name);
-    command.args(arguments).env_clear().envs(&program.env).current_dir(folder);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(&program.env)
+        .current_dir(program.folder.as_deref().unwrap_or(folder));
     Ok(command)
 }
 

@@ -31,8 +31,8 @@ impl Owner {
 pub(crate) struct ProcessTable {
     /// The children that init has been asked for and has yet to make, in order.
     pub expected: VecDeque<Owner>,
-    /// Each with when it was started.
-    processes: BTreeMap<Tid, (Owner, Instant)>,
+    /// Each with when it was started, unless it is a browser's, which serves all calls and belongs to none.
+    processes: BTreeMap<Tid, (Owner, Option<Instant>)>,
     /// Of init and its own children, the earliest first.
     ends: Vec<(Owner, Exit)>,
     /// Set when the sandbox ends everything inside.
@@ -41,7 +41,11 @@ pub(crate) struct ProcessTable {
 
 impl ProcessTable {
     pub fn add(&mut self, process: Tid, owner: Owner) {
-        self.processes.insert(process, (owner, Instant::now()));
+        self.processes.insert(process, (owner, Some(Instant::now())));
+    }
+
+    pub fn note_browser(&mut self, process: Tid) {
+        self.processes.entry(process).and_modify(|(_, started)| *started = None);
     }
 
     /// `command_end` is given for init and its own children.
@@ -60,8 +64,10 @@ impl ProcessTable {
 
     /// The target's processes that were started after that moment.
     pub fn started_since(&self, moment: Instant) -> Vec<Tid> {
-        let young =
-            self.processes.iter().filter(|(_, (owner, started))| owner.is_server() && *started > moment);
+        let young = self
+            .processes
+            .iter()
+            .filter(|(_, (owner, started))| owner.is_server() && *started > Some(moment));
         young.map(|(process, _)| *process).collect()
     }
 

@@ -66,6 +66,9 @@ impl ProcessTree {
             let is_its_part =
                 program == "/proc/self/exe" || program.parent().is_some_and(browser::is_its_folder);
             lineage.is_browser = browser::is_the_program(program) || lineage.is_browser && is_its_part;
+            if lineage.is_browser {
+                self.state.table.lock().note_browser(tid);
+            }
         }
     }
 
@@ -123,7 +126,11 @@ impl ProcessTree {
         let process = usage::status_field(tid, "Tgid:").unwrap_or(tid);
         self.threads.insert(tid, (process, lineage));
         if process == tid {
-            self.state.table.lock().add(tid, lineage.owner);
+            let mut table = self.state.table.lock();
+            table.add(tid, lineage.owner);
+            if lineage.is_browser {
+                table.note_browser(tid);
+            }
         }
         ptrace::resume(tid, 0);
     }
