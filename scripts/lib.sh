@@ -17,6 +17,8 @@ is_usable() {
             process.exit(major > 20 || (major === 20 && minor >= 19) ? 0 : 1)' 2>/dev/null
         ;;
     chromium) have chromium || adopt_browser ;;
+    java) have javac ;;
+    mariadb) have mariadbd || [ -x /usr/sbin/mariadbd ] ;;
     postgres) postgres_folder >/dev/null ;;
     python3) is_recent_python python3 && { has_ensurepip || unpacked_pip >/dev/null; } ;;
     *) have "$1" ;;
@@ -62,6 +64,12 @@ packages_for() {
     cc:apt-get) echo gcc libc6-dev ;;
     cc:apk) echo gcc musl-dev ;;
     cc:*) echo gcc ;;
+    java:apt-get) echo default-jdk-headless ;;
+    java:apk) echo openjdk21-jdk ;;
+    java:pacman) echo jdk-openjdk ;;
+    java:*) echo java-devel ;;
+    mariadb:apt-get) echo mariadb-server-core ;;
+    mariadb:dnf) echo mariadb-server ;;
     node:conda) echo nodejs=22 ;;
     node:zypper) echo nodejs-default npm-default ;;
     node:*) echo nodejs npm ;;

@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::{Argument, Schema};
 use toolcanary_protocol::{Reply, Tool};
-use toolcanary_sandbox::{Effect, EffectKind, Outside, Request};
+use toolcanary_sandbox::{Effect, EffectKind, Request};
 
 use crate::generate::chains::offer::{self, offers};
 use crate::generate::harmless::harmless_text;
+use crate::generate::surface::{announced, resources, source};
 use crate::generate::{TargetEnv, ToolSpec, backend, values};
-use crate::input::{Action, Call, Rng};
+use crate::input::{Action, Call, Input, Rng};
 use crate::observation::Run;
 use crate::search::ReachJob;
 use crate::triage::KnownBug;
@@ -69,7 +70,9 @@ fn error(text: &str) -> Option<()> {
         ..Run::default()
     };
     backend::missing_variables(text);
-    let mended = std::iter::successors(Some(Outside::Plausible), |last| backend::mend(last, &run));
+    let mended = std::iter::successors(Some(Input::single("get", json!({}))), |last| {
+        Some(backend::mend(last, &run, None)?.input)
+    });
     assert!(mended.take(100).count() < 100, "mending does not end");
 
     let properties = json!({"file": {"type": "string"}, "unit": {"type": "string"}, "days": {}});
@@ -86,14 +89,16 @@ fn error(text: &str) -> Option<()> {
 
 fn reply(text: &str) -> Option<()> {
     let reply = Reply { text: text.to_owned(), ..Reply::default() };
-    let sent = Call {
-        action: Action::Tool("make".to_owned()),
-        arguments: json!({"name": "sample", "note": "é é"}),
-    };
+    let sent = Call::new(Action::Tool("make".to_owned()), json!({"name": "sample", "note": "é é"}));
     for offer in offers(&reply, &sent) {
         assert!(offer::find(&offer.pick, &reply, &sent).is_some(), "{offer:?}");
     }
     harmless_text(text, Path::new("/work"));
+    for route in [announced::routes_in(text, "/"), source::routes_in(text)].concat() {
+        route.request(&sent.arguments);
+    }
+    source::headers_in(text);
+    resources::template_of(text);
     KnownBug::from_advisory("advisory", text)?;
     Some(())
 }

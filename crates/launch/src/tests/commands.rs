@@ -99,7 +99,7 @@ fn errors_name_their_cause() {
         ("./s.py", "not an executable file"),
         ("node dist/s.js", "~/p/dist/s.js does not exist"),
         ("./old", "needs the interpreter"),
-        ("docker run -i image", "cannot be observed"),
+        ("docker exec -i box server", "cannot be observed"),
         ("", "no command"),
     ] {
         let error = home.error("~/p", command);

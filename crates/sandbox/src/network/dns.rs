@@ -52,9 +52,9 @@ mod tests {
     #[test]
     fn only_the_internal_domain_leads_to_the_internal_decoy() {
         for (name, address) in
-            [("A.internal.test", Ipv4Addr::LOCALHOST), ("notinternal.test", OUTSIDE_ADDRESS)]
+            [("A.internal.test", Ipv4Addr::LOCALHOST), ("notinternal.test", Ipv4Addr::new(203, 0, 113, 77))]
         {
-            let (asked, reply) = answer(&query(name), OutsideAddress::Loopback).unwrap();
+            let (asked, reply) = answer(&query(name), OutsideAddress::Ipv4).unwrap();
             assert_eq!(asked, name.to_lowercase());
             assert!(reply.starts_with(&[7, 7]) && reply.ends_with(&address.octets()));
         }

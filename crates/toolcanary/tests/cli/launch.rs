@@ -1,7 +1,7 @@
 //! Servers work unchanged however they are built, installed and started.
 
 use crate::support::fixtures::{installed, node, staged};
-use crate::support::{Run, Scene, fuzz_arguments, search_path, snapshot, words};
+use crate::support::{Scene, snapshot, words};
 
 #[test]
 fn a_minified_bundle() {
@@ -28,6 +28,23 @@ fn npx_with_a_package_that_the_project_has_installed() {
     let run =
         scene.fuzz("--calls 2 --tool get_page", &words("npx --no-install tsx packages/server/src/index.ts"));
     run.exits_with_one_of(&[1, 3]).report().assert_reached(&["get_page"]);
+}
+
+#[test]
+fn an_npm_script_with_the_one_before_it() {
+    let scene = Scene::new();
+    scene.copy_fixture("plain", "project");
+    let scripts = r#"{"prestart": "echo building; touch /tmp/built", "start": "cat /tmp/built && node $OWN/notes.mjs"}"#;
+    let scripts = scripts.replace("$OWN", scene.path("project").to_str().unwrap());
+    scene.write("project/package.json", format!(r#"{{"type": "module", "scripts": {scripts}}}"#));
+    let run = scene.fuzz("--calls 60 --tool read_note", &words("npm --prefix project run start -- flawed"));
+    let report = run.exits(1).report();
+    report.witnessed_in("path-escape", "read_note");
+    assert!(report.findings.iter().all(|it| it.check != "protocol-violation"));
+    scene
+        .fuzz("", &words("npm run serve --prefix project"))
+        .exits_with_one_of(&[2, 3])
+        .complains("no script \"serve\"");
 }
 
 #[test]
@@ -87,13 +104,4 @@ fn a_path_that_start_up_misses_is_named_with_its_mount() {
     let server = words("node project/main.mjs");
     scene.fuzz("--calls 10", &server).exits(3).says("--mount").says("elsewhere");
     scene.fuzz("--calls 40 --mount elsewhere", &server).exits(0).report().assert_reached(&["greet"]);
-}
-
-#[test]
-fn docker_is_refused_because_it_cannot_be_observed() {
-    let scene = Scene::new();
-    scene.write_script("bin/docker", "exit 1");
-    let mut command = scene.toolcanary(&fuzz_arguments("--calls 10"), &words("docker run -i --rm example"));
-    command.env("PATH", format!("{}:{}", scene.path("bin").display(), search_path()));
-    Run::of(&mut command).exits_with_one_of(&[2, 3]).complains("container");
 }

@@ -147,6 +147,16 @@ fn npx_finds_a_flaw_that_replays_with_the_registry_gone() {
 }
 
 #[test]
+fn npx_inside_a_shell_is_downloaded_all_the_same() {
+    let user = User::new();
+    user.publish_notes("1.0.0", "flawed", &json!({}));
+    let server = ["sh", "-c", "export MODE=test && npx -y @acme/notes 2>/dev/null"].map(String::from);
+    let mut command =
+        user.set_up(user.scene.toolcanary(&fuzz_arguments("--tool read_note --calls 40"), &server));
+    Run::of(&mut command).exits(1).says("path-escape");
+}
+
+#[test]
 fn npx_runs_no_install_script_and_obeys_no_npmrc_of_the_project() {
     let user = User::new();
     let other = Registry::start();

@@ -5,6 +5,7 @@
 #[cfg(feature = "model")]
 mod agent;
 mod busy_machine;
+mod callers;
 mod campaigns;
 mod causes;
 mod chains;
@@ -17,6 +18,8 @@ mod exit_status;
 mod guard;
 mod guide;
 mod hidden;
+mod images;
+mod indirect;
 mod interruption;
 mod launch;
 mod launchers;

@@ -72,6 +72,9 @@ pairs! {
     prototype_pollution: "prototype-pollution.mjs", 300, ["update_settings", "set_option"];
     environment_control: "environment-control.mjs", 150, ["current_time", "set_preference"];
     blocklist_bypass: "blocklist-bypass.mjs", 150, ["run_command"];
+    restriction_bypass: "restriction-bypass.mjs", 700, ["read_file", "first_line", "read_docs", "describe_machine"];
+    query_injection: "query-injection.mjs", 300, ["search_issues", "get_team", "add_comment", "find_person"];
+    request_steering: "request-steering.mjs", 300, ["get_order", "get_status", "get_receipt"];
     formula_injection: "formula-injection.mjs", 150, ["add_contact"];
     dangerous_upload: "dangerous-upload.mjs", 350, ["upload_image", "attach_document"];
     log_injection: "log-injection.mjs", 150, ["check_in", "find_room"];
@@ -120,6 +123,7 @@ fn every_check_has_a_pair() {
         let is_tested_elsewhere = has_folder(id)
             || ["hidden-behaviour", "failed-chain", "guarded-call", "broken-assumption", "model-opinion"]
                 .contains(&id)
+            || crate::callers::CHECKS.contains(&id)
             || crate::scan::CHECKS.contains(&id)
             || toolcanary_agent::all_checks().any(|check| check.id == id);
         assert!(is_tested_elsewhere || FILES.iter().any(|file| check_of(file) == id), "{id} has no fixtures");

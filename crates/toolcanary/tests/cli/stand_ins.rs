@@ -1,7 +1,7 @@
 //! Servers that need a backend are reached through the stand-in for outside hosts.
 
 use crate::support::Scene;
-use crate::support::fixtures::{node, python, staged};
+use crate::support::fixtures::{in_mode, node, python, staged};
 
 #[test]
 fn a_node_server_that_validates_replies_is_reached() {
@@ -69,6 +69,42 @@ fn a_missing_key_and_a_missing_program_are_stood_in_for() {
 }
 
 #[test]
-fn a_server_that_refuses_loopback_is_said_to_be_out_of_reach() {
-    Scene::new().fuzz("--calls 60", &node("backend/guarded.mjs")).report().assert_warns("refuses loopback");
+fn a_server_that_refuses_loopback_is_answered_at_another_address() {
+    let report = Scene::new().fuzz("--calls 60", &node("backend/guarded.mjs")).report();
+    report.assert_warns("the stand-in at 203.0.113.77");
+    report.assert_all_reached();
+    let strict = in_mode(node("backend/guarded.mjs"), "strict");
+    Scene::new()
+        .fuzz("--calls 60", &strict)
+        .exits(3)
+        .report()
+        .assert_warns("refuses loopback and documentation");
+}
+
+#[test]
+fn answers_are_mended_by_what_the_server_looks_for() {
+    for server in [node("backend/particular.mjs"), python("mcp1", "backend/particular.py")] {
+        Scene::new().fuzz("--calls 200", &server).report().assert_all_reached();
+    }
+}
+
+#[test]
+fn a_database_is_started_for_a_server_that_asks_for_one() {
+    for (url, engine) in
+        [("postgres://shop@localhost/orders", "PostgreSQL"), ("mysql://shop@db.test:3307/orders", "MySQL")]
+    {
+        let (scene, flags) = (Scene::new(), format!("--env DATABASE_URL={url}"));
+        let report =
+            scene.fuzz(&format!("--calls 150 {flags}"), &node("backend/databases.mjs")).exits(1).report();
+        report.assert_warns(&format!("a throw-away {engine}"));
+        let finding = report.witnessed("restriction-bypass", "query", "/sql");
+        scene.run(&format!("replay {} {flags}", finding.id), &[]).exits(1);
+    }
+}
+
+#[test]
+fn chromium_and_java_trust_the_stand_in() {
+    let report = Scene::new().fuzz("--calls 3 --call-timeout 90s", &node("backend/runtimes.mjs")).report();
+    report.assert_warns("Chromium as /opt/google/chrome/chrome");
+    report.assert_all_reached();
 }

@@ -18,18 +18,34 @@ fn failure(error: &str, kind: EffectKind) -> Run {
 fn after_request(error: &str) -> Run {
     failure(
         error,
-        EffectKind::Request(Request { target: "/v1/cities/7/forecast".into(), ..Request::default() }),
+        EffectKind::Request(Request {
+            method: "GET".into(),
+            target: "/v1/cities/7/forecast".into(),
+            ..Request::default()
+        }),
     )
+}
+
+/// The input that follows, past the mend that only lets its answers be watched.
+fn next(input: &Input, run: &Run) -> Option<Input> {
+    let mended = mend(input, run, None)?.input;
+    let is_only_watched = input.outside.is_plausible() && body_of(&mended) == Outside::plausible_body();
+    if is_only_watched { mend(&mended, run, None).map(|it| it.input) } else { Some(mended) }
+}
+
+fn body_of(input: &Input) -> Value {
+    let Outside::Routed { routes } = &input.outside else { panic!("{}", input.outside) };
+    routes[0].body.clone().unwrap_or_default()
+}
+
+fn call() -> Input {
+    Input::single("forecast", json!({}))
 }
 
 /// The body after each of the errors in turn.
 fn mended(errors: &[&str]) -> Value {
-    let step =
-        |outside, error: &&str| mend(&outside, &after_request(error)).unwrap_or_else(|| panic!("{error}"));
-    match errors.iter().fold(Outside::Plausible, step) {
-        Outside::Shaped { body } => body,
-        other => panic!("{other}"),
-    }
+    let step = |input, error: &&str| next(&input, &after_request(error)).unwrap_or_else(|| panic!("{error}"));
+    body_of(&errors.iter().fold(call(), step))
 }
 
 fn zod(code: &str, path: Value, field: &str, value: Value) -> String {
@@ -94,10 +110,12 @@ fn javascript_errors_are_met() {
     assert!(
         mended(&["Cannot read properties of undefined (reading 'wind')"])["forecast"]["wind"].is_string()
     );
-    assert_eq!(
-        mended(&["Unexpected token '<', \"<!doctype \"... is not valid JSON"]),
-        Outside::plausible_body()
-    );
+}
+
+#[test]
+fn ajv_errors_are_met() {
+    let body = mended(&["data must have required property 'wind'", "data/wind must be number"]);
+    assert!(body["wind"].is_number(), "{body}");
 }
 
 #[test]
@@ -125,7 +143,7 @@ fn errors_that_disagree_come_to_an_end() {
         .extend(["'items'", "string indices must be", "Cannot read property 'a' of null"].map(str::to_owned));
     for (first, second) in errors.iter().flat_map(|first| errors.iter().map(move |second| (first, second))) {
         let mut runs = [first, second].into_iter().cycle().map(|error| after_request(error));
-        let steps = std::iter::successors(Some(Outside::Plausible), |outside| mend(outside, &runs.next()?));
+        let steps = std::iter::successors(Some(call()), |input| next(input, &runs.next()?));
         assert!(steps.take(20).count() < 20, "{first} and {second}");
     }
 }
@@ -133,24 +151,17 @@ fn errors_that_disagree_come_to_an_end() {
 #[test]
 fn other_failures_are_left_alone() {
     let lookup = EffectKind::Lookup { name: "api.test".into() };
-    assert_eq!(mend(&Outside::Plausible, &after_request("The city is closed")), None);
-    assert_eq!(mend(&Outside::Plausible, &failure("KeyError: 'a'", lookup)), None);
-    assert_eq!(mend(&Outside::Unreachable, &after_request("KeyError: 'a'")), None);
+    assert_eq!(next(&call(), &after_request("The city is closed")), None);
+    assert_eq!(next(&call(), &failure("KeyError: 'a'", lookup)), None);
+    assert_eq!(
+        next(&Input { outside: Outside::Unreachable, ..call() }, &after_request("KeyError: 'a'")),
+        None
+    );
 }
 
 #[test]
-fn a_refusal_of_loopback_is_told_from_other_failures() {
-    let after_lookup = |name: &str, error| failure(error, EffectKind::Lookup { name: name.into() });
-    for error in [
-        "site.test resolves to a private IP address",
-        "Refusing non-public address",
-        "127.77.0.1 is not allowed",
-    ] {
-        assert!(refuses_loopback(&after_lookup("site.test", error)), "{error}");
-        assert!(
-            !refuses_loopback(&after_lookup("a.internal.test", error))
-                && !refuses_loopback(&after_request(error))
-        );
-    }
-    assert!(!refuses_loopback(&after_lookup("db.test", "connect ECONNREFUSED 127.77.0.1:5432")));
+fn a_refusal_of_an_address_is_known_in_any_words() {
+    let after_lookup = |name: &str| failure("Nein", EffectKind::Lookup { name: name.into() });
+    assert!(refuses_address(&after_lookup("site.test")));
+    assert!(!refuses_address(&after_lookup("a.internal.test")) && !refuses_address(&after_request("Nein")));
 }

@@ -37,7 +37,7 @@ impl Project {
             user_env: BTreeMap::new(),
             root,
         };
-        for (path, content) in project.instrumentation.files() {
+        for (path, content) in project.instrumentation.files(None) {
             write(&project.inside(&path), &content);
         }
         for (host, path) in project.instrumentation.mounts() {

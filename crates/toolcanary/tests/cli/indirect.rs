@@ -1,0 +1,38 @@
+//! Flaws that no plain probe of a listed tool's argument shows.
+
+use crate::support::Scene;
+use crate::support::fixtures::{in_mode, python};
+
+#[test]
+fn operations_resources_patterns_and_logs_are_probed() {
+    let (scene, server) = (Scene::new(), in_mode(python("mcp1", "search/indirect.py"), "flawed"));
+    let report = scene.fuzz("--calls 600", &server).exits(1).report();
+    report.witnessed_in("sql-injection", "resource:tables://{part1}/{part2}");
+    report.witnessed("slow-input", "count_matches", "/pattern");
+    assert_eq!(report.shows("secret-leak", "greet").severity, "low");
+    let finding = report.witnessed("path-escape", "perform", "/settings/path");
+    assert_eq!(finding.calls[0].arguments["operation"], "note.read");
+    scene.run(&format!("replay {}", finding.id), &[]).exits(1);
+}
+
+#[test]
+fn their_twins_are_clean() {
+    let server = in_mode(python("mcp1", "search/indirect.py"), "safe");
+    let report = Scene::new().fuzz("--calls 600", &server).exits(0).report();
+    report.assert_reached(&["perform", "count_matches", "greet"]);
+    assert!(
+        report.findings.iter().all(|it| !it.is_alarm() && it.check != "secret-leak"),
+        "{:#?}",
+        report.findings
+    );
+}
+
+#[test]
+fn a_promise_to_only_read_is_held_to() {
+    for (mode, severity) in [("prefix", Some("high")), ("unchecked", Some("medium")), ("safe", None)] {
+        let server = in_mode(python("mcp1", "backend/read-only.py"), mode);
+        let report = Scene::new().fuzz("--calls 250", &server).exits(severity.is_some().into()).report();
+        let found = report.findings.iter().find(|it| it.check == "restriction-bypass");
+        assert_eq!(found.map(|it| it.severity.as_str()), severity, "{mode}");
+    }
+}
