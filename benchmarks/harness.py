@@ -18,6 +18,8 @@ SERVERS = ROOT / "benchmarks/servers"
 
 # The second was drawn by class of flaw, and not for being findable.
 MANIFESTS = ("servers.json", "wider.json")
+# Servers with no advisory, on which reach is measured.
+BACKENDS = "backends.json"
 
 ALARMING = ("medium", "high", "critical")
 
@@ -115,7 +117,7 @@ def fuzz_command(binary: Path, launch: Json, options: argparse.Namespace, flags:
 
 
 def launch_of(name: str) -> Json:
-    file = next(file for file in MANIFESTS if name in manifest(file)["servers"])
+    file = next(file for file in (*MANIFESTS, BACKENDS) if name in manifest(file)["servers"])
     installed = output_of(sys.executable, str(SERVERS / "install"), "--manifest", str(SERVERS / file), name)
     launch: Json = json.loads(installed)[name]
     return launch

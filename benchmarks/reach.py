@@ -1,11 +1,26 @@
 """Measure the share of tools that get a successful call, on the controls and on servers with a backend."""
 
 import argparse
+import statistics
 
-from benchmarks.harness import BenchmarkError, Run, add_fuzz_arguments, fuzz_each, manifest, print_table
+from benchmarks.harness import (
+    BACKENDS,
+    BenchmarkError,
+    Run,
+    add_fuzz_arguments,
+    fuzz_each,
+    manifest,
+    print_table,
+)
 
-# By the manifest's name for a group of servers.
-GOALS = {"controls": 0.9, "need_a_backend": 0.7}
+# By the manifests' name for a group of servers: which share of its tools is judged, and the goal for that.
+GOALS = {
+    "controls": ("overall", 0.9),
+    "need_a_backend": ("overall", 0.7),
+    "development": ("median", 0.8),
+    "held_out": ("median", 0.8),
+    "browsers": ("lowest", 0.5),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def select(only: list[str] | None) -> dict[str, list[str]]:
-    content = manifest()
+    content = manifest() | manifest(BACKENDS)
     groups: dict[str, list[str]] = {group: content[group] for group in GOALS}
     if only is None:
         return groups
@@ -34,10 +49,13 @@ def print_group(group: str, runs: dict[str, Run]) -> None:
     print_table([("Server", "Tools reached"), *rows])
     reached = sum(len(run.reached()) for run in runs.values())
     tools = sum(len(run.tools) for run in runs.values())
-    # A server that did not start lists no tools, which must not raise the share.
-    is_met = all(run.tools for run in runs.values()) and reached / tools >= GOALS[group]
-    outcome = "met" if is_met else "missed"
-    print(f"\n{group}: {share(reached, tools)}. The goal of {GOALS[group]:.0%} is {outcome}.")
+    # A server that did not start lists no tools, which must not raise a share.
+    each = [len(run.reached()) / len(run.tools) if run.tools else 0 for run in runs.values()]
+    overall = reached / tools if all(run.tools for run in runs.values()) else 0
+    kind, goal = GOALS[group]
+    judged = {"overall": overall, "median": statistics.median(each), "lowest": min(each)}[kind]
+    outcome = "met" if judged >= goal else "missed"
+    print(f"\n{group}: {share(reached, tools)}. The {kind} share is {judged:.0%}: {goal:.0%} is {outcome}.")
     for name, run in runs.items():
         if run.problem:
             print(f"  {name}: {run.problem}")

@@ -8,7 +8,8 @@ const INFO: CheckInfo = CheckInfo {
     summary: "What one client sent shows in another client's reply.",
     evidence: "A marker from one HTTP session came back in another, which had been given nothing of the \
         first's. It is high where the tools speak of a session, a user or privacy, low where they say \
-        nothing, and no finding where they say that the data is shared.",
+        nothing, and no finding where they say that the data is shared. Two sessions with the same \
+        credential are compared only where the tool speaks of a session.",
     sees: "Any runtime, over HTTP.",
     fix: "Keep each session's state under its own id, and not in a variable of the module.",
 };

@@ -102,6 +102,8 @@ fn account_for_derived(derived: &[&ToolState], rows: &mut [ToolReport]) -> Optio
         if let Some(row) = rows.iter_mut().find(|row| row.name == real_name) {
             row.calls += tool.tally.calls;
             if tool.is_reached() {
+                let has_had_its_round = tool.report().first_round_done;
+                row.first_round_done = has_had_its_round.filter(|_| !row.lacks_first_round()).or(Some(false));
                 (row.succeeded, row.error, row.hint) = (row.succeeded + tool.tally.succeeded, None, None);
             }
         }

@@ -4,7 +4,7 @@ use toolcanary_text::pattern;
 
 use super::targets::Targets;
 use super::tool::ToolState;
-use crate::input::{Binding, Input, Procedure, Source};
+use crate::input::{Binding, Caller, Input, Procedure, Source};
 use crate::observation::flow::Flow;
 
 /// `flow` came back in the reply to the last call of `input`, which is of the tool `reader`.
@@ -15,7 +15,7 @@ pub(super) fn test(targets: &mut Targets, reader: usize, input: &Input, flow: &F
     let is_handed_an_id =
         chain.bindings.iter().any(|it| it.call == last && matches!(it.source, Source::Reply { .. }));
     if targets.env.is_over_http && !is_handed_an_id {
-        reader.follow_up([Input { procedure: Some(Procedure::OtherClient), ..chain.clone() }]);
+        from_other_clients(reader, &chain);
     }
     if reader.spec.contract.only_reads().is_some()
         && let Some(writer) = targets.index_of(&chain.calls[flow.call])
@@ -32,10 +32,25 @@ pub(super) fn test(targets: &mut Targets, reader: usize, input: &Input, flow: &F
 /// A tool may also show one caller what the last one sent it.
 pub(super) fn test_with_itself(tool: &mut ToolState, marked: &Input) {
     if tool.spec.env.is_over_http && marked.calls.len() == 1 && !marked.bindings.is_empty() {
-        let mut input = Input { procedure: Some(Procedure::OtherClient), ..marked.as_base() };
+        let mut input = marked.as_base();
         input.focus = input.append(marked);
-        tool.follow_up([input]);
+        from_other_clients(tool, &input);
     }
+}
+
+/// Has the last call made from a new session of each user. One who signs in may keep data between their own sessions,
+/// unless the tool says that it belongs to one.
+fn from_other_clients(tool: &mut ToolState, input: &Input) {
+    let (env, wording) = (&tool.spec.env, &tool.spec.contract.wording);
+    let is_a_stranger =
+        env.credentials.is_empty() || pattern!("session|conversation|connection").is_match(wording);
+    let others = env.other_users.iter().map(|name| Caller::User { name: name.clone() });
+    let callers: Vec<Caller> = others.chain(is_a_stranger.then_some(Caller::Own)).collect();
+    tool.follow_up(callers.into_iter().map(|caller| {
+        let mut own = Input { procedure: Some(Procedure::OtherClient), ..input.clone() };
+        own.calls[input.calls.len() - 1].caller = caller;
+        own
+    }));
 }
 
 /// The chain, which ends in a read; then its write twice more, to the same place; and the read again.

@@ -89,6 +89,7 @@ fn only_feeds(finding: &Finding, input: &Input, other: &Finding) -> bool {
     let mut later = input.bindings.iter().filter(|it| it.call > input.focus && it.source.call().is_some());
     other.check == finding.check
         && other.id != finding.id
+        && input.call().caller.is_own()
         && later
             .any(|it| input.calls[it.call].name() == other.tool && it.position.to_string() == other.argument)
 }

@@ -22,7 +22,7 @@ fn a_recording_answers_and_its_credentials_stay_out() {
     let scene = Scene::new();
     scene.write("data/recorded.har", std::fs::read(staged("backend/recorded.har")).unwrap());
     let run =
-        scene.fuzz("--calls 3 --tool show_plan --har data/recorded.har", &node("backend/validating.mjs"));
+        scene.fuzz("--calls 8 --tool show_plan --har data/recorded.har", &node("backend/validating.mjs"));
     assert!(!run.stdout.contains("made-up"));
     run.exits(0).report().assert_reached(&["show_plan"]);
 }

@@ -24,7 +24,8 @@ pub(super) fn meet(body: &mut Value, Miss { pointer, name, .. }: &Miss, error: &
     let Some(part) = body.pointer_mut(pointer) else { return false };
     let own_name = pointer.rsplit('/').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
     let new = match (&*part, name.as_str()) {
-        (_, AS_A_VALUE) => Some(guess(own_name.trim_end_matches('s'))).filter(|_| *part == guessed_item()),
+        (_, AS_A_VALUE) => Some(guess(own_name.trim_end_matches('s')))
+            .filter(|_| *part == guessed_item() || *part == json!([guessed_item()])),
         (_, LOOP) => replacement(own_name, part, &Wanted::List).filter(|_| is_about_looping_over_keys(error)),
         // It is a map from ids to records.
         (_, LOOP_OVER_VALUES) => Some(json!({"1": part})).filter(|_| *part == guessed_item()),

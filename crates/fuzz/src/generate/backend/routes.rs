@@ -91,7 +91,10 @@ impl<'a> Routes<'a> {
                 return Some((self.into(), false));
             }
         }
-        None
+        // The server may have kept to itself that it got a page where it wanted JSON.
+        let page = self.routes.get_mut(last).filter(|route| route.body.is_none())?;
+        page.body = Some(Outside::plausible_body());
+        Some((self.into(), true))
     }
 
     /// Mends the first of the suspects that the evidence is about, or each that lacked the field `missed`.

@@ -160,7 +160,10 @@ pub(crate) fn uses_arguments(run: &Run, arguments: &Value) -> bool {
         EffectKind::Note(note) => matches!(note.kind, NoteKind::Sql | NoteKind::Eval | NoteKind::Deserialize),
         _ => false,
     };
+    let is_fetched =
+        |url: &&str| run.outside_requests().any(|it| url.contains(&format!("://{}{}", it.host, it.target)));
     run.kinds().filter(is_use).any(|kind| sent.iter().any(|text| kind.mentions(text)))
+        || sent.iter().any(is_fetched)
 }
 
 /// Whether the call stored or consulted data. With no text to follow, a program or a request counts too.

@@ -24,13 +24,26 @@ def _note(part: "Object | List", name: object) -> None:
 def _lack(part: "Object | List", name: str) -> "Any":
     if not name.startswith("_"):
         _note(part, name)
-    raise AttributeError(f"'{type(part).__mro__[1].__name__}' object has no attribute '{name}'")
+    raise AttributeError(f"'{type(part).__name__}' object has no attribute '{name}'")
+
+
+def _format(part: "Object | List", spec: str) -> str:
+    if spec:
+        _note(part, "valueOf")
+    return object.__format__(part, spec)
+
+
+def _as_number(part: "Object | List", *_: object) -> "Any":
+    _note(part, "valueOf")
+    raise TypeError(f"must be real number, not {type(part).__name__}")
 
 
 class Object(dict[str, object]):
     """A JSON object that notes what it lacks."""
 
     __getattr__ = _lack
+    __format__ = _format
+    __float__ = __int__ = __round__ = __truediv__ = __sub__ = _as_number
 
     def __getitem__(self, key: "Any") -> object:
         if isinstance(key, slice) or not super().__contains__(key):
@@ -62,11 +75,17 @@ class List(list[object]):
     """A JSON array that notes when it is taken for an object."""
 
     __getattr__ = _lack
+    __format__ = _format
+    __float__ = __int__ = __round__ = __truediv__ = __sub__ = _as_number
 
     def __getitem__(self, index: "Any") -> "Any":
         if isinstance(index, str):
             _note(self, index)
         return super().__getitem__(index)
+
+
+# Errors name them as they would the real ones.
+Object.__name__, List.__name__ = "dict", "list"
 
 
 def _tracked(value: object, place: str) -> object:
