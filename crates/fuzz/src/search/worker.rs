@@ -234,11 +234,9 @@ impl<'w, 'a> Worker<'w, 'a> {
             let watch = Watch::plain(self.shared.options.call_timeout);
             is_worse = !self.server()?.observe(&Arc::new(working), watch)?.run.succeeded();
         }
-        if is_worse && executor.take_back() {
-            return self.observe(&item.input, item);
-        }
+        let kept = if is_worse && executor.take_back() { self.observe(&item.input, item)? } else { after };
         executor.keep_provisions();
-        Ok(after)
+        Ok(kept)
     }
 
     /// Runs an item, and has the search take in what came of it. One that `is_counted` is charged to its tool.

@@ -17,13 +17,24 @@ const SYMBOLS = new Map([
 ]);
 
 let notesLeft = 0;
-/** @type {Map<string, string[]>} The places of the records in this call's answers, by the names of their fields. */
+/** @type {Map<string, string[]>} The places of the records and their lists in this call's answers, by their shapes. */
 const records = new Map();
 const tracked = new WeakSet();
 
-/** @param {object} record A client library may have copied it, with its names in another case. */
-function shapeOf(record) {
-  return Object.keys(record).join().replaceAll("_", "").toLowerCase();
+/**
+ * @param {object} part A client library may have copied it, with its names in another case.
+ * @returns {string}
+ */
+function shapeOf(part) {
+  if (!Array.isArray(part)) return `${Object.keys(part).join().replaceAll("_", "").toLowerCase()},`;
+  return typeof part[0] === "object" && part[0] !== null && !Array.isArray(part[0]) ? `[${shapeOf(part[0])}` : "[]";
+}
+
+/** @param {object} copy The server may have added fields to it. */
+function placesOf(copy) {
+  const shape = shapeOf(copy);
+  const [nearest] = [...records.keys()].filter((own) => shape.startsWith(own)).sort((a, b) => b.length - a.length);
+  return records.get(nearest) ?? [];
 }
 
 /**
@@ -42,7 +53,7 @@ function noteMiss(place, name) {
 function lookInCopy(value, names) {
   for (const name of names) {
     if (records.size === 0 || typeof value !== "object" || value === null || isProxy(value) || tracked.has(value)) return;
-    if (!(name in value)) return records.get(shapeOf(value))?.forEach((place) => noteMiss(place, name));
+    if (!(name in value)) return placesOf(value).forEach((place) => noteMiss(place, name));
     value = Object.getOwnPropertyDescriptor(value, name)?.value;
   }
 }
@@ -67,10 +78,10 @@ function track(part, place) {
     track(inner, `${place}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`);
   }
   tracked.add(part);
-  if (!Array.isArray(part)) {
+  if (shapeOf(part).length > 2) {
     // The host gives a field to all equal records of an answer, so one place in each will do.
     const answer = place.slice(0, place.indexOf("\n") + 1);
-    const others = (records.get(shapeOf(part)) ?? []).filter((other) => !other.startsWith(answer));
+    const others = (records.get(shapeOf(part)) ?? []).filter((other) => Array.isArray(part) || !other.startsWith(answer));
     records.set(shapeOf(part), [...others, place]);
   }
   const note = (/** @type {object} */ prototype, /** @type {string | symbol} */ key) => {

@@ -35,6 +35,8 @@ const MAX_ATTEMPTS: usize = 32;
 /// Each costs a launch, so a start gets few changes to its answers that its errors do not ask for.
 const MAX_START_GUESSES: usize = 3;
 const TRIAL_START: Duration = Duration::from_secs(5);
+/// A variable that one tool lacks is tried on a new server, which may be slow to warm up. Past this, none is made up.
+const MAX_TIME_ON_TRIALS: Duration = Duration::from_secs(45);
 
 /// Gets a line of JSON for each call of the search, and one wherever files were put back.
 pub(crate) type CallLog = Arc<std::sync::Mutex<BufWriter<File>>>;
@@ -73,6 +75,8 @@ pub(crate) struct Launcher<'a> {
     pub(super) patience: Mutex<Patience>,
     variables: Mutex<GuessedVariables>,
     facilities: Mutex<Facilities>,
+    /// When the last provision for a call was made, unless it has been judged, and how long all those took to judge.
+    trials: Mutex<(Option<Instant>, Duration)>,
     /// How outside hosts answer a server that starts or lists its tools.
     start_input: Mutex<Input>,
     start_guesses: AtomicUsize,
@@ -98,6 +102,7 @@ impl<'a> Launcher<'a> {
             patience: Mutex::default(),
             variables: Mutex::default(),
             facilities: Mutex::default(),
+            trials: Mutex::default(),
             start_input: Mutex::new(Input::of(Action::StartUp, serde_json::Value::Null)),
             start_guesses: AtomicUsize::new(0),
             catalog: Mutex::default(),
@@ -356,7 +361,10 @@ impl Executor for Launcher<'_> {
         // Servers keep logs and data in their own tree. It is no failure of theirs that it was read-only.
         let may_write_more = self.sandbox_spec.allow_refused_writes(&run.earlier_effects)
             | self.sandbox_spec.allow_refused_writes(&run.effects);
-        let may_lack_a_variable = is_first_try && !run.succeeded() && !run.reached_outside();
+        let may_lack_a_variable = is_first_try
+            && !run.succeeded()
+            && !run.reached_outside()
+            && self.trials.lock().1 < MAX_TIME_ON_TRIALS;
         let may_lack_a_facility = is_first_try && !run.succeeded() && self.options.has_stand_ins;
         let has_changed = may_write_more
             || may_lack_a_facility && self.facilities.lock().add(run, self.sandbox_spec)
@@ -365,6 +373,7 @@ impl Executor for Launcher<'_> {
             debug!(
                 "the server lacked a writable folder, a facility or a variable, and is started again with it"
             );
+            self.trials.lock().0.get_or_insert_with(Instant::now);
             self.generation.fetch_add(1, Ordering::Relaxed);
         }
         has_changed
@@ -384,5 +393,7 @@ impl Executor for Launcher<'_> {
     fn keep_provisions(&self) {
         self.variables.lock().keep();
         self.facilities.lock().keep();
+        let (started, spent) = &mut *self.trials.lock();
+        *spent += started.take().map_or(Duration::ZERO, |it| it.elapsed());
     }
 }

@@ -66,7 +66,12 @@ impl Failure<'_> {
             Evidence::Validator => meet_all(&mut new, validators::demands(error)),
             Evidence::FailedUse if !runtimes::is_of_an_unchecked_use(error) => {}
             Evidence::FailedUse | Evidence::Miss => {
-                misses.iter().rev().find(|miss| misses::meet(&mut new, miss, error));
+                let mut rest = misses.iter().rev();
+                let met = rest.find(|miss| misses::meet(&mut new, miss, error))?;
+                // A miss in a copy is noted for each part that it may be a copy of.
+                for miss in rest.filter(|it| it.name == met.name && it.pointer != met.pointer) {
+                    misses::meet(&mut new, miss, error);
+                }
             }
             Evidence::Runtime => meet_all(&mut new, runtimes::demand(error, target)),
             Evidence::OutputSchema => add_missing(&mut new, self.output?),

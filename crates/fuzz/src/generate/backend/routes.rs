@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
 use toolcanary_sandbox::{Outside, Request, Route};
 
 use super::answer::{Evidence, Failure, is_within_limits};
+use super::samples::value_for;
 use super::{misses, runtimes};
 use crate::observation::{Miss, Run};
 
@@ -118,20 +120,26 @@ impl<'a> Routes<'a> {
         is_met
     }
 
-    /// The answers with every field that the server looked for, unless it found them all.
+    /// The answers with the fields that the server looked for, unless it found them all. Plain values go first, since a
+    /// record that is a guess may well fail the call.
     pub fn enriched(mut self, run: &Run) -> Option<Outside> {
-        let mut is_new = !self.were_watched;
+        let is_plain = |miss: &Miss| !matches!(value_for(&miss.name), Value::Object(_) | Value::Array(_));
+        (self.add_fields(run, is_plain) || self.add_fields(run, |_| true) || !self.were_watched)
+            .then(|| self.into())
+    }
+
+    fn add_fields(&mut self, run: &Run, is_wanted: impl Fn(&Miss) -> bool) -> bool {
+        let mut is_new = false;
         for index in 0..self.routes.len() {
-            for miss in self.misses_in(index, run) {
+            for miss in self.misses_in(index, run).into_iter().filter(|miss| is_wanted(miss)) {
                 let body = self.routes[index].body.as_mut().filter(|body| is_within_limits(body));
                 // The call has succeeded, so a list that it took for a record was only being asked.
-                let is_of_a_record = |body: &&mut serde_json::Value| {
-                    body.pointer(&miss.pointer).is_some_and(|it| it.is_object())
-                };
+                let is_of_a_record =
+                    |body: &&mut Value| body.pointer(&miss.pointer).is_some_and(|it| it.is_object());
                 is_new |= body.filter(is_of_a_record).is_some_and(|body| misses::meet(body, miss, ""));
             }
         }
-        is_new.then(|| self.into())
+        is_new
     }
 }
 

@@ -74,8 +74,7 @@ pub(super) fn guessed_item() -> Value {
 
 /// For a field that the server looked for. One whose name suggests no plain value is a record, or a list of one.
 pub(super) fn value_for(name: &str) -> Value {
-    let names_a_text =
-        pattern!(r"(name|title|path|text|key|description|message|summary|type|status|state)$");
+    let names_a_text = pattern!(r"(name|title|path|text|key|description|message|summary|type|status|state)$");
     match guess(name) {
         Value::Array(_) => json!([guessed_item()]),
         plain if plain == "example" && !names_a_text.is_match(&name_words(name).join(" ")) => guessed_item(),

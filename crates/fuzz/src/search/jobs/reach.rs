@@ -98,6 +98,10 @@ impl ReachJob {
             EffectKind::File(_) | EffectKind::Request(_) => {
                 self.attempts >= ATTEMPTS_BEFORE_PROBING && kind.mentions(FILLER)
             }
+            // Its backend is out of reach, whatever the arguments are.
+            EffectKind::Connection { address, error: Some(_) } => {
+                !address.ip().is_loopback() && !run.reached_outside()
+            }
             _ => false,
         };
         !self.has_a_lead() && (run.slow_child.is_some() || run.kinds().any(is_sink))

@@ -95,11 +95,12 @@ impl ToolState {
             let measurements = self.measure.learn(&self.spec, success, input, run, took, novelty);
             self.follow_up(measurements);
         }
-        let was_watched = matches!(purpose, Purpose::Reach | Purpose::Hint);
+        let was_watched =
+            matches!(purpose, Purpose::Reach | Purpose::Hint | Purpose::Planned(Task::Alternative { .. }));
         if is_ordinary
             && was_watched
             && !self.reaches_first
-            && let Some(richer) = self.enrich.learn(&self.spec, input, run)
+            && let Some(richer) = self.enrich.learn(&self.spec, input, run, novelty.code)
         {
             self.send_again(&richer, Purpose::Hint);
         }
