@@ -23,7 +23,13 @@ use crate::observation::{Fault, Observation, Run};
 
 impl Search<'_> {
     /// Counts an item's calls, and charges its tool for them and for the restart that they may force.
-    pub(super) fn account(&mut self, item: &WorkItem, observation: &Observation, restart: Option<Duration>) {
+    pub(super) fn account(
+        &mut self,
+        item: &WorkItem,
+        observation: &Observation,
+        took: Duration,
+        restart: Option<Duration>,
+    ) {
         let (input, run) = (&item.input, &observation.run);
         let Target::Tool(own) = item.target else {
             if input.is_malformed() {
@@ -44,7 +50,7 @@ impl Search<'_> {
         let made = (input.calls.len() * (1 + observation.contrasts.len())) as u64 + run.repeats;
         self.budget.refund(input.cost().saturating_sub(made));
         let restart = restart.map_or(0.0, |time| self.budget.cost(CALLS_FOR_A_RESTART, time));
-        self.finish_item(item, self.budget.cost(made, item.sent.elapsed()) + restart);
+        self.finish_item(item, self.budget.cost(made, took) + restart);
     }
 
     pub(super) fn finish_item(&mut self, item: &WorkItem, cost: f64) {

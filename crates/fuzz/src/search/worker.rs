@@ -255,6 +255,8 @@ impl<'w, 'a> Worker<'w, 'a> {
             self.drop_server("it acts on all its earlier inputs each time");
         }
         let mut observation = self.observe(input, item)?;
+        // What is provided for one tool serves them all, so the restarts for that are charged to none.
+        let took = item.sent.elapsed();
         let is_benign_call = input.probe.is_none() && !input.is_for_server();
         while is_benign_call && executor.provide_for(&observation.run, item.purpose == Purpose::Reach) {
             observation = self.observe_provided(item, observation)?;
@@ -263,7 +265,7 @@ impl<'w, 'a> Worker<'w, 'a> {
         let is_in_doubt = has_died(&observation) && !observation.run.was_cut() && server.history().len() > 1;
         if is_counted {
             let restart = (!server.is_usable() && !is_in_doubt).then(|| executor.start_time());
-            search.lock().account(item, &observation, restart);
+            search.lock().account(item, &observation, took, restart);
         }
         if is_in_doubt {
             self.find_cause_of_death(item, &observation, &server.history().clone())?;

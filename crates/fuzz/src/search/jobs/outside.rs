@@ -40,6 +40,6 @@ pub(in crate::search) fn plan_in_json(
     let place = InjectionPoint::new(Channel::Answer(AnswerFormat::Json), "sample".to_owned());
     let point = probes.add_point(spec, plan, base, place, false);
     if leads_to_another {
-        survey_early(plan, point);
+        survey_early(plan, point, Priority::FirstRound);
     }
 }

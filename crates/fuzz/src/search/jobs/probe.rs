@@ -86,7 +86,7 @@ impl ProbeJob {
         {
             let point =
                 self.add_point(spec, plan, plan.bases.main, spec.header_point(index, is_alone), false);
-            survey_early(plan, point);
+            survey_early(plan, point, if is_alone { Priority::Survey } else { Priority::FirstRound });
         }
     }
 
@@ -152,7 +152,7 @@ impl ProbeJob {
     pub fn survey_last_base(&self, plan: &mut Plan) {
         let last = plan.bases.all.len().saturating_sub(1);
         for (point, _) in self.points.iter().enumerate().filter(|(_, it)| it.base == last) {
-            survey_early(plan, point);
+            survey_early(plan, point, Priority::FirstRound);
         }
     }
 
@@ -292,10 +292,10 @@ impl Point {
     }
 }
 
-/// Has the plain marker of a point that is not a main one sent in the first round.
-pub(super) fn survey_early(plan: &mut Plan, point: usize) {
+/// Has the plain marker of a point that is not a main one sent sooner.
+pub(super) fn survey_early(plan: &mut Plan, point: usize, priority: Priority) {
     if plan.remove(Priority::Leading, AFTER_MAIN, Task::plain(point)) {
-        plan.add(Priority::FirstRound, AFTER_MAIN, Task::plain(point));
+        plan.add(priority, AFTER_MAIN, Task::plain(point));
     }
 }
 
