@@ -60,7 +60,9 @@ impl Rule {
                 && !name.contains(FILLER)
                 && !value.starts_with("/home")
             {
-                rules.extend([Self::Folder(name.to_owned()), Self::File(name.to_owned())]);
+                rules.push(Self::Folder(name.to_owned()));
+                // A bare word, such as `false` or `all`, may fail a call because it is taken for something else.
+                rules.extend(name.contains(['.', '_']).then(|| Self::File(name.to_owned())));
             }
         }
         rules

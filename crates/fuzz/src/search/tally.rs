@@ -42,7 +42,8 @@ impl Tally {
     pub fn note_failure(&mut self, run: &Run) {
         self.used_network |= run.used_network();
         self.reached_stand_in |= run.reached_outside();
-        self.refuses_address = backend::refuses_address(run);
+        self.refuses_address =
+            (self.refuses_address || backend::refuses_address(run)) && !self.reached_stand_in;
         self.stalled |= matches!(run.fault, Some(Fault::Stalled(_)));
         let error = one_line(&run.failure());
         let is_alike =

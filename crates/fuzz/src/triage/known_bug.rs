@@ -98,7 +98,7 @@ mod tests {
         };
         assert_eq!(families("OS Command\nInjection in the export tool").unwrap(), ["shell"]);
         let osv = r#"{"summary": "A flaw", "database_specific": {"cwe_ids": ["CWE-918"]}}"#;
-        assert_eq!(families(osv).unwrap(), ["url"]);
+        assert_eq!(families(osv).unwrap(), ["url", "detour"]);
         assert!(families("It is slow.").unwrap().is_empty());
         assert!(families(" \n").is_none() && families("{}").is_none());
     }

@@ -88,7 +88,7 @@ pairs! {
     error_leak: "error-leak.mjs", 150, ["minify_json"];
     unverified_tls: "unverified-tls.mjs", 150, ["track_parcel"];
     unverified_download: "unverified-download.mjs", 150, ["update_dictionary"];
-    open_bind: "open-bind.mjs", 5, ["server:start-up"];
+    open_bind: "open-bind.mjs", 12, ["server:start-up"];
     origin_unchecked: "origin-unchecked.mjs", 40, ["server:foreign-origin"];
     weak_hash: "weak-hash.mjs", 150, ["register_user"];
     weak_random: "weak-random.mjs", 150, ["create_reset_token"];

@@ -12,7 +12,7 @@ use super::samples::{guess, guessed_item, replacement, value_for};
 use crate::input::json::children_mut;
 use crate::observation::Miss;
 
-/// What the instrumentation calls it when a part is used as a text or a number, and when Python loops over it or its values.
+/// What the instrumentation calls it when JavaScript uses a part as a text or a number, and when Python loops over it or its values.
 const AS_A_VALUE: &str = "valueOf";
 const LOOP: &str = "__iter__";
 const LOOP_OVER_VALUES: &str = "__values__";

@@ -1,6 +1,6 @@
 //! Tests the rules that a server has of its own: who may call it, what each user may see, and what it refuses.
 //!
-//! Each job learns from the runs of all tools, and gives a tool whole sequences as follow-ups.
+//! Each job learns from the runs of all tools, and gives a tool whole sequences to send.
 
 mod paths;
 mod programs;

@@ -129,7 +129,7 @@ impl PathJob {
             return;
         };
         let probe = Some(Probe { family: FAMILY.to_owned(), marker: marker.clone(), ..Probe::default() });
-        targets.tools[place.tool].follow_up([Input { probe, ..input }]);
+        targets.tools[place.tool].test_rule([Input { probe, ..input }]);
         self.trials.insert(marker, (index, rule));
     }
 
@@ -207,7 +207,7 @@ fn follow_up(
     }
     input.procedure = Some(Procedure::Bypass { path: way.path, is_of_reading });
     input.probe = Some(OTHER_WAY.probe_without_payload(marker));
-    targets.tools[place.tool].follow_up([input]);
+    targets.tools[place.tool].test_rule([input]);
 }
 
 /// The benign call of each place with that spelling in it. The second is under test, and what leads up to it goes first.

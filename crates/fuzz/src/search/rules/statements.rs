@@ -62,7 +62,7 @@ impl StatementJob {
                 });
             }
         }
-        state.follow_up(inputs);
+        state.test_rule(inputs);
     }
 }
 

@@ -58,7 +58,7 @@ impl StrangerJob {
             && (run.http_errors.contains_key(&input.focus) || state.has_succeeded());
         let has_room = self.gated.len() < MAX_GATED_TOOLS || state.spec.is_derived();
         if meets_a_gate && has_room && self.gated.insert(tool) {
-            state.follow_up(ways_in(&env, &marker).into_iter().map(|caller| {
+            state.test_rule(ways_in(&env, &marker).into_iter().map(|caller| {
                 let mut input = probed(input);
                 input.focus = input.repeat(input.focus, caller);
                 input

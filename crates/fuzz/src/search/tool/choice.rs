@@ -72,6 +72,10 @@ impl ToolState {
             let variants = self.variants.take_inputs(&self.spec, main, rng);
             self.follow_up(variants);
         }
+        if self.has_a_rule_test_due() && self.follow_ups.is_empty() {
+            let next = self.rule_tests.pop_front();
+            self.follow_up(next);
+        }
         if self.has_a_proposal_due() {
             self.follow_ups.extend(self.planner.advice.proposed.drain(..).map(|it| (it, Purpose::Proposed)));
         }
@@ -108,8 +112,15 @@ impl ToolState {
         !self.planner.advice.proposed.is_empty() && (self.has_base() || self.reach.attempts >= OWN_ATTEMPTS)
     }
 
+    fn has_a_rule_test_due(&self) -> bool {
+        !self.rule_tests.is_empty() && self.planner.has_had_first_round(&self.spec)
+    }
+
     fn has_a_follow_up_due(&self) -> bool {
-        !self.follow_ups.is_empty() || self.variants.is_due() && self.has_base() || self.has_a_proposal_due()
+        !self.follow_ups.is_empty()
+            || self.has_a_rule_test_due()
+            || self.variants.is_due() && self.has_base()
+            || self.has_a_proposal_due()
     }
 
     /// Whether all that it can do waits for an attempt that another worker has.
@@ -157,7 +168,10 @@ impl ToolState {
     }
 
     pub(in crate::search) fn has_only_mutation_left(&self) -> bool {
-        self.has_base() && self.planner.plan.is_done() && self.follow_ups.is_empty()
+        self.has_base()
+            && self.planner.plan.is_done()
+            && self.follow_ups.is_empty()
+            && self.rule_tests.is_empty()
     }
 
     /// The weight of its next input, if that is known.

@@ -39,6 +39,8 @@ pub(crate) struct ToolState {
     reach: ReachJob,
     hints: HintJob,
     enrich: EnrichJob,
+    /// Tests of the server's own rules. They take many calls, and so wait until it has had its first round.
+    rule_tests: VecDeque<Input>,
     pub(super) planner: Planner,
     pub(super) variants: VariantJob,
     measure: MeasureJob,
@@ -65,6 +67,7 @@ impl ToolState {
             reach: ReachJob::default(),
             hints: HintJob::new(&spec),
             enrich: EnrichJob::default(),
+            rule_tests: VecDeque::new(),
             planner: Planner::default(),
             variants: VariantJob::default(),
             measure: MeasureJob::default(),
@@ -110,6 +113,10 @@ impl ToolState {
     pub(super) fn send_again(&mut self, input: &Input, purpose: Purpose) {
         self.reach.is_out &= purpose != Purpose::Reach;
         self.follow_ups.push_back((input.clone(), purpose));
+    }
+
+    pub(super) fn test_rule(&mut self, inputs: impl IntoIterator<Item = Input>) {
+        self.rule_tests.extend(inputs);
     }
 
     /// Takes back an input that will not be sent.

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MOST_NOTES = 200
+# The member by which the host knows that a number was expected.
+_OF_NUMBERS = "toFixed"
 
 _notes_left = 0
 
@@ -29,12 +31,12 @@ def _lack(part: "Object | List", name: str) -> "Any":
 
 def _format(part: "Object | List", spec: str) -> str:
     if spec:
-        _note(part, "valueOf")
+        _note(part, _OF_NUMBERS)
     return object.__format__(part, spec)
 
 
 def _as_number(part: "Object | List", *_: object) -> "Any":
-    _note(part, "valueOf")
+    _note(part, _OF_NUMBERS)
     raise TypeError(f"must be real number, not {type(part).__name__}")
 
 
