@@ -64,6 +64,7 @@ pub(super) fn meet(body: &mut Value, Demand { field, wanted }: &Demand) {
             }
             in_objects(body, 0, &mut add);
         }
+        Field::Latest if matches!(wanted, Wanted::Text | Wanted::Number) && set_last_guess(body, wanted) => {}
         Field::Latest => set_latest(body, wanted),
         Field::Before(end) => {
             let sent = body.to_string();
@@ -114,6 +115,17 @@ fn set_named(body: &mut Value, name: &str, wanted: &Wanted) -> bool {
     in_objects(body, MAX_PATH_STEPS, &mut |object| {
         object.get_mut(name).is_some_and(|field| set(field, name, wanted))
     })
+}
+
+/// Makes a plain value of the last field, at any depth, that was guessed to be a record and has been asked for nothing.
+fn set_last_guess(body: &mut Value, wanted: &Wanted) -> bool {
+    let mut names = Vec::new();
+    in_objects(body, MAX_PATH_STEPS, &mut |object| {
+        let fields = object.as_object().into_iter().flatten();
+        names.extend(fields.filter(|(_, value)| **value == guessed_item()).map(|(name, _)| name.clone()));
+        false
+    });
+    names.iter().rev().any(|name| set_named(body, name, wanted))
 }
 
 /// A text that was indexed becomes an object, and a list if it is indexed in vain again.

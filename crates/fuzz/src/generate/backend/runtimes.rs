@@ -125,6 +125,8 @@ fn python(error: &str) -> Option<Demand> {
         || says(&["string to float", "literal for int", "real number"])
     {
         Wanted::Number
+    } else if pattern!(r"str(ing)?.{0,40}dict|unhashable type: 'dict'").is_match(error) {
+        Wanted::Text
     } else {
         owner_of(&pattern!(r"object has no attribute '(\w+)'").captures(error)?[1])?
     };

@@ -22,7 +22,7 @@ _DRIVERS = {
     "neo4j._sync.work.transaction": ("TransactionBase", "run", 1),
     "pymongo.synchronous.collection": ("Collection", "find", 1),
     "rdflib.graph": ("Graph", "query update", 1),
-    }
+}
 
 
 def _on_query(call: Call, position: int) -> None:
