@@ -1,6 +1,7 @@
 """Count the published advisories that `fuzz` witnesses, and list its alarms on the controls."""
 
 import argparse
+import json
 import statistics
 
 from benchmarks.harness import (
@@ -52,8 +53,10 @@ def checks_of(advisory: Json) -> list[str]:
 
 
 def listed_findings(advisory: Json, run: Run) -> list[Json]:
+    """Where those tools have other flaws of the kind, `holds` is a text that tells this one's findings."""
     tools = tools_of(advisory, run)
-    return [it for it in run.findings if it["check"] in checks_of(advisory) and it["tool"] in tools]
+    of_the_kind = [it for it in run.findings if it["check"] in checks_of(advisory) and it["tool"] in tools]
+    return [it for it in of_the_kind if advisory.get("holds", "") in json.dumps(it)]
 
 
 def calls_to_see(advisory: Json, run: Run) -> int | None:
