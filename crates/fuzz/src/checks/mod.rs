@@ -19,6 +19,7 @@ pub(crate) use self::check::{Check, Scope};
 pub(crate) use self::code_injection::CODE;
 pub(crate) use self::cross_user_access::OTHER_USER;
 pub(crate) use self::missing_authentication::{STRANGER, is_turned_away};
+pub(crate) use self::request_steering::DETOURS;
 pub(crate) use self::restriction_bypass::{DISGUISED_WRITE, OTHER_WAY};
 pub(crate) use self::ssrf::redirected_inward;
 pub(crate) use self::symlink_escape::links_on_a_walk;

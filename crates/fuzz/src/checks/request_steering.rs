@@ -27,7 +27,7 @@ pub(super) const ELSEWHERE: &str = "elsewhere.test";
 const CLIMB: &str = "/../../../../../../../../../../../..";
 
 /// Texts that lead a request to another host or path. Each goes only where a marker was seen in a URL.
-static DETOURS: Family = Family {
+pub(crate) static DETOURS: Family = Family {
     name: "detour",
     directed: &[
         |site| climbing(site, CLIMB),

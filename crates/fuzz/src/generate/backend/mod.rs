@@ -59,10 +59,15 @@ pub(crate) fn enrich(input: &Input, run: &Run) -> Option<Input> {
     Some(Input { outside: Routes::of(&input.outside, run)?.enriched(run)?, ..input.as_base() })
 }
 
-/// For a run in which the server did not ask for all its answers, and so may have kept them from an earlier one: the
-/// input with a new marker each time before its names and texts.
+/// For a run in which the server did not ask for all its answers, and so may have kept them from an earlier one: an
+/// input for which it cannot have.
 pub(crate) fn past_cache(spec: &ToolSpec, input: &Input, run: &Run) -> Option<Input> {
     let Outside::Routed { routes } = &input.outside else { return None };
+    with_fresh_names(spec, input).filter(|_| run.outside_requests().count() < routes.len())
+}
+
+/// The input with a new marker each time before its names and texts, unless it has none, or has those already.
+pub(crate) fn with_fresh_names(spec: &ToolSpec, input: &Input) -> Option<Input> {
     let mut fresh = input.as_base();
     for (position, _, value) in values::leaves(&input.call().arguments) {
         let is_made_up = |_: &&str| {
@@ -75,7 +80,7 @@ pub(crate) fn past_cache(spec: &ToolSpec, input: &Input, run: &Run) -> Option<In
             fresh.bindings.push(Binding { call: input.focus, position, source: Source::Fresh });
         }
     }
-    (run.outside_requests().count() < routes.len() && fresh.calls != input.calls).then_some(fresh)
+    (fresh.calls != input.calls).then_some(fresh)
 }
 
 /// What the instrumentation has to watch of the stand-ins' answers, for them to be mended.

@@ -1,7 +1,9 @@
-//! Tests the rules that a server has of its own: who may call it, what each user may see, and what it refuses.
+//! Tests the rules that a server has of its own: who may call it, what each user may see, what it refuses, and
+//! where it takes its credentials.
 //!
 //! Each job learns from the runs of all tools, and gives a tool whole sequences to send.
 
+mod hosts;
 mod paths;
 mod programs;
 mod statements;
@@ -14,6 +16,7 @@ use crate::observation::Run;
 
 #[derive(Default)]
 pub(super) struct RuleJobs {
+    hosts: hosts::HostJob,
     paths: paths::PathJob,
     programs: programs::ProgramJob,
     statements: statements::StatementJob,
@@ -31,6 +34,7 @@ pub(super) struct Lesson<'a> {
 
 impl RuleJobs {
     pub fn learn(&mut self, targets: &mut Targets, lesson: Lesson, rng: &mut Rng) {
+        self.hosts.learn(&mut targets.tools[lesson.tool], lesson, rng);
         self.paths.learn(targets, lesson, rng);
         self.programs.learn(&mut targets.tools[lesson.tool], lesson, rng);
         self.statements.learn(&mut targets.tools[lesson.tool], lesson, rng);
