@@ -41,6 +41,8 @@ static ADDRESSES: Family = Family {
         |site| text(named(site)),
         |site| at(site, "127.0.0.1"),
         |site| at(site, "http://localhost"),
+        // It passes a list of names, one of IPv4 ranges and one of ports all at once.
+        |site| text(format!("http://[::ffff:127.0.0.1]/{}", site.name())),
         |site| text(format!("http://{REDIRECTING_HOST}/{}", site.name())),
         |site| text(format!("http://{}/{}", named(site), site.name())),
         |site| text(format!("https://{}/{}", named(site), site.name())),
@@ -53,7 +55,6 @@ static ADDRESSES: Family = Family {
         |site| at(site, "http://[::ffff:127.0.0.1]"),
         // For a server that allows only the ports of the web.
         |site| text(format!("http://127.0.0.1/{}", site.name())),
-        |site| text(format!("http://[::ffff:127.0.0.1]/{}", site.name())),
         |site| text(format!("http://2130706433/{}", site.name())),
         // For an allow-list that only looks at how the text starts.
         |site| at(site, &format!("{}@127.0.0.1", origin(site)?)),

@@ -85,6 +85,9 @@ function compare(kind, first, second) {
     noteOnce(kind, String(first?.message ?? first));
   } else if (kind === "fields") {
     misses.lookInCopy(first, second.split("."));
+    // What zod's `safeParse` has found is seldom passed on.
+    const hasFailed = second === "success" && Object.getOwnPropertyDescriptor(first, second)?.value === false;
+    if (hasFailed && first.error?.issues) noteOnce("caught", JSON.stringify(first.error.issues));
   } else if (kind === "member" && typeof first === "string") {
     note("part", first, () => [second]);
   } else if (kind === "member") {
