@@ -107,7 +107,7 @@ impl<'a> Campaign<'a> {
         }
         (self.listener)(Event::Ready {
             server: &report.target.name,
-            tools: admitted.tools.iter().filter(|it| !it.spec.is_derived()).count(),
+            tools: admitted.tools.iter().filter(|it| options.gives_a_row(&it.spec)).count(),
         });
         if let Some(assistant) = &mut self.assistant {
             assistant.prepare(&mut admitted.tools);

@@ -7,7 +7,7 @@ use toolcanary_contract::Edits;
 
 use super::corpus::Corpus;
 use super::jobs::variant::WorkingPayload;
-use crate::generate::Family;
+use crate::generate::{Family, ToolSpec};
 use crate::script::Script;
 
 #[derive(Default)]
@@ -36,4 +36,11 @@ pub(crate) struct SearchOptions {
     pub is_survey: bool,
     /// What earlier runs left.
     pub corpus: Corpus,
+}
+
+impl SearchOptions {
+    /// Whether the tool has a row in the report. One of our own making has none, unless the user has named it.
+    pub fn gives_a_row(&self, spec: &ToolSpec) -> bool {
+        !spec.is_derived() || self.tools.iter().any(|name| name == spec.name())
+    }
 }

@@ -60,7 +60,8 @@ impl Search<'_> {
             );
         }
         replies::compare(self.targets.tools.iter_mut().map(|tool| &mut tool.replies).collect());
-        let (derived, listed): (Vec<_>, Vec<_>) = self.tools().partition(|tool| tool.spec.is_derived());
+        let (derived, listed): (Vec<_>, Vec<_>) =
+            self.tools().partition(|tool| !self.options.gives_a_row(&tool.spec));
         let mut rows: Vec<ToolReport> = listed.iter().map(|tool| tool.report()).collect();
         let tested = listed.iter().map(|tool| tool.tested(self.chains.tools_before(tool.name()))).collect();
         let calls = self.tools().map(|tool| tool.tally.calls).sum();

@@ -16,6 +16,13 @@ fn operations_resources_patterns_and_logs_are_probed() {
 }
 
 #[test]
+fn one_operation_can_be_named() {
+    let server = in_mode(python("mcp1", "search/indirect.py"), "flawed");
+    let report = Scene::new().fuzz("--calls 60 --tool perform[text.upper]", &server).exits(0).report();
+    report.assert_reached(&["perform[text.upper]"]);
+}
+
+#[test]
 fn their_twins_are_clean() {
     let server = in_mode(python("mcp1", "search/indirect.py"), "safe");
     let report = Scene::new().fuzz("--calls 600", &server).exits(0).report();

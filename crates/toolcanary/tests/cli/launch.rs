@@ -34,8 +34,8 @@ fn npx_with_a_package_that_the_project_has_installed() {
 fn an_npm_script_with_the_one_before_it() {
     let scene = Scene::new();
     scene.copy_fixture("plain", "project");
-    let scripts = r#"{"prestart": "echo building; touch /tmp/built", "start": "cat /tmp/built && node $OWN/notes.mjs"}"#;
-    let scripts = scripts.replace("$OWN", scene.path("project").to_str().unwrap());
+    let scripts =
+        r#"{"prestart": "echo building; touch /tmp/built", "start": "cat /tmp/built && node notes.mjs"}"#;
     scene.write("project/package.json", format!(r#"{{"type": "module", "scripts": {scripts}}}"#));
     let run = scene.fuzz("--calls 60 --tool read_note", &words("npm --prefix project run start -- flawed"));
     let report = run.exits(1).report();

@@ -118,11 +118,12 @@ impl<'a> Session<'a> {
             self.launcher.log(|| json!({"tool": name, "arguments": call.arguments}));
         }
         let waited_in_full = timeout >= self.launcher.options.call_timeout;
-        let has_a_browser = || {
-            self.launcher.sandbox_spec.facilities().iter().any(|it| matches!(it, Facility::Browser { .. }))
-        };
-        let has_stand_in_programs =
-            result.is_err() && (!self.launcher.sandbox_spec.stand_ins().is_empty() || has_a_browser());
+        let spec = self.launcher.sandbox_spec;
+        let has_a_browser =
+            result.is_err() && spec.facilities().iter().any(|it| matches!(it, Facility::Browser { .. }));
+        let has_stand_in_programs = has_a_browser || result.is_err() && !spec.stand_ins().is_empty();
+        // A browser never rests, so its work says nothing of a server that still answers.
+        let cpu_share = if has_a_browser && answers_ping { 0.0 } else { cpu_share };
         let stall =
             Stall { waited, waited_in_full, cpu_share, answers_ping, was_announced, has_stand_in_programs };
         // Only the call is stuck, so the server need not be started again. A program of its own may be what it awaits.

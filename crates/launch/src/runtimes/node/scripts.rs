@@ -1,8 +1,10 @@
 //! What `npm run` would start. The script is run without npm, whose banner would be taken for the server's output.
 
-use super::npm::manifest_of;
+use serde_json::Value;
+
 use crate::error::RunnerError;
 use crate::packages::options::{Grammar, Options};
+use crate::paths::text_of;
 use crate::planner::builder::PlanBuilder;
 use crate::planner::project::add_code;
 use crate::planner::runtime::Unwrapped;
@@ -33,13 +35,14 @@ pub(super) fn unwrap(plan: &mut PlanBuilder, program: &str, words: &[String]) ->
     else {
         return Err(RunnerError::bad_file(&start.join("package.json"), "there is no such file"));
     };
-    let manifest = manifest_of(&root);
+    let file = root.join("package.json");
+    let manifest: Value =
+        serde_json::from_str(&text_of(&file)).map_err(|error| RunnerError::bad_file(&file, error))?;
     let script = |name: &str| manifest["scripts"][name].as_str();
     let Some(main) =
         script(name).or((name == "start" && root.join("server.js").is_file()).then_some("node server.js"))
     else {
-        let no_script =
-            RunnerError::bad_file(&root.join("package.json"), format!("it has no script {name:?}"));
+        let no_script = RunnerError::bad_file(&file, format!("it has no script {name:?}"));
         return if is_named_so || name == "start" { Err(no_script) } else { Ok(None) };
     };
     let bins: Vec<_> =
