@@ -241,9 +241,12 @@ impl Noise {
         Self(words(first).symmetric_difference(&words(second)).map(|word| word.len()).collect())
     }
 
-    /// A random id need not have a digit, but it keeps its length.
+    /// A random id need not have a digit, but it keeps its length. A short duration is often the same twice by chance.
     fn mask(&self, reply: &str) -> String {
-        let masked = word().replace_all(reply, |found: &regex::Captures| {
+        let duration =
+            pattern!(r#"(?i)[\d.]+ ?[mµn]s\b|(duration|elapsed|took|latency|time|_ms)\w*\\?"?[:= ]+[\d.]+"#);
+        let reply = duration.replace_all(reply, "0");
+        let masked = word().replace_all(&reply, |found: &regex::Captures| {
             let has_digit = found[0].contains(|letter: char| letter.is_ascii_digit());
             let is_noise = !self.0.is_empty() && has_digit || self.0.contains(&found[0].len());
             if is_noise { "0".to_owned() } else { found[0].to_owned() }
@@ -305,5 +308,7 @@ mod tests {
             assert_ne!(noise.mask(&reply(third, "")), noise.mask(&reply(first, "ann")));
         }
         assert_eq!(Noise::between("count 3", "count 3").mask("count 0 or 7"), "count 0 or 7");
+        let steady = |reply| Noise::between("", "").mask(reply);
+        assert_eq!(steady(r#"{"duration_ms": 1} in 3 ms"#), steady(r#"{"duration_ms": 2} in 4.5 ms"#));
     }
 }
