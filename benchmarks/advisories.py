@@ -77,7 +77,7 @@ def on_affected(advisory: Json, run: Run) -> tuple[bool, str]:
 
 
 def on_fixed(advisory: Json, run: Run) -> tuple[bool, str]:
-    if findings := listed_findings(advisory, run):
+    if findings := [it for it in listed_findings(advisory, run) if it["severity"] != "info"]:
         shown = {f"{finding['tool']} at {finding['severity']}" for finding in findings}
         return False, f"present ({', '.join(sorted(shown))})"
     # A fix may refuse all that the sandbox can offer. Its probes were sent and turned down all the same.

@@ -63,7 +63,9 @@ pub(crate) fn enrich(input: &Input, run: &Run) -> Option<Input> {
 /// input for which it cannot have.
 pub(crate) fn past_cache(spec: &ToolSpec, input: &Input, run: &Run) -> Option<Input> {
     let Outside::Routed { routes } = &input.outside else { return None };
-    with_fresh_names(spec, input).filter(|_| run.outside_requests().count() < routes.len())
+    // A call that asks a program has done its work anew, and its names may have to match what that prints.
+    let may_be_cached = run.outside_requests().count() < routes.len() && run.programs().next().is_none();
+    with_fresh_names(spec, input).filter(|_| may_be_cached)
 }
 
 /// The input with a new marker each time before its names and texts, unless it has none, or has those already.
