@@ -25,8 +25,14 @@ fn every_pattern_in_the_workspace_is_valid() {
         }
         for found in call.find_iter(&fs::read_to_string(&file).unwrap()) {
             let parts = literal.captures_iter(found.as_str()).map(|part| part.extract::<1>().1[0]);
-            Regex::new(&parts.collect::<String>())
-                .unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+            let source: String = parts.collect();
+            Regex::new(&source).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+            // A backspace in the place of `\b` compiles, looks the same in a terminal, and never matches.
+            assert!(
+                !source.contains(|it: char| it.is_control() && it != '\n'),
+                "{}: {source:?}",
+                file.display()
+            );
             count += 1;
         }
     }

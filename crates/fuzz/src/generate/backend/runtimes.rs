@@ -106,13 +106,22 @@ fn likely_names(target: &str) -> Vec<String> {
 }
 
 fn python(error: &str) -> Option<Demand> {
-    // The SDKs report a KeyError as the bare key.
-    if let Some(found) = pattern!(r"(?m)(?:^|: |KeyError\()(?:'([\w@$ .-]+)'|0)\)?\s*$").captures(error)
-        && found.get(1).is_none_or(|key| key.len() <= MAX_KEY_BYTES)
-    {
-        let key = found.get(1).map(|key| Field::Everywhere(key.as_str().to_owned()).wants(Wanted::Present));
-        return Some(key.unwrap_or(Field::Latest.wants(Wanted::List)));
+    // Other errors end in a quoted word too.
+    let mut unexplained = error.lines().filter(|line| wrong_kind(line).is_none());
+    unexplained.find_map(missing_key).or_else(|| wrong_kind(error))
+}
+
+/// The SDKs report a KeyError as the bare key.
+fn missing_key(line: &str) -> Option<Demand> {
+    match pattern!(r"(?:^|: |KeyError\()(?:'([\w@$ .-]+)'|0)\)?\s*$").captures(line)?.get(1) {
+        Some(key) if key.len() > MAX_KEY_BYTES => None,
+        Some(key) => Some(Field::Everywhere(key.as_str().to_owned()).wants(Wanted::Present)),
+        None => Some(Field::Latest.wants(Wanted::List)),
     }
+}
+
+/// Python's errors about a value of another kind than its use needs.
+fn wrong_kind(error: &str) -> Option<Demand> {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
     if says(&["list indices must be", "'list' object has no attribute"]) {
         return Some(Field::Named { name: "data".to_owned(), otherwise: Vec::new() }.wants(Wanted::Object));
@@ -125,7 +134,7 @@ fn python(error: &str) -> Option<Demand> {
         || says(&["string to float", "literal for int", "real number"])
     {
         Wanted::Number
-    } else if pattern!(r"str(ing)?.{0,40}dict|unhashable type: 'dict'").is_match(error) {
+    } else if pattern!(r"\bstr(ing)?\b.{0,40}\bdict\b|unhashable type: 'dict'").is_match(error) {
         Wanted::Text
     } else {
         owner_of(&pattern!(r"object has no attribute '(\w+)'").captures(error)?[1])?

@@ -132,6 +132,29 @@ fn python_errors_are_met() {
 }
 
 #[test]
+fn a_record_that_python_uses_as_a_text_becomes_one() {
+    let errors = [
+        r#"can only concatenate str (not "dict") to str"#,
+        "expected string or bytes-like object, got 'dict'",
+        "sequence item 0: expected str instance, dict found",
+        "unhashable type: 'dict'",
+    ];
+    for error in errors {
+        let mut body = json!({"wind": {"bearing": samples::guessed_item()}});
+        repair::meet(&mut body, &runtimes::demand(error, "").expect(error));
+        assert!(body["wind"]["bearing"].is_string(), "{error}: {body}");
+    }
+}
+
+#[test]
+fn a_quoted_word_at_the_end_of_another_error_is_no_missing_key() {
+    let after_key = |error| mended(&["Error executing tool forecast: 'wind'", error]);
+    assert!(after_key("could not convert string to float: 'example'")["wind"].is_number());
+    assert!(after_key("invalid literal for int() with base 10: 'example'")["wind"].is_number());
+    assert!(after_key("unhashable type: 'slice'")["wind"].is_array());
+}
+
+#[test]
 fn errors_that_disagree_come_to_an_end() {
     let kinds = ["string", "number", "array", "object", "boolean"];
     let mut errors: Vec<String> = [json!([]), json!(["id"]), json!(["items"])]
