@@ -76,6 +76,11 @@ impl InjectionPoint {
         Self { channel, benign, frame: Default::default(), landing: None, sinks: Vec::new() }
     }
 
+    /// The place for payloads in an outside host's answer.
+    pub fn in_answer(format: AnswerFormat) -> Self {
+        Self::new(Channel::Answer(format), FILLER.to_owned())
+    }
+
     /// The same place with payloads put inside its benign text, for a server that refuses them on their own.
     /// They replace the part that was made up, and follow a text that has none.
     pub fn framed(&self) -> Option<Self> {

@@ -65,7 +65,7 @@ pub(crate) fn past_cache(spec: &ToolSpec, input: &Input, run: &Run) -> Option<In
     let Outside::Routed { routes } = &input.outside else { return None };
     // A call that asks a program has done its work anew, and its names may have to match what that prints.
     let may_be_cached = run.outside_requests().count() < routes.len() && run.programs().next().is_none();
-    with_fresh_names(spec, input).filter(|_| may_be_cached)
+    if may_be_cached { with_fresh_names(spec, input) } else { None }
 }
 
 /// The input with a new marker each time before its names and texts, unless it has none, or has those already.

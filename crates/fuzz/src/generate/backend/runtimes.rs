@@ -107,8 +107,8 @@ fn likely_names(target: &str) -> Vec<String> {
 
 fn python(error: &str) -> Option<Demand> {
     // Other errors end in a quoted word too.
-    let mut unexplained = error.lines().filter(|line| wrong_kind(line).is_none());
-    unexplained.find_map(missing_key).or_else(|| wrong_kind(error))
+    let key_error = |line| missing_key(line).filter(|_| wrong_kind(line).is_none());
+    error.lines().find_map(key_error).or_else(|| wrong_kind(error))
 }
 
 /// The SDKs report a KeyError as the bare key.

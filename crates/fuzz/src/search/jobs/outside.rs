@@ -4,7 +4,7 @@ use toolcanary_contract::Role;
 
 use super::probe::{ProbeJob, survey_early};
 use crate::generate::outside::{AnswerFormat, misbehaviours};
-use crate::generate::{Channel, Clue, InjectionPoint, Priority, ToolSpec};
+use crate::generate::{Clue, InjectionPoint, Priority, ToolSpec};
 use crate::search::plan::{BEST_FEW, Plan, Task};
 
 /// Called once for each main base, when the tool is first seen to make a request.
@@ -16,7 +16,7 @@ pub(in crate::search) fn plan(spec: &ToolSpec, plan: &mut Plan, probes: &mut Pro
     plan.add(Priority::Aimed, BEST_FEW, Task::CutOff);
     plan.add(Priority::Aimed, BEST_FEW, Task::UntrustedCertificate);
     for format in [AnswerFormat::Text, AnswerFormat::Html] {
-        let place = InjectionPoint::new(Channel::Answer(format), "sample".to_owned());
+        let place = InjectionPoint::in_answer(format);
         let point = probes.add_point(spec, plan, plan.bases.main, place, false);
         if format == AnswerFormat::Text {
             probes.follow_clues(plan, point, &[Clue::TextAnswer]);
@@ -37,7 +37,7 @@ pub(in crate::search) fn plan_in_json(
     base: usize,
     leads_to_another: bool,
 ) {
-    let place = InjectionPoint::new(Channel::Answer(AnswerFormat::Json), "sample".to_owned());
+    let place = InjectionPoint::in_answer(AnswerFormat::Json);
     let point = probes.add_point(spec, plan, base, place, false);
     if leads_to_another {
         survey_early(plan, point, Priority::FirstRound);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Lesson;
 use crate::checks::DETOURS;
 use crate::generate::outside::AnswerFormat;
-use crate::generate::{Channel, InjectionPoint, backend};
+use crate::generate::{InjectionPoint, backend};
 use crate::input::{Input, Rng};
 use crate::search::tool::ToolState;
 
@@ -26,7 +26,7 @@ impl HostJob {
         if !has_room || !hosts.any(|host| host != first && self.seen.insert((tool, host.clone()))) {
             return;
         }
-        let point = InjectionPoint::new(Channel::Answer(AnswerFormat::Json), "sample".to_owned());
+        let point = InjectionPoint::in_answer(AnswerFormat::Json);
         let mut inputs: Vec<Input> = Vec::new();
         // The server may have kept the answers that it has just had.
         for base in [input.as_base()].into_iter().chain(backend::with_fresh_names(&state.spec, input)) {
