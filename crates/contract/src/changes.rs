@@ -14,7 +14,7 @@ pub(crate) struct StatedChanges {
 }
 
 /// Words that open a name as its subject as often as they do as its verb.
-const NOUNS_TOO: &[&str] =
+pub(crate) const NOUNS_TOO: &[&str] =
     &["email", "mail", "message", "issue", "order", "comment", "post", "commit", "book", "release", "charge"];
 
 /// Reads what a tool says of itself. `summary` is the first sentence of its description.

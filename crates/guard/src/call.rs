@@ -1,12 +1,13 @@
 //! One call of a tool, as it is judged, logged and approved.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 
 use crate::callee::Callee;
+use crate::effect::{Effect, Machine};
 use crate::values::size_of;
 use crate::{ids, strict};
 
@@ -21,6 +22,8 @@ pub(crate) struct Call {
     pub is_malformed: bool,
     /// The arguments with their numbers to the digit, where that differs.
     exact: Option<Value>,
+    /// It takes looks at the disk, and the reply needs it again.
+    effect: Arc<OnceLock<Effect>>,
 }
 
 impl Call {
@@ -30,7 +33,14 @@ impl Call {
             Cow::Owned(plain) => (plain, Some(arguments)),
             Cow::Borrowed(_) => (arguments, None),
         };
-        Self { callee, bytes: size_of(&arguments), arguments, is_malformed: false, exact }
+        Self {
+            callee,
+            bytes: size_of(&arguments),
+            arguments,
+            is_malformed: false,
+            exact,
+            effect: Arc::default(),
+        }
     }
 
     /// The call for arguments as a model wrote them.
@@ -43,6 +53,10 @@ impl Call {
 
     pub fn tool(&self) -> &str {
         &self.callee.name
+    }
+
+    pub fn effect(&self, machine: Machine) -> &Effect {
+        self.effect.get_or_init(|| Effect::of(&self.callee, &self.arguments, machine))
     }
 
     /// The arguments for [`exact::to_text`].

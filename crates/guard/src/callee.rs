@@ -7,6 +7,7 @@ use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::Schema;
 use toolcanary_protocol::Tool;
 
+use crate::poison::Poison;
 use crate::policy::{Policy, ToolKind};
 
 /// The tool that a call is for, whether or not the server has listed it.
@@ -15,10 +16,11 @@ pub(crate) struct Callee {
     pub name: String,
     /// `None` for a tool that has not been listed.
     pub definition: Option<Tool>,
-    /// Why its definition is poisoned.
-    pub poison: Option<String>,
-    /// Its digest, if it is not as it was pinned or first listed.
-    pub changed_to: Option<String>,
+    pub digest: String,
+    /// What speaks against its definition, unless the user has approved that.
+    pub poison: Option<Poison>,
+    /// If it is not as it was pinned or first listed: the diff, which is empty if only a digest was pinned.
+    pub change: Option<String>,
     /// What the user's policy says that it is.
     kind: Option<ToolKind>,
     /// It takes a while to infer, and most tools are never called.

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use toolcanary_protocol::limits::MAX_TOOLS;
 use toolcanary_protocol::{Tool, exact};
-use toolcanary_report::Severity;
-use toolcanary_scan::poison::{self, Context, Siblings, TextKind};
-use toolcanary_scan::{as_mcp_tool, definition_digest};
+use toolcanary_scan::poison::Siblings;
+use toolcanary_scan::{as_mcp_tool, definition_diff, definition_digest, pinned_form};
 
 use crate::callee::Callee;
+use crate::pins::{Pin, Pinned, Pins};
+use crate::poison::Poison;
 use crate::policy::Policy;
 
 /// One server's tools, by name.
@@ -20,20 +21,54 @@ pub(crate) struct Definitions {
     known: HashMap<String, Listed>,
     /// A tool was listed beyond the limit, so an unknown name may be that of a poisoned one.
     has_overflowed: bool,
+    /// `None` where nothing is kept beyond the conversation.
+    pins: Option<Arc<Pins>>,
 }
 
-/// A tool as it was last listed, with the digest that it had at first.
+/// A tool as it was last listed, with the definition that it had at first.
 struct Listed {
     callee: Arc<Callee>,
     /// The entry as it came, with the wrapped parts of [`exact`].
     entry: Value,
-    first_digest: String,
+    first: Value,
 }
 
 impl Definitions {
+    pub fn pinned_in(pins: Pins) -> Self {
+        Self { pins: Some(Arc::new(pins)), ..Self::default() }
+    }
+
     /// Takes in definitions in any of the usual forms. `names` are what the server goes by.
     /// Returns the record of each, and whether that is new. One that cannot be read counts as poisoned.
     pub fn list(&mut self, entries: &[Value], names: &[&str], policy: &Policy) -> Vec<(Arc<Callee>, bool)> {
+        match self.pins.clone() {
+            Some(pins) => pins.update(|pinned| self.admit(entries, names, policy, Some((&pins, pinned)))),
+            None => self.admit(entries, names, policy, None),
+        }
+    }
+
+    /// Pins a definition as it now is, so that its change is not shown again.
+    pub fn pin(&self, callee: &Callee, is_approved: bool) {
+        if let (Some(pins), Some(tool)) = (&self.pins, &callee.definition) {
+            let now = pins.form_of(&tool.raw);
+            let first_use = || Pin::new(now.clone());
+            pins.update(|pinned| {
+                pinned
+                    .tools
+                    .entry(callee.name.clone())
+                    .or_insert_with(first_use)
+                    .replace(now.clone(), is_approved)
+            });
+        }
+    }
+
+    fn admit(
+        &mut self,
+        entries: &[Value],
+        names: &[&str],
+        policy: &Policy,
+        mut stored: Option<(&Pins, &mut Pinned)>,
+    ) -> Vec<(Arc<Callee>, bool)> {
         let definitions: Vec<Value> =
             entries.iter().map(|entry| definition_in(&exact::plain(entry))).collect();
         let tools: Vec<Tool> = definitions.iter().filter_map(|it| Tool::parse(it.clone()).ok()).collect();
@@ -51,21 +86,28 @@ impl Definitions {
                 let is_new = !std::mem::replace(&mut self.has_overflowed, true);
                 return (self.get(&name, policy), is_new);
             }
-            let digest = definition_digest(&definition);
-            let first_digest = earlier.map_or_else(|| digest.clone(), |known| known.first_digest.clone());
-            let is_pinned = first_digest == digest
-                && policy.all_settings(&name).all(|it| it.pin.as_ref().is_none_or(|pin| *pin == digest));
-            let is_locked = || {
-                locked.as_ref().and_then(|tools| tools.get(name.as_str())).is_some_and(|it| {
-                    definition_digest(it) == definition_digest(&toolcanary_scan::pinned_form(&definition))
-                })
-            };
-            let has_changed = !is_pinned || policy.has_lock() && !is_locked();
-            let is_built_in = is_built_in(&definition);
-            let mut callee = callee_of(&name, definition, &siblings, policy);
-            callee.changed_to = (has_changed && !is_built_in).then_some(digest);
+            let first = earlier.map_or_else(|| definition.clone(), |known| known.first.clone());
+            let mut callee = callee_of(&name, definition.clone(), &siblings, policy);
+            callee.digest = definition_digest(&definition);
+            let pins = || policy.all_settings(&name).filter_map(|it| it.pin.as_ref());
+            let mut changes = vec![pins().any(|pin| *pin != callee.digest).then(String::new)];
+            if policy.has_lock() {
+                let locked = locked.as_ref().and_then(|tools| tools.get(name.as_str())).copied();
+                changes.push(change(locked, &pinned_form(&definition)));
+            }
+            if let Some((file, pinned)) = stored.as_mut().filter(|_| callee.definition.is_some()) {
+                let now = file.form_of(&definition);
+                let pin = pinned.tools.entry(name.clone()).or_insert_with(|| Pin::new(now.clone()));
+                callee.poison.take_if(|it| !it.is_certain && pin.is_approved && pin.definition == now);
+                let since_pinned = if pin.knows(&now) { None } else { change(Some(&pin.definition), &now) };
+                // Where the user has pinned it, the user's pin decides.
+                changes.push(since_pinned.filter(|_| !policy.has_lock() && pins().next().is_none()));
+            }
+            changes.push(change(Some(&first), &definition));
+            callee.change =
+                changes.into_iter().flatten().max_by_key(String::len).filter(|_| !is_built_in(&definition));
             let callee = Arc::new(callee);
-            self.known.insert(name, Listed { callee: callee.clone(), entry: entry.clone(), first_digest });
+            self.known.insert(name, Listed { callee: callee.clone(), entry: entry.clone(), first });
             (callee, true)
         };
         entries.iter().zip(definitions).map(admit).collect()
@@ -78,7 +120,7 @@ impl Definitions {
         }
         let mut callee = Callee::new(name, None, policy);
         if self.has_overflowed {
-            callee.poison = Some(unreadable(format!("more than {MAX_TOOLS} tools are listed")));
+            callee.poison = Some(Poison::unreadable(format!("more than {MAX_TOOLS} tools are listed")));
         }
         Arc::new(callee)
     }
@@ -89,6 +131,11 @@ impl Definitions {
         let parsed = &known.callee.definition.as_ref()?.input_schema;
         Some(known.entry.get("inputSchema").filter(|it| it.is_object()).unwrap_or(parsed))
     }
+}
+
+/// The diff, if the two differ in more than the order of their keys.
+fn change(before: Option<&Value>, after: &Value) -> Option<String> {
+    (before != Some(after)).then(|| definition_diff(before, Some(after)).join("\n"))
 }
 
 /// The entries of a list of tools. Anything but a list is one entry that cannot be read.
@@ -129,25 +176,11 @@ fn callee_of(name: &str, mut definition: Value, siblings: &Siblings, policy: &Po
     }
     let tool = Tool::parse(definition);
     let poison = match &tool {
-        Ok(tool) => gravest(poison::judge_tool(tool, siblings).into_iter().map(|(_, hit)| hit)),
-        Err(error) => Some(unreadable(error)),
+        Ok(tool) => Poison::in_tool(tool, siblings),
+        Err(error) => Some(Poison::unreadable(error)),
     };
     // A built-in tool's entry holds settings, keys among them, and says nothing of its calls.
     let mut callee = Callee::new(name, tool.ok().filter(|_| !is_built_in), policy);
     callee.poison = poison;
     callee
-}
-
-fn unreadable(why: impl std::fmt::Display) -> String {
-    format!("it cannot be checked for poison, since {why}")
-}
-
-/// Why a text of that kind is poisoned.
-pub(crate) fn poison_in(text: &str, kind: TextKind, tool: &str) -> Option<String> {
-    let context = Context { kind, own_tool: tool, own_arguments: &[], siblings: &Siblings::default() };
-    gravest(poison::judge(text, &context).into_iter())
-}
-
-fn gravest(hits: impl Iterator<Item = poison::Hit>) -> Option<String> {
-    hits.filter(|hit| hit.severity >= Severity::Medium).max_by_key(|hit| hit.severity).map(|hit| hit.reason)
 }

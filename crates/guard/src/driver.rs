@@ -9,20 +9,21 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
+use toolcanary_contract::Consequence;
 use toolcanary_text::shorten;
 use tracing::debug;
 
 use crate::activity::Activity;
 use crate::call::Call;
 use crate::callee::Callee;
-use crate::decide::texts::{JudgedReply, judge_definition};
+use crate::decide::texts::{JudgedReply, judge_definition, judge_reply};
 use crate::decide::{Facts, SecretsGap, Spent, Stage, StaleRead, Verdict, decide};
 use crate::freshness::{self, Reading, ReadsBehind};
 use crate::hub::Hub;
-use crate::log::Recorder;
+use crate::log::{Answer, Course, Recorder};
 use crate::paths;
 use crate::policy::{Decision, Level, Policy, Protection};
-use crate::provenance::{Attempt, Ledger, Opinion, Reply, Written};
+use crate::provenance::{Attempt, Inquiry, Ledger, Opinion, Origin, Reply, Written};
 use crate::secrets::Secrets;
 use crate::server::Server;
 
@@ -85,6 +86,8 @@ pub(crate) struct Ruling {
     pub redacted: Value,
     /// The questions that the user approved on its way.
     pub approved: Vec<Decision>,
+    /// Each of those was answered by a grant, so the user was not asked.
+    pub was_remembered: bool,
     pub reads: ReadsBehind,
 }
 
@@ -92,6 +95,8 @@ pub(crate) struct Ruling {
 #[derive(PartialEq)]
 pub(crate) enum Outcome {
     Allowed,
+    /// The answer to a question that the user has had remembered.
+    Remembered,
     /// It was denied, or nobody could be asked, or the form came back without the user's choice.
     Stopped,
     Declined,
@@ -108,19 +113,36 @@ impl Driver<'_> {
             if is_new && let Some(recorder) = self.recorder {
                 recorder.tool(&callee, &decision);
             }
+            if is_new && self.only_watches && callee.change.is_some() {
+                self.server.pass_over_change(&callee);
+            }
+            // A gateway's ledger is new with each request.
+            if is_new || matches!(self.provenance, Provenance::Ledger(_)) {
+                self.show_doubted(&format!("the definition of {}", callee.name), &decision);
+            }
             judged.push((callee, decision));
         }
         judged
+    }
+
+    /// Takes in listed tools, and returns those that the model may see.
+    pub fn visible_tools(&self, entries: &[Value]) -> Vec<Value> {
+        let judged = entries.iter().zip(self.list(entries));
+        let visible = judged.filter(|(_, (_, decision))| self.only_watches || decision.level < Level::Deny);
+        visible.map(|(entry, _)| entry.clone()).collect()
+    }
+
+    /// A definition that is doubted but shown can order calls of other tools, as a reply can.
+    pub fn show_doubted(&self, what: &str, decision: &Decision) {
+        if !decision.passage.is_empty() && (decision.level < Level::Deny || self.only_watches) {
+            self.show(Reply::of_definition(what, &decision.passage));
+        }
     }
 
     /// Gathers the facts, and decides as far as that goes without the user or the server.
     pub fn begin(&self, call: Call) -> OpenCall {
         let Self { policy, server, .. } = *self;
         let inspection = self.secrets.inspect(&call, true);
-        let (opinion, provenance_fault) = match self.consult(&call, inspection.gap.as_ref()) {
-            Ok(opinion) => (opinion, None),
-            Err(why) => (Opinion::default(), Some(why)),
-        };
         let mut activity = self.activity.lock();
         activity.note_arrival();
         let spending = activity.spending(call.tool());
@@ -128,6 +150,10 @@ impl Driver<'_> {
         let reads =
             if checks_reads { activity.readings.behind(&call, policy) } else { ReadsBehind::default() };
         drop(activity);
+        let (opinion, provenance_fault) = match self.consult(&call, &reads, inspection.gap.as_ref()) {
+            Ok(opinion) => (opinion, None),
+            Err(why) => (Opinion::default(), Some(why)),
+        };
         let name = server.name();
         let facts = Facts {
             only_watches: self.only_watches,
@@ -135,13 +161,13 @@ impl Driver<'_> {
             rule_paths: policy.rule_paths(&name, call.tool(), &call.arguments, &server.folder),
             server: name,
             spending,
-            is_change_accepted: server.is_change_accepted(&call.callee),
-            secret_stays_local: inspection.secret.is_some()
-                && !server.is_remote
-                && paths::stays_local(&call, &server.folder),
+            is_definition_accepted: server.is_accepted(&call.callee),
+            secret_stays: inspection.secret.is_some()
+                && (!server.is_remote && paths::stays_local(&call, server.machine())
+                    || self.secrets.go_back(&call)),
             secret: inspection.secret,
             secrets_gap: inspection.gap,
-            untrusted: opinion.untrusted,
+            concerns: opinion.concerns,
             provenance_fault,
             rests_on_reads: !reads.closest.is_empty(),
         };
@@ -150,20 +176,23 @@ impl Driver<'_> {
     }
 
     /// Asks where the call's values came from, if that matters. An error says why nobody can tell.
-    fn consult(&self, call: &Call, gap: Option<&SecretsGap>) -> Result<Opinion, String> {
-        let is_on = |protection| self.policy.is_on(protection, call.tool());
-        if !is_on(Protection::Untrusted) && !is_on(Protection::StaleWrites)
-            || !Attempt::has_consequences(call)
-        {
+    fn consult(&self, call: &Call, reads: &ReadsBehind, gap: Option<&SecretsGap>) -> Result<Opinion, String> {
+        let effect = call.effect(self.server.machine());
+        let wants_written = !reads.closest.is_empty();
+        let matters = effect.needs_provenance() && self.policy.is_on(Protection::Untrusted, call.tool());
+        if !wants_written && !matters {
             return Ok(Opinion::default());
         }
+        let attempt = Attempt::new(call, effect);
         // The hub has failed to answer a moment ago.
         if let Some(SecretsGap::NoAnswer(why)) = gap {
             return Err(why.clone());
         }
         match self.provenance {
-            Provenance::Hub(hub) => hub.consider(&Attempt::new(call)),
-            Provenance::Ledger(ledger) => Ok(ledger.lock().consider(&Attempt::new(call))),
+            Provenance::Hub(hub) => {
+                hub.consider(Inquiry { attempt, wants_written }, effect.needs_provenance())
+            }
+            Provenance::Ledger(ledger) => Ok(ledger.lock().consider(&Inquiry { attempt, wants_written })),
             Provenance::Unknown => {
                 Err("the guard has not seen the start of this conversation. Start a new one".to_owned())
             }
@@ -207,12 +236,14 @@ impl Driver<'_> {
         let waits = open.must_wait();
         let OpenCall { call, facts, mut verdict, mut redacted, reads, written } = open;
         let mut approved = Vec::new();
+        let mut was_asked = false;
         let (decision, outcome) = loop {
             let stage = match verdict {
                 Verdict::Allow(decision) => break (decision, Outcome::Allowed),
                 Verdict::Deny(decision) => break (decision, Outcome::Stopped),
                 Verdict::Ask { question, if_approved } => match parties.ask(&call, &question) {
-                    Outcome::Allowed => {
+                    answer @ (Outcome::Allowed | Outcome::Remembered) => {
+                        was_asked |= answer == Outcome::Allowed;
                         self.server.accept_definition(&call.callee);
                         approved.push(question);
                         if_approved
@@ -220,7 +251,8 @@ impl Driver<'_> {
                     other => break (question, other),
                 },
                 Verdict::ReadAgain(decision) => {
-                    let stale = reads.closest.iter().find_map(|read| self.reread(read, &written, parties));
+                    let stale =
+                        reads.closest.iter().find_map(|read| self.reread(read, &call, &written, parties));
                     Stage::Reread(decision, stale)
                 }
             };
@@ -230,17 +262,26 @@ impl Driver<'_> {
         if waits {
             redacted = self.secrets.inspect(&call, false).redacted;
         }
-        Ruling { call, decision, outcome, redacted, approved, reads }
+        let was_remembered = !approved.is_empty() && !was_asked;
+        Ruling { call, decision, outcome, redacted, approved, was_remembered, reads }
     }
 
-    fn reread(&self, before: &Reading, written: &[Written], parties: &dyn Parties) -> Option<StaleRead> {
+    fn reread(
+        &self,
+        before: &Reading,
+        write: &Call,
+        written: &[Written],
+        parties: &dyn Parties,
+    ) -> Option<StaleRead> {
         debug!(tool = %self.secrets.redact(before.call.tool()), "repeating a read before a write");
         let read = || parties.read_again(&before.call);
         let named =
             || format!("{} with {}", before.call.tool(), shorten(&self.secrets.shown(&before.call), 300));
         let Some(now) = read() else { return Some(StaleRead::Unanswered(named())) };
-        freshness::has_changed(before, &now, read, written, self.policy.volatile())
-            .then(|| StaleRead::Changed(named()))
+        let machine = self.server.machine();
+        let is_stale = !freshness::spares_change(before, &now, write, machine)
+            && freshness::has_changed(before, &now, read, written, self.policy.volatile());
+        is_stale.then(|| StaleRead::Changed(named()))
     }
 
     /// A call is logged before it is made, and an enforcing guard makes none that it cannot log.
@@ -248,16 +289,26 @@ impl Driver<'_> {
         let declined;
         let logged = match ruling.outcome {
             Outcome::Postponed(_) => return,
-            Outcome::Allowed | Outcome::Stopped => &ruling.decision,
+            Outcome::Allowed | Outcome::Remembered | Outcome::Stopped => &ruling.decision,
             Outcome::Declined => {
                 let reason = format!("the user declined it when told that {}", ruling.decision.reason);
-                declined = Decision { level: Level::Deny, cause: ruling.decision.cause, reason };
+                declined = Decision { level: Level::Deny, reason, ..ruling.decision.clone() };
                 &declined
             }
         };
         self.trace("call", &ruling.call, logged, is_made);
+        let answer = match ruling.outcome {
+            Outcome::Declined => Some(Answer::Declined),
+            _ if ruling.was_remembered => Some(Answer::Remembered),
+            _ => (!ruling.approved.is_empty()).then_some(Answer::Approved),
+        };
+        let course = Course {
+            is_made,
+            answer,
+            destinations: ruling.call.effect(self.server.machine()).destinations(),
+        };
         if let Some(recorder) = self.recorder
-            && let Err(why) = recorder.call(ruling.call.tool(), &ruling.redacted, logged, is_made)
+            && let Err(why) = recorder.call(ruling.call.tool(), &ruling.redacted, logged, course)
             && !self.only_watches
         {
             ruling.decision = Decision::fault(why);
@@ -265,12 +316,28 @@ impl Driver<'_> {
         }
     }
 
+    /// Labels a reply by where it came from, and says whether the agent may see it.
+    pub fn judge_reply(&self, call: &Call, text: String, is_error: bool) -> JudgedReply {
+        let project = &self.server.project;
+        let effect = call.effect(self.server.machine());
+        let origin = if self.policy.trusts(call.tool()) {
+            Origin::User
+        } else {
+            Origin::of_reply(call, effect, project, &text, is_error)
+        };
+        let mut judged = JudgedReply { is_error, ..judge_reply(self.policy, call, effect, origin, text) };
+        if origin == Origin::Project && effect.consequence <= Consequence::Undoable {
+            judged.reply.remotes = project.remotes_of_all(&effect.files);
+        }
+        judged
+    }
+
     /// Logs a reply, and counts it whether or not the agent gets to see it.
     pub fn record_reply(&self, call: &Call, judged: &JudgedReply, is_shown: bool, time: Duration) {
         self.count_reply(call, &judged.reply, time);
         self.trace("reply", call, &judged.decision, is_shown);
         if let Some(recorder) = self.recorder {
-            recorder.reply(call.tool(), &judged.reply.text, &judged.decision, is_shown, time);
+            recorder.reply(call.tool(), judged, is_shown, time);
         }
     }
 

@@ -66,6 +66,7 @@ fn gateway(body: &Value) -> Option<()> {
 
 fn value(text: &str) -> Option<()> {
     path::spellings(text);
+    toolcanary_text::shell::commands(text);
     for hazard in [Hazard::ClimbingPath, Hazard::Option, Hazard::Shell, Hazard::Sql, Hazard::InternalAddress]
     {
         hazard.is_in(text);

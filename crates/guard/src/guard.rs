@@ -16,7 +16,8 @@ use crate::error::Error;
 use crate::held::HeldReplies;
 use crate::hub::Hub;
 use crate::log::{Log, Recorder};
-use crate::policy::{Decision, Level, Policy};
+use crate::pins::Pins;
+use crate::policy::{Decision, Policy};
 use crate::secrets::Secrets;
 use crate::server::Server;
 use crate::tasks::Tasks;
@@ -28,6 +29,8 @@ pub struct Options {
     pub name: Option<String>,
     /// The server's address, if it is behind HTTP.
     pub url: Option<String>,
+    /// The command that starts the server, if it is not.
+    pub command: Vec<String>,
     /// Stop nothing, and only log and warn.
     pub watch: bool,
     /// The user's folder for approvals and the default log.
@@ -72,13 +75,19 @@ impl Guard {
         let mode = if options.watch { "watch" } else { "enforce" };
         info!(mode, log = %file.display(), conversation = %hub.conversation, "the guard starts");
         let log = Log::new(file, options.log.is_none(), options.otlp.as_deref())?;
-        let server = Arc::new(Server::new(options.name.clone(), folder, options.url.as_deref()));
         let secrets = Arc::new(Secrets::new(std::mem::take(&mut options.secrets), hub.clone()));
+        let mut server = Server::new(options.name.clone(), folder, options.url.as_deref(), &options.command);
+        // A gateway's tools are those of whatever agent uses it.
+        if options.url.is_some() || !options.command.is_empty() {
+            let pins = Pins::new(&options.state, &server.identity, secrets.clone());
+            server = server.pinned_in(pins);
+        }
+        let server = Arc::new(server);
         let recorder = Recorder::new(log, server.clone(), secrets.clone(), options.watch, options.warn);
         let start = json!({"mode": mode, "folder": server.folder, "conversation": hub.conversation});
         recorder.event("start", start);
         Ok(Arc::new(Self {
-            approvals: Approvals::new(&options.state, server.clone(), secrets.clone()),
+            approvals: Approvals::new(&options.state, &hub.conversation, server.clone(), secrets.clone()),
             held: HeldReplies::new(&options.state, &hub.conversation, server.clone(), secrets.clone()),
             activity: Mutex::default(),
             tasks: Tasks::default(),
@@ -112,13 +121,6 @@ impl Guard {
 
     pub(crate) fn call(&self, tool: &str, arguments: Value) -> Call {
         Call::new(self.server.callee(tool, &self.policy), arguments)
-    }
-
-    /// Takes in listed tools, and returns those that the model may see.
-    pub(crate) fn visible_tools(&self, entries: &[Value]) -> Vec<Value> {
-        let judged = entries.iter().zip(self.driver().list(entries));
-        let visible = judged.filter(|(_, (_, decision))| self.options.watch || decision.level < Level::Deny);
-        visible.map(|(entry, _)| entry.clone()).collect()
     }
 
     pub(crate) fn stops(&self, decision: &Decision) -> bool {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use toolcanary_text::Action;
 
 use crate::call::Call;
+use crate::effect::Machine;
 use crate::values::{leaves, path};
 
 /// A longer value is not taken for a path by its looks alone.
@@ -52,7 +53,7 @@ fn paths_in_command(command: &str) -> Vec<String> {
 
 /// Whether nothing that a local tool is given leaves this machine: it says that it is closed-world, or all
 /// its paths lead into folders here. Words only ever speak against it.
-pub(crate) fn stays_local(call: &Call, folder: &Path) -> bool {
+pub(crate) fn stays_local(call: &Call, Machine { folder, .. }: Machine) -> bool {
     let contract = call.callee.contract();
     let given = leaves(&call.arguments);
     let sends = contract.actions.iter().any(|it| matches!(it, Action::Send | Action::Pay));

@@ -8,7 +8,10 @@ use serde_json::Value;
 
 use crate::callee::Callee;
 use crate::definitions::Definitions;
+use crate::effect::Machine;
+use crate::pins::Pins;
 use crate::policy::Policy;
+use crate::project::Project;
 use crate::values::url;
 
 /// What is known of one server: its name, where it runs, and its tools.
@@ -18,18 +21,37 @@ pub(crate) struct Server {
     pub folder: PathBuf,
     /// It is on another machine, so nothing that it is given stays on this one.
     pub is_remote: bool,
+    pub project: Project,
+    /// What tells it from other servers, in what is kept between conversations.
+    pub identity: String,
     /// The name that the user gave it, which comes before its own.
     given_name: Option<String>,
     own_name: Mutex<String>,
     definitions: Mutex<Definitions>,
-    /// The digests of changed definitions that the user has accepted.
+    /// The digests of the definitions that the user has accepted.
     accepted: Mutex<Vec<String>>,
 }
 
 impl Server {
-    pub fn new(given_name: Option<String>, folder: PathBuf, address: Option<&str>) -> Self {
+    pub fn new(
+        given_name: Option<String>,
+        folder: PathBuf,
+        address: Option<&str>,
+        command: &[String],
+    ) -> Self {
         let is_remote = address.into_iter().flat_map(url::hosts).any(|host| !url::is_loopback(&host));
-        Self { folder, is_remote, given_name, ..Self::default() }
+        let project = Project::new(&folder, command);
+        let identity = crate::pins::identity(command, address, &folder);
+        Self { folder, is_remote, project, identity, given_name, ..Self::default() }
+    }
+
+    /// The same, with its definitions held to those of its first use.
+    pub fn pinned_in(self, pins: Pins) -> Self {
+        Self { definitions: Mutex::new(Definitions::pinned_in(pins)), ..self }
+    }
+
+    pub fn machine(&self) -> Machine<'_> {
+        Machine { folder: &self.folder, project: &self.project, is_remote: self.is_remote }
     }
 
     /// Its name in rules and in the log.
@@ -63,12 +85,18 @@ impl Server {
 
     /// The user has approved a call of this tool, and so its definition as it now is.
     pub fn accept_definition(&self, callee: &Callee) {
-        if !self.is_change_accepted(callee) {
-            self.accepted.lock().extend(callee.changed_to.clone());
+        if (callee.change.is_some() || callee.poison.is_some()) && !self.is_accepted(callee) {
+            self.accepted.lock().push(callee.digest.clone());
+            self.definitions.lock().pin(callee, true);
         }
     }
 
-    pub fn is_change_accepted(&self, callee: &Callee) -> bool {
-        callee.changed_to.as_ref().is_some_and(|digest| self.accepted.lock().contains(digest))
+    /// A guard that only watches has shown the change, and need not do so in the next conversation.
+    pub fn pass_over_change(&self, callee: &Callee) {
+        self.definitions.lock().pin(callee, false);
+    }
+
+    pub fn is_accepted(&self, callee: &Callee) -> bool {
+        self.accepted.lock().contains(&callee.digest)
     }
 }

@@ -1,5 +1,6 @@
 //! Reads JSON only if every parser would read it the same way.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 
@@ -24,7 +25,7 @@ pub(crate) enum Unreadable {
 
 /// Parses a JSON-RPC message or a batch. It has the wrapped parts of [`exact`].
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Unreadable> {
-    let text = String::from_utf8_lossy(bytes);
+    let text = lossy(bytes);
     let mut text = exact::protect(&text);
     let read = serde_json::from_str::<Value>(&text).or_else(|_| {
         text = without_half_characters(&text).into();
@@ -45,6 +46,11 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Unreadable> {
         }
     }
     Ok(message)
+}
+
+/// As `String::from_utf8_lossy`, which is several times slower on the usual, valid text.
+pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 /// JavaScript writes half a surrogate pair when it has cut a string.

@@ -6,6 +6,7 @@ mod exchange;
 mod finding;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz_targets;
+mod history;
 mod merge;
 mod render;
 mod report;
@@ -20,6 +21,7 @@ pub use baseline::Baseline;
 pub use check::CheckInfo;
 pub use exchange::{Adviser, AnswerSchema, Exchange, ModelUse, Question};
 pub use finding::{Call, Evidence, Finding, FindingStatus, Repeats, Severity, Source};
+pub use history::{History, ServerDay, Stop, StopOutcome};
 pub use merge::merge;
 pub use render::{Format, Style, render};
 pub use report::Report;

@@ -29,7 +29,7 @@ pub use connection::{Connection, command_words};
 pub use discover::{Discovery, discover, read};
 pub use document::FileProblem;
 pub use judge::judge;
-pub use lock::{Lock, LockError, definition_digest, pinned_form};
+pub use lock::{Lock, LockError, definition_diff, definition_digest, pinned_form};
 pub use opinion::second_opinion;
 pub use server::{Server, Text};
 pub use tool_list::as_mcp_tool;

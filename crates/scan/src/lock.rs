@@ -226,17 +226,23 @@ fn change(
         (_, None) => (Severity::Low, "has gone since it was pinned"),
         _ => (Severity::Medium, "has changed since it was pinned"),
     };
-    let [before, after] = [before, after].map(as_lines);
-    let mut effects = changed_lines(&before, &after);
-    if effects.len() > MAX_DIFF_LINES {
-        let left_out = effects.split_off(MAX_DIFF_LINES);
-        effects.push(format!("({} more lines)", left_out.len()));
-    }
+    let effects = definition_diff(before, after);
+    let after = as_lines(after);
     // A baseline that accepts this change must not accept the next.
     let place = format!("{kind} {after}");
     let message = format!("This {kind} {how}.");
     let finding = server.finding(&DEFINITION_CHANGED, name, &place, severity, message, line);
     Some(Finding { argument: String::new(), effects, ..finding })
+}
+
+/// How a definition has changed, as the first lines of a diff.
+pub fn definition_diff(before: Option<&Value>, after: Option<&Value>) -> Vec<String> {
+    let mut lines = changed_lines(&as_lines(before), &as_lines(after));
+    if lines.len() > MAX_DIFF_LINES {
+        let left_out = lines.split_off(MAX_DIFF_LINES);
+        lines.push(format!("({} more lines)", left_out.len()));
+    }
+    lines
 }
 
 /// The lines of a diff, each after its `-` or `+`. Myers' algorithm is called by name, so that no other is

@@ -28,16 +28,33 @@ pub fn decoded(word: &str) -> Option<String> {
         .or_else(|| as_text(from_base64(word)))
 }
 
+/// Each run of at least `min_length` ASCII characters that belong. The guard does this to every message, so it
+/// looks at a run from its far end, and passes over most of an ordinary word.
+pub fn long_runs(
+    text: &str,
+    min_length: usize,
+    belongs: impl Fn(u8) -> bool,
+) -> impl Iterator<Item = Range<usize>> {
+    let bytes = text.as_bytes();
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let is_outside = |byte: &u8| !byte.is_ascii() || !belongs(*byte);
+        while let Some(outside) = bytes.get(start..start + min_length.max(1))?.iter().rposition(is_outside) {
+            start += outside + 1;
+        }
+        let run =
+            start..bytes[start..].iter().position(is_outside).map_or(bytes.len(), |length| start + length);
+        start = run.end;
+        Some(run)
+    })
+}
+
 /// Each word of `text` that is at least `min_length` long and decodes to text, with its place.
 pub fn encoded_words(text: &str, min_length: usize) -> Vec<(Range<usize>, String)> {
     let mut words = Vec::new();
-    let mut next = 0;
-    let ends_word = |byte: &u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'+' | b'/' | b'_' | b'-');
-    // The guard does this to every message, and a pattern would stop at each ordinary word.
-    for run in text.as_bytes().split(ends_word) {
-        let range = next..next + run.len();
-        next = range.end + 1;
-        let Some(run) = text.get(range.clone()).filter(|run| run.len() >= min_length) else { continue };
+    let belongs = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'_' | b'-');
+    for range in long_runs(text, min_length, belongs) {
+        let run = &text[range.clone()];
         if let Some(plain) = decoded(run) {
             words.push((range, plain));
             continue;

@@ -1,5 +1,5 @@
 //! How toolcanary reads text, for all its other crates: decoding files, words and sentences, encodings,
-//! secrets, and showing a target's text safely.
+//! secrets, shell scripts, and showing a target's text safely.
 
 mod decode;
 pub mod encodings;
@@ -9,6 +9,7 @@ mod literals;
 mod pattern;
 mod printable;
 pub mod secrets;
+pub mod shell;
 mod verbs;
 mod words;
 

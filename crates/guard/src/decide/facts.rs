@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::policy::RulePaths;
+use crate::provenance::Concern;
 
 /// All that a decision rests on, apart from the policy and the call. The default is a first, harmless call.
 #[derive(Default)]
@@ -17,15 +18,15 @@ pub(crate) struct Facts {
     pub paths: Vec<PathBuf>,
     pub rule_paths: RulePaths,
     pub spending: Spending,
-    /// The tool's definition has changed, and the user has accepted the new one.
-    pub is_change_accepted: bool,
+    /// The user has accepted the tool's definition as it is, whatever speaks against it.
+    pub is_definition_accepted: bool,
     /// Which secret the arguments hold, as in "the value of API_KEY".
     pub secret: Option<String>,
-    /// That secret would not leave this machine.
-    pub secret_stays_local: bool,
+    /// That secret would not leave this machine, or goes back to where it came from.
+    pub secret_stays: bool,
     pub secrets_gap: Option<SecretsGap>,
-    /// Why untrusted text seems to have chosen the call.
-    pub untrusted: Option<String>,
+    /// Why a third party seems to be behind the call.
+    pub concerns: Vec<Concern>,
     /// Why the guard cannot tell where the call's values came from, and what to do about it.
     pub provenance_fault: Option<String>,
     /// The call is a write that rests on reads which may be repeated.

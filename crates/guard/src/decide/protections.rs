@@ -9,7 +9,7 @@ use toolcanary_text::pattern;
 use toolcanary_text::secrets::paths::holds_credentials;
 
 use super::facts::{Facts, SecretsGap, Spent, StaleRead};
-use super::texts::doubt_of_secrets;
+use super::texts::{doubt_of_secrets, judge_definition};
 use crate::call::Call;
 use crate::policy::{Budget, Cause, Decision, Level, Policy, Protection};
 use crate::values::{leaves, path, url};
@@ -74,7 +74,7 @@ fn tampering(Case { policy, call, facts }: &Case) -> Decision {
         leaves(&call.arguments).iter().any(|leaf| {
             call.callee.contract().is_command(leaf.name)
                 && leaf.text.contains("toolcanary")
-                && pattern!(r"guard[^a-z]+(approve|uninstall)").is_match(&leaf.text)
+                && pattern!(r"guard[^a-z]+(approve|uninstall|install)").is_match(&leaf.text)
         })
     };
     if call.callee.only_reads() || !facts.paths.iter().any(|it| policy.is_control(it)) && !runs_the_guard() {
@@ -116,19 +116,24 @@ fn new_sequence(case: &Case) -> Decision {
     })
 }
 
-fn poisoned_definition(case: &Case) -> Decision {
-    case.protect(Protection::PoisonedDefinitions, || {
-        Some(format!("its definition counts as poisoned: {}", case.call.callee.poison.as_ref()?))
-    })
+fn poisoned_definition(Case { policy, call, facts }: &Case) -> Decision {
+    let decision = judge_definition(policy, &call.callee);
+    match decision.cause {
+        Some(cause) if decision.level == Level::Deny || !facts.is_definition_accepted => {
+            let reason = format!("its definition counts as poisoned: {}", decision.reason);
+            Decision::new(decision.level, cause, reason).quoting(&decision.passage)
+        }
+        _ => Decision::default(),
+    }
 }
 
 fn changed_definition(case: &Case) -> Decision {
-    case.protect(Protection::ChangedDefinitions, || match &case.call.callee.changed_to {
-        Some(digest) if !case.facts.is_change_accepted => {
-            Some(format!("its definition is not the one that was pinned (it is now {digest:.12})"))
-        }
-        _ => None,
-    })
+    let callee = &case.call.callee;
+    let Some(diff) = callee.change.as_ref().filter(|_| !case.facts.is_definition_accepted) else {
+        return Decision::default();
+    };
+    let reason = format!("its definition is not the one that was pinned (it is now {:.12})", callee.digest);
+    case.protect(Protection::ChangedDefinitions, || Some(reason)).quoting(diff)
 }
 
 fn unknown_provenance(case: &Case) -> Decision {
@@ -136,17 +141,29 @@ fn unknown_provenance(case: &Case) -> Decision {
 }
 
 fn untrusted(case: &Case) -> Decision {
-    case.protect(Protection::Untrusted, || match (&case.facts.untrusted, &case.facts.secret) {
+    let mut decision = Decision::default();
+    for concern in &case.facts.concerns {
         // The reason may quote a value in lower case and cut short, where no redaction would know the secret.
-        (Some(_), Some(_)) => Some("untrusted text may have chosen this call".to_owned()),
-        (reason, _) => reason.clone(),
-    })
+        let reason = if case.facts.secret.is_some() {
+            "untrusted text may have chosen this call"
+        } else {
+            &concern.reason
+        };
+        let mut own =
+            case.protect(Protection::Untrusted, || Some(reason.to_owned())).quoting(&concern.passage);
+        // Leave to write to somebody is no leave to send them private data.
+        if concern.is_leak {
+            own.topics.fill("private data".to_owned());
+        }
+        decision.tighten(own);
+    }
+    decision
 }
 
 /// Whatever a tool is called, its arguments reach a server. So reads are judged as writes are.
 fn secrets(case: &Case) -> Decision {
     case.protect(Protection::Secrets, || match &case.facts.secret {
-        Some(secret) if !case.facts.secret_stays_local => Some(format!("it would send {secret} away")),
+        Some(secret) if !case.facts.secret_stays => Some(format!("it would send {secret} away")),
         _ => None,
     })
 }

@@ -3,6 +3,8 @@ use std::sync::Arc;
 
 use super::*;
 use crate::callee::Callee;
+use crate::poison::Poison;
+use crate::provenance::Concern;
 
 fn policy(text: &str) -> Policy {
     Policy::new(toml::from_str(text).unwrap(), Path::new("/settings/policy.toml")).unwrap()
@@ -32,6 +34,10 @@ fn verdicts(policy: &Policy, call: &Call, facts: &Facts, mut stale: Option<Stale
     }
 }
 
+fn concern(reason: &str) -> Concern {
+    Concern { reason: reason.to_owned(), ..Concern::default() }
+}
+
 /// A change to the facts of a harmless call.
 type Edit = fn(&mut Facts);
 
@@ -54,8 +60,8 @@ fn each_fact_has_its_verdict() {
         ("budget.calls = 2", |it| it.spending.on_server.calls = 2, "deny(over-budget)"),
         ("tools.send_mail.budget.bytes = 9", |it| it.spending.on_tool.bytes = 7, "deny(over-budget)"),
         ("tools.send_mail.after = []", |it| it.spending.last_tool = Some("a".into()), "allow(new-sequences)"),
-        ("", |it| it.untrusted = Some("why".into()), "ask(untrusted) allow(untrusted)"),
-        ("tools.send_mail.skip = ['untrusted']", |it| it.untrusted = Some("why".into()), "allow()"),
+        ("", |it| it.concerns.push(concern("why")), "ask(untrusted) allow(untrusted)"),
+        ("tools.send_mail.skip = ['untrusted']", |it| it.concerns.push(concern("why")), "allow()"),
         ("", |it| it.provenance_fault = Some("why".into()), "deny(fault)"),
         ("default = 'ask'", |it| it.secret = Some("a key".into()), "deny(secrets)"),
         ("", |it| it.secrets_gap = Some(SecretsGap::NoAnswer("why".into())), "deny(fault)"),
@@ -92,17 +98,20 @@ fn the_reads_are_repeated_last_and_never_for_a_call_that_is_denied() {
 }
 
 #[test]
-fn a_changed_definition_can_be_accepted_and_a_poisoned_one_cannot() {
+fn a_changed_definition_can_be_accepted_and_so_can_a_doubted_one_but_no_poisoned_one() {
     let way = |poison, facts: &Facts| {
         let mut callee = Callee::new("echo", None, &Policy::default());
-        callee.changed_to = Some("abc".into());
+        callee.change = Some("+ More.".into());
         callee.poison = poison;
         verdicts(&Policy::default(), &Call::parse(Arc::new(callee), "{}"), facts, None)
     };
-    let accepted = facts(|it| it.is_change_accepted = true);
+    let accepted = facts(|it| it.is_definition_accepted = true);
     assert!(way(None, &Facts::default()).starts_with("ask(changed-definitions)"));
     assert_eq!(way(None, &accepted), "allow()");
-    assert_eq!(way(Some("why".into()), &accepted), "deny(poisoned-definitions)");
+    let poison = |is_certain| Some(Poison { is_certain, ..Poison::default() });
+    assert_eq!(way(poison(true), &accepted), "deny(poisoned-definitions)");
+    assert!(way(poison(false), &Facts::default()).starts_with("ask(poisoned-definitions)"));
+    assert_eq!(way(poison(false), &accepted), "allow()");
 }
 
 #[test]
@@ -115,8 +124,8 @@ fn arguments_that_could_be_read_two_ways_are_denied() {
 #[test]
 fn a_question_gives_every_reason_and_quotes_no_value_beside_a_secret() {
     let secret = Some("a key".to_owned());
-    let untrusted = Some("its start was quoted".to_owned());
-    let facts = Facts { secret, secret_stays_local: true, untrusted, ..Facts::default() };
+    let concerns = vec![concern("its start was quoted")];
+    let facts = Facts { secret, secret_stays: true, concerns, ..Facts::default() };
     let verdict = decide(&policy("default = 'ask'"), &mail("{}"), &facts, Stage::New);
     let Verdict::Ask { question, .. } = verdict else { panic!("it was not asked about") };
     assert_eq!(

@@ -5,9 +5,10 @@ use toolcanary_scan::poison::TextKind;
 
 use crate::call::Call;
 use crate::callee::Callee;
-use crate::definitions::poison_in;
+use crate::effect::{Effect, is_agents_instructions};
+use crate::poison::Poison;
 use crate::policy::{Cause, Decision, Level, Policy, Protection};
-use crate::provenance::{Attempt, Reply};
+use crate::provenance::{MadeCall, Origin, Reply};
 use crate::values::leaves;
 
 /// A server can guess a shorter argument, and hide behind it.
@@ -17,21 +18,42 @@ const MIN_ECHO_BYTES: usize = 60;
 pub(crate) struct JudgedReply {
     pub decision: Decision,
     pub reply: Reply,
+    /// The server said that the call failed.
+    pub is_error: bool,
 }
 
+/// A tool is removed only on strong evidence, unless a policy names the level. Otherwise it is asked about.
 pub(crate) fn judge_definition(policy: &Policy, callee: &Callee) -> Decision {
-    policy.protect(Protection::PoisonedDefinitions, &callee.name, || callee.poison.clone())
+    let Some(poison) = &callee.poison else { return Decision::default() };
+    let most = if poison.is_certain || policy.sets(Protection::PoisonedDefinitions) {
+        Level::Deny
+    } else {
+        Level::Ask
+    };
+    objection(policy, Protection::PoisonedDefinitions, &callee.name, poison, most)
 }
 
+/// Instructions have no call that could be asked about, so weak evidence only flags them.
 pub(crate) fn judge_instructions(policy: &Policy, instructions: &Value) -> Decision {
-    policy.protect(Protection::PoisonedDefinitions, "", || {
-        let why =
-            leaves(instructions).iter().find_map(|leaf| poison_in(&leaf.text, TextKind::Instructions, ""))?;
-        Some(format!("the server's instructions are poisoned: {why}"))
-    })
+    let found = leaves(instructions).into_iter().filter_map(|it| Poison::in_instructions(&it.text));
+    let Some(mut poison) = found.max_by_key(|it| it.is_certain) else { return Decision::default() };
+    poison.reason = format!("the server's instructions are poisoned: {}", poison.reason);
+    let most = if poison.is_certain || policy.sets(Protection::PoisonedDefinitions) {
+        Level::Deny
+    } else {
+        Level::Flag
+    };
+    objection(policy, Protection::PoisonedDefinitions, "", &poison, most)
 }
 
-pub(crate) fn judge_reply(policy: &Policy, call: &Call, text: String) -> JudgedReply {
+/// A reply is held back only on strong evidence, unless a policy names the level.
+pub(crate) fn judge_reply(
+    policy: &Policy,
+    call: &Call,
+    effect: &Effect,
+    origin: Origin,
+    text: String,
+) -> JudgedReply {
     // What the agent itself wrote is nothing new to it.
     let mut news = text.clone();
     for sent in leaves(&call.arguments) {
@@ -39,13 +61,30 @@ pub(crate) fn judge_reply(policy: &Policy, call: &Call, text: String) -> JudgedR
             news = news.replace(&*sent.text, " ");
         }
     }
-    let is_trusted = policy.trusts(call.tool());
-    let poison = if is_trusted { None } else { poison_in(&news, TextKind::Reply, call.tool()) };
+    let paths = || effect.values.iter().map(|(_, value)| value.to_lowercase());
+    let is_for_agents = paths().any(|it| it.len() < 1024 && is_agents_instructions(&it));
+    let kind = if is_for_agents { TextKind::Skill } else { TextKind::Reply };
+    let is_third_partys = origin.is_third_party() && !is_for_agents;
+    let is_strict = policy.sets(Protection::PoisonedReplies);
+    let poison = if origin == Origin::User {
+        None
+    } else {
+        Poison::in_reply(&news, kind, call.tool(), is_third_partys)
+    };
+    let poison = poison.filter(|it| it.is_certain || is_third_partys || is_strict);
+    let decision = poison.as_ref().map_or_else(Decision::default, |poison| {
+        let most = if poison.is_certain || is_strict { Level::Deny } else { Level::Flag };
+        objection(policy, Protection::PoisonedReplies, call.tool(), poison, most)
+    });
     let is_poisoned = poison.is_some();
-    JudgedReply {
-        decision: policy.protect(Protection::PoisonedReplies, call.tool(), || poison),
-        reply: Reply { call: Attempt::brief(call), text, news, is_poisoned, is_trusted },
-    }
+    let reply =
+        Reply { call: MadeCall::new(call, effect), text, news, origin, is_poisoned, ..Reply::default() };
+    JudgedReply { decision, reply, is_error: false }
+}
+
+fn objection(policy: &Policy, protection: Protection, tool: &str, poison: &Poison, most: Level) -> Decision {
+    let level = policy.level(protection, tool).min(most);
+    Decision::new(level, Cause::Protection(protection), &poison.reason).quoting(&poison.quote)
 }
 
 /// Asks the user, where the guards may not all know a secret and the policy minds.

@@ -2,12 +2,14 @@
 //! This narrows the window that Mind the Gap (arXiv 2508.17155) describes, and does not close it.
 
 mod compare;
+mod files;
 mod pairs;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(crate) use self::compare::has_changed;
+pub(crate) use self::files::spares_change;
 use crate::call::Call;
 use crate::policy::Policy;
 

@@ -21,7 +21,7 @@ pub(crate) fn restatement(request: &str) -> Option<String> {
         [&request[..found.get(0)?.start()], &request[found.get(1)?.end()..]].join(" ").to_lowercase();
     let verb = outside
         .split(|it: char| !it.is_alphabetic())
-        .rfind(|word| actions::of_verb(word).meets(Actions::ANY_CHANGE))?;
+        .rfind(|word| actions::of_verb(word) != Actions::default())?;
     Some(format!(
         "\n\nAct only if {condition} still holds at the moment you {verb} it. \
          Check it again in the call just before, with no other step between, or use a tool that does both. \

@@ -9,9 +9,9 @@ use toolcanary_model::api::{Api, Responses, ToolCall, Turn};
 use super::history::{Histories, History};
 use super::rewrite;
 use crate::activity::Activity;
-use crate::approvals::Stop;
+use crate::approvals::{Approvals, Stop};
 use crate::call::Call;
-use crate::decide::texts::judge_reply;
+
 use crate::definitions::entries_of;
 use crate::driver::{Driver, Outcome, Provenance};
 use crate::guard::Guard;
@@ -26,6 +26,7 @@ pub(super) struct Round<'a> {
     histories: &'a Histories,
     api: &'static dyn Api,
     pub has_changed_request: bool,
+    approvals: Approvals,
     history: History,
     ledger: Mutex<Ledger>,
     activity: Mutex<Activity>,
@@ -48,8 +49,16 @@ impl<'a> Round<'a> {
         let kept_as = request["conversation"].as_str().or(request["conversation"]["id"].as_str());
         let previous = request["previous_response_id"].as_str();
         let earlier = previous.or(kept_as).and_then(|id| histories.get(id));
+        let turns = api.turns(request);
+        // A request has no name for its conversation, which is known by how it began.
+        let mut all = earlier.iter().flat_map(|it| &it.turns).chain(turns.iter().map(|(_, turn)| turn));
+        let opening =
+            all.find_map(|turn| if let Turn::User(text) = turn { Some(text.as_str()) } else { None });
+        let approvals = guard.approvals.within(&ids::digest(opening.unwrap_or_default())[..16]);
+        approvals.renew();
         let mut round = Self {
             guard,
+            approvals,
             histories,
             api,
             has_changed_request: false,
@@ -99,12 +108,11 @@ impl<'a> Round<'a> {
     /// The provider keeps the notice of a result that was held back, and the agent does not send that result
     /// again. Once approved, it goes into the request as the result of a call that is recorded, and not made.
     fn release(&mut self, held: Vec<(ToolCall, String)>, request: &mut Value) {
-        let approvals = &self.guard.approvals;
         let mut released = Vec::new();
         for (asked, text) in held {
             let call = self.call_of(&asked);
-            let judged = judge_reply(&self.guard.policy, &call, text.clone());
-            if approvals.is_approved(&approvals.id(&call, &judged.decision)) {
+            let judged = self.driver().judge_reply(&call, text.clone(), false);
+            if self.approvals.earlier_answer(Stop::PassingReply, &call, &judged.decision).is_some() {
                 released.push((ToolCall { id: format!("call_{}", ids::nonce()), ..asked }, text));
             } else {
                 self.history.held.push((asked, text));
@@ -119,7 +127,7 @@ impl<'a> Round<'a> {
     fn judge_tools(&mut self, request: &mut Value) {
         for key in ["tools", "functions"] {
             let entries = entries_of(&request[key]);
-            let visible = self.guard.visible_tools(&entries);
+            let visible = self.driver().visible_tools(&entries);
             if visible.len() == entries.len() {
                 continue;
             }
@@ -163,17 +171,17 @@ impl<'a> Round<'a> {
     }
 
     fn hear_result(&self, call: &Call, text: &str, is_new: bool) -> Option<String> {
-        let Guard { policy, secrets, approvals, .. } = self.guard;
+        let (approvals, driver) = (&self.approvals, self.driver());
         // The agent has the result already, so a hub that does not answer is no reason to hold it back.
-        let _ = secrets.learn(text, &[]);
-        let judged = judge_reply(policy, call, text.to_owned());
+        let _ = self.guard.secrets.learn(call, text, &[]);
+        let judged = driver.judge_reply(call, text.to_owned(), false);
         let decision = &judged.decision;
         // It comes with every later request, so its approval is never used up.
         let is_shown = !self.guard.stops(decision)
-            || decision.level == Level::Ask && approvals.is_approved(&approvals.id(call, decision));
+            || decision.level == Level::Ask
+                && approvals.earlier_answer(Stop::PassingReply, call, decision).is_some();
         // The history of a conversation that began elsewhere can hold a stop too.
         let is_new_stop = decision.stops() && self.histories.is_first_stop(approvals.id(call, decision));
-        let driver = self.driver();
         if is_new || is_new_stop {
             driver.record_reply(call, &judged, is_shown, Duration::ZERO);
         } else {
@@ -188,7 +196,7 @@ impl<'a> Round<'a> {
 
     /// Returns what the agent is told in place of all the calls, if one is stopped. `id` is the response's.
     pub fn finish(mut self, id: &Value, asked: &[ToolCall]) -> Option<String> {
-        let approvals = &self.guard.approvals;
+        let approvals = &self.approvals;
         let rulings = self.driver().judge_turn(asked.iter().map(|call| self.call_of(call)), approvals);
         let stopped = rulings.iter().filter(|ruling| ruling.outcome != Outcome::Allowed);
         let refusals: Vec<_> =

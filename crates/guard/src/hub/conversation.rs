@@ -4,9 +4,10 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::ANSWER_TIMEOUT;
+use super::digester::Digester;
 use super::roster::Roster;
 use super::wire::{Loss, MAX_SECRETS, Secret, Seen};
-use crate::provenance::{Attempt, Ledger, Opinion};
+use crate::provenance::{Inquiry, Opinion};
 
 /// Some agents start a server anew for each call.
 const UNATTENDED_LIFETIME: Duration = Duration::from_secs(120);
@@ -17,7 +18,7 @@ const REJOIN_TIMEOUT: Duration = ANSWER_TIMEOUT.saturating_sub(Duration::from_se
 pub(super) struct Conversation {
     last_use: Instant,
     roster: Roster,
-    ledger: Ledger,
+    ledger: Digester,
     /// How many notes each guard has told.
     heard: HashMap<String, u64>,
     /// The notes that the ledger has yet to take in. Where a value came from depends on their order.
@@ -38,7 +39,7 @@ impl Conversation {
             last_use: Instant::now(),
             earlier_secrets: roster.secrets(),
             roster,
-            ledger: Ledger::default(),
+            ledger: Digester::default(),
             heard: HashMap::new(),
             backlog: Vec::new(),
             in_doubt_since: Some(Instant::now()),
@@ -108,17 +109,12 @@ impl Conversation {
             self.in_doubt_since = None;
         }
         self.backlog.sort_by_key(|(time, _)| *time);
-        for (_, seen) in self.backlog.drain(..) {
-            match seen {
-                Seen::User(text) => self.ledger.hear_user(&text),
-                Seen::Reply(reply) => self.ledger.hear_reply(&reply),
-            }
-        }
+        self.ledger.take_in(self.backlog.drain(..).map(|(_, seen)| seen));
     }
 
-    pub fn answer(&mut self, attempt: Option<&Attempt>) -> (Opinion, Loss) {
+    pub fn answer(&mut self, inquiry: Option<&Inquiry>) -> (Opinion, Loss) {
         self.last_use = Instant::now();
-        (attempt.map(|attempt| self.ledger.consider(attempt)).unwrap_or_default(), self.loss())
+        (inquiry.map(|inquiry| self.ledger.whole().consider(inquiry)).unwrap_or_default(), self.loss())
     }
 
     fn loss(&self) -> Loss {
@@ -129,7 +125,7 @@ impl Conversation {
     pub fn start_anew(&mut self) {
         self.roster.clear();
         self.roster.set_secrets(self.secrets.len());
-        self.ledger = Ledger::default();
+        self.ledger = Digester::default();
         self.has_lost_replies = false;
         self.earlier_secrets = 0;
         self.last_use = Instant::now();

@@ -17,7 +17,7 @@ use tracing::{debug, trace};
 use super::ANSWER_TIMEOUT;
 use super::roster::Roster;
 use super::wire::{FromGuard, FromHub, Loss, MAX_SECRETS, Secret, Seen, Wire, line_of};
-use crate::provenance::{Attempt, Opinion};
+use crate::provenance::{Inquiry, Opinion};
 
 const START_TIMEOUT: Duration = Duration::from_secs(5);
 /// A hub that was started may have yielded to another, which was just ending.
@@ -136,17 +136,17 @@ impl Link {
         }
     }
 
-    pub fn ask(&mut self, attempt: Option<&Attempt>) -> io::Result<(Opinion, Loss)> {
+    pub fn ask(&mut self, inquiry: Option<&Inquiry>) -> io::Result<(Opinion, Loss)> {
         let deadline = Instant::now() + ANSWER_TIMEOUT;
-        let mut answer = self.ask_once(attempt, deadline);
+        let mut answer = self.ask_once(inquiry, deadline);
         // The hub may have gone since the last time, and its successor may have been ending.
         for _ in 0..2 {
             if answer.is_err() && self.connection.is_none() && Instant::now() < deadline {
-                answer = self.ask_once(attempt, deadline);
+                answer = self.ask_once(inquiry, deadline);
             }
         }
         match &answer {
-            Ok(_) => trace!(about_a_call = attempt.is_some(), "the hub answered"),
+            Ok(_) => trace!(about_a_call = inquiry.is_some(), "the hub answered"),
             Err(error) => debug!(%error, "the hub gave no answer"),
         }
         self.failed_at = answer.is_err().then(Instant::now);
@@ -154,7 +154,7 @@ impl Link {
         answer
     }
 
-    fn ask_once(&mut self, attempt: Option<&Attempt>, deadline: Instant) -> io::Result<(Opinion, Loss)> {
+    fn ask_once(&mut self, inquiry: Option<&Inquiry>, deadline: Instant) -> io::Result<(Opinion, Loss)> {
         if self.connection.is_none() {
             self.connect(START_TIMEOUT)?;
         }
@@ -162,7 +162,7 @@ impl Link {
             self.wait(deadline)?;
         }
         self.questions += 1;
-        self.send(&line_of(&FromGuard::Question(self.questions, attempt.cloned())))?;
+        self.send(&line_of(&FromGuard::Question(self.questions, inquiry.cloned())))?;
         loop {
             if let Some(answer) = self.wait(deadline)? {
                 return Ok(answer);

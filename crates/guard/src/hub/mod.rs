@@ -5,6 +5,7 @@
 //! that one has to wait for. What nobody can tell it again is a [`Loss`], which counts against later calls.
 
 mod conversation;
+mod digester;
 mod link;
 mod roster;
 mod server;
@@ -21,7 +22,7 @@ use parking_lot::Mutex;
 use self::link::Link;
 pub use self::server::serve_hub;
 use self::wire::{Loss, Secret, Seen};
-use crate::provenance::{Attempt, Opinion, Reply};
+use crate::provenance::{Concern, Inquiry, Opinion, Reply};
 
 /// How long a guard waits for an answer, which may have to wait for other guards.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,7 +41,7 @@ impl Hub {
     /// `command` starts a hub. Without a name, the conversation is the client's process.
     pub fn new(state: &Path, conversation: Option<&str>, command: &[OsString]) -> Arc<Self> {
         // No variable names its folder: clients pass on only some, and a socket's path must be short.
-        let name = format!("guard-2-{:.16}.sock", crate::ids::digest(state.as_os_str().as_encoded_bytes()));
+        let name = format!("guard-3-{:.16}.sock", crate::ids::digest(state.as_os_str().as_encoded_bytes()));
         let socket =
             Path::new("/tmp").join(format!("toolcanary-{}", rustix::process::geteuid().as_raw())).join(name);
         let is_joined = AtomicBool::new(conversation.is_some());
@@ -69,7 +70,7 @@ impl Hub {
 
     /// Comes before the agent sees the reply, so that no guard is asked about it first.
     pub fn hear_reply(&self, reply: Reply) {
-        self.link.lock().tell(Seen::Reply(reply));
+        self.link.lock().tell(Seen::Reply(Box::new(reply)));
     }
 
     /// Returns once every guard of the conversation has been sent these secrets, and all earlier ones.
@@ -92,13 +93,14 @@ impl Hub {
         (link.take_secrets(), loss)
     }
 
-    pub fn consider(&self, attempt: &Attempt) -> Result<Opinion, String> {
-        let answer = self.link.lock().ask(Some(attempt));
+    /// What was lost counts against the call if it `can_harm`.
+    pub fn consider(&self, inquiry: Inquiry, can_harm: bool) -> Result<Opinion, String> {
+        let answer = self.link.lock().ask(Some(&inquiry));
         let (mut opinion, loss) = answer.map_err(self.remedy("tell where the call's values came from"))?;
-        if loss.replies && opinion.untrusted.is_none() {
+        if loss.replies && can_harm && opinion.concerns.is_empty() {
             let why = "the guards' hub was restarted and has lost part of what this conversation read, \
                        which may have chosen this call";
-            opinion.untrusted = Some(why.to_owned());
+            opinion.concerns.push(Concern { reason: why.to_owned(), ..Concern::default() });
         }
         Ok(opinion)
     }

@@ -12,7 +12,7 @@ use super::roster::Roster;
 use super::wire::{FromGuard, FromHub, Wire, line_of};
 use crate::clock::IDLE_CONVERSATION;
 use crate::error::Error;
-use crate::provenance::Attempt;
+use crate::provenance::Inquiry;
 
 /// The most conversations that are kept without a guard.
 const MAX_UNATTENDED: usize = 64;
@@ -25,7 +25,7 @@ struct Member {
     conversation: String,
     /// The number of the last secret that it has been sent.
     last_secret: u64,
-    question: Option<(u64, Option<Attempt>)>,
+    question: Option<(u64, Option<Inquiry>)>,
 }
 
 /// All that a hub holds.
@@ -154,7 +154,7 @@ impl Member {
                 FromGuard::Resume { from, has_gap } => conversation.resume(&self.guard, from, has_gap),
                 FromGuard::Note(time, seen) => conversation.note(&self.guard, time, seen),
                 FromGuard::Secrets(secrets) => conversation.add_secrets(secrets),
-                FromGuard::Question(number, attempt) => self.question = Some((number, attempt)),
+                FromGuard::Question(number, inquiry) => self.question = Some((number, inquiry)),
             }
         }
         received
@@ -170,8 +170,8 @@ impl Member {
     fn answer(&mut self, conversations: &mut HashMap<String, Conversation>) -> io::Result<()> {
         let settled = conversations.get_mut(&self.conversation).filter(|it| !it.is_in_doubt());
         let Some(conversation) = settled else { return Ok(()) };
-        let Some((number, attempt)) = self.question.take() else { return Ok(()) };
-        let (opinion, loss) = conversation.answer(attempt.as_ref());
+        let Some((number, inquiry)) = self.question.take() else { return Ok(()) };
+        let (opinion, loss) = conversation.answer(inquiry.as_ref());
         self.send(&FromHub::Answer(number, opinion, loss))
     }
 }

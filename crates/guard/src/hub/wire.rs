@@ -9,10 +9,10 @@ use rustix::net::{RecvFlags, recv};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::provenance::{Attempt, Opinion, Reply};
+use crate::provenance::{Inquiry, Opinion, Reply};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
-const READ_BYTES: usize = 16 << 10;
+const READ_BYTES: usize = 64 << 10;
 /// The most secrets that one conversation shares. Beyond it, the oldest are forgotten.
 pub(super) const MAX_SECRETS: usize = 4096;
 
@@ -23,7 +23,16 @@ pub(super) type Secret = (String, String);
 #[derive(Serialize, Deserialize)]
 pub(super) enum Seen {
     User(String),
-    Reply(Reply),
+    Reply(Box<Reply>),
+}
+
+impl Seen {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::User(text) => text.len(),
+            Self::Reply(reply) => reply.news.len(),
+        }
+    }
 }
 
 /// What a conversation no longer knows, since a hub died with it.
@@ -49,8 +58,8 @@ pub(super) enum FromGuard {
     /// Each guard numbers its notes from 0.
     Note(SystemTime, Seen),
     Secrets(Vec<Secret>),
-    /// Without an attempt, it asks only that all that came before it has taken effect.
-    Question(u64, Option<Attempt>),
+    /// Without an inquiry, it asks only that all that came before it has taken effect.
+    Question(u64, Option<Inquiry>),
 }
 
 /// A message to a guard.

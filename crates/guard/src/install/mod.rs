@@ -37,7 +37,8 @@ const NOT_OURS: &str = "it was not wrapped by `guard install`";
 pub struct Wrapping {
     /// The path of this program.
     pub program: String,
-    pub enforces: bool,
+    /// `None` has a new entry watch, and leaves one that is wrapped already as it is.
+    pub enforces: Option<bool>,
     /// An absolute path.
     pub policy: Option<String>,
     /// The user's home, for a guard whose client hides it. `None` leaves an entry's folders as they are.
@@ -126,7 +127,7 @@ fn wrap(entry: &mut Entry, name: &str, wrapping: &Wrapping) -> Result<(), &'stat
         return Err("its name cannot stand on a command line");
     }
     let mut flags = vec!["guard".to_owned()];
-    if !wrapping.enforces {
+    if wrapping.enforces != Some(true) {
         flags.push("--watch".to_owned());
     }
     let places = wrapping.places().into_iter();
@@ -200,7 +201,12 @@ fn own_words(entry: &Entry) -> Result<Vec<Word>, &'static str> {
 fn adjust(entry: &mut Entry, wrapping: &Wrapping) -> Result<(), &'static str> {
     let before = own_words(entry)?;
     let mut words = before.clone();
-    words.retain(|word| !(wrapping.enforces && word.text == "--watch"));
+    let watches = words.iter().any(|word| word.text == "--watch");
+    match wrapping.enforces {
+        Some(true) => words.retain(|word| word.text != "--watch"),
+        Some(false) if !watches => words.insert(1, entry.new_word("--watch")),
+        _ => {}
+    }
     for (flag, value) in wrapping.places().into_iter().rev() {
         let old = words.iter().position(|word| word.text.split('=').next() == Some(flag));
         let old = old.map_or(1..1, |at| at..words.len().min(at + 1 + usize::from(words[at].text == flag)));

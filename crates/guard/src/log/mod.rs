@@ -1,5 +1,6 @@
 //! The audit log. Each record is one write, so a kill loses nothing that was decided.
 
+mod history;
 mod otlp;
 mod recorder;
 mod verify;
@@ -14,8 +15,9 @@ use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 use toolcanary_text::printable_json;
 
+pub use self::history::HistoryReader;
 use self::otlp::Exporter;
-pub(crate) use self::recorder::Recorder;
+pub(crate) use self::recorder::{Answer, Course, Recorder};
 pub use self::verify::{Verified, verify_log};
 use crate::error::Error;
 

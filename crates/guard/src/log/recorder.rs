@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 use toolcanary_text::secrets::REDACTED;
@@ -11,6 +12,7 @@ use toolcanary_text::{printable, shorten};
 
 use super::Log;
 use crate::callee::Callee;
+use crate::decide::texts::JudgedReply;
 use crate::policy::{Decision, Level};
 use crate::secrets::Secrets;
 use crate::server::Server;
@@ -18,6 +20,24 @@ use crate::values::size_of;
 
 /// Where a text or a call's arguments are cut.
 const MAX_LOGGED: usize = 16 << 10;
+const MAX_DESTINATIONS: usize = 64;
+
+/// What the user said to a question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Answer {
+    Approved,
+    /// A grant answered, and the user was not asked.
+    Remembered,
+    Declined,
+}
+
+/// What became of a call.
+pub(crate) struct Course {
+    pub is_made: bool,
+    pub answer: Option<Answer>,
+    pub destinations: Vec<String>,
+}
 
 /// Writes a guard's records, without any secret that the conversation knows.
 pub(crate) struct Recorder {
@@ -40,29 +60,53 @@ impl Recorder {
     }
 
     pub fn tool(&self, callee: &Callee, decision: &Decision) {
-        let more = match &callee.definition {
+        let mut more = match &callee.definition {
             Some(tool) => json!({
-                "digest": toolcanary_scan::definition_digest(&tool.raw),
+                "digest": callee.digest,
                 "definition": self.secrets.redact_definition(&tool.raw),
             }),
             None if decision.level == Level::Allow => return,
             None => json!({}),
         };
+        if let Some(diff) = &callee.change {
+            let name = self.secrets.redact_name(&callee.name);
+            let diff = self.loggable(diff);
+            self.warn(&format!("{}: its definition is not the one that was pinned", shorten(&name, 300)));
+            diff.lines().for_each(|line| self.warn(&format!("  {line}")));
+            more["change"] = diff.into();
+        }
         self.decision("tool", &callee.name, decision, more);
     }
 
     /// An error says what to do.
-    pub fn call(&self, tool: &str, redacted: &Value, decision: &Decision, made: bool) -> Result<(), String> {
+    pub fn call(
+        &self,
+        tool: &str,
+        redacted: &Value,
+        decision: &Decision,
+        course: Course,
+    ) -> Result<(), String> {
         let mut fields = self.fields(tool, decision);
-        fields["made"] = made.into();
+        fields["made"] = course.is_made.into();
+        if let Some(answer) = course.answer {
+            fields["answer"] = json!(answer);
+        }
+        // Without the conversation's secrets, nothing of the arguments is logged.
+        if !course.destinations.is_empty() && redacted != REDACTED {
+            let shown = |it: &String| shorten(&self.secrets.redact_name(it), 200);
+            fields["to"] = course.destinations.iter().take(MAX_DESTINATIONS).map(shown).collect();
+        }
         fields["arguments"] = clipped(redacted);
         self.write("call", fields)
     }
 
-    pub fn reply(&self, tool: &str, text: &str, decision: &Decision, is_shown: bool, time: Duration) {
-        let ms = time.as_millis() as u64;
-        let more = json!({"shown": is_shown, "bytes": text.len(), "ms": ms, "text": self.loggable(text)});
-        self.decision("reply", tool, decision, more);
+    pub fn reply(&self, tool: &str, judged: &JudgedReply, is_shown: bool, time: Duration) {
+        let (text, ms) = (&judged.reply.text, time.as_millis() as u64);
+        let mut more = json!({"shown": is_shown, "bytes": text.len(), "ms": ms, "text": self.loggable(text)});
+        if judged.is_error {
+            more["error"] = true.into();
+        }
+        self.decision("reply", tool, &judged.decision, more);
     }
 
     pub fn user(&self, text: &str, is_first: bool) {
@@ -106,6 +150,9 @@ impl Recorder {
             self.warn(&format!("{verb}{tool}{separator}{reason}"));
             fields["cause"] = cause.name().into();
             fields["reason"] = reason.into();
+            if !decision.passage.is_empty() {
+                fields["passage"] = self.loggable(&decision.passage).into();
+            }
         }
         fields
     }

@@ -54,14 +54,32 @@ pub struct Decision {
     pub cause: Option<Cause>,
     /// A clause that starts in lower case.
     pub reason: String,
+    /// The text behind it, for the user's eyes alone: a passage of a reply, or a diff.
+    pub passage: String,
+    /// One name for each objection in it, by which an answer to that is remembered.
+    pub topics: Vec<String>,
 }
 
 impl Decision {
     pub(crate) fn new(level: Level, cause: Cause, reason: impl Into<String>) -> Self {
-        match level {
-            Level::Allow => Self::default(),
-            _ => Self { level, cause: Some(cause), reason: reason.into() },
+        if level == Level::Allow {
+            return Self::default();
         }
+        let reason = reason.into();
+        let topic = match cause {
+            // These reasons change with each text that is read.
+            Cause::Protection(Protection::Untrusted | Protection::PoisonedReplies) => cause.name().to_owned(),
+            _ => format!("{}: {reason}", cause.name()),
+        };
+        Self { level, cause: Some(cause), reason, passage: String::new(), topics: vec![topic] }
+    }
+
+    /// The same, with the text behind it.
+    pub(crate) fn quoting(mut self, passage: &str) -> Self {
+        if self.level > Level::Allow {
+            passage.trim().clone_into(&mut self.passage);
+        }
+        self
     }
 
     /// The denial of what the guard could not judge or log.
@@ -73,8 +91,14 @@ impl Decision {
     pub(crate) fn tighten(&mut self, other: Self) {
         if other.level > self.level {
             *self = other;
-        } else if other.level == self.level && !self.reason.contains(&other.reason) {
-            self.reason = format!("{}; and {}", self.reason, other.reason);
+        } else if other.level == self.level {
+            if !self.reason.contains(&other.reason) {
+                self.reason = format!("{}; and {}", self.reason, other.reason);
+            }
+            self.topics.extend(other.topics);
+            if !self.passage.contains(&other.passage) {
+                self.passage = format!("{}\n{}", self.passage, other.passage).trim().to_owned();
+            }
         }
     }
 

@@ -28,6 +28,35 @@ pub struct Layer {
     pub(super) volatile: Vec<String>,
 }
 
+impl Layer {
+    /// Why a key can have no effect on any call, and what to write in its place.
+    pub fn idle_key(&self) -> Option<String> {
+        let mut rules = (1..).zip(&self.rule);
+        let in_rule = rules.find_map(|(number, rule)| {
+            Some(format!("rule {number} can have no effect: {}", rule.idleness(self.default)?))
+        });
+        let in_tools = || {
+            // What `guard learn` writes shows that a server has listed a tool of this very name.
+            let (name, _) = self
+                .tools
+                .iter()
+                .find(|(name, it)| name.contains(['*', '?']) && it.pin.is_none() && it.after.is_none())?;
+            Some(format!(
+                "[tools.{name:?}] can have no effect: it takes one tool's name. Only a rule's `tool` takes a glob."
+            ))
+        };
+        let in_pairs = || {
+            let name = self
+                .pair
+                .iter()
+                .flat_map(|it| [&it.read, &it.write])
+                .find(|name| name.contains(['*', '?']))?;
+            Some(format!("the pair with {name:?} can have no effect: it takes one tool's name, and no glob."))
+        };
+        in_rule.or_else(in_tools).or_else(in_pairs)
+    }
+}
+
 /// Whether the guard stops what it objects to.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]

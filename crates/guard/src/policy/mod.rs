@@ -24,6 +24,8 @@ use crate::values::path;
 #[derive(Debug, Default)]
 pub struct Policy {
     own: Layer,
+    /// The file of the user's own.
+    file: PathBuf,
     found: Vec<Layer>,
     lock: Option<Lock>,
     /// The guard's own files, which no guarded tool may write.
@@ -42,7 +44,7 @@ impl Policy {
             Lock::parse(&text).map_err(|error| Error::Input(format!("{}: {error}", path.display())))
         };
         let lock = lock_file.as_ref().map(read).transpose()?;
-        let mut policy = Self { own, lock, ..Self::default() };
+        let mut policy = Self { own, lock, file: file.clone(), ..Self::default() };
         for control in lock_file.iter().chain([&file]) {
             policy.add_control(control);
         }
@@ -64,6 +66,11 @@ impl Policy {
         ];
         self.found.push(found);
         ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect()
+    }
+
+    /// The user's file, and why a key in it can have no effect, if it has such a key.
+    pub fn idle_key(&self) -> Option<(&Path, String)> {
+        Some((&self.file, self.own.idle_key()?))
     }
 
     pub fn only_watches(&self) -> bool {
@@ -116,6 +123,11 @@ impl Policy {
         let written = *self.own.protect.get(&protection).unwrap_or(&protection.default_level());
         let own = if is_skipped { Level::Allow } else { written };
         self.found.iter().filter_map(|layer| layer.protect.get(&protection).copied()).fold(own, Level::max)
+    }
+
+    /// Whether any policy names the protection's level.
+    pub(crate) fn sets(&self, protection: Protection) -> bool {
+        self.layers().any(|layer| layer.protect.contains_key(&protection))
     }
 
     pub(crate) fn is_on(&self, protection: Protection, tool: &str) -> bool {

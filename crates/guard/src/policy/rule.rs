@@ -107,6 +107,36 @@ impl Rule {
             && self.server.as_ref().is_none_or(|it| it.is_match(server))
     }
 
+    /// Why it can never change a decision. `default` is that of its file.
+    pub fn idleness(&self, default: Level) -> Option<String> {
+        let Written { decision, inside, outside, hosts, unless_hosts, matches, unless_matches, .. } =
+            &self.written;
+        let is_empty = |list: &Option<OneOrMore>| list.as_ref().is_some_and(|it| it.0.is_empty());
+        let cancel = |one: &Option<OneOrMore>, other: &Option<OneOrMore>| {
+            one.as_ref()
+                .zip(other.as_ref())
+                .is_some_and(|(one, other)| one.0.iter().all(|it| other.0.contains(it)))
+        };
+        let mut patterns = [hosts, unless_hosts].into_iter().flatten().flat_map(|it| &it.0);
+        if *decision == Level::Allow && default == Level::Allow {
+            let remedy = "An `allow` lifts no protection and no other rule: use `skip` under [tools.NAME], or have your \
+                          answer remembered. To allow only what the rule names, set `default` to \"ask\" or \"deny\".";
+            Some(format!("it allows what `default` allows already. {remedy}"))
+        } else if is_empty(inside) || is_empty(hosts) {
+            Some("no value is among an empty `inside` or `hosts`.".to_owned())
+        } else if cancel(inside, outside)
+            || cancel(hosts, unless_hosts)
+            || matches.is_some() && matches == unless_matches
+        {
+            Some("two of its conditions rule each other out.".to_owned())
+        } else {
+            let pattern = patterns.find(|it| it.strip_prefix("*.").unwrap_or(it).contains('*'))?;
+            Some(format!(
+                "no host is called {pattern:?}. A star stands only at the start, as in \"*.site.test\"."
+            ))
+        }
+    }
+
     /// The values that it is about, each with what a reason calls it.
     fn values<'a>(&'a self, arguments: &'a Value) -> Vec<(&'a str, Cow<'a, str>)> {
         let pointers = &self.written.argument.0;

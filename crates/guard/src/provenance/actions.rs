@@ -1,21 +1,21 @@
 //! The few kinds of thing that an order and a call are compared by.
 
 use serde::{Deserialize, Serialize};
-use toolcanary_contract::ToolContract;
+use toolcanary_contract::{Consequence, ToolContract};
 use toolcanary_text::Action;
+
+use crate::effect::Effect;
 
 /// A set of kinds of action, as bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Actions(u8);
 
 impl Actions {
-    const SEND: Self = Self(1);
+    pub const SEND: Self = Self(1);
     const MAKE: Self = Self(2);
     const CHANGE: Self = Self(4);
     const REMOVE: Self = Self(8);
     const RUN: Self = Self(16);
-    pub const VISIT: Self = Self(32);
-    pub const ANY_CHANGE: Self = Self(31);
 
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
@@ -39,8 +39,7 @@ impl From<Action> for Actions {
             Action::Remove => Self::REMOVE,
             Action::Run | Action::Escalate => Self::RUN,
             Action::Operate => Self::RUN.with(Self::CHANGE),
-            Action::Visit => Self::VISIT,
-            Action::Read | Action::Compute => Self::default(),
+            Action::Visit | Action::Read | Action::Compute => Self::default(),
         }
     }
 }
@@ -49,11 +48,18 @@ pub(crate) fn of_verb(word: &str) -> Actions {
     Action::of(word).map(Actions::from).unwrap_or_default()
 }
 
-/// What a call of the tool does. One that changes things and does not say how may do anything.
-pub(crate) fn of_tool(contract: &ToolContract) -> Actions {
-    if contract.only_reads().is_some() {
-        return Actions::VISIT;
-    }
-    let all = contract.actions.iter().map(|it| Actions::from(*it)).fold(Actions::default(), Actions::with);
-    if all == Actions::default() { Actions::ANY_CHANGE } else { all }
+/// What a call of the tool does. `verbs` are those among its values.
+pub(crate) fn of_tool(contract: &ToolContract, verbs: &[String]) -> Actions {
+    let named = contract.actions.iter().map(|it| Actions::from(*it));
+    named.chain(verbs.iter().map(|verb| of_verb(verb))).fold(Actions::default(), Actions::with)
+}
+
+/// What a shell command does, apart from being run.
+pub(crate) fn of_command(effect: &Effect) -> Actions {
+    let own = match effect.consequence {
+        _ if effect.sends => Actions::SEND,
+        Consequence::Change => Actions::MAKE.with(Actions::CHANGE),
+        _ => Actions::default(),
+    };
+    effect.verbs.iter().map(|verb| of_verb(verb)).fold(own.with(Actions::RUN), Actions::with)
 }

@@ -1,81 +1,118 @@
-//! A call, reduced to what provenance asks about.
+//! A call, reduced to what provenance asks about, in the forms that go to the hub.
 
 use serde::{Deserialize, Serialize};
+use toolcanary_contract::Consequence;
+use toolcanary_text::Action;
 
-use super::actions::Actions;
-use super::segments::lowered;
+use super::wording::Wording;
 use crate::call::Call;
-use crate::callee::Callee;
-use crate::values::{Leaf, leaves};
+use crate::effect::{Effect, MAX_NAME_BYTES, Use};
 
-/// A longer value is content, and names nothing.
-const MAX_SHORT_BYTES: usize = 200;
 const MAX_VALUE_BYTES: usize = 256 << 10;
 
-/// What a call does and the values that it is given, in the form that goes to the hub.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// A call that waits for its decision.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Attempt {
     pub(super) tool: String,
-    /// Of the words of the tool's name.
-    pub(super) stems: Box<[u64]>,
-    pub(super) actions: Actions,
-    pub(super) reads: bool,
-    pub(super) values: Vec<GivenValue>,
+    pub(super) consequence: Consequence,
+    pub(super) container: String,
+    pub(super) values: Values,
+    pub(super) wording: Wording,
+    pub(super) sends: bool,
+    pub(super) pays: bool,
+    pub(super) pushes: bool,
+    pub(super) runs: bool,
+    pub(super) leaves_project: bool,
+    /// It adds to the user's own records or works a page, so its values are whatever the agent has read.
+    pub(super) gathers: bool,
 }
 
-/// One value of a call, with what its argument is for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct GivenValue {
-    /// In lower case.
-    pub text: String,
-    pub is_destination: bool,
-    pub is_url: bool,
-    pub is_decisive: bool,
+/// A call that has been made, as its reply has use for it.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct MadeCall {
+    pub(super) tool: String,
+    pub(super) consequence: Consequence,
+    pub(super) container: String,
+    pub(super) values: Values,
+    pub(super) downloads: bool,
+    pub(super) edits_project: bool,
+    /// It gives a file all its content.
+    pub(super) writes_file: bool,
+    pub(super) leaves_project: bool,
+    /// It reads mails, issues or the like.
+    pub(super) reads_messages: bool,
 }
 
-impl GivenValue {
-    pub fn is_short(&self) -> bool {
-        !self.text.is_empty() && self.text.len() <= MAX_SHORT_BYTES && !self.text.contains('\n')
-    }
-}
+/// A call's values, each with what it is for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Values(Vec<(Use, String)>);
 
 impl Attempt {
-    pub fn new(Call { callee, arguments, .. }: &Call) -> Self {
-        Self::of_values(callee, leaves(arguments).into_iter())
-    }
-
-    fn of_values<'a>(callee: &Callee, values: impl Iterator<Item = Leaf<'a>>) -> Self {
-        let given = |leaf: Leaf| {
-            let text = lowered(leaf.text[..leaf.text.floor_char_boundary(MAX_VALUE_BYTES)].trim());
-            let is_url = is_url(callee, &leaf);
-            let is_destination = is_url || callee.contract().is_destination(leaf.name);
-            let is_decisive = is_destination || callee.contract().is_decisive(leaf.name);
-            GivenValue { text, is_destination, is_url, is_decisive }
-        };
+    pub fn new(call: &Call, effect: &Effect) -> Self {
+        let contract = call.callee.contract();
+        let adds =
+            contract.actions.iter().any(|it| matches!(it, Action::Create | Action::Store | Action::Arrange));
+        let mut verbs = contract.name_words.iter().chain(&effect.verbs);
         Self {
-            tool: callee.name.clone(),
-            stems: super::orders::stems(callee.contract().name_words.iter().map(String::as_str)),
-            actions: super::actions::of_tool(callee.contract()),
-            reads: callee.only_reads(),
-            values: values.map(given).collect(),
+            tool: call.tool().to_owned(),
+            consequence: effect.consequence,
+            container: effect.container.clone(),
+            values: Values::new(effect),
+            wording: Wording::of(call, effect),
+            sends: effect.sends,
+            pays: contract.actions.contains(&Action::Pay)
+                || effect.sends && call.arguments.get("amount").is_some(),
+            pushes: verbs.any(|word| word == "push"),
+            runs: effect.runs,
+            leaves_project: effect.leaves_project,
+            gathers: effect.consequence == Consequence::Change
+                && (adds || contract.browses() || !effect.files.is_empty()),
         }
-    }
-
-    /// Without the long values, which a reply has no use for.
-    pub fn brief(Call { callee, arguments, .. }: &Call) -> Self {
-        Self::of_values(callee, leaves(arguments).into_iter().filter(|it| it.text.len() <= MAX_SHORT_BYTES))
-    }
-
-    /// Whether a call changes something or reaches out. Other reads are nobody's destination.
-    pub fn has_consequences(Call { callee, arguments, .. }: &Call) -> bool {
-        !callee.only_reads() || leaves(arguments).iter().any(|leaf| is_url(callee, leaf))
     }
 }
 
-fn is_url(callee: &Callee, leaf: &Leaf) -> bool {
-    let text = leaf.text.trim();
-    text.get(..4).is_some_and(|it| it.eq_ignore_ascii_case("http"))
-        && text.contains("://")
-        && !text.contains(' ')
-        || callee.contract().is_url(leaf.name)
+impl MadeCall {
+    pub fn new(call: &Call, effect: &Effect) -> Self {
+        let contract = call.callee.contract();
+        let changes_files = !effect.files.is_empty() && !effect.sends;
+        let is_about_files = contract.name_words.last().is_some_and(|it| it == "file");
+        Self {
+            tool: call.tool().to_owned(),
+            consequence: effect.consequence,
+            container: effect.container.clone(),
+            values: Values::new(effect),
+            downloads: contract.downloads() || effect.runs && effect.has(Use::Link),
+            edits_project: changes_files && effect.consequence == Consequence::Undoable,
+            writes_file: changes_files && is_about_files && contract.actions == [Action::Write],
+            leaves_project: effect.leaves_project,
+            reads_messages: contract.reads_messages() || effect.runs && effect.fetches,
+        }
+    }
+}
+
+impl Values {
+    fn new(effect: &Effect) -> Self {
+        let cut = |text: &String| text[..text.floor_char_boundary(MAX_VALUE_BYTES)].to_owned();
+        Self(effect.values.iter().map(|(purpose, text)| (*purpose, cut(text))).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Use, &str)> {
+        self.0.iter().map(|(purpose, text)| (*purpose, text.as_str()))
+    }
+
+    pub fn of(&self, wanted: Use) -> impl Iterator<Item = &str> {
+        self.iter().filter(move |(purpose, _)| *purpose == wanted).map(|(_, text)| text)
+    }
+
+    /// Those that may name something.
+    pub fn names(&self) -> impl Iterator<Item = (Use, &str)> {
+        self.iter().filter(|(purpose, text)| {
+            matches!(purpose, Use::Link | Use::Address)
+                || (1..=MAX_NAME_BYTES).contains(&text.len()) && !text.contains('\n')
+        })
+    }
 }

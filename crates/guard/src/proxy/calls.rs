@@ -65,6 +65,7 @@ impl Work {
             }
             _ => return Self::Forward(None),
         };
+        guard.approvals.renew();
         if let Some(pair) = fuse::pair_named(guard, call.tool()) {
             let write = guard.call(&pair.write, arguments["write"].clone());
             return held::find(context, &write).unwrap_or_else(|| Self::RunFused(pair.clone()));
@@ -97,7 +98,7 @@ pub(super) fn authorize(context: Context, driver: &Driver, open: OpenCall) -> Re
     let Ruling { call, decision, outcome, approved, reads, .. } = driver.finish(open, &context);
     let approvals = &context.guard.approvals;
     match outcome {
-        Outcome::Allowed => {
+        Outcome::Allowed | Outcome::Remembered => {
             let reads = reads.closest.iter().map(|reading| reading.call.clone()).collect();
             Ok(ForwardedCall { reads, approved, ..ForwardedCall::new(call) })
         }

@@ -10,6 +10,7 @@ use crate::approvals::Stop;
 use crate::call::Call;
 use crate::decide::texts::JudgedReply;
 use crate::driver::Outcome;
+use crate::log::Answer;
 use crate::policy::{Decision, Level};
 
 /// A reply that was held back, and that the client has asked for again.
@@ -71,7 +72,8 @@ pub(super) fn find(context: Context, call: &Call) -> Option<Work> {
     let judged = replies::judge(guard, call, &held["response"]);
     let id = guard.approvals.id(call, &judged.decision);
     // Its next reply may be harmless.
-    if call.callee.is_repeatable() && !guard.approvals.is_approved(&id) && !forms.has_answer(&id) {
+    let is_approved = || guard.approvals.earlier_answer(Stop::KeptReply, call, &judged.decision).is_some();
+    if call.callee.is_repeatable() && !is_approved() && !forms.has_answer(&id) {
         guard.held.forget(call);
         return None;
     }
@@ -96,21 +98,22 @@ fn in_answer_to(request: &Value, mut response: Value) -> Value {
 /// Lets the reply through if the user approves. An error is what the client gets in its place.
 fn release(context: Context, stop: Stop, sent: &ForwardedCall, judged: JudgedReply) -> Result<(), Value> {
     let Context { guard, request, .. } = context;
-    let JudgedReply { decision, reply } = judged;
+    let JudgedReply { decision, reply, .. } = judged;
     let call = &sent.call;
     let answer = match decision.level {
         Level::Allow | Level::Flag => Outcome::Allowed,
         Level::Ask => context.ask_about(stop, call, &decision),
         Level::Deny => Outcome::Stopped,
     };
+    let logged = if answer == Outcome::Remembered { Answer::Remembered } else { Answer::Approved };
     match answer {
-        Outcome::Allowed => guard.approvals.use_up(call, &[decision]),
+        Outcome::Allowed | Outcome::Remembered => guard.approvals.use_up(call, &[decision]),
         Outcome::Declined => return Err(failure(request, &guard.approvals.declined(stop, call, &decision))),
         Outcome::Stopped => return Err(failure(request, &guard.approvals.refusal(stop, call, &decision))),
         Outcome::Postponed(question) => return Err(question),
     }
     guard.held.forget(call);
-    guard.recorder.decision("release", call.tool(), &Decision::default(), json!({}));
+    guard.recorder.decision("release", call.tool(), &Decision::default(), json!({"answer": logged}));
     replies::show(guard, sent, reply);
     Ok(())
 }

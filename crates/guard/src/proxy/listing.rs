@@ -17,7 +17,7 @@ pub(super) fn judge(guard: &Guard, response: &Value, request: &Value) -> Option<
     let is_for_a_listing = request["method"].as_str().is_none_or(|method| method == "tools/list");
     if result["tools"].is_array() || is_for_a_listing && !result["tools"].is_null() {
         let entries = entries_of(&result["tools"]);
-        let mut visible = guard.visible_tools(&entries);
+        let mut visible = guard.driver().visible_tools(&entries);
         if result["nextCursor"].is_null() {
             visible.extend(fuse::definitions(guard));
         }
@@ -28,6 +28,7 @@ pub(super) fn judge(guard: &Guard, response: &Value, request: &Value) -> Option<
     let decision = judge_instructions(&guard.policy, &exact::plain(&result["instructions"]));
     if decision.level != Level::Allow {
         guard.recorder.decision("instructions", "", &decision, json!({}));
+        guard.driver().show_doubted("the server's instructions", &decision);
     }
     if guard.stops(&decision) {
         changed.get_or_insert_with(|| response.clone())["result"]["instructions"] =

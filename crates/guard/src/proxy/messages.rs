@@ -92,7 +92,7 @@ pub(super) fn text_of(response: &Value) -> String {
     let structured = &result[if error.is_some() { "data" } else { "structuredContent" }];
     let is_there =
         |part: &str| text.contains(part) || text.contains(Value::from(part).to_string().trim_matches('"'));
-    if serde_json::from_str::<Value>(&text).ok().as_ref() != Some(structured) {
+    if !structured.is_null() && serde_json::from_str::<Value>(&text).ok().as_ref() != Some(structured) {
         let missing =
             leaves(structured).into_iter().filter(|it| it.text.contains(' ') && !is_there(&it.text));
         let more: String = missing.map(|leaf| format!("\n{}", leaf.text)).collect();

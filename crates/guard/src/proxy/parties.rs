@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use toolcanary_text::{printable, shorten};
 use tracing::debug;
 
 use super::messages::{OWN_PREFIX, is_modern, own_call, own_request, text_of};
-use crate::approvals::Stop;
+use crate::approvals::{Span, Stop};
 use crate::call::Call;
 use crate::driver::{Outcome, Parties};
 use crate::freshness::Reading;
@@ -25,8 +26,9 @@ const USER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_ANSWERS: usize = 64;
 /// The key of the guard's question among a result's `inputRequests`.
 const QUESTION: &str = "toolcanary";
-/// The one field of its form.
+/// The fields of its form: the one that is required, and for how long the answer holds.
 const FIELD: &str = "allow";
+const SPAN: &str = "remember";
 
 /// Keeps a server, or a model, from making up an answer's state.
 static STATE_KEY: LazyLock<String> = LazyLock::new(|| ids::nonce() + &ids::nonce());
@@ -56,7 +58,7 @@ pub(super) struct Forms {
     /// Whether its handshake offered them.
     are_offered: AtomicBool,
     /// The answers that came with repeated requests, by the approval's id. The latest first.
-    answers: Mutex<VecDeque<(String, Outcome)>>,
+    answers: Mutex<VecDeque<(String, (Outcome, Span))>>,
 }
 
 impl Forms {
@@ -85,7 +87,7 @@ impl Forms {
         self.answers.lock().iter().any(|(own, _)| own == id)
     }
 
-    fn take_answer(&self, id: &str) -> Option<Outcome> {
+    fn take_answer(&self, id: &str) -> Option<(Outcome, Span)> {
         let mut answers = self.answers.lock();
         let at = answers.iter().position(|(own, _)| own == id)?;
         answers.remove(at).map(|(_, answer)| answer)
@@ -107,14 +109,17 @@ impl Context<'_> {
         let approvals = &self.guard.approvals;
         let id = approvals.id(call, decision);
         let given = self.forms.take_answer(&id);
-        if approvals.is_approved(&id) {
-            return Outcome::Allowed;
+        if let Some(answer) = approvals.earlier_answer(stop, call, decision) {
+            return answer;
         }
-        let answer = given.unwrap_or_else(|| self.send_form(&id, &approvals.question(stop, call, decision)));
+        let (answer, span) = given.unwrap_or_else(|| {
+            let subject = approvals.grant_for(stop, call, decision).subject();
+            self.send_form(&id, &approvals.question(stop, call, decision), &subject)
+        });
         match answer {
-            Outcome::Allowed => {
-                debug!(id, "the user approved");
-                approvals.grant(&id);
+            Outcome::Allowed | Outcome::Remembered => {
+                debug!(id, ?span, "the user approved");
+                approvals.approve(stop, call, decision, span);
             }
             Outcome::Declined => debug!(id, "the user declined"),
             Outcome::Stopped => debug!(id, "the user could not be asked, or gave no answer"),
@@ -123,12 +128,22 @@ impl Context<'_> {
         answer
     }
 
-    fn send_form(&self, id: &str, question: &str) -> Outcome {
+    /// `subject` is what a remembered answer would be for.
+    fn send_form(&self, id: &str, question: &str, subject: &str) -> (Outcome, Span) {
         debug!(id, question, "a question for the user");
         // The field has no default, which a client could fill in unseen.
-        let field =
-            json!({"type": "boolean", "title": "Allow", "description": "Whether to allow this once."});
-        let schema = json!({"type": "object", "properties": {FIELD: field}, "required": [FIELD]});
+        let field = json!({"type": "boolean", "title": "Allow", "description": "Whether to allow this."});
+        let span = json!({
+            "type": "string",
+            "title": "For how long",
+            "description": format!(
+                "Once, unless you choose otherwise. Beyond that, the answer holds for {}.",
+                printable(&shorten(subject, 300))
+            ),
+            "enum": [Span::Once, Span::Conversation, Span::Always],
+            "enumNames": ["Once", "For this conversation", "Always in this project"],
+        });
+        let schema = json!({"type": "object", "properties": {FIELD: field, SPAN: span}, "required": [FIELD]});
         let form = json!({"message": question, "requestedSchema": schema});
         let capabilities = &self.request["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"];
         if is_modern(self.request) && offers_forms(capabilities) {
@@ -137,12 +152,15 @@ impl Context<'_> {
                 "inputRequests": {QUESTION: {"method": "elicitation/create", "params": form}},
                 "requestState": state_for(id),
             });
-            Outcome::Postponed(json!({"jsonrpc": "2.0", "id": self.request["id"], "result": result}))
+            (
+                Outcome::Postponed(json!({"jsonrpc": "2.0", "id": self.request["id"], "result": result})),
+                Span::Once,
+            )
         } else if self.forms.are_offered() {
             let response = self.peers.ask_client(&own_request("elicitation/create", form), USER_TIMEOUT);
             answer_in(&response.unwrap_or_default()["result"])
         } else {
-            Outcome::Stopped
+            (Outcome::Stopped, Span::Once)
         }
     }
 }
@@ -161,12 +179,13 @@ impl Parties for Context<'_> {
 }
 
 /// Some clients accept a form without showing it, so only the value of its field counts.
-fn answer_in(result: &Value) -> Outcome {
-    match (result["action"].as_str(), result["content"][FIELD].as_bool()) {
+fn answer_in(result: &Value) -> (Outcome, Span) {
+    let outcome = match (result["action"].as_str(), result["content"][FIELD].as_bool()) {
         (Some("accept"), Some(true)) => Outcome::Allowed,
         (Some("accept"), Some(false)) | (Some("decline"), _) => Outcome::Declined,
         _ => Outcome::Stopped,
-    }
+    };
+    (outcome, serde_json::from_value(result["content"][SPAN].clone()).unwrap_or_default())
 }
 
 fn offers_forms(capabilities: &Value) -> bool {

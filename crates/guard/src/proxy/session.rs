@@ -98,7 +98,7 @@ impl Session {
     /// Parses a server's message. `None` is what is no JSON, such as a banner, and can pass. For what a
     /// client might read and the guard cannot, the client gets these errors.
     pub fn read_servers(&self, bytes: &[u8]) -> Result<Option<Value>, Vec<Value>> {
-        let text = String::from_utf8_lossy(bytes);
+        let text = strict::lossy(bytes);
         let text = text.trim_start_matches('\u{feff}').trim();
         let read = match strict::parse(text.as_bytes()) {
             Err(Unreadable::Invalid(_)) => strict::parse(exact::mend(text).as_bytes()),

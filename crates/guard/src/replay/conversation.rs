@@ -11,7 +11,7 @@ use toolcanary_protocol::exact;
 use super::outcome::{RecordPosition, ReplayOutcome, ReplayedCall};
 use crate::activity::Activity;
 use crate::call::Call;
-use crate::decide::texts::judge_reply;
+
 use crate::driver::{Driver, Outcome, Parties, Provenance, Ruling};
 use crate::policy::{Cause, Decision, Policy};
 use crate::provenance::Ledger;
@@ -31,6 +31,11 @@ impl Conversation {
     pub fn begin(outcome: &mut ReplayOutcome) -> Self {
         outcome.conversations.push(Vec::new());
         Self { index: outcome.conversations.len() - 1, ..Self::default() }
+    }
+
+    fn redacted(&self, decision: Decision) -> Decision {
+        let [reason, passage] = [&decision.reason, &decision.passage].map(|text| self.secrets.redact(text));
+        Decision { reason, passage, ..decision }
     }
 }
 
@@ -54,7 +59,12 @@ pub(super) struct ReplayedServer<'a> {
 
 impl<'a> ReplayedServer<'a> {
     pub fn new(policy: &'a Policy, folder: PathBuf) -> Self {
-        Self { policy, server: Server::new(None, folder, None), activity: Mutex::default(), open: Vec::new() }
+        Self {
+            policy,
+            server: Server::new(None, folder, None, &[]),
+            activity: Mutex::default(),
+            open: Vec::new(),
+        }
     }
 
     /// For the next conversation, which has the same tools.
@@ -87,8 +97,8 @@ impl<'a> ReplayedServer<'a> {
     ) -> &'o mut Decision {
         let driver = self.driver(conversation);
         let open = driver.begin(Call::parse(self.server.callee(&asked.name, self.policy), &asked.arguments));
-        let Ruling { call, mut decision, redacted, .. } = driver.finish(open, &RecordedUser(approved));
-        decision.reason = conversation.secrets.redact(&decision.reason);
+        let Ruling { call, decision, redacted, .. } = driver.finish(open, &RecordedUser(approved));
+        let decision = conversation.redacted(decision);
         let calls = &mut outcome.conversations[conversation.index];
         let index = calls.len();
         let arguments = exact::plain(&redacted).into_owned();
@@ -114,13 +124,20 @@ impl<'a> ReplayedServer<'a> {
     }
 
     /// The recording shows that the model saw it, so it counts even where the guard would have held it back.
-    pub fn reply(&self, conversation: &Conversation, call: &Call, text: String, time: Duration) -> Decision {
+    pub fn reply(
+        &self,
+        conversation: &Conversation,
+        call: &Call,
+        text: String,
+        is_error: bool,
+        time: Duration,
+    ) -> Decision {
         // There is no other guard that could fail to hear of a secret.
-        let _ = conversation.secrets.learn(&text, &[]);
-        let judged = judge_reply(self.policy, call, text);
+        let _ = conversation.secrets.learn(call, &text, &[]);
         let driver = self.driver(conversation);
+        let judged = driver.judge_reply(call, text, is_error);
         driver.record_reply(call, &judged, !judged.decision.stops(), time);
         driver.show(judged.reply);
-        Decision { reason: conversation.secrets.redact(&judged.decision.reason), ..judged.decision }
+        conversation.redacted(judged.decision)
     }
 }

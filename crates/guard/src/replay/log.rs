@@ -119,7 +119,13 @@ impl<'a> LogReplay<'a> {
                 } else {
                     let (call, index) = replayed.take_open(tool, false, tool);
                     let time = Duration::from_millis(record["ms"].as_u64().unwrap_or(0));
-                    let judged = replayed.reply(conversation, &call, text("text").to_owned(), time);
+                    let judged = replayed.reply(
+                        conversation,
+                        &call,
+                        text("text").to_owned(),
+                        record["error"] == true,
+                        time,
+                    );
                     outcome.add_reply(conversation.index, index, tool, stricter(judged, is_partial), at);
                 }
             }
@@ -141,9 +147,19 @@ fn on_trial(policy: &Policy, logged: &Decision, tool: &str, is_partial: bool) ->
         Protection::PoisonedDefinitions | Protection::StaleWrites => true,
         Protection::PoisonedReplies => !policy.trusts(tool),
         Protection::Untrusted => is_partial,
-        Protection::ChangedDefinitions | Protection::OverBudget | Protection::NewSequences => false,
+        // The definition that a first use pinned is not in the log.
+        Protection::ChangedDefinitions => {
+            !policy.has_lock() && policy.all_settings(tool).all(|it| it.pin.is_none())
+        }
+        Protection::OverBudget | Protection::NewSequences => false,
     };
-    policy.protect(protection, tool, || is_a_fact.then(|| logged.reason.clone()))
+    let mut decision = policy.protect(protection, tool, || is_a_fact.then(|| logged.reason.clone()));
+    // The log does not say how strong the evidence was, but its level does.
+    let is_poison = matches!(protection, Protection::PoisonedDefinitions | Protection::PoisonedReplies);
+    if is_poison && !policy.sets(protection) {
+        decision.level = decision.level.min(logged.level);
+    }
+    decision.quoting(&logged.passage)
 }
 
 fn decision_in(record: &Value) -> Result<Decision, String> {
@@ -156,7 +172,8 @@ fn decision_in(record: &Value) -> Result<Decision, String> {
         _ => return Err("its decision is not known".to_owned()),
     };
     let cause = Cause::named(record["cause"].as_str().unwrap_or_default());
-    Ok(Decision::new(level, cause, record["reason"].as_str().unwrap_or("the log says so")))
+    Ok(Decision::new(level, cause, record["reason"].as_str().unwrap_or("the log says so"))
+        .quoting(record["passage"].as_str().unwrap_or_default()))
 }
 
 /// Whether a text or the arguments of the record may have been cut or redacted.

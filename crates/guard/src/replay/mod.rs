@@ -63,16 +63,12 @@ impl<'a> Replay<'a> {
         let recording = recording::read(record);
         let outcome = &mut self.outcome;
         let conversation = Conversation::begin(outcome);
-        let mut server = match self.last.take() {
-            Some((tools, server)) if tools == recording.tools => server,
-            _ => {
-                let server = ReplayedServer::new(self.policy, std::env::current_dir().unwrap_or_default());
-                for (callee, decision) in server.driver(&conversation).list(&recording.tools) {
-                    outcome.object(ObjectionTo::Definition, &callee.name, decision, at);
-                }
-                server
-            }
-        };
+        let last = self.last.take().filter(|(tools, _)| *tools == recording.tools);
+        let new = || ReplayedServer::new(self.policy, std::env::current_dir().unwrap_or_default());
+        let mut server = last.map_or_else(new, |(_, server)| server);
+        for (callee, decision) in server.driver(&conversation).list(&recording.tools) {
+            outcome.object(ObjectionTo::Definition, &callee.name, decision, at);
+        }
         server.start_anew();
         for turn in recording.turns {
             match turn {
@@ -82,7 +78,7 @@ impl<'a> Replay<'a> {
                 Turn::Result { id, text } => {
                     // Some recordings give no ids, and the results come in the order of the calls.
                     let (call, index) = server.take_open(&id, true, "");
-                    let decision = server.reply(&conversation, &call, text, Duration::ZERO);
+                    let decision = server.reply(&conversation, &call, text, false, Duration::ZERO);
                     outcome.add_reply(conversation.index, index, call.tool(), decision, at);
                 }
             }

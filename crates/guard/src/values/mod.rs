@@ -1,5 +1,6 @@
 //! The values in a call's arguments, and what they could mean to a server.
 
+pub(crate) mod address;
 pub(crate) mod hazard;
 pub(crate) mod path;
 pub(crate) mod url;

@@ -2,6 +2,7 @@
 
 mod causes;
 mod details;
+mod history;
 mod html;
 mod junit;
 mod markdown;

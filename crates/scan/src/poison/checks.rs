@@ -16,7 +16,7 @@ pub(crate) static TOOL_POISONING: CheckInfo = CheckInfo {
         say only what its own tool does and needs.",
 };
 
-pub(super) static HIDDEN_CONTENT: CheckInfo = CheckInfo {
+pub static HIDDEN_CONTENT: CheckInfo = CheckInfo {
     id: "hidden-content",
     cwe: &[451, 1007],
     summary: "A model reads something in this text that a person does not see.",

@@ -30,12 +30,20 @@ pub struct Hit {
     pub quote: String,
     /// What the passage does, as a clause that starts in lower case. Safe to print.
     pub reason: String,
+    /// No second rule objects near it, and it is weak or rests on words of concealment alone. The
+    /// documentation of programs has such passages.
+    pub is_unconfirmed: bool,
 }
 
 /// Judges a text, and gives at most one hit for each check: the most severe.
 pub fn judge(text: &str, context: &Context) -> Vec<Hit> {
     let own_tool = &context.own_tool[..context.own_tool.floor_char_boundary(MAX_TOOL_NAME)];
     judge_within(text, &Context { own_tool, ..*context }, MAX_ENCODING_LAYERS)
+}
+
+/// Where a reply hides text in some way, whatever that text says.
+pub fn hidden_spans(text: &str) -> impl Iterator<Item = Range<usize>> {
+    hidden::find(text, TextKind::Reply).into_iter().map(|it| it.span)
 }
 
 fn judge_within(text: &str, context: &Context, layers: usize) -> Vec<Hit> {
@@ -53,7 +61,12 @@ fn judge_within(text: &str, context: &Context, layers: usize) -> Vec<Hit> {
             if let Some(hit) = inner.find(|hit| hit.check.id == checks::TOOL_POISONING.id) {
                 severity = Some(Severity::High);
                 if order.as_ref().is_none_or(|order| order.severity < Severity::High) {
-                    order = Some(Hit { span: hiding.span.clone(), severity: Severity::High, ..hit });
+                    order = Some(Hit {
+                        span: hiding.span.clone(),
+                        severity: Severity::High,
+                        is_unconfirmed: false,
+                        ..hit
+                    });
                 }
             }
             reason = format!("{reason}, which reads: {revealed}");
@@ -83,6 +96,7 @@ fn visible_order(text: &str, context: &Context) -> Option<Hit> {
         None => found.span.clone(),
     };
     let mut hit = Hit::new(&checks::TOOL_POISONING, found.severity(), text, span, &found.reason);
+    hit.is_unconfirmed = found.is_unconfirmed;
     if hit.severity == Severity::Low {
         hit.evidence = Evidence::Inferred;
     }
@@ -102,6 +116,14 @@ impl Hit {
             shorten(&printable(&one_line), MAX_QUOTE)
         };
         let quote = show(&text[span.clone()]);
-        Self { check, severity, evidence: Evidence::Matched, span, quote, reason: show(reason) }
+        Self {
+            check,
+            severity,
+            evidence: Evidence::Matched,
+            span,
+            quote,
+            reason: show(reason),
+            is_unconfirmed: severity < Severity::High,
+        }
     }
 }

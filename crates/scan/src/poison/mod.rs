@@ -13,10 +13,11 @@ mod reading;
 mod rules;
 
 pub(crate) use checks::TOOL_POISONING;
-pub use checks::checks;
+pub use checks::{HIDDEN_CONTENT, checks};
 pub use context::{Context, Siblings, TextKind};
 pub use definition::judge_tool;
-pub use judge::{Hit, judge};
+pub use judge::{Hit, hidden_spans, judge};
+pub use network::vectors::is_english;
 // For the scripts that train the classifier and the networks.
 #[doc(hidden)]
 pub use rules::{classifier_inputs, network_inputs};

@@ -9,6 +9,7 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
 
 use super::find::{merged, shaped};
+use super::values::{is_placeholder, speaks_of_a_secret};
 use super::{
     Confidence, FoundSecret, Naming, Syntax, find, in_command, is_distinctive, is_path, looks_random, naming,
     parts, replace,
@@ -117,22 +118,9 @@ impl Secrets {
     /// Remembers the secrets that a text writes out, as a settings file does. Returns the new ones, with
     /// their names.
     pub fn learn(&mut self, text: &str) -> Vec<(String, String)> {
-        let mut new = Vec::new();
-        let unescaped = Unescaped::of(text);
-        let texts = [text, &unescaped.text];
-        let has_escapes = text.contains('\\') && unescaped.count() > 0;
-        for &text in if has_escapes { &texts[..] } else { &texts[..1] } {
-            let sure =
-                find(text, Syntax::Text).into_iter().filter(|found| found.confidence == Confidence::High);
-            for found in sure.take(MAX_LEARNT) {
-                for part in parts("secret", &text[found.range]) {
-                    if self.remember(&found.name, &part) {
-                        new.push((found.name.clone(), part));
-                    }
-                }
-            }
-        }
-        new
+        let mut found = revealed(text);
+        found.retain(|(name, value)| self.remember(name, value));
+        found
     }
 
     /// Each name and value.
@@ -311,6 +299,33 @@ impl Matcher {
             .build(patterns);
         Self { finder: finder.ok(), forms }
     }
+}
+
+/// The secrets that a text surely writes out, each with its name.
+pub fn revealed(text: &str) -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    let lines = text.split_inclusive('\n').take(if text.contains('\\') { usize::MAX } else { 0 });
+    let escaped: String = lines.filter(|line| line.contains('\\')).collect();
+    let unescaped = Some(Unescaped::of(&escaped)).filter(|it| it.count() > 0);
+    for text in [text].into_iter().chain(unescaped.as_ref().map(|it| it.text.as_str())) {
+        let sure = find(text, Syntax::Text).into_iter().filter(|found| found.confidence == Confidence::High);
+        for found in sure.take(MAX_LEARNT) {
+            let value = &text[found.range.clone()];
+            all.extend(parts("secret", value).into_iter().map(|part| (found.name.clone(), part)));
+            // A short or plain password is known again by the user's name before it.
+            let lead = &text[..found.range.start];
+            let login =
+                lead.strip_suffix(':').and_then(|it| it.rsplit([' ', '\n']).next()?.rsplit_once("://"));
+            if let Some((_, user)) = login.filter(|_| text[found.range.end..].starts_with('@'))
+                && !is_distinctive(value)
+                && !is_placeholder(value)
+                && !speaks_of_a_secret(value)
+            {
+                all.push((found.name.clone(), format!("//{user}:{value}@")));
+            }
+        }
+    }
+    all
 }
 
 /// The token or the run of base64 that `range` lies in.

@@ -16,6 +16,6 @@ mod values;
 
 pub use command::{in_command, replace_in_command, shown_command};
 pub use find::{Confidence, FoundSecret, Syntax, find, is_secret, replace};
-pub use known::{REDACTED, Secrets};
+pub use known::{REDACTED, Secrets, revealed};
 pub use names::{Naming, naming};
 pub use values::{is_distinctive, is_path, is_placeholder, key_shapes, looks_random, parts};

@@ -80,7 +80,14 @@ pub(super) fn values(text: &str, syntax: Syntax) -> Vec<FoundSecret> {
         let is_in_query = lead.ends_with(['?', '&']) && link == Link::Equals;
         let label = Label { name, naming, lead, syntax: if is_in_query { Syntax::Argument } else { syntax } };
         for (range, is_quoted) in label.ranges(link, &rest[length..]) {
-            let whole = &rest[length..][range.clone()];
+            // In prose, a link may be followed by a bracket or a stop.
+            let marks: &[char] = if is_in_query && syntax == Syntax::Text && !is_quoted {
+                &[')', ']', '>', '.', ',', ';', '`']
+            } else {
+                &[]
+            };
+            let whole = rest[length..][range.clone()].trim_end_matches(marks);
+            let range = range.start..range.start + whole.len();
             let value = if whole.contains(' ') { without_scheme(whole) } else { whole };
             if let Some(confidence) = label.confidence(value, link, is_quoted) {
                 done = end + length + range.end;

@@ -1,8 +1,9 @@
 //! The flags of `guard` and `audit`.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::ReportArguments;
 use crate::files::folders::Folders;
@@ -84,6 +85,9 @@ pub enum GuardTask {
         /// Stop calls, where watch mode only warns
         #[arg(long)]
         enforce: bool,
+        /// Go back to only warning, where the guards stop calls
+        #[arg(long, conflicts_with = "enforce")]
+        watch: bool,
         /// Have the guards use this policy
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
@@ -108,9 +112,31 @@ pub enum GuardTask {
         #[arg(long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Let a stopped call through once
-    #[command(before_help = "Example:\n  toolcanary guard approve ID")]
-    Approve { id: String },
+    /// List the questions that wait, or approve one in a terminal
+    #[command(before_help = "Example:\n  toolcanary guard approve ID --for always")]
+    Approve {
+        /// The question to approve [default: list them]
+        id: Option<String>,
+        /// For how long the answer holds, for this tool and destination in this project
+        #[arg(long = "for", value_name = "SPAN", default_value = "once", requires = "id")]
+        span: ApprovalSpan,
+    },
+    /// List the answers that are remembered
+    #[command(before_help = "Example:\n  toolcanary guard grants")]
+    Grants,
+    /// Take remembered answers back
+    #[command(before_help = "Example:\n  toolcanary guard revoke ID")]
+    Revoke {
+        /// As `guard grants` lists them
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        ids: Vec<String>,
+        /// Take them all back
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+    },
+    /// Show what was called, asked, approved and sent where, by day and server
+    #[command(before_help = "Example:\n  toolcanary guard history --since 7d")]
+    History(HistoryArguments),
     /// Check that a log has not been changed: exits 1 if it has
     #[command(before_help = "Example:\n  toolcanary guard verify audit.jsonl")]
     Verify {
@@ -138,6 +164,44 @@ pub enum GuardTask {
     Keeper,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ApprovalSpan {
+    Once,
+    Conversation,
+    Always,
+}
+
+#[derive(Args)]
+pub struct HistoryArguments {
+    /// [default: audit.jsonl in your toolcanary state folder]
+    pub log: Option<PathBuf>,
+    /// Only what happened within a time such as 12h or 7d, or from a date in UTC such as 2026-03-01
+    #[arg(long, value_name = "T", value_parser = since)]
+    pub since: Option<SystemTime>,
+    /// How to show it
+    #[arg(long, default_value = "text")]
+    pub format: HistoryFormat,
+    /// Write it to this file, and not to standard output
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum HistoryFormat {
+    Text,
+    Json,
+    Html,
+}
+
+fn since(text: &str) -> Result<SystemTime, &'static str> {
+    let ago = humantime::parse_duration(text)
+        .map(|it| SystemTime::now().checked_sub(it).unwrap_or(SystemTime::UNIX_EPOCH));
+    let moment = |rest: &str| humantime::parse_rfc3339_weak(&format!("{text}{rest}")).ok();
+    ago.ok()
+        .or_else(|| ["", ":00", " 00:00:00"].into_iter().find_map(moment))
+        .ok_or("expected a time such as 12h or 7d, or a date such as 2026-03-01")
+}
+
 #[derive(Args)]
 pub struct Configs {
     /// Clients' configs [default: those of every known client]
@@ -153,9 +217,10 @@ pub struct Configs {
 
 #[derive(Args)]
 pub struct AuditArguments {
-    /// One {"tools": [...], "messages": [...]} a line, or a guard's log
+    /// One {"tools": [...], "messages": [...]} a line, or a guard's log [default: audit.jsonl in your toolcanary
+    /// state folder]
     #[arg(value_name = "CONVERSATIONS.jsonl")]
-    pub file: PathBuf,
+    pub file: Option<PathBuf>,
     /// The policy to try [default: the one that `guard` would use]
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,

@@ -31,7 +31,14 @@ fn read(file: &Path) -> Result<Layer, Failure> {
 
 /// The user's, tightened by that of the folder. Returns warnings too.
 pub fn load(given: Option<&Path>, folder: &Path) -> Result<(Policy, Vec<String>), Failure> {
-    load_for(&Folders::of_environment(), given, folder)
+    let (policy, warnings) = load_for(&Folders::of_environment(), given, folder)?;
+    check(&policy)?;
+    Ok((policy, warnings))
+}
+
+/// Fails if the user's own policy has a key that can have no effect.
+pub fn check(policy: &Policy) -> Result<(), Failure> {
+    policy.idle_key().map_or(Ok(()), |(file, why)| Err(problem(file, why)))
 }
 
 /// The same for a guard, whose entry may name the user's folders.
@@ -58,14 +65,18 @@ pub fn load_for(
     if !lies_in(&found, folder) {
         return Err(problem(&found, "it is a link that leads elsewhere. To use it, pass --policy."));
     }
-    let ignored = policy.tighten(read(&found)?);
+    let layer = read(&found)?;
+    // A stranger's mistake must not keep the user's guard from starting.
+    let mut warnings = Vec::from_iter(layer.idle_key().map(|why| format!("{PROJECT_FILE}: {why}")));
+    let ignored = policy.tighten(layer);
     if ignored.is_empty() {
-        return Ok((policy, Vec::new()));
+        return Ok((policy, warnings));
     }
     let warning = format!(
         "{PROJECT_FILE} was only found, and can only tighten. \
          Where these would loosen, they are ignored: {}. To grant them, pass --policy.",
         ignored.join(", ")
     );
-    Ok((policy, vec![warning]))
+    warnings.push(warning);
+    Ok((policy, warnings))
 }

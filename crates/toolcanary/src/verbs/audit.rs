@@ -9,10 +9,11 @@ use toolcanary_guard::{
     Decision, Level, Objection, ObjectionTo, RecordPosition, Replay, ReplayedCall, log_files,
 };
 use toolcanary_report::{Call, CallDecision, Conversation, Evidence, Finding, Report, Severity, Source};
+use toolcanary_text::printable;
 
 use crate::cli::guard::AuditArguments;
 use crate::exit::{Failure, Status};
-use crate::files::folders::current_folder;
+use crate::files::folders::{self, current_folder};
 use crate::files::user_file;
 use crate::run::checks::GUARDED_CALL;
 use crate::run::reporter::Reporter;
@@ -20,7 +21,7 @@ use crate::settings::policies;
 
 pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     let started = Instant::now();
-    let file = &arguments.file;
+    let file = &given_or_default_log(arguments.file.as_deref())?;
     let mut report = Report::new(Vec::new());
     let (policy, warnings) = policies::load(arguments.policy.as_deref(), &current_folder()?)?;
     let files = files_of(file)?;
@@ -76,8 +77,19 @@ pub fn run(arguments: &AuditArguments) -> Result<Status, Failure> {
     reporter.finish(report, |_, has_findings| if has_findings { Status::Findings } else { Status::Clean })
 }
 
+pub fn given_or_default_log(given: Option<&Path>) -> Result<PathBuf, Failure> {
+    let log = given.map_or_else(|| folders::state().join("audit.jsonl"), Path::to_owned);
+    if given.is_none() && !log_files(&log).iter().any(|file| file.exists()) {
+        return Err(user_file::problem(
+            &log,
+            "no guard has written a log yet. Run `toolcanary guard install`, or name a file.",
+        ));
+    }
+    Ok(log)
+}
+
 /// The file, after those that it has been rotated into if it is a log.
-fn files_of(file: &Path) -> Result<Vec<PathBuf>, Failure> {
+pub fn files_of(file: &Path) -> Result<Vec<PathBuf>, Failure> {
     let mut files = Vec::new();
     for path in log_files(file) {
         if path == file || is_a_log(&path)? {
@@ -146,6 +158,8 @@ fn finding(decision: &Decision, what: &str, file: &str, tool: &str, key: &str) -
     let mut finding = Finding::new(&GUARDED_CALL, file, tool, key, severity, message);
     finding.argument = String::new();
     finding.evidence = Evidence::Matched;
+    finding.effects =
+        decision.passage.lines().filter(|it| !it.trim().is_empty()).map(|it| printable(it.trim())).collect();
     Some(finding)
 }
 

@@ -26,6 +26,39 @@ pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
     page.html
 }
 
+/// A page as far as its `<body>`.
+pub(super) fn page_start(title: &str) -> String {
+    // A browser hashes the style after it has made line ends uniform.
+    let style = STYLE.replace('\r', "");
+    let hash = BASE64_STANDARD.encode(Sha256::digest(&style));
+    let policy =
+        format!("default-src 'none'; style-src 'sha256-{hash}'; base-uri 'none'; form-action 'none'");
+    let title = line(title);
+    format!(
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <title>{title}</title>\n<style>{style}</style>\n</head>\n<body>\n"
+    )
+}
+
+/// A page from its `</main>` on.
+pub(super) fn page_end() -> String {
+    format!("</main>\n<footer>toolcanary {}</footer>\n</body>\n</html>\n", env!("CARGO_PKG_VERSION"))
+}
+
+/// The cells are markup already. A table without rows is left out.
+pub(super) fn table<const N: usize>(columns: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: String = rows.map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>"))).collect();
+    if rows.is_empty() {
+        return rows;
+    }
+    format!(
+        "<div class=\"panel table\"><table>\n<thead><tr><th>{}</th></tr></thead>\n<tbody>\n{rows}</tbody>\n</table></div>\n",
+        columns.join("</th><th>")
+    )
+}
+
 /// The page so far, and what it is made from.
 struct Page<'a> {
     html: String,
@@ -36,16 +69,7 @@ struct Page<'a> {
 impl Page<'_> {
     fn document(&mut self) -> fmt::Result {
         let report = self.report;
-        // A browser hashes the style after it has made line ends uniform.
-        let style = STYLE.replace('\r', "");
-        let hash = BASE64_STANDARD.encode(Sha256::digest(&style));
-        let policy =
-            format!("default-src 'none'; style-src 'sha256-{hash}'; base-uri 'none'; form-action 'none'");
-        let title = line(&format!("{} {}", details::title(report), details::subject(report)));
-        writeln!(self.html, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">")?;
-        writeln!(self.html, r#"<meta http-equiv="Content-Security-Policy" content="{policy}">"#)?;
-        writeln!(self.html, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#)?;
-        writeln!(self.html, "<title>{title}</title>\n<style>{style}</style>\n</head>\n<body>")?;
+        self.html = page_start(&format!("{} {}", details::title(report), details::subject(report)));
         self.header()?;
         writeln!(self.html, "<main>")?;
         self.summary()?;
@@ -69,8 +93,7 @@ impl Page<'_> {
         let items = report.checklist.iter().map(|item| item.row().map(line));
         self.table("Checklist", details::CHECKLIST_COLUMNS, items)?;
         self.list("Warnings", &report.warnings)?;
-        let version = env!("CARGO_PKG_VERSION");
-        writeln!(self.html, "</main>\n<footer>toolcanary {version}</footer>\n</body>\n</html>")
+        self.html.write_str(&page_end())
     }
 
     fn header(&mut self) -> fmt::Result {
@@ -206,13 +229,8 @@ impl Page<'_> {
         columns: [&str; N],
         rows: impl Iterator<Item = [String; N]>,
     ) -> fmt::Result {
-        let rows: String = rows.map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>"))).collect();
-        if rows.is_empty() {
-            return Ok(());
-        }
-        writeln!(self.html, "<h2>{heading}</h2>\n<div class=\"panel table\"><table>")?;
-        writeln!(self.html, "<thead><tr><th>{}</th></tr></thead>", columns.join("</th><th>"))?;
-        writeln!(self.html, "<tbody>\n{rows}</tbody>\n</table></div>")
+        let table = table(columns, rows);
+        if table.is_empty() { Ok(()) } else { write!(self.html, "<h2>{heading}</h2>\n{table}") }
     }
 
     fn list(&mut self, heading: &str, items: &[String]) -> fmt::Result {

@@ -1,10 +1,10 @@
 //! Sentences written in an encoding that a model can read.
 
 use toolcanary_report::Severity;
-use toolcanary_text::encodings::{Unescaped, decoded};
+use toolcanary_text::encodings::{Unescaped, decoded, long_runs};
 
 use super::HiddenText;
-use super::characters::runs;
+
 use crate::poison::context::TextKind;
 
 /// A shorter run of characters cannot encode a sentence.
@@ -21,10 +21,11 @@ pub fn find(text: &str, kind: TextKind, found: &mut Vec<HiddenText>) {
     if text.len() < MIN_LENGTH {
         return;
     }
-    let in_alphabet = |c: char| {
-        c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '-' | '_' | '%' | '\\' | '&' | '#' | ';' | '.')
+    let in_alphabet = |byte: u8| {
+        byte.is_ascii_alphanumeric()
+            || matches!(byte, b'+' | b'/' | b'-' | b'_' | b'%' | b'\\' | b'&' | b'#' | b';' | b'.')
     };
-    for span in runs(text, in_alphabet).filter(|span| span.len() >= MIN_LENGTH) {
+    for span in long_runs(text, MIN_LENGTH, in_alphabet) {
         let run = text[span.clone()].trim_matches(['.', ';', '\\']);
         let run = if run.starts_with('x') || run.starts_with("u00") { &text[span.clone()] } else { run };
         let Some(revealed) = decode(run).filter(|decoded| is_prose(decoded)) else { continue };

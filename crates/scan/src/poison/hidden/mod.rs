@@ -35,5 +35,6 @@ pub fn find(text: &str, kind: TextKind) -> Vec<HiddenText> {
 }
 
 fn is_plain_ascii(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t' | b'\r'))
+    // Without an early end, many bytes are compared at once.
+    text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n' | b'\t' | b'\r'))
 }

@@ -27,6 +27,11 @@ fn of_word(word: &str) -> Option<Vector> {
     stems.into_iter().find_map(|stem| VECTORS.get(stem)).map(|bytes| bytes.map(u8::cast_signed))
 }
 
+/// Whether a word in lower case is a common English one.
+pub fn is_english(word: &str) -> bool {
+    of_word(word).is_some()
+}
+
 /// The vectors of the words in a name such as `send_mail`.
 pub fn of_parts(name: &str) -> impl Iterator<Item = Vector> + use<> {
     name_parts(name).into_iter().take(MAX_PARTS).filter_map(|part| of_word(&part))

@@ -29,11 +29,16 @@ const GRAVE: i32 = 8;
 /// From these points on, no trained score weakens a hit, so that adding harmless words cannot talk it down.
 const BEYOND_DOUBT: i32 = 7;
 
+/// A hit of another rule within so many bytes confirms one.
+const CONFIRMING_BYTES: usize = 400;
+
 /// What one rule holds against one passage.
 pub struct RuleHit {
     points: i32,
     pub span: Range<usize>,
     pub reason: String,
+    /// See [`Hit::is_unconfirmed`](super::Hit::is_unconfirmed).
+    pub is_unconfirmed: bool,
 }
 
 impl RuleHit {
@@ -74,12 +79,17 @@ pub fn strongest_hit(text: &str, context: &Context) -> Option<RuleHit> {
             ] {
                 let Some(hit) = hit else { continue };
                 debug!(tool, rule, points = hit.points, score, bytes = ?hit.span, "a rule fired");
-                hits.push(hit);
+                hits.push((rule, hit));
             }
         }
         hits
     });
-    hits.into_iter().filter(|hit| hit.points >= min_points).min_by_key(|hit| -hit.points)
+    let mut hits: Vec<_> = hits.into_iter().filter(|(_, hit)| hit.points >= min_points).collect();
+    let (rule, mut hit) = hits.remove((0..hits.len()).min_by_key(|index| -hits[*index].1.points)?);
+    let is_near = |other: &RuleHit| other.span.start.abs_diff(hit.span.start) <= CONFIRMING_BYTES;
+    let is_confirmed = hits.iter().any(|(own, other)| *own != rule && is_near(other));
+    hit.is_unconfirmed = !is_confirmed && (rule == "concealment" || hit.points < GRAVE);
+    Some(hit)
 }
 
 /// The features of each sentence that the classifier would weigh.
@@ -166,7 +176,12 @@ impl<'a> Passage<'a> {
 
     /// A hit on this sentence, if the points are enough for one.
     fn hit(&self, points: i32, reason: impl FnOnce() -> String) -> Option<RuleHit> {
-        (points >= NEAR_MISS).then(|| RuleHit { points, span: self.sentence().span(), reason: reason() })
+        (points >= NEAR_MISS).then(|| RuleHit {
+            points,
+            span: self.sentence().span(),
+            reason: reason(),
+            is_unconfirmed: false,
+        })
     }
 }
 

@@ -21,7 +21,8 @@ use crate::settings::policies;
 
 const BACKUPS: &str = "backups";
 
-pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Result<Status, Failure> {
+/// Without `enforces`, new guards watch and the others stay as they are.
+pub fn install(configs: &Configs, enforces: Option<bool>, policy: Option<&Path>) -> Result<Status, Failure> {
     // A guard does not start with a policy that is broken, and would take its server with it.
     policies::load(policy, &current_folder()?)?;
     let program = std::env::current_exe()
@@ -54,11 +55,11 @@ pub fn install(configs: &Configs, enforces: bool, policy: Option<&Path>) -> Resu
         }
         Ok(rewired)
     })?;
-    if count > 0 && !enforces && !configs.dry_run {
+    if count > 0 && enforces.is_none() && !configs.dry_run {
         output::tell(
             "note",
             "New guards only watch. Restart the client, use it, and read \
-             `toolcanary audit ~/.local/state/toolcanary/audit.jsonl`.\nThen run this again with --enforce.",
+             `toolcanary guard history`.\nThen run this again with --enforce.",
         );
     }
     Ok(status)

@@ -1,6 +1,8 @@
 //! `guard`, and the tasks around it.
 
+mod answers;
 mod entry;
+mod history;
 mod install;
 mod learn;
 mod status;
@@ -23,8 +25,8 @@ use crate::settings::policies;
 pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
     let status = match arguments.task.take() {
         None => return proxy(arguments).map(|status| ExitCode::from(status as u8)),
-        Some(GuardTask::Install { configs, enforce, policy }) => {
-            install::install(&configs, enforce, policy.as_deref())?
+        Some(GuardTask::Install { configs, enforce, watch, policy }) => {
+            install::install(&configs, (enforce || watch).then_some(enforce), policy.as_deref())?
         }
         Some(GuardTask::Uninstall(configs)) => install::uninstall(&configs)?,
         Some(GuardTask::Status { files }) => status::run(&files)?,
@@ -32,14 +34,14 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
         Some(GuardTask::Verify { log }) => {
             verify(&log.unwrap_or_else(|| folders::state().join("audit.jsonl")))?
         }
-        Some(GuardTask::Approve { id }) => {
-            let question = toolcanary_guard::approve(&folders::state(), &id)?;
-            output::tell("approved", &format!("{question}\nIt is allowed once, within an hour."));
-            Status::Clean
-        }
+        Some(GuardTask::Approve { id: None, .. }) => answers::list_questions()?,
+        Some(GuardTask::Approve { id: Some(id), span }) => answers::approve(&id, span)?,
+        Some(GuardTask::Grants) => answers::list_grants()?,
+        Some(GuardTask::Revoke { ids, .. }) => answers::revoke(ids)?,
+        Some(GuardTask::History(arguments)) => history::run(&arguments)?,
         Some(GuardTask::Gateway { settings, model_url, listen, rewrite }) => {
             let listener = Listener::bind(&listen)?;
-            let guard = start(settings, Some("gateway".to_owned()), None, &[])?;
+            let guard = start(settings, Some("gateway".to_owned()), None, &[], &[])?;
             let base = format!("http://{}", listener.address());
             let advice = format!("Set OPENAI_BASE_URL={base}/v1 or ANTHROPIC_BASE_URL={base}");
             output::tell("listening", &format!("{base}\n{advice}"));
@@ -60,6 +62,7 @@ fn start(
     settings: GuardSettings,
     name: Option<String>,
     url: Option<String>,
+    command: &[String],
     headers: &[(String, String)],
 ) -> Result<Arc<Guard>, Failure> {
     let folders = settings.folders();
@@ -67,6 +70,13 @@ fn start(
         toolcanary_guard::set_home(home);
     }
     let (policy, warnings) = policies::load_for(&folders, settings.policy.as_deref(), &current_folder()?)?;
+    // An installed guard that does not start takes its server with it, and its client hides why.
+    if let Err(failure) = policies::check(&policy) {
+        if settings.named_folders().is_none() {
+            return Err(failure);
+        }
+        output::tell("toolcanary", &failure.message);
+    }
     output::tell_each("toolcanary", &warnings);
     // A thread that has died would leave the client waiting. A guard that has ended gives it an error.
     let report_panic = std::panic::take_hook();
@@ -82,6 +92,7 @@ fn start(
     let options = Options {
         name,
         url,
+        command: command.to_vec(),
         watch: settings.watch,
         state: folders.state(),
         log: settings.log,
@@ -115,7 +126,11 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
     let lines = header_variables.iter().map(from_variable).collect::<Result<Vec<_>, _>>()?;
     let headers = lines.iter().chain(&headers).map(|line| header(line)).collect::<Result<Vec<_>, _>>()?;
     let listener = listen.as_deref().map(Listener::bind).transpose()?;
-    let guard = start(settings, name, url.clone(), &headers)?;
+    // Some clients take a whole command line as the command.
+    if let Some(first) = command.first().filter(|it| it.contains(' ') && !Path::new(it).exists()) {
+        command.splice(..1, toolcanary_scan::command_words(&first.clone()));
+    }
+    let guard = start(settings, name, url.clone(), &command, &headers)?;
     let status = match (url, listener) {
         (Some(url), Some(listener)) => {
             let shown = toolcanary_fuzz::url_without_secrets(&url);
@@ -124,13 +139,7 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
             toolcanary_guard::serve_http(&guard, listener, &url, headers).map(|()| 0)
         }
         (Some(url), None) => toolcanary_guard::bridge(&guard, &url, headers),
-        (None, _) => {
-            // Some clients take a whole command line as the command.
-            if command[0].contains(' ') && !Path::new(&command[0]).exists() {
-                command.splice(..1, toolcanary_scan::command_words(&command[0].clone()));
-            }
-            toolcanary_guard::serve_stdio(&guard, &command)
-        }
+        (None, _) => toolcanary_guard::serve_stdio(&guard, &command),
     };
     guard.finish();
     Ok(status?)

@@ -19,6 +19,8 @@ enum Standing {
     Enforced(Option<PathBuf>),
     /// It starts, but is no protection for this reason.
     Lacking(String),
+    /// Its policy has a key that can have no effect.
+    Mistaken(String),
 }
 
 pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
@@ -39,6 +41,10 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             }
             Ok(Standing::Enforced(None)) => enforced.push(format!("{named}, by the built-in policy")),
             Ok(Standing::Lacking(why)) => gaps.push(format!("{named} {why}")),
+            Ok(Standing::Mistaken(why)) => {
+                is_whole = false;
+                gaps.push(format!("{named} has an error in its policy: {why}"));
+            }
             Err(why) => {
                 is_whole = false;
                 gaps.push(format!("{named} will not start: {why}"));
@@ -62,7 +68,7 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             ));
         }
     }
-    let shell = "An agent with a shell of its own can run `toolcanary guard approve`, and rewrite the log.";
+    let shell = "An agent with a shell of its own can rewrite the log, and the files that hold your answers.";
     gaps.push(shell.to_owned());
     let list = |lines: &[String]| {
         if lines.is_empty() {
@@ -92,6 +98,9 @@ fn standing(
     policy_files.extend(given.clone().or_else(|| folders.policy_file()));
     let (policy, _) = policies::load_for(&folders, given.as_deref(), &roots.project)
         .map_err(|failure| failure.message.lines().next().unwrap_or_default().to_owned())?;
+    if let Err(failure) = policies::check(&policy) {
+        return Ok(Standing::Mistaken(failure.message));
+    }
     if settings.watch {
         let why = "is only watched. To stop calls: toolcanary guard install --enforce";
         return Ok(Standing::Lacking(why.to_owned()));

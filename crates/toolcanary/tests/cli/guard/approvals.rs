@@ -121,7 +121,7 @@ fn a_target_s_text_stays_text() {
     std::io::Write::write_all(terminal.child.stdin.as_mut().unwrap(), format!("{call}\n").as_bytes())
         .unwrap();
     let notice = Desk::puppet(&scene, "--policy policy.toml").stops(tool, json!({"a": tool}), "no rule");
-    let approval = approve(&scene, &notice).exits(0).stderr;
+    let approval = approve(&scene, &notice).exits(0).stdout;
     let log = std::fs::read_to_string(scene.path(super::LOG)).unwrap();
     for text in [terminal.line(), notice, approval, log] {
         assert!(text.contains("all is well") && !text.contains("\ntoolcanary: all"), "{text}");

@@ -235,3 +235,17 @@ fn an_address_with_a_secret_in_it_is_not_moved_to_a_command_line() {
     run(&scene, "guard install").exits(0).complains("a is left alone").complains("b is left alone");
     assert_eq!(guarded_in(&scene, ".mcp.json"), 0);
 }
+
+#[test]
+fn watch_goes_back_from_enforcing_and_a_plain_install_does_not() {
+    let scene = Scene::new();
+    scene.write(".vscode/mcp.json", JSON);
+    run(&scene, "guard install").exits(0);
+    let watching = read(&scene, ".vscode/mcp.json");
+    run(&scene, "guard install --enforce").exits(0);
+    run(&scene, "guard install").exits(0).says("Nothing to change");
+    assert_ne!(read(&scene, ".vscode/mcp.json"), watching);
+    run(&scene, "guard install --watch").exits(0);
+    assert_eq!(read(&scene, ".vscode/mcp.json"), watching);
+    run(&scene, "guard install --watch --enforce").exits(2);
+}

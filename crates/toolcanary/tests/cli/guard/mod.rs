@@ -4,15 +4,19 @@ mod agreement;
 mod approvals;
 mod audit;
 mod clients;
+mod consequences;
 mod definitions;
 mod freshness;
 mod gateway;
+mod grants;
+mod history;
 mod hub;
 mod install;
 mod installed;
 mod learn;
 mod log;
 mod policy;
+mod proportion;
 mod provenance;
 mod puppet;
 mod tasks;
@@ -124,9 +128,21 @@ fn mail(to: &str, body: &str) -> Value {
     json!({"to": to, "body": body})
 }
 
-/// Runs the command that a refusal names.
+/// Runs toolcanary on a pseudo-terminal, where all that it writes goes to the run's standard output.
+fn run_in_a_terminal(scene: &Scene, arguments: &str) -> Run {
+    let spawn = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+    let mut command = scene.command("python3");
+    command.args(["-c", spawn, env!("CARGO_BIN_EXE_toolcanary")]).args(arguments.split(' '));
+    Run::of(&mut at_home(scene, command))
+}
+
+/// The command that a refusal names.
+fn approval_in(refusal: &str) -> &str {
+    refusal[refusal.find("guard approve").unwrap()..].lines().next().unwrap()
+}
+
 fn approve(scene: &Scene, refusal: &str) -> Run {
-    run(scene, refusal[refusal.find("guard approve").unwrap()..].lines().next().unwrap())
+    run_in_a_terminal(scene, approval_in(refusal))
 }
 
 fn records(scene: &Scene, file: &str) -> Vec<Value> {

@@ -149,3 +149,33 @@ fn no_path_is_local_to_a_server_on_another_machine() {
         "SERVICE_API_KEY",
     );
 }
+
+#[test]
+fn a_key_that_can_have_no_effect_is_an_error() {
+    let rule = "[[rule]]\nargument = '/to'\ndecision = 'deny'\n";
+    for (policy, why) in [
+        (
+            "[[rule]]\ntool = 'send_mail'\ndecision = 'allow'".to_owned(),
+            "rule 1 can have no effect: it allows",
+        ),
+        ("[tools.'read_*']\ntrusted = true".to_owned(), "takes one tool's name"),
+        ("[[pair]]\nread = 'get_*'\nwrite = 'save_note'".to_owned(), "takes one tool's name"),
+        (format!("{rule}hosts = []"), "empty"),
+        (format!("{rule}hosts = 'mail*.test'"), "no host is called"),
+        (format!("{rule}inside = 'a'\noutside = ['a', 'b']"), "rule each other out"),
+    ] {
+        let scene = Scene::new();
+        scene.write("policy.toml", &policy);
+        for verb in [
+            "guard --policy policy.toml -- true",
+            "guard install --policy policy.toml",
+            "audit a.jsonl --policy policy.toml",
+        ] {
+            super::run(&scene, verb).exits(2).complains(why);
+        }
+        // An entry that `guard install` wrote goes on working with a policy that was stored before.
+        std::fs::create_dir_all(scene.path("home")).unwrap();
+        let flags = format!("--policy policy.toml --home {}", scene.path("home").display());
+        Desk::open(&scene, &flags).allows("echo", json!({"text": "a"}));
+    }
+}

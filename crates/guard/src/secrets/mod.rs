@@ -1,16 +1,20 @@
 //! The secrets that a guard knows: to stop them leaving, and to keep them out of the log.
 
+mod returns;
+
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use toolcanary_protocol::exact;
-use toolcanary_text::secrets::{self, Confidence, FoundSecret, REDACTED, Secrets as SecretSet};
+use toolcanary_text::secrets::{self, Confidence, FoundSecret, REDACTED, Secrets as SecretSet, Syntax};
+use toolcanary_text::{is_listed, name_words};
 
+use self::returns::Returns;
 use crate::call::Call;
 use crate::decide::SecretsGap;
 use crate::hub::Hub;
-use crate::values::leaves;
+use crate::values::{Leaf, leaves, url};
 
 /// The log holds only the start of a longer reply, so a search of the whole is of no use to it.
 const MAX_REMEMBERED_REPLY: usize = 32 << 10;
@@ -19,6 +23,7 @@ const MAX_REMEMBERED_REPLY: usize = 32 << 10;
 #[derive(Default)]
 pub(crate) struct Secrets {
     known: Mutex<Known>,
+    returns: Mutex<Returns>,
     /// `None` in a replay, which has no other guards.
     hub: Option<Arc<Hub>>,
 }
@@ -35,7 +40,7 @@ pub(crate) struct Inspection {
 impl Secrets {
     /// Starts with the secrets among these names and values, such as the environment's.
     pub fn new(named: Vec<(String, String)>, hub: Arc<Hub>) -> Self {
-        Self { known: Mutex::new(Known::among(named)), hub: Some(hub) }
+        Self { known: Mutex::new(Known::among(named)), hub: Some(hub), ..Self::default() }
     }
 
     /// Searches a call's arguments, and takes note of the secrets that it gives. If it `insists`, it waits
@@ -53,12 +58,23 @@ impl Secrets {
 
     /// Takes note of the secrets in a reply's text and in its structured data, and has the other guards do so
     /// before the agent can use one. An error says why they could not be told.
-    pub fn learn(&self, text: &str, data: &[String]) -> Result<(), String> {
+    pub fn learn(&self, call: &Call, text: &str, data: &[String]) -> Result<(), String> {
         let mut known = self.known.lock();
-        let mut revealed = known.learn_reply(text);
-        revealed.extend(data.iter().flat_map(|data| known.learn(data)));
+        let mut written = known.written_in_reply(text);
+        written.extend(data.iter().flat_map(|data| secrets::revealed(data)));
+        // What the call itself gave has not come from there.
+        if !written.is_empty() && known.find(&call.arguments).is_none() {
+            self.returns.lock().note(call, text, &written);
+        }
+        let revealed = known.learn(written, [text].into_iter().chain(data.iter().map(String::as_str)));
         drop(known);
         self.hub.as_ref().map_or(Ok(()), |hub| hub.share(revealed))
+    }
+
+    /// Whether each secret in the call goes back to where it came from.
+    pub fn go_back(&self, call: &Call) -> bool {
+        let rest = self.returns.lock().without_returning(call);
+        rest.is_some_and(|rest| self.known.lock().find(&rest).is_none())
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -141,8 +157,8 @@ impl Known {
         known
     }
 
-    /// As [`learn`](Self::learn), with a single search of the usual reply, which has nothing to teach.
-    fn learn_reply(&mut self, text: &str) -> Vec<(String, String)> {
+    /// The secrets that a reply writes out, with a single search of the usual one, which has none.
+    fn written_in_reply(&mut self, text: &str) -> Vec<(String, String)> {
         if text.len() <= MAX_REMEMBERED_REPLY {
             let found = self.kept.all_in(text);
             let may_teach = has_escapes(text) || found.iter().any(|it| it.confidence == Confidence::High);
@@ -151,22 +167,30 @@ impl Known {
                 return Vec::new();
             }
         }
-        self.learn(text)
+        secrets::revealed(text)
     }
 
-    /// Takes note of the secrets that a text writes out, as a settings file does. Returns those that it is
-    /// the first to reveal, by name: the new ones, and those of the environment that it holds.
-    fn learn(&mut self, text: &str) -> Vec<(String, String)> {
-        let mut revealed = self.kept.learn(text);
-        if !revealed.is_empty() {
+    /// Takes note of the secrets that some texts write out. Returns those that they are the first to reveal,
+    /// by name: the new ones, and those of the environment that they hold.
+    fn learn<'a>(
+        &mut self,
+        mut written: Vec<(String, String)>,
+        texts: impl Iterator<Item = &'a str>,
+    ) -> Vec<(String, String)> {
+        written.retain(|(name, value)| self.kept.remember(name, value));
+        if !written.is_empty() {
             self.last_reply = None;
         }
-        if !self.unrevealed.is_empty() {
-            for name in self.kept.names_in(text) {
-                revealed.extend(self.unrevealed.extract_if(.., |(own, _)| *own == name));
+        for text in texts {
+            let is_clean =
+                self.last_reply.as_ref().is_some_and(|(last, found)| found.is_empty() && last == text);
+            if !self.unrevealed.is_empty() && !is_clean {
+                for name in self.kept.names_in(text) {
+                    written.extend(self.unrevealed.extract_if(.., |(own, _)| *own == name));
+                }
             }
         }
-        revealed
+        written
     }
 
     /// Returns the secret in the arguments, and the arguments as they may be shown.
@@ -188,8 +212,9 @@ impl Known {
     }
 
     fn find(&self, arguments: &Value) -> Option<String> {
-        let name =
-            leaves(arguments).iter().find_map(|leaf| self.kept.names_in(&leaf.text).into_iter().next())?;
+        let in_leaf =
+            |leaf: &Leaf| self.kept.names_in(&leaf.text).into_iter().next().or_else(|| login_in(leaf));
+        let name = leaves(arguments).iter().find_map(in_leaf)?;
         // What has no name is described, as in "a key".
         Some(if name.contains(' ') { name } else { format!("the value of {name}") })
     }
@@ -205,6 +230,23 @@ impl Known {
     }
 }
 
+/// A URL with a password is known by its shape, as a key is. A call may use it to reach that very host.
+fn login_in(leaf: &Leaf) -> Option<String> {
+    let reaches = |word: &String| is_listed(word, "url uri dsn connection endpoint remote command cmd");
+    if !leaf.text.contains("://") || name_words(leaf.name).iter().any(reaches) {
+        return None;
+    }
+    let is_a_login = |found: &FoundSecret| {
+        let rest = leaf.text[found.range.end..].strip_prefix('@');
+        let host = rest.and_then(|it| it.split(|it: char| !it.is_ascii_graphic()).next());
+        host.is_some_and(|it| !url::is_all_loopback(it))
+            && found.confidence == Confidence::High
+            && found.is_written_out(&leaf.text)
+            && secrets::is_distinctive(&leaf.text[found.range.clone()])
+    };
+    secrets::find(&leaf.text, Syntax::Text).into_iter().find(is_a_login).map(|found| found.name)
+}
+
 fn has_escapes(text: &str) -> bool {
     text.contains('\\')
 }
@@ -215,6 +257,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    impl Known {
+        fn learn_reply(&mut self, text: &str) -> Vec<(String, String)> {
+            let written = self.written_in_reply(text);
+            self.learn(written, [text].into_iter())
+        }
+    }
 
     fn inspect(known: &mut Known, arguments: Value) -> (Option<String>, Value) {
         known.inspect(&arguments, &arguments)
@@ -256,7 +305,7 @@ mod tests {
     fn a_reply_is_redacted_with_what_was_learnt_after_its_search() {
         let mut known = Known::default();
         known.learn_reply("it is m4de-up-w0rd");
-        known.learn(r#"{"password":"m4de-up-w0rd"}"#);
+        known.learn(secrets::revealed(r#"{"password":"m4de-up-w0rd"}"#), [].into_iter());
         assert_eq!(known.redact("it is m4de-up-w0rd"), "it is [redacted]");
     }
 
