@@ -1,8 +1,10 @@
 """What the guard adds to a call, how much memory it takes, and how long the window of a check stays open."""
 
+import json
 import random
 import statistics
 import sys
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +14,7 @@ from benchmarks.harness import ROOT, BenchmarkError
 
 SERVER = [sys.executable, str(Path(__file__).with_name("notes_server.py"))]
 ROUNDS = 5000
+MEGABYTE = 1_000_000
 # Stands for the model's turn between a read and its write.
 THINKING_SECONDS = 0.5
 WORDS = [word for word in (ROOT / "LICENSE-APACHE").read_text().split() if word.isalpha()]
@@ -30,7 +33,7 @@ def timed(client: Client, line: bytes) -> float:
     started = time.perf_counter()
     response = client.exchange(line)
     seconds = time.perf_counter() - started
-    if b"isError" in response or b"result" not in response:
+    if b'"isError":' in response or b'"result":' not in response:
         raise BenchmarkError(f"a call was stopped: {response[:300]!r}")
     return seconds
 
@@ -48,6 +51,11 @@ def resident_megabytes(guard: Client) -> tuple[float, float]:
     return peak(guard.process.pid), sum(map(peak, hubs))
 
 
+def print_added(label: str, times: list[tuple[float, float]]) -> None:
+    bare, through = (statistics.median(column) * 1000 for column in zip(*times, strict=True))
+    print(f"{label}: {bare:.3f} ms direct, {through:.3f} ms guarded, {through - bare:.3f} ms added")
+
+
 def print_latency(binary: Path, folder: Path, calls: int) -> None:
     rng, direct, guarded = (
         random.Random(0),
@@ -56,9 +64,7 @@ def print_latency(binary: Path, folder: Path, calls: int) -> None:
     )
     for tool, kind in (("echo", "a read"), ("send_text", "a write")):
         lines = [a_call(tool, rng) for _ in range(ROUNDS)]
-        times = [(timed(direct, line), timed(guarded, line)) for line in lines]
-        bare, through = (statistics.median(column) * 1000 for column in zip(*times, strict=True))
-        print(f"1 KB, {kind}: {bare:.3f} ms direct, {through:.3f} ms guarded, {through - bare:.3f} ms added")
+        print_added(f"1 KB, {kind}", [(timed(direct, line), timed(guarded, line)) for line in lines])
     for count in range(1, calls + 1):
         timed(guarded, a_call("echo", rng))
         if count in (calls // 10, calls // 2, calls):
@@ -67,6 +73,31 @@ def print_latency(binary: Path, folder: Path, calls: int) -> None:
                     count, *resident_megabytes(guarded)
                 )
             )
+    direct.close()
+    guarded.close()
+
+
+def print_long_replies(binary: Path, folder: Path) -> None:
+    """The pause stands for the model's turn, in which the hub takes the reply in."""
+    rng, library = random.Random(0), sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    records = [
+        {"id": it, "email": f"u{it}@mail.test", "title": " ".join(rng.choices(WORDS, k=9))}
+        for it in range(10_000)
+    ]
+    texts = {
+        "prose": (ROOT / "LICENSE-APACHE").read_text() * 120,
+        "source code": "".join(file.read_text() for file in library),
+        "JSON": json.dumps(records),
+    }
+    direct, guarded = Client(SERVER, folder), Client([binary, "guard", "--", *SERVER], folder)
+    for kind, text in texts.items():
+        for client in (direct, guarded):
+            client.request("test/keep", {"text": text[:MEGABYTE]})
+        line, times = line_of("tools/call", {"name": "get_page", "arguments": {}}), []
+        for _ in range(21):
+            times.append((timed(direct, line), timed(guarded, line)))
+            time.sleep(0.15)
+        print_added(f"1 MB, {kind}", times)
     direct.close()
     guarded.close()
 
@@ -97,5 +128,6 @@ def print_window(binary: Path, folder: Path) -> None:
 def print_all(binary: Path, calls: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         print_latency(binary, Path(folder), calls)
+        print_long_replies(binary, Path(folder))
         print_window(binary, Path(folder))
     print()

@@ -11,10 +11,10 @@ Json = dict[str, Any]
 
 
 class Client:
-    """Runs the command in `folder`, which is its home too."""
+    """Runs the command in `folder`, which is its home too unless it is given another."""
 
-    def __init__(self, command: Sequence[str | Path], folder: Path) -> None:
-        variables = {"HOME": str(folder), "PATH": os.environ["PATH"]}
+    def __init__(self, command: Sequence[str | Path], folder: Path, home: Path | None = None) -> None:
+        variables = {"HOME": str(home or folder), "PATH": os.environ["PATH"]}
         self.process = subprocess.Popen(
             command,
             cwd=folder,
@@ -23,8 +23,11 @@ class Client:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
-        self.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}})
-        self.request("tools/list", {})
+        about = {"name": "bench", "version": "1"}
+        self.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about})
+        assert self.process.stdin
+        self.process.stdin.write(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+        self.tools = [tool["name"] for tool in self.request("tools/list", {})["tools"]]
 
     def exchange(self, line: bytes) -> bytes:
         assert self.process.stdin and self.process.stdout
