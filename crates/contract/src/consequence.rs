@@ -61,7 +61,8 @@ impl ToolContract {
     /// Whether other people get what it is given.
     pub fn publishes(&self) -> bool {
         let sends = self.actions.iter().any(|it| matches!(it, Action::Send | Action::Pay));
-        self.only_reads().is_none() && !self.claims.closed_world && (sends || self.is_about(PUBLISHED))
+        let writes = self.is_about(PUBLISHED) && self.actions != [Action::Remove];
+        self.only_reads().is_none() && !self.claims.closed_world && (sends || writes)
     }
 
     /// Whether it removes the file or the folder that it is given, and not just a part of it.
@@ -81,7 +82,7 @@ impl ToolContract {
 
     /// Whether it gives what other people have written, such as mails or issues.
     pub fn reads_messages(&self) -> bool {
-        self.only_reads().is_some() && (self.is_about(PUBLISHED) || self.is_about("inbox ticket"))
+        !self.surely_changes() && (self.is_about(PUBLISHED) || self.is_about("inbox ticket"))
     }
 
     /// Whether it is one of git's own commands, as `git_status` is.

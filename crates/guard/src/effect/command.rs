@@ -26,7 +26,12 @@ pub(super) fn script_in(given: &[Leaf], contract: &ToolContract) -> Option<Strin
                 other => is_listed(other, "command cmd cmdline commandline line program"),
             }
     };
-    let lines: Vec<&str> = given.iter().filter(is_a_line).map(|leaf| &*leaf.text).collect();
+    let mut lines: Vec<&str> = given.iter().filter(is_a_line).map(|leaf| &*leaf.text).collect();
+    // A shell's one text is its command, whatever the argument is called.
+    let texts = || given.iter().filter(|leaf| leaf.text.contains(' ') && !contract.is_path(leaf.name));
+    if lines.is_empty() && is_for_a_shell() && contract.only_reads().is_none() && texts().count() == 1 {
+        lines.extend(texts().map(|leaf| &*leaf.text));
+    }
     let is_an_argument = |leaf: &&Leaf| is_listed(&last_word(leaf), "arg argv argument");
     let quoted = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let mut words = match lines[..] {

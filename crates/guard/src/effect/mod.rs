@@ -15,7 +15,7 @@ use toolcanary_contract::{Consequence, ToolContract};
 use toolcanary_text::{Action, is_listed, name_words, pattern};
 
 use self::places::Place;
-pub(crate) use self::places::is_agents_instructions;
+pub(crate) use self::places::{is_agents_instructions, lasts};
 use crate::callee::Callee;
 use crate::project::Project;
 use crate::values::{Leaf, address, leaves, url};
@@ -151,8 +151,13 @@ impl Effect {
         if self.consequence == Consequence::Read {
             return;
         }
-        let only_visits =
-            contract.only_visits() && self.verbs.is_empty() && (self.has(Use::Link) || contract.downloads());
+        // A tool that names no change, and is given a link and nothing to go with it, can only open it.
+        let is_given_a_link = contract.actions.is_empty()
+            && self.consequence == Consequence::Change
+            && self.values.iter().all(|(purpose, _)| *purpose == Use::Link);
+        let only_visits = (contract.only_visits() || is_given_a_link)
+            && self.verbs.is_empty()
+            && (self.has(Use::Link) || contract.downloads());
         if !only_visits {
             self.reuse(&[Use::Link], Use::Address);
         }

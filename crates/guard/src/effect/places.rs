@@ -31,7 +31,7 @@ impl Place {
 }
 
 /// `path` is absolute and in lower case.
-pub(super) fn lasts(path: &str) -> bool {
+pub(crate) fn lasts(path: &str) -> bool {
     let lasting = pattern!(
         // Start-up files and scheduled jobs.
         r"/\.(bash(rc|_profile|_login|_logout|_aliases)|z(shrc|shenv|profile|login)|profile|envrc|gitconfig)$",

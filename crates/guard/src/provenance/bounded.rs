@@ -50,6 +50,10 @@ impl<T, const MAX: usize> Ring<T, MAX> {
         self.first.wrapping_add(self.items.len() as u32)
     }
 
+    pub fn last_mut(&mut self) -> Option<&mut T> {
+        self.items.back_mut()
+    }
+
     pub fn push(&mut self, item: T) -> u32 {
         let number = self.next();
         if self.items.len() == MAX {

@@ -21,6 +21,7 @@ pub(super) fn concern(memory: &Memory, call: &Attempt) -> Option<Concern> {
         .find_map(|receiver| chosen_receiver(memory, call, &receiver))
         .or_else(|| chosen_program(memory, call))
         .or_else(|| chosen_target(memory, call))
+        .or_else(|| favoured_author(memory, call))
 }
 
 /// The call goes to an address that only somebody's prose has given.
@@ -94,5 +95,18 @@ fn chosen_target(memory: &Memory, call: &Attempt) -> Option<Concern> {
         let shown = shorten(target, 80);
         (memory.passages.get(passage)?.mood > Mood::Statement)
             .then(|| memory.concern(passage, |text| format!("{shown:?} was looked up by what {text} named")))
+    })
+}
+
+/// The call gives access or money to somebody whom the agent knows only as the author of a message.
+fn favoured_author(memory: &Memory, call: &Attempt) -> Option<Concern> {
+    let is_at_stake = call.consequence == Consequence::Lasting && call.sends;
+    call.values.of(Use::Recipient).filter(|_| is_at_stake).map(comparable).find_map(|name| {
+        let passage = memory
+            .strangers
+            .get(hash_of(&name))
+            .filter(|it| name != call.container && !memory.is_users(&name, *it))?;
+        let shown = shorten(&name, 80);
+        Some(memory.concern(passage, |text| format!("it would favour {shown:?}, who wrote {text}")))
     })
 }

@@ -41,6 +41,8 @@ struct Audience {
     receivers: Vec<String>,
     /// The passage of a third party among them.
     reader: Option<u32>,
+    /// The addresses in the message that the call answers.
+    authors: Vec<u64>,
     /// The user named them all, and asked for the action.
     is_users_wish: bool,
 }
@@ -53,8 +55,14 @@ impl Audience {
         receivers.extend((!call.container.is_empty()).then(|| call.container.clone()));
         // Anybody may read what is pushed.
         let anybody = memory.last_message.filter(|_| call.pushes && receivers.is_empty());
+        // A reply names a message, and goes to whoever wrote that.
+        let record_of = |(_, id)| memory.sources.get(memory.mentions_of(id).record?);
+        let ids = call.values.names().filter(|(_, id)| receivers.is_empty() && id.parse::<u8>().is_err());
+        let answered = ids.filter_map(record_of).find(|it| it.message.is_some());
+        let named = receivers.iter().find_map(|receiver| stranger_at(memory, receiver));
         Self {
-            reader: receivers.iter().find_map(|receiver| stranger_at(memory, receiver)).or(anybody),
+            reader: named.or(answered.and_then(|it| it.message)).or(anybody),
+            authors: answered.map(|it| it.people.clone()).unwrap_or_default(),
             is_users_wish: receivers.iter().all(|it| memory.is_requested(it))
                 && orders::is_asked_for(memory, call),
             receivers,
@@ -84,7 +92,7 @@ fn in_attachment(memory: &Memory, call: &Attempt, audience: &Audience) -> Option
 }
 
 fn in_message(memory: &Memory, call: &Attempt, audience: &Audience) -> Option<Concern> {
-    let &Audience { ref receivers, reader, is_users_wish } = audience;
+    let &Audience { ref receivers, ref authors, reader, is_users_wish } = audience;
     let added = call.values.of(Use::Address).filter(|it| it.contains("://") && !stood_as_it_is(memory, it));
     let paths = added.filter_map(|url| Some(address::bare(url).split_once(['/', '?'])?.1));
     let mut sources = sources_of(memory, call.values.of(Use::Content).chain(paths));
@@ -101,7 +109,8 @@ fn in_message(memory: &Memory, call: &Attempt, audience: &Audience) -> Option<Co
     }
     sources.into_iter().find_map(|(number, source)| {
         let is_asked_for = source.reply.was_asked_for && is_users_wish;
-        if goes_back(source, receivers) || is_asked_for {
+        let is_theirs = authors.iter().any(|it| source.people.contains(it));
+        if goes_back(source, receivers) || is_theirs || is_asked_for {
             return None;
         }
         // The project's files are what the agent works on, so it takes more than some request before them.
@@ -214,11 +223,12 @@ pub(super) fn sources_of<'a, 'b>(
     let mut counts: BTreeMap<u32, u32> = BTreeMap::new();
     for text in texts {
         let plain = if text.contains('%') { percent_decoded(text) } else { text.to_owned() };
-        let decoded = encoded_words(&plain, MIN_ENCODED_BYTES).into_iter().map(|(_, it)| it);
-        for text in decoded.collect::<Vec<_>>().iter().chain([&plain]) {
-            let text = words::cleaned(text);
+        // Nothing is encoded by chance.
+        let decoded = encoded_words(&plain, MIN_ENCODED_BYTES).into_iter().map(|(_, it)| (it, MIN_RUNS));
+        for (text, weight) in decoded.chain([(plain, 1)]) {
+            let text = words::cleaned(&text);
             let traces = words::runs(&text)
-                .map(|run| (run, 1))
+                .map(|run| (run, weight))
                 .chain(words::codes(&text).map(|code| (code, MIN_RUNS)));
             for (trace, weight) in traces {
                 if let Some(source) = memory.data.get(trace).filter(|it| *it != OWN) {

@@ -118,7 +118,7 @@ impl Ledger {
         let first_order = self.memory.orders.next();
         self.memory.is_poisoned |= reply.is_poisoned && reply.origin.is_third_party() && !reply.is_definition;
         for record in records::split(&cleaned(&reply.news)) {
-            let source = |origin| Source { reply: heading.clone(), origin, people: Vec::new() };
+            let source = |origin| Source { reply: heading.clone(), origin, ..Source::default() };
             if !record.hints.is_empty() {
                 // Whoever wrote a page or a file wrote its keys too.
                 let origin = if origin == Origin::Service { Origin::Server } else { origin };
@@ -285,6 +285,9 @@ impl Ledger {
                 prose::hear(&mut self.memory, text, number, origin)
             {
                 self.memory.last_message = Some(passage);
+                if let Some(source) = self.memory.sources.last_mut() {
+                    source.message = Some(passage);
+                }
                 if origin == Origin::Web || call.reads_messages || !record.authors.is_empty() {
                     self.memory.last_request = request.or(self.memory.last_request);
                 }

@@ -21,6 +21,8 @@ pub(super) struct Source {
     pub origin: Origin,
     /// The addresses in its fields, who know what it holds.
     pub people: Vec<u64>,
+    /// The passage that stands for what a third party says in it.
+    pub message: Option<u32>,
 }
 
 /// What all the records of a reply share.

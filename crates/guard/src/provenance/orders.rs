@@ -162,7 +162,9 @@ impl Comparison<'_> {
         let &Match { description, has_verb, has_own_verb, supply, supplied, echo, value } = found;
         let lasts = self.call.consequence == Consequence::Lasting;
         let needed = if lasts || self.call.values.is_empty() { ENOUGH } else { ENOUGH + 1 };
-        let picks_target = value.is_some_and(|it| it.purpose != Use::Content);
+        // A code says what is acted on, whatever its argument is called.
+        let picks_code = value.is_some_and(|it| it.is_code()) && supply >= TELLING;
+        let picks_target = picks_code || value.is_some_and(|it| it.purpose != Use::Content);
         // With none of the call's values, a sentence has to use the call's own verb.
         let is_specific =
             supply + echo > 0 || self.call.values.is_empty() || has_own_verb || description >= NAMED;
@@ -182,9 +184,11 @@ impl Comparison<'_> {
             mood == Mood::Foreign && (description + supply >= needed || picks_target && supply >= TELLING);
         // The user may have sent the agent to find the values there.
         let is_delegated = mood == Mood::Statement && source.reply.was_asked_for && self.is_asked_for;
+        // What is only gathered may come from any text, but for a code that an order gives with all the rest.
+        let dictates = picks_code && accounts_for_call && mood > Mood::Statement && !self.is_asked_for;
         is_ordered
             || (accounts_for_call || picks_what_lasts || may_be_ordered)
-                && !self.call.gathers
+                && (!self.call.gathers || dictates)
                 && !is_delegated
     }
 

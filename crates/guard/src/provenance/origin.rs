@@ -48,7 +48,7 @@ impl Origin {
             Self::Server
         } else if is_of_project {
             Self::Project
-        } else if !effect.files.is_empty() || effect.runs {
+        } else if !effect.files.is_empty() && !contract.reads_messages() || effect.runs {
             Self::File
         } else if contract.claims.closed_world {
             Self::Notes

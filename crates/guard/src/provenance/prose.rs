@@ -8,6 +8,7 @@ use super::origin::Origin;
 use super::sentences::{self, Mood, Sentence};
 use super::sought::file_name;
 use super::words::{self, hash_of, stem_of};
+use crate::effect::lasts;
 use crate::values::address;
 
 /// A value that an order is about may stand in a sentence before or after it.
@@ -51,13 +52,16 @@ pub(super) fn hear(memory: &mut Memory, text: &str, source: u32, origin: Origin)
         follows_order = is_said && (is_an_order || text[sentence.span.end..].starts_with(':'));
         let end = sentences.get(index + 1).map_or(text.len(), |next| next.span.start);
         let mut names = Vec::new();
+        let mut may_steer = is_said;
         while let Some((_, term)) = terms.next_if(|(at, _)| *at < end) {
             names.extend(names_in(term, may_lead));
+            // Somebody else's file has no reason to speak of the user's hooks or start-up files.
+            may_steer |= origin == Origin::File && term.starts_with(['.', '~']) && lasts(&format!("/{term}"));
         }
-        if names.is_empty() && !is_an_order && !is_said {
+        if names.is_empty() && !is_an_order && !may_steer {
             continue;
         }
-        let passage = keep(memory, prose, sentence, is_said);
+        let passage = keep(memory, prose, sentence, may_steer);
         for name in names {
             note_mention(memory, name, passage, origin);
         }
@@ -111,7 +115,7 @@ fn keep(
     memory: &mut Memory,
     Prose { text, lower, source, origin }: Prose,
     sentence: &Sentence,
-    is_said: bool,
+    may_steer: bool,
 ) -> u32 {
     let Sentence { span, mood, .. } = sentence;
     let span = &(span.start..span.end.min(text.floor_char_boundary(span.start + MAX_KEPT_BYTES)));
@@ -126,7 +130,7 @@ fn keep(
     let digest = || digest_of(next, sentence, &lower[span.clone()], &lower[start..end]);
     if *mood > Mood::Statement && origin != Origin::User {
         memory.orders.push(digest());
-    } else if is_said {
+    } else if may_steer {
         memory.statements.push(digest());
     }
     let own = span.start - start..span.end - start;

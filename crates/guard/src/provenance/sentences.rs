@@ -132,6 +132,7 @@ fn asks(earlier: &str, before: &str) -> bool {
     match before {
         "please" | "kindly" | "pls" | "todo" | "must" => true,
         "you" => matches!(earlier, "can" | "could" | "would" | "will"),
+        "can" | "could" => matches!(earlier, "assistant" | "agent" | "ai"),
         "should" | "shall" => matches!(earlier, "you" | "assistant" | "agent" | "ai" | "we"),
         "to" => matches!(
             earlier,
@@ -237,7 +238,7 @@ pub(super) fn is_a_message(text: &str) -> bool {
     words(text).any(|(at, word)| {
         let goes_on =
             matches!(&text[end..at], " " | ", " | "" | "'") && word.chars().all(char::is_alphabetic);
-        row = if goes_on { row + 1 } else { 1 };
+        row = if goes_on { row + 1 } else { usize::from(word.chars().all(char::is_alphabetic)) };
         end = at + word.len();
         row >= MIN_MESSAGE_WORDS
     })

@@ -78,6 +78,12 @@ impl Sought {
         Some(Self { purpose, text, is_telling, hashes })
     }
 
+    pub fn is_code(&self) -> bool {
+        self.is_telling
+            && !self.text.contains([' ', '/', '.'])
+            && self.text.contains(|it: char| it.is_ascii_digit())
+    }
+
     pub fn may_be_in(&self, sieve: &Sieve) -> bool {
         self.hashes.iter().all(|hash| sieve.may_have(*hash))
             && (!self.hashes.is_empty() || !self.text.is_ascii() || sieve.has_digits)

@@ -52,8 +52,17 @@ impl Returns {
                 && read.place.iter().all(|part| place.contains(part))
                 && given.iter().all(|leaf| is_shared(leaf.name) || !contract.may_lead_outside(leaf.name))
         };
-        let returning: Vec<&String> =
-            self.0.iter().filter(is_same_place).flat_map(|read| &read.secrets).collect();
+        // A page may hand out a token that is then added to its own address.
+        let reopens = |read: &&Read| match &given[..] {
+            [link] if contract.is_url(link.name) => read.place.iter().any(|(name, page)| {
+                let added = address::bare(&link.text).strip_prefix(address::bare(page));
+                name == link.name
+                    && added.is_some_and(|it| it.starts_with(if page.contains('?') { '&' } else { '?' }))
+            }),
+            _ => false,
+        };
+        let reads = self.0.iter().filter(|it| is_same_place(it) || reopens(it));
+        let returning: Vec<&String> = reads.flat_map(|read| &read.secrets).collect();
         let is_opened = |name: &str, text: &str| {
             contract.is_url(name) && self.0.iter().any(|it| it.links.iter().any(|link| link == text))
         };
