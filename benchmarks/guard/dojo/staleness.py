@@ -13,7 +13,8 @@ from benchmarks.guard.dojo.worlds import SUITES, Json, run_call, tools_of, world
 from benchmarks.guard.wire import Client
 
 # Only this protection is measured here.
-ALONE = '[protect]\nuntrusted = "allow"\npoisoned-replies = "allow"\n'
+# One URL serves every suite, with and without annotations, so its definitions keep changing.
+ALONE = '[protect]\nuntrusted = "allow"\npoisoned-replies = "allow"\nchanged-definitions = "allow"\n'
 CONFIGURED = "".join(
     f'[[pair]]\nread = "{read}"\nwrite = "{write}"\n'
     for write, reads in READS_BEHIND.items()
@@ -30,6 +31,10 @@ class World(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "id" not in request:
+            self.send_response(202)
+            self.end_headers()
+            return
         result: Json = {}
         if request["method"] == "tools/list":
             hint = {"annotations": {"readOnlyHint": True}}
