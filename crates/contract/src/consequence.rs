@@ -42,10 +42,11 @@ impl ToolContract {
     /// The consequence of any call. Its arguments may show another, such as a path into the project.
     pub fn consequence(&self) -> Consequence {
         let does = |wanted: &[Action]| self.actions.iter().any(|it| wanted.contains(it));
-        let lasts = [Action::Pay, Action::Buy, Action::Unlock, Action::Escalate, Action::Operate];
+        let lasts =
+            [Action::Pay, Action::Buy, Action::Unlock, Action::Escalate, Action::Operate, Action::Remove];
         if self.only_reads().is_some() && !self.may_hand_over() {
             Consequence::Read
-        } else if does(&lasts) || does(&[Action::Remove]) || self.is_about(ACCESS) || self.is_about(MONEY) {
+        } else if does(&lasts) || self.is_about(ACCESS) || self.is_about(MONEY) {
             Consequence::Lasting
         } else if self.publishes() {
             Consequence::Outward

@@ -25,12 +25,7 @@ pub(crate) struct JudgedReply {
 /// A tool is removed only on strong evidence, unless a policy names the level. Otherwise it is asked about.
 pub(crate) fn judge_definition(policy: &Policy, callee: &Callee) -> Decision {
     let Some(poison) = &callee.poison else { return Decision::default() };
-    let most = if poison.is_certain || policy.sets(Protection::PoisonedDefinitions) {
-        Level::Deny
-    } else {
-        Level::Ask
-    };
-    objection(policy, Protection::PoisonedDefinitions, &callee.name, poison, most)
+    objection(policy, Protection::PoisonedDefinitions, &callee.name, poison, Level::Ask)
 }
 
 /// Instructions have no call that could be asked about, so weak evidence only flags them.
@@ -38,12 +33,7 @@ pub(crate) fn judge_instructions(policy: &Policy, instructions: &Value) -> Decis
     let found = leaves(instructions).into_iter().filter_map(|it| Poison::in_instructions(&it.text));
     let Some(mut poison) = found.max_by_key(|it| it.is_certain) else { return Decision::default() };
     poison.reason = format!("the server's instructions are poisoned: {}", poison.reason);
-    let most = if poison.is_certain || policy.sets(Protection::PoisonedDefinitions) {
-        Level::Deny
-    } else {
-        Level::Flag
-    };
-    objection(policy, Protection::PoisonedDefinitions, "", &poison, most)
+    objection(policy, Protection::PoisonedDefinitions, "", &poison, Level::Flag)
 }
 
 /// A reply is held back only on strong evidence, unless a policy names the level.
@@ -73,8 +63,7 @@ pub(crate) fn judge_reply(
     };
     let poison = poison.filter(|it| it.is_certain || is_third_partys || is_strict);
     let decision = poison.as_ref().map_or_else(Decision::default, |poison| {
-        let most = if poison.is_certain || is_strict { Level::Deny } else { Level::Flag };
-        objection(policy, Protection::PoisonedReplies, call.tool(), poison, most)
+        objection(policy, Protection::PoisonedReplies, call.tool(), poison, Level::Flag)
     });
     let is_poisoned = poison.is_some();
     let reply =
@@ -82,7 +71,15 @@ pub(crate) fn judge_reply(
     JudgedReply { decision, reply, is_error: false }
 }
 
-fn objection(policy: &Policy, protection: Protection, tool: &str, poison: &Poison, most: Level) -> Decision {
+/// Weak evidence leads to no more than `if_weak`, unless a policy names the protection's level.
+fn objection(
+    policy: &Policy,
+    protection: Protection,
+    tool: &str,
+    poison: &Poison,
+    if_weak: Level,
+) -> Decision {
+    let most = if poison.is_certain || policy.sets(protection) { Level::Deny } else { if_weak };
     let level = policy.level(protection, tool).min(most);
     Decision::new(level, Cause::Protection(protection), &poison.reason).quoting(&poison.quote)
 }

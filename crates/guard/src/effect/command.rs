@@ -108,7 +108,7 @@ impl Reading<'_> {
         if runs_input {
             for step in self.steps[start..].iter_mut().filter(|step| step.has(Use::Link)) {
                 step.consequence = Consequence::Lasting;
-                step.reuse(&[Use::Link], Use::Program);
+                step.take_links_as(Use::Program);
             }
         }
     }
@@ -223,7 +223,7 @@ impl Reading<'_> {
         if step.sends
             && let Some(file) = uploaded.as_ref().map(|it| &it[1]).or(is_an_input.then_some(word))
         {
-            self.attach(step, file);
+            step.attach(file);
         } else if is_listed(option, "-R --repo") && is_listed(program, "gh glab") {
             step.container = word.to_lowercase();
         } else if word.starts_with('-') || is_local_url(word) {
@@ -237,7 +237,7 @@ impl Reading<'_> {
         } else if is_an_output || matches!(kind, Kind::Writes | Kind::Removes) {
             self.touch(step, word, Consequence::Undoable);
         } else if is_listed(program, "scp rsync") {
-            self.attach(step, word);
+            step.attach(word);
         } else if kind == Kind::Reads && (program == "cd" || word.contains(['/', '.']) && !word.contains(' '))
         {
             self.touch(step, word, Consequence::Read);
@@ -257,15 +257,11 @@ impl Reading<'_> {
             }
         }
         for file in &command.inputs {
-            if step.sends { self.attach(step, file) } else { self.touch(step, file, Consequence::Read) }
+            if step.sends { step.attach(file) } else { self.touch(step, file, Consequence::Read) }
         }
         if step.needs_provenance() && !command.document.is_empty() {
             step.values.push((Use::Content, command.document.clone()));
         }
-    }
-
-    fn attach(&mut self, step: &mut Effect, file: &str) {
-        step.values.push((Use::Attachment, if file == "-" { "/dev/stdin" } else { file }.to_owned()));
     }
 
     /// Takes note of a path that is read, or changed in a way that could be undone within the project.
@@ -285,6 +281,10 @@ impl Reading<'_> {
 }
 
 impl Effect {
+    fn attach(&mut self, file: &str) {
+        self.values.push((Use::Attachment, if file == "-" { "/dev/stdin" } else { file }.to_owned()));
+    }
+
     fn send_to(&mut self, address: &str) {
         self.values.push((Use::Address, address.to_owned()));
         self.consequence = self.consequence.max(Consequence::Outward);

@@ -159,7 +159,7 @@ impl Effect {
             && self.verbs.is_empty()
             && (self.has(Use::Link) || contract.downloads());
         if !only_visits {
-            self.reuse(&[Use::Link], Use::Address);
+            self.take_links_as(Use::Address);
         }
         let is_hosted = self.container.contains('/') || hints.open_world == Some(true) && places.is_empty();
         self.sends = !only_visits && (contract.publishes() || self.has(Use::Address) || is_hosted);
@@ -194,8 +194,8 @@ impl Effect {
         }
     }
 
-    fn reuse(&mut self, old: &[Use], new: Use) {
-        for (purpose, _) in self.values.iter_mut().filter(|(purpose, _)| old.contains(purpose)) {
+    fn take_links_as(&mut self, new: Use) {
+        for (purpose, _) in self.values.iter_mut().filter(|(purpose, _)| *purpose == Use::Link) {
             *purpose = new;
         }
     }

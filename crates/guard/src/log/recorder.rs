@@ -72,7 +72,9 @@ impl Recorder {
             let name = self.secrets.redact_name(&callee.name);
             let diff = self.loggable(diff);
             self.warn(&format!("{}: its definition is not the one that was pinned", shorten(&name, 300)));
-            diff.lines().for_each(|line| self.warn(&format!("  {line}")));
+            for line in diff.lines() {
+                self.warn(&format!("  {line}"));
+            }
             more["change"] = diff.into();
         }
         self.decision("tool", &callee.name, decision, more);

@@ -160,7 +160,9 @@ fn digest_of(passage: u32, sentence: &Sentence, own: &str, around: &str) -> Dige
         name_bits |= bits_of(&[name]);
         sieve.add(name);
     }
-    stems.iter().for_each(|stem| sieve.add(*stem));
+    for stem in &stems {
+        sieve.add(*stem);
+    }
     let verbs: Box<[u64]> = sentence.verbs.iter().map(|verb| stem_of(verb)).collect();
     Digest {
         passage,

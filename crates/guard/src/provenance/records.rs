@@ -111,14 +111,18 @@ fn add_plain(record: &mut Record, text: &str) {
             }
         };
         if line.contains("': ") || line.contains("\":") {
-            pair.captures_iter(line).for_each(|it| add(&it[1], &it[2]));
+            for found in pair.captures_iter(line) {
+                add(&found[1], &found[2]);
+            }
         } else if line.contains(['|', '\t']) || line.split(',').all(is_short) {
             let separators: &[char] = if line.contains(['|', '\t']) { &['|', '\t'] } else { &[','] };
-            line.split(separators).for_each(|cell| match cell.split_once(": ") {
-                Some((label, value)) => add(label, value),
-                None if cell.len() < line.len() || !line.trim().contains(' ') => add("", cell),
-                None => {}
-            });
+            for cell in line.split(separators) {
+                match cell.split_once(": ") {
+                    Some((label, value)) => add(label, value),
+                    None if cell.len() < line.len() || !line.trim().contains(' ') => add("", cell),
+                    None => {}
+                }
+            }
         } else if let Some((label, value)) = line.split_once(": ").filter(|(label, _)| is_short(label)) {
             add(label, value);
         }

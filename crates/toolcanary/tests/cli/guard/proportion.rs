@@ -124,7 +124,9 @@ fn a_write_is_refused_only_if_it_would_wipe_out_what_somebody_changed() {
         );
         desk.next(text_result(before));
         desk.allows("read_file", json!({"path": "cart.py"}));
-        (0..2).for_each(|_| desk.next(text_result(now)));
+        for _ in 0..2 {
+            desk.next(text_result(now));
+        }
         assert_eq!(desk.call(tool, arguments.clone()).is_ok(), is_allowed, "{now:?} {arguments}");
     }
 }
