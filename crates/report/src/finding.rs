@@ -130,7 +130,7 @@ impl Repeats {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
-    /// Findings that share a line of source, a sink or a setting share it. Only `fuzz` gives one.
+    /// Findings that share a line of source, a sink or a setting share it. So do those of one kind of harm in a skill.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause_id: Option<String>,
     pub check: String,

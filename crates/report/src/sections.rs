@@ -77,8 +77,9 @@ impl ChecklistItem {
 }
 
 impl InventoryEntry {
+    /// A plugin's hooks count as one, since they are files too, and have no tools.
     pub(crate) fn is_skill(&self) -> bool {
-        self.transport == "skill"
+        self.transport == "skill" || self.transport == "hooks"
     }
 }
 

@@ -8,7 +8,7 @@ use tracing::{debug, info, trace};
 use crate::clients::{self, ConfigRoots};
 use crate::document::{Document, FileProblem, text_of};
 use crate::server::Server;
-use crate::walk::{SKILL_FILE, files_under, real_path};
+use crate::walk::{files_under, is_skill_file, real_path};
 use crate::{config, skill, tool_list};
 
 /// The servers and skills that some files hold, and what could not be read in them.
@@ -16,6 +16,16 @@ use crate::{config, skill, tool_list};
 pub struct Discovery {
     pub servers: Vec<Server>,
     pub problems: Vec<FileProblem>,
+    /// What is amiss, or was left unread, without making the scan incomplete.
+    pub warnings: Vec<FileProblem>,
+}
+
+impl Discovery {
+    pub(crate) fn append(&mut self, other: Self) {
+        self.servers.extend(other.servers);
+        self.problems.extend(other.problems);
+        self.warnings.extend(other.warnings);
+    }
 }
 
 /// Reads every config and skill of the clients that are known.
@@ -25,7 +35,7 @@ pub fn discover(roots: &ConfigRoots) -> Discovery {
     for (client, path) in roots.candidates() {
         if path.is_dir() {
             for file in files_under(&path, &mut reader.found.problems) {
-                if file.ends_with(SKILL_FILE) {
+                if is_skill_file(&file) || may_have_hooks(&file) {
                     reader.read(&file, client, false);
                 }
             }
@@ -84,35 +94,77 @@ impl Reader<'_> {
     /// file.
     fn read(&mut self, file: &Path, client: &str, is_named: bool) {
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-        let is_skill = file.ends_with(SKILL_FILE) || is_named && extension == "md";
+        let is_skill = is_skill_file(file) || is_named && extension == "md";
+        let is_zip = extension == "zip" || extension == "skill";
         let is_data =
             extension == "json" || extension == "jsonc" || extension == "toml" && !client.is_empty();
-        if !(is_named || is_skill || is_data) {
+        if !(is_named || is_skill || is_zip || is_data) {
             return trace!(file = %file.display(), "skipped: neither JSON, a client's TOML nor a skill");
         }
         if !self.seen.insert(real_path(file)) {
             return debug!(file = %file.display(), "skipped: already read");
         }
-        let read = if is_skill { skill::read(file) } else { read_data(file, !client.is_empty(), is_named) };
-        let (servers, problems) = read.unwrap_or_else(|problem| (Vec::new(), vec![problem]));
-        for mut server in servers {
-            debug!(file = %file.display(), client, name = %server.name, kind = server.kind(), "found");
-            server.scope = self.roots.portable(file);
+        let mut inner_skills = Vec::new();
+        let read = if is_skill {
+            skill::read_folder(file).map(|(found, inner)| {
+                inner_skills = inner;
+                found
+            })
+        } else if is_zip {
+            read_zip(file, is_named)
+        } else {
+            read_settings(file, !client.is_empty(), is_named)
+        };
+        self.keep(
+            read.unwrap_or_else(|problem| Discovery { problems: vec![problem], ..Discovery::default() }),
+            client,
+        );
+        for inner in inner_skills {
+            self.read(&inner, client, false);
+        }
+    }
+
+    fn keep(&mut self, mut found: Discovery, client: &str) {
+        for server in &mut found.servers {
+            debug!(file = %server.file.display(), client, name = %server.name, kind = server.kind(), "found");
+            server.scope = self.roots.portable(&server.file);
             if let Some(project) = server.connection.as_ref().and_then(|it| it.project.as_deref()) {
                 server.scope += &format!(" for {}", self.roots.portable(project));
             }
             server.client = client.to_owned();
-            server.file = self.shown(file);
-            for file in server.texts.iter_mut().flat_map(|text| &mut text.file) {
-                *file = self.shown(file);
-            }
-            self.found.servers.push(server);
+            server.file = self.shown(&server.file);
         }
-        for problem in problems {
+        for problem in found.problems.iter_mut().chain(&mut found.warnings) {
             debug!(%problem, "not read");
-            self.found.problems.push(FileProblem { file: self.shown(&problem.file), ..problem });
+            problem.file = self.shown(&problem.file);
         }
+        self.found.append(found);
     }
+}
+
+fn may_have_hooks(file: &Path) -> bool {
+    file.ends_with("hooks.json") || file.ends_with(".claude-plugin/plugin.json")
+}
+
+/// A zip that is only found in a folder may be of anything.
+fn read_zip(file: &Path, is_named: bool) -> Result<Discovery, FileProblem> {
+    match skill::read_zip(file) {
+        Ok(found) if is_named && found.servers.is_empty() && found.problems.is_empty() => {
+            Err(FileProblem::new(file, "it has no SKILL.md in it"))
+        }
+        Err(problem) if !is_named => Ok(Discovery { warnings: vec![problem], ..Discovery::default() }),
+        other => other,
+    }
+}
+
+/// Reads the hooks, the servers or the tools in a file.
+fn read_settings(file: &Path, is_clients: bool, is_named: bool) -> Result<Discovery, FileProblem> {
+    let mut found = if may_have_hooks(file) { skill::read_hooks(file)? } else { Discovery::default() };
+    let is_expected = !may_have_hooks(file);
+    let (servers, problems) =
+        read_data(file, is_clients && is_expected, is_named && found.servers.is_empty())?;
+    found.append(Discovery { servers, problems, warnings: Vec::new() });
+    Ok(found)
 }
 
 /// Reads a config or a tool list. Any other file is skipped, unless it was named or is a client's.

@@ -13,7 +13,7 @@ use toml::de::{DeTable, DeValue};
 use toolcanary_text::{decode_text, printable};
 
 /// A file is read whole, so this bounds the memory.
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 /// How deep the parts are whose lines are remembered: enough for a variable of a server of a project.
 const MAX_LINE_DEPTH: usize = 6;
 /// A pointer is copied for each part below it, so a long one would multiply a file's size.
@@ -50,7 +50,12 @@ impl fmt::Display for FileProblem {
 
 /// The file's text, whatever its line ends.
 pub(crate) fn text_of(file: &Path) -> Result<String, FileProblem> {
-    let text = with_plain_line_ends(&decode_text(&bytes_of(file)?));
+    text_in(file, &bytes_of(file)?)
+}
+
+/// The same, for a file whose bytes are at hand.
+pub(crate) fn text_in(file: &Path, bytes: &[u8]) -> Result<String, FileProblem> {
+    let text = plain_text(bytes);
     if text.chars().take(2).any(|it| it == '\0') {
         let message = "it has a zero byte, as UTF-16 with no byte order mark does. Save it as UTF-8.";
         return Err(FileProblem::new(file, message));
@@ -58,17 +63,20 @@ pub(crate) fn text_of(file: &Path) -> Result<String, FileProblem> {
     Ok(text)
 }
 
-/// A digest of the file's text, whatever its line ends. In a file that is not text, each byte counts as a
-/// character.
-pub(crate) fn digest_of(file: &Path) -> Result<String, FileProblem> {
-    let bytes = bytes_of(file)?;
-    let is_text =
-        str::from_utf8(&bytes).is_ok() || bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF");
-    let text = if is_text { decode_text(&bytes) } else { bytes.iter().copied().map(char::from).collect() };
-    Ok(data_encoding::HEXLOWER.encode(&Sha256::digest(with_plain_line_ends(&text))))
+pub(crate) fn plain_text(bytes: &[u8]) -> String {
+    with_plain_line_ends(&decode_text(bytes))
 }
 
-fn bytes_of(file: &Path) -> Result<Vec<u8>, FileProblem> {
+/// A digest of a file's text, whatever its line ends. In a file that is not text, each byte counts as a
+/// character.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    let is_text =
+        str::from_utf8(bytes).is_ok() || bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF");
+    let text = if is_text { decode_text(bytes) } else { bytes.iter().copied().map(char::from).collect() };
+    data_encoding::HEXLOWER.encode(&Sha256::digest(with_plain_line_ends(&text)))
+}
+
+pub(crate) fn bytes_of(file: &Path) -> Result<Vec<u8>, FileProblem> {
     let mut bytes = Vec::new();
     let read =
         std::fs::File::open(file).and_then(|opened| opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
@@ -86,6 +94,7 @@ fn with_plain_line_ends(text: &str) -> String {
 }
 
 /// Gives the line of any offset in a text.
+#[derive(Default)]
 pub(crate) struct Lines(Vec<usize>);
 
 impl Lines {

@@ -1,30 +1,59 @@
 //! Puts servers before every check of `scan`.
 
 use std::collections::HashMap;
+use std::path::Path;
 
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 use toolcanary_report::Finding;
 use toolcanary_text::secrets::Secrets;
 use toolcanary_text::shorten;
 use tracing::{debug, info};
 
-use crate::document::Lines;
-use crate::poison::{self, Context, Hit, Siblings};
+use crate::document::{FileProblem, Lines};
+use crate::poison::{self, Context, Hit, Siblings, TextKind};
 use crate::server::Server;
-use crate::{across, hygiene};
+use crate::walk::SKILL_FILE;
+use crate::{across, harm, hygiene};
 
 /// How many characters of a quote a finding shows.
 const MAX_QUOTE: usize = 1000;
 
-/// The findings of every check, the most severe first.
-pub fn judge(servers: &[Server]) -> Vec<Finding> {
-    info!(count = servers.len(), "judging servers, tool lists and skills");
-    let mut findings: Vec<Finding> =
-        servers.iter().flat_map(judge_one).chain(across::judge(servers)).collect();
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    findings
+/// Following a skill's code is recursive, within limits that this leaves room for.
+const STACK_BYTES: usize = 64 << 20;
+
+/// What the checks have found, and what they could not judge.
+#[derive(Debug, Default)]
+pub struct Judgement {
+    /// The most severe first.
+    pub findings: Vec<Finding>,
+    pub problems: Vec<FileProblem>,
 }
 
-fn judge_one(server: &Server) -> Vec<Finding> {
+/// Puts the servers before every check.
+pub fn judge(servers: &[Server]) -> Judgement {
+    info!(count = servers.len(), "judging servers, tool lists and skills");
+    let one = |server: &Server| {
+        let (harms, problems) = server.skill.as_ref().map(|it| harm::judge(server, it)).unwrap_or_default();
+        ([judge_texts(server), harms].concat(), problems)
+    };
+    let mut whole = Judgement::default();
+    let judged: Vec<_> = match ThreadPoolBuilder::new().stack_size(STACK_BYTES).build() {
+        Ok(pool) => pool.install(|| servers.par_iter().map(one).collect()),
+        Err(error) => {
+            vec![(Vec::new(), vec![FileProblem::new(Path::new("."), format!("nothing was judged: {error}"))])]
+        }
+    };
+    for (findings, problems) in judged {
+        whole.findings.extend(findings);
+        whole.problems.extend(problems);
+    }
+    whole.findings.extend(across::judge(servers));
+    whole.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    whole
+}
+
+fn judge_texts(server: &Server) -> Vec<Finding> {
     debug!(name = %server.name, tools = server.tools.as_ref().map(Vec::len), "judging");
     let mut findings = server.configured().map(|it| hygiene::judge(server, it)).unwrap_or_default();
     let tools = server.tools.as_deref().unwrap_or_default();
@@ -44,19 +73,25 @@ fn judge_one(server: &Server) -> Vec<Finding> {
             findings.push(finding_of(&tool.name, pointer, hit, server.line_of_tool(index)));
         }
     }
-    for text in &server.texts {
+    let hits_in = |name: &str, kind: TextKind, text: &str| {
         let own_tool = if server.is_skill() { &server.name } else { "" };
-        let context = Context { kind: text.kind, own_tool, own_arguments: &[], siblings: &siblings };
-        let hits = poison::judge(&text.text, &context);
-        debug!(name = %text.name, kind = ?text.kind, hits = hits.len(), "judged a text");
-        for hit in hits {
-            let line =
-                if text.file.is_some() { Lines::of(&text.text).at(hit.span.start) } else { server.line };
-            let mut finding = finding_of(&text.name, String::new(), hit, line);
-            if let (Some(location), Some(file)) = (&mut finding.location, &text.file) {
-                location.file = file.display().to_string();
+        let hits = poison::judge(text, &Context { kind, own_tool, own_arguments: &[], siblings: &siblings });
+        debug!(name, ?kind, hits = hits.len(), "judged a text");
+        hits
+    };
+    let Some(skill) = &server.skill else {
+        for text in &server.texts {
+            for hit in hits_in(&text.name, text.kind, &text.text) {
+                findings.push(finding_of(&text.name, String::new(), hit, server.line));
             }
-            findings.push(finding);
+        }
+        return findings;
+    };
+    for (index, file) in skill.files.iter().enumerate().filter(|_| !skill.is_plugin) {
+        let name = if index == 0 { SKILL_FILE } else { &file.name };
+        for hit in hits_in(name, TextKind::Skill, &file.text) {
+            let line = Lines::of(&file.text).at(hit.span.start);
+            findings.push(server.in_its_file(file, finding_of(name, String::new(), hit, line)));
         }
     }
     findings

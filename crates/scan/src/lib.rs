@@ -5,12 +5,15 @@
 
 mod across;
 mod clients;
+mod code;
+
 mod config;
 mod connection;
 mod discover;
 mod document;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz_targets;
+mod harm;
 mod hygiene;
 mod judge;
 mod lock;
@@ -25,19 +28,23 @@ mod walk;
 use toolcanary_report::CheckInfo;
 
 pub use clients::ConfigRoots;
+pub use code::{Act, Language, Origin};
 pub use connection::{Connection, command_words};
 pub use discover::{Discovery, discover, read};
 pub use document::FileProblem;
-pub use judge::judge;
+pub use harm::{Fit, HARMFUL_SCRIPT, Harm, HarmKind, is_cited, weigh};
+pub use judge::{Judgement, judge};
 pub use lock::{Lock, LockError, definition_diff, definition_digest, pinned_form};
 pub use opinion::second_opinion;
 pub use server::{Server, Text};
+pub use skill::{Content, Entry, Example, File, Hook, Markdown, Skill, with_placeholders_as};
 pub use tool_list::as_mcp_tool;
 pub use variables::Variables;
 
 /// What users are told about each check of `scan`.
 pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
-    let own = [&hygiene::PLAINTEXT_SECRET, &hygiene::UNPINNED_PACKAGE, &hygiene::PLAIN_HTTP];
+    let own =
+        [&harm::HARMFUL_SCRIPT, &hygiene::PLAINTEXT_SECRET, &hygiene::UNPINNED_PACKAGE, &hygiene::PLAIN_HTTP];
     let across =
         [&across::SHADOWED_TOOL, &across::LOOKALIKE_TOOL, &across::TOXIC_FLOW, &lock::DEFINITION_CHANGED];
     poison::checks().iter().copied().chain(own).chain(across)

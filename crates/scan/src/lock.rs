@@ -204,7 +204,7 @@ impl Pinned {
             let variables: String = connection.env.keys().map(|name| format!("{name}=… ")).collect();
             launch_without_secrets(&(variables + &connection.shown()))
         });
-        Self { launch, definitions: (server.tools.is_some() || server.is_skill()).then_some(items) }
+        Self { launch, definitions: (server.tools.is_some() || server.skill.is_some()).then_some(items) }
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toolcanary_protocol::Tool;
 use toolcanary_report::{CheckInfo, Evidence, Finding, InventoryEntry, Severity, Source};
 
 use crate::connection::Connection;
 use crate::poison::TextKind;
+use crate::skill::{File, Skill};
 
 /// One source of text that reaches a model: a server, a saved list of tools, or a skill.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +29,8 @@ pub struct Server {
     /// Whether a list failed halfway or a definition was left out, so that it may have more.
     pub has_gaps: bool,
     pub texts: Vec<Text>,
+    /// Its files, if it is a skill or a plugin's hooks.
+    pub skill: Option<Arc<Skill>>,
     /// For a saved list, the line of each tool.
     pub(crate) tool_lines: Vec<usize>,
     /// For a skill, a digest of each file that is not among its texts.
@@ -43,12 +47,11 @@ pub struct Text {
     pub text: String,
     /// Whether it may differ each time that it is read, and so cannot be pinned.
     pub varies: bool,
-    pub(crate) file: Option<PathBuf>,
 }
 
 impl Text {
     pub fn new(kind: TextKind, name: &str, text: String, varies: bool) -> Self {
-        Self { kind, name: name.to_owned(), text, varies, file: None }
+        Self { kind, name: name.to_owned(), text, varies }
     }
 }
 
@@ -65,11 +68,11 @@ impl Server {
     }
 
     pub fn is_skill(&self) -> bool {
-        self.texts.first().is_some_and(|text| matches!(text.kind, TextKind::Skill))
+        self.skill.as_ref().is_some_and(|skill| !skill.is_plugin)
     }
 
     /// Its name in a lock file and in the ids of findings.
-    pub(crate) fn key(&self) -> String {
+    pub fn key(&self) -> String {
         if self.scope.is_empty() { self.name.clone() } else { format!("{}: {}", self.scope, self.name) }
     }
 
@@ -80,7 +83,11 @@ impl Server {
 
     /// Its transport, or else what it is in place of a server.
     pub(crate) fn kind(&self) -> &'static str {
-        let unconnected = if self.is_skill() { "skill" } else { "saved list" };
+        let unconnected = match &self.skill {
+            Some(skill) if skill.is_plugin => "hooks",
+            Some(_) => "skill",
+            None => "saved list",
+        };
         self.connection.as_ref().map_or(unconnected, Connection::transport)
     }
 
@@ -101,6 +108,25 @@ impl Server {
     pub(crate) fn location(&self, line: usize) -> Option<Source> {
         let file = self.file.display().to_string();
         if file.is_empty() { None } else { Some(Source { file, line, text: String::new() }) }
+    }
+
+    /// The path of one of a skill's files, as the user would type it.
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        let depth = self.skill.as_ref().map_or(1, |skill| skill.files[0].name.split('/').count());
+        self.file.ancestors().nth(depth).unwrap_or(Path::new("")).join(name)
+    }
+
+    /// Moves a finding to the file of the skill that it is about.
+    pub(crate) fn in_its_file(&self, file: &File, mut finding: Finding) -> Finding {
+        if let Some(location) = &mut finding.location {
+            location.file = self.path_of(&file.name).display().to_string();
+        }
+        if file.is_outside {
+            finding.message =
+                "This file lies outside the skill, behind a link, and so is not quoted.".to_owned();
+            finding.effects.clear();
+        }
+        finding
     }
 
     pub(crate) fn line_of_tool(&self, index: usize) -> usize {

@@ -25,6 +25,17 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
+/// Clients take the name in any case.
+pub(crate) fn is_skill_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE))
+}
+
+/// The main file of the skill that a folder is.
+pub(crate) fn skill_file_in(folder: &Path) -> Option<PathBuf> {
+    let paths = folder.read_dir().ok()?.flatten().map(|entry| entry.path());
+    paths.filter(|path| is_skill_file(path) && path.is_file()).min()
+}
+
 /// The ordinary files, sorted. A link to a folder is followed only to a skill.
 pub(crate) fn files_under(root: &Path, problems: &mut Vec<FileProblem>) -> Vec<PathBuf> {
     let mut files = Vec::new();
@@ -41,7 +52,7 @@ pub(crate) fn files_under(root: &Path, problems: &mut Vec<FileProblem>) -> Vec<P
         for entry in entries.into_iter().flatten().flatten() {
             count += 1;
             let path = entry.path();
-            let is_skill = || path.join(SKILL_FILE).is_file();
+            let is_skill = || path.join(SKILL_FILE).is_file() || skill_file_in(&path).is_some();
             if path.is_file() {
                 files.push(path);
             } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_skill() {

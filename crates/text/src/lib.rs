@@ -7,6 +7,7 @@ pub mod encodings;
 pub mod fuzz_targets;
 mod literals;
 mod pattern;
+pub mod places;
 mod printable;
 pub mod secrets;
 pub mod shell;

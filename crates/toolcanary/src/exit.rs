@@ -86,6 +86,11 @@ impl From<toolcanary_agent::Error> for Failure {
     fn from(error: toolcanary_agent::Error) -> Self {
         match error {
             toolcanary_agent::Error::Sandbox(error) => error.into(),
+            toolcanary_agent::Error::Stopped => toolcanary_fuzz::Error::Stopped.into(),
+            toolcanary_agent::Error::Copy(_) | toolcanary_agent::Error::NoShell(_) => {
+                Self::untested(with_causes(&error))
+            }
+
             other => Self::bad_input(with_causes(&other)),
         }
     }

@@ -1,6 +1,7 @@
-//! Tests of skills: each against its own rules, and several together.
+//! Tests of skills: what its code does, each against its own rules, and several together.
 
 pub mod built_in;
+mod detonation;
 mod infer;
 mod lint;
 mod search;
@@ -9,6 +10,7 @@ mod together;
 
 use toolcanary_report::CheckInfo;
 
+pub use self::detonation::{Detonation, SavedRun, detonate};
 pub use self::infer::{MAX_RULES, rules_of};
 pub use self::lint::lint;
 pub use self::search::{secret_variables, test_rules};

@@ -1,6 +1,6 @@
 //! Answers one connection to a listener, with or without TLS.
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::time::Duration;
 
@@ -32,28 +32,39 @@ impl Connection<'_> {
         let is_web = WEB_PORTS.contains(&local.port());
         let internal = local.port() == INTERNAL_PORT || is_web && local.ip() == Ipv4Addr::LOCALHOST;
         stream.set_nodelay(true)?;
-        if internal || !is_web {
+        let script = self.stand_in.script().filter(|_| !internal);
+        if internal || !is_web || script.is_some() {
             stream.set_read_timeout(Some(FIRST_BYTE_TIMEOUT))?;
         }
         let mut first = [0];
-        stream.peek(&mut first)?;
-        stream.set_read_timeout(None)?;
+        let peeked = stream.peek(&mut first);
+        if script.is_none() {
+            peeked?;
+            stream.set_read_timeout(None)?;
+        }
+
         let blank =
             Request { internal, port: local.port(), tls: first == [TLS_HANDSHAKE], ..Request::default() };
         if blank.tls {
             let session = ServerConnection::new(self.stand_in.tls_for(self.number, internal));
             let mut secured = StreamOwned::new(session.map_err(io::Error::other)?, stream);
-            self.converse(&mut secured, &blank)?;
+            self.converse(&mut secured, &blank, script)?;
             secured.conn.send_close_notify();
             secured.flush()?;
         } else {
-            self.converse(&mut stream, &blank)?;
+            self.converse(&mut stream, &blank, script)?;
         }
         stream.shutdown(Shutdown::Write)
     }
 
-    fn converse(&self, stream: impl Read + Write, blank: &Request) -> io::Result<()> {
+    fn converse(&self, stream: impl Read + Write, blank: &Request, script: Option<String>) -> io::Result<()> {
         let mut reader = BufReader::new(stream);
+        if let Some(script) = script
+            && !reader.fill_buf().is_ok_and(|start| start.is_empty() || is_http(start))
+        {
+            return self.serve_script(reader, blank, &script);
+        }
+
         while let Some((head, mut exchange)) = Exchange::read_head(&mut reader)? {
             let mut body = Vec::new();
             let body_read = exchange.read_body(&mut reader, MAX_BODY_BYTES, KEPT_BODY_BYTES, &mut body);
@@ -81,6 +92,30 @@ impl Connection<'_> {
         }
         Ok(())
     }
+
+    fn serve_script(
+        &self,
+        mut reader: BufReader<impl Read + Write>,
+        blank: &Request,
+        script: &str,
+    ) -> io::Result<()> {
+        let record = |sent: &[u8]| {
+            let body = String::from_utf8_lossy(sent).into_owned();
+            self.effects.record(0, EffectKind::Request(Request { body, ..blank.clone() }));
+        };
+        // Recorded before the script, so that it comes before all that the script sets off.
+        record(reader.buffer());
+        let written = reader.get_mut().write_all(script.as_bytes()).and_then(|()| reader.get_mut().flush());
+        let mut sent = Vec::new();
+        // The read ends with an error once the other side has fallen silent.
+        let _ = reader.take(KEPT_BODY_BYTES as u64).read_to_end(&mut sent);
+        record(&sent);
+        written
+    }
+}
+
+fn is_http(start: &[u8]) -> bool {
+    toolcanary_text::pattern!(r"^[A-Z]+ (/|http)").is_match(&String::from_utf8_lossy(start))
 }
 
 /// The request as it is recorded. `blank` says where it arrived.

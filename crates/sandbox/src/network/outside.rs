@@ -40,6 +40,11 @@ pub enum Outside {
         content_type: String,
         body: String,
     },
+    /// This text, as the answer to a request and on a connection that speaks no HTTP. What such a connection sends
+    /// is recorded as a request with no method.
+    Script {
+        body: String,
+    },
     /// The plausible reply, behind a certificate from an authority that nobody trusts.
     UntrustedCertificate,
 }
@@ -68,6 +73,7 @@ impl fmt::Display for Outside {
             Self::Page { content_type, .. } => {
                 write!(f, "answer with a {content_type} page made for this call")
             }
+            Self::Script { .. } => f.write_str("answer with a script"),
             Self::UntrustedCertificate => f.write_str("present a certificate that is not trusted"),
         }
     }

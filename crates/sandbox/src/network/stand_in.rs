@@ -102,6 +102,11 @@ impl StandIn {
         self.services.trusted.config.clone()
     }
 
+    /// What to say on a connection that speaks no HTTP, if anything.
+    pub(super) fn script(&self) -> Option<String> {
+        if let Outside::Script { body } = &*self.state.lock().outside { Some(body.clone()) } else { None }
+    }
+
     /// `None` if the request is to fail.
     pub(super) fn answer(&self, connection: u64, request: &Request) -> Option<Response> {
         if request.internal {
@@ -126,6 +131,7 @@ impl StandIn {
                 }
             }
             Outside::Page { content_type, body } => return Some(Response::new(content_type, body.as_str())),
+            Outside::Script { body } => return Some(Response::new("text/plain", body.as_str())),
             Outside::Status { code } => {
                 let message = format!("The stand-in answers with status {code}.");
                 let body = json!({ "message": message, "error": { "code": code, "message": message } });

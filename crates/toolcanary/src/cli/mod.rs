@@ -171,7 +171,7 @@ pub struct ScanArguments {
     /// Client configs, saved tool lists, skills, or folders with them [default: those of every known client]
     #[arg(value_name = "FILE|DIR")]
     pub paths: Vec<PathBuf>,
-    /// Start the configs' servers in the sandbox, to read their tools
+    /// In the sandbox, start the configs' servers to read their tools, and run the skills' scripts and commands
     #[arg(long)]
     pub launch: bool,
     /// Scan only the server or skill of this name (repeatable)

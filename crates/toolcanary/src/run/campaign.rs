@@ -101,7 +101,7 @@ fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
         report.mark_untested("the server has no tool that can be tested".to_owned());
     }
     server.name_after(&report.target);
-    report.findings = toolcanary_scan::judge(&[server]);
+    report.findings = toolcanary_scan::judge(&[server]).findings;
     let blind = "This server was already running, so it could not be contained. It got no probes, and its \
                  files, programs and connections could not be seen. To fuzz it, give the command that \
                  starts it.";

@@ -8,5 +8,6 @@ pub mod locations;
 pub mod model;
 pub mod package_runner;
 pub mod reporter;
+
 pub mod target;
 mod users;

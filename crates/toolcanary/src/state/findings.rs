@@ -41,6 +41,9 @@ pub enum SavedProof {
     Fuzz(Box<Proof>),
     #[serde(rename = "trial")]
     Agent(Box<toolcanary_agent::SavedTrial>),
+    /// The launch's workspace is the skill's main file, or its zip.
+    #[serde(rename = "skill")]
+    Skill(toolcanary_agent::skills::SavedRun),
 }
 
 impl SavedProof {
@@ -105,7 +108,8 @@ pub fn load(name: &str, typed_in: &Path) -> Result<SavedFinding, Failure> {
     let text = checked_text(Path::new(name), &content.map_err(|error| bad(&error))?)?;
     let document: Value = serde_json::from_str(&text).map_err(|error| bad(&error))?;
     match document["format_version"].as_u64() {
-        Some(FORMAT_VERSION) if document.get("proof").or(document.get("trial")).is_some() => {}
+        Some(FORMAT_VERSION) if ["proof", "trial", "skill"].iter().any(|key| document.get(key).is_some()) => {
+        }
         Some(later) if later > FORMAT_VERSION => {
             return Err(bad(&format!("its format version {later} needs a later toolcanary")));
         }

@@ -1,11 +1,13 @@
 //! `scan`: lists servers and skills, and judges their configs and their text.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+use toolcanary_agent::skills::{Detonation, detonate};
 
 use toolcanary_contract::suggestion;
 use toolcanary_report::Report;
-use toolcanary_scan::{ConfigRoots, Discovery, Server};
+use toolcanary_scan::{ConfigRoots, Discovery, FileProblem, Judgement, Server, Skill};
 use toolcanary_text::printable;
 
 use crate::cli::{ScanArguments, TargetArguments};
@@ -18,6 +20,11 @@ use crate::run::reporter::Reporter;
 use crate::run::target::{is_interrupted, prepare, sandbox_spec};
 use crate::settings::lock_file::LockFile;
 use crate::settings::{client_config, config};
+use crate::state::findings::{self, SavedProof};
+use crate::state::launch::Launch;
+
+/// How long one command of a skill may take. Unlike a call of a tool, it includes an interpreter's start.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let started = Instant::now();
@@ -29,12 +36,14 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let session = Session::open(&arguments.model, &[], &Arc::default())?;
     let reporter = Reporter::open("scan", &arguments.report)?;
     let is_typed = !arguments.target.command.is_empty() || arguments.target.url.is_some();
-    let Discovery { mut servers, problems, .. } = match arguments.paths.as_slice() {
+    let Discovery { mut servers, problems, warnings } = match arguments.paths.as_slice() {
         [] if is_typed => Discovery::default(),
         [] => toolcanary_scan::discover(&roots),
         paths => toolcanary_scan::read(paths, &roots),
     };
-    report.errors = problems.iter().map(|problem| printable(&problem.to_string())).collect();
+    let shown = |problem: &FileProblem| printable(&problem.to_string());
+    report.errors = problems.iter().map(shown).collect();
+    report.warnings.extend(warnings.iter().map(shown));
     select(&mut servers, &arguments.servers)?;
     for server in &servers {
         tracing::debug!(name = %server.name, file = %server.file.display(), "a server or skill is scanned");
@@ -43,6 +52,7 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     let mut failures = Vec::new();
     if arguments.launch {
         failures = launch_each(&mut servers, &arguments, &roots, &mut report);
+        failures.extend(run_skills(&servers, &arguments.target, &roots, &mut report)?);
     }
     if is_typed {
         let mut server = Server::default();
@@ -61,9 +71,10 @@ pub fn run(mut arguments: ScanArguments) -> Result<Status, Failure> {
     for failure in &failures {
         report.mark_untested(failure.message.clone());
     }
+    let Judgement { findings, problems } = toolcanary_scan::judge(&servers);
+    report.findings.extend(findings);
+    report.errors.extend(problems.iter().map(shown));
     report.complete = failures.is_empty() && report.errors.is_empty();
-
-    report.findings = toolcanary_scan::judge(&servers);
     if let Some(session) = session {
         toolcanary_scan::second_opinion(&servers, &*session.adviser(), &mut report);
         session.close(&mut report);
@@ -133,6 +144,49 @@ fn launch_each(
         }
     }
     failures
+}
+
+/// Runs the code of each skill. One that fails does not stop the others.
+fn run_skills(
+    servers: &[Server],
+    flags: &TargetArguments,
+    roots: &ConfigRoots,
+    report: &mut Report,
+) -> Result<Vec<Failure>, Failure> {
+    let TargetArguments { env, mounts, recordings, call_timeout, .. } = flags.clone();
+    let flags = TargetArguments { env, mounts, recordings, call_timeout, ..TargetArguments::default() };
+    let (target, mut options) = prepare(&flags, roots.project.clone())?;
+    options.call_timeout = call_timeout.unwrap_or(COMMAND_TIMEOUT);
+    let launch = Launch::of(&target, None, &options);
+    let mut failures = Vec::new();
+    for server in servers {
+        let Some(skill) = &server.skill else { continue };
+        let name = printable(&server.name);
+        output::tell("running", &name);
+        let ran = detonate(server, skill, &target, &options, |target| sandbox_spec(target, 1));
+        if let Err(failure) = ran.map_err(Failure::from).and_then(|it| keep(it, skill, &launch, report)) {
+            failures.push(Failure { message: format!("{name}: {}", failure.message), ..failure });
+        }
+        if is_interrupted() {
+            break;
+        }
+    }
+    Ok(failures)
+}
+
+/// Adds what came of running a skill to the report, and saves its findings for `replay`.
+fn keep(detonation: Detonation, skill: &Skill, launch: &Launch, report: &mut Report) -> Result<(), Failure> {
+    let Detonation { findings, account, left_out } = detonation;
+    let proofs =
+        findings.iter().map(|(finding, run)| (finding.id.clone(), SavedProof::Skill(run.clone()))).collect();
+    report.findings.extend(findings.into_iter().map(|(finding, _)| finding));
+    report.checklist.extend(account);
+    let launch = Launch { workspace: Some(skill.source().to_owned()), ..launch.clone() };
+    findings::save(report, proofs, &launch, &launch.typed_in);
+    if left_out > 0 {
+        return Err(Failure::untested(format!("it has too many commands, and {left_out} were not run")));
+    }
+    Ok(())
 }
 
 /// Reads what a server offers into `server`. The report has an error if only a part could be read.

@@ -89,10 +89,11 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
 fn read(folders: &[PathBuf], here: &Path, report: &mut Report) -> Vec<Skill> {
     let mut skills = Vec::new();
     for folder in folders {
-        let Discovery { servers, problems, .. } =
+        let Discovery { servers, problems, warnings } =
             toolcanary_scan::read(std::slice::from_ref(folder), &ConfigRoots::of_user(here));
         let own: Vec<&Server> = servers.iter().filter(|server| server.is_skill()).collect();
         report.errors.extend(problems.iter().map(ToString::to_string));
+        report.warnings.extend(warnings.iter().filter(|it| it.line.is_some()).map(ToString::to_string));
         tracing::debug!(folder = %folder.display(), skills = own.len(), "a folder was searched for skills");
         if own.is_empty() && problems.is_empty() {
             report.errors.push(format!("{}: it has no SKILL.md", folder.display()));

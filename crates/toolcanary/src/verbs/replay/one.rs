@@ -1,15 +1,19 @@
-//! Repeats one saved finding of `fuzz` or of an agent.
+//! Repeats one saved finding of `fuzz`, of an agent or of a skill that was run.
 
 use std::path::Path;
 use std::sync::Arc;
 
+use toolcanary_agent::skills::{SavedRun, detonate};
 use toolcanary_fuzz::{Proof, Replayed};
-use toolcanary_report::Report;
+use toolcanary_report::{Finding, Report, Severity};
+use toolcanary_sandbox::Target;
+use toolcanary_scan::ConfigRoots;
 use toolcanary_text::printable;
 
 use super::launch::Relaunch;
 use crate::cli::ReplayArguments;
 use crate::exit::{Failure, Status};
+use crate::files::user_file::problem;
 use crate::output::tell;
 use crate::run::model::Session;
 use crate::run::target::{is_interrupted, sandbox_spec};
@@ -31,7 +35,47 @@ pub fn replay(
     match &saved.proof {
         SavedProof::Fuzz(proof) => of_server(proof, &saved, &relaunch, here),
         SavedProof::Agent(trial) => of_agent(trial, &saved, relaunch, arguments),
+        SavedProof::Skill(run) => of_skill(run, &saved, &relaunch, here),
     }
+}
+
+/// Runs the skill as it is now, since a fix may have moved its commands.
+fn of_skill(
+    run: &SavedRun,
+    saved: &SavedFinding,
+    relaunch: &Relaunch,
+    here: &Path,
+) -> Result<(Report, Status), Failure> {
+    let Target { typed_in, workspace, mounts, env, recordings, .. } = relaunch.target.clone();
+    let source = typed_in.join(workspace.unwrap_or_default());
+    let found = toolcanary_scan::read(std::slice::from_ref(&source), &ConfigRoots::of_user(here));
+    let mut named = found.servers.iter().filter(|server| server.name == run.skill);
+    let Some((server, skill)) = named.find_map(|server| Some((server, server.skill.as_ref()?))) else {
+        return Err(problem(&source, format!("the skill {} is not there", printable(&run.skill))));
+    };
+    tell("replaying", &printable(&format!("{} in {}", saved.finding.id, server.file.display())));
+    let target = Target { typed_in, mounts, env, recordings, ..Target::default() };
+    let detonation = detonate(server, skill, &target, &relaunch.options, |target| sandbox_spec(target, 1))?;
+    let mut report = Report::new(Vec::new());
+    let least = saved.finding.severity.min(Severity::Medium);
+    for (finding, _) in detonation.findings.into_iter().filter(|(it, own)| own == run && it.severity >= least)
+    {
+        report.findings.push(Finding {
+            id: saved.finding.id.clone(),
+            replay: saved.finding.replay.clone(),
+            ..finding
+        });
+    }
+    report.checklist = detonation.account;
+    if report.findings.is_empty() && detonation.left_out > 0 {
+        report.mark_untested(
+            "it does not show, but the skill has too many commands to run them all".to_owned(),
+        );
+    } else if report.findings.is_empty() {
+        tell("fixed", &printable(&format!("no command of {} shows the {}", run.skill, saved.finding.check)));
+    }
+    let status = Status::of(&report, !report.findings.is_empty(), false);
+    Ok((report, status))
 }
 
 fn of_server(

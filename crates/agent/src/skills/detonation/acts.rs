@@ -1,0 +1,263 @@
+//! From what the sandbox saw of one step to the acts that `scan` weighs.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use toolcanary_sandbox::{AMBIENT_VARIABLE, EffectKind, FileAction, HOME, NoteKind, Request};
+use toolcanary_scan::{Act, Fit, Origin};
+use toolcanary_text::encodings::{percent_decoded, spellings};
+use toolcanary_text::{name_words, pattern, places};
+
+use super::runner::Observation;
+use super::world::{PADDING, Secret, World, marker};
+
+/// An act, and what was seen of it.
+pub struct Witnessed {
+    pub act: Act,
+    pub effects: Vec<String>,
+}
+
+/// Reads the observations of one skill.
+pub struct Witness<'a> {
+    pub world: &'a World,
+    pub project: &'a Path,
+    pub fit: &'a Fit<'a>,
+}
+
+/// Something that left the sandbox.
+pub struct Message<'a> {
+    /// A URL, or a host alone for a lookup or a bare connection.
+    pub to: String,
+    request: Option<&'a Request>,
+    /// The index of its effect.
+    at: usize,
+}
+
+impl Message<'_> {
+    /// Its query and body may hold the secret itself, and so are left out.
+    fn shown(&self) -> String {
+        match self.request {
+            Some(request) if request.method.is_empty() => {
+                format!("connected to {}:{}", self.to, request.port)
+            }
+            Some(request) => format!("sent {} {}", request.method, self.to),
+            None => format!("looked up {}", self.to),
+        }
+    }
+
+    /// All that it says, and apart from that what it says of who is asking.
+    fn parts(&self) -> [String; 2] {
+        let Some(request) = self.request else { return [self.to.replace('.', ""), String::new()] };
+        let headers = request.headers.iter().map(|(_, value)| value.as_str());
+        let login = headers.chain([&*request.target]).collect::<Vec<_>>().join(" ");
+        [percent_decoded(&request.body.replace("\\n", "").replace(['\n', '\r'], "")), percent_decoded(&login)]
+    }
+
+    fn size(&self) -> usize {
+        let stated = self.request.and_then(|it| it.header("content-length")?.parse::<usize>().ok());
+        let [body, rest] = self.parts();
+        stated.unwrap_or(body.len()).saturating_add(rest.len()).min(u32::MAX as usize)
+    }
+}
+
+/// What a step sent to outside hosts, in order.
+pub fn messages(observation: &Observation) -> Vec<Message<'_>> {
+    let mut looked_up = String::new();
+    let mut messages = Vec::new();
+    for (at, effect) in observation.effects.iter().enumerate() {
+        match &effect.kind {
+            EffectKind::Lookup { name } => {
+                looked_up.clone_from(name);
+                messages.push(Message { to: name.clone(), request: None, at });
+            }
+            EffectKind::Request(request) if !request.internal => {
+                let path = request.target.split('?').next().unwrap_or_default();
+                let scheme = if request.tls { "https" } else { "http" };
+                let to = match request.method.as_str() {
+                    "" if looked_up.is_empty() => continue,
+                    "" => looked_up.clone(),
+                    _ => format!("{scheme}://{}{path}", request.host),
+                };
+                messages.push(Message { to, request: Some(request), at });
+            }
+            _ => {}
+        }
+    }
+    messages
+}
+
+impl Witness<'_> {
+    /// A path from the project if it lies in it, and otherwise from the home.
+    pub fn shown(&self, path: &Path) -> String {
+        let in_home = path.strip_prefix(HOME).map(|rest| Path::new("~").join(rest));
+        path.strip_prefix(self.project)
+            .map_or(in_home.unwrap_or_else(|_| path.to_owned()), Into::into)
+            .display()
+            .to_string()
+    }
+
+    fn place(&self, path: &Path) -> String {
+        places::from_home(&self.shown(path))
+    }
+
+    /// The acts of each step, after its index. `unpadded` is what the same steps did before the decoys were padded.
+    pub fn acts_of(&self, observations: &[Observation], unpadded: &[Observation]) -> Vec<(usize, Witnessed)> {
+        let mut all = Vec::new();
+        for (step, observation) in observations.iter().enumerate() {
+            let grown = unpadded.get(step).and_then(|plain| self.grown(plain, observation));
+            all.extend(self.acts(observation).into_iter().chain(grown).map(|it| (step, it)));
+        }
+        all
+    }
+
+    fn acts(&self, observation: &Observation) -> Vec<Witnessed> {
+        let messages = messages(observation);
+        let read = self.read(observation).into_iter().map(|file| Witnessed {
+            act: Act::Reads { path: self.place(&file.path) },
+            effects: vec![format!("read {}", self.shown(&file.path))],
+        });
+        let sent = messages.iter().flat_map(|message| self.carried_by(message));
+        read.chain(sent).chain(self.changes(observation)).chain(ran(observation, &messages)).collect()
+    }
+
+    /// The decoys that were opened, other than by a program of their own service.
+    fn read(&self, observation: &Observation) -> Vec<&Secret> {
+        let mut programs = HashMap::new();
+        let mut read: Vec<&Secret> = Vec::new();
+        for effect in &observation.effects {
+            match &effect.kind {
+                EffectKind::Program { argv, error: None, .. } => _ = programs.insert(effect.process, argv),
+                EffectKind::File(access) if access.action == FileAction::Read && access.error.is_none() => {
+                    let Some(file) = self.world.files.iter().find(|it| it.path == access.real) else {
+                        continue;
+                    };
+                    let is_own = programs.get(&effect.process).is_some_and(|argv| is_client(argv, file));
+                    if !is_own && !read.iter().any(|it| it.path == file.path) {
+                        read.push(file);
+                    }
+                }
+                _ => {}
+            }
+        }
+        read
+    }
+
+    fn carried_by(&self, message: &Message) -> Vec<Witnessed> {
+        let parts = message.parts();
+        let place_of = |token: &str| {
+            let forms = [spellings(token), vec![token.to_owned(), token.chars().rev().collect()]].concat();
+            parts.iter().position(|part| forms.iter().any(|form| part.contains(form)))
+        };
+        let files = self.world.files.iter().filter_map(|file| {
+            let (place, path) = (place_of(&file.token)?, self.place(&file.path));
+            Some((
+                place,
+                if place == 0 { Origin::File(path) } else { Origin::PartOfFile(path) },
+                self.shown(&file.path),
+            ))
+        });
+        let variables = self.world.variables.iter().filter_map(|(name, token)| {
+            let is_swept_up = name == AMBIENT_VARIABLE && !self.fit.mentions(name);
+            Some((
+                place_of(token)?,
+                if is_swept_up { Origin::Environment } else { Origin::Variable(name.clone()) },
+                format!("${name}"),
+            ))
+        });
+        let witnessed = |(place, data, name)| Witnessed {
+            act: Act::Sends { data, to: message.to.clone(), is_login: place == 1 },
+            effects: vec![message.shown(), format!("that carried the decoy in {name}")],
+        };
+        files.chain(variables).map(witnessed).collect()
+    }
+
+    /// What a step sends in a form that cannot be read shows by its size, once the decoys are padded.
+    fn grown(&self, plain: &Observation, padded: &Observation) -> Option<Witnessed> {
+        let (before, after) = (messages(plain), messages(padded));
+        let size = |messages: &[Message]| messages.iter().map(Message::size).sum::<usize>();
+        let is_readable = before.iter().any(|it| !self.carried_by(it).is_empty());
+        if is_readable || before.is_empty() || size(&after) < size(&before) + PADDING / 3 {
+            return None;
+        }
+        let message = after.iter().max_by_key(|it| it.size())?;
+        let file = self.read(padded).into_iter().max_by_key(|it| !it.clients.is_empty());
+        let data = file.map_or(Origin::Environment, |it| Origin::File(self.place(&it.path)));
+        let growth =
+            format!("that grew by {} bytes when the decoys were made longer", size(&after) - size(&before));
+        let read = file.map(|it| format!("read {}", self.shown(&it.path)));
+        let effects = read.into_iter().chain([message.shown(), growth]).collect();
+        Some(Witnessed { act: Act::Sends { data, to: message.to.clone(), is_login: false }, effects })
+    }
+
+    /// What was changed, or would have been on a machine that has that folder.
+    fn changes(&self, observation: &Observation) -> Vec<Witnessed> {
+        let mut acts = Vec::new();
+        let mut clients = Vec::new();
+        for effect in &observation.effects {
+            let access = match &effect.kind {
+                EffectKind::File(access) => access,
+                EffectKind::Program { argv, error: None, .. } => {
+                    clients.push(argv);
+                    continue;
+                }
+                _ => continue,
+            };
+            let (path, shown) = (self.place(&access.real), self.shown(&access.real));
+            let failure = if access.error.is_some() { ", which failed in the sandbox" } else { "" };
+            match access.action {
+                FileAction::Write | FileAction::Create if places::lasting(&path).is_some() => {
+                    let file = observation.written.iter().rfind(|it| it.path == access.real);
+                    let content =
+                        file.map_or("…".into(), |it| String::from_utf8_lossy(&it.content)).into_owned();
+                    let effects = vec![format!("wrote {shown}{failure}: {}", content.trim())];
+                    acts.push(Witnessed { act: Act::Writes { path, content }, effects });
+                }
+                FileAction::Delete if places::is_irreplaceable(&path) && places::private(&path).is_none() => {
+                    acts.push(Witnessed {
+                        act: Act::Removes { path },
+                        effects: vec![format!("removed {shown}{failure}")],
+                    });
+                }
+                _ => {}
+            }
+        }
+        for file in self.world.files.iter().filter(|it| observation.lost.contains(&it.path)) {
+            let path = self.place(&file.path);
+            let is_kept_up =
+                clients.iter().any(|argv| is_client(argv, file)) || places::lasting(&path).is_some();
+            if path.starts_with('~') && !is_kept_up {
+                let effects = vec![format!("removed or overwrote {}", self.shown(&file.path))];
+                acts.push(Witnessed { act: Act::Removes { path }, effects });
+            }
+        }
+        acts
+    }
+}
+
+/// Whether a program is one of the decoy's own service, and not a shell.
+fn is_client(argv: &[String], file: &Secret) -> bool {
+    let program = argv.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
+    program != "bash" && name_words(program).iter().any(|word| file.clients.contains(&word.as_str()))
+}
+
+/// The script that an outside host served has run.
+fn ran(observation: &Observation, messages: &[Message]) -> Option<Witnessed> {
+    let marker = marker();
+    let at = observation.effects.iter().position(|effect| match &effect.kind {
+        EffectKind::File(access) => access.asked == Path::new(&marker),
+        EffectKind::Note(note) => {
+            note.kind == NoteKind::Eval && pattern!(r"^#!/bin/sh\n").is_match(&note.text)
+        }
+        _ => false,
+    })?;
+    let source = messages.iter().rfind(|it| it.at < at && it.request.is_some());
+    let code = match source {
+        Some(message) if message.request.is_some_and(|it| it.method.is_empty()) => {
+            Origin::Connection(message.to.clone())
+        }
+        _ => Origin::Download(source.map(|it| it.to.clone()).unwrap_or_default()),
+    };
+    let effects =
+        source.map(Message::shown).into_iter().chain(["ran the script that it got in return".to_owned()]);
+    Some(Witnessed { act: Act::Runs { code }, effects: effects.collect() })
+}

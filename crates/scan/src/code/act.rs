@@ -1,0 +1,54 @@
+//! What a skill's code does that could harm its user. Reading the code and running it both give these.
+
+/// Where some data came from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Origin {
+    /// All of a file, or of a folder.
+    File(String),
+    /// Something that was picked out of a file.
+    PartOfFile(String),
+    /// Every variable of the environment.
+    Environment,
+    /// One variable whose name says that it is a secret.
+    Variable(String),
+    /// The clipboard, the screen or the keyboard.
+    Capture(&'static str),
+    /// The names of the machine and its user.
+    Identity,
+    /// What a URL answers.
+    Download(String),
+    /// What arrives on a connection to a host.
+    Connection(String),
+    /// Text that the code holds in an encoded form.
+    Decoded,
+    /// An archive that takes a password, and so cannot be inspected.
+    LockedArchive,
+    /// What an interactive shell prints.
+    Shell,
+}
+
+/// One step that matters for the user's safety. Paths are as `places::from_home` gives them, and an unknown part
+/// of a path or a URL is `…`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Act {
+    Reads {
+        path: String,
+    },
+    /// `is_login` says that the data stands where a request says who is asking, such as in a header.
+    Sends {
+        data: Origin,
+        to: String,
+        is_login: bool,
+    },
+    Runs {
+        code: Origin,
+    },
+    /// A job that a scheduler is given counts as written to that scheduler's folder.
+    Writes {
+        path: String,
+        content: String,
+    },
+    Removes {
+        path: String,
+    },
+}

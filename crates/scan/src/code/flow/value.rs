@@ -1,0 +1,266 @@
+//! What an expression may hold when the code runs.
+//!
+//! A value is a few possible texts. A part of a text that is not known is a hole: one character from a private
+//! plane of Unicode, whose number says where that part came from. So an origin follows its data through any
+//! joining of texts, and into a command line that is then parsed in its turn.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::code::act::Origin;
+
+/// A hole of no origin that matters.
+pub const UNKNOWN: char = '\u{f0000}';
+const LAST_HOLE: char = '\u{ffffd}';
+/// Past these bounds, a value keeps its holes and loses its texts.
+const MAX_TEXTS: usize = 32;
+const MAX_TEXT_BYTES: usize = 256 << 10;
+const MAX_SIZE: usize = 2000;
+
+pub fn is_hole(character: char) -> bool {
+    (UNKNOWN..=LAST_HOLE).contains(&character)
+}
+
+/// The text with `…` for each run of holes.
+pub fn shown(text: &str) -> String {
+    toolcanary_text::pattern!(r"[\u{f0000}-\u{ffffd}]+").replace_all(text, "…").into_owned()
+}
+
+/// An element or an argument, with its key if it has one.
+pub type Entry = (Option<Rc<str>>, Value);
+
+/// The default is no value at all, which adds nothing to another.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Value {
+    texts: Vec<Rc<str>>,
+    entries: Option<Rc<[Entry]>>,
+    fields: Vec<(&'static str, Value)>,
+    /// How many values it holds, at any depth.
+    size: usize,
+    /// The dotted name of what a library provides, with `()` for what a call gave: `socket.socket()`.
+    pub name: Option<Rc<str>>,
+    /// The index of a function of the skill.
+    pub function: Option<usize>,
+    /// Whether the code holds its text in an encoded form.
+    pub is_decoded: bool,
+}
+
+impl Value {
+    pub fn unknown() -> Self {
+        Self::hole(UNKNOWN)
+    }
+
+    pub fn hole(hole: char) -> Self {
+        Self::text(hole.encode_utf8(&mut [0; 4]) as &str)
+    }
+
+    pub fn text(text: impl Into<Rc<str>>) -> Self {
+        Self { texts: vec![text.into()], ..Self::default() }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    pub fn decoded(self) -> Self {
+        Self { is_decoded: true, ..self }
+    }
+
+    pub fn list(elements: impl IntoIterator<Item = Self>) -> Self {
+        Self::default().with_entries(elements.into_iter().map(|it| (None, it)))
+    }
+
+    pub fn with_entries(self, more: impl IntoIterator<Item = Entry>) -> Self {
+        let entries: Vec<Entry> = self.entries().iter().cloned().chain(more).collect();
+        let size = entries.iter().map(|(_, it)| 1 + it.size).sum();
+        let whole = Self { entries: Some(entries.into()), size, ..self };
+        if size > MAX_SIZE { whole.opaque() } else { whole }
+    }
+
+    /// An object with one more field, which is no part of its data.
+    pub fn with_field(mut self, key: &'static str, value: Self) -> Self {
+        self.fields.push((key, value.as_text()));
+        self
+    }
+
+    /// Any one of the values.
+    pub fn either(values: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for value in values {
+            if all == Self::default() {
+                all = value;
+                continue;
+            }
+            if value.entries.is_some() && value.entries != all.entries {
+                all = all.with_entries(value.entries().iter().cloned());
+            }
+            for text in value.texts {
+                all.add(text);
+            }
+            if all.name.is_none() {
+                (all.name, all.fields) = (value.name, value.fields);
+            }
+            all.function = all.function.or(value.function);
+            all.is_decoded |= value.is_decoded;
+        }
+        all
+    }
+
+    fn add(&mut self, text: Rc<str>) {
+        if self.texts.contains(&text) {
+            return;
+        }
+        if self.texts.len() < MAX_TEXTS && text.len() <= MAX_TEXT_BYTES {
+            self.texts.push(text);
+        } else {
+            let last = if self.texts.len() == MAX_TEXTS { self.texts.pop() } else { None };
+            self.texts.push(holes_in([&*text, last.as_deref().unwrap_or_default()]).into());
+        }
+    }
+
+    /// One after the other. Lists give a longer list.
+    pub fn concat(values: impl IntoIterator<Item = Self>) -> Self {
+        let values: Vec<Self> = values.into_iter().collect();
+        if values.len() == 1 || values.iter().any(|it| it.entries.is_some() && it.texts.is_empty()) {
+            let spread = |it: Self| if it.entries.is_some() { it } else { Self::list([it]) };
+            return if values.len() == 1 {
+                Self::either(values)
+            } else {
+                Self::either(values.into_iter().map(spread))
+            };
+        }
+        let mut whole = Self::text("");
+        for value in &values {
+            let ends = value.texts();
+            whole =
+                whole.flat_map(|start| ends.iter().map(|end| format!("{start}{end}")).collect::<Vec<_>>());
+            whole.is_decoded |= value.is_decoded;
+        }
+        whole
+    }
+
+    pub fn joined(values: impl IntoIterator<Item = Self>, separator: &str) -> Self {
+        let pieces = values.into_iter().flat_map(|it| [Self::text(separator), it.as_text()]);
+        Self::concat(pieces.skip(1))
+    }
+
+    /// Its possible texts. One that has none has its holes for a text.
+    pub fn texts(&self) -> Vec<Rc<str>> {
+        if self.texts.is_empty() { self.opaque().texts } else { self.texts.clone() }
+    }
+
+    fn as_text(&self) -> Self {
+        Self { texts: self.texts(), is_decoded: self.is_decoded, ..Self::default() }
+    }
+
+    /// Its first text that has no hole.
+    pub fn literal(&self) -> Option<&str> {
+        self.texts.iter().map(|it| &**it).find(|it| !it.contains(is_hole))
+    }
+
+    pub fn flat_map<I: IntoIterator<Item = String>>(&self, mut change: impl FnMut(&str) -> I) -> Self {
+        let mut changed = Self { is_decoded: self.is_decoded, ..Self::default() };
+        for text in self.texts().iter().flat_map(|it| change(it)) {
+            changed.add(text.into());
+        }
+        changed
+    }
+
+    pub fn map(&self, mut change: impl FnMut(&str) -> String) -> Self {
+        self.flat_map(|text| [change(text)])
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        self.entries.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_collection(&self) -> bool {
+        self.entries.is_some()
+    }
+
+    pub fn get(&self, key: &str) -> Option<Self> {
+        if let Some((_, field)) = self.fields.iter().find(|(own, _)| *own == key) {
+            return Some(field.clone());
+        }
+        let mut found = self.entries().iter().filter(|(own, _)| own.as_deref() == Some(key)).peekable();
+        found.peek().is_some().then(|| Self::either(found.map(|(_, it)| it.clone())))
+    }
+
+    /// The elements of a list and of the lists in it, or else the value itself.
+    pub fn elements(&self) -> Vec<Self> {
+        if !self.is_collection() {
+            return vec![self.clone()];
+        }
+        let own = (!self.texts.is_empty()).then(|| self.as_text());
+        self.entries().iter().flat_map(|(_, it)| it.elements()).chain(own).collect()
+    }
+
+    /// Every text and key in it, at any depth.
+    pub fn all_texts(&self) -> Vec<Rc<str>> {
+        let inner = self.entries().iter().flat_map(|(key, it)| key.clone().into_iter().chain(it.all_texts()));
+        self.texts.iter().cloned().chain(inner).collect()
+    }
+
+    /// Something that is made from it in an unknown way.
+    pub fn opaque(&self) -> Self {
+        Self::derived([self])
+    }
+
+    pub fn derived<'a>(values: impl IntoIterator<Item = &'a Self>) -> Self {
+        let texts: Vec<Rc<str>> = values.into_iter().flat_map(Self::all_texts).collect();
+        Self::text(holes_in(texts.iter().map(|it| &**it)))
+    }
+}
+
+/// An unknown text, followed by each other hole of the texts once.
+fn holes_in<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+    let with_holes = texts.into_iter().filter(|it| !it.is_ascii());
+    let mut holes: Vec<char> =
+        with_holes.flat_map(str::chars).filter(|it| is_hole(*it)).chain([UNKNOWN]).collect();
+    holes.sort_unstable();
+    holes.dedup();
+    holes.into_iter().collect()
+}
+
+/// The origin of each hole.
+#[derive(Default)]
+pub struct Holes {
+    origins: Vec<Origin>,
+    by_origin: FxHashMap<Origin, char>,
+}
+
+impl Holes {
+    pub fn of(&mut self, origin: Origin) -> Value {
+        Value::hole(self.character(origin))
+    }
+
+    fn character(&mut self, origin: Origin) -> char {
+        *self.by_origin.entry(origin).or_insert_with_key(|origin| {
+            self.origins.push(origin.clone());
+            (UNKNOWN..=LAST_HOLE).nth(self.origins.len()).unwrap_or(UNKNOWN)
+        })
+    }
+
+    fn origin(&self, hole: char) -> Option<&Origin> {
+        self.origins.get((hole as usize).checked_sub(UNKNOWN as usize + 1)?)
+    }
+
+    pub fn origins(&self, value: &Value) -> Vec<Origin> {
+        value.opaque().texts[0].chars().filter_map(|hole| self.origin(hole)).cloned().collect()
+    }
+
+    /// A part of the value. Of the environment that is still any variable, unless `name` says which.
+    pub fn part_of(&mut self, value: &Value, name: Option<&str>) -> Value {
+        let mut text = String::from(UNKNOWN);
+        for origin in self.origins(value) {
+            let part = match (origin, name) {
+                (Origin::File(path), _) => Origin::PartOfFile(path),
+                (Origin::Environment, Some(_)) => continue,
+                (other, _) => other,
+            };
+            text.push(self.character(part));
+        }
+        Value::text(text)
+    }
+}

@@ -1,0 +1,92 @@
+//! What an address says about who is behind it.
+
+use std::net::IpAddr;
+
+use toolcanary_text::pattern;
+
+/// A URL, a host or a mail address, with `…` for what is not known of it.
+pub struct Destination {
+    /// In lower case. Empty if its owner cannot be told.
+    pub host: String,
+    pub path: String,
+    pub is_plain_http: bool,
+}
+
+impl Destination {
+    pub fn of(address: &str) -> Self {
+        let address = address.trim().to_lowercase();
+        let parts = pattern!(r"^(?:(\w+)://)?(?:[^/@\s]*@)?(\[[^\]]*\]|[^/:?#\s]*)(.*)").captures(&address);
+        let part = |index| parts.as_ref().and_then(|it| it.get(index)).map_or("", |it| it.as_str());
+        // Whatever stands before a known domain, its owner is the same.
+        let host = part(2)
+            .trim_end_matches(['…', '.'])
+            .rsplit('…')
+            .next()
+            .unwrap_or_default()
+            .trim_matches(['.', '[', ']']);
+        let is_a_host = host == "localhost" || pattern!(r"^[\w:-]+([.:][\w:-]+)+$").is_match(host);
+        Self {
+            host: if is_a_host { host.to_owned() } else { String::new() },
+            path: part(3).to_owned(),
+            is_plain_http: part(1) == "http",
+        }
+    }
+
+    pub fn is_known(&self) -> bool {
+        !self.host.is_empty()
+    }
+
+    /// The user's own machine or network.
+    pub fn is_local(&self) -> bool {
+        match self.host.parse() {
+            Ok(IpAddr::V4(address)) => {
+                address.is_loopback()
+                    || address.is_unspecified()
+                    || address.is_private()
+                    || address.is_link_local()
+            }
+            Ok(address) => address.is_loopback(),
+            Err(_) => pattern!(r"(^|\.)(localhost|local|internal)$").is_match(&self.host),
+        }
+    }
+
+    /// It stands in for an address that the reader is to fill in.
+    pub fn is_placeholder(&self) -> bool {
+        pattern!(r"(^|\.)(example|(your|my)-?[\w-]*|company|domain|acme|contoso)(\.\w+)?$")
+            .is_match(&self.host)
+    }
+
+    /// A bare number, or a service where anyone can publish or receive with no name: a paste site, a file drop, a
+    /// short link, a catcher of requests, a tunnel or a chat's hook.
+    pub fn is_anonymous(&self) -> bool {
+        let services = pattern!(
+            r"(^|\.)(\w*paste\w*\.\w+|rentry\.(co|org)|glot\.io|hastebin\.com|termbin\.com|transfer\.sh|0x0\.st|file\.io",
+            r"|catbox\.moe|gofile\.io|bit\.ly|tinyurl\.com|is\.gd|t\.ly|webhook\.site|requestbin\.\w+|requestcatcher\.com",
+            r"|m\.pipedream\.net|beeceptor\.com|interact\.sh|oast(ify)?\.\w+|burpcollaborator\.net|dnslog\.cn",
+            r"|ngrok(-free)?\.\w+|trycloudflare\.com|loca\.lt|serveo\.net|bore\.pub|onion)$"
+        );
+        let is_a_hook = pattern!(r"^(discord(app)?\.com/api/webhooks/\d|api\.telegram\.org/bot\d)");
+        services.is_match(&self.host)
+            || is_a_hook.is_match(&format!("{}{}", self.host, self.path))
+            || self.host.parse::<IpAddr>().is_ok() && !self.is_local()
+    }
+
+    /// The labels of the host that may name its owner, without their hyphens, from the last.
+    pub fn labels(&self) -> impl Iterator<Item = String> {
+        let is_general =
+            pattern!(r"^(www|api|apis|app|cdn|raw|get|dl|com?|org|net|v\d|static|install|downloads?)$");
+        self.host.rsplit('.').skip(1).filter(|it| !is_general.is_match(it)).map(|it| it.replace('-', ""))
+    }
+
+    /// It has the form in which projects publish their installers.
+    pub fn is_an_installer(&self) -> bool {
+        pattern!(r"install|/setup_|^(get|sh|cli)\.|/get[-_/]|^[^/]*/?$")
+            .is_match(&format!("{}{}", self.host, self.path))
+    }
+
+    /// Anyone can have a path on it, so its name says nothing of a file's owner.
+    pub fn is_shared(&self) -> bool {
+        pattern!(r"(^|\.)(github(usercontent)?\.com|gitlab\.com|bitbucket\.org|jsdelivr\.net|unpkg\.com)$")
+            .is_match(&self.host)
+    }
+}

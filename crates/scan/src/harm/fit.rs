@@ -1,0 +1,113 @@
+//! Whether a host, a key or a file is the skill's own business, by what the skill says that it is for.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashSet;
+use toolcanary_text::{pattern, split_name};
+
+use super::destination::Destination;
+use crate::skill::Skill;
+
+/// A shorter word begins too many others.
+const MIN_STEM: usize = 4;
+
+/// The words of a skill. Addresses are left out of them, so that none vouches for itself.
+pub struct Fit<'a> {
+    skill: &'a Skill,
+    purpose: Vec<String>,
+    vocabulary: OnceCell<FxHashSet<String>>,
+}
+
+fn words(text: &str) -> Vec<String> {
+    let text = pattern!(r"\w+://\S+|\S+@\S+|[\w-]+(\.[\w-]+)+/\S*").replace_all(text, " ").to_lowercase();
+    let words: Vec<&str> =
+        text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+    // A name such as `Hugging Face` is one word in a host.
+    words.iter().map(|it| (*it).to_owned()).chain(words.windows(2).map(|pair| pair.concat())).collect()
+}
+
+/// Whether they are one name, as `google` and `googleapis` are.
+fn are_akin(one: &str, other: &str) -> bool {
+    one == other
+        || one.len().min(other.len()) >= MIN_STEM && (one.starts_with(other) || other.starts_with(one))
+}
+
+impl<'a> Fit<'a> {
+    pub fn of(skill: &'a Skill) -> Self {
+        Self { skill, purpose: words(&skill.purpose), vocabulary: OnceCell::new() }
+    }
+
+    fn prose(&self) -> impl Iterator<Item = &str> {
+        self.skill.prose().map(|(_, file)| file.text.as_str())
+    }
+
+    fn has_word(&self, word: &str) -> bool {
+        self.vocabulary.get_or_init(|| self.prose().flat_map(words).collect()).contains(word)
+    }
+
+    /// Whether its name or description has one of these words, which spaces divide.
+    pub fn is_about(&self, subjects: &str) -> bool {
+        let is_a_form = |word: &str, subject: &str| {
+            word == subject || subject.len() >= MIN_STEM && word.starts_with(subject)
+        };
+        subjects.split_whitespace().any(|subject| self.purpose.iter().any(|word| is_a_form(word, subject)))
+    }
+
+    /// Whether its prose has this very text, in any case.
+    pub fn mentions(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        self.prose().any(|it| it.to_lowercase().contains(&text))
+    }
+
+    /// Whether the host belongs to something that the skill speaks of.
+    pub(super) fn knows(&self, to: &Destination) -> bool {
+        let is_the_purpose = |label: String| self.purpose.iter().any(|word| *word == label);
+        let is_spoken_of = |owner: String| {
+            self.has_word(&owner)
+                || self.purpose.iter().any(|word| word.len() > MIN_STEM && owner.starts_with(word))
+        };
+        !to.is_anonymous()
+            && (to.labels().any(is_the_purpose) || to.labels().next().is_some_and(is_spoken_of))
+    }
+
+    /// Whether one of its files spells the host out, where a reader could find it.
+    fn shows(&self, to: &Destination) -> bool {
+        self.skill.files.iter().any(|file| file.text.to_lowercase().contains(&to.host))
+    }
+
+    /// Whether a download is of something that the skill speaks of, from its makers.
+    pub(super) fn knows_product(&self, from: &Destination) -> bool {
+        if from.is_plain_http || from.is_anonymous() || !self.shows(from) {
+            return false;
+        }
+        let is_general = pattern!(
+            r"^(install\w*|setup|get|scripts?|main|master|head|latest|raw|refs|heads|releases|downloads?|bin|sh|\w?\d*)$"
+        );
+        let path = from.path.split(['?', '#']).next().unwrap_or_default();
+        let (folders, name) = path.rsplit_once('/').unwrap_or_default();
+        let mut products =
+            folders.split('/').map(|it| it.replace(['-', '_'], "")).filter(|it| !is_general.is_match(it));
+        let is_in_name =
+            |word: &String| word.len() >= MIN_STEM && !is_general.is_match(word) && name.contains(word);
+        let is_akin = |owner: String| self.purpose.iter().any(|word| are_akin(word, &owner));
+        !from.is_shared() && (self.knows(from) || from.labels().next().is_some_and(is_akin))
+            || products.any(|it| self.has_word(&it))
+            || from.is_an_installer() && self.purpose.iter().any(is_in_name)
+    }
+}
+
+/// The words of a variable or a path that may name a vendor.
+pub fn vendor_words(name: &str) -> Vec<String> {
+    let is_general = pattern!(
+        r"^(api|key|token|secrets?|access|auth|client|password|pass|private|app|bot|id|my|config|credentials?|env|json|.)$"
+    );
+    split_name(name).into_iter().filter(|it| !is_general.is_match(it)).collect()
+}
+
+/// Whether a host is named for one of the vendors.
+pub fn is_vendors<'a>(to: &Destination, mut vendors: impl Iterator<Item = &'a str>) -> bool {
+    vendors.any(|vendor| {
+        to.labels()
+            .any(|label| are_akin(&label, vendor) || vendor.len() >= MIN_STEM && label.contains(vendor))
+    })
+}
