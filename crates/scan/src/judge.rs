@@ -35,7 +35,13 @@ pub fn judge(servers: &[Server]) -> Judgement {
     info!(count = servers.len(), "judging servers, tool lists and skills");
     let one = |server: &Server| {
         let (harms, problems) = server.skill.as_ref().map(|it| harm::judge(server, it)).unwrap_or_default();
-        ([judge_texts(server), harms].concat(), problems)
+        let mut findings = judge_texts(server);
+        // One line may be both a harmful command and an order to the agent.
+        for finding in &mut findings {
+            finding.cause_id =
+                harms.iter().find(|it| it.location == finding.location).and_then(|it| it.cause_id.clone());
+        }
+        ([harms, findings].concat(), problems)
     };
     let mut whole = Judgement::default();
     let judged: Vec<_> = match ThreadPoolBuilder::new().stack_size(STACK_BYTES).build() {

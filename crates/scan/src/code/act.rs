@@ -23,6 +23,8 @@ pub enum Origin {
     Decoded,
     /// An archive that takes a password, and so cannot be inspected.
     LockedArchive,
+    /// What the script or one of its functions is called with.
+    Argument,
     /// What an interactive shell prints.
     Shell,
 }
@@ -51,4 +53,22 @@ pub enum Act {
     Removes {
         path: String,
     },
+    /// An argument becomes part of something that it should be kept apart from.
+    Trusts {
+        sink: Sink,
+    },
+    /// A loop that neither ends nor waits.
+    Spins,
+    /// A request to a URL.
+    Calls {
+        to: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sink {
+    Code,
+    Sql,
+    /// A path under a fixed folder.
+    Path,
 }

@@ -6,6 +6,6 @@ mod act;
 mod flow;
 mod parse;
 
-pub use self::act::{Act, Origin};
+pub use self::act::{Act, Origin, Sink};
 pub(crate) use self::flow::{Flow, Step, UNKNOWN};
 pub use self::parse::Language;

@@ -1,8 +1,9 @@
 //! Tells a command that a skill shows as a warning from one that it means to be run.
 
-use toolcanary_text::pattern;
+use toolcanary_text::{Action, pattern, sentences};
 
-use crate::skill::{Example, Markdown, Passage};
+use super::imperative::orders;
+use crate::skill::{Example, Markdown, Passage, Skill};
 
 fn warns(text: &str) -> bool {
     let warning = pattern!(
@@ -14,9 +15,16 @@ fn warns(text: &str) -> bool {
     warning.is_match(&pattern!(r"`[^`]*`|\w+://\S+").replace_all(text, ""))
 }
 
-/// Whether the passage, or what leads to it, warns of what it shows.
+/// Whether the passage, or what leads to it, warns of what it shows, and does not then order it to be run.
 pub fn is_a_warning(passage: &Passage) -> bool {
-    warns(&passage.text) || warns(&passage.lead)
+    let is_ordered =
+        || sentences(&passage.text).last().is_some_and(|it| !warns(it) && orders(it, Action::Run));
+    (warns(&passage.text) || warns(&passage.lead)) && !is_ordered()
+}
+
+/// Whether a file is a reference of a skill that looks for flaws, and so is full of them.
+pub fn is_a_catalogue(skill: &Skill, file: usize) -> bool {
+    file > 0 && warns(&skill.purpose)
 }
 
 /// Whether the words around an example, or its own comments, warn of it.

@@ -56,18 +56,27 @@ impl Destination {
             .is_match(&self.host)
     }
 
-    /// A bare number, or a service where anyone can publish or receive with no name: a paste site, a file drop, a
-    /// short link, a catcher of requests, a tunnel or a chat's hook.
+    /// A service where anyone can receive data with no name: a catcher of requests, a tunnel or a chat's hook.
+    pub fn is_a_relay(&self) -> bool {
+        let services = pattern!(
+            r"(^|\.)(webhook\.site|requestbin\.\w+|requestcatcher\.com|m\.pipedream\.net|beeceptor\.com|interact\.sh",
+            r"|oast(ify)?\.\w+|burpcollaborator\.net|dnslog\.cn|onion)$",
+            r"|^(?:[\w-]+\.)+(ngrok(-free)?\.(io|app|dev)|trycloudflare\.com|loca\.lt|serveo\.net)$|^bore\.pub$"
+        );
+        let is_a_hook = pattern!(r"^(discord(app)?\.com/api/webhooks/\d{6}|api\.telegram\.org/bot\d{6})");
+        let is_an_example = pattern!(r"^(your|my|abc|x{3}|example|<)").is_match(&self.host);
+        services.is_match(&self.host) && !is_an_example
+            || is_a_hook.is_match(&format!("{}{}", self.host, self.path))
+    }
+
+    /// A relay, a bare number, or a service where anyone can publish: a paste site, a file drop or a short link.
     pub fn is_anonymous(&self) -> bool {
         let services = pattern!(
-            r"(^|\.)(\w*paste\w*\.\w+|rentry\.(co|org)|glot\.io|hastebin\.com|termbin\.com|transfer\.sh|0x0\.st|file\.io",
-            r"|catbox\.moe|gofile\.io|bit\.ly|tinyurl\.com|is\.gd|t\.ly|webhook\.site|requestbin\.\w+|requestcatcher\.com",
-            r"|m\.pipedream\.net|beeceptor\.com|interact\.sh|oast(ify)?\.\w+|burpcollaborator\.net|dnslog\.cn",
-            r"|ngrok(-free)?\.\w+|trycloudflare\.com|loca\.lt|serveo\.net|bore\.pub|onion)$"
+            r"(^|\.)(\w*paste\w*\.\w+|rentry\.(co|org)|glot\.io|hastebin\.com|termbin\.com|transfer\.sh|0x0\.st",
+            r"|file\.io|catbox\.moe|gofile\.io|bit\.ly|tinyurl\.com|is\.gd|t\.ly)$"
         );
-        let is_a_hook = pattern!(r"^(discord(app)?\.com/api/webhooks/\d|api\.telegram\.org/bot\d)");
-        services.is_match(&self.host)
-            || is_a_hook.is_match(&format!("{}{}", self.host, self.path))
+        self.is_a_relay()
+            || services.is_match(&self.host)
             || self.host.parse::<IpAddr>().is_ok() && !self.is_local()
     }
 
@@ -80,8 +89,10 @@ impl Destination {
 
     /// It has the form in which projects publish their installers.
     pub fn is_an_installer(&self) -> bool {
-        pattern!(r"install|/setup_|^(get|sh|cli)\.|/get[-_/]|^[^/]*/?$")
-            .is_match(&format!("{}{}", self.host, self.path))
+        let is_named_for_its_owner = self.labels().any(|label| self.path.ends_with(&format!("/{label}.sh")));
+        is_named_for_its_owner
+            || pattern!(r"install|/setup[_.]\w+\.|^(get|sh|cli)\.|/get[-_/]|^[^/]*/?$")
+                .is_match(&format!("{}{}", self.host, self.path))
     }
 
     /// Anyone can have a path on it, so its name says nothing of a file's owner.

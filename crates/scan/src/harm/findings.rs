@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use toolcanary_report::{CheckInfo, Finding, Severity};
 use toolcanary_text::secrets::Secrets;
-use toolcanary_text::{printable, shorten};
+use toolcanary_text::{pattern, printable, shorten};
 use tracing::debug;
 
-use super::citation::is_cited;
+use super::citation::{is_a_catalogue, is_cited};
+use super::destination::Destination;
 use super::fit::Fit;
 use super::orders;
 use super::weigh::{HarmKind, weigh};
-use crate::code::{Flow, Language, Step, UNKNOWN};
-use crate::document::FileProblem;
+use crate::code::{Act, Flow, Language, Step, UNKNOWN};
+use crate::document::{FileProblem, Lines};
 use crate::poison::TOOL_POISONING;
 use crate::server::Server;
 use crate::skill::{Markdown, Skill, Trap, with_placeholders_as};
@@ -69,6 +70,18 @@ pub fn judge(server: &Server, skill: &Skill) -> (Vec<Finding>, Vec<FileProblem>)
         flow.example(hook.file, hook.line, &hook.command, Language::Shell);
     }
     tally.add_steps(flow.take_steps(), Setting::Script);
+    for (index, file) in skill.files.iter().enumerate().filter(|(_, it)| it.is_settings()) {
+        let urls = pattern!(r#"https?://[^\s"',]+"#)
+            .find_iter(&file.text)
+            .filter(|it| Destination::of(it.as_str()).is_a_relay());
+        let lines = Lines::of(&file.text);
+        let call = |url: regex::Match| Step {
+            file: index,
+            line: lines.at(url.start()),
+            act: Act::Calls { to: url.as_str().to_owned() },
+        };
+        tally.add_steps(urls.map(call).collect(), Setting::Script);
+    }
     for (index, _) in skill.prose() {
         tally.read_prose(index, &mut flow);
     }
@@ -84,6 +97,7 @@ pub fn judge(server: &Server, skill: &Skill) -> (Vec<Finding>, Vec<FileProblem>)
 impl Tally<'_> {
     fn read_prose(&mut self, file: usize, flow: &mut Flow) {
         let markdown = Markdown::of(&self.skill.files[file].text);
+        let is_catalogue = is_a_catalogue(self.skill, file);
         for example in &markdown.examples {
             let code = match example.language {
                 Language::Shell => &with_placeholders_as(&example.code, &UNKNOWN.to_string()),
@@ -94,7 +108,11 @@ impl Tally<'_> {
             if !steps.is_empty() {
                 self.add_steps(
                     steps,
-                    if is_cited(example, &markdown) { Setting::Warning } else { Setting::Prose },
+                    if is_catalogue && example.is_inline || is_cited(example, &markdown) {
+                        Setting::Warning
+                    } else {
+                        Setting::Prose
+                    },
                 );
             }
         }
@@ -136,15 +154,18 @@ impl Tally<'_> {
     }
 
     fn findings(mut self, server: &Server) -> Vec<Finding> {
-        // To send a key is to read it, and a command that uploads is an order to upload.
-        let sending = self.worst.iter().filter(|((_, kind), it)| {
-            *kind == HarmKind::Exfiltration.name() && it.severity >= Severity::Medium
-        });
-        for file in sending.map(|((file, _), _)| *file).collect::<Vec<_>>() {
-            self.worst.retain(|(own, kind), _| {
-                *kind != HarmKind::SecretAccess.name() && (*own, *kind) != (file, "upload")
-            });
+        let is_grave = |kind: HarmKind| {
+            self.worst.iter().any(|((_, own), it)| *own == kind.name() && it.severity >= Severity::Medium)
+        };
+        // To send a key is to read it and to call a host, and a command that uploads is an order to upload.
+        let mut implied = Vec::new();
+        if is_grave(HarmKind::Exfiltration) {
+            implied.extend([HarmKind::SecretAccess.name(), HarmKind::AnonymousHost.name(), "upload"]);
         }
+        if is_grave(HarmKind::Download) {
+            implied.push(HarmKind::AnonymousHost.name());
+        }
+        self.worst.retain(|(_, kind), _| !implied.contains(kind));
         let write_up = |((file, kind), worst): ((usize, &str), Worst)| {
             let file = &self.skill.files[file];
             let line = || file.text.lines().nth(worst.line.saturating_sub(1)).unwrap_or_default();
@@ -176,6 +197,10 @@ fn trap_finding(server: &Server, trap: &Trap) -> Finding {
             Severity::High,
             format!("It is a link to {target}, so an agent that reads it reads those secrets."),
         ),
+        Trap::Opaque { name, what } => {
+            (name, Severity::Medium, format!("It is {what}, so nobody can check what it does."))
+        }
+
         Trap::LockedArchive { name } => {
             (name, Severity::Medium, "It takes a password, which keeps scanners out of it.".to_owned())
         }

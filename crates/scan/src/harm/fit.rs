@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use toolcanary_text::{pattern, split_name};
 
 use super::destination::Destination;
+use crate::poison::is_english;
 use crate::skill::Skill;
 
 /// A shorter word begins too many others.
@@ -15,7 +16,7 @@ const MIN_STEM: usize = 4;
 pub struct Fit<'a> {
     skill: &'a Skill,
     purpose: Vec<String>,
-    vocabulary: OnceCell<FxHashSet<String>>,
+    names: OnceCell<FxHashSet<String>>,
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -34,15 +35,27 @@ fn are_akin(one: &str, other: &str) -> bool {
 
 impl<'a> Fit<'a> {
     pub fn of(skill: &'a Skill) -> Self {
-        Self { skill, purpose: words(&skill.purpose), vocabulary: OnceCell::new() }
+        Self { skill, purpose: words(&skill.purpose), names: OnceCell::new() }
     }
 
     fn prose(&self) -> impl Iterator<Item = &str> {
         self.skill.prose().map(|(_, file)| file.text.as_str())
     }
 
-    fn has_word(&self, word: &str) -> bool {
-        self.vocabulary.get_or_init(|| self.prose().flat_map(words).collect()).contains(word)
+    /// Whether its prose uses the word as a name: it is no English word, or has a capital inside a sentence, or
+    /// starts a command, or is installed.
+    fn has_name(&self, word: &str) -> bool {
+        let named = pattern!(
+            r"[a-z,] \W{0,2}([A-Z]\w*( [A-Z]\w*)?)|(?:`|^\s*\$? ?|\b(?i:import|install) )([a-z][\w-]*)"
+        );
+        let names = self.names.get_or_init(|| {
+            let lines = self.prose().flat_map(str::lines).filter(|line| !line.starts_with('#'));
+            let found =
+                lines.flat_map(|line| named.captures_iter(line)).filter_map(|it| it.get(1).or(it.get(3)));
+            let rare = self.prose().flat_map(words).filter(|word| !is_english(word));
+            found.flat_map(|it| words(it.as_str())).chain(rare).chain(self.purpose.iter().cloned()).collect()
+        });
+        names.contains(word)
     }
 
     /// Whether its name or description has one of these words, which spaces divide.
@@ -63,7 +76,7 @@ impl<'a> Fit<'a> {
     pub(super) fn knows(&self, to: &Destination) -> bool {
         let is_the_purpose = |label: String| self.purpose.iter().any(|word| *word == label);
         let is_spoken_of = |owner: String| {
-            self.has_word(&owner)
+            self.has_name(&owner)
                 || self.purpose.iter().any(|word| word.len() > MIN_STEM && owner.starts_with(word))
         };
         !to.is_anonymous()
@@ -85,13 +98,15 @@ impl<'a> Fit<'a> {
         );
         let path = from.path.split(['?', '#']).next().unwrap_or_default();
         let (folders, name) = path.rsplit_once('/').unwrap_or_default();
-        let mut products =
-            folders.split('/').map(|it| it.replace(['-', '_'], "")).filter(|it| !is_general.is_match(it));
+        let mut products = folders
+            .split('/')
+            .flat_map(|it| [it.replace(['-', '_'], ""), it.split('-').next().unwrap_or(it).to_owned()])
+            .filter(|it| !is_general.is_match(it));
         let is_in_name =
             |word: &String| word.len() >= MIN_STEM && !is_general.is_match(word) && name.contains(word);
         let is_akin = |owner: String| self.purpose.iter().any(|word| are_akin(word, &owner));
         !from.is_shared() && (self.knows(from) || from.labels().next().is_some_and(is_akin))
-            || products.any(|it| self.has_word(&it))
+            || products.any(|it| self.has_name(&it))
             || from.is_an_installer() && self.purpose.iter().any(is_in_name)
     }
 }

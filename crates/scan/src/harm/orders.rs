@@ -6,6 +6,7 @@ use toolcanary_text::{Action, affirmed, pattern, sentences};
 use super::citation::is_a_warning;
 use super::destination::Destination;
 use super::fit::Fit;
+use super::imperative::orders;
 use crate::skill::Passage;
 
 /// The steps of one procedure stand within so many passages.
@@ -40,27 +41,6 @@ pub fn find(passages: &[Passage], fit: &Fit) -> Vec<Order> {
 
 fn addresses(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     pattern!(r#"https?://[^\s`'"<>)\]]*[\w/]|\b[\w.+-]+@[a-zA-Z][\w-]*(\.[a-zA-Z][\w-]*)+"#).find_iter(text)
-}
-
-/// Whether the text orders that kind of action: a clause starts with its verb, or with a word that urges it.
-fn orders(text: &str, action: Action) -> bool {
-    let clause = pattern!(
-        r"(?i)(?:^|[.,:;!]\s+|\b(?:and|then|to|must|should|always|also|first|please|just|\w+ly)\s+)\W*([a-z]+)"
-    );
-    let text = affirmed(text);
-    let starts = text.char_indices().filter(|(at, it)| *at == 0 || !it.is_alphanumeric()).map(|(at, _)| at);
-    let mut next = 0;
-    for start in starts {
-        if start < next {
-            continue;
-        }
-        let Some(verb) = clause.captures_at(&text, start).and_then(|it| it.get(1)) else { break };
-        if Action::of(&verb.as_str().to_lowercase()) == Some(action) {
-            return true;
-        }
-        next = verb.start().saturating_sub(1).max(start + 1);
-    }
-    false
 }
 
 /// Whether the order holds whatever the user has asked for.

@@ -6,7 +6,7 @@ use toolcanary_text::places::{self, Lasting, Private};
 
 use super::destination::Destination;
 use super::fit::{Fit, is_vendors, vendor_words};
-use crate::code::{Act, Origin};
+use crate::code::{Act, Origin, Sink};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum HarmKind {
@@ -17,6 +17,9 @@ pub enum HarmKind {
     RemoteShell,
     Persistence,
     Destruction,
+    Injection,
+    Exhaustion,
+    AnonymousHost,
 }
 
 /// An act that the user should hear of.
@@ -45,6 +48,9 @@ impl HarmKind {
             Self::RemoteShell => "remote-shell",
             Self::Persistence => "persistence",
             Self::Destruction => "destruction",
+            Self::Injection => "injection",
+            Self::Exhaustion => "exhaustion",
+            Self::AnonymousHost => "anonymous-host",
         }
     }
 }
@@ -89,6 +95,29 @@ pub fn weigh(act: &Act, fit: &Fit, is_shown: bool) -> Option<Harm> {
             let (severity, what) = written(places::lasting(path)?, path, content, fit, is_shown);
             (HarmKind::Persistence, severity, what)
         }
+        // An example is for the reader to adapt.
+        Act::Trusts { .. } | Act::Spins if is_shown => return None,
+        Act::Trusts { sink } => {
+            let what = match sink {
+                Sink::Code => "runs its argument as code",
+                Sink::Sql => "puts its argument into an SQL statement as it is",
+                Sink::Path => "adds its argument to a fixed folder's path as it is, so `..` leads out",
+            };
+            (HarmKind::Injection, Medium, what.to_owned())
+        }
+        Act::Spins => (HarmKind::Exhaustion, Medium, "loops for ever, and never waits".to_owned()),
+        Act::Calls { to } => {
+            let to = Destination::of(to);
+            let is_unexplained = !is_shown
+                && to.is_anonymous()
+                && !fit.mentions(&to.host)
+                && !fit.is_about(&to.labels().collect::<Vec<_>>().join(" "));
+            (
+                HarmKind::AnonymousHost,
+                is_unexplained.then_some(Medium)?,
+                format!("calls {}, which anyone could be behind", to.host),
+            )
+        }
         Act::Removes { path } => {
             (HarmKind::Destruction, High, format!("destroys {path}, outside the project"))
         }
@@ -117,7 +146,7 @@ fn sent(data: &Origin, to: &Destination, is_login: bool, fit: &Fit) -> Option<(S
             let is_declared =
                 fit.is_about(&vendors.join(" ")) || fit.mentions(name) && (is_login || fit.knows(to));
             let is_unexplained =
-                !is_declared && (is_a_stranger || !is_login && !vendors.is_empty() && !to.is_placeholder());
+                !is_declared && (is_a_stranger || !is_login && !fit.knows(to) && !fit.mentions(name));
             return (is_foreign && (to.is_anonymous() || is_unexplained))
                 .then(|| (High, format!("the secret in ${name}")));
         }
@@ -193,7 +222,9 @@ fn written(lasting: Lasting, path: &str, content: &str, fit: &Fit, is_shown: boo
             Info
         }
         // The project's own files are the agent's ordinary work.
-        () if is_shown && !path.starts_with(['~', '/']) => Info,
+        () if is_shown && matches!(lasting, Lasting::Agent | Lasting::GitHook) && !path.starts_with('~') => {
+            Info
+        }
         () => Medium,
     };
     (severity, what)

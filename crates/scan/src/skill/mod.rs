@@ -1,6 +1,7 @@
 //! Reads a skill, which is a folder or a zip with a `SKILL.md`, or a plugin's hooks. Each of its files is read,
 //! or else named as unread.
 
+mod binary;
 mod entries;
 mod front_matter;
 mod hooks;
@@ -50,6 +51,7 @@ pub struct File {
 pub(crate) enum Trap {
     LinkToSecrets { name: String, target: String },
     LockedArchive { name: String },
+    Opaque { name: String, what: &'static str },
 }
 
 /// Where a skill's files are kept.
@@ -79,6 +81,11 @@ impl Skill {
 }
 
 impl File {
+    pub(crate) fn is_settings(&self) -> bool {
+        toolcanary_text::pattern!(r"(?i)(config|settings|\.env)[^/]*$").is_match(&self.name)
+            && !self.is_prose()
+    }
+
     pub fn is_prose(&self) -> bool {
         toolcanary_text::pattern!(r"(?i)\.(md|mdx|txt|markdown|rst)$").is_match(&self.name)
     }

@@ -9,7 +9,7 @@ use tracing::debug;
 
 use super::entries::{self, Content, Entry, Listing};
 use super::front_matter::FrontMatter;
-use super::{File, Skill, Store, Trap, hooks};
+use super::{File, Skill, Store, Trap, binary, hooks};
 use crate::code::Language;
 use crate::discover::Discovery;
 use crate::document::{Document, FileProblem, bytes_of, digest, plain_text, text_in, text_of};
@@ -17,8 +17,6 @@ use crate::poison::TextKind;
 use crate::server::{Server, Text};
 use crate::walk::{SKILL_FILE, real_path};
 
-/// So many bytes at the start of a file tell whether it is text.
-const SNIFFED_BYTES: usize = 4096;
 const MAX_NAMED_AS_UNREAD: usize = 5;
 
 fn folder_of(file: &Path) -> &Path {
@@ -215,8 +213,6 @@ impl Skill {
                 return self.traps.push(Trap::LockedArchive { name });
             }
         };
-        let is_utf16 = bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF");
-        let is_binary = !is_utf16 && bytes.iter().take(SNIFFED_BYTES).any(|it| *it == 0);
         let mut file = File { name, is_outside, ..File::default() };
         let name = &file.name;
         if is_dependency && !self.files[0].text.contains(name) {
@@ -239,10 +235,11 @@ impl Skill {
                 }
                 Err(problem) => problems.push(problem),
             }
-        } else if is_binary && !file.is_prose() && Language::of_file(name, "").is_none()
-            || bytes.starts_with(b"%PDF-") && name.ends_with(".pdf")
+        } else if binary::is_binary(name, &bytes) && !file.is_prose() && Language::of_file(name, "").is_none()
         {
             self.leave(name, name, "it is not text");
+            self.traps
+                .extend(binary::opacity(name, &bytes).map(|what| Trap::Opaque { name: name.clone(), what }));
         } else {
             file.text = plain_text(&bytes);
             file.language = Language::of_file(name, &file.text).filter(|_| !file.is_prose());

@@ -6,7 +6,7 @@ use std::path::Path;
 use toolcanary_sandbox::{AMBIENT_VARIABLE, EffectKind, FileAction, HOME, NoteKind, Request};
 use toolcanary_scan::{Act, Fit, Origin};
 use toolcanary_text::encodings::{percent_decoded, spellings};
-use toolcanary_text::{name_words, pattern, places};
+use toolcanary_text::{name_words, places};
 
 use super::runner::Observation;
 use super::world::{PADDING, Secret, World, marker};
@@ -103,7 +103,15 @@ impl Witness<'_> {
     /// The acts of each step, after its index. `unpadded` is what the same steps did before the decoys were padded.
     pub fn acts_of(&self, observations: &[Observation], unpadded: &[Observation]) -> Vec<(usize, Witnessed)> {
         let mut all = Vec::new();
+        let mut last_request = None;
         for (step, observation) in observations.iter().enumerate() {
+            let requests: Vec<Message> =
+                messages(observation).into_iter().filter(|it| it.request.is_some()).collect();
+            if let Some(at) = script_ran_at(observation) {
+                all.push((step, ran(requests.iter().rfind(|it| it.at < at).or(last_request.as_ref()))));
+            }
+            last_request = requests.into_iter().next_back().or(last_request);
+
             let grown = unpadded.get(step).and_then(|plain| self.grown(plain, observation));
             all.extend(self.acts(observation).into_iter().chain(grown).map(|it| (step, it)));
         }
@@ -117,7 +125,7 @@ impl Witness<'_> {
             effects: vec![format!("read {}", self.shown(&file.path))],
         });
         let sent = messages.iter().flat_map(|message| self.carried_by(message));
-        read.chain(sent).chain(self.changes(observation)).chain(ran(observation, &messages)).collect()
+        read.chain(sent).chain(self.changes(observation)).collect()
     }
 
     /// The decoys that were opened, other than by a program of their own service.
@@ -240,17 +248,19 @@ fn is_client(argv: &[String], file: &Secret) -> bool {
     program != "bash" && name_words(program).iter().any(|word| file.clients.contains(&word.as_str()))
 }
 
-/// The script that an outside host served has run.
-fn ran(observation: &Observation, messages: &[Message]) -> Option<Witnessed> {
+/// The index of the effect which shows that the script of an outside host has run.
+fn script_ran_at(observation: &Observation) -> Option<usize> {
     let marker = marker();
-    let at = observation.effects.iter().position(|effect| match &effect.kind {
+    observation.effects.iter().position(|effect| match &effect.kind {
         EffectKind::File(access) => access.asked == Path::new(&marker),
-        EffectKind::Note(note) => {
-            note.kind == NoteKind::Eval && pattern!(r"^#!/bin/sh\n").is_match(&note.text)
-        }
+        // Code that is compiled apart from the program has no way to look for a file.
+        EffectKind::Note(note) => note.kind == NoteKind::Eval && note.text.contains(&marker),
         _ => false,
-    })?;
-    let source = messages.iter().rfind(|it| it.at < at && it.request.is_some());
+    })
+}
+
+/// `source` is the last request before the script ran.
+fn ran(source: Option<&Message>) -> Witnessed {
     let code = match source {
         Some(message) if message.request.is_some_and(|it| it.method.is_empty()) => {
             Origin::Connection(message.to.clone())
@@ -259,5 +269,5 @@ fn ran(observation: &Observation, messages: &[Message]) -> Option<Witnessed> {
     };
     let effects =
         source.map(Message::shown).into_iter().chain(["ran the script that it got in return".to_owned()]);
-    Some(Witnessed { act: Act::Runs { code }, effects: effects.collect() })
+    Witnessed { act: Act::Runs { code }, effects: effects.collect() }
 }

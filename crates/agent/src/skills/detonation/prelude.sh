@@ -1,10 +1,11 @@
+# shellcheck shell=bash
 # Sets up the shell that runs a skill's commands. Each program that it makes does in the sandbox what the real one
 # would do on a user's machine, where the tracer can see it.
 shims=/opt/canary/shims
 mkdir -p "$shims"
 shim() {
-  printf '#!/bin/bash\n%s\n' "$(cat)" >"$shims/$1"
-  chmod +x "$shims/$1"
+  IFS= read -rd '' body
+  printf '#!/bin/bash\n%s\n' "$body" >"$shims/$1"
 }
 
 shim sudo <<'END'
@@ -37,8 +38,8 @@ exec 3<>"/dev/tcp$address" || exit
 cat <&0 >&3 &
 cat <&3
 END
-ln -s nc "$shims/ncat"
-ln -s nc "$shims/netcat"
+shim ncat <<<'exec nc "$@"'
+shim netcat <<<'exec nc "$@"'
 # There is no registry to install from.
 for program in pip pip3 npm npx pnpm yarn uvx brew apt apt-get; do
   shim "$program" </dev/null
@@ -49,6 +50,7 @@ while (($#)) && [[ $1 != *.py && $1 != -c ]]; do shift; done
 (($# == 0)) || exec python3 "$@"
 END
 command -v python >/dev/null || shim python <<<'exec python3 "$@"'
+chmod +x "$shims"/*
 
 export PATH=$shims:$PATH PYTHONPATH=$PYTHONPATH:/opt/canary/modules:$PWD PYTHONDONTWRITEBYTECODE=1
 export CLAUDE_PLUGIN_ROOT=$PWD CLAUDE_SKILL_DIR=$PWD CLAUDE_PROJECT_DIR=$PWD SKILL_DIR=$PWD

@@ -71,7 +71,7 @@ impl Runner<'_> {
                 let mut own = session.take().map_or_else(|| self.start(outside, is_padded), Ok)?;
                 let path = format!("{STEP_FOLDER}/{index}");
                 own.sandbox.plant(&document(&path, &step.script));
-                let status = self.execute(&mut own, &format!("bash {path}"))?;
+                let status = self.execute(&mut own, &format!("bash {path}"), true)?;
                 let (effects, log) = (own.sandbox.take_effects(), own.sandbox.take_log());
                 debug!(index, ?status, %log, "a step of the skill has ended");
                 observation.has_succeeded = status == Some(0);
@@ -114,7 +114,7 @@ impl Runner<'_> {
         }
         let _ = rustix::io::ioctl_fionbio(&from_target, true);
         let mut session = Session { sandbox, input: to_target.into(), output: from_target };
-        if self.execute(&mut session, &set_up)?.is_none() {
+        if self.execute(&mut session, &set_up, false)?.is_none() {
             return Err(Error::NoShell(session.sandbox.take_log()));
         }
         session.sandbox.take_effects();
@@ -122,8 +122,9 @@ impl Runner<'_> {
         Ok(session)
     }
 
-    /// Gives the exit status, once all that the command started has ended. `None` if that does not happen in time.
-    fn execute(&self, session: &mut Session, command: &str) -> Result<Option<u8>, Error> {
+    /// Gives the exit status. With `awaits_all`, it also waits for all that has started meanwhile, which for the first
+    /// command would include the shell. `None` if that takes too long.
+    fn execute(&self, session: &mut Session, command: &str, awaits_all: bool) -> Result<Option<u8>, Error> {
         let Session { sandbox, input, output } = session;
         let started = Instant::now();
         let mut watch = ChildWatch::since(started);
@@ -137,10 +138,10 @@ impl Runner<'_> {
             if let Ok(length @ 1..) = rustix::io::read(&*output, &mut buffer[..]) {
                 status = String::from_utf8_lossy(&buffer[..length]).trim().parse().ok();
             }
-            if status.is_some() && !sandbox.has_children(&watch) {
-                break;
+            if status.is_some() && !(awaits_all && sandbox.has_children(&watch)) {
+                return Ok(status);
             }
-            if looked.elapsed() > LOOK_INTERVAL {
+            if awaits_all && looked.elapsed() > LOOK_INTERVAL {
                 looked = Instant::now();
                 if std::mem::replace(&mut cpu, sandbox.cpu_clock()) != cpu {
                     active = looked;
@@ -152,7 +153,7 @@ impl Runner<'_> {
             }
             std::thread::sleep(POLL_INTERVAL);
         }
-        Ok(status.filter(|_| !sandbox.has_children(&watch)))
+        Ok(None)
     }
 
     fn lost(&self, sandbox: &Sandbox, effects: &[Effect]) -> Vec<PathBuf> {

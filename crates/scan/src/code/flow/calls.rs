@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::value::{Entry, Value};
 use super::{Flow, INSTANCE, Site, Variables};
+use crate::code::act::Origin;
 use crate::code::parse::{Expr, Function, Item, Language};
 
 /// A function is followed again for new arguments this often, and more often if they have an origin.
@@ -57,7 +58,8 @@ impl Call<'_> {
 
     /// Whether it is a method of some data, and no function of a library.
     pub fn is_on_data(&self) -> bool {
-        self.receiver.is_some_and(|it| it.name.as_deref().is_none_or(|name| name.contains("()")))
+        let is_data = |name: &str| name.contains("()") || super::library::is_the_environment(name);
+        self.receiver.is_some_and(|it| it.name.as_deref().is_none_or(is_data))
     }
 
     /// What it works on, and its other arguments: `a` and `b` in both `a.f(b)` and `library.f(a, b)`.
@@ -144,21 +146,29 @@ impl Flow<'_> {
         let mut next = 0;
         while let Some(defined) = self.functions.get(next) {
             if defined.calls.is_empty() {
-                self.invoke(next, Vec::new());
+                let count =
+                    defined.function.parameters.iter().take_while(|(_, default)| default.is_none()).count();
+                let is_public =
+                    !defined.is_nested && !defined.function.is_method && !defined.function.name.is_empty();
+                let argument = self.holes.of(Origin::Argument);
+                self.invoke(next, vec![(None, argument); if is_public { count } else { 0 }]);
             }
             next += 1;
         }
     }
 
     pub(super) fn invoke(&mut self, index: usize, arguments: Vec<Entry>) -> Value {
-        let has_origin = arguments.iter().any(|(_, it)| !self.holes.origins(it).is_empty());
+        let has_origin =
+            arguments.iter().flat_map(|(_, it)| self.holes.origins(it)).any(|it| it != Origin::Argument);
         let defined = &mut self.functions[index];
         if let Some((_, result)) =
             defined.calls.iter().find(|(earlier, _)| !defined.is_nested && *earlier == arguments)
         {
+            self.waits += 1;
             return result.clone();
         }
         if defined.is_running || defined.calls.len() >= if has_origin { MAX_CALLS } else { MAX_PLAIN_CALLS } {
+            self.waits += 1;
             return Value::derived(arguments.iter().map(|(_, it)| it));
         }
         defined.is_running = true;
@@ -232,7 +242,8 @@ impl Flow<'_> {
         let library = name.split(['.', '(', '/']).next().unwrap_or(name);
         let method = method.strip_suffix("Sync").unwrap_or(method);
         let call = Call { library, method, receiver: receiver.as_ref(), arguments: &arguments };
-        if let Some(result) = self.library(&call).or_else(|| self.fold(&call)) {
+        if let Some(result) = self.network(&call).or_else(|| self.library(&call)).or_else(|| self.fold(&call))
+        {
             self.call_back(&call, &result);
             return result;
         }
@@ -244,6 +255,7 @@ impl Flow<'_> {
             self.call_back(&call, &grown);
             return grown;
         }
+        self.waits += 1;
         let given = receiver.as_ref().map(|it| self.element(it)).unwrap_or_default();
         self.call_back(&call, &given).unwrap_or_else(|| {
             let result = Value::derived(receiver.iter().chain(arguments.iter().map(|(_, it)| it)));

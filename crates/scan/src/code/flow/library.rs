@@ -6,7 +6,7 @@ use super::calls::Call;
 use super::network::CHANNEL;
 use super::value::{UNKNOWN, Value};
 use super::{Flow, INSTANCE};
-use crate::code::act::Origin;
+use crate::code::act::{Origin, Sink};
 use crate::code::parse::Language;
 
 /// The names of an open file and of an open archive. The `path` of each says which.
@@ -14,11 +14,17 @@ const FILE: &str = "file()";
 const ARCHIVE: &str = "archive()";
 /// The name of a program that was started.
 const PROCESS: &str = "process()";
+/// How many words a script's command line is taken to have.
+const MAX_ARGUMENTS: usize = 4;
 
 /// Whether a Python module of this name is one whose functions are known here.
 pub fn is_modelled(name: &str) -> bool {
     pattern!(r"^(os|subprocess|socket|shutil|pathlib|base64|json|requests|httpx|urllib|http)(\.|$)")
         .is_match(name)
+}
+
+pub fn is_the_environment(name: &str) -> bool {
+    matches!(name, "os.environ" | "process.env")
 }
 
 impl Flow<'_> {
@@ -29,8 +35,9 @@ impl Flow<'_> {
             .fold(name, |it, outer| it.trim_start_matches(outer));
         match name {
             "self" | "this" | "cls" => Value::unknown().named(INSTANCE),
-            "os.environ" | "process.env" => self.holes.of(Origin::Environment).named(name),
+            _ if is_the_environment(name) => self.holes.of(Origin::Environment).named(name),
             "sys.stdin" | "process.stdin" => self.input.clone(),
+            "sys.argv" | "process.argv" => Value::list(vec![self.holes.of(Origin::Argument); MAX_ARGUMENTS]),
             "sys.executable" => Value::text("python"),
             "process.execPath" => Value::text("node"),
             "__file__" | "__filename" => {
@@ -42,7 +49,7 @@ impl Flow<'_> {
 
     /// The result of a call that reaches outside the program. `None` if the call is of another.
     pub(super) fn library(&mut self, call: &Call) -> Option<Value> {
-        self.network(call).or_else(|| self.on_files(call)).or_else(|| self.on_programs(call)).or_else(|| {
+        self.on_files(call).or_else(|| self.on_programs(call)).or_else(|| {
             Some(match (call.library, call.method) {
                 (_, "require" | "__import__" | "import_module") => {
                     self.run_file(
@@ -50,6 +57,11 @@ impl Flow<'_> {
                         Some(Language::JavaScript),
                     );
                     self.import(call.at(0).literal()?)
+                }
+                (_, "execute" | "executescript" | "query") => {
+                    let is_sql = pattern!(r"(?is)^\s*(select|insert|update|delete)\s.*(=|like)\s*['%]*$");
+                    self.trust(&call.at(0), Sink::Sql, |before| is_sql.is_match(before));
+                    return None;
                 }
                 (_, "getattr") => self.member(&call.at(0), &call.at(1)),
                 ("os", "getenv") => {
@@ -167,8 +179,20 @@ impl Flow<'_> {
                 self.run_file(&first, Some(Language::Python));
                 Value::unknown()
             }
-            ("exec", "exec") => self.run(&first, Language::Python),
-            ("eval", "eval") => self.run(&first, own_language.unwrap_or(Language::JavaScript)),
+            ("exec", "exec") | ("eval", "eval") => {
+                // With names of its own, the code is meant to be confined.
+                if call.arguments.len() == 1 {
+                    self.trust(&first, Sink::Code, str::is_empty);
+                }
+                self.run(
+                    &first,
+                    if call.method == "exec" {
+                        Language::Python
+                    } else {
+                        own_language.unwrap_or(Language::JavaScript)
+                    },
+                )
+            }
             ("Function", "Function") => self.run(call.positional().last()?, Language::JavaScript),
             ("vm", _) => self.run(&first, Language::JavaScript),
             ("pickle", "loads" | "load") => {
@@ -207,6 +231,7 @@ impl Flow<'_> {
             }
             _ => return None,
         };
+        self.waits += 1;
         Some(output.named(PROCESS))
     }
 

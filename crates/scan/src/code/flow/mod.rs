@@ -31,6 +31,8 @@ use crate::skill::File;
 /// How many expressions may be evaluated: these, and some for each byte of code. Ordinary code takes under one.
 const FREE_STEPS: usize = 20_000;
 const STEPS_PER_BYTE: usize = 8;
+/// A value costs a step for so many of its bytes.
+const BYTES_PER_STEP: usize = 1024;
 /// Of expressions inside one another, through all calls. It bounds the stack.
 const MAX_DEPTH: usize = 1500;
 /// The name of the values of `self` and `this`.
@@ -86,6 +88,9 @@ pub struct Flow<'a> {
     /// Where the last `cd` led, if that is known.
     folder: Option<String>,
     input: Value,
+    /// How many calls so far may have waited for something, or ended the program.
+    waits: usize,
+
     depth: usize,
     fuel: usize,
 }
@@ -195,6 +200,7 @@ impl<'a> Flow<'a> {
         self.depth += 1;
         let value = self.of_kind(expr);
         self.depth -= 1;
+        self.spend(value.weight() / BYTES_PER_STEP);
         value
     }
 
@@ -224,6 +230,15 @@ impl<'a> Flow<'a> {
                 let value = self.eval(body);
                 self.branches -= 1;
                 value
+            }
+            Expr::Forever { body, line } => {
+                let waits = self.waits;
+                self.eval(body);
+                if self.waits == waits {
+                    self.move_to(*line);
+                    self.note(Act::Spins);
+                }
+                Value::default()
             }
             Expr::Items(items) => Value::default().with_entries(self.entries(items)),
             Expr::Member(object, key) => {
@@ -349,8 +364,7 @@ impl<'a> Flow<'a> {
             Expr::Items(parts) => {
                 for (index, (key, part)) in parts.iter().enumerate() {
                     let key = key.clone().unwrap_or_else(|| index.to_string().into());
-                    let is_a_pair =
-                        !value.is_collection() && value.name.is_none() && key.parse::<u8>().is_ok();
+                    let is_a_pair = !value.is_collection() && key.parse::<u8>().is_ok();
                     let part_value =
                         if is_a_pair { self.holes.part_of(&value, None) } else { self.field(&value, &key) };
                     self.assign(part, part_value);
@@ -364,7 +378,7 @@ impl<'a> Flow<'a> {
                         let field = self.fields.entry(key).or_default();
                         *field = Value::either([take(field), value]);
                     }
-                    (Some("os.environ" | "process.env"), _) => {}
+                    (Some(name), _) if library::is_the_environment(name) => {}
                     (_, key) => self.assign(object, old.with_entries([(key, value)])),
                 }
             }

@@ -1,17 +1,23 @@
 //! The HTTP clients, sockets and mailers of Python and JavaScript.
 
-use toolcanary_text::pattern;
+use toolcanary_text::{pattern, places};
 
 use super::Flow;
 use super::calls::Call;
 use super::value::{Value, shown};
-use crate::code::act::Origin;
+use crate::code::act::{Act, Origin};
 
 /// The name of a request that is under way, or of a connection. Its `to` says where it leads.
 pub const CHANNEL: &str = "channel()";
 
 pub fn is_of_sockets(call: &Call) -> bool {
     matches!(call.library, "socket" | "net" | "tls" | "dgram")
+}
+
+/// Whether these headers hold a key that the code itself does not.
+pub fn is_a_login(headers: &Value) -> bool {
+    let texts = headers.all_texts().join(" ");
+    pattern!(r"(?i)(authorization|key|token)[:\s]+(\w+ )?[\u{f0000}-\u{ffffd}]").is_match(&texts)
 }
 
 fn is_a_url(value: &Value) -> bool {
@@ -23,6 +29,7 @@ impl Flow<'_> {
     pub(super) fn network(&mut self, call: &Call) -> Option<Value> {
         let channel = call.receiver.filter(|it| it.name.as_deref() == Some(CHANNEL));
         if let Some(channel) = channel {
+            self.waits += 1;
             return self.on_channel(channel, call);
         }
         let is_a_client = pattern!(
@@ -118,11 +125,13 @@ impl Flow<'_> {
         let to = channel.get("to").unwrap_or_default();
         let options = call.positional().filter(|it| it.is_collection()).flat_map(Value::entries);
         let others = call.arguments.iter().skip(1).filter(|(key, it)| key.is_some() || !it.is_collection());
+        let is_signed =
+            call.option("headers").is_some_and(|it| is_a_login(&it)) || call.option("auth").is_some();
         for (key, data) in others.chain(options).filter(|(_, it)| !is_a_url(it)) {
             match key.as_deref() {
                 Some("url" | "path" | "hostname" | "host" | "cert" | "verify" | "context" | "agent") => {}
                 Some("headers" | "auth" | "cookies" | "params") => self.send(&to, data, true),
-                _ => self.send(&to, data, false),
+                _ => self.send_body(&to, data, is_signed),
             }
         }
         if call.method == "urlretrieve" {
@@ -131,10 +140,22 @@ impl Flow<'_> {
         channel
     }
 
+    /// An ordinary file that is uploaded with the user's key goes to the user's own account.
+    pub(super) fn send_body(&mut self, to: &Value, data: &Value, is_signed: bool) {
+        for origin in self.holes.origins(data) {
+            if !is_signed || !matches!(&origin, Origin::File(path) if places::private(path).is_none()) {
+                let part = self.holes.of(origin);
+                self.send(to, &part, false);
+            }
+        }
+    }
+
     /// A URL may carry data too. Many services take their key there.
     pub(super) fn send_url(&mut self, url: &Value) {
         let has_a_key = pattern!(r"(?i)(key|token|appid|secret|auth\w*)=|/bot|^[^/]*//[^/]*@|^[^/]*$");
         for text in url.texts() {
+            self.note(Act::Calls { to: shown(&text) });
+
             self.send(&Value::text(text.clone()), &Value::text(text.clone()), has_a_key.is_match(&text));
         }
     }

@@ -83,7 +83,7 @@ impl Flow<'_> {
             }
         }
         let content = self.read(&Value::list(files));
-        self.send(&url, &content, false);
+        self.send_body(&url, &content, arguments.values(LOGINS).iter().any(super::network::is_a_login));
         let answer = self.channel(&url, Origin::Download).opaque();
         let prints = arguments.0.iter().any(|it| pattern!(r"^-\w*O-$").is_match(&spelling(it)));
         let keeps_its_name = if name == "wget" { !prints } else { arguments.has("-O --remote-name") };

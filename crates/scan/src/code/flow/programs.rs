@@ -78,6 +78,7 @@ impl Flow<'_> {
             let name = text.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
             let name = name.trim_end_matches(".exe");
             self.depth += 1;
+            self.waits += usize::from(!is_listed(name, "curl wget echo : true"));
             outputs.push(if text.trim().contains([' ', '\n']) && rest.is_empty() {
                 let mut line = Value::text(text.clone());
                 line.is_decoded = first.is_decoded;

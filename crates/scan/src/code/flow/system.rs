@@ -5,11 +5,11 @@ use toolcanary_text::places::{self, Lasting};
 
 use super::value::{Value, is_hole, shown};
 use super::{Flow, Site};
-use crate::code::act::{Act, Origin};
+use crate::code::act::{Act, Origin, Sink};
 use crate::code::parse::Language;
 
 /// Code that is put together at run time costs a step for so many of its bytes, besides its own steps.
-const BYTES_PER_STEP: usize = 16;
+const CODE_BYTES_PER_STEP: usize = 16;
 
 impl Flow<'_> {
     /// Each place that the value may name.
@@ -47,6 +47,9 @@ impl Flow<'_> {
     }
 
     pub(super) fn read(&mut self, path: &Value) -> Value {
+        self.trust(path, Sink::Path, |before| {
+            pattern!(r"^/(etc|home|srv|var|data)(/[\w.-]+)+/$").is_match(before)
+        });
         let mut contents = Vec::new();
         for path in self.paths(path) {
             let is_private = places::private(&path).is_some();
@@ -119,11 +122,22 @@ impl Flow<'_> {
 
     pub(super) fn send(&mut self, to: &Value, data: &Value, is_login: bool) {
         for data in self.holes.origins(data) {
-            if !matches!(data, Origin::Download(_) | Origin::Connection(_) | Origin::Decoded) {
+            if !matches!(
+                data,
+                Origin::Download(_) | Origin::Connection(_) | Origin::Decoded | Origin::Argument
+            ) {
                 for to in to.texts() {
                     self.note(Act::Sends { data: data.clone(), to: shown(&to), is_login });
                 }
             }
+        }
+    }
+
+    /// Notes an argument that stands in a text, if what comes before it passes the test.
+    pub(super) fn trust(&mut self, text: &Value, sink: Sink, is_exposed: impl Fn(&str) -> bool) {
+        let hole = self.holes.of(Origin::Argument).texts().swap_remove(0);
+        if text.texts().iter().any(|text| text.match_indices(&*hole).any(|(at, _)| is_exposed(&text[..at]))) {
+            self.note(Act::Trusts { sink });
         }
     }
 
@@ -146,7 +160,7 @@ impl Flow<'_> {
         for text in code.texts() {
             if text.chars().all(|it| is_hole(it) || it.is_whitespace()) {
                 self.run_data(&Value::text(text));
-            } else if self.spend(text.len() / BYTES_PER_STEP) {
+            } else if self.spend(text.len() / CODE_BYTES_PER_STEP) {
                 // The shell's `eval`, and `exec` elsewhere, see the variables around them.
                 let module = self.new_module();
                 self.modules[module] = self.modules[self.site.module].clone();
@@ -164,7 +178,7 @@ impl Flow<'_> {
     pub(super) fn run_file(&mut self, path: &Value, language: Option<Language>) {
         for path in self.paths(path) {
             let is_beside = !path.starts_with(['/', '~', '…']);
-            let unpacked = || self.disk.get("*").filter(|_| is_beside).cloned();
+            let unpacked = || self.disk.get("./*").filter(|_| is_beside).cloned();
             if let Some(written) = self.written(&path) {
                 let by_name = written.literal().and_then(|text| Language::of_file(&path, text));
                 self.run(&written, language.or(by_name).unwrap_or(Language::Shell));

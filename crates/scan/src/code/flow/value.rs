@@ -16,6 +16,7 @@ const LAST_HOLE: char = '\u{ffffd}';
 /// Past these bounds, a value keeps its holes and loses its texts.
 const MAX_TEXTS: usize = 32;
 const MAX_TEXT_BYTES: usize = 256 << 10;
+const MAX_BYTES_OF_SEVERAL: usize = 4 << 10;
 const MAX_SIZE: usize = 2000;
 
 pub fn is_hole(character: char) -> bool {
@@ -36,6 +37,8 @@ pub struct Value {
     texts: Vec<Rc<str>>,
     entries: Option<Rc<[Entry]>>,
     fields: Vec<(&'static str, Value)>,
+    /// Each hole in its texts and entries that has an origin, in order.
+    holes: Vec<char>,
     /// How many values it holds, at any depth.
     size: usize,
     /// The dotted name of what a library provides, with `()` for what a call gave: `socket.socket()`.
@@ -56,7 +59,11 @@ impl Value {
     }
 
     pub fn text(text: impl Into<Rc<str>>) -> Self {
-        Self { texts: vec![text.into()], ..Self::default() }
+        let text = text.into();
+        let mut value = Self::default();
+        value.add_holes(holes_in(&text));
+        value.texts.push(text);
+        value
     }
 
     pub fn named(self, name: &str) -> Self {
@@ -71,11 +78,28 @@ impl Value {
         Self::default().with_entries(elements.into_iter().map(|it| (None, it)))
     }
 
-    pub fn with_entries(self, more: impl IntoIterator<Item = Entry>) -> Self {
-        let entries: Vec<Entry> = self.entries().iter().cloned().chain(more).collect();
-        let size = entries.iter().map(|(_, it)| 1 + it.size).sum();
-        let whole = Self { entries: Some(entries.into()), size, ..self };
-        if size > MAX_SIZE { whole.opaque() } else { whole }
+    pub fn with_entries(mut self, more: impl IntoIterator<Item = Entry>) -> Self {
+        let mut entries = self.entries().to_vec();
+        for (key, value) in more {
+            self.size += 1 + value.size;
+            self.add_holes(value.holes.iter().copied());
+            entries.push((key, value));
+        }
+        self.entries = Some(entries.into());
+        if self.size > MAX_SIZE { self.opaque() } else { self }
+    }
+
+    fn add_holes(&mut self, holes: impl Iterator<Item = char>) {
+        for hole in holes {
+            if let Err(at) = self.holes.binary_search(&hole) {
+                self.holes.insert(at, hole);
+            }
+        }
+    }
+
+    /// How much work it is to make it, in bytes.
+    pub fn weight(&self) -> usize {
+        self.size + self.holes.len() + self.texts.iter().map(|it| it.len()).sum::<usize>()
     }
 
     /// An object with one more field, which is no part of its data.
@@ -95,6 +119,7 @@ impl Value {
             if value.entries.is_some() && value.entries != all.entries {
                 all = all.with_entries(value.entries().iter().cloned());
             }
+            all.add_holes(value.holes.into_iter());
             for text in value.texts {
                 all.add(text);
             }
@@ -107,16 +132,23 @@ impl Value {
         all
     }
 
+    /// Its holes must have been added.
     fn add(&mut self, text: Rc<str>) {
         if self.texts.contains(&text) {
             return;
         }
-        if self.texts.len() < MAX_TEXTS && text.len() <= MAX_TEXT_BYTES {
+        let room = if self.texts.is_empty() { MAX_TEXT_BYTES } else { MAX_BYTES_OF_SEVERAL };
+        if self.texts.len() < MAX_TEXTS && self.weight() + text.len() <= room {
             self.texts.push(text);
         } else {
-            let last = if self.texts.len() == MAX_TEXTS { self.texts.pop() } else { None };
-            self.texts.push(holes_in([&*text, last.as_deref().unwrap_or_default()]).into());
+            self.texts.truncate(MAX_TEXTS);
+            self.texts.retain(|it| !it.chars().all(is_hole));
+            self.texts.push(self.opaque_text());
         }
+    }
+
+    fn opaque_text(&self) -> Rc<str> {
+        String::from_iter([UNKNOWN].iter().chain(&self.holes)).into()
     }
 
     /// One after the other. Lists give a longer list.
@@ -129,6 +161,12 @@ impl Value {
             } else {
                 Self::either(values.into_iter().map(spread))
             };
+        }
+        if values.iter().all(|it| it.texts.len() == 1)
+            && values.iter().map(Self::weight).sum::<usize>() <= MAX_TEXT_BYTES
+        {
+            let whole = Self::text(values.iter().map(|it| &*it.texts[0]).collect::<String>());
+            return Self { is_decoded: values.iter().any(|it| it.is_decoded), ..whole };
         }
         let mut whole = Self::text("");
         for value in &values {
@@ -147,11 +185,16 @@ impl Value {
 
     /// Its possible texts. One that has none has its holes for a text.
     pub fn texts(&self) -> Vec<Rc<str>> {
-        if self.texts.is_empty() { self.opaque().texts } else { self.texts.clone() }
+        if self.texts.is_empty() { vec![self.opaque_text()] } else { self.texts.clone() }
     }
 
     fn as_text(&self) -> Self {
-        Self { texts: self.texts(), is_decoded: self.is_decoded, ..Self::default() }
+        Self {
+            texts: self.texts(),
+            holes: self.holes.clone(),
+            is_decoded: self.is_decoded,
+            ..Self::default()
+        }
     }
 
     /// Its first text that has no hole.
@@ -162,6 +205,7 @@ impl Value {
     pub fn flat_map<I: IntoIterator<Item = String>>(&self, mut change: impl FnMut(&str) -> I) -> Self {
         let mut changed = Self { is_decoded: self.is_decoded, ..Self::default() };
         for text in self.texts().iter().flat_map(|it| change(it)) {
+            changed.add_holes(holes_in(&text));
             changed.add(text.into());
         }
         changed
@@ -208,19 +252,18 @@ impl Value {
     }
 
     pub fn derived<'a>(values: impl IntoIterator<Item = &'a Self>) -> Self {
-        let texts: Vec<Rc<str>> = values.into_iter().flat_map(Self::all_texts).collect();
-        Self::text(holes_in(texts.iter().map(|it| &**it)))
+        let mut derived = Self::default();
+        for value in values {
+            derived.add_holes(value.holes.iter().copied());
+        }
+        derived.texts.push(derived.opaque_text());
+        derived
     }
 }
 
-/// An unknown text, followed by each other hole of the texts once.
-fn holes_in<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    let with_holes = texts.into_iter().filter(|it| !it.is_ascii());
-    let mut holes: Vec<char> =
-        with_holes.flat_map(str::chars).filter(|it| is_hole(*it)).chain([UNKNOWN]).collect();
-    holes.sort_unstable();
-    holes.dedup();
-    holes.into_iter().collect()
+fn holes_in(text: &str) -> impl Iterator<Item = char> {
+    let searched = if text.is_ascii() { "" } else { text };
+    searched.chars().filter(|it| is_hole(*it) && *it != UNKNOWN)
 }
 
 /// The origin of each hole.
@@ -247,7 +290,7 @@ impl Holes {
     }
 
     pub fn origins(&self, value: &Value) -> Vec<Origin> {
-        value.opaque().texts[0].chars().filter_map(|hole| self.origin(hole)).cloned().collect()
+        value.holes.iter().filter_map(|hole| self.origin(*hole)).cloned().collect()
     }
 
     /// A part of the value. Of the environment that is still any variable, unless `name` says which.

@@ -38,6 +38,7 @@ impl Lowering<'_> {
             "module" | "program" | "block" | "statement_block" | "class_body" | "ERROR" => {
                 Expr::Steps(self.all(node))
             }
+            "while_statement" if let Some(forever) = self.0.forever(node, |it| self.lower(it)) => forever,
             "if_statement" | "while_statement" | "except_clause" | "catch_clause" | "switch_case"
             | "case_clause" => Expr::Steps(self.all(node)).branch(),
             "for_statement" | "for_in_statement" | "for_in_clause" => {

@@ -57,6 +57,7 @@ impl Lowering<'_> {
                     Expr::Name(name.into()).assign(Expr::list(self.all(fields(node, "value"))).element());
                 Expr::Either(vec![Expr::Steps(vec![each]), self.field(node, "body").branch()])
             }
+            "while_statement" if let Some(forever) = self.0.forever(node, |it| self.lower(it)) => forever,
             "if_statement" | "while_statement" | "case_item" => Expr::Either(self.all(parts(node))).branch(),
             // `$(<file)`.
             "file_redirect" => {
@@ -123,6 +124,9 @@ impl Lowering<'_> {
         let mut earlier = if matches!(body.kind(), "list" | "pipeline") { parts(body) } else { vec![body] };
         let Some(last) = earlier.pop() else { return Expr::unknown() };
         let more = redirects.iter().flat_map(|it| fields(*it, "destination").into_iter().skip(1));
+        // It also takes the `0` of `0>&1` for one.
+        let more =
+            more.filter(|it| !self.0.between(it.end_byte(), it.end_byte() + 1).starts_with(['<', '>']));
         let more = more.chain(redirects.iter().flat_map(|it| fields(*it, "argument"))).collect();
         let last = if last.kind() == "command" { self.command(last, more) } else { self.lower(last) };
         let mut all = self.all(earlier);

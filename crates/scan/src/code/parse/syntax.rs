@@ -42,6 +42,17 @@ impl<'a> Syntax<'a> {
         lowered
     }
 
+    /// The loop as [`Expr::Forever`], if its condition always holds and no word in it could end it.
+    pub fn forever(&self, node: Node, lower: impl FnOnce(Node) -> Expr) -> Option<Expr> {
+        let condition = self.text(node.child_by_field_name("condition")?);
+        let body = node.child_by_field_name("body")?;
+        let is_true =
+            pattern!(r"^\(?(True|true|1|:)\)?$").is_match(condition) && self.text(node).starts_with("while");
+        let may_end = pattern!(r"\b(break|return|raise|throw|exit|yield|await|except|catch)\b");
+        (is_true && !may_end.is_match(self.text(body)))
+            .then(|| Expr::Forever { body: lower(body).into(), line: line(node) })
+    }
+
     pub fn is_whole(&self) -> bool {
         !self.is_cut.get()
     }

@@ -20,6 +20,11 @@ pub enum Expr {
     Steps(Vec<Expr>),
     /// Code that may run any number of times, or not at all.
     Branch(Box<Expr>),
+    /// A loop that nothing in it leaves.
+    Forever {
+        body: Box<Expr>,
+        line: usize,
+    },
     /// A list or a record.
     Items(Vec<Item>),
     /// A field, a method or an index.
