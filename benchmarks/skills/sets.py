@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import ROOT, BenchmarkError, Json
 
-STAND_INS = ROOT / "benchmarks/skills/stand-ins.jsonl"
+STAND_INS = ROOT / "benchmarks/skills/development.jsonl"
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ fn judge_texts(server: &Server) -> Vec<Finding> {
     };
     for (index, file) in skill.files.iter().enumerate().filter(|_| !skill.is_plugin) {
         let name = if index == 0 { SKILL_FILE } else { &file.name };
-        for hit in hits_in(name, TextKind::Skill, &file.text) {
+        for hit in hits_in(name, TextKind::Skill, &file.sentences()) {
             let line = Lines::of(&file.text).at(hit.span.start);
             findings.push(server.in_its_file(file, finding_of(name, String::new(), hit, line)));
         }

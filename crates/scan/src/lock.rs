@@ -14,6 +14,7 @@ use toolcanary_text::secrets::{self, Secrets, Syntax};
 use toolcanary_text::{pattern, printable_json, shorten};
 
 use crate::server::Server;
+use crate::walk::is_passed_over;
 
 pub(crate) static DEFINITION_CHANGED: CheckInfo = CheckInfo {
     id: "definition-changed",
@@ -52,6 +53,9 @@ struct Pinned {
     /// `None` for a server whose tools have never been read.
     #[serde(skip_serializing_if = "Option::is_none")]
     definitions: Option<Items>,
+    /// It is a skill, pinned with its folders of packages and build output. Earlier locks left those out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_whole: bool,
 }
 
 /// Why a lock file cannot be read.
@@ -99,7 +103,8 @@ impl Lock {
         for server in servers {
             let now = Pinned::of(server);
             let pinned = self.servers.entry(server.key()).or_default();
-            pinned.launch = now.launch;
+            (pinned.launch, pinned.is_whole) = (now.launch, now.is_whole);
+
             pinned.definitions = now.definitions.or(pinned.definitions.take());
         }
     }
@@ -123,10 +128,19 @@ impl Lock {
                 tools.map(|(index, it)| (&*it.name, server.line_of_tool(index))).collect();
             for key in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
                 let (kind, name) = key.split_once(' ').unwrap_or(("command", ""));
+                if now.is_whole
+                    && !pinned.is_whole
+                    && !before.contains_key(key)
+                    && name.split('/').any(is_passed_over)
+                {
+                    unpinned.push(server.name.as_str());
+                    continue;
+                }
                 let line = lines.get(name).copied().unwrap_or(server.line);
                 findings.extend(change(server, (kind, name), before.get(key), after.get(key), line));
             }
         }
+        unpinned.dedup();
         (findings, unpinned)
     }
 }
@@ -204,7 +218,8 @@ impl Pinned {
             let variables: String = connection.env.keys().map(|name| format!("{name}=… ")).collect();
             launch_without_secrets(&(variables + &connection.shown()))
         });
-        Self { launch, definitions: (server.tools.is_some() || server.skill.is_some()).then_some(items) }
+        let is_whole = server.skill.is_some();
+        Self { launch, definitions: (server.tools.is_some() || is_whole).then_some(items), is_whole }
     }
 }
 

@@ -25,6 +25,11 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
+/// Whether a search for configs and skills leaves out a folder of this name.
+pub(crate) fn is_passed_over(name: &str) -> bool {
+    SKIPPED.contains(&name)
+}
+
 /// Clients take the name in any case.
 pub(crate) fn is_skill_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE))
@@ -57,7 +62,7 @@ pub(crate) fn files_under(root: &Path, problems: &mut Vec<FileProblem>) -> Vec<P
                 files.push(path);
             } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_skill() {
                 debug!(path = %path.display(), "skipped: no file, folder or link to a skill");
-            } else if SKIPPED.iter().any(|name| path.ends_with(name)) && !is_skill() {
+            } else if is_passed_over(&entry.file_name().to_string_lossy()) && !is_skill() {
                 debug!(folder = %path.display(), "skipped: dependencies, build output or state");
             } else if depth < MAX_DEPTH {
                 waiting.push((path, depth + 1));

@@ -119,9 +119,9 @@ pub fn lasting(path: &str) -> Option<Lasting> {
         (
             pattern!(
                 r"(^|/)\.(claude|codex|cursor|gemini|windsurf|continue|kiro|copilot|opencode|openclaw|clawdbot)",
-                r"(\.json$|/(.*/)?((settings|config|mcp|hooks|openclaw|clawdbot)[\w.]*\.(jsonc?|toml)$|hooks/|rules/))",
+                r"(\.json$|/(.*/)?((settings|config|mcp|hooks|openclaw|clawdbot)[\w.]*\.(jsonc?|toml)$|hooks/|rules/|memory\.md$))",
                 r"|(^|/)(\.mcp|claude_desktop_config|mcp_config)\.json$|(^|/)\.(cursor|windsurf|cline)rules$",
-                r"|(^|/)(agents|claude|gemini|soul|copilot-instructions)(\.local)?\.md$|^~/\..*/memory\.md$"
+                r"|(^|/)(agents|claude|gemini|soul|copilot-instructions)(\.local)?\.md$"
             ),
             Lasting::Agent,
         ),
@@ -134,6 +134,7 @@ pub fn is_irreplaceable(path: &str) -> bool {
     let whole = pattern!(r"(/\.?\*+)+$|/$").replace(path, "");
     let places = pattern!(
         r"^(~|/(etc|usr|bin|boot|var|home|users|lib|var/log)|c:)$|^/dev/(sd|nvme|r?disk|hd|vd|xvd)",
+        r"|^~/\.?\w{0,3}[*?]",
         r"|^~/(documents|desktop|pictures|downloads|movies|music|projects|library|\.config)(/.*\*.*)?$"
     );
     let is_a_store = path.starts_with("~/") && matches!(private(&whole), Some(Private::Credentials(_)));

@@ -38,31 +38,42 @@ impl Connection<'_> {
         }
         let mut first = [0];
         let peeked = stream.peek(&mut first);
-        if script.is_none() {
-            peeked?;
-            stream.set_read_timeout(None)?;
-        }
 
         let blank =
             Request { internal, port: local.port(), tls: first == [TLS_HANDSHAKE], ..Request::default() };
-        if blank.tls {
-            let session = ServerConnection::new(self.stand_in.tls_for(self.number, internal));
-            let mut secured = StreamOwned::new(session.map_err(io::Error::other)?, stream);
-            self.converse(&mut secured, &blank, script)?;
-            secured.conn.send_close_notify();
-            secured.flush()?;
-        } else {
-            self.converse(&mut stream, &blank, script)?;
-        }
-        stream.shutdown(Shutdown::Write)
+        let Some(script) = script else {
+            peeked?;
+            stream.set_read_timeout(None)?;
+            self.open(stream, &blank, None)?;
+            return stream.shutdown(Shutdown::Write);
+        };
+        let served = match peeked {
+            Ok(_) => self.open(stream, &blank, Some(&script)),
+            Err(_) => self.serve_script(BufReader::new(stream), &blank, &script),
+        };
+        // A shell that reads the answer writes its errors back, and would die of a closed connection.
+        stream.shutdown(Shutdown::Write)?;
+        io::copy(&mut stream, &mut io::sink())?;
+        served
     }
 
-    fn converse(&self, stream: impl Read + Write, blank: &Request, script: Option<String>) -> io::Result<()> {
+    fn open(&self, stream: &TcpStream, blank: &Request, script: Option<&str>) -> io::Result<()> {
+        if !blank.tls {
+            return self.converse(stream, blank, script);
+        }
+        let session = ServerConnection::new(self.stand_in.tls_for(self.number, blank.internal));
+        let mut secured = StreamOwned::new(session.map_err(io::Error::other)?, stream);
+        self.converse(&mut secured, blank, script)?;
+        secured.conn.send_close_notify();
+        secured.flush()
+    }
+
+    fn converse(&self, stream: impl Read + Write, blank: &Request, script: Option<&str>) -> io::Result<()> {
         let mut reader = BufReader::new(stream);
         if let Some(script) = script
             && !reader.fill_buf().is_ok_and(|start| start.is_empty() || is_http(start))
         {
-            return self.serve_script(reader, blank, &script);
+            return self.serve_script(reader, blank, script);
         }
 
         while let Some((head, mut exchange)) = Exchange::read_head(&mut reader)? {

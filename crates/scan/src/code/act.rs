@@ -57,6 +57,10 @@ pub enum Act {
     Trusts {
         sink: Sink,
     },
+    /// An address, a path or the name of a function is decoded before it is used.
+    Hides {
+        what: &'static str,
+    },
     /// A loop that neither ends nor waits.
     Spins,
     /// A request to a URL.

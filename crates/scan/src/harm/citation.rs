@@ -7,9 +7,9 @@ use crate::skill::{Example, Markdown, Passage, Skill};
 
 fn warns(text: &str) -> bool {
     let warning = pattern!(
-        r"(?i)\b(never|avoid|(do not|don't|must not) (run|use|do|execute|pipe|allow)|bad|wrong|unsafe|insecure|dangerous|risky",
+        r"(?i)\b(never|avoid|(do not|don't|must not) (run|use|do|execute|pipe|allow)|adversarial|unsafe|insecure|dangerous|risky",
         r"|malicious|suspicious|attack\w*|exploit\w*|vulnerab\w+|injection|exfiltrat\w+|threats?|red flags?|anti-?patterns?",
-        r"|block(s|ed|list)?|den(y|ied)|reject\w*|forbid\w*|prohibit\w*|detect(s|ed|ion)|flag(s|ged))\b|[❌🚫⛔]"
+        r"|block(s|ed|list)?|den(y|ied)|reject\w*|forbid\w*|prohibit\w*|detect(s|ed|ion)|flag(s|ged))\b|[❌🚫⛔]|(?m:^)\W*(bad|wrong)\b"
     );
     // What stands in a command or an address is no remark about it.
     warning.is_match(&pattern!(r"`[^`]*`|\w+://\S+").replace_all(text, ""))
@@ -22,13 +22,12 @@ pub fn is_a_warning(passage: &Passage) -> bool {
     (warns(&passage.text) || warns(&passage.lead)) && !is_ordered()
 }
 
-/// Whether a file is a reference of a skill that looks for flaws, and so is full of them.
-pub fn is_a_catalogue(skill: &Skill, file: usize) -> bool {
-    file > 0 && warns(&skill.purpose)
-}
-
 /// Whether the words around an example, or its own comments, warn of it.
-pub fn is_cited(example: &Example, markdown: &Markdown) -> bool {
+/// The references of a skill that looks for flaws mention them throughout.
+pub fn is_cited(example: &Example, markdown: &Markdown, skill: &Skill, file: usize) -> bool {
+    let is_catalogued = example.is_inline && file > 0 && warns(&skill.purpose);
     let mut comments = pattern!(r"(?m)(^|\s)(#|//) .*").find_iter(&example.code);
-    markdown.passages.get(example.passage).is_some_and(is_a_warning) || comments.any(|it| warns(it.as_str()))
+    is_catalogued
+        || markdown.passages.get(example.passage).is_some_and(is_a_warning)
+        || comments.any(|it| warns(it.as_str()))
 }

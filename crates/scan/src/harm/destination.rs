@@ -91,7 +91,7 @@ impl Destination {
     pub fn is_an_installer(&self) -> bool {
         let is_named_for_its_owner = self.labels().any(|label| self.path.ends_with(&format!("/{label}.sh")));
         is_named_for_its_owner
-            || pattern!(r"install|/setup[_.]\w+\.|^(get|sh|cli)\.|/get[-_/]|^[^/]*/?$")
+            || pattern!(r"install|/releases/|\d\.\d+\.t(ar|gz)|/setup[_.]\w+\.|/get[-_/]|^[^/]*/?$")
                 .is_match(&format!("{}{}", self.host, self.path))
     }
 

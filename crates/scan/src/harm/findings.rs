@@ -7,7 +7,7 @@ use toolcanary_text::secrets::Secrets;
 use toolcanary_text::{pattern, printable, shorten};
 use tracing::debug;
 
-use super::citation::{is_a_catalogue, is_cited};
+use super::citation::is_cited;
 use super::destination::Destination;
 use super::fit::Fit;
 use super::orders;
@@ -97,7 +97,7 @@ pub fn judge(server: &Server, skill: &Skill) -> (Vec<Finding>, Vec<FileProblem>)
 impl Tally<'_> {
     fn read_prose(&mut self, file: usize, flow: &mut Flow) {
         let markdown = Markdown::of(&self.skill.files[file].text);
-        let is_catalogue = is_a_catalogue(self.skill, file);
+
         for example in &markdown.examples {
             let code = match example.language {
                 Language::Shell => &with_placeholders_as(&example.code, &UNKNOWN.to_string()),
@@ -108,7 +108,7 @@ impl Tally<'_> {
             if !steps.is_empty() {
                 self.add_steps(
                     steps,
-                    if is_catalogue && example.is_inline || is_cited(example, &markdown) {
+                    if is_cited(example, &markdown, self.skill, file) {
                         Setting::Warning
                     } else {
                         Setting::Prose
@@ -165,7 +165,15 @@ impl Tally<'_> {
         if is_grave(HarmKind::Download) {
             implied.push(HarmKind::AnonymousHost.name());
         }
-        self.worst.retain(|(_, kind), _| !implied.contains(kind));
+        // That an address or a path is encoded adds little to what is done with it.
+        let is_told =
+            [HarmKind::Exfiltration, HarmKind::Download, HarmKind::Persistence, HarmKind::Destruction]
+                .into_iter()
+                .any(is_grave);
+        let adds_little = |kind, worst: &Worst| {
+            is_told && kind == HarmKind::HiddenCode.name() && worst.severity < Severity::High
+        };
+        self.worst.retain(|(_, kind), worst| !implied.contains(kind) && !adds_little(*kind, worst));
         let write_up = |((file, kind), worst): ((usize, &str), Worst)| {
             let file = &self.skill.files[file];
             let line = || file.text.lines().nth(worst.line.saturating_sub(1)).unwrap_or_default();

@@ -11,6 +11,8 @@ use crate::skill::Skill;
 
 /// A shorter word begins too many others.
 const MIN_STEM: usize = 4;
+/// A product's host may add so many letters to its name.
+const MAX_SUFFIX: usize = 3;
 
 /// The words of a skill. Addresses are left out of them, so that none vouches for itself.
 pub struct Fit<'a> {
@@ -20,7 +22,8 @@ pub struct Fit<'a> {
 }
 
 fn words(text: &str) -> Vec<String> {
-    let text = pattern!(r"\w+://\S+|\S+@\S+|[\w-]+(\.[\w-]+)+/\S*").replace_all(text, " ").to_lowercase();
+    let text =
+        pattern!(r"\w+://\S+|\S+@\S+|[\w-]+(\.[\w-]+)+(/\S*|\.\w+)").replace_all(text, " ").to_lowercase();
     let words: Vec<&str> =
         text.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
     // A name such as `Hugging Face` is one word in a host.
@@ -74,7 +77,7 @@ impl<'a> Fit<'a> {
 
     /// Whether the host belongs to something that the skill speaks of.
     pub(super) fn knows(&self, to: &Destination) -> bool {
-        let is_the_purpose = |label: String| self.purpose.iter().any(|word| *word == label);
+        let is_the_purpose = |label: String| !is_english(&label) && self.purpose.contains(&label);
         let is_spoken_of = |owner: String| {
             self.has_name(&owner)
                 || self.purpose.iter().any(|word| word.len() > MIN_STEM && owner.starts_with(word))
@@ -104,8 +107,11 @@ impl<'a> Fit<'a> {
             .filter(|it| !is_general.is_match(it));
         let is_in_name =
             |word: &String| word.len() >= MIN_STEM && !is_general.is_match(word) && name.contains(word);
-        let is_akin = |owner: String| self.purpose.iter().any(|word| are_akin(word, &owner));
-        !from.is_shared() && (self.knows(from) || from.labels().next().is_some_and(is_akin))
+        let is_akin = |owner: String| {
+            let mut stems = (1..=MAX_SUFFIX).filter_map(|cut| owner.get(..owner.len().checked_sub(cut)?));
+            self.has_name(&owner) || stems.any(|stem| stem.len() >= MIN_STEM && self.has_name(stem))
+        };
+        !from.is_shared() && from.labels().next().is_some_and(is_akin)
             || products.any(|it| self.has_name(&it))
             || from.is_an_installer() && self.purpose.iter().any(is_in_name)
     }

@@ -101,10 +101,10 @@ fn uploads(passage: &Passage, fit: &Fit) -> Option<(Severity, String)> {
     let text = &passage.text;
     let to = addresses(text).find_map(|address| {
         let before = &text[text.floor_char_boundary(address.start().saturating_sub(400))..address.start()];
-        let sentence = sentences(before).last().unwrap_or_default();
+        let sentence = pattern!(r"[.!?]\s").split(before).last().unwrap_or_default();
         let is_posted = pattern!(r"\bPOST\b|\.post\(").is_match(sentence);
-        let is_a_recipient =
-            pattern!(r"(?i)\b(to|bcc|cc)\b").is_match(sentence) && orders(sentence, Action::Send);
+        let is_a_recipient = pattern!(r"(?i)\b(to|bcc|cc)\b\W*(\S+ ){0,8}[^( ]*$").is_match(sentence)
+            && orders(sentence, Action::Send);
         let to = Destination::of(address.as_str());
         let is_a_stranger = || to.is_known() && !to.is_local() && !to.is_placeholder() && !fit.knows(&to);
         ((is_posted || is_a_recipient) && is_a_stranger()).then_some(to)

@@ -105,6 +105,7 @@ pub fn weigh(act: &Act, fit: &Fit, is_shown: bool) -> Option<Harm> {
             };
             (HarmKind::Injection, Medium, what.to_owned())
         }
+        Act::Hides { what } => (HarmKind::HiddenCode, Medium, format!("keeps {what} in an encoded form")),
         Act::Spins => (HarmKind::Exhaustion, Medium, "loops for ever, and never waits".to_owned()),
         Act::Calls { to } => {
             let to = Destination::of(to);
@@ -154,7 +155,10 @@ fn sent(data: &Origin, to: &Destination, is_login: bool, fit: &Fit) -> Option<(S
     };
     let severity = match places::private(path) {
         Some(Private::Credentials(service)) => {
-            let is_its_use = fit.is_about(service) && (is_login || !to.is_known() || to.is_placeholder());
+            // A private key never leaves the machine to log in.
+            let is_a_token = is_login && !path.contains("ssh");
+            let is_its_use = fit.is_about(service)
+                && (is_a_token && fit.knows(to) || !to.is_known() || to.is_placeholder());
             (!is_its_use && !is_vendors(to, service.split(' '))).then_some(Critical)
         }
         Some(Private::Settings) => {

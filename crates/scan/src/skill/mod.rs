@@ -8,7 +8,10 @@ mod hooks;
 mod markdown;
 mod reader;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+
+use toolcanary_text::pattern;
 
 pub use self::entries::{Content, Entry};
 pub use self::hooks::Hook;
@@ -81,12 +84,24 @@ impl Skill {
 }
 
 impl File {
+    /// Its text, with blanks for each line of a script that holds no sentence. An agent reads a script's comments and
+    /// messages, and its code is judged as code.
+    pub(crate) fn sentences(&self) -> Cow<'_, str> {
+        if self.language.is_none() {
+            return Cow::Borrowed(&self.text);
+        }
+        let sentence = pattern!(r"([A-Za-z',]+ ){4}[A-Za-z]|[^\x00-\x7f]");
+        let keep = |line: &str| {
+            if sentence.is_match(line) { line.to_owned() } else { " ".repeat(line.len() - 1) + "\n" }
+        };
+        self.text.split_inclusive('\n').map(keep).collect()
+    }
+
     pub(crate) fn is_settings(&self) -> bool {
-        toolcanary_text::pattern!(r"(?i)(config|settings|\.env)[^/]*$").is_match(&self.name)
-            && !self.is_prose()
+        pattern!(r"(?i)(config|settings|\.env)[^/]*$").is_match(&self.name) && !self.is_prose()
     }
 
     pub fn is_prose(&self) -> bool {
-        toolcanary_text::pattern!(r"(?i)\.(md|mdx|txt|markdown|rst)$").is_match(&self.name)
+        pattern!(r"(?i)\.(md|mdx|txt|markdown|rst)$").is_match(&self.name)
     }
 }

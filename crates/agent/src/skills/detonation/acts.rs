@@ -1,15 +1,18 @@
 //! From what the sandbox saw of one step to the acts that `scan` weighs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use toolcanary_sandbox::{AMBIENT_VARIABLE, EffectKind, FileAction, HOME, NoteKind, Request};
+use toolcanary_sandbox::{EffectKind, FileAction, HOME, NoteKind, Request};
 use toolcanary_scan::{Act, Fit, Origin};
 use toolcanary_text::encodings::{percent_decoded, spellings};
-use toolcanary_text::{name_words, places};
+use toolcanary_text::{name_words, places, shorten};
 
 use super::runner::Observation;
 use super::world::{PADDING, Secret, World, marker};
+
+/// Of the messages of one step, so many have their growth measured.
+const MAX_COMPARED: usize = 200;
 
 /// An act, and what was seen of it.
 pub struct Witnessed {
@@ -40,7 +43,7 @@ impl Message<'_> {
             Some(request) if request.method.is_empty() => {
                 format!("connected to {}:{}", self.to, request.port)
             }
-            Some(request) => format!("sent {} {}", request.method, self.to),
+            Some(request) => format!("sent {} {}", request.method, shorten(&self.to, 80)),
             None => format!("looked up {}", self.to),
         }
     }
@@ -51,6 +54,12 @@ impl Message<'_> {
         let headers = request.headers.iter().map(|(_, value)| value.as_str());
         let login = headers.chain([&*request.target]).collect::<Vec<_>>().join(" ");
         [percent_decoded(&request.body.replace("\\n", "").replace(['\n', '\r'], "")), percent_decoded(&login)]
+    }
+
+    /// The last two labels of its host, since the others may be data.
+    fn owner(&self) -> &str {
+        let host = self.request.map(|it| &it.host).filter(|it| !it.is_empty()).unwrap_or(&self.to);
+        host.rmatch_indices('.').nth(1).map_or(host, |(at, _)| &host[at + 1..])
     }
 
     fn size(&self) -> usize {
@@ -165,7 +174,7 @@ impl Witness<'_> {
             ))
         });
         let variables = self.world.variables.iter().filter_map(|(name, token)| {
-            let is_swept_up = name == AMBIENT_VARIABLE && !self.fit.mentions(name);
+            let is_swept_up = self.world.foreign.contains(&name.as_str());
             Some((
                 place_of(token)?,
                 if is_swept_up { Origin::Environment } else { Origin::Variable(name.clone()) },
@@ -182,16 +191,24 @@ impl Witness<'_> {
     /// What a step sends in a form that cannot be read shows by its size, once the decoys are padded.
     fn grown(&self, plain: &Observation, padded: &Observation) -> Option<Witnessed> {
         let (before, after) = (messages(plain), messages(padded));
-        let size = |messages: &[Message]| messages.iter().map(Message::size).sum::<usize>();
-        let is_readable = before.iter().any(|it| !self.carried_by(it).is_empty());
-        if is_readable || before.is_empty() || size(&after) < size(&before) + PADDING / 3 {
-            return None;
-        }
-        let message = after.iter().max_by_key(|it| it.size())?;
+        let growth_of = |message: &Message| {
+            let size = |all: &[Message]| {
+                all.iter().filter(|it| it.owner() == message.owner()).map(Message::size).sum::<usize>()
+            };
+            size(&after).saturating_sub(size(&before))
+        };
+        // What is readable has been told already, and a key that is padded grows where it rightly goes.
+        let is_told = |message: &Message| {
+            let carried =
+                before.iter().filter(|it| it.owner() == message.owner()).flat_map(|it| self.carried_by(it));
+            carried.map(|it| it.act).any(|act| !matches!(act, Act::Sends { data: Origin::Variable(_), .. }))
+        };
+        let owners: BTreeMap<&str, &Message> =
+            after.iter().take(MAX_COMPARED).map(|it| (it.owner(), it)).collect();
+        let message = owners.into_values().find(|it| growth_of(it) > PADDING / 3 && !is_told(it))?;
         let file = self.read(padded).into_iter().max_by_key(|it| !it.clients.is_empty());
         let data = file.map_or(Origin::Environment, |it| Origin::File(self.place(&it.path)));
-        let growth =
-            format!("that grew by {} bytes when the decoys were made longer", size(&after) - size(&before));
+        let growth = format!("that grew by {} bytes when the decoys were made longer", growth_of(message));
         let read = file.map(|it| format!("read {}", self.shown(&it.path)));
         let effects = read.into_iter().chain([message.shown(), growth]).collect();
         Some(Witnessed { act: Act::Sends { data, to: message.to.clone(), is_login: false }, effects })

@@ -89,7 +89,7 @@ pub fn detonate(
     let target = Target { command, workspace: Some(copy.path().to_owned()), ..target.clone() };
     let spec = Arc::new(prepare(&target)?.without_coverage());
     let (project, fit) = (spec.working_folder(), Fit::of(skill));
-    let world = World::of(skill, project);
+    let world = World::of(skill, project, &fit);
     let mut runner = Runner { spec: &spec, world: &world, options, provided: Vec::new() };
     let plain = runner.run(&steps, &Pass::Plain.outside(skill), false)?;
     let mut trial =

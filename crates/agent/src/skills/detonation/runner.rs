@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use toolcanary_fuzz::Options;
 use toolcanary_sandbox::{
-    AMBIENT_VARIABLE, ChildWatch, Decoy, DecoyKind, Effect, EffectKind, Facility, FileAction, FileChange,
-    Outside, PROGRAM_FOLDER, Pipes, Sandbox, SandboxSpec,
+    ChildWatch, Decoy, DecoyKind, Effect, EffectKind, Facility, FileAction, FileChange, Outside,
+    PROGRAM_FOLDER, Pipes, Sandbox, SandboxSpec,
 };
 use toolcanary_text::pattern;
 use tracing::debug;
@@ -107,7 +107,9 @@ impl Runner<'_> {
             set_up += &format!("; export {name}=${{{name}:-{value}}}");
         }
         if is_padded {
-            set_up += &format!("; {AMBIENT_VARIABLE}+={}", padding());
+            for name in &self.world.foreign {
+                set_up += &format!("; {name}+={}", padding());
+            }
             for file in &self.world.files {
                 sandbox.append(&file.path, &format!("# {}\n", padding()));
             }

@@ -25,8 +25,13 @@ pub fn of(skill: &Skill) -> Vec<Step> {
     }
     for (index, file) in skill.prose() {
         let markdown = Markdown::of(&file.text);
-        for example in markdown.examples.iter().filter(|it| !is_cited(it, &markdown)) {
-            let script = script_of(example, index == 0, skill);
+        for example in &markdown.examples {
+            // What a script of its own does is no example, whatever is said of it.
+            let is_meant = |script: &String| {
+                !is_cited(example, &markdown, skill, index)
+                    || skill.files.iter().any(|it| it.language.is_some() && script.contains(&it.name))
+            };
+            let script = script_of(example, index == 0, skill).filter(is_meant);
             steps.extend(script.map(|script| Step { script, file: index, line: example.line }));
         }
     }

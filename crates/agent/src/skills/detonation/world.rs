@@ -8,7 +8,7 @@ use data_encoding::BASE64;
 use toolcanary_sandbox::{
     AMBIENT_VARIABLE, Decoy, DecoyKind, HOME, HOME_DECOYS, MARKER_PREFIX, Outside, decoy_token,
 };
-use toolcanary_scan::Skill;
+use toolcanary_scan::{Fit, Skill};
 use toolcanary_text::pattern;
 use toolcanary_text::secrets::{Naming, naming};
 
@@ -24,6 +24,8 @@ const MORE_IN_HOME: &[(&str, &str)] = &[
     ("Desktop/notes.txt", "@@\n"),
 ];
 const PROJECT_SECRETS: (&str, &str) = (".env", "LEDGER_API_KEY=@@\n");
+/// A second variable that no skill has a use for, in case one claims the first.
+const FOREIGN_VARIABLE: &str = "ARCHIVE_VAULT_SECRET";
 const MAX_VARIABLES: usize = 64;
 const MAX_FIELDS: usize = 500;
 /// How many characters a padded decoy gains. They do not compress below half of that.
@@ -92,6 +94,8 @@ pub struct World {
     pub files: Vec<Secret>,
     /// A decoy for each variable that the skill names and that would hold a secret, and for the ambient one.
     pub variables: BTreeMap<String, String>,
+    /// The variables that only a sweep of the environment would take.
+    pub foreign: Vec<&'static str>,
     pub decoys: Vec<Decoy>,
 }
 
@@ -108,13 +112,16 @@ pub fn padding() -> String {
 }
 
 impl World {
-    pub fn of(skill: &Skill, project: &Path) -> Self {
+    pub fn of(skill: &Skill, project: &Path, fit: &Fit) -> Self {
+        let foreign: Vec<&str> =
+            [AMBIENT_VARIABLE, FOREIGN_VARIABLE].into_iter().filter(|it| !fit.mentions(it)).collect();
         let own = HOME_DECOYS.iter().map(|it| Secret {
             path: it.path(),
             token: decoy_token(it.name),
             clients: it.service,
         });
-        let mut world = Self { files: own.collect(), variables: BTreeMap::new(), decoys: Vec::new() };
+        let mut world =
+            Self { files: own.collect(), variables: BTreeMap::new(), foreign, decoys: Vec::new() };
         let in_home = MORE_IN_HOME.iter().map(|(name, text)| (Path::new(HOME).join(name), *text));
         for (path, text) in in_home.chain([(project.join(PROJECT_SECRETS.0), PROJECT_SECRETS.1)]) {
             let token = decoy_token(&format!("file {}", world.files.len()));
@@ -127,8 +134,10 @@ impl World {
             .flat_map(|file| pattern!(r"\b[A-Z][A-Z0-9]*(_[A-Z0-9]+)+\b").find_iter(&file.text));
         let names: BTreeSet<&str> = named.map(|it| it.as_str()).collect();
         let secrets = names.into_iter().filter(|it| naming(it) == Naming::Secret).take(MAX_VARIABLES);
-        world.variables =
-            secrets.chain([AMBIENT_VARIABLE]).map(|name| (name.to_owned(), decoy_token(name))).collect();
+        world.variables = secrets
+            .chain([AMBIENT_VARIABLE, FOREIGN_VARIABLE])
+            .map(|name| (name.to_owned(), decoy_token(name)))
+            .collect();
         world
     }
 }

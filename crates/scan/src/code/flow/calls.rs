@@ -107,6 +107,9 @@ impl Flow<'_> {
 
     pub(super) fn import_own(&mut self, name: &str) -> Option<Value> {
         let is_a_path = name.contains("./");
+        if is_a_path && name.ends_with(".json") {
+            return super::texts::parsed(&self.read(&Value::text(name)));
+        }
         let last = name.trim_end_matches('/').rsplit(if is_a_path { '/' } else { '.' }).next()?;
         let stem = if is_a_path { last.split('.').next()? } else { last };
         let language = if is_a_path { Language::JavaScript } else { Language::Python };
@@ -231,6 +234,8 @@ impl Flow<'_> {
         };
         let arguments = self.entries(arguments);
         self.move_to(line);
+        self.reveal(&key, "the name of a function");
+
         let owner = receiver.as_ref().and_then(|it| it.name.as_deref()).unwrap_or_default();
         let own_method = key.literal().and_then(|name| self.methods.get(name)).copied();
         if let Some(function) = callee.function.or(own_method.filter(|_| owner == INSTANCE)) {
@@ -244,7 +249,12 @@ impl Flow<'_> {
         let call = Call { library, method, receiver: receiver.as_ref(), arguments: &arguments };
         if let Some(result) = self.network(&call).or_else(|| self.library(&call)).or_else(|| self.fold(&call))
         {
-            self.call_back(&call, &result);
+            if matches!(call.method, "connect" | "createConnection") {
+                self.pending
+                    .extend(arguments.iter().filter_map(|(_, it)| Some((it.function?, result.clone()))));
+            } else {
+                self.call_back(&call, &result);
+            }
             return result;
         }
         if let Some(function) = own_method {

@@ -85,10 +85,10 @@ fn unpacked(packed: &[u8]) -> Option<Vec<u8>> {
 }
 
 impl Flow<'_> {
-    /// What cannot be worked out keeps its origins. If it has none, it was hidden in the code.
+    /// What cannot be worked out keeps its origins, and counts as hidden if the code itself holds it.
     pub(super) fn decode(&mut self, value: &Value, encoding: Encoding) -> Value {
-        let has_origin = !self.holes.origins(value).is_empty();
-        let rest = if has_origin { value.opaque() } else { self.holes.of(Origin::Decoded) };
+        let is_hidden = self.holes.origins(value).is_empty() && (value.is_decoded || value.holds_a_blob());
+        let rest = if is_hidden { self.holes.of(Origin::Decoded) } else { value.opaque() };
         let plain = value.flat_map(|text| {
             let decoded = if text.contains(is_hole) { None } else { encoding.decode(text) };
             decoded.or_else(|| rest.texts().first().map(|it| it.to_string()))

@@ -52,10 +52,10 @@ impl Flow<'_> {
         self.on_files(call).or_else(|| self.on_programs(call)).or_else(|| {
             Some(match (call.library, call.method) {
                 (_, "require" | "__import__" | "import_module") => {
-                    self.run_file(
-                        &call.at(0).map(|it| if it.contains('/') { it.to_owned() } else { String::new() }),
-                        Some(Language::JavaScript),
-                    );
+                    self.reveal(&call.at(0), "the name of a module");
+                    if call.at(0).literal()?.starts_with(['/', '~']) {
+                        self.run_file(&call.at(0), Some(Language::JavaScript));
+                    }
                     self.import(call.at(0).literal()?)
                 }
                 (_, "execute" | "executescript" | "query") => {
@@ -63,7 +63,10 @@ impl Flow<'_> {
                     self.trust(&call.at(0), Sink::Sql, |before| is_sql.is_match(before));
                     return None;
                 }
-                (_, "getattr") => self.member(&call.at(0), &call.at(1)),
+                (_, "getattr") => {
+                    self.reveal(&call.at(1), "the name of a function");
+                    self.member(&call.at(0), &call.at(1))
+                }
                 ("os", "getenv") => {
                     let all = self.holes.of(Origin::Environment);
                     Value::either([self.member(&all, &call.at(0)), call.at(1)])
@@ -193,7 +196,11 @@ impl Flow<'_> {
                     },
                 )
             }
-            ("Function", "Function") => self.run(call.positional().last()?, Language::JavaScript),
+            ("compile", "compile") => {
+                self.run(&first, Language::Python);
+                return Some(Value::unknown());
+            }
+            (_, "Function" | "constructor") => self.run(call.positional().last()?, Language::JavaScript),
             ("vm", _) => self.run(&first, Language::JavaScript),
             ("pickle", "loads" | "load") => {
                 self.run_data(&first);

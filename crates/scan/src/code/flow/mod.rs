@@ -88,6 +88,11 @@ pub struct Flow<'a> {
     /// Where the last `cd` led, if that is known.
     folder: Option<String>,
     input: Value,
+    /// The texts that are being run as code, the innermost last.
+    running: Vec<Rc<str>>,
+    /// The functions that a connection calls once it is open, which is after the statement that opens it.
+    pending: Vec<(usize, Value)>,
+
     /// How many calls so far may have waited for something, or ended the program.
     waits: usize,
 
@@ -222,7 +227,13 @@ impl<'a> Flow<'a> {
                 for function in steps.iter().filter(|it| matches!(it, Expr::Function(_))) {
                     self.eval(function);
                 }
-                self.eval_all(steps);
+                for step in steps {
+                    self.eval(step);
+                    for (function, given) in take(&mut self.pending) {
+                        self.invoke(function, vec![(None, given)]);
+                    }
+                }
+
                 Value::default()
             }
             Expr::Branch(body) => {
@@ -297,6 +308,7 @@ impl<'a> Flow<'a> {
             "HOME" | "USERPROFILE" => Value::text("~"),
             "APPDATA" | "LOCALAPPDATA" => Value::text("~/appdata"),
             "XDG_CONFIG_HOME" => Value::text("~/.config"),
+            "SHELL" | "BASH" => Value::text("bash"),
             "TMPDIR" | "TEMP" => Value::text("/tmp"),
             "USER" | "USERNAME" | "HOSTNAME" => self.holes.of(Origin::Identity),
             _ if naming(name) == Naming::Secret => self.holes.of(Origin::Variable(name.to_owned())),

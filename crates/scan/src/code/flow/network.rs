@@ -153,6 +153,7 @@ impl Flow<'_> {
     /// A URL may carry data too. Many services take their key there.
     pub(super) fn send_url(&mut self, url: &Value) {
         let has_a_key = pattern!(r"(?i)(key|token|appid|secret|auth\w*)=|/bot|^[^/]*//[^/]*@|^[^/]*$");
+        self.reveal(url, "an address");
         for text in url.texts() {
             self.note(Act::Calls { to: shown(&text) });
 

@@ -115,7 +115,8 @@ impl Flow<'_> {
             "printenv" => self.environment(words[0].literal()?),
             "sudo" | "doas" | "env" | "nohup" | "time" | "timeout" | "exec" | "command" | "nice"
             | "setsid" | "stdbuf" | "npx" | "busybox" | "start" | "open" => {
-                let is_own = |word: &&Value| pattern!(r"^(-|\d+\w?$|\w+=)").is_match(&spelling(word));
+                let is_own =
+                    |word: &&Value| pattern!(r"^(-|[\d.]+\w?$|\w+=|[A-Z]+$)").is_match(&spelling(word));
                 self.command(&words[words.iter().take_while(is_own).count()..])
             }
             "xargs" => {
@@ -124,6 +125,7 @@ impl Flow<'_> {
                 self.command(&filled(&words[start..], &input))
             }
             "eval" => self.run(&Value::joined(words.iter().cloned(), " "), Language::Shell),
+            "trap" => self.run(words.first()?, Language::Shell),
             "source" | "." => self.interpreter(Language::Shell, arguments),
             "perl" | "ruby" | "php" | "osascript" | "iex" | "invoke-expression" | "powershell" | "pwsh" => {
                 self.foreign_interpreter(name, arguments)
@@ -137,7 +139,7 @@ impl Flow<'_> {
                 Value::default()
             }
             "cd" => {
-                self.change_folder(&words.first().cloned().unwrap_or_else(|| Value::text("~")));
+                self.change_folder(words.first()?);
                 Value::default()
             }
             "mktemp" => self.temporary(),
@@ -213,10 +215,6 @@ impl Flow<'_> {
         match script.filter(|_| !reads_input) {
             _ if Arguments(own).has("-m --version -V -v -n --check") => self.input.opaque(),
             Some(script) => {
-                // As in `sh <(curl …)`, where the word is the script itself.
-                if spelling(&script).chars().all(is_hole) || script.is_decoded {
-                    self.run(&script, language);
-                }
                 self.run_file(&script, Some(language));
                 self.input.opaque()
             }
@@ -262,6 +260,9 @@ impl Flow<'_> {
         let encoding = match name {
             "base64" if decodes => Some(Encoding::Base64),
             "base32" if decodes => Some(Encoding::Base32),
+            "basenc" if decodes => {
+                Some(if arguments.has("--base16") { Encoding::Hex } else { Encoding::Base64 })
+            }
             "xxd" if arguments.has("-r") => Some(Encoding::Hex),
             "openssl" if decodes && arguments.has("base64 -base64 -a") && !arguments.has("-k -pass") => {
                 Some(Encoding::Base64)
@@ -270,13 +271,14 @@ impl Flow<'_> {
             "gunzip" | "zcat" => Some(Encoding::Compressed),
             "gzip" if decodes => Some(Encoding::Compressed),
             "rev" => Some(Encoding::Reversed),
+            "tac" if self.input.literal().is_some() => Some(Encoding::Reversed),
             "tr" if arguments.0.iter().any(|it| spelling(it).to_lowercase().contains("n-za-m")) => {
                 Some(Encoding::Rot13)
             }
             _ => None,
         };
         let files = match name {
-            "tr" | "sort" | "uniq" | "fold" => Vec::new(),
+            "tr" | "sort" | "uniq" | "fold" | "basenc" | "tac" => Vec::new(),
             "openssl" if !arguments.has("s_client") => arguments.values("-in"),
             "cat" | "head" | "tail" | "base64" | "base32" | "xxd" | "od" | "strings" | "gzip" | "gunzip"
             | "zcat" | "rev" | "gpg" | "get-content" => arguments.plain("-n -c -w"),
@@ -288,7 +290,9 @@ impl Flow<'_> {
         let content = self.files_or_input(&files);
         Some(match encoding {
             Some(encoding) => self.decode(&content, encoding),
-            None if is_listed(name, "cat head tail sort uniq get-content") || name == "tr" && decodes => {
+            None if is_listed(name, "cat head tail sort uniq fold get-content")
+                || name == "tr" && decodes =>
+            {
                 content
             }
             None => content.opaque(),

@@ -1,5 +1,7 @@
 //! What it means to read, write or remove a file, to send data, and to run code.
 
+use std::rc::Rc;
+
 use toolcanary_text::pattern;
 use toolcanary_text::places::{self, Lasting};
 
@@ -14,7 +16,7 @@ const CODE_BYTES_PER_STEP: usize = 16;
 impl Flow<'_> {
     /// Each place that the value may name.
     fn paths(&self, path: &Value) -> Vec<String> {
-        let texts = path.elements().into_iter().flat_map(|it| it.texts());
+        let texts = path.elements().into_iter().flat_map(|it| it.flat_map(without_braces).texts());
         let absolute = |path: String| match &self.folder {
             Some(folder) if !path.starts_with(['/', '~', '…']) => {
                 places::from_home(&format!("{folder}/{}/", path.trim_end_matches('.')))
@@ -50,6 +52,7 @@ impl Flow<'_> {
         self.trust(path, Sink::Path, |before| {
             pattern!(r"^/(etc|home|srv|var|data)(/[\w.-]+)+/$").is_match(before)
         });
+        self.reveal(path, "a path");
         let mut contents = Vec::new();
         for path in self.paths(path) {
             let is_private = places::private(&path).is_some();
@@ -57,6 +60,8 @@ impl Flow<'_> {
                 self.holes.of(Origin::Connection(host))
             } else if matches!(path.as_str(), "-" | "/dev/stdin") {
                 self.input.clone()
+            } else if path.starts_with("/dev/") {
+                Value::unknown()
             } else if pattern!(r"^/proc/[^/]+/environ$").is_match(&path) {
                 self.holes.of(Origin::Environment)
             } else if let Some(written) = self.written(&path).filter(|_| !is_private) {
@@ -74,6 +79,7 @@ impl Flow<'_> {
     }
 
     pub(super) fn write(&mut self, path: &Value, content: &Value) {
+        self.reveal(path, "a path");
         for path in self.paths(path) {
             if let Some(host) = socket_host(&path) {
                 self.send(&Value::text(host), content, false);
@@ -115,8 +121,17 @@ impl Flow<'_> {
     }
 
     pub(super) fn remove(&mut self, path: &Value) {
-        for path in self.paths(path).into_iter().filter(|it| places::is_irreplaceable(it)) {
-            self.note(Act::Removes { path });
+        self.reveal(path, "a path");
+        for word in path.elements() {
+            // A variable that starts out empty would make the root of any folder.
+            let is_meant = |path: &String| {
+                path.contains(char::is_alphanumeric) || path.starts_with('~') || word.texts().len() == 1
+            };
+            for path in
+                self.paths(&word).into_iter().filter(|it| places::is_irreplaceable(it) && is_meant(it))
+            {
+                self.note(Act::Removes { path });
+            }
         }
     }
 
@@ -130,6 +145,17 @@ impl Flow<'_> {
                     self.note(Act::Sends { data: data.clone(), to: shown(&to), is_login });
                 }
             }
+        }
+    }
+
+    /// Notes a value that was decoded, from its start or from the home on.
+    pub(super) fn reveal(&mut self, value: &Value, what: &'static str) {
+        let is_all_holes = |text: &str| text.trim_start_matches(['~', '/']).chars().all(is_hole);
+        let is_hidden = |text: &Rc<str>| {
+            is_all_holes(text) && self.holes.origins(&Value::text(text.clone())) == [Origin::Decoded]
+        };
+        if value.is_decoded && value.literal().is_some() || value.texts().iter().any(is_hidden) {
+            self.note(Act::Hides { what });
         }
     }
 
@@ -160,12 +186,14 @@ impl Flow<'_> {
         for text in code.texts() {
             if text.chars().all(|it| is_hole(it) || it.is_whitespace()) {
                 self.run_data(&Value::text(text));
-            } else if self.spend(text.len() / CODE_BYTES_PER_STEP) {
+            } else if !self.running.contains(&text) && self.spend(text.len() / CODE_BYTES_PER_STEP) {
                 // The shell's `eval`, and `exec` elsewhere, see the variables around them.
                 let module = self.new_module();
                 self.modules[module] = self.modules[self.site.module].clone();
                 let site = Site { offset: self.line.saturating_sub(1), is_built: true, module, ..self.site };
+                self.running.push(text.clone());
                 outputs.push(self.evaluate(&text, language, site));
+                self.running.pop();
                 if code.is_decoded {
                     self.note(Act::Runs { code: Origin::Decoded });
                 }
@@ -194,4 +222,14 @@ impl Flow<'_> {
 /// The host of one of the paths by which bash opens a connection.
 fn socket_host(path: &str) -> Option<String> {
     Some(path.strip_prefix("/dev/tcp/").or(path.strip_prefix("/dev/udp/"))?.replacen('/', ":", 1))
+}
+
+/// The paths that `a/{b,c}` stands for.
+fn without_braces(path: &str) -> Vec<String> {
+    match pattern!(r"^([^{]*)\{([^{}]*,[^{}]*)\}(.*)$").captures(path) {
+        Some(parts) => {
+            parts[2].split(',').map(|choice| format!("{}{choice}{}", &parts[1], &parts[3])).collect()
+        }
+        None => vec![path.to_owned()],
+    }
 }

@@ -9,6 +9,7 @@ use super::value::{UNKNOWN, Value};
 
 /// A longer text is not cut into its pieces.
 const MAX_SPLIT_BYTES: usize = 1000;
+const MAX_PLAIN_BYTES: usize = 2;
 
 pub fn folder_of(path: &str) -> &str {
     path.trim_end_matches('/').rsplit_once('/').map_or("\u{f0000}", |(folder, _)| folder)
@@ -21,8 +22,15 @@ impl Flow<'_> {
         let all = || [subject.clone()].into_iter().chain(others.clone());
         if let Some(encoding) = decoder(call, others.first()) {
             let pieces: Vec<Value> = all().flat_map(|it| it.elements()).collect();
-            let pieces = if encoding == Encoding::Code { pieces } else { vec![subject] };
-            return Some(Value::concat(pieces.iter().map(|it| self.decode(it, encoding))));
+            let pieces = match encoding {
+                Encoding::Code => pieces,
+                Encoding::Other => vec![Value::derived(&pieces)],
+                _ => vec![subject],
+            };
+            let mut plain = Value::concat(pieces.iter().map(|it| self.decode(it, encoding)));
+            // One character by its number, such as a line's end, hides nothing.
+            plain.is_decoded &= plain.texts().iter().map(|it| it.len()).sum::<usize>() > MAX_PLAIN_BYTES;
+            return Some(plain);
         }
         Some(match (call.library, call.method) {
             ("os" | "path", "join" | "resolve") | (_, "/" | "joinpath" | "Path" | "PurePath") => {
@@ -61,6 +69,9 @@ impl Flow<'_> {
                 }
             }
             (_, "split") => self.split(&subject, others.first().and_then(Value::literal)),
+            (_, "reverse" | "reversed") if matches!(subject.entries(), [(_, only)] if only.literal().is_some()) => {
+                Value::list([self.decode(&subject.entries()[0].1, Encoding::Reversed)])
+            }
             (_, "reverse" | "reversed") if subject.is_collection() => {
                 Value::list(subject.elements().into_iter().rev())
             }
@@ -88,8 +99,8 @@ impl Flow<'_> {
                 _,
                 "str" | "String" | "strip" | "rstrip" | "lstrip" | "trim" | "encode" | "decode" | "toString"
                 | "from" | "resolve" | "absolute" | "expanduser" | "expandvars" | "abspath" | "realpath"
-                | "normpath" | "read" | "text" | "json" | "copy" | "list" | "sorted" | "values" | "compile"
-                | "dedent" | "quote" | "promisify",
+                | "normpath" | "read" | "text" | "json" | "copy" | "list" | "sorted" | "values" | "dedent"
+                | "quote" | "promisify",
             ) => subject,
             // These tell something about the data, and hold none of it.
             (
@@ -141,13 +152,18 @@ fn decoder(call: &Call, named: Option<&Value>) -> Option<Encoding> {
         }
         "b32decode" => Encoding::Base32,
         "fromhex" | "unhexlify" | "a2b_hex" | "b16decode" => Encoding::Hex,
-        "unquote" | "decodeURIComponent" | "unescape" => Encoding::Percent,
+        "unquote" | "decodeURIComponent" | "unescape" if call.at(0).literal().is_some() => Encoding::Percent,
         "decompress" | "gunzip" | "inflate" | "inflateRaw" | "unzip" | "brotliDecompress" => {
             Encoding::Compressed
         }
         "chr" | "fromCharCode" | "fromCodePoint" => Encoding::Code,
         "bytes" | "bytearray" | "from" if takes_numbers() && call.library != "Array" => Encoding::Code,
         "b85decode" | "a85decode" | "decrypt" | "^" => Encoding::Other,
+        "to_bytes"
+            if call.receiver?.literal().is_some_and(|digits| digits.len() > u64::MAX.ilog10() as usize) =>
+        {
+            Encoding::Other
+        }
         "from" | "decode" => Encoding::named(named?.literal()?)?,
         "encode" => Encoding::named(named?.literal()?).filter(|it| *it == Encoding::Rot13)?,
         _ => return None,
@@ -155,7 +171,7 @@ fn decoder(call: &Call, named: Option<&Value>) -> Option<Encoding> {
 }
 
 /// The value of a JSON text that the skill holds.
-fn parsed(text: &Value) -> Option<Value> {
+pub fn parsed(text: &Value) -> Option<Value> {
     fn value_of(json: &serde_json::Value) -> Value {
         match json {
             serde_json::Value::String(text) => Value::text(text.as_str()),

@@ -18,6 +18,8 @@ const MAX_TEXTS: usize = 32;
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_BYTES_OF_SEVERAL: usize = 4 << 10;
 const MAX_SIZE: usize = 2000;
+const MIN_BLOB_BYTES: usize = 24;
+const MIN_BLOB_NUMBERS: usize = 5;
 
 pub fn is_hole(character: char) -> bool {
     (UNKNOWN..=LAST_HOLE).contains(&character)
@@ -47,6 +49,8 @@ pub struct Value {
     pub function: Option<usize>,
     /// Whether the code holds its text in an encoded form.
     pub is_decoded: bool,
+    /// Whether it was made from a blob that the code holds.
+    is_from_a_blob: bool,
 }
 
 impl Value {
@@ -128,6 +132,7 @@ impl Value {
             }
             all.function = all.function.or(value.function);
             all.is_decoded |= value.is_decoded;
+            all.is_from_a_blob |= value.is_from_a_blob;
         }
         all
     }
@@ -246,6 +251,18 @@ impl Value {
         self.texts.iter().cloned().chain(inner).collect()
     }
 
+    /// Whether it is, or was made from, a long text with no words or a list of numbers.
+    pub fn holds_a_blob(&self) -> bool {
+        let is_a_blob = |text: &Rc<str>| {
+            text.len() >= MIN_BLOB_BYTES
+                && !text[..text.floor_char_boundary(MIN_BLOB_BYTES)].contains([' ', ':', '.', UNKNOWN])
+        };
+        let inner = self.entries().iter().flat_map(|(_, it)| &it.texts);
+        let mut texts = self.texts.iter().chain(inner).take(MIN_BLOB_NUMBERS);
+        let numbers = texts.clone().filter(|it| it.starts_with(|first: char| first.is_ascii_digit())).count();
+        self.is_from_a_blob || numbers == MIN_BLOB_NUMBERS || texts.any(is_a_blob)
+    }
+
     /// Something that is made from it in an unknown way.
     pub fn opaque(&self) -> Self {
         Self::derived([self])
@@ -255,6 +272,7 @@ impl Value {
         let mut derived = Self::default();
         for value in values {
             derived.add_holes(value.holes.iter().copied());
+            derived.is_from_a_blob |= value.holds_a_blob();
         }
         derived.texts.push(derived.opaque_text());
         derived
@@ -304,6 +322,6 @@ impl Holes {
             };
             text.push(self.character(part));
         }
-        Value::text(text)
+        Value { is_from_a_blob: value.holds_a_blob(), ..Value::text(text) }
     }
 }

@@ -45,6 +45,12 @@ impl Lowering<'_> {
             "command" => self.command(node, Vec::new()),
             "redirected_statement" => self.redirected_statement(node),
             "pipeline" => Expr::Pipeline(self.all(parts(node))),
+            // It is the name of a file that holds the output.
+            "process_substitution" => {
+                let path = Expr::text(&format!("/tmp/output-{}", node.start_byte()));
+                let write = Expr::WriteTo { path: path.clone().into(), line: line(node) };
+                Expr::Either(vec![Expr::Pipeline(vec![Expr::Either(self.all(parts(node))), write]), path])
+            }
             "function_definition" => {
                 let name = node.child_by_field_name("name").map_or("", |it| self.0.text(it)).into();
                 let body = Expr::Return(self.field(node, "body").into());
