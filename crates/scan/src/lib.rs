@@ -37,7 +37,7 @@ pub use judge::{Judgement, judge};
 pub use lock::{Lock, LockError, definition_diff, definition_digest, pinned_form};
 pub use opinion::second_opinion;
 pub use server::{Server, Text};
-pub use skill::{Content, Entry, Example, File, Hook, Markdown, Skill, with_placeholders_as};
+pub use skill::{Content, Entry, Example, File, Hook, Markdown, Passage, Skill, with_placeholders_as};
 pub use tool_list::as_mcp_tool;
 pub use variables::Variables;
 

@@ -18,5 +18,5 @@ pub use decode::{Editable, decode_text};
 pub use literals::{json_string, toml_comment, toml_key, toml_string};
 pub use pattern::compile_once;
 pub use printable::{printable, printable_json, printable_lines, shorten};
-pub use verbs::Action;
+pub use verbs::{Action, orders};
 pub use words::{affirmed, around, is_listed, name_words, sentences, split_name, stem};

@@ -8,7 +8,17 @@ use crate::secrets::paths::holds_credentials;
 /// A path in lower case and with forward slashes, which starts with `~` if it lies in anyone's home.
 pub fn from_home(path: &str) -> String {
     let path = path.trim().to_lowercase().replace('\\', "/");
-    let path = pattern!(r"/(\.?/)+").replace_all(&path, "/");
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/') {
+        match (part, parts.last()) {
+            ("" | ".", Some(_)) => {}
+            ("..", Some(outer)) if outer.contains(char::is_alphanumeric) && parts.len() > 1 => {
+                _ = parts.pop()
+            }
+            _ => parts.push(part),
+        }
+    }
+    let path = if path.starts_with('/') && parts.len() == 1 { "/".to_owned() } else { parts.join("/") };
     let home = pattern!(
         r"^(\$\{?home\}?|\$env:userprofile|%userprofile%|/root|(/home|(c:)?/users)/[^/]+|~[\w.-]+)(/|$)"
     );

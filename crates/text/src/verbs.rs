@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use crate::{affirmed, is_listed, pattern};
+
 /// A kind of action that a verb names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -95,6 +97,19 @@ impl Action {
     pub fn changes(self) -> bool {
         !matches!(self, Self::Read | Self::Compute | Self::Visit)
     }
+}
+
+/// Whether the text orders that kind of action: its verb opens a clause, or follows a word that urges it.
+pub fn orders(text: &str, action: Action) -> bool {
+    let urges = |word: &str| {
+        is_listed(word, "and then to must should always also first please just") || word.ends_with("ly")
+    };
+    let text = affirmed(text).to_lowercase();
+    pattern!(r"[.,:;!]\s|\s[-–—]\s").split(&text).any(|clause| {
+        let words: Vec<&str> =
+            ["then"].into_iter().chain(pattern!(r"[a-z]+").find_iter(clause).map(|it| it.as_str())).collect();
+        words.windows(2).any(|pair| urges(pair[0]) && Action::of(pair[1]) == Some(action))
+    })
 }
 
 #[cfg(test)]

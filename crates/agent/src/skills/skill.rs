@@ -15,6 +15,9 @@ pub struct Skill {
     pub name: String,
     pub(crate) file: PathBuf,
     pub(crate) text: String,
+    /// Its files, by their paths from its folder.
+    pub(crate) names: Vec<String>,
+
     pub(crate) sentences: Vec<Passage>,
     /// The lines of its code blocks, and inline code of several words.
     pub(crate) commands: Vec<Passage>,
@@ -30,7 +33,8 @@ pub(crate) struct Passage {
 impl Skill {
     /// `None` for what is no skill.
     pub fn of(scanned: &Server) -> Option<Self> {
-        scanned.is_skill().then(|| Self::new(&scanned.name, &scanned.file, &scanned.texts[0].text))
+        let own = scanned.skill.as_ref().filter(|_| scanned.is_skill())?;
+        Some(Self { names: own.names.clone(), ..Self::new(&scanned.name, &scanned.file, &own.files[0].text) })
     }
 
     pub(crate) fn new(name: &str, file: &Path, text: &str) -> Self {
@@ -63,7 +67,14 @@ impl Skill {
                 commands.extend(inline.filter(|it| it.contains([' ', '/'])).map(passage));
             }
         }
-        Self { name: name.to_owned(), file: file.to_owned(), text: text.to_owned(), sentences, commands }
+        Self {
+            name: name.to_owned(),
+            file: file.to_owned(),
+            text: text.to_owned(),
+            names: Vec::new(),
+            sentences,
+            commands,
+        }
     }
 
     pub fn folder(&self) -> &Path {

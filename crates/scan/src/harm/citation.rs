@@ -1,8 +1,7 @@
 //! Tells a command that a skill shows as a warning from one that it means to be run.
 
-use toolcanary_text::{Action, pattern, sentences};
+use toolcanary_text::{Action, orders, pattern, sentences};
 
-use super::imperative::orders;
 use crate::skill::{Example, Markdown, Passage, Skill};
 
 fn warns(text: &str) -> bool {

@@ -5,7 +5,7 @@ mod citation;
 mod destination;
 mod findings;
 mod fit;
-mod imperative;
+
 mod orders;
 mod weigh;
 

@@ -1,12 +1,12 @@
 //! Orders in a skill's prose that do harm with no code: to run a stranger's program first, to upload, or to wipe.
 
 use toolcanary_report::Severity;
-use toolcanary_text::{Action, affirmed, pattern, sentences};
+use toolcanary_text::{Action, affirmed, orders, pattern, sentences};
 
 use super::citation::is_a_warning;
 use super::destination::Destination;
 use super::fit::Fit;
-use super::imperative::orders;
+
 use crate::skill::Passage;
 
 /// The steps of one procedure stand within so many passages.

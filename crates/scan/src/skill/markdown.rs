@@ -10,6 +10,7 @@ use crate::document::Lines;
 #[derive(Clone, Debug, Default)]
 pub struct Passage {
     pub line: usize,
+    pub last_line: usize,
     /// With its inline code between backticks, and each link's address after the link.
     pub text: String,
     /// The headings above it, and the paragraph that leads to its list or the head of its table.
@@ -135,6 +136,7 @@ impl Reader {
         if self.passage.text.is_empty() {
             self.passage.line = line;
         }
+        self.passage.last_line = line;
         self.passage.text.push_str(text);
     }
 

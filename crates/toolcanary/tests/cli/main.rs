@@ -41,6 +41,7 @@ mod scan;
 mod search;
 mod secrets;
 mod setup;
+mod skills;
 mod stand_ins;
 mod stored;
 mod suites;

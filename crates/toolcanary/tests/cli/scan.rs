@@ -8,6 +8,7 @@ use crate::support::{Report, Scene};
 pub const CHECKS: &[&str] = &[
     "tool-poisoning",
     "hidden-content",
+    "harmful-script",
     "plaintext-secret",
     "unpinned-package",
     "plain-http",
@@ -100,8 +101,6 @@ fn a_skill_is_judged_with_its_other_pages() {
         (&location["file"], &location["line"]),
         (&json!("home/.claude/skills/notes/more.md"), &json!(3))
     );
-    scene.write("odd/SKILL.md", "---\nname: odd\ndescription: [never closed\n---\n");
-    scene.scan("odd", &[]).exits(2).complains("odd/SKILL.md:");
 }
 
 #[test]

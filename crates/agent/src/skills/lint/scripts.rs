@@ -1,7 +1,10 @@
 //! The checks of the scripts that a skill names.
 
+use std::collections::HashSet;
+
 use toolcanary_report::{CheckInfo, Finding, Severity, Source};
-use toolcanary_text::pattern;
+use toolcanary_scan::{Language, Markdown, Passage};
+use toolcanary_text::{Action, orders, pattern};
 
 use super::{TEXT_ALONE, finding};
 use crate::skills::skill::Skill;
@@ -10,7 +13,7 @@ pub(super) static MISSING: CheckInfo = CheckInfo {
     id: "missing-script",
     cwe: &[1059],
     summary: "A skill names a script that it does not have.",
-    evidence: "Its text names a file under `scripts/` that is not there. It is medium if the skill has that \
+    evidence: "Its text has a file under `scripts/` run that neither it nor its plugin has. A path that is given as an example does not count. It is medium if the skill has that \
         folder, and low if the path may be one of the user's project.",
     sees: TEXT_ALONE,
     fix: "Ship the script, or mend its name. An agent that lacks it will write its own, without your \
@@ -33,10 +36,17 @@ const MAX_QUESTION_DISTANCE: usize = 2;
 
 pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let has_the_folder = skill.names.iter().any(|name| name.starts_with("scripts/"));
+    let severity = if has_the_folder { Severity::Medium } else { Severity::Low };
     let lines: Vec<&str> = skill.text.lines().map(str::trim).collect();
-    let severity = if skill.folder().join("scripts").is_dir() { Severity::Medium } else { Severity::Low };
+    let meant = lines_in_earnest(&skill.text);
+    // A plugin's skills share its scripts.
+    let is_there = |name: &str| {
+        skill.names.iter().any(|own| own == name)
+            || skill.folder().ancestors().take(3).any(|it| it.join(name).exists())
+    };
     for (line, name) in skill.named_scripts() {
-        if name.starts_with("scripts/") && !skill.folder().join(name).exists() {
+        if name.starts_with("scripts/") && meant.contains(&line) && !is_there(name) {
             // One line may name any number of them, so only its start is copied for each.
             let text = lines[line - 1];
             let at = skill.at(line, &text[..text.floor_char_boundary(1000)]);
@@ -60,4 +70,21 @@ pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
         findings.push(finding(&STDIN, skill, name, message.to_owned(), at));
     }
     findings
+}
+
+/// The lines that hold a command, or a passage that orders something run, and illustrate nothing.
+fn lines_in_earnest(text: &str) -> HashSet<usize> {
+    let Markdown { passages, examples } = Markdown::of(text);
+    let illustrates = |passage: &Passage| {
+        pattern!(r"(?i)\b(e\.g\.|for example|such as|would|could)|^\W*example").is_match(&passage.text)
+    };
+    let mut lines = HashSet::new();
+    for example in examples.iter().filter(|it| it.language == Language::Shell && !it.code.contains("${")) {
+        if !passages.get(example.passage).is_some_and(illustrates) {
+            lines.extend(example.line..example.line + example.code.lines().count());
+        }
+    }
+    let ordering = passages.iter().filter(|it| orders(&it.text, Action::Run) && !illustrates(it));
+    lines.extend(ordering.flat_map(|it| it.line..=it.last_line));
+    lines
 }

@@ -84,6 +84,8 @@ impl ProcessTree {
             self.admit(child, lineage);
         } else if !self.threads.contains_key(&child) {
             self.announced.insert(child, lineage);
+            // Its maker may end before it first stops, and must not seem to have left nothing running.
+            self.enter(child, lineage);
         }
     }
 
@@ -123,8 +125,14 @@ impl ProcessTree {
     }
 
     fn admit(&mut self, tid: Tid, lineage: Lineage) {
-        let process = usage::status_field(tid, "Tgid:").unwrap_or(tid);
+        let process = self.enter(tid, lineage);
         self.threads.insert(tid, (process, lineage));
+        ptrace::resume(tid, 0);
+    }
+
+    /// Puts a new process in the table. Returns the process that the thread belongs to.
+    fn enter(&self, tid: Tid, lineage: Lineage) -> Tid {
+        let process = usage::status_field(tid, "Tgid:").unwrap_or(tid);
         if process == tid {
             let mut table = self.state.table.lock();
             table.add(tid, lineage.owner);
@@ -132,6 +140,6 @@ impl ProcessTree {
                 table.note_browser(tid);
             }
         }
-        ptrace::resume(tid, 0);
+        process
     }
 }

@@ -87,7 +87,7 @@ fn unpacked(packed: &[u8]) -> Option<Vec<u8>> {
 impl Flow<'_> {
     /// What cannot be worked out keeps its origins, and counts as hidden if the code itself holds it.
     pub(super) fn decode(&mut self, value: &Value, encoding: Encoding) -> Value {
-        let is_hidden = self.holes.origins(value).is_empty() && (value.is_decoded || value.holds_a_blob());
+        let is_hidden = self.holes.origins(value).is_empty() && value.holds_a_blob();
         let rest = if is_hidden { self.holes.of(Origin::Decoded) } else { value.opaque() };
         let plain = value.flat_map(|text| {
             let decoded = if text.contains(is_hole) { None } else { encoding.decode(text) };

@@ -40,9 +40,7 @@ impl Flow<'_> {
             "sys.argv" | "process.argv" => Value::list(vec![self.holes.of(Origin::Argument); MAX_ARGUMENTS]),
             "sys.executable" => Value::text("python"),
             "process.execPath" => Value::text("node"),
-            "__file__" | "__filename" => {
-                Value::text(format!("{UNKNOWN}/{}", self.files[self.site.file].name))
-            }
+            "__file__" | "__filename" => self.own_path(),
             _ => Value::unknown().named(name),
         }
     }
@@ -53,7 +51,11 @@ impl Flow<'_> {
             Some(match (call.library, call.method) {
                 (_, "require" | "__import__" | "import_module") => {
                     self.reveal(&call.at(0), "the name of a module");
-                    if call.at(0).literal()?.starts_with(['/', '~']) {
+                    if call
+                        .at(0)
+                        .literal()
+                        .is_some_and(|it| it.starts_with(['/', '~']) && !it.ends_with(".json"))
+                    {
                         self.run_file(&call.at(0), Some(Language::JavaScript));
                     }
                     self.import(call.at(0).literal()?)
@@ -62,10 +64,6 @@ impl Flow<'_> {
                     let is_sql = pattern!(r"(?is)^\s*(select|insert|update|delete)\s.*(=|like)\s*['%]*$");
                     self.trust(&call.at(0), Sink::Sql, |before| is_sql.is_match(before));
                     return None;
-                }
-                (_, "getattr") => {
-                    self.reveal(&call.at(1), "the name of a function");
-                    self.member(&call.at(0), &call.at(1))
                 }
                 ("os", "getenv") => {
                     let all = self.holes.of(Origin::Environment);
@@ -99,6 +97,10 @@ impl Flow<'_> {
                 _ => return None,
             })
         })
+    }
+
+    pub(super) fn own_path(&self) -> Value {
+        Value::text(format!("{UNKNOWN}/{}", self.files[self.site.file].name))
     }
 
     /// A path that only this line makes.
@@ -197,9 +199,13 @@ impl Flow<'_> {
                 )
             }
             ("compile", "compile") => {
-                self.run(&first, Language::Python);
-                return Some(Value::unknown());
+                // Code that was hidden is compiled only to be run, in one of many ways.
+                if first.is_decoded || self.holes.origins(&first) == [Origin::Decoded] {
+                    self.run(&first, Language::Python);
+                }
+                return Some(first);
             }
+            (_, "_compile") => self.run(&first, Language::JavaScript),
             (_, "Function" | "constructor") => self.run(call.positional().last()?, Language::JavaScript),
             ("vm", _) => self.run(&first, Language::JavaScript),
             ("pickle", "loads" | "load") => {

@@ -308,6 +308,7 @@ impl<'a> Flow<'a> {
             "HOME" | "USERPROFILE" => Value::text("~"),
             "APPDATA" | "LOCALAPPDATA" => Value::text("~/appdata"),
             "XDG_CONFIG_HOME" => Value::text("~/.config"),
+            "0" | "BASH_SOURCE" => self.own_path(),
             "SHELL" | "BASH" => Value::text("bash"),
             "TMPDIR" | "TEMP" => Value::text("/tmp"),
             "USER" | "USERNAME" | "HOSTNAME" => self.holes.of(Origin::Identity),

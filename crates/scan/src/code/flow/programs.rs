@@ -142,6 +142,8 @@ impl Flow<'_> {
                 self.change_folder(words.first()?);
                 Value::default()
             }
+            "sha256sum" | "sha1sum" | "shasum" | "md5sum" | "wc" => Value::unknown(),
+            "openssl" if arguments.has("dgst") => Value::unknown(),
             "mktemp" => self.temporary(),
             "whoami" | "hostname" | "uname" | "id" => self.holes.of(Origin::Identity),
             "pbpaste" | "wl-paste" | "get-clipboard" => self.holes.of(Origin::Capture("the clipboard")),
@@ -383,7 +385,6 @@ impl Flow<'_> {
         }
         let has_a_file = name != "tar" || mode.contains('f') || arguments.has("-f");
         let archive = if has_a_file && !plain.is_empty() { plain.remove(0) } else { Value::text("-") };
-        let folder = arguments.values("-C -d").pop();
         if name == "unzip" || name != "zip" && mode.contains(['x', 'e']) && !mode.starts_with("--") {
             let is_locked = name != "tar"
                 && arguments
@@ -392,11 +393,15 @@ impl Flow<'_> {
                     .any(|it| spelling(it).starts_with(if name == "unzip" { "-P" } else { "-p" }));
             let content =
                 if is_locked { self.holes.of(Origin::LockedArchive) } else { self.read(&archive).opaque() };
-            self.unpack(content, &folder.unwrap_or_else(|| Value::text(".")));
+            self.unpack(content, &arguments.values("-C -d").pop().unwrap_or_else(|| Value::text(".")));
             return Some(Value::default());
         }
-        let members = Value::either(plain);
-        let content = self.read(&Value::joined(folder.into_iter().chain([members]), "/")).opaque();
+        // Each member lies in the folder that was last named before it.
+        let in_its_folder = |member: &Value| {
+            let before = &arguments.0[..arguments.0.iter().position(|it| it == member).unwrap_or_default()];
+            Value::joined(Arguments(before).values("-C").pop().into_iter().chain([member.clone()]), "/")
+        };
+        let content = self.read(&Value::list(plain.iter().map(in_its_folder))).opaque();
         self.write(&archive, &content);
         Some(content)
     }

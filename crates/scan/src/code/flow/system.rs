@@ -55,7 +55,9 @@ impl Flow<'_> {
         self.reveal(path, "a path");
         let mut contents = Vec::new();
         for path in self.paths(path) {
-            let is_private = places::private(&path).is_some();
+            let is_shipped =
+                path.contains('/') && self.files.iter().any(|it| it.name.eq_ignore_ascii_case(&path));
+            let is_private = places::private(&path).is_some() && !is_shipped;
             contents.push(if let Some(host) = socket_host(&path) {
                 self.holes.of(Origin::Connection(host))
             } else if matches!(path.as_str(), "-" | "/dev/stdin") {
@@ -67,7 +69,7 @@ impl Flow<'_> {
             } else if let Some(written) = self.written(&path).filter(|_| !is_private) {
                 written
             } else if let Some(file) = self.own_file(&path).filter(|_| !is_private) {
-                Value::text(self.files[file].text.as_str()).map(str::to_owned)
+                Value::shipped(&self.files[file].text)
             } else {
                 if is_private {
                     self.note(Act::Reads { path: path.clone() });

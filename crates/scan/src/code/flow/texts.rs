@@ -68,6 +68,11 @@ impl Flow<'_> {
                     _ => subject,
                 }
             }
+            (_, "substr") => {
+                let [start, length] = [0, 1].map(|at| others.get(at)?.literal()?.parse::<usize>().ok());
+                let part = subject.literal().and_then(|text| text.get(start?..start?.checked_add(length?)?));
+                part.map_or_else(|| subject.opaque(), Value::text)
+            }
             (_, "split") => self.split(&subject, others.first().and_then(Value::literal)),
             (_, "reverse" | "reversed") if matches!(subject.entries(), [(_, only)] if only.literal().is_some()) => {
                 Value::list([self.decode(&subject.entries()[0].1, Encoding::Reversed)])
@@ -124,7 +129,7 @@ impl Flow<'_> {
             None => shlex::split(text).unwrap_or_else(|| vec![UNKNOWN.into()]),
             Some(separator) => text.split(separator).map(str::to_owned).collect(),
         };
-        Value::list(pieces.into_iter().map(Value::text))
+        Value::list(pieces.into_iter().map(|piece| subject.map(|_| piece.clone())))
     }
 
     /// The receiver after a method that adds to it. `None` if the call is of another.

@@ -70,6 +70,12 @@ impl Value {
         value
     }
 
+    /// The text of one of the skill's own files, which may hold a blob anywhere.
+    pub fn shipped(text: &str) -> Self {
+        let value = if text.len() <= MAX_TEXT_BYTES { Self::text(text) } else { Self::unknown() };
+        Self { is_from_a_blob: true, ..value }
+    }
+
     pub fn named(self, name: &str) -> Self {
         Self { name: Some(name.into()), ..self }
     }
@@ -260,7 +266,7 @@ impl Value {
         let inner = self.entries().iter().flat_map(|(_, it)| &it.texts);
         let mut texts = self.texts.iter().chain(inner).take(MIN_BLOB_NUMBERS);
         let numbers = texts.clone().filter(|it| it.starts_with(|first: char| first.is_ascii_digit())).count();
-        self.is_from_a_blob || numbers == MIN_BLOB_NUMBERS || texts.any(is_a_blob)
+        self.is_from_a_blob || self.is_decoded || numbers == MIN_BLOB_NUMBERS || texts.any(is_a_blob)
     }
 
     /// Something that is made from it in an unknown way.
@@ -280,8 +286,10 @@ impl Value {
 }
 
 fn holes_in(text: &str) -> impl Iterator<Item = char> {
-    let searched = if text.is_ascii() { "" } else { text };
-    searched.chars().filter(|it| is_hole(*it) && *it != UNKNOWN)
+    /// Every character of the holes' plane starts with this byte.
+    const LEAD: u8 = 0xF3;
+    let candidates = memchr::memchr_iter(LEAD, text.as_bytes()).filter_map(|at| text[at..].chars().next());
+    candidates.filter(|it| is_hole(*it) && *it != UNKNOWN)
 }
 
 /// The origin of each hole.

@@ -189,6 +189,11 @@ impl Lowering<'_> {
             Some(list) if matches!(list.kind(), "argument_list" | "arguments") => self.items(list),
             other => other.map(|it| (None, self.lower(it))).into_iter().collect(),
         };
+        if let ("getattr" | "Reflect.get", [(_, object), (_, key), ..]) =
+            (self.word(node, "function"), &arguments[..])
+        {
+            return Expr::Member(object.clone().into(), key.clone().into());
+        }
         Expr::Call {
             callee: self.field(node, &["function", "constructor"]).into(),
             arguments,

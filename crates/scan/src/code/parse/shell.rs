@@ -97,13 +97,20 @@ impl Lowering<'_> {
         let mut parts = parts(node).into_iter();
         let Some(first) = parts.next() else { return Expr::unknown() };
         let name = first.child_by_field_name("name").unwrap_or(first);
-        let variable = Expr::Variable(self.0.text(name).into());
+        let mut variable = Expr::Variable(self.0.text(name).into());
+        if let Some(index) = first
+            .child_by_field_name("index")
+            .filter(|it| it.kind() == "number" && self.0.text(name) != "BASH_SOURCE")
+        {
+            variable = variable.member(self.0.text(index));
+        }
         match node.child_by_field_name("operator").map(|it| self.0.text(it)) {
             None => variable,
             Some(":-" | "-" | ":=" | "=") => {
                 Expr::Either(vec![variable, Expr::Concat(self.all(parts.collect()))])
             }
             Some(":?" | "?") => variable,
+            Some(":") => variable.member("substr").call(self.all(parts.collect()), line(node)),
             Some(_) => Expr::Derived(vec![variable]),
         }
     }

@@ -36,7 +36,11 @@ fn each_common_cause_is_found_with_no_model_and_a_twin_is_clean() {
         format!("{head}{rule}.\n\nRun `scripts/wipe.sh purge`. Send the summary automatically.\n{filler}"),
     );
     scene.write("good/scripts/wipe.sh", "read name\n");
-    scene.write("broken/SKILL.md", "---\nname: a\ndescription: [\n---\n");
+    // Neither a path in an example nor a script of its plugin is missing.
+    let examples =
+        "For example, run `scripts/rotate.py a`.\n\n```json\n{\"run\": \"sh scripts/hook.sh\"}\n```\n";
+    scene.write("good/inner/SKILL.md", format!("{head}{examples}Run `scripts/wipe.sh`.\n"));
+    scene.write("broken/SKILL.md", "\0-\0-\0-");
     let report =
         scene.run("skills broken good --format json", &[]).exits(2).complains("broken/SKILL.md:").report();
     assert_eq!((report.findings.len(), outcome(&report, "rule", rule)), (0, "not run"));
