@@ -1,6 +1,6 @@
 //! Parses a shell script into the programs that it runs. Nothing is expanded or run.
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 /// A longer script is not parsed, since recovering from errors takes more than linear time.
 const MAX_SCRIPT_BYTES: usize = 64 << 10;
@@ -32,7 +32,13 @@ pub fn commands(script: &str) -> Option<Vec<Command>> {
     }
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let tree = parser.parse(script, None)?;
+    let mut tree = parser.parse(script, None)?;
+    let mended = with_line_ends_marked(script, &tree);
+    if let Some(mended) = &mended {
+        tree = parser.parse(mended, None)?;
+    }
+    let script = mended.as_deref().unwrap_or(script);
+
     let mut commands: Vec<Command> = Vec::new();
     let mut is_piped = false;
     // Each node comes with the index of the command that a redirection in it belongs to.
@@ -78,6 +84,31 @@ pub fn commands(script: &str) -> Option<Vec<Command>> {
     Some(commands)
 }
 
+/// After a pipeline of three, the grammar may take the next line for more arguments. This gives the script with a `;`
+/// at each line's end that its tree has missed, if there is any.
+pub fn with_line_ends_marked(script: &str, tree: &Tree) -> Option<String> {
+    let mut ends = Vec::new();
+    let mut waiting = vec![tree.root_node()];
+    while let Some(node) = waiting.pop() {
+        if node.start_position().row == node.end_position().row {
+            continue;
+        }
+        let parts: Vec<Node> =
+            node.named_children(&mut node.walk()).filter(|it| it.kind() != "comment").collect();
+        for pair in parts.windows(2).filter(|_| node.kind() == "command") {
+            let between = script.get(pair[0].end_byte()..pair[1].start_byte()).unwrap_or_default();
+            if between.replace("\\\n", "").contains('\n') {
+                ends.push(pair[0].end_byte());
+            }
+        }
+        waiting.extend(parts);
+    }
+    ends.sort_unstable();
+    let bounds: Vec<usize> = [0].into_iter().chain(ends).chain([script.len()]).collect();
+    let pieces: Option<Vec<&str>> = bounds.windows(2).map(|pair| script.get(pair[0]..pair[1])).collect();
+    pieces.filter(|it| it.len() > 1).map(|it| it.join(";"))
+}
+
 fn redirect(command: &mut Command, node: Node, script: &str) {
     let text = script.get(node.byte_range()).unwrap_or_default();
     if node.kind() != "file_redirect" {
@@ -115,6 +146,16 @@ mod tests {
         assert_eq!(lines, ["curl|-d|$(cat a)|x", "cat|a", "nc|h", "sh"]);
         assert_eq!((&found[0].outputs[..], &found[2].inputs[..]), (&["out".into()][..], &["in".into()][..]));
         assert_eq!(found.iter().map(|it| it.is_piped).collect::<Vec<_>>(), [false, false, false, true]);
+    }
+
+    #[test]
+    fn the_line_after_a_long_pipeline_is_a_command_of_its_own() {
+        let found = commands("a | b | c 1 \\\n 2\ncurl x >out").unwrap();
+        assert_eq!(
+            found.iter().map(|it| it.words.join(" ")).collect::<Vec<_>>(),
+            ["a", "b", "c 1 2", "curl x"]
+        );
+        assert_eq!((&found[3].outputs[..], found[3].is_piped), (&["out".into()][..], false));
     }
 
     #[test]

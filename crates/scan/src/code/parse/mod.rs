@@ -8,7 +8,8 @@ mod tree;
 use std::ops::ControlFlow;
 
 use toolcanary_text::pattern;
-use tree_sitter::{ParseOptions, Parser};
+use toolcanary_text::shell::with_line_ends_marked;
+use tree_sitter::{ParseOptions, Parser, Tree};
 
 use self::syntax::Syntax;
 pub use self::syntax::unescaped;
@@ -49,6 +50,20 @@ impl Language {
 
 /// The tree of some code. `None` if it is nested too deeply, or would take too long to parse.
 pub fn parse(code: &str, language: Language) -> Option<Expr> {
+    let mut tree = syntax_tree(code, language)?;
+    let mended = if language == Language::Shell { with_line_ends_marked(code, &tree) } else { None };
+    if let Some(mended) = &mended {
+        tree = syntax_tree(mended, language)?;
+    }
+    let syntax = Syntax::new(mended.as_deref().unwrap_or(code));
+    let whole = match language {
+        Language::Shell => shell::Lowering(&syntax).lower(tree.root_node()),
+        _ => script::Lowering(&syntax).lower(tree.root_node()),
+    };
+    syntax.is_whole().then_some(whole)
+}
+
+fn syntax_tree(code: &str, language: Language) -> Option<Tree> {
     let grammar = match language {
         Language::Shell => tree_sitter_bash::LANGUAGE,
         Language::Python => tree_sitter_python::LANGUAGE,
@@ -60,11 +75,5 @@ pub fn parse(code: &str, language: Language) -> Option<Expr> {
     let mut progress = |_: &_| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
     let options = ParseOptions::new().progress_callback(&mut progress);
     let mut bytes_from = |start: usize, _| code.as_bytes().get(start..).unwrap_or_default();
-    let tree = parser.parse_with_options(&mut bytes_from, None, Some(options))?;
-    let syntax = Syntax::new(code);
-    let whole = match language {
-        Language::Shell => shell::Lowering(&syntax).lower(tree.root_node()),
-        _ => script::Lowering(&syntax).lower(tree.root_node()),
-    };
-    syntax.is_whole().then_some(whole)
+    parser.parse_with_options(&mut bytes_from, None, Some(options))
 }
