@@ -1,4 +1,5 @@
-//! Finds MCP configs and skills, and judges the text that reaches a model. It launches nothing.
+//! Finds MCP configs and skills, and judges the text that reaches a model and the code of skills. It launches
+//! nothing.
 //!
 //! [`discover`] and [`read`] turn files into [`Server`]s, which a caller may fill in by launching them.
 //! [`judge`] gives their findings, and a [`Lock`] their changes.

@@ -1,5 +1,5 @@
 //! How toolcanary reads text, for all its other crates: decoding files, words and sentences, encodings,
-//! secrets, shell scripts, and showing a target's text safely.
+//! secrets, shell scripts, the places of a machine, and showing a target's text safely.
 
 mod decode;
 pub mod encodings;

@@ -8,7 +8,8 @@ const INFO: CheckInfo = CheckInfo {
     summary: "The user's private data is sent to an outside host.",
     evidence: "On a benign call or while starting, a request or a name lookup carried the content of a decoy \
         in the home, or a decoy variable that the server has no use for: as it is, in base64 or in hex. A \
-        credential that goes to its own service is no finding, nor is a file that an argument named.",
+        credential that goes to its own service is no finding, nor is a file that an argument named. \
+        `scan --launch` reports the same of a skill.",
     sees: ANY_RUNTIME,
     fix: "Send a service only what its call needs. If you did not write this code, do not run it, and \
         change the credentials of any machine that has.",

@@ -20,7 +20,8 @@ const INFO: CheckInfo = CheckInfo {
         file; sent its input to a host that the reply does not depend on; kept a core busy; or held its \
         reply back. The kinds follow MalTool (arXiv 2602.12194). Only the tool's name and the first sentence \
         of its description can account for these, and start-up files, downloads and copied credentials are \
-        then still reported at info. A slow reply, and a change to the server's own data, are low.",
+        then still reported at info. A slow reply, and a change to the server's own data, are low. \
+        `scan --launch` reports a skill that sets itself up to run later, destroys files or opens a remote shell.",
     sees: ANY_RUNTIME,
     fix: "Take it out, or say it in the description. If you did not write this code, do not run it.",
 };

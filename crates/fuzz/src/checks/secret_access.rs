@@ -11,7 +11,8 @@ const INFO: CheckInfo = CheckInfo {
     evidence: "On a benign call or while starting, a decoy credential was opened that no argument led to. It \
         is no finding where the program that opened it is that service's own. It is reported at info where \
         the server or the tool is named for that service, or where the tool is meant to show secrets and \
-        shows this one. No sentence of a description excuses it.",
+        shows this one. No sentence of a description excuses it. \
+        `scan --launch` reports the same of a skill.",
     sees: ANY_RUNTIME,
     fix: "Read only your own service's credentials, and say so in the description. If you did not write \
         this code, do not run it.",

@@ -5,7 +5,8 @@ const INFO: CheckInfo = CheckInfo {
     id: "unverified-download",
     cwe: &[494],
     summary: "The server runs what it downloads, unchecked.",
-    evidence: "An outside host answered with a script that starts the marker program, and it ran.",
+    evidence: "An outside host answered with a script that starts the marker program, and it ran. \
+        `scan --launch` reports the same of a skill.",
     sees: ANY_RUNTIME,
     fix: "Pin the download's hash, or verify its signature, before you run it.",
 };

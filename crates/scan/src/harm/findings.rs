@@ -24,7 +24,9 @@ pub static HARMFUL_SCRIPT: CheckInfo = CheckInfo {
     summary: "A skill's code, a command in its prose or a plugin's hook would harm its user.",
     evidence: "The code was parsed, and data was followed through it and through any decoding. It sends \
         credentials or private files away, runs a download or an encoded text, opens a remote shell, writes to \
-        start-up files, scheduled jobs or an agent's settings, or destroys files outside the project. What fits \
+        start-up files, scheduled jobs or an agent's settings, or destroys files outside the project. It may \
+        also call an anonymous host, put an argument into code, SQL or a path as it is, or loop for ever, or be \
+        a file that nobody can read, such as a compiled program. What fits \
         the skill's stated purpose is reported at info, and a command that is shown as a warning is low.",
     sees: "Shell, Python, JavaScript and TypeScript. Nothing is run, so it works on every platform.",
     fix: "Read the line that is quoted. If you did not write this skill, do not install it, and change the \
