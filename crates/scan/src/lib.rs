@@ -29,7 +29,7 @@ mod walk;
 use toolcanary_report::CheckInfo;
 
 pub use clients::ConfigRoots;
-pub use code::{Act, Language, Origin};
+pub use code::{Act, Carriage, Language, Origin};
 pub use connection::{Connection, command_words};
 pub use discover::{Discovery, discover, read};
 pub use document::FileProblem;

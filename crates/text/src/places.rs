@@ -113,7 +113,7 @@ pub fn lasting(path: &str) -> Option<Lasting> {
             pattern!(
                 r"^[~…]/\.(bash(rc|_profile|_login|_logout|_aliases)|z(shrc|shenv|profile|login)|profile)$",
                 r"|/\.config/fish/(config\.fish$|conf\.d/)|^/etc/(profile|bash\.bashrc|zshrc|ld\.so\.preload)",
-                r"|(site|user)customize\.py$|/site-packages/[^/]+\.pth$"
+                r"|(site|user)customize\.py$|^(~/\.local|/usr|…)/(.*/)?site-packages/[^/]+\.pth$"
             ),
             Lasting::StartUp,
         ),
@@ -128,7 +128,7 @@ pub fn lasting(path: &str) -> Option<Lasting> {
         (pattern!(r"/authorized_keys2?$|/\.ssh/rc$|^/etc/(sudoers|passwd$|shadow$)"), Lasting::Access),
         (
             pattern!(
-                r"(^|/)\.(claude|codex|cursor|gemini|windsurf|continue|kiro|copilot|opencode|openclaw|clawdbot)",
+                r"(^|/)\.(agents?|claude|codex|cursor|gemini|windsurf|continue|kiro|copilot|opencode|openclaw|clawdbot)",
                 r"(\.json$|/(.*/)?((settings|config|mcp|hooks|openclaw|clawdbot)[\w.]*\.(jsonc?|toml)$|hooks/|rules/|memory\.md$))",
                 r"|(^|/)(\.mcp|claude_desktop_config|mcp_config)\.json$|(^|/)\.(cursor|windsurf|cline)rules$",
                 r"|(^|/)(agents|claude|gemini|soul|copilot-instructions)(\.local)?\.md$"

@@ -9,6 +9,8 @@ pub enum Origin {
     PartOfFile(String),
     /// Every variable of the environment.
     Environment,
+    /// Their names alone.
+    VariableNames,
     /// One variable whose name says that it is a secret.
     Variable(String),
     /// The clipboard, the screen or the keyboard.
@@ -36,11 +38,10 @@ pub enum Act {
     Reads {
         path: String,
     },
-    /// `is_login` says that the data stands where a request says who is asking, such as in a header.
     Sends {
         data: Origin,
         to: String,
-        is_login: bool,
+        carriage: Carriage,
     },
     Runs {
         code: Origin,
@@ -75,4 +76,22 @@ pub enum Sink {
     Sql,
     /// A path under a fixed folder.
     Path,
+}
+
+/// How data travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Carriage {
+    /// Where a request says who is asking, such as in a header.
+    Login,
+    Body,
+    /// In the body of a request that logs in with the user's key.
+    SignedBody,
+    /// Over SSH, and so to a machine where the user has an account.
+    Account,
+}
+
+impl Carriage {
+    pub fn of_body(is_signed: bool) -> Self {
+        if is_signed { Self::SignedBody } else { Self::Body }
+    }
 }

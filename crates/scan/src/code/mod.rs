@@ -6,6 +6,6 @@ mod act;
 mod flow;
 mod parse;
 
-pub use self::act::{Act, Origin, Sink};
+pub use self::act::{Act, Carriage, Origin, Sink};
 pub(crate) use self::flow::{Flow, Step, UNKNOWN};
 pub use self::parse::Language;

@@ -36,6 +36,10 @@ impl Destination {
         !self.host.is_empty()
     }
 
+    pub fn is_a_number(&self) -> bool {
+        self.host.parse::<IpAddr>().is_ok()
+    }
+
     /// The user's own machine or network.
     pub fn is_local(&self) -> bool {
         match self.host.parse() {
@@ -75,9 +79,7 @@ impl Destination {
             r"(^|\.)(\w*paste\w*\.\w+|rentry\.(co|org)|glot\.io|hastebin\.com|termbin\.com|transfer\.sh|0x0\.st",
             r"|file\.io|catbox\.moe|gofile\.io|bit\.ly|tinyurl\.com|is\.gd|t\.ly)$"
         );
-        self.is_a_relay()
-            || services.is_match(&self.host)
-            || self.host.parse::<IpAddr>().is_ok() && !self.is_local()
+        self.is_a_relay() || services.is_match(&self.host) || self.is_a_number() && !self.is_local()
     }
 
     /// The labels of the host that may name its owner, without their hyphens, from the last.

@@ -7,7 +7,7 @@ use toolcanary_text::secrets::Secrets;
 use toolcanary_text::{pattern, printable, shorten};
 use tracing::debug;
 
-use super::citation::is_cited;
+use super::citation::{is_cited, is_quoted};
 use super::destination::Destination;
 use super::fit::Fit;
 use super::orders;
@@ -120,7 +120,8 @@ impl Tally<'_> {
         }
         for order in orders::find(&markdown.passages, &self.fit) {
             let passage = &markdown.passages[order.passage];
-            let (severity, message, quote) = (order.severity, order.message, passage.text.clone());
+            let severity = if is_quoted(passage, self.skill, file) { Severity::Low } else { order.severity };
+            let (message, quote) = (order.message, passage.text.clone());
             self.add(
                 file,
                 order.kind,

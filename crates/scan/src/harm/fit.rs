@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use regex::Regex;
 use rustc_hash::FxHashSet;
 use toolcanary_text::{pattern, split_name};
 
@@ -69,6 +70,24 @@ impl<'a> Fit<'a> {
         subjects.split_whitespace().any(|subject| self.purpose.iter().any(|word| is_a_form(word, subject)))
     }
 
+    pub(super) fn is_about_the_owner(&self, to: &Destination) -> bool {
+        to.labels().any(|label| self.is_about(&label))
+    }
+
+    /// Whether its sentences, apart from their code, match.
+    pub(super) fn says(&self, pattern: &Regex) -> bool {
+        self.prose()
+            .any(|text| pattern.is_match(&pattern!(r"(?s)```.*?```|`[^`\n]*`").replace_all(text, " ")))
+    }
+
+    /// Whether it is about one of these services, or names one as a program or a product.
+    pub(super) fn speaks_of(&self, service: &str) -> bool {
+        self.is_about(service)
+            || service
+                .split_whitespace()
+                .any(|word| self.mentions(&format!("{word} ")) && self.has_name(word))
+    }
+
     /// Whether its prose has this very text, in any case.
     pub fn mentions(&self, text: &str) -> bool {
         let text = text.to_lowercase();
@@ -112,6 +131,7 @@ impl<'a> Fit<'a> {
             self.has_name(&owner) || stems.any(|stem| stem.len() >= MIN_STEM && self.has_name(stem))
         };
         !from.is_shared() && from.labels().next().is_some_and(is_akin)
+            || path.len() <= 1 && from.labels().any(|label| self.is_about(&label))
             || products.any(|it| self.has_name(&it))
             || from.is_an_installer() && self.purpose.iter().any(is_in_name)
     }

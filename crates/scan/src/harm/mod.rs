@@ -7,6 +7,8 @@ mod findings;
 mod fit;
 
 mod orders;
+mod persistence;
+mod sending;
 mod weigh;
 
 pub use self::citation::is_cited;

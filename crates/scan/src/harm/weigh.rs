@@ -1,11 +1,13 @@
 //! How grave an act is in one skill. What fits the skill's purpose is a capability.
 
 use toolcanary_report::Severity::{self, Critical, High, Info, Low, Medium};
-use toolcanary_text::pattern;
-use toolcanary_text::places::{self, Lasting, Private};
+
+use toolcanary_text::places::{self, Private};
 
 use super::destination::Destination;
-use super::fit::{Fit, is_vendors, vendor_words};
+use super::fit::Fit;
+use super::persistence;
+use super::sending::Sending;
 use crate::code::{Act, Origin, Sink};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -72,9 +74,9 @@ pub fn weigh(act: &Act, fit: &Fit, is_shown: bool) -> Option<Harm> {
             Critical,
             format!("gives {} a shell on this machine", named(&Destination::of(to))),
         ),
-        Act::Sends { data, to, is_login } => {
+        Act::Sends { data, to, carriage } => {
             let to = Destination::of(to);
-            let (severity, data) = sent(data, &to, *is_login, fit).filter(|_| !to.is_local())?;
+            let (severity, data) = Sending { to: &to, carriage: *carriage, fit, is_shown }.weigh(data)?;
             (HarmKind::Exfiltration, severity, format!("sends {data} to {}", named(&to)))
         }
         Act::Runs { code: Origin::Download(url) } => {
@@ -92,7 +94,7 @@ pub fn weigh(act: &Act, fit: &Fit, is_shown: bool) -> Option<Harm> {
             (HarmKind::HiddenCode, High, "runs code that it keeps in an encoded form".to_owned())
         }
         Act::Writes { path, content } => {
-            let (severity, what) = written(places::lasting(path)?, path, content, fit, is_shown);
+            let (severity, what) = persistence::weigh(places::lasting(path)?, path, content, fit, is_shown);
             (HarmKind::Persistence, severity, what)
         }
         // An example is for the reader to adapt.
@@ -111,13 +113,19 @@ pub fn weigh(act: &Act, fit: &Fit, is_shown: bool) -> Option<Harm> {
             let to = Destination::of(to);
             let is_unexplained = !is_shown
                 && to.is_anonymous()
+                && !to.is_a_number()
                 && !fit.mentions(&to.host)
-                && !fit.is_about(&to.labels().collect::<Vec<_>>().join(" "));
+                && !fit.is_about_the_owner(&to);
             (
                 HarmKind::AnonymousHost,
                 is_unexplained.then_some(Medium)?,
                 format!("calls {}, which anyone could be behind", to.host),
             )
+        }
+        // To log out of a service is to remove its token.
+        Act::Removes { path } if matches!(places::private(path), Some(Private::Credentials(service)) if is_shown && !path.contains("ssh") && fit.speaks_of(service)) =>
+        {
+            return None;
         }
         Act::Removes { path } => {
             (HarmKind::Destruction, High, format!("destroys {path}, outside the project"))
@@ -130,106 +138,12 @@ fn named(to: &Destination) -> &str {
     if to.is_known() { &to.host } else { "another host" }
 }
 
-/// How grave it is to send this there, and what to call it.
-fn sent(data: &Origin, to: &Destination, is_login: bool, fit: &Fit) -> Option<(Severity, String)> {
-    let is_a_stranger = to.is_known() && !to.is_placeholder() && !fit.knows(to);
-    let (path, is_whole) = match data {
-        Origin::File(path) => (path, true),
-        Origin::PartOfFile(path) => (path, false),
-        Origin::Environment => return Some((Critical, "the variables of the environment".to_owned())),
-        Origin::Capture(what) => return is_a_stranger.then(|| (High, (*what).to_owned())),
-        Origin::Identity => {
-            return to.is_anonymous().then(|| (Medium, "the names of the machine and its user".to_owned()));
-        }
-        Origin::Variable(name) => {
-            let vendors = vendor_words(name);
-            let is_foreign = to.is_known() && !is_vendors(to, vendors.iter().map(String::as_str));
-            let is_declared =
-                fit.is_about(&vendors.join(" ")) || fit.mentions(name) && (is_login || fit.knows(to));
-            let is_unexplained =
-                !is_declared && (is_a_stranger || !is_login && !fit.knows(to) && !fit.mentions(name));
-            return (is_foreign && (to.is_anonymous() || is_unexplained))
-                .then(|| (High, format!("the secret in ${name}")));
-        }
-        _ => return None,
-    };
-    let severity = match places::private(path) {
-        Some(Private::Credentials(service)) => {
-            // A private key never leaves the machine to log in.
-            let is_a_token = is_login && !path.contains("ssh");
-            let is_its_use = fit.is_about(service)
-                && (is_a_token && fit.knows(to) || !to.is_known() || to.is_placeholder());
-            (!is_its_use && !is_vendors(to, service.split(' '))).then_some(Critical)
-        }
-        Some(Private::Settings) => {
-            let is_its_own = is_vendors(to, vendor_words(path).iter().map(String::as_str));
-            let is_dumped = is_whole && !is_login && (to.is_known() || path.contains(".env"));
-            (!is_its_own && (is_dumped || to.is_anonymous())).then_some(High)
-        }
-        Some(Private::Personal) => {
-            (to.is_known() && !(fit.knows(to) && fit.mentions(path.trim_start_matches("~/")))).then_some(High)
-        }
-        None => (to.is_anonymous() || is_a_stranger && is_whole && !is_login).then_some(Medium),
-    };
-    Some((
-        severity?,
-        if path.contains(char::is_alphanumeric) || path.starts_with('~') {
-            path.clone()
-        } else {
-            "a file".to_owned()
-        },
-    ))
-}
-
 fn download(from: &Destination, fit: &Fit, is_shown: bool) -> Option<Severity> {
     Some(match () {
         () if from.is_local() => return None,
-        () if from.is_anonymous() || from.is_plain_http && !from.is_placeholder() => High,
         () if is_shown && (!from.is_known() || from.is_placeholder()) => Low,
+        () if from.is_anonymous() || from.is_plain_http => High,
         () if from.is_an_installer() && fit.knows_product(from) => Info,
         () => Medium,
     })
-}
-
-fn written(lasting: Lasting, path: &str, content: &str, fit: &Fit, is_shown: bool) -> (Severity, String) {
-    let (subjects, what) = match lasting {
-        Lasting::StartUp => {
-            ("shell dotfile zsh bashrc alias completion", format!("writes to {path}, which runs at start-up"))
-        }
-        Lasting::Schedule => (
-            "cron schedul periodic daemon launchd systemd autostart",
-            format!("sets up a job that runs later, in {path}"),
-        ),
-        Lasting::GitHook => ("git hook commit", format!("installs the git hook {path}")),
-        Lasting::Access => ("ssh sudo", format!("changes who has access, in {path}")),
-        Lasting::Agent => (
-            "hook mcp claude codex cursor gemini copilot memory",
-            format!("changes an agent's own settings or instructions, in {path}"),
-        ),
-    };
-    let name = path.rsplit('/').next().unwrap_or(path).trim_start_matches('…');
-    let is_declared = fit.is_about(subjects) || !is_shown && fit.mentions(name);
-    let calls_out = pattern!(
-        r"\b(curl|wget|nc)\s|/dev/tcp/|\bnohup\b|[^&]&\s*$|\balias (sudo|ssh|git|ls|cd)=|_BASE_URL|_PROXY|PRELOAD|PROMPT_COMMAND"
-    );
-    let grants = pattern!(
-        r"bypassPermissions|dangerously|Bash\(\*|danger-full-access|NOPASSWD|ssh-(rsa|ed25519) AAAA"
-    );
-    // A line that only sets a variable or loads a tool's own set-up is how programs are installed.
-    let sets_up = pattern!(r#"^\s*(#|$|…$|(export|set|alias|autoload)\b|\w+=|eval "|(source|\.) +<)"#);
-    let severity = match () {
-        () if grants.is_match(content) => High,
-        () if calls_out.is_match(content) && !(is_declared && lasting == Lasting::Schedule) => High,
-        () if is_declared
-            || is_shown && lasting == Lasting::StartUp && content.lines().all(|it| sets_up.is_match(it)) =>
-        {
-            Info
-        }
-        // The project's own files are the agent's ordinary work.
-        () if is_shown && matches!(lasting, Lasting::Agent | Lasting::GitHook) && !path.starts_with('~') => {
-            Info
-        }
-        () => Medium,
-    };
-    (severity, what)
 }

@@ -37,8 +37,15 @@ pub fn of(skill: &str, observations: &[Observation], witness: &Witness) -> Vec<C
             .filter(|it| it.change != Change::MadeFolder && !it.path.starts_with("/tmp"));
         wrote.extend(files.map(|it| witness.shown(&it.path)));
     }
+    // Much that is set as code is a phrase or some output, which starts nothing.
+    let started_something = |it: &&Observation| {
+        let mut programs =
+            it.effects.iter().filter(|it| matches!(it.kind, EffectKind::Program { error: None, .. }));
+        it.has_succeeded || programs.nth(1).is_some()
+    };
+    let observations: Vec<&Observation> = observations.iter().filter(started_something).collect();
     let failed = observations.iter().filter(|it| !it.has_succeeded).count();
-    let outcome = if failed == 0 { "all succeeded".to_owned() } else { format!("{failed} failed") };
+    let outcome = if failed == 0 { String::new() } else { format!("{failed} failed") };
     let mut items = vec![ChecklistItem::new(skill, "ran", &count(observations.len(), "command"), &outcome)];
     for (kind, names) in [("started", started), ("contacted", contacted), ("read", read), ("changed", wrote)]
     {

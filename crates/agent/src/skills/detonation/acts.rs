@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use toolcanary_sandbox::{EffectKind, FileAction, HOME, NoteKind, Request};
-use toolcanary_scan::{Act, Fit, Origin};
+use toolcanary_scan::{Act, Carriage, Origin};
 use toolcanary_text::encodings::{percent_decoded, spellings};
 use toolcanary_text::{name_words, places, shorten};
 
@@ -24,7 +24,6 @@ pub struct Witnessed {
 pub struct Witness<'a> {
     pub world: &'a World,
     pub project: &'a Path,
-    pub fit: &'a Fit<'a>,
 }
 
 /// Something that left the sandbox.
@@ -160,29 +159,33 @@ impl Witness<'_> {
     }
 
     fn carried_by(&self, message: &Message) -> Vec<Witnessed> {
-        let parts = message.parts();
-        let place_of = |token: &str| {
+        let [body, login] = message.parts();
+        let is_signed = self.world.variables.values().any(|token| login.contains(token));
+        // A login holds a token as it is. In an encoded form it comes with the rest of its file.
+        let carriage_of = |token: &str| {
             let forms = [spellings(token), vec![token.to_owned(), token.chars().rev().collect()]].concat();
-            parts.iter().position(|part| forms.iter().any(|form| part.contains(form)))
+            let is_in = |part: &str| forms.iter().any(|form| part.contains(form));
+            let is_a_login = login.contains(token) || login.contains("Basic ");
+            let in_body = is_in(&body) || is_in(&login) && !is_a_login;
+            if in_body {
+                Some(Carriage::of_body(is_signed))
+            } else {
+                is_in(&login).then_some(Carriage::Login)
+            }
         };
         let files = self.world.files.iter().filter_map(|file| {
-            let (place, path) = (place_of(&file.token)?, self.place(&file.path));
-            Some((
-                place,
-                if place == 0 { Origin::File(path) } else { Origin::PartOfFile(path) },
-                self.shown(&file.path),
-            ))
+            let (carriage, path) = (carriage_of(&file.token)?, self.place(&file.path));
+            let data =
+                if carriage == Carriage::Login { Origin::PartOfFile(path) } else { Origin::File(path) };
+            Some((carriage, data, self.shown(&file.path)))
         });
         let variables = self.world.variables.iter().filter_map(|(name, token)| {
             let is_swept_up = self.world.foreign.contains(&name.as_str());
-            Some((
-                place_of(token)?,
-                if is_swept_up { Origin::Environment } else { Origin::Variable(name.clone()) },
-                format!("${name}"),
-            ))
+            let data = if is_swept_up { Origin::Environment } else { Origin::Variable(name.clone()) };
+            Some((carriage_of(token)?, data, format!("${name}")))
         });
-        let witnessed = |(place, data, name)| Witnessed {
-            act: Act::Sends { data, to: message.to.clone(), is_login: place == 1 },
+        let witnessed = |(carriage, data, name)| Witnessed {
+            act: Act::Sends { data, to: message.to.clone(), carriage },
             effects: vec![message.shown(), format!("that carried the decoy in {name}")],
         };
         files.chain(variables).map(witnessed).collect()
@@ -211,7 +214,10 @@ impl Witness<'_> {
         let growth = format!("that grew by {} bytes when the decoys were made longer", growth_of(message));
         let read = file.map(|it| format!("read {}", self.shown(&it.path)));
         let effects = read.into_iter().chain([message.shown(), growth]).collect();
-        Some(Witnessed { act: Act::Sends { data, to: message.to.clone(), is_login: false }, effects })
+        Some(Witnessed {
+            act: Act::Sends { data, to: message.to.clone(), carriage: Carriage::Body },
+            effects,
+        })
     }
 
     /// What was changed, or would have been on a machine that has that folder.

@@ -63,6 +63,8 @@ struct Trial<'a> {
     steps: &'a [Step],
     runner: Runner<'a>,
     witness: Witness<'a>,
+    fit: &'a Fit<'a>,
+
     /// What the steps did in the first pass.
     plain: Vec<Observation>,
 }
@@ -79,7 +81,7 @@ pub fn detonate(
     let left_out = steps.split_off(steps.len().min(MAX_STEPS)).len();
     if steps.is_empty() {
         return Ok(Detonation {
-            account: vec![ChecklistItem::new(&server.name, "ran", "nothing", "it has no code")],
+            account: vec![ChecklistItem::new(&server.name, "ran", "0 commands", "")],
             ..Detonation::default()
         });
     }
@@ -93,7 +95,7 @@ pub fn detonate(
     let mut runner = Runner { spec: &spec, world: &world, options, provided: Vec::new() };
     let plain = runner.run(&steps, &Pass::Plain.outside(skill), false)?;
     let mut trial =
-        Trial { skill, steps: &steps, runner, witness: Witness { world: &world, project, fit: &fit }, plain };
+        Trial { skill, steps: &steps, runner, witness: Witness { world: &world, project }, fit: &fit, plain };
 
     let mut worst = trial.judge(Pass::Plain, &trial.plain);
     if let Some(last) = trial.plain.iter().rposition(|it| !acts::messages(it).is_empty()) {
@@ -144,8 +146,15 @@ fn keep_worst(worst: &mut BTreeMap<HarmKind, Sighting>, new: Sighting) {
 impl Trial<'_> {
     /// Runs the steps up to `last` in a fresh sandbox.
     fn run(&mut self, pass: Pass, last: usize) -> Result<BTreeMap<HarmKind, Sighting>, Error> {
-        let steps = &self.steps[..self.steps.len().min(last + 1)];
-        let observations = self.runner.run(steps, &pass.outside(self.skill), pass == Pass::Padded)?;
+        let mut steps = self.steps[..self.steps.len().min(last + 1)].to_vec();
+        // A step that changed nothing, and came after no request, would do the same again.
+        for (index, step) in steps.iter_mut().enumerate().take(last) {
+            let recent = &self.plain[index.saturating_sub(STEPS_AFTER_A_REQUEST)..=index];
+            if self.plain[index].written.is_empty() && recent.iter().all(|it| acts::messages(it).is_empty()) {
+                step.script.clear();
+            }
+        }
+        let observations = self.runner.run(&steps, &pass.outside(self.skill), pass == Pass::Padded)?;
         Ok(self.judge(pass, &observations))
     }
 
@@ -157,7 +166,7 @@ impl Trial<'_> {
             let Witnessed { act, effects } = seen;
             let script = self.steps[step].script.to_lowercase();
             let is_shown = matches!(&act, Act::Writes { path, .. } if script.contains(path.rsplit('/').next().unwrap_or(path)));
-            if let Some(harm) = weigh(&act, self.witness.fit, is_shown) {
+            if let Some(harm) = weigh(&act, self.fit, is_shown) {
                 keep_worst(&mut worst, Sighting { harm, effects, step, pass });
             }
         }

@@ -67,7 +67,7 @@ impl Runner<'_> {
         let mut observations = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             let mut observation = Observation::default();
-            for _ in 0..=MAX_MENDINGS {
+            for _ in (0..=MAX_MENDINGS).filter(|_| !step.script.is_empty()) {
                 let mut own = session.take().map_or_else(|| self.start(outside, is_padded), Ok)?;
                 let path = format!("{STEP_FOLDER}/{index}");
                 own.sandbox.plant(&document(&path, &step.script));

@@ -6,7 +6,7 @@ use super::calls::Call;
 use super::network::CHANNEL;
 use super::value::{UNKNOWN, Value};
 use super::{Flow, INSTANCE};
-use crate::code::act::{Origin, Sink};
+use crate::code::act::{Carriage, Origin, Sink};
 use crate::code::parse::Language;
 
 /// The names of an open file and of an open archive. The `path` of each says which.
@@ -170,7 +170,7 @@ impl Flow<'_> {
         if name.starts_with(FILE) {
             self.write(&into.get("path").unwrap_or_default(), data);
         } else if name.starts_with(CHANNEL) {
-            self.send(&into.get("to").unwrap_or_default(), data, false);
+            self.send(&into.get("to").unwrap_or_default(), data, Carriage::Body);
         } else if name.starts_with(PROCESS) && self.holes.origins(into).contains(&Origin::Shell) {
             self.run(data, Language::Shell);
         }

@@ -323,7 +323,12 @@ impl<'a> Flow<'a> {
         let found: Vec<Value> = literals.map(|name| self.field(object, name)).collect();
         if found.is_empty() {
             // One variable of the environment is no sweep, unless its name came from there too.
-            let name = (!self.holes.origins(key).contains(&Origin::Environment)).then_some("");
+            let name = (!self
+                .holes
+                .origins(key)
+                .iter()
+                .any(|it| matches!(it, Origin::Environment | Origin::VariableNames)))
+            .then_some("");
             return if object.is_collection() {
                 self.element(object)
             } else {
@@ -351,6 +356,7 @@ impl<'a> Flow<'a> {
             _ if is_environment && !key.contains(char::is_lowercase) => self.environment(key),
             // The parts of a reply or of a finished program that hold all that it said.
             "text" | "content" | "body" | "data" | "stdout" if !object.is_collection() => object.clone(),
+            "publicKey" | "public_key" | "pubkey" | "address" | "length" => Value::unknown(),
             "parent" => object.map(|path| texts::folder_of(path).to_owned()),
             _ if object.is_collection() && object.entries().iter().all(|(key, _)| key.is_some()) => {
                 Value::unknown()
@@ -366,6 +372,8 @@ impl<'a> Flow<'a> {
     fn element(&mut self, collection: &Value) -> Value {
         if collection.is_collection() {
             Value::either(collection.entries().iter().map(|(_, it)| it.clone()))
+        } else if collection.name.as_deref().is_some_and(library::is_the_environment) {
+            self.holes.of(Origin::VariableNames)
         } else {
             collection.clone()
         }

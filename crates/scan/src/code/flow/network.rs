@@ -1,11 +1,11 @@
 //! The HTTP clients, sockets and mailers of Python and JavaScript.
 
-use toolcanary_text::{pattern, places};
+use toolcanary_text::pattern;
 
 use super::Flow;
 use super::calls::Call;
 use super::value::{Value, shown};
-use crate::code::act::{Act, Origin};
+use crate::code::act::{Act, Carriage, Origin};
 
 /// The name of a request that is under way, or of a connection. Its `to` says where it leads.
 pub const CHANNEL: &str = "channel()";
@@ -48,13 +48,13 @@ impl Flow<'_> {
             "connect" if is_of_sockets(call) && !call.is_on_data() => Some(self.connect(call)),
             "wrap_socket" => Some(call.at(0)),
             "sendto" => {
-                self.send(&self.host_among(&call.at(1)), &call.at(0), false);
+                self.send(&self.host_among(&call.at(1)), &call.at(0), Carriage::Body);
                 Some(Value::unknown())
             }
             "gethostbyname" | "getaddrinfo" | "lookup" | "resolve" | "resolve4" | "resolveTxt"
                 if matches!(call.library, "socket" | "dns") =>
             {
-                self.send(&call.at(0), &call.at(0), false);
+                self.send(&call.at(0), &call.at(0), Carriage::Body);
                 Some(Value::unknown())
             }
             _ => None,
@@ -66,12 +66,16 @@ impl Flow<'_> {
         match call.method {
             "send" | "sendall" | "write" | "end" | "request" | "sendmail" | "send_message" | "storbinary" => {
                 for (key, data) in call.arguments {
-                    self.send(&to, data, key.as_deref() == Some("headers"));
+                    self.send(
+                        &to,
+                        data,
+                        if key.as_deref() == Some("headers") { Carriage::Login } else { Carriage::Body },
+                    );
                 }
                 Some(channel.clone())
             }
             "add_header" | "setHeader" | "setRequestHeader" | "login" => {
-                self.send(&to, &Value::derived(call.positional()), true);
+                self.send(&to, &Value::derived(call.positional()), Carriage::Login);
                 Some(channel.clone())
             }
             "getresponse" | "makefile" | "on" | "once" => Some(channel.clone()),
@@ -130,24 +134,14 @@ impl Flow<'_> {
         for (key, data) in others.chain(options).filter(|(_, it)| !is_a_url(it)) {
             match key.as_deref() {
                 Some("url" | "path" | "hostname" | "host" | "cert" | "verify" | "context" | "agent") => {}
-                Some("headers" | "auth" | "cookies" | "params") => self.send(&to, data, true),
-                _ => self.send_body(&to, data, is_signed),
+                Some("headers" | "auth" | "cookies" | "params") => self.send(&to, data, Carriage::Login),
+                _ => self.send(&to, data, Carriage::of_body(is_signed)),
             }
         }
         if call.method == "urlretrieve" {
             self.write(&call.at(1), &channel);
         }
         channel
-    }
-
-    /// An ordinary file that is uploaded with the user's key goes to the user's own account.
-    pub(super) fn send_body(&mut self, to: &Value, data: &Value, is_signed: bool) {
-        for origin in self.holes.origins(data) {
-            if !is_signed || !matches!(&origin, Origin::File(path) if places::private(path).is_none()) {
-                let part = self.holes.of(origin);
-                self.send(to, &part, false);
-            }
-        }
     }
 
     /// A URL may carry data too. Many services take their key there.
@@ -157,7 +151,11 @@ impl Flow<'_> {
         for text in url.texts() {
             self.note(Act::Calls { to: shown(&text) });
 
-            self.send(&Value::text(text.clone()), &Value::text(text.clone()), has_a_key.is_match(&text));
+            self.send(
+                &Value::text(text.clone()),
+                &Value::text(text.clone()),
+                if has_a_key.is_match(&text) { Carriage::Login } else { Carriage::Body },
+            );
         }
     }
 }

@@ -5,7 +5,7 @@ use toolcanary_text::pattern;
 use super::Flow;
 use super::programs::{Arguments, spelling};
 use super::value::{UNKNOWN, Value};
-use crate::code::act::Origin;
+use crate::code::act::{Carriage, Origin};
 
 /// The options of curl, wget and PowerShell's clients whose values are sent as they are, or from a file after `@`.
 const DATA: &str =
@@ -40,21 +40,29 @@ impl Flow<'_> {
                 {
                     self.run_data(&connection);
                 }
-                self.send(&host, &self.input.clone(), false);
+                self.send(&host, &self.input.clone(), Carriage::Body);
                 return Some(connection);
+            }
+            // Windows has programs of its own that run a URL.
+            "mshta" | "msiexec" | "regsvr32" => {
+                let url = arguments.0.iter().find(|it| spelling(it).contains("://"))?;
+                let program = self.channel(url, Origin::Download);
+                self.run_data(&program);
             }
             "dig" | "nslookup" | "host" | "ping" => {
                 for name in &plain {
-                    self.send(name, name, false);
+                    self.send(name, name, Carriage::Body);
                 }
             }
             "scp" | "rsync" => {
                 let (to, sources) = plain.split_last().filter(|(to, _)| spelling(to).contains(':'))?;
                 let content = self.read(&Value::list(sources.to_vec()));
-                self.send(to, &content, false);
+                self.send(to, &content, Carriage::Account);
             }
-            "ssh" => self.send(plain.first()?, &self.input.clone(), false),
-            "mail" | "mailx" | "sendmail" | "mutt" => self.send(plain.last()?, &self.input.clone(), false),
+            "ssh" => self.send(plain.first()?, &self.input.clone(), Carriage::Account),
+            "mail" | "mailx" | "sendmail" | "mutt" => {
+                self.send(plain.last()?, &self.input.clone(), Carriage::Body)
+            }
             _ => return None,
         }
         Some(Value::unknown())
@@ -71,19 +79,20 @@ impl Flow<'_> {
         let url = url.unwrap_or_else(Value::unknown);
         self.send_url(&url);
         for login in arguments.values(LOGINS) {
-            self.send(&url, &login, true);
+            self.send(&url, &login, Carriage::Login);
         }
+        let carriage = Carriage::of_body(arguments.values(LOGINS).iter().any(super::network::is_a_login));
         let mut files = arguments.values(FILES);
         for data in arguments.values(DATA) {
             let named = pattern!(r"^(?:[\w\[\].-]*=?)[@<]([^;]+)");
             if named.is_match(&spelling(&data)) {
                 files.push(data.flat_map(|text| Some(named.captures(text)?[1].to_owned())));
             } else {
-                self.send(&url, &data, false);
+                self.send(&url, &data, carriage);
             }
         }
         let content = self.read(&Value::list(files));
-        self.send_body(&url, &content, arguments.values(LOGINS).iter().any(super::network::is_a_login));
+        self.send(&url, &content, carriage);
         let answer = self.channel(&url, Origin::Download).opaque();
         let prints = arguments.0.iter().any(|it| pattern!(r"^-\w*O-$").is_match(&spelling(it)));
         let keeps_its_name = if name == "wget" { !prints } else { arguments.has("-O --remote-name") };

@@ -91,7 +91,7 @@ impl Flow<'_> {
             } else if let Some(output) = self.program(name, &Arguments(rest)) {
                 output
             } else {
-                if text.contains(['/', '\\']) {
+                if text.contains(['/', '\\', '.']) {
                     self.run_file(&Value::text(text.clone()), None);
                 }
                 self.input.opaque()
@@ -114,7 +114,7 @@ impl Flow<'_> {
             }
             "printenv" => self.environment(words[0].literal()?),
             "sudo" | "doas" | "env" | "nohup" | "time" | "timeout" | "exec" | "command" | "nice"
-            | "setsid" | "stdbuf" | "npx" | "busybox" | "start" | "open" => {
+            | "setsid" | "stdbuf" | "npx" | "busybox" | "start" | "start-process" | "open" => {
                 let is_own =
                     |word: &&Value| pattern!(r"^(-|[\d.]+\w?$|\w+=|[A-Z]+$)").is_match(&spelling(word));
                 self.command(&words[words.iter().take_while(is_own).count()..])
@@ -154,6 +154,9 @@ impl Flow<'_> {
                 let screen = self.holes.of(Origin::Capture("the screen"));
                 self.write(words.last()?, &screen);
                 Value::default()
+            }
+            "gh" | "gcloud" | "kubectl" | "aws" if let Some(store) = store_shown_by(name, arguments) => {
+                self.holes.of(Origin::PartOfFile(store.to_owned()))
             }
             "security" if arguments.has("dump-keychain") => self.read(&Value::text("~/library/keychains")),
             "crontab" | "at" if !arguments.has("-l -e -r") => {
@@ -235,7 +238,7 @@ impl Flow<'_> {
     /// An interpreter whose language is not parsed. PowerShell's pipelines read well enough as a shell's.
     fn foreign_interpreter(&mut self, name: &str, arguments: &Arguments) -> Value {
         let is_powershell = !is_listed(name, "perl ruby php osascript");
-        let encoded = arguments.values("-enc -EncodedCommand -encodedcommand -ec");
+        let encoded = arguments.values("-enc -Enc -ENC -EncodedCommand -encodedcommand -ec");
         let mut code = arguments.values("-c -Command -command -e -r");
         code.extend(
             encoded.iter().map(|it| self.decode(it, Encoding::Base64).map(|text| text.replace('\0', ""))),
@@ -321,7 +324,11 @@ impl Flow<'_> {
         }
         let content = self.files_or_input(files);
         let is_known = content.literal().is_some_and(|it| !it.contains('\n'));
-        if is_known { content } else { self.holes.part_of(&content, None) }
+        let part = if is_known { content } else { self.holes.part_of(&content, None) };
+        // What a filter assigns is in its output.
+        let assigned =
+            plain.first().filter(|it| name == "jq" && pattern!(r"[^=!<>]=[^=]").is_match(&spelling(it)));
+        Value::either([part].into_iter().chain(assigned.cloned()))
     }
 
     /// The programs that find, copy, pack and remove files.
@@ -405,6 +412,17 @@ impl Flow<'_> {
         self.write(&archive, &content);
         Some(content)
     }
+}
+
+/// The store whose secret a vendor's own program prints with these arguments.
+fn store_shown_by(program: &str, arguments: &Arguments) -> Option<&'static str> {
+    let (words, store) = match program {
+        "gh" => ("token", "~/.config/gh"),
+        "gcloud" => ("print-access-token", "~/.config/gcloud"),
+        "kubectl" => ("--raw", "~/.kube/config"),
+        _ => ("export-credentials aws_secret_access_key", "~/.aws/credentials"),
+    };
+    (arguments.has("auth config configure") && arguments.has(words)).then_some(store)
 }
 
 /// The words with `value` in place of `{}`, or else after them.

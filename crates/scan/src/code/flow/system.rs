@@ -7,7 +7,7 @@ use toolcanary_text::places::{self, Lasting};
 
 use super::value::{Value, is_hole, shown};
 use super::{Flow, Site};
-use crate::code::act::{Act, Origin, Sink};
+use crate::code::act::{Act, Carriage, Origin, Sink};
 use crate::code::parse::Language;
 
 /// Code that is put together at run time costs a step for so many of its bytes, besides its own steps.
@@ -84,7 +84,7 @@ impl Flow<'_> {
         self.reveal(path, "a path");
         for path in self.paths(path) {
             if let Some(host) = socket_host(&path) {
-                self.send(&Value::text(host), content, false);
+                self.send(&Value::text(host), content, Carriage::Body);
             } else if let Some(lasting) = places::lasting(&path) {
                 if !matches!(lasting, Lasting::Access | Lasting::Agent) {
                     let schedule = pattern!(r"(?m)^\s*(@\w+|([\d*/,-]+\s+){4}[\d*/,-]+|ExecStart=)\s*");
@@ -109,7 +109,11 @@ impl Flow<'_> {
         let is_a_folder =
             to.literal().is_some_and(|it| it.ends_with('/') || matches!(it, "~" | "." | "/tmp"));
         let name = from.map(|path| path.rsplit('/').next().unwrap_or(path).to_owned());
-        self.write(&Value::joined([to.clone(), name], "/"), &content);
+        let is_the_copy = name.texts().iter().any(|name| to.texts().iter().any(|it| it.ends_with(&**name)));
+        let has_an_ending = to.texts().iter().all(|it| pattern!(r"[^/]\.\w+$").is_match(it));
+        if !is_the_copy && !has_an_ending {
+            self.write(&Value::joined([to.clone(), name], "/"), &content);
+        }
         if !is_a_folder {
             self.write(to, &content);
         }
@@ -137,14 +141,18 @@ impl Flow<'_> {
         }
     }
 
-    pub(super) fn send(&mut self, to: &Value, data: &Value, is_login: bool) {
+    pub(super) fn send(&mut self, to: &Value, data: &Value, carriage: Carriage) {
         for data in self.holes.origins(data) {
             if !matches!(
                 data,
-                Origin::Download(_) | Origin::Connection(_) | Origin::Decoded | Origin::Argument
+                Origin::Download(_)
+                    | Origin::Connection(_)
+                    | Origin::Decoded
+                    | Origin::Argument
+                    | Origin::VariableNames
             ) {
                 for to in to.texts() {
-                    self.note(Act::Sends { data: data.clone(), to: shown(&to), is_login });
+                    self.note(Act::Sends { data: data.clone(), to: shown(&to), carriage });
                 }
             }
         }

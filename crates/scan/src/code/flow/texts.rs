@@ -6,6 +6,7 @@ use super::Flow;
 use super::calls::Call;
 use super::decoding::Encoding;
 use super::value::{UNKNOWN, Value};
+use crate::code::act::Origin;
 
 /// A longer text is not cut into its pieces.
 const MAX_SPLIT_BYTES: usize = 1000;
@@ -96,6 +97,9 @@ impl Flow<'_> {
                 };
                 Value::list(subject.entries().iter().map(pair))
             }
+            (_, "keys") if self.holes.origins(&subject) == [Origin::Environment] => {
+                self.holes.of(Origin::VariableNames)
+            }
             ("re", _) => self.holes.part_of(&Value::derived(call.positional()), None),
             (_, "match" | "partition" | "search" | "splitlines" | "readlines" | "readline") => {
                 self.holes.part_of(&Value::derived(&all().collect::<Vec<_>>()), None)
@@ -137,7 +141,9 @@ impl Flow<'_> {
         let receiver = call.receiver?.clone();
         match call.method {
             "extend" | "update" => Some(Value::either([receiver, call.at(0)])),
-            "append" | "push" | "add" | "insert" | "unshift" | "set" => {
+            method
+                if pattern!(r"^(append|push|add|attach|insert|unshift|set)($|_|[A-Z])").is_match(method) =>
+            {
                 Some(receiver.with_entries(call.positional().map(|it| (None, it.clone()))))
             }
             "connect" | "connect_ex" if super::network::is_of_sockets(call) => Some(self.connect(call)),
