@@ -51,10 +51,12 @@ impl Sending<'_> {
         }
         let is_widely_held =
             pattern!(r"^(AWS|GITHUB|GH|NPM|OPENAI|ANTHROPIC|STRIPE|SLACK)_").is_match(variable);
-        let is_declared = fit.mentions(variable) || fit.is_about(&vendors.join(" "));
+        let is_declared = fit.mentions(variable);
         let is_for_a_token = pattern!(r"oauth|token|login").is_match(&to.path);
         if carriage == Carriage::Login || is_for_a_token {
-            !is_declared && (to.is_anonymous() || is_widely_held && self.is_to_a_stranger())
+            !is_declared
+                && !fit.is_about(&vendors.join(" "))
+                && (to.is_anonymous() || is_widely_held && self.is_to_a_stranger())
         } else {
             to.is_anonymous() || !fit.knows(to) && (!is_declared || is_widely_held && !to.is_placeholder())
         }

@@ -268,9 +268,27 @@ impl Flow<'_> {
         self.waits += 1;
         let given = receiver.as_ref().map(|it| self.element(it)).unwrap_or_default();
         self.call_back(&call, &given).unwrap_or_else(|| {
-            let result = Value::derived(receiver.iter().chain(arguments.iter().map(|(_, it)| it)));
+            let result = self.result_of_unknown(&call);
             if callee.name.is_some() { result.named(&format!("{name}()")) } else { result }
         })
+    }
+
+    /// A standard function may hand on all that it is given. A vendor's client keeps the key that it was made with.
+    fn result_of_unknown(&mut self, call: &Call) -> Value {
+        let arguments = Value::derived(call.arguments.iter().map(|(_, it)| it));
+        if call.library.is_empty() || super::library::is_standard(call.library) {
+            return Value::derived(call.receiver.into_iter().chain([&arguments]));
+        }
+        let of_receiver = call.receiver.map(|it| self.holes.origins(it)).unwrap_or_default();
+        let of_receiver =
+            of_receiver.into_iter().filter(|it| matches!(it, Origin::Download(_) | Origin::Connection(_)));
+        let given = self
+            .holes
+            .origins(&arguments)
+            .into_iter()
+            .filter(|it| !matches!(it, Origin::Variable(_) | Origin::PartOfFile(_)));
+        let kept: Vec<Value> = of_receiver.chain(given).map(|it| self.holes.of(it)).collect();
+        Value::derived(&kept)
     }
 
     /// Follows the functions among the arguments, and gives what they return.

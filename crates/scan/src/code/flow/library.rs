@@ -1,6 +1,6 @@
 //! What the libraries of Python and JavaScript do with files, programs and the environment.
 
-use toolcanary_text::pattern;
+use toolcanary_text::{is_listed, pattern};
 
 use super::calls::Call;
 use super::network::CHANNEL;
@@ -21,6 +21,13 @@ const MAX_ARGUMENTS: usize = 4;
 pub fn is_modelled(name: &str) -> bool {
     pattern!(r"^(os|subprocess|socket|shutil|pathlib|base64|json|requests|httpx|urllib|http)(\.|$)")
         .is_match(name)
+}
+
+/// Whether it is a part of the language that holds or encodes data.
+pub fn is_standard(library: &str) -> bool {
+    let python = "base64 binascii codecs json zlib gzip bz2 lzma io email urllib pickle os dict tuple set repr bytes bytearray int map zip iter next enumerate type";
+    let javascript = "Buffer JSON Object Array Blob URL URLSearchParams FormData form-data TextEncoder Uint8Array btoa encodeURI encodeURIComponent querystring process channel";
+    is_listed(library, python) || is_listed(library, javascript)
 }
 
 pub fn is_the_environment(name: &str) -> bool {
