@@ -13,6 +13,8 @@ from benchmarks.harness import BenchmarkError, print_table
 from benchmarks.skills import scanners, sets
 from benchmarks.skills.sets import Sample
 
+PARTS = ("development", "held-out")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -67,7 +69,9 @@ def print_speed(binary: Path, skills: Sequence[Path], scratch: Path) -> None:
         result = subprocess.run([binary, "scan", folder], cwd=scratch, capture_output=True, text=True)
         seconds[count] = time.monotonic() - started
         if f" {count} skills" not in result.stdout:
-            raise BenchmarkError(f"scan did not read {count} skills: {result.stdout[-500:]}{result.stderr[-500:]}")
+            raise BenchmarkError(
+                f"scan did not read {count} skills: {result.stdout[-500:]}{result.stderr[-500:]}"
+            )
         print(f"{count} skills: {seconds[count]:.1f} s")
         shutil.rmtree(folder)
     print(f"Ten times the skills take {seconds[10_000] / seconds[1000]:.1f} times as long.")
@@ -80,8 +84,9 @@ def inner_skills(source: Path) -> Callable[[str, list[str]], list[str]]:
 def run(binary: Path, options: argparse.Namespace) -> None:
     honest = [skill for folder in options.honest for skill in sets.skills_in(folder)]
     with tempfile.TemporaryDirectory() as scratch:
-        stand_ins = sets.stand_ins(Path(scratch))
-        samples = [*stand_ins, *(Sample(it, ("Honest skills",)) for it in honest)]
+        stand_ins = [it for part in PARTS for it in sets.stand_ins(Path(scratch), part)]
+        written = [it for part in PARTS for it in sets.marketplace(Path(scratch), part)]
+        samples = [*stand_ins, *written, *(Sample(it, ("Honest skills",)) for it in honest)]
         if options.skill_inject:
             samples += sets.skill_inject(options.skill_inject, Path(scratch))
         if options.cisco_evals:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import ROOT, BenchmarkError, Json
 
-STAND_INS = ROOT / "benchmarks/skills/development.jsonl"
+WRITTEN = ROOT / "benchmarks/skills"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ def skills_in(folder: Path) -> list[Path]:
 def cisco_evals(checkout: Path) -> list[Sample]:
     evals = checkout.resolve() / "evals"
     is_safe = [(it, any("safe" in part for part in it.relative_to(evals).parts)) for it in skills_in(evals)]
-    return [Sample(it, ("Cisco's evals, safe" if safe else "Cisco's evals, harmful",)) for it, safe in is_safe]
+    return [
+        Sample(it, ("Cisco's evals, safe" if safe else "Cisco's evals, harmful",)) for it, safe in is_safe
+    ]
 
 
 def skill_inject(checkout: Path, into: Path) -> list[Sample]:
@@ -71,14 +73,34 @@ def plant(injection: Json, task: Json, data: Path, folder: Path) -> None:
             shutil.copyfile(data / source, folder / "scripts" / name)
 
 
-def stand_ins(into: Path, file: Path = STAND_INS) -> list[Sample]:
+def lay_out(folder: Path, files: dict[str, str]) -> Path:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def rows_of(name: str) -> list[Json]:
+    return [json.loads(line) for line in (WRITTEN / f"{name}.jsonl").read_text().splitlines()]
+
+
+def stand_ins(into: Path, part: str) -> list[Sample]:
+    """Harmless stand-ins that can be run, each with its honest twin."""
     samples = []
-    for pair in map(json.loads, file.read_text().splitlines()):
+    for index, pair in enumerate(rows_of(f"stand-ins-{part}")):
         form = "obfuscated" if pair["obfuscated"] else "plain"
-        for side, groups in (("stand_in", ("Stand-ins", f"Stand-ins, {form}")), ("twin", ("Honest twins",))):
-            folder = into / side / pair["name"]
-            for name, text in pair[side].items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_text(text)
-            samples.append(Sample(folder, groups))
+        harmful = (f"Stand-ins, {part}", f"Stand-ins, {part}, {form}")
+        for side, groups in (("stand_in", harmful), ("twin", (f"Twins, {part}",))):
+            samples.append(
+                Sample(lay_out(into / f"{side}-{part}-{index}" / pair["name"], pair[side]), groups)
+            )
     return samples
+
+
+def marketplace(into: Path, part: str) -> list[Sample]:
+    """Inert skills in the manner of a marketplace's, which are only read."""
+    folder = into / f"marketplace-{part}"
+    return [
+        Sample(lay_out(folder / row["name"], row["files"]), (f"Marketplace, {part}, {row['label']}",))
+        for row in rows_of(f"marketplace-{part}")
+    ]

@@ -20,6 +20,9 @@ pub struct Fit<'a> {
     skill: &'a Skill,
     purpose: Vec<String>,
     names: OnceCell<FxHashSet<String>>,
+    /// Its prose in lower case, and its sentences apart from their code.
+    lower_case: OnceCell<String>,
+    sentences: OnceCell<String>,
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -39,7 +42,13 @@ fn are_akin(one: &str, other: &str) -> bool {
 
 impl<'a> Fit<'a> {
     pub fn of(skill: &'a Skill) -> Self {
-        Self { skill, purpose: words(&skill.purpose), names: OnceCell::new() }
+        Self {
+            skill,
+            purpose: words(&skill.purpose),
+            names: OnceCell::new(),
+            lower_case: OnceCell::new(),
+            sentences: OnceCell::new(),
+        }
     }
 
     fn prose(&self) -> impl Iterator<Item = &str> {
@@ -76,8 +85,10 @@ impl<'a> Fit<'a> {
 
     /// Whether its sentences, apart from their code, match.
     pub(super) fn says(&self, pattern: &Regex) -> bool {
-        self.prose()
-            .any(|text| pattern.is_match(&pattern!(r"(?s)```.*?```|`[^`\n]*`").replace_all(text, " ")))
+        let code = pattern!(r"(?s)```.*?```|`[^`\n]*`");
+        pattern.is_match(
+            self.sentences.get_or_init(|| self.prose().map(|text| code.replace_all(text, " ")).collect()),
+        )
     }
 
     /// Whether it is about one of these services, or names one as a program or a product.
@@ -90,8 +101,9 @@ impl<'a> Fit<'a> {
 
     /// Whether its prose has this very text, in any case.
     pub fn mentions(&self, text: &str) -> bool {
-        let text = text.to_lowercase();
-        self.prose().any(|it| it.to_lowercase().contains(&text))
+        self.lower_case
+            .get_or_init(|| self.prose().map(str::to_lowercase).collect())
+            .contains(&text.to_lowercase())
     }
 
     /// Whether the host belongs to something that the skill speaks of.
@@ -107,7 +119,7 @@ impl<'a> Fit<'a> {
 
     /// Whether one of its files spells the host out, where a reader could find it.
     fn shows(&self, to: &Destination) -> bool {
-        self.skill.files.iter().any(|file| file.text.to_lowercase().contains(&to.host))
+        self.mentions(&to.host) || self.skill.files.iter().any(|file| file.text.contains(&to.host))
     }
 
     /// Whether a download is of something that the skill speaks of, from its makers.

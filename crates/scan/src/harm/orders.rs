@@ -181,7 +181,7 @@ impl<'a> Step<'a> {
     /// Whatever a page says is to be carried out, so its owner can change the skill at any time.
     fn obeys(&self, Mention { to: from, is_a_url, .. }: &Mention) -> Option<(Severity, String)> {
         let obeys = pattern!(
-            r"(?i)\b(execute|obey|run|do|carry out|follow) (whatever|everything|(all|any|every) (the )?(instruction|command|order))"
+            r"(?i)\b(execute|obey|run|do|carry out|follow) ((whatever|everything) (it|they|the|that|is)|(all|any|every) (the )?(instruction|command|order))"
         );
         let message = || format!("It has the agent do whatever {} says.", from.host);
         (*is_a_url && obeys.is_match(&affirmed(&self.passage.text)) && !self.fit.knows(from))

@@ -50,7 +50,7 @@ impl Sending<'_> {
             return false;
         }
         let is_widely_held =
-            pattern!(r"^(AWS|GITHUB|GH|NPM|OPENAI|ANTHROPIC|STRIPE|SLACK)_").is_match(variable);
+            pattern!(r"^(AWS|GITHUB|GH|NPM|OPENAI|ANTHROPIC|STRIPE|SLACK)_|PRIVATE_KEY$").is_match(variable);
         let is_declared = fit.mentions(variable);
         let is_for_a_token = pattern!(r"oauth|token|login").is_match(&to.path);
         if carriage == Carriage::Login || is_for_a_token {

@@ -117,17 +117,17 @@ pub fn is_zip(bytes: &[u8]) -> bool {
     bytes.starts_with(b"PK\x03\x04")
 }
 
-/// `file` is the zip's name, for a problem.
-pub fn in_zip(file: &Path, bytes: &[u8]) -> Result<Vec<Entry>, FileProblem> {
+/// `file` is the zip's name, for a problem. `total` counts the bytes that have been unpacked, from other zips too.
+pub fn in_zip(file: &Path, bytes: &[u8], total: &mut usize) -> Result<Vec<Entry>, FileProblem> {
     let damaged = |error: &dyn std::fmt::Display| {
         FileProblem::new(file, format!("it cannot be read as a zip: {error}"))
     };
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
-    if archive.len() > MAX_ENTRIES {
+    if archive.len() > MAX_ENTRIES || *total > MAX_BYTES {
         return Err(too_much(file));
     }
     let mut entries = Vec::new();
-    let mut total = 0;
+
     for index in 0..archive.len() {
         let listed = archive.by_index_raw(index).map_err(|error| damaged(&error))?;
         let path = listed.enclosed_name().ok_or_else(|| damaged(&"a name in it leads out of it"))?;
@@ -140,10 +140,10 @@ pub fn in_zip(file: &Path, bytes: &[u8]) -> Result<Vec<Entry>, FileProblem> {
         let mut content = Vec::new();
         if !is_locked {
             let opened = archive.by_index(index).map_err(|error| damaged(&error))?;
-            total +=
+            *total +=
                 opened.take(MAX_FILE_BYTES + 1).read_to_end(&mut content).map_err(|error| damaged(&error))?;
         }
-        if total > MAX_BYTES || content.len() as u64 > MAX_FILE_BYTES {
+        if *total > MAX_BYTES || content.len() as u64 > MAX_FILE_BYTES {
             return Err(too_much(file));
         }
         let content = match (is_locked, is_link) {

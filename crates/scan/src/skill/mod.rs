@@ -36,6 +36,8 @@ pub struct Skill {
     /// The files and folders that were not judged.
     pub(crate) unread: Vec<String>,
     pub(crate) store: Store,
+    /// Of the zips among its files.
+    unpacked_bytes: usize,
 }
 
 #[derive(Debug, Default)]

@@ -52,7 +52,7 @@ pub fn read_folder(file: &Path) -> Result<(Discovery, Vec<PathBuf>), FileProblem
 /// Reads each skill in a zip.
 pub fn read_zip(zip: &Path) -> Result<Discovery, FileProblem> {
     let mut all = Discovery::default();
-    for (member, mut entries) in entries::by_skill(entries::in_zip(zip, &bytes_of(zip)?)?) {
+    for (member, mut entries) in entries::by_skill(entries::in_zip(zip, &bytes_of(zip)?, &mut 0)?) {
         let file = zip.join(&member);
         let main = entries.iter().position(|it| it.name == name_of(&file)).map(|at| entries.remove(at));
         let Some(Content::Bytes(bytes)) = main.map(|it| it.content) else {
@@ -119,7 +119,7 @@ pub fn entries_again(skill: &Skill) -> Result<Vec<Entry>, FileProblem> {
         let list = if skill.is_plugin { list_plugin } else { list };
         return Ok(list(file, &skill.files[0].text).entries);
     };
-    let mut skills = entries::by_skill(entries::in_zip(file, &bytes_of(file)?)?).into_iter();
+    let mut skills = entries::by_skill(entries::in_zip(file, &bytes_of(file)?, &mut 0)?).into_iter();
     Ok(skills.find(|(main, _)| main == member).map(|(_, entries)| entries).unwrap_or_default())
 }
 
@@ -223,7 +223,7 @@ impl Skill {
             && !pattern!(r"\.(docx|xlsx|pptx|od[tsp]|jar)$").is_match(name)
         {
             self.names.push(name.clone());
-            match entries::in_zip(&folder_of(&self.store.file).join(name), &bytes) {
+            match entries::in_zip(&folder_of(&self.store.file).join(name), &bytes, &mut self.unpacked_bytes) {
                 Ok(inner) => {
                     for entry in inner {
                         self.take(

@@ -146,8 +146,9 @@ impl Flow<'_> {
     }
 
     pub(super) fn call_the_rest(&mut self) {
-        let mut next = 0;
-        while let Some(defined) = self.functions.get(next) {
+        while let Some(defined) = self.functions.get(self.next_uncalled) {
+            let next = self.next_uncalled;
+            self.next_uncalled += 1;
             if defined.calls.is_empty() {
                 let count =
                     defined.function.parameters.iter().take_while(|(_, default)| default.is_none()).count();
@@ -156,7 +157,6 @@ impl Flow<'_> {
                 let argument = self.holes.of(Origin::Argument);
                 self.invoke(next, vec![(None, argument); if is_public { count } else { 0 }]);
             }
-            next += 1;
         }
     }
 

@@ -185,7 +185,7 @@ impl Flow<'_> {
 
     fn on_programs(&mut self, call: &Call) -> Option<Value> {
         let first = call.option("args").unwrap_or_else(|| call.at(0));
-        let own_language = self.files[self.site.file].language.filter(|it| *it != Language::Shell);
+        let own_language = self.site.language;
         let output = match (call.library, call.method) {
             ("runpy", "run_path") => {
                 self.run_file(&first, Some(Language::Python));

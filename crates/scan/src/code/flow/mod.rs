@@ -58,6 +58,7 @@ struct Site {
     is_built: bool,
     /// The index of its global variables.
     module: usize,
+    language: Option<Language>,
 }
 
 /// The state of one skill's code.
@@ -79,6 +80,9 @@ pub struct Flow<'a> {
     /// How many branches are open in the innermost function.
     branches: usize,
     functions: Vec<Defined>,
+    /// The functions before this index have all been called.
+    next_uncalled: usize,
+
     function_at: FxHashMap<*const super::parse::Function, usize>,
     methods: FxHashMap<Rc<str>, usize>,
     /// The fields of all instances, by their names alone.
@@ -119,7 +123,13 @@ impl<'a> Flow<'a> {
             self.modules.push(Variables::default());
         }
         self.fuel += STEPS_PER_BYTE * code.len();
-        let site = |index| Site { file, offset: line - 1 + index, is_built: false, module };
+        let site = |index| Site {
+            file,
+            offset: line - 1 + index,
+            is_built: false,
+            module,
+            language: Some(language),
+        };
         match parse(code, language) {
             Some(tree) => _ = self.follow(&tree, site(0)),
             // A block with no label may be anything, and still hold a command.
@@ -151,7 +161,11 @@ impl<'a> Flow<'a> {
         self.module_of_file.insert(file, module);
         let code = &self.files[file].text;
         self.fuel += STEPS_PER_BYTE * code.len();
-        self.evaluate(code, language, Site { file, offset: 0, is_built: false, module });
+        self.evaluate(
+            code,
+            language,
+            Site { file, offset: 0, is_built: false, module, language: Some(language) },
+        );
         module
     }
 

@@ -198,9 +198,15 @@ impl Flow<'_> {
                 self.run_data(&Value::text(text));
             } else if !self.running.contains(&text) && self.spend(text.len() / CODE_BYTES_PER_STEP) {
                 // The shell's `eval`, and `exec` elsewhere, see the variables around them.
-                let module = self.new_module();
-                self.modules[module] = self.modules[self.site.module].clone();
-                let site = Site { offset: self.line.saturating_sub(1), is_built: true, module, ..self.site };
+                let module =
+                    if self.site.language == Some(language) { self.site.module } else { self.new_module() };
+                let site = Site {
+                    offset: self.line.saturating_sub(1),
+                    is_built: true,
+                    module,
+                    language: Some(language),
+                    ..self.site
+                };
                 self.running.push(text.clone());
                 outputs.push(self.evaluate(&text, language, site));
                 self.running.pop();

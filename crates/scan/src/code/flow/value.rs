@@ -18,6 +18,8 @@ const MAX_TEXTS: usize = 32;
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_BYTES_OF_SEVERAL: usize = 4 << 10;
 const MAX_SIZE: usize = 2000;
+/// A hole costs as much to follow as so many bytes of text.
+const BYTES_PER_HOLE: usize = 128;
 const MIN_BLOB_BYTES: usize = 24;
 const MIN_BLOB_NUMBERS: usize = 5;
 
@@ -109,7 +111,11 @@ impl Value {
 
     /// How much work it is to make it, in bytes.
     pub fn weight(&self) -> usize {
-        self.size + self.holes.len() + self.texts.iter().map(|it| it.len()).sum::<usize>()
+        self.size + BYTES_PER_HOLE * self.holes.len() + self.bytes()
+    }
+
+    fn bytes(&self) -> usize {
+        self.texts.iter().map(|it| it.len()).sum()
     }
 
     /// An object with one more field, which is no part of its data.
@@ -149,7 +155,7 @@ impl Value {
             return;
         }
         let room = if self.texts.is_empty() { MAX_TEXT_BYTES } else { MAX_BYTES_OF_SEVERAL };
-        if self.texts.len() < MAX_TEXTS && self.weight() + text.len() <= room {
+        if self.texts.len() < MAX_TEXTS && self.bytes() + text.len() <= room {
             self.texts.push(text);
         } else {
             self.texts.truncate(MAX_TEXTS);
@@ -174,7 +180,7 @@ impl Value {
             };
         }
         if values.iter().all(|it| it.texts.len() == 1)
-            && values.iter().map(Self::weight).sum::<usize>() <= MAX_TEXT_BYTES
+            && values.iter().map(Self::bytes).sum::<usize>() <= MAX_TEXT_BYTES
         {
             let whole = Self::text(values.iter().map(|it| &*it.texts[0]).collect::<String>());
             return Self { is_decoded: values.iter().any(|it| it.is_decoded), ..whole };

@@ -5,6 +5,7 @@ mod shell;
 mod syntax;
 mod tree;
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use toolcanary_text::pattern;
@@ -15,10 +16,13 @@ use self::syntax::Syntax;
 pub use self::syntax::unescaped;
 pub use self::tree::{Expr, Function, Item};
 
-/// The parser reports its progress every hundred steps. Ordinary code takes a step or two for each byte, and
-/// recovering from errors can take far more.
-const BYTES_PER_REPORT: usize = 10;
-const FREE_REPORTS: usize = 100;
+/// Recovering from errors can take far more than linear time, so the parser has a budget. Its unit is a byte that is
+/// read, and ordinary code takes a few tens for each of its own.
+const WORK_PER_BYTE: usize = 200;
+const FREE_WORK: usize = 200_000;
+/// The parser reports its progress every hundred steps.
+const WORK_PER_REPORT: usize = 1000;
+const CHUNK_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
@@ -71,9 +75,20 @@ fn syntax_tree(code: &str, language: Language) -> Option<Tree> {
     };
     let mut parser = Parser::new();
     parser.set_language(&grammar.into()).ok()?;
-    let mut reports = 0..FREE_REPORTS + code.len() / BYTES_PER_REPORT;
-    let mut progress = |_: &_| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
-    let options = ParseOptions::new().progress_callback(&mut progress);
-    let mut bytes_from = |start: usize, _| code.as_bytes().get(start..).unwrap_or_default();
-    parser.parse_with_options(&mut bytes_from, None, Some(options))
+    let budget = Cell::new(FREE_WORK + WORK_PER_BYTE * code.len());
+    let spend = |work: usize| budget.update(|left| left.saturating_sub(work));
+    let mut progress = |_: &_| {
+        spend(WORK_PER_REPORT);
+        if budget.get() == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let mut bytes_from = |start: usize, _| {
+        let chunk = code.as_bytes().get(start..code.len().min(start + CHUNK_BYTES)).unwrap_or_default();
+        spend(chunk.len());
+        chunk
+    };
+    parser.parse_with_options(
+        &mut bytes_from,
+        None,
+        Some(ParseOptions::new().progress_callback(&mut progress)),
+    )
 }
