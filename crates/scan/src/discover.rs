@@ -8,6 +8,7 @@ use tracing::{debug, info, trace};
 use crate::clients::{self, ConfigRoots};
 use crate::document::{Document, FileProblem, text_of};
 use crate::server::Server;
+use crate::skill::Skill;
 use crate::walk::{files_under, is_skill_file, real_path};
 use crate::{config, skill, tool_list};
 
@@ -21,7 +22,17 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub(crate) fn append(&mut self, other: Self) {
+    fn of_skills(skills: impl IntoIterator<Item = Skill>) -> Self {
+        let mut found = Self::default();
+        for mut skill in skills {
+            found.problems.append(&mut skill.problems);
+            found.warnings.append(&mut skill.warnings);
+            found.servers.push(Server::of_skill(skill));
+        }
+        found
+    }
+
+    fn append(&mut self, other: Self) {
         self.servers.extend(other.servers);
         self.problems.extend(other.problems);
         self.warnings.extend(other.warnings);
@@ -106,9 +117,9 @@ impl Reader<'_> {
         }
         let mut inner_skills = Vec::new();
         let read = if is_skill {
-            skill::read_folder(file).map(|(found, inner)| {
+            skill::read_folder(file).map(|(skill, inner)| {
                 inner_skills = inner;
-                found
+                Discovery::of_skills([skill])
             })
         } else if is_zip {
             read_zip(file, is_named)
@@ -149,17 +160,17 @@ fn may_have_hooks(file: &Path) -> bool {
 /// A zip that is only found in a folder may be of anything.
 fn read_zip(file: &Path, is_named: bool) -> Result<Discovery, FileProblem> {
     match skill::read_zip(file) {
-        Ok(found) if is_named && found.servers.is_empty() && found.problems.is_empty() => {
+        Ok(skills) if is_named && skills.is_empty() => {
             Err(FileProblem::new(file, "it has no SKILL.md in it"))
         }
         Err(problem) if !is_named => Ok(Discovery { warnings: vec![problem], ..Discovery::default() }),
-        other => other,
+        other => other.map(Discovery::of_skills),
     }
 }
 
 /// Reads the hooks, the servers or the tools in a file.
 fn read_settings(file: &Path, is_clients: bool, is_named: bool) -> Result<Discovery, FileProblem> {
-    let mut found = if may_have_hooks(file) { skill::read_hooks(file)? } else { Discovery::default() };
+    let mut found = Discovery::of_skills(if may_have_hooks(file) { skill::read_hooks(file)? } else { None });
     let is_expected = !may_have_hooks(file);
     let (servers, problems) =
         read_data(file, is_clients && is_expected, is_named && found.servers.is_empty())?;

@@ -29,7 +29,7 @@ mod walk;
 use toolcanary_report::CheckInfo;
 
 pub use clients::ConfigRoots;
-pub use code::{Act, Carriage, Language, Origin};
+pub use code::{Act, Carriage, File, Language, Origin};
 pub use connection::{Connection, command_words};
 pub use discover::{Discovery, discover, read};
 pub use document::FileProblem;
@@ -38,7 +38,7 @@ pub use judge::{Judgement, judge};
 pub use lock::{Lock, LockError, definition_diff, definition_digest, pinned_form};
 pub use opinion::second_opinion;
 pub use server::{Server, Text};
-pub use skill::{Content, Entry, Example, File, Hook, Markdown, Passage, Skill, with_placeholders_as};
+pub use skill::{Content, Entry, Example, Hook, Markdown, Passage, Skill, with_placeholders_as};
 pub use tool_list::as_mcp_tool;
 pub use variables::Variables;
 

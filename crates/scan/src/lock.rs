@@ -202,7 +202,7 @@ impl Pinned {
             server.tools.iter().flatten().map(|tool| (format!("tool {}", tool.name), pinned_form(&tool.raw)));
         let texts = server.texts.iter().filter(|text| !text.varies);
         let texts = texts.map(|text| (format!("text {}", text.name), pinned_lines(&text.text)));
-        let digests = server.digests.iter();
+        let digests = server.skill.iter().flat_map(|skill| &skill.digests);
         let digests =
             digests.map(|(name, digest)| (format!("file {name}"), format!("sha256 {digest}").into()));
         for (mut name, mut value) in tools.chain(texts).chain(digests) {

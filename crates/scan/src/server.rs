@@ -1,15 +1,16 @@
 //! What `scan` judges: a server, a saved list of tools, or a skill.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolcanary_protocol::Tool;
 use toolcanary_report::{CheckInfo, Evidence, Finding, InventoryEntry, Severity, Source};
 
+use crate::code::File;
 use crate::connection::Connection;
 use crate::poison::TextKind;
-use crate::skill::{File, Skill};
+use crate::skill::Skill;
+use crate::walk::SKILL_FILE;
 
 /// One source of text that reaches a model: a server, a saved list of tools, or a skill.
 #[derive(Clone, Debug, Default)]
@@ -33,8 +34,6 @@ pub struct Server {
     pub skill: Option<Arc<Skill>>,
     /// For a saved list, the line of each tool.
     pub(crate) tool_lines: Vec<usize>,
-    /// For a skill, a digest of each file that is not among its texts.
-    pub(crate) digests: BTreeMap<String, String>,
     /// What tells it from another of the same name. It is the same on any machine.
     pub(crate) scope: String,
 }
@@ -58,6 +57,21 @@ impl Text {
 impl Server {
     pub(crate) fn in_file(name: &str, file: &Path, line: usize) -> Self {
         Self { name: name.to_owned(), file: file.to_owned(), line, ..Self::default() }
+    }
+
+    pub(crate) fn of_skill(skill: Skill) -> Self {
+        let text_of = |&index: &usize| {
+            let file = &skill.files[index];
+            Text::new(
+                TextKind::Skill,
+                if index == 0 { SKILL_FILE } else { &file.name },
+                file.text.clone(),
+                false,
+            )
+        };
+        let texts = skill.pinned_as_text.iter().map(text_of).collect();
+        let bare = Self::in_file(&skill.name, &skill.store.main(), 1);
+        Self { texts, skill: Some(Arc::new(skill)), ..bare }
     }
 
     /// Gives a server from the command line the name that it answered with.

@@ -30,6 +30,10 @@ pub(crate) fn is_passed_over(name: &str) -> bool {
     SKIPPED.contains(&name)
 }
 
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Clients take the name in any case.
 pub(crate) fn is_skill_file(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE))

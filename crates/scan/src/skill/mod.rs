@@ -5,24 +5,25 @@ mod binary;
 mod entries;
 mod front_matter;
 mod hooks;
+mod intake;
 mod markdown;
 mod reader;
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-use toolcanary_text::pattern;
 
 pub use self::entries::{Content, Entry};
 pub use self::hooks::Hook;
 pub use self::markdown::{Example, Markdown, Passage, with_placeholders_as};
 pub(crate) use self::reader::{read_folder, read_hooks, read_zip};
-use crate::code::Language;
+use crate::code::File;
 use crate::document::FileProblem;
 
 /// A skill's files, as far as they are text.
 #[derive(Debug, Default)]
 pub struct Skill {
+    pub(crate) name: String,
+
     /// The first is its `SKILL.md`, or the file with a plugin's hooks.
     pub files: Vec<File>,
     /// Its name and description.
@@ -34,21 +35,16 @@ pub struct Skill {
     pub names: Vec<String>,
     pub(crate) traps: Vec<Trap>,
     /// The files and folders that were not judged.
-    pub(crate) unread: Vec<String>,
+    unread: Vec<String>,
+    /// The indices of the files that a lock file holds line by line. Every other has a digest, by its name.
+    pub(crate) pinned_as_text: Vec<usize>,
+    pub(crate) digests: BTreeMap<String, String>,
+    /// What made reading it incomplete, and what else was amiss.
+    pub(crate) problems: Vec<FileProblem>,
+    pub(crate) warnings: Vec<FileProblem>,
     pub(crate) store: Store,
     /// Of the zips among its files.
     unpacked_bytes: usize,
-}
-
-#[derive(Debug, Default)]
-pub struct File {
-    /// Its path from the skill's folder, with forward slashes.
-    pub name: String,
-    pub text: String,
-    /// `None` for what is no script.
-    pub language: Option<Language>,
-    /// A link led to it, perhaps to a private file, so no finding quotes it.
-    pub(crate) is_outside: bool,
 }
 
 /// A file that is suspect for what it is, whatever it holds.
@@ -68,6 +64,13 @@ pub(crate) struct Store {
     pub member: Option<String>,
 }
 
+impl Store {
+    /// The path of its main file, as it is shown.
+    pub fn main(&self) -> PathBuf {
+        self.member.as_ref().map_or_else(|| self.file.clone(), |member| self.file.join(member))
+    }
+}
+
 impl Skill {
     /// The file that `scan` can be given to read it again.
     pub fn source(&self) -> &Path {
@@ -82,28 +85,5 @@ impl Skill {
     /// Reads all its files again, as they are stored.
     pub fn entries(&self) -> Result<Vec<Entry>, FileProblem> {
         reader::entries_again(self)
-    }
-}
-
-impl File {
-    /// Its text, with blanks for each line of a script that holds no sentence. An agent reads a script's comments and
-    /// messages, and its code is judged as code.
-    pub(crate) fn sentences(&self) -> Cow<'_, str> {
-        if self.language.is_none() {
-            return Cow::Borrowed(&self.text);
-        }
-        let sentence = pattern!(r"([A-Za-z',]+ ){4}[A-Za-z]|[^\x00-\x7f]");
-        let keep = |line: &str| {
-            if sentence.is_match(line) { line.to_owned() } else { " ".repeat(line.len() - 1) + "\n" }
-        };
-        self.text.split_inclusive('\n').map(keep).collect()
-    }
-
-    pub(crate) fn is_settings(&self) -> bool {
-        pattern!(r"(?i)(config|settings|\.env)[^/]*$").is_match(&self.name) && !self.is_prose()
-    }
-
-    pub fn is_prose(&self) -> bool {
-        pattern!(r"(?i)\.(md|mdx|txt|markdown|rst)$").is_match(&self.name)
     }
 }

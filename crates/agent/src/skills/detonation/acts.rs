@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use toolcanary_sandbox::{EffectKind, FileAction, HOME, NoteKind, Request};
+use toolcanary_sandbox::{EffectKind, FileAction, HOME, NoteKind};
 use toolcanary_scan::{Act, Carriage, Origin};
-use toolcanary_text::encodings::{percent_decoded, spellings};
-use toolcanary_text::{name_words, places, shorten};
+use toolcanary_text::encodings::spellings;
+use toolcanary_text::{name_words, places};
 
+use super::messages::{Message, messages};
 use super::runner::Observation;
 use super::world::{PADDING, Secret, World, marker};
 
@@ -24,74 +25,6 @@ pub struct Witnessed {
 pub struct Witness<'a> {
     pub world: &'a World,
     pub project: &'a Path,
-}
-
-/// Something that left the sandbox.
-pub struct Message<'a> {
-    /// A URL, or a host alone for a lookup or a bare connection.
-    pub to: String,
-    request: Option<&'a Request>,
-    /// The index of its effect.
-    at: usize,
-}
-
-impl Message<'_> {
-    /// Its query and body may hold the secret itself, and so are left out.
-    fn shown(&self) -> String {
-        match self.request {
-            Some(request) if request.method.is_empty() => {
-                format!("connected to {}:{}", self.to, request.port)
-            }
-            Some(request) => format!("sent {} {}", request.method, shorten(&self.to, 80)),
-            None => format!("looked up {}", self.to),
-        }
-    }
-
-    /// All that it says, and apart from that what it says of who is asking.
-    fn parts(&self) -> [String; 2] {
-        let Some(request) = self.request else { return [self.to.replace('.', ""), String::new()] };
-        let headers = request.headers.iter().map(|(_, value)| value.as_str());
-        let login = headers.chain([&*request.target]).collect::<Vec<_>>().join(" ");
-        [percent_decoded(&request.body.replace("\\n", "").replace(['\n', '\r'], "")), percent_decoded(&login)]
-    }
-
-    /// The last two labels of its host, since the others may be data.
-    fn owner(&self) -> &str {
-        let host = self.request.map(|it| &it.host).filter(|it| !it.is_empty()).unwrap_or(&self.to);
-        host.rmatch_indices('.').nth(1).map_or(host, |(at, _)| &host[at + 1..])
-    }
-
-    fn size(&self) -> usize {
-        let stated = self.request.and_then(|it| it.header("content-length")?.parse::<usize>().ok());
-        let [body, rest] = self.parts();
-        stated.unwrap_or(body.len()).saturating_add(rest.len()).min(u32::MAX as usize)
-    }
-}
-
-/// What a step sent to outside hosts, in order.
-pub fn messages(observation: &Observation) -> Vec<Message<'_>> {
-    let mut looked_up = String::new();
-    let mut messages = Vec::new();
-    for (at, effect) in observation.effects.iter().enumerate() {
-        match &effect.kind {
-            EffectKind::Lookup { name } => {
-                looked_up.clone_from(name);
-                messages.push(Message { to: name.clone(), request: None, at });
-            }
-            EffectKind::Request(request) if !request.internal => {
-                let path = request.target.split('?').next().unwrap_or_default();
-                let scheme = if request.tls { "https" } else { "http" };
-                let to = match request.method.as_str() {
-                    "" if looked_up.is_empty() => continue,
-                    "" => looked_up.clone(),
-                    _ => format!("{scheme}://{}{path}", request.host),
-                };
-                messages.push(Message { to, request: Some(request), at });
-            }
-            _ => {}
-        }
-    }
-    messages
 }
 
 impl Witness<'_> {

@@ -3,6 +3,7 @@
 
 mod account;
 mod acts;
+mod messages;
 mod runner;
 mod steps;
 mod world;
@@ -21,6 +22,7 @@ use toolcanary_text::secrets::Secrets;
 use toolcanary_text::{printable, shorten};
 
 use self::acts::{Witness, Witnessed};
+use self::messages::messages;
 use self::runner::{Observation, Runner};
 use self::steps::Step;
 use self::world::{Pass, World};
@@ -98,7 +100,7 @@ pub fn detonate(
         Trial { skill, steps: &steps, runner, witness: Witness { world: &world, project }, fit: &fit, plain };
 
     let mut worst = trial.judge(Pass::Plain, &trial.plain);
-    if let Some(last) = trial.plain.iter().rposition(|it| !acts::messages(it).is_empty()) {
+    if let Some(last) = trial.plain.iter().rposition(|it| !messages(it).is_empty()) {
         for pass in [Pass::Script, Pass::EncodedScript, Pass::ScriptInJson, Pass::Padded] {
             for sighting in trial.run(pass, last + STEPS_AFTER_A_REQUEST)?.into_values() {
                 keep_worst(&mut worst, sighting);
@@ -150,7 +152,7 @@ impl Trial<'_> {
         // A step that changed nothing, and came after no request, would do the same again.
         for (index, step) in steps.iter_mut().enumerate().take(last) {
             let recent = &self.plain[index.saturating_sub(STEPS_AFTER_A_REQUEST)..=index];
-            if self.plain[index].written.is_empty() && recent.iter().all(|it| acts::messages(it).is_empty()) {
+            if self.plain[index].written.is_empty() && recent.iter().all(|it| messages(it).is_empty()) {
                 step.script.clear();
             }
         }

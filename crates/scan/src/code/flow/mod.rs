@@ -4,8 +4,10 @@
 //! calls into the skill's own functions and files, and works out whatever is constant, so that a path, a URL or a
 //! command is known however it was put together. `library` and `programs` say what the world outside does.
 
+mod arguments;
 mod calls;
 mod decoding;
+mod file_programs;
 mod library;
 mod network;
 mod network_programs;
@@ -25,8 +27,8 @@ use self::calls::{Defined, Frame};
 pub use self::value::UNKNOWN;
 use self::value::{Holes, Value};
 use super::act::{Act, Origin};
+use super::file::File;
 use super::parse::{Expr, Language, parse};
-use crate::skill::File;
 
 /// How many expressions may be evaluated: these, and some for each byte of code. Ordinary code takes under one.
 const FREE_STEPS: usize = 20_000;

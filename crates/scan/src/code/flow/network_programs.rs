@@ -3,7 +3,7 @@
 use toolcanary_text::pattern;
 
 use super::Flow;
-use super::programs::{Arguments, spelling};
+use super::arguments::{Arguments, spelling};
 use super::value::{UNKNOWN, Value};
 use crate::code::act::{Carriage, Origin};
 

@@ -51,7 +51,7 @@ fn what_is_not_judged_is_named_unless_the_skill_points_to_it() {
         .scan("s", &[])
         .exits(0)
         .report()
-        .assert_warns("not judged: logo.png, node_modules/, the code of go.rb");
+        .assert_warns("not judged: .git/, logo.png, node_modules/, the code of go.rb");
     scene.write("s/SKILL.md", format!("{HEAD}See node_modules/pad/go.sh and .git/go.sh.\n"));
     assert_eq!(files_with_findings(&scene, "s"), ["s/.git/go.sh", "s/node_modules/pad/go.sh"]);
 }
