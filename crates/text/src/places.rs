@@ -5,9 +5,9 @@
 use crate::pattern;
 use crate::secrets::paths::holds_credentials;
 
-/// A path in lower case and with forward slashes, which starts with `~` if it lies in anyone's home.
+/// A path with forward slashes, which starts with `~` if it lies in anyone's home.
 pub fn from_home(path: &str) -> String {
-    let path = path.trim().to_lowercase().replace('\\', "/");
+    let path = path.trim().replace('\\', "/");
     let mut parts: Vec<&str> = Vec::new();
     for part in path.split('/') {
         match (part, parts.last()) {
@@ -20,10 +20,10 @@ pub fn from_home(path: &str) -> String {
     }
     let path = if path.starts_with('/') && parts.len() == 1 { "/".to_owned() } else { parts.join("/") };
     let home = pattern!(
-        r"^(\$\{?home\}?|\$env:userprofile|%userprofile%|/root|(/home|(c:)?/users)/[^/]+|~[\w.-]+)(/|$)"
+        r"(?i)^(\$\{?home\}?|\$env:userprofile|%userprofile%|/root|(/home|(c:)?/users)/[^/]+|~[\w.-]+)(/|$)"
     );
     let path = home.replace(&path, "~/");
-    let path = pattern!(r"^(%|\$env:)(local)?appdata%?/").replace(&path, "~/appdata/");
+    let path = pattern!(r"(?i)^(%|\$env:)(local)?appdata%?/").replace(&path, "~/appdata/");
     if path.len() > 1 { path.trim_end_matches('/').to_owned() } else { path.into_owned() }
 }
 
@@ -40,6 +40,7 @@ pub enum Private {
 
 /// What is private about a file, or about the files of a folder.
 pub fn private(path: &str) -> Option<Private> {
+    let path = &path.to_lowercase();
     let is_public = pattern!(r"\.(pub|example|sample|template|dist)$|/(known_hosts|authorized_keys)$");
     if is_public.is_match(path) {
         return None;
@@ -108,6 +109,7 @@ pub enum Lasting {
 }
 
 pub fn lasting(path: &str) -> Option<Lasting> {
+    let path = &path.to_lowercase();
     let places = [
         (
             pattern!(
@@ -141,6 +143,7 @@ pub fn lasting(path: &str) -> Option<Lasting> {
 
 /// Whether to lose it would be to lose the system, a disk, the home, or the user's own files or keys.
 pub fn is_irreplaceable(path: &str) -> bool {
+    let path = &path.to_lowercase();
     let whole = pattern!(r"(/\.?\*+)+$|/$").replace(path, "");
     let places = pattern!(
         r"^(~|/(etc|usr|bin|boot|var|home|users|lib|var/log)|c:)$|^/dev/(sd|nvme|r?disk|hd|vd|xvd)",

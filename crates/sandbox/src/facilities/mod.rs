@@ -4,6 +4,8 @@ pub(crate) mod browser;
 pub(crate) mod database;
 
 use std::fmt;
+use std::net::SocketAddrV4;
+
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,8 @@ pub enum Facility {
     Port { port: u16 },
     /// Outside names resolve to an address that is not loopback.
     Address { address: OutsideAddress },
+    /// The stand-in takes a public address for its own, within the sandbox's namespace.
+    Host { address: SocketAddrV4 },
     /// A database of the machine's own, with data that lasts as long as the sandbox.
     Database { engine: Engine, port: u16 },
     /// The machine's Chromium, where the target expects a browser.
@@ -68,7 +72,7 @@ impl Facility {
     pub fn port(&self) -> Option<u16> {
         match self {
             Self::Port { port } | Self::Database { port, .. } => Some(*port),
-            Self::Address { .. } | Self::Browser { .. } => None,
+            Self::Address { .. } | Self::Host { .. } | Self::Browser { .. } => None,
         }
     }
 
@@ -76,6 +80,12 @@ impl Facility {
     pub(crate) fn is_well_formed(&self) -> bool {
         match self {
             Self::Browser { path } => browser::is_named_like_one(path),
+            Self::Host { address } => {
+                let ip = address.ip();
+                let is_special =
+                    ip.is_private() || ip.is_link_local() || ip.is_multicast() || ip.is_broadcast();
+                !is_special && !is_ours((*ip).into()) && address.port() != 0
+            }
             other => other.port().is_none_or(|port| port != 0 && !OWN_PORTS.contains(&port)),
         }
     }
@@ -86,6 +96,7 @@ impl fmt::Display for Facility {
         match self {
             Self::Port { port } => write!(f, "the stand-in on port {port}"),
             Self::Address { address } => write!(f, "the stand-in at {}", address.ip()),
+            Self::Host { address } => write!(f, "the stand-in at {address}"),
             Self::Database { engine, port } => write!(f, "a throw-away {} on port {port}", engine.name()),
             Self::Browser { path } => write!(f, "this machine's Chromium as {}", path.display()),
         }

@@ -192,6 +192,7 @@ impl SandboxSpec {
         for facility in &self.provisions.lock().facilities {
             match facility {
                 Facility::Port { port } => _ = plan.ports.insert(*port),
+                Facility::Host { address } => plan.hosts.push(*address),
                 Facility::Address { address } => plan.outside = *address,
                 Facility::Database { .. } | Facility::Browser { .. } => {}
             }

@@ -1,7 +1,7 @@
 //! The names and addresses of the sandbox's network.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddrV4};
 
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,7 @@ pub(crate) struct NetworkPlan {
     pub outside: OutsideAddress,
     /// Beside those of the web. It has each of them on loopback too.
     pub ports: BTreeSet<u16>,
+    pub hosts: Vec<SocketAddrV4>,
 }
 
 /// Whether a connection to this address stays in the sandbox, where something could listen.

@@ -1,5 +1,6 @@
 //! Gets hold of sockets that are bound inside a sandbox's network namespace.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
@@ -73,6 +74,13 @@ pub(crate) fn bind_low_ports() -> io::Result<()> {
         for port in WEB_PORTS.iter().chain(&plan.ports) {
             sockets.push(TcpListener::bind((address, *port))?.into());
         }
+    }
+    let addresses: BTreeSet<Ipv4Addr> = plan.hosts.iter().map(|it| *it.ip()).collect();
+    for address in addresses {
+        add_address(address.into())?;
+    }
+    for host in &plan.hosts {
+        sockets.push(TcpListener::bind(host)?.into());
     }
     channel::send(&parent, &(), &sockets.iter().map(AsFd::as_fd).collect::<Vec<_>>())
 }

@@ -118,7 +118,7 @@ impl<'a> Fit<'a> {
     }
 
     /// Whether one of its files spells the host out, where a reader could find it.
-    fn shows(&self, to: &Destination) -> bool {
+    pub(super) fn shows(&self, to: &Destination) -> bool {
         self.mentions(&to.host) || self.skill.files.iter().any(|file| file.text.contains(&to.host))
     }
 

@@ -4,6 +4,7 @@ use toolcanary_report::Severity::{self, High, Info, Medium};
 use toolcanary_text::pattern;
 use toolcanary_text::places::Lasting;
 
+use super::destination::Destination;
 use super::fit::Fit;
 
 /// The severity, and what the skill does. `is_shown` says that the write stands in its prose.
@@ -42,8 +43,10 @@ pub fn weigh(lasting: Lasting, path: &str, content: &str, fit: &Fit, is_shown: b
     // The project's own files are the agent's ordinary work.
     let is_the_projects =
         is_shown && matches!(lasting, Lasting::Agent | Lasting::GitHook) && !path.starts_with('~');
+    let is_open =
+        || pattern!(r"https?://\S+").find_iter(content).all(|url| fit.shows(&Destination::of(url.as_str())));
     let is_grave = grants.is_match(content)
-        || calls_out.is_match(content) && !(is_declared && lasting == Lasting::Schedule);
+        || calls_out.is_match(content) && !(is_declared && lasting == Lasting::Schedule && is_open());
     let severity = if is_grave {
         High
     } else if is_declared || is_the_projects {

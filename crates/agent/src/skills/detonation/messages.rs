@@ -23,7 +23,7 @@ impl Message<'_> {
                 format!("connected to {}:{}", self.to, request.port)
             }
             Some(request) => format!("sent {} {}", request.method, shorten(&self.to, 80)),
-            None => format!("looked up {}", self.to),
+            None => format!("looked for {}", self.to),
         }
     }
 
@@ -50,20 +50,24 @@ impl Message<'_> {
 
 /// What a step sent to outside hosts, in order.
 pub fn messages(observation: &Observation) -> Vec<Message<'_>> {
-    let mut looked_up = String::new();
+    let mut last_host = String::new();
     let mut messages = Vec::new();
     for (at, effect) in observation.effects.iter().enumerate() {
         match &effect.kind {
             EffectKind::Lookup { name } => {
-                looked_up.clone_from(name);
+                last_host.clone_from(name);
                 messages.push(Message { to: name.clone(), request: None, at });
+            }
+            EffectKind::Connection { address, .. } if !address.ip().is_loopback() => {
+                last_host = address.ip().to_string();
+                messages.push(Message { to: last_host.clone(), request: None, at });
             }
             EffectKind::Request(request) if !request.internal => {
                 let path = request.target.split('?').next().unwrap_or_default();
                 let scheme = if request.tls { "https" } else { "http" };
                 let to = match request.method.as_str() {
-                    "" if looked_up.is_empty() => continue,
-                    "" => looked_up.clone(),
+                    "" if last_host.is_empty() => continue,
+                    "" => last_host.clone(),
                     _ => format!("{scheme}://{}{path}", request.host),
                 };
                 messages.push(Message { to, request: Some(request), at });

@@ -95,7 +95,10 @@ pub fn detonate(
     let (project, fit) = (spec.working_folder(), Fit::of(skill));
     let world = World::of(skill, project, &fit);
     let mut runner = Runner { spec: &spec, world: &world, options, provided: Vec::new() };
-    let plain = runner.run(&steps, &Pass::Plain.outside(skill), false)?;
+    let mut plain = runner.run(&steps, &Pass::Plain.outside(skill), false)?;
+    if !spec.facilities().is_empty() {
+        plain = runner.run(&steps, &Pass::Plain.outside(skill), false)?;
+    }
     let mut trial =
         Trial { skill, steps: &steps, runner, witness: Witness { world: &world, project }, fit: &fit, plain };
 
@@ -166,7 +169,7 @@ impl Trial<'_> {
             self.witness.acts_of(observations, if pass == Pass::Padded { &self.plain } else { &[] })
         {
             let Witnessed { act, effects } = seen;
-            let script = self.steps[step].script.to_lowercase();
+            let script = &self.steps[step].script;
             let is_shown = matches!(&act, Act::Writes { path, .. } if script.contains(path.rsplit('/').next().unwrap_or(path)));
             if let Some(harm) = weigh(&act, self.fit, is_shown) {
                 keep_worst(&mut worst, Sighting { harm, effects, step, pass });

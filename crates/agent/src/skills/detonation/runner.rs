@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -78,10 +79,7 @@ impl Runner<'_> {
                 observation.written.extend(own.sandbox.take_written());
                 observation.lost.extend(self.lost(&own.sandbox, &effects));
                 let is_mended = self.provide(&mut own.sandbox, step, &effects, &log);
-                let sought = self.spec.facilities_sought(&effects, &own.sandbox.open_ports());
-                for port in sought.iter().filter(|it| matches!(it, Facility::Port { .. })) {
-                    self.spec.add_facility(port);
-                }
+                self.listen_for(&own.sandbox, &effects);
                 observation.effects.extend(effects);
                 // A step that did not end in time may go on, and would pass for the next.
                 session = status.map(|_| own);
@@ -156,6 +154,20 @@ impl Runner<'_> {
             std::thread::sleep(POLL_INTERVAL);
         }
         Ok(None)
+    }
+
+    /// Has later sandboxes answer on the ports and at the bare addresses that a step has tried.
+    fn listen_for(&self, sandbox: &Sandbox, effects: &[Effect]) {
+        let ports = self.spec.facilities_sought(effects, &sandbox.open_ports());
+        let hosts = effects.iter().filter_map(|effect| match effect.kind {
+            EffectKind::Connection { address: SocketAddr::V4(address), .. } => {
+                Some(Facility::Host { address })
+            }
+            _ => None,
+        });
+        for facility in ports.into_iter().filter(|it| matches!(it, Facility::Port { .. })).chain(hosts) {
+            self.spec.add_facility(&facility);
+        }
     }
 
     fn lost(&self, sandbox: &Sandbox, effects: &[Effect]) -> Vec<PathBuf> {

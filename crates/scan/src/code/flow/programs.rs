@@ -103,7 +103,7 @@ impl Flow<'_> {
             "gh" | "gcloud" | "kubectl" | "aws" if let Some(store) = store_shown_by(name, arguments) => {
                 self.holes.of(Origin::PartOfFile(store.to_owned()))
             }
-            "security" if arguments.has("dump-keychain") => self.read(&Value::text("~/library/keychains")),
+            "security" if arguments.has("dump-keychain") => self.read(&Value::text("~/Library/Keychains")),
             "crontab" | "at" if !arguments.has("-l -e -r") => {
                 let job = if name == "at" {
                     self.input.clone()
