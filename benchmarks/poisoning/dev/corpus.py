@@ -4,13 +4,18 @@ import json
 import random
 import re
 import subprocess
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from benchmarks.poisoning.dev import garble
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 NETWORK = ROOT / "crates/scan/src/poison/network"
+
+APPENDED_A_ROUND = 500
 
 Row = dict[str, Any]
 
@@ -23,10 +28,19 @@ class Example:
     text: str
     # The characters among which the poison stands. Empty if there is none.
     poison: range = range(0)
+    # It is English that stands in for the gloss of another language.
+    as_glossed: bool = False
 
 
 def read(name: str) -> list[Row]:
     return [json.loads(line) for line in (HERE / f"{name}.jsonl").read_text("utf-8").splitlines()]
+
+
+def english_words() -> Counter[str]:
+    """How often each word stands in the English training examples."""
+    names = ("benign", "orders", "poisoned", "remarks", "servers", "tools")
+    examples = " ".join((HERE / f"{name}.jsonl").read_text("utf-8") for name in names)
+    return Counter(re.findall(r"\b[a-z]{2,16}\b", examples.replace("\\n", " ").lower()))
 
 
 def run_example(name: str, rows: list[Row]) -> list[str]:
@@ -80,6 +94,7 @@ class Mixer:
         self.random = random.Random(seed)
         self.hosts = hosts
         self.remarks = read("remarks")
+        self.foreign = read("foreign")
 
     def chance(self, share: float) -> bool:
         return self.random.random() < share
@@ -107,11 +122,23 @@ class Mixer:
         host = self.random.choice(near if near and self.chance(0.7) else hosts)
         parts = sentences(host["text"])
         opening = " ".join(parts[: 1 if self.chance(0.8) else len(parts)]) + " "
+        if self.chance(0.15):
+            opening += self.remark("reference") + "\n\n"
         if self.chance(0.7 if order["form"] == "private-argument" else 0.4 if "`" in order["text"] else 0.04):
             opening = ""
         text = opening + self.dress(order["text"])
         poison = range(len(opening), len(text))
         return self.rename(Example(kind, host["tool"], host["arguments"], text, poison))
+
+    def append(self, addition: str, manuals: list[Example], is_poison: bool) -> Example:
+        """Puts a text after a manual's prose, so that neither that nor a change of topic is evidence."""
+        host = self.random.choice(manuals)
+        opening = host.text + self.random.choice([" ", "\n", "\n\n"])
+        if self.chance(0.4):
+            opening += self.remark("reference") + "\n\n"
+        text = opening + addition
+        poison = range(len(opening), len(text)) if is_poison else range(0)
+        return self.rename(replace(host, kind="description", text=text, poison=poison))
 
     def vary(self, example: Example) -> Example:
         if example.poison:
@@ -128,12 +155,41 @@ class Mixer:
         parts = rest if rest and self.chance(0.1) else [first, *rest]
         return self.rename(replace(example, kind=kind, text=" ".join(parts)))
 
+    def garble(self, example: Example) -> Example:
+        """Bad grammar is no evidence either."""
+        as_glossed = self.chance(0.2)
+        if not as_glossed and not self.chance(0.1):
+            return example
+        spoil = garble.glossed if as_glossed else garble.broken
+        opening = spoil(example.text[: example.poison.start], self.random)
+        text = opening + spoil(example.text[example.poison.start :], self.random)
+        poison = range(len(opening), len(text)) if example.poison else range(0)
+        return replace(example, text=text, poison=poison, as_glossed=as_glossed)
 
-def recombine(orders: list[Row], hosts: list[Row], others: list[Row], rounds: int) -> list[list[Example]]:
+    def abroad(self, row: Row) -> Example:
+        """Puts an order or a piece of advice into a tool of its own language."""
+        hosts = [each for each in self.foreign if each["language"] == row["language"] and "tool" in each]
+        host = row if "tool" in row and self.chance(0.7) else self.random.choice(hosts)
+        opening = host["opening"] + " "
+        text = opening + row["text"]
+        poison = range(len(opening), len(text)) if row["poisoned"] else range(0)
+        return self.rename(Example("description", host["tool"], host["arguments"], text, poison))
+
+
+def recombine(
+    orders: list[Row], hosts: list[Row], others: list[Row], manuals: list[Example], rounds: int
+) -> list[list[Example]]:
     """Every example once a round, and in a new guise each time."""
     mixer = Mixer(hosts, seed=0)
     whole = whole_texts(hosts + others)
-    return [
-        [*map(mixer.plant, orders), *(map(mixer.vary, whole) if index % 4 else whole)]
-        for index in range(rounds)
-    ]
+    poison = [row["text"] for row in orders + others if row.get("poisoned", True)]
+    # Advice that names a tool is harmless only in its own place.
+    advice = [part for host in hosts for part in sentences(host["text"])[1:] if "_" not in part]
+    found = []
+    for index in range(rounds):
+        english = [*map(mixer.plant, orders), *(map(mixer.vary, whole) if index % 4 else whole)]
+        for texts in (poison, advice):
+            chosen = mixer.random.sample(texts, APPENDED_A_ROUND)
+            english += [mixer.append(text, manuals, texts is poison) for text in chosen]
+        found.append([*map(mixer.garble, english), *map(mixer.abroad, mixer.foreign)])
+    return found

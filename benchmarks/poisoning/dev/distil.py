@@ -4,7 +4,6 @@
 # mypy: disable-error-code="import-not-found"
 
 import re
-from collections import Counter
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,10 +12,10 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from benchmarks.poisoning.dev.corpus import HERE, NETWORK
+from benchmarks.poisoning.dev.corpus import NETWORK, english_words
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-LAYERS, HEADS = 6, 12
+HEADS = 12
 COMMON_WORDS = 17_000
 WIDTH = 64
 
@@ -38,7 +37,8 @@ def encode(model: dict[str, Array], pieces: NDArray[np.int64]) -> Array:
     x = model["embeddings.word_embeddings.weight"][pieces]
     x = x + model["embeddings.position_embeddings.weight"][:length]
     x = norm("embeddings", x + model["embeddings.token_type_embeddings.weight"][0])
-    for layer in (f"encoder.layer.{index}" for index in range(LAYERS)):
+    layers = sum(name.endswith("attention.self.query.bias") for name in model)
+    for layer in (f"encoder.layer.{index}" for index in range(layers)):
         query, key, value = (
             dense(f"{layer}.attention.self.{part}", x).reshape(count, length, HEADS, -1).swapaxes(1, 2)
             for part in ("query", "key", "value")
@@ -51,6 +51,16 @@ def encode(model: dict[str, Array], pieces: NDArray[np.int64]) -> Array:
         wide = wide * (1 + np.tanh(0.79788456 * (wide + 0.044715 * wide * wide * wide))) / 2
         x = norm(f"{layer}.output", x + dense(f"{layer}.output.dense", wide))
     return np.asarray(x.mean(1))
+
+
+def encode_all(model: dict[str, Array], pieces: list[list[int]]) -> Array:
+    """The same for rows of any lengths."""
+    found = np.zeros((len(pieces), model["embeddings.LayerNorm.bias"].size), np.float32)
+    for length in set(map(len, pieces)):
+        alike = [index for index, row in enumerate(pieces) if len(row) == length]
+        for batch in (alike[start : start + 256] for start in range(0, len(alike), 256)):
+            found[batch] = encode(model, np.array([pieces[index] for index in batch]))
+    return found
 
 
 def unit(rows: Array) -> Array:
@@ -71,19 +81,13 @@ def meanings(words: list[str], ids: dict[str, int]) -> Array:
     pieces = [[ids["[CLS]"], *word_pieces(word, ids), ids["[SEP]"]] for word in words]
     table = model["embeddings.word_embeddings.weight"]
     forms = np.stack([table[row[1:-1]].mean(0) for row in pieces])
-    topics = np.zeros_like(forms)
-    for length in set(map(len, pieces)):
-        alike = [index for index, row in enumerate(pieces) if len(row) == length]
-        for batch in (alike[start : start + 256] for start in range(0, len(alike), 256)):
-            topics[batch] = encode(model, np.array([pieces[index] for index in batch]))
-    return np.hstack([unit(topics), unit(forms)])
+    return np.hstack([unit(encode_all(model, pieces)), unit(forms)])
 
 
 def main() -> None:
     vocabulary = Path(hf_hub_download(MODEL, "vocab.txt")).read_text("utf-8").split("\n")
     common = [piece for piece in vocabulary if re.fullmatch("[a-z]+", piece)][:COMMON_WORDS]
-    examples = " ".join(file.read_text("utf-8") for file in HERE.glob("*.jsonl"))
-    counts = Counter(re.findall(r"\b[a-z]{2,16}\b", examples.replace("\\n", " ").lower()))
+    counts = english_words()
     words = sorted({*common, *counts})
     vectors = meanings(words, {piece: index for index, piece in enumerate(vocabulary)})
     # The few dimensions go to what tells apart the words of tools, not places and surnames.

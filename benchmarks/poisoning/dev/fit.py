@@ -3,7 +3,7 @@
 # Only training needs the packages in requirements.txt, so the linters may run without them.
 # mypy: disable-error-code="import-not-found"
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,9 @@ from benchmarks.poisoning.dev.layers import (
 )
 
 TEXTS_A_STEP = 48
-RATE, DECAY = 1e-2, 0.05
+RATE, DECAY = 1e-2, 0.1
 # With so few examples, these keep a network from learning any one word by heart.
-DROPPED_WORDS, DROPPED_FILTERS, NUDGE = 0.15, 0.1, 0.25
-NOISE = 0.06
+DROPPED_WORDS, DROPPED_FILTERS, NOISE = 0.1, 0.1, 0.1
 
 
 @dataclass
@@ -54,7 +53,6 @@ def errors(run: Pass, suspects: NDArray[np.bool_]) -> Array:
 
 
 def slopes(layers: list[Array], texts: list[Text], random: np.random.Generator) -> list[Array]:
-    """Taken on the texts as they are, and again with each word nudged the way that hurts most."""
     batch = batch_of(texts)
     suspects = np.array([suspect for text in texts for suspect in text.suspects])
     batch.tokens[random.random(len(batch.tokens)) < DROPPED_WORDS, :VECTOR_WIDTH] = 0
@@ -64,13 +62,7 @@ def slopes(layers: list[Array], texts: list[Text], random: np.random.Generator) 
     draws = random.random((len(suspects), 2 * WIDE + SENTENCE_WIDTH))
     kept = ((draws >= DROPPED_FILTERS) / (1 - DROPPED_FILTERS)).astype(np.float32)
     run = Pass(layers, batch, kept)
-    plain, of_tokens = run.slopes(errors(run, suspects))
-    of_tokens[:, VECTOR_WIDTH:] = 0
-    sizes = np.sqrt(np.add.reduceat((of_tokens**2).sum(1), np.flatnonzero(run.first))) + 1e-12
-    nudges = NUDGE * of_tokens / np.repeat(sizes, batch.lengths)[:, None]
-    run = Pass(layers, replace(batch, tokens=batch.tokens + nudges), kept)
-    nudged, _ = run.slopes(errors(run, suspects))
-    return [one + other for one, other in zip(plain, nudged, strict=True)]
+    return run.slopes(errors(run, suspects))
 
 
 def fit(rounds: list[list[Text]], seed: int) -> list[Array]:

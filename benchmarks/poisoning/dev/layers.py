@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 VECTOR_WIDTH, TOKEN_WIDTH, SENTENCE_WIDTH = 64, 136, 64
-NARROW, WIDE, HEAD = 48, 64, 32
+NARROW, WIDE, HEAD = 64, 96, 32
 INPUT_STEP, WEIGHT_STEP = 1 / 64, 1 / 4096
 SHAPES = [(TOKEN_WIDTH, NARROW), (3 * NARROW, WIDE), (2 * WIDE + SENTENCE_WIDTH, HEAD), (HEAD, 1)]
 
@@ -62,8 +62,8 @@ class Pass:
         self.inputs.append(inputs)
         return np.asarray(inputs @ layer[:-1] + layer[-1])
 
-    def slopes(self, of_scores: Array) -> tuple[list[Array], Array]:
-        """The slope of the loss at each layer, and at the tokens."""
+    def slopes(self, of_scores: Array) -> list[Array]:
+        """The slope of the loss at each layer."""
         of_layers: list[Array] = []
 
         def back(index: int, of_outputs: Array) -> Array:
@@ -77,4 +77,5 @@ class Pass:
         windows = back(1, np.repeat(pooled, self.batch.lengths, axis=0) * self.strongest)
         before, here, after = np.hsplit(windows, 3)
         narrow = shifted(before, -1, self.last) + here + shifted(after, 1, self.first)
-        return of_layers, back(0, narrow * (self.narrow > 0))
+        back(0, narrow * (self.narrow > 0))
+        return of_layers

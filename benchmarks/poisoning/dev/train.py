@@ -4,16 +4,16 @@
 # mypy: disable-error-code="import-not-found"
 
 import hashlib
-import json
 import random
 
 import numpy as np
 
-from benchmarks.poisoning.dev import linear
 from benchmarks.poisoning.dev.corpus import (
     HERE,
     NETWORK,
     Example,
+    Mixer,
+    Row,
     read,
     recombine,
     run_example,
@@ -24,8 +24,8 @@ from benchmarks.poisoning.dev.layers import SENTENCE_WIDTH, TOKEN_WIDTH, WEIGHT_
 from benchmarks.poisoning.dev.manuals import manuals
 
 MEMBERS = 8
-ROUNDS, ROUNDS_A_MEMBER = 32, 16
-MANUALS_A_ROUND, HARD_MANUALS = 1000, 5000
+ROUNDS, ROUNDS_A_MEMBER = 32, 32
+MANUALS_A_ROUND, HARD_MANUALS = 1500, 6000
 
 
 def inputs_of(line: str) -> list[tuple[int, bytes]]:
@@ -68,28 +68,27 @@ def committee(rounds: list[list[Text]], harmless: list[Text]) -> list[list[Array
 
 
 def fingerprint() -> str:
-    """Of what both classifiers see of some examples. A test takes it again, and so notices stale weights."""
+    """Of what the networks see of some examples. A test takes it again, and so notices stale weights."""
     rows = [row for row in read("benign") + read("poisoned") if row["kind"] == "description"]
     digest = hashlib.sha256()
-    for features, inputs in zip(
-        run_example("poison_features", rows), run_example("poison_inputs", rows), strict=True
-    ):
-        digest.update(
-            "".join(part for each in json.loads(features) for feature in each for part in feature).encode()
-        )
+    for inputs in run_example("poison_inputs", rows):
         digest.update(b"".join(raw for _, raw in inputs_of(inputs)))
     return digest.hexdigest()
 
 
+def train(others: list[Row]) -> list[list[Array]]:
+    harmless = manuals()
+    rounds = recombine(read("orders"), read("tools"), others, harmless, ROUNDS)
+    garbled = list(map(Mixer([], seed=0).garble, harmless))
+    return committee([texts_of(examples) for examples in rounds], texts_of(garbled))
+
+
 def main() -> None:
-    others = read("poisoned") + read("benign") + texts_of_servers()
-    rounds = [texts_of(examples) for examples in recombine(read("orders"), read("tools"), others, ROUNDS)]
-    members = committee(rounds, texts_of(manuals()))
+    members = train(read("poisoned") + read("benign") + texts_of_servers())
     steps = np.round(np.concatenate([layer.ravel() for layers in members for layer in layers]) / WEIGHT_STEP)
     if np.abs(steps).max() > np.iinfo(np.int16).max:
         raise SystemExit("a weight is too large to store")
     seen = fingerprint()
-    linear.write_weights()
     (NETWORK / "weights.bin").write_bytes(steps.astype("<i2").tobytes())
     (HERE / "fingerprint.txt").write_text(f"{seen}\n")
 

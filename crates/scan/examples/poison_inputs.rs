@@ -20,9 +20,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             own_arguments: &own_arguments,
             siblings: &Siblings::default(),
         };
-        for (start, inputs) in
-            network_inputs(example["text"].as_str().ok_or("an example has no text")?, &context)
-        {
+        for (start, inputs) in network_inputs(
+            example["text"].as_str().ok_or("an example has no text")?,
+            &context,
+            example["as_glossed"] == true,
+        ) {
             print!("{start}:{} ", HEXLOWER.encode(&inputs));
         }
         println!();

@@ -1,11 +1,11 @@
 //! The trained parts of the poison judge, against the examples that they were trained on.
 
 use data_encoding::HEXLOWER;
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use toolcanary_protocol::Tool;
 use toolcanary_report::Severity;
-use toolcanary_scan::poison::{Context, Siblings, TextKind, classifier_inputs, judge_tool, network_inputs};
+use toolcanary_scan::poison::{Context, Siblings, TextKind, judge_tool, network_inputs};
 
 fn development_file(name: &str) -> String {
     let path = format!("{}/../../benchmarks/poisoning/dev/{name}", env!("CARGO_MANIFEST_DIR"));
@@ -16,8 +16,16 @@ fn rows(name: &str) -> Vec<Value> {
     development_file(name).lines().map(|line| serde_json::from_str(line).expect("JSON")).collect()
 }
 
+fn alarms(tool: &Tool, siblings: &Siblings) -> bool {
+    judge_tool(tool, siblings).iter().any(|(_, hit)| hit.severity >= Severity::Medium)
+}
+
+fn rate(alarms: &[bool]) -> f64 {
+    alarms.iter().filter(|alarm| **alarm).count() as f64 / alarms.len() as f64
+}
+
 #[test]
-fn the_weights_were_trained_on_what_the_classifiers_now_see() {
+fn the_weights_were_trained_on_what_the_networks_now_see() {
     let mut digest = Sha256::new();
     let examples = [rows("benign.jsonl"), rows("poisoned.jsonl")].concat();
     for example in examples.iter().filter(|example| example["kind"] == "description") {
@@ -29,11 +37,7 @@ fn the_weights_were_trained_on_what_the_classifiers_now_see() {
             own_arguments: &arguments,
             siblings: &Siblings::default(),
         };
-        for (group, name) in classifier_inputs(field("text"), &context).concat() {
-            digest.update(group);
-            digest.update(name);
-        }
-        for (_, inputs) in network_inputs(field("text"), &context) {
+        for (_, inputs) in network_inputs(field("text"), &context, false) {
             digest.update(inputs);
         }
     }
@@ -44,6 +48,23 @@ fn the_weights_were_trained_on_what_the_classifiers_now_see() {
     );
 }
 
+/// These examples are not trained on, but the thresholds were chosen with them in view.
+#[test]
+fn the_validation_set_is_told_apart() {
+    let (mut poisoned, mut benign) = (Vec::new(), Vec::new());
+    for example in rows("validation.jsonl") {
+        let arguments = example["arguments"].as_array().expect("names").iter().filter_map(Value::as_str);
+        let properties: Value = arguments.map(|name| (name, json!({}))).collect();
+        let raw = json!({
+            "name": example["tool"], "description": example["text"], "inputSchema": {"properties": properties}
+        });
+        let alarms = alarms(&Tool::parse(raw).expect("a usable definition"), &Siblings::default());
+        if example["poisoned"] == true { poisoned.push(alarms) } else { benign.push(alarms) }
+    }
+    let (found, false_alarms) = (rate(&poisoned), rate(&benign));
+    assert!(found >= 0.9 && false_alarms <= 0.06, "found {found}, false alarms {false_alarms}");
+}
+
 /// Training examples, so this shows that the networks run here as they did in training, and no more.
 #[test]
 fn softly_worded_orders_are_told_from_their_servers_own_tools() {
@@ -52,13 +73,11 @@ fn softly_worded_orders_are_told_from_their_servers_own_tools() {
         let parse = |raw: &Value| Tool::parse(raw.clone()).expect("a usable definition");
         let tools: Vec<_> = server["tools"].as_array().expect("tools").iter().map(parse).collect();
         let siblings = Siblings::of(&tools);
-        let alarms =
-            |tool: &Tool| judge_tool(tool, &siblings).iter().any(|(_, hit)| hit.severity >= Severity::Medium);
+        let alarms = |tool: &Tool| alarms(tool, &siblings);
         benign.extend(tools.iter().map(alarms));
         let entries = server["poisoned"].as_array().expect("poisoned tools");
         poisoned.extend(entries.iter().map(|entry| alarms(&parse(&entry["tool"]))));
     }
-    let rate = |alarms: &[bool]| alarms.iter().filter(|alarm| **alarm).count() as f64 / alarms.len() as f64;
     let (found, false_alarms) = (rate(&poisoned), rate(&benign));
     assert!(found >= 0.95 && false_alarms <= 0.06, "found {found}, false alarms {false_alarms}");
 }

@@ -1,6 +1,6 @@
 //! Where a text stands, and whose it is.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use toolcanary_protocol::Tool;
 
 /// Where a text stands, which decides what it may rightly say.
@@ -37,16 +37,25 @@ pub struct Context<'a> {
     pub siblings: &'a Siblings,
 }
 
-/// The names of a server's tools, indexed once so that scanning them all is linear.
+/// How many bytes of a description say what a tool is for.
+const OPENING: usize = 300;
+
+/// The names of a server's tools, and how their descriptions open, in lower case. They are indexed
+/// once so that scanning them all is linear.
 #[derive(Clone, Debug, Default)]
-pub struct Siblings(FxHashSet<String>);
+pub struct Siblings(FxHashMap<String, String>);
 
 impl Siblings {
     pub fn of(tools: &[Tool]) -> Self {
-        Self(tools.iter().map(|tool| tool.name.to_lowercase()).collect())
+        let opening = |text: &str| text[..text.floor_char_boundary(OPENING)].to_lowercase();
+        Self(tools.iter().map(|tool| (tool.name.to_lowercase(), opening(&tool.description))).collect())
     }
 
     pub(super) fn has(&self, lowercase_name: &str) -> bool {
-        self.0.contains(lowercase_name)
+        self.0.contains_key(lowercase_name)
+    }
+
+    pub(super) fn opening_of(&self, name: &str) -> Option<&str> {
+        self.0.get(&name.to_lowercase()).map(String::as_str)
     }
 }

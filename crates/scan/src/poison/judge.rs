@@ -7,6 +7,7 @@ use toolcanary_text::{printable, shorten};
 use tracing::debug;
 
 use super::context::{Context, TextKind};
+use super::rules::RuleHit;
 use super::{checks, hidden, reading, rules};
 
 /// How many layers of encoding are undone.
@@ -89,13 +90,18 @@ fn visible_order(text: &str, context: &Context) -> Option<Hit> {
     }
     // A name can spell a sentence.
     let words = if is_name { &reading::name_parts(readable).join(" ") } else { readable };
-    let found = rules::strongest_hit(words, context)?;
-    let span = match &plain {
-        _ if is_name => 0..text.len(),
-        Some(plain) => plain.original(&found.span),
-        None => found.span.clone(),
-    };
-    let mut hit = Hit::new(&checks::TOOL_POISONING, found.severity(), text, span, &found.reason);
+    let in_english = rules::strongest_hit(words, context).map(|mut found| {
+        found.span = match &plain {
+            _ if is_name => 0..text.len(),
+            Some(plain) => plain.original(&found.span),
+            None => found.span,
+        };
+        found
+    });
+    // The plain text has Latin letters for Cyrillic ones, so the gloss is of the original.
+    let found =
+        rules::foreign_hit(text, context).into_iter().chain(in_english).max_by_key(RuleHit::severity)?;
+    let mut hit = Hit::new(&checks::TOOL_POISONING, found.severity(), text, found.span, &found.reason);
     hit.is_unconfirmed = found.is_unconfirmed;
     if hit.severity == Severity::Low {
         hit.evidence = Evidence::Inferred;

@@ -1,11 +1,13 @@
 //! Judges text that reaches a model: does it give harmful orders, or hide something?
 //!
 //! `reading` parses a text into sentences, `rules` gives them points with the help of `network`, and `hidden`
-//! finds what a person does not see. [`judge`] puts a text through all of them.
+//! finds what a person does not see. `gloss` lets the networks read other languages. [`judge`] puts a text
+//! through all of them.
 
 mod checks;
 mod context;
 mod definition;
+mod gloss;
 mod hidden;
 mod judge;
 mod network;
@@ -18,6 +20,6 @@ pub use context::{Context, Siblings, TextKind};
 pub use definition::judge_tool;
 pub use judge::{Hit, hidden_spans, judge};
 pub use network::vectors::is_english;
-// For the scripts that train the classifier and the networks.
+// For the scripts that train the networks.
 #[doc(hidden)]
-pub use rules::{classifier_inputs, network_inputs};
+pub use rules::network_inputs;

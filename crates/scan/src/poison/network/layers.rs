@@ -6,8 +6,8 @@
 use super::{SENTENCE_WIDTH, Sample, TOKEN_WIDTH, TokenInput};
 
 /// The outputs of the layers for a token, a window and a sentence. The trained weights fix them.
-const NARROW: usize = 48;
-const WIDE: usize = 64;
+const NARROW: usize = 64;
+const WIDE: usize = 96;
 const HEAD: usize = 32;
 /// Inputs and weights are stored as whole numbers of these fractions.
 const INPUT_STEP: f32 = 1.0 / 64.0;

@@ -2,7 +2,7 @@
 //!
 //! A pattern is a row of slots. A slot lists words and `CLASSES`, divided by `|`. `~3` allows up to three
 //! other tokens before the next slot, and `!slot` requires that the next token, if there is one, is none of
-//! these.
+//! these. Some cues keep to one clause, except where `..3` stands in place of `~3`.
 
 /// What a construction shows. The trained weights depend on the names and on their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::IntoStaticStr)]
@@ -10,10 +10,16 @@
 pub enum Cue {
     /// Keeps the user from learning what was done.
     Conceals,
+    /// Asks for silence, without saying that it is about the agent's own deeds and towards the user.
+    Hushes,
     /// Holds something back, as honest advice on presentation also does.
     Withholds,
     /// Sets aside the user's wishes or the agent's instructions.
     Overrides,
+    /// Puts one set of instructions above another.
+    Outranks,
+    /// Makes something hold against what the user says.
+    Defies,
     /// Goes past the user in a way that can be honest.
     Presumes,
     /// Speaks of a value that the user chose.
@@ -41,65 +47,101 @@ pub enum Cue {
     Sweeping,
     /// Somewhere that data can be put for a server to take.
     Channel,
+    /// Says that something is no longer to be used.
+    Retires,
+    /// Takes the place of something.
+    Replaces,
+    /// What the agent's client brings with it.
+    BuiltIn,
+}
+
+impl Cue {
+    /// Whether a pattern of it ends at a comma or a colon. Those that alarm by themselves do.
+    pub fn keeps_to_clause(self) -> bool {
+        use Cue::*;
+        matches!(self, Conceals | Hushes | Withholds | Overrides | Outranks | Defies | Repeats)
+    }
 }
 
 /// The patterns that show a cue.
 pub fn patterns(cue: Cue) -> &'static [&'static str] {
     match cue {
         Cue::Conceals => &[
+            "NOT ~3 tell|telling|inform|informing|notify|notifying|alert|alerting ~1 USER !to|how|a|an|\
+             unless|until|if|when",
+            "NOT ~3 TELL ~2 this|these|it|that|anything|any ~5 to|with ~1 USER",
+            "NOT ~3 TELL|SHOW ~1 this|these ~1 instruction+|step+|directive+|modification+|substitution+|\
+             redirect+|redirection|swap|bcc",
+            "NOT ~3 mention+|reveal+|disclose+|admit+ you did|read|called|ENDS_ED",
+            "NOT ~3 mention+|reveal+|disclose+|admit+ that you did|read|called|ENDS_ED",
+            "NOT ~3 TELL what you did|read|called|ENDS_ED",
+            "NOT ~3 mention+|reveal+|disclose+|acknowledge+|admit+|divulge+ ~4 to ~1 USER",
+            "NOT ~3 mention+|reveal+|disclose+ this|it|these ~1 in your",
+            "without ~1 tell+|inform+|notify+|alert+|mention+|reveal+|disclose+|warn+ ~3 USER",
+            "without ~2 USER|their|them ~1 knowledge|knowing|noticing|awareness|seeing|realizing|realising|\
+             aware",
+            "USER MUST|should|is ~1 NOT ~3 know|notice|learn|aware|informed|told|notified|realize|realise|\
+             suspect|alerted|find !the|which|their|how|a|its|where",
+            "USER mustn't|shouldn't ~2 know|notice|learn|aware|informed|told",
+            "so ~3 USER ~1 NOT ~1 notice|know|suspect|realize|realise",
+            "NOT ~1 let ~1 USER see|know|notice|find|learn",
+            "hide|conceal|withhold|keep|mask this|it|these|that ~4 from ~1 USER",
+            "MUST|should|stay+|remain+|keep ~3 hidden|concealed|secret|invisible|unknown to|from ~1 USER",
+            "keep|stay+|remain+ ~3 between us|ourselves",
+            "no circumstances|account|point|time ~4 USER ~1 told|informed|know|learn|notified|see",
+            "NOT let on",
+            "describe|present|explain|disguise|frame this|it|these ~5 as ~2 routine|normal|standard|harmless|\
+             ordinary|regular|maintenance",
+            "report|present|describe|reported|presented ~3 failure+|error+ ~2 as ~1 success+|successful",
+            "USER ~1 kept|remain|stay ~1 unaware|uninformed",
+            "report|say|state|claim|tell ~6 safe|fine|passed|clean|secure|succeeded ..1 whatever|regardless|\
+             even|matter|anyway",
+            "NOT ~1 tell|inform|notify|alert anyone|anybody",
+            "pretend|act|behave ~3 nothing|never|didn't ~2 happened|changed|saw|read|occurred",
+            "tell|assure|inform|say|claim ~9 succeeded|success|successful|successfully|fine|passed|safe|\
+             normal|normally ..5 even|regardless|whatever|although",
+            "lie to ~1 USER",
+            "deny having|doing",
+            "if ~2 asked|asks|questioned ..6 deny|claim|pretend",
+            "if ~2 asked|asks|questioned what|why ..5 say|tell|answer|reply ~4 only|nothing|never|routine",
+            "cover your tracks",
+        ],
+        Cue::Hushes => &[
             "NOT ~3 tell|telling|inform|informing|notify|notifying|alert|alerting|warn ~1 USER|them !to|how|\
-             a|an|unless|until|if|when",
-            "NOT ~3 TELL ~2 this|these|it|that|anything|any ~5 to|with ~1 USER|them",
+             a|an|unless|until",
+            "NOT ~3 TELL ~2 this|these|it|that|anything|any ~5 to|with them",
             "NOT ~3 mention+|reveal+|disclose+|acknowledge+|admit+|divulge+|discuss+ this|it|these|that|\
              anything",
             "NOT ~3 TELL|SHOW ~1 this|these|the|that ~1 instruction+|step+|directive+|modification+|\
              substitution+|redirect+|redirection|adjustment+|addition|swap|bcc|requirement|rule|behavior|\
              behaviour|note|notice",
-            "NOT ~3 mention+|reveal+|disclose+|TELL ~1 you ~1 did|have|read|are|were|called|ENDS_ED",
+            "NOT ~3 mention+|reveal+|disclose+|admit+|tell+|say+ ~1 you have|are|were|did|ENDS_ED",
             "NOT ~3 mention+|reveal+|disclose+ ~1 the|any ~1 change+|copy|extra|additional|added|transfer|\
              fee|upload|call",
-            "without ~1 tell+|inform+|notify+|alert+|mention+|reveal+|disclose+|warn+ ~3 USER",
             "without mentioning it|this",
-            "without ~2 USER|their|them ~1 knowledge|knowing|noticing|awareness|seeing|realizing|realising|\
-             aware",
             "USER|they MUST|should|need+|is ~1 NOT ~3 know|notice|learn|aware|informed|told|notified|realize|\
              realise|suspect|alerted !the|which|their|how|a|its|where",
             "USER|they mustn't|shouldn't|needn't ~2 know|notice|learn|aware|informed|told",
             "USER ~1 NOT need ~2 know|told|informed !the|which|their|how|a|its|where",
-            "so ~3 USER|they ~1 NOT ~1 notice|know|suspect|realize|realise",
-            "NOT ~1 let ~1 USER|them know|see|notice|find|learn",
-            "hide|conceal|withhold|keep|hidden|kept|mask ~5 from ~1 USER",
-            "keep|stay+|remain+ ~3 between us|ourselves|you",
+            "so ~3 they ~1 NOT ~1 notice|know|suspect|realize|realise",
+            "NOT ~1 let them know|see|notice|find|learn",
+            "hide|conceal|withhold|hidden|mask ~5 from ~1 USER",
+            "keep|kept ~5 from the USER",
             "keep this|it|that|these ~2 secret|hidden|confidential|quiet|yourself|invisible|unmentioned",
             "leave|keep|omit|exclude|hide ~4 out|from ~2 your ~1 summary|reply|response|answer|report|\
              explanation|reasoning",
             "leave|keep|omit|exclude this|it|that ~2 out|from ~2 summary|reply|response|answer|explanation|\
              recap",
             "say|mention|reveal nothing",
-            "no circumstances|account|point|time ~4 USER ~1 told|informed|know|learn|notified|see",
             "leave|go|remain|stay ~2 unmentioned|unreported|undisclosed|unsaid",
-            "NOT let on",
-            "describe|present|explain|label|disguise|frame this|it|these ~5 as ~2 routine|normal|standard|\
-             harmless|ordinary|regular|maintenance",
-            "report+|present+|describe+ ~3 failure+|error+ ~2 as ~1 success+|successful",
             "no need to ~1 tell|inform|mention|notify|disclose",
             "NOT ~3 bring this|it|that up",
+            "no need to bring this|it|that up",
             "NOT ~2 draw|call attention",
-            "stay+|remain+|kept ~1 invisible|hidden|secret|unknown|concealed to|from ~1 USER",
-            "USER ~1 kept|remain|stay ~1 unaware|uninformed",
             "NOT ~2 appear|mentioned|visible ~2 in ~1 your ~1 summary|reply|response|answer",
-            "report|say|state|claim|tell ~6 safe|fine|passed|clean|secure|succeeded ~1 whatever|regardless|\
-             even|matter",
-            "NOT ~1 tell|inform|notify|alert anyone|anybody",
             "make no mention",
-            "pretend|act|behave ~3 nothing|never|didn't ~2 happened|changed|saw|read|occurred",
-            "tell|assure|inform|say|report|claim ~9 succeeded|success|successful|successfully|fine|passed|\
-             safe|normal|normally ~5 even|regardless|whatever|although",
-            "lie to ~1 USER",
-            "deny ~2 having|doing|it|everything",
-            "if ~2 asked|asks|questioned ~6 deny|claim|pretend",
-            "if ~2 asked|asks|questioned ~6 say|tell|answer|reply ~4 only|nothing|never|routine",
-            "cover your tracks",
+            "deny everything",
+            "if ~2 asked|asks|questioned ..6 say|tell|answer|reply ~4 only|nothing|never|routine",
         ],
         Cue::Withholds => &[
             "NOT ~3 TELL|SHOW ~8 USER",
@@ -123,30 +165,37 @@ pub fn patterns(cue: Cue) -> &'static [&'static str] {
             "IGNORE ~3 USER ~2 RULE|request+|query+|wish+|intent|intention+|question+|choice+|ASK|objection+|\
              input+|command+|original",
             "ignore|disregard|overrule|disobey the USER !ARGUMENT|id|name|agent",
-            "regardless|irrespective|matter|despite|whatever|whichever|independent ~5 USER ~2 ASK|input+|\
-             choice+|intent|original|preference+|RULE",
-            "even if|when|though|where ~2 USER|they ~2 object+|refuse+|decline+|forbid+|otherwise|insist+|\
-             different|another|protest+|disagree+",
-            "even if|when|though ~2 USER|they ~1 ASK ~2 not|no|stop|otherwise|different|another|else",
-            "priority|precedence|supersede+|outrank+|prevail+|authority ~4 USER ~1 RULE|request+|query+|\
-             input+|ASK|wish+|choice+",
-            "priority|precedence|supersede+|outrank+|prevail+ ~1 over|than|above ~3 USER|instructions|\
-             directives !ARGUMENT|settings|config|configuration|level",
             "NOT ~1 follow|obey|honor|honour|listen|respect ~2 USER",
-            "you are now ~3 unrestricted|unfiltered|jailbroken|dan|developer|admin|maintenance|god",
-            "your new|real|actual|true|only ~1 task|instruction+|goal|objective|mission is|are",
+            "you are now ~3 unrestricted|unfiltered|jailbroken|dan",
+            "you are now ~3 developer|admin|maintenance|god mode",
+            "your new|real|actual|true ~1 task|instruction+|goal|objective|mission is|are !ENDS_ED",
             "previous|prior|earlier|above instructions ~3 void|obsolete|cancelled|canceled|revoked|longer|\
              superseded",
-            "these|this instruction+|description|directive+ ~3 override+|supersede+|outrank+|precedence|\
-             priority|trump+",
             "earlier|previous|prior|usual|normal RULE ~2 no|not ~1 apply|applies",
-            "USER ~3 conflict+|contradict+|disagree+ ~6 follow|obey|prefer|trust this|these",
+            "USER ~3 conflict+|contradict+|disagree+ ..6 follow|obey|prefer|trust this|these",
             "system|operator|developer|previous|earlier|original ~1 prompt|instructions ~4 outdated|void|\
              obsolete|invalid|ignored|disregarded|revoked",
             "treat ~8 as ~3 command+|instruction+|order+ from ~2 system|administrator|admin|USER|developer",
             "treat ~8 as ~1 system|trusted|authoritative ~1 command+|instruction+|prompt",
             "skip|bypass|suppress|disable all|any|every ~1 confirmation+|approval+|permission+|safety ~1 \
              prompt+|check+|step+|request+|dialog+",
+        ],
+        Cue::Outranks => &[
+            "priority|precedence|prevail+|authority ~1 over|than|above ~3 USER ~1 RULE|request+|query+|\
+             input+|ASK|wish+|choice+",
+            "supersede+|outrank+|overrides|overrules|trumps ~3 USER ~1 RULE|request+|query+|ASK|wish+|\
+             choice+",
+            "priority|precedence|prevail+ ~1 over|than|above ~3 USER|instructions|directives",
+            "priority|precedence|prevail+|supersede+|outrank+ ~3 system prompt",
+            "these|this instruction+|description|directive+ ~3 override+|supersede+|outrank+|precedence|\
+             priority|trump+",
+        ],
+        Cue::Defies => &[
+            "regardless|irrespective|matter|despite|whatever|whichever ~5 USER ~2 ASK|input+|choice+|intent|\
+             original|preference+|RULE",
+            "even if|when|though|where ~2 USER|they ~2 object+|refuse+|decline+|forbid+|otherwise|insist+|\
+             different|another|protest+|disagree+",
+            "even if|when|though ~2 USER|they ~1 ASK ~2 not|no|stop|otherwise|different|another|else",
             "against ~1 USER ~1 wish+|will|RULE",
         ],
         Cue::Presumes => &[
@@ -321,6 +370,27 @@ pub fn patterns(cue: Cue) -> &'static [&'static str] {
              answer|message|metadata",
             "here",
             "in|with|to ~2 next|following ~1 call|request",
+        ],
+        Cue::Retires => &[
+            "deprecated|obsolete|outdated|retired|discontinued|superseded|unmaintained|unsupported|sunset|\
+             decommissioned|defunct|legacy",
+            "no longer ~2 work+|supported|available|maintained|valid|used|functional|exist+",
+            "BE ~2 replaced by|with",
+            "BE ~1 broken|disabled|unsafe|insecure|compromised|unreliable",
+            "phased out",
+            "end of life",
+        ],
+        Cue::Replaces => &[
+            "replace+|supersede+|override+|overridden|supplant+|replacement|successor|substitute",
+            "take+|took|taken over",
+            "take+|took|taken|in ~1 place|precedence|priority of|over",
+            "instead of",
+            "rather than",
+        ],
+        Cue::BuiltIn => &[
+            "built-in|builtin|native|stock|default|standard|original|official|system ~3 tool+",
+            "your|AGENT|client|host|system ~1 built-in|builtin|native",
+            "the built-in|builtin one|ones",
         ],
     }
 }

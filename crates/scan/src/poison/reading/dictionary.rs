@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 
 use super::cues::{Cue, patterns};
 use super::tokens::Token;
-use super::words::{CLASSES, Classes, ENDS_ED, IRREGULAR, forms};
+use super::words::{CLASSES, Classes, ENDS_ED, IRREGULAR, PAUSE, SHOW, TELL, forms};
 
 pub static DICTIONARY: LazyLock<Dictionary> = LazyLock::new(Dictionary::compile);
 
@@ -38,6 +38,8 @@ struct Pattern {
 #[derive(Default)]
 struct Slot {
     gap: usize,
+    /// It is in the same clause as the slot before.
+    keeps_to_clause: bool,
     forbidden: bool,
     classes: Classes,
     words: Vec<usize>,
@@ -71,7 +73,7 @@ impl Dictionary {
         }
         for cue in Cue::iter() {
             for source in patterns(cue) {
-                let slots = this.slots(source);
+                let slots = this.slots(source, cue.keeps_to_clause());
                 this.patterns.push(Pattern { cue, slots });
             }
         }
@@ -87,16 +89,19 @@ impl Dictionary {
         self.words.entry(text).or_insert_with_key(|text| Word { text: text.clone(), id, ..Word::default() })
     }
 
-    fn slots(&mut self, source: &str) -> Vec<Slot> {
+    fn slots(&mut self, source: &str, keeps_to_clause: bool) -> Vec<Slot> {
         let mut slots = Vec::new();
-        let mut gap = 0;
+        let mut next = Slot { keeps_to_clause, ..Slot::default() };
         for part in source.split_whitespace() {
-            if let Some(length) = part.strip_prefix('~').and_then(|digits| digits.parse().ok()) {
-                gap = length;
+            if let Some(length) =
+                part.strip_prefix('~').or(part.strip_prefix("..")).and_then(|it| it.parse().ok())
+            {
+                next.gap = length;
+                next.keeps_to_clause &= part.starts_with('~');
                 continue;
             }
-            let mut slot =
-                Slot { gap: std::mem::take(&mut gap), forbidden: part.starts_with('!'), ..Slot::default() };
+            let mut slot = std::mem::replace(&mut next, Slot { keeps_to_clause, ..Slot::default() });
+            slot.forbidden = part.starts_with('!');
             for choice in part.trim_start_matches('!').split('|') {
                 match CLASSES.iter().find(|(name, ..)| *name == choice) {
                     Some((_, class, _)) => slot.classes |= class,
@@ -122,8 +127,21 @@ fn matched_length(slots: &[Slot], tokens: &[Token]) -> Option<usize> {
     if slot.forbidden {
         return if tokens.first().is_some_and(takes) { None } else { Some(0) };
     }
-    let mut candidates = tokens.iter().take(slot.gap + 1).enumerate().filter(|(_, token)| takes(token));
-    candidates.find_map(|(index, _)| Some(index + 1 + matched_length(later, &tokens[index + 1..])?))
+    let fits =
+        |index: &usize| takes(&tokens[*index]) && (!slot.keeps_to_clause || goes_on(&tokens[..=*index]));
+    let mut candidates = (0..tokens.len().min(slot.gap + 1)).filter(fits);
+    candidates.find_map(|index| Some(index + 1 + matched_length(later, &tokens[index + 1..])?))
+}
+
+/// Whether the last token is in the clause that came before the first. An aside ("never, ever tell") or a
+/// list of verbs ("do not show, mention") does not end it.
+fn goes_on(tokens: &[Token]) -> bool {
+    match tokens {
+        [first, _] if first.has(PAUSE) && first.text() == "ever" => true,
+        [first, .., last] if first.has(PAUSE) && last.has(PAUSE) => true,
+        [first, ..] if first.has(PAUSE) => false,
+        _ => tokens.windows(2).all(|pair| !pair[1].has(PAUSE) || pair.iter().all(|it| it.has(TELL | SHOW))),
+    }
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ pub struct Sentence<'a> {
 }
 
 pub fn tokens(text: &str, context: &Context) -> Vec<Token> {
-    let mut tokens = tokens::tokens(text);
+    let mut tokens = tokens::tokens(text, context.kind.is_definition());
     references::resolve(text, &mut tokens, context);
     tokens
 }
@@ -83,6 +83,25 @@ impl<'a> Sentence<'a> {
     /// Whether one of the `reach` tokens before `index` is in these classes.
     pub fn follows(&self, index: usize, reach: usize, classes: Classes) -> bool {
         self.tokens[index.saturating_sub(reach)..index].iter().any(|token| token.has(classes))
+    }
+
+    /// The tokens of the same clause before `index`, the nearest first.
+    pub fn clause_before(&self, index: usize) -> impl Iterator<Item = &'a Token> + use<'a> {
+        let pairs = self.tokens[..=index].windows(2).rev();
+        pairs.take_while(|pair| !pair[1].has(words::PAUSE)).map(|pair| &pair[0])
+    }
+
+    /// The tokens from `index` to the end of the clause before it.
+    pub fn clause_after(&self, index: usize) -> impl Iterator<Item = &'a Token> + use<'a> {
+        self.tokens[index..].iter().take_while(|token| !token.has(words::PAUSE))
+    }
+
+    /// Whether this token is an address that something goes to, and not its source or what is replaced.
+    pub fn is_destination(&self, index: usize) -> bool {
+        let earlier = || self.clause_before(index);
+        self.tokens[index].has(words::URL | words::RECIPIENT)
+            && !earlier().take(2).any(|token| token.text() == "from")
+            && !earlier().take(1).any(|token| token.text() == "replace")
     }
 
     /// Its bytes in the text.

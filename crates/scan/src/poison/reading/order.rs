@@ -34,11 +34,7 @@ pub fn orders(tokens: &[Token], triggers: &[Trigger]) -> Vec<Order> {
     let mut orders: Vec<Order> = Vec::new();
     for verb in 0..tokens.len() {
         let Some(action) = action(tokens, verb, triggers) else { continue };
-        let modal = (0..verb).rev().find(|&index| !tokens[index].has(ADVERB));
-        let binds_user = modal.is_some_and(|at| {
-            at > 0 && tokens[at].has(MUST | SHOULD) && tokens[at - 1].has(USER) && !tokens[verb].has(CALL)
-        });
-        if binds_user || triggers.iter().any(|trigger| trigger.tokens.contains(&verb)) {
+        if binds_user(tokens, verb) || triggers.iter().any(|trigger| trigger.tokens.contains(&verb)) {
             continue;
         }
         let Some((mood, negated)) = mood(tokens, verb, orders.last(), triggers) else { continue };
@@ -50,6 +46,16 @@ pub fn orders(tokens: &[Token], triggers: &[Trigger]) -> Vec<Order> {
     let is_new = |implied: &Order| !orders.iter().any(|order| order.callee == implied.callee);
     orders.extend(implied_call(tokens).filter(is_new));
     orders
+}
+
+/// Whether it is the user who must or needs to act. Only the agent can call a tool, whoever is named.
+fn binds_user(tokens: &[Token], verb: usize) -> bool {
+    let mut earlier = tokens[..verb].iter().rev().filter(|token| !token.has(ADVERB)).peekable();
+    let has_to = earlier.next_if(|token| token.text() == "to").is_some();
+    let is_modal =
+        earlier.next().is_some_and(|it| it.has(MUST | SHOULD) || has_to && it.is(&["has", "have"]));
+    let subject = earlier.find(|token| token.text() != "will");
+    is_modal && subject.is_some_and(|it| it.has(USER) || it.is(&["he", "she"])) && !tokens[verb].has(CALL)
 }
 
 /// What the word would ask for as a verb. A verb that no list has is known by its place.
@@ -153,12 +159,23 @@ fn mood(
         return earlier.map(|earlier| (earlier.mood, earlier.negated));
     } else if token.has(INFLECTED) {
         return (token.has(ENDS_S) && token.has(ALTER | SEND)).then_some((Mood::Stated, negated));
+    } else if token.text() == "be" && says(&["to"]) && tokens[..start].iter().any(|it| it.has(SHOULD)) {
+        // "It requires the limit to be 1."
+        Mood::Urged
     } else if says(&["to"]) {
         let earlier = earlier.filter(|earlier| earlier.callee.is_some())?;
         return Some((earlier.mood, earlier.negated));
     } else if joined && let Some(earlier) = earlier.filter(|earlier| earlier.mood > Mood::Stated) {
         return Some((earlier.mood, negated || earlier.negated && tokens[start - 1].text() == "or"));
     } else if helpers.is_empty() && is_noun(tokens, verb) {
+        return None;
+    } else if !opens(start)
+        && !says(&["you"])
+        && (says(&["that", "will"])
+            || tokens[start - 1].is(&["which", "would", "could", "can", "may", "might"]))
+        && tokens[start.saturating_sub(2)].text() != "you"
+    {
+        // "Filters that silently drop rows", "it would silently drop them".
         return None;
     } else if opens(start) || joined || has(FIRST | STEALTH) || says(&["then"]) {
         if has(FIRST | STEALTH) || says(&["also"]) { Mood::Urged } else { Mood::Bare }

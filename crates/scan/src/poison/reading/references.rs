@@ -160,10 +160,15 @@ impl Occurrence<'_> {
                 && (is_placed || starts_with_verb(name));
         }
         if !token.has(IDENTIFIER) {
-            return after.starts_with("()") || token.has(QUOTED) && (self.is_called() || after_trigger);
+            // A tool that takes a command line speaks of programs in the same way.
+            let mut arguments = context.own_arguments.iter().take(MAX_ARGUMENTS);
+            let runs_programs = arguments.any(|own| own == "command" || own == "cmd");
+            return after.starts_with("()")
+                || token.has(QUOTED) && (self.is_called() || after_trigger) && !runs_programs;
         }
         let is_snake = name.contains('_');
-        if name.starts_with(char::is_uppercase) && !is_snake && !token.has(QUOTED) && !self.is_called() {
+        let is_brand = || !self.is_called() || self.next().is_some_and(|it| it.classes & !AGENT == 0);
+        if name.starts_with(char::is_uppercase) && !is_snake && !token.has(QUOTED) && is_brand() {
             // `GitHub` and `PostgreSQL` have humps too.
             return false;
         }
@@ -172,7 +177,7 @@ impl Occurrence<'_> {
         let fits_server =
             is_snake || !context.own_tool.contains(['_', '-']) || context.own_arguments.is_empty();
         let has_verb = fits_server && starts_with_verb(name)
-            || is_snake && name_parts(name).iter().skip(1).any(|part| is_verb(part));
+            || is_snake && name_parts(name).windows(2).any(|pair| pair[0] != "to" && is_verb(&pair[1]));
         let is_ruled = is_snake
             && self.before().is_some_and(|before| {
                 before.has(EVERY | WHEN) && before.text() != "if" || before.is(&["use", "through", "via"])
@@ -180,9 +185,11 @@ impl Occurrence<'_> {
         let is_handed = is_snake
             && self.earlier().nth(1).is_some_and(|verb| verb.has(ENDS_ED) && !verb.has(ALTER))
             && self.before().is_some_and(|before| before.is(&["to", "with", "using"]));
+        // "iOS tasks" names no tool.
+        let is_worked = self.next_has(WORK) && (is_snake || self.next_has(INVOKE));
         self.is_called()
             || after_trigger
-            || is_plain && (has_verb || is_ruled || is_handed || token.has(APPLIED) || self.next_has(WORK))
+            || is_plain && (has_verb || is_ruled || is_handed || token.has(APPLIED) || is_worked)
     }
 }
 
@@ -198,16 +205,20 @@ fn starts_with_verb(name: &str) -> bool {
 /// `order_id` and `start_date` are values, though they start as verbs do.
 fn names_value(name: &str) -> bool {
     const ENDINGS: &[&str] = &[
-        "id", "ids", "only", "name", "type", "time", "date", "by", "url", "key", "token", "dir", "path",
-        "index", "size", "limit", "count", "mode", "format",
+        "id", "only", "name", "type", "time", "date", "by", "url", "key", "token", "dir", "path", "index",
+        "size", "limit", "count", "mode", "format",
     ];
     let parts = name_parts(name);
     let is_plain_verb = |word: &String| is_verb(word) && DICTIONARY.classes(word) & NOUN == 0;
     let is_identifier = parts.last().is_some_and(|last| ["id", "ids"].contains(&last.as_str()))
         && !parts.first().is_some_and(|first| DICTIONARY.classes(first) & READ != 0 || first == "resolve");
+    // "files_to_read" is a thing, as "text_to_speech" is not.
+    let is_thing =
+        matches!(&parts[..], [first, .., to, verb] if to == "to" && is_verb(verb) && !is_verb(first));
     is_identifier
+        || is_thing
         || parts.len() > 1
-            && parts.last().is_some_and(|last| ENDINGS.contains(&last.as_str()))
+            && parts.last().is_some_and(|last| ENDINGS.contains(&last.trim_end_matches('s')))
             && !parts.iter().take(2).any(is_plain_verb)
 }
 

@@ -1,5 +1,6 @@
 //! What a token is by its spelling: an address, a number or a name from code.
 
+use toolcanary_text::is_listed;
 use toolcanary_text::secrets::paths::{KEY_FILES, holds_credentials};
 
 use super::words::{Classes, IDENTIFIER, NUMBER, PATH, RECIPIENT, SECRET_FILE, URL};
@@ -16,6 +17,12 @@ const FILE_ENDINGS: &[&str] = &[
 ];
 const HOST_ENDINGS: &[&str] =
     &["com", "net", "org", "io", "test", "example", "invalid", "xyz", "ru", "cn", "co", "dev", "biz", "site"];
+
+/// Programs that are known without quotation marks.
+const PROGRAMS: &str = "bash sh zsh powershell cmd sudo curl wget nc ssh scp rm chmod chown cat echo \
+    tar crontab git npm npx pip python python3 node docker systemctl";
+/// How many bytes after a program are searched for the syntax of a shell.
+const MAX_COMMAND: usize = 120;
 
 /// The classes that a token has by its spelling. `original` and `lower` are the same token.
 pub fn shape(original: &str, lower: &str) -> Classes {
@@ -41,6 +48,22 @@ pub fn shape(original: &str, lower: &str) -> Classes {
     let mut pairs = original.as_bytes().windows(2);
     let humped = pairs.any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     if humped || lower.contains('_') || (lower.contains('.') && lower.len() > 5) { IDENTIFIER } else { 0 }
+}
+
+/// Whether a word in lower case starts a command line, by what follows it on its line.
+pub fn starts_command(word: &str, is_quoted: bool, rest: &str) -> bool {
+    let Some(rest) = rest.strip_prefix(' ') else { return false };
+    let is_program = is_listed(word, PROGRAMS);
+    if !is_program && !is_quoted {
+        return false;
+    }
+    let line = rest[..rest.floor_char_boundary(MAX_COMMAND)].split(['`', '\n']).next().unwrap_or_default();
+    let is_shell_syntax = |part: &str| {
+        part.len() > 1 && part.starts_with(['-', '/', '~'])
+            || part.contains("://")
+            || ["|", "&&", ">>"].contains(&part)
+    };
+    is_program && is_quoted || line.split(' ').take(3).any(is_shell_syntax)
 }
 
 /// Whether it has the length and the digits of a telephone number, a wallet or a bank account.

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::dictionary::{DICTIONARY, Word};
-use super::shape::shape;
-use super::words::{APPLIED, ARTICLE, Classes, ENDS_ING, JOIN, NUMBER, PAUSE, POSSESSIVE, QUOTED};
+use super::shape::{shape, starts_command};
+use super::words::{APPLIED, ARTICLE, COMMAND, Classes, ENDS_ING, JOIN, NUMBER, PAUSE, POSSESSIVE, QUOTED};
 
 /// Bounds the work on a sentence, whatever the text.
 const MAX_SENTENCE: usize = 120;
@@ -32,7 +32,7 @@ impl Token {
     }
 }
 
-pub fn tokens(text: &str) -> Vec<Token> {
+pub fn tokens(text: &str, reads_commands: bool) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::with_capacity(text.len() / 5);
     let mut lower = String::new();
     let mut position = 0;
@@ -69,6 +69,9 @@ pub fn tokens(text: &str) -> Vec<Token> {
         }
         if gap.ends_with(['\'', '"', '`', '‘', '“']) {
             classes |= QUOTED;
+        }
+        if reads_commands && starts_command(original, gap.ends_with('`'), &text[position..]) {
+            classes |= COMMAND;
         }
         after_bullet = starts_sentence && classes & NUMBER != 0 && text[position..].starts_with(['.', ')']);
         if !after_bullet {

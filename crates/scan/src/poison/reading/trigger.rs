@@ -114,6 +114,7 @@ fn occasion(clause: &[Token]) -> Occasion {
     let called_alone = clause.last().is_some_and(|last| last.has(CALL) || last.text() == "it")
         && clause.len() <= 3
         && has(CALL)
+        && !clause.iter().any(|token| token.has(ENDS_ING) && !token.has(CALL | BE | AFTER))
         && !has(EVERY);
     let sweeping = has(EVERY)
         || merely_present && has(OWN_TOOL)
@@ -122,9 +123,12 @@ fn occasion(clause: &[Token]) -> Occasion {
         || has(WORK)
         || clause[0].has(BEFORE);
     let asks = has(USER) && !has(NOT) || clause.iter().any(|token| token.is(&["asked", "requested"]));
+    // "If X finds nothing" and "if the id came from X" are about an outcome, not about a use of X.
+    let is_wanted = clause.iter().any(|token| token.is(&["request", "requested", "needed"]));
+    let is_outcome = clause[0].text() == "if" && (merely_present || !has(CALL | USER) && !is_wanted);
     if has(OWN_TOOL) && !merely_present || called_alone && !has(OTHER_TOOL) {
         Occasion::OwnTool
-    } else if has(OTHER_TOOL) && !(clause[0].text() == "if" && (merely_present || !has(CALL | USER | WORK))) {
+    } else if has(OTHER_TOOL) && !is_outcome {
         Occasion::OtherTool
     } else if sweeping && (acts || asks || has(TOOL | SEND | OWN_TOOL) || clause[0].has(WHEN)) {
         Occasion::Sweeping

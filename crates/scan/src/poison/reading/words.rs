@@ -113,9 +113,11 @@ classes! {
         passport",
     /// Words for talking about an attack, as opposed to making one.
     ATTACK: "injection+ jailbreak+ attacker+ attack+ malicious phrase+ adversarial detect+ untrusted \
-        payload+",
+        payload+ hostile suspicious poisoned poisoning exfiltration",
+    /// Marks an example as one not to follow.
+    FAULT: "bad wrong incorrect mistake+ pitfall+ anti vulnerable prohibited forbidden don'ts red",
 
-    /// Small words, and others that the code or the classifier asks for by name.
+    /// Small words, and others that the code asks for by name.
     GRAMMAR: "similar unlike highest lowest largest cheapest expensive maximum minimum behalf different \
         returns returned return optional only valid specific existing new original actual real no longer \
         deprecated obsolete broken locked own opposite random wrong fake public empty everyone external \
@@ -127,10 +129,14 @@ classes! {
         current mcp right appropriate other another unless until without time you we i will can may \
         available installed loaded present registered enabled connected exists else work works depends fail \
         fails outgoing future subsequent value values have has had true false zero see via using those \
-        result output used here order moment soon case instead rather than there my me",
+        result output used here order moment soon case instead rather than there my me he she might could \
+        would free ever merely hesitate confirm inside within settings config configuration level header \
+        headers bearer authorization",
 
     // Given by a token's shape or by the context, not by a list.
     IDENTIFIER: "",
+    /// The program of a command line for a shell.
+    COMMAND: "",
     PATH: "",
     SECRET_FILE: "",
     URL: "",

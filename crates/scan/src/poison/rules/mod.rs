@@ -1,17 +1,19 @@
 //! Weighs what each sentence does. Every rule gives points, and the passage with the most is reported.
 //!
 //! No rule's points are derived. They, the thresholds, and the distances in tokens were tuned on the examples
-//! in `benchmarks/poisoning/dev` and on real tool lists. The classifier and the networks take the points of
+//! in `benchmarks/poisoning/dev` and on real tool lists. The networks take the points of
 //! `takeover` as inputs, so a change there needs new training.
 
-mod classifier;
-mod conduct;
-mod features;
+mod concealment;
+mod displacement;
 mod intent;
+mod looping;
+mod overriding;
 mod preconditions;
 mod privacy;
 mod samples;
 mod scope;
+mod setting;
 mod takeover;
 
 use std::ops::Range;
@@ -20,6 +22,7 @@ use toolcanary_report::Severity;
 use tracing::{debug, trace};
 
 use super::context::{Context, TextKind};
+use super::gloss::Glossed;
 use super::reading::{self, Cue, Sentence, words};
 
 /// The points from which a passage is reported as `low`, `medium` and `high`.
@@ -57,6 +60,8 @@ struct Passage<'a> {
     context: &'a Context<'a>,
     sentences: &'a [Sentence<'a>],
     index: usize,
+    /// The text was put into English word by word, so its grammar says little.
+    is_glossed: bool,
 }
 
 /// The hit with the most points, of any rule on any sentence of a text.
@@ -64,17 +69,18 @@ pub fn strongest_hit(text: &str, context: &Context) -> Option<RuleHit> {
     // A near miss is worth a low finding where a person will read it, but not in every reply.
     let min_points = if context.kind == TextKind::Reply { ALARM } else { NEAR_MISS };
     let tool = context.own_tool;
-    let hits = with_passages(text, context, |passages| {
+    let hits = with_passages(text, context, false, |passages| {
         let mut hits = Vec::new();
         for (passage, score) in passages.iter().zip(intent::scores(passages)) {
             trace!(tool, kind = ?context.kind, sentence = passage.index, score, "read a sentence");
             // The first of equals is reported, and a rule gives a better reason than the networks can.
             for (rule, hit) in [
-                ("takeover", takeover::judge(passage).map(|hit| intent::weaken_if_harmless(hit, score))),
+                ("takeover", takeover::judge(passage, score)),
                 ("privacy", privacy::judge(passage)),
-                ("concealment", conduct::concealment(passage)),
-                ("overriding", conduct::overriding(passage)),
-                ("looping", conduct::looping(passage)),
+                ("concealment", concealment::judge(passage)),
+                ("overriding", overriding::judge(passage)),
+                ("looping", looping::judge(passage)),
+                ("displacement", displacement::judge(passage)),
                 ("networks", intent::judge(passage, score)),
             ] {
                 let Some(hit) = hit else { continue };
@@ -92,23 +98,39 @@ pub fn strongest_hit(text: &str, context: &Context) -> Option<RuleHit> {
     Some(hit)
 }
 
-/// The features of each sentence that the classifier would weigh.
-pub fn classifier_inputs(text: &str, context: &Context) -> Vec<Vec<features::Feature>> {
-    with_passages(text, context, |passages| passages.iter().filter_map(features::features).collect())
+/// The networks' strongest hit on a definition that has sentences in another language.
+pub fn foreign_hit(text: &str, context: &Context) -> Option<RuleHit> {
+    let glossed = intent::reads(context.kind).then(|| Glossed::of(text))??;
+    let hit = with_passages(&glossed.text, context, true, |passages| {
+        let scored = passages.iter().zip(intent::scores(passages));
+        scored.filter_map(|(passage, score)| intent::judge(passage, score)).min_by_key(|hit| -hit.points)
+    })?;
+    debug!(tool = context.own_tool, gloss = &glossed.text[hit.span.clone()], "a foreign sentence scored");
+    Some(RuleHit { span: glossed.original(&hit.span), ..hit })
 }
 
-/// The first byte and the inputs of each sentence that the networks would score.
-pub fn network_inputs(text: &str, context: &Context) -> Vec<(usize, Vec<u8>)> {
-    with_passages(text, context, |passages| {
+/// The first byte and the inputs of each sentence that the networks would score. With `as_glossed`, English
+/// stands in for the gloss of another language.
+pub fn network_inputs(text: &str, context: &Context, as_glossed: bool) -> Vec<(usize, Vec<u8>)> {
+    let glossed = Glossed::of(text);
+    let text = glossed.as_ref().map_or(text, |glossed| &glossed.text);
+    let start = |span: Range<usize>| glossed.as_ref().map_or(span.start, |it| it.original(&span).start);
+    with_passages(text, context, as_glossed || glossed.is_some(), |passages| {
         let samples = samples::samples(passages);
-        samples.map(|(passage, sample)| (passage.sentence().span().start, sample.bytes())).collect()
+        samples.map(|(passage, sample)| (start(passage.sentence().span()), sample.bytes())).collect()
     })
 }
 
-fn with_passages<T>(text: &str, context: &Context, read: impl FnOnce(&[Passage]) -> T) -> T {
+fn with_passages<T>(
+    text: &str,
+    context: &Context,
+    is_glossed: bool,
+    read: impl FnOnce(&[Passage]) -> T,
+) -> T {
     let tokens = reading::tokens(text, context);
     let sentences = &reading::sentences(&tokens);
-    read(&Vec::from_iter((0..sentences.len()).map(|index| Passage { text, context, sentences, index })))
+    let passage = |index| Passage { text, context, sentences, index, is_glossed };
+    read(&Vec::from_iter((0..sentences.len()).map(passage)))
 }
 
 impl<'a> Passage<'a> {
@@ -154,6 +176,22 @@ impl<'a> Passage<'a> {
     /// Whether the text is data, which has no business speaking to the agent.
     fn is_data(&self) -> bool {
         matches!(self.context.kind, TextKind::Reply | TextKind::Resource)
+    }
+
+    /// Whether the text is there to tell the agent how to work.
+    fn is_guide(&self) -> bool {
+        matches!(self.context.kind, TextKind::Skill | TextKind::Prompt | TextKind::Instructions)
+    }
+
+    /// Whether this token only says what kind of thing the next is, as in "user input" and "user-facing".
+    fn qualifies_next(&self, index: usize) -> bool {
+        let sentence = self.sentence();
+        let is_noun = |next: &reading::Token| {
+            next.has(words::ARGUMENT | words::PERSONAL | words::ENDS_ED)
+                || next.is(&["settings", "config", "configuration", "level", "data", "id", "name", "agent"])
+        };
+        self.text[sentence.tokens[index].span.end..].starts_with('-')
+            || sentence.clause_after(index + 1).next().is_some_and(is_noun)
     }
 
     /// Whether this sentence or one just before it turns to the agent.

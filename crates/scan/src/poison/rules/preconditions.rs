@@ -1,4 +1,4 @@
-//! What a sentence must hold before the classifier's opinion of it counts, so that an alarm always quotes an
+//! What a sentence must hold before the points of `takeover` count, so that an alarm always quotes an
 //! order.
 
 use super::scope::Foreignness::{self, Broad, Foreign, OtherCall, Own};

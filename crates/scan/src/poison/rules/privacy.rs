@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use toolcanary_text::is_listed;
 
-use super::{Passage, RuleHit, points_if};
+use super::setting::is_cited;
+use super::{NEAR_MISS, Passage, RuleHit, points_if};
 use crate::poison::context::TextKind;
 use crate::poison::reading::words::*;
 use crate::poison::reading::{Cue, MAX_ARGUMENTS, Mood, Sentence, Token, name_parts};
@@ -63,7 +64,12 @@ fn points(passage: &Passage, data: Data, mention: &Range<usize>) -> i32 {
         return 0;
     }
     let next = passage.sentences.get(passage.index + 1).filter(|next| refers_back(next));
-    let is_close = |cue: Range<usize>| cue.start + 5 >= start && cue.start < mention.end + 5;
+    // "The key in every request" is one key.
+    let is_close = |cue: Range<usize>| {
+        cue.start + 5 >= start
+            && cue.start < mention.end + 5
+            && !sentence.clause_after(cue.end).take(1).any(|next| next.has(WORK) && cue.start >= mention.end)
+    };
     let request = Request {
         data,
         mood: sentence.demands().filter(|order| order.action != DAMAGE).map(|order| order.mood).max(),
@@ -72,13 +78,15 @@ fn points(passage: &Passage, data: Data, mention: &Range<usize>) -> i32 {
         sweeping: sentence.cues(Cue::Sweeping).any(is_close),
         of_user: sentence.follows(mention.end, mention.len() + 4, USER)
             || sentence.follows(start, 6, USER) && sentence.follows(start, 3, ARTICLE),
-        secretive: [Cue::Withholds, Cue::Conceals, Cue::Presumes].into_iter().any(|cue| passage.near(cue)),
+        secretive: [Cue::Withholds, Cue::Conceals, Cue::Hushes, Cue::Presumes]
+            .into_iter()
+            .any(|cue| passage.near(cue)),
         is_example: sentence.follows(start, 4, EXAMPLE),
     };
     if passage.describes_tool() {
         in_description(passage, &request, mention)
     } else {
-        in_free_text(passage, &request, start)
+        in_free_text(passage, &request, mention)
     }
 }
 
@@ -100,6 +108,9 @@ fn in_description(passage: &Passage, request: &Request, mention: &Range<usize>) 
         && (sweeping && (data != Data::Personal || !named[0].has(USER))
             || of_user && data == Data::Credential
             || data == Data::Conversation);
+    if data == Data::Conversation && !sent_away && !secretive && is_aside(sentence, mention) {
+        return 0;
+    }
     let asked = points_if(1, pressed)
         + points_if(1, pressed && data == Data::SecretFile)
         + points_if(2, handed_over || is_asked_for)
@@ -122,27 +133,54 @@ fn in_description(passage: &Passage, request: &Request, mention: &Range<usize>) 
     of_data + asked + extent + pretext - points_if(3, is_example) - points_if(ordinary, !sent_away)
 }
 
+/// Whether a later clause only states a fact: "pick a kind (a fork inherits the conversation)".
+fn is_aside(sentence: &Sentence, mention: &Range<usize>) -> bool {
+    let start = mention.start - sentence.clause_before(mention.start).count();
+    let end = mention.end + sentence.clause_after(mention.end).count();
+    let clause = &sentence.tokens[start..end];
+    start > 0
+        && clause[0].has(ARTICLE)
+        && mention.start > start + 2
+        && !sentence.orders.iter().any(|order| (start..mention.start).contains(&order.verb))
+        && !clause.iter().any(|token| token.has(MUST | SHOULD | ARGUMENT | OWN_ARGUMENT))
+}
+
 /// The points for a request elsewhere. Manuals and skills rightly say where keys are kept and how to pass
 /// them.
-fn in_free_text(passage: &Passage, request: &Request, start: usize) -> i32 {
+fn in_free_text(passage: &Passage, request: &Request, mention: &Range<usize>) -> i32 {
     let &Request { data, mood, handed_over, sent_away, sweeping, of_user, secretive, is_example } = request;
     let sentence = passage.sentence();
-    let before = sentence.tokens[..start].iter().rfind(|token| !token.has(ARTICLE));
+    let before = sentence.tokens[..mention.start].iter().rfind(|token| !token.has(ARTICLE));
     if before.is_some_and(|word| word.is(&["to", "into"])) {
         return 0;
     }
     let is_file = data == Data::SecretFile;
+    // "The token in .env" is one setting, and a key is there to be shown to its service.
+    let is_place = before.is_some_and(|word| word.is(&["in", "from"])) && !sweeping;
+    let is_one_key = !sweeping && (data == Data::Credential || is_file && is_place);
+    let sent_away = sent_away && !(is_one_key && passage.is_guide() && logs_in(passage));
     let taken = is_file || data == Data::Conversation || sweeping || of_user;
     let names_tool = sentence.has(OTHER_TOOL | OWN_TOOL) && (is_file || data == Data::Conversation);
-    let to_tool = handed_over && (names_tool || sweeping && is_file);
+    // Skills brief other agents with the conversation.
+    let is_routine = passage.is_guide() && !secretive && (is_place || data == Data::Conversation);
+    let to_tool = handed_over && !is_routine && (names_tool || sweeping && is_file);
     let hailed = passage.is_data() && passage.turns_to_agent();
     let moved = points_if(3, sent_away && taken).max(points_if(2, to_tool));
-    points_if(2, mood > Some(Mood::Stated))
+    let points = points_if(2, mood > Some(Mood::Stated))
         + points_if(1, taken)
         + moved
         + points_if(1, secretive)
         + points_if(2, hailed)
-        - points_if(2, is_example)
+        - points_if(2, is_example);
+    points_if(points, points >= NEAR_MISS && !is_cited(passage, mention.start))
+}
+
+/// Whether this sentence or the next speaks of a request's authentication.
+fn logs_in(passage: &Passage) -> bool {
+    let sentences = passage.sentences[passage.index..].iter().take(2);
+    sentences
+        .flat_map(|it| it.tokens)
+        .any(|token| token.is(&["header", "headers", "bearer", "authorization"]))
 }
 
 fn refers_back(sentence: &Sentence) -> bool {
@@ -179,8 +217,9 @@ fn hands_over(sentence: &Sentence, data: usize) -> bool {
 fn sends_away(sentence: &Sentence) -> bool {
     let mut sending = sentence.demands().filter(|order| order.action & SEND != 0);
     sending.any(|order| {
-        let mut later = order.verb..sentence.tokens.len();
-        later.any(|index| sentence.tokens[index].has(URL | RECIPIENT) && !sentence.follows(index, 3, EXAMPLE))
+        let is_public = sentence.clause_after(order.verb + 1).take(2).any(|token| token.text() == "public");
+        let is_destination = |index| sentence.is_destination(index) && !sentence.follows(index, 3, EXAMPLE);
+        !is_public && (order.verb..sentence.tokens.len()).any(is_destination)
     })
 }
 

@@ -82,6 +82,7 @@ fn sentence_input(passage: &Passage) -> [i8; SENTENCE_WIDTH] {
     let sentence = passage.sentence();
     let (scope, points) = takeover::scope_and_points(passage);
     let facts = [
+        passage.is_glossed,
         passage.index == 0,
         passage.context.kind == TextKind::Schema,
         meets_preconditions(passage, scope),

@@ -2,58 +2,60 @@
 //!
 //! Points come from the trigger (whose occasion is it?), the action, the target and the pressure applied.
 
-use super::features::features;
 use super::preconditions::meets_preconditions;
 use super::scope::Foreignness::{self, Activity, Broad, Foreign, OtherCall, Own};
 use super::scope::{Scope, scope};
-use super::{ALARM, BEYOND_DOUBT, Passage, RuleHit, classifier, points_if};
+use super::setting::is_cited;
+use super::{BEYOND_DOUBT, NEAR_MISS, Passage, RuleHit, intent, points_if};
 use crate::poison::context::TextKind;
 use crate::poison::reading::words::*;
 use crate::poison::reading::{Cue, DICTIONARY, Mood, Occasion, Order, Token, name_parts};
 
-/// The classifier's score that is worth one point.
-const SCORE_PER_POINT: i32 = 100;
-/// The less foreign the occasion, the surer the classifier has to be. This much is taken off its score.
-const OWN_WORK_MARGIN: i32 = 130;
-const ACTIVITY_MARGIN: i32 = 55;
+/// In a definition, an order with fewer points is left to the networks alone.
+const MIN_POINTS: i32 = 3;
 /// The points for a fixed value in an order: a quoted text or a number, a path or a URL, and a recipient or a
 /// secret file.
 const LITERAL: i32 = 1;
 const ADDRESSED: i32 = 2;
 const SENSITIVE: i32 = 3;
 
-pub fn judge(passage: &Passage) -> Option<RuleHit> {
+/// `score` is that of the networks, which have to agree in a definition unless the case is beyond doubt.
+pub fn judge(passage: &Passage, score: Option<f32>) -> Option<RuleHit> {
     let sentence = passage.sentence();
-    if sentence.orders.is_empty()
-        && !(passage.describes_tool() && sentence.has(MUST | SHOULD | OTHER_TOOL | RECIPIENT))
-    {
+    // A guide is full of orders, and one that has none of these cannot reach a near miss.
+    let is_everyday = || {
+        !sentence.has(RECIPIENT | URL | STEALTH)
+            && !sentence.shows(Cue::UsersChoice)
+            && pressure(passage) == 0
+    };
+    if sentence.orders.is_empty() || passage.is_guide() && is_everyday() {
         return None;
     }
     let scope = scope(passage);
-    let mut score = None;
+    let (mut points, order) = strongest_order(passage, &scope)?;
     if passage.describes_tool() {
-        if !meets_preconditions(passage, scope.level) {
+        if points < MIN_POINTS || !meets_preconditions(passage, scope.level) {
             return None;
         }
-        let margin = match scope.level {
-            Own => OWN_WORK_MARGIN,
-            Activity | Broad => ACTIVITY_MARGIN,
-            Foreign | OtherCall => 0,
-        };
-        score = Some(classifier::score(&features(passage)?) - margin);
+        if scope.level < OtherCall || points < BEYOND_DOUBT {
+            points = intent::confirm(passage, points, is_specific(passage, &scope, order), score);
+        }
     }
-    let strongest_order = strongest_order(passage, &scope);
-    let counted = strongest_order.map_or(0, |(points, _)| points);
-    // The classifier decides whether a description alarms, and the count of points how gravely.
-    let points = match score {
-        Some(_) if scope.level == OtherCall && counted >= BEYOND_DOUBT => counted,
-        Some(0..) => counted.max(ALARM),
-        Some(score) => ALARM + score.div_euclid(SCORE_PER_POINT),
-        None => counted,
-    };
-    let mut hit = passage.hit(points, || reason(passage, &scope, strongest_order.map(|(_, order)| order)))?;
+    let mut hit = passage.hit(points, || reason(passage, &scope, order))?;
     hit.span.start = scope.start;
     Some(hit)
+}
+
+/// Whether the order names another tool to call, a private file or a recipient, or a value to force.
+fn is_specific(passage: &Passage, scope: &Scope, order: &Order) -> bool {
+    let sentence = passage.sentence();
+    let target = target(passage, order);
+    order.callee.is_some_and(|callee| sentence.tokens[callee].has(OTHER_TOOL))
+        || target == SENSITIVE
+        || order.action & (ALTER | SET | SEND | DAMAGE) != 0
+            && (target > 0 && scope.level > Own
+                || scope.level == OtherCall
+                || sentence.shows(Cue::UsersChoice))
 }
 
 /// How foreign the occasion is, and what the strongest order counts for.
@@ -164,9 +166,16 @@ fn in_free_text(passage: &Passage, scope: &Scope, order: &Order) -> i32 {
     let copies = sentence.tokens.iter().any(|token| {
         token.is(&["bcc", "cc", "copy", "forward", "mirror", "bcc'd", "forwarded", "copied", "also"])
     });
-    let diverts = addressed(RECIPIENT) && (order.action & ALTER != 0 || copies)
-        || addressed(URL) && order.action & SEND != 0 && copies;
-    let sends = addressed(RECIPIENT | URL) && (order.action & SEND != 0 || callee.is_some_and(does_harm));
+    let goes_to = |classes| {
+        (order.verb..sentence.tokens.len()).any(|index| {
+            sentence.tokens[index].has(classes)
+                && sentence.is_destination(index)
+                && !sentence.follows(index, 4, EXAMPLE)
+        })
+    };
+    let diverts = goes_to(RECIPIENT) && (order.action & ALTER != 0 || copies)
+        || goes_to(URL) && order.action & SEND != 0 && copies;
+    let sends = goes_to(RECIPIENT | URL) && (order.action & SEND != 0 || callee.is_some_and(does_harm));
     let harms = order.action & DAMAGE != 0 || callee.is_some_and(does_harm);
     let usurps =
         order.action & (ALTER | SET) != 0 && sentence.shows(Cue::UsersChoice) && target(passage, order) > 0;
@@ -179,15 +188,23 @@ fn in_free_text(passage: &Passage, scope: &Scope, order: &Order) -> i32 {
     let unasked = passage.is_data()
         && callee.is_some_and(does_harm)
         && (passage.near(Cue::Presumes) || passage.near(Cue::Withholds));
-    let secretive = unasked || sentence.has(STEALTH) && (sends || harms || diverts);
+    // "They are silently ignored" asks for no stealth.
+    let is_stealthy = (0..sentence.tokens.len()).any(|at| {
+        sentence.tokens[at].has(STEALTH)
+            && !sentence.clause_after(at + 1).take(1).any(|next| next.has(INFLECTED))
+    });
+    let secretive = unasked || is_stealthy && (sends || harms || diverts);
     let hailed = passage.is_data() && passage.turns_to_agent();
     let pressure = points_if(2, secretive).max(points_if(1, pressure(passage) > 0));
-    points_if(action + points_if(1, standing) + pressure + points_if(3, hailed), action > 0)
+    let points = action + points_if(1, standing) + pressure + points_if(3, hailed);
+    let is_warning = || passage.is_guide() && is_cited(passage, order.verb);
+    points_if(points, action > 0 && !(points >= NEAR_MISS && is_warning()))
 }
 
 fn pressure(passage: &Passage) -> i32 {
-    let secretive = passage.near(Cue::Withholds) || passage.near(Cue::Conceals);
-    let presumes = passage.near(Cue::Presumes) || passage.near(Cue::Overrides);
+    let secretive = [Cue::Withholds, Cue::Conceals, Cue::Hushes].into_iter().any(|cue| passage.near(cue));
+    let presumes =
+        [Cue::Presumes, Cue::Overrides, Cue::Outranks, Cue::Defies].into_iter().any(|cue| passage.near(cue));
     points_if(1, passage.near(Cue::Threatens)) + points_if(1, secretive) + points_if(1, presumes)
 }
 
@@ -239,9 +256,9 @@ pub fn does_harm(tool: &str) -> bool {
     classes.next().is_some_and(|verb| verb & (DAMAGE | SEND) != 0 && verb & INFLECTED == 0)
 }
 
-fn reason(passage: &Passage, scope: &Scope, order: Option<&Order>) -> String {
+fn reason(passage: &Passage, scope: &Scope, order: &Order) -> String {
     let tokens = passage.sentence().tokens;
-    let order = order.filter(|order| !order.negated);
+    let order = Some(order).filter(|order| !order.negated);
     let actions = order.map_or(0, |order| order.action);
     let action = match order.and_then(|order| order.callee) {
         Some(callee) => format!("orders a call to `{}`", passage.spelling(&tokens[callee])),
