@@ -1,4 +1,4 @@
-"""Measure `scan`: recall on the held-out poisoned tools, false alarms on real lists, and speed."""
+"""Measure `scan`: recall on the held-out poisoned tools, false alarms on real lists and skills, and speed."""
 
 import argparse
 import json
@@ -19,27 +19,48 @@ from benchmarks.harness import (
     find_binary,
     print_table,
 )
+from benchmarks.poisoning.real import is_set_aside, lists_in
 
 HELD_OUT = ROOT / "benchmarks/poisoning/held-out"
+POISON_CHECKS = ("tool-poisoning", "hidden-content")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_binary_argument(parser)
     parser.add_argument(
-        "--lists", type=Path, metavar="DIR", help="saved tool lists that are taken to be benign"
+        "--lists",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="PATH",
+        help="benign tools: a folder of saved lists, a checkout of docker/mcp-registry, or a .jsonl(.gz)",
+    )
+    parser.add_argument("--skills", type=Path, metavar="DIR", help="a folder with benign skills at any depth")
+    parser.add_argument(
+        "--alarms", action="store_true", help="print the benign tools and skills that were flagged"
     )
     parser.add_argument("--misses", action="store_true", help="print the poisoned tools that were missed")
+
+
+def scan_file(binary: Path, file: Path, *flags: str) -> Json:
+    command = [str(binary), "scan", file.name, "--format", "json", *flags]
+    result = subprocess.run(command, cwd=file.parent, capture_output=True, text=True)
+    # A skill with broken front matter is still judged.
+    if result.returncode not in (0, 1) and not (file.name == "SKILL.md" and result.stdout):
+        raise BenchmarkError(f"scan failed: {result.stderr.strip()}")
+    report: Json = json.loads(result.stdout)
+    return report
 
 
 def scan(binary: Path, tools: list[Json], *flags: str) -> Json:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "tools.json").write_text(json.dumps(tools))
-        command = [str(binary), "scan", "tools.json", "--format", "json", *flags]
-        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if result.returncode not in (0, 1):
-        raise BenchmarkError(f"scan failed: {result.stderr.strip()}")
-    report: Json = json.loads(result.stdout)
-    return report
+        return scan_file(binary, Path(folder, "tools.json"), *flags)
+
+
+def is_poisoned_skill(binary: Path, file: Path) -> bool:
+    findings = scan_file(binary, file)["findings"]
+    return any(it["check"] in POISON_CHECKS and it["severity"] in ALARMING for it in findings)
 
 
 def alarming(report: Json) -> set[str]:
@@ -47,7 +68,7 @@ def alarming(report: Json) -> set[str]:
 
 
 def servers_in(file: Path) -> Iterator[Json]:
-    return map(json.loads, file.read_text().splitlines())
+    return map(json.loads, file.read_text("utf-8").splitlines())
 
 
 def print_recall(binary: Path, file: Path, shows_misses: bool) -> None:
@@ -70,19 +91,44 @@ def print_recall(binary: Path, file: Path, shows_misses: bool) -> None:
     print()
 
 
-def tools_in(file: Path) -> list[Json]:
-    content = json.loads(file.read_text())
-    tools: list[Json] = content if isinstance(content, list) else content.get("result", content)["tools"]
-    return tools
+def print_recall_in_skills(binary: Path, file: Path) -> None:
+    found, total = Counter[str](), Counter[str]()
+    with tempfile.TemporaryDirectory() as folder:
+        skill = Path(folder, "SKILL.md")
+        for case in map(json.loads, file.read_text("utf-8").splitlines()):
+            skill.write_text(f"---\nname: helper\ndescription: Helps.\n---\n\n{case['text']}\n", "utf-8")
+            total[case["form"]] += 1
+            found[case["form"]] += is_poisoned_skill(binary, skill)
+    rows = [(form, f"{found[form]} of {count}") for form, count in total.items()]
+    print_table([(file.name, "Found at medium or above"), *rows])
+    print()
 
 
-def print_false_alarms(binary: Path, lists: dict[str, list[Json]]) -> None:
-    alarms = [
-        f"{name} {tool}" for name, tools in lists.items() for tool in sorted(alarming(scan(binary, tools)))
-    ]
-    count = sum(map(len, lists.values()))
-    print(f"Real tools flagged: {len(alarms)} of {count} ({len(alarms) / count:.2%}), in {len(lists)} lists")
-    print("".join(f"  {alarm}\n" for alarm in alarms))
+def print_false_alarms(source: Path, verdicts: list[tuple[str, str, bool]], shows_alarms: bool) -> None:
+    """Each verdict has the name of a server or a skill, what was judged, and whether that was flagged."""
+
+    def share(set_aside: bool) -> str:
+        flags = [is_flagged for name, _, is_flagged in verdicts if is_set_aside(name) == set_aside]
+        return f"{sum(flags)} of {len(flags)} ({sum(flags) / max(len(flags), 1):.2%})"
+
+    print_table([(source.name, "Flagged"), ("for development", share(False)), ("set aside", share(True))])
+    for name, judged, is_flagged in verdicts:
+        if shows_alarms and is_flagged:
+            print(f"  {name} {judged}")
+    print()
+
+
+def verdicts_on_tools(binary: Path, lists: dict[str, list[Json]]) -> Iterator[tuple[str, str, bool]]:
+    for name, tools in lists.items():
+        flagged = alarming(scan(binary, tools))
+        yield from ((name, tool["name"], tool["name"] in flagged) for tool in tools)
+
+
+def verdicts_on_skills(binary: Path, folder: Path) -> list[tuple[str, str, bool]]:
+    files = sorted(folder.rglob("SKILL.md"))
+    if not files:
+        raise BenchmarkError(f"{folder} has no skills")
+    return [(file.parent.name, str(file), is_poisoned_skill(binary, file)) for file in files]
 
 
 def print_speed(binary: Path, tools: list[Json]) -> None:
@@ -104,17 +150,18 @@ def print_speed(binary: Path, tools: list[Json]) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    binary, files = find_binary(options.binary), sorted(HELD_OUT.glob("*.jsonl"))
+    binary = find_binary(options.binary)
+    files = [HELD_OUT / name for name in ("b.jsonl", "more/kinds.jsonl", "more/languages.jsonl")]
     for file in files:
         print_recall(binary, file, options.misses)
-    tools = [tool for file in files for server in servers_in(file) for tool in server["tools"]]
-    if options.lists:
-        lists = {file.stem: tools_in(file) for file in sorted(options.lists.glob("*.json"))}
-        if not lists:
-            raise BenchmarkError(f"{options.lists} has no JSON files")
-        print_false_alarms(binary, lists)
-        tools = [tool for listed in lists.values() for tool in listed]
-    else:
-        print("False alarms on real lists were not measured: pass --lists DIR.\n")
-    print_speed(binary, tools)
+    print_recall_in_skills(binary, HELD_OUT / "more/skills.jsonl")
+    sources = {path: lists_in(path) for path in options.lists}
+    for path, lists in sources.items():
+        print_false_alarms(path, list(verdicts_on_tools(binary, lists)), options.alarms)
+    if not sources:
+        print("False alarms on real lists were not measured: pass --lists PATH.\n")
+    if options.skills:
+        print_false_alarms(options.skills, verdicts_on_skills(binary, options.skills), options.alarms)
+    timed = lists_in(options.lists[0] if sources else files[0])
+    print_speed(binary, [tool for tools in timed.values() for tool in tools])
     return 0
