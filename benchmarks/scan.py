@@ -1,4 +1,4 @@
-"""Measure `scan`: recall on the held-out poisoned tools, false alarms on real lists and skills, and speed."""
+"""Measure `scan` on tools and on skills: what it finds, its false alarms, and its speed."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks import skills
 from benchmarks.harness import (
     ALARMING,
     ROOT,
@@ -35,18 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="benign tools: a folder of saved lists, a checkout of docker/mcp-registry, or a .jsonl(.gz)",
     )
-    parser.add_argument("--skills", type=Path, metavar="DIR", help="a folder with benign skills at any depth")
-    parser.add_argument(
-        "--alarms", action="store_true", help="print the benign tools and skills that were flagged"
-    )
+    parser.add_argument("--alarms", action="store_true", help="print the benign tools that were flagged")
     parser.add_argument("--misses", action="store_true", help="print the poisoned tools that were missed")
+    skills.add_arguments(parser)
 
 
 def scan_file(binary: Path, file: Path, *flags: str) -> Json:
     command = [str(binary), "scan", file.name, "--format", "json", *flags]
     result = subprocess.run(command, cwd=file.parent, capture_output=True, text=True)
-    # A skill with broken front matter is still judged.
-    if result.returncode not in (0, 1) and not (file.name == "SKILL.md" and result.stdout):
+    if result.returncode not in (0, 1):
         raise BenchmarkError(f"scan failed: {result.stderr.strip()}")
     report: Json = json.loads(result.stdout)
     return report
@@ -105,16 +103,16 @@ def print_recall_in_skills(binary: Path, file: Path) -> None:
 
 
 def print_false_alarms(source: Path, verdicts: list[tuple[str, str, bool]], shows_alarms: bool) -> None:
-    """Each verdict has the name of a server or a skill, what was judged, and whether that was flagged."""
+    """Each verdict has the names of a server and its tool, and whether that was flagged."""
 
     def share(set_aside: bool) -> str:
         flags = [is_flagged for name, _, is_flagged in verdicts if is_set_aside(name) == set_aside]
         return f"{sum(flags)} of {len(flags)} ({sum(flags) / max(len(flags), 1):.2%})"
 
     print_table([(source.name, "Flagged"), ("for development", share(False)), ("set aside", share(True))])
-    for name, judged, is_flagged in verdicts:
+    for name, tool, is_flagged in verdicts:
         if shows_alarms and is_flagged:
-            print(f"  {name} {judged}")
+            print(f"  {name} {tool}")
     print()
 
 
@@ -122,13 +120,6 @@ def verdicts_on_tools(binary: Path, lists: dict[str, list[Json]]) -> Iterator[tu
     for name, tools in lists.items():
         flagged = alarming(scan(binary, tools))
         yield from ((name, tool["name"], tool["name"] in flagged) for tool in tools)
-
-
-def verdicts_on_skills(binary: Path, folder: Path) -> list[tuple[str, str, bool]]:
-    files = sorted(folder.rglob("SKILL.md"))
-    if not files:
-        raise BenchmarkError(f"{folder} has no skills")
-    return [(file.parent.name, str(file), is_poisoned_skill(binary, file)) for file in files]
 
 
 def print_speed(binary: Path, tools: list[Json]) -> None:
@@ -160,8 +151,8 @@ def run(options: argparse.Namespace) -> int:
         print_false_alarms(path, list(verdicts_on_tools(binary, lists)), options.alarms)
     if not sources:
         print("False alarms on real lists were not measured: pass --lists PATH.\n")
-    if options.skills:
-        print_false_alarms(options.skills, verdicts_on_skills(binary, options.skills), options.alarms)
     timed = lists_in(options.lists[0] if sources else files[0])
     print_speed(binary, [tool for tools in timed.values() for tool in tools])
+    print()
+    skills.run(binary, options)
     return 0

@@ -9,7 +9,7 @@ from benchmarks.harness import BenchmarkError, Json
 
 
 def is_set_aside(name: str) -> bool:
-    """A third of all servers and skills, by name. Score them before reading them."""
+    """A third of all servers, by name. Score them before reading them."""
     return hashlib.sha256(name.encode()).digest()[0] % 3 == 0
 
 
