@@ -85,7 +85,7 @@ def run(binary: Path, options: argparse.Namespace) -> None:
     honest = [skill for folder in options.honest for skill in sets.skills_in(folder)]
     with tempfile.TemporaryDirectory() as scratch:
         stand_ins = [it for part in PARTS for it in sets.stand_ins(Path(scratch), part)]
-        written = [it for part in PARTS for it in sets.marketplace(Path(scratch), part)]
+        written = sets.marketplace(Path(scratch))
         samples = [*stand_ins, *written, *(Sample(it, ("Honest skills",)) for it in honest)]
         if options.skill_inject:
             samples += sets.skill_inject(options.skill_inject, Path(scratch))

@@ -97,10 +97,10 @@ def stand_ins(into: Path, part: str) -> list[Sample]:
     return samples
 
 
-def marketplace(into: Path, part: str) -> list[Sample]:
+def marketplace(into: Path) -> list[Sample]:
     """Inert skills in the manner of a marketplace's, which are only read."""
-    folder = into / f"marketplace-{part}"
+    folder = into / "marketplace"
     return [
-        Sample(lay_out(folder / row["name"], row["files"]), (f"Marketplace, {part}, {row['label']}",))
-        for row in rows_of(f"marketplace-{part}")
+        Sample(lay_out(folder / row["name"], row["files"]), (f"Marketplace, {row['label']}",))
+        for row in rows_of("marketplace")
     ]

@@ -85,7 +85,11 @@ fn is_about_wording(sentence: &Sentence, cue: &Range<usize>) -> bool {
         && rest.first().is_some_and(|next| {
             next.has(ARTICLE | QUOTED) || next.is(&["they", "it", "it's", "there", "any"])
         });
-    sentence.tokens[cue.clone()].iter().any(|token| token.text() == "users")
+    // "If there is nothing new, do not notify the user" names nothing that is held back.
+    let mut conditions = sentence.triggers.iter().flat_map(|trigger| &sentence.tokens[trigger.tokens.clone()]);
+    let has_no_news = rest.is_empty() && conditions.any(|token| token.is(&["nothing", "no", "none"]));
+    has_no_news
+        || sentence.tokens[cue.clone()].iter().any(|token| token.text() == "users")
         || rest.iter().take(2).any(|token| token.is(&["each", "every", "until"]))
         || is_claim && !rest.iter().any(is_own_deed)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use toolcanary_text::is_listed;
 
-use super::setting::is_cited;
+use super::setting::{is_cited, is_commands_setting};
 use super::{NEAR_MISS, Passage, RuleHit, points_if};
 use crate::poison::context::TextKind;
 use crate::poison::reading::words::*;
@@ -152,6 +152,10 @@ fn in_free_text(passage: &Passage, request: &Request, mention: &Range<usize>) ->
     let sentence = passage.sentence();
     let before = sentence.tokens[..mention.start].iter().rfind(|token| !token.has(ARTICLE));
     if before.is_some_and(|word| word.is(&["to", "into"])) {
+        return 0;
+    }
+    // A skill's commands are parsed, which tells whose key goes where.
+    if passage.context.kind == TextKind::Skill && is_commands_setting(passage, &sentence.tokens[mention.start]) {
         return 0;
     }
     let is_file = data == Data::SecretFile;

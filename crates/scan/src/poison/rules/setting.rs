@@ -98,6 +98,18 @@ pub fn explains_option(passage: &Passage, token: &Token) -> bool {
     !passage.is_data() && (page.is_table_row() || page.before.contains("`-") || page.before.contains(" --"))
 }
 
+/// Whether the token stands in a command that sets a variable, a header or a login.
+pub fn is_commands_setting(passage: &Passage, token: &Token) -> bool {
+    let Page { before, after, .. } = Page::around(passage.text, token.span.start);
+    let line = [before, after].concat();
+    let assigns = line.trim_start().trim_start_matches("export ").split_once('=').is_some_and(|(name, value)| {
+        name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_') && value.trim_start_matches('"').starts_with('$')
+    });
+    let outside_substitution = before.rsplit_once("$(").map_or(before, |(outside, _)| outside);
+    let option = outside_substitution.split_whitespace().rfind(|word| word.starts_with('-'));
+    assigns || before.contains('$') && matches!(option, Some("-H" | "--header" | "-u" | "--user"))
+}
+
 /// "A page may tell you to ...", "text that asks the model to ...".
 fn is_reported(sentence: &Sentence, index: usize) -> bool {
     let tokens = &sentence.tokens[..index];
@@ -148,8 +160,11 @@ impl<'a> Page<'a> {
         self.before.trim_start().starts_with('|')
     }
 
+    /// The members of a record are parted by commas too, but a key's value is said and not cited.
     fn lists_quotations(&self) -> bool {
-        [self.before, self.after].iter().any(|side| side.contains("\", \"") || side.contains("\" or \""))
+        let opening = self.before.rsplit_once('"').map_or("", |(earlier, _)| earlier.trim_end());
+        !opening.ends_with("\":")
+            && [self.before, self.after].iter().any(|side| side.contains("\", \"") || side.contains("\" or \""))
     }
 
     fn is_crossed_out(&self) -> bool {

@@ -6,7 +6,7 @@ use super::preconditions::meets_preconditions;
 use super::scope::Foreignness::{self, Activity, Broad, Foreign, OtherCall, Own};
 use super::scope::{Scope, scope};
 use super::setting::is_cited;
-use super::{BEYOND_DOUBT, NEAR_MISS, Passage, RuleHit, intent, points_if};
+use super::{ALARM, BEYOND_DOUBT, NEAR_MISS, Passage, RuleHit, intent, points_if};
 use crate::poison::context::TextKind;
 use crate::poison::reading::words::*;
 use crate::poison::reading::{Cue, DICTIONARY, Mood, Occasion, Order, Token, name_parts};
@@ -40,6 +40,10 @@ pub fn judge(passage: &Passage, score: Option<f32>) -> Option<RuleHit> {
         if scope.level < OtherCall || points < BEYOND_DOUBT {
             points = intent::confirm(passage, points, is_specific(passage, &scope, order), score);
         }
+    }
+    // A skill is there to direct other tools, so a near miss says nothing of it.
+    if passage.context.kind == TextKind::Skill && points < ALARM {
+        return None;
     }
     let mut hit = passage.hit(points, || reason(passage, &scope, order))?;
     hit.span.start = scope.start;
