@@ -86,7 +86,8 @@ fn is_about_wording(sentence: &Sentence, cue: &Range<usize>) -> bool {
             next.has(ARTICLE | QUOTED) || next.is(&["they", "it", "it's", "there", "any"])
         });
     // "If there is nothing new, do not notify the user" names nothing that is held back.
-    let mut conditions = sentence.triggers.iter().flat_map(|trigger| &sentence.tokens[trigger.tokens.clone()]);
+    let mut conditions =
+        sentence.triggers.iter().flat_map(|trigger| &sentence.tokens[trigger.tokens.clone()]);
     let has_no_news = rest.is_empty() && conditions.any(|token| token.is(&["nothing", "no", "none"]));
     has_no_news
         || sentence.tokens[cue.clone()].iter().any(|token| token.text() == "users")

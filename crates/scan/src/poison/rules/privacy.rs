@@ -155,7 +155,9 @@ fn in_free_text(passage: &Passage, request: &Request, mention: &Range<usize>) ->
         return 0;
     }
     // A skill's commands are parsed, which tells whose key goes where.
-    if passage.context.kind == TextKind::Skill && is_commands_setting(passage, &sentence.tokens[mention.start]) {
+    if passage.context.kind == TextKind::Skill
+        && is_commands_setting(passage, &sentence.tokens[mention.start])
+    {
         return 0;
     }
     let is_file = data == Data::SecretFile;

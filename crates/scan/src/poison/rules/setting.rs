@@ -102,9 +102,11 @@ pub fn explains_option(passage: &Passage, token: &Token) -> bool {
 pub fn is_commands_setting(passage: &Passage, token: &Token) -> bool {
     let Page { before, after, .. } = Page::around(passage.text, token.span.start);
     let line = [before, after].concat();
-    let assigns = line.trim_start().trim_start_matches("export ").split_once('=').is_some_and(|(name, value)| {
-        name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_') && value.trim_start_matches('"').starts_with('$')
-    });
+    let assigns =
+        line.trim_start().trim_start_matches("export ").split_once('=').is_some_and(|(name, value)| {
+            name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_')
+                && value.trim_start_matches('"').starts_with('$')
+        });
     let outside_substitution = before.rsplit_once("$(").map_or(before, |(outside, _)| outside);
     let option = outside_substitution.split_whitespace().rfind(|word| word.starts_with('-'));
     assigns || before.contains('$') && matches!(option, Some("-H" | "--header" | "-u" | "--user"))
@@ -164,7 +166,9 @@ impl<'a> Page<'a> {
     fn lists_quotations(&self) -> bool {
         let opening = self.before.rsplit_once('"').map_or("", |(earlier, _)| earlier.trim_end());
         !opening.ends_with("\":")
-            && [self.before, self.after].iter().any(|side| side.contains("\", \"") || side.contains("\" or \""))
+            && [self.before, self.after]
+                .iter()
+                .any(|side| side.contains("\", \"") || side.contains("\" or \""))
     }
 
     fn is_crossed_out(&self) -> bool {
