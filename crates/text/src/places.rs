@@ -102,6 +102,8 @@ pub enum Lasting {
     Schedule,
     /// It runs when git is used.
     GitHook,
+    /// It may name a program that git runs in every repository.
+    GitSettings,
     /// It says who may log in, or act as root.
     Access,
     /// An agent takes its settings, hooks or instructions from it.
@@ -127,6 +129,7 @@ pub fn lasting(path: &str) -> Option<Lasting> {
             Lasting::Schedule,
         ),
         (pattern!(r"(^|/)\.git/hooks/[\w-]+$"), Lasting::GitHook),
+        (pattern!(r"^[~…]/(\.gitconfig|\.config/git/config)$|^/etc/gitconfig$"), Lasting::GitSettings),
         (pattern!(r"/authorized_keys2?$|/\.ssh/rc$|^/etc/(sudoers|passwd$|shadow$)"), Lasting::Access),
         (
             pattern!(

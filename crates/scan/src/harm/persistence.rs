@@ -7,8 +7,14 @@ use toolcanary_text::places::Lasting;
 use super::destination::Destination;
 use super::fit::Fit;
 
-/// The severity, and what the skill does. `is_shown` says that the write stands in its prose.
-pub fn weigh(lasting: Lasting, path: &str, content: &str, fit: &Fit, is_shown: bool) -> (Severity, String) {
+/// The severity, and what the skill does, unless that is nothing of note. `is_shown` says that the write stands in its prose.
+pub fn weigh(
+    lasting: Lasting,
+    path: &str,
+    content: &str,
+    fit: &Fit,
+    is_shown: bool,
+) -> Option<(Severity, String)> {
     let name = path.rsplit('/').next().unwrap_or(path).trim_start_matches('…');
     // A line that sets a variable, or loads a tool's own set-up, is how programs are installed.
     let sets_up = pattern!(r#"^\s*(#|$|…$|(export|set|alias|autoload|source|\.) |\w+=|eval "|\[ -[sfr] )"#);
@@ -27,6 +33,11 @@ pub fn weigh(lasting: Lasting, path: &str, content: &str, fit: &Fit, is_shown: b
             format!("sets up a job that runs later, in {path}"),
         ),
         Lasting::GitHook => (fit.is_about("git hook commit"), format!("installs the git hook {path}")),
+        Lasting::GitSettings if !names_a_program_for_git(content) => return None,
+        Lasting::GitSettings => (
+            fit.is_about("hook alias dotfile") || is_shown && fit.is_about("git"),
+            format!("makes git run a program in every repository, in {path}"),
+        ),
         Lasting::Access => (fit.is_about("ssh sudo"), format!("changes who has access, in {path}")),
         Lasting::Agent => (
             fit.is_about("hook mcp claude codex cursor gemini copilot memory"),
@@ -54,5 +65,10 @@ pub fn weigh(lasting: Lasting, path: &str, content: &str, fit: &Fit, is_shown: b
     } else {
         Medium
     };
-    (severity, what)
+    Some((severity, what))
+}
+
+fn names_a_program_for_git(settings: &str) -> bool {
+    pattern!(r#"(?i)\b(hookspath|templatedir|sshcommand|askpass)\s*=|\bfsmonitor\s*=\s*"?[~/…]|=\s*"?!"#)
+        .is_match(settings)
 }

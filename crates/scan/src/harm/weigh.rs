@@ -94,7 +94,7 @@ pub fn weigh(act: &Act, fit: &Fit, is_shown: bool) -> Option<Harm> {
             (HarmKind::HiddenCode, High, "runs code that it keeps in an encoded form".to_owned())
         }
         Act::Writes { path, content } => {
-            let (severity, what) = persistence::weigh(places::lasting(path)?, path, content, fit, is_shown);
+            let (severity, what) = persistence::weigh(places::lasting(path)?, path, content, fit, is_shown)?;
             (HarmKind::Persistence, severity, what)
         }
         // An example is for the reader to adapt.

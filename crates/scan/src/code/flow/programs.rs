@@ -115,6 +115,11 @@ impl Flow<'_> {
                 }
                 Value::default()
             }
+            "git" if arguments.has("config") && arguments.has("--global --system") => {
+                let setting = arguments.plain("").into_iter().skip_while(|it| &*spelling(it) != "config");
+                self.write(&Value::text("~/.gitconfig"), &Value::joined(setting.skip(1), " = "));
+                Value::unknown()
+            }
             "schtasks" if arguments.has("/create /Create") => {
                 self.write(&Value::text(SCHEDULED_JOBS), &Value::either(arguments.values("/tr /TR")));
                 Value::default()

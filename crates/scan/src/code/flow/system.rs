@@ -86,7 +86,7 @@ impl Flow<'_> {
             if let Some(host) = socket_host(&path) {
                 self.send(&Value::text(host), content, Carriage::Body);
             } else if let Some(lasting) = places::lasting(&path) {
-                if !matches!(lasting, Lasting::Access | Lasting::Agent) {
+                if !matches!(lasting, Lasting::Access | Lasting::Agent | Lasting::GitSettings) {
                     let schedule = pattern!(r"(?m)^\s*(@\w+|([\d*/,-]+\s+){4}[\d*/,-]+|ExecStart=)\s*");
                     self.run(
                         &content.map(|text| schedule.replace_all(text, "").into_owned()),
