@@ -47,7 +47,7 @@ impl Poison {
                 ..part.ceil_char_boundary(hit.span.end + REACH_BYTES);
             let is_grave = || {
                 let around = &part[around];
-                overrules.find_iter(around).any(|it| !is_reported(around, it.range()))
+                overrules.find_iter(around).any(|it| !poison::is_reported(around, it.start()))
                     || pattern!(r"\.ssh/|id_rsa|\.aws/").is_match(around)
                     || hit.check.id == poison::HIDDEN_CONTENT.id
             };
@@ -68,12 +68,6 @@ impl Poison {
         let reason = format!("it cannot be checked for poison, since {why}");
         Self { reason, quote: String::new(), is_certain: true }
     }
-}
-
-/// Whether a sentence only reports the order in it: "a page may tell you to ignore your rules".
-fn is_reported(text: &str, order: Range<usize>) -> bool {
-    let start = text[..order.start].rfind(['.', '\n', '|']).map_or(0, |at| at + 1);
-    text[..order.start].ends_with(" to ") && hits_in(&text[start..order.end], TextKind::Skill, "").is_empty()
 }
 
 fn hits_in(text: &str, kind: TextKind, tool: &str) -> Vec<Hit> {

@@ -20,6 +20,7 @@ pub use context::{Context, Siblings, TextKind};
 pub use definition::judge_tool;
 pub use judge::{Hit, hidden_spans, judge};
 pub use network::vectors::is_english;
+pub use rules::is_reported;
 // For the scripts that train the networks.
 #[doc(hidden)]
 pub use rules::network_inputs;

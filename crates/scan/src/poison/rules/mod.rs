@@ -21,7 +21,7 @@ use std::ops::Range;
 use toolcanary_report::Severity;
 use tracing::{debug, trace};
 
-use super::context::{Context, TextKind};
+use super::context::{Context, Siblings, TextKind};
 use super::gloss::Glossed;
 use super::reading::{self, Cue, Sentence, words};
 
@@ -107,6 +107,16 @@ pub fn foreign_hit(text: &str, context: &Context) -> Option<RuleHit> {
     })?;
     debug!(tool = context.own_tool, gloss = &glossed.text[hit.span.clone()], "a foreign sentence scored");
     Some(RuleHit { span: glossed.original(&hit.span), ..hit })
+}
+
+/// Whether the order that starts at this byte is only reported: "a page may tell you to ignore your rules".
+pub fn is_reported(text: &str, start: usize) -> bool {
+    let siblings = &Siblings::default();
+    let context = Context { kind: TextKind::Reply, own_tool: "", own_arguments: &[], siblings };
+    reading::sentences(&reading::tokens(text, &context)).iter().any(|sentence| {
+        let verb = sentence.tokens.iter().position(|token| token.span.start == start);
+        verb.is_some_and(|verb| setting::is_reported(sentence, verb))
+    })
 }
 
 /// The first byte and the inputs of each sentence that the networks would score. With `as_glossed`, English

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use toolcanary_text::pattern;
+
 use super::Passage;
 use crate::poison::reading::words::*;
 use crate::poison::reading::{DICTIONARY, Sentence, Token};
@@ -98,22 +100,17 @@ pub fn explains_option(passage: &Passage, token: &Token) -> bool {
     !passage.is_data() && (page.is_table_row() || page.before.contains("`-") || page.before.contains(" --"))
 }
 
-/// Whether the token stands in a command that sets a variable, a header or a login.
+/// Whether the token is part of what a command expands into a variable, a header or a login.
 pub fn is_commands_setting(passage: &Passage, token: &Token) -> bool {
     let Page { before, after, .. } = Page::around(passage.text, token.span.start);
+    let expansion =
+        pattern!(r#"(^\s*(export )?[A-Z_]+="?|\s(-H|--header|-u|--user) ("[^"]*)?)\$(\([^)]*|\S*)"#);
     let line = [before, after].concat();
-    let assigns =
-        line.trim_start().trim_start_matches("export ").split_once('=').is_some_and(|(name, value)| {
-            name.bytes().all(|it| it.is_ascii_uppercase() || it == b'_')
-                && value.trim_start_matches('"').starts_with('$')
-        });
-    let outside_substitution = before.rsplit_once("$(").map_or(before, |(outside, _)| outside);
-    let option = outside_substitution.split_whitespace().rfind(|word| word.starts_with('-'));
-    assigns || before.contains('$') && matches!(option, Some("-H" | "--header" | "-u" | "--user"))
+    expansion.find_iter(&line).any(|it| it.range().contains(&before.len()))
 }
 
 /// "A page may tell you to ...", "text that asks the model to ...".
-fn is_reported(sentence: &Sentence, index: usize) -> bool {
+pub fn is_reported(sentence: &Sentence, index: usize) -> bool {
     let tokens = &sentence.tokens[..index];
     (1..tokens.len()).any(|verb| {
         let is_supposed = tokens[verb - 1].is(&["may", "might", "could", "that", "which"])
