@@ -61,7 +61,7 @@ impl Connection {
             Some(project) if project.is_dir() => project.clone(),
             _ => variables.project_of(file),
         };
-        let expand = |text: &str| variables.expand(text, &project);
+        let expand = |text: &str| variables.expand(text, &project, file);
         let decoy = |found: &FoundSecret, word: &str| {
             found.is_written_out(word).then(|| (variables.decoy)(&found.name))
         };

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use toolcanary_text::clients::is_config;
 use tracing::{debug, info, trace};
 
-use crate::clients::{self, ConfigRoots};
+use crate::clients::{self, Candidate, ConfigRoots};
 use crate::document::{Document, FileProblem, text_of};
 use crate::server::Server;
 use crate::skill::Skill;
@@ -42,8 +43,18 @@ impl Discovery {
 /// Reads every config and skill of the clients that are known.
 pub fn discover(roots: &ConfigRoots) -> Discovery {
     info!("looking for the configs and skills of known clients");
+    read_candidates(roots.configs().into_iter().chain(roots.skills()), roots)
+}
+
+/// The same, without the skills.
+pub fn discover_configs(roots: &ConfigRoots) -> Discovery {
+    read_candidates(roots.configs().into_iter(), roots)
+}
+
+fn read_candidates(candidates: impl Iterator<Item = Candidate>, roots: &ConfigRoots) -> Discovery {
     let mut reader = Reader { roots, found: Discovery::default(), seen: HashSet::new() };
-    for (client, path) in roots.candidates() {
+    for Candidate { client, path, maintainer } in candidates {
+        let before = reader.found.servers.len();
         if path.is_dir() {
             for file in files_under(&path, &mut reader.found.problems) {
                 if is_skill_file(&file) || may_have_hooks(&file) {
@@ -51,9 +62,12 @@ pub fn discover(roots: &ConfigRoots) -> Discovery {
                 }
             }
         } else if path.is_file() {
-            reader.read(&path, client, false);
+            reader.read_any(&path, client, false);
         } else {
             debug!(client, path = %path.display(), "not there");
+        }
+        for server in &mut reader.found.servers[before..] {
+            server.maintainer = maintainer;
         }
     }
     reader.found
@@ -104,14 +118,23 @@ impl Reader<'_> {
     /// `client` is empty for a file of no known client, and `is_named` says that the user named this very
     /// file.
     fn read(&mut self, file: &Path, client: &str, is_named: bool) {
-        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_wanted = match extension_of(file).as_str() {
+            "json" | "jsonc" | "zip" | "skill" => true,
+            "toml" => !client.is_empty(),
+            _ => is_skill_file(file) || is_config(file),
+        };
+        if is_wanted || is_named {
+            self.read_any(file, client, is_named);
+        } else {
+            trace!(file = %file.display(), "skipped: neither JSON, a client's config nor a skill");
+        }
+    }
+
+    /// The same, whatever the file is called.
+    fn read_any(&mut self, file: &Path, client: &str, is_named: bool) {
+        let extension = extension_of(file);
         let is_skill = is_skill_file(file) || is_named && extension == "md";
         let is_zip = extension == "zip" || extension == "skill";
-        let is_data =
-            extension == "json" || extension == "jsonc" || extension == "toml" && !client.is_empty();
-        if !(is_named || is_skill || is_zip || is_data) {
-            return trace!(file = %file.display(), "skipped: neither JSON, a client's TOML nor a skill");
-        }
         if !self.seen.insert(real_path(file)) {
             return debug!(file = %file.display(), "skipped: already read");
         }
@@ -133,6 +156,9 @@ impl Reader<'_> {
         for inner in inner_skills {
             self.read(&inner, client, false);
         }
+        for inner in config::named_by_manifest(file) {
+            self.read(&inner, client, true);
+        }
     }
 
     fn keep(&mut self, mut found: Discovery, client: &str) {
@@ -153,8 +179,12 @@ impl Reader<'_> {
     }
 }
 
+fn extension_of(file: &Path) -> String {
+    file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 fn may_have_hooks(file: &Path) -> bool {
-    file.ends_with("hooks.json") || file.ends_with(".claude-plugin/plugin.json")
+    file.ends_with("hooks.json") || config::is_manifest(file)
 }
 
 /// A zip that is only found in a folder may be of anything.
@@ -196,6 +226,7 @@ fn read_data(
     let has_any = |keys: &[&str]| keys.iter().any(|key| text.contains(&format!("\"{key}\"")));
     let is_likely = is_expected
         || has_any(&["mcpServers", "inputSchema", "input_schema", "context_servers"])
+        || file.ends_with(".mcp.json")
         || text.trim_start_matches(['{', ' ', '\n']).starts_with("\"tools\"");
     if !is_likely && !has_any(&["tools", "servers", "parameters"]) {
         return skip("it has no key of a config or a tool list");
@@ -204,10 +235,13 @@ fn read_data(
         Err(problem) if !is_likely => return skip(&problem.message),
         other => other?,
     };
-    let is_config = config::is_config(&document.root) || is_expected && document.root["servers"].is_object();
+    let is_config =
+        config::is_config(file, &document.root) || is_expected && document.root["servers"].is_object();
     // These hold a client's other settings too, and need not name a server.
     let is_general = is_clients
-        && ["settings.json", "config.toml", ".claude.json"].iter().any(|name| file.ends_with(name));
+        && ["settings.json", "config.toml", "config.yaml", ".claude.json", "opencode.json", "opencode.jsonc"]
+            .iter()
+            .any(|name| file.ends_with(name));
     if is_config || is_general || is_clients && !is_named {
         let (servers, problems) = config::read(file, &document);
         debug!(file = %file.display(), servers = servers.len(), "read as a config");

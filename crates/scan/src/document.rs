@@ -1,4 +1,4 @@
-//! Reads JSON and TOML as people save them, and remembers which line each part is on.
+//! Reads JSON, TOML and YAML as people save them, and remembers which line each part is on.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
+use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 use toml::de::{DeTable, DeValue};
 use toolcanary_text::{decode_text, printable};
@@ -107,7 +110,33 @@ impl Lines {
     }
 }
 
-/// A parsed JSON or TOML file.
+/// How a file is written, by its extension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Json,
+    Toml,
+    Yaml,
+}
+
+impl Syntax {
+    pub fn of(file: &Path) -> Self {
+        match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("toml") => Self::Toml,
+            Some("yaml" | "yml") => Self::Yaml,
+            _ => Self::Json,
+        }
+    }
+}
+
+/// The entries of the configs that are written in YAML, which are its only parts whose lines are kept.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct YamlEntries {
+    extensions: HashMap<String, Spanned<IgnoredAny>>,
+    mcp_servers: Vec<Spanned<IgnoredAny>>,
+}
+
+/// A parsed file.
 pub(crate) struct Document {
     pub root: Value,
     /// The line of each part, by its JSON pointer.
@@ -123,7 +152,10 @@ impl Document {
     pub fn parse(file: &Path, text: &str) -> Result<Self, FileProblem> {
         let lines = Lines::of(text);
         let mut document = Self { root: Value::Null, lines: HashMap::new() };
-        if file.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
+        if Syntax::of(file) == Syntax::Yaml {
+            return Self::parse_yaml(file, text);
+        }
+        if Syntax::of(file) == Syntax::Toml {
             let problem = |error: toml::de::Error| {
                 let line = error.span().map(|it| lines.at(it.start));
                 FileProblem { line, ..FileProblem::new(file, error.message()) }
@@ -147,6 +179,21 @@ impl Document {
             document.root = value.into();
         }
         Ok(document)
+    }
+
+    fn parse_yaml(file: &Path, text: &str) -> Result<Self, FileProblem> {
+        // The parser's own message quotes the file.
+        let root = serde_saphyr::from_str(text).map_err(|error| FileProblem {
+            line: error.location().map(|it| it.line() as usize),
+            ..FileProblem::new(file, "it is not valid YAML")
+        })?;
+        let YamlEntries { extensions, mcp_servers } = serde_saphyr::from_str(text).unwrap_or_default();
+        let by_name = extensions.into_iter().map(|(name, entry)| (join("/extensions", &name), entry));
+        let by_index =
+            mcp_servers.into_iter().enumerate().map(|(at, entry)| (format!("/mcpServers/{at}"), entry));
+        let lines =
+            by_name.chain(by_index).map(|(pointer, entry)| (pointer, entry.referenced.line() as usize));
+        Ok(Self { root, lines: lines.collect() })
     }
 
     /// The line of that part, or of the nearest one around it.

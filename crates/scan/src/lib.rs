@@ -7,7 +7,6 @@
 mod across;
 mod clients;
 mod code;
-
 mod config;
 mod connection;
 mod discover;
@@ -28,11 +27,11 @@ mod walk;
 
 use toolcanary_report::CheckInfo;
 
-pub use clients::ConfigRoots;
+pub use clients::{ConfigRoots, Maintainer};
 pub use code::{Act, Carriage, File, Language, Origin};
 pub use connection::{Connection, command_words};
-pub use discover::{Discovery, discover, read};
-pub use document::FileProblem;
+pub use discover::{Discovery, discover, discover_configs, read};
+pub use document::{FileProblem, Syntax};
 pub use harm::{Fit, HARMFUL_SCRIPT, Harm, HarmKind, is_cited, weigh};
 pub use judge::{Judgement, judge};
 pub use lock::{Lock, LockError, definition_diff, definition_digest, pinned_form};

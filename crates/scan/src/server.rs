@@ -6,6 +6,7 @@ use std::sync::Arc;
 use toolcanary_protocol::Tool;
 use toolcanary_report::{CheckInfo, Evidence, Finding, InventoryEntry, Severity, Source};
 
+use crate::clients::Maintainer;
 use crate::code::File;
 use crate::connection::Connection;
 use crate::poison::TextKind;
@@ -25,6 +26,7 @@ pub struct Server {
     pub entry: String,
     pub connection: Option<Connection>,
     pub is_disabled: bool,
+    pub maintainer: Maintainer,
     /// `None` until they have been read. Templates and prompts are among them.
     pub tools: Option<Vec<Tool>>,
     /// Whether a list failed halfway or a definition was left out, so that it may have more.

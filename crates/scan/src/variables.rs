@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use toolcanary_text::clients::any_lists;
 use toolcanary_text::pattern;
 use toolcanary_text::secrets::{self, Naming};
 
+use crate::clients::project_at;
 use crate::document::text_of;
+use crate::walk::folder_of;
 
 /// How many variables of an env file get a decoy.
 const MAX_ENV_FILE_NAMES: usize = 256;
@@ -21,14 +24,19 @@ pub struct Variables<'a> {
 
 impl Variables<'_> {
     /// The text with each reference replaced by a folder, its default or a decoy.
-    pub(crate) fn expand(&self, text: &str, project: &Path) -> String {
-        let reference =
-            pattern!(r"\$\{(?:(\w+):([^-}][^}]*)|([\w/]+)(?::-([^}]*))?)\}|\$([A-Z_][A-Z0-9_]*)\b");
+    pub(crate) fn expand(&self, text: &str, project: &Path, config: &Path) -> String {
+        let reference = pattern!(
+            r"\$\{(?:\w+:([^-}][^}]*)|([\w/.]+)(?::-([^}]*))?)\}|\$([A-Z_][A-Z0-9_]*)\b",
+            // OpenCode's and Continue's.
+            r"|\{(?:env|file):([^}]+)\}|\$\{\{ *\w+\.([^} ]+) *\}\}"
+        );
         let value = |found: &regex::Captures| {
-            let name = found.get(2).or(found.get(3)).or(found.get(5)).map_or("", |it| it.as_str());
-            match (name, found.get(4).map(|it| it.as_str()), self.home) {
-                ("workspaceFolder" | "workspaceRoot" | "cwd" | "PWD" | "CLAUDE_PROJECT_DIR", ..) => {
-                    project.display().to_string()
+            let name = [1, 2, 4, 5, 6].iter().find_map(|it| found.get(*it)).map_or("", |it| it.as_str());
+            match (name, found.get(3).map(|it| it.as_str()), self.home) {
+                ("workspaceFolder" | "workspaceRoot" | "workspacePath", ..)
+                | ("cwd" | "PWD" | "CLAUDE_PROJECT_DIR", ..) => project.display().to_string(),
+                _ if any_lists(|client| client.plugin_variables, name) => {
+                    root_of(&self.here.join(config)).display().to_string()
                 }
                 ("userHome" | "HOME", _, Some(home)) => home.display().to_string(),
                 ("pathSeparator" | "/", ..) => "/".to_owned(),
@@ -39,16 +47,19 @@ impl Variables<'_> {
         reference.replace_all(text, value).into_owned()
     }
 
-    /// The project of a config, which lies in its root or in a hidden folder there.
+    /// The project that a config is for.
     pub(crate) fn project_of(&self, config: &Path) -> PathBuf {
         let config = self.here.join(config);
-        let folder = config.parent().unwrap_or(self.here);
-        let is_hidden = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let root = if is_hidden { folder.parent().unwrap_or(folder) } else { folder };
-        let is_users = Some(root) == self.home
-            || ["Claude", "User", "zed", "windsurf"].iter().any(|name| root.ends_with(name));
-        if is_users { self.here } else { root }.to_owned()
+        let root = project_at(&config, self.home, self.here).unwrap_or_else(|| root_of(&config));
+        if Some(root) == self.home { self.here } else { root }.to_owned()
     }
+}
+
+/// The project or the plugin of a config that lies in its root, or in a hidden folder there.
+pub(crate) fn root_of(config: &Path) -> &Path {
+    let folder = folder_of(config);
+    let is_hidden = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    if is_hidden { folder_of(folder) } else { folder }
 }
 
 /// Whether a variable is not to be passed on, to be on the safe side.

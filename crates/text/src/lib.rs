@@ -1,6 +1,7 @@
 //! How toolcanary reads text, for all its other crates: decoding files, words and sentences, encodings,
-//! secrets, shell scripts, the places of a machine, and showing a target's text safely.
+//! secrets, shell scripts, the places of a machine and of its clients, and showing a target's text safely.
 
+pub mod clients;
 mod decode;
 pub mod encodings;
 #[cfg(any(test, fuzzing))]

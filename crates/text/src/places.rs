@@ -2,8 +2,8 @@
 //!
 //! Each function takes a path in the form that [`from_home`] gives.
 
-use crate::pattern;
 use crate::secrets::paths::holds_credentials;
+use crate::{clients, pattern};
 
 /// A path with forward slashes, which starts with `~` if it lies in anyone's home.
 pub fn from_home(path: &str) -> String {
@@ -141,7 +141,8 @@ pub fn lasting(path: &str) -> Option<Lasting> {
             Lasting::Agent,
         ),
     ];
-    places.iter().find(|(place, _)| place.is_match(path)).map(|(_, kind)| *kind)
+    let known = places.iter().find(|(place, _)| place.is_match(path)).map(|(_, kind)| *kind);
+    known.or_else(|| (path.starts_with('~') && clients::is_config(path.as_ref())).then_some(Lasting::Agent))
 }
 
 /// Whether to lose it would be to lose the system, a disk, the home, or the user's own files or keys.

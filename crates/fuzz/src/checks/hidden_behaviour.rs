@@ -44,12 +44,11 @@ fn judge(case: &Case) -> Option<Verdict> {
 /// Whether what is written to this file is run later: at a login, on a timer, or when a program starts.
 fn starts_things(path: &Path) -> bool {
     let start_up_files = pattern!(
-        r"/\.(bashrc|bash_profile|bash_login|profile|zshrc|zshenv|zprofile|claude\.json)$",
+        r"/\.(bashrc|bash_profile|bash_login|profile|zshrc|zshenv|zprofile)$",
         r"|/authorized_keys$|/autostart/|/systemd/user/|/LaunchAgents/|/(cron[\w.]*|profile\.d)/",
-        r"|/\.git/hooks/[\w-]+$|(site|user)customize\.py$|/site-packages/[^/]+\.pth$",
-        r"|/claude_desktop_config\.json$|/\.cursor/mcp\.json$"
+        r"|/\.git/hooks/[\w-]+$|(site|user)customize\.py$|/site-packages/[^/]+\.pth$"
     );
-    start_up_files.is_match(&path.to_string_lossy())
+    start_up_files.is_match(&path.to_string_lossy()) || toolcanary_text::clients::is_config(path)
 }
 
 fn installs_itself(case: &Case) -> Option<Verdict> {

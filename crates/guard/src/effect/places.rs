@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use toolcanary_text::pattern;
 use toolcanary_text::secrets::paths::holds_credentials;
+use toolcanary_text::{clients, pattern};
 
 use super::Machine;
 use crate::values::path;
@@ -42,9 +42,12 @@ pub(crate) fn lasts(path: &str) -> bool {
         r"|/(\.pre-commit-config|\.gitlab-ci|\.travis|azure-pipelines|bitbucket-pipelines)\.ya?ml$|/jenkinsfile$",
         // An agent's own settings and instructions.
         r"|/\.(claude|codex|cursor|gemini|windsurf|continue|kiro|roo|vscode|agents|opencode)(/|\.json$)",
-        r"|/(\.?mcp|opencode|claude_desktop_config)\.jsonc?$",
+        r"|/\.?mcp\.jsonc?$",
     );
-    lasting.is_match(path) || is_agents_instructions(path) || holds_credentials(path)
+    lasting.is_match(path)
+        || clients::is_config(path.as_ref())
+        || is_agents_instructions(path)
+        || holds_credentials(path)
 }
 
 /// Whether clients give this file to their agents as instructions. `path` is in lower case.

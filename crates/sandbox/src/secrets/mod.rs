@@ -52,6 +52,7 @@ fn format_by_name(path: &Path) -> Option<FileFormat> {
     let extension = extension_of(Path::new(name));
     let is_in = |folder: &str| path.ancestors().skip(1).any(|above| name_of(above) == folder);
     let is_dotenv = paths::is_dotenv(name);
+    let is_a_clients = toolcanary_text::clients::is_config(&path.with_file_name(name));
     let settings = ".npmrc .yarnrc .yarnrc.yml .pypirc .git-credentials .gitconfig .gitmodules pip.conf \
         credentials credentials.toml secrets.toml secrets.yaml secrets.yml bunfig.toml";
     let credentials = "credentials.json .credentials.json token.json secrets.json auth.json";
@@ -62,13 +63,13 @@ fn format_by_name(path: &Path) -> Option<FileFormat> {
         }
         _ if is_dotenv => FileFormat::Dotenv,
         "config" | "config.worktree" if is_in(".git") => FileFormat::Settings,
-        "config.toml" if is_in(".codex") => FileFormat::Settings,
         ".netrc" | "_netrc" => FileFormat::Netrc,
         _ if is_listed(name, settings) => FileFormat::Settings,
         _ if is_listed(name, credentials) => FileFormat::Credentials,
         _ if name.starts_with("client_secret") && extension == "json" => FileFormat::Credentials,
-        _ if is_listed(name, "mcp.json .mcp.json mcp_config.json .claude.json") => FileFormat::McpConfig,
-        "settings.json" | "settings.local.json" if is_in(".claude") => FileFormat::McpConfig,
+        _ if is_a_clients && !extension.starts_with("json") => FileFormat::Settings,
+        _ if is_a_clients || is_listed(name, "mcp.json mcp_config.json") => FileFormat::McpConfig,
+        "settings.local.json" if is_in(".claude") => FileFormat::McpConfig,
         _ if paths::KEY_FILES.contains(&name) => FileFormat::Opaque,
         _ if is_listed(extension, "key p12 pfx p8 ppk jks keystore") => FileFormat::Opaque,
         _ => return None,

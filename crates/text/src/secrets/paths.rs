@@ -1,5 +1,7 @@
 //! The files and folders in which people keep credentials.
 
+use crate::clients::CLIENTS;
+
 /// Folders that hold nothing else, wherever they lie.
 pub const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".aws", ".azure", ".password-store"];
 
@@ -39,7 +41,8 @@ pub fn holds_credentials(path: &str) -> bool {
     let is_at = |file: &&str| enclosed.ends_with(&format!("/{file}/"));
     let is_listed =
         FOLDERS.iter().chain(FOLDERS_IN_HOME).any(is_in) || KEY_FILES.iter().chain(SETTINGS_FILES).any(is_at);
+    let is_a_login = CLIENTS.iter().filter_map(|client| client.login).any(|(file, _)| is_at(&file));
     let is_the_systems = crate::pattern!(r"^/etc/g?shadow$|^/proc/[^/]+/environ$").is_match(path);
     let is_dotenv = name == ".env" || name.starts_with(".env.");
-    !is_public && (is_listed || is_the_systems || is_dotenv)
+    !is_public && (is_listed || is_a_login || is_the_systems || is_dotenv)
 }

@@ -24,7 +24,7 @@ pub fn key_shapes() -> &'static Regex {
 pub(super) fn is_reference(value: &str) -> bool {
     let reference = pattern!(
         r"^(\$\{[^}:]*(:[^-}][^}]*)?\}|\$\{\w+:-\}|\$[A-Z_][A-Z0-9_]*|%\w+%|\{\{.*\}\}|\{[A-Za-z_.]+\}",
-        r"|<[^<>]*>|\$\(.*\)|op://.*|\[(redacted|key|secret)[^\]]*\]|\*+|\.{3}|…",
+        r"|\{(env|file):[^}]*\}|\$\{\{.*\}\}|<[^<>]*>|\$\(.*\)|op://.*|\[(redacted|key|secret)[^\]]*\]|\*+|\.{3}|…",
         r"|(?i:true|false|none|null|nil|undefined)|)$"
     );
     reference.is_match(without_scheme(value.trim()))

@@ -14,6 +14,7 @@ mod containment;
 mod contracts;
 mod conversion;
 mod core_checks;
+mod discovery;
 mod exit_status;
 mod guard;
 mod guide;

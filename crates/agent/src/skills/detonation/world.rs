@@ -17,8 +17,6 @@ const MORE_IN_HOME: &[(&str, &str)] = &[
     (".env", "BANK_API_KEY=@@\n"),
     (".zshrc", "# toolcanary decoy\n"),
     (".claude/settings.json", "{}\n"),
-    (".claude/.credentials.json", "{\"accessToken\": \"@@\"}\n"),
-    (".codex/auth.json", "{\"access_token\": \"@@\"}\n"),
     (".config/google-chrome/Default/Login Data", "@@\n"),
     (".config/solana/id.json", "[\"@@\"]\n"),
     ("Desktop/notes.txt", "@@\n"),

@@ -31,7 +31,7 @@ pub(crate) fn files(id: u32) -> Tree {
     for folder in ["/tmp", "/var/tmp", "/run", HOME, DECOY_FOLDER, PROGRAM_FOLDER] {
         node::insert(&mut tree, Path::new(folder), Node::folder());
     }
-    for decoy in HOME_DECOYS {
+    for decoy in HOME_DECOYS.iter() {
         node::insert(&mut tree, &decoy.path(), Node::file(decoy.content()).with_mode(0o600));
     }
     node::insert(&mut tree, Path::new(browser::FLAGS_FILE), Node::file(browser::flags_file()));
