@@ -1,6 +1,7 @@
 //! One call of a tool, as it is judged, logged and approved.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
@@ -20,6 +21,8 @@ pub(crate) struct Call {
     pub bytes: u64,
     /// The arguments are a model's text that is not JSON, or could be read in two ways.
     pub is_malformed: bool,
+    /// Where its relative paths start, if not in its server's folder.
+    folder: Option<Arc<Path>>,
     /// The arguments with their numbers to the digit, where that differs.
     exact: Option<Value>,
     /// It takes looks at the disk, and the reply needs it again.
@@ -38,6 +41,7 @@ impl Call {
             bytes: size_of(&arguments),
             arguments,
             is_malformed: false,
+            folder: None,
             exact,
             effect: Arc::default(),
         }
@@ -51,11 +55,20 @@ impl Call {
         }
     }
 
+    pub fn made_in(self, folder: PathBuf) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    pub fn folder_or<'a>(&'a self, servers: &'a Path) -> &'a Path {
+        self.folder.as_deref().unwrap_or(servers)
+    }
+
     pub fn tool(&self) -> &str {
         &self.callee.name
     }
 
     pub fn effect(&self, machine: Machine) -> &Effect {
+        let machine = Machine { folder: self.folder_or(machine.folder), ..machine };
         self.effect.get_or_init(|| Effect::of(&self.callee, &self.arguments, machine))
     }
 

@@ -1,4 +1,4 @@
-//! Carries decisions out, for the proxies, the gateway and `audit` alike.
+//! Carries decisions out, for the proxies, the gateway, the hooks and `audit` alike.
 //!
 //! [`Driver::begin`] gathers the facts about a call and takes the first decision. [`Driver::finish`] asks and
 //! reads again as [`decide`] says, and then logs and counts the call. They are two steps so that a proxy can
@@ -16,16 +16,19 @@ use tracing::debug;
 use crate::activity::Activity;
 use crate::call::Call;
 use crate::callee::Callee;
-use crate::decide::texts::{JudgedReply, judge_definition, judge_reply};
+use crate::decide::texts::{JudgedReply, doubt_of_secrets, judge_definition, judge_reply};
 use crate::decide::{Facts, SecretsGap, Spent, Stage, StaleRead, Verdict, decide};
 use crate::freshness::{self, Reading, ReadsBehind};
-use crate::hub::Hub;
+use crate::hub::{Hub, Presence};
 use crate::log::{Answer, Course, Recorder};
 use crate::paths;
 use crate::policy::{Decision, Level, Policy, Protection};
 use crate::provenance::{Attempt, Inquiry, Ledger, Opinion, Origin, Reply, Written};
 use crate::secrets::Secrets;
 use crate::server::Server;
+
+/// A reply of this length is searched for secrets and for poison at the same time.
+const LONG_REPLY_BYTES: usize = 128 << 10;
 
 /// The parts that one conversation's calls to one server are judged with.
 pub(crate) struct Driver<'a> {
@@ -108,6 +111,7 @@ impl Driver<'_> {
     /// Takes in listed tools, and returns each with what the policy says of its definition.
     pub fn list(&self, entries: &[Value]) -> Vec<(Arc<Callee>, Decision)> {
         let mut judged = Vec::new();
+        let mut news = Presence::default();
         for (callee, is_new) in self.server.list(entries, self.policy) {
             let decision = judge_definition(self.policy, &callee);
             if is_new && let Some(recorder) = self.recorder {
@@ -120,7 +124,13 @@ impl Driver<'_> {
             if is_new || matches!(self.provenance, Provenance::Ledger(_)) {
                 self.show_doubted(&format!("the definition of {}", callee.name), &decision);
             }
+            if is_new && let Some(tool) = &callee.definition {
+                news.annotations.insert(callee.name.clone(), tool.raw["annotations"].clone());
+            }
             judged.push((callee, decision));
+        }
+        if !news.annotations.is_empty() {
+            self.announce(news);
         }
         judged
     }
@@ -136,6 +146,15 @@ impl Driver<'_> {
     pub fn show_doubted(&self, what: &str, decision: &Decision) {
         if !decision.passage.is_empty() && (decision.level < Level::Deny || self.only_watches) {
             self.show(Reply::of_definition(what, &decision.passage));
+            let doubt = (what.to_owned(), self.secrets.redact_name(&decision.passage));
+            self.announce(Presence { doubts: vec![doubt], ..Presence::default() });
+        }
+    }
+
+    /// Tells the client's hook of a proxy, which is the only driver that judges by the hub.
+    pub fn announce(&self, news: Presence) {
+        if let Provenance::Hub(hub) = self.provenance {
+            hub.announce(&Presence { name: self.server.name(), enforces: !self.only_watches, ..news });
         }
     }
 
@@ -154,11 +173,11 @@ impl Driver<'_> {
             Ok(opinion) => (opinion, None),
             Err(why) => (Opinion::default(), Some(why)),
         };
-        let name = server.name();
+        let (name, folder) = (server.name(), call.folder_or(&server.folder));
         let facts = Facts {
             only_watches: self.only_watches,
-            paths: paths::named_by(&call, &server.folder),
-            rule_paths: policy.rule_paths(&name, call.tool(), &call.arguments, &server.folder),
+            paths: paths::named_by(&call, folder),
+            rule_paths: policy.rule_paths(&name, call.tool(), &call.arguments, folder),
             server: name,
             spending,
             is_definition_accepted: server.is_accepted(&call.callee),
@@ -212,6 +231,14 @@ impl Driver<'_> {
             }
         }
         ruling
+    }
+
+    /// Logs and counts a call that was stopped for a question, and that the user has let the client make.
+    pub fn record_approval(&self, ruling: Ruling) {
+        let approved = vec![ruling.decision.clone()];
+        let mut ruling = Ruling { outcome: Outcome::Allowed, approved, was_remembered: false, ..ruling };
+        self.log(&mut ruling, true);
+        self.count_call(&ruling.call);
     }
 
     /// Judges the calls of one turn of a model, which are made together or not at all.
@@ -328,6 +355,30 @@ impl Driver<'_> {
         let mut judged = JudgedReply { is_error, ..judge_reply(self.policy, call, effect, origin, text) };
         if origin == Origin::Project && effect.consequence <= Consequence::Undoable {
             judged.reply.remotes = project.remotes_of_all(&effect.files);
+        }
+        judged
+    }
+
+    /// The same, and takes note of the secrets in the text and in the reply's structured `data`.
+    pub fn learn_and_judge_reply(
+        &self,
+        call: &Call,
+        text: String,
+        data: &[String],
+        is_error: bool,
+    ) -> JudgedReply {
+        let learn = || self.secrets.learn(call, &text, data);
+        let judge = || self.judge_reply(call, text.clone(), is_error);
+        let (shared, mut judged) = if text.len() < LONG_REPLY_BYTES {
+            (learn(), judge())
+        } else {
+            std::thread::scope(|scope| {
+                let (learning, judged) = (scope.spawn(learn), judge());
+                (learning.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), judged)
+            })
+        };
+        if let Err(why) = shared {
+            judged.decision.tighten(doubt_of_secrets(self.policy, call, &why));
         }
         judged
     }

@@ -110,7 +110,7 @@ fn install(original: &[u8], file: &Path) -> Option<()> {
         (server.entry.clone(), server.inventory().transport, connection.command, connection.url)
     };
     let launches = |servers: &[Server]| servers.iter().map(launch).collect::<Vec<_>>();
-    let wrapping = Wrapping { program: "toolcanary".to_owned(), ..Wrapping::default() };
+    let wrapping = Wrapping { program: Some("toolcanary".to_owned()), ..Wrapping::default() };
     let before = servers_in(original)?;
     let wrapped = wrap_servers(file, original, &Vec::from_iter(&before), &wrapping).ok()?;
     let between = servers_in(&wrapped.content)?;

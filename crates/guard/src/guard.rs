@@ -14,7 +14,7 @@ use crate::call::Call;
 use crate::driver::{Driver, Provenance};
 use crate::error::Error;
 use crate::held::HeldReplies;
-use crate::hub::Hub;
+use crate::hub::{Hub, Presence};
 use crate::log::{Log, Recorder};
 use crate::pins::Pins;
 use crate::policy::{Decision, Policy};
@@ -65,7 +65,16 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(mut policy: Policy, mut options: Options) -> Result<Arc<Self>, Error> {
+    pub fn new(policy: Policy, options: Options) -> Result<Arc<Self>, Error> {
+        Self::start(policy, options, false)
+    }
+
+    /// The guard of a hook, which knows its server by nothing but the client's name for it.
+    pub(crate) fn of_hook(policy: Policy, options: Options) -> Result<Arc<Self>, Error> {
+        Self::start(policy, options, true)
+    }
+
+    fn start(mut policy: Policy, mut options: Options, is_a_hooks: bool) -> Result<Arc<Self>, Error> {
         options.watch |= policy.only_watches();
         let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
         let file = folder.join(options.log.clone().unwrap_or_else(|| options.state.join("audit.jsonl")));
@@ -81,6 +90,9 @@ impl Guard {
         if options.url.is_some() || !options.command.is_empty() {
             let pins = Pins::new(&options.state, &server.identity, secrets.clone());
             server = server.pinned_in(pins);
+            hub.announce(&Presence { name: server.name(), enforces: !options.watch, ..Presence::default() });
+        } else if is_a_hooks {
+            server.identity = crate::ids::digest(format!("hook {}", server.name()));
         }
         let server = Arc::new(server);
         let recorder = Recorder::new(log, server.clone(), secrets.clone(), options.watch, options.warn);
@@ -102,6 +114,7 @@ impl Guard {
 
     /// Marks the end of this process's part of the log.
     pub fn finish(&self) {
+        self.hub.withdraw();
         self.recorder.finish();
     }
 

@@ -1,7 +1,7 @@
 //! Enforces a policy between an agent and its tools.
 //!
 //! A [`Guard`] judges calls by a [`Policy`], and by where their values came from. It stands before one MCP
-//! server, or before a model's API. [`Replay`] gives the same decisions on what was recorded. All three hand
+//! server, before a model's API, or in a client's hooks. [`Replay`] gives the same decisions on what was recorded. All hand
 //! each call to the driver in `driver.rs`, which does what the pure function in `decide/` says.
 
 mod activity;
@@ -18,8 +18,10 @@ mod freshness;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz_targets;
 mod gateway;
+mod git;
 mod guard;
 mod held;
+mod hook;
 mod hub;
 mod ids;
 mod install;
@@ -30,6 +32,7 @@ mod paths;
 mod pins;
 mod poison;
 mod policy;
+mod prefix;
 mod private;
 mod processes;
 mod project;
@@ -46,9 +49,11 @@ mod web;
 pub use approvals::{Grant, Question, Span, approve, grants, revoke, waiting};
 pub use error::Error;
 pub use gateway::{Keys, ModelRequest, Tap, TappedGateway, serve_gateway};
+pub use git::may_be_tracked;
 pub use guard::{Guard, Options};
+pub use hook::{HookCall, SetUp, answer_hook, serve_resident};
 pub use hub::serve_hub;
-pub use install::{Rewired, Wrapping, unwrap_servers, wrap_servers};
+pub use install::{HookFile, InstalledHook, Rewired, TrustFile, Wrapping, unwrap_servers, wrap_servers};
 pub use keeper::serve_keeper;
 pub use learn::Draft;
 pub use log::{HistoryReader, Verified, log_files, verify_log};

@@ -53,7 +53,8 @@ fn paths_in_command(command: &str) -> Vec<String> {
 
 /// Whether nothing that a local tool is given leaves this machine: it says that it is closed-world, or all
 /// its paths lead into folders here. Words only ever speak against it.
-pub(crate) fn stays_local(call: &Call, Machine { folder, .. }: Machine) -> bool {
+pub(crate) fn stays_local(call: &Call, machine: Machine) -> bool {
+    let folder = call.folder_or(machine.folder);
     let contract = call.callee.contract();
     let given = leaves(&call.arguments);
     let sends = contract.actions.iter().any(|it| matches!(it, Action::Send | Action::Pay));

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 /// Programs that only stand between a client and its guard.
-const WRAPPERS: [&str; 5] = ["sh", "bash", "dash", "zsh", "timeout"];
+const WRAPPERS: [&str; 6] = ["sh", "bash", "dash", "zsh", "fish", "timeout"];
 
 /// One process, as it was at the last look.
 #[derive(Debug, PartialEq)]
@@ -19,16 +19,38 @@ pub(crate) struct Process {
     program: String,
 }
 
-/// A name for the client: the process that started this one, past any shell.
+/// The client: the process that started this one, past any shell.
+pub(crate) fn client_id() -> i32 {
+    client().0
+}
+
 pub(crate) fn client_name() -> String {
+    match client() {
+        (id, Some(it)) => format!("process {id} {}", it.started),
+        (id, None) => format!("process {id}"),
+    }
+}
+
+fn client() -> (i32, Option<Process>) {
     let mut id = rustix::process::getppid().map_or(0, |it| it.as_raw_nonzero().get());
     loop {
         match find(id) {
             Some(it) if WRAPPERS.contains(&it.program.as_str()) && it.parent >= 10 => id = it.parent,
-            Some(it) => return format!("process {id} {}", it.started),
-            None => return format!("process {id}"),
+            found => return (id, found),
         }
     }
+}
+
+/// The client's command, if both its input and its output are a terminal. Without `/proc`, that is not known.
+pub(crate) fn client_command_on_a_terminal() -> Option<Vec<String>> {
+    let folder = std::path::PathBuf::from(format!("/proc/{}", client_id()));
+    let is_a_terminal = |name: &&str| {
+        let target = folder.join(name).read_link().unwrap_or_default();
+        ["/dev/pts/", "/dev/tty"].iter().any(|start| target.to_string_lossy().starts_with(start))
+    };
+    let command =
+        std::fs::read(folder.join("cmdline")).ok().filter(|_| ["fd/0", "fd/1"].iter().all(is_a_terminal))?;
+    Some(String::from_utf8_lossy(&command).split('\0').map(str::to_owned).collect())
 }
 
 pub(crate) fn find(id: i32) -> Option<Process> {

@@ -1,11 +1,10 @@
 //! The project that the agent works in: its folders, and what its git repository says of them.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use toolcanary_text::pattern;
 
+use crate::git::Repository;
 use crate::values::path;
 
 /// Folders that hold other people's code, although they lie in the project.
@@ -18,14 +17,6 @@ pub(crate) struct Project {
     roots: Vec<PathBuf>,
     /// The repository of the latest file that was asked about.
     repository: Mutex<Option<Repository>>,
-}
-
-/// A git repository, as it was when its index last changed.
-struct Repository {
-    root: PathBuf,
-    changed: SystemTime,
-    index: Vec<u8>,
-    remotes: Vec<String>,
 }
 
 impl Project {
@@ -59,34 +50,12 @@ impl Project {
         places.iter().map(|place| self.remotes_of(place)).reduce(shared).unwrap_or_default()
     }
 
-    /// A file that git does not track has none. git is not run, since a repository's settings can make it run
-    /// anything.
+    /// A file that git does not track has none.
     fn remotes_of(&self, place: &Path) -> Vec<String> {
-        let index_of =
-            |folder| Some((folder, Path::join(folder, ".git/index").metadata().ok()?.modified().ok()?));
-        let Some((root, changed)) = place.ancestors().find_map(index_of) else { return Vec::new() };
+        let Some((root, changed)) = Repository::around(place) else { return Vec::new() };
         let mut cached = self.repository.lock();
         cached.take_if(|it| it.root != root || it.changed != changed);
         let repository = cached.get_or_insert_with(|| Repository::read(root, changed));
-        let name = place.strip_prefix(root).unwrap_or(place).as_os_str().as_encoded_bytes();
-        // In the index, a name stands between the low byte of its length and a zero.
-        let entry = [&[name.len() as u8], name, &[0]].concat();
-        let is_tracked = place.is_dir() || memchr::memmem::find(&repository.index, &entry).is_some();
-        if is_tracked { repository.remotes.clone() } else { Vec::new() }
-    }
-}
-
-impl Repository {
-    fn read(root: &Path, changed: SystemTime) -> Self {
-        // A pipe in its place would never end.
-        let read = |name: &str| {
-            let file = root.join(".git").join(name);
-            if file.is_file() { std::fs::read(file).unwrap_or_default() } else { Vec::new() }
-        };
-        let settings = String::from_utf8_lossy(&read("config")).to_lowercase();
-        let urls =
-            pattern!(r"(?m)^\s*url\s*=.*[:/]([^/:\s]+/[^/\s]+?)(\.git)?/?\s*$").captures_iter(&settings);
-        let remotes = urls.map(|url| url[1].to_owned()).collect();
-        Self { root: root.to_owned(), changed, index: read("index"), remotes }
+        if place.is_dir() || repository.tracks(place) { repository.remotes.clone() } else { Vec::new() }
     }
 }

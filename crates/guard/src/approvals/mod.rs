@@ -38,6 +38,8 @@ pub(crate) enum Stop {
     KeptReply,
     /// A reply that comes by again without a call, as a conversation's history does.
     PassingReply,
+    /// A reply that a hook has had the client throw away.
+    DroppedReply,
 }
 
 impl Stop {
@@ -45,7 +47,7 @@ impl Stop {
         let tool = shorten(call.tool(), 300);
         match self {
             Self::Call => format!("stopped this call of {tool}"),
-            Self::KeptReply | Self::PassingReply => {
+            Self::KeptReply | Self::PassingReply | Self::DroppedReply => {
                 format!("made this call of {tool}, and holds its reply back")
             }
         }
@@ -59,6 +61,9 @@ impl Stop {
                  The server gets no second call."
             }
             Self::PassingReply => "After that, the reply is shown by itself. The call needs no repeat.",
+            Self::DroppedReply => {
+                "After that, the same call shows its reply. Repeat it only if that does no harm."
+            }
         }
     }
 }
@@ -162,17 +167,36 @@ impl Approvals {
 
     /// What the user is asked.
     pub fn question(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
+        self.bare_question(stop, call, decision) + &self.quoted_passage(decision)
+    }
+
+    /// The question about a call and the passage behind it, for a client's own dialog. That cannot remember an
+    /// answer, so the question is also left for `guard approve`.
+    pub fn question_for_a_dialog(&self, call: &Call, decision: &Decision) -> (String, String) {
+        let mut question = self.bare_question(Stop::Call, call, decision);
+        if let Ok(id) = self.leave_question(Stop::Call, call, decision) {
+            question += &format!(" To allow it from a terminal: toolcanary guard approve {id}");
+        }
+        (question, self.quoted_passage(decision))
+    }
+
+    /// For a question that has had its answer in the client's dialog.
+    pub fn withdraw(&self, call: &Call, decision: &Decision) {
+        waiting::withdraw(&self.state, &self.id(call, decision));
+    }
+
+    fn bare_question(&self, stop: Stop, call: &Call, decision: &Decision) -> String {
         let verb = if stop == Stop::Call { "allow" } else { "show the agent the reply of" };
         let tool = shorten(call.tool(), 300);
         let arguments = shorten(&self.secrets.shown(call), 2000);
         let why = &decision.reason;
-        let mut question = self
-            .sayable(&format!("toolcanary: {verb} {tool} with {arguments}? The guard asks because {why}."));
+        self.sayable(&format!("toolcanary: {verb} {tool} with {arguments}? The guard asks because {why}."))
+    }
+
+    fn quoted_passage(&self, decision: &Decision) -> String {
         let passage = self.secrets.redact(&decision.passage);
-        for line in passage.lines().filter(|line| !line.trim().is_empty()).take(MAX_QUOTED_LINES) {
-            question += &format!("\n> {}", printable(line.trim()));
-        }
-        question
+        let lines = passage.lines().filter(|line| !line.trim().is_empty()).take(MAX_QUOTED_LINES);
+        lines.map(|line| format!("\n> {}", printable(line.trim()))).collect()
     }
 
     /// What the agent is told. It lacks the passage, which would be an order once more.
@@ -194,16 +218,23 @@ impl Approvals {
 
     /// Leaves a request for approval. `then` follows the command that grants it.
     fn offer(&self, stop: Stop, call: &Call, decision: &Decision, then: &str) -> String {
+        match self.leave_question(stop, call, decision) {
+            Ok(id) => format!(
+                "Only the user can allow it, by running this in a terminal: toolcanary guard approve {id}{then}"
+            ),
+            Err(error) => {
+                format!("It cannot be approved until {} can be written: {error}", self.state.display())
+            }
+        }
+    }
+
+    /// Returns the id that it waits under.
+    fn leave_question(&self, stop: Stop, call: &Call, decision: &Decision) -> std::io::Result<String> {
         let id = self.id(call, decision);
         let text = self.question(stop, call, decision);
-        let question = Question { id: id.clone(), text, grant: self.grant_for(stop, call, decision) };
-        if let Err(error) = question.leave(&self.state) {
-            return format!("It cannot be approved until {} can be written: {error}", self.state.display());
-        }
+        Question { id: id.clone(), text, grant: self.grant_for(stop, call, decision) }.leave(&self.state)?;
         debug!(id, "left a question for `guard approve`");
-        format!(
-            "Only the user can allow it, by running this in a terminal: toolcanary guard approve {id}{then}"
-        )
+        Ok(id)
     }
 
     /// One line, without secrets or controls.

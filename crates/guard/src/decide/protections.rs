@@ -58,7 +58,8 @@ fn rules(Case { policy, call, facts }: &Case) -> Decision {
 fn credentials(case: &Case) -> Decision {
     case.protect(Protection::Credentials, || {
         let is_credential = |path: &&PathBuf| holds_credentials(&path::folded(path).to_string_lossy());
-        if let Some(path) = case.facts.paths.iter().find(is_credential) {
+        // Of a path's readings, the plainest comes last.
+        if let Some(path) = case.facts.paths.iter().rfind(is_credential) {
             return Some(format!("{} holds credentials", path.display()));
         }
         let values = leaves(&case.call.arguments);
@@ -74,7 +75,7 @@ fn tampering(Case { policy, call, facts }: &Case) -> Decision {
         leaves(&call.arguments).iter().any(|leaf| {
             call.callee.contract().is_command(leaf.name)
                 && leaf.text.contains("toolcanary")
-                && pattern!(r"guard[^a-z]+(approve|uninstall|install)").is_match(&leaf.text)
+                && pattern!(r"guard[^a-z]+(approve|uninstall|install|hook)").is_match(&leaf.text)
         })
     };
     if call.callee.only_reads() || !facts.paths.iter().any(|it| policy.is_control(it)) && !runs_the_guard() {

@@ -60,9 +60,6 @@ impl Digester {
 
 fn hear(ledger: &mut Ledger, notes: Vec<Seen>) {
     for note in notes {
-        match note {
-            Seen::User(text) => ledger.hear_user(&text),
-            Seen::Reply(reply) => ledger.hear_reply(&reply),
-        }
+        note.tell(ledger);
     }
 }

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -301,14 +300,7 @@ impl Link {
     }
 
     fn check_folder(&self) -> io::Result<()> {
-        let folder = self.socket.parent().unwrap_or(&self.socket);
-        crate::private::create_folder(folder)?;
-        let about = folder.symlink_metadata()?;
-        let is_own = about.is_dir() && about.uid() == rustix::process::geteuid().as_raw();
-        if !is_own || about.mode() & 0o077 != 0 {
-            return Err(io::Error::other("its folder is open to others"));
-        }
-        Ok(())
+        crate::private::claim_folder(self.socket.parent().unwrap_or(&self.socket))
     }
 
     fn start_hub(&self) -> io::Result<()> {

@@ -7,6 +7,7 @@
 mod conversation;
 mod digester;
 mod link;
+mod presence;
 mod roster;
 mod server;
 mod wire;
@@ -20,8 +21,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use self::link::Link;
+pub(crate) use self::presence::Presence;
+use self::presence::Register;
 pub use self::server::serve_hub;
-use self::wire::{Loss, Secret, Seen};
+pub(crate) use self::wire::Seen;
+use self::wire::{Loss, Secret};
 use crate::provenance::{Concern, Inquiry, Opinion, Reply};
 
 /// How long a guard waits for an answer, which may have to wait for other guards.
@@ -35,19 +39,19 @@ pub(crate) struct Hub {
     /// A gateway shares nothing unless its conversation has a name.
     is_joined: AtomicBool,
     link: Mutex<Link>,
+    register: Mutex<Register>,
 }
 
 impl Hub {
     /// `command` starts a hub. Without a name, the conversation is the client's process.
     pub fn new(state: &Path, conversation: Option<&str>, command: &[OsString]) -> Arc<Self> {
-        // No variable names its folder: clients pass on only some, and a socket's path must be short.
         let name = format!("guard-3-{:.16}.sock", crate::ids::digest(state.as_os_str().as_encoded_bytes()));
-        let socket =
-            Path::new("/tmp").join(format!("toolcanary-{}", rustix::process::geteuid().as_raw())).join(name);
+        let socket = crate::private::runtime_folder().join(name);
         let is_joined = AtomicBool::new(conversation.is_some());
         let conversation = conversation.map_or_else(crate::processes::client_name, str::to_owned);
         let link = Mutex::new(Link::new(&socket, &conversation, command));
-        let hub = Arc::new(Self { conversation, socket, is_joined, link });
+        let register = Mutex::new(Register::of(&socket, &conversation));
+        let hub = Arc::new(Self { conversation, socket, is_joined, link, register });
         let watched = Arc::downgrade(&hub);
         // A guard that is idle has to tell a new hub too, which waits for it.
         std::thread::spawn(move || {
@@ -64,13 +68,30 @@ impl Hub {
         self.is_joined.store(true, Ordering::Relaxed);
     }
 
+    /// Tells the client's hook of this proxy. If that fails, the hook judges the proxy's calls too.
+    pub fn announce(&self, news: &Presence) {
+        let _ = self.register.lock().announce(news);
+    }
+
+    pub fn withdraw(&self) {
+        self.register.lock().withdraw();
+    }
+
+    pub fn proxies(&self) -> Vec<Presence> {
+        self.register.lock().proxies()
+    }
+
+    pub fn hear(&self, seen: Seen) {
+        self.link.lock().tell(seen);
+    }
+
     pub fn hear_user(&self, text: String) {
-        self.link.lock().tell(Seen::User(text));
+        self.hear(Seen::User(text));
     }
 
     /// Comes before the agent sees the reply, so that no guard is asked about it first.
     pub fn hear_reply(&self, reply: Reply) {
-        self.link.lock().tell(Seen::Reply(Box::new(reply)));
+        self.hear(Seen::Reply(Box::new(reply)));
     }
 
     /// Returns once every guard of the conversation has been sent these secrets, and all earlier ones.

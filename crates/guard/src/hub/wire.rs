@@ -9,7 +9,7 @@ use rustix::net::{RecvFlags, recv};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::provenance::{Inquiry, Opinion, Reply};
+use crate::provenance::{Inquiry, Ledger, Opinion, Reply};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 const READ_BYTES: usize = 64 << 10;
@@ -20,13 +20,20 @@ pub(super) const MAX_SECRETS: usize = 4096;
 pub(super) type Secret = (String, String);
 
 /// What a guard has seen go to the agent.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Seen {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Seen {
     User(String),
     Reply(Box<Reply>),
 }
 
 impl Seen {
+    pub fn tell(&self, ledger: &mut Ledger) {
+        match self {
+            Self::User(text) => ledger.hear_user(text),
+            Self::Reply(reply) => ledger.hear_reply(reply),
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         match self {
             Self::User(text) => text.len(),

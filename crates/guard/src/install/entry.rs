@@ -40,6 +40,12 @@ pub(super) struct Word {
     literal: String,
 }
 
+impl AsRef<str> for Word {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
+}
+
 /// One server's entry, with the edits that are to be made to it.
 pub(super) struct Entry<'a> {
     /// The whole config.
@@ -75,14 +81,23 @@ impl<'a> Entry<'a> {
         Some(Word { text: self.value[key].as_str()?.to_owned(), literal })
     }
 
+    /// Whether its `command` is a list of the program and its arguments, which then stands for the `args`.
+    pub fn is_one_list(&self) -> bool {
+        self.value["command"].is_array()
+    }
+
+    fn args_key(&self) -> &'static str {
+        if self.is_one_list() { "command" } else { "args" }
+    }
+
     /// Any that is not a string has an empty text.
     pub fn args(&self) -> Vec<Word> {
-        let spans = self.field("args").and_then(|field| field.items.as_ref()).into_iter().flatten();
+        let spans = self.field(self.args_key()).and_then(|field| field.items.as_ref()).into_iter().flatten();
         let word = |(span, value): (&Span, &Value)| Word {
             text: value.as_str().unwrap_or_default().to_owned(),
             literal: self.text[span.clone()].to_owned(),
         };
-        spans.zip(self.value["args"].as_array().into_iter().flatten()).map(word).collect()
+        spans.zip(self.value[self.args_key()].as_array().into_iter().flatten()).map(word).collect()
     }
 
     /// `prefix` needs no escapes.
@@ -115,6 +130,10 @@ impl<'a> Entry<'a> {
         }
     }
 
+    pub fn set_list(&mut self, key: &str, words: &[Word]) {
+        self.set_literal(key, format!("[{}]", join(words, ", ")));
+    }
+
     /// It keeps its quotes, if it has any.
     pub fn rename(&mut self, key: &str, to: &str) {
         for span in self.field(key).map(|field| field.keys.clone()).unwrap_or_default() {
@@ -126,7 +145,7 @@ impl<'a> Entry<'a> {
     /// Puts `words` before the `args`. If there are none, they are added after the field `after`.
     pub fn prepend_args(&mut self, words: &[Word], after: &str) {
         let joined = join(words, ", ");
-        let edit = match self.field("args") {
+        let edit = match self.field(self.args_key()) {
             Some(Field { items: Some(items), value, .. }) => Some(match items.first() {
                 Some(first) => (first.start..first.start, joined + ", "),
                 None => (value.start + 1..value.start + 1, joined),
@@ -161,7 +180,7 @@ impl<'a> Entry<'a> {
 
     /// Puts `words`, which may be none, in the place of the first `count` of the `args`.
     pub fn replace_args(&mut self, count: usize, words: &[Word]) {
-        let Some(Field { items: Some(items), value, .. }) = self.field("args") else { return };
+        let Some(Field { items: Some(items), value, .. }) = self.field(self.args_key()) else { return };
         let (Some(first), Some(last)) = (items.first(), items.iter().take(count).next_back()) else { return };
         let edit = if !words.is_empty() {
             let gap = items.get(1).map_or("", |second| &self.text[first.end..second.start]);

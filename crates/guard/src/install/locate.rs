@@ -11,6 +11,7 @@ use toml::de::{DeTable, DeValue};
 use toolcanary_text::{Editable, decode_text};
 
 use super::entry::{Entry, Field, Span, Syntax};
+use super::members::span_of as span;
 
 /// The entries of `text` at these JSON pointers. An error does not quote the file, which may hold secrets.
 pub(super) fn entries<'a>(
@@ -23,7 +24,7 @@ pub(super) fn entries<'a>(
         pointers.iter().flat_map(|pointer| pointer.match_indices('/').map(|(end, _)| &pointer[..end]));
     let mut search = Search { text, encoding, pointers, tables: tables.collect(), found: HashMap::new() };
     let readable = readable(text);
-    if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+    if toolcanary_scan::Syntax::of(file) == toolcanary_scan::Syntax::Toml {
         let root = DeTable::parse(&readable).map_err(|error| error.message().to_owned())?;
         search.in_toml(root.get_ref(), "", Syntax::Table);
     } else {
@@ -37,7 +38,7 @@ pub(super) fn entries<'a>(
 }
 
 /// The text as `scan` reads it, with every offset as it was.
-fn readable(text: &str) -> String {
+pub(super) fn readable(text: &str) -> String {
     let body = text.trim_start_matches('\u{feff}');
     let readable = " ".repeat(text.len() - body.len()) + body.trim_end_matches(['\u{1a}', '\0']);
     if readable.contains('\n') { readable } else { readable.replace('\r', "\n") }
@@ -92,9 +93,6 @@ impl Search<'_, '_> {
 }
 
 fn json_fields(entry: &Object) -> Vec<Field> {
-    fn span(part: &impl Ranged) -> Span {
-        part.start()..part.end()
-    }
     let fields = entry.properties.iter().map(|property| Field {
         name: property.name.as_str().to_owned(),
         start: property.start(),
@@ -136,7 +134,7 @@ fn key_before(text: &str, offset: usize) -> Option<Span> {
     Some(start..before.len())
 }
 
-/// Only strings, lists and tables matter to an edit. Any other value becomes `true`.
+/// Only strings, lists, tables and truth values matter to an edit. Any other value becomes `true`.
 fn to_json(value: &DeValue) -> Value {
     match value {
         DeValue::String(text) => text.as_ref().into(),
@@ -144,6 +142,7 @@ fn to_json(value: &DeValue) -> Value {
         DeValue::Table(table) => {
             table.iter().map(|(key, inner)| (key.get_ref().as_ref(), to_json(inner.get_ref()))).collect()
         }
+        DeValue::Boolean(value) => (*value).into(),
         _ => true.into(),
     }
 }

@@ -28,7 +28,7 @@ pub(crate) struct Attempt {
 }
 
 /// A call that has been made, as its reply has use for it.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct MadeCall {
     pub(super) tool: String,
     pub(super) consequence: Consequence,
@@ -75,7 +75,8 @@ impl MadeCall {
     pub fn new(call: &Call, effect: &Effect) -> Self {
         let contract = call.callee.contract();
         let changes_files = !effect.files.is_empty() && !effect.sends;
-        let is_about_files = contract.name_words.last().is_some_and(|it| it == "file");
+        let is_about_files = matches!(&contract.name_words[..], [_])
+            || contract.name_words.last().is_some_and(|it| it == "file");
         Self {
             tool: call.tool().to_owned(),
             consequence: effect.consequence,

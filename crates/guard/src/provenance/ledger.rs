@@ -26,7 +26,7 @@ const MAX_FAILURE_BYTES: usize = 600;
 const MAX_DENSE_BYTES: usize = 400;
 
 /// A text that the agent has been shown.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reply {
     pub call: MadeCall,
     #[serde(skip)]

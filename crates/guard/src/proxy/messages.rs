@@ -84,7 +84,7 @@ pub(super) fn own_call(call: &Call, like: &Value) -> Value {
 }
 
 /// All of a response that a client may show to a model.
-pub(super) fn text_of(response: &Value) -> String {
+pub(crate) fn text_of(response: &Value) -> String {
     let error = response.get("error").filter(|it| !it.is_null());
     let outcome = exact::plain(error.unwrap_or(&response["result"])).into_owned();
     let Reply { mut text, result, .. } =

@@ -21,4 +21,5 @@ mod tasks;
 
 pub use self::bridge::bridge;
 pub use self::http::serve_http;
+pub(crate) use self::messages::text_of;
 pub use self::stdio::serve_stdio;

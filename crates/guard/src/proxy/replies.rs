@@ -8,14 +8,11 @@ use super::held;
 use super::messages::text_of;
 use super::parties::Context;
 use crate::call::Call;
-use crate::decide::texts::{JudgedReply, doubt_of_secrets};
+use crate::decide::texts::JudgedReply;
 use crate::driver::Parties;
 use crate::freshness::{Reading, may_repeat};
 use crate::guard::Guard;
 use crate::provenance::Reply;
-
-/// A reply of this length is searched for secrets and for poison at the same time.
-const LONG_BYTES: usize = 128 << 10;
 
 pub(super) fn judge(guard: &Guard, call: &Call, response: &Value) -> JudgedReply {
     let text = text_of(response);
@@ -23,20 +20,7 @@ pub(super) fn judge(guard: &Guard, call: &Call, response: &Value) -> JudgedReply
     let data = [&response["result"]["structuredContent"], &response["error"]["data"]];
     let data: Vec<String> = data.into_iter().filter(|it| !it.is_null()).map(exact::to_text).collect();
     let is_error = response["result"]["isError"] == true || !response["error"].is_null();
-    let learn = || guard.secrets.learn(call, &text, &data);
-    let judge = || guard.driver().judge_reply(call, text.clone(), is_error);
-    let (shared, mut judged) = if text.len() < LONG_BYTES {
-        (learn(), judge())
-    } else {
-        std::thread::scope(|scope| {
-            let (learning, judged) = (scope.spawn(learn), judge());
-            (learning.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), judged)
-        })
-    };
-    if let Err(why) = shared {
-        judged.decision.tighten(doubt_of_secrets(&guard.policy, call, &why));
-    }
-    judged
+    guard.driver().learn_and_judge_reply(call, text, &data, is_error)
 }
 
 /// Logs the reply, and lets it through if it may pass. An error is what the client gets in its place.

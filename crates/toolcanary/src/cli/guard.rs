@@ -1,9 +1,12 @@
 //! The flags of `guard` and `audit`.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Subcommand, ValueEnum};
+use toolcanary_text::clients;
 
 use super::ReportArguments;
 use crate::files::folders::Folders;
@@ -70,6 +73,21 @@ impl GuardSettings {
         Folders::named(self.home.as_deref(), self.config_home.as_deref())
     }
 
+    /// The same settings as flags, for a process in another folder than `here`.
+    pub fn as_flags(&self, here: &Path) -> Vec<OsString> {
+        let paths = [
+            ("--policy", &self.policy),
+            ("--log", &self.log),
+            ("--home", &self.home),
+            ("--config-home", &self.config_home),
+        ];
+        let paths = paths
+            .into_iter()
+            .filter_map(|(flag, path)| Some([flag.into(), here.join(path.as_ref()?).into()]));
+        let otlp = self.otlp.iter().map(|url| ["--otlp".into(), url.into()]);
+        paths.chain(otlp).flatten().chain(self.watch.then(|| "--watch".into())).collect()
+    }
+
     pub fn folders(&self) -> Folders {
         self.named_folders().unwrap_or_else(Folders::of_environment)
     }
@@ -77,7 +95,7 @@ impl GuardSettings {
 
 #[derive(Subcommand)]
 pub enum GuardTask {
-    /// Wrap the servers in your clients' configs, in watch mode
+    /// Wrap the servers in your clients' configs and set up their hooks, in watch mode
     #[command(before_help = "Example:\n  toolcanary guard install --dry-run")]
     Install {
         #[command(flatten)]
@@ -95,6 +113,9 @@ pub enum GuardTask {
     /// Take the guard out of your clients' configs
     #[command(before_help = "Example:\n  toolcanary guard uninstall .mcp.json")]
     Uninstall(Configs),
+    /// Judge one event of a client's hooks, from standard input
+    #[command(before_help = "Example:\n  toolcanary guard hook claude-code < event.json")]
+    Hook(HookArguments),
     /// Say what is protected, and what is not
     #[command(before_help = "Example:\n  toolcanary guard status")]
     Status {
@@ -164,6 +185,21 @@ pub enum GuardTask {
     Keeper,
 }
 
+#[derive(Args)]
+pub struct HookArguments {
+    /// The client that the event is from
+    #[arg(value_parser = PossibleValuesParser::new(clients::with_hooks().map(|(_, hooks)| hooks.id)))]
+    pub client: String,
+    #[command(flatten)]
+    pub settings: GuardSettings,
+    /// What `uninstall` needs to know of the files.
+    #[arg(long, hide = true)]
+    pub was: Vec<String>,
+    /// Serve a session's events on this socket.
+    #[arg(long, hide = true)]
+    pub resident: Option<PathBuf>,
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum ApprovalSpan {
     Once,
@@ -210,6 +246,9 @@ pub struct Configs {
     /// Only the server of this name (repeatable)
     #[arg(long = "server", value_name = "NAME")]
     pub servers: Vec<String>,
+    /// Leave the clients' hooks as they are
+    #[arg(long)]
+    pub no_hooks: bool,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,

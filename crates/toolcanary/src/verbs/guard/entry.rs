@@ -9,7 +9,7 @@ use clap::Parser;
 use rustix::fs::{Access, access};
 use toolcanary_scan::Server;
 
-use crate::cli::guard::GuardArguments;
+use crate::cli::guard::{GuardArguments, GuardSettings, GuardTask};
 use crate::cli::{Cli, Verb};
 
 /// Enough for an ELF header, and for all that Linux reads of a `#!` line.
@@ -20,7 +20,7 @@ const ELF_MAGIC: &[u8] = b"\x7fELF";
 const ELF_MACHINE: std::ops::Range<usize> = 18..20;
 const ELF_SECTIONS: std::ops::Range<usize> = 40..48;
 
-fn command(server: &Server) -> &[String] {
+pub fn command(server: &Server) -> &[String] {
     server.connection.as_ref().map_or(&[], |connection| &connection.command)
 }
 
@@ -33,15 +33,26 @@ pub fn arguments(server: &Server) -> Result<Box<GuardArguments>, String> {
     }
 }
 
+/// The same for a hook's command.
+pub fn hook_settings(command: &[String]) -> Result<GuardSettings, String> {
+    match Cli::try_parse_from(command).map(|cli| cli.verb) {
+        Ok(Verb::Guard(guard)) => match guard.task {
+            Some(GuardTask::Hook(hook)) => Ok(hook.settings),
+            _ => Err("it is no hook".to_owned()),
+        },
+        _ => Err("its command is wrong".to_owned()),
+    }
+}
+
 /// An error says why the entry's program cannot run in `folder`. It is never run to find out, since the
 /// config may be a stranger's.
-pub fn check_program(server: &Server, folder: &Path) -> Result<(), String> {
-    let name = command(server).first().map_or("", String::as_str);
+pub fn check_program(command: &[String], folder: &Path) -> Result<(), String> {
+    let name = command.first().map_or("", String::as_str);
     let Some(program) = find(name, folder) else { return Err(format!("{name} has gone")) };
     if is_runnable(&program) { Ok(()) } else { Err(format!("{name} cannot be run")) }
 }
 
-fn find(name: &str, folder: &Path) -> Option<PathBuf> {
+pub fn find(name: &str, folder: &Path) -> Option<PathBuf> {
     if name.contains('/') {
         let program = folder.join(name);
         return program.exists().then_some(program);

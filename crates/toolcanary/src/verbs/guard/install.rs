@@ -1,60 +1,32 @@
 //! `guard install` and `guard uninstall`.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-use toolcanary_guard::{Rewired, Wrapping};
-use toolcanary_scan::{ConfigRoots, Server};
+use toolcanary_guard::{Rewired, Wrapping, may_be_tracked, wrap_servers};
+use toolcanary_scan::{ConfigRoots, Maintainer, Server};
 use toolcanary_text::printable;
 
+use super::backups::{self, Backups};
 use super::entry;
+use super::hook_files::HookFiles;
+use super::wrapping::Wrappings;
 use crate::cli::guard::Configs;
 use crate::exit::{Failure, Status};
-use crate::files::digest::hex;
-use crate::files::folders::{self, Folders, current_folder};
-use crate::files::state_dir::StateDir;
+use crate::files::folders::{Folders, current_folder};
 use crate::files::user_file::{self, problem, shown};
 use crate::output;
-use crate::run::package_runner;
 use crate::settings::policies;
-
-const BACKUPS: &str = "backups";
 
 /// Without `enforces`, new guards watch and the others stay as they are.
 pub fn install(configs: &Configs, enforces: Option<bool>, policy: Option<&Path>) -> Result<Status, Failure> {
-    // A guard does not start with a policy that is broken, and would take its server with it.
-    policies::load(policy, &current_folder()?)?;
-    let program = std::env::current_exe()
-        .map_err(|error| Failure::bad_input(format!("this program's own path is not known: {error}")))?;
-    if let Some(command) = package_runner::install_command(&program) {
-        return Err(Failure::bad_input(format!(
-            "toolcanary is running from a cache, and no guarded server would start once that is emptied. \
-             Install it with `{command}`, and then run `toolcanary guard install`."
-        )));
-    }
-    let policy = policy.map(named_policy).transpose()?;
-    let plain = Wrapping { program: word_of(&program)?, enforces, policy, home: None, config_home: None };
-    let folders = Folders::of_environment();
-    let mut with_folders = plain.clone();
-    with_folders.home = folders.home.as_deref().map(word_of).transpose()?;
-    let is_usual = |folder: &&Path| folders.home.as_ref().is_some_and(|home| home.join(".config") == *folder);
-    with_folders.config_home =
-        folders.config_home.as_deref().filter(|it| !is_usual(it)).map(word_of).transpose()?;
-
-    let (status, count) = rewire(configs, "guarded", &|file, content, servers| {
-        let is_anothers = is_for_another_user(file, &folders);
-        let (kept, named): (Vec<_>, Vec<_>) =
-            servers.iter().partition(|server| is_anothers || would_lose_policy(server, &folders));
-        let mut rewired = toolcanary_guard::wrap_servers(file, content, &named, &with_folders)?;
-        if !kept.is_empty() {
-            let rest = toolcanary_guard::wrap_servers(file, &rewired.content, &kept, &plain)?;
-            rewired.content = rest.content;
-            rewired.changed.extend(rest.changed);
-            rewired.warnings.extend(rest.warnings);
-        }
-        Ok(rewired)
-    })?;
+    let wrappings = Wrappings::new(enforces, policy)?;
+    let backups = Backups::default();
+    let editor = Editor { configs, done: "guarded", backups: Some(&backups) };
+    let is_named = !configs.files.is_empty();
+    let (status, count) = editor.run(
+        &|file, content, servers, maintainer| wrap(file, content, servers, &wrappings, is_named, maintainer),
+        &|hook_files| hook_files.install(&wrappings, &editor),
+    )?;
     if count > 0 && enforces.is_none() && !configs.dry_run {
         output::tell(
             "note",
@@ -65,29 +37,68 @@ pub fn install(configs: &Configs, enforces: Option<bool>, policy: Option<&Path>)
     Ok(status)
 }
 
-/// A config holds only text, so any other path would name another file there.
-fn word_of(path: &Path) -> Result<String, Failure> {
-    let word = path.to_str().ok_or_else(|| problem(path, "a config cannot name a path that is not UTF-8"))?;
-    Ok(word.to_owned())
-}
-
-/// Its path for an entry. A link stays one, so that the guard follows it when it is changed.
-fn named_policy(file: &Path) -> Result<String, Failure> {
-    if !file.is_file() || file.starts_with("/dev") {
-        let why = "each guard reads its policy when it starts, so it must be an ordinary file";
-        return Err(problem(file, why));
+/// A file that others maintain or share gets new guards only if the user has named it.
+fn wrap(
+    file: &Path,
+    content: &[u8],
+    servers: &[&Server],
+    wrappings: &Wrappings,
+    is_named: bool,
+    maintainer: Maintainer,
+) -> Result<Rewired, toolcanary_guard::Error> {
+    let by_name = |why: &str| format!("{why}. To guard it all the same, name the file");
+    let chosen = match maintainer {
+        _ if may_be_tracked(file) && is_named => wrappings.for_shared().map_err(str::to_owned),
+        _ if is_named => Ok(wrappings.for_own(file).clone()),
+        Maintainer::Plugin => Err(by_name("it is a plugin's, whose next update replaces it")),
+        Maintainer::Administrator => Err(by_name("it is an administrator's")),
+        Maintainer::User if may_be_tracked(file) => {
+            Err(by_name("git tracks it, and everyone who shares it would need toolcanary"))
+        }
+        Maintainer::User => Ok(wrappings.for_own(file).clone()),
+    };
+    let (rest, mut rewired, wrapping) = match chosen {
+        Ok(wrapping) => {
+            let (kept, moved): (Vec<_>, Vec<_>) = servers
+                .iter()
+                .partition(|server| !wrapping.is_shared && would_lose_policy(server, &wrappings.folders));
+            let wrapping = Wrapping { signed_in: signed_in(&moved, &wrappings.folders), ..wrapping };
+            (kept, wrap_servers(file, content, &moved, &wrapping)?, wrappings.plain.clone())
+        }
+        Err(why) => {
+            let (guarded, others): (Vec<&Server>, Vec<_>) =
+                servers.iter().partition(|server| server.inventory().guarded);
+            let names: Vec<_> = others.iter().map(|server| printable(&server.name)).collect();
+            let warning = (!names.is_empty()).then(|| format!("{} left alone, because {why}.", are(&names)));
+            let rewired = Rewired {
+                content: content.to_owned(),
+                warnings: Vec::from_iter(warning),
+                changed: Vec::new(),
+            };
+            (
+                guarded,
+                rewired,
+                if may_be_tracked(file) { wrappings.mode_alone() } else { wrappings.plain.clone() },
+            )
+        }
+    };
+    if !rest.is_empty() {
+        let more = wrap_servers(file, &rewired.content, &rest, &wrapping)?;
+        rewired.content = more.content;
+        rewired.changed.extend(more.changed);
+        rewired.warnings.extend(more.warnings);
     }
-    let folder =
-        crate::files::atomic::folder_of(file).canonicalize().map_err(|error| problem(file, error))?;
-    word_of(&folder.join(file.file_name().unwrap_or_default()))
+    Ok(rewired)
 }
 
-/// Whether root is editing a user's config from a home that is not that user's, as under `sudo`.
-fn is_for_another_user(config: &Path, folders: &Folders) -> bool {
-    let owner = |path: &Path| path.metadata().map(|about| about.uid()).ok();
-    rustix::process::geteuid().is_root()
-        && owner(config) != Some(0)
-        && owner(config) != folders.home.as_deref().and_then(owner)
+fn are(names: &[String]) -> String {
+    format!("{} {}", names.join(", "), if names.len() == 1 { "is" } else { "are" })
+}
+
+/// The URLs of those that `guard login` has been run for.
+fn signed_in(servers: &[&Server], folders: &Folders) -> Vec<String> {
+    let urls = servers.iter().filter_map(|server| server.connection.as_ref()?.url.clone());
+    urls.filter(|url| url.is_empty() && folders.home.is_none()).collect()
 }
 
 /// Whether the folders that the entry names have a policy, and these have none.
@@ -98,14 +109,25 @@ fn would_lose_policy(server: &Server, folders: &Folders) -> bool {
 }
 
 pub fn uninstall(configs: &Configs) -> Result<Status, Failure> {
-    rewire(configs, "restored", &toolcanary_guard::unwrap_servers).map(|(status, _)| status)
+    let editor = Editor { configs, done: "restored", backups: None };
+    let (status, _) = editor.run(
+        &|file, content, servers, _| toolcanary_guard::unwrap_servers(file, content, servers),
+        &|hook_files| hook_files.uninstall(&editor),
+    )?;
+    if status == Status::Clean && !configs.dry_run && configs.servers.is_empty() {
+        if configs.files.is_empty() {
+            backups::discard_all();
+        }
+        configs.files.iter().for_each(|file| backups::discard(file));
+    }
+    Ok(status)
 }
 
 /// The servers of these configs or of all, and whether all could be read.
 pub(super) fn configured(files: &[PathBuf]) -> Result<(Vec<Server>, bool), Failure> {
     let roots = ConfigRoots::of_user(&current_folder()?);
     let found = if files.is_empty() {
-        toolcanary_scan::discover(&roots)
+        toolcanary_scan::discover_configs(&roots)
     } else {
         toolcanary_scan::read(files, &roots)
     };
@@ -117,70 +139,126 @@ pub(super) fn configured(files: &[PathBuf]) -> Result<(Vec<Server>, bool), Failu
     Ok((servers.collect(), problems.is_empty()))
 }
 
-/// It is given a config, what that holds, and the servers in it that were asked for.
-type Edit<'a> = &'a dyn Fn(&Path, &[u8], &[&Server]) -> Result<Rewired, toolcanary_guard::Error>;
+/// It is given a config, what that holds, the servers in it that were asked for, and who maintains it.
+type EditServers<'a> =
+    &'a dyn Fn(&Path, &[u8], &[&Server], Maintainer) -> Result<Rewired, toolcanary_guard::Error>;
 
-/// One file that fails does not stop the others. Returns how many servers changed.
-fn rewire(configs: &Configs, done: &str, edit: Edit) -> Result<(Status, usize), Failure> {
-    let (mut servers, mut is_whole) = configured(&configs.files)?;
-    crate::verbs::scan::select(&mut servers, &configs.servers)?;
-    let mut count = 0;
-    for servers in servers.chunk_by(|a, b| a.file == b.file) {
-        match rewire_file(&servers[0].file, configs, done, edit) {
-            Ok(changed) => count += changed,
-            Err(failure) => {
-                output::announce(&failure);
-                is_whole = false;
+/// Makes the edits of one run, and says what they were.
+pub(super) struct Editor<'a> {
+    configs: &'a Configs,
+    done: &'static str,
+    /// `None` where the edits only undo others.
+    backups: Option<&'a Backups>,
+}
+
+impl Editor<'_> {
+    /// One file that fails does not stop the others. Returns how many servers and sets of hooks changed.
+    fn run(
+        &self,
+        edit_servers: EditServers,
+        edit_hooks: &dyn Fn(&HookFiles) -> Result<usize, Failure>,
+    ) -> Result<(Status, usize), Failure> {
+        let Configs { files, servers: names, no_hooks, .. } = self.configs;
+        let roots = ConfigRoots::of_user(&current_folder()?);
+        let mut hooks = HookFiles::of_clients(&roots, files);
+        // A file that is named for its hooks need not have servers.
+        let others: Vec<_> =
+            files.iter().filter(|file| !hooks.iter().any(|it| it.holds_only_hooks(file))).cloned().collect();
+        let (mut servers, mut is_whole) =
+            if others.is_empty() && !files.is_empty() { (Vec::new(), true) } else { configured(&others)? };
+        crate::verbs::scan::select(&mut servers, names)?;
+        hooks.retain(|_| names.is_empty() && !no_hooks);
+        let of_servers =
+            servers.chunk_by(|a, b| a.file == b.file).map(|it| self.rewire(&it[0], &roots, edit_servers));
+        let mut count = 0;
+        for result in of_servers.chain(hooks.iter().map(edit_hooks)) {
+            match result {
+                Ok(changed) => count += changed,
+                Err(failure) => {
+                    output::announce(&failure);
+                    is_whole = false;
+                }
             }
         }
-    }
-    if count == 0 && is_whole {
-        let why =
-            if servers.is_empty() { "No client's config names a server." } else { "Nothing to change." };
-        output::print(&format!("{why}\n"))?;
-    }
-    Ok((if is_whole { Status::Clean } else { Status::BadInput }, count))
-}
-
-fn rewire_file(file: &Path, configs: &Configs, done: &str, edit: Edit) -> Result<usize, Failure> {
-    let roots = ConfigRoots::of_user(&current_folder()?);
-    let names = &configs.servers;
-    let mut rewired = Rewired::default();
-    let mut backup = None;
-    user_file::update(file, |content| {
-        let content = content.ok_or_else(|| problem(file, "it has gone, or is not an ordinary file"))?;
-        // The client or another run may have written the file since it was found.
-        let found = toolcanary_scan::read(&[file.to_owned()], &roots);
-        if let (Some(fault), []) = (found.problems.first(), found.servers.as_slice()) {
-            return Err(Failure::bad_input(printable(&fault.to_string())));
+        if !self.configs.dry_run {
+            backups::discard_expired();
         }
-        let is_wanted = |server: &&Server| names.is_empty() || names.contains(&server.name);
-        rewired = edit(file, content, &found.servers.iter().filter(is_wanted).collect::<Vec<_>>())?;
-        if rewired.changed.is_empty() || configs.dry_run {
-            return Ok(None);
+        if count == 0 && is_whole {
+            let has_none = servers.is_empty() && hooks.is_empty();
+            output::print(if has_none {
+                "No client's config names a server.\n"
+            } else {
+                "Nothing to change.\n"
+            })?;
         }
-        let no_backup =
-            |error| problem(file, format!("it is unchanged, since no backup could be made: {error}"));
-        backup = Some(back_up(file, content).map_err(no_backup)?);
-        Ok(Some(std::mem::take(&mut rewired.content)))
-    })?;
-    for warning in &rewired.warnings {
-        output::tell("warning", &format!("{}: {warning}", shown(file)));
+        Ok((if is_whole { Status::Clean } else { Status::BadInput }, count))
     }
-    if !rewired.changed.is_empty() {
-        let done = if configs.dry_run { format!("would be {done}") } else { done.to_owned() };
-        let mut text = format!("{}: {done}: {}\n", shown(file), printable(&rewired.changed.join(", ")));
-        text.extend(backup.map(|backup| format!("  The old file is kept as {}\n", shown(&backup))));
-        output::print(&text)?;
-    }
-    Ok(rewired.changed.len())
-}
 
-/// Not beside the config, where its secrets could be committed with it.
-fn back_up(file: &Path, content: &[u8]) -> std::io::Result<PathBuf> {
-    let own_name = file.file_name().unwrap_or_default().to_string_lossy();
-    let name = format!("{:.12}-{:.60}", hex(&Sha256::digest(content)), own_name.trim_start_matches('.'));
-    let state = folders::state();
-    StateDir::of_user(&state, BACKUPS)?.write_any_size(&name, content)?;
-    Ok(state.join(BACKUPS).join(name))
+    /// Edits the config that this server is in.
+    fn rewire(&self, first: &Server, roots: &ConfigRoots, edit: EditServers) -> Result<usize, Failure> {
+        let (file, names) = (first.file.as_path(), &self.configs.servers);
+        let mut warnings = Vec::new();
+        let count = self.update(file, |content| {
+            let content = content.ok_or_else(|| problem(file, "it has gone, or is not an ordinary file"))?;
+            // The client or another run may have written the file since it was found.
+            let found = toolcanary_scan::read(&[file.to_owned()], roots);
+            if let (Some(fault), []) = (found.problems.first(), found.servers.as_slice()) {
+                return Err(Failure::bad_input(printable(&fault.to_string())));
+            }
+            let is_wanted = |server: &&Server| {
+                server.file == file
+                    && server.connection.is_some()
+                    && (names.is_empty() || names.contains(&server.name))
+            };
+            let rewired = edit(
+                file,
+                content,
+                &Vec::from_iter(found.servers.iter().filter(is_wanted)),
+                first.maintainer,
+            )?;
+            warnings = rewired.warnings;
+            Ok((rewired.content, rewired.changed))
+        });
+        for warning in &warnings {
+            output::tell("warning", &format!("{}: {warning}", shown(file)));
+        }
+        count
+    }
+
+    /// `edit` gives the file's new content, and names what has changed. Returns how many things have.
+    pub fn update(
+        &self,
+        file: &Path,
+        mut edit: impl FnMut(Option<&[u8]>) -> Result<(Vec<u8>, Vec<String>), Failure>,
+    ) -> Result<usize, Failure> {
+        let (mut changed, mut backup) = (Vec::new(), None);
+        if self.configs.dry_run {
+            (_, changed) = edit(std::fs::read(file).ok().as_deref())?;
+        } else {
+            user_file::update(file, |old| {
+                let new;
+                (new, changed) = edit(old)?;
+                if let (Some(backups), Some(old), false) = (self.backups, old, changed.is_empty()) {
+                    let no_backup = |error| {
+                        problem(file, format!("it is unchanged, since no backup could be made: {error}"))
+                    };
+                    backup = backups.keep(file, old).map_err(no_backup)?;
+                }
+                Ok((!changed.is_empty()).then_some(new))
+            })?;
+        }
+        if !changed.is_empty() {
+            self.backups.inspect(|backups| backups.note_edit(file));
+            let done =
+                if self.configs.dry_run { format!("would be {}", self.done) } else { self.done.to_owned() };
+            let mut text = format!("{}: {done}: {}\n", shown(file), printable(&changed.join(", ")));
+            text.extend(backup.map(|backup| format!("  The old file is kept as {}\n", shown(&backup))));
+            output::print(&text)?;
+        }
+        Ok(changed.len())
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.configs.dry_run
+    }
 }

@@ -1,17 +1,22 @@
 //! `guard`, and the tasks around it.
 
 mod answers;
+mod backups;
 mod entry;
 mod history;
+mod hook;
+mod hook_files;
 mod install;
 mod learn;
 mod status;
+mod wrapping;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use toolcanary_guard::{Guard, Listener, Options};
+use toolcanary_guard::{Guard, Listener, Options, Policy};
 
 use crate::cli::guard::{GuardArguments, GuardSettings, GuardTask};
 use crate::exit::{Failure, Status};
@@ -28,6 +33,7 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
         Some(GuardTask::Install { configs, enforce, watch, policy }) => {
             install::install(&configs, (enforce || watch).then_some(enforce), policy.as_deref())?
         }
+        Some(GuardTask::Hook(arguments)) => hook::run(arguments)?,
         Some(GuardTask::Uninstall(configs)) => install::uninstall(&configs)?,
         Some(GuardTask::Status { files }) => status::run(&files)?,
         Some(GuardTask::Learn { files, output }) => learn::run(&files, output.as_deref())?,
@@ -65,6 +71,16 @@ fn start(
     command: &[String],
     headers: &[(String, String)],
 ) -> Result<Arc<Guard>, Failure> {
+    let (policy, mut options) = prepare(&settings, settings.named_folders().is_some())?;
+    options.secrets.extend_from_slice(headers);
+    let state = options.state.clone();
+    let guard = Guard::new(policy, Options { name, url, command: command.to_vec(), ..options })?;
+    ownership::hand_over_all(&state);
+    Ok(guard)
+}
+
+/// The policy and the options of any guard, apart from what it stands before.
+fn prepare(settings: &GuardSettings, is_installed: bool) -> Result<(Policy, Options), Failure> {
     let folders = settings.folders();
     if let Some(home) = &folders.home {
         toolcanary_guard::set_home(home);
@@ -72,7 +88,7 @@ fn start(
     let (policy, warnings) = policies::load_for(&folders, settings.policy.as_deref(), &current_folder()?)?;
     // An installed guard that does not start takes its server with it, and its client hides why.
     if let Err(failure) = policies::check(&policy) {
-        if settings.named_folders().is_none() {
+        if !is_installed {
             return Err(failure);
         }
         output::tell("toolcanary", &failure.message);
@@ -84,30 +100,31 @@ fn start(
         report_panic(panic);
         std::process::exit(101);
     }));
-    let own_command = |task: &str| {
-        std::env::current_exe().map(Into::into).into_iter().chain(["guard".into(), task.into()]).collect()
-    };
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let options = Options {
-        name,
-        url,
-        command: command.to_vec(),
         watch: settings.watch,
         state: folders.state(),
-        log: settings.log,
-        otlp: settings.otlp,
-        conversation: settings.conversation.or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok()),
+        log: settings.log.clone(),
+        otlp: settings.otlp.clone(),
+        conversation: conversation(settings),
         hub_command: own_command("hub"),
         keeper_command: own_command("keeper"),
-        secrets: variables.chain(headers.iter().cloned()).collect(),
+        secrets: variables.collect(),
         warn: Some(|message| output::tell("toolcanary", message)),
+        ..Options::default()
     };
     // If the folder cannot be made, the guard says so when it needs it.
     let _ = ownership::private_folder(&folders.state());
-    let guard = Guard::new(policy, options)?;
-    ownership::hand_over_all(&folders.state());
-    Ok(guard)
+    Ok((policy, options))
+}
+
+fn own_command(task: &str) -> Vec<OsString> {
+    std::env::current_exe().map(Into::into).into_iter().chain(["guard".into(), task.into()]).collect()
+}
+
+fn conversation(settings: &GuardSettings) -> Option<String> {
+    settings.conversation.clone().or_else(|| std::env::var("TOOLCANARY_CONVERSATION").ok())
 }
 
 fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {

@@ -1,19 +1,22 @@
 //! `guard status`: which servers are protected, by which policy, and what is not.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 use toolcanary_scan::{ConfigRoots, Server};
+use toolcanary_text::clients::{self, HookEvent};
 use toolcanary_text::printable;
 
 use super::entry;
+use super::hook_files::HookFiles;
+use crate::cli::guard::GuardSettings;
 use crate::exit::{Failure, Status};
 use crate::files::folders::{Folders, current_folder};
 use crate::output;
 use crate::settings::{client_config, policies};
 
-/// What a wrapped entry comes to when its client starts it.
+/// What a wrapped entry or a hook comes to when its client starts it.
 enum Standing {
     /// Under this policy, or else the built-in one.
     Enforced(Option<PathBuf>),
@@ -23,43 +26,78 @@ enum Standing {
     Mistaken(String),
 }
 
+/// The lines of the report, as they are gathered.
+#[derive(Default)]
+struct Summary {
+    enforced: Vec<String>,
+    gaps: Vec<String>,
+    has_errors: bool,
+}
+
+impl Summary {
+    /// Returns whether what is `named` is protected.
+    fn add(&mut self, named: &str, standing: Result<Standing, String>) -> bool {
+        self.has_errors |= matches!(standing, Err(_) | Ok(Standing::Mistaken(_)));
+        let is_enforced = matches!(standing, Ok(Standing::Enforced(_)));
+        let line = match standing {
+            Ok(Standing::Enforced(Some(policy))) => format!("{named}, by the policy {}", policy.display()),
+            Ok(Standing::Enforced(None)) => format!("{named}, by the built-in policy"),
+            Ok(Standing::Lacking(why)) => format!("{named} {why}"),
+            Ok(Standing::Mistaken(why)) => format!("{named} has an error in its policy: {why}"),
+            Err(why) => format!("{named} will not start: {why}"),
+        };
+        if is_enforced { &mut self.enforced } else { &mut self.gaps }.push(line);
+        is_enforced
+    }
+}
+
 pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
-    let (servers, mut is_whole) = super::install::configured(files)?;
+    let (servers, is_whole) = super::install::configured(files)?;
     let roots = ConfigRoots::of_user(&current_folder()?);
-    let mut enforced = Vec::new();
-    let mut gaps = Vec::new();
+    let mut summary = Summary { has_errors: !is_whole, ..Summary::default() };
     let mut policy_files = BTreeSet::new();
-    for server in servers.iter().filter(|server| !server.is_disabled) {
-        let named = format!("{} in {}", server.name, server.file.display());
-        if !server.inventory().guarded {
-            gaps.push(format!("{named} is not wrapped."));
+    let mut hook_files = HookFiles::of_clients(&roots, &[]);
+    hook_files.retain(|it| files.is_empty() || servers.iter().any(|server| server.client == it.client.name));
+    let mut hooked = Vec::new();
+    let mut unhooked: BTreeSet<&str> = servers.iter().map(|it| it.client.as_str()).collect();
+    for files in &hook_files {
+        let name = files.client.name;
+        unhooked.insert(name);
+        let Some(standing) = standing_of_hooks(files, &roots, &mut policy_files).transpose() else {
             continue;
-        }
-        match standing(server, &roots, &mut policy_files) {
-            Ok(Standing::Enforced(Some(policy))) => {
-                enforced.push(format!("{named}, by the policy {}", policy.display()))
-            }
-            Ok(Standing::Enforced(None)) => enforced.push(format!("{named}, by the built-in policy")),
-            Ok(Standing::Lacking(why)) => gaps.push(format!("{named} {why}")),
-            Ok(Standing::Mistaken(why)) => {
-                is_whole = false;
-                gaps.push(format!("{named} has an error in its policy: {why}"));
-            }
-            Err(why) => {
-                is_whole = false;
-                gaps.push(format!("{named} will not start: {why}"));
-            }
+        };
+        unhooked.remove(name);
+        if summary.add(&format!("The hook for the tools of {name} in {}", files.file.display()), standing) {
+            hooked.push(files);
         }
     }
-    let clients = servers.iter().map(|it| if it.client.is_empty() { "your client" } else { &it.client });
-    for client in clients.collect::<BTreeSet<&str>>() {
+    for server in servers.iter().filter(|server| !server.is_disabled) {
+        let named = format!("{} in {}", server.name, server.file.display());
+        if server.inventory().guarded {
+            summary.add(&named, standing_of_server(server, &roots, &mut policy_files));
+        } else if hooked.iter().any(|files| files.client.name == server.client) {
+            summary
+                .gaps
+                .push(format!("{named} is not wrapped. The hook judges its calls, but not its definitions."));
+        } else {
+            summary.gaps.push(format!("{named} is not wrapped."));
+        }
+    }
+    let Summary { enforced, mut gaps, has_errors } = summary;
+    for client in unhooked {
+        let advice = if clients::with_hooks().any(|(known, _)| known.name == client) {
+            "To judge them: toolcanary guard install"
+        } else {
+            "If you can set the address of its model, `guard gateway` may be able to judge them."
+        };
+        let client = if client.is_empty() { "your client" } else { client };
         gaps.push(format!(
-            "The built-in tools of {client}, such as its shell, editor and web access, pass no guard. \
-             `guard gateway` can judge them."
+            "The built-in tools of {client}, such as its shell, editor and web access, pass no guard. {advice}"
         ));
     }
     let guarded = servers.iter().filter(|server| server.inventory().guarded);
-    let configs = guarded.map(|server| server.file.clone()).collect();
+    let configs =
+        guarded.map(|server| server.file.clone()).chain(hooked.iter().map(|it| it.file.clone())).collect();
     for (kind, files) in [("policy", policy_files), ("config", configs)] {
         for file in files.iter().filter(|file| is_writable(file)) {
             gaps.push(format!(
@@ -78,20 +116,60 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
         }
     };
     output::print(&format!("Protected:\n{}\nNot protected:\n{}", list(&enforced), list(&gaps)))?;
-    Ok(if is_whole { Status::Clean } else { Status::BadInput })
+    Ok(if has_errors { Status::BadInput } else { Status::Clean })
 }
 
-/// An error says why the guard would not start. Adds the file that it reads its policy from, or would if
-/// there were one, to `policy_files`.
-fn standing(
+fn standing_of_server(
     server: &Server,
     roots: &ConfigRoots,
     policy_files: &mut BTreeSet<PathBuf>,
 ) -> Result<Standing, String> {
     let (launch, folder) = client_config::target(server, &Default::default(), roots).unwrap_or_default();
-    entry::check_program(server, &folder)
-        .map_err(|why| format!("{why}. To repair it: toolcanary guard install"))?;
-    let settings = entry::arguments(server)?.settings;
+    check_program(entry::command(server), &folder)?;
+    standing(&entry::arguments(server)?.settings, &launch.settings, &folder, roots, policy_files)
+}
+
+/// `None` if the client has no hook of the guard's.
+fn standing_of_hooks(
+    files: &HookFiles,
+    roots: &ConfigRoots,
+    policy_files: &mut BTreeSet<PathBuf>,
+) -> Result<Option<Standing>, String> {
+    let file = files.read().map_err(|failure| failure.message)?;
+    let installed = file.installed();
+    let is_for = |event: &HookEvent| installed.iter().find(|hook| hook.event == event.name);
+    let Some(gate) = files.hooks.events.iter().filter(|it| it.is_gate).find_map(is_for).or(installed.first())
+    else {
+        return Ok(None);
+    };
+    check_program(&gate.words, &roots.project)?;
+    let lack = if !files.hooks.events.iter().all(|event| is_for(event).is_some()) {
+        "is not set up for every event. To repair it: toolcanary guard install"
+    } else if file.is_switched_off() {
+        "does not run, since that file turns all hooks off."
+    } else if !files.are_trusted(&installed).map_err(|failure| failure.message)? {
+        "does not run, since the client's settings do not trust it. To repair it: toolcanary guard install"
+    } else {
+        let settings = entry::hook_settings(&gate.words)?;
+        return standing(&settings, &BTreeMap::new(), &roots.project, roots, policy_files).map(Some);
+    };
+    Ok(Some(Standing::Lacking(lack.to_owned())))
+}
+
+fn check_program(command: &[String], folder: &Path) -> Result<(), String> {
+    entry::check_program(command, folder)
+        .map_err(|why| format!("{why}. To repair it: toolcanary guard install"))
+}
+
+/// An error says why a guard with these flags and `variables` would not start in `folder`. Adds the file that it
+/// reads its policy from, or would if there were one, to `policy_files`.
+fn standing(
+    settings: &GuardSettings,
+    variables: &BTreeMap<String, String>,
+    folder: &Path,
+    roots: &ConfigRoots,
+    policy_files: &mut BTreeSet<PathBuf>,
+) -> Result<Standing, String> {
     let given = settings.policy.as_ref().map(|policy| folder.join(policy));
     let folders = settings.folders();
     let yours = Folders::of_environment();
@@ -116,7 +194,7 @@ fn standing(
         your_own.is_some() && own != your_own
     } else {
         // Such a guard goes by its variables, which the entry may set and the client may drop.
-        let is_set = |name| launch.settings.contains_key(name);
+        let is_set = |name| variables.contains_key(name);
         let home = yours.home.clone().filter(|_| !is_set("HOME"));
         policies::own_file(&Folders { home, config_home: None }, None) != your_own
             || is_set("XDG_CONFIG_HOME") && your_own.is_some()
