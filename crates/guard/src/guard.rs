@@ -83,7 +83,7 @@ impl Guard {
         let hub = Hub::new(&options.state, options.conversation.as_deref(), &options.hub_command);
         let mode = if options.watch { "watch" } else { "enforce" };
         info!(mode, log = %file.display(), conversation = %hub.conversation, "the guard starts");
-        let log = Log::new(file, options.log.is_none(), options.otlp.as_deref())?;
+        let log = Log::new(file, options.log.is_none(), options.otlp.as_deref(), options.warn)?;
         let secrets = Arc::new(Secrets::new(std::mem::take(&mut options.secrets), hub.clone()));
         let mut server = Server::new(options.name.clone(), folder, options.url.as_deref(), &options.command);
         // A gateway's tools are those of whatever agent uses it.
@@ -110,6 +110,11 @@ impl Guard {
             secrets,
             recorder,
         }))
+    }
+
+    /// Treats a value, such as a token that was just renewed, like the secrets in its options.
+    pub fn keep_secret(&self, name: &str, value: &str) {
+        self.secrets.keep(name, value);
     }
 
     /// Marks the end of this process's part of the log.

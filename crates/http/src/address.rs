@@ -86,7 +86,8 @@ impl Origin {
         if self.port == default_port { self.host.clone() } else { format!("{}:{}", self.host, self.port) }
     }
 
-    pub(crate) fn is_this_machine(&self) -> bool {
+    /// Whether the host is a loopback address, or a name that is reserved for one.
+    pub fn is_this_machine(&self) -> bool {
         match self.bare_host().parse::<IpAddr>() {
             Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
             Err(_) => self.host.trim_end_matches('.').rsplit('.').next() == Some("localhost"),

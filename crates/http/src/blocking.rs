@@ -37,6 +37,10 @@ impl HttpRelay {
         Ok(Self { client, runtime: Arc::new(runtime()?) })
     }
 
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
     /// Sends a request, and waits for the response's head.
     pub fn send(&self, request: &Request, give_up: GiveUp) -> Result<HttpStream, Error> {
         let response = wait(&self.runtime, give_up, self.client.send(request))?;

@@ -37,6 +37,9 @@ pub enum Error {
     BadLocation,
     #[error("the server redirects more than {limit} times")]
     TooManyRedirects { limit: usize },
+    /// The server refused the request, and its [`Credentials`](crate::Credentials) have no remedy.
+    #[error("{advice}")]
+    Denied { advice: String },
     #[error("the server ended the request without answering it")]
     Dropped,
     #[error("the answer is larger than {} MiB", limit >> 20)]

@@ -6,7 +6,7 @@
 //! - [`events`] reads and writes server-sent events.
 //!
 //! Nothing runs in the background. All work is done on the caller's thread, except that opening a TCP
-//! connection takes a thread for that long.
+//! connection, or renewing [`Credentials`], takes a thread for that long.
 
 mod address;
 mod blocking;
@@ -21,7 +21,7 @@ mod server;
 
 pub use address::Origin;
 pub use blocking::{GiveUp, HttpRelay, HttpReply, HttpStream, MAX_REPLY_BYTES, http_exchange, runtime};
-pub use client::{Client, HttpOptions, Response};
+pub use client::{Client, Credentials, HttpOptions, Remedy, Response, is_proxied};
 pub use error::Error;
 pub use message::{Head, Request};
 pub use server::Exchange;

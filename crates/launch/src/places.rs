@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcanary_text::secrets::paths::{FOLDERS, FOLDERS_IN_HOME};
+use toolcanary_text::secrets::paths::{FOLDERS, FOLDERS_IN_HOME, SIGN_INS};
 
 use crate::paths::{is_listed, name_of};
 
@@ -51,6 +51,8 @@ impl Places {
             Some("it is the whole file system; name the folders that the server needs")
         } else if is_kernel(path) {
             Some("/proc, /sys, /dev and /run would give it a way out of the sandbox")
+        } else if path.ancestors().any(is_own_state) {
+            Some("it is toolcanary's own state, with your tokens and your audit log")
         } else if self.is_home(path) {
             Some("it is a home folder, with its keys and private files; name a folder inside it")
         } else if is_one_of(path, "/home /Users") || self.home.as_ref().is_some_and(|h| h.starts_with(path)) {
@@ -86,7 +88,11 @@ fn is_one_of(path: &Path, list: &str) -> bool {
 
 /// Whether a file or folder of this name is never shown, wherever it lies.
 pub fn has_private_name(path: &Path) -> bool {
-    FOLDERS.contains(&name_of(path)) || is_listed(name_of(path), PRIVATE_NAMES)
+    FOLDERS.contains(&name_of(path)) || is_listed(name_of(path), PRIVATE_NAMES) || is_own_state(path)
+}
+
+fn is_own_state(path: &Path) -> bool {
+    path.ends_with(".local/state/toolcanary") || path.ends_with(SIGN_INS)
 }
 
 /// Whether every sandbox shows this path anyway.

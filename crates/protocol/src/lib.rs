@@ -31,5 +31,5 @@ pub use reply::Reply;
 pub use revision::Revision;
 pub use stdio::StdioTransport;
 pub use tool::{Annotations, Tool, ToolError};
-pub use toolcanary_http::HttpOptions;
+pub use toolcanary_http::{Credentials, HttpOptions};
 pub use transport::{Incoming, Transport};

@@ -82,6 +82,12 @@ impl From<toolcanary_guard::Error> for Failure {
     }
 }
 
+impl From<toolcanary_oauth::Error> for Failure {
+    fn from(error: toolcanary_oauth::Error) -> Self {
+        Self::bad_input(with_causes(&error))
+    }
+}
+
 impl From<toolcanary_agent::Error> for Failure {
     fn from(error: toolcanary_agent::Error) -> Self {
         match error {

@@ -23,6 +23,11 @@ pub fn note_values<'a>(named: impl IntoIterator<Item = (&'a String, &'a String)>
     }
 }
 
+/// Takes note of a secret, whatever it looks like.
+pub fn note_secret(name: &str, value: &str) {
+    KNOWN.write().insert(name, value);
+}
+
 /// Takes note of the secrets in an address, a token in its path included.
 pub fn note_url(url: &str) {
     KNOWN.write().add_command(&[url.to_owned()]);

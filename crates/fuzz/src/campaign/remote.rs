@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::Schema;
-use toolcanary_protocol::{Client, ClientOptions, HttpOptions, HttpTransport, Tool};
+use toolcanary_protocol::{Client, ClientOptions, Credentials, HttpOptions, HttpTransport, Tool};
 use toolcanary_report::{Report, ToolReport};
 use toolcanary_scan::Server;
 
@@ -24,10 +24,16 @@ const BETWEEN_CALLS: Duration = Duration::from_millis(500);
 const MAX_CALLS_OF_A_TOOL: usize = 5;
 
 /// Fills in `server` with what is listed at `url`, and sends a few benign calls to the tools that `options` names.
-pub fn visit(url: &str, options: &Options, server: &mut Server) -> Result<Report, Error> {
+pub fn visit(
+    url: &str,
+    options: &Options,
+    credentials: Option<Arc<dyn Credentials>>,
+    server: &mut Server,
+) -> Result<Report, Error> {
     let control = Control::new(options.interrupt.clone());
     let http = HttpOptions { headers: options.headers.clone(), dial: None };
     let transport = HttpTransport::new(url, http).map_err(Error::Address)?.renewing_sessions();
+    let transport = transport.with_credentials(credentials.clone());
     let mut report = Report::new(Vec::new());
     report.target.url = Some(url_without_secrets(url));
     let stop = control.clone();
@@ -46,6 +52,9 @@ pub fn visit(url: &str, options: &Options, server: &mut Server) -> Result<Report
     }
     report.complete = !control.is_interrupted();
     describe::redact(&redactor, server, &mut report);
+    for token in credentials.iter().flat_map(|it| it.secrets()) {
+        describe::redact(&Redactor::new(&[("Authorization".to_owned(), token)].into()), server, &mut report);
+    }
     Ok(report)
 }
 

@@ -1,5 +1,6 @@
 //! The audit log. Each record is one write, so a kill loses nothing that was decided.
 
+mod collector;
 mod history;
 mod otlp;
 mod recorder;
@@ -43,8 +44,13 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    pub fn new(path: PathBuf, makes_folder: bool, otlp: Option<&str>) -> Result<Self, Error> {
-        let exporter = otlp.map(Exporter::start).transpose()?;
+    pub fn new(
+        path: PathBuf,
+        makes_folder: bool,
+        otlp: Option<&str>,
+        warn: Option<fn(&str)>,
+    ) -> Result<Self, Error> {
+        let exporter = otlp.map(|url| Exporter::start(url, warn)).transpose()?;
         Ok(Self { path, makes_folder, process: crate::ids::nonce(), exporter, ..Self::default() })
     }
 

@@ -4,7 +4,9 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use serde_json::json;
-use toolcanary_protocol::{HttpOptions, HttpTransport, Incoming, Message, Tool, Transport, exact};
+use toolcanary_protocol::{
+    Credentials, HttpOptions, HttpTransport, Incoming, Message, Tool, Transport, exact,
+};
 
 use super::duplex::Duplex;
 use super::session::Session;
@@ -18,9 +20,15 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const MAX_QUEUED_MESSAGES: usize = 64;
 
 /// Serves standard input and output until the client leaves or the server is gone. Returns an exit status.
-pub fn bridge(guard: &Arc<Guard>, url: &str, headers: Vec<(String, String)>) -> Result<i32, Error> {
+pub fn bridge(
+    guard: &Arc<Guard>,
+    url: &str,
+    headers: Vec<(String, String)>,
+    credentials: Option<Arc<dyn Credentials>>,
+) -> Result<i32, Error> {
     let mut transport = HttpTransport::new(url, HttpOptions { headers, dial: None })
         .map_err(|error| Error::Input(format!("--url: {error}")))?
+        .with_credentials(credentials)
         .exact()
         .renewing_sessions();
     let (queue, outgoing) = mpsc::sync_channel::<Vec<u8>>(MAX_QUEUED_MESSAGES);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::Value;
 use toolcanary_http::headers::header;
-use toolcanary_protocol::{exact, mirrored_headers};
+use toolcanary_protocol::{Credentials, exact, mirrored_headers};
 
 use super::duplex::Questions;
 use super::headers::{HEADER_MISMATCH, disagreeing, is_mirrored};
@@ -67,21 +67,23 @@ struct ClientRequest<'a> {
     session: Arc<Session>,
 }
 
-/// Serves Streamable HTTP and HTTP+SSE until the process is told to end. `headers` are added to each request.
+/// Serves Streamable HTTP and HTTP+SSE until the process is told to end. `headers` and `credentials`
+/// are added to each request.
 pub fn serve_http(
     guard: &Arc<Guard>,
     mut listener: Listener,
     url: &str,
     headers: Vec<(String, String)>,
+    credentials: Option<Arc<dyn Credentials>>,
 ) -> Result<(), Error> {
-    // The headers are this user's credentials.
-    if !headers.is_empty() {
+    // Whoever connects would act as this user.
+    if !headers.is_empty() || credentials.is_some() {
         listener.make_private();
     }
     let upstream = Upstream::new(url, headers).map_err(|why| Error::Input(format!("--url: {why}")))?;
     let proxy = Arc::new(Proxy {
         guard: guard.clone(),
-        upstream,
+        upstream: upstream.with_credentials(credentials),
         streams: Streams::default(),
         sessions: Mutex::default(),
         of_clients: Questions::default(),

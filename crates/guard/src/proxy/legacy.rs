@@ -47,6 +47,7 @@ pub(super) fn serve(
 ) -> Result<(), String> {
     // An absolute address would lead the client past the guard.
     let target = proxy.upstream.target_of(&request.target, endpoint)?;
+    proxy.upstream.extend_credentials(&request.target, &target);
     let headers = Headers::default();
     let to_server = {
         let proxy = proxy.clone();

@@ -43,6 +43,14 @@ impl Secrets {
         Self { known: Mutex::new(Known::among(named)), hub: Some(hub), ..Self::default() }
     }
 
+    /// Adds one that the guard itself has been given since it started.
+    pub fn keep(&self, name: &str, value: &str) {
+        let mut known = self.known.lock();
+        known.kept.insert(name, value);
+        known.unrevealed.push((name.to_owned(), value.to_owned()));
+        known.last_reply = None;
+    }
+
     /// Searches a call's arguments, and takes note of the secrets that it gives. If it `insists`, it waits
     /// for a hub that has just failed to answer.
     pub fn inspect(&self, call: &Call, insists: bool) -> Inspection {

@@ -1,7 +1,9 @@
 //! The one origin that requests are passed on to.
 
+use std::sync::Arc;
+
 use toolcanary_http::headers::{Headers, header};
-use toolcanary_http::{GiveUp, HttpOptions, HttpRelay, HttpStream, Request};
+use toolcanary_http::{Credentials, GiveUp, HttpOptions, HttpRelay, HttpStream, Request};
 use toolcanary_protocol::limits::MAX_MESSAGE_BYTES;
 use url::{Position, Url};
 
@@ -28,6 +30,20 @@ impl Upstream {
         let options = HttpOptions { headers: headers.clone(), dial: None };
         let relay = HttpRelay::new(url, options).map_err(|error| error.to_string())?;
         Ok(Self { url: Url::parse(url.trim()).map_err(|error| error.to_string())?, relay, given: headers })
+    }
+
+    pub fn with_credentials(self, credentials: Option<Arc<dyn Credentials>>) -> Self {
+        if let Some(credentials) = credentials {
+            self.relay.client().set_credentials(credentials);
+        }
+        self
+    }
+
+    /// The stream at `target` has named `endpoint` as the address for its messages.
+    pub fn extend_credentials(&self, target: &str, endpoint: &str) {
+        if let Some(credentials) = self.relay.client().credentials() {
+            credentials.extend(target, endpoint);
+        }
     }
 
     pub fn path(&self) -> &str {

@@ -1,27 +1,32 @@
 //! The asynchronous client, which reaches one origin and keeps its connections for the next request.
 
 mod connection;
+mod credentials;
 mod proxy;
 mod response;
 mod route;
 mod stream;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use http_body_util::Full;
 use tracing::debug;
 
 use self::connection::Pool;
+pub use self::credentials::{Credentials, Remedy};
+pub use self::proxy::is_proxied;
 pub use self::response::Response;
 use self::route::{Dial, Route};
 use crate::address::Origin;
 use crate::error::Error;
-use crate::headers::{self, Headers, overlay};
+use crate::headers::{self, Headers, header, overlay};
 use crate::message::Request;
 
 const MAX_REDIRECTS: usize = 5;
+/// Enough for a request that needs both a new token and a new nonce.
+const MAX_ATTEMPTS: usize = 3;
 
 /// How to reach a server.
 #[derive(Clone, Default)]
@@ -37,6 +42,7 @@ pub struct HttpOptions {
 pub struct Client {
     route: Route,
     given_headers: Headers,
+    credentials: OnceLock<Arc<dyn Credentials>>,
     pool: Arc<Pool>,
     has_answered: AtomicBool,
     /// The server has answered a second request on one connection.
@@ -51,6 +57,7 @@ impl Client {
         let client = Client {
             route: Route::new(origin, options.dial)?,
             given_headers: options.headers,
+            credentials: OnceLock::new(),
             pool: Arc::default(),
             has_answered: AtomicBool::new(false),
             keeps_alive: AtomicBool::new(false),
@@ -62,6 +69,17 @@ impl Client {
         &self.route.origin
     }
 
+    /// Gives the client its credentials, once. An `Authorization` header among its options wins over them.
+    pub fn set_credentials(&self, credentials: Arc<dyn Credentials>) {
+        if header(&self.given_headers, "authorization").is_none() {
+            let _ = self.credentials.set(credentials);
+        }
+    }
+
+    pub fn credentials(&self) -> Option<&Arc<dyn Credentials>> {
+        self.credentials.get()
+    }
+
     /// Whether the server has ever sent a response.
     pub fn has_answered(&self) -> bool {
         self.has_answered.load(Ordering::Relaxed)
@@ -70,7 +88,46 @@ impl Client {
     /// Sends a request, and returns once the response's head has come. Any status is a response. The
     /// request's headers replace those of the options, and `Host`.
     pub async fn send(&self, request: &Request) -> Result<Response, Error> {
-        let result = self.send_on_any_connection(request).await;
+        match self.credentials() {
+            Some(credentials) if request.header("authorization").is_none() => {
+                self.send_with(credentials, request).await
+            }
+            _ => self.send_once(request, &[]).await,
+        }
+    }
+
+    /// A server that refuses the credentials has not run the request, so it can be sent again.
+    async fn send_with(&self, source: &Arc<dyn Credentials>, request: &Request) -> Result<Response, Error> {
+        let without_body = || Request {
+            method: request.method.clone(),
+            target: request.target.clone(),
+            ..Request::default()
+        };
+        let mut sent = Vec::new();
+        loop {
+            let headers = match source.headers(request, false) {
+                Some(headers) => headers,
+                None => {
+                    let request = without_body();
+                    credentials::ask(source, move |it| it.headers(&request, true)).await?.unwrap_or_default()
+                }
+            };
+            let response = self.send_once(request, &headers).await?;
+            if !matches!(response.head.status, 401 | 403) {
+                return Ok(response);
+            }
+            sent.push(headers);
+            let (request, attempts, head) = (without_body(), sent.clone(), response.head.clone());
+            match credentials::ask(source, move |it| it.refused(&request, &attempts, &head)).await? {
+                Remedy::Retry if sent.len() < MAX_ATTEMPTS => {}
+                Remedy::Retry | Remedy::Nothing => return Ok(response),
+                Remedy::Advice(advice) => return Err(Error::Denied { advice }),
+            }
+        }
+    }
+
+    async fn send_once(&self, request: &Request, added: &[(String, String)]) -> Result<Response, Error> {
+        let result = self.send_on_any_connection(request, added).await;
         let method = &request.method;
         let origin = self.origin();
         let path = request.path();
@@ -108,8 +165,12 @@ impl Client {
         Err(Error::TooManyRedirects { limit: MAX_REDIRECTS })
     }
 
-    async fn send_on_any_connection(&self, request: &Request) -> Result<Response, Error> {
-        let mut prepared = self.prepare(request)?;
+    async fn send_on_any_connection(
+        &self,
+        request: &Request,
+        added: &[(String, String)],
+    ) -> Result<Response, Error> {
+        let mut prepared = self.prepare(request, added)?;
         if let Some(mut connection) = self.pool.take() {
             match connection.send(prepared).await {
                 Ok(response) => {
@@ -121,7 +182,7 @@ impl Client {
                 Err(Error::Dropped) if !self.keeps_alive.load(Ordering::Relaxed) => {}
                 Err(error) => return Err(error),
             }
-            prepared = self.prepare(request)?;
+            prepared = self.prepare(request, added)?;
         }
         let mut connection = self.route.connect().await?;
         match connection.send(prepared).await {
@@ -133,7 +194,11 @@ impl Client {
         }
     }
 
-    fn prepare(&self, request: &Request) -> Result<hyper::Request<Full<Bytes>>, Error> {
+    fn prepare(
+        &self,
+        request: &Request,
+        added: &[(String, String)],
+    ) -> Result<hyper::Request<Full<Bytes>>, Error> {
         headers::check(&request.headers)?;
         if !headers::is_token(&request.method) {
             return Err(Error::BadMethod);
@@ -147,7 +212,7 @@ impl Client {
             usual.push(("Content-Length".to_owned(), request.body.len().to_string()));
         }
         let mut builder = self.route.request_for(&request.target).method(request.method.as_str());
-        for (name, value) in overlay(overlay(usual, &self.given_headers), &request.headers) {
+        for (name, value) in overlay(overlay(overlay(usual, &self.given_headers), &request.headers), added) {
             // As text, a value could only be ASCII.
             builder = builder.header(name, value.into_bytes());
         }

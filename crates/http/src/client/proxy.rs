@@ -21,6 +21,11 @@ pub(super) struct Proxy {
     credentials: Option<HeaderValue>,
 }
 
+/// Whether requests to `origin` go to a proxy, which then looks up its name.
+pub fn is_proxied(origin: &Origin) -> bool {
+    !matches!(Proxy::choose(origin, |name| std::env::var(name).ok()), Ok(None))
+}
+
 impl Proxy {
     /// The proxy for `target`, given a way to read environment variables. This machine needs none.
     pub(super) fn choose(

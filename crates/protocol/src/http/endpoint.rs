@@ -55,7 +55,7 @@ pub(super) struct State {
 /// The server at one URL: the client that reaches it, the session, and what has arrived from it.
 pub(super) struct Endpoint {
     pub(super) client: Client,
-    pub(super) secrets: Secrets,
+    secrets: Secrets,
     /// Wakes the transport's owner.
     pub(super) changed: Arc<Notify>,
     /// Held while a new session is being started.
@@ -81,6 +81,11 @@ impl Endpoint {
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
+    }
+
+    /// What the user gave, and what the credentials have used so far.
+    pub(super) fn secrets(&self) -> Secrets {
+        self.secrets.and(self.client.credentials().map(|it| it.secrets()).unwrap_or_default())
     }
 
     pub(super) fn is_mode_unknown(&self) -> bool {
@@ -122,7 +127,7 @@ impl Endpoint {
     pub(super) fn deliver(&self, mut arrived: Vec<Incoming>) {
         for incoming in &mut arrived {
             if let Incoming::Message(Message::Response { outcome: Err(error), .. }) = incoming {
-                self.secrets.hide_in(error);
+                self.secrets().hide_in(error);
             }
         }
         self.state().arrived.extend(arrived);

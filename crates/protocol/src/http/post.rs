@@ -244,7 +244,7 @@ impl Post {
         answers.retain(|incoming| self.kind.is_answer(incoming));
         let status = response.head.status;
         let session = request.header(SESSION);
-        let body = self.endpoint.secrets.excerpt(&body);
+        let body = self.endpoint.secrets().excerpt(&body);
         debug!(status, %body, "the server turned the request down");
         // A server that does not know the session has not run the request, so it can be sent again.
         if let (404, Some(session), MessageKind::Request(_)) = (status, session, &self.kind)
@@ -330,6 +330,7 @@ impl Post {
             Ok(response) if let status @ (401 | 403) = response.head.status => {
                 return self.fail(HttpError::Denied { status, body: BodyStart::default() });
             }
+            Err(error @ Error::Denied { .. }) => return self.fail(error.into()),
             Err(error) if self.endpoint.is_gone(&error) => return self.close(STOPPED_LISTENING),
             // After any other refusal, the redirect is more likely a site's front page or login.
             Err(error) if error.is_about_a_redirect() && was_wrong_method => return self.fail(error.into()),
@@ -350,7 +351,12 @@ impl Post {
 
     fn switch_to_legacy(&self, request: &Request, stream: Response, location: &str) -> Next {
         match self.endpoint.client.origin().resolve(&request.target, location) {
-            Ok(target) => self.endpoint.state().mode = Mode::Legacy(target),
+            Ok(target) => {
+                if let Some(credentials) = self.endpoint.client.credentials() {
+                    credentials.extend(&request.target, &target);
+                }
+                self.endpoint.state().mode = Mode::Legacy(target);
+            }
             Err(error) => return self.fail(error.into()),
         }
         debug!("the server speaks HTTP+SSE");
@@ -361,7 +367,8 @@ impl Post {
     async fn check_on_server(&self) -> Next {
         self.advance_to(Progress::Waiting);
         sleep(DYING_TIME).await;
-        if self.endpoint.client.send(&self.endpoint.request("OPTIONS", "*/*")).await.is_ok() {
+        let answer = self.endpoint.client.send(&self.endpoint.request("OPTIONS", "*/*")).await;
+        if matches!(answer, Ok(_) | Err(Error::Denied { .. })) {
             return self.fail(Error::Dropped.into());
         }
         self.close("the server dropped a request, and answers no other")

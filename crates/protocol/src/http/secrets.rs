@@ -23,6 +23,12 @@ impl Secrets {
         Secrets { in_headers: long_enough(in_headers), in_query: long_enough(in_query) }
     }
 
+    /// These, and more that were sent in headers.
+    pub(super) fn and(&self, more: Vec<String>) -> Secrets {
+        let more = long_enough(more.iter().map(String::as_str));
+        Secrets { in_headers: [self.in_headers.clone(), more].concat(), in_query: self.in_query.clone() }
+    }
+
     /// Takes the headers' values out of a JSON-RPC error.
     pub(super) fn hide_in(&self, error: &mut Value) {
         match error {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::task::{JoinHandle, yield_now};
 use tokio::time::timeout;
-use toolcanary_http::HttpOptions;
+use toolcanary_http::{Credentials, HttpOptions};
 
 use super::endpoint::{Endpoint, VERSION};
 use super::message_kind::MessageKind;
@@ -62,6 +62,14 @@ impl HttpTransport {
     /// Not for a server under test, where a lost session is evidence.
     pub fn renewing_sessions(self) -> HttpTransport {
         self.endpoint.state().renews_sessions = true;
+        self
+    }
+
+    /// Has each request carry these, unless the options have an `Authorization` header.
+    pub fn with_credentials(self, credentials: Option<Arc<dyn Credentials>>) -> HttpTransport {
+        if let Some(credentials) = credentials {
+            self.endpoint.client.set_credentials(credentials);
+        }
         self
     }
 

@@ -2,8 +2,11 @@
 
 use crate::clients::CLIENTS;
 
+/// The folder of toolcanary's own tokens. It is known by its name, since links may put it anywhere.
+pub const SIGN_INS: &str = "toolcanary-sign-ins";
+
 /// Folders that hold nothing else, wherever they lie.
-pub const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".aws", ".azure", ".password-store"];
+pub const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".aws", ".azure", ".password-store", SIGN_INS];
 
 /// The same, under a home.
 pub const FOLDERS_IN_HOME: &[&str] =

@@ -9,6 +9,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use toolcanary_text::clients;
 
 use super::ReportArguments;
+use super::login::{LoginArguments, RemoteServer};
 use crate::files::folders::Folders;
 
 #[derive(Args)]
@@ -116,6 +117,12 @@ pub enum GuardTask {
     /// Judge one event of a client's hooks, from standard input
     #[command(before_help = "Example:\n  toolcanary guard hook claude-code < event.json")]
     Hook(HookArguments),
+    /// Sign in to a remote server, for `guard` and `scan --url`
+    #[command(before_help = "Example:\n  toolcanary guard login https://mcp.example/mcp")]
+    Login(Box<LoginArguments>),
+    /// Revoke and delete the sign-in to a remote server
+    #[command(before_help = "Example:\n  toolcanary guard logout https://mcp.example/mcp")]
+    Logout(RemoteServer),
     /// Say what is protected, and what is not
     #[command(before_help = "Example:\n  toolcanary guard status")]
     Status {

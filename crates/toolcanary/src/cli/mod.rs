@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod guard;
+pub mod login;
 pub mod many;
 pub mod model;
 pub mod parts;

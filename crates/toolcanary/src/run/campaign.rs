@@ -96,7 +96,8 @@ pub fn search_time(arguments: &FuzzArguments) -> Option<Duration> {
 /// Lists and lightly calls a server that is already running.
 fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
     let mut server = Server::default();
-    let mut report = toolcanary_fuzz::visit(url, options, &mut server)?;
+    // These are real calls, so they are never made with an account that the user did not give for them.
+    let mut report = toolcanary_fuzz::visit(url, options, None, &mut server)?;
     if report.error.is_none() && report.tools.is_empty() {
         report.mark_untested("the server has no tool that can be tested".to_owned());
     }

@@ -6,3 +6,4 @@ pub mod grants;
 pub mod launch;
 pub mod reports;
 pub mod runs;
+pub mod sign_ins;

@@ -22,6 +22,7 @@ use crate::settings::lock_file::LockFile;
 use crate::settings::{client_config, config};
 use crate::state::findings::{self, SavedProof};
 use crate::state::launch::Launch;
+use crate::state::sign_ins;
 
 /// How long one command of a skill may take. Unlike a call of a tool, it includes an interpreter's start.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
@@ -199,7 +200,12 @@ fn describe(
     let (mut target, options) = prepare(flags, folder)?;
     target.downloads.may_name_hosts = may_name_hosts;
     let report = match options.url.as_deref().filter(|_| target.command.is_empty()) {
-        Some(url) => toolcanary_fuzz::visit(url, &options, server)?,
+        Some(url) => {
+            let session = sign_ins::session(&crate::files::folders::state(), url, |_| {});
+            let visited = toolcanary_fuzz::visit(url, &options, session.clone().map(|it| it as _), server);
+            session.inspect(|it| it.finish());
+            visited?
+        }
         None => toolcanary_fuzz::describe(&Arc::new(sandbox_spec(&target, 1)?), &options, server)?,
     };
     if is_interrupted() {

@@ -8,6 +8,8 @@ mod hook;
 mod hook_files;
 mod install;
 mod learn;
+mod login;
+mod remote;
 mod status;
 mod wrapping;
 
@@ -35,6 +37,8 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
         }
         Some(GuardTask::Hook(arguments)) => hook::run(arguments)?,
         Some(GuardTask::Uninstall(configs)) => install::uninstall(&configs)?,
+        Some(GuardTask::Login(arguments)) => login::login(&arguments)?,
+        Some(GuardTask::Logout(server)) => login::logout(&server)?,
         Some(GuardTask::Status { files }) => status::run(&files)?,
         Some(GuardTask::Learn { files, output }) => learn::run(&files, output.as_deref())?,
         Some(GuardTask::Verify { log }) => {
@@ -147,16 +151,11 @@ fn proxy(arguments: GuardArguments) -> Result<i32, Failure> {
     if let Some(first) = command.first().filter(|it| it.contains(' ') && !Path::new(it).exists()) {
         command.splice(..1, toolcanary_scan::command_words(&first.clone()));
     }
+    let state = settings.folders().state();
     let guard = start(settings, name, url.clone(), &command, &headers)?;
-    let status = match (url, listener) {
-        (Some(url), Some(listener)) => {
-            let shown = toolcanary_fuzz::url_without_secrets(&url);
-            let path = shown.splitn(4, '/').nth(3).unwrap_or_default();
-            output::tell("listening", &format!("http://{}/{path}", listener.address()));
-            toolcanary_guard::serve_http(&guard, listener, &url, headers).map(|()| 0)
-        }
-        (Some(url), None) => toolcanary_guard::bridge(&guard, &url, headers),
-        (None, _) => toolcanary_guard::serve_stdio(&guard, &command),
+    let status = match url {
+        Some(url) => remote::serve(&guard, &state, &url, headers, listener),
+        None => toolcanary_guard::serve_stdio(&guard, &command),
     };
     guard.finish();
     Ok(status?)
