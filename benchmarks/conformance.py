@@ -1,4 +1,4 @@
-"""Run the client scenarios of the official MCP conformance suite, OAuth aside."""
+"""Run the client scenarios of the official MCP conformance suite."""
 
 import argparse
 import json
@@ -7,13 +7,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from benchmarks.harness import ROOT, BenchmarkError, Json, output_of, print_table
+from benchmarks.harness import ROOT, BenchmarkError, Json, add_binary_argument, find_binary, output_of, print_table
 
 REVISIONS = ("2025-11-25", "2026-07-28")
+# The suite's tag for the scenarios that belong to no revision.
+EXTENSION = "extension"
+OAUTH_REVISIONS = ("2025-03-26", "2025-06-18", *REVISIONS, EXTENSION)
+OAUTH_CLIENT = ROOT / "benchmarks/conformance_oauth.py"
 PINNED = ROOT / "benchmarks/conformance-suite"
 INSTALLED = ROOT / "target/test-env/conformance-suite"
 PACKAGE = "node_modules/@modelcontextprotocol/conformance"
@@ -29,6 +34,7 @@ class Outcome:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_binary_argument(parser)
     parser.add_argument("--only", nargs="+", metavar="SCENARIO")
     parser.add_argument("--node", type=Path, metavar="PATH", help=f"Node.js {NODE_MAJOR} or later")
 
@@ -61,6 +67,7 @@ def install_suite() -> None:
     stamp.write_text(wanted)
 
 
+@cache
 def build_client() -> Path:
     example = ("--package", "toolcanary-protocol", "--example", "conformance")
     output_of("cargo", "build", "--quiet", "--locked", *example)
@@ -71,7 +78,8 @@ def build_client() -> Path:
 def run_suite(node: Path, client: Path, results: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     """The suite listens on every interface, so it runs where loopback is the only one."""
     command = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--clearenv"]
-    command += ["--dev", "/dev", "--proc", "/proc"]
+    command += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", "/home", "--setenv", "HOME", "/home"]
+    command += ["--ro-bind", str(OAUTH_CLIENT), "/user.py"]
     for folder in (*SYSTEM_FOLDERS, str(node), str(node.parent.parent / "lib")):
         command += ["--ro-bind-try", folder, folder]
     command += ["--ro-bind", str(INSTALLED), "/suite", "--ro-bind", str(client), "/client"]
@@ -87,11 +95,19 @@ def list_scenarios(node: Path, client: Path) -> list[tuple[str, str]]:
     listed = re.findall(r"^\s*- (\S+) \[(.*)\]$", listing, re.MULTILINE)
     if not listed:
         raise BenchmarkError(f"the suite listed no scenarios:\n{listing}")
-    return [(revision, name) for revision in REVISIONS for name, tags in listed if revision in tags]
+    pairs = [(revision, name) for revision in OAUTH_REVISIONS for name, tags in listed if revision in tags]
+    return [(revision, name) for revision, name in pairs if revision in REVISIONS or is_oauth(name)]
+
+
+def is_oauth(scenario: str) -> bool:
+    return scenario.startswith("auth/")
 
 
 def run_scenario(node: Path, client: Path, revision: str, name: str) -> Outcome:
-    arguments = ("--command", "/client", "--scenario", name, "--spec-version", revision, "-o", "/results")
+    command = "/usr/bin/python3 /user.py /client" if is_oauth(name) else "/client"
+    arguments = ["--command", command, "--scenario", name, "-o", "/results"]
+    if revision != EXTENSION:
+        arguments += ["--spec-version", revision]
     with tempfile.TemporaryDirectory() as results:
         result = run_suite(node, client, results, "client", *arguments)
         files = Path(results).rglob("checks.json")
@@ -104,28 +120,26 @@ def run_scenario(node: Path, client: Path, revision: str, name: str) -> Outcome:
 def run(options: argparse.Namespace) -> int:
     node = find_node(options.node)
     install_suite()
-    client = build_client()
-    scenarios = list_scenarios(node, client)
-    oauth = Counter(revision for revision, name in scenarios if name.startswith("auth/"))
-    scenarios = [(revision, name) for revision, name in scenarios if not name.startswith("auth/")]
+    binary = find_binary(options.binary)
+    scenarios = list_scenarios(node, binary)
     if unknown := set(options.only or ()) - {name for _, name in scenarios}:
         raise BenchmarkError(f"no scenario to run is named {', '.join(sorted(unknown))}")
 
     rows = [["Revision", "Scenario", "Result", "Checks passed", "Failed", "Warnings", "Skipped"]]
-    verdicts: dict[str, list[bool]] = {revision: [] for revision in REVISIONS}
+    verdicts: dict[str, list[bool]] = defaultdict(list)
     for revision, name in scenarios:
         if options.only and name not in options.only:
             continue
-        outcome = run_scenario(node, client, revision, name)
+        outcome = run_scenario(node, binary if is_oauth(name) else build_client(), revision, name)
         if not outcome.passed:
             print(outcome.log, file=sys.stderr)
-        verdicts[revision].append(outcome.passed)
+        verdicts[f"{revision}, OAuth" if is_oauth(name) else revision].append(outcome.passed)
         counts = Counter(check["status"] for check in outcome.checks)
         cells = [str(counts[status]) for status in ("SUCCESS", "FAILURE", "WARNING", "SKIPPED")]
         rows.append([revision, name, "pass" if outcome.passed else "FAIL", *cells])
     print_table(rows)
 
     print(f"\nSuite {json.loads((INSTALLED / PACKAGE / 'package.json').read_text())['version']}")
-    for revision, passes in verdicts.items():
-        print(f"{revision}: {sum(passes)} of {len(passes)} pass; {oauth[revision]} OAuth scenarios not run")
+    for group, passes in sorted(verdicts.items()):
+        print(f"{group}: {sum(passes)} of {len(passes)} pass")
     return 0 if all(all(passes) for passes in verdicts.values()) else 1
