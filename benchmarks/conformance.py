@@ -12,7 +12,15 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from benchmarks.harness import ROOT, BenchmarkError, Json, add_binary_argument, find_binary, output_of, print_table
+from benchmarks.harness import (
+    ROOT,
+    BenchmarkError,
+    Json,
+    add_binary_argument,
+    find_binary,
+    output_of,
+    print_table,
+)
 
 REVISIONS = ("2025-11-25", "2026-07-28")
 # The suite's tag for the scenarios that belong to no revision.
@@ -78,7 +86,19 @@ def build_client() -> Path:
 def run_suite(node: Path, client: Path, results: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     """The suite listens on every interface, so it runs where loopback is the only one."""
     command = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--clearenv"]
-    command += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", "/home", "--setenv", "HOME", "/home"]
+    command += [
+        "--dev",
+        "/dev",
+        "--proc",
+        "/proc",
+        "--tmpfs",
+        "/tmp",
+        "--tmpfs",
+        "/home",
+        "--setenv",
+        "HOME",
+        "/home",
+    ]
     command += ["--ro-bind", str(OAUTH_CLIENT), "/user.py"]
     for folder in (*SYSTEM_FOLDERS, str(node), str(node.parent.parent / "lib")):
         command += ["--ro-bind-try", folder, folder]

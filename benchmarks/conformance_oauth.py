@@ -49,7 +49,12 @@ def login_flags(url: str, context: Json) -> list[str]:
     if "valid_jwt" in context:
         flags += ["--assertion", in_file("workload.jwt", context["valid_jwt"])]
     if "idp_issuer" in context:
-        flags += ["--identity-provider", context["idp_issuer"], "--identity-client-id", context["idp_client_id"]]
+        flags += [
+            "--identity-provider",
+            context["idp_issuer"],
+            "--identity-client-id",
+            context["idp_client_id"],
+        ]
         flags += ["--id-token", in_file("user.jwt", context["idp_id_token"])]
     if "client-credentials" in context["name"]:
         flags.append("--client-credentials")
@@ -67,7 +72,9 @@ def use_tools(binary: str, url: str, revision: str) -> str | None:
             print(json.dumps({"jsonrpc": "2.0", **message}), file=guard.stdin, flush=True)
 
         def ask(method: str, params: Json) -> Json:
-            send({"id": method, "method": method, "params": params | (common if revision == STATELESS else {})})
+            send(
+                {"id": method, "method": method, "params": params | (common if revision == STATELESS else {})}
+            )
             assert guard.stdout
             response = json.loads(guard.stdout.readline())
             if "error" in response:

@@ -13,6 +13,7 @@ use toolcanary_http::{Exchange, Head};
 use url::{Host, Url, form_urlencoded};
 
 use crate::OnSecret;
+use crate::challenge::OFFLINE_ACCESS;
 use crate::discovery::Authority;
 use crate::error::{Error, cut};
 use crate::record::{Grant, Tokens};
@@ -67,7 +68,11 @@ impl Callback {
         show: &dyn Fn(&str),
         on_secret: &OnSecret,
     ) -> Result<Tokens, Error> {
-        let endpoint: Url = grant.zone.check(&authority.authorization_endpoint)?;
+        let mut endpoint: Url = grant.zone.check(&authority.authorization_endpoint)?;
+        // OpenID Connect ignores that scope without this.
+        if grant.scopes.iter().any(|scope| scope == OFFLINE_ACCESS) {
+            endpoint.query_pairs_mut().append_pair("prompt", "consent");
+        }
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let (url, state) = BasicClient::new(ClientId::new(grant.client.id.clone()))
             .set_auth_uri(AuthUrl::from_url(endpoint))

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use toolcanary_http::Head;
 use toolcanary_text::pattern;
 
+/// The scope that asks for a refresh token.
+pub(crate) const OFFLINE_ACCESS: &str = "offline_access";
 /// A server must not make a stored sign-in grow without end.
 const MAX_SCOPES: usize = 256;
 

@@ -57,8 +57,8 @@ pub enum Error {
     NoAnswer { minutes: u64 },
     #[error("the sign-in has expired")]
     Expired,
-    #[error("the server refuses the token that it has just been given (HTTP status {status}){advice}")]
-    TokenRefused { status: u16, advice: &'static str },
+    #[error("the server refuses the token that it has just been given (HTTP status {status})")]
+    TokenRefused { status: u16 },
     #[error("{}: {problem}", path.display())]
     File { path: PathBuf, problem: String },
     #[error("the system gave no random numbers, or could not sign with them")]

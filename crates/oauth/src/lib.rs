@@ -1,6 +1,6 @@
 //! OAuth as MCP has it, for a client on the user's own machine.
 //!
-//! - [`log_in`] finds a server's authorization server, signs in there, and leaves the result in a [`Store`].
+//! - A [`Login`] finds a server's authorization server, signs in there, and leaves the result in a [`Store`].
 //! - A [`Session`] gives the stored token to an HTTP client, and renews it.
 //! - [`log_out`] takes it back.
 //!
@@ -13,6 +13,7 @@ mod discovery;
 mod error;
 mod keys;
 mod login;
+mod logout;
 mod probe;
 mod record;
 mod registration;
@@ -23,7 +24,8 @@ mod tokens;
 mod web;
 
 pub use error::Error;
-pub use login::{LoggedOut, Outcome, log_in, log_out};
+pub use login::{Login, Outcome};
+pub use logout::{LoggedOut, log_out};
 pub use record::{LockedStore, Standing, Store, standing};
 pub use resource::ServerUrl;
 pub use session::Session;

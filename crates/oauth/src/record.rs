@@ -58,6 +58,8 @@ pub(crate) struct Record {
 /// All that it takes to ask for tokens. Renewal keeps to it, and never asks the server where to go.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Grant {
+    /// What the server asked for, which it may do only once a tool is called.
+    pub challenge: Challenge,
     pub issuer: String,
     pub resource: String,
     pub token_endpoint: String,
@@ -122,6 +124,14 @@ impl Record {
             (Some(_), _) => Standing::Expired,
             (None, _) if self.is_open => Standing::Open,
             (None, _) => Standing::Unknown,
+        }
+    }
+
+    /// Gives up on the tokens. The access token is still sent, in case the refusal was a passing one.
+    pub fn expire(&mut self) {
+        if let Some(tokens) = &mut self.tokens {
+            tokens.refresh_token = None;
+            tokens.renew_at = Some(0);
         }
     }
 

@@ -111,16 +111,17 @@ impl Session {
             }
             other => other,
         };
+        let is_renewed = renewed.is_ok();
         match renewed {
             Ok(tokens) => record.tokens = Some(tokens),
             // Only the user can mend this. Any other failure may pass.
-            Err(Error::Expired) => record.tokens = None,
+            Err(Error::Expired) => record.expire(),
             Err(error) => return Err(error),
         }
         self.note_secrets(&record);
         record.save(&*locked)?;
-        debug!(is_renewed = record.tokens.is_some(), "the stored sign-in has changed");
-        if record.tokens.is_some() { Ok(record) } else { Err(Error::Expired) }
+        debug!(is_renewed, "the stored sign-in has changed");
+        if is_renewed { Ok(record) } else { Err(Error::Expired) }
     }
 
     /// Leaves word for the next sign-in, whose own requests may not meet the same refusal.
@@ -180,24 +181,31 @@ impl Credentials for Session {
         }
         let is_spent = status == 401 && !has_error("insufficient_scope") || has_error("invalid_token");
         let is_first_token = sent.first().and_then(token_in) == token;
+        // Some servers refuse a stream or a farewell whatever the token, so only a message counts against it.
+        let is_message = request.method == "POST";
         let what = match token {
-            Some(token) if is_spent && is_first_token => match self.renew(token) {
-                Ok(_) => return Remedy::Retry,
-                Err(Error::Expired) => format!("{denied}, and the sign-in has expired"),
-                Err(error @ (Error::Store(_) | Error::File { .. })) => format!("{denied}, and {error}"),
-                Err(error) => {
-                    debug!(%error, "the sign-in could not be renewed");
-                    format!(
-                        "{denied}, and the authorization server did not renew the sign-in, which may pass"
-                    )
+            Some(token) if is_spent && is_first_token && (is_message || record.can_renew()) => {
+                match self.renew(token) {
+                    Ok(_) => return Remedy::Retry,
+                    Err(Error::Expired) => format!("{denied}, and the sign-in has expired"),
+                    Err(error @ (Error::Store(_) | Error::File { .. })) => format!("{denied}, and {error}"),
+                    Err(error) => {
+                        debug!(%error, "the sign-in could not be renewed");
+                        format!(
+                            "{denied}, and the authorization server did not renew the sign-in, which may pass"
+                        )
+                    }
                 }
-            },
+            }
             Some(_) if has_error("insufficient_scope") => format!("{denied}, and asks for more scopes"),
             Some(_) => format!("{denied} to your sign-in"),
-            None if record.grant.is_some() => format!("{denied}, and the sign-in has expired"),
+
             None => format!("{denied}, and needs an Authorization header or a sign-in"),
         };
+        // A token that has run out is no reason to ask for more than the user chose last time.
+        let is_news = is_message && (token.is_none() || !is_spent);
         if let Some(demand) = challenge.or_else(|| record.is_open.then(Challenge::default))
+            && is_news
             && let Err(error) = self.note_demand(demand)
         {
             debug!(%error, "what the server asks for could not be stored");

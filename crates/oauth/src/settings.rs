@@ -19,8 +19,7 @@ pub struct Settings {
     pub client_metadata: Option<String>,
     /// By default, a free port on loopback.
     pub redirect_uri: Option<String>,
-    /// In place of those that the server suggests.
-    pub scopes: Vec<String>,
+
     pub flow: Flow,
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use toolcanary_contract::suggestion;
 use toolcanary_fuzz::url_without_secrets;
-use toolcanary_oauth::{Flow, LoggedOut, Outcome, ServerUrl, Settings, Standing};
+use toolcanary_oauth::{Flow, LoggedOut, Login, Outcome, ServerUrl, Settings, Standing};
 use toolcanary_scan::Server;
 use toolcanary_text::printable;
 
@@ -32,7 +32,8 @@ pub fn login(arguments: &LoginArguments) -> Result<Status, Failure> {
         }
     };
     let on_secret = Arc::new(sign_ins::note_secret);
-    let text = match toolcanary_oauth::log_in(&server, Arc::new(store), settings, &show, on_secret)? {
+    let login = Login { server, store: Arc::new(store), scopes: &arguments.scopes, show: &show, on_secret };
+    let text = match login.run(settings)? {
         Outcome::Open => format!("{shown} needs no sign-in. `toolcanary guard install` will now wrap it."),
         Outcome::SignedIn { issuer, scopes } if scopes.is_empty() => {
             format!("Signed in to {shown} at {issuer}")
@@ -94,7 +95,7 @@ fn settings(arguments: &LoginArguments) -> Result<Settings, Failure> {
         client_key: file(&arguments.client_key)?,
         client_metadata: arguments.client_metadata.clone(),
         redirect_uri: arguments.redirect_uri.clone().or(on_port),
-        scopes: arguments.scopes.clone(),
+
         flow,
     })
 }

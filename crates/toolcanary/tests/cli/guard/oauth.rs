@@ -198,6 +198,8 @@ fn metadata_cannot_lead_credentials_elsewhere() {
     }
     assert_eq!(members.get("issued"), json!([]));
 
+    // The user's choice of scopes holds, even where the server wants more.
+    members.run("guard login URL --scope write").exits(2).complains("refuses the token");
     members.run(own).exits(2).complains("--issuer");
     let registrations = members.get("registrations");
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
@@ -241,6 +243,8 @@ fn a_server_is_found_by_name_and_is_open_until_it_asks_for_a_sign_in() {
     desk.request("initialize", greeting());
     assert_eq!(desk.allows("add_note", json!({})), "Added.");
 
+    // The server still lists its tools to anyone, which must not cost the sign-in.
+    members.run("guard login plain").exits(0).says("Signed in");
     members.edit_record(|record| record["format_version"] = 2.into());
     assert!(members.denial(&mut desk, "add_note").contains("newer toolcanary"));
     members.run("guard login plain").exits(2).complains("newer toolcanary");
@@ -272,4 +276,24 @@ fn no_sandbox_is_shown_a_sign_in() {
             listed.stderr
         );
     }
+}
+
+#[test]
+fn a_sign_in_of_the_first_format_still_opens() {
+    let scene = Scene::new();
+    let record = r#"{
+      "format_version": 1, "is_open": false, "demand": null,
+      "settings": {"client_id": "own", "flow": {"kind": "browser"}},
+      "grant": {
+        "challenge": {"resource_metadata": null, "scopes": ["read"], "error": null, "needs_proof": false},
+        "issuer": "https://auth.test", "resource": "https://notes.test/mcp", "zone": "public",
+        "token_endpoint": "https://auth.test/token", "revocation_endpoint": null, "scopes": ["read"],
+        "client": {"id": "own", "authentication": {"method": "client_secret_post", "secret": "made-up"}},
+        "proof_key": null
+      },
+      "tokens": {"access_token": "made-up", "refresh_token": "made-up", "is_bound": false, "renew_at": 1}
+    }"#;
+    let name = "b32c72a60e93475a198090e0bddeb8f9da3feac8ca798ac0d328a6d38d61fbd1";
+    scene.write(&format!("{SIGN_INS}/{name}/sign-in.json"), record);
+    run(&scene, "guard -v --url https://Notes.test:443/mcp/").exits(0).complains("needs_nothing=true");
 }
