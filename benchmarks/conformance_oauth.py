@@ -1,7 +1,7 @@
 """What the conformance suite runs as its client in the OAuth scenarios: a user of the real binary.
 
-It runs `guard login`, lists and calls the tools through `guard --url`, and signs in again whenever the guard's
-error says to. It is the browser too. All of OAuth is left to the binary.
+It runs `guard login`, lists and calls the tools through `guard --url`, and signs in again whenever the
+guard's error says to. It is the browser too. All of OAuth is left to the binary.
 
 usage: conformance_oauth.py BINARY URL, or conformance_oauth.py --browse URL
 """

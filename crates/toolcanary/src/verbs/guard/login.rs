@@ -49,7 +49,7 @@ pub fn logout(remote: &RemoteServer) -> Result<Status, Failure> {
     let (_, store, shown) = find(remote)?;
     let LoggedOut { was, is_revoked } = toolcanary_oauth::log_out(&store, &sign_ins::note_secret)?;
     let why = match is_revoked {
-        Some(Ok(false)) => Some("the authorization server offers no way to".to_owned()),
+        Some(Ok(false)) => Some("the authorization server has no endpoint for that".to_owned()),
         Some(Err(error)) => Some(error.to_string()),
         Some(Ok(true)) | None => None,
     };
