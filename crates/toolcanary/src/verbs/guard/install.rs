@@ -16,6 +16,7 @@ use crate::files::folders::{Folders, current_folder};
 use crate::files::user_file::{self, problem, shown};
 use crate::output;
 use crate::settings::policies;
+use crate::state::sign_ins;
 
 /// Without `enforces`, new guards watch and the others stay as they are.
 pub fn install(configs: &Configs, enforces: Option<bool>, policy: Option<&Path>) -> Result<Status, Failure> {
@@ -95,10 +96,10 @@ fn are(names: &[String]) -> String {
     format!("{} {}", names.join(", "), if names.len() == 1 { "is" } else { "are" })
 }
 
-/// The URLs of those that `guard login` has been run for.
+/// The URLs of those that `guard login` has signed in to, or found to be open.
 fn signed_in(servers: &[&Server], folders: &Folders) -> Vec<String> {
     let urls = servers.iter().filter_map(|server| server.connection.as_ref()?.url.clone());
-    urls.filter(|url| url.is_empty() && folders.home.is_none()).collect()
+    urls.filter(|url| sign_ins::is_reachable(&folders.state(), url)).collect()
 }
 
 /// Whether the folders that the entry names have a policy, and these have none.

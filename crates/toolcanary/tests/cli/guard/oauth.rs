@@ -279,7 +279,7 @@ fn no_sandbox_is_shown_a_sign_in() {
 }
 
 #[test]
-fn a_sign_in_of_the_first_format_still_opens() {
+fn a_sign_in_of_the_first_format_still_opens_and_has_its_server_wrapped() {
     let scene = Scene::new();
     let record = r#"{
       "format_version": 1, "is_open": false, "demand": null,
@@ -296,4 +296,8 @@ fn a_sign_in_of_the_first_format_still_opens() {
     let name = "b32c72a60e93475a198090e0bddeb8f9da3feac8ca798ac0d328a6d38d61fbd1";
     scene.write(&format!("{SIGN_INS}/{name}/sign-in.json"), record);
     run(&scene, "guard -v --url https://Notes.test:443/mcp/").exits(0).complains("needs_nothing=true");
+
+    let servers = json!({"notes": {"url": "https://notes.test/mcp"}, "other": {"url": "https://notes.test/other"}});
+    scene.write(".mcp.json", json!({"mcpServers": servers}).to_string());
+    run(&scene, "guard install .mcp.json").exits(0).says("guarded: notes\n").complains("toolcanary guard login other");
 }
