@@ -9,6 +9,7 @@ use toolcanary_protocol::Tool;
 
 use crate::poison::Poison;
 use crate::policy::{Policy, ToolKind};
+use crate::prefix;
 
 /// The tool that a call is for, whether or not the server has listed it.
 #[derive(Default)]
@@ -29,14 +30,15 @@ pub(crate) struct Callee {
 
 impl Callee {
     pub fn new(name: &str, definition: Option<Tool>, policy: &Policy) -> Self {
-        let kind = policy.settings(name).and_then(|it| it.kind);
-        Self { name: name.to_owned(), definition, kind, ..Self::default() }
+        Self { name: name.to_owned(), definition, kind: policy.kind(name), ..Self::default() }
     }
 
     pub fn contract(&self) -> &ToolContract {
         self.contract.get_or_init(|| {
             let unlisted = || Tool::parse(json!({"name": self.name})).ok();
-            let mut contract = match self.definition.clone().or_else(unlisted) {
+            // A server's name says nothing of what its tool does.
+            let unprefixed = |tool| Tool { name: prefix::bare(&self.name).to_owned(), ..tool };
+            let mut contract = match self.definition.clone().or_else(unlisted).map(unprefixed) {
                 Some(tool) => match Schema::compile(&tool.input_schema) {
                     Ok(schema) => ToolContract::infer(&tool, &schema, None),
                     Err(_) => ToolContract::infer_without_schema(&tool),

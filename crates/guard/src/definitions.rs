@@ -89,7 +89,7 @@ impl Definitions {
             let first = earlier.map_or_else(|| definition.clone(), |known| known.first.clone());
             let mut callee = callee_of(&name, definition.clone(), &siblings, policy);
             callee.digest = definition_digest(&definition);
-            let pins = || policy.all_settings(&name).filter_map(|it| it.pin.as_ref());
+            let pins = || policy.pins(&name);
             let mut changes = vec![pins().any(|pin| *pin != callee.digest).then(String::new)];
             if policy.has_lock() {
                 let locked = locked.as_ref().and_then(|tools| tools.get(name.as_str())).copied();

@@ -12,6 +12,7 @@ use super::facts::{Facts, SecretsGap, Spent, StaleRead};
 use super::texts::{doubt_of_secrets, judge_definition};
 use crate::call::Call;
 use crate::policy::{Budget, Cause, Decision, Level, Policy, Protection};
+use crate::prefix;
 use crate::values::{leaves, path, url};
 
 /// The strictest decides. Of several that are equally strict, the reasons are given in this order.
@@ -112,7 +113,7 @@ fn new_sequence(case: &Case) -> Decision {
         let tool = case.call.tool();
         let last = case.facts.spending.last_tool.as_ref()?;
         let mut lists = case.policy.all_settings(tool).filter_map(|it| it.after.as_ref());
-        let is_new = last != tool && lists.any(|known| !known.contains(last));
+        let is_new = last != tool && lists.any(|known| !known.iter().any(|it| prefix::may_mean(last, it)));
         is_new.then(|| format!("{tool} has not been seen to follow {last}"))
     })
 }

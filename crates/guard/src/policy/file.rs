@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use super::decision::Level;
 use super::protection::Protection;
 use super::rule::Rule;
+use crate::prefix;
 
 /// One policy file. What it leaves out stays as the default has it.
 #[derive(Debug, Default, Deserialize)]
@@ -29,6 +30,15 @@ pub struct Layer {
 }
 
 impl Layer {
+    pub(super) fn rules_for(&self, server: &str, tool: &str) -> impl Iterator<Item = &Rule> {
+        self.rule.iter().filter(move |rule| rule.names(server, tool, self.default))
+    }
+
+    /// The tables that may be about the tool.
+    pub(super) fn settings_for(&self, tool: &str) -> impl Iterator<Item = &ToolSettings> {
+        self.tools.iter().filter(move |(name, _)| prefix::may_mean(tool, name)).map(|(_, settings)| settings)
+    }
+
     /// Why a key can have no effect on any call, and what to write in its place.
     pub fn idle_key(&self) -> Option<String> {
         let mut rules = (1..).zip(&self.rule);

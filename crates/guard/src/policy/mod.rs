@@ -2,6 +2,7 @@
 
 mod decision;
 mod file;
+mod names;
 mod protection;
 mod rule;
 
@@ -91,8 +92,9 @@ impl Policy {
         [&self.own].into_iter().chain(&self.found)
     }
 
-    /// What the user's own policy says of a tool.
-    pub(crate) fn settings(&self, tool: &str) -> Option<&ToolSettings> {
+    /// What the user's own policy says under this very name. Only that may loosen, since a table does not say
+    /// which server's tool it means.
+    fn settings(&self, tool: &str) -> Option<&ToolSettings> {
         self.own.tools.get(tool)
     }
 
@@ -101,9 +103,21 @@ impl Policy {
         self.settings(tool).is_some_and(|it| it.trusted)
     }
 
-    /// What any layer says of it.
+    /// Whether the user's own policy calls it a read or a write.
+    pub(crate) fn kind(&self, tool: &str) -> Option<ToolKind> {
+        let writes =
+            || self.own.settings_for(tool).filter_map(|it| it.kind).find(|it| *it == ToolKind::Write);
+        self.settings(tool).and_then(|it| it.kind).or_else(writes)
+    }
+
+    /// What any layer says of it, also under its name without a client's prefix.
     pub(crate) fn all_settings(&self, tool: &str) -> impl Iterator<Item = &ToolSettings> {
-        self.layers().filter_map(move |layer| layer.tools.get(tool))
+        self.layers().flat_map(move |layer| layer.settings_for(tool))
+    }
+
+    /// The digests that its definition is held to. A client rewrites a definition, so no prefix is undone.
+    pub(crate) fn pins(&self, tool: &str) -> impl Iterator<Item = &String> {
+        self.layers().filter_map(move |layer| layer.tools.get(tool)?.pin.as_ref())
     }
 
     pub(crate) fn budgets(&self) -> impl Iterator<Item = &Budget> {
@@ -162,7 +176,7 @@ impl Policy {
     /// Looks up the paths that the rules compare. Relative paths start from `folder`.
     pub(crate) fn rule_paths(&self, server: &str, tool: &str, arguments: &Value, folder: &Path) -> RulePaths {
         let mut paths = RulePaths::default();
-        for rule in self.layers().flat_map(|layer| &layer.rule).filter(|rule| rule.names(server, tool)) {
+        for rule in self.layers().flat_map(|layer| layer.rules_for(server, tool)) {
             rule.resolve_paths(arguments, folder, &mut paths);
         }
         paths
@@ -173,7 +187,7 @@ impl Policy {
         let mut decision = Decision::default();
         for layer in self.layers() {
             let mut has_applied = false;
-            let named = layer.rule.iter().filter(|rule| rule.names(server, tool));
+            let named = layer.rules_for(server, tool);
             for said in named.filter_map(|rule| rule.judge(tool, arguments, paths)) {
                 decision.tighten(said);
                 has_applied = true;

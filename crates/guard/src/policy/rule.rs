@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobMatcher};
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolcanary_contract::Expression;
 
 use super::decision::{Cause, Decision, Level};
+use super::names::Names;
 use crate::values::hazard::Hazard;
 use crate::values::{leaves, path, texts_at, url};
 
@@ -18,8 +18,7 @@ use crate::values::{leaves, path, texts_at, url};
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Written")]
 pub(super) struct Rule {
-    server: Option<GlobMatcher>,
-    tools: Vec<GlobMatcher>,
+    names: Names,
     matches: Option<Regex>,
     unless_matches: Option<Regex>,
     written: Written,
@@ -66,8 +65,6 @@ impl TryFrom<Written> for Rule {
     type Error = String;
 
     fn try_from(mut written: Written) -> Result<Self, String> {
-        let glob =
-            |text: &String| Glob::new(text).map(|it| it.compile_matcher()).map_err(|error| error.to_string());
         let regex = |text: &Option<String>| {
             text.as_deref().map(Regex::new).transpose().map_err(|error| error.to_string())
         };
@@ -80,8 +77,7 @@ impl TryFrom<Written> for Rule {
             pointer.insert(0, '/');
         }
         Ok(Self {
-            server: written.server.as_ref().map(glob).transpose()?,
-            tools: written.tool.0.iter().map(glob).collect::<Result<_, _>>()?,
+            names: Names::new(written.server.as_deref(), &written.tool.0)?,
             matches: regex(&written.matches)?,
             unless_matches: regex(&written.unless_matches)?,
             written,
@@ -99,12 +95,18 @@ pub(crate) struct RulePaths {
 }
 
 impl Rule {
-    /// Whether it is about this tool of this server.
-    pub fn names(&self, server: &str, tool: &str) -> bool {
-        let fits =
-            |glob: &GlobMatcher| glob.is_match(tool) || glob.glob().glob() == tool && !tool.contains('\\');
-        (self.tools.is_empty() || self.tools.iter().any(fits))
-            && self.server.as_ref().is_none_or(|it| it.is_match(server))
+    /// Whether it is about this tool of this server. `default` is that of its file.
+    pub fn names(&self, server: &str, tool: &str, default: Level) -> bool {
+        if self.permits(default) {
+            self.names.include(server, tool)
+        } else {
+            self.names.may_include(server, tool)
+        }
+    }
+
+    /// Whether a call is better off if it applies.
+    fn permits(&self, default: Level) -> bool {
+        self.written.decision < default
     }
 
     /// Why it can never change a decision. `default` is that of its file.

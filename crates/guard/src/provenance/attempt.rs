@@ -54,7 +54,7 @@ impl Attempt {
             contract.actions.iter().any(|it| matches!(it, Action::Create | Action::Store | Action::Arrange));
         let mut verbs = contract.name_words.iter().chain(&effect.verbs);
         Self {
-            tool: call.tool().to_owned(),
+            tool: crate::prefix::bare(call.tool()).to_owned(),
             consequence: effect.consequence,
             container: effect.container.clone(),
             values: Values::new(effect),

@@ -148,9 +148,7 @@ fn on_trial(policy: &Policy, logged: &Decision, tool: &str, is_partial: bool) ->
         Protection::PoisonedReplies => !policy.trusts(tool),
         Protection::Untrusted => is_partial,
         // The definition that a first use pinned is not in the log.
-        Protection::ChangedDefinitions => {
-            !policy.has_lock() && policy.all_settings(tool).all(|it| it.pin.is_none())
-        }
+        Protection::ChangedDefinitions => !policy.has_lock() && policy.pins(tool).next().is_none(),
         Protection::OverBudget | Protection::NewSequences => false,
     };
     let mut decision = policy.protect(protection, tool, || is_a_fact.then(|| logged.reason.clone()));
