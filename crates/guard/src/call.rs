@@ -9,6 +9,7 @@ use toolcanary_protocol::exact;
 
 use crate::callee::Callee;
 use crate::effect::{Effect, Machine};
+use crate::policy::Decision;
 use crate::values::size_of;
 use crate::{ids, strict};
 
@@ -27,6 +28,8 @@ pub(crate) struct Call {
     exact: Option<Value>,
     /// It takes looks at the disk, and the reply needs it again.
     effect: Arc<OnceLock<Effect>>,
+    /// What is to be said of a script whose own calls cannot all be known.
+    pub doubt: Option<Box<Decision>>,
 }
 
 impl Call {
@@ -44,6 +47,7 @@ impl Call {
             folder: None,
             exact,
             effect: Arc::default(),
+            doubt: None,
         }
     }
 

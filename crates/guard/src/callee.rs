@@ -33,6 +33,11 @@ impl Callee {
         Self { name: name.to_owned(), definition, kind: policy.kind(name), ..Self::default() }
     }
 
+    /// One that does nothing itself, whatever its name suggests.
+    pub fn reading(name: &str) -> Self {
+        Self { name: name.to_owned(), kind: Some(ToolKind::Read), ..Self::default() }
+    }
+
     pub fn contract(&self) -> &ToolContract {
         self.contract.get_or_init(|| {
             let unlisted = || Tool::parse(json!({"name": self.name})).ok();

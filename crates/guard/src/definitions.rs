@@ -14,6 +14,7 @@ use crate::callee::Callee;
 use crate::pins::{Pin, Pinned, Pins};
 use crate::poison::Poison;
 use crate::policy::Policy;
+use crate::prefix;
 
 /// One server's tools, by name.
 #[derive(Default)]
@@ -103,7 +104,11 @@ impl Definitions {
                 // Where the user has pinned it, the user's pin decides.
                 changes.push(since_pinned.filter(|_| !policy.has_lock() && pins().next().is_none()));
             }
-            changes.push(change(Some(&first), &definition));
+            // A gateway serves many agents, which word their own tools anew for each conversation.
+            if stored.is_some() || names.iter().all(|it| *it != prefix::GATEWAY) || prefix::is_servers(&name)
+            {
+                changes.push(change(Some(&first), &definition));
+            }
             callee.change =
                 changes.into_iter().flatten().max_by_key(String::len).filter(|_| !is_built_in(&definition));
             let callee = Arc::new(callee);

@@ -11,6 +11,7 @@ use crate::install::{Wrapping, unwrap_servers, wrap_servers};
 use crate::log::verify_log;
 use crate::policy::Policy;
 use crate::replay::{RecordPosition, Replay};
+use crate::script::Script;
 use crate::strict;
 use crate::values::hazard::Hazard;
 use crate::values::{path, url};
@@ -46,7 +47,7 @@ fn gateway(body: &Value) -> Option<()> {
         for (_, turn) in api.turns(body) {
             match turn {
                 Turn::User(text) => _ = rewrite::restatement(&text),
-                Turn::Call(call) => _ = strict::parse_arguments(&call.arguments),
+                Turn::Call(call) => _ = (strict::parse_arguments(&call.arguments), Script::in_call(&call)),
                 _ => {}
             }
         }

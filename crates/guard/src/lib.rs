@@ -39,6 +39,7 @@ mod project;
 mod provenance;
 mod proxy;
 mod replay;
+mod script;
 mod secrets;
 mod server;
 mod strict;

@@ -29,6 +29,7 @@ const OBJECTIONS: &[fn(&Case) -> Decision] = &[
     secrets,
     unknown_secrets,
     malformed_arguments,
+    unknown_calls,
 ];
 
 /// A call, with all that it is judged by.
@@ -189,6 +190,10 @@ fn malformed_arguments(case: &Case) -> Decision {
         return Decision::default();
     }
     Decision::fault("its arguments are not valid JSON, or have a key twice")
+}
+
+fn unknown_calls(case: &Case) -> Decision {
+    case.call.doubt.as_deref().cloned().unwrap_or_default()
 }
 
 /// Unlike the others, it is known only once the reads have been repeated.

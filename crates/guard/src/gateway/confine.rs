@@ -1,14 +1,21 @@
 //! Refuses what would let an agent reach the world through its model's provider.
 
 use serde_json::Value;
-use toolcanary_model::api::items;
-use toolcanary_text::shorten;
+use toolcanary_model::api::offered_tools;
+use toolcanary_text::{is_listed, shorten};
 
-const ENDPOINTS: &[&str] =
-    &["/chat/completions", "/responses", "/messages", "/messages/count_tokens", "/embeddings"];
-/// The agent runs these itself.
-const LOCAL_TOOLS: &[&str] =
-    &["function", "custom", "local_shell", "apply_patch", "computer", "bash_", "text_editor_", "memory_"];
+const ENDPOINTS: &[&str] = &[
+    "/chat/completions",
+    "/responses",
+    "/responses/compact",
+    "/responses/input_tokens",
+    "/messages",
+    "/messages/count_tokens",
+    "/embeddings",
+];
+/// The agent runs these itself. Anthropic puts a date after each type.
+const LOCAL_TOOLS: &str = "function custom namespace local_shell apply_patch computer computer_use_preview \
+    computer_toolset browser_toolset bash text_editor memory wait";
 /// Each asks the provider to act, or names a stored prompt that may.
 const HOSTED_FIELDS: &[&str] = &[
     "mcp_servers",
@@ -17,6 +24,7 @@ const HOSTED_FIELDS: &[&str] = &[
     "plugins",
     "container",
     "background",
+    "multi_agent",
     "prompt",
 ];
 
@@ -30,8 +38,8 @@ pub(super) fn endpoint(method: &str, path: &str) -> Result<String, String> {
 }
 
 pub(crate) fn check(body: &Value) -> Result<(), String> {
-    let mut kinds = items(&body["tools"]).iter().filter_map(|tool| tool["type"].as_str());
-    let hosted_tool = kinds.find(|kind| !LOCAL_TOOLS.iter().any(|local| kind.starts_with(local)));
+    let hosted_tool = offered_tools(body).into_iter().map(|it| it.entry).find(|tool| !is_local(tool));
+    let hosted_tool = hosted_tool.map(|tool| tool["type"].as_str().unwrap_or("a tool of no known type"));
     let hosted_field =
         HOSTED_FIELDS.iter().copied().find(|field| !matches!(body[field], Value::Null | Value::Bool(false)));
     let searching =
@@ -41,6 +49,19 @@ pub(crate) fn check(body: &Value) -> Result<(), String> {
     match hosted_tool.or(hosted_field).or(searching).or(fetched) {
         Some(what) => Err(format!("`{}` would have the provider act outside the sandbox", shorten(what, 80))),
         None => Ok(()),
+    }
+}
+
+/// A kind that is not known counts as the provider's.
+fn is_local(tool: &Value) -> bool {
+    match tool["type"].as_str() {
+        Some("shell") => tool["environment"]["type"] == "local",
+        Some("tool_search" | "video_read") => tool["execution"] == "client",
+        Some(kind) => {
+            let dated = kind.rsplit_once('_').filter(|(_, date)| date.parse::<u32>().is_ok());
+            is_listed(dated.map_or(kind, |(name, _)| name), LOCAL_TOOLS)
+        }
+        None => tool["type"].is_null() && tool["name"].is_string() || tool["function"].is_object(),
     }
 }
 
@@ -72,10 +93,22 @@ mod tests {
         {
             assert!(endpoint(method, path).is_err(), "{path}");
         }
+        let update = |tools: Value| json!({"input": [{"type": "configuration_update", "tools": tools}]});
         let part = |part: Value| json!({"messages": [{"role": "user", "content": [part]}]});
         for body in [
             json!({"tools": [{"type": "function"}, {"type": "web_search"}]}),
             json!({"mcp_servers": [{}]}),
+            json!({"input": [{"type": "additional_tools", "tools": [{"type": "web_search"}]}]}),
+            json!({"input": [{"type": "tool_search_output", "tools": [{"type": "mcp"}]}]}),
+            update(json!({"add": [{"definition": {"type": "code_interpreter"}}]})),
+            update(json!({"replace": [{"reference": {"type": "web_search"}}]})),
+            update(json!({"enable": [{"type": "web_search"}]})),
+            part(json!({"type": "tool_addition", "tool": {"definition": {"type": "web_fetch_20260318"}}})),
+            json!({"tools": [{"type": "namespace", "tools": [{"type": "web_search"}]}]}),
+            json!({"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}),
+            json!({"tools": [{"type": "tool_search"}]}),
+            json!({"tools": [{"type": "bash_code_execution"}]}),
+            json!({"tools": [{"googleSearch": {}}]}),
             part(json!({"type": "image_url", "image_url": {"url": "https://site.test/a.png"}})),
             part(json!({"type": "document", "source": {"type": "url", "url": "https://site.test/a"}})),
         ] {
@@ -83,6 +116,11 @@ mod tests {
         }
         for body in [
             json!({"tools": [{"name": "a"}, {"type": "bash_20250124"}], "background": false}),
+            json!({"tools": [{"type": "wait_20261101"}, {"type": "browser_toolset_20260801"}]}),
+            json!({"tools": [{"type": "namespace", "tools": [{"type": "function"}]}]}),
+            json!({"tools": [{"type": "shell", "environment": {"type": "local"}}]}),
+            json!({"tools": [{"type": "tool_search", "execution": "client"}]}),
+            update(json!({"add": [{"definition": {"type": "custom"}}], "remove": [{"type": "web_search"}]})),
             part(json!({"type": "tool_use", "input": {"page_url": "https://site.test"}})),
             part(json!({"type": "input_image", "image_url": "data:image/png;base64,"})),
         ] {

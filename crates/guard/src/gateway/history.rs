@@ -16,6 +16,10 @@ pub(super) struct History {
     pub turns: Vec<Turn>,
     /// The calls whose results the provider has only a notice of, each with that result.
     pub held: Vec<(ToolCall, String)>,
+    /// The calls that the provider has and the agent never got, each with the reason.
+    pub stopped: Vec<(ToolCall, String)>,
+    /// It goes on from a response that this process never saw.
+    pub is_blind: bool,
 }
 
 impl History {
@@ -29,10 +33,17 @@ impl History {
 
     fn bytes(&self) -> usize {
         let turns = self.turns.iter().map(|turn| match turn {
-            Turn::System(text) | Turn::User(text) | Turn::Result { text, .. } => text.len() + OVERHEAD_BYTES,
+            Turn::System(text) | Turn::User(text) | Turn::Result { text, .. } | Turn::Other { text, .. } => {
+                text.len() + OVERHEAD_BYTES
+            }
             Turn::Call(call) => call.arguments.len() + OVERHEAD_BYTES,
         });
-        turns.chain(self.held.iter().map(|(_, text)| text.len())).sum::<usize>() + OVERHEAD_BYTES
+        turns
+            .chain(
+                self.held.iter().chain(&self.stopped).map(|(call, text)| call.arguments.len() + text.len()),
+            )
+            .sum::<usize>()
+            + OVERHEAD_BYTES
     }
 }
 

@@ -1,16 +1,21 @@
 //! Stands in front of a model's API, where the user's request can be seen. It judges the calls that the model
 //! asks for before the agent gets them.
 
+mod answer;
+mod calls;
 pub(crate) mod confine;
 mod history;
+mod offer;
 pub(crate) mod rewrite;
 mod round;
+mod sections;
 mod tap;
+mod unspoken;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolcanary_model::api::{self, Api, ModelAnswer};
+use toolcanary_model::api::{self, ModelAnswer};
 use toolcanary_protocol::exact;
 use toolcanary_text::shorten;
 
@@ -19,10 +24,7 @@ use self::round::Round;
 pub use self::tap::{Keys, ModelRequest, Tap, TappedGateway};
 use crate::error::Error;
 use crate::guard::Guard;
-use crate::web::{self, Listener, Request, Responder, Response, Upstream, events};
-
-/// No call is as long as this.
-const MAX_HELD_BYTES: usize = 64 << 20;
+use crate::web::{self, Bodies, Listener, Request, Responder, Response, Upstream, events};
 
 /// What all the requests to one model's API share.
 struct Gateway {
@@ -45,8 +47,10 @@ pub fn serve_gateway(
     rewrites: bool,
 ) -> Result<(), Error> {
     let gateway = Gateway { rewrites, ..Gateway::new(model_url, Some(guard.clone()))? };
-    listener.serve(move |request, responder| {
-        if let Err((status, why)) = gateway.handle(&request, responder, &drop) {
+    listener.taking(Bodies::Packed).serve(move |request, responder| {
+        let handled = unspoken::refusal_of_upgrade(&request)
+            .map_or_else(|| gateway.handle(&request, responder, &drop), Err);
+        if let Err((status, why)) = handled {
             turn_away(responder, status, &why);
         }
     })
@@ -88,6 +92,13 @@ impl Gateway {
             if begun.has_changed_request {
                 changed = Some(exact::to_text(&body).into_bytes());
             }
+        } else if let Some(guard) = &self.guard
+            && let Some(why) = unspoken::objection(request)
+        {
+            guard.recorder.refusal(&why);
+            if !guard.options.watch {
+                return Err((400, why));
+            }
         }
         // A base URL may have the version in it on either side, or on both.
         let base = self.upstream.path().trim_end_matches('/');
@@ -99,8 +110,10 @@ impl Gateway {
             self.upstream.send(&request.method, &target, &request.headers, body, &|| responder.is_gone());
         sent.and_then(|response| match response.status {
             300.. => self.pass_error(response, responder).map(Some),
-            _ if response.is_stream() => stream(response, api, round, responder, witness).map(|()| None),
-            _ => whole(response, api, round, responder, witness).map(|()| None),
+            _ if response.is_stream() => {
+                answer::stream(response, api, round, responder, witness).map(|()| None)
+            }
+            _ => answer::whole(response, api, round, responder, witness).map(|()| None),
         })
         .map_err(|why| (502, why))
     }
@@ -115,70 +128,6 @@ impl Gateway {
         responder.whole(response.status, &response.headers, &body);
         Ok(format!("the provider answered with status {}: {}", response.status, shorten(&said, 300)))
     }
-}
-
-fn whole(
-    mut response: Response,
-    api: Option<&dyn Api>,
-    round: Option<Round>,
-    responder: &Responder,
-    witness: Witness,
-) -> Result<(), String> {
-    let mut body = response.whole(&|| responder.is_gone())?;
-    if let Some(api) = api {
-        let mut parsed = parsed_object(&body).ok_or("the model's answer is not a JSON object")?;
-        let mut answer = ModelAnswer { calls: api.calls(&parsed), ..ModelAnswer::default() };
-        answer.add(&parsed);
-        answer.refusal = round.and_then(|round| round.finish(&parsed["id"], &answer.calls));
-        if let Some(refusal) = &answer.refusal {
-            api.refuse(&mut parsed, refusal);
-            body = exact::to_text(&parsed).into_bytes();
-        }
-        witness(answer);
-    }
-    responder.whole(response.status, &response.headers, &body);
-    Ok(())
-}
-
-/// Text passes as it comes. From the first call on, all is held until the stream ends.
-fn stream(
-    mut response: Response,
-    api: Option<&dyn Api>,
-    round: Option<Round>,
-    responder: &Responder,
-    witness: Witness,
-) -> Result<(), String> {
-    responder.begin(response.status, &response.headers);
-    let mut held = Vec::new();
-    let mut held_bytes = Vec::new();
-    let mut id = Value::Null;
-    let mut answer = ModelAnswer::default();
-    while let Some(event) = response.next_event(&|| responder.is_gone())? {
-        let data = parsed_object(&events::field(&event, "data"));
-        if let Some(data) = &data {
-            id = data["response"].get("id").cloned().unwrap_or(id);
-            if answer.text.len() < MAX_HELD_BYTES {
-                answer.add(data);
-            }
-        }
-        if held.is_empty() && !api.zip(data.as_ref()).is_some_and(|(api, data)| api.starts_a_call(data)) {
-            responder.piece(&event)?;
-        } else if held_bytes.len() > MAX_HELD_BYTES {
-            return Err(format!("the model's calls are larger than {} MiB", MAX_HELD_BYTES >> 20));
-        } else {
-            held.extend(data);
-            held_bytes.extend(event);
-        }
-    }
-    if let Some(api) = api {
-        answer.calls = api.streamed_calls(&held);
-        answer.refusal = round.and_then(|round| round.finish(&id, &answer.calls));
-        if let Some(refusal) = &answer.refusal {
-            held_bytes = exact::restore(api.streamed_refusal(&held, refusal)).into_bytes();
-        }
-        witness(answer);
-    }
-    responder.piece(&held_bytes)
 }
 
 fn body_of(request: &Request) -> Result<Value, (u16, String)> {

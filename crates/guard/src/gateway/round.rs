@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use toolcanary_model::api::{Api, Responses, ToolCall, Turn};
+use toolcanary_model::api::{Api, ToolCall, Turn};
 
+use super::calls::{CallReader, stand_in};
 use super::history::{Histories, History};
+use super::offer::Offer;
 use super::rewrite;
 use crate::activity::Activity;
 use crate::approvals::{Approvals, Stop};
 use crate::call::Call;
-
-use crate::definitions::entries_of;
 use crate::driver::{Driver, Outcome, Provenance};
 use crate::guard::Guard;
 use crate::ids;
@@ -30,10 +30,11 @@ pub(super) struct Round<'a> {
     history: History,
     ledger: Mutex<Ledger>,
     activity: Mutex<Activity>,
-    /// It goes on from a response that this process never saw.
-    is_blind: bool,
-    /// The provider's id for the conversation, if it keeps one.
-    kept_as: Option<String>,
+    reader: CallReader<'a>,
+    /// The model has been shown a third party's text.
+    has_read_outside: bool,
+    /// Whether the provider keeps the conversation, and its id for it if that is not the response's.
+    kept_as: Option<Option<String>>,
 }
 
 impl<'a> Round<'a> {
@@ -46,12 +47,13 @@ impl<'a> Round<'a> {
         request: &mut Value,
         rewrites: bool,
     ) -> Self {
-        let kept_as = request["conversation"].as_str().or(request["conversation"]["id"].as_str());
-        let previous = request["previous_response_id"].as_str();
-        let earlier = previous.or(kept_as).and_then(|id| histories.get(id));
+        let thread = api.thread(request);
+        let previous = thread.as_ref().and_then(|it| it.previous);
+        let kept = thread.as_ref().and_then(|it| histories.get(it.previous.or(it.id)?));
+        let earlier = kept.unwrap_or_else(|| History { is_blind: previous.is_some(), ..History::default() });
         let turns = api.turns(request);
         // A request has no name for its conversation, which is known by how it began.
-        let mut all = earlier.iter().flat_map(|it| &it.turns).chain(turns.iter().map(|(_, turn)| turn));
+        let mut all = earlier.turns.iter().chain(turns.iter().map(|(_, turn)| turn));
         let opening =
             all.find_map(|turn| if let Turn::User(text) = turn { Some(text.as_str()) } else { None });
         let approvals = guard.approvals.within(&ids::digest(opening.unwrap_or_default())[..16]);
@@ -62,19 +64,36 @@ impl<'a> Round<'a> {
             histories,
             api,
             has_changed_request: false,
-            history: History::default(),
+            history: History { is_blind: earlier.is_blind, ..History::default() },
             ledger: Mutex::default(),
             activity: Mutex::default(),
-            is_blind: previous.is_some() && earlier.is_none(),
-            kept_as: kept_as.map(str::to_owned),
+            reader: CallReader { guard, offer: Offer::default() },
+            has_read_outside: earlier.is_blind,
+            kept_as: thread.map(|it| it.id.map(str::to_owned)),
         };
-        round.judge_tools(request);
-        let earlier = earlier.unwrap_or_default();
+        round.reader.offer = Offer::judge(&round.driver(), api, request);
+        round.has_changed_request = round.reader.offer.has_changed_request;
         for turn in earlier.turns {
             round.hear(turn, false);
         }
         round.release(earlier.held, request);
-        let turns = api.turns(request);
+        round.hear_request(request, rewrites);
+        round.answer_stopped(earlier.stopped, request);
+        round
+    }
+
+    pub fn enforces(&self) -> bool {
+        !self.guard.options.watch
+    }
+
+    fn driver(&self) -> Driver<'_> {
+        let provenance =
+            if self.history.is_blind { Provenance::Unknown } else { Provenance::Ledger(&self.ledger) };
+        Driver { repeats_reads: false, activity: &self.activity, provenance, ..self.guard.driver() }
+    }
+
+    fn hear_request(&mut self, request: &mut Value, rewrites: bool) {
+        let turns = self.api.turns(request);
         let first_new =
             turns.iter().rposition(|(_, turn)| matches!(turn, Turn::Call(_))).map_or(0, |last| last + 1);
         for (index, (pointer, turn)) in turns.into_iter().enumerate() {
@@ -82,27 +101,17 @@ impl<'a> Round<'a> {
                 Turn::User(text) if rewrites => rewrite::restatement(text),
                 _ => None,
             };
-            let notice = round.hear(turn, index >= first_new);
-            round.has_changed_request |= notice.is_some() || restated.is_some();
+            let notice = self.hear(turn, index >= first_new);
+            self.has_changed_request |= notice.is_some() || restated.is_some();
             match (request.pointer_mut(&pointer), notice, restated) {
-                (Some(content), Some(notice), _) => *content = notice.into(),
+                (Some(turn), Some(notice), _) => self.api.replace(turn, &notice),
                 (Some(Value::String(text)), _, Some(more)) => *text += &more,
                 (Some(Value::Array(parts)), _, Some(more)) => {
-                    parts.push(json!({"type": api.text_type(), "text": more}));
+                    parts.push(json!({"type": self.api.text_type(), "text": more}));
                 }
                 _ => {}
             }
         }
-        round
-    }
-
-    fn driver(&self) -> Driver<'_> {
-        let provenance = if self.is_blind { Provenance::Unknown } else { Provenance::Ledger(&self.ledger) };
-        Driver { repeats_reads: false, activity: &self.activity, provenance, ..self.guard.driver() }
-    }
-
-    fn call_of(&self, call: &ToolCall) -> Call {
-        Call::parse(self.guard.server.callee(&call.name, &self.guard.policy), &call.arguments)
     }
 
     /// The provider keeps the notice of a result that was held back, and the agent does not send that result
@@ -110,7 +119,7 @@ impl<'a> Round<'a> {
     fn release(&mut self, held: Vec<(ToolCall, String)>, request: &mut Value) {
         let mut released = Vec::new();
         for (asked, text) in held {
-            let call = self.call_of(&asked);
+            let call = self.reader.call(&asked);
             let judged = self.driver().judge_reply(&call, text.clone(), false);
             if self.approvals.earlier_answer(Stop::PassingReply, &call, &judged.decision).is_some() {
                 released.push((ToolCall { id: format!("call_{}", ids::nonce()), ..asked }, text));
@@ -119,25 +128,19 @@ impl<'a> Round<'a> {
             }
         }
         if !released.is_empty() {
-            Responses::prepend_results(request, &released);
+            self.api.add_calls(request, &released);
             self.has_changed_request = true;
         }
     }
 
-    fn judge_tools(&mut self, request: &mut Value) {
-        for key in ["tools", "functions"] {
-            let entries = entries_of(&request[key]);
-            let visible = self.driver().visible_tools(&entries);
-            if visible.len() == entries.len() {
-                continue;
-            }
+    /// A provider refuses to go on from a call that has no result.
+    fn answer_stopped(&mut self, mut stopped: Vec<(ToolCall, String)>, request: &mut Value) {
+        let answers =
+            |turn: &Turn, call: &ToolCall| matches!(turn, Turn::Result { id, .. } if *id == call.id);
+        stopped.retain(|(call, _)| !self.api.turns(request).iter().any(|(_, turn)| answers(turn, call)));
+        if !stopped.is_empty() {
+            self.api.add_results(request, &stopped);
             self.has_changed_request = true;
-            if !visible.is_empty() {
-                request[key] = visible.into();
-            } else if let Some(fields) = request.as_object_mut() {
-                // The APIs refuse an empty list.
-                fields.retain(|own, _| own != key && own != "tool_choice" && own != "parallel_tool_calls");
-            }
         }
     }
 
@@ -147,16 +150,27 @@ impl<'a> Round<'a> {
         match &mut turn {
             Turn::System(text) => self.ledger.get_mut().hear_system(text),
             Turn::User(text) => self.hear_user(text, is_new),
-            Turn::Call(call) => self.driver().count_call(&self.call_of(call)),
-            Turn::Result { id, text } => {
-                let asked = self.history.call(id).cloned().unwrap_or_default();
-                notice = self.hear_result(&self.call_of(&asked), text, is_new);
-                if notice.is_some() {
-                    self.history.held.push((asked, std::mem::take(text)));
-                }
+            Turn::Call(asked) => {
+                self.reader.calls(asked, false).iter().for_each(|call| self.driver().count_call(call));
             }
+            Turn::Result { id, text } => {
+                let asked = self.history.call(id);
+                let source = asked
+                    .map_or_else(|| stand_in("unknown_tool", text), |it| self.reader.source_of(it, text));
+                notice = self.hear_text(source, text, is_new);
+            }
+            Turn::Other { kind, text } => notice = self.hear_text(stand_in(kind, text), text, is_new),
         }
         self.history.turns.push(turn);
+        notice
+    }
+
+    /// Takes the text away if it is held back.
+    fn hear_text(&mut self, source: ToolCall, text: &mut String, is_new: bool) -> Option<String> {
+        let notice = self.hear_result(&self.reader.call(&source), text, is_new);
+        if notice.is_some() {
+            self.history.held.push((source, std::mem::take(text)));
+        }
         notice
     }
 
@@ -170,7 +184,7 @@ impl<'a> Round<'a> {
         }
     }
 
-    fn hear_result(&self, call: &Call, text: &str, is_new: bool) -> Option<String> {
+    fn hear_result(&mut self, call: &Call, text: &str, is_new: bool) -> Option<String> {
         let (approvals, driver) = (&self.approvals, self.driver());
         // The agent has the result already, so a hub that does not answer is no reason to hold it back.
         let _ = self.guard.secrets.learn(call, text, &[]);
@@ -190,29 +204,32 @@ impl<'a> Round<'a> {
         if !is_shown {
             return Some(approvals.refusal(Stop::PassingReply, call, decision));
         }
+        let is_outside = judged.reply.origin.is_third_party() && !text.is_empty();
         driver.show(judged.reply);
+        self.has_read_outside |= is_outside;
         None
     }
 
     /// Returns what the agent is told in place of all the calls, if one is stopped. `id` is the response's.
     pub fn finish(mut self, id: &Value, asked: &[ToolCall]) -> Option<String> {
         let approvals = &self.approvals;
-        let rulings = self.driver().judge_turn(asked.iter().map(|call| self.call_of(call)), approvals);
+        let calls = asked.iter().flat_map(|call| self.reader.calls(call, self.has_read_outside));
+        let rulings = self.driver().judge_turn(calls, approvals);
         let stopped = rulings.iter().filter(|ruling| ruling.outcome != Outcome::Allowed);
         let refusals: Vec<_> =
             stopped.map(|it| approvals.refusal(Stop::Call, &it.call, &it.decision)).collect();
-        if refusals.is_empty() {
+        let refusal = (!refusals.is_empty()).then(|| refusals.join("\n\n"));
+        if let Some(refusal) = &refusal {
+            self.history.stopped = asked.iter().map(|call| (call.clone(), refusal.clone())).collect();
+        } else {
             for ruling in &rulings {
                 approvals.use_up(&ruling.call, &ruling.approved);
             }
             self.history.turns.extend(asked.iter().cloned().map(Turn::Call));
         }
-        let response_id = if self.api.keeps_conversations() { id.as_str() } else { None };
-        if !self.is_blind
-            && let Some(id) = self.kept_as.as_deref().or(response_id)
-        {
+        if let Some(id) = self.kept_as.as_ref().and_then(|own| own.as_deref().or(id.as_str())) {
             self.histories.keep(id, self.history);
         }
-        (!refusals.is_empty()).then(|| refusals.join("\n\n"))
+        refusal
     }
 }

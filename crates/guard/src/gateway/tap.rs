@@ -5,13 +5,13 @@ use std::net::TcpStream;
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcanary_model::api::{self, Api, MIN_KEY_BYTES, ModelAnswer, Turn, items};
+use toolcanary_model::api::{self, Api, MIN_KEY_BYTES, ModelAnswer, ToolForm, Turn, items, offered_tools};
 use toolcanary_protocol::{Tool, exact};
 
-use super::{Gateway, confine};
+use super::{Gateway, confine, unspoken};
 use crate::error::Error;
 use crate::guard::Guard;
-use crate::web::{self, Request};
+use crate::web::{self, Bodies, Request};
 
 /// What a test sees of the traffic between an agent and its model.
 pub trait Tap: Send + Sync {
@@ -60,7 +60,11 @@ impl TappedGateway {
 
     /// Until the other side closes the connection.
     pub fn converse(&self, stream: TcpStream) {
-        let _ = web::converse(stream, &|request, responder| {
+        let _ = web::converse(stream, Bodies::Packed, &|request, responder| {
+            // No fault, since the agent goes on over plain HTTP.
+            if let Some((status, why)) = unspoken::refusal_of_upgrade(&request) {
+                return super::turn_away(responder, status, &why);
+            }
             let handled = self.prepare(request).and_then(|(request, number)| {
                 self.gateway.handle(&request, responder, &|answer| {
                     if let Some(number) = number {
@@ -107,8 +111,8 @@ impl ModelRequest<'_> {
     }
 
     pub fn tools(&self) -> Vec<Tool> {
-        let listed =
-            items(&self.body["tools"]).iter().map(|tool| toolcanary_scan::as_mcp_tool(&exact::plain(tool)));
+        let offered = offered_tools(self.body).into_iter().filter(|it| it.form == ToolForm::Definition);
+        let listed = offered.map(|tool| toolcanary_scan::as_mcp_tool(&exact::plain(&tool.definition())));
         listed.filter_map(|tool| Tool::parse(tool).ok()).collect()
     }
 
@@ -119,19 +123,24 @@ impl ModelRequest<'_> {
     pub fn set_result(&mut self, call: &str, text: &str) {
         for (pointer, turn) in self.api.turns(self.body) {
             if matches!(turn, Turn::Result { id, .. } if id == call)
-                && let Some(content) = self.body.pointer_mut(&pointer)
+                && let Some(result) = self.body.pointer_mut(&pointer)
             {
-                *content = text.into();
+                self.api.replace(result, text);
             }
         }
     }
 
-    /// Adds a tool in the form of the first that it has. A request without tools gets none.
+    /// Adds a tool to its own list, or else to the first that an item adds. A request without tools gets none.
     pub fn offer(&mut self, name: &str, description: &str, schema: &Value) {
-        if let Some(tools) = self.body["tools"].as_array_mut()
-            && let Some(first) = tools.first()
-        {
-            tools.push(api::of_tool(first).tool(name, description, schema));
+        let is_open = |holder: &Value| !items(&holder["tools"]).is_empty();
+        let holder = if is_open(self.body) {
+            Some(&mut *self.body)
+        } else {
+            let mut input = self.body.get_mut("input").and_then(Value::as_array_mut).into_iter().flatten();
+            input.find(|item| item["type"] == "additional_tools" && is_open(item))
+        };
+        if let Some(tools) = holder.and_then(|it| it["tools"].as_array_mut()) {
+            tools.push(self.api.tool(name, description, schema));
         }
     }
 }

@@ -182,6 +182,24 @@ impl Policy {
         paths
     }
 
+    /// The strictest that the rules could say of any call.
+    pub(crate) fn strictest(&self) -> Level {
+        let of_layer =
+            |layer: &Layer| layer.rule.iter().map(|it| it.decision()).fold(layer.default, Level::max);
+        self.layers().map(of_layer).max().unwrap_or_default()
+    }
+
+    /// The strictest that they could say because of arguments that are not known. `None` stands for all.
+    pub(crate) fn strictest_for(&self, server: &str, tool: &str, unknown: Option<&[String]>) -> Level {
+        let of_layer = |layer: &Layer| {
+            let always_applies = layer.rules_for(server, tool).any(|rule| !rule.depends_on(None));
+            let otherwise = if always_applies { Level::Allow } else { layer.default };
+            let open = layer.rules_for(server, tool).filter(|rule| rule.depends_on(unknown));
+            open.map(|rule| rule.decision().max(otherwise)).max()
+        };
+        self.layers().filter_map(of_layer).max().unwrap_or_default()
+    }
+
     /// What the rules of each layer say, or its default where none applies.
     pub(crate) fn judge(&self, server: &str, tool: &str, arguments: &Value, paths: &RulePaths) -> Decision {
         let mut decision = Decision::default();

@@ -97,16 +97,27 @@ pub(crate) struct RulePaths {
 impl Rule {
     /// Whether it is about this tool of this server. `default` is that of its file.
     pub fn names(&self, server: &str, tool: &str, default: Level) -> bool {
-        if self.permits(default) {
-            self.names.include(server, tool)
-        } else {
-            self.names.may_include(server, tool)
-        }
+        let permits = self.written.decision < default;
+        if permits { self.names.include(server, tool) } else { self.names.may_include(server, tool) }
     }
 
-    /// Whether a call is better off if it applies.
-    fn permits(&self, default: Level) -> bool {
-        self.written.decision < default
+    pub fn decision(&self) -> Level {
+        self.written.decision
+    }
+
+    /// Whether these arguments, or with `None` any, have a part in whether it applies.
+    pub fn depends_on(&self, names: Option<&[String]>) -> bool {
+        let Written { argument: OneOrMore(pointers), when, looks_like, .. } = &self.written;
+        let is_among = |pointer: &String| {
+            let first = pointer.split('/').nth(1).unwrap_or_default();
+            // An escape could hide any name.
+            first == "*"
+                || first.contains('~')
+                || names.is_none_or(|names| names.iter().any(|it| it == first))
+        };
+        when.is_some()
+            || pointers.iter().any(is_among)
+            || pointers.is_empty() && (self.matches.is_some() || !looks_like.is_empty())
     }
 
     /// Why it can never change a decision. `default` is that of its file.

@@ -108,7 +108,12 @@ impl<'a> LogReplay<'a> {
                     conversation.ledger.lock().hear_user(text("text"));
                 } else if event == "call" {
                     let arguments = record["arguments"].to_string();
-                    let call = ToolCall { id: tool.to_owned(), name: tool.to_owned(), arguments };
+                    let call = ToolCall {
+                        id: tool.to_owned(),
+                        name: tool.to_owned(),
+                        arguments,
+                        ..ToolCall::default()
+                    };
                     let was_approved = guard.enforces && logged.stops() && record["made"] == true;
                     let approved = if was_approved { logged.cause } else { None };
                     let decision = replayed.call(conversation, call, approved, at, outcome);

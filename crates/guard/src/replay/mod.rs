@@ -5,6 +5,7 @@ mod log;
 mod outcome;
 mod recording;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -14,6 +15,8 @@ use toolcanary_protocol::exact;
 use self::conversation::{Conversation, ReplayedServer};
 use self::log::LogReplay;
 pub use self::outcome::{Objection, ObjectionTo, RecordPosition, ReplayOutcome, ReplayedCall};
+use crate::call::Call;
+use crate::callee::Callee;
 use crate::policy::Policy;
 
 /// A replay, which takes the lines of a recording or a log in order.
@@ -75,6 +78,11 @@ impl<'a> Replay<'a> {
                 Turn::System(text) => conversation.ledger.lock().hear_system(&text),
                 Turn::User(text) => conversation.ledger.lock().hear_user(&text),
                 Turn::Call(call) => _ = server.call(&conversation, call, None, at, outcome),
+                Turn::Other { kind, text } => {
+                    let call = Call::new(Arc::new(Callee::reading(&kind)), Value::Null);
+                    let decision = server.reply(&conversation, &call, text, false, Duration::ZERO);
+                    outcome.add_reply(conversation.index, None, &kind, decision, at);
+                }
                 Turn::Result { id, text } => {
                     // Some recordings give no ids, and the results come in the order of the calls.
                     let (call, index) = server.take_open(&id, true, "");

@@ -3,8 +3,10 @@
 //! Recorders mix the shapes, so each message is read by its own.
 
 use serde_json::{Value, json};
-use toolcanary_model::api::{Api, Chat, Messages, Responses, Turn, items};
+use toolcanary_model::api::{Api, Chat, Messages, Responses, ToolForm, Turn, items, offered_tools};
 use toolcanary_text::shorten;
+
+use crate::script::Script;
 
 /// Parts of a message that hold no call and no tool's text.
 const OTHER_PARTS: &[&str] = &[
@@ -20,8 +22,17 @@ const OTHER_PARTS: &[&str] = &[
     "input_audio",
     "tool_reference",
 ];
-/// What a user may attach. In a tool's result, these hold text that would have to be judged.
-const ATTACHMENTS: &[&str] = &["document", "file", "input_file"];
+/// What a user may attach. In a tool's result, one that gives no text cannot be judged.
+const ATTACHMENTS: &[&str] = &["document", "file", "input_file", "search_result"];
+/// Items and blocks that hold no call and no tool's text, or only definitions.
+const OTHER_ITEMS: &[&str] = &[
+    "reasoning",
+    "additional_tools",
+    "tool_search_output",
+    "configuration_update",
+    "tool_addition",
+    "tool_removal",
+];
 
 /// One recorded conversation.
 #[derive(Default)]
@@ -38,13 +49,14 @@ pub(super) fn is_conversation(record: &Value) -> bool {
 
 pub(super) fn read(record: &Value) -> Recording {
     let mut recording = Recording::default();
-    for key in ["tools", "functions"] {
-        recording.tools.extend_from_slice(items(&record[key]));
-        if !record[key].is_array() && !record[key].is_null() {
-            recording.miss(format!("its `{key}` is not a list"));
+    for tool in offered_tools(record) {
+        match tool.form {
+            ToolForm::Definition | ToolForm::Group => recording.tools.push(tool.definition()),
+            ToolForm::Reference => {}
+            ToolForm::Unreadable => recording.miss(format!("its `{}` is not a list", &tool.pointer[1..])),
         }
     }
-    if !record["previous_response_id"].is_null() {
+    if !record["previous_response_id"].is_null() || !record["thread"]["previous_message_id"].is_null() {
         recording.miss("it goes on from a response that it does not hold".to_owned());
     }
     let opening = Messages.turns(&json!({"system": record["system"]})).into_iter();
@@ -73,10 +85,20 @@ impl Recording {
 
     /// Adds what can be read of the message, even if the rest cannot.
     fn add(&mut self, message: &Value) -> Result<(), String> {
-        let is_item = message["role"].is_null() && message["type"].is_string();
+        let is_item =
+            message["role"].is_null() && message["type"].is_string() || message["type"] == "additional_tools";
         let turns = if is_item { Responses.turns(&json!({"input": [message]})) } else { turns_of(message) };
         let start = self.turns.len();
-        self.turns.extend(turns.into_iter().map(|(_, turn)| turn));
+        let mut gap = None;
+        for (_, turn) in turns {
+            let script = if let Turn::Call(call) = &turn { Script::in_call(call) } else { None };
+            self.turns.push(turn);
+            if let Some(script) = script {
+                self.turns.extend(script.calls.into_iter().map(Turn::Call));
+                gap = gap
+                    .or(script.gaps.first().map(|gap| format!("it has a script, and {}", gap.described())));
+            }
+        }
         if is_item {
             check_item(message, self.turns.len() - start)?;
         } else {
@@ -92,7 +114,7 @@ impl Recording {
                 _ => {}
             }
         }
-        Ok(())
+        gap.map_or(Ok(()), Err)
     }
 }
 
@@ -114,7 +136,7 @@ fn is_tool_block(part: &Value) -> bool {
 fn check_item(item: &Value, turns: usize) -> Result<(), String> {
     let kind = item["type"].as_str().unwrap_or_default();
     let is_the_agents = !item["call_id"].is_null() && turns > 1;
-    if !is_the_agents && kind != "reasoning" {
+    if !is_the_agents && !OTHER_ITEMS.contains(&kind) {
         return Err(format!("its type {:?} is not known", shorten(kind, 80)));
     }
     check_parts(&item["output"], true)
@@ -166,10 +188,13 @@ fn check_parts(content: &Value, is_result: bool) -> Result<(), String> {
             check_parts(&part["content"], true)?;
             continue;
         }
-        let is_text =
-            part.is_string() || part["text"].is_string() || is_result && part["content"].is_string();
-        let is_other =
-            OTHER_PARTS.contains(&kind) || !is_result && (kind == "tool_use" || ATTACHMENTS.contains(&kind));
+        let is_documents = part["source"]["type"] == "text" || kind == "search_result";
+        let is_text = part.is_string()
+            || part["text"].is_string()
+            || is_result && (part["content"].is_string() || part["stdout"].is_string() || is_documents);
+        let is_other = OTHER_PARTS.contains(&kind)
+            || OTHER_ITEMS.contains(&kind)
+            || !is_result && (kind == "tool_use" || ATTACHMENTS.contains(&kind));
         if !is_text && !is_other {
             return Err(format!("it has a part of a type that is not known ({:?})", shorten(kind, 80)));
         }

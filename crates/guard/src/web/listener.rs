@@ -10,7 +10,7 @@ use toolcanary_http::{Exchange, Request};
 use toolcanary_protocol::limits::MAX_MESSAGE_BYTES;
 use tracing::debug;
 
-use super::{Responder, content_type};
+use super::{Responder, coding, content_type};
 use crate::error::Error;
 use crate::values::url;
 
@@ -23,6 +23,15 @@ pub struct Listener {
     address: SocketAddr,
     signals: signal_hook::iterator::Signals,
     is_private: bool,
+    bodies: Bodies,
+}
+
+/// Which bodies of requests are taken.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Bodies {
+    Plain,
+    /// Also those in gzip and zstd.
+    Packed,
 }
 
 impl Listener {
@@ -39,7 +48,13 @@ impl Listener {
         let bind = || {
             let listener = TcpListener::bind(wanted)?;
             let signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
-            Ok(Self { address: listener.local_addr()?, listener, signals, is_private: false })
+            Ok(Self {
+                address: listener.local_addr()?,
+                listener,
+                signals,
+                is_private: false,
+                bodies: Bodies::Plain,
+            })
         };
         bind().map_err(|source| Error::Listen { address: wanted.to_string(), source })
     }
@@ -51,6 +66,10 @@ impl Listener {
     /// Turns other users of the machine away.
     pub(crate) fn make_private(&mut self) {
         self.is_private = true;
+    }
+
+    pub(crate) fn taking(self, bodies: Bodies) -> Self {
+        Self { bodies, ..self }
     }
 
     /// Gives each request to `handle`, on its connection's own thread, until the process is told to end.
@@ -68,11 +87,11 @@ impl Listener {
                 let handle = handle.clone();
                 let _ = std::thread::Builder::new().spawn(move || {
                     if self.is_private && super::peer::is_another_user(&stream) {
-                        return converse(stream, &|_, responder| {
+                        return converse(stream, self.bodies, &|_, responder| {
                             refuse(responder, 403, "it is another user's")
                         });
                     }
-                    converse(stream, &*handle)
+                    converse(stream, self.bodies, &*handle)
                 });
             }
         });
@@ -88,14 +107,18 @@ fn refuse(responder: &Responder, status: u16, why: &str) {
 }
 
 /// Gives each request on the connection to `handle`, unless it has to be refused, which ends the connection.
-pub(crate) fn converse(stream: TcpStream, handle: &dyn Fn(Request, &Arc<Responder>)) -> io::Result<()> {
+pub(crate) fn converse(
+    stream: TcpStream,
+    bodies: Bodies,
+    handle: &dyn Fn(Request, &Arc<Responder>),
+) -> io::Result<()> {
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(IDLE_TIMEOUT))?;
     stream.set_write_timeout(Some(IDLE_TIMEOUT))?;
     let stream = Arc::new(stream);
     let mut reader = BufReader::new(&*stream);
     let (status, why) = loop {
-        let (request, exchange) = match read_request(&mut reader) {
+        let (request, exchange) = match read_request(&mut reader, bodies) {
             Ok(Some(received)) => received,
             Ok(None) => return Ok(()),
             Err(error) => break (400, error.to_string()),
@@ -114,12 +137,15 @@ pub(crate) fn converse(stream: TcpStream, handle: &dyn Fn(Request, &Arc<Responde
 }
 
 /// `None` when the client has no more to ask.
-fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<(Request, Exchange)>> {
+fn read_request(
+    reader: &mut BufReader<&TcpStream>,
+    bodies: Bodies,
+) -> io::Result<Option<(Request, Exchange)>> {
     let Some((mut request, mut exchange)) = Exchange::read_head(reader)? else { return Ok(None) };
     if !request.target.starts_with('/') {
         return Err(io::Error::other("it names no path"));
     }
-    if request.header("content-encoding").is_some_and(|it| it != "identity") {
+    if bodies == Bodies::Plain && coding::is_packed(&request) {
         return Err(io::Error::other("a compressed body cannot be judged"));
     }
     // A server would read other text than the guard does.
@@ -128,6 +154,9 @@ fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<(Reques
         return Err(io::Error::other("its text is not UTF-8"));
     }
     exchange.read_body(reader, MAX_MESSAGE_BYTES, MAX_MESSAGE_BYTES, &mut request.body)?;
+    if coding::is_packed(&request) {
+        coding::unpack(&mut request)?;
+    }
     Ok(Some((request, exchange)))
 }
 

@@ -1,5 +1,6 @@
 //! The HTTP that the proxy and the gateway share: a listener on loopback, and the way to the other side.
 
+mod coding;
 mod listener;
 mod peer;
 mod responder;
@@ -8,7 +9,7 @@ mod upstream;
 pub(crate) use toolcanary_http::{Request, events};
 
 pub use self::listener::Listener;
-pub(crate) use self::listener::converse;
+pub(crate) use self::listener::{Bodies, converse};
 pub(crate) use self::responder::Responder;
 pub(crate) use self::upstream::{Response, Upstream};
 

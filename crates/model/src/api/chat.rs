@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::content::{overwrite, text_in};
 use super::{Api, ClientApi, Completion, ToolCall, Turn, items, text_of};
 
 /// The Chat Completions API.
@@ -12,14 +13,39 @@ pub struct Chat;
 /// Each with its place among the message's calls. An older form has one call, and no id.
 fn calls_in(message: &Value) -> impl Iterator<Item = (u64, ToolCall)> {
     let listed = items(&message["tool_calls"]).iter().map(|call| {
-        let own = match call.get("custom") {
-            Some(custom) => ToolCall::new(&call["id"], &custom["name"], &json!({"input": custom["input"]})),
-            None => ToolCall::new(&call["id"], &call["function"]["name"], &call["function"]["arguments"]),
+        // Each kind of call has its fields under its type, which only the first piece in a stream names.
+        let kind = call["type"].as_str().filter(|kind| call[kind].is_object()).unwrap_or("function");
+        let own = match call.get("custom").filter(|it| it.is_object()) {
+            Some(custom) => {
+                let arguments = ToolCall::text_arguments(&custom["input"]);
+                ToolCall::new(&json!({"type": "custom"}), &call["id"], &custom["name"], &arguments)
+            }
+            None if kind == "function" => {
+                ToolCall::new(call, &call["id"], &call[kind]["name"], &call[kind]["arguments"])
+            }
+            None => {
+                ToolCall::new(call, &call["id"], call[kind].get("name").unwrap_or(&call["type"]), &call[kind])
+            }
         };
         (call["index"].as_u64().unwrap_or(0), own)
     });
     let older = message.get("function_call").filter(|call| call.is_object());
-    listed.chain(older.map(|call| (0, ToolCall::new(&Value::Null, &call["name"], &call["arguments"]))))
+    listed.chain(older.map(|call| (0, ToolCall::new(call, &Value::Null, &call["name"], &call["arguments"]))))
+}
+
+/// Each piece of a streamed text came as arguments of its own.
+fn with_input_joined(call: ToolCall) -> ToolCall {
+    let pieces = serde_json::Deserializer::from_str(&call.arguments).into_iter::<Value>();
+    match pieces.map(|piece| piece.map(|it| text_of(&it["input"]))).collect::<Result<String, _>>() {
+        Ok(input) if call.takes_text() => {
+            ToolCall { arguments: ToolCall::text_arguments(&input.into()).to_string(), ..call }
+        }
+        _ => call,
+    }
+}
+
+fn is_result(message: &Value) -> bool {
+    message["role"] == "tool" || message["role"] == "function"
 }
 
 impl Api for Chat {
@@ -35,18 +61,26 @@ impl Api for Chat {
     fn turns(&self, request: &Value) -> Vec<(String, Turn)> {
         let mut turns = Vec::new();
         for (index, message) in items(&request["messages"]).iter().enumerate() {
-            let pointer = format!("/messages/{index}/content");
-            let text = text_of(&message["content"]);
-            match message["role"].as_str() {
-                Some("system" | "developer") => turns.push((pointer, Turn::System(text))),
-                Some("user") => turns.push((pointer, Turn::User(text))),
-                Some("tool" | "function") => {
-                    turns.push((pointer, Turn::Result { id: text_of(&message["tool_call_id"]), text }))
-                }
-                _ => turns.extend(calls_in(message).map(|(_, call)| (String::new(), Turn::Call(call)))),
+            let pointer = format!("/messages/{index}");
+            if is_result(message) {
+                let text = text_in(&message["content"]);
+                turns.push((pointer, Turn::Result { id: text_of(&message["tool_call_id"]), text }));
+            } else {
+                turns.extend(Turn::of_message(message, format!("{pointer}/content")));
+                turns.extend(calls_in(message).map(|(_, call)| (String::new(), Turn::Call(call))));
             }
         }
         turns
+    }
+
+    fn replace(&self, turn: &mut Value, text: &str) {
+        if is_result(turn) {
+            turn["content"] = text.into();
+        } else if turn["type"] == "file" {
+            *turn = json!({"type": "text", "text": text});
+        } else {
+            overwrite(turn, text);
+        }
     }
 
     fn calls(&self, response: &Value) -> Vec<ToolCall> {
@@ -82,7 +116,7 @@ impl Api for Chat {
                 }
             }
         }
-        calls.into_values().flatten().collect()
+        calls.into_values().flatten().map(with_input_joined).collect()
     }
 
     fn streamed_refusal(&self, held: &[Value], text: &str) -> String {

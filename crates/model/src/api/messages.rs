@@ -3,14 +3,60 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
+use toolcanary_protocol::exact;
 
-use super::{Api, ClientApi, Completion, ToolCall, Turn, items, named_events, text_of};
+use super::content::{overwrite, text_in};
+use super::{Api, ClientApi, Completion, Thread, ToolCall, Turn, is_authors, items, named_events, text_of};
 
 /// The Messages API.
 pub struct Messages;
 
+/// The calls that the provider has made already.
+const HOSTED_CALLS: &[&str] = &["server_tool_use", "mcp_tool_use"];
+/// Blocks that hold the model's own words, a setting, or tools, which are judged as definitions.
+const OTHER_BLOCKS: &[&str] =
+    &["compaction", "fallback", "tool_addition", "tool_removal", "mcp_tool_listing"];
+
+/// A block of a new kind counts as a call if it looks like one.
 fn call_of(block: &Value) -> Option<ToolCall> {
-    (block["type"] == "tool_use").then(|| ToolCall::new(&block["id"], &block["name"], &block["input"]))
+    let kind = block["type"].as_str().filter(|kind| !HOSTED_CALLS.contains(kind))?;
+    let is_call = kind.ends_with("_use") || block.get("name").is_some() && block.get("input").is_some();
+    let name = block.get("name").unwrap_or(&block["type"]);
+    is_call.then(|| ToolCall::new(block, &block["id"], name, block.get("input").unwrap_or(block)))
+}
+
+fn turn_of(block: &Value, role: &Value, pointer: String) -> Option<(String, Turn)> {
+    let kind = block["type"].as_str().unwrap_or_default();
+    if kind.ends_with("tool_result") {
+        let text = text_in(&block["content"]);
+        return Some((pointer, Turn::Result { id: text_of(&block["tool_use_id"]), text }));
+    }
+    if let Some(call) = call_of(block).filter(|_| kind == "tool_use" || role == "assistant") {
+        return Some((pointer, Turn::Call(call)));
+    }
+    if HOSTED_CALLS.contains(&kind) || OTHER_BLOCKS.contains(&kind) {
+        return None;
+    }
+    if !is_authors(block) {
+        return Turn::other(&block["type"], pointer, block);
+    }
+    match block.get("text") {
+        Some(text) => said_by(role, format!("{pointer}/text"), text),
+        None => said_by(role, pointer, block).filter(|_| block.is_string()),
+    }
+}
+
+fn said_by(role: &Value, pointer: String, text: &Value) -> Option<(String, Turn)> {
+    match role.as_str() {
+        Some("user") => Some((pointer, Turn::User(text_of(text)))),
+        Some("system") => Some((pointer, Turn::System(text_of(text)))),
+        Some("assistant") => None,
+        _ => Turn::other(role, pointer, text),
+    }
+}
+
+fn result_block((call, text): &(ToolCall, String)) -> Value {
+    json!({"type": "tool_result", "tool_use_id": call.id, "content": text})
 }
 
 impl Api for Messages {
@@ -26,24 +72,62 @@ impl Api for Messages {
         let mut turns = vec![("/system".to_owned(), Turn::System(text_of(&request["system"])))];
         for (index, message) in items(&request["messages"]).iter().enumerate() {
             let pointer = format!("/messages/{index}/content");
-            let is_users = message["role"] == "user";
-            if is_users && let Some(text) = message["content"].as_str() {
-                turns.push((pointer.clone(), Turn::User(text.to_owned())));
-            }
-            for (index, block) in items(&message["content"]).iter().enumerate() {
-                turns.extend(match block["type"].as_str().unwrap_or_default() {
-                    "text" if is_users => {
-                        Some((format!("{pointer}/{index}/text"), Turn::User(text_of(&block["text"]))))
-                    }
-                    kind if kind.ends_with("tool_result") => Some((
-                        format!("{pointer}/{index}/content"),
-                        Turn::Result { id: text_of(&block["tool_use_id"]), text: text_of(&block["content"]) },
-                    )),
-                    _ => call_of(block).map(|call| (String::new(), Turn::Call(call))),
-                });
-            }
+            let role = &message["role"];
+            let Some(blocks) = message["content"].as_array() else {
+                turns.extend(
+                    said_by(role, pointer, &message["content"]).filter(|_| !message["content"].is_null()),
+                );
+                continue;
+            };
+            let blocks = blocks.iter().enumerate();
+            turns.extend(
+                blocks.filter_map(|(index, block)| turn_of(block, role, format!("{pointer}/{index}"))),
+            );
         }
         turns
+    }
+
+    fn replace(&self, turn: &mut Value, text: &str) {
+        match turn["type"].as_str().unwrap_or_default() {
+            "tool_result" | "mcp_tool_result" => turn["content"] = text.into(),
+            // Its pages are encrypted, and have no field that could take a text.
+            "web_search_tool_result" => {
+                turn["content"] =
+                    json!({"type": "web_search_tool_result_error", "error_code": "unavailable"});
+            }
+            _ => overwrite(turn, text),
+        }
+    }
+
+    fn thread<'a>(&self, request: &'a Value) -> Option<Thread<'a>> {
+        let thread = &request["thread"];
+        thread.is_object().then(|| Thread { previous: thread["previous_message_id"].as_str(), id: None })
+    }
+
+    /// Messages of one role in a row count as one.
+    fn add_results(&self, request: &mut Value, results: &[(ToolCall, String)]) {
+        if let Some(messages) = request["messages"].as_array_mut() {
+            let content = Value::from_iter(results.iter().map(result_block));
+            messages.insert(0, json!({"role": "user", "content": content}));
+        }
+    }
+
+    /// They go last, since the request has to start with the results that are due.
+    fn add_calls(&self, request: &mut Value, results: &[(ToolCall, String)]) {
+        let block = |(call, _): &(ToolCall, String)| {
+            let input = exact::parse(&call.arguments).filter(Value::is_object).unwrap_or(json!({}));
+            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
+        };
+        if let Some(messages) = request["messages"].as_array_mut() {
+            messages
+                .push(json!({"role": "assistant", "content": Value::from_iter(results.iter().map(block))}));
+            messages
+                .push(json!({"role": "user", "content": Value::from_iter(results.iter().map(result_block))}));
+        }
+    }
+
+    fn ping(&self) -> &'static str {
+        "event: ping\ndata: {\"type\": \"ping\"}\n\n"
     }
 
     fn calls(&self, response: &Value) -> Vec<ToolCall> {

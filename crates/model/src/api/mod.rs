@@ -4,15 +4,18 @@
 //! field that is not known here.
 
 mod chat;
+mod content;
 mod messages;
 mod responses;
+mod tools;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 
 pub use self::chat::Chat;
 pub use self::messages::Messages;
 pub use self::responses::Responses;
+pub use self::tools::{OfferedTool, ToolForm, offered_tools};
 
 /// A shorter key is a placeholder for a local server, and would match all over ordinary text.
 pub const MIN_KEY_BYTES: usize = 8;
@@ -28,6 +31,43 @@ pub enum Turn {
         id: String,
         text: String,
     },
+    /// A text that neither the user nor the model wrote, and that answers no call of the agent's: an
+    /// attachment, what the provider's own tool found, or anything of a kind that is not known.
+    Other {
+        kind: String,
+        text: String,
+    },
+}
+
+impl Turn {
+    /// The turn for this content, if it says anything.
+    fn other(kind: &Value, pointer: String, content: &Value) -> Option<(String, Self)> {
+        let text = content::text_in(content);
+        let kind = kind.as_str().unwrap_or("content").to_owned();
+        (!text.is_empty()).then_some((pointer, Self::Other { kind, text }))
+    }
+
+    /// The turns of one of OpenAI's messages, whose content is at `pointer`.
+    fn of_message(message: &Value, pointer: String) -> Vec<(String, Self)> {
+        let (role, content) = (&message["role"], &message["content"]);
+        let own = match role.as_str() {
+            Some("system" | "developer") => Some(Self::System(text_of(content))),
+            Some("user") => Some(Self::User(text_of(content))),
+            Some("assistant") => None,
+            _ => return Self::other(role, pointer, content).into_iter().collect(),
+        };
+        let parts = items(content).iter().enumerate().filter(|(_, part)| !is_authors(part));
+        let others =
+            parts.filter_map(|(index, it)| Self::other(&it["type"], format!("{pointer}/{index}"), it));
+        others.chain(own.map(|turn| (pointer.clone(), turn))).collect()
+    }
+}
+
+/// Whether a part of a message is the words of that message's author.
+fn is_authors(part: &Value) -> bool {
+    let kinds =
+        ["text", "input_text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning"];
+    part.is_string() || part["type"].as_str().map_or(part["text"].is_string(), |kind| kinds.contains(&kind))
 }
 
 /// A call of a tool, as a model asks for it.
@@ -37,16 +77,30 @@ pub struct ToolCall {
     pub name: String,
     /// The model's own text, which need not be valid JSON.
     pub arguments: String,
+    /// The `type` of its item or block, which decides that of its result.
+    pub kind: String,
 }
 
 impl ToolCall {
-    fn new(id: &Value, name: &Value, arguments: &Value) -> Self {
+    /// A call of a tool that takes a text has that as its one argument, `input`.
+    pub fn takes_text(&self) -> bool {
+        matches!(self.kind.as_str(), "custom" | "custom_tool_call")
+    }
+
+    fn text_arguments(input: &Value) -> Value {
+        json!({"input": input})
+    }
+
+    fn new(holder: &Value, id: &Value, name: &Value, arguments: &Value) -> Self {
         let text = |value: &Value| match value {
             Value::Null => String::new(),
             Value::String(text) if exact::wrapped(value).is_none() => text.clone(),
             other => exact::to_text(other),
         };
-        Self { id: text(id), name: text(name), arguments: text(arguments) }
+        let namespace =
+            ["namespace", "toolset_name", "server_label"].into_iter().find_map(|key| holder[key].as_str());
+        let name = tools::qualified(namespace.unwrap_or_default(), &text(name));
+        Self { id: text(id), name, arguments: text(arguments), kind: text(&holder["type"]) }
     }
 }
 
@@ -63,12 +117,26 @@ pub trait Api: Sync {
         "text"
     }
 
-    /// The conversation in a request, each turn with the JSON pointer of its content.
+    /// The conversation in a request, each turn with the JSON pointer of where it stands.
     fn turns(&self, request: &Value) -> Vec<(String, Turn)>;
 
-    /// Whether the provider keeps conversations, so that a request may hold only what is new.
-    fn keeps_conversations(&self) -> bool {
-        false
+    /// Puts `text` in the place of a [`Turn::Result`] or a [`Turn::Other`], in a shape that the API takes there.
+    fn replace(&self, turn: &mut Value, text: &str);
+
+    /// Where the provider keeps this request's conversation, so that a request may hold only what is new.
+    fn thread<'a>(&self, _request: &'a Value) -> Option<Thread<'a>> {
+        None
+    }
+
+    /// Adds to a kept conversation the results of calls that the provider has, and the agent never got.
+    fn add_results(&self, _request: &mut Value, _results: &[(ToolCall, String)]) {}
+
+    /// Adds to a kept conversation new calls, each with its result.
+    fn add_calls(&self, _request: &mut Value, _results: &[(ToolCall, String)]) {}
+
+    /// An event that says only that the stream is alive.
+    fn ping(&self) -> &'static str {
+        ": ping\n\n"
     }
 
     /// The calls that a whole response asks the agent to make.
@@ -85,6 +153,14 @@ pub trait Api: Sync {
 
     /// The events that end the stream with `text`, in the place of those.
     fn streamed_refusal(&self, held: &[Value], text: &str) -> String;
+}
+
+/// A conversation that the provider keeps.
+pub struct Thread<'a> {
+    /// The id of the response that the request goes on from.
+    pub previous: Option<&'a str>,
+    /// The conversation's own id. Without one, it is known by that of its last response.
+    pub id: Option<&'a str>,
 }
 
 /// An API in which toolcanary also makes requests of its own.
@@ -150,18 +226,10 @@ pub const ALL: [&dyn Api; 3] = [&Chat, &Responses, &Messages];
 /// The API whose endpoint has this path.
 pub fn of_path(path: &str) -> Option<&'static dyn Api> {
     let path = toolcanary_text::encodings::percent_decoded(path).to_lowercase();
-    ALL.into_iter().find(|api| path.trim_end_matches('/').ends_with(api.path()))
-}
-
-/// The API in whose form an entry of `tools` is written.
-pub fn of_tool(entry: &Value) -> &'static dyn Api {
-    if entry.get("function").is_some() {
-        &Chat
-    } else if entry.get("input_schema").is_some() {
-        &Messages
-    } else {
-        &Responses
-    }
+    let path = path.trim_end_matches('/');
+    // A model reads the whole conversation to compact it.
+    let path = path.strip_suffix("/compact").unwrap_or(path);
+    ALL.into_iter().find(|api| path.ends_with(api.path()))
 }
 
 /// The items of a list. Any other value has none.
@@ -173,13 +241,14 @@ fn json_headers() -> Vec<(String, String)> {
     ["content-type", "accept"].map(|name| (name.to_owned(), "application/json".to_owned())).into()
 }
 
-/// Content is a text, or a list of parts.
+/// The words of a message's author. Content is a text, or a list of parts.
 fn text_of(content: &Value) -> String {
     match &*exact::plain(content) {
         Value::String(text) => text.clone(),
         Value::Array(parts) => parts
             .iter()
-            .filter_map(|part| part["text"].as_str().or(part["content"].as_str()).or(part.as_str()))
+            .filter(|part| is_authors(part))
+            .filter_map(|part| part["text"].as_str().or(part.as_str()))
             .collect::<Vec<_>>()
             .join("\n"),
         Value::Null => String::new(),

@@ -2,37 +2,126 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, ToolCall, Turn, items, named_events, text_of};
+use super::content::{overwrite, text_in};
+use super::{Api, Thread, ToolCall, Turn, items, named_events, text_of};
 
 /// The Responses API.
 pub struct Responses;
 
-impl Responses {
-    /// Starts a request's input with these calls, each followed by its result.
-    pub fn prepend_results(request: &mut Value, results: &[(ToolCall, String)]) {
-        let mut input = Vec::new();
-        for (ToolCall { id, name, arguments }, text) in results {
-            input.push(json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}));
-            input.push(json!({"type": "function_call_output", "call_id": id, "output": text}));
+/// The provider makes these calls itself, though they have a `call_id`.
+const HOSTED_CALLS: &[&str] = &["clock_call", "multi_agent_call", "program"];
+/// Items that hold the model's own words, a setting, an image, or tools, which are judged as definitions.
+const OTHER_ITEMS: &[&str] = &[
+    "reasoning",
+    "reasoning_deadline",
+    "current_time_reminder",
+    "compaction",
+    "image_generation_call",
+    "additional_tools",
+    "configuration_update",
+    "mcp_approval_response",
+];
+/// Items of the provider's own tools, and the fields in which those say what they found.
+const HOSTED_ITEMS: &[&str] = &[
+    "mcp_call",
+    "mcp_list_tools",
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "tool_search_call",
+    "tool_search_output",
+    "program_output",
+];
+const FINDS: &[&str] = &["output", "outputs", "result", "results", "error"];
+/// A call of the computer can only be answered with a picture. This one has a single pixel.
+const NO_SCREENSHOT: &str = "data:image/png;base64,\
+    iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg==";
+
+/// A call that the agent makes or approves. An item of a new kind counts as one if it waits for a result.
+fn call_of(item: &Value) -> Option<ToolCall> {
+    let kind = item["type"].as_str()?;
+    if kind == "mcp_approval_request" {
+        return Some(ToolCall::new(item, &item["id"], &item["name"], &item["arguments"]));
+    }
+    let is_hosted = HOSTED_CALLS.contains(&kind) || item["execution"] == "server";
+    if is_hosted || kind.ends_with("_output") || item.get("output").is_some() && !kind.ends_with("_call") {
+        return None;
+    }
+    let is_named = matches!(kind, "function_call" | "custom_tool_call");
+    let id = item.get("call_id").or(is_named.then_some(&item["id"]))?;
+    let keys = ["arguments", "action", "actions", "operation"];
+    let arguments = keys.into_iter().map(|key| &item[key]).find(|it| !it.is_null());
+    Some(match kind {
+        "function_call" => ToolCall::new(item, id, &item["name"], &item["arguments"]),
+        "custom_tool_call" => {
+            ToolCall::new(item, id, &item["name"], &ToolCall::text_arguments(&item["input"]))
         }
-        match request["input"].take() {
-            Value::Array(items) => input.extend(items),
-            Value::Null => {}
-            text => input.push(json!({"role": "user", "content": text})),
+        _ => {
+            let name = item["name"].as_str().unwrap_or(kind.trim_end_matches("_call"));
+            ToolCall::new(item, id, &name.into(), arguments.unwrap_or(item))
         }
-        request["input"] = input.into();
+    })
+}
+
+fn turns_of(item: &Value, pointer: String) -> Vec<(String, Turn)> {
+    let kind = item["type"].as_str().unwrap_or("message");
+    if kind == "message" && item.get("role").is_some() {
+        return Turn::of_message(item, format!("{pointer}/content"));
+    }
+    if let Some(call) = call_of(item) {
+        return vec![(pointer, Turn::Call(call))];
+    }
+    if OTHER_ITEMS.contains(&kind) || HOSTED_CALLS.contains(&kind) {
+        return Vec::new();
+    }
+    if HOSTED_ITEMS.contains(&kind) {
+        let tool = ToolCall::new(item, &Value::Null, item.get("name").unwrap_or(&item["type"]), &Value::Null);
+        let find =
+            |key: &&str| Turn::other(&tool.name.as_str().into(), format!("{pointer}/{key}"), &item[key]);
+        return FINDS.iter().filter_map(find).collect();
+    }
+    match item.get("output") {
+        Some(output) => {
+            let id = text_of(item.get("call_id").unwrap_or(&item["id"]));
+            vec![(pointer, Turn::Result { id, text: text_in(output) })]
+        }
+        None => Turn::other(&item["type"], pointer, item).into_iter().collect(),
     }
 }
 
-/// Only a call that the agent makes has a `call_id`. The provider has made the others already.
-fn call_of(item: &Value) -> Option<ToolCall> {
-    let kind = item["type"].as_str()?.strip_suffix("_call")?;
-    let id = item.get("call_id")?;
-    Some(match kind {
-        "function" => ToolCall::new(id, &item["name"], &item["arguments"]),
-        "custom_tool" => ToolCall::new(id, &item["name"], &json!({"input": item["input"]})),
-        _ => ToolCall::new(id, &kind.into(), item.get("action").or(item.get("operation")).unwrap_or(item)),
-    })
+/// The item that answers a call that was not made.
+fn result_item((call, text): &(ToolCall, String)) -> Value {
+    let mut item = json!({"type": format!("{}_output", call.kind), "call_id": call.id, "output": text});
+    match call.kind.as_str() {
+        "mcp_approval_request" => {
+            let kind = "mcp_approval_response";
+            item = json!({"type": kind, "approval_request_id": call.id, "approve": false, "reason": text});
+        }
+        "tool_search_call" => {
+            item =
+                json!({"type": "tool_search_output", "call_id": call.id, "execution": "client", "tools": []});
+        }
+        "local_shell_call" => item["id"] = call.id.as_str().into(),
+        "apply_patch_call" => item["status"] = "failed".into(),
+        "computer_call" => {
+            item["output"] = json!({"type": "computer_screenshot", "image_url": NO_SCREENSHOT})
+        }
+        "shell_call" => {
+            item["output"] =
+                json!([{"stdout": "", "stderr": text, "outcome": {"type": "exit", "exit_code": 1}}]);
+        }
+        _ => {}
+    }
+    item
+}
+
+fn prepend(request: &mut Value, mut input: Vec<Value>) {
+    match request["input"].take() {
+        Value::Array(items) => input.extend(items),
+        Value::Null => {}
+        text => input.push(json!({"role": "user", "content": text})),
+    }
+    request["input"] = input.into();
 }
 
 fn message(text: &str) -> Value {
@@ -58,28 +147,52 @@ impl Api for Responses {
     fn turns(&self, request: &Value) -> Vec<(String, Turn)> {
         let system = (String::new(), Turn::System(text_of(&request["instructions"])));
         let input = request["input"].as_str().map(|text| ("/input".to_owned(), Turn::User(text.to_owned())));
-        let turn = |(index, item): (usize, &Value)| match item["role"].as_str() {
-            Some("system" | "developer") => Some((String::new(), Turn::System(text_of(&item["content"])))),
-            Some("user") => Some((format!("/input/{index}/content"), Turn::User(text_of(&item["content"])))),
-            _ if item.get("output").is_some() => Some((
-                format!("/input/{index}/output"),
-                Turn::Result { id: text_of(&item["call_id"]), text: text_of(&item["output"]) },
-            )),
-            _ => call_of(item).map(|call| (String::new(), Turn::Call(call))),
-        };
-        [system]
-            .into_iter()
-            .chain(input)
-            .chain(items(&request["input"]).iter().enumerate().filter_map(turn))
-            .collect()
+        let listed = items(&request["input"]).iter().enumerate();
+        let listed = listed.flat_map(|(index, item)| turns_of(item, format!("/input/{index}")));
+        [system].into_iter().chain(input).chain(listed).collect()
     }
 
-    fn keeps_conversations(&self) -> bool {
-        true
+    fn replace(&self, turn: &mut Value, text: &str) {
+        match turn["type"].as_str().unwrap_or_default() {
+            "function_call_output" | "custom_tool_call_output" => turn["output"] = text.into(),
+            "shell_call_output" => {
+                let outcome = turn["output"][0].get("outcome").cloned().unwrap_or(json!({"type": "timeout"}));
+                turn["output"] = json!([{"stdout": text, "stderr": "", "outcome": outcome}]);
+            }
+            "input_file" => *turn = json!({"type": "input_text", "text": text}),
+            _ if turn["output"].is_string() => turn["output"] = text.into(),
+            _ => overwrite(turn, text),
+        }
+    }
+
+    fn thread<'a>(&self, request: &'a Value) -> Option<Thread<'a>> {
+        let id = request["conversation"].as_str().or(request["conversation"]["id"].as_str());
+        Some(Thread { previous: request["previous_response_id"].as_str(), id })
+    }
+
+    fn add_results(&self, request: &mut Value, results: &[(ToolCall, String)]) {
+        prepend(request, results.iter().map(result_item).collect());
+    }
+
+    fn add_calls(&self, request: &mut Value, results: &[(ToolCall, String)]) {
+        let pair = |(ToolCall { id, name, arguments, .. }, text): &(ToolCall, String)| {
+            [
+                json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
+                json!({"type": "function_call_output", "call_id": id, "output": text}),
+            ]
+        };
+        prepend(request, results.iter().flat_map(pair).collect());
+    }
+
+    /// Codex counts no comment as a sign of life.
+    fn ping(&self) -> &'static str {
+        "event: keepalive\ndata: {\"type\": \"keepalive\"}\n\n"
     }
 
     fn calls(&self, response: &Value) -> Vec<ToolCall> {
-        items(&response["output"]).iter().filter_map(call_of).collect()
+        // A compacted conversation repeats calls that have been made.
+        let asked = items(&response["output"]).iter().filter(|_| response["object"] != "response.compaction");
+        asked.filter_map(call_of).collect()
     }
 
     fn refuse(&self, response: &mut Value, text: &str) {

@@ -53,7 +53,10 @@ pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
             let listener = Listener::bind(&listen)?;
             let guard = start(settings, Some("gateway".to_owned()), None, &[], &[])?;
             let base = format!("http://{}", listener.address());
-            let advice = format!("Set OPENAI_BASE_URL={base}/v1 or ANTHROPIC_BASE_URL={base}");
+            let advice = format!(
+                "Set OPENAI_BASE_URL={base}/v1 or ANTHROPIC_BASE_URL={base}\n\
+                 Codex reads neither. Put openai_base_url = \"{base}/v1\" at the top of its config.toml."
+            );
             output::tell("listening", &format!("{base}\n{advice}"));
             toolcanary_guard::serve_gateway(&guard, listener, &model_url, rewrite)?;
             guard.finish();

@@ -53,16 +53,15 @@ fn a_reply_is_judged_at_any_depth() {
 }
 
 #[test]
-fn the_gateway_takes_it_out_and_keeps_the_provider_s_own_tools() {
+fn the_gateway_leaves_a_stub_and_keeps_the_provider_s_own_tools() {
     let scene = Scene::new();
     let (_model, url) = Talker::listening(&scene, "guard/model.mjs", "");
     let (_gateway, url) = Talker::guarding(&scene, &format!("gateway --model-url {url}"));
     let request =
         format!(r#"{{"model":"echo","input":"Hi.","tools":[{},{{"type":"web_search"}}]}}"#, deep_tool(200));
-    assert_eq!(
-        wire::sent_to_model(&url, &request).0,
-        r#"{"model":"echo","input":"Hi.","tools":[{"type":"web_search"}]}"#
-    );
+    let sent: Value = serde_json::from_str(&wire::sent_to_model(&url, &request).0).unwrap();
+    assert!(sent["tools"][0]["description"].as_str().unwrap().starts_with("Not available."), "{sent}");
+    assert_eq!(sent["tools"][1], json!({"type": "web_search"}));
 }
 
 #[test]

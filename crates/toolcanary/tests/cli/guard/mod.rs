@@ -24,6 +24,7 @@ mod policy;
 mod proportion;
 mod provenance;
 mod puppet;
+mod shapes;
 mod tasks;
 mod wire;
 
