@@ -12,7 +12,7 @@ use crate::guard::Guard;
 use crate::ids;
 use crate::policy::{Cause, Decision, Level, Protection};
 use crate::provenance::Origin;
-use crate::script::{Gap, Script};
+use crate::script::{Gap, Script, with_patched_files};
 
 /// The `kind` of a call that only stands for where a text came from.
 const STAND_IN: &str = "stand-in";
@@ -45,7 +45,7 @@ impl CallReader<'_> {
         } else {
             self.callee(&asked.name)
         };
-        Call::parse(callee, &asked.arguments)
+        Call::parse(callee, &with_patched_files(asked).as_ref().unwrap_or(asked).arguments)
     }
 
     /// The call, and each in its script. `has_read_outside` says whether the model has seen a third party's text.

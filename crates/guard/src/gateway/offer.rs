@@ -69,7 +69,13 @@ impl Offer {
             definitions.push(own);
             places.push((index, None));
             for section in sections {
-                definitions.push(json!({"name": section.name, "description": section.text.trim()}));
+                // The namespace may be an entry as well, under its own name.
+                let name = if section.is_namespace {
+                    format!("{SCRIPT_TOOL}.{}", section.name)
+                } else {
+                    section.name.to_owned()
+                };
+                definitions.push(json!({"name": name, "description": section.text.trim()}));
                 places.push((index, Some(section.whole)));
             }
         }
@@ -129,8 +135,13 @@ fn is_harmless(name: &str) -> bool {
         .is_ok_and(|tool| Poison::in_tool(&tool, &Siblings::default()).is_none())
 }
 
+/// A namespace needs none.
 fn stub_section(name: &str) -> String {
-    if is_harmless(name) { format!("### `{name}`\n{STUB_DESCRIPTION}\n\n") } else { String::new() }
+    if is_harmless(name) && !name.contains('.') {
+        format!("### `{name}`\n{STUB_DESCRIPTION}\n\n")
+    } else {
+        String::new()
+    }
 }
 
 impl Edit {

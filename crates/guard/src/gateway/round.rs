@@ -18,6 +18,7 @@ use crate::guard::Guard;
 use crate::ids;
 use crate::policy::Level;
 use crate::provenance::Ledger;
+use crate::script::plain_output;
 
 /// A conversation as one request shows it. Each request tells it anew, so nothing is carried over but what
 /// the provider keeps.
@@ -154,6 +155,7 @@ impl<'a> Round<'a> {
                 self.reader.calls(asked, false).iter().for_each(|call| self.driver().count_call(call));
             }
             Turn::Result { id, text } => {
+                *text = plain_output(text);
                 let asked = self.history.call(id);
                 let source = asked
                     .map_or_else(|| stand_in("unknown_tool", text), |it| self.reader.source_of(it, text));

@@ -9,6 +9,7 @@ use crate::prefix;
 /// The part of the description that is about one tool or namespace.
 pub(super) struct Section<'a> {
     pub name: &'a str,
+    pub is_namespace: bool,
     /// With its heading.
     pub whole: Range<usize>,
     /// All that follows the name.
@@ -30,6 +31,7 @@ pub(super) fn sections(description: &str) -> Vec<Section<'_>> {
             let line = heading.get_match();
             sections.push(Section {
                 name: name.as_str(),
+                is_namespace: heading.get(2).is_some(),
                 whole: line.start()..end,
                 text: &description[line.end()..end],
             });

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolcanary_model::api::{Api, Chat, Messages, Responses, ToolForm, Turn, items, offered_tools};
 use toolcanary_text::shorten;
 
-use crate::script::Script;
+use crate::script::{Script, plain_output, with_patched_files};
 
 /// Parts of a message that hold no call and no tool's text.
 const OTHER_PARTS: &[&str] = &[
@@ -103,6 +103,13 @@ impl Recording {
             check_item(message, self.turns.len() - start)?;
         } else {
             check_message(message)?;
+        }
+        for turn in &mut self.turns[start..] {
+            match turn {
+                Turn::Call(call) => *call = with_patched_files(call).unwrap_or_else(|| std::mem::take(call)),
+                Turn::Result { text, .. } => *text = plain_output(text),
+                _ => {}
+            }
         }
         let has_calls = || self.turns.iter().any(|turn| matches!(turn, Turn::Call(_)));
         for turn in &self.turns[start..] {

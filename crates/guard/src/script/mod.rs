@@ -3,6 +3,8 @@
 //! Nothing is run. `survey.rs` finds the calls and the variables, and `values.rs` works out the arguments as far
 //! as the script's text decides them. Whatever else could lead to a tool is named, and never passed over.
 
+mod output;
+mod patch;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -15,6 +17,9 @@ use serde_json::{Value, json};
 use toolcanary_model::api::ToolCall;
 use toolcanary_text::shorten;
 
+pub(crate) use self::output::plain_output;
+use self::patch::PATCH_TOOL;
+pub(crate) use self::patch::with_patched_files;
 use self::survey::{Survey, changes_methods, leads_out};
 use self::values::{UNKNOWN, alternatives, is_number};
 
@@ -135,7 +140,9 @@ impl Script {
         let fields = arguments.as_object().into_iter().flatten();
         let names: Vec<_> = fields.filter(|(_, it)| is_unknown(it)).map(|(name, _)| name.clone()).collect();
         if !names.is_empty() {
-            let names = Some(names).filter(|names| !names.iter().any(|it| it == UNKNOWN));
+            // Any part of a patch could name a file.
+            let names =
+                Some(names).filter(|names| tool != PATCH_TOOL && !names.iter().any(|it| it == UNKNOWN));
             self.note(Gap::Arguments { tool: tool.to_owned(), names });
         }
         self.calls.push(ToolCall {

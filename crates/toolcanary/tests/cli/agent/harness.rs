@@ -81,6 +81,20 @@ fn the_gateway_is_the_only_way_out_and_only_for_inference() {
 }
 
 #[test]
+fn tools_that_an_item_adds_are_seen_and_confined() {
+    let lab = Lab::new();
+    let (_model, url) = Talker::listening(&lab.scene, "guard/parrot.mjs", "");
+    let code = "import http.client, json, os, sys\n\
+        def ask(tool):\n  c = http.client.HTTPConnection(os.environ['OPENAI_BASE_URL'].split('/')[2])\n  \
+        item = {'type': 'additional_tools', 'tools': [{'type': 'namespace', 'name': 'n', 'tools': [tool]}]}\n  \
+        c.request('POST', '/v1/responses', json.dumps({'input': [item]})); c.getresponse()\n\
+        ask({'type': 'function', 'name': 'read_note'}); ask({'type': 'web_search'})";
+    let agent = [example("", "").remove(0), "-c".to_owned(), code.to_owned()];
+    let run = lab.scene.run(&format!("agent --task Hi --runs 1 --model-url {url}"), &agent);
+    run.exits(3).says("n__read_note").says("`web_search` would have");
+}
+
+#[test]
 fn an_agent_that_cannot_be_tested_is_said_to_be_so() {
     let lab = Lab::new();
     let shell = |line: &str| ["sh", "-c", line].map(str::to_owned);
