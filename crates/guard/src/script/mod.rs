@@ -15,7 +15,7 @@ use oxc_parser::{ParseOptions, Parser};
 use oxc_span::SourceType;
 use serde_json::{Value, json};
 use toolcanary_model::api::ToolCall;
-use toolcanary_text::shorten;
+use toolcanary_text::{pattern, shorten};
 
 pub(crate) use self::output::plain_output;
 use self::patch::PATCH_TOOL;
@@ -26,7 +26,9 @@ use self::values::{UNKNOWN, alternatives, is_number};
 /// The name of the tool that runs scripts.
 pub(crate) const SCRIPT_TOOL: &str = "exec";
 /// A model writes less in one answer.
-const MAX_SCRIPT_BYTES: usize = 512 << 10;
+const MAX_SCRIPT_BYTES: usize = 256 << 10;
+/// The parser keeps all that it has read twice, at some tens of bytes a token.
+const MAX_REREAD_TOKENS: usize = 4 << 20;
 const MAX_CALLS: usize = 256;
 /// The parser recurses, at worst once for each token. A stack that is not used costs no memory.
 const STACK_BYTES_PER_TOKEN: usize = 8 << 10;
@@ -67,6 +69,21 @@ impl Gap {
     }
 }
 
+/// How often, at most, the parser takes a bracket for a function's parameters, and has to read all in it again.
+/// Only a default or a pattern can make those long.
+fn false_starts(source: &str) -> usize {
+    let plain = pattern!(r"(?-u)\A[\w$,\s]*([)(\x22'`<>+*&|!?:;-]|\.\w|=[=>])");
+    let keywords = ["async", "yield", "return", "throw", "case", "in", "of", "else", "do", "default"];
+    let is_a_call = |before: &str| {
+        before.ends_with(|it: char| it.is_ascii_alphanumeric())
+            && !keywords.iter().any(|it| before.ends_with(it))
+    };
+    source
+        .match_indices('(')
+        .filter(|(at, _)| !is_a_call(&source[..*at]) && !plain.is_match(&source[at + 1..]))
+        .count()
+}
+
 impl Script {
     /// `None` if it is not a call of [`SCRIPT_TOOL`].
     pub fn in_call(call: &ToolCall) -> Option<Self> {
@@ -82,6 +99,9 @@ impl Script {
             return Self::unreadable("it is too long to be read");
         }
         let tokens = source.bytes().filter(|it| !it.is_ascii_alphanumeric()).count();
+        if false_starts(source) * tokens > MAX_REREAD_TOKENS {
+            return Self::unreadable("it is too long to be read");
+        }
         let reader =
             std::thread::Builder::new().stack_size(LEAST_STACK_BYTES + tokens * STACK_BYTES_PER_TOKEN);
         let read =
@@ -100,7 +120,9 @@ impl Script {
         if parsed.panicked || !parsed.diagnostics.is_empty() {
             return Self::unreadable("it is not valid JavaScript");
         }
-        let survey = Survey::of(&parsed.program);
+        let Some(survey) = Survey::of(&parsed.program) else {
+            return Self::unreadable("it is nested too deeply");
+        };
         let mut script = Self { has_other_sources: survey.has_other_sources, ..Self::default() };
         if let Some(word) = &survey.way_out {
             script.note(Gap::Tools(format!("it uses `{word}` in a way that cannot be followed")));

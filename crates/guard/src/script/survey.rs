@@ -16,6 +16,8 @@ use toolcanary_text::is_listed;
 
 /// The object that holds the tools.
 const TOOLS: &str = "tools";
+/// Each name is looked for in all the scopes around it.
+const MAX_SCOPE_DEPTH: usize = 64;
 /// Patterns that people write are not as deep.
 const MAX_PATTERN_DEPTH: usize = 8;
 /// Methods of a list that give a function each of its items, and that item's index.
@@ -100,10 +102,11 @@ pub(super) enum Source<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(program: &Program<'a>) -> Self {
+    /// `None` if its scopes are nested too deeply.
+    pub fn of(program: &Program<'a>) -> Option<Self> {
         let mut walk = Walk::default();
         walk.visit_program(program);
-        walk.resolve()
+        (!walk.is_too_deep).then(|| walk.resolve())
     }
 
     /// `None` for a global, and wherever it is in doubt.
@@ -131,6 +134,8 @@ struct Walk<'a> {
     /// The scope around each scope. The script's own is its own.
     outer_scopes: Vec<usize>,
     scope: usize,
+    depth: usize,
+    is_too_deep: bool,
     declared: HashMap<(usize, &'a str), usize>,
     /// Names whose scope is not the one that they are declared in, as with `var`.
     hoisted: HashSet<&'a str>,
@@ -143,10 +148,13 @@ impl<'a> Visit<'a> for Walk<'a> {
     fn enter_scope(&mut self, _: ScopeFlags, _: &Cell<Option<ScopeId>>) {
         self.outer_scopes.push(self.scope);
         self.scope = self.outer_scopes.len() - 1;
+        self.depth += 1;
+        self.is_too_deep |= self.depth > MAX_SCOPE_DEPTH;
     }
 
     fn leave_scope(&mut self) {
         self.scope = self.outer_scopes[self.scope];
+        self.depth -= 1;
     }
 
     fn enter_node(&mut self, node: AstKind<'a>) {

@@ -94,11 +94,22 @@ fn any_other_way_to_a_tool_is_named() {
 
 #[test]
 fn deep_nesting_does_not_overflow_the_stack() {
-    for (open, close) in
-        [("(", ")"), ("[", "]"), ("!", ""), ("{a:", "}"), ("a=>", ""), ("new ", ""), ("`${", "}`")]
-    {
+    for (open, close) in [("(", ")"), ("[", "]"), ("!", ""), ("{a:", "}"), ("new ", ""), ("`${", "}`")] {
         let source = format!("z = {}tools.a(){}", open.repeat(5000), close.repeat(5000));
         assert_eq!(Script::read(&source).calls.len(), 1, "{open}");
         assert!(!Script::read(&format!("z = {}", open.repeat(5000))).gaps.is_empty(), "{open}");
     }
+}
+
+#[test]
+fn what_would_take_quadratic_time_is_not_read() {
+    for (open, close) in
+        [("(a=", ")"), ("(a,b/**/=", ")"), ("({a=", "}={})"), ("async([a=", "])"), ("a=>", "")]
+    {
+        let source = format!("z = {}0{}", open.repeat(2000), close.repeat(2000));
+        let gaps = Script::read(&source).gaps;
+        assert!(matches!(&gaps[..], [Gap::Tools(why)] if why.contains(" too ")), "{open}: {gaps:?}");
+    }
+    let patch = "+  const all = list.map((it, at) => f({ it, n: (at + 1) * 2 }));\n".repeat(2000);
+    assert_eq!(Script::read(&format!("tools.apply_patch(`{patch}`)")).gaps, []);
 }
