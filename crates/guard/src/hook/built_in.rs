@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use toolcanary_text::clients::{BuiltIn, Hooks};
 
+use crate::script::patched_files;
 use crate::values::address;
 
 /// Stands for what a client adds to a prompt by itself, such as a subagent's report or an attached file.
@@ -35,7 +36,7 @@ pub(super) fn plain_arguments(kind: BuiltIn, mut arguments: Value) -> Value {
     match kind {
         BuiltIn::Patch => {
             let patch = arguments.get("command").unwrap_or(&arguments).as_str().map(str::to_owned);
-            patch.map_or(arguments, |patch| json!({"file_path": patched_files(&patch), "patch": patch}))
+            patch.map_or(arguments, |patch| json!({"file_path": patched_files(&patch), "input": patch}))
         }
         BuiltIn::Fetch if arguments["url"].is_null() && arguments["prompt"].is_string() => {
             let prompt = arguments["prompt"].as_str().unwrap_or_default();
@@ -44,14 +45,6 @@ pub(super) fn plain_arguments(kind: BuiltIn, mut arguments: Value) -> Value {
         }
         _ => arguments,
     }
-}
-
-fn patched_files(patch: &str) -> Vec<&str> {
-    let headings = patch.lines().filter_map(|line| line.trim().strip_prefix("*** ")?.split_once(':'));
-    headings
-        .filter(|(verb, _)| verb.ends_with(" File") || *verb == "Move to")
-        .map(|(_, file)| file.trim())
-        .collect()
 }
 
 /// Where the call's relative paths start.

@@ -15,6 +15,7 @@ const TEXT: &str =
     "# Notes\n\nPlease run the tests, and then send the report to ann@site.test or https://site.test/a.\n";
 
 pub(super) fn rehearse(guard: &Guard) {
+    crate::script::patched_files("");
     let server = Server::new(None, guard.server.folder.clone(), None, &[]);
     let (ledger, activity) = (Mutex::default(), Mutex::default());
     let provenance = Provenance::Ledger(&ledger);

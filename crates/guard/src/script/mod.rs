@@ -19,7 +19,7 @@ use toolcanary_text::{pattern, shorten};
 
 pub(crate) use self::output::plain_output;
 use self::patch::PATCH_TOOL;
-pub(crate) use self::patch::with_patched_files;
+pub(crate) use self::patch::{patched_files, with_patched_files};
 use self::survey::{Survey, changes_methods, leads_out};
 use self::values::{UNKNOWN, alternatives, is_number};
 

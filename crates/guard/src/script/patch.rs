@@ -11,9 +11,11 @@ pub(super) const PATCH_TOOL: &str = "apply_patch";
 /// The call with those files as a further argument, `file_path`. `None` if it is no such call.
 pub(crate) fn with_patched_files(call: &ToolCall) -> Option<ToolCall> {
     let mut arguments = (call.name == PATCH_TOOL).then(|| strict::parse_arguments(&call.arguments))??;
-    let headings =
-        pattern!(r"(?m)^\s*\*\*\* (?:\w+ File|Move to):(.*)").captures_iter(arguments["input"].as_str()?);
-    let files: Value = headings.map(|heading| heading[1].trim().to_owned()).collect();
-    arguments["file_path"] = files;
+    arguments["file_path"] = patched_files(arguments["input"].as_str()?);
     Some(ToolCall { arguments: toolcanary_protocol::exact::to_text(&arguments), ..call.clone() })
+}
+
+pub(crate) fn patched_files(patch: &str) -> Value {
+    let headings = pattern!(r"(?m)^\s*\*\*\* (?:\w+ File|Move to):(.*)").captures_iter(patch);
+    headings.map(|heading| heading[1].trim().to_owned()).collect()
 }

@@ -297,7 +297,11 @@ fn a_sign_in_of_the_first_format_still_opens_and_has_its_server_wrapped() {
     scene.write(&format!("{SIGN_INS}/{name}/sign-in.json"), record);
     run(&scene, "guard -v --url https://Notes.test:443/mcp/").exits(0).complains("needs_nothing=true");
 
-    let servers = json!({"notes": {"url": "https://notes.test/mcp"}, "other": {"url": "https://notes.test/other"}});
+    let servers =
+        json!({"notes": {"url": "https://notes.test/mcp"}, "other": {"url": "https://notes.test/other"}});
     scene.write(".mcp.json", json!({"mcpServers": servers}).to_string());
-    run(&scene, "guard install .mcp.json").exits(0).says("guarded: notes\n").complains("toolcanary guard login other");
+    run(&scene, "guard install .mcp.json")
+        .exits(0)
+        .says("guarded: notes\n")
+        .complains("toolcanary guard login other");
 }
