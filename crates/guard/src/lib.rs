@@ -24,6 +24,7 @@ mod held;
 mod hook;
 mod hub;
 mod ids;
+mod input_request;
 mod install;
 mod keeper;
 mod learn;

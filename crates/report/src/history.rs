@@ -29,7 +29,7 @@ pub struct Stop {
     /// The time of day in UTC.
     pub time: String,
     pub tool: String,
-    /// `call`, `reply`, `definition` or `instructions`.
+    /// `call`, `reply`, `definition`, `instructions`, or a server's `request` for input or the `response` to it.
     pub what: &'static str,
     pub outcome: StopOutcome,
     pub reason: String,

@@ -72,7 +72,7 @@ pub(crate) fn judge_reply(
 }
 
 /// Weak evidence leads to no more than `if_weak`, unless a policy names the protection's level.
-fn objection(
+pub(crate) fn objection(
     policy: &Policy,
     protection: Protection,
     tool: &str,

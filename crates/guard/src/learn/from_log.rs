@@ -38,6 +38,9 @@ impl Usage {
             self.definitions.list(std::slice::from_ref(&record["definition"]), &[], &policy);
             sheet.pins.extend(record["digest"].as_str().map(|digest| (tool.clone(), digest.to_owned())));
         }
+        if record["event"] == "input-request" && record["decision"] == "allow" {
+            self.tools.insert(tool.clone());
+        }
         if record["event"] != "call" || record["decision"] != "allow" {
             return;
         }

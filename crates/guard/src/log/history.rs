@@ -82,6 +82,8 @@ impl HistoryReader {
             "reply" | "release" => "reply",
             "tool" => "definition",
             "instructions" => "instructions",
+            "input-request" => "request",
+            "input-response" => "response",
             _ => return None,
         };
         let outcome = match (record.answer, record.decision.as_str()) {

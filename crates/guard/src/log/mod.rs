@@ -18,7 +18,7 @@ use toolcanary_text::printable_json;
 
 pub use self::history::HistoryReader;
 use self::otlp::Exporter;
-pub(crate) use self::recorder::{Answer, Course, Recorder};
+pub(crate) use self::recorder::{Answer, Course, Input, Recorder};
 pub use self::verify::{Verified, verify_log};
 use crate::error::Error;
 

@@ -39,6 +39,13 @@ pub(crate) struct Course {
     pub destinations: Vec<String>,
 }
 
+/// A server's request for sampling or elicitation, by its parameters, or the client's result for one.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    Request(&'a Value),
+    Response(&'a Value),
+}
+
 /// Writes a guard's records, without any secret that the conversation knows.
 pub(crate) struct Recorder {
     log: Mutex<Log>,
@@ -109,6 +116,40 @@ impl Recorder {
             more["error"] = true.into();
         }
         self.decision("reply", tool, &judged.decision, more);
+    }
+
+    /// Of a response only the size is logged, since a user may have typed anything. An error says what to do.
+    pub fn input(
+        &self,
+        method: &str,
+        input: Input,
+        decision: &Decision,
+        is_shown: bool,
+        answer: Option<Answer>,
+    ) -> Result<(), String> {
+        let mut fields = self.fields(method, decision);
+        fields["shown"] = is_shown.into();
+        if let Some(answer) = answer {
+            fields["answer"] = json!(answer);
+        }
+        match input {
+            Input::Request(params) => {
+                let knows_all = self.secrets.redact_if_all_known("").is_some();
+                let redacted =
+                    if knows_all { self.secrets.redact_definition(params) } else { REDACTED.into() };
+                fields["arguments"] = clipped(&redacted);
+                self.write("input-request", fields)
+            }
+            Input::Response(result) => {
+                fields["bytes"] = size_of(&result["content"]).into();
+                if let Some(action) =
+                    ["accept", "decline", "cancel"].into_iter().find(|it| result["action"] == *it)
+                {
+                    fields["action"] = action.into();
+                }
+                self.write("input-response", fields)
+            }
+        }
     }
 
     pub fn user(&self, text: &str, is_first: bool) {

@@ -122,9 +122,10 @@ impl Duplex {
             Side::Client => self.session.begin_clients(&message),
             Side::Server => self.session.begin_servers(&message),
         };
-        if !job.must_wait() {
+        let is_full = self.waiting.load(Ordering::Acquire) >= MAX_WAITING;
+        if !job.must_wait() || is_full && matches!(job, Job::Input { .. }) {
             self.finish(from, job, bytes, &message, &NoPeers);
-        } else if from == Side::Client && self.waiting.load(Ordering::Acquire) >= MAX_WAITING {
+        } else if from == Side::Client && is_full {
             self.session.stop_deciding(&key_of(&message["id"]));
             let why = "toolcanary is deciding too many calls. Try again.";
             self.tell_client([error(&message["id"], INTERNAL_ERROR, why)]);

@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::calls::{ForwardedCall, authorize};
-use super::messages::{failure, own_call, text_of};
+use super::messages::{failure, own_call};
 use super::parties::{Context, READ_TIMEOUT};
-use super::replies;
+use super::reply_text::text_of;
+use super::{inputs, replies, tasks};
 use crate::driver::Driver;
 use crate::guard::Guard;
 use crate::policy::Pair;
@@ -87,8 +88,9 @@ pub(super) fn run(context: Context, pair: &Pair) -> Result<Value, Value> {
         .ask_server(&write_request, WRITE_TIMEOUT)
         .ok_or_else(|| fail("The write was sent, and got no answer."))?;
     response["id"] = request["id"].clone();
+    inputs::judge_round(context, &response)?;
     guard.approvals.use_up(&read.call, &read.approved);
     write.reads.push(read.call);
     conclude(&write, &response)?;
-    Ok(response)
+    Ok(tasks::judge(context, &response).unwrap_or(response))
 }

@@ -1,11 +1,10 @@
 //! The JSON-RPC messages that the proxy writes itself, and how it reads ids and replies.
 
 use serde_json::{Value, json};
-use toolcanary_protocol::{Reply, exact};
+use toolcanary_protocol::exact;
 
 use crate::call::Call;
 use crate::ids;
-use crate::values::leaves;
 
 pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(super) const PARSE_ERROR: i64 = -32700;
@@ -83,20 +82,7 @@ pub(super) fn own_call(call: &Call, like: &Value) -> Value {
     own_request(method, params)
 }
 
-/// All of a response that a client may show to a model.
-pub(crate) fn text_of(response: &Value) -> String {
-    let error = response.get("error").filter(|it| !it.is_null());
-    let outcome = exact::plain(error.unwrap_or(&response["result"])).into_owned();
-    let Reply { mut text, result, .. } =
-        Reply::from_outcome(if error.is_some() { Err(outcome) } else { Ok(outcome) });
-    let structured = &result[if error.is_some() { "data" } else { "structuredContent" }];
-    let is_there =
-        |part: &str| text.contains(part) || text.contains(Value::from(part).to_string().trim_matches('"'));
-    if !structured.is_null() && serde_json::from_str::<Value>(&text).ok().as_ref() != Some(structured) {
-        let missing =
-            leaves(structured).into_iter().filter(|it| it.text.contains(' ') && !is_there(&it.text));
-        let more: String = missing.map(|leaf| format!("\n{}", leaf.text)).collect();
-        text += &more;
-    }
-    text
+/// Whether the request is answered with a task.
+pub(super) fn polls(request: &Value) -> bool {
+    request["method"].as_str().is_some_and(|method| method.starts_with("tasks/") && method != "tasks/result")
 }

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use toolcanary_text::{printable, shorten};
 use tracing::debug;
 
-use super::messages::{OWN_PREFIX, is_modern, own_call, own_request, text_of};
+use super::messages::{OWN_PREFIX, is_modern, own_call, own_request};
+use super::reply_text::text_of;
 use crate::approvals::{Span, Stop};
 use crate::call::Call;
 use crate::driver::{Outcome, Parties};
@@ -31,7 +32,7 @@ const FIELD: &str = "allow";
 const SPAN: &str = "remember";
 
 /// Keeps a server, or a model, from making up an answer's state.
-static STATE_KEY: LazyLock<String> = LazyLock::new(|| ids::nonce() + &ids::nonce());
+pub(super) static STATE_KEY: LazyLock<String> = LazyLock::new(|| ids::nonce() + &ids::nonce());
 
 /// A transport's way to make requests of the guard's own, and to wait for their responses.
 pub(super) trait Peers {
@@ -59,6 +60,8 @@ pub(super) struct Forms {
     are_offered: AtomicBool,
     /// The answers that came with repeated requests, by the approval's id. The latest first.
     answers: Mutex<VecDeque<(String, (Outcome, Span))>>,
+    /// The keys of the server's forms that ask for a secret, and that the user has let through.
+    secret_forms: Mutex<VecDeque<String>>,
 }
 
 impl Forms {
@@ -81,6 +84,21 @@ impl Forms {
         let mut request = request.clone();
         request["params"].as_object_mut()?.retain(|key, _| key != "requestState" && key != "inputResponses");
         Some(request)
+    }
+
+    /// Takes note of whether the response to the server's request with this key may hold a secret.
+    pub fn expect_secret(&self, key: &str, is_expected: bool) {
+        self.take_expected_secret(key);
+        if is_expected {
+            let mut keys = self.secret_forms.lock();
+            keys.truncate(MAX_ANSWERS);
+            keys.push_front(key.to_owned());
+        }
+    }
+
+    pub fn take_expected_secret(&self, key: &str) -> bool {
+        let mut keys = self.secret_forms.lock();
+        keys.iter().position(|own| own == key).and_then(|at| keys.remove(at)).is_some()
     }
 
     pub fn has_answer(&self, id: &str) -> bool {

@@ -5,8 +5,8 @@ use toolcanary_protocol::exact;
 
 use super::calls::ForwardedCall;
 use super::held;
-use super::messages::text_of;
 use super::parties::Context;
+use super::reply_text::text_of;
 use crate::call::Call;
 use crate::decide::texts::JudgedReply;
 use crate::driver::Parties;

@@ -9,6 +9,7 @@ use toolcanary_model::api::items;
 use toolcanary_protocol::exact;
 
 use super::calls::{ForwardedCall, Work};
+use super::inputs::{self, JudgedInput};
 use super::messages::{INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, error, failure, key_of};
 use super::parties::{Context, Forms, NoPeers, Peers};
 use super::{listing, replies, tasks};
@@ -36,6 +37,11 @@ pub(super) enum Job {
     ServerBatch,
     /// With the request that goes on in its place, if it answered a question of the guard's.
     Request(Box<Work>, Option<Value>),
+    /// A server's request for sampling or elicitation.
+    Input {
+        judged: Box<JudgedInput>,
+        must_wait: bool,
+    },
     /// With the request that it answers, and the reply in it.
     Response {
         request: Value,
@@ -51,7 +57,7 @@ impl Job {
             Self::Routed(_) => false,
             Self::ClientBatch | Self::ServerBatch => true,
             Self::Request(work, _) => work.must_wait(),
-            Self::Response { must_wait, .. } => *must_wait,
+            Self::Input { must_wait, .. } | Self::Response { must_wait, .. } => *must_wait,
         }
     }
 }
@@ -142,7 +148,10 @@ impl Session {
         if message.is_array() {
             return Job::ClientBatch;
         }
-        let Some(method) = message["method"].as_str() else { return Job::Routed(Route::Pass) };
+        let Some(method) = message["method"].as_str() else {
+            let other = inputs::replace_response(self.context(&Value::Null, &NoPeers), message);
+            return Job::Routed(other.map_or(Route::Pass, Route::Replace));
+        };
         let mut replacement = None;
         match method {
             "initialize" => self.forms.note_handshake(&message["params"]["capabilities"]),
@@ -158,7 +167,8 @@ impl Session {
         {
             return Job::Routed(Route::Answer(self.refuse(&message["id"], INVALID_REQUEST, why)));
         }
-        let work = Work::begin(self.context(replacement.as_ref().unwrap_or(message), &NoPeers));
+        let context = self.context(replacement.as_ref().unwrap_or(message), &NoPeers);
+        let work = inputs::judge_responses(context).map_or_else(Work::Answer, |()| Work::begin(context));
         if work.must_wait()
             && let Some(key) = key
         {
@@ -172,6 +182,10 @@ impl Session {
         if message.is_array() {
             return Job::ServerBatch;
         }
+        if let Some(judged) = JudgedInput::of_message(&self.guard, message) {
+            let must_wait = judged.asks() && self.may_ask() && self.forms.are_offered();
+            return Job::Input { judged: Box::new(judged), must_wait };
+        }
         if message.get("result").or(message.get("error")).is_none() {
             let changed = tasks::judge(self.context(&Value::Null, &NoPeers), message);
             return Job::Routed(changed.map_or(Route::Pass, Route::Replace));
@@ -182,7 +196,7 @@ impl Session {
         let pending = self.pending.lock().remove(&key_of(&message["id"]));
         let Pending { request, call } =
             pending.unwrap_or_else(|| Pending { request: json!({"id": message["id"]}), call: None });
-        let content_keys = ["content", "contents", "messages", "structuredContent"];
+        let content_keys = ["content", "contents", "messages", "structuredContent", "toolResult"];
         let has_content = content_keys.iter().any(|key| result.get(key).is_some());
         let forwarded = match call.and_then(|call| tasks::note_creation(guard, call, message)) {
             Some(forwarded) if has_content || result["resultType"] != "input_required" => forwarded,
@@ -190,8 +204,10 @@ impl Session {
             _ => return Job::Response { request, reply: None, must_wait: false },
         };
         let judged = replies::judge(guard, &forwarded.call, message);
-        let asks = judged.decision.level == Level::Ask && self.may_ask() && self.forms.are_offered();
-        let must_wait = asks || !forwarded.reads.is_empty();
+        let can_ask = self.may_ask() && self.forms.are_offered();
+        let asks = can_ask && judged.decision.level == Level::Ask;
+        let may_ask_about_links = can_ask && message["error"]["data"]["elicitations"].is_array();
+        let must_wait = asks || may_ask_about_links || !forwarded.reads.is_empty();
         Job::Response { request, reply: Some(Box::new((forwarded, judged))), must_wait }
     }
 
@@ -201,6 +217,9 @@ impl Session {
         match job {
             Job::Routed(route) => route,
             Job::Request(work, replacement) => self.finish_request(*work, replacement, message, peers),
+            Job::Input { judged, .. } => judged
+                .conclude(self.context(&Value::Null, peers), message)
+                .map_or(Route::Pass, Route::Replace),
             Job::ClientBatch => self.finish_client_batch(members, peers),
             Job::ServerBatch => {
                 let judged = members.iter().map(|member| match self.server_says(member, peers) {
@@ -212,6 +231,9 @@ impl Session {
             }
             Job::Response { request, reply, .. } => {
                 let context = self.context(&request, peers);
+                if let Err(notice) = inputs::judge_round(context, message) {
+                    return Route::Replace(notice);
+                }
                 if let Some((forwarded, judged)) = reply.map(|reply| *reply)
                     && let Err(notice) = replies::conclude(context, &forwarded, judged, message)
                 {

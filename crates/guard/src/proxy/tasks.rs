@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use toolcanary_protocol::exact;
 
 use super::calls::ForwardedCall;
-use super::messages::{INTERNAL_ERROR, key_of, text_of};
+use super::inputs::{self, Stopped};
+use super::messages::{INTERNAL_ERROR, key_of, polls};
 use super::parties::{Context, NoPeers};
 use super::replies;
+use super::reply_text::text_of;
 use crate::guard::Guard;
 use crate::ids;
 use crate::values::leaves;
@@ -63,7 +65,11 @@ pub(super) fn judge(context: Context, message: &Value) -> Option<Value> {
             *part = stand_in;
         }
     };
+    let mut failures = Vec::new();
     for (task, id) in tasks_in(message, request) {
+        if let Some(requests) = message.pointer(&format!("{task}/inputRequests")) {
+            failures.extend(judge_inputs(context, id, requests).map(|why| (task.clone(), why)));
+        }
         for field in ["result", "error", "statusMessage"] {
             let pointer = format!("{task}/{field}");
             match message.pointer(&pointer) {
@@ -82,7 +88,26 @@ pub(super) fn judge(context: Context, message: &Value) -> Option<Value> {
         let stand_in = judge_status(guard, &request["params"]["taskId"], &message["error"]);
         replace("/error", stand_in.map(|text| json!({"code": INTERNAL_ERROR, "message": text})));
     }
+    for (pointer, why) in failures {
+        if let Some(Value::Object(task)) =
+            changed.get_or_insert_with(|| message.clone()).pointer_mut(&pointer)
+        {
+            task.shift_remove("inputRequests");
+            task.insert("status".to_owned(), "failed".into());
+            task.insert("error".to_owned(), json!({"code": INTERNAL_ERROR, "message": why}));
+        }
+    }
     changed
+}
+
+/// Why the task is to fail, if one of its requests for input is stopped.
+fn judge_inputs(context: Context, id: &Value, requests: &Value) -> Option<Value> {
+    // No question can be the answer to a poll.
+    let context = Context { request: &Value::Null, peers: &NoPeers, ..context };
+    unless_shown(context.guard, id, requests, |_| match inputs::judge_requests(context, requests) {
+        Err(Stopped::Because(why)) => Some(why.into()),
+        _ => None,
+    })
 }
 
 /// What stands in for a task's `result` or `error`, if that is held back.
@@ -136,11 +161,6 @@ fn unless_shown(
         task.note_shown(digest);
     }
     stand_in
-}
-
-/// Whether the request is answered with a task.
-fn polls(request: &Value) -> bool {
-    request["method"].as_str().is_some_and(|method| method.starts_with("tasks/") && method != "tasks/result")
 }
 
 /// The pointer and the id of each task in a message. A task is known by its shape, or by what asked for it.

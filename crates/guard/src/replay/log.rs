@@ -12,6 +12,7 @@ use toolcanary_text::secrets::REDACTED;
 
 use super::conversation::{Conversation, ReplayedServer};
 use super::outcome::{ObjectionTo, RecordPosition, ReplayOutcome};
+use crate::input_request::InputRequest;
 use crate::policy::{Cause, Decision, Level, Policy, Protection};
 use crate::values::leaves;
 
@@ -94,6 +95,14 @@ impl<'a> LogReplay<'a> {
             }
             "instructions" => {
                 outcome.object(ObjectionTo::Instructions, "", stricter(Decision::default(), false), at);
+            }
+            "input-request" => {
+                let request = InputRequest { method: tool, params: &record["arguments"] };
+                let judged = request.judge(self.policy, &replayed.server.name(), &replayed.server.folder);
+                outcome.object(ObjectionTo::InputRequest, tool, stricter(judged, is_abridged(record)), at);
+            }
+            "input-response" => {
+                outcome.object(ObjectionTo::InputResponse, tool, stricter(Decision::default(), true), at);
             }
             "refusal" => outcome.object(ObjectionTo::Message, "", Decision::fault(text("reason")), at),
             "user" | "call" | "reply" => {

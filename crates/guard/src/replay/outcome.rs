@@ -41,6 +41,9 @@ pub enum ObjectionTo {
     Message,
     /// One whose call is not in the record, or has had a reply already.
     Reply,
+    /// A server's request for sampling or elicitation.
+    InputRequest,
+    InputResponse,
 }
 
 /// All that a replay has found.

@@ -139,6 +139,8 @@ fn of_objection(objection: &Objection, index: usize, file: &str) -> Option<Findi
         ObjectionTo::Instructions => "a server's instructions",
         ObjectionTo::Message => "a message that it cannot judge",
         ObjectionTo::Reply => "this reply",
+        ObjectionTo::InputRequest => "this request of a server",
+        ObjectionTo::InputResponse => "this response to a server",
     };
     let mut finding =
         finding(&objection.decision, what, file, &objection.tool, &format!("objection {}", index + 1))?;
