@@ -51,6 +51,13 @@ pub enum RunnerError {
          yourself and name its own program"
     )]
     UnknownOption { runner: &'static str, option: String },
+    #[error(
+        "the option `{option}` is refused, since {because}: leave it out, or install the server yourself and name \
+         its own program"
+    )]
+    RefusedOption { option: String, because: &'static str },
+    #[error("the option `{option}` takes {takes}")]
+    BadValue { option: &'static str, takes: &'static str },
     #[error("the option `{0}` needs a value")]
     MissingValue(String),
     #[error("the command names no package or program after its options")]

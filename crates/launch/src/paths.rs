@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
+use globset::Glob;
+
 /// Linux follows no more than this.
 const MAX_LINKS_IN_A_PATH: usize = 40;
 const MAX_TEXT_BYTES: u64 = 4 << 20;
@@ -122,4 +124,15 @@ pub(crate) fn text_of(path: &Path) -> String {
 
 pub(crate) fn word_for(path: &Path) -> String {
     path.to_string_lossy().into_owned()
+}
+
+/// What a workspace's pattern for its members, such as `packages/*`, names below its root.
+pub(crate) fn matching(root: &Path, pattern: &str) -> Vec<PathBuf> {
+    const MAX_MEMBERS: usize = 1000;
+    let step = |folders: Vec<PathBuf>, part: &str| -> Vec<PathBuf> {
+        let Ok(glob) = Glob::new(part).map(|glob| glob.compile_matcher()) else { return Vec::new() };
+        let entries = folders.iter().flat_map(|it| children(it));
+        entries.filter(|it| glob.is_match(name_of(it))).take(MAX_MEMBERS).collect()
+    };
+    pattern.split('/').filter(|part| !["", "."].contains(part)).fold(vec![root.to_owned()], step)
 }

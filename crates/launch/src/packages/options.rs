@@ -112,6 +112,28 @@ impl Options {
         self.values(names).last()
     }
 
+    /// Fails if an option of one of the lists was typed. Each comes with the reason against it.
+    pub fn refuse(&self, refused: &[(&str, &'static str)]) -> Result<()> {
+        let typed = |&(names, because): &(&str, &'static str)| {
+            Some(RunnerError::RefusedOption { option: self.among(names).next()?.0.to_owned(), because })
+        };
+        refused.iter().find_map(typed).map_or(Ok(()), Err)
+    }
+
+    /// Follows the option that moves the command into a folder, and says that a file of variables is not read.
+    pub fn enter_folder(&self, plan: &mut PlanBuilder, option: &str) -> Result<()> {
+        if let Some(folder) = self.value(option).map(|word| plan.absolute(word)) {
+            plan.folder =
+                folder.join(".").canonicalize().map_err(|error| RunnerError::bad_file(&folder, error))?;
+        }
+        if let Some(file) = self.value("--env-file") {
+            plan.warn(format!(
+                "--env-file {file} was not read, to keep its secrets out; give values with --env"
+            ));
+        }
+        Ok(())
+    }
+
     /// The typed options that the installer is given too. Those in `naming_hosts` need the user's word.
     pub fn passed_on(&self, plan: &PlanBuilder, plain: &str, naming_hosts: &str) -> Result<Vec<String>> {
         let mut passed = Vec::new();

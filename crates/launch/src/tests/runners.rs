@@ -217,7 +217,7 @@ fn uv_commands_that_cannot_be_served_say_why() {
             ("uvx", "names no package"),
             ("uv run", "names no package"),
             ("uvx --from", "`--from` needs a value"),
-            ("uvx --config-file uv.toml new", "uv option `--config-file`"),
+            ("uvx --config-file uv.toml new", "`--config-file` is refused"),
             ("uvx --offline new", "--offline forbids"),
             ("uvx --from git+https://code.test/new new", "git repository"),
             ("uvx --from new-1.tar.gz new", "source distribution"),

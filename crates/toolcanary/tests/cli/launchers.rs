@@ -1,5 +1,6 @@
 //! `npx`, `uvx` and `uv run` work as typed, with the real npm and uv, and run nothing outside the sandbox.
 
+mod options;
 mod registry;
 
 use std::fs;

@@ -3,6 +3,7 @@
 mod modules;
 mod npm;
 mod npx;
+mod npx_options;
 mod scripts;
 
 use std::path::{Path, PathBuf};

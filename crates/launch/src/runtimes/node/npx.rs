@@ -7,24 +7,15 @@ use toolcanary_text::pattern;
 use super::is_javascript;
 use super::modules::add_module_folder;
 use super::npm::{Npm, manifest_of, named_packages};
+use super::npx_options::{GRAMMAR, REFUSED, enter_project, newest_release};
 use crate::error::{Result, RunnerError};
 use crate::packages::cache::{PackageRequest, digest_of_file, fetch};
 use crate::packages::installer::{Installer, warn_of_settings};
-use crate::packages::options::{Grammar, Options};
-use crate::paths::{is_executable, normalize, word_for};
+use crate::packages::options::Options;
+use crate::paths::{is_executable, normalize, read_regular, word_for};
 use crate::planner::builder::PlanBuilder;
 use crate::planner::program::find_program;
 use crate::planner::runtime::Unwrapped;
-
-const GRAMMAR: Grammar = Grammar {
-    runner: "npx",
-    switches: "--yes --no-yes --quiet --silent --offline --prefer-offline --prefer-online --ignore-scripts \
-        --ignore-existing --legacy-peer-deps --force --no-audit --no-fund --no-update-notifier --no-progress \
-        --no-color --verbose",
-    with_value: "--package --call --prefix --registry --loglevel --cache --before --node-options",
-    aliases: "-y=--yes --no=--no-yes --no-install=--no-yes -q=--quiet -s=--silent -p=--package -c=--call \
-        -C=--prefix --dir=--prefix -f=--force",
-};
 
 /// A package's name, and its version, range, tag or alias if it has one.
 const NAMED: &str = concat!(
@@ -96,6 +87,7 @@ pub(super) fn unwrap(plan: &mut PlanBuilder, program: &str, words: &[String]) ->
     let verbs: &[&str] = match program {
         "npx" | "bunx" | "pnpx" => &[],
         "npm" | "pnpm" | "yarn" => &["exec x dlx"],
+        "bun" => &["x"],
         _ => return Ok(None),
     };
     let Some((options, words)) = Options::after_verbs(&GRAMMAR, words, verbs)? else { return Ok(None) };
@@ -105,11 +97,25 @@ pub(super) fn unwrap(plan: &mut PlanBuilder, program: &str, words: &[String]) ->
     {
         words.remove(separator);
     }
-    behind_npx(plan, &options, &words).map(Some)
+    options.refuse(REFUSED)?;
+    let command = behind_npx(plan, &options, &words)?;
+    Ok(Some(if options.has("--bun") { under_bun(command) } else { command }))
+}
+
+/// The command with Bun wherever Node would start it.
+fn under_bun(mut command: Vec<String>) -> Vec<String> {
+    let program = Path::new(command.first().map_or("", String::as_str));
+    let start = read_regular(program, 128).unwrap_or_default();
+    if program == "node" {
+        command[0] = "bun".to_owned();
+    } else if pattern!(r"^#!.*\bnode\b").is_match(&String::from_utf8_lossy(&start)) {
+        command.insert(0, "bun".to_owned());
+    }
+    command
 }
 
 fn behind_npx(plan: &mut PlanBuilder, options: &Options, words: &[String]) -> Result<Vec<String>> {
-    let project = plan.absolute(options.value("--prefix").unwrap_or("."));
+    let project = enter_project(plan, options)?;
     if let Some(value) = options.value("--node-options") {
         plan.set_variable("NODE_OPTIONS", value.to_owned());
     }
@@ -227,7 +233,8 @@ fn node_packages(
         return Err(RunnerError::NotInstalled { wanted: name, because: "--no-install" });
     }
     warn_of_settings(plan, &project.join(".npmrc"), "registry", "--registry");
-    let passed = options.passed_on(plan, "--legacy-peer-deps --force --before", "--registry")?;
+    let mut passed = options.passed_on(plan, "--legacy-peer-deps --force --before", "--registry")?;
+    passed.extend(newest_release(options)?.map(|day| format!("--before={day}")));
     let digests = tarballs.iter().map(|file| digest_of_file(file)).collect::<Result<Vec<_>, _>>()?;
     let installer = Installer::find(plan, "npm", &name, &[&packages[..], &[project.to_owned()]].concat());
     let request = PackageRequest {

@@ -3,33 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use super::environment::{distributions, python_environment};
-use super::needs::Needs;
-use super::project::{Project, pinned_python};
+use super::grammar::{GRAMMAR, refuse_options};
+use super::needs::{Needs, only_groups};
+use super::project::{Project, pinned_python, strings_in};
 use super::requirement::{name_in, normal_name};
 use crate::error::{Result, RunnerError};
-use crate::packages::options::{Grammar, Options};
+use crate::packages::options::Options;
 use crate::paths::{extension_of, is_executable, is_listed, read_regular, text_of, word_for};
 use crate::planner::builder::PlanBuilder;
 use crate::planner::runtime::Unwrapped;
 use crate::runtimes::python::imports::{add_sites_of, add_venv};
 use crate::runtimes::python::layout::{is_python, site_folders, venv_setting};
-
-const GRAMMAR: Grammar = Grammar {
-    runner: "uv",
-    switches: "--module --script --no-project --isolated --active --no-sync --locked --frozen --exact \
-        --offline --all-extras --no-dev --dev --all-groups --no-default-groups --all-packages --no-editable \
-        --no-sources --no-env-file --no-index --upgrade --refresh --reinstall --no-cache --no-build \
-        --compile-bytecode --quiet --verbose --no-progress --no-config --native-tls --system-certs \
-        --managed-python --no-managed-python --no-python-downloads --preview --pre",
-    with_value: "--from --with --with-editable --with-requirements --constraints --overrides --python \
-        --directory --project --package --extra --no-extra --group --no-group --env-file --index \
-        --default-index --index-url --extra-index-url --find-links --index-strategy --allow-insecure-host \
-        --prerelease --resolution --exclude-newer --upgrade-package --refresh-package --reinstall-package \
-        --link-mode --cache-dir --color --python-preference",
-    aliases: "-m=--module -s=--script -w=--with -p=--python -c=--constraints --constraint=--constraints \
-        --override=--overrides -i=--index-url -f=--find-links -U=--upgrade -P=--upgrade-package \
-        -n=--no-cache -q=--quiet -v=--verbose --spec=--from --no-workspace=--no-project",
-};
 
 /// The command that `uv` or one of its like would start.
 pub fn unwrap(plan: &mut PlanBuilder, program: &str, words: &[String]) -> Unwrapped {
@@ -57,21 +41,11 @@ fn command(start: impl IntoIterator<Item = PathBuf>, rest: &[String]) -> Vec<Str
     start.into_iter().map(|path| word_for(&path)).chain(rest.iter().cloned()).collect()
 }
 
-fn enter_directory(plan: &mut PlanBuilder, options: &Options) -> Result<()> {
-    if let Some(folder) = options.value("--directory").map(|word| plan.absolute(word)) {
-        plan.folder =
-            folder.join(".").canonicalize().map_err(|error| RunnerError::bad_file(&folder, error))?;
-    }
-    if let Some(file) = options.value("--env-file") {
-        plan.warn(format!("--env-file {file} was not read, to keep its secrets out; give values with --env"));
-    }
-    Ok(())
-}
-
 fn behind_uvx(plan: &mut PlanBuilder, options: &Options, words: &[String]) -> Result<Vec<String>> {
-    enter_directory(plan, options)?;
+    refuse_options(options)?;
+    options.enter_folder(plan, "--directory")?;
     let (first, arguments) = words.split_first().ok_or(RunnerError::NothingToRun)?;
-    let mut needs = Needs::default();
+    let mut needs = Needs::new(options);
     let from = options.value("--from");
     let package = match from {
         None if is_python(first) => first.clone(),
@@ -91,7 +65,8 @@ fn behind_uvx(plan: &mut PlanBuilder, options: &Options, words: &[String]) -> Re
 }
 
 fn behind_uv_run(plan: &mut PlanBuilder, options: &Options, words: &[String]) -> Result<Vec<String>> {
-    enter_directory(plan, options)?;
+    refuse_options(options)?;
+    options.enter_folder(plan, "--directory")?;
     let (first, arguments) = words.split_first().ok_or(RunnerError::NothingToRun)?;
     let path = plan.absolute(first);
     let is_module = options.has("--module");
@@ -153,7 +128,7 @@ fn environments(
     };
     let venv =
         active.or(own).and_then(|venv| venv.canonicalize().ok()).filter(|it| may_reuse && is_ready(it));
-    let mut needs = Needs::default();
+    let mut needs = Needs::new(options);
     if let Some(venv) = venv {
         needs.add_options(plan, options)?;
         needs.python = python_of(&venv);
@@ -192,10 +167,19 @@ fn is_of_version(venv: &Path, wanted: &str) -> bool {
 fn is_installed_in(project: &Project, venv: &Path, options: &Options, program: Option<&str>) -> bool {
     let installed = distributions(venv);
     let has = |name: &str| installed.iter().any(|(installed, _)| installed == name);
-    let mut wanted = project.strings("project.dependencies");
+    let has_all =
+        |lines: &[String]| lines.iter().filter(|line| !line.contains(';')).all(|line| has(&name_in(line)));
+    let only = only_groups(options);
+    let groups = options.values("--group").chain(only.iter().map(String::as_str));
+    let mut wanted: Vec<_> =
+        groups.flat_map(|group| strings_in(project.named("dependency-groups", group))).collect();
+    if !only.is_empty() {
+        return has_all(&wanted);
+    }
+    wanted.extend(project.strings("project.dependencies"));
     wanted.extend(options.values("--extra").flat_map(|extra| project.extra(extra)));
     let is_own = |program: &&str| project.scripts().iter().any(|(name, _)| name == program);
-    wanted.iter().filter(|line| !line.contains(';')).all(|line| has(&name_in(line)))
+    has_all(&wanted)
         && (project.get("build-system").is_none()
             || project.get("tool.uv.package").is_some()
             || has(&project.name()))

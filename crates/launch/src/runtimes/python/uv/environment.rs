@@ -19,11 +19,13 @@ use crate::paths::{children, extension_of, is_listed, name_of, word_for};
 use crate::planner::builder::PlanBuilder;
 use crate::runtimes::python::layout::{is_python, site_folders, venv_of};
 
-const PASSED_ON: &str = "--no-index --index-strategy --prerelease --pre --resolution --exclude-newer \
-    --native-tls --system-certs --no-config";
+const PASSED_ON: &str = "--no-index --index-strategy --prerelease --prerelease-package --pre --resolution \
+    --fork-strategy --exclude-newer --exclude-newer-package --python-platform --torch-backend --keyring-provider \
+    --native-tls --system-certs --tls-ca-store --no-config";
 const NAMING_HOSTS: &str =
     "--index --default-index --index-url --extra-index-url --find-links --allow-insecure-host";
-const RENEWING: &str = "--upgrade --refresh --reinstall --no-cache --upgrade-package --refresh-package";
+const RENEWING: &str =
+    "--upgrade --refresh --reinstall --no-cache --upgrade-package --upgrade-group --refresh-package";
 /// `--no-build` alone still builds what a `tool.uv.sources` marks as editable.
 const SAFEGUARDS: [&str; 2] = ["--no-build", "--no-sources"];
 /// How uv says that a package has no wheel to use.

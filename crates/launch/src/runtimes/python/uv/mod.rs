@@ -2,6 +2,7 @@
 
 pub mod command;
 mod environment;
+mod grammar;
 mod needs;
 mod project;
 pub mod requirement;

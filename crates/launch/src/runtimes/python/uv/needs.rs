@@ -31,7 +31,19 @@ pub(super) struct Needs {
     pub python: Option<String>,
     /// Used if it is installed.
     pub preferred_python: Option<String>,
+    /// Whether `tool.uv.sources` is passed over for all packages, and else for which.
+    ignores_sources: bool,
+    without_source: Vec<String>,
     seen: BTreeSet<(PathBuf, String)>,
+}
+
+/// The groups that are to be installed without the project.
+pub(super) fn only_groups(options: &Options) -> Vec<String> {
+    options
+        .values("--only-group")
+        .chain(options.has("--only-dev").then_some("dev"))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The lines of a requirements file, without comments and hashes.
@@ -55,6 +67,12 @@ enum Asker<'a> {
 }
 
 impl Needs {
+    pub fn new(options: &Options) -> Self {
+        let names = options.values("--no-sources-package").flat_map(str::split_whitespace);
+        let without_source = names.map(normal_name).collect();
+        Self { ignores_sources: options.has("--no-sources"), without_source, ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.requirements.is_empty() && self.projects.is_empty()
     }
@@ -201,8 +219,13 @@ impl Needs {
             names
         };
         let extras = chosen("--extra", "--all-extras", "project.optional-dependencies", "--no-extra");
-        self.add_local(plan, project, &extras.join(","))?;
-        if options.has("--all-packages") || project.get("project").is_none() {
+        let only = only_groups(options);
+        if only.is_empty() {
+            self.add_local(plan, project, &extras.join(","))?;
+        } else {
+            self.python = project.text("project.requires-python").map(str::to_owned);
+        }
+        if only.is_empty() && (options.has("--all-packages") || project.get("project").is_none()) {
             for member in project.members() {
                 self.add_local(plan, &member, "")?;
             }
@@ -215,6 +238,9 @@ impl Needs {
                 || (group == "dev" && options.has("--no-dev"))
                 || options.values("--no-group").any(|other| other == group))
         }));
+        if !only.is_empty() {
+            groups = only;
+        }
         while let Some(group) = groups.pop() {
             let entries = project.named("dependency-groups", &group);
             if self.seen.insert((project.file.clone(), format!("group {group}"))) {
@@ -276,7 +302,8 @@ impl Needs {
         let root = project.workspace();
         let mut owners = [project, &root].into_iter();
         let source = owners.find_map(|it| Some((it, it.named("tool.uv.sources", &wanted.name)?)));
-        if let Some((owner, source)) = source {
+        let has_source = !self.ignores_sources && !self.without_source.contains(&wanted.name);
+        if let Some((owner, source)) = source.filter(|_| has_source) {
             let source = source.get(0).unwrap_or(source);
             if source.get("git").is_some() {
                 return Err(RunnerError::Git(wanted.name));

@@ -2,15 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::Glob;
 use toml::{Table, Value};
 
 use super::requirement::{Requirement, is_python_version, normal_name};
 use crate::error::{Result, RunnerError};
-use crate::paths::{children, name_of, read_regular};
+use crate::paths::{matching, name_of, read_regular};
 
 const MANIFEST: &str = "pyproject.toml";
-const MAX_MEMBERS: usize = 1000;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
 /// A Python project, or a script that declares its dependencies.
@@ -132,15 +130,10 @@ impl Project {
     }
 
     fn member_folders(&self) -> Vec<PathBuf> {
-        let step = |folders: Vec<PathBuf>, part: &str| -> Vec<PathBuf> {
-            let Ok(glob) = Glob::new(part).map(|glob| glob.compile_matcher()) else { return Vec::new() };
-            let entries = folders.iter().flat_map(|it| children(it));
-            entries.filter(|it| glob.is_match(name_of(it))).take(MAX_MEMBERS).collect()
-        };
-        let expand = |pattern: &String| {
-            pattern.split('/').filter(|part| !["", "."].contains(part)).fold(vec![self.folder.clone()], step)
-        };
-        self.strings("tool.uv.workspace.members").iter().flat_map(expand).collect()
+        self.strings("tool.uv.workspace.members")
+            .iter()
+            .flat_map(|pattern| matching(&self.folder, pattern))
+            .collect()
     }
 
     pub fn members(&self) -> Vec<Self> {
