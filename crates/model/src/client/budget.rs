@@ -6,7 +6,6 @@ use toolcanary_report::ModelUse;
 
 use super::fault::{Error, Fault};
 
-const MAX_ANSWER_TOKENS: u64 = 8192;
 /// Less would only buy an answer that is cut short.
 const MIN_ANSWER_TOKENS: u64 = 128;
 
@@ -59,7 +58,7 @@ impl Budget {
         used.cost = self.price.map(|price| price.of(used.input_tokens, used.output_tokens));
     }
 
-    /// The most tokens that the answer may have. No request has more tokens than `bytes`.
+    /// The most tokens that the budget leaves for the answer. No request has more tokens than `bytes`.
     pub(crate) fn allow(&self, used: &ModelUse, bytes: u64) -> Result<u64, Fault> {
         if let Some(max) = self.max_requests().filter(|max| used.requests >= *max) {
             return Err(Fault::Spent(format!("{max} requests (--model-budget)")));
@@ -75,8 +74,8 @@ impl Budget {
         });
         match by_tokens.into_iter().chain(by_cost).min() {
             Some((room, limit)) if room < MIN_ANSWER_TOKENS => Err(Fault::Spent(limit)),
-            Some((room, _)) => Ok(room.min(MAX_ANSWER_TOKENS)),
-            None => Ok(MAX_ANSWER_TOKENS),
+            Some((room, _)) => Ok(room),
+            None => Ok(u64::MAX),
         }
     }
 }

@@ -36,6 +36,8 @@ pub(crate) enum Fault {
     Refusal(String),
     #[error("its answer is malformed: {0}")]
     Malformed(String),
+    #[error("its answer is cut off, since it ran out of tokens")]
+    Cut,
     #[error("the budget of {0} is spent")]
     Spent(String),
     #[error("the run was interrupted")]
@@ -45,6 +47,9 @@ pub(crate) enum Fault {
 impl Fault {
     /// Whether another question might fare better.
     pub fn is_of_this_question(&self) -> bool {
-        matches!(self, Self::Refusal(_) | Self::Malformed(_) | Self::Status { status: 400 | 413 | 422, .. })
+        matches!(
+            self,
+            Self::Refusal(_) | Self::Malformed(_) | Self::Cut | Self::Status { status: 400 | 413 | 422, .. }
+        )
     }
 }

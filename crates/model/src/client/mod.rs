@@ -2,6 +2,7 @@
 
 pub(crate) mod answer;
 mod budget;
+mod dialect;
 mod endpoint;
 mod fault;
 mod model;

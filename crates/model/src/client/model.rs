@@ -12,9 +12,10 @@ use tracing::debug;
 
 use super::answer;
 use super::budget::Budget;
+use super::dialect::Dialect;
 use super::endpoint::{Endpoint, Response};
 use super::fault::{Error, Fault};
-use super::provider::{Dialect, ModelName, Provider, whole_text};
+use super::provider::{ModelName, Provider, whole_text};
 use super::record::{Entry, Record};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -209,12 +210,16 @@ impl Live {
         endpoint.check_key()?;
         let mut retries = 0;
         loop {
-            let dialect = *state.dialects.entry(name.clone()).or_default();
-            let bytes = name.request(question, u64::MAX, dialect).to_string().len() as u64;
-            let max_tokens = budget.allow(&state.used, bytes)?;
+            let dialect = *state.dialects.entry(name.clone()).or_insert_with(|| Dialect::at(&endpoint.url));
+            let request = |max_tokens| {
+                let mut request = name.request(question);
+                dialect.shape(&mut request, name.provider, max_tokens);
+                request.to_string()
+            };
+            let bytes = request(u64::MAX).len() as u64;
+            let max_tokens = budget.allow(&state.used, bytes)?.min(dialect.max_tokens());
             state.used.requests += 1;
-            let request = name.request(question, max_tokens, dialect).to_string();
-            let response = endpoint.post(&request, *timeout, interrupt)?;
+            let response = endpoint.post(&request(max_tokens), *timeout, interrupt)?;
             debug!(model = %name, stage = question.stage, status = response.status, "the model answered");
             if (200..300).contains(&response.status) {
                 let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
@@ -222,12 +227,25 @@ impl Live {
                 let unsaid = (bytes, max_tokens.min(response.body.len() as u64));
                 let completion = name.provider.api().completion(&body);
                 budget.charge(&mut state.used, completion.tokens.unwrap_or(unsaid));
-                return answer::parse(&whole_text(completion)?, question.schema.as_json());
+                let text = whole_text(completion);
+                let wanted = if matches!(text, Err(Fault::Cut)) { dialect.after_cut(&body) } else { dialect };
+                state.dialects.insert(name.clone(), wanted);
+                if wanted == dialect || budget.allow(&state.used, bytes).is_err() {
+                    return answer::parse(&text?, question.schema.as_json());
+                }
+                debug!("asking again, with room for the model's thoughts");
+                continue;
             }
-            let wanted = dialect.after(if response.status == 400 { &response.body } else { "" });
+            let wanted = dialect.after_complaint(if matches!(response.status, 400 | 422) {
+                &response.body
+            } else {
+                ""
+            });
             if wanted != dialect {
                 debug!(?wanted, "asking again without what the server refuses");
                 state.dialects.insert(name.clone(), wanted);
+                // No model has worked on it.
+                state.used.requests -= 1;
             } else if retries < MAX_RETRIES
                 && budget.allow(&state.used, bytes).is_ok()
                 && self.wait(&response, retries)

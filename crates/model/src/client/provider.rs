@@ -46,25 +46,6 @@ impl fmt::Display for ModelName {
     }
 }
 
-/// The parameters that a server of the Chat Completions API has turned out to refuse.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Dialect {
-    /// Reasoning models take no temperature.
-    fixed_temperature: bool,
-    /// Nor the older name of the cap, which is the only one that some local servers heed.
-    new_cap_name: bool,
-}
-
-impl Dialect {
-    /// The dialect that a complaint asks for.
-    pub fn after(self, complaint: &str) -> Self {
-        Self {
-            fixed_temperature: self.fixed_temperature || complaint.contains("temperature"),
-            new_cap_name: self.new_cap_name || complaint.contains("max_completion_tokens"),
-        }
-    }
-}
-
 impl Provider {
     pub fn api(self) -> &'static dyn ClientApi {
         match self {
@@ -119,24 +100,18 @@ pub(crate) fn whole_text(Completion { text, stop_reason, .. }: Completion) -> Re
         "refusal" | "content_filter" => {
             Err(Fault::Refusal(shorten(text.as_deref().unwrap_or("it gave no reason"), 200)))
         }
-        "length" | "max_tokens" => Err(Fault::Malformed("it ran out of tokens".to_owned())),
+        "length" | "max_tokens" | "model_context_window_exceeded" => Err(Fault::Cut),
         _ => text.ok_or_else(|| Fault::Malformed("it holds no text".to_owned())),
     }
 }
 
 impl ModelName {
-    pub(crate) fn request(&self, question: &Question, max_tokens: u64, dialect: Dialect) -> Value {
+    /// Without the parameters that depend on the model.
+    pub(crate) fn request(&self, question: &Question) -> Value {
         let api = self.provider.api();
         let asked = json!({"role": "user", "content": question.material.to_string()});
         let mut request = api.request(&self.model, &question.instructions, &[asked]);
         api.require_schema(&mut request, question.stage, question.schema.as_json());
-        let is_openai = self.provider == Provider::OpenAi;
-        let cap = if is_openai && dialect.new_cap_name { "max_completion_tokens" } else { "max_tokens" };
-        request[cap] = max_tokens.into();
-        // The Messages API has no temperature.
-        if is_openai && !dialect.fixed_temperature {
-            request["temperature"] = 0.into();
-        }
         request
     }
 }

@@ -60,10 +60,10 @@ fn a_scan_survives_each_fault_in_both_apis() {
 }
 
 #[test]
-fn a_server_s_wishes_are_followed_and_each_request_counts() {
+fn a_server_s_wishes_are_followed_and_only_a_refused_parameter_is_free() {
     let lab = Lab::new();
     lab.scene.write("tools.json", r#"[{"name": "a", "description": "Shows a menu."}]"#);
-    for (model, requests) in [("anthropic:limited", 2), ("openai:reasoning", 3)] {
+    for (model, requests) in [("anthropic:limited", 2), ("openai:reasoning", 1)] {
         let report = lab
             .run(&format!("scan tools.json --format json --model {model} --model-price 3,15"), &[])
             .report();

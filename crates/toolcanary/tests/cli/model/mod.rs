@@ -1,6 +1,7 @@
 //! A model's help, against a scripted one. This proves the plumbing, and says nothing of recall.
 
 mod faults;
+mod reasoning;
 mod stages;
 mod vendors;
 
