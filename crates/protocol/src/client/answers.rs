@@ -22,6 +22,13 @@ pub(super) fn capabilities(roots: &[PathBuf]) -> Value {
     capabilities
 }
 
+/// The same from 2026-07-28 on, where tasks are an extension.
+pub(super) fn capabilities_with_extensions(roots: &[PathBuf]) -> Value {
+    let mut capabilities = capabilities(roots);
+    capabilities["extensions"] = json!({"io.modelcontextprotocol/tasks": {}});
+    capabilities
+}
+
 /// The result for a request from the server, or `None` for an unknown method.
 pub(super) fn answer(method: &str, params: &Value, options: &ClientOptions) -> Option<Value> {
     let roots = &options.roots;

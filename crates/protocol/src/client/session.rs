@@ -159,7 +159,7 @@ impl Session {
         meta.entry(VERSION_KEY).or_insert(Revision::V2026_07_28.as_str().into());
         meta.entry("io.modelcontextprotocol/clientInfo").or_insert_with(answers::client_info);
         meta.entry("io.modelcontextprotocol/clientCapabilities")
-            .or_insert_with(|| answers::capabilities(&self.options.roots));
+            .or_insert_with(|| answers::capabilities_with_extensions(&self.options.roots));
     }
 
     /// Waits for the response to `id`. After a timeout the request is still pending.
