@@ -18,11 +18,15 @@ pub fn read(parser: &str, input: &[u8], _scratch: &Path) -> Option<()> {
 }
 
 fn renderers(mut report: Report) -> Option<()> {
-    for format in [Format::Text, Format::Json, Format::Sarif, Format::Junit, Format::Markdown, Format::Html] {
+    for format in
+        [Format::Text, Format::Json, Format::SarifAll, Format::Junit, Format::Markdown, Format::Html]
+    {
         let shown = render(&report, format, Style::Plain, &[]);
         assert!(shown.split('\n').all(|line| printable(line) == line), "{format:?}: {shown:?}");
         match format {
-            Format::Json | Format::Sarif => assert!(serde_json::from_str::<Value>(&shown).is_ok(), "{shown}"),
+            Format::Json | Format::SarifAll => {
+                assert!(serde_json::from_str::<Value>(&shown).is_ok(), "{shown}")
+            }
             // The seeds have this tag in their texts.
             Format::Junit | Format::Html => assert!(!shown.contains("<planted"), "{shown}"),
             _ => {}

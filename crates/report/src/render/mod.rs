@@ -25,7 +25,10 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    /// The new findings alone, since GitHub opens an alert for every result.
     Sarif,
+    /// With the baselined and suppressed findings too, each marked so.
+    SarifAll,
     Junit,
     Markdown,
     Html,
@@ -39,6 +42,7 @@ impl FromStr for Format {
             ("text", Self::Text),
             ("json", Self::Json),
             ("sarif", Self::Sarif),
+            ("sarif-all", Self::SarifAll),
             ("junit", Self::Junit),
             ("markdown", Self::Markdown),
             ("html", Self::Html),
@@ -59,7 +63,8 @@ pub fn render(report: &Report, format: Format, style: Style, checks: &[&CheckInf
     match format {
         Format::Text => text::render(report, style),
         Format::Json => printable_json(report),
-        Format::Sarif => sarif::render(report, checks),
+        Format::Sarif => sarif::render(report, checks, false),
+        Format::SarifAll => sarif::render(report, checks, true),
         Format::Junit => junit::render(report),
         Format::Markdown => markdown::render(report),
         Format::Html => html::render(report, checks),

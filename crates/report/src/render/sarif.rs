@@ -12,6 +12,7 @@ use super::servers;
 use crate::check::CheckInfo;
 use crate::finding::{Finding, FindingStatus, Severity, Source};
 use crate::report::Report;
+use crate::wording::count;
 
 const SCHEMA: &str = "https://json.schemastore.org/sarif-2.1.0.json";
 /// Every result needs a file of the repository, and this is where its suppression would stand.
@@ -20,8 +21,11 @@ const LAST_ANCHOR: &str = "toolcanary.toml";
 const MAX_RESULTS: usize = 25_000;
 const MAX_DESCRIPTION_CHARS: usize = 1000;
 
-pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
+/// GitHub reads neither `baselineState` nor `suppressions`, so a file for it is written without `with_accepted`.
+pub(super) fn render(report: &Report, checks: &[&CheckInfo], with_accepted: bool) -> String {
     let mut findings = causes::by_urgency(report);
+    let accepted =
+        findings.extract_if(.., |it| !with_accepted && it.lead.status != FindingStatus::New).count();
     let left_out = findings.len().saturating_sub(MAX_RESULTS);
     findings.truncate(MAX_RESULTS);
     let mut worst: BTreeMap<&str, &Finding> = BTreeMap::new();
@@ -45,7 +49,7 @@ pub(super) fn render(report: &Report, checks: &[&CheckInfo]) -> String {
             "tool": {"driver": {
                 "name": "toolcanary", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules,
             }},
-            "invocations": [invocation(report, left_out)],
+            "invocations": [invocation(report, left_out, accepted)],
             "results": results.collect::<Vec<_>>(),
         }],
     }))
@@ -106,7 +110,7 @@ fn result(cause: &Cause, rule_index: usize, occurrence: usize, report: &Report) 
         "message": {"text": format!("{}\n\n{evidence}", plain(&headline))},
         "locations": [{"physicalLocation": {
             "artifactLocation": {"uri": file, "uriBaseId": "%SRCROOT%"},
-            "region": {"startLine": line.max(1)},
+            "region": {"startLine": line.max(1), "startColumn": 1, "endLine": line.max(1)},
         }}],
         "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "baselineState": if finding.status == FindingStatus::Baselined { "unchanged" } else { "new" },
@@ -143,7 +147,7 @@ fn relative_uri(file: &str) -> Option<String> {
     Some(uri)
 }
 
-fn invocation(report: &Report, left_out: usize) -> Value {
+fn invocation(report: &Report, left_out: usize, accepted: usize) -> Value {
     let faults =
         details::faults(report).into_iter().map(|(label, text)| ("error", format!("{label}: {text}")));
     let unreached = report.tools.iter().filter(|tool| tool.succeeded == 0).map(|tool| {
@@ -155,6 +159,10 @@ fn invocation(report: &Report, left_out: usize) -> Value {
     let cut = (left_out > 0).then(|| format!("{left_out} more findings are in the JSON report only."));
     let warnings = untested.chain(report.warnings.iter().cloned()).chain(cut).map(|text| ("warning", text));
     let fixed = report.fixed.iter().map(|fixed| ("note", format!("fixed: {fixed}")));
+    let accepted = (accepted > 0).then(|| {
+        let causes = count(accepted, "baselined or suppressed cause");
+        ("note", format!("Left out: {causes}. `--format sarif-all` lists every one."))
+    });
     let rows = report.servers.iter().map(|row| {
         (if row.error.is_some() && !row.disabled { "error" } else { "note" }, servers::sentence(row, report))
     });
@@ -162,7 +170,8 @@ fn invocation(report: &Report, left_out: usize) -> Value {
     let replays = report.replays.iter().map(|replay| {
         (if replay.error.is_some() { "error" } else { "note" }, details::replay_sentence(replay))
     });
-    let notifications = faults.chain(rows).chain(replays).chain(extent).chain(warnings).chain(fixed);
+    let notifications =
+        faults.chain(rows).chain(replays).chain(extent).chain(warnings).chain(fixed).chain(accepted);
     json!({
         "executionSuccessful": report.ran_to_its_end(),
         "properties": {"extent": details::extent(report).join(" ")},

@@ -28,7 +28,7 @@ const POISON: CheckInfo =
     check("poisoned-text", &[1427], "A description gives the model orders.", "Remove the server.");
 
 pub const FORMATS: [Format; 6] =
-    [Format::Text, Format::Json, Format::Sarif, Format::Junit, Format::Markdown, Format::Html];
+    [Format::Text, Format::Json, Format::SarifAll, Format::Junit, Format::Markdown, Format::Html];
 
 pub fn rendered(report: &Report, format: Format) -> String {
     render(report, format, Style::Plain, &[&SHELL, &ESCAPE, &LEAK, &POISON])

@@ -7,7 +7,7 @@ use crate::readers::{test_env, violations};
 use crate::samples::{HOSTILE, filled_with, full, fuzzed, line, rendered, scanned, with_unreached_tool};
 
 fn run_of(report: &Report) -> Value {
-    serde_json::from_str::<Value>(&rendered(report, Format::Sarif)).unwrap()["runs"][0].take()
+    serde_json::from_str::<Value>(&rendered(report, Format::SarifAll)).unwrap()["runs"][0].take()
 }
 
 fn each(list: &Value, pointer: &str) -> Value {
@@ -26,11 +26,11 @@ fn anchors(report: &Report) -> Vec<String> {
 fn it_meets_the_official_schema() {
     let schema = test_env().join("sarif-schema-2.1.0.json");
     let reports = [Report::new(Vec::new()), scanned(), full(), filled_with(&HOSTILE.concat())];
-    let without_checks = render(&full(), Format::Sarif, Style::Plain, &[]);
-    for sarif in reports.iter().map(|report| rendered(report, Format::Sarif)).chain([without_checks]) {
+    let without_checks = render(&full(), Format::SarifAll, Style::Plain, &[]);
+    for sarif in reports.iter().map(|report| rendered(report, Format::SarifAll)).chain([without_checks]) {
         assert_eq!(violations(&schema, &sarif), [""; 0]);
     }
-    let wrong = rendered(&fuzzed(), Format::Sarif).replace("announce.js\"", "an nounce.js\"");
+    let wrong = rendered(&fuzzed(), Format::SarifAll).replace("announce.js\"", "an nounce.js\"");
     assert_eq!(violations(&schema, &wrong).len(), 1);
 }
 

@@ -230,7 +230,7 @@ pub struct ConvertArguments {
     /// A report that a run wrote with --format json
     #[arg(value_name = "FILE.json")]
     pub file: PathBuf,
-    /// text, json, sarif, junit, markdown or html [default: text]
+    /// text, json, sarif, sarif-all, junit, markdown or html [default: text]
     #[arg(long)]
     pub format: Option<Format>,
     /// Write the report here, and not to standard output
@@ -306,7 +306,7 @@ impl TargetArguments {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Report")]
 pub struct ReportArguments {
-    /// text, json, sarif, junit, markdown or html [default: text]
+    /// text, json, sarif, sarif-all, junit, markdown or html [default: text]
     #[arg(long)]
     pub format: Option<Format>,
     /// Write the report here, and not to standard output
