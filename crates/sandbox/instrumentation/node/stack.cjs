@@ -6,7 +6,6 @@ const { fileURLToPath } = require("node:url");
 const notes = require("./notes.cjs");
 const { isOwnScript } = require("./own-code.cjs");
 
-const LOADER = /^node:internal\/modules\/|\/node_modules\/tsx\/dist\//;
 const TS_NODE = Symbol.for("ts-node.register.instance");
 // Enough to get past our own frames.
 const NEAR = 12;
@@ -47,10 +46,12 @@ function callerFile() {
   return fileOf(frames(NEAR)[0]);
 }
 
-/** @returns {boolean} Whether a module loader, and not the server itself, is using `fs`. */
-function isCalledByLoader() {
+/** @returns {"node" | "tsx" | undefined} The module loader that is using `fs`, unless the server itself is. */
+function callingLoader() {
   const files = frames(NEAR * 2).map((frame) => frame.getFileName());
-  return LOADER.test(files.find((file) => file !== "node:fs") ?? "");
+  const reader = files.find((file) => file !== "node:fs") ?? "";
+  if (reader.startsWith("node:internal/modules/")) return "node";
+  return reader.includes("/node_modules/tsx/dist/") ? "tsx" : undefined;
 }
 
 /** @returns {boolean} Whether ts-node compiles the server. */
@@ -96,4 +97,4 @@ function noteSite(api) {
   if (notes.IS_LOCATING) notes.send("site", api, source());
 }
 
-module.exports = { callerFile, directSource, frames, isCalledByLoader, noteSite, source, usesTsNode };
+module.exports = { callerFile, callingLoader, directSource, frames, noteSite, source, usesTsNode };

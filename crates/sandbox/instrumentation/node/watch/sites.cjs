@@ -50,7 +50,7 @@ function watch(prefix, owner, names, applies = () => true) {
 
 /** @param {unknown} file */
 function isServersOwnUse(file) {
-  return typeof file !== "number" && !stack.isCalledByLoader();
+  return typeof file !== "number" && !stack.callingLoader();
 }
 
 function install() {
