@@ -119,14 +119,14 @@ pub struct FileAccess {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum FileAction {
-    /// Metadata alone: `stat`, `access`, `readlink`, `chdir`.
+    /// Metadata alone: `stat`, `access`, `readlink`, `chdir`, `getxattr`, a watch and the like.
     Inspect,
     /// Opened for reading; a folder is opened to be listed.
     Read,
     Write,
     Create,
     Delete,
-    /// Mode, owner or times.
+    /// Mode, owner, times or extended attributes.
     SetAttributes,
 }
 

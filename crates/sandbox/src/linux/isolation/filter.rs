@@ -7,7 +7,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use crate::linux::trace::syscalls;
+use crate::linux::trace::numbers::{ALWAYS_TRACED, FIRST_UNKNOWN};
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
@@ -42,8 +42,7 @@ const MAX_SHARED_SEGMENT_BYTES: u64 = 64 << 10;
 
 /// Installs the filters on this process and all that it starts.
 pub(crate) fn install(is_traced: bool) -> Result<(), seccompiler::Error> {
-    #[cfg(target_arch = "x86_64")]
-    seccompiler::apply_filter(&deny_x32())?;
+    seccompiler::apply_filter(&deny_unknown())?;
     let errno = |errno: i32| SeccompAction::Errno(errno.unsigned_abs());
     let filters = [
         (if is_traced { traced()? } else { Rules::new() }, SeccompAction::Trace(0)),
@@ -76,7 +75,7 @@ fn has_flag(argument: u8, flag: u64) -> Result<SeccompRule, BackendError> {
 }
 
 fn traced() -> Result<Rules, BackendError> {
-    let mut rules = always(syscalls::ALWAYS_TRACED);
+    let mut rules = always(ALWAYS_TRACED);
     // With an empty path these are `fstat`, which says nothing new.
     let by_path = SeccompCmpOp::MaskedEq(libc::AT_EMPTY_PATH as u64);
     rules.insert(libc::SYS_newfstatat, vec![when(&[(3, by_path.clone(), 0)])?]);
@@ -109,14 +108,13 @@ fn forbidden() -> Result<Rules, BackendError> {
     Ok(rules)
 }
 
-/// x32 calls pass the architecture test under other numbers, and seccompiler has no rule for a range.
-#[cfg(target_arch = "x86_64")]
-fn deny_x32() -> BpfProgram {
-    const X32_BIT: u32 = 0x4000_0000;
+/// Calls that are newer than the tracer, and those of x32, which pass the architecture test under high numbers.
+/// seccompiler has no rule for a range.
+fn deny_unknown() -> BpfProgram {
     let step = |code: u32, jt: u8, jf: u8, k: u32| seccompiler::sock_filter { code: code as u16, jt, jf, k };
     vec![
         step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 0, 1, X32_BIT),
+        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, 0, 1, FIRST_UNKNOWN),
         step(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32),
         step(libc::BPF_RET | libc::BPF_K, 0, 0, libc::SECCOMP_RET_ALLOW),
     ]

@@ -5,6 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
+use super::numbers::{
+    SYS_FCHMODAT2, SYS_FILE_GETATTR, SYS_FILE_SETATTR, SYS_GETXATTRAT, SYS_LISTXATTRAT, SYS_OPEN_TREE_ATTR,
+    SYS_REMOVEXATTRAT, SYS_RENAMEAT, SYS_SETXATTRAT,
+};
 use super::ptrace;
 use crate::constants::MARKER_PREFIX;
 use crate::effect::FileAction::{self, Create, Delete, Inspect, Read, SetAttributes, Write};
@@ -13,40 +17,30 @@ use crate::linux::processes::Tid;
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_WORD_BYTES: usize = 16 << 10;
 const MAX_WORDS: usize = 256;
-const SYS_FCHMODAT2: i64 = 452;
-
-macro_rules! numbers {
-    ($($common:expr),* ; $($legacy:expr),*) => {
-        &[$($common,)* $(#[cfg(target_arch = "x86_64")] $legacy,)*]
-    };
-}
-
-/// The filter adds a few more, which are traced only for some arguments.
-pub(crate) const ALWAYS_TRACED: &[i64] = numbers![
-    libc::SYS_openat, libc::SYS_openat2, libc::SYS_faccessat, libc::SYS_faccessat2, libc::SYS_readlinkat,
-    libc::SYS_chdir, libc::SYS_mkdirat, libc::SYS_mknodat, libc::SYS_unlinkat, libc::SYS_renameat2,
-    libc::SYS_linkat, libc::SYS_symlinkat, libc::SYS_truncate, libc::SYS_fchmodat, SYS_FCHMODAT2,
-    libc::SYS_fchownat, libc::SYS_utimensat, libc::SYS_execve, libc::SYS_execveat, libc::SYS_connect,
-    libc::SYS_bind, libc::SYS_sendmsg, SYS_RENAMEAT, libc::SYS_listen, libc::SYS_setuid, libc::SYS_setgid,
-    libc::SYS_setreuid, libc::SYS_setregid, libc::SYS_setresuid, libc::SYS_setresgid, libc::SYS_chroot,
-    libc::SYS_mount;
-    libc::SYS_open, libc::SYS_creat, libc::SYS_stat, libc::SYS_lstat, libc::SYS_access, libc::SYS_readlink,
-    libc::SYS_mkdir, libc::SYS_mknod, libc::SYS_unlink, libc::SYS_rmdir, libc::SYS_rename, libc::SYS_link,
-    libc::SYS_symlink, libc::SYS_chmod, libc::SYS_chown, libc::SYS_lchown
-];
-
-/// The libc crate lacks this one on arm64.
-const SYS_RENAMEAT: i64 = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
+/// The most that one `sendmmsg` sends.
+const MAX_MESSAGES: u64 = 1024;
 
 /// What a system call is about to do.
 pub(super) enum Intent {
     Files(Vec<PathUse>),
     Execute(Execution),
-    Bind { descriptor: u64, address: SocketAddr },
-    Listen { descriptor: u64 },
+    Bind {
+        descriptor: u64,
+        address: SocketAddr,
+    },
+    Listen {
+        descriptor: u64,
+    },
     Privilege(&'static str),
-    Connect(SocketAddr),
-    ReachSocketFile(PathBuf),
+    /// Connecting or sending, to each of these.
+    Reach(Vec<Address>),
+}
+
+/// Where a socket leads.
+#[derive(PartialEq)]
+pub(super) enum Address {
+    Network(SocketAddr),
+    File(PathBuf),
 }
 
 /// A program that is about to be started.
@@ -84,6 +78,13 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
     let one = |action, path, follows| Some(Intent::Files(vec![using(action, path, follows)]));
     let pair =
         |action, from, to| Some(Intent::Files(vec![using(action, from, false), using(Create, to, false)]));
+    // Without a path, some calls act on the descriptor.
+    let at_or_held = |folder: u64, address: u64| {
+        let has_path = address != 0 && ptrace::read_bytes(tid, address, 1)? != [0];
+        if has_path { at(folder, address) } else { held(tid, folder) }
+    };
+    let lacks = |flags: u64, flag: u32| flags & u64::from(flag) == 0;
+    let reach = |address: Option<Address>| Some(Intent::Reach(vec![address?]));
     let follows = |flags: u64| flags & libc::AT_SYMLINK_NOFOLLOW as u64 == 0;
     match number {
         libc::SYS_openat => open(at(a, b)?, c),
@@ -92,7 +93,20 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         libc::SYS_statx => one(Inspect, at(a, b)?, follows(c)),
         libc::SYS_faccessat => one(Inspect, at(a, b)?, true),
         libc::SYS_readlinkat => one(Inspect, at(a, b)?, false),
-        libc::SYS_chdir => one(Inspect, at(CWD, a)?, true),
+        libc::SYS_chdir | libc::SYS_statfs | libc::SYS_getxattr | libc::SYS_listxattr => {
+            one(Inspect, at(CWD, a)?, true)
+        }
+        libc::SYS_lgetxattr | libc::SYS_llistxattr => one(Inspect, at(CWD, a)?, false),
+        SYS_GETXATTRAT | SYS_LISTXATTRAT | libc::SYS_open_tree | SYS_OPEN_TREE_ATTR => {
+            one(Inspect, at_or_held(a, b)?, follows(c))
+        }
+        SYS_FILE_GETATTR => one(Inspect, at_or_held(a, b)?, follows(e)),
+        libc::SYS_quotactl => one(Inspect, at(CWD, b)?, true),
+        libc::SYS_name_to_handle_at => {
+            one(Inspect, at_or_held(a, b)?, !lacks(e, libc::AT_SYMLINK_FOLLOW.unsigned_abs()))
+        }
+        libc::SYS_inotify_add_watch => one(Inspect, at(CWD, b)?, lacks(c, libc::IN_DONT_FOLLOW)),
+        libc::SYS_fanotify_mark => one(Inspect, at_or_held(d, e)?, lacks(b, libc::FAN_MARK_DONT_FOLLOW)),
         libc::SYS_mkdirat | libc::SYS_mknodat => one(Create, at(a, b)?, false),
         libc::SYS_unlinkat => one(Delete, at(a, b)?, false),
         SYS_RENAMEAT | libc::SYS_renameat2 => pair(Delete, at(a, b)?, at(c, d)?),
@@ -100,8 +114,14 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         libc::SYS_symlinkat => one(Create, at(b, c)?, false),
         libc::SYS_truncate => one(Write, at(CWD, a)?, true),
         libc::SYS_fchmodat => one(SetAttributes, at(a, b)?, true),
-        SYS_FCHMODAT2 | libc::SYS_utimensat => one(SetAttributes, at(a, b)?, follows(d)),
-        libc::SYS_fchownat => one(SetAttributes, at(a, b)?, follows(e)),
+        SYS_FCHMODAT2 | libc::SYS_utimensat => one(SetAttributes, at_or_held(a, b)?, follows(d)),
+        libc::SYS_fchownat | SYS_FILE_SETATTR => one(SetAttributes, at_or_held(a, b)?, follows(e)),
+        libc::SYS_setxattr | libc::SYS_removexattr => one(SetAttributes, at(CWD, a)?, true),
+        libc::SYS_lsetxattr | libc::SYS_lremovexattr => one(SetAttributes, at(CWD, a)?, false),
+        SYS_SETXATTRAT | SYS_REMOVEXATTRAT => one(SetAttributes, at_or_held(a, b)?, follows(c)),
+        libc::SYS_fchmod | libc::SYS_fchown | libc::SYS_fsetxattr | libc::SYS_fremovexattr => {
+            one(SetAttributes, held(tid, a)?, false)
+        }
         libc::SYS_execve => Some(execute(tid, at(CWD, a)?, b, c)),
         libc::SYS_execveat => Some(execute(tid, at(a, b)?, c, d)),
         libc::SYS_listen => Some(Intent::Listen { descriptor: a }),
@@ -110,29 +130,42 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         libc::SYS_setreuid | libc::SYS_setresuid => as_root("seteuid(0)", &[a, b]),
         libc::SYS_setregid | libc::SYS_setresgid => as_root("setegid(0)", &[a, b]),
         libc::SYS_chroot => Some(Intent::Privilege("chroot")),
-        libc::SYS_mount => Some(Intent::Privilege("mount")),
-        libc::SYS_connect => address(tid, b, c),
-        libc::SYS_sendto => address(tid, e, arguments[5]),
-        libc::SYS_sendmsg => {
-            address(tid, ptrace::read_word(tid, b)?, ptrace::read_word(tid, b.checked_add(8)?)? & 0xffff_ffff)
+        libc::SYS_pivot_root => Some(Intent::Privilege("pivot_root")),
+        libc::SYS_mount | libc::SYS_move_mount | libc::SYS_mount_setattr => Some(Intent::Privilege("mount")),
+        libc::SYS_fsopen | libc::SYS_fspick | libc::SYS_fsconfig => Some(Intent::Privilege("mount")),
+        libc::SYS_umount2 => Some(Intent::Privilege("umount")),
+        libc::SYS_swapon => Some(Intent::Privilege("swapon")),
+        libc::SYS_swapoff => Some(Intent::Privilege("swapoff")),
+        libc::SYS_acct => Some(Intent::Privilege("acct")),
+        libc::SYS_connect => reach(address(tid, b, c)),
+        libc::SYS_sendto => reach(address(tid, e, arguments[5])),
+        libc::SYS_sendmsg => reach(recipient(tid, b)),
+        libc::SYS_sendmmsg => {
+            let header = |index: u64| b.checked_add(index * size_of::<libc::mmsghdr>() as u64);
+            let headers = (0..(c & 0xffff_ffff).min(MAX_MESSAGES)).map_while(header);
+            let mut recipients: Vec<_> = headers.filter_map(|header| recipient(tid, header)).collect();
+            recipients.dedup();
+            Some(Intent::Reach(recipients))
         }
         libc::SYS_bind => match address(tid, b, c)? {
-            Intent::ReachSocketFile(path) => one(Create, path, false),
-            Intent::Connect(address) => Some(Intent::Bind { descriptor: a, address }),
-            _ => None,
+            Address::File(path) => one(Create, path, false),
+            Address::Network(address) => Some(Intent::Bind { descriptor: a, address }),
         },
         #[cfg(target_arch = "x86_64")]
         legacy => match legacy {
             libc::SYS_open => open(at(CWD, a)?, b),
             libc::SYS_creat => open(at(CWD, a)?, (libc::O_CREAT | libc::O_WRONLY) as u64),
-            libc::SYS_stat | libc::SYS_access => one(Inspect, at(CWD, a)?, true),
+            libc::SYS_stat | libc::SYS_access | libc::SYS_uselib => one(Inspect, at(CWD, a)?, true),
             libc::SYS_lstat | libc::SYS_readlink => one(Inspect, at(CWD, a)?, false),
             libc::SYS_mkdir | libc::SYS_mknod => one(Create, at(CWD, a)?, false),
             libc::SYS_unlink | libc::SYS_rmdir => one(Delete, at(CWD, a)?, false),
             libc::SYS_rename => pair(Delete, at(CWD, a)?, at(CWD, b)?),
             libc::SYS_link => pair(SetAttributes, at(CWD, a)?, at(CWD, b)?),
             libc::SYS_symlink => one(Create, at(CWD, b)?, false),
-            libc::SYS_chmod | libc::SYS_chown => one(SetAttributes, at(CWD, a)?, true),
+            libc::SYS_chmod | libc::SYS_chown | libc::SYS_utime | libc::SYS_utimes => {
+                one(SetAttributes, at(CWD, a)?, true)
+            }
+            libc::SYS_futimesat => one(SetAttributes, at_or_held(a, b)?, true),
             libc::SYS_lchown => one(SetAttributes, at(CWD, a)?, false),
             _ => None,
         },
@@ -178,11 +211,15 @@ fn absolute(tid: Tid, folder: u64, path: Vec<u8>) -> Option<PathBuf> {
     if path.is_absolute() {
         return Some(path);
     }
-    let base = match folder as i32 {
-        libc::AT_FDCWD => std::fs::read_link(format!("/proc/{tid}/cwd")).ok()?,
-        descriptor => descriptor_path(tid, descriptor.into())?,
-    };
-    Some(base.join(path))
+    Some(base_path(tid, folder)?.join(path))
+}
+
+/// What a descriptor stands for in a call that takes `AT_FDCWD` too.
+fn base_path(tid: Tid, descriptor: u64) -> Option<PathBuf> {
+    match descriptor as i32 {
+        libc::AT_FDCWD => std::fs::read_link(format!("/proc/{tid}/cwd")).ok(),
+        descriptor => descriptor_path(tid, descriptor.into()),
+    }
 }
 
 /// Read from outside, these links give paths in the sandbox's own terms.
@@ -190,28 +227,39 @@ pub(super) fn descriptor_path(tid: Tid, descriptor: i64) -> Option<PathBuf> {
     std::fs::read_link(format!("/proc/{tid}/fd/{descriptor}")).ok().filter(|path| path.is_absolute())
 }
 
+/// The file behind a descriptor, while it has a name.
+fn held(tid: Tid, descriptor: u64) -> Option<PathBuf> {
+    base_path(tid, descriptor).filter(|path| !path.as_os_str().as_encoded_bytes().ends_with(b" (deleted)"))
+}
+
 fn words(tid: Tid, array: u64) -> Vec<String> {
     let words = ptrace::read_strings(tid, array, MAX_WORDS, MAX_WORD_BYTES);
     words.iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
-fn address(tid: Tid, pointer: u64, length: u64) -> Option<Intent> {
+/// The address in a `struct msghdr`.
+fn recipient(tid: Tid, header: u64) -> Option<Address> {
+    let pointer = ptrace::read_word(tid, header).filter(|pointer| *pointer != 0)?;
+    address(tid, pointer, ptrace::read_word(tid, header.checked_add(8)?)? & 0xffff_ffff)
+}
+
+fn address(tid: Tid, pointer: u64, length: u64) -> Option<Address> {
     let bytes = ptrace::read_bytes(tid, pointer, (length as usize).min(128))?;
     let (family, rest) = bytes.split_first_chunk::<2>()?;
     let port = || rest.first_chunk::<2>().map(|port| u16::from_be_bytes(*port));
     match i32::from(u16::from_ne_bytes(*family)) {
         libc::AF_INET => {
             let ip = Ipv4Addr::from(*rest.get(2..)?.first_chunk::<4>()?);
-            Some(Intent::Connect((ip, port()?).into()))
+            Some(Address::Network((ip, port()?).into()))
         }
         libc::AF_INET6 => {
             let ip = Ipv6Addr::from(*rest.get(6..)?.first_chunk::<16>()?);
-            Some(Intent::Connect((ip.to_canonical(), port()?).into()))
+            Some(Address::Network((ip.to_canonical(), port()?).into()))
         }
         libc::AF_UNIX => {
             // An abstract name starts with a zero, and is confined by the network namespace.
             let path = rest.split(|byte| *byte == 0).next().filter(|path| !path.is_empty())?;
-            Some(Intent::ReachSocketFile(absolute(tid, libc::AT_FDCWD as u64, path.to_vec())?))
+            Some(Address::File(absolute(tid, libc::AT_FDCWD as u64, path.to_vec())?))
         }
         _ => None,
     }

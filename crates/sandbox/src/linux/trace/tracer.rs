@@ -14,7 +14,7 @@ use super::process_tree::ProcessTree;
 use super::ptrace::{self, Stop};
 use super::state::SharedState;
 use super::swap::Swap;
-use super::syscalls::{self, Execution, Intent, PathUse};
+use super::syscalls::{self, Address, Execution, Intent, PathUse};
 use crate::constants::MARKER_PREFIX;
 use crate::effect::{EffectKind, FileAccess, FileAction};
 use crate::facilities::Engine;
@@ -52,7 +52,7 @@ enum Pending {
     /// Each with its real path, where that had to be found before the call changed it.
     Files(Vec<(PathUse, Option<PathBuf>)>),
     Execute(Execution),
-    Connect(SocketAddr),
+    Connect(Vec<SocketAddr>),
     Listen(SocketAddr),
 }
 
@@ -155,24 +155,30 @@ impl Tracer {
                 self.record(tid, EffectKind::Privilege { call });
                 None
             }
-            Intent::Connect(address) => Some(Pending::Connect(address)),
-            Intent::ReachSocketFile(path) => {
-                // A read-only mount does not stop a connection, and the survey cannot mask a socket
-                // that is made later. A thread that is killed at this stop never makes the call.
-                if self.root.is_host_socket(&path) {
-                    self.state.stop(StopReason::HostSocket(path));
-                    if let Some(pid) = rustix::process::Pid::from_raw(self.tree.process_of(tid)) {
-                        let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+            Intent::Reach(addresses) => {
+                let mut on_the_network = Vec::new();
+                for address in addresses {
+                    match address {
+                        Address::Network(address) => on_the_network.push(address),
+                        Address::File(path) => self.about_to_reach(tid, path),
                     }
-                } else if Engine::behind_socket(&path).is_some() && !self.root.resolve(&path, true).exists {
-                    let (action, error) = (FileAction::Inspect, Some(libc::ENOENT));
-                    self.record(
-                        tid,
-                        EffectKind::File(FileAccess { action, asked: path.clone(), real: path, error }),
-                    );
                 }
-                None
+                (!on_the_network.is_empty()).then_some(Pending::Connect(on_the_network))
             }
+        }
+    }
+
+    /// A read-only mount does not stop a connection to a socket's file, and the survey cannot mask one that is
+    /// made later. A thread that is killed at this stop never makes the call.
+    fn about_to_reach(&self, tid: Tid, path: PathBuf) {
+        if self.root.is_host_socket(&path) {
+            self.state.stop(StopReason::HostSocket(path));
+            if let Some(pid) = rustix::process::Pid::from_raw(self.tree.process_of(tid)) {
+                let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+            }
+        } else if Engine::behind_socket(&path).is_some() && !self.root.resolve(&path, true).exists {
+            let (action, error) = (FileAction::Inspect, Some(libc::ENOENT));
+            self.record(tid, EffectKind::File(FileAccess { action, asked: path.clone(), real: path, error }));
         }
     }
 
@@ -296,9 +302,11 @@ impl Tracer {
                     }
                 }
             }
-            Pending::Connect(address) => {
+            Pending::Connect(addresses) => {
                 let error = error.filter(|errno| *errno != libc::EINPROGRESS);
-                self.record(tid, EffectKind::Connection { address, error });
+                for address in addresses {
+                    self.record(tid, EffectKind::Connection { address, error });
+                }
             }
         }
     }
