@@ -10,8 +10,17 @@ const CHANGES: &str = "setxattr lsetxattr fsetxattr removexattr lremovexattr fre
 
 #[test]
 fn the_rarer_calls_are_effects_and_a_flaw_behind_one_is_found() {
-    let run = Scene::new().fuzz("-vv --calls 40", &python("mcp1", "checks/system_calls.py")).exits(1);
-    run.report().witnessed("path-escape", "lock_file", "/path");
+    let run = Scene::new()
+        .fuzz(
+            "-vv --calls 40 --tool make_calls --tool lock_file --tool tag_file",
+            &python("mcp1", "checks/system_calls.py"),
+        )
+        .exits(1);
+    let report = run.report();
+    report.witnessed("path-escape", "lock_file", "/path");
+    // Before Linux 6.6, no file in memory can be tagged, and the tool fails.
+    let is_found = report.findings.iter().any(|it| it.check == "path-escape" && it.tool == "tag_file");
+    assert_eq!(is_found, report.tool("tag_file").succeeded > 0);
     let (old_looks, old_changes) =
         if cfg!(target_arch = "x86_64") { ("uselib", "utime utimes futimesat") } else { ("", "") };
     let mut expected = Vec::from(

@@ -150,6 +150,16 @@ impl Root {
         fs::fstat(self.open_own(path, OFlags::PATH | OFlags::NOFOLLOW)?)
     }
 
+    /// Whether a program has given the file an extended attribute, which its `stat` does not show.
+    pub fn is_tagged(&self, path: &Path) -> bool {
+        let mut names = [0_u8; 1024];
+        let located = self.open_own(path, OFlags::PATH | OFlags::NOFOLLOW);
+        match located.and_then(|it| fs::listxattr(format!("/proc/self/fd/{}", it.as_raw_fd()), &mut names)) {
+            Ok(length) => names[..length].split(|byte| *byte == 0).any(|name| name.starts_with(b"user.")),
+            Err(error) => error == Errno::RANGE,
+        }
+    }
+
     pub fn children(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
         let mut children = Vec::new();
         for entry in fs::Dir::new(self.open_own(folder, OFlags::RDONLY | OFlags::DIRECTORY)?)? {

@@ -137,7 +137,7 @@ impl FsSnapshot {
             let stat = self.root.stat(path).ok()?;
             match node.content {
                 Content::Link(_) => None,
-                Content::File(_) if !is_intact_file(node, &stat) => {
+                Content::File(_) if !is_intact_file(node, &stat) || self.root.is_tagged(path) => {
                     Some(EffectKind::DecoyChanged { path: path.clone() })
                 }
                 _ if stat.st_atime == LONG_AGO.tv_sec => None,
@@ -185,7 +185,7 @@ impl FsSnapshot {
 
     fn is_intact(&self, path: &Path) -> bool {
         let found = self.baseline.get(path).zip(self.root.stat(path).ok());
-        found.is_some_and(|(node, stat)| is_intact_file(node, &stat))
+        found.is_some_and(|(node, stat)| is_intact_file(node, &stat)) && !self.root.is_tagged(path)
     }
 
     fn restore(
