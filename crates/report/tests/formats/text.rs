@@ -83,11 +83,11 @@ fn an_untested_target_is_never_said_to_have_no_findings() {
 #[test]
 fn formats_are_chosen_by_name() {
     assert_eq!(
-        ["text", "json", "sarif", "junit", "markdown", "html"].map(|it| it.parse::<Format>().unwrap()),
+        ["text", "json", "sarif-all", "junit", "markdown", "html"].map(|it| it.parse::<Format>().unwrap()),
         FORMATS
     );
     let error = "pdf".parse::<Format>().unwrap_err().to_string();
-    assert_eq!(error, "expected one of: text, json, sarif, junit, markdown, html");
+    assert_eq!(error, "expected one of: text, json, sarif, sarif-all, junit, markdown, html");
 }
 
 #[test]
