@@ -24,6 +24,10 @@ pub(crate) fn readings(name: &str) -> Vec<(&str, &str)> {
     readings.into_iter().filter(|(server, tool)| !server.is_empty() && !tool.is_empty()).collect()
 }
 
+pub(crate) fn joined(server: &str, tool: &str) -> String {
+    format!("{MARK}{server}{SEPARATOR}{tool}")
+}
+
 /// Whether a client has marked it as a tool of an MCP server.
 pub(crate) fn is_servers(name: &str) -> bool {
     name.starts_with(MARK)

@@ -56,7 +56,10 @@ struct Post {
 
 impl Post {
     fn open(set_up: &SetUp, event: &Event, name: &str) -> Result<Arc<Self>, String> {
-        let (policy, options) = (set_up.load)()?;
+        let (mut policy, options) = (set_up.load)()?;
+        if name != set_up.hooks.id {
+            policy.take_a_clients_names();
+        }
         let conversation = Some(event.conversation.clone());
         let options = Options { name: Some(name.to_owned()), conversation, ..options };
         let guard = Guard::of_hook(policy, options).map_err(|error| error.to_string())?;

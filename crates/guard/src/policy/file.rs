@@ -27,11 +27,17 @@ pub struct Layer {
     pub(super) tools: BTreeMap<String, ToolSettings>,
     pub(super) pair: Vec<Pair>,
     pub(super) volatile: Vec<String>,
+    /// Its tools' names have had a client's prefix taken off, and may have been respelled.
+    #[serde(skip)]
+    pub(super) is_for_a_clients_names: bool,
 }
 
 impl Layer {
     pub(super) fn rules_for(&self, server: &str, tool: &str) -> impl Iterator<Item = &Rule> {
-        self.rule.iter().filter(move |rule| rule.names(server, tool, self.default))
+        let whole = self.is_for_a_clients_names.then(|| prefix::joined(server, tool));
+        self.rule.iter().filter(move |rule| {
+            [tool].into_iter().chain(whole.as_deref()).any(|name| rule.names(server, name, self.default))
+        })
     }
 
     /// The tables that may be about the tool.

@@ -78,6 +78,13 @@ impl Policy {
         self.own.mode == Some(file::Mode::Watch)
     }
 
+    /// For a hook, which has a server's tools only under the names that its client gave them.
+    pub(crate) fn take_a_clients_names(&mut self) {
+        for layer in [&mut self.own].into_iter().chain(&mut self.found) {
+            layer.is_for_a_clients_names = true;
+        }
+    }
+
     pub(crate) fn add_control(&mut self, place: &Path) {
         self.controls.extend(std::path::absolute(place).map(|it| path::folded(&path::resolved(&it))));
     }

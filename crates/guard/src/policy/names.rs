@@ -60,8 +60,7 @@ impl Names {
             self.has_tool(|it| it.may_fit(own) || it.may_fit(tool))
                 && self.server.as_ref().is_none_or(|it| it.may_fit(own_server) || it.fits(server))
         };
-        // A hook has taken the prefix off, but cannot undo the respelling.
-        may_fit(&(server, tool)) || prefix::readings(tool).iter().any(may_fit)
+        self.fit(server, tool) || prefix::readings(tool).iter().any(may_fit)
     }
 
     /// Whether it surely is. Any server can have a tool of any name, so a prefix takes a `server`.

@@ -34,7 +34,7 @@ impl ForwardedCall {
 /// What is left to do for a request.
 pub(super) enum Work {
     /// Send it on. Its response is judged as the reply of the call, if there is one.
-    Forward(Option<ForwardedCall>),
+    Forward(Option<Box<ForwardedCall>>),
     Answer(Value),
     Decide(Box<OpenCall>),
     Release(Box<HeldReply>),
@@ -61,7 +61,7 @@ impl Work {
                 .call(method, json!({"uri": params["uri"], "name": params["name"], "arguments": arguments})),
             ("tasks/result", _) => {
                 let began = tasks::call_behind(guard, &params["taskId"]);
-                return held::find(context, &began.call).unwrap_or(Self::Forward(Some(began)));
+                return held::find(context, &began.call).unwrap_or(Self::Forward(Some(Box::new(began))));
             }
             _ => return Self::Forward(None),
         };
@@ -84,7 +84,7 @@ impl Work {
     /// Lets the request go to the server. An error is the answer that the client gets instead.
     pub fn finish(self, context: Context) -> Result<Option<ForwardedCall>, Value> {
         match self {
-            Self::Forward(call) => Ok(call),
+            Self::Forward(call) => Ok(call.map(|it| *it)),
             Self::Answer(answer) => Err(answer),
             Self::Decide(open) => authorize(context, &context.guard.driver(), *open).map(Some),
             Self::Release(held) => Err(held.deliver(context)),

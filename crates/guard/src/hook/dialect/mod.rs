@@ -4,11 +4,12 @@ mod claude;
 mod cursor;
 mod gemini;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolcanary_text::clients::Dialect;
 
 use super::event::{Answer, Step};
 use crate::processes;
+use crate::proxy::text_of;
 
 /// Keys under which a result has its own kind, or the bytes of a picture.
 const UNREAD_KEYS: &[&str] = &["type", "mimeType", "media_type", "base64", "blob"];
@@ -66,9 +67,9 @@ fn text_in(result: &Value) -> String {
 
 /// The same for the result of an MCP server, whose records keep their form.
 fn text_in_servers(result: &Value) -> String {
-    if result["content"].is_array() {
-        crate::proxy::text_of(&serde_json::json!({"result": result}))
-    } else {
-        text_in(result)
+    match result {
+        Value::Array(_) => text_of(&json!({"result": {"content": result}})),
+        _ if result["content"].is_array() => text_of(&json!({"result": result})),
+        _ => text_in(result),
     }
 }
