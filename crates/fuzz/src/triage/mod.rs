@@ -10,6 +10,7 @@ mod reproducer;
 mod retest;
 mod route;
 mod shrink;
+mod transcript;
 
 pub(crate) use self::cause::causes;
 pub(crate) use self::finding::{Describer, drop_duplicates};

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::attempts::{Start, attempts, shows_at_any_time};
+use super::transcript::Transcript;
 use crate::checks::{Check, Scope, Verdict, watch_for};
 use crate::control::Control;
 use crate::error::Error;
 use crate::execute::{Executor, Instance, Standby};
 use crate::input::Input;
-use crate::observation::Watch;
+use crate::observation::{Observation, Watch};
 use crate::search::{Candidate, Target, Targets, ToolState};
 
 const MAX_LATE_CALLS: usize = 200;
@@ -34,6 +35,8 @@ pub(super) struct Reproducer<'r, 'a> {
     server: Option<Box<dyn Instance + 'a>>,
     /// When the current candidate's share of the time is used up.
     share_ends: Option<Instant>,
+    /// Of the last trial that showed a flaw.
+    pub transcript: Option<Transcript>,
 }
 
 /// A flaw that is to be reported, with the best input that shows it.
@@ -57,7 +60,7 @@ pub(super) enum Confirmation {
 impl<'r, 'a> Reproducer<'r, 'a> {
     pub fn new(context: &'a TriageContext<'a>, standby: &'r Standby<'a>) -> Self {
         let time_ends = context.time.and_then(|time| Instant::now().checked_add(time));
-        Self { context, standby, time_ends, server: None, share_ends: None }
+        Self { context, standby, time_ends, server: None, share_ends: None, transcript: None }
     }
 
     /// Gives the next candidate one of so many equal shares of the time that is left.
@@ -147,6 +150,10 @@ impl<'r, 'a> Reproducer<'r, 'a> {
         let cuts_children = is_slow && check.shown_by.is_some() && input.linger_ms == 0;
         let watch = Watch { cuts_children, ..watch_for(input, self.context.call_timeout) };
         let observation = self.server.insert(server).observe(&Arc::new(input.clone()), watch)?;
-        Ok(check.judge(&self.context.targets.case(target, input, &observation)))
+        let judge = |seen: &Observation| check.judge(&self.context.targets.case(target, input, seen));
+        let Some(verdict) = judge(&observation) else { return Ok(None) };
+        let is_as_planned = input.calls.len() > 1 && observation.run.sent.len() == input.calls.len();
+        self.transcript = is_as_planned.then(|| Transcript::of(observation.run, &verdict, judge)).flatten();
+        Ok(Some(verdict))
     }
 }

@@ -1,5 +1,6 @@
 //! Cuts a confirmed input down to what the flaw needs.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -9,6 +10,7 @@ use toolcanary_sandbox::Outside;
 
 use super::attempts::{Start, may_trail};
 use super::reproducer::{Reproduced, Reproducer};
+use super::transcript::Transcript;
 use crate::checks::Scope;
 use crate::error::Error;
 use crate::generate::values;
@@ -29,6 +31,8 @@ const WORTHWHILE_CUT: usize = 100;
 struct Shrinker<'s, 'r, 'a> {
     reproducer: &'s mut Reproducer<'r, 'a>,
     best: &'s mut Reproduced,
+    /// Of `best`.
+    transcript: Option<Transcript>,
     /// What the last trial took, as a guess at the next.
     last_took: Duration,
     /// How the trials on arguments and decoys start, and how many of them are left.
@@ -49,7 +53,9 @@ pub(super) fn shrink(reproducer: &mut Reproducer, best: &mut Reproduced) -> Resu
     // A flaw that takes the server with it makes every trial dear.
     let is_dear = reproducer.needs_restart() || input.linger_ms > 0;
     let last_took = if is_dear { reproducer.context.executor.start_time() } else { Duration::ZERO };
-    let mut shrinker = Shrinker { reproducer, best, last_took, start: Start::Fresh, trials: MAX_DEAR_TRIALS };
+    let transcript = reproducer.transcript.take();
+    let mut shrinker =
+        Shrinker { reproducer, best, transcript, last_took, start: Start::Fresh, trials: MAX_DEAR_TRIALS };
     shrinker.drop_calls()?;
     shrinker.wait_instead()?;
     shrinker.wait_no_longer()?;
@@ -80,6 +86,7 @@ impl<'a> Shrinker<'_, '_, 'a> {
             return Ok(false);
         };
         *self.best = Reproduced { target, input, verdict, ..*self.best };
+        self.transcript = self.reproducer.transcript.take();
         Ok(true)
     }
 
@@ -104,7 +111,9 @@ impl<'a> Shrinker<'_, '_, 'a> {
             let mut from = 0;
             while from < self.best.input.calls.len() {
                 let input = &self.best.input;
-                if let Some(smaller) = input.without(from..from + size, may_trail(self.best.check, input)) {
+                if let Some(smaller) = input.without(from..from + size, may_trail(self.best.check, input))
+                    && self.may_show(&smaller, from..from + size)
+                {
                     if cuts == MAX_CUTS {
                         return Ok(());
                     }
@@ -118,6 +127,18 @@ impl<'a> Shrinker<'_, '_, 'a> {
             size = if size == 1 { 0 } else { size.div_ceil(2) };
         }
         Ok(())
+    }
+
+    /// False if the check compares replies, and would miss one of those that are `cut`.
+    fn may_show(&self, smaller: &Input, cut: Range<usize>) -> bool {
+        let Reproduced { check, target, input, verdict, .. } = &*self.best;
+        let Some(transcript) = self.transcript.as_ref().filter(|_| !may_trail(check, input)) else {
+            return true;
+        };
+        let kept = (0..input.calls.len()).filter(|call| !cut.contains(call) || *call == input.focus);
+        let seen = transcript.observation(kept);
+        let foreseen = check.judge(&self.reproducer.context.targets.case(*target, smaller, &seen));
+        foreseen.is_some_and(|it| it.gravity() >= verdict.gravity())
     }
 
     /// A later call may do no more than pass the time until a late effect.

@@ -38,7 +38,10 @@ fn their_twins_are_clean() {
 fn a_promise_to_only_read_is_held_to() {
     for (mode, severity) in [("prefix", Some("high")), ("unchecked", Some("medium")), ("safe", None)] {
         let server = in_mode(python("mcp1", "backend/read-only.py"), mode);
-        let report = Scene::new().fuzz("--calls 250", &server).exits(severity.is_some().into()).report();
+        let run = Scene::new().fuzz("--calls 250 -v", &server).exits(severity.is_some().into());
+        // The check reads all five replies, so no cut of the five calls is tried on a server of its own.
+        assert!((1..8).contains(&run.stderr.matches("started a sandbox").count()), "{mode}");
+        let report = run.report();
         let found = report.findings.iter().find(|it| it.check == "restriction-bypass");
         assert_eq!(found.map(|it| it.severity.as_str()), severity, "{mode}");
     }
