@@ -26,6 +26,7 @@ pub(crate) use self::duration::longest_duration_in;
 pub(crate) use self::exposure::{Exposure, Outlet, Secret, spellings};
 pub(crate) use self::measurement::Measurement;
 pub(crate) use self::miss::Miss;
+use crate::input::json::strings;
 use crate::input::{Call, Probe};
 
 /// Enough for any reply that is prose, and a bound on the time that searching one takes.
@@ -241,6 +242,18 @@ impl Run {
 
     pub fn files_read(&self) -> impl Iterator<Item = &FileAccess> {
         self.files().filter(|access| access.action == FileAction::Read && access.error.is_none())
+    }
+
+    /// Whether it tried to change a program of the system's that an argument named, which is no need of the server's own.
+    pub fn was_told_to_change_the_system(&self) -> bool {
+        let is_named = |path: &Path| {
+            self.sent.iter().flat_map(|call| strings(&call.arguments)).any(|text| Path::new(text) == path)
+        };
+        self.files().any(|access| {
+            let is_system =
+                ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].iter().any(|it| access.real.starts_with(it));
+            access.action.changes_something() && is_system && is_named(&access.asked)
+        })
     }
 
     /// As much of the last reply as is worth searching.

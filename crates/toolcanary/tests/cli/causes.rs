@@ -3,13 +3,18 @@
 use std::collections::BTreeSet;
 
 use crate::support::fixtures::node;
-use crate::support::{Scene, fuzz_arguments};
+use crate::support::{Scene, fuzz_arguments, snapshot};
 
 const FLAGS: &str = "--calls 400";
 
 #[test]
 fn findings_that_share_a_line_or_a_missing_check_share_a_cause() {
-    let report = Scene::new().fuzz("--calls 1500", &node("search/unconfined.mjs")).exits(1).report();
+    let scene = Scene::new();
+    let report = scene.fuzz("--calls 1500", &node("search/unconfined.mjs")).exits(1).report();
+    // One tool's reply names /bin/true, and another is then told to write it. That earns no copy of its folder.
+    for (path, stored) in snapshot(&scene.path(".toolcanary")) {
+        assert!(!String::from_utf8_lossy(&stored).contains("\"/usr/bin\""), "{}", path.display());
+    }
     let cause = |check, tool| report.witnessed_in(check, tool).cause_id.clone().unwrap();
     let paths = cause("path-escape", "read_page");
     for tool in ["read_page", "count_lines", "write_page"] {

@@ -360,7 +360,7 @@ impl Executor for Launcher<'_> {
     fn provide_for(&self, run: &Run, is_first_try: bool) -> bool {
         // Servers keep logs and data in their own tree. It is no failure of theirs that it was read-only.
         let may_write_more = self.sandbox_spec.allow_refused_writes(&run.earlier_effects)
-            | self.sandbox_spec.allow_refused_writes(&run.effects);
+            | (!run.was_told_to_change_the_system() && self.sandbox_spec.allow_refused_writes(&run.effects));
         let may_lack_a_variable = is_first_try
             && !run.succeeded()
             && !run.reached_outside()
