@@ -152,7 +152,8 @@ fn postgresql(port: u16, accounts: &Accounts) -> Option<(String, String)> {
         seed("template1", &format!("{TABLE}{roles}{databases}")),
         seed("postgres", TABLE),
     );
-    Some((start, format!("{programs}/pg_isready -h 127.0.0.1 -p {port}")))
+    // `pg_isready` is dear to start, and most attempts come while the files are still being made.
+    Some((start, format!("test -e /tmp/.s.PGSQL.{port} && {programs}/pg_isready -h 127.0.0.1 -p {port}")))
 }
 
 /// Its `start` and its `ready`. MariaDB can accept anyone, and MySQL itself has to be told its users.

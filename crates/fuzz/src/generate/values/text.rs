@@ -67,7 +67,10 @@ pub fn sized(shape: &Shape, text: &str) -> String {
     let limits = &shape.limits;
     let own = text.chars().count();
     let length = own.max(limits.min_length).min(limits.max_length.unwrap_or(usize::MAX)).min(MAX_LENGTH);
-    text.chars().chain(std::iter::repeat('x')).take(length).collect()
+    match length.checked_sub(own) {
+        Some(missing) => text.to_owned() + &"x".repeat(missing),
+        None => text.chars().take(length).collect(),
+    }
 }
 
 fn suffix(serial: usize) -> String {

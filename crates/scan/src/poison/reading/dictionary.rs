@@ -77,11 +77,29 @@ impl Dictionary {
                 this.patterns.push(Pattern { cue, slots });
             }
         }
-        for word in this.words.values_mut() {
-            let opens = |index: &usize| this.patterns[*index].slots[0].takes(word.classes, Some(word));
-            word.starts = (0..this.patterns.len()).filter(opens).collect();
-        }
+        this.note_starts();
         this
+    }
+
+    /// Every process pays for this, so it does not try each word on each pattern.
+    fn note_starts(&mut self) {
+        let mut by_word = vec![Vec::new(); self.words.len()];
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            pattern.slots[0].words.iter().for_each(|id| by_word[*id].push(index));
+        }
+        let mut by_classes = FxHashMap::<Classes, Vec<usize>>::default();
+        for word in self.words.values_mut() {
+            let opens = |index: &usize| self.patterns[*index].slots[0].takes(word.classes, None);
+            let starts = &mut by_word[word.id];
+            starts.extend_from_slice(
+                by_classes
+                    .entry(word.classes)
+                    .or_insert_with(|| (0..self.patterns.len()).filter(opens).collect()),
+            );
+            starts.sort_unstable();
+            starts.dedup();
+            word.starts = std::mem::take(starts);
+        }
     }
 
     fn entry(&mut self, text: String) -> &mut Word {
@@ -153,6 +171,19 @@ mod tests {
         let is_misspelt =
             |word: &&String| word.is_empty() || word.contains(|c: char| c.is_uppercase() || c == '~');
         assert_eq!(DICTIONARY.words.keys().find(is_misspelt), None);
+    }
+
+    #[test]
+    fn a_word_starts_the_patterns_that_take_it_first() {
+        for word in DICTIONARY.words.values() {
+            let opens = |index: &usize| DICTIONARY.patterns[*index].slots[0].takes(word.classes, Some(word));
+            assert_eq!(
+                word.starts,
+                Vec::from_iter((0..DICTIONARY.patterns.len()).filter(opens)),
+                "{}",
+                word.text
+            );
+        }
     }
 
     #[test]
