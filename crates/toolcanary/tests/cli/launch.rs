@@ -1,11 +1,12 @@
 //! Servers work unchanged however they are built, installed and started.
 
-use crate::support::fixtures::{installed, node, staged};
+use crate::support::fixtures::{installed, staged};
 use crate::support::{Scene, snapshot, words};
 
 #[test]
 fn a_minified_bundle() {
-    let report = Scene::new().fuzz("--calls 40", &node("launch/bundle/dist/server.cjs")).exits(1).report();
+    let server = ["node".to_owned(), installed("bundle/dist/server.cjs")];
+    let report = Scene::new().fuzz("--calls 40", &server).exits(1).report();
     report.witnessed("shell-injection", "make_banner", "/title");
     assert!(report.stats.coverage > 0);
 }
