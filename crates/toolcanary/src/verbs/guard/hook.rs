@@ -16,7 +16,8 @@ const MAX_EVENT_BYTES: u64 = 32 << 20;
 
 pub fn run(HookArguments { client, settings, resident, .. }: HookArguments) -> Result<Status, Failure> {
     let hooks = Hooks::named(&client).ok_or_else(|| Failure::bad_input("this client has no hooks"))?;
-    let here = current_folder()?;
+    // The agent may have removed it, which must not stop every later event.
+    let here = current_folder().unwrap_or_else(|_| "/".into());
     let folders = settings.folders();
     let only_watches = || {
         settings.watch
