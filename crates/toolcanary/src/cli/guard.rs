@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use toolcanary_text::clients;
 
 use super::ReportArguments;
 use super::login::{LoginArguments, RemoteServer};
 use crate::files::folders::Folders;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct GuardArguments {
     #[command(subcommand)]
@@ -42,7 +42,7 @@ pub struct GuardArguments {
     pub command: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct GuardSettings {
     /// Your policy [default: policy.toml in your toolcanary settings folder, or the built-in one]
     #[arg(long, value_name = "FILE")]
@@ -192,7 +192,7 @@ pub enum GuardTask {
     Keeper,
 }
 
-#[derive(Args)]
+#[derive(Parser)]
 pub struct HookArguments {
     /// The client that the event is from
     #[arg(value_parser = PossibleValuesParser::new(clients::with_hooks().map(|(_, hooks)| hooks.id)))]

@@ -38,6 +38,16 @@ impl Cli {
     pub fn of_process() -> Self {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let is_verbose = |word: &&OsString| ["-v", "-vv", "--verbose"].iter().any(|flag| word == flag);
+        // A hook runs twice for each call, and to build the whole parser would take a good part of its time.
+        if words.get(1..3).is_some_and(|verb| verb == ["guard", "hook"])
+            && let Ok(hook) = guard::HookArguments::try_parse_from(&words[2..])
+        {
+            let task = Some(guard::GuardTask::Hook(hook));
+            return Self {
+                verb: Verb::Guard(Box::new(guard::GuardArguments { task, ..Default::default() })),
+                verbose: 0,
+            };
+        }
         // Between `guard` and its task, clap would take `-v` for a flag of the proxy, which has no tasks.
         if words.get(1).is_some_and(|verb| verb == "guard") {
             let flags = words[2..].iter().take_while(is_verbose).count();
