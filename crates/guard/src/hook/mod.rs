@@ -11,8 +11,9 @@ mod journal;
 mod rehearsal;
 mod relay;
 mod resident;
+mod router;
 mod session;
 
 pub use self::relay::{HookCall, answer_hook};
 pub use self::resident::serve_resident;
-pub use self::session::SetUp;
+pub use self::router::SetUp;

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::event::{Answer, Event};
-use super::session::{Session, SetUp};
+use super::router::SetUp;
+use super::session::Session;
 use crate::clock::IDLE_CONVERSATION;
 use crate::error::Error;
 use crate::processes;

@@ -3,15 +3,11 @@
 
 use std::borrow::Cow;
 
-use jsonc_parser::ast::Value as Json;
-use jsonc_parser::{CollectOptions, ParseOptions};
 use serde_json::{Value, json};
 use toolcanary_text::Editable;
 use toolcanary_text::clients::{Dialect, HookEvent, Hooks};
 
-use super::entry::{Edit, apply};
-use super::locate::readable;
-use super::members::{Container, laid_out, span_of};
+use super::json_text::{JsonText, Step, key};
 use super::{DAMAGED, Wrapping};
 
 /// More than the hook itself waits for its resident guard.
@@ -42,14 +38,14 @@ impl InstalledHook {
 pub struct HookFile {
     hooks: &'static Hooks,
     encoding: Editable,
-    text: String,
+    text: JsonText,
 }
 
 impl HookFile {
     pub fn open(hooks: &'static Hooks, content: &[u8]) -> Result<Self, String> {
         let encoding = Editable::open(content).ok_or(DAMAGED)?;
-        let file = Self { hooks, text: encoding.text.clone(), encoding };
-        let root = file.root()?;
+        let file = Self { hooks, text: JsonText(encoding.text.clone()), encoding };
+        let root = file.text.root()?;
         let is_a_list = |event: &HookEvent| root["hooks"].get(event.name).is_none_or(Value::is_array);
         let is_sound = (root.is_null() || root.is_object())
             && root.get("hooks").is_none_or(Value::is_object)
@@ -58,17 +54,18 @@ impl HookFile {
     }
 
     pub fn content(&self) -> Vec<u8> {
-        self.encoding.encode(&self.text)
+        self.encoding.encode(&self.text.0)
     }
 
     /// Whether a setting in it turns all hooks off.
     pub fn is_switched_off(&self) -> bool {
-        self.root()
+        self.text
+            .root()
             .is_ok_and(|root| root["disableAllHooks"] == true || root["hooksConfig"]["enabled"] == false)
     }
 
     pub fn installed(&self) -> Vec<InstalledHook> {
-        let root = self.root().unwrap_or_default();
+        let root = self.text.root().unwrap_or_default();
         let mut found = Vec::new();
         for (event, groups) in root["hooks"].as_object().into_iter().flatten() {
             for (outer, group) in groups.as_array().into_iter().flatten().enumerate() {
@@ -93,14 +90,13 @@ impl HookFile {
             return Err("its hooks were not written by `guard install`, and are left alone".to_owned());
         }
         let mut was = was.to_vec();
-        let root = self.root()?;
+        let root = self.text.root()?;
         if root.is_null() {
             was.push("blank");
             let seed = if self.is_flat() { json!({"version": 1, "hooks": {}}) } else { json!({"hooks": {}}) };
-            let start = if self.text.trim().is_empty() { "" } else { "\n" };
-            self.text += &format!("{start}{seed:#}\n");
+            self.text.seed(&seed);
         } else if root["hooks"].is_null() {
-            self.append(&[], Some("hooks"), &json!({}))?;
+            self.text.append(&[], Some("hooks"), &json!({}))?;
         } else if root["hooks"] == json!({}) {
             was.push("no-events");
         }
@@ -109,7 +105,7 @@ impl HookFile {
             if let Some(hook) = installed.iter().find(|hook| hook.event == event.name) {
                 let handler = self.handler(event, hook.words.clone(), wrapping, hook.handler.clone());
                 if handler != hook.handler {
-                    self.replace(&self.path_of(hook), &handler)?;
+                    self.text.replace(&self.path_of(hook), &handler)?;
                 }
                 continue;
             }
@@ -126,13 +122,13 @@ impl HookFile {
                 group["matcher"] = matcher.into();
             }
             if root["hooks"][event.name].is_null() {
-                self.append(&[key("hooks")], Some(event.name), &json!([group]))?;
+                self.text.append(&[key("hooks")], Some(event.name), &json!([group]))?;
             } else {
-                self.append(&[key("hooks"), key(event.name)], None, &group)?;
+                self.text.append(&[key("hooks"), key(event.name)], None, &group)?;
             }
         }
         if is_new {
-            self.replace(&[key("hooks")], &self.root()?["hooks"])?;
+            self.text.replace(&[key("hooks")], &self.text.root()?["hooks"])?;
         }
         Ok(())
     }
@@ -141,21 +137,16 @@ impl HookFile {
     pub fn uninstall(&mut self) -> Result<(), String> {
         while let Some(hook) = self.installed().pop() {
             let mut path = self.path_of(&hook);
-            self.remove(&path)?;
+            self.text.remove(&path)?;
             if path.len() > 3 {
                 path.truncate(3);
-                self.remove_if(&path, |group| group["hooks"] == json!([]))?;
+                self.text.remove_if(&path, |group| group["hooks"] == json!([]))?;
             }
-            self.remove_if(&path[..2], |list| *list == json!([]) && !hook.was("no-hooks"))?;
-            self.remove_if(&path[..1], |events| *events == json!({}) && !hook.was("no-events"))?;
-            let is_bare = [json!({}), json!({"version": 1})].contains(&self.root()?);
+            self.text.remove_if(&path[..2], |list| *list == json!([]) && !hook.was("no-hooks"))?;
+            self.text.remove_if(&path[..1], |events| *events == json!({}) && !hook.was("no-events"))?;
+            let is_bare = [json!({}), json!({"version": 1})].contains(&self.text.root()?);
             if is_bare && hook.was("blank") {
-                self.edit(&[], |text, root| {
-                    let span = span_of(root);
-                    let start = span.start - usize::from(!text[..span.start].trim().is_empty());
-                    let end = span.end + usize::from(text[span.end..].starts_with('\n'));
-                    vec![(text.floor_char_boundary(start)..end, String::new())]
-                })?;
+                self.text.clear()?;
             }
         }
         Ok(())
@@ -202,80 +193,11 @@ impl HookFile {
     fn path_of(&self, hook: &InstalledHook) -> Vec<Step> {
         let (outer, inner) = hook.position;
         let mut path = vec![key("hooks"), key(&hook.event), Step::Index(outer)];
-        if self.root().is_ok_and(|root| root["hooks"][&hook.event][outer]["hooks"].is_array()) {
+        if self.text.root().is_ok_and(|root| root["hooks"][&hook.event][outer]["hooks"].is_array()) {
             path.extend([key("hooks"), Step::Index(inner)]);
         }
         path
     }
-
-    fn root(&self) -> Result<Value, String> {
-        Ok(parse(&readable(&self.text))?.map(Value::from).unwrap_or_default())
-    }
-
-    fn append(&mut self, path: &[Step], name: Option<&str>, value: &Value) -> Result<(), String> {
-        self.edit(path, |text, container| vec![Container::of(container).append(text, name, value)])
-    }
-
-    fn replace(&mut self, path: &[Step], value: &Value) -> Result<(), String> {
-        self.edit(path, |text, old| vec![(span_of(old), laid_out(text, span_of(old).start, value))])
-    }
-
-    fn remove(&mut self, path: &[Step]) -> Result<(), String> {
-        self.remove_if(path, |_| true)
-    }
-
-    fn remove_if(&mut self, path: &[Step], is_wanted: impl Fn(&Value) -> bool) -> Result<(), String> {
-        let Some((last, outer)) = path.split_last() else { return Ok(()) };
-        self.edit(outer, |text, container| match last.within(container) {
-            Some((index, member)) if is_wanted(&member.clone().into()) => {
-                Container::of(container).remove(text, index)
-            }
-            _ => Vec::new(),
-        })
-    }
-
-    /// Makes the edits that `change` gives for the part at this path.
-    fn edit(&mut self, path: &[Step], change: impl Fn(&str, &Json) -> Vec<Edit>) -> Result<(), String> {
-        let text = readable(&self.text);
-        let root = parse(&text)?;
-        let part = root
-            .as_ref()
-            .and_then(|root| path.iter().try_fold(root, |part, step| Some(step.within(part)?.1)));
-        let edited = part.and_then(|part| apply(&self.text, change(&text, part)));
-        self.text = edited.filter(|it| parse(&readable(it)).is_ok()).ok_or(super::WOULD_BREAK)?;
-        Ok(())
-    }
-}
-
-/// One step into a document.
-enum Step {
-    Key(String),
-    Index(usize),
-}
-
-fn key(name: &str) -> Step {
-    Step::Key(name.to_owned())
-}
-
-impl Step {
-    /// The member that it leads to, with its index. Of two with one key, clients take the last.
-    fn within<'a, 'b>(&self, container: &'a Json<'b>) -> Option<(usize, &'a Json<'b>)> {
-        match self {
-            Self::Index(index) => Some((*index, container.as_array()?.elements.get(*index)?)),
-            Self::Key(name) => {
-                let mut fields = container.as_object()?.properties.iter().enumerate();
-                fields
-                    .rfind(|(_, field)| field.name.as_str() == name)
-                    .map(|(index, field)| (index, &field.value))
-            }
-        }
-    }
-}
-
-fn parse(text: &str) -> Result<Option<Json<'_>>, String> {
-    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options);
-    Ok(parsed.map_err(|error| format!("it is not valid JSON: {}", error.kind()))?.value)
 }
 
 fn bare_command(handler: &Value) -> &str {

@@ -28,8 +28,12 @@ pub(super) fn check(entry: &Value, is_remote: bool) -> Result<(), String> {
     };
     let mut fields = entry.as_object().into_iter().flatten();
     let Some((key, _)) = fields.find(|(key, value)| !is_understood(key, value)) else { return Ok(()) };
+    if is_remote && key == "type" {
+        return Err(NOT_HTTP.to_owned());
+    }
     let why = format!("its `{}` may not work with the guard in between", printable(&shorten(key, 80)));
     Err(if is_remote { format!("{why}. {BY_HAND}") } else { why })
 }
 
+pub(super) const NOT_HTTP: &str = "the guard reaches a remote server only over HTTP";
 pub(super) const BY_HAND: &str = "To guard it, see `toolcanary guard --url URL --listen PORT`";

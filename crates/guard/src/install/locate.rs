@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue};
 use toolcanary_text::{Editable, decode_text};
 
 use super::entry::{Entry, Field, Span, Syntax};
-use super::members::span_of as span;
+use super::json_text::span_of as span;
 
 /// The entries of `text` at these JSON pointers. An error does not quote the file, which may hold secrets.
 pub(super) fn entries<'a>(

@@ -3,9 +3,9 @@
 
 mod entry;
 mod hooks;
+mod json_text;
 mod keys;
 mod locate;
-mod members;
 mod servers;
 mod trust;
 

@@ -5,7 +5,7 @@ use toolcanary_text::printable;
 
 use super::Wrapping;
 use super::entry::{Entry, Word};
-use super::keys::{self, BY_HAND, HEADER_KEYS, URL_KEYS};
+use super::keys::{self, BY_HAND, HEADER_KEYS, NOT_HTTP, URL_KEYS};
 use crate::values::url;
 
 const NOT_OURS: &str = "it was not wrapped by `guard install`";
@@ -71,7 +71,7 @@ fn wrap_remote(
     }
     let scheme = address.text.trim().split_once("://").map(|(scheme, _)| scheme.to_lowercase());
     if scheme.is_some_and(|it| !it.ends_with("http") && !it.ends_with("https")) {
-        return Err("the guard reaches a remote server only over HTTP".to_owned());
+        return Err(NOT_HTTP.to_owned());
     }
     let header_key = HEADER_KEYS.iter().find(|key| old[key].is_object());
     let headers: Vec<&String> =

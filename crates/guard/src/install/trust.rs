@@ -9,8 +9,8 @@ use toolcanary_text::{Editable, split_name, toml_string};
 
 use super::entry::{Edit, Span, apply};
 use super::hooks::InstalledHook;
+use super::json_text::line_end_of;
 use super::locate::readable;
-use super::members::line_end_of;
 use super::{DAMAGED, WOULD_BREAK};
 
 /// What Codex takes a hook's timeout to be if it has none.

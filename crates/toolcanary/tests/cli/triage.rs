@@ -72,7 +72,10 @@ fn a_fuzzed_finding_is_anchored_in_the_project_and_can_be_accepted() {
     scene.copy_fixture("plain", "server");
     let server = words("node server/notes.mjs flawed");
     let run = scene
-        .run(&fuzz_arguments("--calls 300 --format sarif --baseline known.json --update-baseline"), &server)
+        .run(
+            &fuzz_arguments("--calls 300 --format sarif-all --baseline known.json --update-baseline"),
+            &server,
+        )
         .exits(0);
     let sarif: Value = serde_json::from_str(&run.stdout).unwrap();
     let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];

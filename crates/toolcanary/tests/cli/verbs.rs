@@ -86,7 +86,7 @@ fn bash_completes_verbs_and_flags_but_no_hidden_ones() {
     for (typed, offered) in [
         ("de", "demo"),
         ("sk", "skills"),
-        ("guard h", "history help"),
+        ("guard h", "hook history help"),
         ("guard --wa", "--watch"),
         ("fuzz --fr", "--fresh"),
     ] {
