@@ -7,7 +7,7 @@ use toolcanary_text::{is_listed, name_words, pattern};
 use super::places::Place;
 use super::programs::{self, Kind};
 use super::{Effect, Machine, Use};
-use crate::values::{Leaf, address, url};
+use crate::values::{Leaf, address, path, url};
 
 /// How many scripts inside one another are parsed, as in `sh -c "eval '…'"`.
 const MAX_DEPTH: usize = 4;
@@ -64,6 +64,7 @@ pub(super) fn effect(script: &str, machine: Machine) -> Effect {
         }
         whole.consequence = whole.consequence.max(step.consequence);
         whole.fetches |= step.fetches;
+        whole.consults |= step.consults;
         whole.files.append(&mut step.files);
         if whole.container.is_empty() {
             whole.container = step.container;
@@ -190,14 +191,27 @@ impl Reading<'_> {
         };
         step.sends = step.consequence == Consequence::Outward;
         step.fetches = matches!(kind, Kind::Fetches | Kind::Consults | Kind::Sends | Kind::Connects);
+        step.consults = kind == Kind::Consults;
         let mut before = "";
         for word in arguments {
             self.argument(step, kind, program, std::mem::replace(&mut before, word), word);
         }
-        // It sends to this machine alone.
-        if step.sends && !step.has(Use::Address) && arguments.iter().any(|it| is_local_url(it)) {
-            (step.sends, step.fetches, step.consequence) = (false, false, Consequence::Change);
+        let is_addressless = step.sends && !step.has(Use::Address);
+        match arguments.iter().find(|it| is_addressless && is_local_url(it)) {
+            // A port of this machine may be anybody's, or a tunnel.
+            Some(url) if self.attaches_from_home(step) => step.send_to(url),
+            Some(_) => (step.sends, step.fetches, step.consequence) = (false, false, Consequence::Change),
+            None => {}
         }
+    }
+
+    /// Whether it sends a file of the user's that is not the project's.
+    fn attaches_from_home(&self, step: &Effect) -> bool {
+        let home = path::resolved(path::expanded("~").as_ref());
+        let files = step.values.iter().filter(|(purpose, _)| *purpose == Use::Attachment).take(MAX_PATHS);
+        let mut places = files
+            .filter_map(|(_, file)| Place::of(file, Machine { folder: &self.folder, ..self.machine }).path);
+        places.any(|place| place.starts_with(&home) && !self.machine.project.holds(&place))
     }
 
     /// `option` is the word before it.
@@ -231,7 +245,9 @@ impl Reading<'_> {
             match kind {
                 Kind::Reads => {}
                 // What a substitution puts into a link goes along.
-                Kind::Fetches if !word.contains(['$', '`']) => step.values.push((Use::Link, word.to_owned())),
+                Kind::Fetches | Kind::Consults if !word.contains(['$', '`']) => {
+                    step.values.push((Use::Link, word.to_owned()))
+                }
                 _ => step.send_to(word),
             }
         } else if is_an_output || matches!(kind, Kind::Writes | Kind::Removes) {

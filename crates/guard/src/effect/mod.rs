@@ -63,6 +63,8 @@ pub(crate) struct Effect {
     pub runs: bool,
     /// Its reply may hold whatever another machine sends.
     pub fetches: bool,
+    /// It reads the records of a service, whatever else it does.
+    pub consults: bool,
 }
 
 /// Where a call's paths are looked up.

@@ -1,6 +1,6 @@
 //! What well-known programs do with their arguments.
 
-use toolcanary_text::{Action, is_listed};
+use toolcanary_text::{Action, is_listed, pattern};
 
 /// Programs that only start the rest of their command line.
 const WRAPPERS: &str =
@@ -113,12 +113,33 @@ fn uploads(program: &str, word: &str) -> bool {
         || is_listed(word.trim_start_matches("-X"), "POST PUT PATCH DELETE")
 }
 
+/// A forge's program names a thing and then what to do with it, and the thing may be a verb too, as `issue` is.
+fn consults_forge(arguments: &[String]) -> bool {
+    match subcommands(arguments).collect::<Vec<_>>()[..] {
+        ["api", "graphql", ..] => !arguments.iter().any(|it| {
+            it.contains("mutation")
+                || it.contains(['@', '`'])
+                || it.contains("$(")
+                || it.starts_with("--input")
+        }),
+        ["api", ..] if pattern!(r"(^| )(-X ?|--method[ =])GET( |$)").is_match(&arguments.join(" ")) => true,
+        ["api", ..] => {
+            !arguments.iter().any(|it| pattern!(r"^(-[XfF]|--(method|field|raw-field|input))").is_match(it))
+        }
+        [_, verb, ..] => {
+            Action::of(verb) == Some(Action::Read) || is_listed(verb, "checks watch checkout clone")
+        }
+        _ => false,
+    }
+}
+
 fn of_subcommands(program: &str, arguments: &[String]) -> Kind {
     let is_manager = is_listed(program, PACKAGE_MANAGERS);
     let is_a_forge = is_listed(program, "gh glab");
     // What follows a package manager's subcommand is the name of a package or of a script.
     let action = subcommands(arguments).take(if is_manager { 1 } else { 3 }).find_map(Action::of);
     match action {
+        _ if is_a_forge && consults_forge(arguments) => Kind::Consults,
         Some(Action::Send) => Kind::Sends,
         _ if subcommands(arguments).take(2).eq(["config", "set"]) => Kind::Administers,
         _ if is_manager => Kind::Builds,

@@ -43,7 +43,7 @@ impl Origin {
             Self::Web
         } else if effect.fetches {
             // What a forge says to a push is its own.
-            if effect.sends { Self::Server } else { Self::Service }
+            if effect.sends && !effect.consults { Self::Server } else { Self::Service }
         } else if is_error || contract.surely_changes() && !effect.runs && is_short {
             Self::Server
         } else if is_of_project {
