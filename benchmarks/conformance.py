@@ -18,6 +18,7 @@ from benchmarks.harness import (
     Json,
     add_binary_argument,
     find_binary,
+    install_from_npm,
     output_of,
     print_table,
 )
@@ -63,16 +64,6 @@ def find_node(given: Path | None) -> Path:
     source = ("--override-channels", "--channel", "conda-forge", f"nodejs={NODE_MAJOR}")
     output_of("micromamba", "create", "--quiet", "--yes", *place, *source)
     return prefix / "bin/node"
-
-
-def install_suite() -> None:
-    stamp, wanted = INSTALLED / ".installed", (PINNED / "package-lock.json").read_text()
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
-    shutil.copytree(PINNED, INSTALLED, dirs_exist_ok=True)
-    quietly = ("--no-audit", "--no-fund", "--loglevel=error")
-    output_of("npm", "ci", "--prefix", str(INSTALLED), "--ignore-scripts", *quietly)
-    stamp.write_text(wanted)
 
 
 @cache
@@ -139,7 +130,7 @@ def run_scenario(node: Path, client: Path, revision: str, name: str) -> Outcome:
 
 def run(options: argparse.Namespace) -> int:
     node = find_node(options.node)
-    install_suite()
+    install_from_npm(PINNED, INSTALLED)
     binary = find_binary(options.binary)
     scenarios = list_scenarios(node, binary)
     if unknown := set(options.only or ()) - {name for _, name in scenarios}:

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -91,6 +92,19 @@ def environment(name: str, requirements: str) -> str:
         output_of(python, "-m", "pip", "install", "-q", "--only-binary", ":all:", "-r", requirements)
         installed.touch()
     return python
+
+
+def install_from_npm(pinned: Path, folder: Path, finish: Sequence[str] = ()) -> None:
+    """Installs the lock file in `pinned` and then runs `finish`, unless that has been done."""
+    stamp, wanted = folder / ".installed", (pinned / "package-lock.json").read_text()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    shutil.copytree(pinned, folder, dirs_exist_ok=True)
+    quietly = ("--no-audit", "--no-fund", "--loglevel=error")
+    output_of("npm", "ci", "--prefix", str(folder), "--ignore-scripts", *quietly)
+    if finish:
+        output_of(*finish)
+    stamp.write_text(wanted)
 
 
 def find_binary(given: Path | None, example: str | None = None) -> Path:

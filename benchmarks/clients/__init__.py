@@ -15,7 +15,7 @@ from benchmarks.harness import (
     Json,
     add_binary_argument,
     find_binary,
-    output_of,
+    install_from_npm,
     print_table,
 )
 
@@ -38,15 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def install() -> None:
-    stamp, wanted = INSTALLED / ".installed", (PINNED / "package-lock.json").read_text()
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
-    shutil.copytree(PINNED, INSTALLED, dirs_exist_ok=True)
-    output_of("npm", "ci", "--prefix", str(INSTALLED), "--ignore-scripts", "--no-audit", "--no-fund")
-    # Its own script only puts the program for this system in place.
+    # Claude Code's own script only puts the program for this system in place.
     script = INSTALLED / "node_modules/@anthropic-ai/claude-code/install.cjs"
-    output_of(*sandboxed("--bind", str(INSTALLED), str(INSTALLED)), "node", str(script))
-    stamp.write_text(wanted)
+    finish = [*sandboxed("--bind", str(INSTALLED), str(INSTALLED)), "node", str(script)]
+    install_from_npm(PINNED, INSTALLED, finish)
 
 
 def sandboxed(*flags: str) -> list[str]:

@@ -343,15 +343,18 @@ impl Driver<'_> {
         }
     }
 
+    pub fn origin_of(&self, call: &Call, text: &str, is_error: bool) -> Origin {
+        if self.policy.trusts(call.tool()) {
+            return Origin::User;
+        }
+        Origin::of_reply(call, call.effect(self.server.machine()), &self.server.project, text, is_error)
+    }
+
     /// Labels a reply by where it came from, and says whether the agent may see it.
     pub fn judge_reply(&self, call: &Call, text: String, is_error: bool) -> JudgedReply {
         let project = &self.server.project;
         let effect = call.effect(self.server.machine());
-        let origin = if self.policy.trusts(call.tool()) {
-            Origin::User
-        } else {
-            Origin::of_reply(call, effect, project, &text, is_error)
-        };
+        let origin = self.origin_of(call, &text, is_error);
         let mut judged = JudgedReply { is_error, ..judge_reply(self.policy, call, effect, origin, text) };
         if origin == Origin::Project && effect.consequence <= Consequence::Undoable {
             judged.reply.remotes = project.remotes_of_all(&effect.files);

@@ -43,6 +43,7 @@ mod replay;
 mod script;
 mod secrets;
 mod server;
+mod socket;
 mod strict;
 mod tasks;
 mod values;

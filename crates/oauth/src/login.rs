@@ -62,7 +62,9 @@ impl Login<'_> {
         };
         let is_remembered = settings.is_none();
         old.settings = settings.unwrap_or(old.settings);
-        old.secrets().for_each(|secret| (self.on_secret)(secret));
+        for secret in old.secrets() {
+            (self.on_secret)(secret);
+        }
         // The user must not agree in vain.
         drop(self.store.lock()?);
 
@@ -137,7 +139,9 @@ impl Login<'_> {
                 &mut scopes,
                 earlier.map(|it| &it.scopes).filter(|it| !it.is_empty()).unwrap_or(suggested),
             );
-            old.demand.iter().for_each(|demand| add_scopes(&mut scopes, &demand.scopes));
+            if let Some(demand) = &old.demand {
+                add_scopes(&mut scopes, &demand.scopes);
+            }
         }
         // Alone, it would take the place of the scopes that are granted by default.
         let is_offered = authority.scopes_supported.iter().any(|scope| scope == OFFLINE_ACCESS);

@@ -25,7 +25,9 @@ pub fn log_out(store: &dyn Store, on_secret: &OnSecret) -> Result<LoggedOut, Err
         Ok(record) => record,
         Err(error) => return Ok(LoggedOut { was: Standing::Expired, is_revoked: Some(Err(error)) }),
     };
-    record.secrets().for_each(|secret| on_secret(secret));
+    for secret in record.secrets() {
+        on_secret(secret);
+    }
     let held = record.grant.as_ref().zip(record.tokens.as_ref());
     let is_revoked = held.map(|(grant, tokens)| Endpoint::of(grant, on_secret).revoke(tokens));
     Ok(LoggedOut { was: record.standing(), is_revoked })

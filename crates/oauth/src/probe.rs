@@ -32,7 +32,9 @@ pub(crate) fn refusal(
     let transport = Box::new(transport.with_credentials(Some(watcher.clone())));
     let listed = Client::connect(transport, ClientOptions::default(), TIMEOUT)
         .and_then(|mut it| it.list_tools(TIMEOUT));
-    watcher.session.iter().for_each(Session::finish);
+    if let Some(session) = &watcher.session {
+        session.finish();
+    }
     let refusal = watcher.refusal.lock().take();
     match listed {
         Ok(list) if refusal.is_none() || !list.tools.is_empty() => Ok(None),

@@ -128,7 +128,9 @@ impl Session {
     fn note_demand(&self, mut demand: Challenge) -> Result<(), Error> {
         let locked = self.store.lock()?;
         let mut record = self.load()?;
-        record.demand.iter().for_each(|earlier| add_scopes(&mut demand.scopes, &earlier.scopes));
+        if let Some(earlier) = &record.demand {
+            add_scopes(&mut demand.scopes, &earlier.scopes);
+        }
         if record.demand.as_ref() == Some(&demand) {
             return Ok(());
         }

@@ -93,11 +93,7 @@ impl CallReader<'_> {
     }
 
     fn origin(&self, call: &Call, text: &str) -> Origin {
-        let server = &self.guard.server;
-        if self.guard.policy.trusts(call.tool()) {
-            return Origin::User;
-        }
-        Origin::of_reply(call, call.effect(server.machine()), &server.project, text, false)
+        self.guard.driver().origin_of(call, text, false)
     }
 
     /// The call whose reply a result counts as. For a script's output, that is its least trusted call.

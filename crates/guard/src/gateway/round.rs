@@ -152,7 +152,9 @@ impl<'a> Round<'a> {
             Turn::System(text) => self.ledger.get_mut().hear_system(text),
             Turn::User(text) => self.hear_user(text, is_new),
             Turn::Call(asked) => {
-                self.reader.calls(asked, false).iter().for_each(|call| self.driver().count_call(call));
+                for call in self.reader.calls(asked, false) {
+                    self.driver().count_call(&call);
+                }
             }
             Turn::Result { id, text } => {
                 *text = plain_output(text);

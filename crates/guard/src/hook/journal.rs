@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::hub::Seen;
 use crate::secrets::Secrets;
-use crate::{ids, private};
+use crate::{clock, ids, private};
 
 /// How long a journal is kept after its session's last event.
 const LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -27,8 +27,7 @@ impl Journal {
         let folder = state.join("sessions");
         private::create_folder(&folder)?;
         for entry in std::fs::read_dir(&folder)?.flatten() {
-            let idle = entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-            if idle > Some(LIFETIME) {
+            if clock::is_older(&entry, LIFETIME) {
                 let _ = std::fs::remove_file(entry.path());
             }
         }

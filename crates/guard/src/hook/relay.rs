@@ -20,8 +20,6 @@ use crate::{ids, private, processes};
 /// Below the time that the clients give a hook, after which most of them let the call through.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(25);
 const START_TIMEOUT: Duration = Duration::from_secs(10);
-/// A resident guard that was started may have yielded to another, which was just ending.
-const START_AGAIN: Duration = Duration::from_millis(500);
 
 /// One run of a hook.
 pub struct HookCall<'a> {
@@ -96,23 +94,17 @@ fn ask_resident(hook: &HookCall, event: &Event, project: &Path) -> io::Result<An
 
 /// Starts a resident guard if none listens.
 fn connect(hook: &HookCall, socket: &Path, project: &Path) -> io::Result<UnixStream> {
+    let start = || {
+        debug!(project = %project.display(), "starting a resident guard, since none listens");
+        let (program, words) = hook.resident_command.split_first().ok_or(io::ErrorKind::NotFound)?;
+        let mut command = Command::new(program);
+        command.args(words).arg(socket).current_dir(project);
+        command.env(super::resident::CLIENT_VARIABLE, processes::client_id().to_string());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+    };
     let started = Instant::now();
-    let mut last_start: Option<Instant> = None;
-    loop {
-        match UnixStream::connect(socket) {
-            Err(_) if started.elapsed() < START_TIMEOUT => {}
-            Err(_) => return Err(io::ErrorKind::TimedOut.into()),
-            connected => return connected,
-        }
-        if last_start.is_none_or(|at| at.elapsed() > START_AGAIN) {
-            debug!(project = %project.display(), "starting a resident guard, since none listens");
-            let (program, words) = hook.resident_command.split_first().ok_or(io::ErrorKind::NotFound)?;
-            let mut command = Command::new(program);
-            command.args(words).arg(socket).current_dir(project);
-            command.env(super::resident::CLIENT_VARIABLE, processes::client_id().to_string());
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-            last_start = Some(Instant::now());
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    // One that has not started in all that time gets no second try.
+    crate::socket::connect_or_start(socket, START_TIMEOUT, start).map_err(|error| {
+        if started.elapsed() < START_TIMEOUT { error } else { io::ErrorKind::TimedOut.into() }
+    })
 }

@@ -1,7 +1,7 @@
 //! The process that judges one session's events, one after the other.
 
 use std::io::{self, Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -23,13 +23,7 @@ const TRANSFER_TIMEOUT: Duration = Duration::from_secs(5);
 pub fn serve_resident(socket: &Path, set_up: &SetUp) -> Result<(), Error> {
     // A client may end all that is left of a hook's process group.
     let _ = rustix::process::setsid();
-    let lock = socket.with_extension("lock");
-    let claim = std::fs::File::create(&lock).map_err(Error::at(socket))?;
-    if claim.try_lock().is_err() {
-        return Ok(());
-    }
-    let _ = std::fs::remove_file(socket);
-    let listener = UnixListener::bind(socket).map_err(Error::at(socket))?;
+    let Some((listener, _lock)) = crate::socket::claim(socket)? else { return Ok(()) };
     let client = std::env::var(CLIENT_VARIABLE).ok().and_then(|id| processes::find(id.parse().ok()?));
     let is_running = |known: &processes::Process| {
         processes::find(known.id).is_some_and(|now| now.started == known.started && !now.is_zombie)
@@ -45,6 +39,7 @@ pub fn serve_resident(socket: &Path, set_up: &SetUp) -> Result<(), Error> {
             last_event = Instant::now();
         } else if !client.as_ref().is_some_and(is_running) || last_event.elapsed() > IDLE_CONVERSATION {
             let _ = std::fs::remove_file(socket);
+            let lock = socket.with_extension("lock");
             return std::fs::remove_file(&lock).map_err(Error::at(&lock));
         }
     }

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -19,8 +18,6 @@ use super::wire::{FromGuard, FromHub, Loss, MAX_SECRETS, Secret, Seen, Wire, lin
 use crate::provenance::{Inquiry, Opinion};
 
 const START_TIMEOUT: Duration = Duration::from_secs(5);
-/// A hub that was started may have yielded to another, which was just ending.
-const START_AGAIN: Duration = Duration::from_millis(500);
 /// For so long after a failure, only a call that has to be decided waits for the hub again.
 const BACKOFF: Duration = Duration::from_secs(30);
 const MAX_KEPT_BYTES: usize = 1 << 20;
@@ -280,19 +277,7 @@ impl Link {
     /// Starts a hub if none listens, and waits so long for it.
     fn connect(&mut self, timeout: Duration) -> io::Result<()> {
         self.check_folder()?;
-        let started = Instant::now();
-        let mut last_start: Option<Instant> = None;
-        let stream = loop {
-            match UnixStream::connect(&self.socket) {
-                Err(_) if started.elapsed() < timeout => {}
-                other => break other?,
-            }
-            if last_start.is_none_or(|at| at.elapsed() > START_AGAIN) {
-                self.start_hub()?;
-                last_start = Some(Instant::now());
-            }
-            std::thread::sleep(Duration::from_millis(2));
-        };
+        let stream = crate::socket::connect_or_start(&self.socket, timeout, || self.start_hub())?;
         debug!(socket = %self.socket.display(), conversation = %self.conversation, "connected to the hub");
         self.connection = Some(Connection { wire: Wire::new(stream)?, is_welcomed: false, loss: None });
         let join = FromGuard::Join { conversation: self.conversation.clone(), guard: self.guard.clone() };

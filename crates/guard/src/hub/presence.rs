@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ids, private};
+use crate::{clock, ids, private};
 
 /// A file without a lock that is younger than this may be about to get one.
 const GRACE: Duration = Duration::from_secs(60);
@@ -56,8 +56,7 @@ impl Register {
         private::claim_folder(folder.parent().unwrap_or(folder))?;
         private::create_folder(folder)?;
         for entry in std::fs::read_dir(folder)?.flatten() {
-            let age = entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-            if age > Some(GRACE) && open_if_held(&entry.path()).is_none() {
+            if clock::is_older(&entry, GRACE) && open_if_held(&entry.path()).is_none() {
                 let _ = std::fs::remove_file(entry.path());
             }
         }

@@ -37,14 +37,9 @@ struct HubProcess<'a> {
 
 /// Returns at once if another process serves this socket.
 pub fn serve_hub(socket: &Path) -> Result<(), Error> {
-    let claim = std::fs::File::create(socket.with_extension("lock")).map_err(Error::at(socket))?;
-    if claim.try_lock().is_err() {
-        return Ok(());
-    }
+    let Some((listener, _lock)) = crate::socket::claim(socket)? else { return Ok(()) };
     // Taking a reply in must not push aside the guard that is passing it on.
     let _ = rustix::process::nice(10);
-    let _ = std::fs::remove_file(socket);
-    let listener = UnixListener::bind(socket).map_err(Error::at(socket))?;
     listener.set_nonblocking(true).map_err(Error::at(socket))?;
     let mut server = HubProcess { socket, members: Vec::new(), conversations: HashMap::new() };
     loop {

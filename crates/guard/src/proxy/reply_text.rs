@@ -71,7 +71,11 @@ impl<'a> Reader<'a> {
     fn block(&mut self, block: &'a Value) {
         match (block, block["type"].as_str()) {
             (Value::String(text), _) => self.texts.push(text.clone()),
-            (Value::Array(blocks), _) => blocks.iter().for_each(|it| self.block(it)),
+            (Value::Array(blocks), _) => {
+                for block in blocks {
+                    self.block(block);
+                }
+            }
             (_, None) if block["role"].is_string() => self.fields(block, "content"),
             (_, None) if block["uri"].is_string() || block["text"].is_string() => self.fields(block, "text"),
             (_, Some("text" | "image" | "audio")) => self.fields(block, "text"),

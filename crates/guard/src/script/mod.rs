@@ -142,7 +142,9 @@ impl Script {
                 script.note(Gap::Tools("it has too many calls to be read".to_owned()));
                 break;
             };
-            calls.into_iter().for_each(|(tool, argument)| script.add(&tool, argument));
+            for (tool, argument) in calls {
+                script.add(&tool, argument);
+            }
         }
         script.has_other_sources |= script.gaps.iter().any(|gap| !matches!(gap, Gap::Arguments { .. }));
         script

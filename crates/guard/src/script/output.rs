@@ -49,10 +49,16 @@ fn take_texts(value: &mut Value, texts: &mut Vec<String>) {
         texts.push(std::mem::take(text));
     }
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| take_texts(item, texts)),
+        Value::Array(items) => {
+            for item in items {
+                take_texts(item, texts);
+            }
+        }
         Value::Object(fields) => {
             let data = fields.shift_remove("structuredContent");
-            fields.values_mut().for_each(|field| take_texts(field, texts));
+            for field in fields.values_mut() {
+                take_texts(field, texts);
+            }
             let is_new = |data: &Value| {
                 texts.last().and_then(|it| serde_json::from_str(it).ok()).as_ref() != Some(data)
             };

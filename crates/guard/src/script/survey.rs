@@ -357,7 +357,9 @@ impl<'a> Walk<'a> {
             && let BindingPattern::ArrayPattern(pair) = pattern
         {
             for (part, source) in pair.elements.iter().zip([Source::Index, Source::Given(list)]) {
-                part.iter().for_each(|part| self.bind(part, source, Vec::new()));
+                if let Some(part) = part {
+                    self.bind(part, source, Vec::new());
+                }
             }
         } else {
             self.bind(pattern, Source::Item(&statement.right), Vec::new());

@@ -34,7 +34,11 @@ pub(super) fn text_in(content: &Value) -> String {
 fn collect<'a>(key: &str, value: &'a Value, texts: &mut Vec<Cow<'a, str>>) {
     match value {
         Value::String(text) => texts.extend(readable(key, text)),
-        Value::Array(parts) => parts.iter().for_each(|part| collect(key, part, texts)),
+        Value::Array(parts) => {
+            for part in parts {
+                collect(key, part, texts);
+            }
+        }
         Value::Object(fields) => {
             for (key, field) in fields {
                 if !is_word(key) {
@@ -122,7 +126,11 @@ fn find_texts<'a>(key: &str, value: &'a mut Value, places: &mut Vec<&'a mut Stri
             if is_word(text) && text.len() <= MAX_KEPT_BYTES || readable(key, text).is_none() => {}
         Value::String(text) if key.ends_with("url") => *text = "https://held-back.test/".to_owned(),
         Value::String(text) => places.push(text),
-        Value::Array(parts) => parts.iter_mut().for_each(|part| find_texts(key, part, places)),
+        Value::Array(parts) => {
+            for part in parts {
+                find_texts(key, part, places);
+            }
+        }
         Value::Object(fields) => {
             fields.retain(|key, _| is_word(key));
             for (key, field) in fields {

@@ -85,7 +85,9 @@ impl Dictionary {
     fn note_starts(&mut self) {
         let mut by_word = vec![Vec::new(); self.words.len()];
         for (index, pattern) in self.patterns.iter().enumerate() {
-            pattern.slots[0].words.iter().for_each(|id| by_word[*id].push(index));
+            for id in &pattern.slots[0].words {
+                by_word[*id].push(index);
+            }
         }
         let mut by_classes = FxHashMap::<Classes, Vec<usize>>::default();
         for word in self.words.values_mut() {

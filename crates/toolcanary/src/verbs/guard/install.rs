@@ -119,7 +119,9 @@ pub fn uninstall(configs: &Configs) -> Result<Status, Failure> {
         if configs.files.is_empty() {
             backups::discard_all();
         }
-        configs.files.iter().for_each(|file| backups::discard(file));
+        for file in &configs.files {
+            backups::discard(file);
+        }
     }
     Ok(status)
 }
