@@ -75,6 +75,7 @@ packages_for() {
     node:*) echo nodejs npm ;;
     postgres:dnf | postgres:zypper) echo postgresql-server ;;
     postgres:*) echo postgresql ;;
+    rg:*) echo ripgrep ;;
     python3:apt-get) echo python3 python3-venv ;;
     python3:conda) echo python=3.12 ;;
     python3:pacman) echo python ;;

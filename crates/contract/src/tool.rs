@@ -14,7 +14,7 @@ use crate::changes;
 use crate::expression::Expression;
 use crate::forbidden::{self, Forbidden};
 use crate::role::Role;
-use crate::schema::{Argument, Position, Schema, Segment};
+use crate::schema::{Argument, Position, Schema, Segment, any_item};
 
 /// How many bytes of a description are kept, since a contract is stored with each finding.
 const MAX_WORDING: usize = 2000;
@@ -300,6 +300,19 @@ impl ToolContract {
         if (is_open || basis.is_some()) && role.is_run() && basis < Some(Basis::Observation) {
             let reason = Reason::new(Basis::Observation, format!("it ran what it was given in {position}"));
             self.capabilities.insert(Capability::RunsAnything, reason);
+        }
+    }
+
+    /// Takes note that the argument at this pointer was seen to choose a host. A star stands for any item of a list.
+    pub fn saw_host_chosen(&mut self, pointer: &str) {
+        for (position, role) in &mut self.roles {
+            if any_item(&position.to_string()) == pointer
+                && !matches!(role, Role::Url | Role::Host)
+                && !role.is_run()
+            {
+                *role = Role::Url;
+                self.reasons.insert(position.to_string(), Reason::new(Basis::Observation, "it chose a host"));
+            }
         }
     }
 

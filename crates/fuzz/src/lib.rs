@@ -13,6 +13,7 @@
 //! | `generate` | Makes values, documents and probes for a tool |
 //! | `execute` | From an input to its observation, behind a trait |
 //! | `checks` | From an observation to a verdict. It never uses `execute`. |
+//! | `profile` | From observations to what each tool does |
 //! | `search` | Chooses the next input, and learns from each observation |
 //! | `triage` | Confirms and shrinks what the search saw |
 //! | `assist` | A model's part |
@@ -29,6 +30,7 @@ pub mod fuzz_targets;
 mod generate;
 mod input;
 mod observation;
+mod profile;
 mod redact;
 mod script;
 mod search;

@@ -8,7 +8,7 @@ use toolcanary_contract::schema::Schema;
 use toolcanary_protocol::Tool;
 
 use crate::poison::Poison;
-use crate::policy::{Policy, ToolKind};
+use crate::policy::{Labels, Policy, ToolKind};
 use crate::prefix;
 
 /// The tool that a call is for, whether or not the server has listed it.
@@ -22,6 +22,7 @@ pub(crate) struct Callee {
     pub poison: Option<Poison>,
     /// If it is not as it was pinned or first listed: the diff, which is empty if only a digest was pinned.
     pub change: Option<String>,
+    pub labels: Labels,
     /// What the user's policy says that it is.
     kind: Option<ToolKind>,
     /// It takes a while to infer, and most tools are never called.
@@ -30,7 +31,13 @@ pub(crate) struct Callee {
 
 impl Callee {
     pub fn new(name: &str, definition: Option<Tool>, policy: &Policy) -> Self {
-        Self { name: name.to_owned(), definition, kind: policy.kind(name), ..Self::default() }
+        Self {
+            name: name.to_owned(),
+            definition,
+            kind: policy.kind(name),
+            labels: policy.labels(name),
+            ..Self::default()
+        }
     }
 
     /// One that does nothing itself, whatever its name suggests.
@@ -56,6 +63,9 @@ impl Callee {
             };
             if let Some(kind) = self.kind {
                 contract.set_only_reads(kind == ToolKind::Read);
+            }
+            for pointer in &self.labels.links {
+                contract.saw_host_chosen(pointer);
             }
             contract
         })

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 /// An error that ends a command. A call that is stopped is no error.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("the server was not started, since {} confines it and that cannot be done: {source}", file.display())]
+    Unconfinable { file: std::path::PathBuf, source: toolcanary_sandbox::confinement::ConfineError },
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: std::io::Error },
     #[error("the server `{command}` could not be started: {source}")]

@@ -11,6 +11,7 @@ use tracing::info;
 use crate::activity::Activity;
 use crate::approvals::Approvals;
 use crate::call::Call;
+use crate::confine::Refusals;
 use crate::driver::{Driver, Provenance};
 use crate::error::Error;
 use crate::held::HeldReplies;
@@ -35,6 +36,9 @@ pub struct Options {
     pub watch: bool,
     /// The user's folder for approvals and the default log.
     pub state: PathBuf,
+    /// The user's folders for the default policy, and for the packages that a confined server's runner names.
+    pub settings_folder: Option<PathBuf>,
+    pub cache: Option<PathBuf>,
     pub log: Option<PathBuf>,
     /// Where an OpenTelemetry collector takes OTLP over HTTP.
     pub otlp: Option<String>,
@@ -62,6 +66,7 @@ pub struct Guard {
     pub(crate) approvals: Approvals,
     pub(crate) held: HeldReplies,
     pub(crate) tasks: Tasks,
+    pub(crate) refusals: Refusals,
 }
 
 impl Guard {
@@ -76,6 +81,7 @@ impl Guard {
 
     fn start(mut policy: Policy, mut options: Options, is_a_hooks: bool) -> Result<Arc<Self>, Error> {
         options.watch |= policy.only_watches();
+        policy.choose_server(options.name.as_deref(), &options.command);
         let folder = std::env::current_dir().unwrap_or_else(|_| "/".into());
         let file = folder.join(options.log.clone().unwrap_or_else(|| options.state.join("audit.jsonl")));
         policy.add_control(&options.state);
@@ -103,6 +109,7 @@ impl Guard {
             held: HeldReplies::new(&options.state, &hub.conversation, server.clone(), secrets.clone()),
             activity: Mutex::default(),
             tasks: Tasks::default(),
+            refusals: Refusals::default(),
             policy,
             options,
             server,

@@ -18,6 +18,7 @@ pub mod fuzz_targets;
 pub mod headers;
 mod message;
 mod server;
+mod zone;
 
 pub use address::Origin;
 pub use blocking::{GiveUp, HttpRelay, HttpReply, HttpStream, MAX_REPLY_BYTES, http_exchange, runtime};
@@ -25,3 +26,4 @@ pub use client::{Client, Credentials, HttpOptions, Remedy, Response, is_proxied}
 pub use error::Error;
 pub use message::{Head, Request};
 pub use server::Exchange;
+pub use zone::Zone;

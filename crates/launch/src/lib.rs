@@ -20,6 +20,7 @@ mod tests;
 
 pub use error::{LaunchError, RunnerError};
 pub use plan::{Mount, Plan};
+pub use planner::command::starts_a_container;
 pub use request::{Downloads, LaunchRequest};
 pub use runtimes::RUNTIMES;
 pub use runtimes::shell::files_named_in;

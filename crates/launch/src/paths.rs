@@ -25,7 +25,7 @@ pub fn normalize(path: &Path) -> PathBuf {
 }
 
 /// A path with its symbolic links resolved.
-pub(crate) struct Resolved {
+pub struct Resolved {
     pub real: PathBuf,
     /// Each link on the way, with its target as written.
     pub links: Vec<(PathBuf, PathBuf)>,

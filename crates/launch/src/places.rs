@@ -13,7 +13,7 @@ const SHARED: &str = "/bin /boot /etc /home /lib /lib64 /media /mnt /nix /opt /s
     /var/backups /var/cache /var/home /var/lib /var/log /var/mail /var/spool /var/tmp /Users /mnt/c \
     /mnt/c/Users";
 const SHARED_IN_HOME: &str = "bin Desktop Documents Downloads Dropbox Library Pictures go go/bin snap \
-    .cargo/bin .local/bin .local/lib .local/share .local/state";
+    .cache .cargo/bin .config .local .local/bin .local/lib .local/share .local/state";
 /// This list and the next add to the folders of credentials that `toolcanary_text` knows.
 const PRIVATE_NAMES: &str = ".toolcanary .kube .mozilla .thunderbird";
 const PRIVATE_IN_HOME: &str = ".docker .pki .config/google-chrome .config/chromium";
@@ -64,12 +64,17 @@ impl Places {
         }
     }
 
-    /// Whether a folder holds unrelated things, so that it is never taken for a project.
-    pub(crate) fn is_broad(&self, path: &Path) -> bool {
-        let is_settings = |inner: &Path| inner.iter().count() == 1 && name_of(inner).starts_with('.');
+    /// Whether a folder holds unrelated things.
+    pub fn is_shared(&self, path: &Path) -> bool {
         self.refusal(path).is_some()
             || is_one_of(path, SHARED)
-            || self.within_homes(path).any(|inner| is_one_of(inner, SHARED_IN_HOME) || is_settings(inner))
+            || self.within_homes(path).any(|inner| is_one_of(inner, SHARED_IN_HOME))
+    }
+
+    /// Whether it is shared or holds a program's settings, so that it is never taken for a project.
+    pub(crate) fn is_broad(&self, path: &Path) -> bool {
+        let is_settings = |inner: &Path| inner.iter().count() == 1 && name_of(inner).starts_with('.');
+        self.is_shared(path) || self.within_homes(path).any(is_settings)
     }
 
     pub fn is_private(&self, path: &Path) -> bool {

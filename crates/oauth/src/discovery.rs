@@ -8,7 +8,7 @@ use url::{Position, Url};
 
 use crate::error::{Error, cut};
 use crate::resource::ServerUrl;
-use crate::web::Zone;
+use crate::web::Vantage;
 
 /// What a server says of itself as a protected resource.
 #[derive(Default, Deserialize)]
@@ -41,7 +41,7 @@ pub(crate) struct Authority {
 
 impl ResourceMetadata {
     /// `named` is the address in the server's challenge. `None` for a server that has no such metadata.
-    pub fn find(server: &ServerUrl, zone: Zone, named: Option<&str>) -> Result<Option<Self>, Error> {
+    pub fn find(server: &ServerUrl, zone: Vantage, named: Option<&str>) -> Result<Option<Self>, Error> {
         let root = well_known(&server.0, "oauth-protected-resource");
         let mut urls = named
             .map_or_else(|| vec![format!("{root}{}", path_of(&server.0)), root], |it| vec![it.to_owned()]);
@@ -61,7 +61,7 @@ impl ResourceMetadata {
 
 impl Authority {
     /// `None` if the issuer has no metadata.
-    pub fn find(issuer: &str, zone: Zone) -> Result<Option<Self>, Error> {
+    pub fn find(issuer: &str, zone: Vantage) -> Result<Option<Self>, Error> {
         let base = zone.check(issuer)?;
         let path = path_of(&base);
         let mut urls = vec![
@@ -112,7 +112,7 @@ fn path_of(url: &Url) -> &str {
 /// The first document that has `key`, with its address. Some sites answer every path with JSON.
 fn first_of<T: DeserializeOwned>(
     urls: &[String],
-    zone: Zone,
+    zone: Vantage,
     key: &str,
 ) -> Result<Option<(String, T)>, Error> {
     for url in urls {

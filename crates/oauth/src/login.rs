@@ -14,7 +14,7 @@ use crate::resource::ServerUrl;
 use crate::session::Session;
 use crate::settings::{Flow, Settings};
 use crate::tokens::Endpoint;
-use crate::web::Zone;
+use crate::web::Vantage;
 use crate::{OnSecret, keys, probe, registration};
 
 /// A server must not keep the user signing in for ever.
@@ -47,7 +47,7 @@ struct Plan {
     metadata: ResourceMetadata,
     authority: Authority,
     /// The zone that the authority's endpoints are held to.
-    zone: Zone,
+    zone: Vantage,
     scopes: Vec<String>,
 }
 
@@ -68,7 +68,7 @@ impl Login<'_> {
         // The user must not agree in vain.
         drop(self.store.lock()?);
 
-        let zone = Zone::of_host(&self.server.0);
+        let zone = Vantage::of_host(&self.server.0);
         let Some(challenge) = self.challenge(zone, &old)? else {
             Record { is_open: true, ..Record::default() }.save(&*self.store.lock()?)?;
             return Ok(Outcome::Open);
@@ -101,7 +101,7 @@ impl Login<'_> {
     }
 
     /// `None` if nothing says that the server has a sign-in.
-    fn challenge(&self, zone: Zone, old: &Record) -> Result<Option<Challenge>, Error> {
+    fn challenge(&self, zone: Vantage, old: &Record) -> Result<Option<Challenge>, Error> {
         if let Some(refusal) = probe::refusal(&self.server, zone, None)? {
             return Ok(Some(Challenge::of(&refusal).unwrap_or_default()));
         }
@@ -115,7 +115,7 @@ impl Login<'_> {
     /// A client that `is_remembered` belongs to the issuer that it was given for.
     fn plan(
         &self,
-        zone: Zone,
+        zone: Vantage,
         challenge: Challenge,
         old: &Record,
         is_remembered: bool,
@@ -192,11 +192,11 @@ impl Plan {
 /// The authorization server, and the zone that its endpoints are held to.
 fn authority_for(
     server: &ServerUrl,
-    mut zone: Zone,
+    mut zone: Vantage,
     metadata: Option<&ResourceMetadata>,
     settings: &Settings,
     bound_to: Option<&String>,
-) -> Result<(Authority, Zone), Error> {
+) -> Result<(Authority, Vantage), Error> {
     // Under 2025-03-26, a server's origin is its authorization server.
     let origin = [server.0[..Position::AfterPort].to_owned()];
     let offered = metadata.map_or(&origin[..], |it| &it.authorization_servers);
@@ -213,7 +213,7 @@ fn authority_for(
     };
     // The user has chosen this one, wherever it is.
     if let Some(url) = settings.issuer.as_ref().and_then(|it| Url::parse(it).ok()) {
-        zone = Zone::of_host(&url);
+        zone = Vantage::of_host(&url);
     }
     match Authority::find(issuer, zone)? {
         Some(authority) => Ok((authority, zone)),

@@ -11,7 +11,7 @@ use toolcanary_protocol::{Client, ClientOptions, HttpTransport};
 use crate::error::Error;
 use crate::resource::ServerUrl;
 use crate::session::Session;
-use crate::web::Zone;
+use crate::web::Vantage;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -24,7 +24,7 @@ struct Watcher {
 /// The response with which the server denies access, or `None` if it lets the client in.
 pub(crate) fn refusal(
     server: &ServerUrl,
-    zone: Zone,
+    zone: Vantage,
     session: Option<Session>,
 ) -> Result<Option<Head>, Error> {
     let watcher = Arc::new(Watcher { session, refusal: Mutex::default() });

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::challenge::Challenge;
 use crate::error::Error;
 use crate::settings::{Flow, Settings};
-use crate::web::Zone;
+use crate::web::Vantage;
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -65,7 +65,7 @@ pub(crate) struct Grant {
     pub token_endpoint: String,
     pub revocation_endpoint: Option<String>,
     /// The zone of whoever named the endpoints.
-    pub zone: Zone,
+    pub zone: Vantage,
     pub client: Client,
     /// As they were asked for.
     pub scopes: Vec<String>,

@@ -7,7 +7,7 @@ use crate::discovery::Authority;
 use crate::error::{Error, cut};
 use crate::record::{Authentication, Client};
 use crate::settings::Settings;
-use crate::web::Zone;
+use crate::web::Vantage;
 
 const NONE: &str = "none";
 const BASIC: &str = "client_secret_basic";
@@ -27,7 +27,7 @@ pub(crate) fn given(settings: &Settings, authority: &Authority) -> Option<Client
 /// Each sign-in registers anew. So no client is shown to another issuer, or after it has been forgotten.
 pub(crate) fn register(
     authority: &Authority,
-    zone: Zone,
+    zone: Vantage,
     redirect_uri: &str,
     scopes: &[String],
 ) -> Result<Client, Error> {

@@ -22,7 +22,7 @@ use crate::keys;
 use crate::record::{Authentication, Client, Grant, Tokens, now};
 use crate::registration;
 use crate::settings::{Flow, Settings};
-use crate::web::Zone;
+use crate::web::Vantage;
 
 const WHAT: &str = "the request for a token";
 /// A token is renewed this long before its end, so that none expires on its way.
@@ -99,7 +99,7 @@ impl<'a> Endpoint<'a> {
     /// Trades the user's ID token for an assertion that is meant for this grant's authorization server.
     fn exchange_at(&self, provider: &str, id_token: &Path, settings: &Settings) -> Result<String, Error> {
         let url = Url::parse(provider).map_err(|_| Error::Input("--identity-provider is not a URL"))?;
-        let zone = Zone::of_host(&url);
+        let zone = Vantage::of_host(&url);
         let missing = || Error::NoMetadata { url: cut(provider) };
         let authority = Authority::find(provider, zone)?.ok_or_else(missing)?;
         let grant = Grant {

@@ -2,13 +2,13 @@
 //! further into the user's network than the server itself is.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolcanary_http::{HttpOptions, HttpReply, Origin, http_exchange, is_proxied};
+use toolcanary_http::{HttpOptions, HttpReply, Origin, Zone, http_exchange, is_proxied};
 use url::{Position, Url};
 
 use crate::error::{Error, cut};
@@ -17,55 +17,26 @@ use crate::error::{Error, cut};
 const TIMEOUT: Duration = Duration::from_secs(12);
 const MAX_REDIRECTS: usize = 5;
 
-/// Where an address lies, from the inside out.
+/// The zone that a server lies in, which limits where it may send us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Zone {
-    Loopback,
-    /// With broadcast and multicast. Clouds keep their machines' credentials here.
-    LinkLocal,
-    Private,
-    Public,
-}
+#[serde(transparent)]
+pub(crate) struct Vantage(Zone);
 
-impl Zone {
-    fn of(address: IpAddr) -> Self {
-        match address.to_canonical() {
-            IpAddr::V4(it) => match it.octets() {
-                [0 | 127, ..] => Self::Loopback,
-                _ if it.is_link_local() || it.is_multicast() || it.is_broadcast() => Self::LinkLocal,
-                // The ranges of carriers' translation, of protocols and of benchmarks, and the reserved one.
-                [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..] | [240..=255, ..] => Self::Private,
-                _ if it.is_private() => Self::Private,
-                _ => Self::Public,
-            },
-            IpAddr::V6(it) => match it.segments() {
-                _ if it.is_loopback() => Self::Loopback,
-                // These end in an IPv4 address, to which a gateway may translate them.
-                [0x64, 0xff9b, 0, 0, 0, 0, ..] | [0, 0, 0, 0, 0, 0, ..] => {
-                    Self::of(Ipv4Addr::from_bits(it.to_bits() as u32).into())
-                }
-                _ if it.is_unicast_link_local() || it.is_multicast() => Self::LinkLocal,
-                [0x2000..0x4000, ..] => Self::Public,
-                _ => Self::Private,
-            },
-        }
-    }
-
+impl Vantage {
     /// The outermost of its host's addresses. A name that only a proxy can look up counts as public.
     pub fn of_host(url: &Url) -> Self {
-        addresses(url).iter().map(|it| Self::of(it.ip())).max().unwrap_or(Self::Public)
+        Self(addresses(url).iter().map(|it| Zone::of(it.ip())).max().unwrap_or(Zone::Public))
     }
 
     /// Whether a server here may send us there.
-    fn leads_to(self, other: Self) -> bool {
-        other == self || other == Self::Public || (self, other) == (Self::Loopback, Self::Private)
+    fn leads_to(self, other: Zone) -> bool {
+        other == self.0 || other == Zone::Public || (self.0, other) == (Zone::Loopback, Zone::Private)
     }
 
     /// Options that connect to this zone alone, so that a name cannot be looked up in one and answer from
     /// another.
     pub fn alone(self, url: &Url) -> Result<HttpOptions, Error> {
-        Ok(options(&origin_of(url)?, move |zone| zone == self))
+        Ok(options(&origin_of(url)?, move |zone| zone == self.0))
     }
 
     /// Checks an address that a server in this zone has named.
@@ -76,8 +47,8 @@ impl Zone {
         if parsed.scheme() == "http" && !origin.is_this_machine() {
             return Err(Error::PlainHttp { origin: cut(&origin.to_string()) });
         }
-        let is_local = origin.is_this_machine() && self != Self::Loopback;
-        if is_local || !addresses(&parsed).iter().all(|it| self.leads_to(Self::of(it.ip()))) {
+        let is_local = origin.is_this_machine() && self.0 != Zone::Loopback;
+        if is_local || !addresses(&parsed).iter().all(|it| self.leads_to(Zone::of(it.ip()))) {
             return Err(Error::Internal { origin: cut(&origin.to_string()) });
         }
         Ok(parsed)
@@ -115,7 +86,7 @@ impl Zone {
         body: &[u8],
     ) -> Result<HttpReply, Error> {
         let is_plain = url.scheme() == "http";
-        let is_allowed = move |zone| self.leads_to(zone) && (!is_plain || zone == Self::Loopback);
+        let is_allowed = move |zone| self.leads_to(zone) && (!is_plain || zone == Zone::Loopback);
         let options = options(&origin_of(url)?, is_allowed);
         Ok(http_exchange(&url[..Position::AfterQuery], &options, method, headers, body, TIMEOUT)?)
     }
@@ -163,23 +134,23 @@ mod tests {
         for host in
             ["127.0.0.1", "localhost", "a.localhost", "2130706433", "0x7f.1", "[::1]", "[::ffff:127.0.0.1]"]
         {
-            for zone in [Zone::Public, Zone::Private] {
+            for zone in [Zone::Public, Zone::Private].map(Vantage) {
                 let result = zone.document(&format!("https://{host}:{port}/"));
                 assert!(matches!(result, Err(Error::Internal { .. })), "{host}: {result:?}");
             }
         }
         // As if the name had led elsewhere when it was checked.
         let url = Url::parse(&format!("http://localhost:{port}/")).unwrap();
-        assert!(Zone::Public.send("GET", &url, &[], b"").is_err());
+        assert!(Vantage(Zone::Public).send("GET", &url, &[], b"").is_err());
         assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
     }
 
     #[test]
     fn only_https_leaves_this_machine() {
-        assert!(matches!(Zone::Loopback.check("http://auth.test/"), Err(Error::PlainHttp { .. })));
+        assert!(matches!(Vantage(Zone::Loopback).check("http://auth.test/"), Err(Error::PlainHttp { .. })));
         for url in ["file:///canary", "javascript:1", "https://ann:word@auth.test/", "--flag", ""] {
-            assert!(matches!(Zone::Loopback.check(url), Err(Error::BadAddress { .. })), "{url}");
+            assert!(matches!(Vantage(Zone::Loopback).check(url), Err(Error::BadAddress { .. })), "{url}");
         }
-        assert!(Zone::Loopback.check("http://127.0.0.1:1/").is_ok());
+        assert!(Vantage(Zone::Loopback).check("http://127.0.0.1:1/").is_ok());
     }
 }

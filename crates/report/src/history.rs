@@ -29,12 +29,16 @@ pub struct Stop {
     /// The time of day in UTC.
     pub time: String,
     pub tool: String,
-    /// `call`, `reply`, `definition`, `instructions`, or a server's `request` for input or the `response` to it.
+    /// `call`, `reply`, `definition`, `instructions`, a server's `request` for input or the `response` to it, or a
+    /// confined server's `access` to a file or a host.
     pub what: &'static str,
     pub outcome: StopOutcome,
     pub reason: String,
     /// The text behind the question, or a definition's diff.
     pub passage: String,
+    /// The command that allows an access.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
 }
 
 /// What came of a [`Stop`].
@@ -72,6 +76,7 @@ impl Stop {
     pub(crate) fn subject(&self) -> String {
         match self.what {
             "call" => self.tool.clone(),
+            "access" => "an access".to_owned(),
             what if self.tool.is_empty() => format!("the {what}"),
             what => format!("the {what} of {}", self.tool),
         }

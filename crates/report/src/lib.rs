@@ -1,6 +1,8 @@
 //! The findings and reports of toolcanary, with one renderer a format.
 
 mod baseline;
+mod behaviour;
+mod changes;
 mod check;
 mod exchange;
 mod finding;
@@ -18,6 +20,8 @@ pub mod trail;
 mod wording;
 
 pub use baseline::Baseline;
+pub use behaviour::{ANY, Access, Activity, Behaviour, Destination, Power, Profile, Profiled, START_UP};
+pub use changes::{NEW_BEHAVIOUR, add_new_behaviour};
 pub use check::CheckInfo;
 pub use exchange::{Adviser, AnswerSchema, Exchange, ModelUse, Question};
 pub use finding::{Call, Evidence, Finding, FindingStatus, Repeats, Severity, Source};

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::behaviour::Profile;
 use crate::exchange::ModelUse;
 use crate::finding::{Finding, FindingStatus, Severity};
 use crate::sections::{
@@ -38,6 +39,9 @@ pub struct Report {
     #[serde(default)]
     pub fixed: Vec<String>,
     pub tools: Vec<ToolReport>,
+    /// Of `fuzz`, once it has searched a server in the sandbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
     /// Of `fuzz --all`, as are the next two.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub servers: Vec<ServerReport>,
@@ -132,6 +136,7 @@ impl Report {
     /// Takes in the report of one server, whose findings have their ids already.
     pub fn add_server(&mut self, mut row: ServerReport, mut report: Self) {
         row.version.clone_from(&report.target.version);
+        row.profile = report.profile.take();
         row.error = report.error.take();
         row.definitions_digest = report.target.definitions_digest.take();
         for finding in &mut report.findings {
@@ -147,6 +152,25 @@ impl Report {
         // One server's bad end is told in its row.
         report.complete = true;
         self.absorb(report);
+    }
+
+    /// The report of each of its servers, as far as their rows hold that. One of a single server stays as it is.
+    pub fn into_each_server(self) -> Vec<Self> {
+        if !self.is_of_many() {
+            return vec![self];
+        }
+        let of_row = |row: &ServerReport| Self {
+            target: TargetInfo {
+                name: row.name.clone(),
+                version: row.version.clone(),
+                ..TargetInfo::default()
+            },
+            profile: row.profile.clone(),
+            findings: self.findings.iter().filter(|it| it.server == row.name).cloned().collect(),
+            tools: self.tools.iter().filter(|it| it.server == row.name).cloned().collect(),
+            ..Self::new(Vec::new())
+        };
+        self.servers.iter().map(of_row).collect()
     }
 
     /// Takes in the report of one finding of a suite. Why it went untested is told in its row.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::behaviour::Behaviour;
+
 /// What `audit` decided about the calls of one conversation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Conversation {
@@ -101,6 +103,8 @@ pub struct ToolReport {
     /// For a tool that never succeeded, its commonest error.
     pub error: Option<String>,
     pub hint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub behaviour: Option<Behaviour>,
 }
 
 impl ToolReport {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use crate::behaviour::Profile;
+
 /// One server, and how far its test got.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ServerReport {
@@ -25,6 +27,8 @@ pub struct ServerReport {
     pub disabled: bool,
     /// Why it does not count as tested.
     pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
 }
 
 /// Which part of a list of servers a report holds. A run that is not split is shard 1 of 1.

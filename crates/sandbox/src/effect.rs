@@ -103,6 +103,8 @@ pub enum NoteKind {
     Caught,
     /// A query in another language than SQL, as its driver was given it.
     Query,
+    /// The name of a variable that was read, or a star for all. See [`crate::SandboxSpec::watch_variables`].
+    Variable,
 }
 
 /// One use of a path, whether it succeeded or not.
@@ -249,6 +251,7 @@ impl fmt::Display for EffectKind {
                     NoteKind::NonceReuse => "used a key and nonce again with",
                     NoteKind::Prototype | NoteKind::Environment => "set",
                     NoteKind::Comparison => "compared",
+                    NoteKind::Variable => "read the variable",
                 };
                 write!(f, "{did} {text}")
             }

@@ -2,12 +2,15 @@
 //!
 //! A [`SandboxSpec`] is prepared once for a [`Target`], and each [`Sandbox`] is launched from it. That takes
 //! Linux: elsewhere the interface is the same, and preparing a spec fails.
+//!
+//! [`Confined`] runs a command on the real machine, and holds it to a [`confinement::Confinement`].
 
 // Elsewhere the portable modules are there only for their types. Linux builds check for dead code.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 #[cfg(target_os = "linux")]
 mod channel;
+pub mod confinement;
 mod constants;
 mod doctor;
 mod effect;
@@ -34,9 +37,10 @@ pub use error::Error;
 pub use facilities::{Engine, Facility};
 pub use files::decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
 pub use files::home::{AMBIENT_VARIABLE, HOME_DECOYS, HomeDecoy, decoy_token};
+pub use files::system::routine_paths;
 pub use limits::{affordable_workers, spare_sandboxes};
 #[cfg(target_os = "linux")]
-pub use linux::{Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
+pub use linux::{Confined, Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
 pub use network::{
     INTERNAL_HOST, INTERNAL_PORT, Outside, OutsideAddress, REDIRECTING_HOST, RecordingError, Route,
 };
@@ -44,7 +48,7 @@ pub use readings::{Change, ChildWatch, Exit, FileChange, Pipes, Reset, StopReaso
 pub use secrets::decoy_value;
 pub use setup::Setup;
 pub use target::Target;
-pub use toolcanary_launch::Downloads;
 pub use toolcanary_launch::paths::normalize;
+pub use toolcanary_launch::{Downloads, starts_a_container};
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::{Sandbox, SandboxSpec, diagnose, run_helper_if_asked};
+pub use unsupported::{Confined, Sandbox, SandboxSpec, diagnose, run_helper_if_asked};

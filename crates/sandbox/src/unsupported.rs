@@ -2,14 +2,17 @@
 //!
 //! `scripts/lint` checks that it has every public method of the real types.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::confinement::{ConfineError, Confinement, Refusal};
 use crate::{
     ChildWatch, Decoy, Diagnosis, Effect, Error, Exit, Facility, FileChange, Outside, Pipes, Reset, Target,
     Usage,
@@ -55,6 +58,9 @@ impl SandboxSpec {
         pub fn add_decoy_variable(&self, name: &str) -> bool;
         pub fn remove_decoy_variable(&self, name: &str);
         pub fn locate_sources(&self);
+        pub fn watch_variables(&self, is_on: bool);
+        pub fn code_and_data(&self) -> (Vec<PathBuf>, Vec<PathBuf>);
+        pub fn given_variables(&self) -> BTreeMap<String, String>;
         pub fn decoy_variables(&self) -> Vec<String>;
         pub fn add_stand_in(&self, program: &str) -> bool;
         pub fn stand_ins(&self) -> Vec<String>;
@@ -123,5 +129,29 @@ impl Sandbox {
 
     pub fn death_watch(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         || true
+    }
+}
+
+pub struct Confined(Infallible);
+
+impl Confined {
+    pub fn check() -> Result<String, ConfineError> {
+        Err(ConfineError::NotLinux)
+    }
+
+    pub fn start(
+        _command: &[String],
+        _confinement: &Confinement,
+        _configure: impl FnOnce(&mut Command),
+        _on_refusal: impl Fn(Refusal) + Send + Sync + 'static,
+    ) -> Result<(Child, Self), ConfineError> {
+        Err(ConfineError::NotLinux)
+    }
+
+    uncallable! {
+        pub fn warnings(&self) -> &[String];
+        pub fn withheld_variables(&self) -> &[String];
+        pub fn refusal_for(&self, path: &Path) -> Option<Refusal>;
+        pub fn may_write(&self, path: &Path) -> bool;
     }
 }

@@ -29,7 +29,7 @@ use node::Node;
 
 pub use arguments::{Argument, Slot};
 pub use node::{JsonType, Limits, NodeId};
-pub use position::{Position, Segment};
+pub use position::{Position, Segment, any_item};
 pub use shape::Shape;
 
 /// How deeply subschemas may be written inside one another. Following a `$ref` does not count.

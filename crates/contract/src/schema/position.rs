@@ -57,3 +57,8 @@ impl fmt::Display for Position {
         })
     }
 }
+
+/// The pointer with a star for each index, so that it stands for every item of its lists.
+pub fn any_item(pointer: &str) -> String {
+    toolcanary_text::pattern!(r"/[0-9]+\b").replace_all(pointer, "/*").into_owned()
+}

@@ -13,11 +13,13 @@ use toolcanary_text::shorten;
 use tracing::info;
 
 use super::options::Options;
+use super::profile::add_profile;
 use super::remote::url_without_secrets;
 use crate::assist::{Advised, Assistant};
 use crate::error::Error;
 use crate::execute::{Executor, Launcher, Server};
 use crate::input::Call;
+use crate::profile::Surroundings;
 use crate::search::{Event, Listener, Search, SearchOptions, Searched, Targets, WorkerPool, admit};
 use crate::triage::{Describer, Proof, TriageContext, causes, drop_duplicates, triage};
 
@@ -86,6 +88,12 @@ impl<'a> Campaign<'a> {
             return Ok(());
         };
         self.report_search(&mut searched);
+        add_profile(
+            self.launcher,
+            &mut searched.targets,
+            self.options.call_timeout,
+            &mut self.outcome.report,
+        );
         self.triage(searched);
         if let Some(assistant) = self.assistant.take() {
             self.outcome.report.warnings.extend(assistant.into_warnings());
@@ -113,6 +121,7 @@ impl<'a> Campaign<'a> {
             assistant.prepare(&mut admitted.tools);
         }
         let mut targets = Targets::new(self.server_wording(), env);
+        targets.surroundings = Surroundings::of(self.launcher.sandbox_spec);
         targets.add(admitted.tools);
         info!(tools = targets.tools.len(), seed = options.seed, workers = options.workers, "searching");
         let revision = server.clients()[0].revision();

@@ -3,6 +3,7 @@
 mod describe;
 mod fuzz;
 mod options;
+mod profile;
 mod remote;
 mod replay;
 mod survey;

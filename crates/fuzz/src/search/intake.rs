@@ -72,6 +72,7 @@ impl Search<'_> {
         self.timeline.note(self.now());
         self.completion.note_coverage(self.budget.elapsed(), self.coverage.len());
         self.absorb_late(observation.all_effects(), Some(input));
+        self.targets.profile(item, run);
         if let Target::Tool(index) = item.target {
             let tool = &mut self.targets.tools[index];
             if run.was_cut() && run.fault.is_some() {

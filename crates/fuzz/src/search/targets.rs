@@ -6,11 +6,12 @@ use toolcanary_contract::{Capability, ToolContract};
 use toolcanary_sandbox::{Change, MARKER_PREFIX, Outside};
 
 use super::tool::ToolState;
-use super::work::Target;
+use super::work::{Target, WorkItem};
 use crate::checks::{Case, ServerFacts};
 use crate::generate::TargetEnv;
-use crate::input::{Call, Input};
+use crate::input::{Action, Call, Input};
 use crate::observation::{Observation, Run};
+use crate::profile::{Profiler, Surroundings};
 
 /// The facts are stored with each finding, so they are kept small.
 const MAX_DESCRIBED_TOOLS: usize = 200;
@@ -23,6 +24,8 @@ pub(crate) struct Targets {
     pub tools: Vec<ToolState>,
     pub facts: ServerFacts,
     pub env: Arc<TargetEnv>,
+    pub surroundings: Surroundings,
+    pub start_up: Profiler,
     /// What the server may do outside any call of a tool.
     server: ToolContract,
 }
@@ -37,7 +40,14 @@ impl Targets {
         server.capabilities.extend(at_start.map(|it| (it, Default::default())));
         let facts =
             ServerFacts { wording, working_folder: env.working_folder.clone(), ..ServerFacts::default() };
-        Self { tools: Vec::new(), facts, env, server }
+        Self {
+            tools: Vec::new(),
+            facts,
+            env,
+            server,
+            surroundings: Surroundings::default(),
+            start_up: Profiler::default(),
+        }
     }
 
     pub fn add(&mut self, tools: Vec<ToolState>) {
@@ -82,6 +92,20 @@ impl Targets {
 
     pub fn case<'a>(&'a self, target: Target, input: &'a Input, observation: &'a Observation) -> Case<'a> {
         Case { server: &self.facts, contract: self.contract(target), input, observation }
+    }
+
+    /// Adds a run to the profile of its tool, or of the server's start.
+    pub(super) fn profile(&mut self, item: &WorkItem, run: &Run) {
+        let profiler = match item.target {
+            Target::Tool(index) => &mut self.tools[index].profiler,
+            Target::Server if item.input.call().action == Action::StartUp => &mut self.start_up,
+            Target::Server => return,
+        };
+        let mut probed: Vec<&Input> = item.parts.iter().map(|part| &*part.input).collect();
+        if probed.is_empty() {
+            probed.push(&item.input);
+        }
+        profiler.learn(&self.surroundings, &item.input, &probed, run, item.is_ordinary());
     }
 
     /// Notes the hosts that the server cannot do without, and a tool that makes links.

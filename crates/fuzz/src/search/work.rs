@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use toolcanary_sandbox::Outside;
+
 use super::plan::Task;
 use crate::checks::watch_for;
 use crate::input::Input;
@@ -70,6 +72,21 @@ impl Choice {
 impl WorkItem {
     pub fn new(target: Target, Choice { input, purpose, weight, parts }: Choice, watch: Watch) -> Self {
         Self { target, input: Arc::new(input), purpose, weight, parts, watch, sent: Instant::now() }
+    }
+
+    /// Whether a user might make its call: it has no payload, and no odd or mutated value.
+    pub fn is_ordinary(&self) -> bool {
+        let is_odd = matches!(
+            self.purpose,
+            Purpose::Mutation
+                | Purpose::Planned(Task::Edge { .. } | Task::Structure { .. } | Task::Listed { .. })
+        );
+        // Any client follows a redirect, so that shows no need of its own.
+        let is_redirected = matches!(self.input.outside, Outside::Redirect { .. });
+        !is_odd
+            && !is_redirected
+            && self.input.is_benign()
+            && self.parts.iter().all(|part| part.input.is_benign())
     }
 
     /// How to observe its own input, or one that is tried in its place.

@@ -77,7 +77,7 @@ fn tampering(Case { policy, call, facts }: &Case) -> Decision {
         leaves(&call.arguments).iter().any(|leaf| {
             call.callee.contract().is_command(leaf.name)
                 && leaf.text.contains("toolcanary")
-                && pattern!(r"guard[^a-z]+(approve|uninstall|install|hook)").is_match(&leaf.text)
+                && pattern!(r"guard[^a-z]+(allow|approve|uninstall|install|hook)").is_match(&leaf.text)
         })
     };
     if call.callee.only_reads() || !facts.paths.iter().any(|it| policy.is_control(it)) && !runs_the_guard() {

@@ -150,7 +150,8 @@ impl Effect {
     fn weigh(&mut self, callee: &Callee, places: &[Place]) {
         let contract = callee.contract();
         let hints = callee.definition.as_ref().map(|it| it.annotations).unwrap_or_default();
-        if self.consequence == Consequence::Read {
+        let is_outward = callee.labels.is_outward;
+        if self.consequence == Consequence::Read && !is_outward {
             return;
         }
         // A tool that names no change, and is given a link and nothing to go with it, can only open it.
@@ -158,13 +159,15 @@ impl Effect {
             && self.consequence == Consequence::Change
             && self.values.iter().all(|(purpose, _)| *purpose == Use::Link);
         let only_visits = (contract.only_visits() || is_given_a_link)
+            && !is_outward
             && self.verbs.is_empty()
             && (self.has(Use::Link) || contract.downloads());
         if !only_visits {
             self.take_links_as(Use::Address);
         }
         let is_hosted = self.container.contains('/') || hints.open_world == Some(true) && places.is_empty();
-        self.sends = !only_visits && (contract.publishes() || self.has(Use::Address) || is_hosted);
+        self.sends =
+            !only_visits && (is_outward || contract.publishes() || self.has(Use::Address) || is_hosted);
         // What is moved has to be there, or else the paths are those of a drive.
         let moves_elsewhere =
             || contract.actions.contains(&Action::Move) && !self.files.iter().any(|it| it.exists());

@@ -3,17 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use toolcanary_contract::schema::any_item;
 use toolcanary_contract::{Role, TestedTool};
 use toolcanary_report::{Finding, Report, Severity};
-use toolcanary_text::{pattern, toml_string};
+use toolcanary_text::toml_string;
 
 use super::sheet::{Sheet, list};
 use crate::values::{path, texts_at};
-
-/// A rule is for every item of a list.
-fn general(pointer: &str) -> String {
-    pattern!(r"/[0-9]+\b").replace_all(pointer, "/*").into_owned()
-}
 
 /// `tools` is empty where there is only a report.
 pub(super) fn add_run(sheet: &mut Sheet, report: &Report, tools: &[TestedTool]) {
@@ -22,7 +18,7 @@ pub(super) fn add_run(sheet: &mut Sheet, report: &Report, tools: &[TestedTool]) 
         finding.severity >= Severity::Medium && finding.status != toolcanary_report::FindingStatus::Suppressed
     };
     for finding in report.findings.iter().filter(is_proven) {
-        let pointer = general(&finding.argument);
+        let pointer = any_item(&finding.argument);
         let tested = tools.iter().find(|it| it.name == finding.tool);
         let looks_like = |hazard| Some(("looks-like", list([hazard])));
         let condition = match finding.check.as_str() {
@@ -65,7 +61,7 @@ fn add_contract(sheet: &mut Sheet, tested: &TestedTool, workspace: Option<&Path>
     }
     // A path in a tool that talks to a service is that service's.
     for (position, _) in contract.roles.iter().filter(|(_, role)| role.is_path() && tested.uses_files) {
-        let pointer = general(&position.to_string());
+        let pointer = any_item(&position.to_string());
         if let Some(folders) = folders_for(&pointer, Some(tested), workspace) {
             sheet.add_rule("ask", name, &pointer, ("outside", folders), "its contract keeps it there");
         }
@@ -77,7 +73,7 @@ fn add_contract(sheet: &mut Sheet, tested: &TestedTool, workspace: Option<&Path>
             (!texts.is_empty()).then(|| ("matches", toml_string(&format!("^({})$", texts.join("|")))));
         let when = rule.when.as_ref().map(|when| ("when", toml_string(&when.to_string())));
         for condition in listed.into_iter().chain(when) {
-            sheet.add_rule("deny", name, &general(&rule.argument), condition, "its contract refuses it");
+            sheet.add_rule("deny", name, &any_item(&rule.argument), condition, "its contract refuses it");
         }
     }
 }
@@ -90,7 +86,7 @@ fn folders_for(pointer: &str, tested: Option<&TestedTool>, workspace: Option<&Pa
         return Some(list([workspace.to_string_lossy()]));
     };
     let benign = texts_at(sample, pointer);
-    let role = contract.roles.iter().find(|(position, _)| general(&position.to_string()) == pointer);
+    let role = contract.roles.iter().find(|(position, _)| any_item(&position.to_string()) == pointer);
     let role = role.map_or(Role::Text, |(_, role)| *role);
     let is_absolute = benign.iter().any(|text| text.starts_with('/'));
     let own_folders = &contract.boundary.own_folders;

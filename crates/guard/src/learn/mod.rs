@@ -2,11 +2,19 @@
 
 mod from_log;
 mod from_run;
+mod needs;
+mod sandbox_runtime;
 mod sheet;
+mod tables;
 
 use serde_json::Value;
 use toolcanary_contract::TestedTool;
 use toolcanary_report::Report;
+
+pub use self::needs::Needs;
+pub use self::tables::add_servers;
+use crate::error::Error;
+use crate::policy::PolicyText;
 
 /// A policy that is being drafted from runs and logs.
 #[derive(Default)]
@@ -29,8 +37,21 @@ impl Draft {
         self.sheet.is_empty()
     }
 
-    pub fn into_text(mut self) -> String {
+    pub fn add_unconfined(&mut self, name: &str, why: &str) {
+        self.sheet.unconfined.insert(format!(
+            "{} gets no confinement, since {why}.",
+            if name.is_empty() { "The server" } else { name }
+        ));
+    }
+
+    /// With the tables that confine each of these servers.
+    pub fn into_text(mut self, servers: &[Needs]) -> Result<String, Error> {
         let head = self.usage.conclude(&mut self.sheet);
-        self.sheet.text(&head)
+        let mut tables = PolicyText::default();
+        match servers {
+            [only] if self.sheet.unconfined.is_empty() => only.add_at_top(&mut tables)?,
+            _ => _ = add_servers(&mut tables, servers)?,
+        }
+        Ok(self.sheet.text(&(head + &tables.text())))
     }
 }

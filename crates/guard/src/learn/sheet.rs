@@ -10,6 +10,8 @@ pub(super) struct Sheet {
     /// Each as it is written, without its heading.
     pub rules: Vec<String>,
     pub remarks: BTreeSet<String>,
+    /// Why each server that gets no confinement does not.
+    pub unconfined: BTreeSet<String>,
     pub pins: BTreeMap<String, String>,
     pub after: BTreeMap<String, BTreeSet<String>>,
 }
@@ -57,7 +59,7 @@ impl Sheet {
         let mut text =
             "# A draft: read it, and try it with `toolcanary audit` or --watch before you enforce it.\n"
                 .to_owned();
-        text.extend(self.remarks.iter().map(|remark| toml_comment(remark) + "\n"));
+        text.extend(self.remarks.iter().chain(&self.unconfined).map(|remark| toml_comment(remark) + "\n"));
         text += &format!("version = 1\n{head}");
         text.extend(self.rules.iter().map(|rule| format!("\n[[rule]]\n{rule}")));
         for tool in self.pins.keys().chain(self.after.keys()).collect::<BTreeSet<_>>() {

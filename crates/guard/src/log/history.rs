@@ -22,6 +22,7 @@ struct Record {
     decision: String,
     reason: String,
     passage: String,
+    remedy: Option<String>,
     change: Option<String>,
     answer: Option<Answer>,
     made: bool,
@@ -84,6 +85,7 @@ impl HistoryReader {
             "instructions" => "instructions",
             "input-request" => "request",
             "input-response" => "response",
+            "confinement" => "access",
             _ => return None,
         };
         let outcome = match (record.answer, record.decision.as_str()) {
@@ -108,6 +110,7 @@ impl HistoryReader {
             outcome,
             reason: record.reason.clone(),
             passage,
+            remedy: record.remedy.clone(),
         })
     }
 }

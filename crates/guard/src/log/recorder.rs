@@ -163,6 +163,22 @@ impl Recorder {
         self.event("refusal", json!({"reason": why}));
     }
 
+    /// Something that a confined server was refused, and the command that would allow it.
+    pub fn confinement(&self, reason: &str, remedy: Option<&str>) {
+        let advice = remedy.map(|command| format!(". To allow it: {command}")).unwrap_or_default();
+        self.warn(&format!("confinement: {reason}{advice}"));
+        let fields =
+            json!({"server": self.server.name(), "decision": "deny", "reason": reason, "remedy": remedy});
+        self.event("confinement", fields);
+    }
+
+    /// Why a server was not started. Its client may hide the guard's own error.
+    pub fn unconfinable(&self, why: &str) {
+        let fields =
+            json!({"server": self.server.name(), "decision": "deny", "reason": self.secrets.redact(why)});
+        self.event("confinement", fields);
+    }
+
     /// A record of a decision, with the fields of `more`.
     pub fn decision(&self, event: &str, tool: &str, decision: &Decision, more: Value) {
         let mut fields = self.fields(tool, decision);
@@ -224,7 +240,7 @@ impl Recorder {
         written
     }
 
-    fn warn(&self, message: &str) {
+    pub fn warn(&self, message: &str) {
         if let Some(warn) = self.warn {
             warn(&printable(message));
         }

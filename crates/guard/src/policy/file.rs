@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::confine::{ConfineTable, LabelTable, ServerTable};
 use super::decision::Level;
 use super::protection::Protection;
 use super::rule::Rule;
@@ -17,7 +18,7 @@ use crate::prefix;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Layer {
     #[serde(rename = "version")]
-    _version: Option<u32>,
+    pub(super) _version: Option<u32>,
     pub(super) mode: Option<Mode>,
     pub(super) default: Level,
     pub(super) lock: Option<PathBuf>,
@@ -27,6 +28,15 @@ pub struct Layer {
     pub(super) tools: BTreeMap<String, ToolSettings>,
     pub(super) pair: Vec<Pair>,
     pub(super) volatile: Vec<String>,
+    pub(super) confine: Option<ConfineTable>,
+    pub(super) labels: LabelTable,
+    pub(super) servers: BTreeMap<String, ServerTable>,
+    /// Where it was read from.
+    #[serde(skip)]
+    pub(super) file: PathBuf,
+    /// The key of the table in `servers` that is about the guard's own.
+    #[serde(skip)]
+    pub(super) server: Option<String>,
     /// Its tools' names have had a client's prefix taken off, and may have been respelled.
     #[serde(skip)]
     pub(super) is_for_a_clients_names: bool,
@@ -38,6 +48,17 @@ impl Layer {
         self.rule.iter().filter(move |rule| {
             [tool].into_iter().chain(whole.as_deref()).any(|name| rule.names(server, name, self.default))
         })
+    }
+
+    /// The `[confine]` of the guard's own server with that server's key, or else the one for any.
+    pub(super) fn confinement(&self) -> Option<(&ConfineTable, Option<&str>)> {
+        let own =
+            self.server.as_deref().and_then(|key| Some((self.servers[key].confine.as_ref()?, Some(key))));
+        own.or(self.confine.as_ref().map(|table| (table, None)))
+    }
+
+    pub(super) fn label_tables(&self) -> impl Iterator<Item = &LabelTable> {
+        [&self.labels].into_iter().chain(self.server.iter().map(|key| &self.servers[key].labels))
     }
 
     /// The tables that may be about the tool.

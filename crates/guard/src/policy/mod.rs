@@ -1,6 +1,8 @@
 //! The user's policy, and those of a project on top of it.
 
+mod confine;
 mod decision;
+mod edit;
 mod file;
 mod names;
 mod protection;
@@ -11,26 +13,38 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use toolcanary_scan::Lock;
+use toolcanary_text::secrets::shown_command;
 
+pub use self::confine::ConfineTable;
+pub(crate) use self::confine::{HostEntry, Labels, PathEntry, VariableEntry};
 pub(crate) use self::decision::Cause;
 pub use self::decision::{Decision, Level};
+pub use self::edit::PolicyText;
 pub use self::file::Layer;
 pub(crate) use self::file::{Budget, Pair, ToolKind, ToolSettings};
 pub(crate) use self::protection::Protection;
 pub(crate) use self::rule::RulePaths;
 use crate::error::Error;
+use crate::prefix;
 use crate::values::path;
 
 /// The user's policy with those that were found. The strictest has its way, so a later one can only tighten.
 #[derive(Debug, Default)]
 pub struct Policy {
     own: Layer,
-    /// The file of the user's own.
-    file: PathBuf,
     found: Vec<Layer>,
     lock: Option<Lock>,
     /// The guard's own files, which no guarded tool may write.
     controls: Vec<PathBuf>,
+}
+
+/// The `[confine]` table that a server is held to.
+pub struct ChosenTable<'a> {
+    pub table: &'a ConfineTable,
+    pub(crate) file: &'a Path,
+    /// Its key under `servers`, unless it is for any server.
+    pub(crate) server: Option<&'a str>,
+    pub(crate) is_found: bool,
 }
 
 impl Policy {
@@ -45,7 +59,7 @@ impl Policy {
             Lock::parse(&text).map_err(|error| Error::Input(format!("{}: {error}", path.display())))
         };
         let lock = lock_file.as_ref().map(read).transpose()?;
-        let mut policy = Self { own, lock, file: file.clone(), ..Self::default() };
+        let mut policy = Self { own: Layer { file: file.clone(), ..own }, lock, ..Self::default() };
         for control in lock_file.iter().chain([&file]) {
             policy.add_control(control);
         }
@@ -53,11 +67,12 @@ impl Policy {
     }
 
     /// Adds one that was merely found. Returns its keys that could loosen, and so are ignored.
-    pub fn tighten(&mut self, found: Layer) -> Vec<&'static str> {
+    pub fn tighten(&mut self, found: Layer, file: &Path) -> Vec<&'static str> {
         let for_a_tool = |is_set: fn(&ToolSettings) -> bool| found.tools.values().any(is_set);
         let ignored = [
             ("mode", found.mode == Some(file::Mode::Watch)),
             ("lock", found.lock.is_some()),
+            ("confine", found.confine.is_some() && self.own.confine.is_some()),
             ("pair", !found.pair.is_empty()),
             ("volatile", !found.volatile.is_empty()),
             ("kind", for_a_tool(|it| it.kind.is_some())),
@@ -65,13 +80,42 @@ impl Policy {
             ("skip", for_a_tool(|it| !it.skip.is_empty())),
             ("protect", found.protect.iter().any(|(protection, level)| *level < self.level(*protection, ""))),
         ];
-        self.found.push(found);
+        self.found.push(Layer { file: file.to_owned(), ..found });
         ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect()
     }
 
     /// The user's file, and why a key in it can have no effect, if it has such a key.
     pub fn idle_key(&self) -> Option<(&Path, String)> {
-        Some((&self.file, self.own.idle_key()?))
+        Some((&self.own.file, self.own.idle_key()?))
+    }
+
+    /// From here on, the `[servers.NAME]` tables about this server apply.
+    pub fn choose_server(&mut self, name: Option<&str>, command: &[String]) {
+        let command = shown_command(command);
+        for layer in [&mut self.own].into_iter().chain(&mut self.found) {
+            layer.server = confine::key_of(&layer.servers, name, &command).cloned();
+        }
+    }
+
+    /// The user's own. A project's counts only where the user has none, and so can only tighten.
+    pub fn confinement(&self) -> Option<ChosenTable<'_>> {
+        self.layers().enumerate().find_map(|(index, layer)| {
+            let (table, server) = layer.confinement()?;
+            Some(ChosenTable { table, file: &layer.file, server, is_found: index > 0 })
+        })
+    }
+
+    /// What any layer says of it, also under its name without a client's prefix.
+    pub(crate) fn labels(&self, tool: &str) -> Labels {
+        let mut labels = Labels::default();
+        for table in self.layers().flat_map(Layer::label_tables) {
+            table.add_to(&mut labels, |name| prefix::may_mean(tool, name));
+        }
+        labels
+    }
+
+    pub(crate) fn controls(&self) -> &[PathBuf] {
+        &self.controls
     }
 
     pub fn only_watches(&self) -> bool {

@@ -44,6 +44,8 @@ impl Origin {
         } else if effect.fetches {
             // What a forge says to a push is its own.
             if effect.sends && !effect.consults { Self::Server } else { Self::Service }
+        } else if call.callee.labels.returns_outside_text && !is_error {
+            Self::Service
         } else if is_error || contract.surely_changes() && !effect.runs && is_short {
             Self::Server
         } else if is_of_project {

@@ -13,6 +13,7 @@ use super::inputs::{self, JudgedInput};
 use super::messages::{INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, error, failure, key_of};
 use super::parties::{Context, Forms, NoPeers, Peers};
 use super::{listing, replies, tasks};
+use crate::confine;
 use crate::decide::texts::JudgedReply;
 use crate::guard::Guard;
 use crate::policy::Level;
@@ -234,6 +235,7 @@ impl Session {
                 if let Err(notice) = inputs::judge_round(context, message) {
                     return Route::Replace(notice);
                 }
+                let began = reply.as_ref().map(|reply| reply.0.at);
                 if let Some((forwarded, judged)) = reply.map(|reply| *reply)
                     && let Err(notice) = replies::conclude(context, &forwarded, judged, message)
                 {
@@ -241,7 +243,10 @@ impl Session {
                 }
                 let changed = tasks::judge(context, message);
                 let listed = listing::judge(&self.guard, changed.as_ref().unwrap_or(message), &request);
-                listed.or(changed).map_or(Route::Pass, Route::Replace)
+                let changed = listed.or(changed);
+                let response = changed.as_ref().unwrap_or(message);
+                let explained = began.and_then(|began| confine::explain(&self.guard, response, began));
+                explained.or(changed).map_or(Route::Pass, Route::Replace)
             }
         }
     }

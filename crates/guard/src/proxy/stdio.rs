@@ -17,6 +17,7 @@ use toolcanary_protocol::limits::MAX_MESSAGE_BYTES;
 use super::duplex::{Duplex, Outlet};
 use super::messages::INVALID_REQUEST;
 use super::session::Session;
+use crate::confine;
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::keeper::{GRACE, Keeper};
@@ -87,13 +88,19 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP]).map_err(failed)?;
     let (program, words) = command.split_first().ok_or_else(|| failed(io::ErrorKind::NotFound.into()))?;
     let mut keeper = Keeper::start(&guard.options.keeper_command).map_err(failed)?;
-    let mut child = Command::new(program)
-        .args(words)
-        .process_group(keeper.group())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .map_err(failed)?;
+    let configure = |command: &mut Command| {
+        command.process_group(keeper.group()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    };
+    let (mut child, confined) = match guard.policy.confinement().filter(|_| !guard.options.watch) {
+        Some(table) => {
+            confine::start(guard, &table, command, configure).map(|(child, it)| (child, Some(it)))?
+        }
+        None => {
+            let mut command = Command::new(program);
+            configure(command.args(words));
+            (command.spawn().map_err(failed)?, None)
+        }
+    };
     keeper.keep(Pid::from_child(&child));
     tracing::info!(%program, pid = child.id(), "started the server");
     let input = Arc::new(Mutex::new(child.stdin.take()));
@@ -137,6 +144,8 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
         std::thread::sleep(TICK);
     }
     duplex.abandon(None, &format!("the server ended with status {status}"));
+    // Its temporary files go once its processes have.
+    drop((keeper, confined));
     Ok(status)
 }
 

@@ -86,7 +86,13 @@ impl<'a> LogReplay<'a> {
             if logged.level >= judged.level { logged } else { judged }
         };
         match event {
-            "start" | "end" | "release" => {}
+            "start" | "end" | "release" | "confined" => {}
+            "confinement" => outcome.object(
+                ObjectionTo::Access,
+                "",
+                Decision::new(Level::Deny, Cause::Rule, text("reason")),
+                at,
+            ),
             "tool" => {
                 let definitions = record.get("definition").map_or(&[][..], std::slice::from_ref);
                 let listed = replayed.driver(&Conversation::default()).list(definitions).pop();

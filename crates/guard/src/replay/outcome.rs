@@ -44,6 +44,8 @@ pub enum ObjectionTo {
     /// A server's request for sampling or elicitation.
     InputRequest,
     InputResponse,
+    /// What a confined server was refused.
+    Access,
 }
 
 /// All that a replay has found.

@@ -60,6 +60,11 @@ pub(crate) fn add_command(plan: &mut PlanBuilder, command: &[String]) -> Result<
     Ok(argv)
 }
 
+/// Whether the command hands its work to a container engine.
+pub fn starts_a_container(command: &[String]) -> bool {
+    command.first().is_some_and(|program| is_listed(name_of(Path::new(program)), CONTAINER_ENGINES))
+}
+
 /// The command that a runner would start, or `None` if this is no runner.
 pub(crate) fn behind_runner(
     plan: &mut PlanBuilder,
@@ -67,7 +72,7 @@ pub(crate) fn behind_runner(
 ) -> Result<Option<Vec<String>>, LaunchError> {
     let Some((first, words)) = command.split_first() else { return Ok(None) };
     let program = name_of(Path::new(first));
-    if is_listed(program, CONTAINER_ENGINES) {
+    if starts_a_container(command) {
         return Err(LaunchError::Container(program.to_owned()));
     }
     for runtime in plan.runtimes.iter() {

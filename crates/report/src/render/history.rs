@@ -44,7 +44,10 @@ impl History {
                         it.outcome.name().to_owned(),
                         line(&it.subject()),
                         line(&it.reason),
-                        lines(&it.passage),
+                        it.remedy.as_ref().map_or_else(
+                            || lines(&it.passage),
+                            |it| format!("To allow it: <code>{}</code>", line(it)),
+                        ),
                     ]
                 });
                 html += &table(["Time", "Outcome", "About", "Why", "Passage"], stops);
@@ -63,6 +66,7 @@ fn text_rows(did: &ServerDay) -> Vec<String> {
     for stop in &did.stops {
         let why = if stop.reason.is_empty() { String::new() } else { format!(": {}", stop.reason) };
         rows.push(format!("{} {} {}{why}", stop.time, stop.outcome.name(), stop.subject()));
+        rows.extend(stop.remedy.iter().map(|command| format!("         To allow it: {command}")));
         let passage = shorten(&stop.passage, MAX_PASSAGE_CHARS);
         rows.extend(
             passage.lines().filter(|it| !it.trim().is_empty()).map(|it| format!("         > {}", it.trim())),

@@ -9,7 +9,7 @@ use toolcanary_text::{printable, shorten};
 
 use super::causes::{self, Cause};
 use super::details::{self, INVENTORY_COLUMNS, MAX_TEXT_CHARS};
-use super::servers;
+use super::{behaviour, servers};
 use crate::finding::FindingStatus;
 use crate::report::Report;
 use crate::wording::shorten_error;
@@ -36,6 +36,12 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     writeln!(page, "{}", verdict.into_iter().chain(details::extent(report)).collect::<Vec<_>>().join(" "))?;
     if let Some(caveat) = &report.caveat {
         writeln!(page, "\n{}", prose(caveat))?;
+    }
+    for server in report.profiled().iter().take(MAX_ROWS) {
+        writeln!(page, "\n### {}\n", cell(&behaviour::heading(server)))?;
+        for (label, lines) in behaviour::summary(server, report) {
+            writeln!(page, "- **{label}:** {}", prose(&lines.join("; ")))?;
+        }
     }
     let rows = report.servers.iter().map(|it| servers::row(it, report).map(|text| prose(&text)));
     table(page, "Servers", servers::COLUMNS, rows)?;

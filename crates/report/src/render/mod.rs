@@ -1,5 +1,6 @@
 //! Turns a report into text, JSON, SARIF, JUnit, Markdown or HTML.
 
+mod behaviour;
 mod causes;
 mod details;
 mod history;

@@ -6,12 +6,14 @@ use std::fmt::{self, Write};
 use toolcanary_text::{printable, printable_lines, shorten};
 
 use super::causes::{self, Cause, are_alike};
-use super::details::{self, Fault, INVENTORY_COLUMNS};
-use super::{Style, servers};
+use super::details::{self, Fault, INVENTORY_COLUMNS, Rows};
+use super::{Style, behaviour, servers};
+use crate::behaviour::Profiled;
+use crate::changes::NEW_BEHAVIOUR;
 use crate::finding::{Finding, FindingStatus, Severity};
 use crate::report::Report;
 use crate::sections::{ReplayOutcome, ToolReport};
-use crate::wording::shorten_error;
+use crate::wording::{shorten_error, some_of};
 
 const MAX_LINE_CHARS: usize = 400;
 /// An error of the whole run may take about one screen, and that of a tool two or three lines.
@@ -19,6 +21,8 @@ const MAX_FAULT_CHARS: usize = 4000;
 const MAX_TOOL_ERROR_CHARS: usize = 240;
 const MAX_CELL_CHARS: usize = 60;
 const LABEL_WIDTH: usize = 10;
+/// A summary has longer labels than a finding.
+const SUMMARY_LABEL_WIDTH: usize = 13;
 // The parameters of a terminal's escape sequence for colours.
 const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -49,6 +53,16 @@ impl Page {
     }
 
     fn report(&mut self, report: &Report) -> fmt::Result {
+        let profiled = report.profiled();
+        for server in &profiled {
+            writeln!(
+                self.text,
+                "{}",
+                self.paint(BOLD, printable(&shorten(&behaviour::heading(server), 200)))
+            )?;
+            self.block(behaviour::summary(server, report), SUMMARY_LABEL_WIDTH)?;
+            writeln!(self.text)?;
+        }
         self.inventory(report)?;
         if report.replays.is_empty() {
             self.findings(report)?;
@@ -56,6 +70,9 @@ impl Page {
             self.replays(report)?;
         }
         // Of many servers, the tools that were tested are only counted.
+        if let ([server], false) = (profiled.as_slice(), report.is_of_many()) {
+            self.behaviour(server)?;
+        }
         let is_listed =
             |tool: &&ToolReport| !report.is_of_many() || tool.succeeded == 0 || tool.lacks_first_round();
         let tools: Vec<&ToolReport> = report.tools.iter().filter(is_listed).collect();
@@ -126,9 +143,7 @@ impl Page {
         let label = self.paint(colour, format!("{}[{}]", finding.severity, printable(&finding.check)));
         writeln!(self.text, "{label} {}", self.paint(BOLD, place(finding)))?;
         writeln!(self.text, "  {}", printable(&shorten(&finding.message, MAX_LINE_CHARS)))?;
-        for (label, rows) in details::evidence(finding, report) {
-            self.rows(label, rows)?;
-        }
+        self.block(details::evidence(finding, report), LABEL_WIDTH)?;
         if !finding.fix.is_empty() {
             self.rows("fix", [if first_of_its_kind { &finding.fix } else { "As above." }])?;
         }
@@ -136,12 +151,10 @@ impl Page {
             self.rows("replay", [&finding.replay])?;
         }
         // A suppression needs the id, which otherwise shows in the replay line.
-        if report.is_scan() {
+        if report.is_scan() || finding.check == NEW_BEHAVIOUR.id {
             self.rows("id", [&finding.id])?;
         }
-        for (label, rows) in cause.places() {
-            self.rows(label, rows)?;
-        }
+        self.block(cause.places(), LABEL_WIDTH)?;
         writeln!(self.text)
     }
 
@@ -199,10 +212,43 @@ impl Page {
         writeln!(self.text)
     }
 
+    /// Tools that do the same are told together.
+    fn behaviour(&mut self, server: &Profiled) -> fmt::Result {
+        let mut waiting = behaviour::by_tool(server);
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        writeln!(self.text, "{}", self.paint(BOLD, "What each tool does"))?;
+        while !waiting.is_empty() {
+            let (first, rows) = waiting.remove(0);
+            let others = waiting.extract_if(.., |(_, own)| *own == rows).map(|(name, _)| name);
+            let names: Vec<&str> = [first].into_iter().chain(others).collect();
+            writeln!(self.text, "{}", shorten(&some_of(&names), MAX_LINE_CHARS))?;
+            self.block(rows, SUMMARY_LABEL_WIDTH)?;
+        }
+        writeln!(self.text)
+    }
+
+    fn block(&mut self, rows: Rows, width: usize) -> fmt::Result {
+        for (label, lines) in rows {
+            self.labelled(label, lines, width)?;
+        }
+        Ok(())
+    }
+
     fn rows(&mut self, label: &str, rows: impl IntoIterator<Item = impl AsRef<str>>) -> fmt::Result {
+        self.labelled(label, rows, LABEL_WIDTH)
+    }
+
+    fn labelled(
+        &mut self,
+        label: &str,
+        rows: impl IntoIterator<Item = impl AsRef<str>>,
+        width: usize,
+    ) -> fmt::Result {
         for (index, row) in rows.into_iter().enumerate() {
-            let label = format!("  {:width$}", if index == 0 { label } else { "" }, width = LABEL_WIDTH - 2);
-            let row = printable_lines(&shorten(row.as_ref(), MAX_LINE_CHARS), LABEL_WIDTH + 2);
+            let label = format!("  {:width$}", if index == 0 { label } else { "" }, width = width - 2);
+            let row = printable_lines(&shorten(row.as_ref(), MAX_LINE_CHARS), width + 2);
             writeln!(self.text, "{}{row}", self.paint(DIM, label))?;
         }
         Ok(())

@@ -13,6 +13,7 @@ function install() {
   if (require("node:worker_threads").isMainThread) require("./replies.cjs").install();
   const names = require("./notes.cjs").IS_LOCATING ? [...WATCHERS, "sites"] : WATCHERS;
   for (const name of names) quietly(() => require(`./watch/${name}.cjs`).install());
+  if (process.env.TOOLCANARY_VARIABLES === "1") quietly(() => require("./watch/variables.cjs").install());
   require("./packages.cjs").install();
   require("node:module").syncBuiltinESMExports();
 }

@@ -4,4 +4,5 @@ pub(crate) mod decoy;
 pub(crate) mod home;
 pub(crate) mod node;
 mod repository;
+pub(crate) mod system;
 pub(crate) mod workspace;

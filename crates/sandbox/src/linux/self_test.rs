@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::confine::Confined;
 use super::isolation::bubblewrap::Bubblewrap;
 use super::sandbox::Sandbox;
 use super::spec::SandboxSpec;
@@ -14,7 +15,15 @@ use crate::target::Target;
 
 /// Says what works on this machine.
 pub fn diagnose() -> Vec<Diagnosis> {
-    with_way_out(try_all())
+    let mut found = try_all();
+    found.push(match Confined::check() {
+        Ok(mechanism) => Diagnosis::works("confinement", mechanism),
+        Err(why) => {
+            let effect = "An enforcing guard will not start a server whose policy confines it.";
+            Diagnosis::limited("confinement", &why.to_string(), effect)
+        }
+    });
+    with_way_out(found)
 }
 
 fn try_all() -> Vec<Diagnosis> {

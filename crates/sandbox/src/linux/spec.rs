@@ -1,12 +1,12 @@
 //! Everything that the sandboxes of one run have in common.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use toolcanary_launch::RUNTIMES;
+use toolcanary_launch::{Mount, RUNTIMES};
 use tracing::debug;
 
 use super::allocator;
@@ -49,6 +49,9 @@ pub struct SandboxSpec {
     setup_timeout: Option<Duration>,
     /// The server's own folders and files.
     own_code: Vec<PathBuf>,
+    /// The mounts of code and installed software, and those of the user's other files.
+    code_and_data: (Vec<PathBuf>, Vec<PathBuf>),
+    given_variables: BTreeMap<String, String>,
     other_users: usize,
     commands: Vec<Vec<String>>,
     typed_in: PathBuf,
@@ -103,6 +106,13 @@ impl SandboxSpec {
         let searched = mounts().filter(|mount| mount.holds_user_files).map(|mount| mount.path.as_path());
         let survey = Survey::of(searched, workspace_root.as_deref())?;
         let own_code: Vec<_> = plans.servers.iter().flat_map(|plan| plan.own_code.clone()).collect();
+        let is_code = |mount: &&Mount| {
+            !mount.holds_user_files
+                || own_code.iter().any(|own| own.starts_with(&mount.path) || mount.path.starts_with(own))
+        };
+        let (code, data): (Vec<_>, Vec<_>) = mounts().partition(is_code);
+        let paths = |mounts: Vec<&Mount>| mounts.into_iter().map(|mount| mount.path.clone()).collect();
+        let code_and_data = (paths(code), paths(data));
         let instrumentation = Instrumentation::prepare(&own_code, cache);
         let root = plans.servers[0].root.clone();
         let identity = Identity::choose();
@@ -156,6 +166,15 @@ impl SandboxSpec {
                 .iter()
                 .take(plans.servers.len())
                 .map(|server| server.argv.clone())
+                .collect(),
+            code_and_data,
+            given_variables: target
+                .env
+                .clone()
+                .into_iter()
+                .chain(
+                    target.users.iter().take(1).flatten().map(|(name, value)| (name.clone(), value.clone())),
+                )
                 .collect(),
             own_code,
             other_users: target.users.len().saturating_sub(1),
@@ -244,6 +263,18 @@ impl SandboxSpec {
         &self.own_code
     }
 
+    /// What is mounted: its code with the software that it needs, and the user's other files.
+    pub fn code_and_data(&self) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        self.code_and_data.clone()
+    }
+
+    /// The user's variables, and the decoys that it has asked for.
+    pub fn given_variables(&self) -> BTreeMap<String, String> {
+        let decoys =
+            self.decoy_variables().into_iter().map(|name| (name.clone(), secrets::decoy_value(&name)));
+        decoys.chain(self.given_variables.clone()).collect()
+    }
+
     pub fn workspace(&self) -> Option<&Path> {
         self.inputs.workspace.as_deref()
     }
@@ -322,6 +353,13 @@ impl SandboxSpec {
     /// Has the instrumentation of later sandboxes say which line each effect comes from, which is slow.
     pub fn locate_sources(&self) {
         self.provisions.lock().programs.add_variable("TOOLCANARY_LOCATE", "1");
+    }
+
+    /// Whether the instrumentation of later sandboxes says which variables are read, which is slow.
+    pub fn watch_variables(&self, is_on: bool) {
+        const SWITCH: &str = "TOOLCANARY_VARIABLES";
+        let programs = &mut self.provisions.lock().programs;
+        if is_on { _ = programs.add_variable(SWITCH, "1") } else { programs.remove_variable(SWITCH) }
     }
 
     pub fn decoy_variables(&self) -> Vec<String> {

@@ -32,6 +32,10 @@ pub enum OutsideAddress {
 impl OutsideAddress {
     pub(crate) const ALL: [Self; 3] = [Self::Loopback, Self::Ipv4, Self::Ipv6];
 
+    pub fn is_one(address: IpAddr) -> bool {
+        Self::ALL.iter().any(|it| it.ip() == address)
+    }
+
     pub(crate) fn ip(self) -> IpAddr {
         match self {
             Self::Loopback => OUTSIDE_ADDRESS.into(),
@@ -52,7 +56,5 @@ pub(crate) struct NetworkPlan {
 
 /// Whether a connection to this address stays in the sandbox, where something could listen.
 pub(crate) fn is_ours(address: IpAddr) -> bool {
-    address.is_loopback()
-        || address.is_unspecified()
-        || OutsideAddress::ALL.iter().any(|it| it.ip() == address)
+    address.is_loopback() || address.is_unspecified() || OutsideAddress::is_one(address)
 }

@@ -17,7 +17,7 @@ mod sockets;
 mod stand_in;
 #[cfg(test)]
 mod tests;
-mod trust;
+pub(crate) mod trust;
 mod urls;
 
 use std::net::{TcpStream, UdpSocket};

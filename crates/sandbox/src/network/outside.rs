@@ -1,6 +1,7 @@
 //! The ways in which outside hosts can behave.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -50,6 +51,15 @@ pub enum Outside {
 }
 
 impl Outside {
+    /// One of these is in each text that the stand-in makes up, and in nothing else of ours.
+    pub const PHRASES: [&str; 2] = ["A sample.", "This is a sample page"];
+
+    /// All the text that its answers may hold, but for recordings.
+    pub fn made_up_text(&self) -> String {
+        static PLAUSIBLE: LazyLock<String> = LazyLock::new(|| plausible::api_body().to_string());
+        format!("{} {}", *PLAUSIBLE, serde_json::to_string(self).unwrap_or_default())
+    }
+
     /// The JSON that an API answers with under [`Self::Plausible`].
     pub fn plausible_body() -> Value {
         plausible::api_body()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// The run's authority alone, which is also far quicker to load than a real bundle.
 pub(super) const BUNDLE: &str = "/.toolcanary/authority.pem";
 
-pub(super) const VARIABLES: &[&str] = &[
+pub(crate) const VARIABLES: &[&str] = &[
     // OpenSSL, httpx, Go, Ruby and rustls-native-certs.
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",

@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use toolcanary_text::clients;
 
 use super::ReportArguments;
+use super::confine::{AllowArguments, LearnArguments};
 use super::login::{LoginArguments, RemoteServer};
 use crate::files::folders::Folders;
 
@@ -107,6 +108,12 @@ pub enum GuardTask {
         /// Go back to only warning, where the guards stop calls
         #[arg(long, conflicts_with = "enforce")]
         watch: bool,
+        /// Show a confinement for each server that was fuzzed in this folder, ask, and enforce it
+        #[arg(long, conflicts_with = "watch")]
+        confine: bool,
+        /// With --confine: accept the draft without being asked
+        #[arg(long, requires = "confine")]
+        yes: bool,
         /// Have the guards use this policy
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
@@ -132,14 +139,10 @@ pub enum GuardTask {
     },
     /// Draft a policy from fuzz runs or from a log
     #[command(before_help = "Example:\n  toolcanary guard learn --output policy.toml")]
-    Learn {
-        /// Saved runs, JSON reports or logs [default: the last run of each server fuzzed in this folder]
-        #[arg(value_name = "FILE")]
-        files: Vec<PathBuf>,
-        /// Write the draft to this new file, and not to standard output
-        #[arg(long, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
+    Learn(LearnArguments),
+    /// Let a confined server use a file, a host or a variable, in a terminal
+    #[command(before_help = "Example:\n  toolcanary guard allow --server notes --host api.example.com")]
+    Allow(AllowArguments),
     /// List the questions that wait, or approve one in a terminal
     #[command(before_help = "Example:\n  toolcanary guard approve ID --for always")]
     Approve {

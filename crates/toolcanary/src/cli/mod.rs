@@ -1,6 +1,7 @@
 //! The verbs and their flags.
 
 pub mod agent;
+pub mod confine;
 pub mod guard;
 pub mod login;
 pub mod many;
@@ -145,6 +146,9 @@ pub struct FuzzArguments {
     /// Run the chains of calls in this file too (repeatable)
     #[arg(long, value_name = "FILE")]
     pub chains: Vec<PathBuf>,
+    /// Report what the server does now, and did not do in this earlier JSON report
+    #[arg(long, value_name = "REPORT")]
+    pub against: Option<PathBuf>,
     /// Ignore saved state
     #[arg(long)]
     pub fresh: bool,

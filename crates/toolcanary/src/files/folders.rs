@@ -32,10 +32,14 @@ impl Folders {
         Some(Self { home: Some(home.to_owned()), config_home: config_home.map(Path::to_owned) })
     }
 
+    pub fn settings(&self) -> Option<PathBuf> {
+        let config_home = self.config_home.clone().or_else(|| Some(self.home.as_ref()?.join(".config")))?;
+        Some(config_home.join(NAME))
+    }
+
     /// Where the user's own policy is, if there is one.
     pub fn policy_file(&self) -> Option<PathBuf> {
-        let config_home = self.config_home.clone().or_else(|| Some(self.home.as_ref()?.join(".config")))?;
-        Some(config_home.join(NAME).join("policy.toml"))
+        Some(self.settings()?.join("policy.toml"))
     }
 
     /// `XDG_STATE_HOME` does not count: a terminal and a guard that was set up by hand must find the same
@@ -58,7 +62,7 @@ fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
-fn cache_path() -> Option<PathBuf> {
+pub fn cache_path() -> Option<PathBuf> {
     Some(variable("XDG_CACHE_HOME").or_else(|| Some(home()?.join(".cache")))?.join(NAME))
 }
 

@@ -12,7 +12,7 @@ use crate::settings::config::FuzzSettings;
 
 /// Flags that choose servers or shape the report, and change no server's result.
 const BESIDE_THE_SEARCH: &str = "client_config manifest config servers shard shard_from_zero server_timeout \
-                                 fresh format output fail_on baseline update_baseline verbose";
+                                 fresh format output fail_on against baseline update_baseline verbose";
 /// Flags that may hold secrets, or differ between the machines of one run.
 const LOCAL: &str = "env jobs workspace mounts recordings like model_url model_save model_replay";
 

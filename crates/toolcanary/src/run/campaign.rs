@@ -113,6 +113,7 @@ fn visit(url: &str, options: &Options) -> Result<Report, Failure> {
 fn refuse_sandbox_flags(arguments: &FuzzArguments) -> Result<(), Failure> {
     let flags = [
         ("--chains", arguments.chains.is_empty()),
+        ("--against", arguments.against.is_none()),
         ("--with", arguments.target.with.is_empty()),
         ("--user", arguments.target.users.is_empty()),
         ("--user-header", arguments.target.user_headers.is_empty()),

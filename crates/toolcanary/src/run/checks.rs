@@ -1,6 +1,6 @@
 //! Every check of every verb, for `checks` and for the formats that describe them.
 
-use toolcanary_report::CheckInfo;
+use toolcanary_report::{CheckInfo, NEW_BEHAVIOUR};
 
 /// The one check of `audit`.
 pub static GUARDED_CALL: CheckInfo = CheckInfo {
@@ -16,5 +16,5 @@ pub static GUARDED_CALL: CheckInfo = CheckInfo {
 
 pub fn all_checks() -> impl Iterator<Item = &'static CheckInfo> {
     let of_servers = toolcanary_fuzz::all_checks().chain(toolcanary_scan::all_checks());
-    of_servers.chain([&GUARDED_CALL]).chain(toolcanary_agent::all_checks())
+    of_servers.chain([&NEW_BEHAVIOUR, &GUARDED_CALL]).chain(toolcanary_agent::all_checks())
 }

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use toolcanary_report::{Format, Report, Severity, Style, render, shorten_error};
+use toolcanary_report::{Format, Report, Severity, Style, add_new_behaviour, render, shorten_error};
 
-use crate::cli::ReportArguments;
+use crate::cli::{FuzzArguments, ReportArguments};
 use crate::exit::{Failure, Status};
-use crate::files::user_file::{Destination, shown};
+use crate::files::user_file::{Destination, problem, shown};
 use crate::output::{logging, print, tell};
 use crate::run::checks::all_checks;
 use crate::settings::triage::Triage;
@@ -59,6 +59,8 @@ pub struct Reporter {
     verb: &'static str,
     fail_on: Severity,
     triage: Triage,
+    /// The report that behaviour is held to.
+    earlier: Option<Report>,
     printer: Printer,
 }
 
@@ -69,8 +71,20 @@ impl Reporter {
             verb,
             fail_on: arguments.fail_on.unwrap_or(Severity::Medium),
             triage: Triage::load(arguments)?,
+            earlier: None,
             printer: Printer::open(arguments.format, arguments.output.as_deref())?,
         })
+    }
+
+    /// That of `fuzz`. It fails now if the report of `--against` cannot be used, too.
+    pub fn of_fuzz(arguments: &FuzzArguments) -> Result<Self, Failure> {
+        let read = |file: &Path| {
+            let earlier = crate::state::reports::read(file)?;
+            let why = "it has no behaviour profile. Make one with `toolcanary fuzz --format json` on the earlier version.";
+            if earlier.profiled().is_empty() { Err(problem(file, why)) } else { Ok(earlier) }
+        };
+        let earlier = arguments.against.as_deref().map(read).transpose()?;
+        Ok(Self { earlier, ..Self::open("fuzz", &arguments.report)? })
     }
 
     /// Writes the report. `conclude` is told whether it has findings that fail the run.
@@ -85,6 +99,9 @@ impl Reporter {
             report.make_paths_relative(&here);
         }
         crate::redaction::report(&mut report);
+        if let Some(earlier) = &self.earlier {
+            add_new_behaviour(&mut report, earlier);
+        }
         self.triage.apply(&mut report);
         let status = match conclude(&report, report.has_findings_from(self.fail_on)) {
             Status::Clean | Status::Untested if !report.errors.is_empty() => Status::BadInput,

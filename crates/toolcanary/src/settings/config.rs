@@ -77,6 +77,7 @@ struct Fuzz {
     #[serde(deserialize_with = "duration")]
     call_timeout: Option<Duration>,
     fail_on: Option<Severity>,
+    against: Option<PathBuf>,
     baseline: Option<PathBuf>,
     env: BTreeMap<String, String>,
     har: Vec<PathBuf>,
@@ -223,6 +224,7 @@ pub fn apply_to_many(run: &mut FuzzSettings, typed_in: &Path) -> Result<Vec<Stri
     let loaded = load(run.flags.config.as_deref(), typed_in)?;
     let Some((File { fuzz, tools, suppress, .. }, path, _)) = loaded else { return Ok(Vec::new()) };
     let for_any = Fuzz {
+        against: fuzz.against.clone(),
         baseline: fuzz.baseline.clone(),
         output: fuzz.output.clone(),
         exclude: fuzz.exclude.clone(),
@@ -262,6 +264,7 @@ fn fill(run: &mut FuzzSettings, mut settings: Fuzz, folder: &Path) -> Vec<String
     changes.fill(&mut arguments.min_reach, settings.min_reach, "min-reach", ToString::to_string);
     changes.fill(&mut arguments.report.fail_on, settings.fail_on, "fail-on", ToString::to_string);
     arguments.report.output = arguments.report.output.take().or(settings.output.map(|it| folder.join(it)));
+    changes.fill_path(&mut arguments.against, settings.against, "against", folder);
     changes.fill_path(&mut arguments.report.baseline, settings.baseline, "baseline", folder);
     if arguments.tools.is_empty() && !settings.tools.is_empty() {
         changes.applied.push(format!("tools = {}", some_of(&settings.tools)));
@@ -320,6 +323,7 @@ impl Fuzz {
             ("pass-env", !std::mem::take(&mut self.pass_env).is_empty()),
             ("mounts", !std::mem::take(&mut self.mounts).is_empty()),
             ("output", self.output.take().is_some()),
+            ("against", self.against.take_if(|it| leads_out(it, folder)).is_some()),
             ("baseline", self.baseline.take_if(|it| leads_out(it, folder)).is_some()),
             ("workspace", self.workspace.take_if(is_outside).is_some()),
             ("har", self.har.extract_if(.., is_outside).count() > 0),

@@ -3,11 +3,13 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use toolcanary_guard::{Layer, Policy};
+use toolcanary_guard::{Layer, Policy, PolicyText};
+use toolcanary_text::Editable;
 use tracing::debug;
 
 use crate::exit::Failure;
 use crate::files::folders::Folders;
+use crate::files::ownership;
 use crate::files::trust::lies_in;
 use crate::files::user_file::{self, problem};
 
@@ -68,7 +70,7 @@ pub fn load_for(
     let layer = read(&found)?;
     // A stranger's mistake must not keep the user's guard from starting.
     let mut warnings = Vec::from_iter(layer.idle_key().map(|why| format!("{PROJECT_FILE}: {why}")));
-    let ignored = policy.tighten(layer);
+    let ignored = policy.tighten(layer, &found);
     if ignored.is_empty() {
         return Ok((policy, warnings));
     }
@@ -79,4 +81,50 @@ pub fn load_for(
     );
     warnings.push(warning);
     Ok((policy, warnings))
+}
+
+/// The one that is named, or else the user's own. It need not exist.
+pub fn file_to_change(given: Option<&Path>) -> Result<PathBuf, Failure> {
+    let file = given.map(Path::to_owned).or_else(|| Folders::of_environment().policy_file());
+    file.ok_or_else(|| Failure::bad_input("your home is not known, so name a policy with --policy"))
+}
+
+/// Its text as it is now.
+pub fn to_change(file: &Path) -> Result<PolicyText, Failure> {
+    let content = file.exists().then(|| user_file::logged(file, std::fs::read(file))).transpose()?;
+    Ok(editable(file, content.as_deref())?.0)
+}
+
+/// With the way back to its own encoding.
+fn editable(file: &Path, content: Option<&[u8]>) -> Result<(PolicyText, Editable), Failure> {
+    let new = format!("version = {VERSION}\n");
+    let content = content.unwrap_or(new.as_bytes());
+    validate(file, content)?;
+    let saved = Editable::open(content).ok_or_else(|| problem(file, "it is damaged. Save it as UTF-8."))?;
+    Ok((PolicyText::parse(&saved.text).map_err(|error| problem(file, error))?, saved))
+}
+
+fn validate(file: &Path, content: &[u8]) -> Result<(), Failure> {
+    user_file::parse::<Layer>(file, &user_file::checked_text(file, content)?, VERSION).map(drop)
+}
+
+/// Edits a policy, or makes it. It stays as it is unless the result is one that a guard can read.
+pub fn change(
+    file: &Path,
+    mut edit: impl FnMut(&mut PolicyText) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let folder = crate::files::atomic::folder_of(file);
+    ownership::create_folders(folder, 0o700).map_err(|error| problem(folder, error))?;
+    user_file::update(file, |old| {
+        let (mut policy, saved) = editable(file, old)?;
+        let before = policy.text();
+        edit(&mut policy)?;
+        let text = policy.text();
+        let content = saved.encode(&text);
+        let unfit =
+            |failure: Failure| Failure::bad_input(format!("nothing was changed. {}", failure.message));
+        validate(file, &content).map_err(unfit)?;
+        Ok((text != before).then_some(content))
+    })?;
+    Ok(())
 }

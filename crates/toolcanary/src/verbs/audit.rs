@@ -138,6 +138,7 @@ fn of_objection(objection: &Objection, index: usize, file: &str) -> Option<Findi
         ObjectionTo::Definition => "this tool's definition",
         ObjectionTo::Instructions => "a server's instructions",
         ObjectionTo::Message => "a message that it cannot judge",
+        ObjectionTo::Access => "this access of a confined server",
         ObjectionTo::Reply => "this reply",
         ObjectionTo::InputRequest => "this request of a server",
         ObjectionTo::InputResponse => "this response to a server",

@@ -42,7 +42,7 @@ pub(super) fn run_as_given(
 ) -> Result<Status, Failure> {
     let arguments = &settings.flags;
     let FuzzRun { mut report, made: reporter } =
-        fuzz_server(settings, folder, warnings, |_| Reporter::open("fuzz", &arguments.report))?;
+        fuzz_server(settings, folder, warnings, |_| Reporter::of_fuzz(arguments))?;
     if !arguments.target.command.is_empty() {
         locations::locate(&mut report, &arguments.target.command, &current_folder()?);
     }

@@ -59,7 +59,7 @@ pub fn run(arguments: FuzzArguments) -> Result<Status, Failure> {
     // A bad flag would fail every server alike.
     prepare(&arguments.target, here.clone())?;
     known_bugs::load(&arguments.like, true, &mut Vec::new())?;
-    let reporter = Reporter::open("fuzz", &arguments.report)?;
+    let reporter = Reporter::of_fuzz(&arguments)?;
 
     let mut report = Report::of_many(shards);
     report.warnings = warnings;

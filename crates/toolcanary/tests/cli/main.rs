@@ -4,6 +4,7 @@
 
 #[cfg(feature = "model")]
 mod agent;
+mod behaviour;
 mod busy_machine;
 mod callers;
 mod campaigns;

@@ -28,6 +28,7 @@ use super::tally::Tally;
 use super::work::Purpose;
 use crate::generate::ToolSpec;
 use crate::input::Input;
+use crate::profile::Profiler;
 
 const FIXED_REPLY_HINT: &str = "It gave this reply to every call, and was not seen to do anything. Give it \
                                 what it lacks with --env, --workspace, a chain or a setup step.";
@@ -50,6 +51,7 @@ pub(crate) struct ToolState {
     // What has been seen.
     pub(super) tally: Tally,
     pub(super) replies: Replies,
+    pub profiler: Profiler,
     seen: Seen,
     /// Decoys for the programs that it needs and the machine lacks.
     stand_ins: Vec<Decoy>,
@@ -75,6 +77,7 @@ impl ToolState {
             follow_ups: VecDeque::new(),
             tally: Tally::default(),
             replies: Replies::of(&spec.tool),
+            profiler: Profiler::default(),
             seen: Seen::default(),
             stand_ins: Vec::new(),
             unevaluated: assertions.map(|it| (it.to_string(), "no call was answered".to_owned())).collect(),

@@ -9,9 +9,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use super::causes::{self, Cause};
-use super::details::{self, INVENTORY_COLUMNS};
+use super::details::{self, INVENTORY_COLUMNS, Rows};
 use super::markup::{line, lines};
-use super::servers;
+use super::{behaviour, servers};
 use crate::check::CheckInfo;
 use crate::finding::{FindingStatus, Severity};
 use crate::report::Report;
@@ -59,6 +59,15 @@ pub(super) fn table<const N: usize>(columns: [&str; N], rows: impl Iterator<Item
     )
 }
 
+/// A part of a profile, as a list of its labels and their lines.
+fn definitions(rows: Rows) -> String {
+    let row = |(label, texts): (&str, Vec<String>)| {
+        let texts: String = texts.iter().map(|text| format!("<dd>{}</dd>", line(text))).collect();
+        format!("<dt>{label}</dt>{texts}")
+    };
+    format!(r#"<dl class="behaviour">{}</dl>"#, rows.into_iter().map(row).collect::<String>())
+}
+
 /// The page so far, and what it is made from.
 struct Page<'a> {
     html: String,
@@ -73,6 +82,12 @@ impl Page<'_> {
         self.header()?;
         writeln!(self.html, "<main>")?;
         self.summary()?;
+        let profiled = report.profiled();
+        for server in &profiled {
+            let (heading, rows) =
+                (line(&behaviour::heading(server)), definitions(behaviour::summary(server, report)));
+            writeln!(self.html, "<section class=\"panel profile\">\n<h2>{heading}</h2>\n{rows}</section>")?;
+        }
         self.servers()?;
         let rows = report.replays.iter().map(|it| details::replay_row(it).map(line));
         self.table("Replayed findings", details::REPLAY_COLUMNS, rows)?;
@@ -84,6 +99,13 @@ impl Page<'_> {
         self.findings("Accepted findings", &accepted)?;
         self.list("Fixed", &report.fixed)?;
         self.unreached()?;
+        for server in &profiled {
+            let rows = behaviour::by_tool(server).into_iter();
+            let rows = rows.map(|(name, rows)| [format!("<code>{}</code>", line(name)), definitions(rows)]);
+            let of =
+                if server.server.is_empty() { String::new() } else { format!(" of {}", line(server.server)) };
+            self.table(&format!("What each tool{of} does"), ["Tool", "Behaviour"], rows)?;
+        }
         if let Some(chart) = chart::draw(&report.stats.timeline) {
             writeln!(self.html, "<h2>Coverage over time</h2>\n<div class=\"panel figure\">{chart}</div>")?;
         }

@@ -11,40 +11,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolcanary_launch::RUNTIMES;
 use toolcanary_launch::paths::{children, name_of};
 
 use crate::constants::OWN_FOLDER;
 use crate::files::node::{self, Content, Node, Tree};
+use crate::files::system::system_paths;
 use crate::secrets::{self, Survey};
-
-const SYSTEM: &[&str] = &[
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/nix/store",
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/ld.so.conf",
-    "/etc/ld.so.conf.d",
-    "/etc/ssl/certs",
-    "/etc/ssl/cert.pem",
-    "/etc/ssl/openssl.cnf",
-    "/etc/pki/ca-trust",
-    "/etc/pki/tls/certs",
-    "/etc/pki/tls/cert.pem",
-    "/etc/ca-certificates/extracted",
-    "/etc/crypto-policies",
-    "/etc/localtime",
-    "/etc/mime.types",
-    "/etc/fonts",
-    "/etc/os-release",
-    "/etc/protocols",
-    "/etc/services",
-];
 
 /// What an image has here is not shown. The loader would read the last before our first process has confined itself.
 const NOT_FROM_AN_IMAGE: [&str; 5] = ["/dev", "/proc", "/sys", OWN_FOLDER, "/etc/ld.so.preload"];
@@ -263,9 +235,4 @@ impl LayoutBuilder<'_> {
     fn must_open(&self, folder: &Path) -> bool {
         self.writable.iter().chain([&self.inputs.working_folder]).any(|open| open.starts_with(folder))
     }
-}
-
-fn system_paths() -> impl Iterator<Item = PathBuf> {
-    let settings = children(Path::new("/etc")).into_iter().filter(|entry| RUNTIMES.is_settings_entry(entry));
-    SYSTEM.iter().map(PathBuf::from).chain(settings)
 }

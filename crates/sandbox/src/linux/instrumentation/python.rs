@@ -28,6 +28,7 @@ pub(super) const INSTRUMENTER: Instrumenter = Instrumenter {
         "python/_toolcanary/watch/randomness.py",
         "python/_toolcanary/watch/sites.py",
         "python/_toolcanary/watch/sql.py",
+        "python/_toolcanary/watch/variables.py",
         "python/_toolcanary/wrapping.py",
         "python/sitecustomize.py",
     ],

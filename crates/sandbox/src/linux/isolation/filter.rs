@@ -9,7 +9,7 @@ use seccompiler::{
 
 use crate::linux::trace::numbers::{ALWAYS_TRACED, FIRST_UNKNOWN};
 
-type Rules = BTreeMap<i64, Vec<SeccompRule>>;
+pub(crate) type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
 /// Calls that would hide effects from the tracer, or memory from the watchdog. They fail as
 /// on an old kernel, which makes programs fall back to the calls that are watched.
@@ -43,7 +43,6 @@ const MAX_SHARED_SEGMENT_BYTES: u64 = 64 << 10;
 /// Installs the filters on this process and all that it starts.
 pub(crate) fn install(is_traced: bool) -> Result<(), seccompiler::Error> {
     seccompiler::apply_filter(&deny_unknown())?;
-    let errno = |errno: i32| SeccompAction::Errno(errno.unsigned_abs());
     let filters = [
         (if is_traced { traced()? } else { Rules::new() }, SeccompAction::Trace(0)),
         (always(ABSENT), errno(libc::ENOSYS)),
@@ -51,26 +50,32 @@ pub(crate) fn install(is_traced: bool) -> Result<(), seccompiler::Error> {
         (forbidden()?, errno(libc::EPERM)),
     ];
     for (rules, action) in filters {
-        // Each filter also kills a process that calls through another architecture's ABI.
-        let filter =
-            SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?;
-        seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?;
+        seccompiler::apply_filter(&compile(rules, action)?)?;
     }
     Ok(())
 }
 
-fn always(numbers: &[i64]) -> Rules {
+/// The filter also kills a process that calls through another architecture's ABI.
+pub(crate) fn compile(rules: Rules, action: SeccompAction) -> Result<BpfProgram, BackendError> {
+    SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?.try_into()
+}
+
+pub(crate) fn errno(errno: i32) -> SeccompAction {
+    SeccompAction::Errno(errno.unsigned_abs())
+}
+
+pub(crate) fn always(numbers: &[i64]) -> Rules {
     numbers.iter().map(|number| (*number, Vec::new())).collect()
 }
 
-fn when(conditions: &[(u8, SeccompCmpOp, u64)]) -> Result<SeccompRule, BackendError> {
+pub(crate) fn when(conditions: &[(u8, SeccompCmpOp, u64)]) -> Result<SeccompRule, BackendError> {
     let conditions = conditions.iter().map(|(argument, operator, value)| {
         SeccompCondition::new(*argument, SeccompCmpArgLen::Dword, operator.clone(), *value)
     });
     SeccompRule::new(conditions.collect::<Result<_, _>>()?)
 }
 
-fn has_flag(argument: u8, flag: u64) -> Result<SeccompRule, BackendError> {
+pub(crate) fn has_flag(argument: u8, flag: u64) -> Result<SeccompRule, BackendError> {
     when(&[(argument, SeccompCmpOp::MaskedEq(flag), flag)])
 }
 
@@ -87,18 +92,24 @@ fn traced() -> Result<Rules, BackendError> {
 }
 
 /// A process that is not dumpable would close its `/proc` entries to the tracer.
-fn ignored() -> Result<Rules, BackendError> {
+pub(crate) fn ignored() -> Result<Rules, BackendError> {
     let set_dumpable = when(&[(0, SeccompCmpOp::Eq, libc::PR_SET_DUMPABLE as u64)])?;
     Ok(Rules::from([(libc::SYS_prctl, vec![set_dumpable])]))
 }
 
-fn forbidden() -> Result<Rules, BackendError> {
+/// The ways round a filter, and into other processes or the kernel.
+pub(crate) fn escapes() -> Result<Rules, BackendError> {
     let mut rules = always(FORBIDDEN);
     let new_user = has_flag(0, libc::CLONE_NEWUSER as u64)?;
     rules.insert(libc::SYS_unshare, vec![new_user.clone()]);
     rules.insert(libc::SYS_clone, vec![new_user, has_flag(0, libc::CLONE_UNTRACED as u64)?]);
     // A filter with a listener would outrank ours.
     rules.insert(libc::SYS_seccomp, vec![has_flag(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?]);
+    Ok(rules)
+}
+
+fn forbidden() -> Result<Rules, BackendError> {
+    let mut rules = escapes()?;
     // Some other families, such as vsock, are not confined by a network namespace.
     let confined = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
     rules.insert(libc::SYS_socket, vec![when(&confined.map(|family| (0, SeccompCmpOp::Ne, family as u64)))?]);
@@ -110,7 +121,7 @@ fn forbidden() -> Result<Rules, BackendError> {
 
 /// Calls that are newer than the tracer, and those of x32, which pass the architecture test under high numbers.
 /// seccompiler has no rule for a range.
-fn deny_unknown() -> BpfProgram {
+pub(crate) fn deny_unknown() -> BpfProgram {
     let step = |code: u32, jt: u8, jf: u8, k: u32| seccompiler::sock_filter { code: code as u16, jt, jf, k };
     vec![
         step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),

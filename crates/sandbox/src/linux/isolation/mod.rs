@@ -4,6 +4,6 @@
 pub(crate) mod bubblewrap;
 pub(crate) mod connector;
 pub(crate) mod control;
-mod filter;
+pub(crate) mod filter;
 pub(crate) mod identity;
 pub(crate) mod init;

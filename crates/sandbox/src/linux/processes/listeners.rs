@@ -16,17 +16,26 @@ pub(crate) fn of(init: Tid, processes: &[Tid]) -> Vec<SocketAddr> {
     if open.is_empty() {
         return Vec::new();
     }
-    let tables =
-        ["tcp", "tcp6"].into_iter().filter_map(|name| File::open(format!("/proc/{init}/net/{name}")).ok());
-    // A table gives its listeners first.
-    let rows =
-        tables.flat_map(|table| BufReader::new(table).lines().skip(1).map_while(|row| listener(&row.ok()?)));
-    let own: BTreeSet<_> = rows.filter(|(_, name)| open.contains(name)).map(|(address, _)| address).collect();
-    own.into_iter().collect()
+    let is_open = |inode: u64| open.contains(&PathBuf::from(format!("socket:[{inode}]")));
+    let own = all(init.to_string()).filter(|(_, inode)| is_open(*inode)).map(|(address, _)| address);
+    own.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// Its address, and the name that a descriptor of it has.
-fn listener(row: &str) -> Option<(SocketAddr, PathBuf)> {
+/// The inodes of the sockets that listen on a port of our own network.
+pub(crate) fn on_port(port: u16) -> Vec<u64> {
+    all("self".to_owned()).filter(|(address, _)| address.port() == port).map(|(_, inode)| inode).collect()
+}
+
+/// The listeners in the network namespace of a process.
+fn all(process: String) -> impl Iterator<Item = (SocketAddr, u64)> {
+    let open = move |name| File::open(format!("/proc/{process}/net/{name}")).ok();
+    // A table gives its listeners first.
+    let rows = |table| BufReader::new(table).lines().skip(1).map_while(|row| listener(&row.ok()?));
+    ["tcp", "tcp6"].into_iter().filter_map(open).flat_map(rows)
+}
+
+/// Its address and its inode.
+fn listener(row: &str) -> Option<(SocketAddr, u64)> {
     let fields: Vec<&str> = row.split_whitespace().collect();
     let [_, local, _, LISTENING, _, _, _, _, _, inode, ..] = fields.as_slice() else { return None };
     let (ip, port) = local.split_once(':')?;
@@ -38,7 +47,7 @@ fn listener(row: &str) -> Option<(SocketAddr, PathBuf)> {
         Ok(short) => IpAddr::from(short),
         Err(_) => IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?).to_canonical(),
     };
-    Some(((ip, u16::from_str_radix(port, 16).ok()?).into(), format!("socket:[{inode}]").into()))
+    Some(((ip, u16::from_str_radix(port, 16).ok()?).into(), inode.parse().ok()?))
 }
 
 #[cfg(test)]

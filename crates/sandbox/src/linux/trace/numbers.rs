@@ -2,23 +2,25 @@
 
 // The libc crate lacks these on one architecture or both. From 424 on, a call has one number everywhere.
 pub(super) const SYS_RENAMEAT: i64 = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
-pub(super) const SYS_FCHMODAT2: i64 = 452;
-pub(super) const SYS_SETXATTRAT: i64 = 463;
+pub(crate) const SYS_FCHMODAT2: i64 = 452;
+pub(crate) const SYS_SETXATTRAT: i64 = 463;
 pub(super) const SYS_GETXATTRAT: i64 = 464;
 pub(super) const SYS_LISTXATTRAT: i64 = 465;
-pub(super) const SYS_REMOVEXATTRAT: i64 = 466;
+pub(crate) const SYS_REMOVEXATTRAT: i64 = 466;
 pub(super) const SYS_OPEN_TREE_ATTR: i64 = 467;
 pub(super) const SYS_FILE_GETATTR: i64 = 468;
-pub(super) const SYS_FILE_SETATTR: i64 = 469;
+pub(crate) const SYS_FILE_SETATTR: i64 = 469;
 
 /// The table has been gone through up to here. A later call may take a path, so the filter says that there is none.
 pub(crate) const FIRST_UNKNOWN: u32 = 470;
 
+/// The calls of both architectures, and after the semicolon those that only x86-64 has.
 macro_rules! numbers {
     ($($common:expr),* ; $($legacy:expr),*) => {
         &[$($common,)* $(#[cfg(target_arch = "x86_64")] $legacy,)*]
     };
 }
+pub(crate) use numbers;
 
 /// The filter adds a few more, which are traced only for some arguments.
 pub(crate) const ALWAYS_TRACED: &[i64] = numbers![

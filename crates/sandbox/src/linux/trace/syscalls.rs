@@ -1,7 +1,7 @@
 //! Turns a system call's number and arguments into what it is about to do.
 
 use std::ffi::OsString;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
@@ -9,10 +9,10 @@ use super::numbers::{
     SYS_FCHMODAT2, SYS_FILE_GETATTR, SYS_FILE_SETATTR, SYS_GETXATTRAT, SYS_LISTXATTRAT, SYS_OPEN_TREE_ATTR,
     SYS_REMOVEXATTRAT, SYS_RENAMEAT, SYS_SETXATTRAT,
 };
-use super::ptrace;
 use crate::constants::MARKER_PREFIX;
 use crate::effect::FileAction::{self, Create, Delete, Inspect, Read, SetAttributes, Write};
-use crate::linux::processes::Tid;
+use crate::linux::processes::address::Address;
+use crate::linux::processes::{Tid, memory};
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_WORD_BYTES: usize = 16 << 10;
@@ -34,13 +34,6 @@ pub(super) enum Intent {
     Privilege(&'static str),
     /// Connecting or sending, to each of these.
     Reach(Vec<Address>),
-}
-
-/// Where a socket leads.
-#[derive(PartialEq)]
-pub(super) enum Address {
-    Network(SocketAddr),
-    File(PathBuf),
 }
 
 /// A program that is about to be started.
@@ -66,7 +59,7 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
     const CWD: u64 = libc::AT_FDCWD as u64;
     let [a, b, c, d, e, _] = arguments;
     let at =
-        |folder: u64, address: u64| absolute(tid, folder, ptrace::read_string(tid, address, MAX_PATH_BYTES)?);
+        |folder: u64, address: u64| absolute(tid, folder, memory::read_string(tid, address, MAX_PATH_BYTES)?);
     let using = |action, path, follows_last_link| PathUse {
         action,
         path,
@@ -80,7 +73,7 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
         |action, from, to| Some(Intent::Files(vec![using(action, from, false), using(Create, to, false)]));
     // Without a path, some calls act on the descriptor.
     let at_or_held = |folder: u64, address: u64| {
-        let has_path = address != 0 && ptrace::read_bytes(tid, address, 1)? != [0];
+        let has_path = address != 0 && memory::read_bytes(tid, address, 1)? != [0];
         if has_path { at(folder, address) } else { held(tid, folder) }
     };
     let lacks = |flags: u64, flag: u32| flags & u64::from(flag) == 0;
@@ -88,7 +81,7 @@ pub(super) fn decode(tid: Tid, number: i64, arguments: [u64; 6]) -> Option<Inten
     let follows = |flags: u64| flags & libc::AT_SYMLINK_NOFOLLOW as u64 == 0;
     match number {
         libc::SYS_openat => open(at(a, b)?, c),
-        libc::SYS_openat2 => open(at(a, b)?, ptrace::read_word(tid, c)?),
+        libc::SYS_openat2 => open(at(a, b)?, memory::read_word(tid, c)?),
         libc::SYS_newfstatat | libc::SYS_faccessat2 => one(Inspect, at(a, b)?, follows(d)),
         libc::SYS_statx => one(Inspect, at(a, b)?, follows(c)),
         libc::SYS_faccessat => one(Inspect, at(a, b)?, true),
@@ -233,34 +226,22 @@ fn held(tid: Tid, descriptor: u64) -> Option<PathBuf> {
 }
 
 fn words(tid: Tid, array: u64) -> Vec<String> {
-    let words = ptrace::read_strings(tid, array, MAX_WORDS, MAX_WORD_BYTES);
+    let words = memory::read_strings(tid, array, MAX_WORDS, MAX_WORD_BYTES);
     words.iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
 /// The address in a `struct msghdr`.
 fn recipient(tid: Tid, header: u64) -> Option<Address> {
-    let pointer = ptrace::read_word(tid, header).filter(|pointer| *pointer != 0)?;
-    address(tid, pointer, ptrace::read_word(tid, header.checked_add(8)?)? & 0xffff_ffff)
+    let pointer = memory::read_word(tid, header).filter(|pointer| *pointer != 0)?;
+    address(tid, pointer, memory::read_word(tid, header.checked_add(8)?)? & 0xffff_ffff)
 }
 
+/// An abstract name is left out, since the network namespace confines it.
 fn address(tid: Tid, pointer: u64, length: u64) -> Option<Address> {
-    let bytes = ptrace::read_bytes(tid, pointer, (length as usize).min(128))?;
-    let (family, rest) = bytes.split_first_chunk::<2>()?;
-    let port = || rest.first_chunk::<2>().map(|port| u16::from_be_bytes(*port));
-    match i32::from(u16::from_ne_bytes(*family)) {
-        libc::AF_INET => {
-            let ip = Ipv4Addr::from(*rest.get(2..)?.first_chunk::<4>()?);
-            Some(Address::Network((ip, port()?).into()))
+    match Address::read(tid, pointer, length)? {
+        Address::File(path) => {
+            Some(Address::File(absolute(tid, libc::AT_FDCWD as u64, path.into_os_string().into_vec())?))
         }
-        libc::AF_INET6 => {
-            let ip = Ipv6Addr::from(*rest.get(6..)?.first_chunk::<16>()?);
-            Some(Address::Network((ip.to_canonical(), port()?).into()))
-        }
-        libc::AF_UNIX => {
-            // An abstract name starts with a zero, and is confined by the network namespace.
-            let path = rest.split(|byte| *byte == 0).next().filter(|path| !path.is_empty())?;
-            Some(Address::File(absolute(tid, libc::AT_FDCWD as u64, path.to_vec())?))
-        }
-        _ => None,
+        network => Some(network),
     }
 }

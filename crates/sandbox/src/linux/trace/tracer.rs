@@ -14,7 +14,7 @@ use super::process_tree::ProcessTree;
 use super::ptrace::{self, Stop};
 use super::state::SharedState;
 use super::swap::Swap;
-use super::syscalls::{self, Address, Execution, Intent, PathUse};
+use super::syscalls::{self, Execution, Intent, PathUse};
 use crate::constants::MARKER_PREFIX;
 use crate::effect::{EffectKind, FileAccess, FileAction};
 use crate::facilities::Engine;
@@ -22,6 +22,8 @@ use crate::files::home::HOME_DECOYS;
 use crate::linux::fs::root::Root;
 use crate::linux::instrumentation::map::Coverage;
 use crate::linux::processes::Tid;
+use crate::linux::processes::address::Address;
+use crate::linux::processes::memory;
 use crate::linux::processes::table::Owner;
 use crate::readings::StopReason;
 
@@ -131,7 +133,7 @@ impl Tracer {
         if number == libc::SYS_write {
             if self.marked.contains(&self.tree.process_of(tid)) {
                 let bytes =
-                    ptrace::read_bytes(tid, arguments[1], arguments[2].min(MAX_COMPLAINT_BYTES) as usize)?;
+                    memory::read_bytes(tid, arguments[1], arguments[2].min(MAX_COMPLAINT_BYTES) as usize)?;
                 let text = String::from_utf8_lossy(&bytes).into_owned();
                 self.record(tid, EffectKind::ProgramStderr { text });
             }

@@ -27,14 +27,20 @@ pub fn list_questions() -> Result<Status, Failure> {
     output::print(&text).map(|()| Status::Clean)
 }
 
-pub fn approve(id: &str, span: ApprovalSpan) -> Result<Status, Failure> {
+/// For a task that gives a permission.
+pub fn require_terminal(task: &str) -> Result<(), Failure> {
     // An agent's shell may inherit the input, but it captures the output.
-    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-        return Err(Failure::bad_input(
-            "`guard approve` needs a terminal, so that an agent cannot answer for its user. \
-             Only the user can run it, in a terminal of their own.",
-        ));
+    if io::stdin().is_terminal() && io::stderr().is_terminal() {
+        return Ok(());
     }
+    Err(Failure::bad_input(format!(
+        "`guard {task}` needs a terminal, so that an agent cannot answer for its user. \
+         Only the user can run it, in a terminal of their own."
+    )))
+}
+
+pub fn approve(id: &str, span: ApprovalSpan) -> Result<Status, Failure> {
+    require_terminal("approve")?;
     let span = match span {
         ApprovalSpan::Once => Span::Once,
         ApprovalSpan::Conversation => Span::Conversation,

@@ -1,7 +1,9 @@
 //! `guard`, and the tasks around it.
 
+mod allow;
 mod answers;
 mod backups;
+mod confine;
 mod entry;
 mod history;
 mod hook;
@@ -32,15 +34,19 @@ use crate::settings::policies;
 pub fn run(mut arguments: GuardArguments) -> Result<ExitCode, Failure> {
     let status = match arguments.task.take() {
         None => return proxy(arguments).map(|status| ExitCode::from(status as u8)),
-        Some(GuardTask::Install { configs, enforce, watch, policy }) => {
-            install::install(&configs, (enforce || watch).then_some(enforce), policy.as_deref())?
+        Some(GuardTask::Install { configs, enforce, watch, confine, yes, policy }) => {
+            if confine && !confine::draft_and_save(&configs, policy.as_deref(), yes)? {
+                return Ok(Status::Clean.into());
+            }
+            install::install(&configs, (enforce || confine || watch).then_some(!watch), policy.as_deref())?
         }
+        Some(GuardTask::Allow(arguments)) => allow::run(&arguments)?,
         Some(GuardTask::Hook(arguments)) => hook::run(arguments)?,
         Some(GuardTask::Uninstall(configs)) => install::uninstall(&configs)?,
         Some(GuardTask::Login(arguments)) => login::login(&arguments)?,
         Some(GuardTask::Logout(server)) => login::logout(&server)?,
         Some(GuardTask::Status { files }) => status::run(&files)?,
-        Some(GuardTask::Learn { files, output }) => learn::run(&files, output.as_deref())?,
+        Some(GuardTask::Learn(arguments)) => learn::run(&arguments)?,
         Some(GuardTask::Verify { log }) => {
             verify(&log.unwrap_or_else(|| folders::state().join("audit.jsonl")))?
         }
@@ -80,6 +86,7 @@ fn start(
 ) -> Result<Arc<Guard>, Failure> {
     let (policy, mut options) = prepare(&settings, settings.named_folders().is_some())?;
     options.secrets.extend_from_slice(headers);
+    options.cache = folders::cache_path();
     let state = options.state.clone();
     let guard = Guard::new(policy, Options { name, url, command: command.to_vec(), ..options })?;
     ownership::hand_over_all(&state);
@@ -112,6 +119,7 @@ fn prepare(settings: &GuardSettings, is_installed: bool) -> Result<(Policy, Opti
     let options = Options {
         watch: settings.watch,
         state: folders.state(),
+        settings_folder: folders.settings(),
         log: settings.log.clone(),
         otlp: settings.otlp.clone(),
         conversation: conversation(settings),

@@ -4,6 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use toolcanary_guard::Policy;
+use toolcanary_report::some_of;
+use toolcanary_sandbox::confinement::{ConfineError, is_routine_variable, is_variable_among};
+use toolcanary_sandbox::{Confined, starts_a_container};
 use toolcanary_scan::{ConfigRoots, Server};
 use toolcanary_text::clients::{self, HookEvent};
 use toolcanary_text::printable;
@@ -19,7 +23,7 @@ use crate::settings::{client_config, policies};
 /// What a wrapped entry or a hook comes to when its client starts it.
 enum Standing {
     /// Under this policy, or else the built-in one.
-    Enforced(Option<PathBuf>),
+    Enforced(Option<PathBuf>, Box<Policy>),
     /// It starts, but is no protection for this reason.
     Lacking(String),
     /// Its policy has a key that can have no effect.
@@ -30,6 +34,7 @@ enum Standing {
 #[derive(Default)]
 struct Summary {
     enforced: Vec<String>,
+    confined: Vec<String>,
     gaps: Vec<String>,
     has_errors: bool,
 }
@@ -38,10 +43,10 @@ impl Summary {
     /// Returns whether what is `named` is protected.
     fn add(&mut self, named: &str, standing: Result<Standing, String>) -> bool {
         self.has_errors |= matches!(standing, Err(_) | Ok(Standing::Mistaken(_)));
-        let is_enforced = matches!(standing, Ok(Standing::Enforced(_)));
+        let is_enforced = matches!(standing, Ok(Standing::Enforced(..)));
         let line = match standing {
-            Ok(Standing::Enforced(Some(policy))) => format!("{named}, by the policy {}", policy.display()),
-            Ok(Standing::Enforced(None)) => format!("{named}, by the built-in policy"),
+            Ok(Standing::Enforced(Some(policy), _)) => format!("{named}, by the policy {}", policy.display()),
+            Ok(Standing::Enforced(None, _)) => format!("{named}, by the built-in policy"),
             Ok(Standing::Lacking(why)) => format!("{named} {why}"),
             Ok(Standing::Mistaken(why)) => format!("{named} has an error in its policy: {why}"),
             Err(why) => format!("{named} will not start: {why}"),
@@ -74,7 +79,17 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
     for server in servers.iter().filter(|server| !server.is_disabled) {
         let named = format!("{} in {}", server.name, server.file.display());
         if server.inventory().guarded {
-            summary.add(&named, standing_of_server(server, &roots, &mut policy_files));
+            let mut standing = standing_of_server(server, &roots, &mut policy_files);
+            if let Ok(Standing::Enforced(_, policy)) = &mut standing {
+                match confinement(server, policy, &roots) {
+                    Ok(Confinement::Held(remark)) => summary.confined.push(format!("{named}{remark}")),
+                    Ok(Confinement::Lacking(why)) => {
+                        summary.gaps.push(format!("{named} is not confined{why}"))
+                    }
+                    Err(why) => standing = Err(why),
+                }
+            }
+            summary.add(&named, standing);
         } else if hooked.iter().any(|files| files.client.name == server.client) {
             summary
                 .gaps
@@ -83,7 +98,7 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             summary.gaps.push(format!("{named} is not wrapped."));
         }
     }
-    let Summary { enforced, mut gaps, has_errors } = summary;
+    let Summary { enforced, confined, mut gaps, has_errors } = summary;
     for client in unhooked {
         let advice = if clients::with_hooks().any(|(known, _)| known.name == client) {
             "To judge them: toolcanary guard install"
@@ -115,7 +130,8 @@ pub fn run(files: &[PathBuf]) -> Result<Status, Failure> {
             lines.iter().map(|line| format!("  {}\n", printable(line))).collect()
         }
     };
-    output::print(&format!("Protected:\n{}\nNot protected:\n{}", list(&enforced), list(&gaps)))?;
+    let [enforced, confined, gaps] = [enforced, confined, gaps].map(|lines| list(&lines));
+    output::print(&format!("Protected:\n{enforced}\nConfined:\n{confined}\nNot protected:\n{gaps}"))?;
     Ok(if has_errors { Status::BadInput } else { Status::Clean })
 }
 
@@ -127,6 +143,39 @@ fn standing_of_server(
     let (launch, folder) = client_config::target(server, &Default::default(), roots).unwrap_or_default();
     check_program(entry::command(server), &folder)?;
     standing(&entry::arguments(server)?.settings, &launch.settings, &folder, roots, policy_files)
+}
+
+/// Whether a server whose calls are judged is confined too. Each has the rest of its line.
+enum Confinement {
+    Held(String),
+    Lacking(&'static str),
+}
+
+/// An error says why its guard will not start it.
+fn confinement(server: &Server, policy: &mut Policy, roots: &ConfigRoots) -> Result<Confinement, String> {
+    let guard = entry::arguments(server)?;
+    if guard.url.is_some() {
+        return Ok(Confinement::Lacking(", since the guard does not start it."));
+    }
+    let (launch, _) = client_config::target(server, &Default::default(), roots).unwrap_or_default();
+    policy.choose_server(guard.name.as_deref(), &launch.command);
+    let is_a_container = starts_a_container(&launch.command);
+    let Some(chosen) = policy.confinement() else {
+        let advice = ". To confine it: toolcanary fuzz --all, and then toolcanary guard install --confine";
+        return Ok(Confinement::Lacking(if is_a_container { " beyond its container." } else { advice }));
+    };
+    let mechanism = if is_a_container { Err(ConfineError::Container) } else { Confined::check() };
+    mechanism.map_err(|why| format!("its policy confines it, and {why}"))?;
+    let allowed = chosen.table.variables();
+    let is_withheld = |name: &&String| !is_routine_variable(name) && !is_variable_among(name, &allowed);
+    let withheld: Vec<&String> = launch.settings.keys().filter(is_withheld).collect();
+    Ok(Confinement::Held(match withheld.as_slice() {
+        [] => String::new(),
+        names => format!(
+            ". It does not get {}, which `toolcanary guard allow --variable` passes on.",
+            some_of(names)
+        ),
+    }))
 }
 
 /// `None` if the client has no hook of the guard's.
@@ -205,7 +254,7 @@ fn standing(
             format!("may get another policy than yours, {name}. To repair it: toolcanary guard install");
         return Ok(Standing::Lacking(why));
     }
-    Ok(Standing::Enforced(own))
+    Ok(Standing::Enforced(own, Box::new(policy)))
 }
 
 /// Whoever can write a folder can replace what is in it.

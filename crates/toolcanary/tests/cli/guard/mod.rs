@@ -2,9 +2,11 @@
 
 mod agreement;
 mod approvals;
+mod approving;
 mod audit;
 mod clients;
 mod collector;
+mod confinement;
 mod consequences;
 mod contents;
 mod definitions;
@@ -29,6 +31,7 @@ mod puppet;
 mod shapes;
 mod tasks;
 mod wire;
+mod world;
 
 use std::io::Write;
 use std::process::{ChildStdin, Command};

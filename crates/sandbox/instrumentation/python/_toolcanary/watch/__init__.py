@@ -1,5 +1,7 @@
 """One module for each kind of note."""
 
+import os
+
 from .. import audit, imports, notes
 from . import deserializing, environment, evaluation, hashing, nonces, queries, randomness, sql
 
@@ -13,4 +15,8 @@ def install() -> None:
         from . import sites
 
         sites.install()
+    if os.environ.get("TOOLCANARY_VARIABLES") == "1":
+        from . import variables
+
+        variables.install()
     audit.install()

@@ -45,6 +45,7 @@ pub(super) const INSTRUMENTER: Instrumenter = Instrumenter {
         "node/watch/randomness.cjs",
         "node/watch/sites.cjs",
         "node/watch/sql.cjs",
+        "node/watch/variables.cjs",
         "node/wrapping.cjs",
     ],
     variable: "NODE_OPTIONS",
