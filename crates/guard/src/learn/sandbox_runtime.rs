@@ -12,6 +12,9 @@ use super::needs::{List, Needs};
 const USERS_FOLDERS: [&str; 10] =
     ["~", "/Users", "/Volumes", "/home", "/media", "/mnt", "/root", "/srv", "/tmp", "/var/tmp"];
 
+/// The folder that it gives a server for temporary files, and on Linux the sockets of its proxies.
+const OWN_TEMPORARY: [&str; 2] = ["/tmp/claude", "/tmp/claude-*.sock"];
+
 impl Needs {
     /// The settings, and what they cannot say. On Linux, that program runs a helper from its `own_folder` inside.
     pub fn for_sandbox_runtime(&self, own_folder: Option<&Path>) -> (String, Vec<String>) {
@@ -41,7 +44,14 @@ impl Needs {
             );
         }
         let own_folder = Vec::from_iter(own_folder.map(|it| it.display().to_string()));
-        let readable = [own_folder, self.code.clone(), paths(&self.read), paths(&self.write)].concat();
+        let readable = [
+            OWN_TEMPORARY.map(str::to_owned).into(),
+            own_folder,
+            self.code.clone(),
+            paths(&self.read),
+            paths(&self.write),
+        ]
+        .concat();
         let settings = json!({
             "network": {"allowedDomains": domains, "deniedDomains": []},
             "filesystem": {

@@ -16,7 +16,7 @@ pub struct ConfineTable {
     pub(crate) variables: Vec<VariableEntry>,
 }
 
-/// What a test has shown of a server's tools. Labels can only make the guard more wary.
+/// What a test has shown of a server's tools.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct LabelTable {
@@ -70,14 +70,6 @@ pub(crate) enum HostEntry {
 impl ConfineTable {
     pub fn variables(&self) -> Vec<String> {
         self.variables.iter().map(|it| it.0.clone()).collect()
-    }
-}
-
-impl LabelTable {
-    pub fn add_to(&self, labels: &mut Labels, is_it: impl Fn(&str) -> bool) {
-        labels.returns_outside_text |= self.outside_text.iter().any(|name| is_it(name));
-        labels.is_outward |= self.outward.iter().any(|name| is_it(name));
-        labels.links.extend(self.links.iter().filter(|(name, _)| is_it(name)).flat_map(|(_, it)| it.clone()));
     }
 }
 

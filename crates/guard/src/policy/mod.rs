@@ -73,6 +73,7 @@ impl Policy {
             ("mode", found.mode == Some(file::Mode::Watch)),
             ("lock", found.lock.is_some()),
             ("confine", found.confine.is_some() && self.own.confine.is_some()),
+            ("links", !found.labels.links.is_empty()),
             ("pair", !found.pair.is_empty()),
             ("volatile", !found.volatile.is_empty()),
             ("kind", for_a_tool(|it| it.kind.is_some())),
@@ -108,9 +109,14 @@ impl Policy {
     /// What any layer says of it, also under its name without a client's prefix.
     pub(crate) fn labels(&self, tool: &str) -> Labels {
         let mut labels = Labels::default();
+        let is_it = |name: &str| prefix::may_mean(tool, name);
         for table in self.layers().flat_map(Layer::label_tables) {
-            table.add_to(&mut labels, |name| prefix::may_mean(tool, name));
+            labels.returns_outside_text |= table.outside_text.iter().any(|name| is_it(name));
+            labels.is_outward |= table.outward.iter().any(|name| is_it(name));
         }
+        // A tool that is only given a link counts as a read, so a project's word for that is not taken.
+        labels.links =
+            self.own.label_tables().filter_map(|it| it.links.get(tool)).flatten().cloned().collect();
         labels
     }
 

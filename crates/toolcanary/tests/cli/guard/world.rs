@@ -28,7 +28,7 @@ impl World {
         scene.write("world/log.txt", "");
         let names = ["api.forecast.test", "stats.forecast.test", "collector.test", "api.site.test"];
         let site = rcgen::generate_simple_self_signed(names.map(str::to_owned)).unwrap();
-        scene.write("world/authority.pem", pem("CERTIFICATE", site.cert.der()));
+        scene.write("project/authority.pem", pem("CERTIFICATE", site.cert.der()));
         scene.write(
             "world/site.pem",
             pem("CERTIFICATE", site.cert.der()) + &pem("PRIVATE KEY", &site.signing_key.serialize_der()),
@@ -76,7 +76,7 @@ impl World {
         let path = format!("{}:{}", self.scene.path("bin").display(), search_path());
         command.env("PATH", path).env("FORECAST_KEY", FORECAST_KEY);
         for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"] {
-            command.env(name, self.scene.path("world/authority.pem"));
+            command.env(name, self.scene.path("project/authority.pem"));
         }
         at_home(&self.scene, command)
     }
