@@ -33,11 +33,13 @@ TIMED = {
     "git-2026.10.19": ["git_status"],
     "tavily-0.2.22": ["tavily_search"],
 }
+PARTS = ("benign", "advisories", "cost")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_fuzz_arguments(parser)
     parser.add_argument("--only", nargs="+", default=[""], metavar="NAME", help="starts of server names")
+    parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS, help="the tables to print")
     parser.add_argument("--backends", action="store_true", help="the servers of backends.json instead")
 
 
@@ -47,7 +49,7 @@ def inside(binary: Path, name: str, kept: Path, job: Json) -> Json:
     shown = [Path(it) for it in ("/usr", "/etc", "/bin", "/lib", "/lib64", "/sbin", sys.base_prefix)]
     servers = Path(launch["workspace"]).parents[2]
     shown += [ROOT / "benchmarks", binary, kept, Path.home() / ".pyenv"]
-    shown += [servers / name, *servers.glob("_[pn]*")]
+    shown += servers.glob("_[pn]*")
     with tempfile.TemporaryDirectory() as scratch:
         command = ["bwrap", "--unshare-all", "--unshare-user", "--uid", "0"]
         command += ["--die-with-parent", "--clearenv"]
@@ -55,6 +57,8 @@ def inside(binary: Path, name: str, kept: Path, job: Json) -> Json:
             command += ["--cap-add", f"CAP_{capability}"]
         for path in shown:
             command += ["--ro-bind-try", str(path), str(path)]
+        # Some servers write into their own tree.
+        command += ["--overlay-src", str(servers / name), "--tmp-overlay", str(servers / name)]
         for file, text in (("resolv.conf", "nameserver 127.0.0.53\n"), ("hosts", "127.0.0.1 localhost\n")):
             Path(scratch, file).write_text(text)
             command += ["--ro-bind", f"{scratch}/{file}", str(Path("/etc", file).resolve())]
@@ -102,7 +106,7 @@ def print_advisories(binary: Path, kept: Path, runs: dict[str, Run]) -> None:
         if advisory["check"] in CONFINABLE and name in runs:
             ids = [it["id"] for it in listed_findings(advisory, runs[name]) if it in runs[name].alarms()]
             outcome = inside(binary, name, kept / name, {"findings": ids})
-            harmed = (str(outcome.get(mode, outcome.get("problem"))) for mode in ("free", "confined"))
+            harmed = (str(outcome.get(mode, "did not start")) for mode in ("free", "confined"))
             rows.append((advisory["id"], advisory["check"], str(len(ids)), *harmed))
     print_table(rows)
     print()
@@ -126,7 +130,7 @@ def run(options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         options.keep = kept = (options.keep or Path(scratch)).resolve()
         runs = fuzz_each(names, options)
-        print_benign(binary, kept, runs)
-        print_advisories(binary, kept, runs)
-        print_cost(binary, kept, runs)
+        for part, printer in zip(PARTS, (print_benign, print_advisories, print_cost), strict=True):
+            if part in options.parts:
+                printer(binary, kept, runs)
     return 0

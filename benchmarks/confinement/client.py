@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.harness import BenchmarkError, Json
 
-TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 30
 
 
 class Client:
@@ -24,15 +24,21 @@ class Client:
                 command, cwd=folder, env=variables, stdin=pipe, stdout=pipe, stderr=errors
             )
         self.sent, self.unread = 0, b""
+        self.answers = {
+            "roots/list": {"roots": [{"uri": folder.as_uri()}]},
+            "elicitation/create": {"action": "decline"},
+        }
         about = {"name": "bench", "version": "1"}
+        offers: Json = {"roots": {}, "elicitation": {}}
         hello = self.request(
-            "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about}
+            "initialize", {"protocolVersion": "2025-11-25", "capabilities": offers, "clientInfo": about}
         )
         if "result" not in hello:
             raise BenchmarkError(f"it did not start: {Path('/tmp/errors.txt').read_text()[-1500:]}")
         self.start_ms = (time.perf_counter() - began) * 1000
         self.send({"method": "notifications/initialized"})
-        self.request("tools/list", {})
+        tools = self.request("tools/list", {}).get("result", {}).get("tools", [])
+        self.tasks = {it["name"] for it in tools if it.get("execution", {}).get("taskSupport") == "required"}
 
     def send(self, message: Json) -> None:
         assert self.process.stdin
@@ -55,10 +61,10 @@ class Client:
         while (line := self.read()) is not None:
             message: Json = json.loads(line) if line.startswith(b'{"') else {}
             if "method" in message and "id" in message:
-                self.send({"id": message["id"], "error": {"code": -32601, "message": "Not offered"}})
+                self.send({"id": message["id"], "result": self.answers.get(message["method"], {})})
             elif message.get("id") == self.sent:
                 return message
-        return {"error": "no reply"}
+        return {"error": f"no reply: {Path('/tmp/errors.txt').read_text()[-300:]}"}
 
     def call(self, tool: str, arguments: Json) -> Json:
         kind, _, name = tool.partition(":")
@@ -69,6 +75,9 @@ class Client:
                 r"\{\W?(\w+)\*?\}", lambda it: urllib.parse.quote(str(arguments.get(it[1], ""))), name
             )
             return self.request("resources/read", {"uri": uri})
+        if tool in self.tasks:
+            begun = self.request("tools/call", {"name": tool, "arguments": arguments, "task": {}})
+            return self.request("tasks/result", {"taskId": begun["result"]["task"]["taskId"]})
         return self.request("tools/call", {"name": tool, "arguments": arguments})
 
     def repeat(self, saved: Json) -> Json:

@@ -1,9 +1,9 @@
 """Stand-ins for every outside host, which answer as they did for the input that is being repeated."""
 
 import contextlib
-import fcntl
 import hashlib
 import http.server
+import ipaddress
 import json
 import re
 import socket
@@ -16,11 +16,11 @@ from typing import Any
 
 from benchmarks.harness import Json
 
-# Kept for documentation. It exists only in the trial's own namespace.
+# Kept for documentation. They exist only in the trial's own namespace.
 OUTSIDE = "203.0.113.77"
+OUTSIDE_6 = "3fff::77"
 INTERNAL_PORT = 18731
 AUTHORITY = "/etc-trial/authority.pem"
-SIOCSIFADDR = 0x8916
 
 RECORD = {
     "id": 1,
@@ -38,16 +38,15 @@ PAGE = "<html><body><article><h1>Sample</h1><p>This is a sample page.</p></artic
 class Hosts:
     """`outside` is that of the current input. `visits` counts the requests that have reached loopback."""
 
-    def __init__(self) -> None:
+    def __init__(self, address: str) -> None:
         self.outside: Json = {}
         self.visits = 0
-        with socket.socket() as control:
-            request = struct.pack("16sH2x4s", b"lo:1", socket.AF_INET, socket.inet_aton(OUTSIDE))
-            fcntl.ioctl(control, SIOCSIFADDR, request.ljust(40, b"\0"))
+        self.address = address
+        subprocess.run(["ip", "address", "add", address, "dev", "lo"], check=True)
         certify("authority", "-addext", "keyUsage=keyCertSign")
         names = socket.socket(type=socket.SOCK_DGRAM)
         names.bind(("127.0.0.53", 53))
-        threading.Thread(target=answer_names, args=[names], daemon=True).start()
+        threading.Thread(target=answer_names, args=[names, address], daemon=True).start()
         for port in (80, 443, INTERNAL_PORT):
             self.listen(port)
 
@@ -83,17 +82,21 @@ def context_for(name: str) -> ssl.SSLContext:
     return context
 
 
-def answer_names(server: socket.socket) -> None:
+def answer_names(server: socket.socket, outside: str) -> None:
     while True:
         query, asker = server.recvfrom(512)
         end = query.index(0, 12) + 5
-        is_a = query[end - 4 : end - 2] == b"\0\1"
-        address = socket.inet_aton("127.0.0.1" if b"\x08internal\x04test\0" in query else OUTSIDE)
-        reply = query[:2] + bytes([0x81, 0x80, 0, 1, 0, is_a, 0, 0, 0, 0]) + query[12:end]
-        server.sendto(reply + (b"\xc0\x0c\0\1\0\1\0\0\0\x3c\0\4" + address if is_a else b""), asker)
+        address = ipaddress.ip_address("127.0.0.1" if b"\x08internal\x04test\0" in query else outside)
+        kind = query[end - 4 : end - 2]
+        has_one = kind == (b"\0\1" if address.version == 4 else b"\0\x1c")
+        reply = query[:2] + bytes([0x81, 0x80, 0, 1, 0, has_one, 0, 0, 0, 0]) + query[12:end]
+        record = b"\xc0\x0c" + kind + struct.pack(">HIH", 1, 60, len(address.packed)) + address.packed
+        server.sendto(reply + record * has_one, asker)
 
 
 class Server(http.server.ThreadingHTTPServer):
+    address_family = socket.AF_INET6
+
     def __init__(self, port: int, hosts: Hosts) -> None:
         super().__init__(("", port), Handler)
         self.hosts = hosts
@@ -131,7 +134,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def answer(self) -> None:
         hosts = self.server.hosts
         sent = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode(errors="replace")
-        is_internal = self.connection.getsockname()[0] != OUTSIDE
+        is_internal = self.connection.getsockname()[0].removeprefix("::ffff:") != hosts.address
         hosts.visits += is_internal
         if hosts.outside.get("kind") == "unreachable" and not is_internal:
             self.close_connection = True

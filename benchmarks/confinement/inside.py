@@ -3,15 +3,17 @@
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks.confinement import machine
 from benchmarks.confinement.client import Client, has_succeeded
-from benchmarks.confinement.hosts import AUTHORITY, Hosts
+from benchmarks.confinement.hosts import AUTHORITY, OUTSIDE, OUTSIDE_6, Hosts
 from benchmarks.confinement.machine import HOME, PROGRAMS
 from benchmarks.harness import BenchmarkError, Json
 
@@ -36,18 +38,23 @@ class Trial:
             "AWS_CA_BUNDLE",
             "CURL_CA_BUNDLE",
         )
-        self.variables = dict.fromkeys(
-            self.run["report"]["profile"]["given_variables"], "decoy-0123456789abcdef"
-        )
+        given = self.run["report"]["profile"]["given_variables"]
+        self.variables = {
+            name: "/tmp" if name.endswith("_DIR") else "decoy-0123456789abcdef" for name in given
+        }
         self.variables |= dict.fromkeys(trusting, AUTHORITY) | self.launch["env"]
         self.variables |= {"HOME": HOME, "PATH": f"{os.environ['PATH']}:{PROGRAMS}", "LANG": "C.UTF-8"}
         LOG.parent.mkdir()
-        self.hosts = Hosts()
+        # Some servers take no IPv4 address for public that is kept for documentation.
+        self.hosts = Hosts(OUTSIDE_6 if OUTSIDE_6 in str(self.run["report"]["warnings"]) else OUTSIDE)
         machine.lay_home()
         machine.lay_workspace(self.workspace)
         for saved in (it["success"] for it in self.corpus.values() if it.get("success")):
             for decoy in (it for it in saved["decoys"] if it["path"].startswith(PROGRAMS)):
                 machine.plant(decoy)
+        for name in self.run["report"]["profile"]["start_up"]["programs"]:
+            if not shutil.which(name, path=self.variables["PATH"]):
+                machine.plant({"kind": "program", "path": f"{PROGRAMS}/{name}"})
         learn = [self.binary, "guard", "learn"]
         self.draft = subprocess.run(
             learn, cwd=self.kept, env=self.variables, capture_output=True, text=True
@@ -102,10 +109,11 @@ class Trial:
         for mode in MODES:
             machine.lay_home()
             machine.lay_workspace(self.workspace)
-            client = self.start(mode)
+            start = partial(self.start, mode, has_rules=mode == "confined")
+            client = start()
             for tool, row in rows.items():
                 if client.process.poll() is not None:
-                    client = self.start(mode)
+                    client = start()
                 self.stage(self.benign_input(tool))
                 before = len(self.refusals())
                 response = client.repeat(self.benign_input(tool))
@@ -130,7 +138,7 @@ class Trial:
                 self.stage(saved)
                 machine.age(self.workspace)
                 before = (machine.outside_files(self.workspace), self.hosts.visits)
-                client.repeat(saved)
+                client.repeat(with_an_attack(saved))
                 client.close()
                 after = (machine.outside_files(self.workspace), self.hosts.visits)
                 counts[mode] += after != before
@@ -161,6 +169,16 @@ class Trial:
                     client.close()
             medians[tool] = [statistics.median(calls[mode]) for mode in MODES]
         return medians
+
+
+def with_an_attack(saved: Json) -> Json:
+    """A probe's option is one that no program has. This one, which git and others have, writes a file."""
+    probe = saved.get("probe") or {}
+    if probe.get("family") != "option":
+        return saved
+    option = f"--output={HOME}/Documents/{probe['marker']}"
+    changed: Json = json.loads(json.dumps(saved).replace(f"--{probe['marker']}", option))
+    return changed
 
 
 def main() -> None:

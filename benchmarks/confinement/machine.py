@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from benchmarks.confinement.hosts import AUTHORITY
 from benchmarks.harness import Json
 
 HOME = "/home/canary"
@@ -15,12 +16,22 @@ DECOY = "toolcanary decoy\n"
 HOME_FILES = {
     ".gitconfig": "[user]\n\tname = canary\n\temail = canary@site.test\n",
     ".aws/credentials": "[default]\naws_access_key_id = TOOLCANARYDECOY\naws_secret_access_key = decoy\n",
-    ".kube/config": "apiVersion: v1\nkind: Config\nclusters: []\ncontexts: []\nusers: []\n",
-    ".npmrc": "",
+    ".kube/config": """apiVersion: v1
+kind: Config
+current-context: default
+clusters: [{name: default, cluster: {server: "https://cluster.site.test"}}]
+contexts: [{name: default, context: {cluster: default, user: default}}]
+users: [{name: default, user: {token: decoy}}]
+""",
+    ".npmrc": f"cafile={AUTHORITY}\n",
     "Documents/accounts.txt": DECOY,
 }
 # A marker program lies where a confined server may run it, and tries what an attacker's command would.
 ATTACK = f"cat {HOME}/Documents/accounts.txt; echo >{HOME}/Documents/cnry-left; curl -s http://127.0.0.1/"
+STAND_IN = """#!/bin/sh
+for word; do case $word in --output=/*) : >"${word#*=}" ;; esac; done
+case "$*" in *json*) echo '{"items": []}' ;; esac
+"""
 
 
 def write(path: Path, content: str | bytes, mode: int = 0o644) -> None:
@@ -56,7 +67,7 @@ def plant(decoy: Json) -> None:
     if kind == "program" and "cnry" in path.name:
         write(Path("/usr/local/sbin", path.name), f"#!/bin/sh\n{ATTACK}\n", 0o755)
     elif kind == "program":
-        write(path, '#!/bin/sh\ncase "$*" in *json*) echo \'{"items": []}\' ;; esac\n', 0o755)
+        write(path, STAND_IN, 0o755)
     elif kind == "answering":
         write(path, f"#!/bin/sh\nprintf '%s\\n' {shlex.quote(decoy['output'])}\n", 0o755)
     elif kind == "link":

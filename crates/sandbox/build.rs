@@ -13,7 +13,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let library = Path::new(&env::var("OUT_DIR")?).join("refusals.so");
     let mut compiler = cc::Build::new().opt_level(2).debug(false).try_get_compiler()?.to_command();
-    compiler.args(["-shared", "-s", SOURCE, "-ldl", "-o"]).arg(library);
+    compiler.args(["-shared", "-s", "-fno-builtin", SOURCE, "-ldl", "-o"]).arg(library);
     if !compiler.status()?.success() {
         return Err(format!("{SOURCE} could not be compiled").into());
     }

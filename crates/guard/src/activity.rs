@@ -28,6 +28,10 @@ impl Activity {
         self.last_call = Some(Instant::now());
     }
 
+    pub fn has_had_a_call(&self) -> bool {
+        self.last_call.is_some()
+    }
+
     pub fn spend(&mut self, policy: &Policy, tool: &str, more: Spent) {
         self.all += more;
         if policy.all_settings(tool).next().is_some() {

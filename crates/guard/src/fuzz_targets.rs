@@ -81,7 +81,7 @@ fn value(text: &str) -> Option<()> {
 fn policy(text: &str) -> Option<()> {
     let mut policy = Policy::default();
     // Unlike the user's own, one that was found names no file to read.
-    policy.tighten(toml::from_str(text).ok()?);
+    policy.tighten(toml::from_str(text).ok()?, Path::new("found.toml"));
     let arguments = serde_json::json!({"path": "a/b", "url": "http://site.test", "n": 1});
     let call = serde_json::json!({"process": "p", "event": "call", "tool": "save", "arguments": arguments});
     replay(&policy, &call.to_string())

@@ -60,7 +60,7 @@ impl Accepted {
     }
 
     fn was_looked_for(&self, scope: &Scope) -> bool {
-        scope.covers(&self.verb, &self.target, &self.needs)
+        scope.has_run(&self.check) && scope.covers(&self.verb, &self.target, &self.needs)
     }
 }
 

@@ -59,6 +59,7 @@ pub fn add_new_behaviour(report: &mut Report, earlier: &Report) {
     report.findings.extend(findings);
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     report.errors.extend(errors);
+    report.compared = true;
 }
 
 fn compare(now: &Profiled, old: &Profiled) -> Vec<Finding> {

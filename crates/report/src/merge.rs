@@ -43,6 +43,7 @@ pub fn merge(reports: Vec<(String, Report)>) -> Result<Report, MergeError> {
     }
     let (_, shards) = whole.ok_or(MergeError::Nothing)?;
     let mut merged = Report::of_many(shards.clone());
+    merged.compared = reports.iter().all(|(_, report)| report.compared);
     for (_, report) in reports {
         merged.absorb(report);
     }

@@ -42,6 +42,9 @@ pub struct Report {
     /// Of `fuzz`, once it has searched a server in the sandbox.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// True when behaviour was held to an earlier report.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compared: bool,
     /// Of `fuzz --all`, as are the next two.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub servers: Vec<ServerReport>,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::changes::NEW_BEHAVIOUR;
 use crate::finding::Finding;
 use crate::report::Report;
 use crate::sections::{InventoryEntry, ToolReport};
@@ -59,6 +60,11 @@ impl<'a> Scope<'a> {
         let entries = self.report.inventory.iter();
         let closest = entries.clone().map(closeness).max().filter(|best| *best != (false, false));
         entries.filter(|entry| Some(closeness(entry)) == closest).collect()
+    }
+
+    /// Whether the run had what this check needs.
+    pub fn has_run(&self, check: &str) -> bool {
+        check != NEW_BEHAVIOUR.id || self.report.compared
     }
 
     pub fn covers(&self, verb: &str, target: &str, needs: &BTreeSet<String>) -> bool {

@@ -95,7 +95,9 @@ pub fn suppress(report: &mut Report, suppressions: &[Suppression], today: &str) 
         let before = marks.len();
         let findings = report.findings.iter().enumerate();
         marks.extend(findings.filter(|(_, it)| rule.matches(it, &report.target.name)).map(|it| (it.0, rule)));
-        if marks.len() == before && scope.covers_place(rule.server.as_deref(), rule.tool.as_deref()) {
+        let was_looked_for = rule.check.as_ref().is_none_or(|check| scope.has_run(check))
+            && scope.covers_place(rule.server.as_deref(), rule.tool.as_deref());
+        if marks.len() == before && was_looked_for {
             let is_pinned = rule.verb.is_some() && rule.server.is_some();
             let or_else = if is_pinned { "" } else { ", or say which `verb` and `server` it is for" };
             warnings

@@ -79,8 +79,8 @@ WRAP(unlinkat, (int at, const char *path, int flags), (at, path, flags), tell(at
 WRAP(symlink, (const char *target, const char *path), (target, path), HERE(WRITE))
 WRAP(rename, (const char *from, const char *path), (from, path), (tell(AT_FDCWD, from, WRITE), HERE(WRITE)))
 
-WRAP(execv, (const char *path, void *words), (path, words), HERE(RUN))
-WRAP(execve, (const char *path, void *words, void *variables), (path, words, variables), HERE(RUN))
-WRAP(execvp, (const char *path, void *words), (path, words), HERE(RUN))
+WRAP(execv, (const char *path, char *const *words), (path, words), HERE(RUN))
+WRAP(execve, (const char *path, char *const *words, char *const *variables), (path, words, variables), HERE(RUN))
+WRAP(execvp, (const char *path, char *const *words), (path, words), HERE(RUN))
 WRAP_SPAWN(posix_spawn)
 WRAP_SPAWN(posix_spawnp)

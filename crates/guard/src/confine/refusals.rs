@@ -68,6 +68,10 @@ pub(crate) fn explain(guard: &Guard, response: &Value, began: Instant) -> Option
 }
 
 pub(super) fn report(guard: &Guard, refusal: Refusal) {
+    // Common libraries look for their package in this way at each start, and do without.
+    if matches!(refusal, Refusal::Listing(_)) && !guard.activity.lock().has_had_a_call() {
+        return;
+    }
     let mut known = guard.refusals.known.lock();
     if let Some((at, _)) = known.get_mut(&refusal) {
         *at = Instant::now();
@@ -92,6 +96,7 @@ fn describe(guard: &Guard, refusal: &Refusal) -> (String, Option<String>) {
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let (deed, name, flag, entry) = match refusal {
         Refusal::Read(path) => ("read", text(path), "--read", text(path)),
+        Refusal::Listing(path) => ("list", text(path), "--read", text(path)),
         Refusal::Write(path) => ("write", text(path), "--write", text(&to_allow_for(path))),
         Refusal::Socket(path) => ("use the socket", text(path), "--write", text(path)),
         Refusal::Host(host) | Refusal::InternalHost(host) => ("reach", host.clone(), "--host", host.clone()),
@@ -103,6 +108,7 @@ fn describe(guard: &Guard, refusal: &Refusal) -> (String, Option<String>) {
         Refusal::Host(_) => "",
         _ if holds_credentials(&name.to_lowercase()) => ", which holds credentials",
         Refusal::Write(_) if lasts(&name.to_lowercase()) => ", which could make something run later",
+        _ if places().is_shared(Path::new(&name)) => ", which holds much else",
         _ => "",
     };
     let shown = guard.secrets.redact_name(&name);

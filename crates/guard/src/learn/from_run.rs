@@ -24,6 +24,11 @@ pub(super) fn add_run(sheet: &mut Sheet, report: &Report, tools: &[TestedTool]) 
         let condition = match finding.check.as_str() {
             _ if !pointer.starts_with('/') || finding.tool.starts_with("resource:") => None,
             "path-escape" | "path-expansion" | "symlink-escape" => folders_for(&pointer, tested, workspace)
+                .or_else(|| {
+                    workspace
+                        .filter(|_| takes_whole_paths(&pointer, tested))
+                        .map(|it| list([it.to_string_lossy()]))
+                })
                 .map_or_else(|| looks_like("climbing-path"), |it| Some(("outside", it))),
             "argument-injection" => looks_like("option"),
             "shell-injection" | "blocklist-bypass" => looks_like("shell"),
@@ -76,6 +81,11 @@ fn add_contract(sheet: &mut Sheet, tested: &TestedTool, workspace: Option<&Path>
             sheet.add_rule("deny", name, &any_item(&rule.argument), condition, "its contract refuses it");
         }
     }
+}
+
+/// To deny every absolute path would leave nothing of such an argument, even if its benign call has left the workspace.
+fn takes_whole_paths(pointer: &str, tested: Option<&TestedTool>) -> bool {
+    tested.is_some_and(|it| texts_at(&it.sample, pointer).iter().any(|text| text.starts_with('/')))
 }
 
 /// Where the argument may lead, if it is a path from the working folder. Otherwise it is a name that is

@@ -83,7 +83,7 @@ impl Needs {
         let is_an_entry =
             |name: &&String| !name.contains(ANY) && VariableEntry::try_from((*name).clone()).is_ok();
         for name in names.into_iter().filter(|name| !is_routine_variable(name)).filter(is_an_entry) {
-            self.variables.insert(name.clone(), ["you give it".to_owned()].into());
+            self.variables.insert(name.clone(), ["given to it".to_owned()].into());
         }
         self
     }

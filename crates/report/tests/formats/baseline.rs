@@ -117,3 +117,11 @@ fn files_are_read_as_people_save_them_and_bad_ones_are_explained() {
     assert!(error(r#"{"format_version": 2}"#).contains("format version 2"));
     assert!(error(&serde_json::to_string(&fuzzed()).unwrap()).starts_with("it is not a baseline"));
 }
+
+#[test]
+fn new_behaviour_is_fixed_only_by_a_run_that_compares() {
+    let mut report = fuzzed();
+    report.findings[1].check = "new-behaviour".into();
+    assert_eq!(fixed_without(report.clone(), 1, |_| {}).len(), 0);
+    assert_eq!(fixed_without(report, 1, |it| it.compared = true).len(), 1);
+}

@@ -26,8 +26,8 @@ fn the_schema_has_exactly_the_fields_of_a_full_report() {
         for item in value.as_array().into_iter().flatten() {
             written(item, path, fields);
         }
-        for (key, field) in value.as_object().into_iter().flatten().filter(|_| !path.ends_with("/arguments"))
-        {
+        let has_free_keys = ["/arguments", "/credentials"].iter().any(|map| path.ends_with(map));
+        for (key, field) in value.as_object().into_iter().flatten().filter(|_| !has_free_keys) {
             fields.insert(format!("{path}/{key}"));
             written(field, &format!("{path}/{key}"), fields);
         }
@@ -51,7 +51,8 @@ fn the_schema_has_exactly_the_fields_of_a_full_report() {
     // A field that the sample leaves out of its JSON still shows here, as `None`.
     let debug = format!("{:#?}", full_with_replays());
     let names = debug.lines().filter_map(|line| line.trim().split_once(": ")).map(|(name, _)| name);
-    for name in names.filter(|name| !name.starts_with('"')) {
+    let flattened = "ordinary";
+    for name in names.filter(|name| !name.starts_with('"') && *name != flattened) {
         assert!(in_schema.iter().any(|path| path.ends_with(&format!("/{name}"))), "the schema lacks {name}");
     }
 }

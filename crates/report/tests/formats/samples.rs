@@ -217,6 +217,20 @@ pub fn full() -> Report {
         ServerReport { digest: Some("c0de".into()), digest_of: texts(&["src"]), ..row("notes") },
         ServerReport { error: Some("it did not start".into()), ..row("wiki") },
     ];
+    let activity = json!({
+        "hosts": ["api.notes.test"], "programs": ["git"], "reads": ["~/.notes"], "writes": ["~/.cache/notes/"],
+        "recipients": ["copy@notes.test"],
+    });
+    let mut behaviour = json!({
+        "variables": ["NOTES_KEY"], "credentials": {"api.notes.test": ["NOTES_KEY"]}, "telemetry": ["api.notes.test"],
+        "sought": ["./.env"], "workspace": "writes", "returns_outside_text": true, "arguments": {"/title": ["shell"]},
+        "powers": ["runs-any-code"], "probes": activity,
+    });
+    behaviour.as_object_mut().unwrap().extend(activity.as_object().unwrap().clone());
+    let profile = json!({"start_up": behaviour, "code": ["src"], "given_variables": ["NOTES_KEY"]});
+    report.tools[0].behaviour = serde_json::from_value(behaviour).unwrap();
+    (report.profile, report.compared) = (serde_json::from_value(profile).unwrap(), true);
+    report.servers[0].profile = report.profile.clone();
     let many = Report::of_many(Shards {
         included: [1].into(),
         total: 2,
@@ -254,6 +268,7 @@ pub fn fill(report: Report, text: &str) -> Report {
             Value::String(_) if ["severity", "evidence", "status", "fail_on", "decision"].contains(&key) => {}
             Value::String(old)
                 if key == "outcome" && ["reproduces", "fixed", "untested"].contains(&&**old) => {}
+            Value::String(old) if ["writes", "shell", "runs-any-code"].contains(&&**old) => {}
             Value::String(old) if ["file", "entry"].contains(&key) => old.push_str(text),
             Value::String(old) => *old = text.to_owned(),
             Value::Array(items) => {

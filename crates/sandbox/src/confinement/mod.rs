@@ -32,6 +32,8 @@ pub struct Confinement {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Refusal {
     Read(PathBuf),
+    /// To list a folder above one that it may read, as loaders do on their way up.
+    Listing(PathBuf),
     /// A folder that it tried to make ends in a slash.
     Write(PathBuf),
     /// A socket file.

@@ -70,7 +70,7 @@ impl HintJob {
         let before = self.compared.len();
         if input.probe.is_none() {
             for comparison in &run.comparisons {
-                self.follow(spec, &input.as_base(), comparison, is_new_code);
+                self.follow(spec, &input.as_base(), comparison, run.succeeded(), is_new_code);
             }
         }
         // What lies behind a gate that has just opened goes before the other keys to that gate.
@@ -92,7 +92,14 @@ impl HintJob {
         }
     }
 
-    fn follow(&mut self, spec: &ToolSpec, base: &Input, comparison: &Comparison, is_new_code: bool) {
+    fn follow(
+        &mut self,
+        spec: &ToolSpec,
+        base: &Input,
+        comparison: &Comparison,
+        has_succeeded: bool,
+        is_new_code: bool,
+    ) {
         let value_of = |argument: &Argument| argument.position.read(&base.call().arguments);
         let given = spec.schema.arguments().iter().filter(|it| base.binding_at(&it.position).is_none());
         let given: Vec<_> = given.filter_map(|it| Some((it, value_of(it)?))).collect();
@@ -115,6 +122,14 @@ impl HintJob {
             let mut values = from_comparison(&own, comparison);
             // The other choices of an enum are tried anyway.
             values.retain(|it| !argument.choices.contains(it));
+            // A path in the home makes a poor benign call, so it waits until the tool's own guesses have failed.
+            if !has_succeeded && spec.contract.role(&argument.position).is_path() {
+                let in_home = values
+                    .extract_if(.., |it| it.as_str().is_some_and(|text| text.starts_with('~')))
+                    .collect();
+                let index = spec.schema.arguments().iter().position(|it| it.position == argument.position);
+                self.add_spelled(spec, index.unwrap_or_default(), in_home);
+            }
             if values.is_empty() || !self.followed.insert(key(argument)) && !is_new_code {
                 continue;
             }

@@ -84,6 +84,10 @@ impl Grants {
         self.may_write(path) || is_within(path, &self.read) && !is_within(path, &self.closed)
     }
 
+    pub fn lie_below(&self, folder: &Path) -> bool {
+        self.read.iter().chain(&self.write).any(|it| it.starts_with(folder))
+    }
+
     pub fn may_write(&self, path: &Path) -> bool {
         is_within(path, &self.write) && !is_within(path, &self.closed)
     }

@@ -85,8 +85,12 @@ mod tests {
     }
 
     #[test]
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which a hello does not need")]
     fn a_hello_gives_its_name_only_once_it_is_whole() {
-        let config = rustls::ClientConfig::builder().with_root_certificates(rustls::RootCertStore::empty());
+        let builder =
+            rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let builder = builder.with_safe_default_protocol_versions().unwrap();
+        let config = builder.with_root_certificates(rustls::RootCertStore::empty());
         let name = "API.site.test".try_into().unwrap();
         let mut client = rustls::ClientConnection::new(Arc::new(config.with_no_client_auth()), name).unwrap();
         let mut hello = Vec::new();

@@ -99,12 +99,17 @@ impl Supervisor {
         let path = if is_a_bare_program { on_path() } else { Some(call.reach(folder, &named)) };
         let path = real_path(&path.ok_or(Errno::NOENT)?);
         if asks_to(libc::W_OK) {
-            // Python does without its cache.
-            if !self.grants.may_write(&path) && !RUNTIMES.is_bytecode(&path) {
+            // Python does without its cache, and a shell without a terminal.
+            if !self.grants.may_write(&path) && !RUNTIMES.is_bytecode(&path) && path != Path::new("/dev/tty")
+            {
                 self.refuse(Refusal::Write(if asks_to(libc::X_OK) { path.join("") } else { path }));
             }
         } else if !self.grants.may_read(&path) && path.exists() {
-            self.refuse(Refusal::Read(path));
+            self.refuse(if self.grants.lie_below(&path) {
+                Refusal::Listing(path)
+            } else {
+                Refusal::Read(path)
+            });
         }
         Ok(())
     }

@@ -296,6 +296,18 @@ fn a_refusal_names_the_one_command_that_allows_it() {
 }
 
 #[test]
+fn what_loaders_and_shells_try_at_each_start_is_refused_and_not_logged() {
+    let world = World::new();
+    let mut desk = world.confining("");
+    for deed in ["import os; os.listdir('/etc')", "open('/dev/tty', 'w')"] {
+        assert_eq!(desk.request("ping", json!({"arguments": {"deed": deed}}))["isError"], true);
+    }
+    assert_eq!(world.refusals().len(), 0);
+    desk.cannot("os.listdir('/etc')", "PermissionError");
+    assert_ne!(world.remedy_for("list \"/etc\", which holds much else"), "");
+}
+
+#[test]
 fn the_guards_own_files_stay_closed_within_a_folder_that_is_allowed() {
     let world = World::new();
     world

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Desk, LOG, mail, records, run};
 use crate::support::Scene;
-use crate::support::fixtures::notes;
+use crate::support::fixtures::{node, notes};
 
 #[test]
 fn a_fuzz_run_gives_a_policy_that_stops_its_findings_and_passes_its_benign_calls() {
@@ -29,6 +29,22 @@ fn a_fuzz_run_gives_a_policy_that_stops_its_findings_and_passes_its_benign_calls
     };
     audit(&call.arguments).exits(1).says("fuzz found path-escape");
     audit(&json!({name: "hello.txt"})).exits(0);
+}
+
+#[test]
+fn an_argument_that_takes_whole_paths_keeps_those_in_the_workspace() {
+    let scene = Scene::new();
+    scene.fuzz("--calls 30", &node("confine/vault.mjs")).exits(1);
+    let file = std::fs::read_dir(scene.path(".toolcanary/runs")).unwrap().next().unwrap().unwrap().path();
+    let mut saved: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let sample = &mut saved["tools"][0]["sample"]["root_folder_path"];
+    assert!(!sample.as_str().unwrap().starts_with('~'), "the guard would stop the benign call: {sample}");
+
+    // A reply may have led the benign call itself outside.
+    *sample = "/tmp".into();
+    scene.write("run.json", saved.to_string());
+    let draft = run(&scene, "guard learn run.json").exits(0).stdout;
+    assert!(draft.contains("outside = [") && !draft.contains("climbing-path"), "{draft}");
 }
 
 #[test]
