@@ -40,6 +40,7 @@ mod processes;
 mod project;
 mod provenance;
 mod proxy;
+mod refusals;
 mod replay;
 mod script;
 mod secrets;

@@ -130,12 +130,12 @@ fn general(path: &Path, texts: &[&str]) -> String {
         {
             return format!("{entry}/{ANY}");
         }
-        // Digests, dates and counters. A version stays.
-        let varying = pattern!(
-            r"(?-u)\b[0-9a-f]{8}[0-9a-f-]*\b|20[0-9]{2}[-_]?[0-9]{2}[-_]?[0-9]{2}([T_-][0-9][0-9:_.-]*[0-9]Z?)?",
-            r"|(^|[._-])[0-9]{3,}($|[_-]|\.[a-z])"
+        // Digests and dates, and then counters. A version stays.
+        let stamp = pattern!(
+            r"(?-u)\b[0-9a-f]{8}[0-9a-f-]*\b|20[0-9]{2}[-_]?[0-9]{2}[-_]?[0-9]{2}([T_-][0-9][0-9:_.-]*[0-9]Z?)?"
         );
-        entry = format!("{entry}/{}", varying.replace_all(&part, "${2}*${3}"));
+        let counter = pattern!(r"(^|[._-])[0-9]{3,}($|[_-]|\.[a-z])");
+        entry = format!("{entry}/{}", counter.replace_all(&stamp.replace_all(&part, ANY), "${1}*${2}"));
     }
     if entry.is_empty() { "/".to_owned() } else { entry }
 }

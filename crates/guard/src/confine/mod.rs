@@ -1,6 +1,6 @@
 //! Starts a server inside the `[confine]` table of its policy, and accounts for what it is refused.
 
-mod refusals;
+mod explanation;
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -12,7 +12,7 @@ use toolcanary_sandbox::Confined;
 use toolcanary_sandbox::confinement::{Confinement, HostRule, authority};
 use toolcanary_text::pattern;
 
-pub(crate) use self::refusals::{Refusals, explain};
+pub(crate) use self::explanation::explain;
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::policy::{ChosenTable, HostEntry, PathEntry};
@@ -30,7 +30,7 @@ pub(crate) fn start(
     let confinement = confinement(guard, chosen, &mut warnings);
     let reporter = guard.clone();
     let started =
-        Confined::start(command, &confinement, configure, move |it| refusals::report(&reporter, it));
+        Confined::start(command, &confinement, configure, move |it| explanation::report(&reporter, it));
     let (child, confined) = started.map_err(|source| {
         let error = Error::Unconfinable { file: chosen.file.to_owned(), source };
         guard.recorder.unconfinable(&error.to_string());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::causes;
 use super::details::Rows;
 use crate::behaviour::{ANY, Access, Behaviour, Profiled, START_UP};
-use crate::finding::Severity;
+use crate::finding::{FindingStatus, Severity};
 use crate::report::Report;
 use crate::wording::some_of;
 
@@ -78,7 +78,7 @@ fn findings(server: &Profiled, report: &Report) -> Vec<String> {
         (!found.is_empty()).then(|| format!("{} {severity}: {}", found.len(), some_of(&checks)))
     };
     let mut lines: Vec<String> = Severity::ALL.into_iter().rev().filter_map(line).collect();
-    let accepted = server.findings.iter().filter(|it| it.status != crate::FindingStatus::New).count();
+    let accepted = server.findings.iter().filter(|it| it.status != FindingStatus::New).count();
     lines.extend((accepted > 0).then(|| format!("{accepted} baselined or suppressed")));
     if lines.is_empty() { vec!["none".to_owned()] } else { lines }
 }

@@ -55,12 +55,8 @@ impl Page {
     fn report(&mut self, report: &Report) -> fmt::Result {
         let profiled = report.profiled();
         for server in &profiled {
-            writeln!(
-                self.text,
-                "{}",
-                self.paint(BOLD, printable(&shorten(&behaviour::heading(server), 200)))
-            )?;
-            self.block(behaviour::summary(server, report), SUMMARY_LABEL_WIDTH)?;
+            writeln!(self.text, "{}", self.paint(BOLD, own_line(&behaviour::heading(server), 200)))?;
+            self.profile_block(behaviour::summary(server, report))?;
             writeln!(self.text)?;
         }
         self.inventory(report)?;
@@ -143,7 +139,7 @@ impl Page {
         let label = self.paint(colour, format!("{}[{}]", finding.severity, printable(&finding.check)));
         writeln!(self.text, "{label} {}", self.paint(BOLD, place(finding)))?;
         writeln!(self.text, "  {}", printable(&shorten(&finding.message, MAX_LINE_CHARS)))?;
-        self.block(details::evidence(finding, report), LABEL_WIDTH)?;
+        self.block(details::evidence(finding, report))?;
         if !finding.fix.is_empty() {
             self.rows("fix", [if first_of_its_kind { &finding.fix } else { "As above." }])?;
         }
@@ -154,7 +150,7 @@ impl Page {
         if report.is_scan() || finding.check == NEW_BEHAVIOUR.id {
             self.rows("id", [&finding.id])?;
         }
-        self.block(cause.places(), LABEL_WIDTH)?;
+        self.block(cause.places())?;
         writeln!(self.text)
     }
 
@@ -223,15 +219,23 @@ impl Page {
             let (first, rows) = waiting.remove(0);
             let others = waiting.extract_if(.., |(_, own)| *own == rows).map(|(name, _)| name);
             let names: Vec<&str> = [first].into_iter().chain(others).collect();
-            writeln!(self.text, "{}", shorten(&some_of(&names), MAX_LINE_CHARS))?;
-            self.block(rows, SUMMARY_LABEL_WIDTH)?;
+            writeln!(self.text, "{}", own_line(&some_of(&names), MAX_LINE_CHARS))?;
+            self.profile_block(rows)?;
         }
         writeln!(self.text)
     }
 
-    fn block(&mut self, rows: Rows, width: usize) -> fmt::Result {
+    /// Its rows hold names, in which a line break is no layout.
+    fn profile_block(&mut self, rows: Rows) -> fmt::Result {
         for (label, lines) in rows {
-            self.labelled(label, lines, width)?;
+            self.labelled(label, lines.iter().map(|line| printable(line)), SUMMARY_LABEL_WIDTH)?;
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, rows: Rows) -> fmt::Result {
+        for (label, lines) in rows {
+            self.rows(label, lines)?;
         }
         Ok(())
     }
@@ -322,4 +326,9 @@ fn aligned<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [Strin
 
 fn place(finding: &Finding) -> String {
     printable(&shorten(&finding.place(), 200))
+}
+
+/// A target's text as a whole line, which no CI runner takes for a command.
+fn own_line(text: &str, max_chars: usize) -> String {
+    printable_lines(&printable(&shorten(text, max_chars)), 0)
 }

@@ -17,7 +17,10 @@ fn it_has_a_section_for_each_new_finding_and_each_table() {
         "high: poisoned-text in weather forecast",
     ];
     let others = ["Accepted findings", "Fixed", "Tools not reached", "Inventory", "Checklist", "Warnings"];
-    assert_eq!(headings, [&["Servers", "Servers not tested"][..], &findings, &others].concat());
+    assert_eq!(
+        headings,
+        [&["project-notes 1.4.0", "notes", "Servers", "Servers not tested"][..], &findings, &others].concat()
+    );
     assert!(page.tagged("p").iter().any(|it| it.text == full().findings[1].message));
     assert!(page.tagged("pre")[0].text.contains("source  src/announce.js:41"));
     assert_eq!(page.tagged("table")[4].tagged("td")[5].text, "npx -y weather-mcp");

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::fixtures::{in_mode, node, python};
 use crate::support::{Run, Scene, words};
 
+pub const CHECK: &str = "new-behaviour";
 const KEY: &str = "made-up-forecast-key";
 
 fn forecast(mode: &str) -> Vec<String> {
@@ -122,7 +123,7 @@ fn a_version_that_does_more_fails_the_gate_against_the_one_before() {
     scene.run(&again, &forecast("1")).exits(0);
 
     let report = fuzz(&scene, "--against first.json", &forecast("2")).exits(1).report();
-    let new = report.findings.iter().filter(|it| it.check == "new-behaviour");
+    let new = report.findings.iter().filter(|it| it.check == CHECK);
     let mut new: Vec<String> = new.map(|it| format!("{} {}: {}", it.severity, it.tool, it.message)).collect();
     new.sort();
     let expected = [

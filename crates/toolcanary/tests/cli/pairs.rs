@@ -123,6 +123,7 @@ fn every_check_has_a_pair() {
         let is_tested_elsewhere = has_folder(id)
             || ["hidden-behaviour", "failed-chain", "guarded-call", "broken-assumption", "model-opinion"]
                 .contains(&id)
+            || id == crate::behaviour::CHECK
             || crate::callers::CHECKS.contains(&id)
             || crate::scan::CHECKS.contains(&id)
             || toolcanary_agent::all_checks().any(|check| check.id == id);

@@ -1,14 +1,10 @@
 //! Explains what a confined server was refused, with the command that allows it.
 
-use std::collections::HashMap;
 use std::mem::discriminant;
 use std::path::{Path, PathBuf};
-use std::sync::{OnceLock, Weak};
 use std::time::Instant;
 
-use parking_lot::Mutex;
 use serde_json::{Value, json};
-use toolcanary_sandbox::Confined;
 use toolcanary_sandbox::confinement::Refusal;
 use toolcanary_text::secrets::paths::holds_credentials;
 use toolcanary_text::{pattern, printable, shorten};
@@ -22,23 +18,6 @@ const MAX_LOGGED: usize = 200;
 /// A failed call's reply explains so many.
 const MAX_TOLD: usize = 3;
 const MAX_NAME_CHARS: usize = 300;
-
-/// What a guard knows of its server's refusals.
-#[derive(Default)]
-pub(crate) struct Refusals {
-    pub(super) confined: OnceLock<Weak<Confined>>,
-    /// Each with when it last happened and its explanation. One is logged only the first time.
-    known: Mutex<HashMap<Refusal, (Instant, String)>>,
-}
-
-impl Refusals {
-    /// The latest first.
-    fn since(&self, time: Instant) -> Vec<String> {
-        let mut recent: Vec<_> = self.known.lock().values().filter(|(at, _)| *at >= time).cloned().collect();
-        recent.sort();
-        recent.into_iter().rev().take(MAX_TOLD).map(|(_, text)| text).collect()
-    }
-}
 
 /// The response with an explanation added, if it is a failure and something was refused since the call `began`.
 pub(crate) fn explain(guard: &Guard, response: &Value, began: Instant) -> Option<Value> {
@@ -57,7 +36,7 @@ pub(crate) fn explain(guard: &Guard, response: &Value, began: Instant) -> Option
         }
     }
     let told = Some(guard.refusals.since(began)).filter(|it| !it.is_empty())?;
-    let text = format!("toolcanary confines this server. {}", told.join("\n"));
+    let text = format!("toolcanary confines this server. {}", told[..told.len().min(MAX_TOLD)].join("\n"));
     let mut response = response.clone();
     if let Some(Value::String(message)) = response.pointer_mut("/error/message") {
         *message += &format!("\n{text}");
