@@ -58,7 +58,8 @@ pub(super) fn add(seen: &Seen, run: &Run, is_ordinary: bool, behaviour: &mut Beh
             None => {
                 let is_a_folder =
                     run.written.iter().any(|it| it.path == path && it.change == Change::MadeFolder);
-                general(path, &seen.texts) + if is_a_folder { "/" } else { "" }
+                general(path, surroundings.code_around(path), &seen.texts)
+                    + if is_a_folder { "/" } else { "" }
             }
         };
         let is_temporary = data.is_none() && TEMPORARY.iter().any(|it| path.starts_with(it));
@@ -109,13 +110,15 @@ fn chosen_paths(seen: &Seen) -> Vec<PathBuf> {
     seen.texts.iter().flat_map(paths).collect()
 }
 
-/// The path with a star for each part that another call would not have, and without what lies below that.
-fn general(path: &Path, texts: &[&str]) -> String {
+/// The path with a star for each part that another call would not have, and without what lies below that. The folder
+/// of its `code` stays as it is, since a star there would stand for other programs' code.
+fn general(path: &Path, code: Option<&Path>, texts: &[&str]) -> String {
     if path.starts_with(DECOY_FOLDER) {
         return format!("{DECOY_FOLDER}/{ANY}");
     }
-    let temporary = TEMPORARY.into_iter().find(|it| path.starts_with(it));
-    let start = temporary.or(path.starts_with(HOME).then_some(HOME)).unwrap_or("/");
+    let temporary = TEMPORARY.into_iter().find(|it| code.is_none() && path.starts_with(it));
+    let start =
+        code.and_then(Path::to_str).or(temporary).or(path.starts_with(HOME).then_some(HOME)).unwrap_or("/");
     let mut entry = if start == HOME { "~" } else { start.trim_end_matches('/') }.to_owned();
     for part in path.strip_prefix(start).unwrap_or(path) {
         let part = part.to_string_lossy();
@@ -157,7 +160,12 @@ mod tests {
             ("/tmp/app/job-X7f2Qa", "/tmp/app/*"),
             ("/", "/"),
         ] {
-            assert_eq!(general(Path::new(path), &["sample"]), entry);
+            assert_eq!(general(Path::new(path), None, &["sample"]), entry);
         }
+        let code = Path::new("/tmp/cache/86300b641041ef3b");
+        assert_eq!(
+            general(&code.join("run-4242.pid"), Some(code), &[]),
+            "/tmp/cache/86300b641041ef3b/run-*.pid"
+        );
     }
 }

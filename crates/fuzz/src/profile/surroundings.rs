@@ -72,6 +72,11 @@ impl Surroundings {
         path.ancestors().any(|above| self.routine.contains(above))
     }
 
+    /// The folder of its code that holds the path.
+    pub(super) fn code_around(&self, path: &Path) -> Option<&Path> {
+        self.code.iter().map(PathBuf::as_path).find(|root| path.starts_with(root))
+    }
+
     /// Whether it is a folder above its code or its working folder. Loaders list those.
     pub(super) fn is_on_the_way(&self, path: &Path) -> bool {
         self.code.iter().chain([&self.working_folder]).any(|own| own.starts_with(path))

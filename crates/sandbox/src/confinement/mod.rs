@@ -24,7 +24,7 @@ pub struct Confinement {
     pub hosts: Vec<HostRule>,
     /// The names of the variables that are passed on. A name may end in a star.
     pub variables: Vec<String>,
-    /// A folder outside the project, for the packages that `npx` and `uv` commands name.
+    /// A folder outside the project, for the packages that `npx` and `uv` commands name. The rest of it is closed.
     pub cache: Option<PathBuf>,
 }
 

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toolcanary_contract::TestedTool;
 use toolcanary_guard::Needs;
-use toolcanary_report::Report;
+use toolcanary_report::{Profiled, Report};
 use toolcanary_text::secrets::shown_command;
 
 use crate::exit::Failure;
+use crate::files::folders;
 use crate::files::state_dir::{FOLDER_NAME, StateDir};
 use crate::files::user_file::problem;
 use crate::redaction;
@@ -63,11 +64,21 @@ impl Run {
             Err("it serves HTTP, and the guard does not start such a server")
         } else if report.tools_reached() == 0 {
             Err("no call of its tools succeeded in the test")
+        } else if writes_into_the_cache(server) {
+            // What it has stored so far lies in the runner's own copy, and would seem lost.
+            Err(
+                "it writes among its own downloaded files. Give it another place for its data, and test it again",
+            )
         } else {
             let workspace = report.target.workspace.as_deref();
             Ok(Needs::of(server, command, workspace, &self.tools).named(self.name().to_owned()))
         }
     }
+}
+
+fn writes_into_the_cache(server: &Profiled) -> bool {
+    let Some(cache) = folders::cache_path().and_then(|it| it.canonicalize().ok()) else { return false };
+    server.parts().flat_map(|(_, it)| &it.ordinary.writes).any(|entry| Path::new(entry).starts_with(&cache))
 }
 
 pub fn parse(file: &Path, content: &[u8]) -> Result<Run, Failure> {

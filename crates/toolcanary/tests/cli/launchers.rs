@@ -148,6 +148,35 @@ fn npx_finds_a_flaw_that_replays_with_the_registry_gone() {
 }
 
 #[test]
+fn a_confined_download_runs_and_can_write_nothing_of_the_cache() {
+    let user = User::new();
+    let code = r#"#!/usr/bin/env node
+        const fs = require("fs"), cache = process.env.XDG_CACHE_HOME + "/toolcanary";
+        const tries = (file) => { try { fs.writeFileSync(file, ""); return "wrote"; } catch (error) { return error.code; } };
+        console.error(["note", __dirname + "/note", cache + "/note"].map(tries).join(" "));"#;
+    user.registry
+        .publish_npm(json!({"name": "writer", "version": "1.0.0", "bin": "a.cjs"}), &[("a.cjs", code)]);
+    user.scene.write("policy.toml", "[confine]\nwrite = ['.', '$XDG_CACHE_HOME/toolcanary']");
+    let mut guard = user.command("guard --policy policy.toml", "npx -y writer@1.0.0");
+    Run::of(guard.env("HOME", user.caches.path())).complains("wrote EACCES EACCES");
+}
+
+#[test]
+fn a_download_that_keeps_its_data_among_its_code_gets_no_confinement() {
+    let user = User::new();
+    user.publish_notes("1.0.0", "fixed", &json!({}));
+    let code = "#!/usr/bin/env node\nimport fs from 'fs'; import { reply, serve, tool } from 'wire';\n\
+        const keep = () => reply(`${fs.writeFileSync(new URL('memory.json', import.meta.url), '') ?? 'ok'}`);\n\
+        serve({ tools: [tool('keep', 'Keeps a fact.', ['fact'], keep)] });";
+    let manifest =
+        json!({"name": "keeper", "version": "1.0.0", "bin": "a.mjs", "dependencies": {"wire": "^1"}});
+    user.registry.publish_npm(manifest, &[("a.mjs", code)]);
+    user.run(&fuzz_arguments("--calls 20"), "npx -y keeper");
+    let draft = user.run("guard learn", "").exits(0).says("another place for its data").stdout;
+    assert!(!draft.contains("confine]"), "{draft}");
+}
+
+#[test]
 fn npx_inside_a_shell_is_downloaded_all_the_same() {
     let user = User::new();
     user.publish_notes("1.0.0", "flawed", &json!({}));

@@ -43,6 +43,8 @@ pub(super) struct Grants {
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     closed: Vec<PathBuf>,
+    /// Its own code in the package cache, which is otherwise closed.
+    downloaded: Vec<PathBuf>,
 }
 
 impl Grants {
@@ -75,17 +77,23 @@ impl Grants {
         };
         let mut read: Vec<PathBuf> = confinement.read.iter().filter_map(&mut settle).collect();
         let mut write: Vec<PathBuf> = confinement.write.iter().filter_map(&mut settle).collect();
-        read.extend(routine_paths().into_iter().chain(readable).filter_map(|it| it.canonicalize().ok()));
+        let cache = Vec::from_iter(confinement.cache.as_deref().map(real_path));
+        let own = routine_paths().into_iter().chain(readable).filter_map(|it| it.canonicalize().ok());
+        let (downloaded, own): (Vec<_>, Vec<_>) = own.partition(|it| is_within(it, &cache));
+        read.extend(own);
         write.push(real_path(scratch));
-        Self { read, write, closed: confinement.closed.iter().map(|it| real_path(it)).collect() }
+        let closed = confinement.closed.iter().map(|it| real_path(it)).chain(cache).collect();
+        Self { read, write, closed, downloaded }
     }
 
     pub fn may_read(&self, path: &Path) -> bool {
-        self.may_write(path) || is_within(path, &self.read) && !is_within(path, &self.closed)
+        self.may_write(path)
+            || is_within(path, &self.downloaded)
+            || is_within(path, &self.read) && !is_within(path, &self.closed)
     }
 
     pub fn lie_below(&self, folder: &Path) -> bool {
-        self.read.iter().chain(&self.write).any(|it| it.starts_with(folder))
+        self.read.iter().chain(&self.write).chain(&self.downloaded).any(|it| it.starts_with(folder))
     }
 
     pub fn may_write(&self, path: &Path) -> bool {
@@ -100,40 +108,42 @@ impl Grants {
     fn rules(&self) -> Result<RulesetCreated, RulesetError> {
         let all = AccessFs::from_all(ABI_WANTED);
         let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::Signal)?.create()?;
-        for path in &self.read {
-            self.allow(&mut ruleset, path, AccessFs::from_read(ABI_WANTED))?;
+        for (paths, closed) in [(&self.read, &*self.closed), (&self.downloaded, &[])] {
+            for path in paths {
+                allow(&mut ruleset, path, AccessFs::from_read(ABI_WANTED), closed)?;
+            }
         }
         for path in self.write.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new)) {
-            self.allow(&mut ruleset, path, all & !(AccessFs::MakeChar | AccessFs::MakeBlock))?;
+            allow(&mut ruleset, path, all & !(AccessFs::MakeChar | AccessFs::MakeBlock), &self.closed)?;
         }
         Ok(ruleset)
     }
+}
 
-    /// Landlock has no exceptions, so a folder that holds a closed path gets a rule for each of its other entries.
-    fn allow(
-        &self,
-        ruleset: &mut RulesetCreated,
-        path: &Path,
-        access: BitFlags<AccessFs>,
-    ) -> Result<(), RulesetError> {
-        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(file) = rustix::fs::open(path, flags, Mode::empty()).map(File::from) else { return Ok(()) };
-        let Ok(about) = file.metadata() else { return Ok(()) };
-        if about.is_symlink() || is_within(path, &self.closed) {
-            return Ok(());
-        }
-        let own = if !about.is_dir() {
-            access & AccessFs::from_file(ABI_WANTED)
-        } else if self.closed.iter().any(|closed| closed.starts_with(path)) {
-            for child in children(path) {
-                self.allow(ruleset, &child, access)?;
-            }
-            AccessFs::ReadDir.into()
-        } else {
-            access
-        };
-        ruleset.add_rule(PathBeneath::new(file, own)).map(drop)
+/// Landlock has no exceptions, so a folder that holds a closed path gets a rule for each of its other entries.
+fn allow(
+    ruleset: &mut RulesetCreated,
+    path: &Path,
+    access: BitFlags<AccessFs>,
+    closed: &[PathBuf],
+) -> Result<(), RulesetError> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let Ok(file) = rustix::fs::open(path, flags, Mode::empty()).map(File::from) else { return Ok(()) };
+    let Ok(about) = file.metadata() else { return Ok(()) };
+    if about.is_symlink() || is_within(path, closed) {
+        return Ok(());
     }
+    let own = if !about.is_dir() {
+        access & AccessFs::from_file(ABI_WANTED)
+    } else if closed.iter().any(|it| it.starts_with(path)) {
+        for child in children(path) {
+            allow(ruleset, &child, access, closed)?;
+        }
+        AccessFs::ReadDir.into()
+    } else {
+        access
+    };
+    ruleset.add_rule(PathBeneath::new(file, own)).map(drop)
 }
 
 fn is_within(path: &Path, places: &[PathBuf]) -> bool {
