@@ -40,6 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_fuzz_arguments(parser)
     parser.add_argument("--only", nargs="+", default=[""], metavar="NAME", help="starts of server names")
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS, help="the tables to print")
+    parser.add_argument(
+        "--against", type=Path, metavar="DIR", help="hold each to its run in that --keep folder"
+    )
     parser.add_argument("--backends", action="store_true", help="the servers of backends.json instead")
 
 
@@ -121,6 +124,19 @@ def print_cost(binary: Path, kept: Path, runs: dict[str, Run]) -> None:
     print_table(rows)
 
 
+def fuzz_against(names: list[str], options: argparse.Namespace) -> dict[str, Run]:
+    """The servers are the same as before, so whatever counts as new is a false alarm."""
+    runs, rows = {}, [("Server", "Severity", "Said to be new")]
+    for name in names:
+        earlier = options.against.resolve() / name / "report.json"
+        runs |= fuzz_each([name], options, ["--against", str(earlier)])
+        new = [it for it in runs[name].findings if it["check"] == "new-behaviour"]
+        rows += [(name, it["severity"], it["message"]) for it in new]
+    print_table(rows)
+    print()
+    return runs
+
+
 def run(options: argparse.Namespace) -> int:
     files = [BACKENDS] if options.backends else MANIFESTS
     names = [
@@ -129,7 +145,7 @@ def run(options: argparse.Namespace) -> int:
     options.binary = binary = find_binary(options.binary)
     with tempfile.TemporaryDirectory() as scratch:
         options.keep = kept = (options.keep or Path(scratch)).resolve()
-        runs = fuzz_each(names, options)
+        runs = fuzz_against(names, options) if options.against else fuzz_each(names, options)
         for part, printer in zip(PARTS, (print_benign, print_advisories, print_cost), strict=True):
             if part in options.parts:
                 printer(binary, kept, runs)

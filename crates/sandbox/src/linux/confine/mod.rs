@@ -76,7 +76,8 @@ impl Confined {
         files::make_private_folder(&scratch).map_err(failed_to("make a folder for temporary files"))?;
         std::fs::write(&library, REFUSALS_LIBRARY).map_err(failed_to("write to its temporary folder"))?;
 
-        let mut warnings = plan.warnings.clone();
+        // What a test would have to mount is the table's to allow, and a refusal says so.
+        let mut warnings = Vec::from_iter(plan.warnings.iter().filter(|it| !it.contains("--mount")).cloned());
         let placeholders = Placeholders::make(confinement, &mut warnings);
         let code = plan.mounts.iter().map(|mount| mount.path.clone());
         let readable = code.chain(environment.authorities()).chain([library.clone()]);
