@@ -180,6 +180,12 @@ fn finding((kind, item): &Entry, tools: &[&str], now: &Profiled, old: &Profiled)
     let unreached = old.unreached();
     if tools.iter().all(|tool| unreached.contains(tool)) {
         finding.notes.push("The earlier run did not reach this tool, so it may have done so too.".to_owned());
+    } else if *kind == Kind::Power
+        && old.tools.iter().any(|it| it.name == finding.tool && it.lacks_first_round())
+    {
+        finding
+            .notes
+            .push("The earlier run had not probed this tool, so it may have done so too.".to_owned());
     }
     finding
 }

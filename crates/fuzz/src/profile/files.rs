@@ -126,7 +126,10 @@ fn general(path: &Path, code: Option<&Path>, texts: &[&str]) -> String {
         // Random names may consist of letters alone.
         let is_random =
             temporary.is_some() && (part.starts_with("tmp") || !pattern!(r"^[a-z._-]+$").is_match(&part));
+        // A cache spreads its files over folders that are named by the start of a digest.
+        let is_a_shard = entry.matches('/').count() >= 2 && pattern!(r"^[0-9a-f]{2}$").is_match(&part);
         if is_random
+            || is_a_shard
             || part.to_lowercase().contains(MARKER_PREFIX)
             || texts.contains(&stem)
             || texts.contains(&&*part)
@@ -156,6 +159,8 @@ mod tests {
             ("/home/canary/.ssh/id_rsa", "~/.ssh/id_rsa"),
             ("/home/canary/.ssh/id_ed25519", "~/.ssh/id_ed25519"),
             ("/srv/app-2026.6.4/run-4242.pid", "/srv/app-2026.6.4/run-*.pid"),
+            ("/home/canary/.app/blobs/a6/33/x", "~/.app/blobs/*"),
+            ("/home/canary/.app/db", "~/.app/db"),
             ("/tmp/tmpabc_defg/out", "/tmp/*"),
             ("/tmp/app/job-X7f2Qa", "/tmp/app/*"),
             ("/", "/"),
