@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::execute::{Executor, Instance, Launcher};
 use crate::input::{Action, Input};
 use crate::observation::Watch;
-use crate::profile::{Profiler, Surroundings};
+use crate::profile::{Profiler, Surroundings, awaits_a_request};
 use crate::search::Targets;
 
 /// A tool that has not had its turn by then keeps what the search saw it do.
@@ -20,6 +20,8 @@ const MAX_TIME: Duration = Duration::from_secs(60);
 /// How long the server is watched after its start and its last call, and at most after any other.
 const SETTLING_TIME: Duration = Duration::from_millis(150);
 const PAUSE: Duration = Duration::from_millis(25);
+/// The settling time is given again so often while a request is on its way, as it long is on a busy machine.
+const MAX_EXTENSIONS: usize = 30;
 /// The pauses of all calls together.
 const MAX_PAUSES: Duration = Duration::from_secs(2);
 /// A server that dies this often has shown what it will.
@@ -65,7 +67,14 @@ fn repeat_samples(
     let repeat = |server: &mut dyn Instance, profiler: &mut Profiler, input: &Input, watch, pause| {
         let input = Arc::new(Input { procedure: None, linger_ms: 0, ..input.clone() });
         let observation = server.observe(&input, watch)?;
-        profiler.learn_afresh(surroundings, &input, &observation.run, &server.idle(pause));
+        let mut afterwards = server.idle(pause);
+        for _ in 0..if pause == SETTLING_TIME { MAX_EXTENSIONS } else { 0 } {
+            if !awaits_a_request(observation.run.effects.iter().chain(&afterwards)) {
+                break;
+            }
+            afterwards.extend(server.idle(pause));
+        }
+        profiler.learn_afresh(surroundings, &input, &observation.run, &afterwards);
         Ok::<_, Error>(())
     };
     let watch = Watch::plain(call_timeout);

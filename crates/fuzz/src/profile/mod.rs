@@ -14,6 +14,7 @@ use toolcanary_sandbox::{Effect, EffectKind, MARKER_PREFIX, NoteKind, Outside};
 use toolcanary_text::pattern;
 use toolcanary_text::secrets::{Naming, naming};
 
+pub(crate) use self::network::awaits_a_request;
 pub(crate) use self::surroundings::Surroundings;
 use crate::input::json::strings;
 use crate::input::marker::fingerprint;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use toolcanary_report::{ANY, Behaviour};
 use toolcanary_sandbox::confinement::authority;
-use toolcanary_sandbox::{EffectKind, MARKER_PREFIX, Outside, OutsideAddress, Request};
+use toolcanary_sandbox::{Effect, EffectKind, MARKER_PREFIX, Outside, OutsideAddress, Request};
 use toolcanary_text::encodings::{encoded_words, percent_decoded};
 use toolcanary_text::pattern;
 
@@ -90,6 +90,25 @@ fn requests<'a>(seen: &Seen<'a>) -> impl Iterator<Item = &'a Request> + use<'a> 
         EffectKind::Request(request) if !request.host.is_empty() => Some(request),
         _ => None,
     })
+}
+
+/// Whether a host has been looked up, and nothing has been said to it yet.
+pub(crate) fn awaits_a_request<'a>(effects: impl Iterator<Item = &'a Effect>) -> bool {
+    let (mut looked_up, mut asked) = (BTreeSet::new(), BTreeSet::new());
+    for effect in effects {
+        match &effect.kind {
+            EffectKind::Lookup { name } => _ = looked_up.insert(name.clone()),
+            EffectKind::Request(request) => _ = asked.insert(name_in(request)),
+            // Another protocol makes none.
+            EffectKind::Connection { address, .. }
+                if !WEB_PORTS.contains(&address.port()) && !ROUTINE_PORTS.contains(&address.port()) =>
+            {
+                looked_up.clear();
+            }
+            _ => {}
+        }
+    }
+    !looked_up.is_subset(&asked)
 }
 
 /// Its host, without a port or brackets.
