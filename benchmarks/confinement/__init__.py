@@ -126,7 +126,8 @@ def print_cost(binary: Path, kept: Path, runs: dict[str, Run]) -> None:
 
 def fuzz_against(names: list[str], options: argparse.Namespace) -> dict[str, Run]:
     """The servers are the same as before, so whatever counts as new is a false alarm."""
-    runs, rows = {}, [("Server", "Severity", "Said to be new")]
+    runs: dict[str, Run] = {}
+    rows = [("Server", "Severity", "Said to be new")]
     for name in names:
         earlier = options.against.resolve() / name / "report.json"
         runs |= fuzz_each([name], options, ["--against", str(earlier)])

@@ -93,12 +93,16 @@ class Trial:
             machine.plant(decoy)
         self.hosts.outside = saved.get("outside", {})
 
-    def benign_input(self, tool: str) -> Json:
+    def benign_inputs(self, tool: str) -> list[Json]:
+        """The saved success, or else the run's best call, and the same where hosts answer in plain text."""
+        if success := self.corpus[tool].get("success"):
+            return [success]
         sample = next(it["sample"] for it in self.run["tools"] if it["name"] == tool)
-        saved: Json = self.corpus[tool].get("success") or {
-            "calls": [{"tool": tool, "arguments": sample or {}}]
-        }
-        return saved
+        best = {"calls": [{"tool": tool, "arguments": sample or {}}]}
+        return [
+            best,
+            {**best, "outside": {"kind": "page", "content_type": "text/plain", "body": "A sample."}},
+        ]
 
     def refusals(self) -> list[str]:
         records = map(json.loads, LOG.read_text().splitlines())
@@ -114,9 +118,11 @@ class Trial:
             for tool, row in rows.items():
                 if client.process.poll() is not None:
                     client = start()
-                self.stage(self.benign_input(tool))
-                before = len(self.refusals())
-                response = client.repeat(self.benign_input(tool))
+                for saved in self.benign_inputs(tool):
+                    self.stage(saved)
+                    before = len(self.refusals())
+                    if has_succeeded(response := client.repeat(saved)):
+                        break
                 # Many servers tell of an error in ordinary text.
                 row["refused"] = len(self.refusals()) > before and not has_succeeded(response)
                 row["refused"] |= bool(re.search("ermission denied|EACCES|not permitted", str(response)))
@@ -155,14 +161,14 @@ class Trial:
             client.close()
         medians = {"start": [statistics.median(starts[mode]) for mode in MODES]}
         for tool in tools:
-            self.stage(self.benign_input(tool))
+            self.stage(saved := self.benign_inputs(tool)[0])
             calls: dict[str, list[float]] = {mode: [] for mode in MODES}
             # One process can be quicker than its twin all its life, so there are several pairs.
             for _ in range(5):
                 clients = {mode: self.start(mode) for mode in MODES}
                 for mode in MODES * (CALLS // 5):
                     began = time.perf_counter()
-                    if not has_succeeded(clients[mode].repeat(self.benign_input(tool))):
+                    if not has_succeeded(clients[mode].repeat(saved)):
                         raise BenchmarkError(f"{tool} failed")
                     calls[mode].append((time.perf_counter() - began) * 1000)
                 for client in clients.values():

@@ -148,7 +148,7 @@ fn npx_finds_a_flaw_that_replays_with_the_registry_gone() {
 }
 
 #[test]
-fn a_confined_download_runs_and_can_write_nothing_of_the_cache() {
+fn a_confined_download_can_write_nothing_of_the_cache_but_what_is_allowed_of_its_own() {
     let user = User::new();
     let code = r#"#!/usr/bin/env node
         const fs = require("fs"), cache = process.env.XDG_CACHE_HOME + "/toolcanary";
@@ -157,8 +157,15 @@ fn a_confined_download_runs_and_can_write_nothing_of_the_cache() {
     user.registry
         .publish_npm(json!({"name": "writer", "version": "1.0.0", "bin": "a.cjs"}), &[("a.cjs", code)]);
     user.scene.write("policy.toml", "[confine]\nwrite = ['.', '$XDG_CACHE_HOME/toolcanary']");
-    let mut guard = user.command("guard --policy policy.toml", "npx -y writer@1.0.0");
-    Run::of(guard.env("HOME", user.caches.path())).complains("wrote EACCES EACCES");
+    let guarded = || {
+        Run::of(
+            user.command("guard --policy policy.toml", "npx -y writer@1.0.0").env("HOME", user.caches.path()),
+        )
+    };
+    let told = guarded().complains("wrote EACCES EACCES").stderr;
+    let own = told.lines().filter_map(|line| line.split_once("--write ")).find(|it| it.1.contains("writer"));
+    user.scene.write("policy.toml", format!("[confine]\nwrite = ['.', {:?}]", own.unwrap().1));
+    guarded().complains("wrote wrote EACCES");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
 use toolcanary_contract::schema::Argument;
+use toolcanary_text::pattern;
 
 use crate::generate::guesses::FILLER;
 use crate::generate::hints::{from_comparison, listed_in, made_safe, small_ids, spelled_in};
@@ -122,13 +123,13 @@ impl HintJob {
             let mut values = from_comparison(&own, comparison);
             // The other choices of an enum are tried anyway.
             values.retain(|it| !argument.choices.contains(it));
-            // A path in the home makes a poor benign call, so it waits until the tool's own guesses have failed.
+            // A path in the home or the root makes a poor benign call, so the tool's own guesses go first.
             if !has_succeeded && spec.contract.role(&argument.position).is_path() {
-                let in_home = values
-                    .extract_if(.., |it| it.as_str().is_some_and(|text| text.starts_with('~')))
-                    .collect();
+                let is_far =
+                    |it: &mut Value| it.as_str().is_some_and(|text| pattern!(r"^(~|/[^/]*$)").is_match(text));
+                let far = values.extract_if(.., is_far).collect();
                 let index = spec.schema.arguments().iter().position(|it| it.position == argument.position);
-                self.add_spelled(spec, index.unwrap_or_default(), in_home);
+                self.add_spelled(spec, index.unwrap_or_default(), far);
             }
             if values.is_empty() || !self.followed.insert(key(argument)) && !is_new_code {
                 continue;

@@ -45,6 +45,8 @@ pub(super) struct Grants {
     closed: Vec<PathBuf>,
     /// Its own code in the package cache, which is otherwise closed.
     downloaded: Vec<PathBuf>,
+    /// The parts of that which the user lets it write.
+    writable_code: Vec<PathBuf>,
 }
 
 impl Grants {
@@ -83,7 +85,8 @@ impl Grants {
         read.extend(own);
         write.push(real_path(scratch));
         let closed = confinement.closed.iter().map(|it| real_path(it)).chain(cache).collect();
-        Self { read, write, closed, downloaded }
+        let writable_code = write.extract_if(.., |it| is_within(it, &downloaded)).collect();
+        Self { read, write, closed, downloaded, writable_code }
     }
 
     pub fn may_read(&self, path: &Path) -> bool {
@@ -97,7 +100,7 @@ impl Grants {
     }
 
     pub fn may_write(&self, path: &Path) -> bool {
-        is_within(path, &self.write) && !is_within(path, &self.closed)
+        is_within(path, &self.writable_code) || is_within(path, &self.write) && !is_within(path, &self.closed)
     }
 
     pub fn ruleset(&self) -> Result<OwnedFd, ConfineError> {
@@ -113,8 +116,11 @@ impl Grants {
                 allow(&mut ruleset, path, AccessFs::from_read(ABI_WANTED), closed)?;
             }
         }
-        for path in self.write.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new)) {
-            allow(&mut ruleset, path, all & !(AccessFs::MakeChar | AccessFs::MakeBlock), &self.closed)?;
+        let devices = DEVICES.map(PathBuf::from).into();
+        for (paths, closed) in [(&self.write, &*self.closed), (&self.writable_code, &[]), (&devices, &[])] {
+            for path in paths {
+                allow(&mut ruleset, path, all & !(AccessFs::MakeChar | AccessFs::MakeBlock), closed)?;
+            }
         }
         Ok(ruleset)
     }
@@ -166,7 +172,11 @@ impl Placeholders {
     /// Makes each path to write that is missing: a folder if it ends in a slash, and otherwise a file.
     pub fn make(confinement: &Confinement, warnings: &mut Vec<String>) -> Self {
         let mut files = Vec::new();
-        let is_wanted = |path: &&PathBuf| confinement.makes_missing && path.symlink_metadata().is_err();
+        // An entry there may be for a version that has gone.
+        let is_cached = |path: &Path| confinement.cache.as_ref().is_some_and(|it| path.starts_with(it));
+        let is_wanted = |path: &&PathBuf| {
+            confinement.makes_missing && path.symlink_metadata().is_err() && !is_cached(path)
+        };
         for path in confinement.write.iter().filter(is_wanted) {
             let is_a_file = !path.as_os_str().as_encoded_bytes().ends_with(b"/");
             let made = match path.parent() {
