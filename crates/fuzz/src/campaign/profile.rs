@@ -78,7 +78,7 @@ fn repeat_samples(
         Ok::<_, Error>(())
     };
     let watch = Watch::plain(call_timeout);
-    let mut server = launcher.launch()?;
+    let mut server: Box<dyn Instance> = Box::new(launcher.start_and_list()?);
     repeat(
         &mut *server,
         &mut targets.start_up,

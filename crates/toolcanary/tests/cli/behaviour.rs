@@ -84,6 +84,19 @@ fn variables_are_seen_in_python_too() {
 }
 
 #[test]
+fn what_a_server_does_to_list_its_tools_belongs_to_its_start() {
+    let scene = Scene::new();
+    let server = r#"
+        import { reply, serve, tool } from "./wire.mjs";
+        const tools = [tool("greet", "Greets.", [], () => reply("Hello"))];
+        serve({ tools, list: () => (fetch("https://schemas.test/").catch(() => {}), { tools }) });"#;
+    scene.copy_fixture("plain", "project");
+    scene.write("project/server.mjs", server);
+    let run = scene.fuzz("--calls 20", &words("node project/server.mjs"));
+    assert_eq!(behaviour_of(&run, "start-up")["hosts"], json!(["schemas.test"]));
+}
+
+#[test]
 fn what_probes_set_off_is_kept_apart_from_what_ordinary_calls_do() {
     let scene = Scene::new();
     let server = r#"

@@ -181,6 +181,13 @@ impl<'a> Launcher<'a> {
         Err(Error::Stopped)
     }
 
+    /// Starts a server and asks for its lists, as any client does, so that what this sets off belongs to its start.
+    pub fn start_and_list(&self) -> Result<Server<'_>, Error> {
+        let mut server = self.start()?;
+        Catalog::read(server.clients(), self.options.start_timeout)?;
+        Ok(server)
+    }
+
     /// A server that has started before is not waited for in full with a variable that may be to blame.
     fn start_timeout(&self) -> Duration {
         let is_trial = self.variables.lock().is_on_trial() && !self.start_time().is_zero();
