@@ -23,6 +23,9 @@ use crate::guard::Guard;
 use crate::keeper::{GRACE, Keeper};
 
 const TICK: Duration = Duration::from_millis(10);
+/// Python orders a set anew at each start unless this is fixed, as it is in a test. A definition that is made from a
+/// set would then never match its pin.
+const HASH_SEED: &str = "PYTHONHASHSEED";
 
 /// Runs on a thread of its own, until what it watches has ended.
 type Watcher = Box<dyn FnOnce(&Arc<Duplex>) -> Option<Event> + Send>;
@@ -90,6 +93,7 @@ pub fn serve_stdio(guard: &Arc<Guard>, command: &[String]) -> Result<i32, Error>
     let mut keeper = Keeper::start(&guard.options.keeper_command).map_err(failed)?;
     let configure = |command: &mut Command| {
         command.process_group(keeper.group()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.env(HASH_SEED, std::env::var_os(HASH_SEED).unwrap_or("0".into()));
     };
     let (mut child, confined) = match guard.policy.confinement().filter(|_| !guard.options.watch) {
         Some(table) => {

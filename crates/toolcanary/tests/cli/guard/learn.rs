@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Desk, LOG, mail, records, run};
+use super::{Desk, LOG, at_home, mail, records, run};
 use crate::support::Scene;
-use crate::support::fixtures::{node, notes};
+use crate::support::fixtures::{installed, node, notes};
 
 #[test]
 fn a_fuzz_run_gives_a_policy_that_stops_its_findings_and_passes_its_benign_calls() {
@@ -45,6 +45,26 @@ fn an_argument_that_takes_whole_paths_keeps_those_in_the_workspace() {
     scene.write("run.json", saved.to_string());
     let draft = run(&scene, "guard learn run.json").exits(0).stdout;
     assert!(draft.contains("outside = [") && !draft.contains("climbing-path"), "{draft}");
+}
+
+#[test]
+fn a_definition_that_python_makes_from_a_set_matches_its_pin() {
+    let scene = Scene::new();
+    let code = r#"
+from mcp.server.fastmcp import FastMCP
+server = FastMCP("fields")
+@server.tool()
+def show(fields: str = ",".join(set("abcdefghijklmnop"))) -> str:
+    return "Shown"
+server.run()"#;
+    scene.write("project/server.py", code);
+    let server = [installed("mcp1/bin/python"), "project/server.py".to_owned()];
+    scene.fuzz("--calls 40", &server).exits(0);
+    let draft = run(&scene, "guard learn").exits(0).says("pin = ").stdout;
+    scene.write("policy.toml", draft);
+    let guard = || at_home(&scene, scene.toolcanary("guard --policy policy.toml", &server));
+    assert_eq!(Desk::greeting(&mut guard()).allows("show", json!({})), "Shown");
+    Desk::greeting(guard().env("PYTHONHASHSEED", "1")).stops("show", json!({}), "pinned");
 }
 
 #[test]
