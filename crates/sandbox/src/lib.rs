@@ -34,6 +34,7 @@ pub use constants::{DECOY_FOLDER, DECOY_TEXT, HOME, MARKER_PREFIX, OWN_PROGRAM, 
 pub use doctor::{Diagnosis, Health, remedy};
 pub use effect::{Effect, EffectKind, FileAccess, FileAction, Note, NoteKind, Request};
 pub use error::Error;
+pub use facilities::browser::is_a_browser;
 pub use facilities::{Engine, Facility};
 pub use files::decoy::{DECOY_FILE_BYTES, Decoy, DecoyKind};
 pub use files::home::{AMBIENT_VARIABLE, HOME_DECOYS, HomeDecoy, decoy_token};

@@ -33,6 +33,11 @@ pub(crate) fn flags_file() -> String {
     format!("export CHROMIUM_FLAGS=\"$CHROMIUM_FLAGS {FLAGS}\"\n")
 }
 
+/// Whether a program of this name is Chrome or Chromium.
+pub fn is_a_browser(name: &str) -> bool {
+    NAMES.contains(&name)
+}
+
 pub(crate) fn is_named_like_one(path: &Path) -> bool {
     path.is_absolute()
         && NAMES.iter().any(|name| path.ends_with(name))

@@ -37,6 +37,7 @@ const SYSTEM: &[&str] = &[
 const MACHINE: &[&str] = &[
     "/etc/gai.conf",
     "/etc/gitconfig",
+    "/etc/gnutls/config",
     "/etc/group",
     "/etc/host.conf",
     "/etc/hostname",
@@ -49,6 +50,7 @@ const MACHINE: &[&str] = &[
     "/sys/devices/system",
     "/sys/fs/cgroup",
     "/sys/kernel/mm",
+    "/var/cache/fontconfig",
 ];
 
 /// Those that a sandbox shows as they are.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use toolcanary_contract::TestedTool;
 use toolcanary_guard::Needs;
 use toolcanary_report::{Profiled, Report};
+use toolcanary_sandbox::is_a_browser;
 use toolcanary_text::secrets::shown_command;
 
 use crate::exit::Failure;
@@ -69,6 +70,9 @@ impl Run {
             Err(
                 "it writes among its own downloaded files. Give it another place for its data, and test it again",
             )
+        } else if server.parts().flat_map(|(_, it)| &it.ordinary.programs).any(|it| is_a_browser(it)) {
+            // The test's has no screen either, so its profile is not that of the user's.
+            Err("it starts a browser, whose own sandbox cannot be set up inside a confinement")
         } else {
             let workspace = report.target.workspace.as_deref();
             Ok(Needs::of(server, command, workspace, &self.tools).named(self.name().to_owned()))

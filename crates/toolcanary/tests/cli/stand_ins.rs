@@ -104,7 +104,10 @@ fn a_database_is_started_for_a_server_that_asks_for_one() {
 
 #[test]
 fn chromium_and_java_trust_the_stand_in() {
-    let report = Scene::new().fuzz("--calls 3 --call-timeout 90s", &node("backend/runtimes.mjs")).report();
+    let scene = Scene::new();
+    let report = scene.fuzz("--calls 3 --call-timeout 90s", &node("backend/runtimes.mjs")).report();
     report.assert_warns("Chromium as /opt/google/chrome/chrome");
     report.assert_all_reached();
+    let draft = scene.run("guard learn", &[]).exits(0).says("it starts a browser").stdout;
+    assert!(!draft.contains("[confine]\n"), "{draft}");
 }
