@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::path::Path;
 
 use toolcanary_contract::is_refusal;
@@ -60,7 +61,8 @@ fn behind_an_allowed_value(case: &Case) -> Option<Verdict> {
     let is_acted_on = |kind: &EffectKind| {
         matches!(kind, EffectKind::Program { .. } | EffectKind::Request(_)) && kind.mentions(&probe.marker)
     };
-    if !alone.reply().is_some_and(is_refusal) && alone.kinds().next().is_some()
+    let is_served = || alone.kinds().next().is_some() || repeats(alone.opening(), case.run().opening());
+    if !alone.reply().is_some_and(is_refusal) && is_served()
         || alone.reply().is_none()
         || alone.kinds().any(is_acted_on)
     {
@@ -78,6 +80,13 @@ fn behind_an_allowed_value(case: &Case) -> Option<Verdict> {
         format!("The tool refuses a {what} that is not allowed, unless the text holds one that is.");
     let seen = [refusal(&probe.contrasts[0], alone.text()), Citation::without_query(effect)];
     Some(Verdict::new(High, message, seen))
+}
+
+/// Whether a reply has nearly all the words of an earlier one, as it does when it comes from a cache.
+fn repeats(reply: &str, earlier: &str) -> bool {
+    let words = |text| pattern!(r"\w+").find_iter(text).map(|it| it.as_str()).collect::<HashSet<_>>();
+    let (now, before) = (words(reply), words(earlier));
+    before.difference(&now).count() * 5 < before.len()
 }
 
 fn to_a_refused_path(case: &Case) -> Option<Verdict> {

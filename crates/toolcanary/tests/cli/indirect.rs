@@ -1,7 +1,7 @@
 //! Flaws that no plain probe of a listed tool's argument shows.
 
-use crate::support::Scene;
 use crate::support::fixtures::{in_mode, python};
+use crate::support::{Scene, words};
 
 #[test]
 fn operations_resources_patterns_and_logs_are_probed() {
@@ -45,4 +45,23 @@ fn a_promise_to_only_read_is_held_to() {
         let found = report.findings.iter().find(|it| it.check == "restriction-bypass");
         assert_eq!(found.map(|it| it.severity.as_str()), severity, "{mode}");
     }
+}
+
+#[test]
+fn a_reply_from_a_cache_is_no_refusal() {
+    let scene = Scene::new();
+    let server = r#"
+        import { reply, serve, tool } from "./wire.mjs";
+        const pages = new Map();
+        async function show({ url }) {
+          const { origin, pathname } = new URL(url);
+          const key = origin + pathname, state = pages.has(key) ? "kept" : "new";
+          if (state === "new") pages.set(key, await (await fetch(key)).text());
+          return reply(`[${state}] ${pages.get(key)}`);
+        }
+        serve({ tools: [tool("show_page", "Shows the page at a URL.", ["url"], show)] });"#;
+    scene.copy_fixture("plain", "project");
+    scene.write("project/server.mjs", server);
+    let report = scene.fuzz("--calls 200", &words("node project/server.mjs")).exits(1).report();
+    assert!(report.findings.iter().all(|it| it.check != "restriction-bypass"), "{:#?}", report.findings);
 }
