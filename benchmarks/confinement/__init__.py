@@ -14,6 +14,7 @@ from benchmarks.harness import (
     BACKENDS,
     MANIFESTS,
     ROOT,
+    BenchmarkError,
     Json,
     Run,
     add_fuzz_arguments,
@@ -118,7 +119,10 @@ def print_advisories(binary: Path, kept: Path, runs: dict[str, Run]) -> None:
 def print_cost(binary: Path, kept: Path, runs: dict[str, Run]) -> None:
     rows = [("Median, in ms", "Guarded", "Confined too", "Added")]
     for name in (name for name in TIMED if name in runs):
-        for what, (free, confined) in inside(binary, name, kept / name, {"timed": TIMED[name]}).items():
+        medians = inside(binary, name, kept / name, {"timed": TIMED[name]})
+        if "problem" in medians:
+            raise BenchmarkError(f"{name}: {medians['problem']}")
+        for what, (free, confined) in medians.items():
             added = f"{confined - free:+.0f} ms" if what == "start" else f"{confined / free - 1:+.1%}"
             rows.append((f"{name} {what}", f"{free:.2f}", f"{confined:.2f}", added))
     print_table(rows)

@@ -59,6 +59,8 @@ class Trial:
         self.draft = subprocess.run(
             learn, cwd=self.kept, env=self.variables, capture_output=True, text=True
         ).stdout
+        if "\n[confine]\n" not in self.draft:
+            raise BenchmarkError("its draft has no [confine] table")
         for port in set(re.findall(r':(\d+)",', self.draft)):
             self.serve(int(port))
 
