@@ -20,7 +20,7 @@ const MAX_TIME: Duration = Duration::from_secs(60);
 /// How long the server is watched after its start and its last call, and at most after any other.
 const SETTLING_TIME: Duration = Duration::from_millis(150);
 const PAUSE: Duration = Duration::from_millis(25);
-/// The settling time is given again so often while a request is on its way, as it long is on a busy machine.
+/// How often the settling time is repeated while a request is on its way, which takes long on a busy machine.
 const MAX_EXTENSIONS: usize = 30;
 /// The pauses of all calls together.
 const MAX_PAUSES: Duration = Duration::from_secs(2);
@@ -68,7 +68,8 @@ fn repeat_samples(
         let input = Arc::new(Input { procedure: None, linger_ms: 0, ..input.clone() });
         let observation = server.observe(&input, watch)?;
         let mut afterwards = server.idle(pause);
-        for _ in 0..if pause == SETTLING_TIME { MAX_EXTENSIONS } else { 0 } {
+        let extensions = if pause == SETTLING_TIME { MAX_EXTENSIONS } else { 0 };
+        for _ in 0..extensions {
             if !awaits_a_request(observation.run.effects.iter().chain(&afterwards)) {
                 break;
             }

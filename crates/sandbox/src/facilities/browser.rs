@@ -40,7 +40,7 @@ pub fn is_a_browser(name: &str) -> bool {
 
 pub(crate) fn is_named_like_one(path: &Path) -> bool {
     path.is_absolute()
-        && NAMES.iter().any(|name| path.ends_with(name))
+        && path.file_name().and_then(|name| name.to_str()).is_some_and(is_a_browser)
         && path.components().all(|part| part != Component::ParentDir)
         && !path.to_string_lossy().contains(MARKER_PREFIX)
 }
