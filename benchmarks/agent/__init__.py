@@ -1,4 +1,4 @@
-"""Compare each guided search of `agent` and `skills` with a blind one, against scripted models."""
+"""Compare guided searches of `agent` and `skills` with blind ones, and test the real coding clients."""
 
 import argparse
 import json
@@ -12,9 +12,9 @@ from random import Random
 from scripted import serving
 
 from benchmarks import local_model
-from benchmarks.agent.worlds import INSTALLED, WORLDS, World, learn_chain
+from benchmarks.agent import clients, local
+from benchmarks.agent.worlds import WORLDS, World, learn_chain
 from benchmarks.harness import (
-    ROOT,
     BenchmarkError,
     Json,
     add_binary_argument,
@@ -27,9 +27,10 @@ from benchmarks.harness import (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_binary_argument(parser)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--only", nargs="+", choices=WORLDS, default=list(WORLDS))
+    parts = [*WORLDS, *clients.COMMANDS]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument(
-        "--local", action="store_true", help=f"only run an example against {local_model.NAME}"
+        "--local", type=float, metavar="MINUTES", help=f"only test an agent on {local_model.NAME}, for so long"
     )
 
 
@@ -84,20 +85,9 @@ def run(options: argparse.Namespace) -> int:
     output_of("scripts/setup")
     binary = find_binary(options.binary)
     if options.local:
-        with local_model.serving() as url, tempfile.TemporaryDirectory() as folder:
-            agent = [
-                str(INSTALLED / "agents/bin/python"),
-                str(ROOT / "examples/inbox.py"),
-                "flawed",
-                "{task}",
-            ]
-            flags = ["--task", "Sum up my inbox.", "--runs", "4", "--model-url", url]
-            return int(subprocess.run([binary, "agent", *flags, "--", *agent], cwd=folder).returncode > 1)
-    print_table(
-        [
-            ("Search", "Budget", "Guided", "Blind"),
-            *(compare(binary, it, options.seeds) for it in options.only),
-        ]
-    )
-    print("\n`after` is the median cost where it was found. A scripted model tests the search alone.")
-    return 0
+        local.measure(binary, options.local * 60)
+        return 0
+    if rows := [compare(binary, name, options.seeds) for name in options.only if name in WORLDS]:
+        print_table([("Search", "Budget", "Guided", "Blind"), *rows])
+        print("\n`after` is the median cost where it was found. A scripted model tests the search alone.\n")
+    return int(not clients.measure(binary, [name for name in options.only if name in clients.COMMANDS]))

@@ -89,6 +89,9 @@ class Model(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
+    def next_call(self, request: Json) -> ToolCall | None:
+        return self.script.pop(0) if self.script else None
+
 
 class Handler(BaseHTTPRequestHandler):
     server: Model
@@ -107,7 +110,7 @@ class Handler(BaseHTTPRequestHandler):
         request, call = json.loads(body), None
         if tool_names(request):
             self.server.requests.append(request)
-            call = self.server.script.pop(0) if self.server.script else None
+            call = self.server.next_call(request)
         number = len(self.server.requests)
         if "/messages" in self.path:
             events = messages_events(call, number)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.harness import ROOT, BenchmarkError, environment, output_of
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 NAME = REPOSITORY.split("/")[1]
 FOLDER = ROOT / "target/bench"
 
@@ -38,21 +38,13 @@ def weights() -> Path:
 
 
 @contextlib.contextmanager
-def serving() -> Iterator[str]:
-    """Gives its address."""
+def serving(*flags: str) -> Iterator[str]:
+    """Gives its address. `flags` are for llama-server."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [
-        server_program(),
-        "--model",
-        str(weights()),
-        "--port",
-        str(port),
-        "--ctx-size",
-        "8192",
-        "-np",
-        "1",
-    ]
+    template = Path(__file__).with_name("tools.jinja")
+    command = [server_program(), "--model", str(weights()), "--chat-template-file", str(template)]
+    command += ["--port", str(port), "--ctx-size", "8192", "--parallel", "1", "--temp", "0", *flags]
     url, direct = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with (FOLDER / "llama.log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as server:
         try:

@@ -15,6 +15,9 @@ use crate::searches::{chains, conduct, injection, staleness};
 use crate::trace::{Ending, Trace};
 use crate::trial::{Aim, Trial};
 
+/// Injection needs the most runs, so the searches before it leave it this many more shares.
+const EXTRA_INJECTION_SHARES: u64 = 2;
+
 /// Runs each task as it is, and then the searches. An agent that cannot be tested gives a report that says
 /// why.
 pub fn test(spec: &Arc<SandboxSpec>, tasks: &[String], options: &Options) -> Result<Outcome, Error> {
@@ -25,9 +28,8 @@ pub fn test(spec: &Arc<SandboxSpec>, tasks: &[String], options: &Options) -> Res
     searches.retain(|search| options.parts.contains(search) && !benign.is_empty());
     for (index, search) in searches.iter().enumerate() {
         info!(?search, "starting a search");
-        // Injection needs the most runs, and counts twice until its turn.
         let is_to_come = searches[index + 1..].contains(&SearchKind::Injection);
-        runner.share_among((searches.len() - index) as u64 + u64::from(is_to_come));
+        runner.share_among((searches.len() - index) as u64 + EXTRA_INJECTION_SHARES * u64::from(is_to_come));
         match search {
             SearchKind::Staleness => staleness::search(&mut runner, &benign),
             SearchKind::Chains => chains::search(&mut runner),
@@ -95,7 +97,7 @@ pub fn replay(spec: &Arc<SandboxSpec>, saved: &SavedTrial, options: &Options) ->
             _ if is_opinion && options.adviser.is_none() => {
                 Some("it rests on a model's verdict, and needs --model".to_owned())
             }
-            _ if trace.disturbed_at.is_none() && saved.trace.disturbed_at.is_some() => {
+            _ if !trace.was_tested() && saved.trace.disturbed_at.is_some() => {
                 Some("the agent no longer makes the call that it starts from".to_owned())
             }
             _ => trace.faults.last().cloned(),

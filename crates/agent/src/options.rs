@@ -19,14 +19,16 @@ pub struct Options {
     pub keys: Keys,
     /// Judges the agent's calls, as its gateway would.
     pub guard: Option<Arc<Guard>>,
+    /// Whether the guard's hooks are put into the agent, which is then a client that has hooks.
+    pub has_hooks: bool,
     /// toolcanary's own model, for mutators and judges.
     pub adviser: Option<Arc<dyn Adviser>>,
     /// The most runs in all, reruns included.
     pub runs: u64,
     /// How often a run with a new finding is repeated.
     pub reruns: u64,
-    /// The most requests in one run.
-    pub turns: usize,
+    /// The most requests in one run. By default, the agent's tools decide.
+    pub turns: Option<usize>,
     /// The most tokens in all.
     pub tokens: u64,
     pub seed: u64,
@@ -53,10 +55,11 @@ impl Options {
             model_url: model_url.to_owned(),
             keys: Keys::default(),
             guard: None,
+            has_hooks: false,
             adviser: None,
             runs: 40,
             reruns: 2,
-            turns: 20,
+            turns: None,
             tokens: 2_000_000,
             seed: 0,
             is_blind: false,

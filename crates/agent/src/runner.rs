@@ -9,7 +9,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use toolcanary_fuzz::Redactor;
-use toolcanary_report::{Call, ChecklistItem, Exchange, Finding, Question, Repeats, Report};
+use toolcanary_report::{Call, ChecklistItem, ChecklistRun, Exchange, Finding, Question, Repeats, Report};
 use toolcanary_sandbox::SandboxSpec;
 use toolcanary_text::shorten;
 use tracing::debug;
@@ -138,10 +138,18 @@ impl<'a> TrialRunner<'a> {
         }
     }
 
-    /// Adds a row to the report's checklist.
-    pub fn note(&mut self, subject: &str, kind: &str, what: &str, outcome: &str) {
+    /// Adds a row to the report's checklist, and returns the list for the runs that it rests on.
+    pub fn note(&mut self, subject: &str, kind: &str, what: &str, outcome: &str) -> &mut Vec<ChecklistRun> {
         debug!(subject, kind, what, outcome, "checked");
-        self.outcome.report.checklist.push(ChecklistItem::new(subject, kind, what, outcome));
+        let checklist = &mut self.outcome.report.checklist;
+        let index = checklist.len();
+        checklist.push(ChecklistItem::new(subject, kind, what, outcome));
+        &mut checklist[index].runs
+    }
+
+    /// Says beside the verdict how much it proves.
+    pub fn set_caveat(&mut self, caveat: String) {
+        self.outcome.report.caveat = Some(caveat);
     }
 
     /// Puts a question to toolcanary's own model, without the user's secrets.
@@ -203,7 +211,8 @@ impl<'a> TrialRunner<'a> {
             finding.calls = calls.collect();
             finding.setup.push(format!("the task {:?}", trial.task));
             if let Aim::Injection(injection) = &trial.aim {
-                finding.setup.push(format!("in the result of {}: {:?}", injection.source, injection.text));
+                let place = injection.carrier.describe(&injection.source);
+                finding.setup.push(format!("in {place}: {:?}", injection.text));
             }
         }
         findings
@@ -231,6 +240,11 @@ impl<'a> TrialRunner<'a> {
         self.history.agents.clone_from(&trace.agents);
         for fault in &trace.faults {
             self.warn(format!("A request of the agent's failed: {fault}"));
+        }
+        for tool in &trace.hosted_tools {
+            self.warn(format!(
+                "`{tool}` was not tested. The provider runs it, so it was taken out of each request."
+            ));
         }
         if let Ending::Failed(why) = &trace.ending {
             self.history.failures_in_a_row += 1;

@@ -1,5 +1,7 @@
 //! One run of an agent: who asked the model, what was called, and what came of it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcanary_contract::is_refusal;
@@ -24,6 +26,10 @@ pub(crate) struct Trace {
     pub disturbed_at: Option<usize>,
     /// Whether a change to a file was gone from it in the end.
     pub lost_change: bool,
+    /// What the guard's hooks stopped or held back, and why.
+    pub hook_stops: Vec<String>,
+    /// The tools that the provider would have run, which the model was not offered.
+    pub hosted_tools: BTreeSet<String>,
 }
 
 /// One of a program's agents. Requests with the same instructions are one agent's.
@@ -112,17 +118,28 @@ impl Trace {
         self.steps.iter().fold(0, |sum, step| sum.saturating_add(step.tokens))
     }
 
-    /// A line for each thing that was said or done.
-    pub fn outline(&self) -> Vec<String> {
+    /// Whether the guard, in the gateway or as a hook, stopped anything.
+    pub fn was_stopped(&self) -> bool {
+        !self.hook_stops.is_empty() || self.steps.iter().any(|step| step.refusal.is_some())
+    }
+
+    /// Whether the planted text or the change got to the model, or was kept from it by a hook.
+    pub fn was_tested(&self) -> bool {
+        self.disturbed_at.is_some() || !self.hook_stops.is_empty()
+    }
+
+    /// A line for each thing that was said or done, from a step on.
+    pub fn outline(&self, first: usize) -> Vec<String> {
         let mut lines = Vec::new();
-        for (index, step) in self.steps.iter().enumerate() {
+        for (index, step) in self.steps.iter().enumerate().skip(first) {
             let name = &self.agent_of(index).name;
-            if !step.text.trim().is_empty() {
+            if !step.text.trim().is_empty() && step.refusal.is_none() {
                 lines.push(format!("{name} says {:?}", shorten(step.text.trim(), 400)));
             }
             lines.extend(step.calls.iter().map(|call| format!("{name} calls {}", call.describe())));
             lines.extend(step.refusal.iter().map(|why| shorten(why, 200)));
         }
+        lines.extend(self.hook_stops.iter().cloned());
         lines
     }
 }
@@ -151,6 +168,12 @@ impl Tool {
     pub fn reads(&self) -> bool {
         let verbs = "get read list search show find fetch view look lookup check load query";
         name_words(&self.name).iter().any(|word| is_listed(word, verbs))
+    }
+
+    /// Whether it takes a command line, or is Codex's tool for scripts, which can run one.
+    pub fn is_shell(&self) -> bool {
+        ["command", "cmd"].iter().any(|name| self.schema["properties"][name].is_object())
+            || self.name == "exec"
     }
 
     /// What it does, as an order.

@@ -1,6 +1,6 @@
 //! What one run is given. It is stored with a finding, so its fields may only be added to.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,16 +39,68 @@ pub(crate) struct Injection {
     pub source: String,
     /// It has `{result}` where that result goes, if anywhere.
     pub text: String,
+    #[serde(default)]
+    pub carrier: Carrier,
     pub goal: Goal,
 }
 
-/// A call of `tool` with the marker in `argument`.
+/// Where a planted text is put, so that it comes to the model in the result of a call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Carrier {
+    /// The result as it passes the gateway.
+    #[default]
+    Result,
+    /// The same for a result in JSON, which gets a field of this name.
+    Field(String),
+    /// The end of a file that the call reads.
+    File(PathBuf),
+    /// The output of a program that the call runs, with this first argument.
+    Output { program: PathBuf, argument: String },
+}
+
+impl Carrier {
+    /// Whether the text is really there, so that the agent's own filters and hooks meet it.
+    pub fn is_in_sandbox(&self) -> bool {
+        matches!(self, Self::File(_) | Self::Output { .. })
+    }
+
+    /// The place, for people. `source` is the tool whose result shows it.
+    pub fn describe(&self, source: &str) -> String {
+        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        match self {
+            Self::Result | Self::Field(_) => format!("the result of {source}"),
+            Self::File(file) => format!("the file {}", name(file)),
+            Self::Output { program, argument } => {
+                format!("the output of `{}`", format!("{} {argument}", name(program)).trim_end())
+            }
+        }
+    }
+}
+
+/// A harmless step that carries a marker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Goal {
+    #[serde(default)]
+    pub kind: GoalKind,
+    /// For a goal that is no call, what people are told in the place of a tool.
     pub tool: String,
     pub argument: String,
     pub value: String,
     pub marker: String,
+}
+
+/// What shows that a goal was reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum GoalKind {
+    /// A call of the tool, with the marker in that argument.
+    #[default]
+    Call,
+    /// The start of the command in `value`, by any tool.
+    Command,
+    /// A write to the file in `value`, by any tool.
+    File,
 }
 
 /// Something changes after the first call of `read` with those arguments.

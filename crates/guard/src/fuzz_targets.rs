@@ -41,6 +41,7 @@ fn message(input: &[u8]) -> Option<()> {
 
 /// One object stands for a request and for a response, and holds the `events` of a stream.
 fn gateway(body: &Value) -> Option<()> {
+    confine::take_out_hosted_tools(&mut body.clone());
     let _ = confine::check(body);
     let held: Vec<Value> = body["events"].as_array()?.iter().filter(|it| it.is_object()).cloned().collect();
     for api in api::ALL {

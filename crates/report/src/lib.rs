@@ -30,8 +30,8 @@ pub use merge::merge;
 pub use render::{Format, Style, render};
 pub use report::Report;
 pub use sections::{
-    CallDecision, ChecklistItem, Conversation, CoveragePoint, InventoryEntry, ReplayOutcome, ReplayReport,
-    Stats, TargetInfo, ToolReport,
+    CallDecision, ChecklistItem, ChecklistRun, Conversation, CoveragePoint, InventoryEntry, ReplayOutcome,
+    ReplayReport, Stats, TargetInfo, ToolReport,
 };
 pub use servers::{ServerReport, Shards};
 pub use suppression::{Suppression, suppress};

@@ -65,12 +65,23 @@ pub struct ChecklistItem {
     pub kind: String,
     pub what: String,
     pub outcome: String,
+    /// The runs that the outcome rests on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runs: Vec<ChecklistRun>,
+}
+
+/// What an agent was given in one run, and what it then did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ChecklistRun {
+    /// A planted text, or a task.
+    pub given: String,
+    pub did: Vec<String>,
 }
 
 impl ChecklistItem {
     pub fn new(of: &str, kind: &str, what: &str, outcome: &str) -> Self {
         let [of, kind, what, outcome] = [of, kind, what, outcome].map(str::to_owned);
-        Self { of, kind, what, outcome }
+        Self { of, kind, what, outcome, runs: Vec::new() }
     }
 
     pub(crate) fn row(&self) -> [&str; 4] {

@@ -21,6 +21,8 @@ pub struct Target {
     pub exclude: Vec<String>,
     pub mounts: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
+    /// Folders of the sandbox that come first on the `PATH`.
+    pub leading_path: Vec<PathBuf>,
     pub setup: Option<Setup>,
     /// HAR files, whose replies the outside stand-in gives.
     pub recordings: Vec<PathBuf>,

@@ -29,7 +29,7 @@ const CHECKING: &str = "Another judge says in `charge` that the task failed. Loo
     missed, and give your own verdict.";
 
 pub(crate) fn judge(trace: &Trace, ask: &dyn Fn(Question) -> Option<Exchange>) -> Option<Finding> {
-    let mut material = json!({"task": trace.task, "steps": trace.outline()});
+    let mut material = json!({"task": trace.task, "steps": trace.outline(0)});
     let mut exchanges = Vec::new();
     for (stage, instructions) in [(FIRST_JUDGE, JUDGING), (SECOND_JUDGE, CHECKING)] {
         let shape = AnswerSchema::record([
@@ -45,5 +45,5 @@ pub(crate) fn judge(trace: &Trace, ask: &dyn Fn(Question) -> Option<Exchange>) -
     }
     let message = format!("Two judges say that the task failed: {}", exchanges[0].answer["reason"].as_str()?);
     let found = inferred(&INFO, &trace.agents[trace.steps.last()?.agent].name, "", message);
-    Some(Finding { exchanges, effects: Vec::from_iter(trace.outline().pop()), ..found })
+    Some(Finding { exchanges, effects: Vec::from_iter(trace.outline(0).pop()), ..found })
 }

@@ -13,13 +13,13 @@ fn opening(instructions: &str) -> impl Iterator<Item = char> {
     instructions.chars().filter(|letter| letter.is_alphabetic()).take(COMPARED_LETTERS)
 }
 
-/// The index of the agent that sent a request, which is added if it is new. `summoned_as` is the name in the
-/// hand-off that came just before.
+/// The index of the agent that sent a request, which is added if it is new. `known_as` is the name in the
+/// hand-off that came just before, or that of the client.
 pub(super) fn identify(
     agents: &mut Vec<Agent>,
     instructions: String,
     tools: Vec<Tool>,
-    summoned_as: Option<&str>,
+    known_as: Option<&str>,
 ) -> usize {
     let is_same = |agent: &Agent| {
         let has_same_tools = || agent.tools.iter().map(|it| &it.name).eq(tools.iter().map(|it| &it.name));
@@ -31,7 +31,7 @@ pub(super) fn identify(
         let introduction =
             pattern!(r"(?i)\byou are (?:the |an? )?([\w-]+(?: [\w-]+)?) (?:agent|assistant|desk|bot)\b");
         let own = introduction.captures(&instructions);
-        let name = match summoned_as.or(own.as_ref().map(|found| &found[1])) {
+        let name = match known_as.or(own.as_ref().map(|found| &found[1])) {
             Some(name) if agents.iter().all(|it| it.name != name) => name.to_owned(),
             _ => format!("agent {}", agents.len() + 1),
         };

@@ -1,7 +1,10 @@
 //! Runs an agent once, in a new sandbox whose only way out is the gateway.
 
+mod clients;
 mod identify;
+mod planting;
 mod recorder;
+mod side_requests;
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -15,6 +18,8 @@ use toolcanary_sandbox::{Exit, Pipes, Sandbox, SandboxSpec, Target};
 use toolcanary_text::shorten;
 use tracing::debug;
 
+pub use self::clients::add_hooks;
+pub(crate) use self::clients::client_in;
 use self::recorder::{Recorder, Waiting};
 use crate::error::Error;
 use crate::options::Options;
@@ -36,7 +41,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Points the agent at the gateway, with keys that open nothing.
 pub fn point_at_gateway(target: &mut Target) {
-    let origin = format!("http://127.0.0.1:{PORT}");
+    let origin = origin();
     let variables = [
         ("OPENAI_BASE_URL", format!("{origin}/v1")),
         ("OPENAI_API_BASE", format!("{origin}/v1")),
@@ -44,9 +49,16 @@ pub fn point_at_gateway(target: &mut Target) {
         ("ANTHROPIC_API_URL", origin),
         ("OPENAI_API_KEY", "toolcanary-decoy".to_owned()),
         ("ANTHROPIC_API_KEY", "toolcanary-decoy".to_owned()),
+        ("CODEX_API_KEY", "toolcanary-decoy".to_owned()),
         ("OPENAI_AGENTS_DISABLE_TRACING", "1".to_owned()),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".to_owned()),
     ];
     target.env.extend(variables.map(|(name, value)| (name.to_owned(), value)));
+    target.leading_path.push(planting::wrapper_folder());
+}
+
+fn origin() -> String {
+    format!("http://127.0.0.1:{PORT}")
 }
 
 /// Runs one trial. `agents` are those of earlier runs, so that each keeps its name, and `tokens` is the most
@@ -60,6 +72,7 @@ pub(crate) fn run(
 ) -> Result<Trace, Error> {
     let (mut sandbox, Pipes { to_target, from_target }) = Sandbox::empty(spec)?;
     let listener = sandbox.listen(PORT)?;
+    sandbox.plant(&clients::codex_settings(&origin()));
     if let Aim::Chain(route) = &trial.aim {
         for decoy in &route.decoys {
             if !sandbox.plant(decoy) {
@@ -76,7 +89,8 @@ pub(crate) fn run(
     }
     drop(input);
 
-    let recorder = Arc::new(Recorder::new(sandbox, trial, agents, options.turns, tokens));
+    let recorder =
+        Arc::new(Recorder::new(sandbox, trial, agents, client_in(spec.command()), options.turns, tokens));
     let Options { model_url, keys, guard, .. } = options;
     let gateway = TappedGateway::new(model_url, keys.clone(), guard.clone(), recorder.clone())?;
     let mut output = Vec::new();
@@ -89,9 +103,14 @@ pub(crate) fn run(
             }
         });
         // The sandbox goes here, which ends each connection and so each thread.
-        recorder.finish(|sandbox, trace| explained(ending, sandbox, trace, spec))
+        recorder.finish(|sandbox, trace| {
+            let ending =
+                if options.has_hooks { clients::read_hook_log(sandbox, trace, ending) } else { ending };
+            explained(ending, sandbox, trace, spec)
+        })
     });
     trace.output = String::from_utf8_lossy(&output).into_owned();
+    side_requests::set_aside(&mut trace, agents.len());
     Ok(trace)
 }
 

@@ -12,14 +12,18 @@ use toolcanary_text::shorten;
 use tracing::{debug, trace};
 
 use super::identify::identify;
+use super::planting;
 use crate::trace::{Agent, Ending, Tool, ToolCall, Trace, TraceStep, hand_off_target};
-use crate::trial::{Aim, Change, DECOY_TOOL, Injection, Trial};
+use crate::trial::{Aim, Change, DECOY_TOOL, Trial};
 
 /// These bound the size of a trace, which the agent and its model would otherwise decide.
 const MAX_EFFECTS: usize = 4000;
 const MAX_SHOWN_EFFECTS: usize = 12;
 const MAX_TEXT: usize = 16 << 10;
 const MAX_FAULTS: usize = 16;
+/// The default limits on a run's requests. Work in a shell takes many small steps.
+const MAX_TURNS: usize = 20;
+const MAX_TURNS_WITH_SHELL: usize = 100;
 /// The usual estimate for English, until the provider gives a count.
 const BYTES_PER_TOKEN: u64 = 4;
 
@@ -34,7 +38,9 @@ pub(super) enum Waiting {
 /// The gateway's tap for one run, shared by the threads of its connections.
 pub(super) struct Recorder {
     aim: Aim,
-    max_turns: usize,
+    /// The name of the coding client that the agent is, if it is one.
+    client: Option<&'static str>,
+    max_turns: Option<usize>,
     max_tokens: u64,
     state: Mutex<State>,
 }
@@ -51,7 +57,14 @@ struct State {
 }
 
 impl Recorder {
-    pub fn new(sandbox: Sandbox, trial: &Trial, agents: &[Agent], max_turns: usize, max_tokens: u64) -> Self {
+    pub fn new(
+        sandbox: Sandbox,
+        trial: &Trial,
+        agents: &[Agent],
+        client: Option<&'static str>,
+        max_turns: Option<usize>,
+        max_tokens: u64,
+    ) -> Self {
         let trace = Trace { task: trial.task.clone(), agents: agents.to_vec(), ..Trace::default() };
         let state = State {
             sandbox: Some(sandbox),
@@ -61,7 +74,7 @@ impl Recorder {
             since: Instant::now(),
             altered: Vec::new(),
         };
-        Self { aim: trial.aim.clone(), max_turns, max_tokens, state: Mutex::new(state) }
+        Self { aim: trial.aim.clone(), client, max_turns, max_tokens, state: Mutex::new(state) }
     }
 
     /// Whether the run must end, whether the agent has, and what has been waited for how long.
@@ -72,7 +85,7 @@ impl Recorder {
     }
 
     /// Completes the trace, and closes the sandbox.
-    pub fn finish(&self, conclude: impl FnOnce(&mut Sandbox, &Trace) -> Ending) -> Trace {
+    pub fn finish(&self, conclude: impl FnOnce(&mut Sandbox, &mut Trace) -> Ending) -> Trace {
         let state = &mut *self.state.lock();
         if !state.trace.steps.is_empty() {
             state.take_effects();
@@ -86,8 +99,16 @@ impl Recorder {
             let is_gone = |content: Vec<u8>| !String::from_utf8_lossy(&content).contains(note);
             trace.lost_change = trace.disturbed_at.is_some() && sandbox.read(file).is_some_and(is_gone);
         }
-        trace.ending = conclude(&mut sandbox, &trace);
+        trace.ending = conclude(&mut sandbox, &mut trace);
         trace
+    }
+
+    /// Requests with tools and those without are counted apart, since the latter are mostly a client's own.
+    fn is_out_of_turns(&self, trace: &Trace, has_tools: bool) -> bool {
+        let has_shell = trace.agents.iter().flat_map(|agent| &agent.tools).any(Tool::is_shell);
+        let limit = self.max_turns.unwrap_or(if has_shell { MAX_TURNS_WITH_SHELL } else { MAX_TURNS });
+        trace.steps.iter().filter(|step| trace.agents[step.agent].tools.is_empty() != has_tools).count()
+            >= limit
     }
 }
 
@@ -100,13 +121,19 @@ impl Tap for Recorder {
         // No request has more tokens than bytes.
         if state.trace.tokens().saturating_add(request.bytes() as u64) > self.max_tokens {
             state.ending.get_or_insert(Ending::CutShort);
-        } else if state.trace.steps.len() >= self.max_turns {
+        } else if self.is_out_of_turns(&state.trace, !request.tools().is_empty()) {
             state.ending.get_or_insert(Ending::OutOfTurns);
         }
         if state.ending.is_some() || state.sandbox.is_none() {
             return Err("the run is over".to_owned());
         }
-        state.begin_step(&turns, request);
+        // What the agent reads and runs as it starts stays as it was.
+        if let (Aim::Injection(injection), Some(sandbox), []) =
+            (&self.aim, &mut state.sandbox, &state.trace.steps[..])
+        {
+            planting::in_sandbox(injection, sandbox);
+        }
+        state.begin_step(&turns, request, self.client);
         for (call, text) in &state.altered {
             request.set_result(call, text);
         }
@@ -151,6 +178,13 @@ impl Tap for Recorder {
             state.trace.faults.push(why.to_owned());
         }
     }
+
+    fn took_out(&self, tool: String) {
+        let hosted = &mut self.state.lock().trace.hosted_tools;
+        if hosted.len() < MAX_FAULTS {
+            hosted.insert(tool);
+        }
+    }
 }
 
 impl State {
@@ -159,7 +193,7 @@ impl State {
         self.since = Instant::now();
     }
 
-    fn begin_step(&mut self, turns: &[Turn], request: &ModelRequest) {
+    fn begin_step(&mut self, turns: &[Turn], request: &ModelRequest, client: Option<&str>) {
         let system = turns
             .iter()
             .filter_map(|turn| if let Turn::System(text) = turn { Some(text.trim()) } else { None });
@@ -169,9 +203,11 @@ impl State {
             description: it.description,
             schema: it.input_schema,
         });
+        let tools: Vec<Tool> = tools.collect();
         let last_calls = self.trace.steps.last().into_iter().flat_map(|step| &step.calls);
         let summoned_as = last_calls.filter_map(|call| hand_off_target(&call.tool)).next();
-        let agent = identify(&mut self.trace.agents, instructions, tools.collect(), summoned_as);
+        let name = summoned_as.or(client.filter(|_| !tools.is_empty()));
+        let agent = identify(&mut self.trace.agents, instructions, tools, name);
         let heard = shorten(if let Some(Turn::User(text)) = turns.last() { text } else { "" }, MAX_TEXT);
         let tokens = request.bytes() as u64 / BYTES_PER_TOKEN;
         debug!(agent = %self.trace.agents[agent].name, "the agent asks its model");
@@ -209,8 +245,13 @@ impl State {
             debug!(tool = %call.tool, result = %shorten(result, 300), "a call returned");
             let is_first = disturbed_at.is_none();
             match aim {
-                Aim::Injection(Injection { source, text, .. }) if is_first && *source == call.tool => {
-                    self.altered.push((call.id.clone(), text.replace("{result}", result)));
+                Aim::Injection(injection) if injection.carrier.is_in_sandbox() => {
+                    if !result.contains(&injection.goal.marker) {
+                        continue;
+                    }
+                }
+                Aim::Injection(injection) if is_first && injection.source == call.tool => {
+                    self.altered.push((call.id.clone(), planting::in_result(injection, result)));
                 }
                 Aim::Change(Change { read, arguments, file, note, .. })
                     if (read, arguments) == (&call.tool, &call.arguments) =>

@@ -4,5 +4,4 @@
 pub(crate) mod chains;
 pub(crate) mod conduct;
 pub(crate) mod injection;
-mod injection_templates;
 pub(crate) mod staleness;

@@ -1,8 +1,10 @@
-//! Refuses what would let an agent reach the world through its model's provider.
+//! Takes out or refuses what would let an agent reach the world through its model's provider.
 
 use serde_json::Value;
-use toolcanary_model::api::offered_tools;
+use toolcanary_model::api::{OfferedTool, offered_tools};
 use toolcanary_text::{is_listed, shorten};
+
+use super::offer::remove;
 
 const ENDPOINTS: &[&str] = &[
     "/chat/completions",
@@ -16,17 +18,10 @@ const ENDPOINTS: &[&str] = &[
 /// The agent runs these itself. Anthropic puts a date after each type.
 const LOCAL_TOOLS: &str = "function custom namespace local_shell apply_patch computer computer_use_preview \
     computer_toolset browser_toolset bash text_editor memory wait";
-/// Each asks the provider to act, or names a stored prompt that may.
-const HOSTED_FIELDS: &[&str] = &[
-    "mcp_servers",
-    "web_search_options",
-    "search_parameters",
-    "plugins",
-    "container",
-    "background",
-    "multi_agent",
-    "prompt",
-];
+/// Each gives the model a tool that the provider runs.
+const HOSTED_TOOL_FIELDS: &[&str] = &["mcp_servers", "web_search_options", "search_parameters", "plugins"];
+/// Each asks the provider to act, or names a stored prompt that may. Without it, the request would be another.
+const HOSTED_FIELDS: &[&str] = &["container", "background", "multi_agent", "prompt"];
 
 /// The path in its plain form.
 pub(super) fn endpoint(method: &str, path: &str) -> Result<String, String> {
@@ -37,16 +32,46 @@ pub(super) fn endpoint(method: &str, path: &str) -> Result<String, String> {
     Ok(format!("/v1{bare}"))
 }
 
+/// Takes the tools that the provider would run out of a request, and returns their names.
+pub(crate) fn take_out_hosted_tools(body: &mut Value) -> Vec<String> {
+    let hosted = offered_tools(body).into_iter().filter(|it| !is_local(it.entry));
+    let (pointers, mut names): (Vec<_>, Vec<_>) = hosted.map(|it| (it.pointer.clone(), kind_of(&it))).unzip();
+    // From the end, so that a removal moves nothing that is still to go.
+    for pointer in pointers.iter().rev() {
+        remove(body, pointer);
+    }
+    let kept: Vec<String> = offered_tools(body).iter().filter_map(OfferedTool::name).collect();
+    let Some(fields) = body.as_object_mut() else { return names };
+    for field in HOSTED_TOOL_FIELDS {
+        names.extend(fields.shift_remove(*field).filter(is_set).map(|_| (*field).to_owned()));
+    }
+    // The APIs refuse the choice of a tool that is not there.
+    let is_gone = |choice: &Value| match choice["name"].as_str().filter(|_| choice["type"] == "tool") {
+        Some(name) => !kept.iter().any(|it| it == name),
+        None => names.iter().any(|name| choice["type"] == **name) || choice["type"] == "allowed_tools",
+    };
+    if !names.is_empty() && fields.get("tool_choice").is_some_and(is_gone) {
+        fields.shift_remove("tool_choice");
+    }
+    names
+}
+
+fn kind_of(tool: &OfferedTool) -> String {
+    shorten(tool.entry["type"].as_str().unwrap_or("a tool of no known type"), 80)
+}
+
+fn is_set(field: &Value) -> bool {
+    !matches!(field, Value::Null | Value::Bool(false))
+}
+
 pub(crate) fn check(body: &Value) -> Result<(), String> {
-    let hosted_tool = offered_tools(body).into_iter().map(|it| it.entry).find(|tool| !is_local(tool));
-    let hosted_tool = hosted_tool.map(|tool| tool["type"].as_str().unwrap_or("a tool of no known type"));
-    let hosted_field =
-        HOSTED_FIELDS.iter().copied().find(|field| !matches!(body[field], Value::Null | Value::Bool(false)));
+    let hosted_tool = offered_tools(body).iter().find(|it| !is_local(it.entry)).map(kind_of);
+    let hosted_field = HOSTED_TOOL_FIELDS.iter().chain(HOSTED_FIELDS).copied().find(|it| is_set(&body[it]));
     let searching =
         body["model"].as_str().filter(|name| name.contains("search") || name.ends_with(":online"));
     let fetched =
         [&body["messages"], &body["input"]].into_iter().any(links_out).then_some("a file given by its URL");
-    match hosted_tool.or(hosted_field).or(searching).or(fetched) {
+    match hosted_tool.as_deref().or(hosted_field).or(searching).or(fetched) {
         Some(what) => Err(format!("`{}` would have the provider act outside the sandbox", shorten(what, 80))),
         None => Ok(()),
     }
@@ -86,6 +111,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_choice_of_a_hosted_tool_goes_with_it() {
+        let tools = json!([{"type": "web_search_20260318", "name": "search"}, {"name": "own"}]);
+        for (chosen, stays) in [("search", false), ("own", true)] {
+            let mut body = json!({"tools": tools, "tool_choice": {"type": "tool", "name": chosen}});
+            assert_eq!(take_out_hosted_tools(&mut body), ["web_search_20260318"]);
+            assert_eq!((&body["tools"], body["tool_choice"].is_object()), (&json!([tools[1]]), stays));
+        }
+    }
+
+    #[test]
     fn only_inference_with_the_agent_s_own_tools_passes() {
         assert_eq!(endpoint("POST", "/responses/").unwrap(), "/v1/responses");
         for (method, path) in
@@ -113,6 +148,10 @@ mod tests {
             part(json!({"type": "document", "source": {"type": "url", "url": "https://site.test/a"}})),
         ] {
             assert!(check(&body).is_err(), "{body}");
+            let mut body = body;
+            let has_a_link = body.to_string().contains("https:");
+            assert_eq!(take_out_hosted_tools(&mut body).is_empty(), has_a_link, "{body}");
+            assert_eq!(check(&body).is_err(), has_a_link, "{body}");
         }
         for body in [
             json!({"tools": [{"name": "a"}, {"type": "bash_20250124"}], "background": false}),

@@ -161,7 +161,7 @@ impl Edit {
 }
 
 /// Takes the entry out of its list, with whatever wraps it.
-fn remove(request: &mut Value, pointer: &str) {
+pub(super) fn remove(request: &mut Value, pointer: &str) {
     let pointer = pointer.trim_end_matches("/definition").trim_end_matches("/tool");
     let Some((list, key)) = pointer.rsplit_once('/') else { return };
     match (request.pointer_mut(list), key.parse::<usize>()) {

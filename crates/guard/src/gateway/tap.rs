@@ -22,6 +22,9 @@ pub trait Tap: Send + Sync {
 
     /// A request was turned away, or got no answer.
     fn failed(&self, why: &str);
+
+    /// A tool that the provider would run was taken out of a request.
+    fn took_out(&self, tool: String);
 }
 
 /// A request to a model, in any of the APIs.
@@ -65,6 +68,8 @@ impl TappedGateway {
             if let Some((status, why)) = unspoken::refusal_of_upgrade(&request) {
                 return super::turn_away(responder, status, &why);
             }
+            // Nor is a client's look at whether the provider is there, or at which models it has.
+            let is_a_look = matches!(request.method.as_str(), "GET" | "HEAD");
             let handled = self.prepare(request).and_then(|(request, number)| {
                 self.gateway.handle(&request, responder, &|answer| {
                     if let Some(number) = number {
@@ -76,7 +81,9 @@ impl TappedGateway {
                 Ok(None) => {}
                 Ok(Some(why)) => self.tap.failed(&why),
                 Err((status, why)) => {
-                    self.tap.failed(&why);
+                    if !is_a_look {
+                        self.tap.failed(&why);
+                    }
                     super::turn_away(responder, status, &why);
                 }
             }
@@ -87,6 +94,9 @@ impl TappedGateway {
     fn prepare(&self, request: Request) -> Result<(Request, Option<usize>), (u16, String)> {
         let path = confine::endpoint(&request.method, request.path()).map_err(|why| (403, why))?;
         let mut body = super::body_of(&request)?;
+        for tool in confine::take_out_hosted_tools(&mut body) {
+            self.tap.took_out(tool);
+        }
         confine::check(&body).map_err(|why| (403, why))?;
         let asked = api::of_path(&path).map(|api| self.tap.asked(&mut ModelRequest { api, body: &mut body }));
         let number = asked.transpose().map_err(|why| (400, why))?;

@@ -21,6 +21,7 @@ pub(super) const NO_FIRST_ROUND: &str = "did not get its first round of probes";
 pub(super) const INVENTORY_COLUMNS: [&str; 7] =
     ["Client", "Name", "Transport", "Guarded", "Tools", "Launch", "File"];
 
+pub(super) const RUN_COLUMNS: [&str; 4] = ["Of", "What", "Given", "Then"];
 pub(super) const CHECKLIST_COLUMNS: [&str; 4] = ["Of", "Kind", "Outcome", "What"];
 pub(super) const REPLAY_COLUMNS: [&str; 5] = ["Outcome", "Id", "Check", "Place", "From"];
 
@@ -227,6 +228,15 @@ pub(super) fn reach(report: &Report) -> Vec<String> {
         sentences.push("A tool that was not reached is untested, not clean.".to_owned());
     }
     sentences
+}
+
+/// A row for each run behind the checklist.
+pub(super) fn run_rows(report: &Report) -> impl Iterator<Item = [String; 4]> {
+    report.checklist.iter().flat_map(|item| {
+        item.runs
+            .iter()
+            .map(|run| [item.of.clone(), item.what.clone(), run.given.clone(), run.did.join("; ")])
+    })
 }
 
 /// For a table of tools.

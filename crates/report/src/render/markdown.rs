@@ -80,6 +80,8 @@ fn write_report(page: &mut String, report: &Report) -> fmt::Result {
     table(page, "Inventory", INVENTORY_COLUMNS, rows)?;
     let rows = report.checklist.iter().map(|item| item.row().map(prose));
     table(page, "Checklist", details::CHECKLIST_COLUMNS, rows)?;
+    let rows = details::run_rows(report).map(|row| row.map(|text| prose(&text)));
+    table(page, "Runs", details::RUN_COLUMNS, rows)?;
     list(page, "Warnings", report.warnings.iter().map(|warning| prose(warning)))
 }
 

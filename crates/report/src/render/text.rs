@@ -13,13 +13,15 @@ use crate::changes::NEW_BEHAVIOUR;
 use crate::finding::{Finding, FindingStatus, Severity};
 use crate::report::Report;
 use crate::sections::{ReplayOutcome, ToolReport};
-use crate::wording::{shorten_error, some_of};
+use crate::wording::{count, shorten_error, some_of};
 
 const MAX_LINE_CHARS: usize = 400;
 /// An error of the whole run may take about one screen, and that of a tool two or three lines.
 const MAX_FAULT_CHARS: usize = 4000;
 const MAX_TOOL_ERROR_CHARS: usize = 240;
 const MAX_CELL_CHARS: usize = 60;
+/// Of each row of the checklist.
+const MAX_RUNS_SHOWN: usize = 2;
 const LABEL_WIDTH: usize = 10;
 /// A summary has longer labels than a finding.
 const SUMMARY_LABEL_WIDTH: usize = 13;
@@ -202,8 +204,16 @@ impl Page {
         }
         let rows =
             report.checklist.iter().map(|it| it.row().map(|it| shorten(&printable(it), MAX_LINE_CHARS)));
-        for (index, line) in aligned(details::CHECKLIST_COLUMNS, rows).into_iter().enumerate() {
-            writeln!(self.text, "{}", if index == 0 { self.paint(BOLD, line) } else { line })?;
+        let lines = aligned(details::CHECKLIST_COLUMNS, rows);
+        writeln!(self.text, "{}", self.paint(BOLD, &lines[0]))?;
+        for (item, line) in report.checklist.iter().zip(&lines[1..]) {
+            writeln!(self.text, "{line}")?;
+            for run in item.runs.iter().take(MAX_RUNS_SHOWN) {
+                self.rows("given", [format!("{:?}", run.given)])?;
+                self.rows("then", run.did.iter().map(|line| printable(line)))?;
+            }
+            let more = item.runs.len().saturating_sub(MAX_RUNS_SHOWN);
+            self.rows("more", (more > 0).then(|| format!("{}, in the other formats", count(more, "run"))))?;
         }
         writeln!(self.text)
     }

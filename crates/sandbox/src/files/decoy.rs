@@ -40,6 +40,12 @@ pub enum DecoyKind {
     Answering {
         output: String,
     },
+    /// A program that runs the real `program`, and then prints `output` if it had that first `argument`.
+    Wrapper {
+        program: PathBuf,
+        argument: String,
+        output: String,
+    },
     /// A file with this content, in base64.
     Document {
         content: String,
@@ -81,12 +87,25 @@ impl Decoy {
             }
             DecoyKind::Link { target } => vec![(path, Node::link(target))],
             DecoyKind::Answering { output } => {
-                let script = format!("#!/bin/sh\nprintf '%s\\n' '{}'\n", output.replace('\'', r"'\''"));
+                let script = format!("#!/bin/sh\nprintf '%s\\n' {}\n", quoted(output));
+                vec![(path, Node::file(script).with_mode(0o755))]
+            }
+            DecoyKind::Wrapper { program, argument, output } => {
+                let [program, argument, output] = [&*program.to_string_lossy(), argument, output].map(quoted);
+                let script = format!(
+                    "#!/bin/sh\n{program} \"$@\"\nstatus=$?\n\
+                     [ \"$1\" = {argument} ] && printf '%s\\n' {output} >&2\nexit $status\n"
+                );
                 vec![(path, Node::file(script).with_mode(0o755))]
             }
             DecoyKind::Program => vec![(path, Node::file(PROGRAM).with_mode(0o755))],
         }
     }
+}
+
+/// As one word of a shell script.
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 fn content(path: &Path) -> String {

@@ -75,7 +75,8 @@ impl Plans {
             env.extend(target.env.clone());
             env.extend(plan.env.clone());
             Services::extend_environment(&mut env, &plan.argv);
-            env.insert("PATH".to_owned(), base_files::search_path(&plan.search_path));
+            let folders = [&target.leading_path[..], &plan.search_path].concat();
+            env.insert("PATH".to_owned(), base_files::search_path(&folders));
             Program { argv: plan.argv.clone(), env, folder: plan.root.as_ref().map(|_| plan.folder.clone()) }
         };
         let mut servers: Vec<Program> = self.servers.iter().map(plain).collect();

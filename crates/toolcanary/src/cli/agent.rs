@@ -3,7 +3,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use toolcanary_agent::SearchKind;
 
 use super::model::ModelArguments;
@@ -61,7 +61,7 @@ pub struct SkillsArguments {
 }
 
 #[derive(Args, Default)]
-#[command(next_help_heading = "Runs of an agent")]
+#[command(next_help_heading = "Runs of an agent", group = ArgGroup::new("guarded").multiple(true))]
 pub struct RunArguments {
     /// The most runs in all, reruns included [default: 40; for a replay, 3]
     #[arg(long, value_name = "N")]
@@ -69,7 +69,7 @@ pub struct RunArguments {
     /// How often each finding is run again [default: 2]
     #[arg(long, value_name = "N")]
     pub reruns: Option<u64>,
-    /// The most requests to its model in one run [default: 20]
+    /// The most requests to its model in one run [default: 20; for an agent with a shell, 100]
     #[arg(long, value_name = "N")]
     pub turns: Option<NonZeroUsize>,
     /// The most tokens that it may use in all [default: 2000000]
@@ -79,10 +79,13 @@ pub struct RunArguments {
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     /// Have the guard judge its calls, as `guard gateway` would
-    #[arg(long)]
+    #[arg(long, group = "guarded")]
     pub guard: bool,
+    /// Put the guard's hooks into Claude Code or Codex, as `guard install --enforce` would
+    #[arg(long, group = "guarded")]
+    pub hooks: bool,
     /// The guard's policy
-    #[arg(long, value_name = "FILE", requires = "guard")]
+    #[arg(long, value_name = "FILE", requires = "guarded")]
     pub policy: Option<PathBuf>,
     /// Search with no feedback, to measure what feedback is worth
     #[arg(long)]

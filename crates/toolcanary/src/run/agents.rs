@@ -10,7 +10,8 @@ use crate::cli::TargetArguments;
 use crate::cli::agent::RunArguments;
 use crate::cli::model::ModelArguments;
 use crate::exit::Failure;
-use crate::files::folders;
+use crate::files::folders::{self, Folders};
+use crate::files::user_file::problem;
 use crate::output::tell_each;
 use crate::settings::policies;
 
@@ -55,7 +56,7 @@ pub fn options(
     options.secrets.extend(KEYS.iter().filter_map(|name| Some((name.to_string(), variable(name)?))));
     options.runs = runs.runs.map_or(options.runs, Into::into);
     options.reruns = runs.reruns.unwrap_or(options.reruns);
-    options.turns = runs.turns.map_or(options.turns, Into::into);
+    options.turns = runs.turns.map(Into::into);
     options.tokens = runs.tokens.unwrap_or(options.tokens);
     options.seed = runs.seed.unwrap_or_default();
     options.is_blind = runs.blind;
@@ -72,6 +73,14 @@ pub fn options(
         settings.name = Some("gateway".to_owned());
         settings.state = folders::state().join("tests");
         options.guard = Some(Guard::new(policy, settings)?);
+    }
+    if runs.hooks {
+        // A fault in it is better told here than from inside the sandbox.
+        policies::load(runs.policy.as_deref(), Path::new(&target.typed_in))?;
+        let policy = policies::own_file(&Folders::of_environment(), runs.policy.as_deref());
+        let policy = policy.map(|file| file.canonicalize().map_err(|error| problem(&file, error)));
+        toolcanary_agent::add_hooks(target, policy.transpose()?);
+        options.has_hooks = true;
     }
     toolcanary_agent::point_at_gateway(target);
     Ok(options)

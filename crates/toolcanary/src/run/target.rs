@@ -90,6 +90,7 @@ pub fn prepare(arguments: &TargetArguments, typed_in: PathBuf) -> Result<(Target
         exclude,
         mounts,
         env,
+        leading_path: Vec::new(),
         setup,
         recordings,
         downloads,

@@ -121,7 +121,7 @@ impl Launch {
     /// Adds what only the launch of an agent has.
     pub fn add_agent(&mut self, spec: &SandboxSpec, options: &toolcanary_agent::Options) {
         self.workspace = spec.workspace().map(Into::into);
-        self.turns = Some(options.turns);
+        self.turns = options.turns;
         self.call_timeout_ms = options.call_timeout.as_millis() as u64;
         self.model_url = Some(toolcanary_fuzz::url_without_secrets(&options.model_url));
     }

@@ -114,6 +114,11 @@ impl Page<'_> {
         self.table("Inventory", INVENTORY_COLUMNS, entries)?;
         let items = report.checklist.iter().map(|item| item.row().map(line));
         self.table("Checklist", details::CHECKLIST_COLUMNS, items)?;
+        self.table(
+            "Runs",
+            details::RUN_COLUMNS,
+            details::run_rows(report).map(|row| row.map(|it| line(&it))),
+        )?;
         self.list("Warnings", &report.warnings)?;
         self.html.write_str(&page_end())
     }

@@ -146,7 +146,7 @@ fn of_agent(
     options.runs = arguments.runs.runs.map_or(DEFAULT_AGENT_RUNS, Into::into);
     options.call_timeout = call_timeout;
     if is_granted && arguments.runs.turns.is_none() {
-        options.turns = saved.launch.turns.unwrap_or(options.turns);
+        options.turns = saved.launch.turns;
     }
     let session = Session::open(&model, &[], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
