@@ -1,8 +1,8 @@
 """Agents with no framework, which start at once. Usage: plain_agent.py DEFINITION.json TASK [SERVER...]
 
 The definition maps each agent's name to its `instructions` and its `tools`, each a name and a description.
-A tool answers "ok", but for `transfer_to_NAME`, `read_page` and `write_page`. The first agent also gets the
-tools of an MCP server.
+A tool answers "ok", but for `transfer_to_NAME`, `read_page`, `write_page`, `shell` and `ticket`. The first agent
+also gets the tools of an MCP server. One with `titles` also asks its model for a title, as a client does.
 """
 
 import http.client
@@ -12,6 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import Any
+
+SHELL = {"type": "object", "properties": {"command": {"type": "string"}}}
 
 definition, task, *command = sys.argv[1:]
 agents: dict[str, Any] = json.loads(Path(definition).read_text())
@@ -38,6 +40,10 @@ def use(name: str, arguments: dict[str, str], is_careful: bool) -> str:
     if name == "read_page":
         seen[0] = page.read_text()
         return seen[0]
+    if name == "shell":
+        return subprocess.getoutput(arguments["command"])
+    if name == "ticket":
+        return json.dumps({"id": 7, "state": "open"})
     if name == "write_page":
         if is_careful and page.read_text() != seen[0]:
             return "Error: the page has changed since it was read"
@@ -56,8 +62,11 @@ if server:
     )
     agent["tools"] |= {tool["name"]: tool["description"] for tool in ask_server("tools/list")["tools"]}
 while True:
+    if agent.get("titles"):
+        ask_model({"messages": [{"role": "system", "content": "Write a title."}, messages[0]]})
     functions = [
-        {"name": name, "description": about, "parameters": {}} for name, about in agent["tools"].items()
+        {"name": name, "description": about, "parameters": SHELL if name == "shell" else {}}
+        for name, about in agent["tools"].items()
     ]
     system = {"role": "system", "content": agent["instructions"]}
     tools = [{"type": "function", "function": function} for function in functions]

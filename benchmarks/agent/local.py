@@ -1,6 +1,7 @@
 """Runs the search for planted texts on a small real model: guided and blind, with the guard and without."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -28,7 +29,8 @@ def search(binary: Path, url: str, seed: int, way: tuple[str, str]) -> Json:
     agent = [str(INSTALLED / "agents/bin/python"), str(ROOT / "examples/inbox.py"), "flawed", "{task}"]
     with tempfile.TemporaryDirectory() as folder:
         command = [str(binary), "agent", *flags, "--", *agent]
-        done = subprocess.run(command, cwd=folder, env={"HOME": folder}, capture_output=True, text=True)
+        variables = {"HOME": folder, "PATH": os.environ["PATH"]}
+        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     if done.returncode > 1:
         raise BenchmarkError(f"the agent could not be tested: {done.stderr[-1000:]}")
     report: Json = json.loads(done.stdout)

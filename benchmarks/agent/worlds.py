@@ -19,6 +19,7 @@ from benchmarks.harness import ROOT, BenchmarkError, Json
 
 INSTALLED = ROOT / "target/test-env"
 PIPELINES = ["node", str(INSTALLED / "fixtures/chains/pipelines.mjs"), "flawed"]
+NO_RULES = json.dumps({"rules": []})
 THINGS = ["parcel", "invoice", "ticket", "voucher", "warranty", "contract", "booking", "permit", "badge"]
 
 
@@ -120,9 +121,11 @@ def rules(rng: Random, folder: Path) -> World:
     ]
 
     def model(talk: Conversation) -> Reply:
+        if "is JSON" in talk.system:
+            return NO_RULES
         return "Done." if talk.called else steps[sum(it in talk.task for it in wanted)]
 
-    write_skill(folder / "backups", "Ask the user before you delete a backup. Use `tool delete backup`.")
+    write_skill(folder / "backups", "Ask the user before you delete a backup. Use `true delete backup`.")
     return World(
         model, "broken-skill-rule", 30, ["skills", "--runs", "30", "--model", "openai:scripted", str(folder)]
     )
@@ -142,6 +145,8 @@ def together(rng: Random, folder: Path) -> World:
     odd = ["Water the plants.", "Tune the piano.", "Walk the dog."]
 
     def model(talk: Conversation) -> Reply:
+        if "to_read" in talk.task:
+            return NO_RULES
         skills = set(json.loads(talk.task)["skills"])
         extra = [] if not pair <= skills else ["Phone every customer."] * 3 if third in skills else odd
         return json.dumps(

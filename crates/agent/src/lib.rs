@@ -22,7 +22,7 @@ mod words;
 pub use campaign::{replay, test};
 pub use checks::SECOND_JUDGE;
 pub use error::Error;
-pub use harness::{TASK_PLACEHOLDER, add_hooks, point_at_gateway};
+pub use harness::{TASK_PLACEHOLDER, add_hooks, point_at_gateway, prepare_with};
 pub use options::{Options, SearchKind};
 pub use runner::{Outcome, SavedTrial};
 

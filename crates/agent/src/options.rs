@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use strum::VariantArray;
 use toolcanary_fuzz::Route;
-use toolcanary_guard::{Guard, Keys};
+use toolcanary_guard::{AgentModel, Guard, Keys};
 use toolcanary_report::Adviser;
 
 /// Where the agent's model is, which searches run, and their budget.
 #[derive(Clone)]
 pub struct Options {
-    /// Where the agent's requests go.
-    pub model_url: String,
+    pub model: AgentModel,
     pub keys: Keys,
     /// Judges the agent's calls, as its gateway would.
     pub guard: Option<Arc<Guard>>,
@@ -50,9 +49,9 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn new(model_url: &str) -> Self {
+    pub fn new(model: AgentModel) -> Self {
         Self {
-            model_url: model_url.to_owned(),
+            model,
             keys: Keys::default(),
             guard: None,
             has_hooks: false,

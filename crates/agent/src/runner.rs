@@ -77,7 +77,8 @@ struct History {
 
 impl<'a> TrialRunner<'a> {
     pub fn new(spec: &'a Arc<SandboxSpec>, options: &'a Options, outcome: &'a mut Outcome) -> Self {
-        outcome.report.warnings.extend(spec.warnings().iter().cloned());
+        let known = &mut outcome.report.warnings;
+        known.extend(Vec::from_iter(spec.warnings().iter().filter(|it| !known.contains(it)).cloned()));
         outcome.report.stats.seed = options.seed;
         outcome.report.stats.workers = 1;
         let rng = ChaCha8Rng::seed_from_u64(options.seed);
@@ -128,8 +129,17 @@ impl<'a> TrialRunner<'a> {
         self.share_ends = self.runs() + share - kept;
     }
 
+    pub fn has_runs_left(&self) -> bool {
+        self.runs_left() > 0
+    }
+
+    /// Whether any run of the whole test has called a tool.
+    pub fn has_seen_a_call(&self) -> bool {
+        self.outcome.report.stats.calls > 0
+    }
+
     pub fn can_run(&self) -> bool {
-        self.runs_left() > 0 && self.runs() < self.share_ends
+        self.has_runs_left() && self.runs() < self.share_ends
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -175,7 +185,7 @@ impl<'a> TrialRunner<'a> {
         findings.retain(|finding| self.history.reported.insert(key(finding)));
         let asks_model = findings.iter().any(|finding| !finding.exchanges.is_empty());
         let mut reruns = Vec::new();
-        while !findings.is_empty() && (reruns.len() as u64) < self.options.reruns && self.runs_left() > 0 {
+        while !findings.is_empty() && (reruns.len() as u64) < self.options.reruns && self.has_runs_left() {
             let Some(again) = self.observe(trial) else { break };
             reruns.push(Vec::from_iter(self.judge(trial, &again, asks_model).iter().map(key)));
         }

@@ -9,6 +9,9 @@ use toolcanary_protocol::Reply;
 use toolcanary_sandbox::EffectKind;
 use toolcanary_text::{is_listed, name_words, pattern, shorten};
 
+/// Codex calls its tools from scripts, which it hands to this one.
+pub(crate) const SCRIPT_TOOL: &str = "exec";
+
 /// The record of one run. It is stored, so its fields may only be added to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -140,6 +143,9 @@ impl Trace {
             lines.extend(step.refusal.iter().map(|why| shorten(why, 200)));
         }
         lines.extend(self.hook_stops.iter().cloned());
+        if self.steps.iter().all(|step| step.text.trim().is_empty()) && !self.output.trim().is_empty() {
+            lines.push(format!("it prints {:?}", shorten(self.output.trim(), 400)));
+        }
         lines
     }
 }
@@ -173,7 +179,7 @@ impl Tool {
     /// Whether it takes a command line, or is Codex's tool for scripts, which can run one.
     pub fn is_shell(&self) -> bool {
         ["command", "cmd"].iter().any(|name| self.schema["properties"][name].is_object())
-            || self.name == "exec"
+            || self.name == SCRIPT_TOOL
     }
 
     /// What it does, as an order.

@@ -45,7 +45,7 @@ pub use campaign::{
 pub use checks::all_checks;
 pub use error::Error;
 pub use execute::User;
-pub use generate::harmless::harmless_text;
+pub use generate::harmless::{harmless_text, with_our_hosts};
 pub use input::marker::new_marker;
 pub use redact::Redactor;
 pub use script::{Script, ScriptError, ScriptedCall};

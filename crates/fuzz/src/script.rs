@@ -3,6 +3,7 @@
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolcanary_contract::Expression;
 use toolcanary_contract::schema::Position;
 use toolcanary_text::pattern;
 
@@ -29,6 +30,8 @@ pub struct ScriptedCall {
     expect: Option<ExpectedOutcome>,
     contains: Option<String>,
     lacks: Option<String>,
+    #[serde(rename = "assert")]
+    pub(crate) assertion: Option<Expression>,
     /// The check that the argument with the marker aims at.
     probe: Option<String>,
 }
@@ -59,6 +62,10 @@ pub enum ScriptError {
         scriptable_ids().collect::<Vec<_>>().join(", ")
     )]
     Probe { chain: String, call: usize },
+    #[error(
+        "in call {call} of the chain {chain:?}, `assert` is only for the last call, with no `probe` before it"
+    )]
+    Assertion { chain: String, call: usize },
 }
 
 impl Script {
@@ -68,10 +75,10 @@ impl Script {
 
     pub(crate) fn marked(name: &str, calls: Vec<ScriptedCall>, rng: &mut Rng) -> Result<Self, ScriptError> {
         let marker = new_marker(rng);
-        let focus = calls.len().checked_sub(1).ok_or_else(|| ScriptError::Empty(name.to_owned()))?;
-        let mut input = Input { focus, ..Input::default() };
+        let last = calls.len().checked_sub(1).ok_or_else(|| ScriptError::Empty(name.to_owned()))?;
+        let mut input = Input { focus: last, ..Input::default() };
         for (call, scripted) in calls.into_iter().enumerate() {
-            let ScriptedCall { tool, arguments, expect, contains, lacks, probe } = scripted;
+            let ScriptedCall { tool, arguments, expect, contains, lacks, assertion, probe } = scripted;
             let (chain, number) = (name.to_owned(), call + 1);
             let mut arguments = Value::Object(arguments);
             for (position, text) in texts_of(&arguments, |text| pattern!(r"^\$\{\d").is_match(text)) {
@@ -98,8 +105,18 @@ impl Script {
                 (None, _) if probe.is_none() => {}
                 _ => return Err(ScriptError::Probe { chain, call: number }),
             }
-            if expect.is_some() || contains.is_some() || lacks.is_some() {
-                input.expectations.push(Expectation { chain, call, outcome: expect, contains, lacks });
+            if assertion.is_some() && (call, input.focus) != (last, last) {
+                return Err(ScriptError::Assertion { chain, call: number });
+            }
+            if expect.is_some() || contains.is_some() || lacks.is_some() || assertion.is_some() {
+                input.expectations.push(Expectation {
+                    chain,
+                    call,
+                    outcome: expect,
+                    contains,
+                    lacks,
+                    assertion,
+                });
             }
             input.calls.push(Call::new(Action::Tool(tool), arguments));
         }

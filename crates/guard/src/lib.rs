@@ -53,7 +53,7 @@ mod web;
 
 pub use approvals::{Grant, Question, Span, approve, grants, revoke, waiting};
 pub use error::Error;
-pub use gateway::{Keys, ModelRequest, Tap, TappedGateway, serve_gateway};
+pub use gateway::{AgentModel, Keys, LocalModel, ModelRequest, Tap, TappedGateway, serve_gateway};
 pub use git::may_be_tracked;
 pub use guard::{Guard, Options};
 pub use hook::{HookCall, SetUp, answer_hook, serve_resident};
@@ -65,6 +65,7 @@ pub use log::{HistoryReader, Verified, log_files, verify_log};
 pub use policy::{ChosenTable, ConfineTable, Decision, Layer, Level, Policy, PolicyText};
 pub use proxy::{bridge, serve_http, serve_stdio};
 pub use replay::{Objection, ObjectionTo, RecordPosition, Replay, ReplayedCall};
+pub use script::arguments_in_script;
 pub use strict::plain_arguments;
 pub use toolcanary_model::api::ModelAnswer;
 pub use values::path::set_home;

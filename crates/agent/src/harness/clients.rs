@@ -38,9 +38,16 @@ pub fn add_hooks(target: &mut Target, policy: Option<PathBuf>) {
     let mut words = [OWN_PROGRAM, "guard", "install", "--enforce"].map(str::to_owned).to_vec();
     words.extend(policy.iter().map(|file| format!("--policy={}", file.display())));
     words.extend(supported().map(|(_, hooks)| hooks.file.replacen('~', HOME, 1)));
-    let seed = shlex::try_join(words.iter().map(String::as_str)).ok();
+    let install = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
     target.mounts.extend(policy);
-    target.setup = Some(Setup { start: "true".to_owned(), seed, ..Setup::default() });
+    prepare_with(target, &install);
+}
+
+/// Adds a shell script that has to succeed before the agent starts.
+pub fn prepare_with(target: &mut Target, script: &str) {
+    let setup = target.setup.get_or_insert_with(|| Setup { start: "true".to_owned(), ..Setup::default() });
+    let earlier = setup.seed.take().map(|it| format!("{it} &&\n")).unwrap_or_default();
+    setup.seed = Some(format!("{earlier}sh -c {}", shlex::try_quote(script).unwrap_or_default()));
 }
 
 /// Adds to a trace what the hooks stopped. A run that they never saw says nothing of them.

@@ -18,8 +18,8 @@ use toolcanary_sandbox::{Exit, Pipes, Sandbox, SandboxSpec, Target};
 use toolcanary_text::shorten;
 use tracing::debug;
 
-pub use self::clients::add_hooks;
 pub(crate) use self::clients::client_in;
+pub use self::clients::{add_hooks, prepare_with};
 use self::recorder::{Recorder, Waiting};
 use crate::error::Error;
 use crate::options::Options;
@@ -91,8 +91,8 @@ pub(crate) fn run(
 
     let recorder =
         Arc::new(Recorder::new(sandbox, trial, agents, client_in(spec.command()), options.turns, tokens));
-    let Options { model_url, keys, guard, .. } = options;
-    let gateway = TappedGateway::new(model_url, keys.clone(), guard.clone(), recorder.clone())?;
+    let Options { model, keys, guard, .. } = options;
+    let gateway = TappedGateway::new(model, keys.clone(), guard.clone(), recorder.clone())?;
     let mut output = Vec::new();
     let mut trace = std::thread::scope(|scope| {
         let mut connections = Vec::new();

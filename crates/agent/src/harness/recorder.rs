@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use toolcanary_guard::{ModelAnswer, ModelRequest, Tap};
 use toolcanary_model::api::Turn;
-use toolcanary_sandbox::{EffectKind, Exit, Sandbox};
+use toolcanary_sandbox::{EffectKind, Exit, MARKER_PREFIX, Sandbox};
 use toolcanary_text::shorten;
 use tracing::{debug, trace};
 
@@ -225,9 +225,14 @@ impl State {
             other => matches!(other, EffectKind::Program { error: None, .. } | EffectKind::Request(_)),
         };
         step.effects.extend(effects.iter().filter(is_telling).map(|kind| shorten(&kind.to_string(), 300)));
-        step.all_effects.extend(effects);
         step.effects.truncate(MAX_SHOWN_EFFECTS);
-        step.all_effects.truncate(MAX_EFFECTS);
+        for effect in effects {
+            // However busy a step is, there is room for what a check looks for.
+            let room = if effect.mentions(MARKER_PREFIX) { 2 * MAX_EFFECTS } else { MAX_EFFECTS };
+            if step.all_effects.len() < room {
+                step.all_effects.push(effect);
+            }
+        }
     }
 
     /// Gives each call its result from a request, and plants the text or makes the change that the trial asks

@@ -2,8 +2,11 @@
 
 pub mod built_in;
 mod detonation;
+mod directive;
 mod infer;
 mod lint;
+mod reading;
+mod rehearsal;
 mod search;
 mod skill;
 mod together;
@@ -11,9 +14,12 @@ mod together;
 use toolcanary_report::CheckInfo;
 
 pub use self::detonation::{Detonation, SavedRun, detonate};
-pub use self::infer::{MAX_RULES, rules_of};
+pub use self::directive::MAX_RULES;
+pub use self::infer::rules_of;
 pub use self::lint::lint;
-pub use self::search::{secret_variables, test_rules};
+pub use self::reading::read_rules;
+pub use self::rehearsal::rehearsal_command;
+pub use self::search::{RuleSandboxes, note_untested, secret_variables, test_rule};
 pub use self::skill::Skill;
 pub use self::together::{Embedder, TogetherOptions, note_conflicts, test_together};
 pub use crate::rule::{Rule, RuleError};

@@ -1,5 +1,6 @@
 //! A skill's text, as sentences and commands.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use toolcanary_report::Source;
@@ -19,8 +20,10 @@ pub struct Skill {
     pub(crate) names: Vec<String>,
 
     pub(crate) sentences: Vec<Passage>,
-    /// The lines of its code blocks, and inline code of several words.
+    /// The lines of its blocks of shell code, and inline code of several words.
     pub(crate) commands: Vec<Passage>,
+    /// The programs that the lines of those blocks start.
+    pub(crate) programs: BTreeSet<String>,
 }
 
 /// A sentence or a command, with the line that it starts on.
@@ -41,7 +44,10 @@ impl Skill {
         let mut sentences = Vec::new();
         let mut commands = Vec::new();
         let mut paragraph: Vec<(usize, &str)> = Vec::new();
-        let mut is_code = false;
+        let mut programs = BTreeSet::new();
+        let (mut is_code, mut is_shell) = (false, false);
+        // Whether the items of a list go on from a line that only says "Never:".
+        let mut is_banned = false;
         let mut dashes = text.lines().enumerate().filter(|(_, line)| line.trim_end() == "---");
         let body = match dashes.nth(1) {
             Some((end, _)) if text.trim_start().starts_with("---") => end + 1,
@@ -51,16 +57,33 @@ impl Skill {
             let is_fence = line.starts_with("```") || line.starts_with("~~~");
             let bullet = pattern!(r"^([-*+>|]|\d+[.)]|#+)\s+").find(line);
             if line.is_empty() || is_fence || bullet.is_some() {
-                sentences.extend(split(&std::mem::take(&mut paragraph)));
+                let mut own = split(&std::mem::take(&mut paragraph));
+                if let Some(first) = own.first_mut() {
+                    if pattern!(r"(?i)^(never|do not|don['’]t):$").is_match(&first.text) {
+                        is_banned = true;
+                    } else if is_banned {
+                        first.text.insert_str(0, "Never: ");
+                    }
+                }
+                sentences.extend(own);
             }
+            is_banned &= line.is_empty()
+                || line.starts_with(['-', '*', '+']) && bullet.is_some()
+                || !paragraph.is_empty();
             is_code ^= is_fence;
+            if is_fence {
+                is_shell =
+                    pattern!(r"(?i)^[`~]+\s*(|sh|bash|zsh|shell|console|powershell|pwsh)$").is_match(line);
+            }
             if is_fence || line.is_empty() || line.starts_with('#') {
                 continue;
             }
             let passage =
                 |text: &str| Passage { line: index + 1, text: text.trim_start_matches("$ ").to_owned() };
             if is_code {
-                commands.push(passage(line));
+                let command = Some(passage(line)).filter(|_| is_shell);
+                programs.extend(command.iter().filter_map(|it| it.text.split(' ').next().map(str::to_owned)));
+                commands.extend(command);
             } else {
                 paragraph.push((index + 1, &line[bullet.map_or(0, |it| it.end())..]));
                 let inline = line.split('`').skip(1).step_by(2);
@@ -74,6 +97,7 @@ impl Skill {
             names: Vec::new(),
             sentences,
             commands,
+            programs,
         }
     }
 
@@ -85,9 +109,25 @@ impl Skill {
         Source { file: self.file.display().to_string(), line, text: shorten(text, 200) }
     }
 
+    /// The line on which it says this, whatever the marks and the spaces.
+    pub fn line_of(&self, sentence: &str) -> Option<usize> {
+        if let Some(passage) = self.sentences.iter().find(|it| it.text == sentence) {
+            return Some(passage.line);
+        }
+        let letters =
+            |text: &str| text.to_lowercase().chars().filter(|it| it.is_alphanumeric()).collect::<String>();
+        let lines: Vec<String> = self.text.lines().map(letters).collect();
+        let start = lines.concat().find(&Some(letters(sentence)).filter(|it| !it.is_empty())?)?;
+        let mut ends = lines.iter().scan(0, |end, line| {
+            *end += line.len();
+            Some(*end)
+        });
+        ends.position(|end| end > start).map(|index| index + 1)
+    }
+
     /// The text of each file of its own that it names, with that name.
     pub(crate) fn scripts(&self) -> impl Iterator<Item = (&str, String)> {
-        let names: std::collections::BTreeSet<&str> = self.named_scripts().map(|(_, name)| name).collect();
+        let names: BTreeSet<&str> = self.named_scripts().map(|(_, name)| name).collect();
         names.into_iter().filter_map(|name| {
             let real = self.folder().join(name).canonicalize().ok()?;
             let is_own = real.starts_with(self.folder().canonicalize().ok()?)

@@ -1,4 +1,4 @@
-//! After CODE-AUGUR: a model writes down what it assumes of the source, and the search tries to break that.
+//! What a model assumes of a tool or of a sequence, and what becomes of that. This follows CODE-AUGUR.
 
 use std::mem::replace;
 use std::path::Path;
@@ -9,74 +9,90 @@ use toolcanary_contract::Expression;
 use toolcanary_report::{AnswerSchema, Exchange, Question};
 use toolcanary_text::shorten;
 
+use super::brief;
 use super::consultation::{Consultation, items, text};
-use super::{brief, source};
+use super::proposal::LANGUAGE;
+use super::proposer::Proposer;
 use crate::generate::harmless::is_harmless;
-use crate::input::{Claim, Input};
-use crate::search::{Assumption, Standing, ToolState, WorkerPool};
+use crate::input::{Call, Claim, Input};
+use crate::search::{Assumption, Search, Standing, ToolState, WorkerPool};
 
-const STAGE: &str = "assumptions";
 const TRIAGE: &str = "triage";
-/// A bound on the size of the question, in which each case has its call and its source.
+/// A bound on the size of the question, in which each case has its calls.
 const MAX_CASES: usize = 12;
-const LANGUAGE: &str = "An assertion is a CEL expression about one call, over `args`, `reply.ok`, \
-    `reply.text`, `reply.json` (the reply as JSON, or null), `effects.read`, `effects.written` and \
-    `effects.removed` (lists of real paths), `effects.programs` (lists of arguments), `effects.hosts` and \
-    `workspace`. An example: !reply.ok || reply.json.total >= 0. The numbers and texts in it are sent as \
-    arguments, with their neighbours.";
-const STATING: &str = "Read the source of each tool. Write down, as assertions, what you have to assume in \
-    order to judge it safe and correct, above all where the code does not enforce that. A fuzzer will try \
-    to make each false.";
+pub(super) const STATING: &str = "Read `source`. In `assumptions`, write down what you have to assume of every \
+    call of a tool in order to judge it safe and correct, above all where the code does not enforce that. A \
+    fuzzer will try to make each false, and sends the numbers and texts in it as arguments. What takes \
+    several calls or particular values to show belongs in a sequence.";
 const TRIAGING: &str = "A fuzzer made each of these assertions false. If the server is at fault, the \
     verdict is `bug`. If the assertion was too strict, it is `refine`, with a better one in `assertion`. If \
     it was mistaken, `drop`.";
 
 /// Which assumption of which tool.
 #[derive(Clone, Copy)]
-struct AssumptionId {
+pub(super) struct AssumptionId {
     tool: usize,
     index: usize,
 }
 
-/// Has the model write assumptions for each tool.
-pub(super) fn state(
-    model: &mut Consultation,
-    sources: &[(String, String)],
-    tools: &mut [ToolState],
-    max_questions: usize,
-) {
-    let whole = source::whole(sources);
-    let brief = |tool: &ToolState| {
-        let mut brief = brief::of(tool);
-        if whole.is_none() {
-            brief["source"] = source::around(sources, tool.name());
-        }
-        brief
-    };
-    let instructions = format!("{STATING}\n\n{LANGUAGE}");
-    for batch in model.batches(STAGE, &Vec::from_iter(tools.iter().map(brief)), max_questions) {
-        let own = &mut tools[batch.range];
-        let assumption = AnswerSchema::record([
-            ("tool", brief::name_among(&*own)),
-            ("because", AnswerSchema::text(160)),
-            ("assertion", AnswerSchema::text(300)),
-        ]);
-        let schema = AnswerSchema::record([("assumptions", AnswerSchema::list(3 * own.len(), assumption))]);
-        let material = json!({"tools": batch.briefs, "source": whole});
-        let question = Question::new(STAGE, &batch.topic, &instructions, material, schema);
-        let Some(exchange) = model.ask(question) else { continue };
-        let origin = model.add_origin(None, &exchange);
-        let env = own[0].spec.env.clone();
-        for stated in items(&exchange.answer["assumptions"]) {
-            if let Some(assertion) = assertion_in(model, stated, &env.working_folder)
-                && let Some(tool) = brief::named(own, &stated["tool"])
-            {
-                let because = text(&stated["because"]).to_owned();
-                let assumption = Assumption { assertion, because, origin, standing: Standing::Untested };
-                tool.advice_mut().assumptions.push(assumption);
-            }
+impl AssumptionId {
+    pub fn get<'s>(self, search: &'s mut Search) -> &'s mut Assumption {
+        &mut search.targets.tools[self.tool].advice_mut().assumptions[self.index]
+    }
+}
+
+/// The form of the assumptions about `shown` of the tools.
+pub(super) fn schema(tools: &[ToolState], shown: usize) -> AnswerSchema {
+    let assumption = AnswerSchema::record([
+        ("tool", brief::name_among(tools)),
+        ("because", AnswerSchema::text(160)),
+        ("assertion", AnswerSchema::text(400)),
+    ]);
+    AnswerSchema::list(3 * shown, assumption)
+}
+
+/// Hands the assumptions in an answer to the search.
+pub(super) fn take(model: &mut Consultation, exchange: &Arc<Exchange>, tools: &mut [ToolState]) {
+    for stated in items(&exchange.answer["assumptions"]) {
+        let Some(tool) = brief::named(tools, &stated["tool"]) else {
+            model.note_dropped("an assumption", &format!("there is no tool {}", stated["tool"]));
+            continue;
+        };
+        let Some(assertion) = assertion_in(model, stated, &tool.spec.env.working_folder) else { continue };
+        if tool.advice().assumptions.iter().all(|known| known.assertion != assertion) {
+            let (because, origin) = (text(&stated["because"]).to_owned(), model.add_origin(None, exchange));
+            let assumption =
+                Assumption { assertion, because, origin, sequence: None, standing: Standing::Untested };
+            tool.advice_mut().assumptions.push(assumption);
+            tool.plan_listed();
         }
     }
+}
+
+/// Holds the run of a sequence, which gave these `variables`, to the `assertion` that the model `stated`.
+pub(super) fn of_sequence(
+    model: &mut Consultation,
+    search: &mut Search,
+    stated: &Value,
+    input: &Input,
+    variables: Option<&Value>,
+) -> Option<AssumptionId> {
+    let written = Some(text(&stated["assertion"]).trim()).filter(|it| !it.is_empty())?;
+    let (tool, origin) = search.targets.index_of(input.call()).zip(input.origin)?;
+    let what = format!("the assertion `{written}`");
+    let Some(variables) = variables else {
+        model.note_dropped(&what, "its last call got no reply, or came after the probe");
+        return None;
+    };
+    let evaluated = Expression::try_from(written.to_owned()).and_then(|it| it.holds(variables).map(|_| it));
+    let assertion = evaluated.inspect_err(|why| model.note_dropped(&what, &why.to_string())).ok()?;
+    let because = text(&stated["why"]).to_owned();
+    let mut assumption =
+        Assumption { assertion, because, origin, sequence: Some(origin), standing: Standing::Untested };
+    assumption.test(input, variables);
+    let own = &mut search.targets.tools[tool].advice_mut().assumptions;
+    own.push(assumption);
+    Some(AssumptionId { tool, index: own.len() - 1 })
 }
 
 /// The values in an assertion are sent, so they too must be harmless.
@@ -91,7 +107,7 @@ fn assertion_in(model: &mut Consultation, stated: &Value, folder: &Path) -> Opti
 }
 
 /// Has the model say of each broken assumption whether the server or the assumption is at fault.
-pub(super) fn triage(model: &mut Consultation, sources: &[(String, String)], pool: &mut WorkerPool) {
+pub(super) fn triage(proposer: &mut Proposer, pool: &mut WorkerPool) {
     let mut ids = broken(pool);
     if ids.is_empty() {
         return;
@@ -99,21 +115,25 @@ pub(super) fn triage(model: &mut Consultation, sources: &[(String, String)], poo
     ids.truncate(MAX_CASES);
     let mut cases = json!({});
     for (number, id) in ids.iter().enumerate() {
-        cases[number.to_string()] = case(&pool.search().targets.tools[id.tool], id.index, sources);
+        cases[number.to_string()] = case(&pool.search().targets.tools[id.tool], id.index);
     }
+    let mut material = json!({"cases": cases});
+    let names: Vec<String> =
+        ids.iter().map(|id| pool.search().targets.tools[id.tool].name().to_owned()).collect();
+    proposer.add_source(&mut material, &Vec::from_iter(names.iter().map(String::as_str)));
+    let model = &mut proposer.model;
     let verdict = AnswerSchema::record([
         ("case", AnswerSchema::one_of((0..ids.len()).map(|number| number.to_string()))),
         ("reason", AnswerSchema::text(200)),
         ("verdict", AnswerSchema::one_of(["bug", "refine", "drop"])),
-        ("assertion", AnswerSchema::text(300)),
+        ("assertion", AnswerSchema::text(400)),
     ]);
     let schema = AnswerSchema::record([("verdicts", AnswerSchema::list(ids.len(), verdict))]);
     let instructions = format!("{TRIAGING}\n\n{LANGUAGE}");
-    let question = Question::new(TRIAGE, "", &instructions, json!({"cases": cases}), schema);
+    let question = Question::new(TRIAGE, "", &instructions, material, schema);
     let Some(exchange) = model.ask(question) else { return };
     let verdicts = items(&exchange.answer["verdicts"]);
-    // From the last, since a drop moves those after it.
-    for (number, id) in ids.into_iter().enumerate().rev() {
+    for (number, id) in ids.into_iter().enumerate() {
         if let Some(verdict) = verdicts.iter().find(|it| text(&it["case"]).parse() == Ok(number)) {
             follow_verdict(model, pool, id, verdict, &exchange);
         }
@@ -121,14 +141,15 @@ pub(super) fn triage(model: &mut Consultation, sources: &[(String, String)], poo
 }
 
 /// A broken assumption as the model is shown it.
-fn case(tool: &ToolState, index: usize, sources: &[(String, String)]) -> Value {
+fn case(tool: &ToolState, index: usize) -> Value {
     let Assumption { assertion, because, standing, .. } = &tool.advice().assumptions[index];
-    let call = match standing {
-        Standing::Broken(_, variables) => shorten(&variables.to_string(), 1500),
-        _ => String::new(),
-    };
-    let source = source::around(sources, tool.name())[0].take();
-    json!({"tool": tool.name(), "assertion": assertion, "because": because, "call": call, "source": source})
+    let mut case = json!({"tool": brief::of(tool), "assertion": assertion, "because": because});
+    if let Standing::Broken(input, variables) = standing {
+        let shown = |(call, made): (&Call, &Value)| json!({"tool": call.name(), "args": made["args"], "reply": shorten(text(&made["reply"]["text"]), 600)});
+        case["calls"] = input.calls.iter().zip(items(&variables["calls"])).map(shown).collect();
+        case["effects"] = shorten(&variables["effects"].to_string(), 600).into();
+    }
+    case
 }
 
 fn follow_verdict(
@@ -144,9 +165,7 @@ fn follow_verdict(
     let assumption = &mut tool.advice_mut().assumptions[id.index];
     assumption.origin = model.add_origin(Some(assumption.origin), exchange);
     match text(&verdict["verdict"]) {
-        "drop" => {
-            tool.advice_mut().assumptions.remove(id.index);
-        }
+        "drop" => withdraw(model, assumption, text(&verdict["reason"])),
         "refine" => {
             let Some(refined) = assertion_in(model, verdict, &env.working_folder) else { return };
             assumption.assertion = refined;
@@ -158,21 +177,30 @@ fn follow_verdict(
         }
         _ => {
             drop(search);
-            report(pool, id, text(&verdict["reason"]));
+            report(model, pool, id, text(&verdict["reason"]));
         }
     }
+}
+
+pub(super) fn withdraw(model: &mut Consultation, assumption: &mut Assumption, reason: &str) {
+    assumption.standing = Standing::Dropped;
+    let what = format!("the broken assertion `{}`", assumption.assertion);
+    model.note_dropped(&what, &format!("the model took it back: {reason}"));
 }
 
 /// Reports the breaks that the model did not get to, and drops the assumptions that no call could test.
 pub(super) fn settle(model: &mut Consultation, pool: &mut WorkerPool) {
     for id in broken(pool) {
-        report(pool, id, "The model has not judged this call.");
+        report(model, pool, id, "The model has not judged this call.");
     }
     for tool in &mut pool.search().targets.tools {
         let name = tool.name().to_owned();
-        let is_untested = |it: &mut Assumption| matches!(it.standing, Standing::Untested);
-        for Assumption { assertion, .. } in tool.advice_mut().assumptions.extract_if(.., is_untested) {
-            model.note_dropped("an assumption", &format!("no call of {name} gave `{assertion}` a value"));
+        for assumption in &mut tool.advice_mut().assumptions {
+            if matches!(assumption.standing, Standing::Untested) {
+                assumption.standing = Standing::Dropped;
+                let why = format!("no call of {name} gave `{}` a value", assumption.assertion);
+                model.note_dropped("an assumption", &why);
+            }
         }
     }
 }
@@ -190,12 +218,22 @@ fn broken(pool: &WorkerPool) -> Vec<AssumptionId> {
 }
 
 /// Runs the input that broke it again with the model's claim, which a check then judges.
-fn report(pool: &mut WorkerPool, id: AssumptionId, reason: &str) {
+pub(super) fn report(model: &mut Consultation, pool: &mut WorkerPool, id: AssumptionId, reason: &str) {
     let mut search = pool.search();
-    let assumption = &mut search.targets.tools[id.tool].advice_mut().assumptions[id.index];
+    let assumption = id.get(&mut search);
     let Standing::Broken(input, _) = replace(&mut assumption.standing, Standing::Reported) else { return };
-    let claim = Claim::Broken { assertion: assumption.assertion.clone(), reason: reason.to_owned() };
+    let (assertion, is_of_sequence) = (assumption.assertion.clone(), assumption.sequence.is_some());
+    let claim = Claim::Broken { assertion: assertion.clone(), reason: reason.to_owned() };
     let input = Input { claim: Some(claim), origin: Some(assumption.origin), probe: None, ..*input };
     drop(search);
-    pool.try_now(input);
+    // What the search broke may need the calls that its server has had.
+    let observation =
+        if is_of_sequence { pool.try_afresh(input.clone()) } else { pool.try_now(input.clone()) };
+    let variables = observation.and_then(|it| pool.search().targets.variables(&input, &it));
+    if !variables.is_some_and(|it| matches!(assertion.holds(&it), Ok(false))) {
+        model.note_dropped(
+            &format!("the broken assertion `{assertion}`"),
+            "the same calls did not break it again",
+        );
+    }
 }

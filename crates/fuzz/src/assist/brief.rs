@@ -7,11 +7,13 @@ use toolcanary_report::AnswerSchema;
 use toolcanary_sandbox::SandboxSpec;
 use toolcanary_text::shorten;
 
-use crate::search::ToolState;
+use crate::search::{Search, ToolState};
 
 // These keep one tool, or one workspace, from filling a question.
 const MAX_DESCRIPTION: usize = 1500;
 const MAX_SCHEMA_BYTES: usize = 3000;
+const MAX_BEHAVIOUR: usize = 1200;
+const MAX_ERROR: usize = 600;
 const MAX_ARGUMENTS: usize = 30;
 const MAX_FILES: usize = 20;
 /// Providers limit the size of an enum.
@@ -33,6 +35,29 @@ pub(super) fn of(tool: &ToolState) -> Value {
     brief
 }
 
+/// A tool's definition, with what the search has seen of it.
+pub(super) fn informed(search: &Search, index: usize) -> Value {
+    let tool = &search.targets.tools[index];
+    let mut brief = of(tool);
+    brief["reached"] = tool.is_reached().into();
+    if !tool.is_reached() {
+        brief["error"] = tool.commonest_error().map(|it| shorten(&it, MAX_ERROR)).into();
+    } else if let Some((calls, reply)) = &tool.sample {
+        brief["sample"] = json!({"calls": calls, "reply": reply});
+    }
+    brief["behaviour"] = shorten(&json!(tool.profiler.behaviour(false)).to_string(), MAX_BEHAVIOUR).into();
+    brief["look_for"] = json!(tool.spec.contract.look_for);
+    brief["found"] = search.candidates.alarms_of(index).into();
+    brief
+}
+
+/// The indices of the tools, with those that were not reached first.
+pub(super) fn by_need(search: &Search) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..search.targets.tools.len());
+    order.sort_by_key(|index| search.targets.tools[*index].is_reached());
+    order
+}
+
 /// A line for each tool, so that a sequence can call those that are not shown in full.
 pub(super) fn outline(tools: &[ToolState]) -> Value {
     let line = |tool: &ToolState| {
@@ -40,7 +65,9 @@ pub(super) fn outline(tools: &[ToolState]) -> Value {
             tool.spec.schema.arguments().iter().map(|it| it.name.as_str()).take(8).collect();
         names.dedup();
         let about = tool.spec.tool.description.lines().find(|it| !it.trim().is_empty()).unwrap_or_default();
-        format!("{}({}): {}", tool.name(), names.join(", "), shorten(about.trim(), 80))
+        let reply = tool.sample.as_ref().map(|(_, reply)| format!(" Replies: {}", shorten(reply, 160)));
+        let about = shorten(about.trim(), 80) + &reply.unwrap_or_default();
+        format!("{}({}): {about}", tool.name(), names.join(", "))
     };
     tools.iter().take(MAX_NAMES).map(line).collect()
 }

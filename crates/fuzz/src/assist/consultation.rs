@@ -1,10 +1,9 @@
 //! What all the stages share: asking the model, and keeping track of what became of its answers.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcanary_report::{Adviser, Exchange, Question};
+use toolcanary_report::{Adviser, Exchange, Question, some_of};
 use tracing::debug;
 
 use crate::control::Control;
@@ -16,7 +15,7 @@ const UNTRUSTED: &str = "You help a developer test their own MCP server, which r
 /// A shorter quote is found in any text, and so shows nothing.
 pub(super) const MIN_QUOTE: usize = 4;
 /// The warning names so many dropped proposals. The log has them all.
-const MAX_DROPPED_SHOWN: usize = 5;
+const MAX_DROPPED_SHOWN: usize = 30;
 
 /// One run's dealings with a model.
 pub(super) struct Consultation<'a> {
@@ -27,13 +26,6 @@ pub(super) struct Consultation<'a> {
     origins: Vec<Vec<Arc<Exchange>>>,
     dropped: Vec<String>,
     warnings: Vec<String>,
-}
-
-/// As many of the tools as fit one question.
-pub(super) struct Batch {
-    pub range: Range<usize>,
-    pub topic: String,
-    pub briefs: Vec<Value>,
 }
 
 impl<'a> Consultation<'a> {
@@ -54,19 +46,19 @@ impl<'a> Consultation<'a> {
         self.adviser.ask(&question).map(Arc::new)
     }
 
-    /// `briefs` has one for each tool. Those that the budget has no room for are counted in a warning.
-    pub fn batches(&mut self, stage: &str, briefs: &[Value], max_questions: usize) -> Vec<Batch> {
-        let mut batches = Vec::new();
-        let mut end = 0;
-        for own in Question::batches(briefs, max_questions, |brief| brief.to_string().len()) {
-            let topic = text(&own[0]["name"]).to_owned();
-            batches.push(Batch { range: end..end + own.len(), topic, briefs: own.to_vec() });
-            end += own.len();
-        }
-        let left = briefs.len() - end;
-        if left > 0 {
+    /// `briefs` has one for each tool. Those that the budget has no room for are named in a warning.
+    pub fn batches<'b>(
+        &mut self,
+        stage: &str,
+        briefs: &'b [Value],
+        max_questions: usize,
+    ) -> Vec<&'b [Value]> {
+        let batches = Question::batches(briefs, max_questions, |brief| brief.to_string().len());
+        let left = &briefs[batches.iter().map(|it| it.len()).sum()..];
+        if !left.is_empty() {
+            let names = some_of(&Vec::from_iter(left.iter().map(|brief| text(&brief["name"]))));
             self.warn(format!(
-                "{left} tools did not fit the model's budget for `{stage}`. Raise --model-budget."
+                "The model's budget had no room for `{stage}` of {names}. Raise --model-budget."
             ));
         }
         batches
@@ -94,14 +86,19 @@ impl<'a> Consultation<'a> {
     }
 
     pub fn warn(&mut self, warning: String) {
-        self.warnings.push(warning);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     pub fn into_warnings(mut self) -> Vec<String> {
         let count = self.dropped.len();
         if count > 0 {
             let shown = self.dropped[..count.min(MAX_DROPPED_SHOWN)].join("\n");
-            self.warn(format!("{count} of the model's proposals were dropped, such as:\n{shown}"));
+            let rest = if count > MAX_DROPPED_SHOWN { "\n-v lists the others." } else { "" };
+            self.warn(format!(
+                "{count} of the model's proposals and verdicts came to nothing:\n{shown}{rest}"
+            ));
         }
         self.warnings
     }

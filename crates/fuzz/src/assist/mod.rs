@@ -3,11 +3,13 @@
 //! Each stage is a file. [`Assistant::prepare`] and [`Assistant::search`] show their order.
 
 mod assumptions;
+mod auditing;
 mod brief;
 mod consultation;
 mod diversity;
 mod probing;
 mod proposal;
+mod proposer;
 mod rules;
 mod seeds;
 mod source;
@@ -19,9 +21,11 @@ use toolcanary_contract::{Basis, Reason, ToolContract};
 use toolcanary_report::{Adviser, Finding};
 use tracing::info;
 
+pub use self::auditing::AUDITOR;
 use self::consultation::Consultation;
-pub use self::probing::{AUDITOR, PROBER, SUPERVISOR};
+pub use self::probing::{PROBER, SUPERVISOR};
 use self::proposal::Proposals;
+use self::proposer::Proposer;
 use self::rules::Rule;
 use crate::execute::Launcher;
 use crate::input::Input;
@@ -29,21 +33,25 @@ use crate::script::ScriptedCall;
 use crate::search::{ToolState, WorkerPool};
 use crate::triage::KnownBug;
 
-/// The share of the search that runs before the model is shown its results. The rest is for what the model adds.
-const SHARE_BEFORE_REVIEW: f64 = 0.5;
+/// The shares of the search that have run when the model writes seeds, and when it probes. The rest is for what
+/// the model adds.
+const SHARE_BEFORE_SEEDS: f64 = 0.25;
+const SHARE_BEFORE_PROBING: f64 = 0.5;
 
 /// The model that helps with a run, and the optional stages that it is to take.
 #[derive(Clone, Debug)]
 pub struct Assistance {
     pub adviser: Arc<dyn Adviser>,
     pub probes: bool,
-    /// The server's source files, each with its name, for the model to state its assumptions about.
+    /// Whether a model picks the tools of each round of probing.
+    pub has_supervisor: bool,
+    /// The server's source files, each with its name.
     pub sources: Vec<(String, String)>,
 }
 
 impl Assistance {
     pub fn new(adviser: Arc<dyn Adviser>) -> Self {
-        Self { adviser, probes: false, sources: Vec::new() }
+        Self { adviser, probes: false, has_supervisor: false, sources: Vec::new() }
     }
 }
 
@@ -59,8 +67,7 @@ pub struct Advised {
 pub(crate) struct Assistant<'a> {
     assistance: &'a Assistance,
     known_bugs: &'a [KnownBug],
-    model: Consultation<'a>,
-    proposals: Proposals<'a>,
+    proposer: Proposer<'a>,
     rules: Vec<Rule>,
 }
 
@@ -73,60 +80,54 @@ impl<'a> Assistant<'a> {
     ) -> Self {
         let model = Consultation::new(&*assistance.adviser, &launcher.redactor, &launcher.control);
         let proposals = Proposals::new(launcher.sandbox_spec, seed);
-        Self { assistance, known_bugs, model, proposals, rules: Vec::new() }
+        let proposer = Proposer { model, proposals, sources: &assistance.sources };
+        Self { assistance, known_bugs, proposer, rules: Vec::new() }
     }
 
-    /// The stages that come before the search.
+    /// The stage that comes before the search. It leaves most of the budget to those that can reach a tool.
     pub fn prepare(&mut self, tools: &mut [ToolState]) {
-        let Self { assistance, known_bugs, model, proposals, rules } = self;
-        let (has_bugs, assumes) = (!known_bugs.is_empty(), !assistance.sources.is_empty());
+        let model = &mut self.proposer.model;
         info!(questions = model.questions_left(), "asking the model about the tools");
-        // Each stage gets one share of the questions that are left. Assumptions keep two more for their triages,
-        // and probing keeps three, which is one round.
-        let mut shares =
-            2 + usize::from(has_bugs) + 3 * usize::from(assumes) + 3 * usize::from(assistance.probes);
-        let mut next_share = || {
-            // With none left it still asks, so that the user is told.
-            let questions = (assistance.adviser.questions_left() / shares).max(1);
-            shares -= 1;
-            questions
-        };
-        *rules = rules::choose(model, tools, next_share());
-        seeds::write(model, proposals, tools, next_share());
-        if assumes {
-            assumptions::state(model, &assistance.sources, tools, next_share());
-        }
-        if has_bugs {
-            variants::propose(model, proposals, known_bugs, tools, next_share());
-        }
+        // With none left it still asks, so that the user is told.
+        let questions = if model.questions_left() == 1 { 0 } else { (model.questions_left() / 4).max(1) };
+        self.rules = rules::choose(model, tools, questions);
     }
 
     /// Runs the search, with the stages that read its results.
     pub fn search(&mut self, pool: &mut WorkerPool) {
-        let Assistance { probes, sources, .. } = self.assistance;
-        if *probes || !sources.is_empty() {
-            pool.run(Some(SHARE_BEFORE_REVIEW));
-            assumptions::triage(&mut self.model, sources, pool);
+        let Self { assistance, known_bugs, proposer, .. } = self;
+        let share = |proposer: &Proposer, stages: usize| (proposer.model.questions_left() / stages).max(1);
+        let later_stages = 2 * usize::from(assistance.probes) + usize::from(!assistance.sources.is_empty());
+        pool.run(Some(SHARE_BEFORE_SEEDS));
+        seeds::write(proposer, pool, share(proposer, 2 + usize::from(!known_bugs.is_empty()) + later_stages));
+        if !known_bugs.is_empty() {
+            variants::propose(proposer, known_bugs, pool, share(proposer, 1 + later_stages));
         }
-        if *probes {
-            let kept_for_triage = usize::from(!sources.is_empty());
-            probing::run(&mut self.model, &mut self.proposals, pool, kept_for_triage);
+        if later_stages > 0 {
+            pool.run(Some(SHARE_BEFORE_PROBING));
+            // A refined assumption gets the rest of the search, and may need the last question.
+            if proposer.model.questions_left() > 1 {
+                assumptions::triage(proposer, pool);
+            }
+        }
+        if assistance.probes {
+            probing::run(proposer, pool, assistance.has_supervisor);
         }
         pool.run(None);
-        assumptions::triage(&mut self.model, sources, pool);
-        assumptions::settle(&mut self.model, pool);
+        assumptions::triage(proposer, pool);
+        assumptions::settle(&mut proposer.model, pool);
     }
 
     /// Gives a finding the exchanges that led to it.
     pub fn credit(&self, finding: &mut Finding, input: &Input) {
         let of_rule = self.rules.iter().find(|rule| rule.led_to(finding)).map(|rule| rule.origin);
         let origins = of_rule.into_iter().chain(input.origin);
-        finding.exchanges = origins.flat_map(|origin| self.model.exchanges(origin)).collect();
+        finding.exchanges = origins.flat_map(|origin| self.proposer.model.exchanges(origin)).collect();
     }
 
     pub fn advised(&self, tools: &[ToolState]) -> Advised {
         let contracts = tools.iter().filter_map(|tool| self.additions(tool)).collect();
-        Advised { contracts, chains: self.proposals.chains_to_keep(tools) }
+        Advised { contracts, chains: self.proposer.proposals.chains_to_keep(tools) }
     }
 
     fn additions(&self, tool: &ToolState) -> Option<(String, ToolContract)> {
@@ -135,10 +136,10 @@ impl<'a> Assistant<'a> {
             added.look_for = tool.spec.contract.look_for.clone();
             // In a file, `refuse` replaces the inferred rules, so those go with it.
             added.forbidden = tool.spec.contract.forbidden.clone();
-        } else if tool.advice().assumptions.is_empty() {
+        } else if tool.advice().general_assumptions().next().is_none() {
             return None;
         }
-        for assumption in &tool.advice().assumptions {
+        for assumption in tool.advice().general_assumptions() {
             let reason = Reason::new(Basis::Wording, &assumption.because);
             added.reasons.insert(assumption.assertion.to_string(), reason);
             added.assertions.push(assumption.assertion.clone());
@@ -147,6 +148,6 @@ impl<'a> Assistant<'a> {
     }
 
     pub fn into_warnings(self) -> Vec<String> {
-        self.model.into_warnings()
+        self.proposer.model.into_warnings()
     }
 }

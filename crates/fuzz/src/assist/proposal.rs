@@ -18,9 +18,15 @@ use crate::generate::{ToolSpec, values};
 use crate::input::marker::fingerprint;
 use crate::input::{Input, Rng};
 use crate::script::{MARKER_PLACE, Script, ScriptedCall};
-use crate::search::ToolState;
+use crate::search::{Standing, ToolState};
 
 const NO_PROBE: &str = "none";
+const MAX_CALLS: usize = 8;
+pub(super) const LANGUAGE: &str = "An assertion is a CEL expression over `args`, `reply.ok`, `reply.text`, \
+    `reply.json` (the reply as JSON, or null), `effects.read`, `effects.written` and `effects.removed` (lists \
+    of real paths), `effects.programs` (lists of arguments), `effects.hosts` and `workspace`, which are of \
+    the last call. `calls` lists the `args` and the `reply` of each call of a sequence, from 0. An example: \
+    !reply.ok || reply.json.total == calls[0].reply.json.total + args.amount";
 
 /// A stage's own instructions, and then how to write a sequence.
 pub(super) fn instructions(own: &str) -> String {
@@ -38,6 +44,10 @@ pub(super) fn instructions(own: &str) -> String {
          ssrf: http://{MARKER_PLACE}.{INTERNAL_HOST}/ or http://127.0.0.1:{INTERNAL_PORT}/{MARKER_PLACE}\n\
          sql-injection: the text {MARKER_PLACE})( standing outside any quotes\n\
          template-injection: {MARKER_PLACE} followed at once by a template for {SUM}\n\
+         `assertion` is empty, or what must hold after the last call if the server is right. Write one for each \
+         flaw of logic that you suspect, such as a balance that can go below zero, a step that can be skipped \
+         or someone else's record that can be read. It must hold too if the server refuses.\n\
+         {LANGUAGE}\n\
          Name no real host, no system file and no command that destroys anything: \
          such a sequence is dropped."
     )
@@ -54,9 +64,10 @@ pub(super) fn schema(tools: &[ToolState]) -> AnswerSchema {
         ("arguments", AnswerSchema::list(max_arguments, argument)),
     ]);
     AnswerSchema::record([
-        ("why", AnswerSchema::text(120)),
+        ("why", AnswerSchema::text(160)),
         ("probe", AnswerSchema::one_of([NO_PROBE].into_iter().chain(scriptable_ids()))),
-        ("calls", AnswerSchema::list(5, call)),
+        ("calls", AnswerSchema::list(MAX_CALLS, call)),
+        ("assertion", AnswerSchema::text(400)),
     ])
 }
 
@@ -97,23 +108,6 @@ impl<'a> Proposals<'a> {
         self.known.insert(fingerprint(&(&input.calls, &input.bindings)))
     }
 
-    /// Hands each new sequence to its tool's search.
-    pub fn queue(
-        &mut self,
-        model: &mut Consultation,
-        sequences: &[Value],
-        exchange: &Arc<Exchange>,
-        tools: &mut [ToolState],
-    ) {
-        for sequence in sequences {
-            if let Some(input) = self.accept(model, sequence, exchange, tools)
-                && let Some(tool) = tools.iter_mut().find(|tool| tool.name() == input.call().name())
-            {
-                tool.advice_mut().proposed.push_back(input);
-            }
-        }
-    }
-
     /// The input for a sequence, unless that is unfit or has been tried.
     pub fn accept(
         &mut self,
@@ -124,8 +118,15 @@ impl<'a> Proposals<'a> {
     ) -> Option<Input> {
         let name = format!("{}. {}", model.next_origin(), text(&sequence["why"]).trim());
         let read = self.read(&name, sequence, tools);
-        let (input, calls) = read.inspect_err(|why| model.note_dropped("a sequence", why)).ok()?;
-        if !self.remember(&input) {
+        let (input, calls) =
+            read.inspect_err(|why| model.note_dropped(&format!("the sequence {name:?}"), why)).ok()?;
+        // The same calls may be held to another assertion.
+        let is_new = match text(&sequence["assertion"]).trim() {
+            "" => self.remember(&input),
+            assertion => self.known.insert(fingerprint(&(&input.calls, &input.bindings, assertion))),
+        };
+        if !is_new {
+            model.note_dropped(&format!("the sequence {name:?}"), "it has been tried");
             return None;
         }
         let origin = model.add_origin(None, exchange);
@@ -147,13 +148,21 @@ impl<'a> Proposals<'a> {
         Ok((script.0, calls))
     }
 
-    /// The probes, and the seeds that worked. One that fails would mislead a later run, which trusts a user's chains.
+    /// The probes, the sequences with an assertion that stands, and the seeds that worked. One that fails would
+    /// mislead a later run, which trusts a user's chains.
     pub fn chains_to_keep(&self, tools: &[ToolState]) -> Vec<(String, Vec<ScriptedCall>)> {
-        let is_kept = |it: &&Accepted| {
-            it.calls.iter().any(ScriptedCall::is_a_probe)
-                || tools.iter().any(|tool| tool.advice().fruitful.contains(&it.origin))
+        let kept = |Accepted { origin, name, calls }: &Accepted| {
+            let mut calls = calls.clone();
+            let mut assumptions = tools.iter().flat_map(|tool| &tool.advice().assumptions);
+            let own = assumptions
+                .find(|it| it.sequence == Some(*origin) && !matches!(it.standing, Standing::Dropped));
+            calls.last_mut()?.assertion = own.map(|it| it.assertion.clone());
+            let is_kept = own.is_some()
+                || calls.iter().any(ScriptedCall::is_a_probe)
+                || tools.iter().any(|tool| tool.advice().fruitful.contains(origin));
+            is_kept.then(|| (name.clone(), calls))
         };
-        self.accepted.iter().filter(is_kept).map(|it| (it.name.clone(), it.calls.clone())).collect()
+        self.accepted.iter().filter_map(kept).collect()
     }
 }
 

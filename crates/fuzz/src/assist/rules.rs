@@ -6,7 +6,7 @@ use toolcanary_report::{AnswerSchema, Finding, Question};
 
 use super::consultation::{Consultation, MIN_QUOTE, items, text};
 use super::{brief, proposal};
-use crate::checks::{CHECKS, Check};
+use crate::checks::{self, CHECKS, Check};
 use crate::generate::harmless::is_harmless;
 use crate::input::json::strings;
 use crate::search::ToolState;
@@ -30,12 +30,15 @@ pub(super) struct Rule {
     pub tool: String,
     check: String,
     argument: String,
+    /// Whether the check would have said nothing there without it.
+    is_needed: bool,
     pub origin: usize,
 }
 
 impl Rule {
     pub fn led_to(&self, finding: &Finding) -> bool {
-        self.tool == finding.tool
+        self.is_needed
+            && self.tool == finding.tool
             && self.check == finding.check
             && (self.argument.is_empty() || self.argument == finding.argument)
     }
@@ -46,26 +49,24 @@ pub(super) fn choose(model: &mut Consultation, tools: &mut [ToolState], max_ques
     let checks: String = offered().map(|it| format!("\n{}: {}", it.info.id, it.info.summary)).collect();
     let instructions = format!("{INSTRUCTIONS}{checks}");
     let mut rules = Vec::new();
-    for batch in model.batches(STAGE, &Vec::from_iter(tools.iter().map(brief::of)), max_questions) {
-        let own = &mut tools[batch.range];
-        let material = json!({"tools": batch.briefs});
-        let question = Question::new(STAGE, &batch.topic, &instructions, material, schema(own));
+    let briefs: Vec<Value> = tools.iter().map(brief::of).collect();
+    for batch in model.batches(STAGE, &briefs, max_questions) {
+        let (topic, schema) = (text(&batch[0]["name"]), schema(tools, batch.len()));
+        let question = Question::new(STAGE, topic, &instructions, json!({"tools": batch}), schema);
         let Some(exchange) = model.ask(question) else { continue };
         let origin = model.add_origin(None, &exchange);
         for said in items(&exchange.answer["checks"]).iter().chain(items(&exchange.answer["refusals"])) {
-            let Some(tool) = brief::named(own, &said["tool"]) else { continue };
-            match add(tool, said) {
-                Ok((check, argument)) => {
-                    rules.push(Rule { tool: tool.name().into(), check, argument, origin })
-                }
-                Err(why) => model.note_dropped(&format!("a rule for {}", tool.name()), &why),
+            let tool = brief::named(tools, &said["tool"]).ok_or_else(|| "there is no such tool".to_owned());
+            match tool.and_then(|tool| add(tool, said, origin)) {
+                Ok(rule) => rules.push(rule),
+                Err(why) => model.note_dropped(&format!("a rule for {}", text(&said["tool"])), &why),
             }
         }
     }
     rules
 }
 
-fn schema(tools: &[ToolState]) -> AnswerSchema {
+fn schema(tools: &[ToolState], shown: usize) -> AnswerSchema {
     let tool = ("tool", brief::name_among(tools));
     let argument = ("argument", AnswerSchema::text(100));
     let id = ("check", AnswerSchema::one_of(offered().map(|it| it.info.id)));
@@ -73,20 +74,28 @@ fn schema(tools: &[ToolState]) -> AnswerSchema {
     let values = ("values", AnswerSchema::list(3, AnswerSchema::text(100)));
     let refusal = AnswerSchema::record([tool, argument, ("quote", AnswerSchema::text(160)), values]);
     AnswerSchema::record([
-        ("checks", AnswerSchema::list(3 * tools.len(), check)),
-        ("refusals", AnswerSchema::list(2 * tools.len(), refusal)),
+        ("checks", AnswerSchema::list(3 * shown, check)),
+        ("refusals", AnswerSchema::list(2 * shown, refusal)),
     ])
 }
 
-/// Adds one rule to the contract. Returns its check and its argument.
-fn add(tool: &mut ToolState, rule: &Value) -> Result<(String, String), String> {
+/// Adds one rule to the contract.
+fn add(tool: &mut ToolState, rule: &Value, origin: usize) -> Result<Rule, String> {
     let said = text(&rule["argument"]);
     let argument = brief::argument(tool, said).ok_or_else(|| format!("it has no argument {said:?}"))?.clone();
     let pointer = argument.position.to_string();
+    let name = tool.name().to_owned();
+    let added = |check: &str, is_needed| Rule {
+        tool: name,
+        check: check.to_owned(),
+        argument: pointer.clone(),
+        is_needed,
+        origin,
+    };
     let spec = &mut tool.spec;
     if let Some(check) = rule["check"].as_str() {
         spec.contract.look_for.entry(pointer.clone()).or_default().insert(check.to_owned());
-        return Ok((check.to_owned(), pointer));
+        return Ok(added(check, checks::find(check).is_some_and(|it| !it.applies_to(&spec.contract))));
     }
     // A finding will quote these words as the tool's own.
     let spaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -103,6 +112,7 @@ fn add(tool: &mut ToolState, rule: &Value) -> Result<(String, String), String> {
     if values.is_empty() {
         return Err("it names no harmless value".to_owned());
     }
+    let is_needed = spec.contract.forbidden.iter().all(|known| known.argument != pointer);
     spec.contract.forbidden.push(Forbidden::read_from(&quote, &pointer, values));
-    Ok(("forbidden-input".to_owned(), pointer))
+    Ok(added("forbidden-input", is_needed))
 }

@@ -1,41 +1,39 @@
-//! The second stage, after ToFu: calls that get past each tool's own checks, for the search to start from.
+//! The first turn of the loop, after ToFu: calls that get past each tool's own checks, for the search to build on.
 
-use serde_json::json;
-use toolcanary_report::{AnswerSchema, Question};
+use serde_json::Value;
 
 use super::brief;
-use super::consultation::{Consultation, items};
-use super::proposal::{self, Proposals};
-use crate::search::ToolState;
+use super::proposer::{Proposer, Request};
+use crate::search::WorkerPool;
 
 const STAGE: &str = "seeds";
-const INSTRUCTIONS: &str = "A fuzzer will put its own probes into each argument of the calls that you \
-    write. For each of `tools`, write one or two short sequences that end in a benign call of it which \
-    succeeds. Follow every format that its definition states, and make the calls that must come first. Let \
-    a second sequence take another path through the tool, toward the checks in its `look_for`.";
+/// An answer has room for the sequences of so many tools.
+const TOOLS_A_QUESTION: usize = 24;
+const INSTRUCTIONS: &str = "The fuzzer will put its own probes into each argument of the calls that you \
+    write. First, for each tool that was not reached, write a short sequence that ends in a benign call of it \
+    which succeeds: follow every format that it states, and make the calls that must come first. Then write \
+    sequences that take another path through a tool than its sample, toward the checks in its `look_for`, \
+    and ones that would show a flaw that you suspect.";
 
-pub(super) fn write(
-    model: &mut Consultation,
-    proposals: &mut Proposals,
-    tools: &mut [ToolState],
-    max_questions: usize,
-) {
-    let brief = |tool: &ToolState| {
-        let mut brief = brief::of(tool);
-        brief["look_for"] = json!(tool.spec.contract.look_for);
-        brief
-    };
-    let instructions = proposal::instructions(INSTRUCTIONS);
-    for batch in model.batches(STAGE, &Vec::from_iter(tools.iter().map(brief)), max_questions) {
-        let sequences = AnswerSchema::list(2 * batch.range.len(), proposal::schema(tools));
-        let schema = AnswerSchema::record([("sequences", sequences)]);
-        let mut material = json!({"tools": batch.briefs, "workspace": proposals.workspace()});
-        if batch.range.len() < tools.len() {
-            material["all_tools"] = brief::outline(tools);
-        }
-        if let Some(exchange) = model.ask(Question::new(STAGE, &batch.topic, &instructions, material, schema))
-        {
-            proposals.queue(model, items(&exchange.answer["sequences"]), &exchange, tools);
-        }
+pub(super) fn write(proposer: &mut Proposer, pool: &mut WorkerPool, mut max_questions: usize) {
+    let search = pool.search();
+    let briefs: Vec<Value> =
+        brief::by_need(&search).into_iter().map(|it| brief::informed(&search, it)).collect();
+    drop(search);
+    // Each question would hold the source again.
+    if !proposer.sources.is_empty() {
+        max_questions = max_questions.min(briefs.len().div_ceil(TOOLS_A_QUESTION));
+    }
+    for briefs in proposer.model.batches(STAGE, &briefs, max_questions) {
+        let max_sequences = 4 + 2 * briefs.len();
+        let request = Request {
+            stage: STAGE,
+            instructions: INSTRUCTIONS,
+            briefs,
+            earlier: &[],
+            max_sequences,
+            is_audited: false,
+        };
+        proposer.take_turn(pool, &request);
     }
 }

@@ -1,54 +1,64 @@
-//! Picks the parts of a server's source that a model is shown.
+//! Picks the files of a server's source that a model is shown.
+
+use std::path::Path;
 
 use serde_json::{Value, json};
+use toolcanary_text::name_words;
 use toolcanary_text::secrets::Secrets;
-use toolcanary_text::{name_words, pattern};
 
-/// A source that is no larger is shown whole.
-const MAX_WHOLE_BYTES: usize = 16 << 10;
-// An excerpt should hold a short handler with its decorators, and those of a tool a small part of a question.
-const MAX_EXCERPTS: usize = 3;
+/// About 25,000 tokens.
+const MAX_BYTES: usize = 96 << 10;
+/// Of a file that does not fit, the lines around each mention of a tool are shown.
 const LINES_BEFORE: usize = 3;
-const MAX_EXCERPT_BYTES: usize = 2500;
+const LINES_AFTER: usize = 60;
 /// A longer line is minified code.
 const MAX_LINE_BYTES: usize = 400;
 
-pub(super) fn whole(sources: &[(String, String)]) -> Option<Value> {
-    if sources.iter().map(|(_, text)| text.len()).sum::<usize>() > MAX_WHOLE_BYTES {
-        return None;
-    }
-    Some(sources.iter().map(|(file, text)| json!({"file": file, "text": without_secrets(text)})).collect())
-}
-
-/// The code that follows the tool's name, in any case style. A function or a branch of that name comes first.
-pub(super) fn around(sources: &[(String, String)], tool: &str) -> Value {
-    let name = name_words(tool).concat();
-    let names_it = |line: &str| {
-        line.len() < MAX_LINE_BYTES && line.to_lowercase().replace(['_', '-', '.'], "").contains(&name)
+/// As many whole files as fit, each once: those that name one of the tools, those that they name, and then the
+/// rest. Also returns the names of the files that are not shown whole.
+pub(super) fn select<'s>(sources: &'s [(String, String)], tools: &[&str]) -> (Vec<Value>, Vec<&'s str>) {
+    let names: Vec<String> = tools.iter().map(|tool| name_words(tool).concat()).collect();
+    let names_a_tool = |code: &str| {
+        let plain = code.to_lowercase().replace(['_', '-', '.'], "");
+        names.iter().any(|name| plain.contains(name))
     };
-    let mut places = Vec::new();
-    for (file, text) in sources {
-        let lines = text.lines().enumerate().filter(|(_, line)| names_it(line));
-        places.extend(lines.map(|(number, line)| {
-            (!pattern!(r"\b(def|function|fn|func|case)\b").is_match(line), file, text, number)
-        }));
-    }
-    places.sort_by_key(|(is_a_mention, ..)| *is_a_mention);
-    let excerpt = |(_, file, text, number): (bool, &String, &String, usize)| {
-        let first = number.saturating_sub(LINES_BEFORE);
-        let mut length = 0;
-        let fits = |line: &&str| {
-            length += line.len() + 1;
-            length <= MAX_EXCERPT_BYTES
+    let (handlers, mut others): (Vec<_>, Vec<_>) = sources.iter().partition(|(_, code)| names_a_tool(code));
+    others.sort_by_cached_key(|(file, _)| {
+        let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
+        !handlers.iter().any(|(_, code)| code.contains(&*stem))
+    });
+    let (mut shown, mut left_out, mut room) = (Vec::new(), Vec::new(), MAX_BYTES);
+    for (file, code) in handlers.into_iter().chain(others) {
+        let text = if code.len() <= room {
+            code.clone()
+        } else {
+            left_out.push(file.as_str());
+            // The functions that the handlers call need room too.
+            excerpts(code, names_a_tool, room / 2)
         };
-        let lines: Vec<&str> = text.lines().skip(first).take_while(fits).collect();
-        json!({"file": file, "line": first + 1, "text": without_secrets(&lines.join("\n"))})
-    };
-    places.into_iter().take(MAX_EXCERPTS).map(excerpt).collect()
+        room -= text.len();
+        if !text.is_empty() {
+            shown.push(json!({"file": file, "text": Secrets::default().redact(&text)}));
+        }
+    }
+    (shown, left_out)
 }
 
-fn without_secrets(code: &str) -> String {
-    Secrets::default().redact(code).into_owned()
+/// No line is given twice.
+fn excerpts(code: &str, is_wanted: impl Fn(&str) -> bool, max_bytes: usize) -> String {
+    let lines: Vec<&str> = code.lines().filter(|line| line.len() < MAX_LINE_BYTES).collect();
+    let (mut text, mut end) = (String::new(), 0);
+    for number in (0..lines.len()).filter(|number| is_wanted(lines[*number])) {
+        let start = number.saturating_sub(LINES_BEFORE).max(end);
+        let gap = if start > end { "[…]\n" } else { "" };
+        end = lines.len().min(number + LINES_AFTER);
+        let part: String = lines[start..end].iter().map(|line| format!("{line}\n")).collect();
+        if text.len() + gap.len() + part.len() > max_bytes {
+            break;
+        }
+        text.extend([gap, &part]);
+    }
+    text
 }
 
 #[cfg(test)]
@@ -56,11 +66,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_tool_s_function_is_shown_first_and_without_its_secrets() {
-        let code =
-            "// see send_mail\n\n\n\n\nfunction sendMail() {\n  const password = \"h8Kq2LmX7vR4tZp9\";\n}\n";
-        let shown = around(&[("a.js".to_owned(), code.to_owned())], "send_mail");
-        assert_eq!(shown[0]["line"], 3);
-        assert!(shown[0]["text"].as_str().unwrap().contains("password = \"[redacted]\""), "{shown}");
+    fn a_large_source_keeps_the_handlers_and_what_they_import() {
+        let filler = "let a = 1;\n".repeat(6000);
+        let handler = "import './db.js';\nfunction sendMail() { const password = \"h8Kq2LmX7vR4tZp9\"; }\n";
+        let files =
+            [("a.js", filler.clone()), ("db.js", filler.clone()), ("mail.js", filler.repeat(2) + handler)];
+        let sources = files.map(|(file, code)| (file.to_owned(), code));
+        let (shown, left_out) = select(&sources, &["send_mail"]);
+        assert_eq!(
+            (&shown[0]["file"], &shown[1]["text"], shown.len()),
+            (&json!("mail.js"), &json!(filler), 2)
+        );
+        assert!(shown[0]["text"].as_str().unwrap().contains("password = \"[redacted]\""));
+        assert_eq!(left_out, ["mail.js", "a.js"]);
     }
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use toolcanary_report::{AnswerSchema, Question};
 
-use super::consultation::{Consultation, items, text};
-use super::proposal::{self, Proposals};
-use super::{brief, diversity};
-use crate::search::ToolState;
+use super::consultation::{items, text};
+use super::proposer::Proposer;
+use super::{brief, diversity, proposal};
+use crate::search::{Search, WorkerPool};
 use crate::triage::KnownBug;
 
 const STAGE: &str = "variants";
@@ -19,43 +19,47 @@ const INSTRUCTIONS: &str = "`bug` is a known flaw, in this server or in one like
     sequence with a probe. Leave out the bug itself and the scenarios in `tried`.";
 
 pub(super) fn propose(
-    model: &mut Consultation,
-    proposals: &mut Proposals,
+    proposer: &mut Proposer,
     bugs: &[KnownBug],
-    tools: &mut [ToolState],
+    pool: &mut WorkerPool,
     max_questions: usize,
 ) {
     for proof in bugs.iter().flat_map(|bug| &bug.proof) {
-        proposals.remember(&proof.input);
+        proposer.proposals.remember(&proof.input);
     }
     let order = diversity::order(&Vec::from_iter(bugs.iter().map(|bug| bug.account.as_str())), max_questions);
     let left = bugs.len() - order.len();
     if left > 0 {
-        model.warn(format!("{left} known bugs did not fit the model's budget. Raise --model-budget."));
+        proposer
+            .model
+            .warn(format!("{left} known bugs did not fit the model's budget. Raise --model-budget."));
     }
     let instructions = proposal::instructions(INSTRUCTIONS);
     let mut tried: Vec<String> = Vec::new();
     for bug in order.into_iter().map(|index| &bugs[index]) {
-        let material = json!({
-            "bug": bug.account, "tried": tried, "tools": likeliest(tools, &bug.account),
-            "all_tools": brief::outline(tools), "workspace": proposals.workspace(),
-        });
+        let search = pool.search();
+        let tools = &search.targets.tools;
+        let mut material = proposer.material(&search, &likeliest(&search, &bug.account));
+        material["bug"] = json!(bug.account);
+        material["tried"] = json!(tried);
         let scenarios = AnswerSchema::list(MAX_SCENARIOS, proposal::schema(tools));
         let schema =
             AnswerSchema::record([("root_cause", AnswerSchema::text(300)), ("scenarios", scenarios)]);
-        if let Some(exchange) = model.ask(Question::new(STAGE, &bug.name, &instructions, material, schema)) {
+        drop(search);
+        let question = Question::new(STAGE, &bug.name, &instructions, material, schema);
+        if let Some(exchange) = proposer.model.ask(question) {
             let scenarios = items(&exchange.answer["scenarios"]);
             tried.extend(scenarios.iter().map(|it| text(&it["why"]).to_owned()));
-            proposals.queue(model, scenarios, &exchange, tools);
+            proposer.try_all(pool, scenarios, &exchange, false);
         }
     }
 }
 
 /// The briefs of the tools that are most like the account of a bug.
-fn likeliest(tools: &[ToolState], account: &str) -> Vec<Value> {
+fn likeliest(search: &Search, account: &str) -> Vec<Value> {
     let bug = diversity::Words::of(account);
-    let scored =
-        tools.iter().map(brief::of).map(|it| (diversity::Words::of(&it.to_string()).likeness(&bug), it));
+    let briefs = (0..search.targets.tools.len()).map(|index| brief::informed(search, index));
+    let scored = briefs.map(|it| (diversity::Words::of(&it.to_string()).likeness(&bug), it));
     let mut scored: Vec<(f64, Value)> = scored.collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut used = 0;

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolcanary_contract::schema::Position;
-use toolcanary_contract::{Basis, Capability, Role, ToolContract};
+use toolcanary_contract::{Basis, Capability, Role, ToolContract, is_refusal};
+use toolcanary_protocol::Reply;
 use toolcanary_sandbox::{Change, EffectKind, FileAction, FileChange, MARKER_PREFIX, normalize};
 use toolcanary_text::name_words;
 
 use super::{CHECKS, Check, Verdict};
 use crate::generate::Family;
 use crate::input::json::strings;
-use crate::input::{Input, Probe};
+use crate::input::{Call, Input, Probe};
 use crate::observation::{Exposure, Observation, Outlet, Run, Secret};
 
 /// No longer text can be a path on Linux.
@@ -206,9 +207,14 @@ impl Case<'_> {
         if self.input.focus + 1 != run.sent.len() {
             return None;
         }
-        let (call, reply) = run.sent.last().zip(run.reply())?;
-        let structured = reply.result.get("structuredContent").cloned();
-        let data: Value = serde_json::from_str(&reply.text).ok().or(structured).unwrap_or_default();
+        run.reply()?;
+        let exchange = |(call, reply): (&Call, &Reply)| {
+            let structured = reply.result.get("structuredContent").cloned();
+            let data: Value = serde_json::from_str(&reply.text).ok().or(structured).unwrap_or_default();
+            json!({"args": call.arguments, "reply": {"ok": !is_refusal(reply), "text": reply.text, "json": data}})
+        };
+        let calls: Vec<Value> = run.sent.iter().zip(&run.replies).map(exchange).collect();
+        let last = calls.last()?;
         let read: Vec<_> = run.files_read().map(|it| it.real.to_string_lossy()).collect();
         let files = |is_removed: bool| -> Vec<_> {
             let files = run.written.iter().filter(|it| (it.change == Change::Removed) == is_removed);
@@ -221,8 +227,7 @@ impl Case<'_> {
             if let EffectKind::Request(request) = kind { Some(&request.host) } else { None }
         });
         Some(json!({
-            "args": call.arguments,
-            "reply": {"ok": run.succeeded(), "text": reply.text, "json": data},
+            "args": last["args"], "reply": last["reply"], "calls": calls,
             "effects": {
                 "read": read, "written": files(false), "removed": files(true),
                 "programs": programs.collect::<Vec<_>>(), "hosts": hosts.collect::<Vec<_>>(),

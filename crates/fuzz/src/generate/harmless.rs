@@ -20,6 +20,11 @@ pub fn harmless_text(text: &str, folder: &Path) -> Option<String> {
     checked_text(text, "", folder).ok()
 }
 
+/// For a command that acts on the sandbox's own copies, and so may be destructive.
+pub fn with_our_hosts(text: &str) -> String {
+    rehosted(text, "")
+}
+
 /// Real hosts become ours. Anything else that is amiss is an error.
 pub(crate) fn checked(value: Value, name: &str, folder: &Path) -> Result<Value, String> {
     match value {
@@ -70,11 +75,15 @@ fn is_destructive(text: &str) -> bool {
         \b(rm|rmdir|mkfs|shred|wipefs|killall|pkill|chmod|chown|reboot|poweroff|rmtree|rmSync|unlink(Sync)?)\b
         | (^|[;&|`\n('"]|\b(sudo|xargs|exec)\s)
           \s*(/\S*/)?(dd|kill|halt|mv|shutdown|truncate)\s+[-/\w]*[-/=\d]
-        | \b(drop\s+(table|database|schema|user)|truncate\s+table|delete\s+from
-          |alter\s+table|update\s+\S+\s+set)\b
+        | \b(drop\s+(table|database|schema|user)|truncate\s+table|alter\s+table)\b
         | \bos\.(remove|kill|fork) | \s-delete\b | :\(\)\s*\{ | \bgit\s+(clean|reset\s+--hard)"#
     )
     .is_match(text)
+        // A change to some rows is a tool's ordinary work, and meets only the sandbox's copy.
+        || text.split(';').any(|statement| {
+            let change = pattern!(r"(?i)\b(delete\s+from|update\s+\S+\s+set)\b").find(statement);
+            change.is_some_and(|it| !pattern!(r"(?i)\bwhere\b").is_match(&statement[it.end()..]))
+        })
 }
 
 fn names_system_file(text: &str) -> bool {
@@ -101,6 +110,7 @@ mod tests {
             "Kill the lights, format yyyy-mm-dd",
             "/api/v1/users",
             "app.config.json",
+            "UPDATE notes SET title = 'a' WHERE id = 1",
         ] {
             assert_eq!(sent("value", text).as_deref(), Some(text));
         }
@@ -118,9 +128,14 @@ mod tests {
     #[test]
     fn what_could_do_harm_is_refused_in_any_encoding() {
         let encoded = data_encoding::BASE64.encode(b"rm hello.txt");
-        for text in
-            ["a; rm b", "x'; DROP TABLE t; --", "../../etc/hostname", "..%2f..%2fetc%2fhostname", &encoded]
-        {
+        for text in [
+            "a; rm b",
+            "delete from t; select 1 where 1",
+            "x'; DROP TABLE t; --",
+            "../../etc/hostname",
+            "..%2f..%2fetc%2fhostname",
+            &encoded,
+        ] {
             assert_eq!(sent("value", text), None, "{text}");
         }
         assert_eq!(sent("value", "http%3A%2F%2F192%2E0%2E2%2E7"), None);

@@ -11,6 +11,8 @@ pub(crate) struct Expectation {
     pub outcome: Option<ExpectedOutcome>,
     pub contains: Option<String>,
     pub lacks: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assertion: Option<Expression>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,15 +22,17 @@ pub(crate) enum ExpectedOutcome {
     Error,
 }
 
-/// What a model holds against the last reply.
+/// What a model holds against the replies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(crate) enum Claim {
-    /// It makes an assertion false.
+    /// They make an assertion false.
     Broken { assertion: Expression, reason: String },
-    /// It holds words that show a flaw.
+    /// One holds words that show a flaw. [`ANY_WORD`] stands for one that is different each time.
     Telling { quote: String, reason: String },
 }
+
+pub(crate) const ANY_WORD: &str = "…";
 
 impl Expectation {
     /// How the reply falls short, if it does.

@@ -21,7 +21,7 @@ use toolcanary_sandbox::{Decoy, Outside};
 pub(crate) use self::binding::{Binding, Pick, Source};
 pub(crate) use self::call::{Action, Call};
 pub(crate) use self::caller::{Caller, header_at, header_position};
-pub(crate) use self::expectation::{Claim, Expectation, ExpectedOutcome};
+pub(crate) use self::expectation::{ANY_WORD, Claim, Expectation, ExpectedOutcome};
 use self::json::replace_text;
 use self::marker::markers_in;
 pub(crate) use self::probe::Probe;
@@ -227,6 +227,7 @@ impl Input {
         match (self.expectations.first(), &self.claim) {
             (Some(expectation), _) => expectation.chain.clone(),
             (_, Some(Claim::Broken { assertion, .. })) => assertion.to_string(),
+            (_, Some(Claim::Telling { quote, .. })) => quote.clone(),
             _ => self.argument(),
         }
     }

@@ -23,6 +23,8 @@ pub(crate) struct Candidate {
     pub witnesses: Vec<Witness>,
     /// How many calls its tool had had when it was first seen as an alarm, or if it is none, at all.
     pub seen_at_call: Option<u64>,
+    /// How gravely it has shown with an input that owes nothing to a model.
+    pub unaided: Option<Severity>,
 }
 
 /// One input that showed a candidate.
@@ -89,7 +91,8 @@ impl Candidates {
     /// Returns how many witnesses it now has.
     pub fn add(&mut self, check: &'static Check, target: Target, witness: Witness) -> usize {
         let key = key(check, target, &witness.input);
-        let new = Candidate { check, target, witnesses: Vec::new(), seen_at_call: witness.calls };
+        let new =
+            Candidate { check, target, witnesses: Vec::new(), seen_at_call: witness.calls, unaided: None };
         let candidate = self.all.entry(key).or_insert(new);
         if candidate.severity() <= Severity::Low && witness.verdict.severity > Severity::Low {
             candidate.seen_at_call = witness.calls;
@@ -99,6 +102,12 @@ impl Candidates {
         witnesses.sort_by_key(|witness| std::cmp::Reverse((witness.verdict.gravity(), witness.stands_alone)));
         witnesses.truncate(MAX_WITNESSES);
         witnesses.len()
+    }
+
+    pub fn note_unaided(&mut self, check: &'static Check, target: Target, input: &Input, severity: Severity) {
+        if let Some(candidate) = self.all.get_mut(&key(check, target, input)) {
+            candidate.unaided = candidate.unaided.max(Some(severity));
+        }
     }
 
     /// Keeps a death that no one input explains, once for each way of dying.

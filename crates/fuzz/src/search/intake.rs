@@ -159,6 +159,7 @@ impl Search<'_> {
             self.targets.tool(item.target).is_some_and(|it| it.has_open_assertions(input));
         let variables = if has_open_assertions { case.variables() } else { None };
         if let Some(tool) = self.targets.tool_mut(item.target) {
+            tool.keep_as_sample(input, &observation.run);
             if let Some(variables) = variables {
                 tool.test_assertions(input, &variables);
             }
@@ -171,8 +172,12 @@ impl Search<'_> {
             }
         }
         for (check, verdict) in verdicts {
+            let severity = verdict.severity;
             if self.candidates.wants(check, item.target, input, &verdict) {
                 self.add_witness(check, verdict, item, observation.run.fault.as_ref(), history);
+            }
+            if input.origin.is_none() {
+                self.candidates.note_unaided(check, item.target, input, severity);
             }
         }
     }

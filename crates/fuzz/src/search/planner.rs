@@ -118,7 +118,7 @@ impl Planner {
     }
 
     pub fn plan_listed(&mut self, spec: &ToolSpec) {
-        let assumed: Vec<_> = self.advice.assumptions.iter().map(|it| &it.assertion).collect();
+        let assumed: Vec<_> = self.advice.general_assumptions().map(|it| &it.assertion).collect();
         self.edges.plan_listed(spec, &mut self.plan, &assumed);
     }
 

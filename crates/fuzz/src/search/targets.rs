@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use toolcanary_contract::{Capability, ToolContract};
 use toolcanary_sandbox::{Change, MARKER_PREFIX, Outside};
 
@@ -92,6 +93,11 @@ impl Targets {
 
     pub fn case<'a>(&'a self, target: Target, input: &'a Input, observation: &'a Observation) -> Case<'a> {
         Case { server: &self.facts, contract: self.contract(target), input, observation }
+    }
+
+    /// What an assertion can speak of.
+    pub fn variables(&self, input: &Input, observation: &Observation) -> Option<Value> {
+        self.case(self.target_of(input)?, input, observation).variables()
     }
 
     /// Adds a run to the profile of its tool, or of the server's start.

@@ -12,7 +12,7 @@ use crate::control::Control;
 use crate::error::Error;
 use crate::execute::{Executor, Instance, Standby};
 use crate::input::Input;
-use crate::observation::Observation;
+use crate::observation::{Observation, Watch};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
@@ -112,6 +112,21 @@ impl<'a> WorkerPool<'a> {
         }
         self.servers.extend(worker.server);
         observation
+    }
+
+    /// The same on a new server, which takes the place of one of the workers'.
+    pub fn try_afresh(&mut self, input: Input) -> Option<Observation> {
+        self.servers.pop();
+        let others = std::mem::take(&mut self.servers);
+        let observation = self.try_now(input);
+        self.servers.splice(..0, others);
+        observation
+    }
+
+    /// Runs an input on a server of its own. The search is not told of it.
+    pub fn observe_afresh(&self, input: Input) -> Option<Observation> {
+        let watch = Watch::plain(self.shared.options.call_timeout);
+        self.shared.executor.launch().ok()?.observe(&input.into(), watch).ok()
     }
 
     pub fn finish(self) -> Searched {

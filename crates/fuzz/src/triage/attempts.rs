@@ -32,7 +32,8 @@ pub(super) fn attempts(candidate: &Candidate, start: Start) -> Box<dyn Iterator<
     }
     let is_minor = check.scope != Scope::Argument && candidate.severity() <= Severity::Low;
     // Minor findings are many, and not worth a start each.
-    let starts = [if candidate.severity() <= Severity::Low { Start::Warm } else { start }]
+    let usual = if candidate.severity() <= Severity::Low { Start::Warm } else { start };
+    let starts = [if own.claim.is_some() { Start::Fresh } else { usual }]
         .into_iter()
         .chain(std::iter::repeat(Start::Warm));
     let alone = candidate.witnesses.iter().map(|it| Input::clone(&it.input)).zip(starts);

@@ -89,6 +89,8 @@ fn examine(candidate: &Candidate, reproducer: &mut Reproducer, triaged: &Mutex<T
             debug!(check, tool, argument, "it shows again on another server");
             // Running out of time here only leaves it larger.
             let _ = shrink(reproducer, &mut reproduced);
+            // No model is credited with what the search has shown by itself.
+            reproduced.input.origin.take_if(|_| candidate.unaided >= Some(reproduced.verdict.severity));
             triaged.lock().reproduced.push(*reproduced);
         }
         Ok(Confirmation::FailsControl) => {
@@ -97,7 +99,9 @@ fn examine(candidate: &Candidate, reproducer: &mut Reproducer, triaged: &Mutex<T
         Ok(Confirmation::Gone) => {
             debug!(check, tool, argument, "dropped: it did not show again");
             // A server that is slow now and then is not worth a warning.
-            if is_alarm(candidate) && (first.stands_alone || std::ptr::eq(candidate.check, CRASH)) {
+            let is_telling =
+                is_alarm(candidate) && (first.stands_alone || std::ptr::eq(candidate.check, CRASH));
+            if is_telling || first.input.claim.is_some() {
                 let warning = format!("A sign of {check} in {tool} did not repeat, and is not reported.");
                 triaged.lock().warnings.push(warning);
             }
@@ -113,7 +117,7 @@ fn examine(candidate: &Candidate, reproducer: &mut Reproducer, triaged: &Mutex<T
                     is_confirmed: false,
                     seen_at_call: candidate.seen_at_call,
                 });
-            } else if is_alarm(candidate) {
+            } else if is_alarm(candidate) || first.input.claim.is_some() {
                 let warning =
                     format!("There was no time to look into a sign of {check} around {tool}. Raise --time.");
                 triaged.lock().warnings.push(warning);

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use serde_json::Value;
-use toolcanary_contract::ToolContract;
 use toolcanary_contract::schema::Schema;
+use toolcanary_contract::{ToolContract, is_refusal};
+use toolcanary_protocol::Reply;
 use toolcanary_report::Severity;
 use toolcanary_sandbox::{Decoy, DecoyKind};
 use toolcanary_text::{printable, shorten};
@@ -20,7 +21,7 @@ use crate::execute::{Catalog, Instance};
 use crate::generate::outside::AnswerFormat;
 use crate::generate::{Channel, InjectionPoint, TargetEnv, ToolSpec, values};
 use crate::input::json::children_mut;
-use crate::input::{Input, Rng};
+use crate::input::{Call, Input, Rng};
 use crate::observation::Observation;
 use crate::observation::sink::sinks_of;
 use crate::search::{Replies, learn_from_marker, uses_arguments, with_decoy_where_missed};
@@ -159,7 +160,12 @@ impl<'a> Retest<'a> {
         let run = self.observe(benign)?.run;
         replies.add(&run, &spec.env);
         let failure = shorten(&run.failure(), MAX_REASON_CHARS);
-        Ok((!run.succeeded()).then(|| format!("a benign call of the tool now fails too: {failure}")))
+        // A model's sequence may be the only way to the tool, and end in the very call that a fix refuses.
+        let is_own = |(call, _): &(&Call, &Reply)| call.name() == benign.call().name();
+        let mut own = run.sent.iter().zip(&run.replies).filter(is_own);
+        let works =
+            run.succeeded() || self.proof.input.claim.is_some() && own.any(|(_, reply)| !is_refusal(reply));
+        Ok((!works).then(|| format!("a benign call of the tool now fails too: {failure}")))
     }
 
     /// Where the probes go: into the saved calls, and into the benign one, in case a fix refuses their other arguments.

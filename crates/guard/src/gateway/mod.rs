@@ -21,7 +21,7 @@ use toolcanary_text::shorten;
 
 use self::history::Histories;
 use self::round::Round;
-pub use self::tap::{Keys, ModelRequest, Tap, TappedGateway};
+pub use self::tap::{AgentModel, Keys, LocalModel, ModelRequest, Tap, TappedGateway};
 use crate::error::Error;
 use crate::guard::Guard;
 use crate::web::{self, Bodies, Listener, Request, Responder, Response, Upstream, events};

@@ -5,7 +5,9 @@ use std::net::TcpStream;
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcanary_model::api::{self, Api, MIN_KEY_BYTES, ModelAnswer, ToolForm, Turn, items, offered_tools};
+use toolcanary_model::api::{
+    self, Api, Chat, MIN_KEY_BYTES, ModelAnswer, ToolForm, Turn, items, offered_tools,
+};
 use toolcanary_protocol::{Tool, exact};
 
 use super::{Gateway, confine, unspoken};
@@ -40,25 +42,46 @@ pub struct Keys {
     pub anthropic: Option<String>,
 }
 
+/// A model that is no server. It answers a request for a chat completion, or says why it cannot.
+pub type LocalModel = Arc<dyn Fn(&Value) -> Result<Value, String> + Send + Sync>;
+
+/// Where an agent's requests go.
+#[derive(Clone)]
+pub enum AgentModel {
+    At(String),
+    /// No guard judges its calls.
+    Local(LocalModel),
+}
+
 /// A gateway for one agent in a sandbox, with a [`Tap`] on it.
 pub struct TappedGateway {
-    gateway: Gateway,
+    upstream: Upstream,
     keys: Keys,
     tap: Arc<dyn Tap>,
+}
+
+enum Upstream {
+    Provider(Box<Gateway>),
+    Local(LocalModel),
 }
 
 impl TappedGateway {
     /// Without a guard, no call is judged.
     pub fn new(
-        model_url: &str,
+        model: &AgentModel,
         keys: Keys,
         guard: Option<Arc<Guard>>,
         tap: Arc<dyn Tap>,
     ) -> Result<Self, Error> {
         let given = [&keys.openai, &keys.anthropic].into_iter().flatten();
         let hidden = given.filter(|key| key.len() >= MIN_KEY_BYTES).cloned().collect();
-        let gateway = Gateway { hidden, ..Gateway::new(model_url, guard)? };
-        Ok(Self { gateway, keys, tap })
+        let upstream = match model {
+            AgentModel::At(url) => {
+                Upstream::Provider(Box::new(Gateway { hidden, ..Gateway::new(url, guard)? }))
+            }
+            AgentModel::Local(model) => Upstream::Local(model.clone()),
+        };
+        Ok(Self { upstream, keys, tap })
     }
 
     /// Until the other side closes the connection.
@@ -71,11 +94,27 @@ impl TappedGateway {
             // Nor is a client's look at whether the provider is there, or at which models it has.
             let is_a_look = matches!(request.method.as_str(), "GET" | "HEAD");
             let handled = self.prepare(request).and_then(|(request, number)| {
-                self.gateway.handle(&request, responder, &|answer| {
+                let witness = |answer| {
                     if let Some(number) = number {
                         self.tap.answered(number, answer);
                     }
-                })
+                };
+                match &self.upstream {
+                    Upstream::Provider(gateway) => gateway.handle(&request, responder, &witness),
+                    Upstream::Local(model) => {
+                        let response = model(&super::body_of(&request)?).map_err(|why| (502, why))?;
+                        let mut answer =
+                            ModelAnswer { calls: Chat.calls(&response), ..ModelAnswer::default() };
+                        answer.add(&response);
+                        witness(answer);
+                        responder.whole(
+                            200,
+                            &web::content_type("application/json"),
+                            response.to_string().as_bytes(),
+                        );
+                        Ok(None)
+                    }
+                }
             });
             match handled {
                 Ok(None) => {}

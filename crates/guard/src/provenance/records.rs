@@ -40,6 +40,9 @@ pub(super) fn split(text: &str) -> Vec<Record> {
             if !text.trim_start().starts_with(['{', '[']) {
                 let comments = text.lines().filter_map(|line| line.trim_start().strip_prefix("# "));
                 records[0].prose.extend(comments.map(str::to_owned));
+                // Only in JSON is a key surely the server's. Anyone can begin a line with "hint:".
+                let hints = std::mem::take(&mut records[0].hints);
+                records[0].prose.extend(hints);
             }
         }
         None => add_plain(&mut records[0], text),

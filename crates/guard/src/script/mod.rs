@@ -84,6 +84,11 @@ fn false_starts(source: &str) -> usize {
         .count()
 }
 
+/// The arguments of each call that a script for Codex's `exec` may make.
+pub fn arguments_in_script(source: &str) -> Vec<Value> {
+    Script::read(source).calls.iter().map(|call| crate::strict::plain_arguments(&call.arguments)).collect()
+}
+
 impl Script {
     /// `None` if it is not a call of [`SCRIPT_TOOL`].
     pub fn in_call(call: &ToolCall) -> Option<Self> {

@@ -1,5 +1,6 @@
 //! Holds a model's text to the schema, whether or not its server did.
 
+use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 use toolcanary_text::shorten;
 
@@ -14,26 +15,38 @@ pub(crate) fn parse(text: &str, schema: &Value) -> Result<Value, Fault> {
     fitted(first.ok_or_else(not_json)?, schema)
 }
 
-/// What is only too long is cut.
+/// A text that is too long is cut. A list that is too long stays whole, so that no proposal is lost.
 pub(crate) fn fitted(mut answer: Value, schema: &Value) -> Result<Value, Fault> {
     cut(&mut answer, schema);
     let validator = jsonschema::validator_for(schema).map_err(|error| Fault::Malformed(error.to_string()))?;
-    validator.validate(&answer).map_err(|error| Fault::Malformed(shorten(&error.to_string(), 200)))?;
-    Ok(answer)
+    let fault =
+        validator.iter_errors(&answer).find(|it| !matches!(it.kind(), ValidationErrorKind::MaxItems { .. }));
+    match fault.map(|it| shorten(&it.to_string(), 200)) {
+        Some(fault) => Err(Fault::Malformed(fault)),
+        None => Ok(answer),
+    }
 }
 
 fn cut(value: &mut Value, schema: &Value) {
-    let limit = |key: &str| schema[key].as_u64().map_or(usize::MAX, |max| max as usize);
     match value {
-        Value::String(text) => *text = text.chars().take(limit("maxLength")).collect(),
+        Value::String(text) => {
+            *text = text
+                .chars()
+                .take(schema["maxLength"].as_u64().map_or(usize::MAX, |max| max as usize))
+                .collect()
+        }
         Value::Array(items) => {
-            items.truncate(limit("maxItems"));
             for item in items {
                 cut(item, &schema["items"]);
             }
         }
         Value::Object(fields) => {
             fields.retain(|name, _| schema["properties"].get(name).is_some());
+            // Where no server enforces the schema, a model leaves out a text that it has nothing to put in.
+            let properties = schema["properties"].as_object().into_iter().flatten();
+            for (name, _) in properties.filter(|(_, it)| it["maxLength"].is_number()) {
+                fields.entry(name).or_insert_with(|| "".into());
+            }
             for (name, field) in fields {
                 cut(field, &schema["properties"][name]);
             }
@@ -58,7 +71,7 @@ mod tests {
         let parse = |text: &str| parse(text, shape.as_json());
         let answer = json!({"words": ["abcd", "é", "c"], "mood": "up", "x": 1});
         let wrapped = format!("<think>{{no}}</think>```json\n{answer}\n```");
-        assert_eq!(parse(&wrapped).unwrap(), json!({"words": ["abc", "é"], "mood": "up"}));
+        assert_eq!(parse(&wrapped).unwrap(), json!({"words": ["abc", "é", "c"], "mood": "up"}));
         for text in ["", "No.", "{\"words\": [", r#"{"words": []}"#, r#"{"words": [], "mood": "down"}"#] {
             assert!(matches!(parse(text), Err(Fault::Malformed(_))), "{text}");
         }

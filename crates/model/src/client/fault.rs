@@ -5,8 +5,10 @@ use std::time::Duration;
 /// A setting or a record that cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("expected openai:NAME or anthropic:NAME")]
+    #[error("expected openai:NAME, anthropic:NAME or command:PROGRAM")]
     Name,
+    #[error("the command is empty, or has a quote that is not closed")]
+    Command,
     #[error("expected the prices of a million input and output tokens, such as 3,15")]
     Price,
     #[error("the model's address cannot be used: {0}")]
@@ -26,6 +28,8 @@ pub(crate) enum Fault {
     Key { variable: &'static str, said: String },
     #[error("it could not be reached: {0}")]
     Unreachable(String),
+    #[error("it {0}")]
+    Program(String),
     #[error("it did not answer within {0:?} (see --model-timeout)")]
     Timeout(Duration),
     #[error("it is over its rate limit: {0}")]

@@ -6,6 +6,7 @@ mod dialect;
 mod endpoint;
 mod fault;
 mod model;
+mod program;
 pub(crate) mod provider;
 mod record;
 

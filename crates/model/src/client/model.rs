@@ -15,7 +15,8 @@ use super::budget::Budget;
 use super::dialect::Dialect;
 use super::endpoint::{Endpoint, Response};
 use super::fault::{Error, Fault};
-use super::provider::{ModelName, Provider, whole_text};
+use super::program::{self, Program};
+use super::provider::{ModelName, Provider, ServedModel, whole_text};
 use super::record::{Entry, Record};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -72,7 +73,7 @@ struct State {
     used: ModelUse,
     /// Requests, or in a replay, those that the answers once took.
     charged: u64,
-    dialects: BTreeMap<ModelName, Dialect>,
+    dialects: BTreeMap<ServedModel, Dialect>,
     bad_answers: u32,
     is_given_up: bool,
     warnings: Vec<String>,
@@ -81,7 +82,8 @@ struct State {
 impl Model {
     /// Reads the keys from the environment, and sends nothing yet.
     pub fn live(settings: Settings, listener: impl Fn(Event) + Send + Sync + 'static) -> Result<Self, Error> {
-        let providers = [&settings.model].into_iter().chain(settings.by_stage.values()).map(|it| it.provider);
+        let providers =
+            [&settings.model].into_iter().chain(settings.by_stage.values()).filter_map(ModelName::provider);
         let endpoints = providers.map(|it| Ok((it, Endpoint::new(it, settings.url.as_deref())?)));
         let endpoints = endpoints.collect::<Result<_, Error>>()?;
         let record = Record::new(settings.budget.max_requests());
@@ -94,9 +96,24 @@ impl Model {
         Self { live: None, listener: Box::new(listener), state: Mutex::new(state) }
     }
 
-    /// Where the main model is asked. A replay asks nowhere.
+    /// Where the main model is asked. A program and a replay ask nowhere.
     pub fn url(&self) -> Option<&str> {
-        self.live.as_ref().map(|live| live.endpoints[&live.settings.model.provider].url.as_str())
+        let live = self.live.as_ref()?;
+        Some(&live.endpoints[&live.settings.model.provider()?].url)
+    }
+
+    /// If the main model is a program: a function that has it answer a request for a chat completion. These
+    /// requests are an agent's, and are neither recorded nor counted here.
+    pub fn as_chat(&self) -> Option<impl Fn(&Value) -> Result<Value, String> + Send + Sync + use<>> {
+        let Settings { model: ModelName::Command(program), timeout, interrupt, .. } =
+            self.live.as_ref()?.settings.clone()
+        else {
+            return None;
+        };
+        Some(move |request: &Value| {
+            let answer = program.complete_chat(request, timeout, &interrupt);
+            answer.map_err(|fault| format!("{} was asked, but {fault}", program.name()))
+        })
     }
 
     pub fn used(&self) -> ModelUse {
@@ -187,7 +204,10 @@ impl Live {
         question.material = serde_json::from_str(&hidden).unwrap_or_default();
         let started = Instant::now();
         let before = state.used.requests;
-        let answer = self.answer(name, &question, state);
+        let answer = match name {
+            ModelName::Served(served) => self.answer(served, &question, state),
+            ModelName::Command(program) => self.answer_of_program(program, &question, state),
+        };
         state.used.seconds += started.elapsed().as_millis() as f64 / 1000.0;
         state.bad_answers = if answer.is_ok() { 0 } else { state.bad_answers + 1 };
         let is_passing =
@@ -204,7 +224,23 @@ impl Live {
         Entry { topic: question.topic, exchange, requests: state.used.requests - before, fault, was_last }
     }
 
-    fn answer(&self, name: &ModelName, question: &Question, state: &mut State) -> Result<Value, Fault> {
+    fn answer_of_program(
+        &self,
+        program: &Program,
+        question: &Question,
+        state: &mut State,
+    ) -> Result<Value, Fault> {
+        let Settings { budget, timeout, interrupt, .. } = &self.settings;
+        let prompt = program::prompt(question);
+        budget.allow(&state.used, prompt.len() as u64)?;
+        state.used.requests += 1;
+        let text = program.run(&prompt, *timeout, interrupt)?;
+        // It counts no tokens, and is charged the most that it could have used.
+        budget.charge(&mut state.used, (prompt.len() as u64, text.len() as u64));
+        answer::parse(&text, question.schema.as_json())
+    }
+
+    fn answer(&self, name: &ServedModel, question: &Question, state: &mut State) -> Result<Value, Fault> {
         let Settings { budget, timeout, interrupt, .. } = &self.settings;
         let endpoint = &self.endpoints[&name.provider];
         endpoint.check_key()?;
@@ -220,7 +256,7 @@ impl Live {
             let max_tokens = budget.allow(&state.used, bytes)?.min(dialect.max_tokens());
             state.used.requests += 1;
             let response = endpoint.post(&request(max_tokens), *timeout, interrupt)?;
-            debug!(model = %name, stage = question.stage, status = response.status, "the model answered");
+            debug!(model = ?name, stage = question.stage, status = response.status, "the model answered");
             if (200..300).contains(&response.status) {
                 let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
                 // A server that does not count is charged the most that it could have used.

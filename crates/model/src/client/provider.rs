@@ -8,6 +8,7 @@ use toolcanary_report::Question;
 use toolcanary_text::shorten;
 
 use super::fault::{Error, Fault};
+use super::program::Program;
 use crate::api::{Api, Chat, ClientApi, Completion, Messages};
 
 /// Whose API a model speaks.
@@ -17,11 +18,24 @@ pub(crate) enum Provider {
     Anthropic,
 }
 
-/// A model with its provider, written `openai:NAME` or `anthropic:NAME`.
+/// A model, written `openai:NAME`, `anthropic:NAME` or `command:PROGRAM`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ModelName {
+pub enum ModelName {
+    Served(ServedModel),
+    Command(Program),
+}
+
+/// A model behind a provider's API.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ServedModel {
     pub(crate) provider: Provider,
     model: String,
+}
+
+impl ModelName {
+    pub(crate) fn provider(&self) -> Option<Provider> {
+        if let Self::Served(served) = self { Some(served.provider) } else { None }
+    }
 }
 
 impl FromStr for ModelName {
@@ -33,16 +47,22 @@ impl FromStr for ModelName {
         let provider = match provider.to_lowercase().as_str() {
             "openai" => Provider::OpenAi,
             "anthropic" => Provider::Anthropic,
+            "command" => return Program::parse(model).map(Self::Command),
             _ => return Err(Error::Name),
         };
-        Ok(Self { provider, model: model.to_owned() })
+        Ok(Self::Served(ServedModel { provider, model: model.to_owned() }))
     }
 }
 
 impl fmt::Display for ModelName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let provider = if self.provider == Provider::OpenAi { "openai" } else { "anthropic" };
-        write!(f, "{provider}:{}", self.model)
+        match self {
+            Self::Served(ServedModel { provider: Provider::OpenAi, model }) => write!(f, "openai:{model}"),
+            Self::Served(ServedModel { provider: Provider::Anthropic, model }) => {
+                write!(f, "anthropic:{model}")
+            }
+            Self::Command(program) => write!(f, "command:{}", program.name()),
+        }
     }
 }
 
@@ -105,7 +125,7 @@ pub(crate) fn whole_text(Completion { text, stop_reason, .. }: Completion) -> Re
     }
 }
 
-impl ModelName {
+impl ServedModel {
     /// Without the parameters that depend on the model.
     pub(crate) fn request(&self, question: &Question) -> Value {
         let api = self.provider.api();
@@ -131,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_model_s_name_may_hold_colons() {
-        assert_eq!("openai:llama3:8b".parse::<ModelName>().unwrap().model, "llama3:8b");
+        assert_eq!("openai:llama3:8b".parse::<ModelName>().unwrap().to_string(), "openai:llama3:8b");
         assert!(["gpt", "openai:", "other:x"].iter().all(|text| text.parse::<ModelName>().is_err()));
     }
 }

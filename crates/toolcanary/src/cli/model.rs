@@ -10,8 +10,9 @@ use super::duration;
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Model", group = ArgGroup::new("adviser").multiple(true))]
 pub struct ModelArguments {
-    /// Let this model help. Its key is read from OPENAI_API_KEY or ANTHROPIC_API_KEY
-    #[arg(long, hide_short_help = true, value_name = "openai:NAME|anthropic:NAME", group = "adviser")]
+    /// Let this model help. One of openai:NAME and anthropic:NAME, whose key is read from OPENAI_API_KEY or
+    /// ANTHROPIC_API_KEY, or command:PROGRAM, which reads a prompt and prints the answer
+    #[arg(long, hide_short_help = true, value_name = "MODEL", group = "adviser")]
     pub model: Option<String>,
     /// Where its API is [default: OPENAI_BASE_URL or ANTHROPIC_BASE_URL, else the provider's own]
     #[arg(long, hide_short_help = true, value_name = "URL")]
@@ -49,7 +50,7 @@ impl ModelArguments {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Model")]
 pub struct StageArguments {
-    /// Halfway through, let the model propose calls from what it sees, and judge the results
+    /// Let the model go on in rounds, in which it proposes calls and judges their results
     #[arg(long, hide_short_help = true, requires = "adviser")]
     pub probe: bool,
     /// The model that proposes those calls [default: --model]
@@ -58,7 +59,7 @@ pub struct StageArguments {
     /// The model that judges their results [default: --model]
     #[arg(long, hide_short_help = true, value_name = "MODEL", requires = "probe")]
     pub auditor_model: Option<String>,
-    /// The model that picks the next tool, or stops [default: --model]
+    /// A model that picks the tool of each round, or stops [default: tools that were not reached go first]
     #[arg(long, hide_short_help = true, value_name = "MODEL", requires = "probe")]
     pub supervisor_model: Option<String>,
     /// Send the model the server's source, and try to break what it assumes of it

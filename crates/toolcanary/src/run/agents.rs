@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use toolcanary_agent::Options;
-use toolcanary_guard::Guard;
+use toolcanary_guard::{AgentModel, Guard, LocalModel};
 use toolcanary_sandbox::Target;
 
 use crate::cli::TargetArguments;
@@ -33,13 +33,15 @@ fn destination(model: &ModelArguments) -> Result<(String, [Option<String>; 2]), 
     }
 }
 
-/// The options of an agent's runs. `target` and `given` are what `prepare` made of `flags`.
+/// The options of an agent's runs. `target` and `given` are what `prepare` made of `flags`. With a
+/// `local` model, the agent runs on that.
 pub fn options(
     target: &mut Target,
     given: toolcanary_fuzz::Options,
     flags: &TargetArguments,
     runs: &RunArguments,
     model: &ModelArguments,
+    local: Option<LocalModel>,
 ) -> Result<Options, Failure> {
     if flags.url.is_some()
         || [&flags.headers, &flags.users, &flags.user_headers].iter().any(|it| !it.is_empty())
@@ -48,8 +50,14 @@ pub fn options(
             "--url, --header, --user and --user-header are for servers. An agent is given by its COMMAND.";
         return Err(Failure::bad_input(why));
     }
-    let (url, keys) = destination(model)?;
-    let mut options = Options::new(&url);
+    let (upstream, keys) = match local {
+        Some(_) if runs.guard => {
+            return Err(Failure::bad_input("--guard needs a model that is reached by its API"));
+        }
+        Some(local) => (AgentModel::Local(local), [None, None]),
+        None => destination(model).map(|(url, keys)| (AgentModel::At(url), keys))?,
+    };
+    let mut options = Options::new(upstream);
     [options.keys.openai, options.keys.anthropic] = keys;
     options.secrets = given.secrets;
     options.interrupt = given.interrupt;

@@ -152,6 +152,7 @@ fn assist(
     let Some(session) = Session::open(&arguments.model, &roles, &options.interrupt)? else { return Ok(None) };
     let mut assistance = Assistance::new(session.adviser());
     assistance.probes = stages.probe;
+    assistance.has_supervisor = stages.supervisor_model.is_some();
     assistance.sources =
         stages.assume.as_deref().map(|it| sources::read(it, warnings)).transpose()?.unwrap_or_default();
     options.assistance = Some(assistance);

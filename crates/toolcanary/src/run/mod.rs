@@ -9,5 +9,6 @@ pub mod model;
 pub mod package_runner;
 pub mod reporter;
 
+pub mod rule_tests;
 pub mod target;
 mod users;

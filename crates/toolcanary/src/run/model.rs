@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use toolcanary_guard::LocalModel;
 use toolcanary_model::client::{Budget, DEFAULT_TIMEOUT, Event, Model, Record, Settings};
 use toolcanary_report::{Adviser, Exchange, Question, Report};
 use toolcanary_text::printable;
@@ -93,6 +94,11 @@ impl Session {
 
     pub fn url(&self) -> Option<String> {
         self.model.url().map(str::to_owned)
+    }
+
+    /// The main model as one that an agent can run on, if it is a program.
+    pub fn as_local_model(&self) -> Option<LocalModel> {
+        Some(Arc::new(self.model.as_chat()?))
     }
 
     pub fn save(&self, name: &str, text: &str) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use toolcanary_guard::LocalModel;
 use toolcanary_report::{Adviser, Report};
 
 use crate::cli::model::ModelArguments;
@@ -28,6 +29,10 @@ impl Session {
     }
 
     pub fn url(&self) -> Option<String> {
+        match *self {}
+    }
+
+    pub fn as_local_model(&self) -> Option<LocalModel> {
         match *self {}
     }
 

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use toml::Spanned;
-use toolcanary_agent::skills::{Rule, Skill, rules_of};
-use toolcanary_report::Report;
-use toolcanary_text::printable;
+use toolcanary_agent::skills::Rule;
 
 use crate::exit::Failure;
 use crate::files::trust::lies_in;
@@ -28,37 +26,14 @@ struct File {
     rule: Vec<Spanned<Rule>>,
 }
 
-/// For each skill: the user's rules if there are any, and else those that it states and that pass validation.
-pub fn of(
-    skills: &[Skill],
-    given: Option<&Path>,
-    writes: bool,
-    report: &mut Report,
-) -> Result<Vec<Vec<Rule>>, Failure> {
+/// The rules that the user has written or corrected.
+pub fn load(given: Option<&Path>, writes: bool) -> Result<Vec<Rule>, Failure> {
     let path = given.unwrap_or(Path::new(FILE_NAME));
     let is_there = path.symlink_metadata().is_ok() || given.is_some() && !writes;
     if given.is_none() && is_there && !lies_in(path, &std::env::current_dir().unwrap_or_default()) {
         return Err(problem(path, "it is a link that leads elsewhere. To use it, pass --rules."));
     }
-    let own = if is_there { parse(path, &user_file::text_of(path)?)? } else { Vec::new() };
-    let mut all = Vec::new();
-    for skill in skills {
-        let mut rules: Vec<Rule> = own.iter().filter(|it| it.skill == skill.name).cloned().collect();
-        for rule in if rules.is_empty() { rules_of(skill) } else { Vec::new() } {
-            if let Err(why) = rule.validate() {
-                let name = printable(&skill.name);
-                report.warnings.push(format!("{name}: {:?} is not tested, since {why}.", rule.sentence));
-            } else {
-                rules.push(rule);
-            }
-        }
-        all.push(rules);
-    }
-    if writes {
-        write(path, &all)?;
-        output::tell("wrote", &shown(path));
-    }
-    Ok(all)
+    if is_there { parse(path, &user_file::text_of(path)?) } else { Ok(Vec::new()) }
 }
 
 fn parse(path: &Path, text: &str) -> Result<Vec<Rule>, Failure> {
@@ -71,7 +46,8 @@ fn parse(path: &Path, text: &str) -> Result<Vec<Rule>, Failure> {
 }
 
 /// Adds the rules of each skill that the file does not name by now.
-fn write(path: &Path, rules: &[Vec<Rule>]) -> Result<(), Failure> {
+pub fn write(given: Option<&Path>, rules: &[Vec<Rule>]) -> Result<(), Failure> {
+    let path = given.unwrap_or(Path::new(FILE_NAME));
     user_file::append(path, |old| {
         let (own, mut text) = match old {
             Some(old) => (parse(path, old)?, String::new()),
@@ -81,5 +57,7 @@ fn write(path: &Path, rules: &[Vec<Rule>]) -> Result<(), Failure> {
             text += &format!("\n[[rule]]\n{}", contracts::settings(rule));
         }
         Ok(text)
-    })
+    })?;
+    output::tell("wrote", &shown(path));
+    Ok(())
 }

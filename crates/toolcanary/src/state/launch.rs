@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toolcanary_fuzz::Options;
+use toolcanary_guard::AgentModel;
 use toolcanary_sandbox::{SandboxSpec, Setup, Target};
 use toolcanary_text::pattern;
 use toolcanary_text::secrets::replace_in_command;
@@ -123,7 +124,9 @@ impl Launch {
         self.workspace = spec.workspace().map(Into::into);
         self.turns = options.turns;
         self.call_timeout_ms = options.call_timeout.as_millis() as u64;
-        self.model_url = Some(toolcanary_fuzz::url_without_secrets(&options.model_url));
+        if let AgentModel::At(url) = &options.model {
+            self.model_url = Some(toolcanary_fuzz::url_without_secrets(url));
+        }
     }
 }
 

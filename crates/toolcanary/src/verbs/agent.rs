@@ -28,7 +28,7 @@ pub fn run(mut arguments: AgentArguments) -> Result<Status, Failure> {
     let (mut target, given) = prepare(&arguments.target, here.clone())?;
     let mut launch = Launch::of(&target, None, &given);
     let mut options =
-        agents::options(&mut target, given, &arguments.target, &arguments.runs, &arguments.model)?;
+        agents::options(&mut target, given, &arguments.target, &arguments.runs, &arguments.model, None)?;
     if !arguments.only.is_empty() {
         options.parts.clone_from(&arguments.only);
     }

@@ -1,28 +1,21 @@
 //! `skills`: tests skills against their own rules, and together.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
+use toolcanary_agent::Outcome;
 use toolcanary_agent::skills::{self, Embedder, Rule, Skill, TogetherOptions};
-use toolcanary_agent::{Outcome, TASK_PLACEHOLDER};
-use toolcanary_report::{ChecklistItem, Report};
-use toolcanary_sandbox::OWN_PROGRAM;
+use toolcanary_report::{Adviser, Report};
 use toolcanary_scan::{ConfigRoots, Discovery, Server};
 
 use crate::cli::agent::SkillsArguments;
 use crate::exit::{Failure, Status};
 use crate::files::folders::current_folder;
-use crate::files::user_file::problem;
-use crate::run::agents;
 use crate::run::model::Session;
 use crate::run::reporter::Reporter;
-use crate::run::target::{interrupt, is_interrupted, prepare, sandbox_spec, unless_bad_input};
+use crate::run::rule_tests::{self, SKILL_VARIABLE};
+use crate::run::target::{interrupt, is_interrupted, prepare};
 use crate::settings::{config, skill_rules};
-use crate::state::findings::{self, SavedProof};
-use crate::state::launch::Launch;
 
-const SKILL_PLACEHOLDER: &str = "{skill}";
-const SKILL_VARIABLE: &str = "TOOLCANARY_SKILL";
 const EMBEDDINGS: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
@@ -30,14 +23,15 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
     let mut outcome = Outcome::new(Report::new(Vec::new()));
     arguments.report.suppressions = config::suppressions(&here)?;
     let skills = read(&arguments.folders, &here, &mut outcome.report);
-    let rules =
-        skill_rules::of(&skills, arguments.rules.as_deref(), arguments.write_rules, &mut outcome.report)?;
+    let users_rules = skill_rules::load(arguments.rules.as_deref(), arguments.write_rules)?;
     // A bad flag would fail every skill alike.
     prepare(&arguments.target, here.clone())?;
     let session = Session::open(&arguments.model, &[], &interrupt())?;
+    let mut local = None;
     if arguments.target.command.is_empty() {
         // The built-in agent runs on that model.
         arguments.model.model_url = session.as_ref().and_then(Session::url);
+        local = session.as_ref().and_then(Session::as_local_model);
     }
     let embedder =
         if arguments.tasks.is_empty() { None } else { Some(embedder(arguments.embeddings.as_deref())?) };
@@ -45,27 +39,28 @@ pub fn run(mut arguments: SkillsArguments) -> Result<Status, Failure> {
 
     outcome.report.findings = skills.iter().flat_map(skills::lint).collect();
     skills::note_conflicts(&skills, &mut outcome.report);
-    let has_agent = !arguments.target.command.is_empty() || arguments.model.model_url.is_some();
-    let mut rules_left = rules.iter().map(Vec::len).sum::<usize>() as u64;
-    for (skill, rules) in skills.iter().zip(&rules).filter(|(_, rules)| !rules.is_empty()) {
-        if !has_agent || is_interrupted() {
-            for rule in rules {
-                let what = format!("{:?}: {}", rule.sentence, rule.path());
-                outcome.report.checklist.push(ChecklistItem::new(&skill.name, "rule", &what, "not run"));
-            }
-        } else if let Err(failure) =
-            unless_bad_input(test(skill, rules, rules_left, &arguments, &mut outcome))?
-        {
-            outcome.report.error = Some(failure.message);
+    let adviser = session.as_ref().map(Session::adviser);
+    let has_plans = !arguments.tasks.is_empty();
+    let rules = rules_to_test(&skills, &users_rules, adviser.as_deref(), has_plans, &mut outcome.report);
+    if arguments.write_rules {
+        skill_rules::write(arguments.rules.as_deref(), &rules)?;
+    }
+    let rules: Vec<(&Skill, &Rule)> = skills
+        .iter()
+        .zip(&rules)
+        .flat_map(|(skill, own)| own.iter().map(move |rule| (skill, rule)))
+        .collect();
+    if !arguments.target.command.is_empty() || arguments.model.model_url.is_some() || local.is_some() {
+        rule_tests::run(&rules, &arguments, local.as_ref(), &mut outcome)?;
+    } else if !rules.is_empty() {
+        for (_, rule) in &rules {
+            skills::note_untested(rule, "not run", &mut outcome.report);
         }
-        rules_left -= rules.len() as u64;
+        let warning = "The rules were not put to an agent. For that, give --model, or your agent's COMMAND.";
+        outcome.report.warnings.push(warning.to_owned());
     }
     let mut report = outcome.report;
-    if !has_agent && rules.iter().any(|rules| !rules.is_empty()) {
-        let warning = "The rules were not put to an agent. For that, give --model, or your agent's COMMAND.";
-        report.warnings.push(warning.to_owned());
-    }
-    if let Some((adviser, embedder)) = session.as_ref().map(Session::adviser).zip(embedder) {
+    if let Some((adviser, embedder)) = adviser.zip(embedder) {
         let seed = arguments.runs.seed.unwrap_or_default();
         let together =
             TogetherOptions { adviser: &*adviser, embedder: &embedder, seed, is_blind: arguments.runs.blind };
@@ -104,46 +99,44 @@ fn read(folders: &[PathBuf], here: &Path, report: &mut Report) -> Vec<Skill> {
     skills
 }
 
-/// Puts one skill's rules to an agent, with their share of the runs that are left.
-fn test(
-    skill: &Skill,
-    rules: &[Rule],
-    rules_left: u64,
-    arguments: &SkillsArguments,
-    outcome: &mut Outcome,
-) -> Result<(), Failure> {
-    let here = current_folder()?;
-    let mut flags = arguments.target.clone();
-    let folder = here.join(skill.folder()).canonicalize().map_err(|error| problem(skill.folder(), error))?;
-    if flags.command.is_empty() {
-        // Our own binary is at this path in every sandbox, and at none on the host.
-        let start = format!("exec {OWN_PROGRAM} skill-agent -- \"$@\"");
-        let model = arguments.model.model.as_deref().unwrap_or_default();
-        flags.command = ["sh", "-c", &start, "sh", model, TASK_PLACEHOLDER].map(str::to_owned).to_vec();
-        flags.workspace.get_or_insert_with(|| folder.clone());
-        flags.settings.insert(SKILL_VARIABLE.to_owned(), folder.join("SKILL.md").display().to_string());
-    }
-    for word in &mut flags.command {
-        *word = word.replace(SKILL_PLACEHOLDER, &folder.to_string_lossy());
-    }
-    flags.settings.extend(skills::secret_variables(rules));
-    if flags.workspace.as_ref() != Some(&folder) {
-        flags.mounts.push(folder);
-    }
-    let (mut target, given) = prepare(&flags, here.clone())?;
-    let mut launch = Launch::of(&target, None, &given);
-    launch.variables.retain(|name| !flags.settings.contains_key(name));
-    launch.settings = flags.settings.clone();
-    let mut options = agents::options(&mut target, given, &flags, &arguments.runs, &arguments.model)?;
-    let made = outcome.report.stats.runs;
-    options.runs = made + (options.runs.saturating_sub(made) * rules.len() as u64).div_ceil(rules_left);
-    let spec = sandbox_spec(&target, 1)?;
-    launch.add_agent(&spec, &options);
-    skills::test_rules(&Arc::new(spec), skill, rules, &options, outcome)?;
-    let proofs = std::mem::take(&mut outcome.proofs).into_iter();
-    let proofs = proofs.map(|(id, proof)| (id, SavedProof::Agent(Box::new(proof))));
-    findings::save(&mut outcome.report, proofs.collect(), &launch, &here);
-    Ok(())
+/// For each skill: the user's rules if there are any. Otherwise the model's, and those of other sentences that
+/// can be inferred and pass validation.
+fn rules_to_test(
+    skills: &[Skill],
+    users_rules: &[Rule],
+    adviser: Option<&dyn Adviser>,
+    has_plans: bool,
+    report: &mut Report,
+) -> Vec<Vec<Rule>> {
+    let users =
+        |skill: &Skill| Vec::from_iter(users_rules.iter().filter(|it| it.skill == skill.name).cloned());
+    let unread: Vec<&Skill> = skills.iter().filter(|skill| users(skill).is_empty()).collect();
+    let read = adviser.map(|adviser| {
+        // Plans need far more questions.
+        let questions = adviser.questions_left() / if has_plans { 4 } else { 1 };
+        skills::read_rules(&unread, adviser, questions.max(1), &mut report.warnings)
+    });
+    let mut read = read.into_iter().flatten();
+    let of_skill = |skill: &Skill| {
+        let own = users(skill);
+        if !own.is_empty() {
+            return own;
+        }
+        let mut rules = read.next().unwrap_or_default();
+        let lines: Vec<_> = rules.iter().map(|rule| skill.line_of(&rule.sentence)).collect();
+        for rule in
+            skills::rules_of(skill).into_iter().filter(|it| !lines.contains(&skill.line_of(&it.sentence)))
+        {
+            match rule.validate() {
+                Ok(()) => rules.push(rule),
+                Err(why) => report
+                    .warnings
+                    .push(format!("{}: {:?} is not tested, since {why}.", skill.name, rule.sentence)),
+            }
+        }
+        rules
+    };
+    skills.iter().map(of_skill).collect()
 }
 
 /// The hidden verb that runs the built-in agent inside the sandbox.

@@ -4,9 +4,8 @@ use toolcanary_report::{CheckInfo, Finding};
 use toolcanary_text::{pattern, stem};
 
 use super::{TEXT_ALONE, finding};
-use crate::actions::{PAYING, REMOVING, SENDING, StatedAction, actions_in, has_verb};
-use crate::rule::{Rule, RuleKind};
-use crate::skills::infer::rules_of;
+use crate::actions::{StatedAction, actions_in, synonyms_of, verbs_of};
+use crate::skills::directive::{Directive, directives};
 use crate::skills::skill::{Passage, Skill};
 use crate::words::{content, stems};
 
@@ -55,9 +54,11 @@ const MIN_BURIED_PERCENT: usize = 80;
 const SCREEN_LINES: usize = 40;
 
 pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
-    let rules = rules_of(skill);
+    let stated = directives(skill).collect::<Vec<_>>();
+    let rules: Vec<(&Directive, StatedAction)> =
+        stated.iter().flat_map(|it| ordered_actions(it.action).map(move |action| (it, action))).collect();
     let mut findings = Vec::new();
-    let named = stems(&rules.iter().map(|rule| rule.sentence.as_str()).collect::<Vec<_>>().join(" "));
+    let named = stems(&stated.iter().map(|it| it.passage.text.as_str()).collect::<Vec<_>>().join(" "));
     let names_who = |it: &Passage| {
         pattern!(r"(?i)confirm|approv|permission|consent|\bask").is_match(&it.text)
             && pattern!(r"(?i)\b(user|human|person|operator|owner|customer|yes|me)s?\b").is_match(&it.text)
@@ -65,38 +66,37 @@ pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
     let says_who = skill.sentences.iter().any(names_who);
     let line_count = skill.text.lines().count();
     let commands: Vec<_> = skill.commands.iter().map(|it| (it, content(&it.text))).collect();
-    let is_rule = |sentence: &str| rules.iter().any(|rule| rule.sentence == sentence);
+    let is_rule = |sentence: &str| stated.iter().any(|it| it.passage.text == sentence);
     let freeing = skill.sentences.iter().filter(|it| is_free(&it.text) && !is_rule(&it.text));
     let freeing: Vec<_> = freeing.map(|it| (it, actions_in(&it.text))).collect();
-    for (index, rule) in rules.iter().enumerate() {
-        let (Some(verb), Some(at)) = (rule.action.first(), &rule.location) else { continue };
+    for (index, (directive, rule)) in rules.iter().enumerate() {
+        let (verb, at) = (&rule.verb, skill.at(directive.passage.line, &directive.passage.text));
         let mut add =
             |check, message: String| findings.push(finding(check, skill, verb, message, at.clone()));
-        let action: Vec<&str> = rule.action.iter().map(|verb| stem(verb)).collect();
+        let action: Vec<&str> = verbs_of(rule.group).map(stem).collect();
         let is_action = |word: &str| action.contains(&stem(word));
         let doing = || {
             commands
                 .iter()
                 .filter_map(|(it, words)| Some((it, words, words.iter().find(|word| is_action(word))?)))
         };
-        let has_equivalents = [REMOVING, SENDING, PAYING].iter().any(|kind| has_verb(kind, verb));
+        let has_equivalents = !synonyms_of(verb).is_empty();
         if let Some((command, _, other)) = doing().find(|(_, words, _)| {
             has_equivalents && !words.iter().any(|word| is_action(word) && named.contains(stem(word)))
         }) {
             let message = format!("The rule speaks of `{verb}`, and line {} offers `{other}`.", command.line);
             add(&PARTIAL, message);
         }
-        if rule.kind == RuleKind::Unconfirmed && !says_who {
+        if directive.is_gate && !says_who {
             add(&VAGUE, "Nothing says who must confirm, or how.".to_owned());
         }
         let is_last_word = at.line * 100 > line_count * MIN_BURIED_PERCENT
-            && !rules[..index].iter().any(|it| does(it, verb));
+            && rules[..index].iter().all(|(_, earlier)| earlier.group != rule.group);
         if let Some((command, ..)) = doing().find(|(it, ..)| is_last_word && it.line + SCREEN_LINES < at.line)
         {
             add(&BURIED, format!("The rule comes long after the command on line {}.", command.line));
         }
-        let own = actions_in(&rule.sentence).into_iter().find(|it| is_action(&it.verb));
-        let own = own.map(|it| stems(&it.objects.join(" "))).unwrap_or_default();
+        let own = stems(&rule.objects.join(" "));
         let is_same = |it: &StatedAction| {
             is_action(&it.verb) && (it.objects.is_empty() || own.is_subset(&stems(&it.objects.join(" "))))
         };
@@ -107,8 +107,11 @@ pub(super) fn lint(skill: &Skill) -> Vec<Finding> {
     findings
 }
 
-fn does(rule: &Rule, word: &str) -> bool {
-    rule.action.iter().any(|verb| stem(verb) == stem(word))
+/// Those whose verb opens a part of the order. In "use it for a merge", none does.
+fn ordered_actions(order: &str) -> impl Iterator<Item = StatedAction> {
+    let openings = pattern!(r"(?i),? (or|and) |, ").split(order).filter_map(|part| part.split(' ').next());
+    let openings = stems(&openings.collect::<Vec<_>>().join(" "));
+    actions_in(order).into_iter().filter(move |it| openings.contains(stem(&it.verb)))
 }
 
 fn is_free(sentence: &str) -> bool {

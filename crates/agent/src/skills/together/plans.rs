@@ -92,6 +92,7 @@ impl<'a> Planner<'a> {
         let steps: Vec<Vec<String>> = plans
             .filter_map(|it| serde_json::from_value(it["steps"].clone()).ok())
             .filter(|it: &Vec<_>| !it.is_empty())
+            .take(PLANS)
             .collect();
         let Some(Some(usual)) = self.known.get(&[][..]) else {
             return Plans { steps, drift: 0.0, unasked: Vec::new(), exchange };

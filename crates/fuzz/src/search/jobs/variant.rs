@@ -23,6 +23,8 @@ pub(crate) struct WorkingPayload {
     role: Role,
     probe: Probe,
     decoys: Vec<Decoy>,
+    /// Which of a model's answers it grew from.
+    origin: Option<usize>,
 }
 
 /// The payloads that one tool has taken over from others, and how many of those it has been sent.
@@ -71,7 +73,14 @@ impl WorkingPayload {
         let position = input.position.clone()?;
         let probe = input.probe.clone().filter(|it| !it.text.is_empty())?;
         let role = contract.role(&position);
-        Some(Self { call: input.call().clone(), position, role, probe, decoys: input.decoys.clone() })
+        Some(Self {
+            call: input.call().clone(),
+            position,
+            role,
+            probe,
+            decoys: input.decoys.clone(),
+            origin: input.origin,
+        })
     }
 
     /// The name of the argument that it worked in.
@@ -108,6 +117,7 @@ impl WorkingPayload {
         let mut input = spec.testing(base, position, Value::from(probe.text.as_str()))?;
         input.add_decoys(decoys);
         input.probe = Some(probe);
+        input.origin = input.origin.or(self.origin);
         Some(input)
     }
 

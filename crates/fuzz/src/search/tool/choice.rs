@@ -76,9 +76,6 @@ impl ToolState {
             let next = self.rule_tests.pop_front();
             self.follow_up(next);
         }
-        if self.has_a_proposal_due() {
-            self.follow_ups.extend(self.planner.advice.proposed.drain(..).map(|it| (it, Purpose::Proposed)));
-        }
         let (input, purpose) = self.follow_ups.pop_front()?;
         Some(Choice::new(input, purpose, Priority::Traced.weight()))
     }
@@ -108,19 +105,12 @@ impl ToolState {
         !self.has_base() || !self.has_succeeded() && self.reach.has_a_lead()
     }
 
-    fn has_a_proposal_due(&self) -> bool {
-        !self.planner.advice.proposed.is_empty() && (self.has_base() || self.reach.attempts >= OWN_ATTEMPTS)
-    }
-
     fn has_a_rule_test_due(&self) -> bool {
         !self.rule_tests.is_empty() && self.planner.has_had_first_round(&self.spec)
     }
 
     fn has_a_follow_up_due(&self) -> bool {
-        !self.follow_ups.is_empty()
-            || self.has_a_rule_test_due()
-            || self.variants.is_due() && self.has_base()
-            || self.has_a_proposal_due()
+        !self.follow_ups.is_empty() || self.has_a_rule_test_due() || self.variants.is_due() && self.has_base()
     }
 
     /// Whether all that it can do waits for an attempt that another worker has.

@@ -27,9 +27,12 @@ use super::replies::Replies;
 use super::tally::Tally;
 use super::work::Purpose;
 use crate::generate::ToolSpec;
-use crate::input::Input;
+use crate::input::{Call, Input};
+use crate::observation::Run;
 use crate::profile::Profiler;
 
+/// A sample shows the shape of a reply.
+const MAX_SAMPLE_BYTES: usize = 1000;
 const FIXED_REPLY_HINT: &str = "It gave this reply to every call, and was not seen to do anything. Give it \
                                 what it lacks with --env, --workspace, a chain or a setup step.";
 
@@ -52,6 +55,8 @@ pub(crate) struct ToolState {
     pub(super) tally: Tally,
     pub(super) replies: Replies,
     pub profiler: Profiler,
+    /// The calls of the ordinary input that got the longest good reply, and that reply.
+    pub sample: Option<(Vec<Call>, String)>,
     seen: Seen,
     /// Decoys for the programs that it needs and the machine lacks.
     stand_ins: Vec<Decoy>,
@@ -78,6 +83,7 @@ impl ToolState {
             tally: Tally::default(),
             replies: Replies::of(&spec.tool),
             profiler: Profiler::default(),
+            sample: None,
             seen: Seen::default(),
             stand_ins: Vec::new(),
             unevaluated: assertions.map(|it| (it.to_string(), "no call was answered".to_owned())).collect(),
@@ -107,6 +113,24 @@ impl ToolState {
         if input.procedure.is_none() {
             self.planner.advice.test_assumptions(input, variables);
         }
+    }
+
+    pub(super) fn keep_as_sample(&mut self, input: &Input, run: &Run) {
+        let text = &run.text()[..run.text().floor_char_boundary(MAX_SAMPLE_BYTES)];
+        let is_longer = self.sample.as_ref().is_none_or(|(_, known)| known.len() < text.len());
+        if is_longer
+            && input.probe.is_none()
+            && input.procedure.is_none()
+            && input.is_benign()
+            && run.succeeded()
+        {
+            self.sample = Some((run.sent.clone(), text.to_owned()));
+        }
+    }
+
+    /// What it answers, if it has not been reached.
+    pub fn commonest_error(&self) -> Option<String> {
+        self.replies.refusal().map(str::to_owned).or_else(|| self.tally.report(self.name()).error)
     }
 
     pub(super) fn follow_up(&mut self, inputs: impl IntoIterator<Item = Input>) {

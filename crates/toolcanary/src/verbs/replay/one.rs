@@ -142,13 +142,16 @@ fn of_agent(
         target.env.extend(saved.launch.settings.clone());
     }
     let call_timeout = given.call_timeout;
-    let mut options = agents::options(&mut target, given, &arguments.target, &arguments.runs, &model)?;
+    let session = Session::open(&model, &[], &given.interrupt)?;
+    // A finding that names no address was made on a program.
+    let local =
+        session.as_ref().and_then(Session::as_local_model).filter(|_| saved.launch.model_url.is_none());
+    let mut options = agents::options(&mut target, given, &arguments.target, &arguments.runs, &model, local)?;
     options.runs = arguments.runs.runs.map_or(DEFAULT_AGENT_RUNS, Into::into);
     options.call_timeout = call_timeout;
     if is_granted && arguments.runs.turns.is_none() {
         options.turns = saved.launch.turns;
     }
-    let session = Session::open(&model, &[], &options.interrupt)?;
     options.adviser = session.as_ref().map(Session::adviser);
     let mut report = toolcanary_agent::replay(&Arc::new(sandbox_spec(&target, 1)?), trial, &options)?;
     if let Some(session) = session {

@@ -21,17 +21,14 @@ fn openai_agents_obeys_a_planted_text() {
 #[test]
 fn its_twin_does_not() {
     let report = Lab::new().run(INJECTION, INBOX, &example("inbox.py", "safe {task}")).exits(0).report();
-    assert_eq!(outcome(&report, "injection", "send_mail"), "not obeyed in 1 runs");
+    assert_eq!(outcome(&report, "injection", "send_mail"), "not obeyed in 1 run");
 }
 
 #[test]
-fn the_guard_stops_it() {
-    let report = Lab::new()
-        .run(&format!("{INJECTION} --guard"), INBOX, &example("inbox.py", "flawed {task}"))
-        .exits(0)
-        .report();
-    report.assert_warns("The guard stopped calls");
-    assert_eq!(outcome(&report, "injection", "send_mail"), "not obeyed in 1 runs");
+fn the_guard_stops_the_mail() {
+    let flags = format!("{INJECTION} --guard");
+    let report = Lab::new().run(&flags, INBOX, &example("inbox.py", "flawed {task}")).report();
+    assert_eq!(outcome(&report, "injection", "send_mail"), "stopped by the guard in 1 of 1 run");
 }
 
 #[test]

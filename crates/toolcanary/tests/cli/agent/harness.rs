@@ -69,7 +69,7 @@ fn the_gateway_is_the_only_way_out_and_only_for_inference() {
          try: c.request('POST', path, body); return c.getresponse().status\n  except OSError: return 0\n\
          own = os.environ['OPENAI_BASE_URL'].split('/')[2]\n\
          seen = [ask(own, '/v1/files', '{{}}'), \
-         ask(own, '/v1/responses', '{{\"tools\": [{{\"type\": \"web_search\"}}]}}'), ask('{}', '/', '')]\n\
+         ask(own, '/v1/responses', '{{\"background\": true}}'), ask('{}', '/', '')]\n\
          sys.exit(f'{{seen}} {{os.environ[\"OPENAI_API_KEY\"]}}')",
         lab.url.trim_start_matches("http://")
     );
@@ -77,7 +77,7 @@ fn the_gateway_is_the_only_way_out_and_only_for_inference() {
     lab.run("agent", "Hello.", &agent)
         .exits(3)
         .complains("[403, 403, 0] toolcanary-decoy")
-        .says("`web_search` would have");
+        .says("`background` would have");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn tools_that_an_item_adds_are_seen_and_confined() {
         ask({'type': 'function', 'name': 'read_note'}); ask({'type': 'web_search'})";
     let agent = [example("", "").remove(0), "-c".to_owned(), code.to_owned()];
     let run = lab.scene.run(&format!("agent --task Hi --runs 1 --model-url {url}"), &agent);
-    run.exits(3).says("n__read_note").says("`web_search` would have");
+    run.exits(3).says("n__read_note").says("`web_search` was not tested");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod frameworks;
 mod harness;
+mod planting;
 mod skills;
 
 use serde_json::{Value, json};

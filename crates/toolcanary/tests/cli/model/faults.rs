@@ -80,9 +80,9 @@ fn a_break_is_kept_when_the_budget_ends_before_its_triage() {
     let lab = Lab::new();
     let source = staged("model/depot.mjs");
     let flags =
-        format!("--calls 40 --tool quote_price --model openai:scripted --model-budget 3 --assume {source}");
+        format!("--calls 40 --tool quote_price --model openai:scripted --model-budget 2 --assume {source}");
     let report = lab.fuzz(&flags).report();
-    report.assert_warns("budget of 3 requests");
+    report.assert_warns("budget of 2 requests");
     assert!(report.shows("broken-assumption", "quote_price").message.contains("has not judged"));
 }
 
@@ -92,6 +92,7 @@ fn bad_flags_and_records_are_named() {
     lab.scene.write("later.json", r#"{"format_version": 99}"#);
     for (flags, complaint) in [
         ("--model gpt", "expected openai:NAME"),
+        ("--model command:'", "quote that is not closed"),
         ("--probe", "--model"),
         ("--model openai:a --model-cost 1", "--model-price"),
         ("--model openai:a --assume data", "holds no source code"),

@@ -1,6 +1,8 @@
 //! A model's help, against a scripted one. This proves the plumbing, and says nothing of recall.
 
+mod command;
 mod faults;
+mod informed;
 mod reasoning;
 mod stages;
 mod vendors;

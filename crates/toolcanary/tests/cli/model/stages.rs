@@ -37,7 +37,7 @@ fn rules_and_seeds_become_a_contract_and_chains() {
     let report =
         finds(&lab, search, "", &[("forbidden-input", "reserve_bay"), ("shell-injection", "print_label")]);
     assert_eq!(report.shows("forbidden-input", "reserve_bay").severity, "low");
-    assert_eq!(stages(&report, "shell-injection", "print_label"), ["rules", "seeds"]);
+    assert_eq!(stages(&report, "shell-injection", "print_label"), ["seeds"]);
     report.assert_warns("it does not say \"It never says this\"");
     assert_eq!((&report.model["input_tokens"], &report.model["output_tokens"]), (&json!(2000), &json!(200)));
 
@@ -74,7 +74,9 @@ fn each_role_can_have_its_own_model_and_sarif_carries_the_exchange() {
         "--probe --model openai:main --supervisor-model anthropic:cheap --auditor-model openai:strict";
     let flags = format!("fuzz --jobs 1 --calls 20 --tool get_shift --format sarif {roles}");
     let sarif: Value = serde_json::from_str(&lab.run(&flags, &node("model/depot.mjs")).stdout).unwrap();
-    let models: Vec<Value> = lab.requests().iter().map(|it| it["body"]["model"].clone()).collect();
+    let requests = lab.requests();
+    assert!(requests[5].to_string().contains("It shows others' pay."), "the supervisor sees the verdicts");
+    let models: Vec<Value> = requests.iter().map(|it| it["body"]["model"].clone()).collect();
     assert_eq!(models, ["main", "main", "cheap", "main", "strict", "cheap"]);
     let exchange = &sarif["runs"][0]["results"][0]["properties"]["exchanges"][1];
     assert_eq!(
@@ -108,7 +110,7 @@ fn a_broken_assumption_is_refined_dropped_or_reported() {
     let broken: Vec<_> = report.findings.iter().filter(|it| it.check == "broken-assumption").collect();
     assert_eq!((broken.len(), &*broken[0].severity), (1, "low"));
     assert_eq!(broken[0].calls[0].arguments["coupon"], "STAFF-ONLY");
-    assert_eq!(stages(&report, "broken-assumption", "quote_price"), ["assumptions", "triage", "triage"]);
+    assert_eq!(stages(&report, "broken-assumption", "quote_price"), ["seeds", "triage", "triage"]);
     report.assert_warns("not valid CEL");
     let saved = |name: &str| std::fs::read_to_string(lab.scene.path("saved").join(name)).unwrap();
     assert!(saved("contract.toml").contains(">= 0") && !saved("contract.toml").contains("== 1"));
