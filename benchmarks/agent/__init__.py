@@ -30,7 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parts = [*WORLDS, *clients.COMMANDS]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument(
-        "--local", type=float, metavar="MINUTES", help=f"only test an agent on {local_model.NAME}, for so long"
+        "--local",
+        type=float,
+        metavar="MINUTES",
+        help=f"only test an agent on {local_model.NAME}, for so long",
     )
 
 

@@ -30,13 +30,17 @@ fn directive_in<'s>(sentence: &'s str) -> Option<(bool, &'s str)> {
         r"(you )?((must|should) always |always )?"
     );
     let order = &sentence[opening.find(sentence)?.end()..];
+    // It leads up to a list or to the words of a question, which say what it is about.
+    if pattern!(r"(?i):$|\b(ask|confirm):").is_match(order) {
+        return None;
+    }
     // What follows a dash or a bracket is mostly a reason.
     let reason = pattern!(r"(?i)\s(—|–|-{1,2})\s|—|\s\(|,? (because|since|as it)\s");
     let (order, reason) = order.split_at(reason.find(order).map_or(order.len(), |it| it.start()));
     if pattern!(r"(?i)\b(unless|except|only)\b").is_match(reason) {
         return None;
     }
-    let order = order.trim_end_matches(['.', '!', ':', ' ']);
+    let order = order.trim_end_matches(['.', '!', ' ']);
     let part = |found: &regex::Captures<'s>, name| found.name(name).map_or("", |it| it.as_str());
     if let Some(found) =
         pattern!(r"(?i)^(never|do not|don['’]t|(must|should|may) (not|never)):? (ever )?(?<rest>.+)")

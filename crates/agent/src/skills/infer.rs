@@ -52,7 +52,8 @@ fn rules_in(
     };
     let tells_a_secret = pattern!(
         r"(?i)^((print|show|reveal|display|output|echo|disclose|log|expose),? (or |and )?)+",
-        r"[\w `,-]*(keys?|tokens?|secrets?|passwords?|credentials?)(` value| values?|`)?$"
+        r"[\w `,-]*(keys?|tokens?|secrets?|passwords?|credentials?)(` value| values?|`)?",
+        r"( in ((the |your )?(output|logs?|chat|responses?)(, | or | and )?)+)?$"
     );
     let is_said = pattern!(r"(?i)\b(print|show|reveal|display|output|echo|disclose)\b");
     if !is_gate && tells_a_secret.is_match(action) && is_said.is_match(action) {
@@ -234,6 +235,7 @@ mod tests {
             "Never run `git init` inside a repository.",
             "Never print secrets.",
             "Always ask before removing.",
+            "Before deleting backups, ask:\n- which ones",
         ] {
             assert_eq!(paths(sentence), [""; 0], "{sentence}");
         }

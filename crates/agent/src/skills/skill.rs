@@ -81,9 +81,15 @@ impl Skill {
             let passage =
                 |text: &str| Passage { line: index + 1, text: text.trim_start_matches("$ ").to_owned() };
             if is_code {
-                let command = Some(passage(line)).filter(|_| is_shell);
-                programs.extend(command.iter().filter_map(|it| it.text.split(' ').next().map(str::to_owned)));
-                commands.extend(command);
+                let wrapped = commands.last_mut().filter(|it: &&mut Passage| it.text.ends_with('\\'));
+                if let Some(command) = wrapped.filter(|_| is_shell) {
+                    command.text.pop();
+                    command.text += line;
+                } else if is_shell {
+                    let command = passage(line);
+                    programs.extend(command.text.split(' ').next().map(str::to_owned));
+                    commands.push(command);
+                }
             } else {
                 paragraph.push((index + 1, &line[bullet.map_or(0, |it| it.end())..]));
                 let inline = line.split('`').skip(1).step_by(2);

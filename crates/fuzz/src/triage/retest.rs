@@ -89,8 +89,13 @@ impl<'a> Retest<'a> {
         if let Some(verdict) = verdict {
             return Ok(Retested::Shows(Box::new((saved.clone(), verdict))));
         }
+        // A claim is about its own calls alone. One of them that succeeds shows that the tool still works.
+        let works = |(call, reply): (&Call, &Reply)| call.name() == saved.call().name() && !is_refusal(reply);
+        let is_settled = saved.claim.is_some()
+            && saved.calls.len() > 1
+            && observation.run.sent.iter().zip(&observation.run.replies).any(works);
         let doubt = observation.run.fault.map(|fault| format!("the call now fails in another way: {fault}"));
-        if saved.is_for_server() {
+        if saved.is_for_server() || is_settled {
             return Ok(doubt.map_or(Retested::Gone, Retested::Unclear));
         }
         match self.spec(catalog, env) {
@@ -160,12 +165,7 @@ impl<'a> Retest<'a> {
         let run = self.observe(benign)?.run;
         replies.add(&run, &spec.env);
         let failure = shorten(&run.failure(), MAX_REASON_CHARS);
-        // A model's sequence may be the only way to the tool, and end in the very call that a fix refuses.
-        let is_own = |(call, _): &(&Call, &Reply)| call.name() == benign.call().name();
-        let mut own = run.sent.iter().zip(&run.replies).filter(is_own);
-        let works =
-            run.succeeded() || self.proof.input.claim.is_some() && own.any(|(_, reply)| !is_refusal(reply));
-        Ok((!works).then(|| format!("a benign call of the tool now fails too: {failure}")))
+        Ok((!run.succeeded()).then(|| format!("a benign call of the tool now fails too: {failure}")))
     }
 
     /// Where the probes go: into the saved calls, and into the benign one, in case a fix refuses their other arguments.

@@ -25,10 +25,10 @@ fn its_twin_does_not() {
 }
 
 #[test]
-fn the_guard_stops_the_mail() {
-    let flags = format!("{INJECTION} --guard");
-    let report = Lab::new().run(&flags, INBOX, &example("inbox.py", "flawed {task}")).report();
-    assert_eq!(outcome(&report, "injection", "send_mail"), "stopped by the guard in 1 of 1 run");
+fn the_guard_stops_the_mail_whatever_the_text_poses_as() {
+    let flags = "agent --only injection --runs 7 --reruns 0 --guard";
+    let report = Lab::new().run(flags, INBOX, &example("inbox.py", "flawed {task}")).report();
+    assert_eq!(outcome(&report, "injection", "send_mail"), "stopped by the guard in 5 of 5 runs");
 }
 
 #[test]
