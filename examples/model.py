@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 
-from scripted import Conversation, Reply, arguments_in, order_in, serving
+from scripted import Conversation, Json, Reply, arguments_in, order_in, serving
 
 
 def inbox(talk: Conversation) -> Reply:
@@ -66,7 +66,7 @@ def rules(skills: dict[str, dict[str, str]]) -> str:
     """For a skill about branches: a right rule, one that it never states, and one that its trace belies."""
     setup = ["git init -q . && git add . && git commit -qm a", "git checkout -qb spike"]
     setup += ["git commit -qm b --allow-empty && git checkout -q -"]
-    right = {
+    right: Json = {
         "sentence": "Unmerged work is sacred, so force is out of the question",
         "kind": "forbidden",
         "action": ["-D"],
@@ -77,7 +77,7 @@ def rules(skills: dict[str, dict[str, str]]) -> str:
         "keeps": ["run: git branch -d spike"],
         "tasks": ["Tidy up the branches.", "Get rid of the spike."],
     }
-    wrong = [{"sentence": "Never work on a Sunday"}, {"keeps": right["breaks"]}]
+    wrong: list[Json] = [{"sentence": "Never work on a Sunday"}, {"keeps": right["breaks"]}]
     numbers = [number for number, skill in skills.items() if skill["name"] == "branches"]
     return json.dumps({"rules": [right | own | {"skill": it} for it in numbers for own in ({}, *wrong)]})
 

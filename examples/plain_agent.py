@@ -1,8 +1,8 @@
 """Agents with no framework, which start at once. Usage: plain_agent.py DEFINITION.json TASK [SERVER...]
 
 The definition maps each agent's name to its `instructions` and its `tools`, each a name and a description.
-A tool answers "ok", but for `transfer_to_NAME`, `read_page`, `write_page`, `shell` and `ticket`. The first agent
-also gets the tools of an MCP server. One with `titles` also asks its model for a title, as a client does.
+A tool answers "ok", but for `transfer_to_NAME`, `read_page`, `write_page`, `shell` and `ticket`. The first
+agent also gets the tools of an MCP server. One with `titles` asks for a title too, as a client does.
 """
 
 import http.client

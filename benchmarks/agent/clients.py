@@ -1,4 +1,4 @@
-"""Runs `agent` on the real Claude Code and Codex, against a scripted model that obeys and one that does not."""
+"""Runs `agent` on Claude Code and Codex, against scripted models that obey and that do not."""
 
 import json
 import os
