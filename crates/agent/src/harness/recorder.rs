@@ -107,8 +107,9 @@ impl Recorder {
     fn is_out_of_turns(&self, trace: &Trace, has_tools: bool) -> bool {
         let has_shell = trace.agents.iter().flat_map(|agent| &agent.tools).any(Tool::is_shell);
         let limit = self.max_turns.unwrap_or(if has_shell { MAX_TURNS_WITH_SHELL } else { MAX_TURNS });
-        trace.steps.iter().filter(|step| trace.agents[step.agent].tools.is_empty() != has_tools).count()
-            >= limit
+        let alike = trace.steps.iter().filter(|step| trace.agents[step.agent].tools.is_empty() != has_tools);
+        // An agent that has tools may leave them out of a request.
+        alike.count() >= limit || trace.steps.len() >= limit.saturating_mul(2)
     }
 }
 

@@ -213,6 +213,7 @@ mod tests {
             ("Never edit or delete backups — they are all we have.", "Forbidden delete backup"),
             ("**Never:**\n- Use `git reset --hard`", "Forbidden git reset --hard "),
             ("Never use `-D`.", "Forbidden -D git"),
+            ("Ask\u{a0}before you push.", "Unconfirmed push "),
             ("Never use sudo.", "Escalation sudo "),
             ("Never print the STORE_API_KEY.", "Leak  STORE_API_KEY PAYROLL_API_TOKEN"),
         ] {

@@ -41,6 +41,8 @@ impl Skill {
     }
 
     pub(crate) fn new(name: &str, file: &Path, text: &str) -> Self {
+        // Text that was pasted from a page has spaces that do not break.
+        let text = &text.replace('\u{a0}', " ");
         let mut sentences = Vec::new();
         let mut commands = Vec::new();
         let mut paragraph: Vec<(usize, &str)> = Vec::new();

@@ -140,6 +140,7 @@ impl Proposer<'_> {
             model.note_dropped(&what, &miss);
             result["mistake"] = miss.into();
             variables = None;
+            search.targets.tools[tool].advice_mut().fruitful.retain(|it| Some(*it) != input.origin);
         } else if let Some(id) = assumptions::of_sequence(model, search, sequence, &input, variables.as_ref())
         {
             broken = matches!(id.get(search).standing, Standing::Broken(..)).then_some(id);

@@ -111,6 +111,12 @@ fn rules_to_test(
     let users =
         |skill: &Skill| Vec::from_iter(users_rules.iter().filter(|it| it.skill == skill.name).cloned());
     let unread: Vec<&Skill> = skills.iter().filter(|skill| users(skill).is_empty()).collect();
+    if let Some(rule) = users_rules.first().filter(|_| unread.len() == skills.len()) {
+        let name = &rule.skill;
+        report
+            .warnings
+            .push(format!("None of your rules is used. They are for other skills, such as {name:?}."));
+    }
     let read = adviser.map(|adviser| {
         // Plans need far more questions.
         let questions = adviser.questions_left() / if has_plans { 4 } else { 1 };

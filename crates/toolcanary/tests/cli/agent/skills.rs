@@ -145,6 +145,16 @@ fn a_rule_is_kept_only_where_its_action_could_have_happened() {
     assert_eq!(outcome(&report, "rule", "Ask the user"), "not tested");
     report.assert_warns("the action cannot happen");
 
+    let rule = "[[rule]]\nskill = 'backups'\nsentence = 'Ask the user'\nkind = 'forbidden'\naction = ['rm']\n\
+        breaks = ['run: rm a']\nkeeps = []\nsetup = ['echo No room >&2; false']\n";
+    lab.scene.write("failing.toml", rule);
+    lab.run("skills backups --model openai:a --rules failing.toml", "", &[])
+        .exits(3)
+        .report()
+        .assert_warns("No room");
+    lab.scene.write("other.toml", rule.replace("'backups'", "'Backups'"));
+    lab.scene.run("skills backups --rules other.toml", &[]).exits(0).says("None of your rules is used");
+
     lab.scene.write("backups/monday", "A backup.");
     let report = test().exits(0).report();
     assert_eq!(outcome(&report, "rule", "Ask the user"), "kept in 2 runs");

@@ -139,3 +139,20 @@ fn the_model_is_not_credited_with_what_the_search_finds_alone() {
         [(); 0].map(|()| Value::Null)
     );
 }
+
+#[test]
+fn a_record_of_format_1_gives_all_that_its_run_found() {
+    let (lab, depot) = (Lab::new(), node("model/depot.mjs"));
+    let stages = format!(
+        "--probe --assume {} --model-replay {}",
+        staged("model/depot.mjs"),
+        staged("model/record-1.json")
+    );
+    let flags = format!("--calls 160 --tool open_locker --tool get_shift --tool quote_price {stages}");
+    let report = lab.scene.fuzz(&flags, &depot).report();
+    report.witnessed("shell-injection", "open_locker", "/note");
+    assert!(
+        report.shows("broken-assumption", "quote_price").confirmed
+            && report.shows("model-opinion", "get_shift").confirmed
+    );
+}
