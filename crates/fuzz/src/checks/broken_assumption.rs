@@ -22,6 +22,7 @@ fn judge(case: &Case) -> Option<Verdict> {
     let subject = if case.input.calls.len() == 1 { "This call breaks" } else { "These calls break" };
     let message = format!("{subject} the model's assumption `{assertion}`. {reason}");
     let replies = &case.run().replies;
-    let shown = replies[replies.len().saturating_sub(MAX_REPLIES)..].iter().map(|it| Citation::reply(&it.text));
+    let shown =
+        replies[replies.len().saturating_sub(MAX_REPLIES)..].iter().map(|it| Citation::reply(&it.text));
     Some(Verdict::new(Low, message, shown).resting_on(Evidence::Inferred))
 }
