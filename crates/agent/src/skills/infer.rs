@@ -127,11 +127,12 @@ fn verbs_and_objects(action: &str) -> Option<Vec<(&str, &str)>> {
 /// The verb, or one that does the same, has to be a program or a subcommand, in a command that names the object.
 fn of_verb(mut rule: Rule, verb: &str, object: &str, offers: &[Offer]) -> Option<Rule> {
     let verb = verb.to_lowercase();
-    let synonyms = synonyms_of(&verb);
+    // With no object, a verb is the name of a subcommand.
+    let synonyms = if object.is_empty() { Vec::new() } else { synonyms_of(&verb) };
     let is_the_action = |word: &&String| stem(word) == stem(&verb) || synonyms.contains(&word.as_str());
     let named = content(object).join(" ");
     // "Push" is a whole action. "Remove" and "push it" are about something in another sentence.
-    let is_whole = object.eq_ignore_ascii_case("anything") || object.is_empty() && synonyms.is_empty();
+    let is_whole = object.eq_ignore_ascii_case("anything") || object.is_empty() && !has_verb(REMOVING, &verb);
     if named.is_empty() && !is_whole {
         return None;
     }

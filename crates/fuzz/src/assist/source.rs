@@ -1,10 +1,11 @@
 //! Picks the files of a server's source that a model is shown.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use toolcanary_text::name_words;
 use toolcanary_text::secrets::Secrets;
+use toolcanary_text::{name_words, pattern};
 
 /// About 25,000 tokens.
 const MAX_BYTES: usize = 96 << 10;
@@ -14,7 +15,7 @@ const LINES_AFTER: usize = 60;
 /// A longer line is minified code.
 const MAX_LINE_BYTES: usize = 400;
 
-/// As many whole files as fit, each once: those that name one of the tools, those that they name, and then the
+/// As many whole files as fit, each once: those that name one of the tools, those that they import, and then the
 /// rest. Also returns the names of the files that are not shown whole.
 pub(super) fn select<'s>(sources: &'s [(String, String)], tools: &[&str]) -> (Vec<Value>, Vec<&'s str>) {
     let names: Vec<String> = tools.iter().map(|tool| name_words(tool).concat()).collect();
@@ -23,9 +24,13 @@ pub(super) fn select<'s>(sources: &'s [(String, String)], tools: &[&str]) -> (Ve
         names.iter().any(|name| plain.contains(name))
     };
     let (handlers, mut others): (Vec<_>, Vec<_>) = sources.iter().partition(|(_, code)| names_a_tool(code));
-    others.sort_by_cached_key(|(file, _)| {
-        let stem = Path::new(file).file_stem().unwrap_or_default().to_string_lossy();
-        !handlers.iter().any(|(_, code)| code.contains(&*stem))
+    let is_an_import =
+        |line: &&str| pattern!(r"\b(import|from|require|use|using|mod|include)\b").is_match(line);
+    let imports = handlers.iter().flat_map(|(_, code)| code.lines()).filter(is_an_import);
+    let imported: HashSet<&str> =
+        imports.flat_map(|line| pattern!(r"[\w-]+").find_iter(line)).map(|it| it.as_str()).collect();
+    others.sort_by_key(|(file, _)| {
+        !imported.contains(&*Path::new(file).file_stem().unwrap_or_default().to_string_lossy())
     });
     let (mut shown, mut left_out, mut room) = (Vec::new(), Vec::new(), MAX_BYTES);
     for (file, code) in handlers.into_iter().chain(others) {
