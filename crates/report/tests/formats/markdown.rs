@@ -16,7 +16,8 @@ fn it_has_a_section_for_each_new_finding_and_each_table() {
         "high: path-escape in read_note /name",
         "high: poisoned-text in weather forecast",
     ];
-    let others = ["Accepted findings", "Fixed", "Tools not reached", "Inventory", "Checklist", "Warnings"];
+    let others =
+        ["Accepted findings", "Fixed", "Tools not reached", "Inventory", "Checklist", "Runs", "Warnings"];
     assert_eq!(
         headings,
         [&["project-notes 1.4.0", "notes", "Servers", "Servers not tested"][..], &findings, &others].concat()

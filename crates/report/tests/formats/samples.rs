@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use toolcanary_report::{
-    Call, CheckInfo, ChecklistItem, CoveragePoint, Evidence, Finding, FindingStatus, Format, InventoryEntry,
-    Repeats, ReplayOutcome, ReplayReport, Report, ServerReport, Severity, Shards, Source, Style, ToolReport,
-    render,
+    Call, CheckInfo, ChecklistItem, ChecklistRun, CoveragePoint, Evidence, Finding, FindingStatus, Format,
+    InventoryEntry, Repeats, ReplayOutcome, ReplayReport, Report, ServerReport, Severity, Shards, Source,
+    Style, ToolReport, render,
 };
 
 const fn check(id: &'static str, cwe: &'static [u32], summary: &'static str, fix: &'static str) -> CheckInfo {
@@ -203,6 +203,8 @@ pub fn full() -> Report {
     report.errors = texts(&[".cursor/mcp.json:4: expected a comma"]);
     report.target.workspace = Some("data".into());
     report.checklist = vec![ChecklistItem::new("triage", "hand-off", "to billing", "used")];
+    let did = vec!["triage calls transfer_to_billing {}".to_owned()];
+    report.checklist[0].runs.push(ChecklistRun { given: "My invoice is late.".to_owned(), did });
     report.findings[1].repeats = Some(Repeats::new(2, 3, 7));
     let exchange =
         json!({"stage": "seeds", "model": "openai:a", "instructions": "Write seeds.", "answer": "None."});
