@@ -115,15 +115,18 @@ impl<'a> Proposals<'a> {
         sequence: &Value,
         exchange: &Arc<Exchange>,
         tools: &[ToolState],
+        is_audited: bool,
     ) -> Option<Input> {
         let name = format!("{}. {}", model.next_origin(), text(&sequence["why"]).trim());
         let read = self.read(&name, sequence, tools);
         let (input, calls) =
             read.inspect_err(|why| model.note_dropped(&format!("the sequence {name:?}"), why)).ok()?;
-        // The same calls may be held to another assertion.
+        // The same calls may be held to another assertion, or be put to the auditor, who has not seen the seeds.
         let is_new = match text(&sequence["assertion"]).trim() {
-            "" => self.remember(&input),
-            assertion => self.known.insert(fingerprint(&(&input.calls, &input.bindings, assertion))),
+            "" if !is_audited => self.remember(&input),
+            assertion => {
+                self.known.insert(fingerprint(&(&input.calls, &input.bindings, assertion, is_audited)))
+            }
         };
         if !is_new {
             model.note_dropped(&format!("the sequence {name:?}"), "it has been tried");

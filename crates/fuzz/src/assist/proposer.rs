@@ -119,7 +119,7 @@ impl Proposer<'_> {
         is_audited: bool,
     ) -> Option<Tried> {
         let Self { model, proposals, .. } = self;
-        let input = proposals.accept(model, sequence, exchange, &pool.search().targets.tools)?;
+        let input = proposals.accept(model, sequence, exchange, &pool.search().targets.tools, is_audited)?;
         let what = format!("the sequence {:?}", text(&sequence["why"]));
         let tool = pool.search().targets.index_of(input.call())?;
         let before = pool.search().candidates.alarms_of(tool);
